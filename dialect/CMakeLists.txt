@@ -1,0 +1,3 @@
+add_subdirectory(layout)
+add_subdirectory(ridge)
+add_subdirectory(gpu)

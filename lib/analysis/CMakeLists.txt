@@ -1,0 +1,3 @@
+ridge_library(RidgeAnalysis MLIR
+  SOURCES Access.cpp PointerOrigins.cpp
+  LINK RidgeCore RidgeDialect MLIRAnalysis)

@@ -1,0 +1,49 @@
+#include "lib/analysis/PointerOrigins.h"
+
+#include "lib/analysis/Access.h"
+
+#include "mlir/Analysis/SliceWalk.h"
+
+using namespace mlir;
+
+namespace ridge {
+
+static bool holdsAddresses(Value value) {
+  return isa<PointerType, ViewType>(getElementTypeOrSelf(value));
+}
+
+llvm::SmallBitVector getOrigins(Value address) {
+  auto kernel = address.getParentRegion()->getParentOfType<func::FuncOp>();
+  llvm::SmallBitVector origins(kernel.getNumArguments());
+  WalkContinuation walk = walkSlice(address, [&](Value value) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    if (argument && argument.getOwner()->getParentOp() == kernel) {
+      origins.set(argument.getArgNumber());
+      return WalkContinuation::skip();
+    }
+    if (std::optional<SmallVector<Value>> sources = getControlFlowPredecessors(value))
+      return WalkContinuation::advanceTo(*sources);
+    if (argument)
+      return WalkContinuation::interrupt();
+    auto sources = llvm::filter_to_vector(value.getDefiningOp()->getOperands(), holdsAddresses);
+    return sources.empty() ? WalkContinuation::interrupt() : WalkContinuation::advanceTo(sources);
+  });
+  if (walk.wasInterrupted())
+    for (BlockArgument argument : kernel.getArguments())
+      origins[argument.getArgNumber()] = holdsAddresses(argument);
+  return origins;
+}
+
+llvm::SmallBitVector getWrittenParameters(func::FuncOp kernel) {
+  llvm::SmallBitVector written(kernel.getNumArguments());
+  kernel.walk([&](Operation *op) {
+    if (isa<StoreOp, AtomicRMWOp, AtomicCASOp>(op))
+      written |= getOrigins(Access::of(op)->base);
+    else if (isa<InlineAsmOp>(op) && !isMemoryEffectFree(op))
+      for (Value operand : llvm::make_filter_range(op->getOperands(), holdsAddresses))
+        written |= getOrigins(operand);
+  });
+  return written;
+}
+
+} // namespace ridge

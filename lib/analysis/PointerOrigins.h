@@ -1,0 +1,16 @@
+#pragma once
+
+#include "dialect/ridge/Ops.h"
+
+#include "llvm/ADT/SmallBitVector.h"
+
+namespace ridge {
+
+/// The kernel parameters that `address` (a pointer, a tile of them or a view) may derive from. A
+/// pointer made from an integer may derive from any. Distinct parameters may still overlap.
+llvm::SmallBitVector getOrigins(mlir::Value address);
+
+/// The parameters through which `kernel` may write.
+llvm::SmallBitVector getWrittenParameters(mlir::func::FuncOp kernel);
+
+} // namespace ridge

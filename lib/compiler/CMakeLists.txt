@@ -1,0 +1,3 @@
+ridge_library(RidgeCompiler MLIR
+  SOURCES Compiler.cpp Devices.cpp KernelModule.cpp Pipelines.cpp
+  LINK RidgeCpu RidgeCuda RidgeEmulator RidgeFrontend RidgeGpu RidgeReference)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "lib/runtime/Device.h"
+
+namespace ridge {
+
+/// `RIDGE_DEVICE` if it is set, else "cuda" where there is a GPU, else "cpu".
+std::string getDefaultDeviceName();
+
+/// Names that `openDevice` takes, for listings and suggestions.
+std::vector<std::string> getRunnableDeviceNames();
+
+/// Whether `name` is meant for `openDevice`, rather than naming a description of a card.
+bool namesRunnableDevice(llvm::StringRef name);
+
+/// Opens `cpu`, `cpu:avx2`, `cuda`, `cuda:1`, `emu:sm_80`, `reference` and so on. Throws `Error`.
+std::unique_ptr<Device> openDevice(llvm::StringRef name);
+
+} // namespace ridge

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "lib/compiler/Compiler.h"
+
+#include "dialect/ridge/Ops.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace ridge {
+
+/// One specialisation of a kernel as IR, with the context that owns it. For one thread at a time.
+class KernelModule {
+public:
+  /// Runs the front end and nothing else. Throws `CompilationError`.
+  KernelModule(const frontend::JitFunction &kernel, const Signature &signature);
+
+  mlir::ModuleOp module() const { return *ir; }
+  mlir::func::FuncOp function() const { return *module().getOps<mlir::func::FuncOp>().begin(); }
+  const std::vector<KernelParameter> &parameters() const { return launchParameters; }
+
+  /// Runs `buildOptimisationPipeline` in place, unless it has run.
+  void optimise(const CompileOptions &options = {});
+
+  /// Optimises, then compiles a copy, so that one module serves every number of warps and stages.
+  CompiledKernel compile(const CompileOptions &options);
+  std::string emit(const CompileOptions &options, Stage stage);
+
+private:
+  mlir::OwningOpRef<mlir::ModuleOp> lower(const CompileOptions &options,
+                                          std::vector<std::string> &remarks);
+
+  std::unique_ptr<mlir::MLIRContext> context;
+  mlir::OwningOpRef<mlir::ModuleOp> ir;
+  std::vector<KernelParameter> launchParameters;
+  std::optional<std::vector<std::string>> optimisationRemarks;
+};
+
+} // namespace ridge

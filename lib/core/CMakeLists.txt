@@ -1,0 +1,3 @@
+ridge_library(RidgeCore
+  SOURCES Constant.cpp ElementType.cpp Error.cpp Signature.cpp Target.cpp
+  LINK LLVMSupport)

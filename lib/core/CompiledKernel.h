@@ -1,0 +1,35 @@
+#pragma once
+
+#include "lib/core/ElementType.h"
+#include "lib/core/Target.h"
+
+#include <string>
+#include <vector>
+
+namespace ridge {
+
+/// A parameter that is passed at launch.
+struct KernelParameter {
+  std::string name;
+  /// The scalar's type, or the type pointed to.
+  ElementType type = ElementType::I32;
+  bool isPointer = false;
+  /// Whether the kernel may store through this pointer.
+  bool isWritten = false;
+};
+
+/// Everything that a device needs to run a kernel. It holds no pointers, so it can be stored.
+struct CompiledKernel {
+  std::string entry;
+  Target target;
+  std::vector<KernelParameter> parameters;
+  /// PTX text for CUDA, an object file for the CPU, MLIR text for the reference interpreter.
+  std::string code;
+  int numWarps = 0;
+  /// Memory that one running program needs: dynamic shared memory, or the CPU's per-thread arena.
+  int64_t scratchBytes = 0;
+  /// One formatted diagnostic for each fast path that was declined.
+  std::vector<std::string> remarks;
+};
+
+} // namespace ridge

@@ -1,0 +1,133 @@
+#include "lib/core/Constant.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <charconv>
+
+namespace ridge {
+
+using llvm::StringRef;
+
+static constexpr unsigned kMaxTupleDepth = 32;
+
+std::string languageName(ElementType type) {
+  std::string name = toString(type).str();
+  if (type == ElementType::BF16)
+    return "bfloat16";
+  if (isFloat(type))
+    return "float" + name.substr(2);
+  return (name[0] == 'u' ? "uint" : "int") + name.substr(1);
+}
+
+namespace {
+struct Speller {
+  std::string operator()(Constant::None) const { return "None"; }
+  std::string operator()(bool value) const { return value ? "True" : "False"; }
+  std::string operator()(int64_t value) const { return std::to_string(value); }
+  std::string operator()(uint64_t value) const { return std::to_string(value); }
+  std::string operator()(ElementType type) const { return "tl." + languageName(type); }
+  std::string operator()(const Constant::Object &object) const { return object->describe(); }
+
+  std::string operator()(double value) const {
+    char digits[32];
+    std::string text(digits, std::to_chars(digits, std::end(digits), value).ptr);
+    return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+  }
+
+  std::string operator()(const std::string &value) const {
+    std::string text = "'";
+    for (char c : value)
+      text += c == '\'' || c == '\\' ? std::string{'\\', c} : std::string{c};
+    return text + "'";
+  }
+
+  std::string operator()(const Constant::Tuple &items) const {
+    auto spelt = llvm::map_range(items, [](const Constant &item) { return item.str(); });
+    return "(" + llvm::join(llvm::to_vector(spelt), ", ") + (items.size() == 1 ? ",)" : ")");
+  }
+};
+} // namespace
+
+std::string Constant::str() const { return std::visit(Speller{}, value); }
+
+std::vector<StringRef> splitAtCommas(StringRef text) {
+  std::vector<StringRef> pieces;
+  size_t start = 0;
+  int depth = 0;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    char c = text[i];
+    if (quote) {
+      i += c == '\\';
+      quote = c == quote ? 0 : quote;
+    } else if (c == '\'' || c == '"') {
+      quote = c;
+    } else if (c == ',' && depth == 0) {
+      pieces.push_back(text.slice(start, i).trim());
+      start = i + 1;
+    } else {
+      depth += (c == '(' || c == '[') - (c == ')' || c == ']');
+    }
+  }
+  if (StringRef last = text.substr(start).trim(); !last.empty())
+    pieces.push_back(last);
+  return pieces;
+}
+
+static std::optional<Constant> parseNumber(StringRef text) {
+  text.consume_front("+");
+  std::string digits = text.str();
+  std::erase(digits, '_');
+  // A leading zero must not mean octal, as it does to LLVM.
+  unsigned radix = digits.find_first_of("xXbBoO") == std::string::npos ? 10 : 0;
+  if (int64_t value = 0; llvm::to_integer(digits, value, radix))
+    return Constant{value};
+  if (uint64_t value = 0; llvm::to_integer(digits, value, radix))
+    return Constant{value};
+  bool isWhole = digits.find_first_not_of("-0123456789") == std::string::npos;
+  if (double value = 0; !isWhole && radix == 10 && llvm::to_float(digits, value))
+    return Constant{value};
+  return std::nullopt;
+}
+
+static std::optional<Constant> parseString(StringRef text) {
+  std::string value;
+  for (size_t i = 1; i < text.size(); ++i) {
+    if (text[i] == text.front())
+      return i + 1 == text.size() ? std::optional(Constant{value}) : std::nullopt;
+    i += text[i] == '\\' && i + 1 < text.size();
+    value += text[i];
+  }
+  return std::nullopt;
+}
+
+static std::optional<Constant> parseConstant(StringRef text, unsigned depth) {
+  text = text.trim();
+  if (text.empty() || depth > kMaxTupleDepth)
+    return std::nullopt;
+  if (text == "None")
+    return Constant{};
+  if (text == "True" || text == "False")
+    return Constant{text == "True"};
+  if (text.front() == '\'' || text.front() == '"')
+    return parseString(text);
+  if ((text.front() == '(' && text.back() == ')') || (text.front() == '[' && text.back() == ']')) {
+    Constant::Tuple items;
+    for (StringRef piece : splitAtCommas(text.drop_front().drop_back())) {
+      std::optional<Constant> item = parseConstant(piece, depth + 1);
+      if (!item)
+        return std::nullopt;
+      items.push_back(std::move(*item));
+    }
+    return Constant{std::move(items)};
+  }
+  for (ElementType type : allElementTypes())
+    if (text == toString(type) || text == "tl." + languageName(type))
+      return Constant{type};
+  return parseNumber(text);
+}
+
+std::optional<Constant> parseConstant(StringRef text) { return parseConstant(text, 0); }
+
+} // namespace ridge

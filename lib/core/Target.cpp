@@ -1,0 +1,49 @@
+#include "lib/core/Target.h"
+
+#include "lib/core/Error.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace ridge {
+
+static constexpr int kMaxWarps = 32;
+static constexpr int kMaxStages = 32;
+
+Target Target::parse(llvm::StringRef name) {
+  std::vector<Target> targets = {
+      {Kind::Cpu}, {Kind::Cpu, 0, 256}, {Kind::Cpu, 0, 512}, {Kind::Reference}};
+  for (int computeCapability : {80, 86, 87, 89, 90, 100, 120})
+    targets.push_back({Kind::Cuda, computeCapability});
+
+  std::vector<std::string> names;
+  for (const Target &target : targets) {
+    if (target.str() == name)
+      return target;
+    names.push_back(target.str());
+  }
+  throw Error(llvm::formatv("unknown target '{0}' (known: {1:$[, ]}){2}", name,
+                            llvm::iterator_range(names), suggestName(name, names))
+                  .str());
+}
+
+std::string Target::str() const {
+  if (kind == Kind::Cuda)
+    return "sm_" + std::to_string(computeCapability);
+  if (kind == Kind::Reference)
+    return "reference";
+  return vectorBits == 0 ? "cpu" : vectorBits == 512 ? "cpu:avx512" : "cpu:avx2";
+}
+
+void CompileOptions::validate() const {
+  if (numWarps < 1 || numWarps > kMaxWarps || !llvm::isPowerOf2_32(numWarps))
+    throw Error(llvm::formatv("num_warps is {0}; it must be a power of two from 1 to {1}", numWarps,
+                              kMaxWarps)
+                    .str());
+  if (numStages < 0 || numStages > kMaxStages)
+    throw Error(
+        llvm::formatv("num_stages is {0}; it must be from 0 to {1}", numStages, kMaxStages).str());
+}
+
+} // namespace ridge

@@ -1,0 +1,3 @@
+ridge_library(RidgeCpu MLIR
+  SOURCES Backend.cpp
+  LINK RidgeRuntime RidgeTransforms)

@@ -1,0 +1,3 @@
+ridge_library(RidgeCuda
+  SOURCES CudaDevice.cpp
+  LINK RidgeRuntime)

@@ -1,0 +1,3 @@
+ridge_library(RidgeEmulator
+  SOURCES EmulatorDevice.cpp
+  LINK RidgeRuntime)

@@ -1,0 +1,3 @@
+ridge_library(RidgeFrontend MLIR
+  SOURCES Frontend.cpp
+  LINK RidgeCore RidgeDialect)

@@ -1,0 +1,3 @@
+ridge_library(RidgeGpu MLIR
+  SOURCES Backend.cpp
+  LINK RidgeTransforms)

@@ -1,0 +1,3 @@
+ridge_library(RidgeReference MLIR
+  SOURCES ReferenceDevice.cpp
+  LINK RidgeDialect RidgeRuntime MLIRParser)

@@ -1,0 +1,7 @@
+ridge_library(RidgeRuntime
+  SOURCES
+    CacheFolder.cpp
+    Device.cpp
+    HostBuffer.cpp
+    ThreadPool.cpp
+  LINK RidgeCore Threads::Threads)

@@ -1,0 +1,23 @@
+// The optimisations that all back ends and the cost model share.
+
+#pragma once
+
+#include "lib/core/Target.h"
+
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace ridge {
+
+/// Takes the front end's IR to the form that back ends and the cost model read. It depends on no
+/// option but `disabled`, and running it twice changes nothing. Afterwards:
+///
+/// - no 8-bit float remains: they are `i8`, converted by integer arithmetic;
+/// - a loop carries no tile that merely advances by a uniform step, but a scalar offset instead;
+/// - loads and stores of tiles go through a `ridge.view` wherever one base pointer can be found;
+/// - invariant values are out of their loops.
+///
+/// Back ends may count on the first alone, since the others can be switched off.
+void buildOptimisationPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
+
+} // namespace ridge

@@ -1,0 +1,6 @@
+#ifndef RIDGE_TRANSFORMS_PASSES_TD
+#define RIDGE_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+#endif // RIDGE_TRANSFORMS_PASSES_TD

@@ -1,0 +1,6 @@
+add_subdirectory(ridge)
+
+ridge_executable(ridge-opt MLIR SOURCES ridge-opt/Main.cpp LINK RidgeCompiler MLIROptLib)
+ridge_executable(ridge-translate MLIR
+  SOURCES ridge-translate/Main.cpp
+  LINK RidgeCompiler MLIRTranslateLib)
