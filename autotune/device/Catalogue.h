@@ -1,0 +1,30 @@
+// Finds the description of any device that a user can name. Every function throws `Error`.
+
+#pragma once
+
+#include "autotune/device/DeviceDescription.h"
+
+namespace ridge::autotune {
+
+/// The cards whose files are built in: "a100-sxm-80gb", "h100-sxm", ...
+std::vector<std::string> getCardNames();
+
+enum class Calibration : uint8_t {
+  /// Measure only if no earlier result is stored.
+  Cached,
+  /// Measure now, and store the result.
+  Fresh,
+};
+
+/// Describes a built-in card, a device file given by its path, or a device that runs kernels:
+///
+/// - `cpu`, `cpu:avx2` and `cpu:avx512` are calibrated, which takes about a second;
+/// - `cuda` and `cuda:N` are read from the driver;
+/// - `emu:sm_80` and the like stand for a card of that architecture.
+DeviceDescription describeDevice(llvm::StringRef name,
+                                 Calibration calibration = Calibration::Cached);
+
+/// Whether `describeDevice(name)` would have to measure, so that a caller can say so first.
+bool needsCalibration(llvm::StringRef name);
+
+} // namespace ridge::autotune

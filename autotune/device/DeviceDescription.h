@@ -1,0 +1,65 @@
+// What the cost model knows of a device. Units are seconds, bytes, and operations with a
+// multiply-add counted as two.
+
+#pragma once
+
+#include "autotune/device/Occupancy.h"
+#include "autotune/device/Pipe.h"
+#include "lib/core/Target.h"
+
+#include "llvm/Support/JSON.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ridge::autotune {
+
+struct MemoryLevel {
+  /// "shared", "l1", "l2", "l3" or "dram".
+  std::string name;
+  /// The bytes of all its copies together; 0 for DRAM.
+  double capacity = 0;
+  /// Bytes a second, with every unit reading.
+  double bandwidth = 0;
+  /// Bytes a second, with one unit reading alone.
+  double unitBandwidth = 0;
+  /// Whether each unit has a copy of its own.
+  bool isPrivate = false;
+};
+
+struct DeviceDescription {
+  /// The name that finds it: "h100-sxm", "cpu".
+  std::string name;
+  /// The maker's name for it.
+  std::string product;
+  /// Where the figures come from.
+  std::string source;
+  /// Whether the rates were measured on this machine, rather than taken from a datasheet.
+  bool isCalibrated = false;
+  Target target;
+  /// How many things run programs side by side: SMs, or CPU threads.
+  int units = 0;
+  double clockHz = 0;
+  /// Operations a second for the whole device; 0 where it lacks the pipe.
+  PerPipe<double> peak;
+  /// Nearest first; the last is "dram".
+  std::vector<MemoryLevel> memory;
+  /// Bounds multiply every rate by this, since a measured or nominal rate can be exceeded.
+  double headroom = 1;
+  /// The time of a launch that does nothing.
+  double launchSeconds = 0;
+  /// Meaningful for GPUs only.
+  SmLimits sm;
+
+  bool isGpu() const { return target.isCuda(); }
+  const MemoryLevel &dram() const { return memory.back(); }
+  /// Null if there is no such level.
+  const MemoryLevel *findLevel(llvm::StringRef levelName) const;
+  /// The pipe that runs work charged to `pipe`: itself, or the one that stands in for it.
+  Pipe resolve(Pipe pipe) const;
+};
+
+llvm::json::Value toJSON(const DeviceDescription &device);
+
+} // namespace ridge::autotune
