@@ -46,21 +46,45 @@ def digest(path: Path) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
+@functools.cache
+def tidy_settings() -> str:
+    version = subprocess.check_output([CLANG_TIDY, "--version"], text=True).splitlines()[0]
+    return version + digest(ROOT / ".clang-tidy")
+
+
+def stamp(source: Path) -> Path:
+    return PASSED / hashlib.sha256((tidy_settings() + digest(source)).encode()).hexdigest()
+
+
+def tidy_together(sources: list[Path]) -> bool:
+    """Checks the sources as one unit, since nearly all of the time goes to MLIR's headers."""
+    first, *others = sources
+    includes = [f"--extra-arg=-include{source}" for source in others]
+    command = [CLANG_TIDY, "--quiet", f"-p={BUILD}", str(first), *includes]
+    stamps = [stamp(source) for source in sources]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        for path in stamps:
+            path.touch()
+    elif others and "[clang-diagnostic-" in done.stdout:  # their private names clash
+        half = len(sources) // 2
+        return all([tidy_together(sources[:half]), tidy_together(sources[half:])])
+    else:
+        print(done.stdout + done.stderr, end="", flush=True)
+    return done.returncode == 0
+
+
 def tidy(sources: list[Path]) -> bool:
     commands = json.loads((BUILD / "compile_commands.json").read_text())
-    compiled = {Path(command["file"]) for command in commands}
-    settings = subprocess.check_output([CLANG_TIDY, "--version"], text=True).splitlines()[0]
-    settings += digest(ROOT / ".clang-tidy")
+    flags = {Path(entry["file"]): entry["command"].split(" -o ")[0] for entry in commands}
+    batches: dict[tuple[Path, str], list[Path]] = {}
+    for source in sources:
+        if source in flags and not stamp(source).exists():
+            batches.setdefault((source.parent, flags[source]), []).append(source)
+
     PASSED.mkdir(parents=True, exist_ok=True)
-
-    def check(source: Path) -> bool:
-        stamp = PASSED / hashlib.sha256((settings + digest(source)).encode()).hexdigest()
-        if not stamp.exists() and run(CLANG_TIDY, "--quiet", "-p", BUILD, source):
-            stamp.touch()
-        return stamp.exists()
-
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(check, [source for source in sources if source in compiled])))
+        return all(list(pool.map(tidy_together, batches.values())))
 
 
 def main() -> int:
