@@ -1,0 +1,23 @@
+"""The exceptions that Ridge raises."""
+
+
+class Error(Exception):
+    """Bad input or a failed check."""
+
+
+class CompilationError(Error):
+    """The kernel's source is wrong, or uses something that Ridge does not support."""
+
+
+class OutOfResources(Error):
+    """The kernel is valid, but this configuration needs more than the device has."""
+
+    def __init__(self, message: str, name: str = "", required: int = 0, limit: int = 0) -> None:
+        super().__init__(message)
+        self.name = name
+        self.required = required
+        self.limit = limit
+
+
+class KernelFault(Error):
+    """The kernel did something illegal while it ran."""

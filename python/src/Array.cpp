@@ -1,0 +1,198 @@
+#include "python/src/Array.h"
+
+#include "python/src/Objects.h"
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/StringSwitch.h"
+
+#include <nanobind/ndarray.h>
+
+#include <cstring>
+
+namespace ridge::python {
+
+using enum ElementType;
+
+namespace {
+
+/// What `__array_struct__` points to. Unlike DLPack and the buffer protocol, NumPy offers it for
+/// the types of ml_dtypes too.
+struct NumPyInterface {
+  static constexpr int kWriteable = 0x400;
+
+  int two;
+  int rank;
+  char typeKind;
+  int itemBytes;
+  int flags;
+  const Py_ssize_t *shape;
+  const Py_ssize_t *strides;
+  const void *data;
+};
+
+enum class Protocol : uint8_t { None, NumPy, NumPyScalar, Torch, DLPack };
+
+} // namespace
+
+static bool isSubclass(nb::handle type, const char *module, const char *name) {
+  nb::object imported = getImportedModule(module);
+  return imported && nb::issubclass(type, imported.attr(name));
+}
+
+static Protocol findProtocol(nb::handle type) {
+  if (isSubclass(type, "numpy", "ndarray"))
+    return Protocol::NumPy;
+  if (isSubclass(type, "numpy", "generic"))
+    return Protocol::NumPyScalar;
+  if (isSubclass(type, "torch", "Tensor"))
+    return Protocol::Torch;
+  return nb::hasattr(type, "__dlpack__") ? Protocol::DLPack : Protocol::None;
+}
+
+static Protocol getProtocol(nb::handle object) {
+  static IdentityCache<Protocol> protocols;
+  return protocols.get(object.type(), findProtocol);
+}
+
+static std::optional<ElementType> findElementType(nb::handle dtype) {
+  nb::str text(dtype);
+  llvm::StringRef name = text.c_str();
+  name.consume_front("torch.");
+  return llvm::StringSwitch<std::optional<ElementType>>(name)
+      .Case("bool", I1)
+      .Case("int8", I8)
+      .Case("int16", I16)
+      .Case("int32", I32)
+      .Case("int64", I64)
+      .Case("uint8", U8)
+      .Case("uint16", U16)
+      .Case("uint32", U32)
+      .Case("uint64", U64)
+      .Case("float8_e4m3fn", F8E4M3)
+      .Case("float8_e5m2", F8E5M2)
+      .Case("float16", F16)
+      .Case("bfloat16", BF16)
+      .Case("float32", F32)
+      .Case("float64", F64)
+      .Default(std::nullopt);
+}
+
+std::optional<ElementType> getElementType(nb::handle dtype) {
+  static IdentityCache<std::optional<ElementType>> types;
+  return types.get(dtype, findElementType);
+}
+
+static ElementType readElementType(nb::handle array) {
+  static const Name kDtype("dtype");
+  nb::object dtype = kDtype.of(array);
+  if (std::optional<ElementType> type = getElementType(dtype))
+    return *type;
+  nb::raise_type_error("kernels have no type for elements of %s", nb::str(dtype).c_str());
+}
+
+/// `getAxis(i)` gives the size of axis `i` and its stride in bytes.
+template <typename GetAxis>
+static Argument measureSpan(uint64_t address, ElementType type, size_t rank, GetAxis getAxis) {
+  Argument argument = Argument::ofBuffer(address, byteWidth(type));
+  for (size_t axis = 0; axis < rank; ++axis) {
+    auto [size, stride] = getAxis(axis);
+    if (size == 0)
+      return Argument::ofBuffer(address, 0);
+    (stride < 0 ? argument.begin : argument.end) += (size - 1) * stride;
+  }
+  return argument;
+}
+
+static Array inspectNumPy(nb::handle object) {
+  static const Name kInterface("__array_struct__");
+  ElementType type = readElementType(object);
+  auto capsule = nb::cast<nb::capsule>(kInterface.of(object));
+  const auto &array = *static_cast<const NumPyInterface *>(capsule.data());
+  return {.type = type,
+          .argument = measureSpan(
+              reinterpret_cast<uint64_t>(array.data), type, array.rank,
+              [&](size_t axis) { return std::pair(array.shape[axis], array.strides[axis]); }),
+          .isReadOnly = !(array.flags & NumPyInterface::kWriteable)};
+}
+
+/// DLPack would take microseconds here, and refuses tensors that require a gradient.
+static Array inspectTorch(nb::handle tensor, Span span) {
+  static const Name kDataPtr("data_ptr"), kIsCpu("is_cpu"), kIsCuda("is_cuda"),
+      kGetDevice("get_device");
+  Array array{.type = readElementType(tensor)};
+  if (!kIsCpu.of(tensor).is(Py_True)) {
+    if (!kIsCuda.of(tensor).is(Py_True))
+      nb::raise_type_error("kernels cannot reach a tensor on the device '%s'",
+                           nb::str(tensor.attr("device")).c_str());
+    array.cudaOrdinal = nb::cast<int>(kGetDevice.callOn(tensor));
+  }
+  auto address = nb::cast<uint64_t>(kDataPtr.callOn(tensor));
+  array.argument = {address, 0, UINT64_MAX};
+  if (span == Span::Needed) {
+    nb::tuple shape(tensor.attr("shape")), strides(tensor.attr("stride")());
+    array.argument = measureSpan(address, array.type, shape.size(), [&](size_t axis) {
+      return std::pair(nb::cast<int64_t>(shape[axis]),
+                       nb::cast<int64_t>(strides[axis]) * byteWidth(array.type));
+    });
+  }
+  return array;
+}
+
+static ElementType convertDLPackType(nb::dlpack::dtype dtype) {
+  using enum nb::dlpack::dtype_code;
+  static constexpr std::pair<ElementType, nb::dlpack::dtype_code> kCodes[] = {
+      {I1, Bool},  {I8, Int},    {I16, Int},     {I32, Int},   {I64, Int},
+      {U8, UInt},  {U16, UInt},  {U32, UInt},    {U64, UInt},  {F8E4M3, Float8_E4M3FN},
+      {F16, Float}, {BF16, Bfloat}, {F32, Float}, {F64, Float}, {F8E5M2, Float8_E5M2}};
+  for (auto [type, code] : kCodes)
+    if (dtype.code == uint8_t(code) && dtype.bits == 8 * byteWidth(type) && dtype.lanes == 1)
+      return type;
+  nb::raise_type_error("kernels have no type for DLPack's type code %d with %d bits", dtype.code,
+                       dtype.bits);
+}
+
+static Array inspectDLPack(nb::handle object) {
+  nb::ndarray<> writable;
+  nb::ndarray<nb::ro> view;
+  bool isWritable = nb::try_cast(object, writable, /*convert=*/false);
+  if (isWritable)
+    view = nb::ndarray<nb::ro>(writable);
+  else if (!nb::try_cast(object, view, /*convert=*/false))
+    nb::raise_type_error("this %s cannot be exported through DLPack", getTypeName(object).c_str());
+
+  Array array{.type = convertDLPackType(view.dtype()), .isReadOnly = !isWritable};
+  int device = view.device_type();
+  if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value)
+    array.cudaOrdinal = view.device_id();
+  else if (device != nb::device::cpu::value && device != nb::device::cuda_host::value)
+    nb::raise_type_error("kernels cannot reach an array on DLPack's device type %d", device);
+  array.argument = measureSpan(
+      reinterpret_cast<uint64_t>(view.data()), array.type, view.ndim(), [&](size_t axis) {
+        return std::pair<int64_t, int64_t>(view.shape(axis), view.stride(axis) * view.itemsize());
+      });
+  return array;
+}
+
+std::optional<Array> inspectArray(nb::handle object, Span span) {
+  switch (getProtocol(object)) {
+  case Protocol::NumPy:
+    return inspectNumPy(object);
+  case Protocol::Torch:
+    return inspectTorch(object, span);
+  case Protocol::DLPack:
+    return inspectDLPack(object);
+  default:
+    return std::nullopt;
+  }
+}
+
+std::optional<TypedScalar> inspectNumPyScalar(nb::handle object) {
+  if (getProtocol(object) != Protocol::NumPyScalar)
+    return std::nullopt;
+  TypedScalar scalar{readElementType(object), 0};
+  auto bytes = nb::cast<nb::bytes>(object.attr("tobytes")());
+  std::memcpy(&scalar.bits, bytes.data(), byteWidth(scalar.type));
+  return scalar;
+}
+
+} // namespace ridge::python

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "python/src/Bindings.h"
+
+#include "lib/core/ElementType.h"
+#include "lib/core/Launch.h"
+
+namespace ridge::python {
+
+/// Where a Python array keeps its elements. Valid while the array lives.
+struct Array {
+  ElementType type = ElementType::F32;
+  /// The first element's address, and the span from the lowest element to the end of the highest.
+  Argument argument;
+  /// The GPU that holds it; nothing for host memory.
+  std::optional<int> cudaOrdinal;
+  bool isReadOnly = false;
+};
+
+/// A torch tensor's span takes longer to find than all the rest, and few devices look at it.
+enum class Span : bool { Unneeded, Needed };
+
+/// Looks at a NumPy array, a torch tensor or anything with DLPack, without copying it. Returns
+/// nothing for other objects, NumPy scalars included. Raises `TypeError` for an array that no
+/// kernel can address.
+std::optional<Array> inspectArray(nb::handle object, Span span = Span::Needed);
+
+/// The type that a `dtype` of NumPy, ml_dtypes or torch stands for.
+std::optional<ElementType> getElementType(nb::handle dtype);
+
+struct TypedScalar {
+  ElementType type;
+  uint64_t bits;
+};
+
+/// Reads a NumPy scalar such as `np.int32(3)`; nothing for other objects.
+std::optional<TypedScalar> inspectNumPyScalar(nb::handle object);
+
+} // namespace ridge::python

@@ -1,0 +1,7 @@
+#include "python/src/Bindings.h"
+
+namespace ridge::python {
+
+void bindEmulator(nb::module_ &module) {}
+
+} // namespace ridge::python
