@@ -3,16 +3,28 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 
 namespace ridge {
 
 /// The threads that `parallelFor` uses, the caller included: `RIDGE_NUM_THREADS`, or as many as
-/// the affinity mask and the container's quota allow.
+/// the affinity mask and the container's quota allow. Throws `Error` if the variable is malformed.
 unsigned numThreads();
 
 /// Calls `body(begin, end, thread)` on runs that together cover [0, count) once, and returns when
-/// all have ended. No two calls with the same `thread` overlap, and `thread < numThreads()`. If a
-/// call throws, runs not yet begun are skipped and the first exception is rethrown.
+/// all have ended. No two calls with the same `thread` overlap, and `thread < numThreads()`; the
+/// caller is thread 0. If a call throws, runs not yet begun are skipped and the first exception is
+/// rethrown.
+///
+/// Runs begin in ascending order and shrink towards the end, which balances uneven work. While the
+/// pool serves one call, any other, nested or from another thread, runs on its caller alone. The
+/// child of a `fork` starts a pool of its own.
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body);
+
+/// How many cores' time, rounded up, the control group `group` and its parents allow, or nothing
+/// if they set no limit. `mount` is the root of the hierarchy, of either version.
+std::optional<unsigned> readCpuQuota(const std::filesystem::path &mount,
+                                     std::filesystem::path group);
 
 } // namespace ridge

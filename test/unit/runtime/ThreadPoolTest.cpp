@@ -1,0 +1,107 @@
+#include "lib/runtime/ThreadPool.h"
+
+#include "lib/core/Error.h"
+
+#include <fstream>
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace ridge {
+namespace {
+
+int64_t sumBelow(int64_t count) {
+  std::atomic<int64_t> sum = 0;
+  parallelFor(count, [&](int64_t begin, int64_t end, unsigned) {
+    for (int64_t i = begin; i < end; ++i)
+      sum += i;
+  });
+  return sum;
+}
+
+/// Whether two runs are in progress at once within a few seconds.
+bool twoThreadsMeet() {
+  std::atomic<int> arrived = 0, met = 0;
+  auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  parallelFor(2, [&](int64_t, int64_t, unsigned) {
+    ++arrived;
+    while (arrived < 2 && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::yield();
+    met += arrived == 2;
+  });
+  return met == 2;
+}
+
+TEST(ThreadPool, CoversEveryIndexOnceWithoutSharingAThreadNumber) {
+  for (int64_t count : {0, 1, 2, 7, 1009}) {
+    std::vector<std::atomic<int>> visits(count), busy(numThreads());
+    parallelFor(count, [&](int64_t begin, int64_t end, unsigned thread) {
+      EXPECT_EQ(busy.at(thread)++, 0);
+      for (int64_t i = begin; i < end; ++i)
+        ++visits.at(i);
+      --busy[thread];
+    });
+    EXPECT_EQ(llvm::count(visits, 1), count);
+  }
+}
+
+TEST(ThreadPool, WakesSleepingWorkers) {
+  if (numThreads() == 1)
+    GTEST_SKIP() << "one thread";
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_TRUE(twoThreadsMeet());
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+TEST(ThreadPool, RethrowsAndStaysUsable) {
+  auto failAt50 = [](int64_t begin, int64_t end, unsigned) {
+    if (begin <= 50 && 50 < end)
+      throw KernelFault("50");
+  };
+  EXPECT_THROW(parallelFor(100, failAt50), KernelFault);
+  EXPECT_EQ(sumBelow(100), 4950);
+}
+
+TEST(ThreadPool, ServesNestedAndConcurrentCallers) {
+  std::atomic<int64_t> total = 0;
+  auto nest = [&] {
+    for (int round = 0; round < 50; ++round)
+      parallelFor(
+          4, [&](int64_t begin, int64_t end, unsigned) { total += (end - begin) * sumBelow(10); });
+  };
+  std::thread other(nest);
+  nest();
+  other.join();
+  EXPECT_EQ(total, 2 * 50 * 4 * 45);
+}
+
+TEST(ThreadPool, WorksInAForkedChild) {
+  ASSERT_EQ(sumBelow(100), 4950);
+  pid_t child = fork();
+  if (child == 0)
+    _exit(sumBelow(100) == 4950 && (numThreads() == 1 || twoThreadsMeet()) ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(ThreadPool, TakesTheTightestQuotaOfAGroupAndItsParents) {
+  std::filesystem::path mount = testing::TempDir() + "ridge-quota-" + std::to_string(getpid());
+  auto write = [&](const std::string &file, const std::string &text) {
+    std::filesystem::create_directories((mount / file).parent_path());
+    std::ofstream(mount / file) << text << "\n";
+  };
+  write("pod/job/cpu.max", "max 100000");
+  EXPECT_EQ(readCpuQuota(mount, "/pod/job"), std::nullopt);
+  write("pod/cpu.max", "250000 100000");
+  write("cpu.max", "800000 100000");
+  EXPECT_EQ(readCpuQuota(mount, "/pod/job"), 3u);
+  write("cpu/old/cpu.cfs_quota_us", "50000");
+  write("cpu/old/cpu.cfs_period_us", "100000");
+  EXPECT_EQ(readCpuQuota(mount, "/old"), 1u);
+  std::filesystem::remove_all(mount);
+}
+
+} // namespace
+} // namespace ridge
