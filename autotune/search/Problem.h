@@ -1,0 +1,70 @@
+#pragma once
+
+#include "autotune/search/Job.h"
+#include "autotune/search/Workload.h"
+#include "lib/runtime/Device.h"
+
+namespace ridge::search {
+
+using KernelRef = std::shared_ptr<const frontend::JitFunction>;
+
+/// The kernel called `name` in a file. Without a name: the only kernel, or the one named like the
+/// file. Throws `Error`.
+KernelRef loadKernel(const std::string &path, llvm::StringRef name = {});
+
+/// A workload with its kernel and its sizes, for a CPU or for a GPU. It turns configurations into
+/// calls. Every function throws `Error`, naming the place in the workload where there is one.
+class Problem {
+public:
+  /// `overrides` replace the defaults in the workload's `[problem]`.
+  Problem(KernelRef kernel, Workload workload, const Config &overrides, bool isGpu);
+
+  /// Reads a kernel file and its workload, by default the TOML file of the same name.
+  static Problem load(const std::string &kernelPath, llvm::StringRef kernelName,
+                      const std::string &workloadPath, const Config &overrides, bool isGpu);
+
+  const KernelRef &kernel() const { return function; }
+  const Config &sizes() const { return workload.problem; }
+
+  /// Every combination of the knobs' values that meets the constraints.
+  std::vector<Config> enumerateSpace() const;
+  /// `partial`, with the workload's default for each knob of the kernel's that it lacks.
+  Config complete(const Config &partial) const;
+  /// The configuration to use when the user names none, or only some knobs.
+  Config getDefaultConfig(const Config &partial = {}) const;
+
+  /// Makes the buffers on `device` and fills them. Until then their addresses are made up, which
+  /// is enough to compile and to predict.
+  void allocate(Device &device);
+
+  /// A configuration that breaks a requirement gives a candidate with a defect.
+  Candidate bind(const Config &config) const;
+  Job makeJob(llvm::ArrayRef<Config> configs) const;
+
+private:
+  struct BufferSlot {
+    std::shared_ptr<const BufferLayout> layout;
+    std::optional<Expression> init;
+    Argument argument;
+    std::unique_ptr<Buffer> memory;
+  };
+
+  const Workload::Space &space() const { return isGpu ? workload.gpuSpace : workload.cpuSpace; }
+  std::vector<std::string> getKnobNames() const;
+
+  void applyOverrides(const Config &overrides);
+  void checkNames() const;
+  void checkProblemRequirements() const;
+  void declareBuffer(const Workload::Argument &argument);
+  std::string findDefect(const Config &scope) const;
+  void bindParameter(const frontend::Parameter &parameter, const Config &scope, Call &call) const;
+
+  KernelRef function;
+  Workload workload;
+  bool isGpu;
+  /// What every formula may use: the sizes, `gpu` and the buffers.
+  Config names;
+  std::vector<BufferSlot> buffers;
+};
+
+} // namespace ridge::search

@@ -1,0 +1,79 @@
+#include "autotune/search/TextFile.h"
+
+#include "lib/core/Error.h"
+
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <cstdio>
+
+namespace ridge::search {
+
+static constexpr int kMaxJsonDepth = 200;
+
+std::string readTextFile(const std::string &path, llvm::StringRef role) {
+  auto fail = [&](const std::string &cause) {
+    return Error(formatDiagnostic({path}, "error",
+                                  llvm::formatv("cannot read the {0}: {1}", role, cause).str()));
+  };
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file)
+    throw fail(file.getError().message());
+
+  llvm::StringRef text = (*file)->getBuffer();
+  llvm::ArrayRef<char> bytes(text.data(), text.size());
+  if (llvm::hasUTF16ByteOrderMark(bytes)) {
+    std::string converted;
+    if (!llvm::convertUTF16ToUTF8String(bytes, converted))
+      throw fail("it starts as UTF-16 but does not go on so");
+    return converted;
+  }
+  text.consume_front("\xEF\xBB\xBF");
+  return text.str();
+}
+
+/// How many brackets are open at most. Those in strings count too, which only errs upwards.
+static int getNestingDepth(llvm::StringRef text) {
+  int depth = 0, deepest = 0;
+  for (char c : text) {
+    depth = std::max(0, depth + (c == '[' || c == '{') - (c == ']' || c == '}'));
+    deepest = std::max(deepest, depth);
+  }
+  return deepest;
+}
+
+llvm::json::Value readJsonFile(const std::string &path, llvm::StringRef role) {
+  std::string text = readTextFile(path, role);
+  // LLVM's parser recurses without a limit.
+  if (getNestingDepth(text) > kMaxJsonDepth)
+    throw Error(formatDiagnostic({path}, "error", "not valid JSON: it is nested too deeply"));
+  llvm::Expected<llvm::json::Value> value = llvm::json::parse(text);
+  if (value)
+    return std::move(*value);
+
+  // The place is only to be had from the message: "[line:column, byte=N]: cause".
+  std::string message = llvm::toString(value.takeError());
+  SourceLocation location{path};
+  std::sscanf(message.c_str(), "[%u:%u", &location.line, &location.column);
+  throw Error(formatDiagnostic(
+      location, "error", "not valid JSON: " + llvm::StringRef(message).split("]: ").second.str()));
+}
+
+void writeOutputFile(const std::string &path, llvm::StringRef contents) {
+  std::error_code error;
+  llvm::raw_fd_ostream stream(path, error);
+  if (!error) {
+    stream << contents;
+    stream.flush();
+    error = stream.error();
+    // A stream that is destroyed with an error pending aborts.
+    stream.clear_error();
+  }
+  if (error)
+    throw Error(formatDiagnostic({path == "-" ? "standard output" : path}, "error",
+                                 "cannot write: " + error.message()));
+}
+
+} // namespace ridge::search

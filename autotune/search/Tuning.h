@@ -1,0 +1,111 @@
+// What a search found out.
+
+#pragma once
+
+#include "autotune/search/Config.h"
+#include "lib/core/Launch.h"
+
+namespace ridge::search {
+
+enum class Status : uint8_t {
+  Timed,
+  /// It survived where nothing can be timed: on a described card, or in the emulator.
+  Kept,
+  Pruned,
+  /// It gives the same code and launch as another.
+  Duplicate,
+  /// It does not compile, or does not fit the device.
+  Invalid,
+  /// It faults, or its output fails the check.
+  Wrong,
+};
+
+/// Why a configuration was pruned.
+enum class Cut : uint8_t {
+  None,
+  /// Its bound exceeds a measured time, so it cannot win.
+  Proven,
+  /// The budget went to others with better estimates.
+  Heuristic,
+};
+
+llvm::StringRef toString(Status status);
+
+/// What the cost model says of one configuration, in FLOP, bytes and seconds.
+struct Prediction {
+  double flops = 0;
+  /// The traffic across each boundary, "dram" (for cold caches) first.
+  std::vector<std::pair<std::string, double>> bytes;
+  /// No run can beat `bound`; `estimate` is the time expected.
+  double bound = 0;
+  double estimate = 0;
+  /// The resource that dominates the estimate.
+  std::string limit;
+  /// The device's ceilings for this kernel's arithmetic, in FLOP/s, and for its DRAM, in bytes/s.
+  double peakFlops = 0;
+  double peakBandwidth = 0;
+  /// What the model had to assume.
+  std::vector<std::string> assumptions;
+
+  double dramBytes() const { return bytes.empty() ? 0 : bytes.front().second; }
+  double intensity() const { return dramBytes() > 0 ? flops / dramBytes() : 0; }
+  /// The time that the roofline gives for this much useful work and DRAM traffic.
+  double roofTime() const;
+};
+
+/// Repeated timings of one launch, in seconds.
+struct Timing {
+  double median = 0;
+  double lowerQuartile = 0;
+  double upperQuartile = 0;
+  int64_t repeats = 0;
+
+  /// Half the distance between the quartiles, as a share of the median.
+  double spread() const { return median > 0 ? (upperQuartile - lowerQuartile) / 2 / median : 0; }
+};
+
+/// What became of one candidate.
+struct Outcome {
+  /// Its index in the job.
+  size_t candidate = 0;
+  Config config;
+  Grid grid;
+  Status status = Status::Pruned;
+  Cut cut = Cut::None;
+  std::string reason;
+  std::optional<Prediction> prediction;
+  std::optional<Timing> timing;
+  /// Whether it ran and its output passed the check.
+  bool isChecked = false;
+  /// Whether it cannot be told apart from the winner.
+  bool isTied = false;
+  /// Whether the result comes from the store rather than from this run.
+  bool isStored = false;
+};
+
+struct Tuning {
+  std::string kernel;
+  std::string device;
+  /// The hardware whose ceilings the predictions use.
+  std::string model;
+  Config problem;
+  /// Whether the winner was chosen by timing.
+  bool isMeasured = false;
+  double elapsedSeconds = 0;
+  /// Every candidate, most promising first.
+  std::vector<Outcome> outcomes;
+  /// The winner's index in `outcomes`; nothing if every candidate is invalid or wrong.
+  std::optional<size_t> best;
+  /// What the user should hear even if all went well, such as candidates that disagree.
+  std::vector<std::string> warnings;
+
+  size_t count(Status status) const;
+  size_t count(Cut cut) const;
+  /// After how many launches the winner's lead over a typical timed candidate (their median) has
+  /// repaid the search. Nothing if it has no lead.
+  std::optional<int64_t> paybackLaunches() const;
+  /// For a tuning without a winner: a message that gives each different reason.
+  std::string describeFailure() const;
+};
+
+} // namespace ridge::search

@@ -1,0 +1,58 @@
+// A workload file as it is written: how to call a kernel, and what to search. docs/workloads.md
+// describes the format. `Problem` gives it sizes and a kernel.
+
+#pragma once
+
+#include "autotune/search/Expression.h"
+
+namespace ridge::search {
+
+struct Workload {
+  static constexpr int64_t kFormat = 1;
+
+  /// `name = value`.
+  struct Definition {
+    std::string name;
+    SourceLocation location;
+    Expression value;
+  };
+
+  /// A buffer if it has a shape, and otherwise a value.
+  struct Argument {
+    std::string name;
+    SourceLocation location;
+    std::optional<Expression> type, shape, strides, init, value;
+  };
+
+  /// A condition, with its text for messages.
+  struct Condition {
+    Expression test;
+    std::string text;
+  };
+
+  struct Space {
+    /// Each value is the list that the knob takes.
+    std::vector<Definition> knobs;
+    std::vector<Condition> constraints;
+    std::vector<Definition> defaults;
+  };
+
+  std::string path;
+  /// The kernel's name, if the file gives one.
+  std::optional<Definition> kernel;
+  Config problem;
+  std::vector<Argument> arguments;
+  Expression grid;
+  /// What the kernel needs in order to be right. Unlike constraints, these also hold for
+  /// configurations from outside the space.
+  std::vector<Condition> requirements;
+  /// `[space]` joined with `[space.cpu]` and with `[space.gpu]`.
+  Space cpuSpace, gpuSpace;
+  std::optional<Expression> relativeTolerance, absoluteTolerance;
+
+  /// These throw `Error`, naming the place.
+  static Workload read(const std::string &path);
+  static Workload parse(llvm::StringRef text, const std::string &path);
+};
+
+} // namespace ridge::search
