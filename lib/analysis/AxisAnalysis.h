@@ -38,6 +38,10 @@ struct AxisFacts {
 struct ValueFacts {
   /// One entry for each axis, and one for a scalar.
   llvm::SmallVector<AxisFacts, 2> axes;
+  /// Set for indices built from program ids, ranges and constants, which are taken not to overflow
+  /// and not to be divided by a negative number at run time. Signed `/` and `%` keep runs only
+  /// then.
+  bool isNonNegative = false;
 
   bool operator==(const ValueFacts &) const = default;
 };

@@ -9,11 +9,6 @@ CompiledKernel compile(const frontend::JitFunction &kernel, const Signature &sig
   return KernelModule(kernel, signature).compile(options);
 }
 
-CompiledKernel compileCached(const frontend::JitFunction &kernel, const Signature &signature,
-                             const CompileOptions &options) {
-  return compile(kernel, signature, options);
-}
-
 std::string emit(const frontend::JitFunction &kernel, const Signature &signature,
                  const CompileOptions &options, Stage stage) {
   return KernelModule(kernel, signature).emit(options, stage);

@@ -16,6 +16,9 @@ CompiledKernel compile(const frontend::JitFunction &kernel, const Signature &sig
 CompiledKernel compileCached(const frontend::JitFunction &kernel, const Signature &signature,
                              const CompileOptions &options);
 
+/// A digest of the compiler's sources and of LLVM's version. Stored results are keyed by it.
+std::string getCompilerId();
+
 enum class Stage {
   /// The ridge dialect, as the front end makes it, with constants folded.
   Ridge,

@@ -71,6 +71,7 @@ static void registerPipeline(StringRef name, StringRef description, std::optiona
 void registerPassesAndPipelines() {
   registerCanonicalizerPass();
   registerCSEPass();
+  registerTransformPasses();
   registerLoopInvariantCodeMotionPass();
   cpu::getBackend().registerPasses();
   gpu::getBackend().registerPasses();

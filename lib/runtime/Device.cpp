@@ -3,6 +3,7 @@
 #include "lib/runtime/HostBuffer.h"
 
 #include <chrono>
+#include <cstring>
 
 namespace ridge {
 
@@ -14,6 +15,14 @@ double Executable::time(const Launch &launch) {
 
 std::unique_ptr<Buffer> Device::allocate(size_t bytes) {
   return std::make_unique<HostBuffer>(bytes);
+}
+
+void Device::read(uint64_t address, void *destination, size_t bytes) {
+  std::memcpy(destination, reinterpret_cast<const void *>(address), bytes);
+}
+
+void Device::write(uint64_t address, const void *source, size_t bytes) {
+  std::memcpy(reinterpret_cast<void *>(address), source, bytes);
 }
 
 } // namespace ridge

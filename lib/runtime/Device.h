@@ -48,6 +48,12 @@ public:
   virtual std::unique_ptr<Executable> load(const CompiledKernel &kernel) = 0;
   /// Host memory, unless the device has its own. Throws `Error` if there is not enough.
   virtual std::unique_ptr<Buffer> allocate(size_t bytes);
+
+  /// Whether the addresses that kernels take are this process's own.
+  virtual bool usesHostMemory() const { return true; }
+  /// Copy between host memory and any address that kernels can reach, once earlier launches end.
+  virtual void read(uint64_t address, void *destination, size_t bytes);
+  virtual void write(uint64_t address, const void *source, size_t bytes);
 };
 
 } // namespace ridge

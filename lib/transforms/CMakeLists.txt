@@ -1,3 +1,6 @@
+ridge_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Transform)
+
 ridge_library(RidgeTransforms MLIR
-  SOURCES Passes.cpp RunPasses.cpp
-  LINK RidgeAnalysis MLIRPass MLIRTransforms)
+  SOURCES CarryOffsets.cpp ExpandFloat8.cpp Passes.cpp PrintAxisFacts.cpp RaiseViews.cpp
+          RangeMask.cpp RunPasses.cpp Scalars.cpp StridedForm.cpp
+  LINK RidgeAnalysis MLIRArithUtils MLIRPass MLIRTransforms)

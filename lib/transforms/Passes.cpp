@@ -1,5 +1,7 @@
 #include "lib/transforms/Passes.h"
 
+#include "dialect/ridge/Ops.h"
+
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -7,9 +9,18 @@ using namespace mlir;
 namespace ridge {
 
 void buildOptimisationPipeline(OpPassManager &passes, const CompileOptions &options) {
-  passes.addPass(createCanonicalizerPass());
-  passes.addPass(createCSEPass());
-  passes.addPass(createLoopInvariantCodeMotionPass());
+  OpPassManager &kernel = passes.nest<func::FuncOp>();
+  // First, or constants would be narrowed by the folder, which does not saturate.
+  kernel.addPass(createExpandFloat8());
+  kernel.addPass(createCanonicalizerPass());
+  if (options.isEnabled("carry-offsets"))
+    kernel.addPass(createCarryOffsets());
+  if (options.isEnabled("views"))
+    kernel.addPass(createRaiseViews());
+  kernel.addPass(createCanonicalizerPass());
+  if (options.isEnabled("licm"))
+    kernel.addPass(createLoopInvariantCodeMotionPass());
+  kernel.addPass(createCSEPass());
 }
 
 } // namespace ridge

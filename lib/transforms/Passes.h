@@ -9,6 +9,10 @@
 
 namespace ridge {
 
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "lib/transforms/Passes.h.inc"
+
 /// Takes the front end's IR to the form that back ends and the cost model read. It depends on no
 /// option but `disabled`, and running it twice changes nothing. Afterwards:
 ///
@@ -17,7 +21,8 @@ namespace ridge {
 /// - loads and stores of tiles go through a `ridge.view` wherever one base pointer can be found;
 /// - invariant values are out of their loops.
 ///
-/// Back ends may count on the first alone, since the others can be switched off.
+/// Back ends may count on the first alone, since `carry-offsets`, `views` and `licm` switch the
+/// others off.
 void buildOptimisationPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
 
 } // namespace ridge

@@ -1,0 +1,122 @@
+// The cache of compiled kernels: one file each, named by a digest of all that decides its contents.
+// A file is a checksum line, a line of JSON, then the code. Any that fails to read is compiled
+// anew.
+
+#include "lib/compiler/Compiler.h"
+#include "lib/runtime/CacheFolder.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BLAKE3.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/TargetParser/Host.h"
+
+namespace ridge {
+
+namespace json = llvm::json;
+using llvm::StringRef;
+
+static std::string digest(StringRef text) {
+  return llvm::toHex(llvm::BLAKE3::hash<20>(llvm::arrayRefFromStringRef(text)), true);
+}
+
+/// A cache folder may be shared by machines with different processors.
+static const std::string &describeHost() {
+  static const std::string description = [] {
+    std::set<std::string> features;
+    for (const auto &feature : llvm::sys::getHostCPUFeatures())
+      if (feature.getValue())
+        features.insert(feature.getKey().str());
+    return llvm::sys::getHostCPUName().str() + "," + llvm::join(features, ",");
+  }();
+  return description;
+}
+
+/// A function passed as a constexpr counts by its meaning, not its name.
+static void addFunctions(const Constant &constant, std::vector<std::string> &key) {
+  if (const auto *tuple = constant.getIf<Constant::Tuple>())
+    for (const Constant &item : *tuple)
+      addFunctions(item, key);
+  if (const auto *object = constant.getIf<Constant::Object>())
+    if (const auto *function = dynamic_cast<const frontend::JitFunction *>(object->get()))
+      key.push_back(function->fingerprint());
+}
+
+static std::filesystem::path getPath(const frontend::JitFunction &kernel,
+                                     const Signature &signature, const CompileOptions &options) {
+  // The location is part of the code, in line tables and messages.
+  std::vector<std::string> key = {getCompilerId(),
+                                  kernel.fingerprint(),
+                                  kernel.location().file,
+                                  std::to_string(kernel.location().line),
+                                  toString(signature),
+                                  options.target.str(),
+                                  llvm::join(options.disabled, ",")};
+  for (const ArgumentSpec &spec : signature)
+    addFunctions(spec.constant, key);
+  if (options.target.isCuda())
+    key.insert(key.end(), {std::to_string(options.numWarps), std::to_string(options.numStages)});
+  else
+    key.push_back(describeHost());
+  return getCacheFolder() / "kernels" / digest(llvm::join(key, StringRef("\0", 1)));
+}
+
+static std::string serialise(const CompiledKernel &kernel) {
+  json::Array parameters;
+  for (const KernelParameter &parameter : kernel.parameters)
+    parameters.push_back(json::Object{{"name", parameter.name},
+                                      {"type", toString(parameter.type)},
+                                      {"pointer", parameter.isPointer},
+                                      {"written", parameter.isWritten}});
+  json::Array remarks;
+  for (const std::string &remark : kernel.remarks)
+    remarks.push_back(json::isUTF8(remark) ? remark : json::fixUTF8(remark));
+  json::Value header = json::Object{{"entry", kernel.entry},
+                                    {"parameters", std::move(parameters)},
+                                    {"scratch_bytes", kernel.scratchBytes},
+                                    {"remarks", std::move(remarks)}};
+  std::string body = llvm::formatv("{0}\n", header).str() + kernel.code;
+  return digest(body) + "\n" + body;
+}
+
+static bool fromJSON(const json::Value &value, KernelParameter &parameter, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  std::string typeName;
+  if (!fields || !fields.map("name", parameter.name) || !fields.map("type", typeName) ||
+      !fields.map("pointer", parameter.isPointer) || !fields.map("written", parameter.isWritten))
+    return false;
+  std::optional<ElementType> type = parseElementType(typeName);
+  parameter.type = type.value_or(parameter.type);
+  return type.has_value();
+}
+
+static bool deserialise(StringRef contents, CompiledKernel &kernel) {
+  auto [checksum, body] = contents.split('\n');
+  auto [headerText, code] = body.split('\n');
+  if (checksum != digest(body))
+    return false;
+  std::optional<json::Value> header = llvm::expectedToOptional(json::parse(headerText));
+  if (!header)
+    return false;
+  json::Path::Root root;
+  json::ObjectMapper fields(*header, root);
+  kernel.code = code;
+  return fields && fields.map("entry", kernel.entry) &&
+         fields.map("parameters", kernel.parameters) &&
+         fields.map("scratch_bytes", kernel.scratchBytes) && fields.map("remarks", kernel.remarks);
+}
+
+CompiledKernel compileCached(const frontend::JitFunction &kernel, const Signature &signature,
+                             const CompileOptions &options) {
+  options.validate();
+  std::filesystem::path path = getPath(kernel, signature, options);
+  CompiledKernel compiled{.target = options.target, .numWarps = options.numWarps};
+  if (auto file = llvm::MemoryBuffer::getFile(path.string()))
+    if (deserialise((*file)->getBuffer(), compiled))
+      return compiled;
+  compiled = compile(kernel, signature, options);
+  writeFileAtomically(path, serialise(compiled));
+  return compiled;
+}
+
+} // namespace ridge

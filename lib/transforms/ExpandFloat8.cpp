@@ -1,0 +1,163 @@
+#include "lib/transforms/Passes.h"
+#include "lib/transforms/Scalars.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/IR/AttrTypeSubElements.h"
+
+using namespace mlir;
+
+namespace ridge {
+
+#define GEN_PASS_DEF_EXPANDFLOAT8
+#include "lib/transforms/Passes.h.inc"
+
+static bool isFloat8(Type type) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(type));
+}
+
+namespace {
+
+/// Converts scalars or tiles of one shape between an 8-bit float and `f32`.
+class Converter {
+public:
+  Converter(Operation *op, Type float8)
+      : builder(op->getLoc(), op), float8(float8),
+        isE5M2(isa<Float8E5M2Type>(getElementTypeOrSelf(float8))) {}
+
+  /// Both formats are an `f16` with fewer bits; E4M3 also has a smaller bias and only one NaN.
+  Value widen(Value value, Type wide) {
+    Value bits = make<arith::ExtUIOp>(integers(32), make<arith::BitcastOp>(integers(8), value));
+    Value magnitude = make<arith::AndIOp>(bits, integer(0x7F));
+    Value sign = make<arith::ShLIOp>(make<arith::AndIOp>(bits, integer(0x80)), integer(8));
+    Value half = make<arith::OrIOp>(sign, make<arith::ShLIOp>(magnitude, integer(10 - mantissa())));
+    half = make<arith::BitcastOp>(withElementType(float8, builder.getF16Type()),
+                                  make<arith::TruncIOp>(integers(16), half));
+    if (isE5M2 && half.getType() == wide)
+      return half;
+    Value result = resize(half, floats());
+    if (!isE5M2) {
+      Value isNaN = make<arith::CmpIOp>(arith::CmpIPredicate::eq, magnitude, integer(0x7F));
+      result = make<arith::SelectOp>(isNaN, real(NAN),
+                                     make<arith::MulFOp>(result, real(std::ldexp(1, 15 - bias()))));
+    }
+    return resize(result, wide);
+  }
+
+  Value narrow(Value value, bool towardZero) {
+    value = resize(value, floats());
+    Value magnitude = make<arith::MinNumFOp>(make<math::AbsFOp>(value), real(isE5M2 ? 57344 : 448));
+    Value isSubnormal =
+        make<arith::CmpFOp>(arith::CmpFPredicate::OLT, magnitude, real(std::ldexp(1, 1 - bias())));
+    Value bits = make<arith::SelectOp>(isSubnormal, encodeSubnormal(magnitude, towardZero),
+                                       encodeNormal(magnitude, towardZero));
+    Value sign = make<arith::ShRUIOp>(make<arith::BitcastOp>(integers(32), value), integer(24));
+    bits = make<arith::OrIOp>(bits, make<arith::AndIOp>(sign, integer(0x80)));
+    Value isNaN = make<arith::CmpFOp>(arith::CmpFPredicate::UNO, value, value);
+    bits = make<arith::SelectOp>(isNaN, integer(0x7F), bits);
+    return make<arith::BitcastOp>(float8, make<arith::TruncIOp>(integers(8), bits));
+  }
+
+private:
+  int mantissa() const { return isE5M2 ? 2 : 3; }
+  int bias() const { return isE5M2 ? 15 : 7; }
+
+  Value encodeNormal(Value magnitude, bool towardZero) {
+    int dropped = 23 - mantissa();
+    Value bits = make<arith::BitcastOp>(integers(32), magnitude);
+    if (!towardZero) {
+      Value isOdd = make<arith::AndIOp>(make<arith::ShRUIOp>(bits, integer(dropped)), integer(1));
+      bits =
+          make<arith::AddIOp>(bits, make<arith::AddIOp>(isOdd, integer((1 << (dropped - 1)) - 1)));
+    }
+    return make<arith::SubIOp>(make<arith::ShRUIOp>(bits, integer(dropped)),
+                               integer((127 - bias()) << mantissa()));
+  }
+
+  /// A subnormal's encoding is the number of smallest steps that it holds.
+  Value encodeSubnormal(Value magnitude, bool towardZero) {
+    Value steps = make<arith::MulFOp>(magnitude, real(std::ldexp(1, bias() - 1 + mantissa())));
+    return make<arith::FPToSIOp>(integers(32), towardZero ? steps : make<math::RoundEvenOp>(steps));
+  }
+
+  template <typename Op, typename... Arguments>
+  Value make(Arguments... arguments) {
+    return Op::create(builder, arguments...);
+  }
+
+  Value resize(Value value, Type type) {
+    if (value.getType() == type)
+      return value;
+    return getElementBytes(type) > getElementBytes(value.getType())
+               ? make<arith::ExtFOp>(type, value)
+               : make<arith::TruncFOp>(type, value);
+  }
+
+  Type integers(unsigned bits) { return withElementType(float8, builder.getIntegerType(bits)); }
+  Type floats() { return withElementType(float8, builder.getF32Type()); }
+  Value integer(int64_t value) { return makeInteger(builder, integers(32), value); }
+  Value real(float value) {
+    return createScalarOrSplatConstant(builder, builder.getLoc(), floats(), APFloat(value));
+  }
+
+  ImplicitLocOpBuilder builder;
+  Type float8;
+  bool isE5M2;
+};
+
+} // namespace
+
+static void replaceResult(Operation *op, Value value) {
+  op->getResult(0).replaceAllUsesWith(value);
+  op->erase();
+}
+
+/// Rewrites `op` so that it treats any 8-bit float as mere bits.
+static LogicalResult expand(Operation *op) {
+  if (llvm::none_of(op->getOperandTypes(), isFloat8) &&
+      llvm::none_of(op->getResultTypes(), isFloat8))
+    return success();
+  OpBuilder builder(op);
+  if (auto widen = dyn_cast<arith::ExtFOp>(op)) {
+    replaceResult(op, Converter(op, widen.getIn().getType()).widen(widen.getIn(), widen.getType()));
+  } else if (auto narrow = dyn_cast<arith::TruncFOp>(op)) {
+    bool towardZero = narrow.getRoundingmode() == arith::RoundingMode::toward_zero;
+    replaceResult(op, Converter(op, narrow.getType()).narrow(narrow.getIn(), towardZero));
+  } else if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    auto tile = dyn_cast<DenseElementsAttr>(constant.getValue());
+    auto scalar = dyn_cast<FloatAttr>(constant.getValue());
+    constant.setValueAttr(
+        tile ? TypedAttr(tile.bitcast(builder.getI8Type()))
+             : builder.getIntegerAttr(builder.getI8Type(), scalar.getValue().bitcastToAPInt()));
+  } else if (isa<DotOp, PrintOp>(op)) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (Type type = operand.get().getType(); isFloat8(type))
+        operand.set(
+            Converter(op, type).widen(operand.get(), withElementType(type, builder.getF16Type())));
+  } else if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+             !isa<arith::BitcastOp, arith::SelectOp>(op)) {
+    return op->emitError("8-bit floats have no arithmetic; convert them to a wider type first");
+  }
+  return success();
+}
+
+static void retypeAsBytes(func::FuncOp kernel) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](FloatType type) -> Type {
+    return isFloat8(type) ? IntegerType::get(type.getContext(), 8) : Type(type);
+  });
+  replacer.recursivelyReplaceElementsIn(kernel, /*replaceAttrs=*/false, /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+  kernel.setFunctionType(cast<FunctionType>(replacer.replace(kernel.getFunctionType())));
+}
+
+namespace {
+struct ExpandFloat8 : impl::ExpandFloat8Base<ExpandFloat8> {
+  void runOnOperation() override {
+    if (getOperation().walk([](Operation *op) { return WalkResult(expand(op)); }).wasInterrupted())
+      return signalPassFailure();
+    retypeAsBytes(getOperation());
+  }
+};
+} // namespace
+
+} // namespace ridge
