@@ -1,3 +1,4 @@
 ridge_library(RidgeReference MLIR
-  SOURCES ReferenceDevice.cpp
-  LINK RidgeDialect RidgeRuntime MLIRParser)
+  SOURCES Arithmetic.cpp Dot.cpp Interpreter.cpp Memory.cpp Numbers.cpp Print.cpp Program.cpp
+          ReferenceDevice.cpp Shapes.cpp
+  LINK RidgeDialect RidgeRuntime MLIRParser MLIRUBDialect)

@@ -1,9 +1,58 @@
 #include "lib/reference/ReferenceDevice.h"
 
 #include "lib/core/Error.h"
+#include "lib/reference/Interpreter.h"
+
+#include "dialect/ridge/Dialect.h"
+
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
 
 namespace ridge::reference {
 
-std::unique_ptr<Device> openDevice() { throw Error("there is no reference device yet"); }
+namespace {
+
+class InterpretedKernel final : public Executable {
+public:
+  explicit InterpretedKernel(const CompiledKernel &compiled) {
+    context.loadDialect<RidgeDialect, ub::UBDialect>();
+    std::string cause = "it has no such function";
+    ScopedDiagnosticHandler handler(&context,
+                                    [&](Diagnostic &diagnostic) { cause = diagnostic.str(); });
+    module = parseSourceString<ModuleOp>(compiled.code, &context);
+    if (module)
+      kernel = module->lookupSymbol<func::FuncOp>(compiled.entry);
+    if (!kernel)
+      throw Error("cannot load the IR of '" + compiled.entry + "': " + cause);
+  }
+
+  void launch(const Launch &launch) override {
+    for (int64_t index = 0; index < launch.grid.numPrograms(); ++index)
+      runProgram(kernel, launch, index);
+  }
+
+private:
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp kernel;
+};
+
+class ReferenceDevice final : public Device {
+public:
+  std::string name() const override { return "reference"; }
+  Target target() const override { return {Target::Kind::Reference}; }
+  bool hasMeaningfulTimes() const override { return false; }
+
+  std::unique_ptr<Executable> load(const CompiledKernel &kernel) override {
+    return std::make_unique<InterpretedKernel>(kernel);
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Device> openDevice() { return std::make_unique<ReferenceDevice>(); }
 
 } // namespace ridge::reference

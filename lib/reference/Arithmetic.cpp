@@ -1,0 +1,401 @@
+#include "lib/reference/Arithmetic.h"
+
+#include "lib/reference/Numbers.h"
+
+#include "dialect/ridge/Ops.h"
+
+#include "llvm/ADT/APSInt.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace ridge::reference {
+
+using Operands = llvm::ArrayRef<SharedTile>;
+using Results = llvm::SmallVector<Lanes, 1>;
+
+//===----------------------------------------------------------------------===//
+// Integers
+//===----------------------------------------------------------------------===//
+
+static uint64_t divideSigned(Integer a, Integer b) {
+  if (b.s == -1)
+    return -a.u;
+  return b.s == 0 ? 0 : a.s / b.s;
+}
+
+static int64_t remainderSigned(Integer a, Integer b) {
+  return b.s == 0 || b.s == -1 ? 0 : a.s % b.s;
+}
+
+/// Which way the exact quotient lies from the truncated one: -1, 0 or 1.
+static int getTruncationSide(Integer a, Integer b) {
+  if (remainderSigned(a, b) == 0)
+    return 0;
+  return (a.s < 0) == (b.s < 0) ? 1 : -1;
+}
+
+static uint64_t raise(Integer base, Integer exponent) {
+  if (exponent.s < 0 && base.s != 1 && base.s != -1)
+    return 0;
+  uint64_t result = 1;
+  for (uint64_t square = base.u, rest = exponent.u; rest; rest >>= 1, square *= square)
+    result *= rest & 1 ? square : 1;
+  return result;
+}
+
+/// A unary op gets its operand twice. Results are cut to their width afterwards.
+using IntegerRule = uint64_t (*)(Integer, Integer);
+
+static IntegerRule findIntegerRule(StringRef name) {
+#define RULE(expression) [](Integer a, Integer b) -> uint64_t { return expression; }
+  static const llvm::StringMap<IntegerRule> kRules = {
+      {"arith.addi", RULE(a.u + b.u)},
+      {"arith.subi", RULE(a.u - b.u)},
+      {"arith.muli", RULE(a.u * b.u)},
+      {"arith.divsi", divideSigned},
+      {"arith.divui", RULE(b.u ? a.u / b.u : 0)},
+      {"arith.remsi", RULE(remainderSigned(a, b))},
+      {"arith.remui", RULE(b.u ? a.u % b.u : 0)},
+      {"arith.ceildivsi", RULE(divideSigned(a, b) + (getTruncationSide(a, b) > 0))},
+      {"arith.floordivsi", RULE(divideSigned(a, b) - (getTruncationSide(a, b) < 0))},
+      {"arith.ceildivui", RULE(b.u ? a.u / b.u + (a.u % b.u != 0) : 0)},
+      {"arith.andi", RULE(a.u & b.u)},
+      {"arith.ori", RULE(a.u | b.u)},
+      {"arith.xori", RULE(a.u ^ b.u)},
+      {"arith.shli", RULE(b.u < a.width ? a.u << b.u : 0)},
+      {"arith.shrui", RULE(b.u < a.width ? a.u >> b.u : 0)},
+      {"arith.shrsi", RULE(a.s >> std::min<uint64_t>(b.u, 63))},
+      {"arith.maxsi", RULE(std::max(a.s, b.s))},
+      {"arith.minsi", RULE(std::min(a.s, b.s))},
+      {"arith.maxui", RULE(std::max(a.u, b.u))},
+      {"arith.minui", RULE(std::min(a.u, b.u))},
+      {"arith.extsi", RULE(a.s)},
+      {"arith.extui", RULE(a.u)},
+      {"arith.trunci", RULE(a.u)},
+      {"arith.index_cast", RULE(a.s)},
+      {"arith.index_castui", RULE(a.u)},
+      {"arith.bitcast", RULE(a.u)},
+      {"math.absi", RULE(a.s < 0 ? -a.u : a.u)},
+      {"math.ctlz", RULE(a.width - std::bit_width(a.u))},
+      {"math.cttz", RULE(a.u ? std::countr_zero(a.u) : a.width)},
+      {"math.ctpop", RULE(std::popcount(a.u))},
+      {"math.ipowi", raise},
+      // These touch only the sign bit, so a NaN keeps its payload.
+      {"arith.negf", RULE(a.u ^ 1ULL << (a.width - 1))},
+      {"math.absf", RULE(a.u & ~(1ULL << (a.width - 1)))},
+      {"math.copysign", RULE((a.s < 0) == (b.s < 0) ? a.u : a.u ^ 1ULL << (a.width - 1))},
+      {"ridge.assume", RULE(a.u)},
+      {"ridge.ptr_cast", RULE(a.u)},
+  };
+#undef RULE
+  return kRules.lookup(name);
+}
+
+template <typename Rule>
+static Lanes mapIntegers(Operation *op, Operands operands, Rule rule) {
+  unsigned width = getLaneWidth(op->getOperand(0).getType());
+  auto mask = llvm::maskTrailingOnes<uint64_t>(getLaneWidth(op->getResult(0).getType()));
+  return mapLanes(
+      [=](uint64_t a, uint64_t b) { return rule(Integer(a, width), Integer(b, width)) & mask; },
+      operands.front()->lanes, operands.back()->lanes);
+}
+
+static bool compare(arith::CmpIPredicate predicate, Integer a, Integer b) {
+  using enum arith::CmpIPredicate;
+  switch (predicate) {
+  case eq:
+    return a.u == b.u;
+  case ne:
+    return a.u != b.u;
+  case slt:
+    return a.s < b.s;
+  case sle:
+    return a.s <= b.s;
+  case sgt:
+    return a.s > b.s;
+  case sge:
+    return a.s >= b.s;
+  case ult:
+    return a.u < b.u;
+  case ule:
+    return a.u <= b.u;
+  case ugt:
+    return a.u > b.u;
+  case uge:
+    return a.u >= b.u;
+  }
+  llvm_unreachable("unknown predicate");
+}
+
+static Results multiplyExtended(Operation *op, Operands operands, bool isSigned) {
+  auto multiplyHigh = [=](Integer a, Integer b) {
+    APInt lhs(a.width, a.u), rhs(b.width, b.u);
+    return (isSigned ? llvm::APIntOps::mulhs(lhs, rhs) : llvm::APIntOps::mulhu(lhs, rhs))
+        .getZExtValue();
+  };
+  return {mapIntegers(op, operands, findIntegerRule("arith.muli")),
+          mapIntegers(op, operands, multiplyHigh)};
+}
+
+static Results addExtended(Operation *op, Operands operands) {
+  Lanes sums = mapIntegers(op, operands, findIntegerRule("arith.addi"));
+  return {sums, mapLanes(std::less(), sums, operands[0]->lanes)};
+}
+
+static Lanes addToPointers(AddPtrOp op, Operands operands) {
+  unsigned width = getLaneWidth(op.getOffset().getType());
+  uint64_t bytes = getPointeeBytes(op.getType());
+  return mapLanes(
+      [=](uint64_t address, uint64_t offset) { return address + Integer(offset, width).s * bytes; },
+      operands[0]->lanes, operands[1]->lanes);
+}
+
+//===----------------------------------------------------------------------===//
+// Floats
+//===----------------------------------------------------------------------===//
+
+/// The lesser of two numbers, with -0 below +0, or NaN if either is NaN.
+static double minimum(double a, double b) {
+  if (std::isunordered(a, b))
+    return a + b;
+  return a < b || (a == b && std::signbit(a)) ? a : b;
+}
+
+static double minimumOfNumbers(double a, double b) {
+  return std::isunordered(a, b) ? std::fmin(a, b) : minimum(a, b);
+}
+
+/// A unary op gets its operand twice. Results are rounded to their type afterwards.
+using FloatRule = double (*)(double, double);
+
+static FloatRule findFloatRule(StringRef name) {
+#define RULE(expression) [](double a, double b) -> double { return expression; }
+  static const llvm::StringMap<FloatRule> kRules = {
+      {"arith.addf", RULE(a + b)},
+      {"arith.subf", RULE(a - b)},
+      {"arith.mulf", RULE(a * b)},
+      {"arith.divf", RULE(a / b)},
+      {"arith.remf", RULE(std::fmod(a, b))},
+      {"arith.minimumf", minimum},
+      {"arith.maximumf", RULE(-minimum(-a, -b))},
+      {"arith.minnumf", minimumOfNumbers},
+      {"arith.maxnumf", RULE(-minimumOfNumbers(-a, -b))},
+      {"arith.extf", RULE(a)},
+      {"math.acos", RULE(std::acos(a))},
+      {"math.acosh", RULE(std::acosh(a))},
+      {"math.asin", RULE(std::asin(a))},
+      {"math.asinh", RULE(std::asinh(a))},
+      {"math.atan", RULE(std::atan(a))},
+      {"math.atan2", RULE(std::atan2(a, b))},
+      {"math.atanh", RULE(std::atanh(a))},
+      {"math.cbrt", RULE(std::cbrt(a))},
+      {"math.ceil", RULE(std::ceil(a))},
+      {"math.cos", RULE(std::cos(a))},
+      {"math.cosh", RULE(std::cosh(a))},
+      {"math.erf", RULE(std::erf(a))},
+      {"math.erfc", RULE(std::erfc(a))},
+      {"math.exp", RULE(std::exp(a))},
+      {"math.exp2", RULE(std::exp2(a))},
+      {"math.expm1", RULE(std::expm1(a))},
+      {"math.floor", RULE(std::floor(a))},
+      {"math.log", RULE(std::log(a))},
+      {"math.log10", RULE(std::log10(a))},
+      {"math.log1p", RULE(std::log1p(a))},
+      {"math.log2", RULE(std::log2(a))},
+      {"math.powf", RULE(std::pow(a, b))},
+      {"math.round", RULE(std::round(a))},
+      {"math.roundeven", RULE(std::nearbyint(a))},
+      {"math.rsqrt", RULE(1 / std::sqrt(a))},
+      {"math.sin", RULE(std::sin(a))},
+      {"math.sinh", RULE(std::sinh(a))},
+      {"math.sqrt", RULE(std::sqrt(a))},
+      {"math.tan", RULE(std::tan(a))},
+      {"math.tanh", RULE(std::tanh(a))},
+      {"math.trunc", RULE(std::trunc(a))},
+  };
+#undef RULE
+  return kRules.lookup(name);
+}
+
+/// Applies `rule`, which returns a result's bits, to the values of float operands.
+template <typename Rule, typename... Inputs>
+static Lanes mapDecoded(Operation *op, Rule rule, const Inputs &...inputs) {
+  FloatFormat format(op->getOperand(0).getType());
+  return mapLanes([=](auto... bits) -> uint64_t { return rule(format.decode(bits)...); },
+                  inputs->lanes...);
+}
+
+template <typename Rule, typename... Inputs>
+static Lanes mapFloats(Operation *op, Rule rule, const Inputs &...inputs) {
+  FloatFormat format(op->getResult(0).getType());
+  return mapDecoded(op, [=](auto... values) { return format.encode(rule(values...)); }, inputs...);
+}
+
+static bool compare(arith::CmpFPredicate predicate, double a, double b) {
+  using enum arith::CmpFPredicate;
+  auto isAnyOf = [=](auto... accepting) { return ((predicate == accepting) || ...); };
+  if (a < b)
+    return isAnyOf(OLT, OLE, ONE, ORD, ULT, ULE, UNE, AlwaysTrue);
+  if (a > b)
+    return isAnyOf(OGT, OGE, ONE, ORD, UGT, UGE, UNE, AlwaysTrue);
+  if (a == b)
+    return isAnyOf(OEQ, OLE, OGE, ORD, UEQ, ULE, UGE, AlwaysTrue);
+  return isAnyOf(UEQ, ULT, ULE, UGT, UGE, UNE, UNO, AlwaysTrue);
+}
+
+static Lanes fuseMultiplyAdd(math::FmaOp op, Operands operands) {
+  bool isSingle = getElementTypeOrSelf(op.getType()).isF32();
+  auto rule = [=](double a, double b, double c) {
+    return isSingle ? std::fmaf(a, b, c) : std::fma(a, b, c);
+  };
+  return mapFloats(op, rule, operands[0], operands[1], operands[2]);
+}
+
+static Lanes raiseToInteger(math::FPowIOp op, Operands operands) {
+  FloatFormat format(op.getType());
+  unsigned width = getLaneWidth(op.getRhs().getType());
+  auto rule = [=](uint64_t base, uint64_t exponent) {
+    return format.encode(std::pow(format.decode(base), Integer(exponent, width).s));
+  };
+  return mapLanes(rule, operands[0]->lanes, operands[1]->lanes);
+}
+
+static const llvm::fltSemantics &getSemantics(Type type) {
+  return cast<FloatType>(getElementTypeOrSelf(type)).getFloatSemantics();
+}
+
+static Lanes testIsNormal(math::IsNormalOp op, Operands operands) {
+  double least =
+      APFloat::getSmallestNormalized(getSemantics(op.getOperand().getType())).convertToDouble();
+  return mapDecoded(
+      op, [=](double a) { return std::isfinite(a) && std::abs(a) >= least; }, operands[0]);
+}
+
+//===----------------------------------------------------------------------===//
+// Casts
+//===----------------------------------------------------------------------===//
+
+static llvm::RoundingMode convertRounding(arith::RoundingMode mode) {
+  switch (mode) {
+  case arith::RoundingMode::downward:
+    return llvm::RoundingMode::TowardNegative;
+  case arith::RoundingMode::upward:
+    return llvm::RoundingMode::TowardPositive;
+  case arith::RoundingMode::toward_zero:
+    return llvm::RoundingMode::TowardZero;
+  case arith::RoundingMode::to_nearest_away:
+    return llvm::RoundingMode::NearestTiesToAway;
+  default:
+    return llvm::RoundingMode::NearestTiesToEven;
+  }
+}
+
+static Lanes narrow(arith::TruncFOp op, Operands operands) {
+  if (!op.getRoundingmode())
+    return mapFloats(op, std::identity(), operands[0]);
+  const llvm::fltSemantics &semantics = getSemantics(op.getType());
+  llvm::RoundingMode mode = convertRounding(*op.getRoundingmode());
+  double limit =
+      getLaneWidth(op.getType()) == 8 ? APFloat::getLargest(semantics).convertToDouble() : INFINITY;
+  auto round = [&](double value) {
+    APFloat number(std::clamp(value, -limit, limit));
+    bool isInexact = false;
+    number.convert(semantics, mode, &isInexact);
+    return number.bitcastToAPInt().getZExtValue();
+  };
+  return mapDecoded(op, round, operands[0]);
+}
+
+static Lanes convertToFloat(Operation *op, Operands operands, bool isSigned) {
+  FloatFormat format(op->getResult(0).getType());
+  return mapIntegers(op, operands, [=](Integer a, Integer) {
+    bool isNegative = isSigned && a.s < 0;
+    return format.encodeInteger(isNegative, isNegative ? -static_cast<uint64_t>(a.s) : a.u);
+  });
+}
+
+static Lanes convertToInteger(Operation *op, Operands operands, bool isSigned) {
+  unsigned width = getLaneWidth(op->getResult(0).getType());
+  auto truncate = [=](double value) {
+    llvm::APSInt integer(width, !isSigned);
+    bool isExact = false;
+    APFloat(value).convertToInteger(integer, APFloat::rmTowardZero, &isExact);
+    return integer.getZExtValue();
+  };
+  return mapDecoded(op, truncate, operands[0]);
+}
+
+//===----------------------------------------------------------------------===//
+// Dispatch
+//===----------------------------------------------------------------------===//
+
+/// The ops with one result whose meaning does not fit a table of rules.
+static Lanes evaluateIrregular(Operation *op, Operands operands) {
+  return llvm::TypeSwitch<Operation *, Lanes>(op)
+      .Case([&](AddPtrOp add) { return addToPointers(add, operands); })
+      .Case([&](arith::CmpIOp test) {
+        return mapIntegers(op, operands, [predicate = test.getPredicate()](Integer a, Integer b) {
+          return uint64_t{compare(predicate, a, b)};
+        });
+      })
+      .Case([&](arith::CmpFOp test) {
+        auto rule = [predicate = test.getPredicate()](double a, double b) {
+          return compare(predicate, a, b);
+        };
+        return mapDecoded(op, rule, operands[0], operands[1]);
+      })
+      .Case([&](arith::SelectOp) {
+        return mapLanes([](uint64_t condition, uint64_t a, uint64_t b) { return condition ? a : b; },
+                        operands[0]->lanes, operands[1]->lanes, operands[2]->lanes);
+      })
+      .Case([&](arith::TruncFOp cast) { return narrow(cast, operands); })
+      .Case([&](arith::SIToFPOp) { return convertToFloat(op, operands, /*isSigned=*/true); })
+      .Case([&](arith::UIToFPOp) { return convertToFloat(op, operands, /*isSigned=*/false); })
+      .Case([&](arith::FPToSIOp) { return convertToInteger(op, operands, /*isSigned=*/true); })
+      .Case([&](arith::FPToUIOp) { return convertToInteger(op, operands, /*isSigned=*/false); })
+      .Case([&](math::FmaOp fma) { return fuseMultiplyAdd(fma, operands); })
+      .Case([&](math::FPowIOp power) { return raiseToInteger(power, operands); })
+      .Case([&](math::ClampFOp) {
+        auto rule = [](double a, double low, double high) {
+          return -minimum(-minimum(a, high), -low);
+        };
+        return mapFloats(op, rule, operands[0], operands[1], operands[2]);
+      })
+      .Case([&](math::IsNaNOp) {
+        return mapDecoded(op, [](double a) { return std::isnan(a); }, operands[0]);
+      })
+      .Case([&](math::IsInfOp) {
+        return mapDecoded(op, [](double a) { return std::isinf(a); }, operands[0]);
+      })
+      .Case([&](math::IsFiniteOp) {
+        return mapDecoded(op, [](double a) { return std::isfinite(a); }, operands[0]);
+      })
+      .Case([&](math::IsNormalOp test) { return testIsNormal(test, operands); })
+      .Default([](Operation *) { return Lanes(); });
+}
+
+static Lanes evaluateSingleResult(Operation *op, StringRef name, Operands operands) {
+  if (IntegerRule rule = findIntegerRule(name))
+    return mapIntegers(op, operands, rule);
+  if (FloatRule rule = findFloatRule(name))
+    return mapFloats(op, rule, operands.front(), operands.back());
+  return evaluateIrregular(op, operands);
+}
+
+Results evaluateElementwise(Operation *op, Operands operands) {
+  if (isa<arith::MulSIExtendedOp, arith::MulUIExtendedOp>(op))
+    return multiplyExtended(op, operands, isa<arith::MulSIExtendedOp>(op));
+  if (isa<arith::AddUIExtendedOp>(op))
+    return addExtended(op, operands);
+  if (isa<math::SincosOp>(op))
+    return {evaluateSingleResult(op, "math.sin", operands),
+            evaluateSingleResult(op, "math.cos", operands)};
+  Results results;
+  if (Lanes lanes = evaluateSingleResult(op, op->getName().getStringRef(), operands);
+      !lanes.empty())
+    results.push_back(std::move(lanes));
+  return results;
+}
+
+} // namespace ridge::reference

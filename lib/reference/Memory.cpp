@@ -1,0 +1,215 @@
+#include "lib/reference/Memory.h"
+
+#include "lib/reference/Numbers.h"
+#include "lib/reference/Shapes.h"
+
+#include <cstring>
+#include <mutex>
+
+using namespace mlir;
+
+namespace ridge::reference {
+
+Tile makeView(ViewOp op, llvm::function_ref<const Tile &(Value)> getTile) {
+  auto getScalar = [&](Value value) { return getTile(value).lanes[0]; };
+  Sizes shape = getShape(op.getType());
+  uint64_t bytes = getPointeeBytes(op.getType());
+  auto strides = llvm::map_to_vector(
+      op.getStrides(), [&](Value stride) -> int64_t { return getScalar(stride) * bytes; });
+  Tile view{.lanes = getStridedOffsets(shape, strides, getScalar(op.getBase())), .inBounds = {1}};
+  if (Value offsets = op.getOffsets()) {
+    auto advance = [=, width = getLaneWidth(offsets.getType())](uint64_t address, uint64_t offset) {
+      return address + Integer(offset, width).s * bytes;
+    };
+    view.lanes = mapLanes(advance, view.lanes, getTile(offsets).lanes);
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    uint64_t lower = getScalar(op.getLower()[axis]), upper = getScalar(op.getUpper()[axis]);
+    view.inBounds =
+        mapLanes([=](uint64_t isOn, uint64_t i) { return isOn && lower <= i && i < upper; },
+                 view.inBounds, getCoordinates(shape, axis));
+  }
+  return view;
+}
+
+namespace {
+
+/// The elements that one op accesses. Making one checks them all and tells the observer, so an op
+/// that faults has no effect.
+class Elements {
+public:
+  Elements(const Program &program, Operation *op, MemoryAccess::Kind kind, const Tile &address,
+           const Tile *mask)
+      : address(address), mask(mask),
+        bytes(getPointeeBytes(op->getOperand(0).getType())) {
+    if (address.origins != kUnknownOrigin)
+      check(program, op);
+    if (program.observer)
+      report(program.observer, kind);
+  }
+
+  template <typename Visit>
+  void forEach(Visit visit) const {
+    for (size_t lane = 0, count = address.lanes.size(); lane < count; ++lane)
+      if ((!mask || mask->lanes[lane]) && (address.inBounds.empty() || address.inBounds[lane]))
+        visit(lane);
+  }
+
+  uint64_t read(size_t lane) const {
+    uint64_t bits = 0;
+    copy(&bits, locate(lane));
+    return bits;
+  }
+
+  void write(size_t lane, uint64_t bits) const { copy(locate(lane), &bits); }
+
+private:
+  void *locate(size_t lane) const { return reinterpret_cast<void *>(address.lanes[lane]); }
+
+  void copy(void *destination, const void *source) const {
+    // The common sizes become single moves.
+    if (bytes == 4)
+      std::memcpy(destination, source, 4);
+    else if (bytes == 2)
+      std::memcpy(destination, source, 2);
+    else
+      std::memcpy(destination, source, bytes);
+  }
+
+  void check(const Program &program, Operation *op) const;
+  [[noreturn]] void failOutside(const Program &program, Operation *op, size_t lane,
+                                ArrayRef<unsigned> candidates) const;
+  void report(AccessObserver observer, MemoryAccess::Kind kind) const;
+
+  const Tile &address;
+  const Tile *mask;
+  uint64_t bytes;
+};
+
+} // namespace
+
+void Elements::check(const Program &program, Operation *op) const {
+  ArrayRef<Argument> arguments = program.launch.arguments;
+  SmallVector<unsigned> candidates;
+  for (unsigned i = 0; i < arguments.size(); ++i)
+    if (address.origins >> i % 64 & 1)
+      candidates.push_back(i);
+  forEach([&](size_t lane) {
+    uint64_t first = address.lanes[lane];
+    for (unsigned i : candidates)
+      if (arguments[i].begin <= first && first < arguments[i].end &&
+          arguments[i].end - first >= bytes)
+        return;
+    failOutside(program, op, lane, candidates);
+  });
+}
+
+void Elements::failOutside(const Program &program, Operation *op, size_t lane,
+                           ArrayRef<unsigned> candidates) const {
+  std::string message = "out-of-bounds " + op->getName().stripDialect().str();
+  if (Type type = op->getOperand(0).getType(); !getShape(type).empty())
+    message += " at index " + describeIndex(type, lane) + " of the tile";
+  for (unsigned i : candidates) {
+    const Argument &argument = program.launch.arguments[i];
+    auto getOffset = [&](uint64_t place) {
+      return static_cast<int64_t>(place - argument.bits) / static_cast<int64_t>(bytes);
+    };
+    auto name = dyn_cast<NameLoc>(func::FuncOp(program.kernel).getArgument(i).getLoc());
+    message += llvm::formatv(
+        "{0} element {1} of {2}, which spans elements [{3}, {4})",
+        i == candidates.front() ? ":" : ", or", getOffset(address.lanes[lane]),
+        name ? "'" + name.getName().str() + "'" : "argument " + std::to_string(i),
+        getOffset(argument.begin), getOffset(argument.end));
+  }
+  program.fault(op, message);
+}
+
+void Elements::report(AccessObserver observer, MemoryAccess::Kind kind) const {
+  MemoryAccess run{kind, 0, 0};
+  forEach([&](size_t lane) {
+    if (address.lanes[lane] != run.address + run.bytes) {
+      if (run.bytes)
+        observer(run);
+      run = {kind, address.lanes[lane], 0};
+    }
+    run.bytes += bytes;
+  });
+  if (run.bytes)
+    observer(run);
+}
+
+Lanes load(const Program &program, LoadOp op, const Tile &address, const Tile *mask,
+           const Tile *other) {
+  Elements elements(program, op, MemoryAccess::Kind::Load, address, mask);
+  Lanes values = other ? other->lanes : Lanes(address.lanes.size());
+  elements.forEach([&](size_t lane) { values[lane] = elements.read(lane); });
+  return values;
+}
+
+void store(const Program &program, StoreOp op, const Tile &address, const Tile &value,
+           const Tile *mask) {
+  Elements elements(program, op, MemoryAccess::Kind::Store, address, mask);
+  elements.forEach([&](size_t lane) { elements.write(lane, value.lanes[lane]); });
+}
+
+/// Replaces each element by `update(old, lane)`, and returns the old values.
+static Lanes exchange(const Program &program, Operation *op, const Tile &address, const Tile *mask,
+                      llvm::function_ref<uint64_t(uint64_t, size_t)> update) {
+  Elements elements(program, op, MemoryAccess::Kind::Atomic, address, mask);
+  static std::mutex mutex;
+  std::lock_guard lock(mutex);
+  Lanes old(address.lanes.size());
+  elements.forEach([&](size_t lane) {
+    old[lane] = elements.read(lane);
+    elements.write(lane, update(old[lane], lane));
+  });
+  return old;
+}
+
+static uint64_t combine(AtomicKind kind, Integer old, Integer value) {
+  switch (kind) {
+  case AtomicKind::Add:
+    return old.u + value.u;
+  case AtomicKind::And:
+    return old.u & value.u;
+  case AtomicKind::Or:
+    return old.u | value.u;
+  case AtomicKind::Xor:
+    return old.u ^ value.u;
+  case AtomicKind::MaxSigned:
+    return std::max(old.s, value.s);
+  case AtomicKind::MinSigned:
+    return std::min(old.s, value.s);
+  case AtomicKind::MaxUnsigned:
+    return std::max(old.u, value.u);
+  case AtomicKind::MinUnsigned:
+    return std::min(old.u, value.u);
+  case AtomicKind::Exchange:
+    return value.u;
+  }
+  llvm_unreachable("unknown kind of atomic");
+}
+
+Lanes updateAtomically(const Program &program, AtomicRMWOp op, const Tile &address,
+                       const Tile &value, const Tile *mask) {
+  AtomicKind kind = op.getKind();
+  if (kind == AtomicKind::Add && isa<FloatType>(getElementTypeOrSelf(op.getType()))) {
+    FloatFormat format(op.getType());
+    return exchange(program, op, address, mask, [&](uint64_t old, size_t lane) {
+      return format.encode(format.decode(old) + format.decode(value.lanes[lane]));
+    });
+  }
+  unsigned width = getLaneWidth(op.getType());
+  return exchange(program, op, address, mask, [&](uint64_t old, size_t lane) {
+    return combine(kind, Integer(old, width), Integer(value.lanes[lane], width));
+  });
+}
+
+Lanes compareAndSwap(const Program &program, AtomicCASOp op, const Tile &address,
+                     const Tile &expected, const Tile &value) {
+  return exchange(program, op, address, /*mask=*/nullptr, [&](uint64_t old, size_t lane) {
+    return old == expected.lanes[lane] ? value.lanes[lane] : old;
+  });
+}
+
+} // namespace ridge::reference
