@@ -346,8 +346,9 @@ static Lanes evaluateIrregular(Operation *op, Operands operands) {
         return mapDecoded(op, rule, operands[0], operands[1]);
       })
       .Case([&](arith::SelectOp) {
-        return mapLanes([](uint64_t condition, uint64_t a, uint64_t b) { return condition ? a : b; },
-                        operands[0]->lanes, operands[1]->lanes, operands[2]->lanes);
+        return mapLanes(
+            [](uint64_t condition, uint64_t a, uint64_t b) { return condition ? a : b; },
+            operands[0]->lanes, operands[1]->lanes, operands[2]->lanes);
       })
       .Case([&](arith::TruncFOp cast) { return narrow(cast, operands); })
       .Case([&](arith::SIToFPOp) { return convertToFloat(op, operands, /*isSigned=*/true); })

@@ -118,8 +118,8 @@ bool Interpreter::executeControlFlow(Operation *op) {
   else if (auto loop = dyn_cast<scf::WhileOp>(op))
     finish(runWhile(loop));
   else if (auto branch = dyn_cast<scf::IfOp>(op))
-    finish(run(getLanes(branch.getCondition())[0] ? branch.getThenRegion()
-                                                  : branch.getElseRegion()));
+    finish(
+        run(getLanes(branch.getCondition())[0] ? branch.getThenRegion() : branch.getElseRegion()));
   else if (auto choice = dyn_cast<scf::IndexSwitchOp>(op))
     finish(runSwitch(choice));
   else if (auto scope = dyn_cast<scf::ExecuteRegionOp>(op))

@@ -40,8 +40,7 @@ class Elements {
 public:
   Elements(const Program &program, Operation *op, MemoryAccess::Kind kind, const Tile &address,
            const Tile *mask)
-      : address(address), mask(mask),
-        bytes(getPointeeBytes(op->getOperand(0).getType())) {
+      : address(address), mask(mask), bytes(getPointeeBytes(op->getOperand(0).getType())) {
     if (address.origins != kUnknownOrigin)
       check(program, op);
     if (program.observer)
@@ -115,11 +114,11 @@ void Elements::failOutside(const Program &program, Operation *op, size_t lane,
       return static_cast<int64_t>(place - argument.bits) / static_cast<int64_t>(bytes);
     };
     auto name = dyn_cast<NameLoc>(func::FuncOp(program.kernel).getArgument(i).getLoc());
-    message += llvm::formatv(
-        "{0} element {1} of {2}, which spans elements [{3}, {4})",
-        i == candidates.front() ? ":" : ", or", getOffset(address.lanes[lane]),
-        name ? "'" + name.getName().str() + "'" : "argument " + std::to_string(i),
-        getOffset(argument.begin), getOffset(argument.end));
+    message +=
+        llvm::formatv("{0} element {1} of {2}, which spans elements [{3}, {4})",
+                      i == candidates.front() ? ":" : ", or", getOffset(address.lanes[lane]),
+                      name ? "'" + name.getName().str() + "'" : "argument " + std::to_string(i),
+                      getOffset(argument.begin), getOffset(argument.end));
   }
   program.fault(op, message);
 }

@@ -22,7 +22,8 @@ static void printElement(llvm::raw_ostream &stream, PrintOp op, uint64_t bits) {
 }
 
 void print(const Program &program, PrintOp op, const Tile *value) {
-  std::string id = llvm::formatv("pid ({0}, {1}, {2}) ", program.id[0], program.id[1], program.id[2]);
+  std::string id =
+      llvm::formatv("pid ({0}, {1}, {2}) ", program.id[0], program.id[1], program.id[2]);
   std::string text;
   llvm::raw_string_ostream stream(text);
   if (!value)

@@ -1,6 +1,41 @@
 """Compiles, tunes and runs kernels written in the Triton language."""
 
-from ridge import _core
+from ridge import compiler, language, runtime, testing, tools
+from ridge._alias import alias_triton
+from ridge._arrays import MockTensor, TensorWrapper, reinterpret
+from ridge._core import __version__
+from ridge._helpers import cdiv, next_power_of_2, set_allocator
+from ridge.compiler import CompiledKernel
 from ridge.errors import CompilationError, Error, KernelFault, OutOfResources
+from ridge.runtime.autotuner import Autotuner, Config, Heuristics, autotune, heuristics
+from ridge.runtime.jit import JITFunction, KernelInterface, constexpr_function, jit
 
-__all__ = ["CompilationError", "Error", "KernelFault", "OutOfResources", "_core"]
+__all__ = [
+    "Autotuner",
+    "CompilationError",
+    "CompiledKernel",
+    "Config",
+    "Error",
+    "Heuristics",
+    "JITFunction",
+    "KernelFault",
+    "KernelInterface",
+    "MockTensor",
+    "OutOfResources",
+    "TensorWrapper",
+    "__version__",
+    "alias_triton",
+    "autotune",
+    "cdiv",
+    "compiler",
+    "constexpr_function",
+    "heuristics",
+    "jit",
+    "language",
+    "next_power_of_2",
+    "reinterpret",
+    "runtime",
+    "set_allocator",
+    "testing",
+    "tools",
+]

@@ -2,7 +2,6 @@
 
 #include "python/src/Objects.h"
 
-#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <nanobind/ndarray.h>
@@ -30,7 +29,7 @@ struct NumPyInterface {
   const void *data;
 };
 
-enum class Protocol : uint8_t { None, NumPy, NumPyScalar, Torch, DLPack };
+enum class Protocol : uint8_t { None, NumPy, NumPyScalar, Torch, DLPack, Own };
 
 } // namespace
 
@@ -40,6 +39,8 @@ static bool isSubclass(nb::handle type, const char *module, const char *name) {
 }
 
 static Protocol findProtocol(nb::handle type) {
+  if (nb::issubclass(type, nb::type<Array>()))
+    return Protocol::Own;
   if (isSubclass(type, "numpy", "ndarray"))
     return Protocol::NumPy;
   if (isSubclass(type, "numpy", "generic"))
@@ -141,8 +142,8 @@ static Array inspectTorch(nb::handle tensor, Span span) {
 static ElementType convertDLPackType(nb::dlpack::dtype dtype) {
   using enum nb::dlpack::dtype_code;
   static constexpr std::pair<ElementType, nb::dlpack::dtype_code> kCodes[] = {
-      {I1, Bool},  {I8, Int},    {I16, Int},     {I32, Int},   {I64, Int},
-      {U8, UInt},  {U16, UInt},  {U32, UInt},    {U64, UInt},  {F8E4M3, Float8_E4M3FN},
+      {I1, Bool},   {I8, Int},      {I16, Int},   {I32, Int},   {I64, Int},
+      {U8, UInt},   {U16, UInt},    {U32, UInt},  {U64, UInt},  {F8E4M3, Float8_E4M3FN},
       {F16, Float}, {BF16, Bfloat}, {F32, Float}, {F64, Float}, {F8E5M2, Float8_E5M2}};
   for (auto [type, code] : kCodes)
     if (dtype.code == uint8_t(code) && dtype.bits == 8 * byteWidth(type) && dtype.lanes == 1)
@@ -181,6 +182,8 @@ std::optional<Array> inspectArray(nb::handle object, Span span) {
     return inspectTorch(object, span);
   case Protocol::DLPack:
     return inspectDLPack(object);
+  case Protocol::Own:
+    return nb::cast<Array>(object);
   default:
     return std::nullopt;
   }

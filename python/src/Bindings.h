@@ -1,4 +1,4 @@
-// The parts of the extension module `ridge._core`.
+// The parts of the extension module `ridge._core`, which ridge/_core.pyi describes.
 
 #pragma once
 
@@ -9,6 +9,10 @@ namespace ridge::python {
 namespace nb = nanobind;
 
 void bindErrors(nb::module_ &module);
+void bindConstants(nb::module_ &module);
+void bindDevices(nb::module_ &module);
+void bindKernels(nb::module_ &module);
+void bindLauncher(nb::module_ &module);
 void bindEmulator(nb::module_ &module);
 
 } // namespace ridge::python

@@ -1,0 +1,107 @@
+"""The extension module, built from python/src. It is private to the package."""
+
+import enum
+from typing import Any
+
+__version__: str
+emulator: Any
+
+class Constant:
+    @staticmethod
+    def of_type(name: str) -> Constant: ...
+    @staticmethod
+    def of_library(path: str) -> Constant: ...
+    @staticmethod
+    def of_scope(scope: Any) -> Constant: ...
+    @staticmethod
+    def of_unusable(description: str) -> Constant: ...
+
+class Function:
+    constexprs: list[str]
+    annotated_types: dict[str, str]
+    @staticmethod
+    def parse(source: str, file: str, line: int, scope: Any) -> Function: ...
+    def fingerprint(self) -> str: ...
+
+class Array:
+    dtype: str
+    address: int
+    begin: int
+    end: int
+    cuda_ordinal: int | None
+    is_read_only: bool
+    def __init__(
+        self,
+        type: str,
+        address: int = 0,
+        begin: int = 0,
+        end: int = 0,
+        cuda_ordinal: int | None = None,
+        is_read_only: bool = False,
+    ) -> None: ...
+    @staticmethod
+    def of(array: Any) -> Array: ...
+
+class Buffer:
+    address: int
+    @staticmethod
+    def copy_to(device: str, data: bytes) -> Buffer: ...
+    def read(self) -> bytes: ...
+
+class Stage(enum.Enum):
+    RIDGE = ...
+    OPTIMISED = ...
+    LOWERED = ...
+    LLVM = ...
+    ASSEMBLY = ...
+
+class Call:
+    key: bytes
+    device: str
+    target: str
+    signature: str
+    num_warps: int
+    num_stages: int
+    def emit(self, stage: Stage) -> str: ...
+
+class Kernel:
+    entry: str
+    code: bytes
+    scratch_bytes: int
+    remarks: list[str]
+    def __init__(self, call: Call) -> None: ...
+
+class Binder:
+    def __init__(
+        self,
+        function: Function,
+        defaults: dict[str, Any],
+        any_value: set[str],
+        any_alignment: set[str],
+    ) -> None: ...
+    def bind(self, grid: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None: ...
+    def launch(self, owner: Any, grid: Any, /, *args: Any, **kwargs: Any) -> Any: ...
+
+class Snapshot:
+    def __init__(self, call: Call) -> None: ...
+    def restore(self) -> None: ...
+
+class Tuning:
+    best: int | None
+    order: list[int]
+    warnings: list[str]
+    failure: str
+    json: str
+
+def assemble(ptx: str) -> tuple[bytes, int, int]: ...
+def count_cuda_devices() -> int: ...
+def count_threads() -> int: ...
+def find_kernel(owner: Any, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+def get_compute_capability(device: str) -> int: ...
+def get_default_device() -> str: ...
+def get_element_type(dtype: Any) -> str | None: ...
+def list_library(path: str) -> list[str]: ...
+def query_cuda_device(ordinal: int) -> dict[str, int]: ...
+def tune(
+    trials: list[Any], problem: dict[str, Any], budget: int | None, exhaustive: bool, cache: bool
+) -> Tuning: ...

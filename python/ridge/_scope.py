@@ -1,0 +1,153 @@
+"""Shows Python's names and values to the compiler, and notes which of them a kernel relies on."""
+
+import enum
+import numbers
+import sys
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ridge import _core
+from ridge.language import constexpr
+from ridge.language._library import spell_as_triton
+
+# A holder, a name, and what `read` gave for them. Code is stale once that has changed.
+Binding = tuple[Any, str, Any]
+
+# Packages whose modules, functions and classes the compiler has its own versions of.
+_LIBRARIES = ("ridge", "triton", "math")
+
+
+def read(holder: Any, name: str) -> Any:
+    """An item of a dict or an attribute of anything else; `...` if there is none."""
+    try:
+        return holder.get(name, ...) if isinstance(holder, dict) else getattr(holder, name, ...)
+    except ValueError:  # An empty cell of a closure.
+        return ...
+
+
+class Scope:
+    """The attributes of a module or a class that a kernel reaches into."""
+
+    def __init__(self, holder: Any, description: str) -> None:
+        self._holder = holder
+        self._description = description
+        self._used: set[str] = set()
+        self._constant = _core.Constant.of_scope(self)
+
+    def __str__(self) -> str:
+        return self._description
+
+    def _locate(self, name: str) -> tuple[Any, str]:
+        return self._holder, name
+
+    def lookup(self, name: str) -> Any:
+        self._used.add(name)
+        return read(*self._locate(name))
+
+    def names(self) -> list[str]:
+        return list(self._holder) if isinstance(self._holder, dict) else dir(self._holder)
+
+    def get_bindings(self) -> list[Binding]:
+        """The present values of all names that the compiler has asked for."""
+        return [(*place, read(*place)) for place in map(self._locate, list(self._used))]
+
+
+class FunctionScope(Scope):
+    """The closure and the globals of a function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function.__globals__, f"the globals of {function.__name__}")
+        code = function.__code__
+        self._cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+
+    def _locate(self, name: str) -> tuple[Any, str]:
+        cell = self._cells.get(name)
+        return (self._holder, name) if cell is None else (cell, "cell_contents")
+
+    def names(self) -> list[str]:
+        return [*self._cells, *super().names()]
+
+
+# By the id of their holder, which they keep alive.
+_scopes: dict[int, Scope] = {}
+
+
+def _get_library_path(value: Any) -> str | None:
+    if isinstance(value, types.ModuleType):
+        return value.__name__ if value.__name__.partition(".")[0] in _LIBRARIES else None
+    module = getattr(value, "__module__", None)
+    if not callable(value) or not isinstance(module, str) or not hasattr(value, "__name__"):
+        return None
+    package, *path = module.split(".")
+    if package not in _LIBRARIES:
+        return None
+    return f"{package}{'.language' if path[:1] == ['language'] else ''}.{value.__name__}"
+
+
+def _get_scope(value: Any) -> Scope | None:
+    """The scope of a @jit function, or that of a user's module or class."""
+    if isinstance(value, sys.modules["ridge"].JITFunction):
+        return value._scope
+    is_holder = isinstance(value, (types.ModuleType, type, types.SimpleNamespace))
+    if not is_holder or _get_library_path(value):
+        return None
+    if id(value) not in _scopes:
+        name = getattr(value, "__name__", "namespace")
+        _scopes[id(value)] = Scope(value, f"{type(value).__name__} '{name}'")
+    return _scopes[id(value)]
+
+
+def _from_triton(value: Any) -> Any:
+    """Real Triton's constexprs and types, for programs that use both packages."""
+    if type(value).__module__ == "triton.language.core":
+        if type(value).__name__ == "constexpr":
+            return constexpr(value.value)
+        if type(value).__name__ == "dtype":
+            return sys.modules["ridge.language"].dtype(value.name)
+    return None
+
+
+def simplify(value: Any) -> Any:
+    """One step towards what the extension converts itself: a number, string, tuple or constant."""
+    if isinstance(value, constexpr):
+        return value.value
+    if type(value).__module__.startswith("ridge.") and hasattr(value, "_constant"):
+        return value._constant
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, enum.Enum):
+        return f"{type(value).__qualname__}.{value.name}"
+    if type(value).__module__ == "numpy" and type(value).__name__ in ("bool", "bool_"):
+        return bool(value)
+    if (converted := _from_triton(value)) is not None:
+        return converted
+    if path := _get_library_path(value):
+        return _core.Constant.of_library(spell_as_triton(path))
+    if scope := _get_scope(value):
+        return scope._constant
+    if isinstance(value, types.FunctionType):
+        return _core.Constant.of_unusable(f"the function '{value.__name__}', which has no @jit")
+    return _core.Constant.of_unusable(f"a Python object of type '{type(value).__name__}'")
+
+
+def collect_bindings(roots: Iterable[Any]) -> tuple[Binding, ...]:
+    """All that the compiler has looked up, starting from a kernel and its arguments."""
+    bindings: list[Binding] = []
+    seen: set[Scope] = set()
+    pending = list(roots)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, constexpr):
+            pending.append(value.value)
+        elif isinstance(value, tuple):
+            pending += value
+        elif (scope := _get_scope(value)) and scope not in seen:
+            seen.add(scope)
+            found = scope.get_bindings()
+            pending += [bound for _, _, bound in found]
+            bindings += found
+            bindings += [(c, "value", c.value) for _, _, c in found if isinstance(c, constexpr)]
+    return tuple(bindings)

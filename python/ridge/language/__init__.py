@@ -1,0 +1,47 @@
+"""The kernel language, which has the names of `triton.language`.
+
+The compiler reads a kernel's source and implements the language's functions itself. Here they
+are only names to import, with their signatures in __init__.pyi.
+"""
+
+import sys
+
+from ridge.language._library import LibraryModule, get_library_name
+from ridge.language._types import (
+    SCALAR_TYPES,
+    block_type,
+    const,
+    constexpr,
+    dtype,
+    pointer_type,
+    tensor,
+    tensor_descriptor,
+)
+
+__all__ = [
+    "block_type",
+    "const",
+    "constexpr",
+    "dtype",
+    "pointer_type",
+    "tensor",
+    "tensor_descriptor",
+    *SCALAR_TYPES,
+]
+globals().update(SCALAR_TYPES)
+
+core = sys.modules[f"{__name__}.core"] = sys.modules[__name__]
+for _path in (
+    "math",
+    "random",
+    "standard",
+    "extra",
+    "extra.libdevice",
+    "extra.cuda",
+    "extra.cuda.libdevice",
+):
+    LibraryModule.install(f"{__name__}.{_path}")
+
+
+def __getattr__(name: str) -> object:
+    return get_library_name(__name__, name)

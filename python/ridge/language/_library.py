@@ -1,0 +1,58 @@
+"""Host-side stand-ins for what the compiler implements."""
+
+import functools
+import importlib.machinery
+import sys
+import types
+from typing import Any, NoReturn
+
+from ridge import _core
+
+
+def spell_as_triton(path: str) -> str:
+    """The compiler knows the library by Triton's paths."""
+    return "triton" + path.removeprefix("ridge") if path.partition(".")[0] == "ridge" else path
+
+
+class LibraryName:
+    """A function or an enumeration of the language, which has a meaning only inside a kernel."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._constant = _core.Constant.of_library(spell_as_triton(path))
+        self.__name__ = path.rpartition(".")[2]
+
+    def __getattr__(self, name: str) -> "LibraryName":
+        if not name.isupper():
+            raise AttributeError(f"{self._path} has no attribute '{name}'")
+        return _intern(f"{self._path}.{name}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise RuntimeError(f"{self._path} can be called only inside a @jit function")
+
+    def __repr__(self) -> str:
+        return self._path
+
+
+_intern = functools.cache(LibraryName)
+
+
+def get_library_name(module: str, name: str) -> LibraryName:
+    if name.startswith("_") and name != "_log2":
+        raise AttributeError(f"module '{module}' has no attribute '{name}'")
+    return _intern(f"{module}.{name}")
+
+
+class LibraryModule(types.ModuleType):
+    """A submodule of the language."""
+
+    @classmethod
+    def install(cls, path: str) -> None:
+        module = sys.modules[path] = cls(path)
+        module.__spec__ = importlib.machinery.ModuleSpec(path, None, is_package=True)
+        module.__path__ = []
+        parent, _, name = path.rpartition(".")
+        setattr(sys.modules[parent], name, module)
+
+    def __getattr__(self, name: str) -> LibraryName:
+        return get_library_name(self.__name__, name)

@@ -1,0 +1,76 @@
+"""Passes tuples and tensor descriptors to kernels.
+
+The compiler takes one value for each parameter. So a launch with such arguments goes to a
+generated kernel that takes their parts, puts them together again and calls the real one:
+
+    def copy(src_0, src_1, src_2, src_3, src_4, N: tl.constexpr):
+        _kernel(_tl.make_tensor_descriptor(src_0, [src_1, src_2], [src_3, 1], [64, 32]), N)
+"""
+
+import hashlib
+import linecache
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ridge import language
+
+if TYPE_CHECKING:
+    from ridge.runtime.jit import JITFunction
+
+
+class Plan:
+    """The source of the generated kernel for one call, and the keyword arguments for it."""
+
+    def __init__(self, kernel: "JITFunction", named: dict[str, Any]) -> None:
+        self._kernel = kernel
+        self._parameters: list[str] = []
+        self.arguments = {k: v for k, v in named.items() if k not in kernel.arg_names}
+        self.unspecialised: tuple[set[str], set[str]] = set(), set()
+        values = [self._pass(name, named[name]) for name in kernel.arg_names]
+        self.source = (
+            f"def {kernel.fn.__name__}({', '.join(self._parameters)}):\n"
+            f"    _kernel({', '.join(values)})\n"
+        )
+
+    def _pass(self, name: str, value: Any) -> str:
+        """Adds the parameters for one argument, and returns the expression that rebuilds it."""
+        if name in self._kernel._constant.constexprs:
+            return self._add(name, name, value, "_tl.constexpr")
+        annotation = self._kernel._constant.annotated_types.get(name)
+        if annotation:
+            return self._add(name, name, value, f"_tl.{annotation}")
+        return self._take_apart(name, name, value)
+
+    def _take_apart(self, origin: str, name: str, value: Any) -> str:
+        def each(field: str, parts: Any) -> str:
+            return "".join(
+                self._take_apart(origin, f"{name}__{field}{i}", part) + ", "
+                for i, part in enumerate(parts)
+            )
+
+        if isinstance(value, tuple):
+            return f"({each('', value)})"
+        if not hasattr(value, "block_shape"):
+            return self._add(origin, name, value)
+        base = self._add(origin, name, value.base)
+        return (
+            f"_tl.make_tensor_descriptor({base}, [{each('shape', value.shape)}], "
+            f"[{each('stride', value.strides)}], {[int(n) for n in value.block_shape]}, "
+            f"padding_option={str(value.padding)!r})"
+        )
+
+    def _add(self, origin: str, name: str, value: Any, annotation: str = "") -> str:
+        self._parameters.append(f"{name}: {annotation}" if annotation else name)
+        self.arguments[name] = value
+        originals = self._kernel.do_not_specialize, self._kernel.do_not_specialize_on_alignment
+        for original, names in zip(originals, self.unspecialised, strict=True):
+            if origin in original:
+                names.add(name)
+        return name
+
+    def define(self) -> Callable[..., Any]:
+        file = f"<arguments {hashlib.sha256(self.source.encode()).hexdigest()[:8]}>"
+        linecache.cache[file] = (len(self.source), None, self.source.splitlines(True), file)
+        scope: dict[str, Any] = {"_kernel": self._kernel, "_tl": language}
+        exec(compile(self.source, file, "exec"), scope)
+        return scope[self._kernel.fn.__name__]

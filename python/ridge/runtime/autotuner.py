@@ -1,0 +1,320 @@
+"""`@autotune` and `@heuristics`, with Triton's parameters."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ridge import _core
+from ridge._arrays import fill_with_zeros
+from ridge._helpers import next_power_of_2
+from ridge.errors import OutOfResources
+from ridge.runtime import _search, _space
+from ridge.runtime.jit import Grid, JITFunction, KernelInterface
+
+__all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "autotune", "heuristics"]
+
+Arguments = dict[str, Any]
+
+
+@dataclasses.dataclass
+class Config:
+    """Values for a kernel's constexprs, and options to compile it with.
+
+    `pre_hook(arguments)` runs before every launch in this configuration. `num_ctas`, `maxnreg`
+    and `ir_override` are Triton's, and have no effect.
+    """
+
+    kwargs: Arguments
+    num_warps: int = 4
+    num_stages: int = 3
+    num_ctas: int = 1
+    maxnreg: int | None = None
+    pre_hook: Callable[[Arguments], Any] | None = None
+    ir_override: str | None = None
+
+    def all_kwargs(self) -> Arguments:
+        """The keyword arguments that launch a kernel in this configuration."""
+        options = {"num_warps": self.num_warps, "num_stages": self.num_stages}
+        return {**options, "num_ctas": self.num_ctas, **self.kwargs}
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.all_kwargs().items()), self.pre_hook))
+
+    def __str__(self) -> str:
+        entries = self.kwargs | self.all_kwargs() | {"maxnreg": self.maxnreg}
+        return ", ".join(f"{name}: {value}" for name, value in entries.items())
+
+
+class Heuristics(KernelInterface):
+    """A kernel with some arguments computed from the others."""
+
+    def __init__(
+        self, fn: Any, arg_names: list[str], values: Mapping[str, Callable[[Arguments], Any]]
+    ) -> None:
+        self.fn = fn
+        self.arg_names = arg_names
+        self.values = values
+
+    def _complete(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
+        named = dict(zip(self.arg_names, args, strict=False), **kwargs)
+        kwargs = dict(kwargs)
+        for name, heuristic in self.values.items():
+            named[name] = kwargs[name] = heuristic(named)
+        return kwargs
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        return self.fn.run(*args, **self._complete(args, kwargs))
+
+    def _bind(self, grid: Grid | None, args: tuple[Any, ...], kwargs: Arguments) -> _core.Call:
+        return self.fn._bind(grid, args, self._complete(args, kwargs))
+
+
+class Autotuner(KernelInterface):
+    """A kernel that finds its fastest configuration for each key. See `autotune`."""
+
+    best_config: Config
+    """The configuration of the last launch."""
+    report: dict[str, Any] | None
+    """The last tuning, as `ridge tune --json` would give it."""
+
+    def __init__(
+        self,
+        fn: Any,
+        arg_names: list[str],
+        configs: Sequence[Config] | None,
+        key: Sequence[str] | None,
+        reset_to_zero: Sequence[str] | None,
+        restore_value: Sequence[str] | None,
+        pre_hook: Callable[..., Any] | None = None,
+        post_hook: Callable[..., Any] | None = None,
+        prune_configs_by: Mapping[str, Any] | None = None,
+        warmup: float | None = None,
+        rep: float | None = None,
+        use_cuda_graph: bool = False,
+        do_bench: Callable[..., Any] | None = None,
+        cache_results: bool = True,
+        *,
+        budget: int | None = None,
+        exhaustive: bool = False,
+    ) -> None:
+        if budget is not None and budget < 1:
+            raise ValueError(f"budget is {budget}; it must be at least 1")
+        self.fn = fn
+        self.arg_names = arg_names
+        self.configs = list(configs or ())
+        self.keys = key
+        self.reset_to_zero = list(reset_to_zero or ())
+        self.restore_value = list(restore_value or ())
+        for name in self.reset_to_zero + self.restore_value:
+            if name not in arg_names:
+                raise ValueError(f"cannot reset or restore '{name}', which is not a parameter")
+        self.pre_hook, self.user_defined_pre_hook = pre_hook, pre_hook is not None
+        self.post_hook, self.user_defined_post_hook = post_hook, post_hook is not None
+        pruning = prune_configs_by or {}
+        self.early_config_prune = pruning.get("early_config_prune")
+        self.perf_model = pruning.get("perf_model")
+        self.configs_top_k = pruning.get("top_k", 1.0)
+        self.do_bench = do_bench
+        self.cache_results = cache_results
+        self.budget = budget
+        self.exhaustive = exhaustive
+        self.report = None
+        # The winners by key. `cache` is the table of the device that was used last.
+        self.cache: dict[tuple[Any, ...], Config] = {}
+        self._caches: dict[Any, dict[tuple[Any, ...], Config]] = {}
+
+    @property
+    def base_fn(self) -> Callable[..., Any]:
+        return self._get_layers()[-1].fn
+
+    def _get_layers(self) -> list[Any]:
+        """The decorators below this one, and last the @jit function."""
+        layers = [self.fn]
+        while not isinstance(layers[-1], JITFunction):
+            layers.append(layers[-1].fn)
+        return layers
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        if kwargs["warmup"]:
+            configs = self._list_configs(args, kwargs)
+            return [self.fn.run(*args, **self._prepare(c, args, kwargs)) for c in configs]
+        self.best_config = self._choose(args, kwargs)
+        return self.fn.run(*args, **self._prepare(self.best_config, args, kwargs))
+
+    def _name(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
+        return dict(zip(self.arg_names, args, strict=False), **kwargs)
+
+    def _prepare(self, config: Config, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
+        """Runs the configuration's own hook, and returns the keyword arguments to launch with."""
+        if not config.kwargs.keys().isdisjoint(kwargs):
+            names = ", ".join(name for name in config.kwargs if name in kwargs)
+            raise ValueError(f"{names} is tuned, so it must not be passed in the call as well")
+        merged = config.all_kwargs() | kwargs
+        if config.pre_hook:
+            config.pre_hook(self._name(args, merged))
+        return merged
+
+    def _choose(self, args: tuple[Any, ...], kwargs: Arguments) -> Config:
+        if len(self.configs) == 1:
+            return self.configs[0]
+        named = self._name(args, kwargs)
+        sizes = self._get_sizes(named)
+        arrays = [value for value in named.values() if hasattr(value, "dtype")]
+        self._select_cache(getattr(arrays[0], "device", None) if arrays else None)
+        key = (*sizes.values(), *[_spell(array.dtype) for array in arrays])
+        if key not in self.cache:
+            self.cache[key] = self._tune(sizes, args, kwargs)
+        return self.cache[key]
+
+    def _select_cache(self, place: Any) -> None:
+        device = os.environ.get("RIDGE_DEVICE"), place
+        if device not in self._caches:
+            self._caches[device] = {} if self._caches else self.cache
+        self.cache = self._caches[device]
+
+    def _get_sizes(self, named: Arguments) -> Arguments:
+        """The values that tell one problem from another."""
+        if self.keys is not None:
+            return {name: named[name] for name in self.keys if name in named}
+        integers = {name: value for name, value in named.items() if type(value) is int}
+        return {name: next_power_of_2(value) for name, value in integers.items()}
+
+    def _propose_configs(self, named: Arguments) -> list[Config]:
+        *wrappers, function = self._get_layers()
+        known = {*named, *function._defaults}
+        known.update(name for wrapper in wrappers for name in getattr(wrapper, "values", ()))
+        knobs = [name for name in function._constant.constexprs if name not in known]
+        return [Config(*point) for point in _space.propose(knobs)]
+
+    def _list_configs(self, args: tuple[Any, ...], kwargs: Arguments) -> list[Config]:
+        """The configurations that the user's own pruning leaves."""
+        named = self._name(args, kwargs)
+        everything = configs = self.configs or self._propose_configs(named)
+        if self.early_config_prune and len(configs) > 1:
+            configs = list(self.early_config_prune(configs, self._name(args, {}), **kwargs))
+            if not configs:
+                raise ValueError("early_config_prune must keep at least one configuration")
+        if self.perf_model:
+            top_k = self.configs_top_k
+            count = int(top_k * len(everything)) if isinstance(top_k, float) else top_k
+            if count < len(configs):
+                ranked = sorted(configs, key=lambda c: self.perf_model(**named | c.all_kwargs()))
+                configs = ranked[: max(count, 1)]
+        return configs
+
+    def _reset(self, named: Arguments, **options: bool) -> None:
+        if self.user_defined_pre_hook and self.pre_hook:
+            self.pre_hook(named, **options)
+        else:
+            for name in self.reset_to_zero:
+                fill_with_zeros(named.get(name))
+
+    def _make_trial(
+        self, config: Config, args: tuple[Any, ...], kwargs: Arguments
+    ) -> _search.Trial:
+        # A configuration's hook may change the arguments, as when it sets a descriptor's blocks.
+        merged = self._prepare(config, args, kwargs)
+        named = self._name(args, merged)
+        plain = {name: value for name, value in merged.items() if name not in ("grid", "warmup")}
+
+        def before() -> None:
+            self._prepare(config, args, kwargs)
+            self._reset(named)
+
+        def after() -> None:
+            if self.user_defined_post_hook and self.post_hook:
+                self.post_hook(named, exception=None)
+
+        return _search.Trial(
+            knobs=config.kwargs | {name: merged[name] for name in ("num_warps", "num_stages")},
+            call=self.fn._bind(kwargs["grid"], args, plain),
+            before=before,
+            launch=lambda: self.fn.run(*args, **merged),
+            after=after,
+        )
+
+    def _tune(self, sizes: Arguments, args: tuple[Any, ...], kwargs: Arguments) -> Config:
+        configs = self._list_configs(args, kwargs)
+        has_hooks = self.user_defined_pre_hook or self.user_defined_post_hook or self.do_bench
+        winner, self.report = _search.search(
+            [self._make_trial(config, args, kwargs) for config in configs],
+            sizes,
+            budget=self.budget,
+            exhaustive=self.exhaustive,
+            use_cache=self.cache_results and not has_hooks,
+            do_bench=self.do_bench,
+        )
+        best = configs[winner]
+        self._reset(self._name(args, best.all_kwargs() | kwargs), reset_only=True)
+        if os.environ.get("TRITON_PRINT_AUTOTUNING") == "1":
+            seconds = self.report["elapsed_s"]
+            print(f"Tuned {self.base_fn.__name__} for {sizes} in {seconds:.2f} s: {best}")
+        return best
+
+
+# NumPy takes microseconds to spell a dtype.
+_spell = functools.lru_cache(maxsize=256, typed=True)(str)
+
+
+def autotune(
+    configs: Sequence[Config] | None = None,
+    key: Sequence[str] | None = None,
+    prune_configs_by: Mapping[str, Any] | None = None,
+    reset_to_zero: Sequence[str] | None = None,
+    restore_value: Sequence[str] | None = None,
+    pre_hook: Callable[..., Any] | None = None,
+    post_hook: Callable[..., Any] | None = None,
+    warmup: float | None = None,
+    rep: float | None = None,
+    use_cuda_graph: bool = False,
+    do_bench: Callable[..., Any] | None = None,
+    cache_results: bool = True,
+    *,
+    budget: int | None = None,
+    exhaustive: bool = False,
+) -> Callable[[KernelInterface], Autotuner]:
+    """Tunes a kernel at its first launch for each key, and launches the winner from then on.
+
+    The tuner ranks `configs` by the roofline, then checks and times at most `budget` of them, or
+    all if `exhaustive`. Without `configs` it proposes values for the constexprs that the call
+    leaves open. The key is the values of the arguments named in `key` (by default all integers,
+    rounded up to powers of two), the arrays' types and the device. Whatever trial launches write is
+    put back, so `restore_value` is never needed. `warmup`, `rep` and `use_cuda_graph` have no
+    effect; the other parameters are as in Triton.
+    """
+    if isinstance(configs, KernelInterface):
+        raise TypeError("@autotune needs parentheses, even if they are empty")
+
+    def decorate(fn: KernelInterface) -> Autotuner:
+        return Autotuner(
+            fn,
+            _get_arg_names(fn, "autotune"),
+            configs,
+            key,
+            reset_to_zero,
+            restore_value,
+            pre_hook=pre_hook,
+            post_hook=post_hook,
+            prune_configs_by=prune_configs_by,
+            do_bench=do_bench,
+            cache_results=cache_results,
+            budget=budget,
+            exhaustive=exhaustive,
+        )
+
+    return decorate
+
+
+def heuristics(
+    values: Mapping[str, Callable[[Arguments], Any]],
+) -> Callable[[KernelInterface], Heuristics]:
+    """Computes each argument named in `values` from a dict of the others, at every launch."""
+    return lambda fn: Heuristics(fn, _get_arg_names(fn, "heuristics"), values)
+
+
+def _get_arg_names(fn: Any, decorator: str) -> list[str]:
+    if not hasattr(fn, "arg_names"):
+        raise TypeError(f"@{decorator} goes above @jit, but was given {fn!r}")
+    return fn.arg_names

@@ -1,0 +1,210 @@
+"""`@jit` functions. The extension handles a warm launch by itself, and calls back for the rest."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, overload
+
+from ridge import _core
+from ridge._arrays import MockTensor, get_type_name
+from ridge._scope import FunctionScope, collect_bindings
+from ridge.compiler import CompiledKernel
+from ridge.errors import CompilationError
+from ridge.runtime import _parts
+
+Grid = int | Sequence[int] | Callable[[dict[str, Any]], int | Sequence[int]]
+
+
+class KernelInterface:
+    """What can be launched as `kernel[grid](...)`: a @jit function, or a decorator around one."""
+
+    fn: Any
+    arg_names: list[str]
+
+    def __getitem__(self, grid: Grid) -> Callable[..., CompiledKernel]:
+        return functools.partial(self.run, grid=grid, warmup=False)
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        """Takes the kernel's arguments, `grid`, and `warmup` to compile without launching."""
+        raise NotImplementedError
+
+    def warmup(self, *args: Any, grid: Grid | None = None, **kwargs: Any) -> Any:
+        """Compiles without launching. A dtype may stand in for an array."""
+        return self.run(*args, grid=grid, warmup=True, **kwargs)
+
+    def _bind(self, grid: Grid | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _core.Call:
+        """What a launch would do, for the tuner to look at."""
+        raise TypeError(f"autotune cannot look into a {type(self).__name__}")
+
+
+class JITFunction(KernelInterface):
+    """A function in the kernel language. It is parsed and compiled when it is first needed."""
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        do_not_specialize: Iterable[int | str] | None = None,
+        do_not_specialize_on_alignment: Iterable[int | str] | None = None,
+    ) -> None:
+        if not inspect.isfunction(fn):
+            raise TypeError(
+                f"@jit takes a function, not {fn!r}; it must be the innermost decorator"
+            )
+        functools.update_wrapper(self, fn, updated=())
+        self.fn = fn
+        self.signature = inspect.signature(fn)
+        self.arg_names = list(self.signature.parameters)
+        self.do_not_specialize = self._resolve(do_not_specialize)
+        self.do_not_specialize_on_alignment = self._resolve(do_not_specialize_on_alignment)
+        self._scope = FunctionScope(fn)
+        self._kernels: dict[bytes, CompiledKernel] = {}
+        self._wrappers: dict[str, JITFunction] = {}
+        # Read now, since the file may change before the first launch.
+        try:
+            lines, self._line = inspect.getsourcelines(fn)
+        except OSError:
+            lines, self._line = [], 0
+        self.src = "".join(lines)
+
+    def _resolve(self, parameters: Iterable[int | str] | None) -> set[str]:
+        """Names for names and positions. As in Triton, those that the function lacks are ignored."""
+        chosen = set(parameters or ())
+        return {name for i, name in enumerate(self.arg_names) if i in chosen or name in chosen}
+
+    @functools.cached_property
+    def _constant(self) -> _core.Function:
+        if not self.src:
+            raise CompilationError(
+                f"cannot find the source of '{self.fn.__name__}'; "
+                "define @jit functions in a file or a notebook"
+            )
+        return _core.Function.parse(self.src, self.fn.__code__.co_filename, self._line, self._scope)
+
+    @property
+    def _defaults(self) -> dict[str, Any]:
+        parameters = self.signature.parameters.values()
+        return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+    @functools.cached_property
+    def _binder(self) -> _core.Binder:
+        unspecialised = self.do_not_specialize, self.do_not_specialize_on_alignment
+        return _core.Binder(self._constant, self._defaults, *unspecialised)
+
+    @property
+    def constexprs(self) -> list[int]:
+        """The positions of the parameters that are compiled in."""
+        return [self.arg_names.index(name) for name in self._constant.constexprs]
+
+    @property
+    def cache_key(self) -> str:
+        """A digest of the source, and of the globals and callees that it names."""
+        return self._constant.fingerprint()
+
+    def __getitem__(self, grid: Grid) -> Callable[..., CompiledKernel]:
+        return functools.partial(self._binder.launch, self, grid)
+
+    def run(self, *args: Any, **kwargs: Any) -> CompiledKernel:
+        grid = kwargs.pop("grid")
+        if not kwargs.pop("warmup"):
+            return self._binder.launch(self, grid, *args, **kwargs)
+        named = dict(zip(self.arg_names, args, strict=False)) | kwargs
+        mocks = {
+            name: MockTensor(value)
+            for name, value in named.items()
+            if name not in self._constant.constexprs and get_type_name(value)
+        }
+        args = (*map(mocks.get, self.arg_names, args), *args[len(self.arg_names) :])
+        kwargs = {name: mocks.get(name, value) for name, value in kwargs.items()}
+        call = self._binder.bind(None, args, kwargs)
+        if call is None:
+            wrapper, _, parts = self._take_apart(None, args, kwargs)
+            return wrapper.warmup(**parts)
+        return _core.find_kernel(self, call, args, kwargs)
+
+    def _bind(self, grid: Grid | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _core.Call:
+        call = self._binder.bind(grid, args, kwargs)
+        if call is None:
+            wrapper, grid, parts = self._take_apart(grid, args, kwargs)
+            return wrapper._bind(grid, (), parts)
+        return call
+
+    def _compile(
+        self, call: _core.Call, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> CompiledKernel:
+        code = _core.Kernel(call)
+        named = self._defaults | dict(zip(self.arg_names, args, strict=False)) | kwargs
+        bindings = collect_bindings([self, *named.values()])
+        constexprs = self._constant.constexprs
+        fixed = {k: v for k, v in named.items() if k in constexprs or k not in self.arg_names}
+        return CompiledKernel(call, code, bindings, functools.partial(self._relaunch, fixed))
+
+    def _relaunch(self, fixed: dict[str, Any], grid: Grid, /, *args: Any) -> CompiledKernel:
+        names = self.arg_names
+        if len(args) < len(names):
+            names = [name for name in names if name not in fixed]
+        return self[grid](**fixed | dict(zip(names, args, strict=True)))
+
+    def _take_apart(
+        self, grid: Grid | None, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple["JITFunction", Grid | None, dict[str, Any]]:
+        """A kernel, a grid and keyword arguments with no tuple or descriptor, to the same effect."""
+        named = self._defaults | dict(zip(self.arg_names, args, strict=False)) | kwargs
+        plan = _parts.Plan(self, named)
+        if plan.source not in self._wrappers:
+            self._wrappers[plan.source] = JITFunction(plan.define(), *plan.unspecialised)
+        return self._wrappers[plan.source], grid(named) if callable(grid) else grid, plan.arguments
+
+    def _launch_in_parts(
+        self, grid: Grid, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> CompiledKernel:
+        wrapper, sizes, parts = self._take_apart(grid, args, kwargs)
+        return wrapper.run(grid=sizes, warmup=False, **parts)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        name = self.fn.__name__
+        raise RuntimeError(f"'{name}' is a @jit function: launch it as {name}[grid](...)")
+
+    def __reduce__(self) -> str:
+        """Pickles and copies by name, as a plain function does."""
+        return self.fn.__qualname__
+
+    def __repr__(self) -> str:
+        return f"JITFunction({self.fn.__module__}:{self.fn.__qualname__})"
+
+
+@overload
+def jit(fn: Callable[..., Any], /, **options: Any) -> JITFunction: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], JITFunction]: ...
+def jit(
+    fn: Callable[..., Any] | None = None,
+    *,
+    do_not_specialize: Iterable[int | str] | None = None,
+    do_not_specialize_on_alignment: Iterable[int | str] | None = None,
+    version: Any = None,
+    repr: Any = None,
+    launch_metadata: Any = None,
+    debug: bool | None = None,
+    noinline: bool | None = None,
+) -> Any:
+    """Marks a function as written in the kernel language.
+
+    A kernel is compiled anew when an integer argument becomes 1, or an integer or an address
+    becomes a multiple of 16. The first two options name the parameters for which that is not worth
+    it. The others are Triton's, and have no effect.
+    """
+
+    def decorate(function: Callable[..., Any]) -> JITFunction:
+        return JITFunction(function, do_not_specialize, do_not_specialize_on_alignment)
+
+    return decorate if fn is None else decorate(fn)
+
+
+class ConstexprFunction(JITFunction):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.fn(*args, **kwargs)
+
+
+def constexpr_function(fn: Callable[..., Any]) -> JITFunction:
+    """Marks a function of constants that both kernels and host code may call."""
+    return ConstexprFunction(fn)

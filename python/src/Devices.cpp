@@ -1,0 +1,106 @@
+#include "python/src/Devices.h"
+
+#include "python/src/Array.h"
+#include "python/src/Constants.h"
+#include "python/src/Objects.h"
+
+#include "lib/compiler/Devices.h"
+#include "lib/cuda/CudaDevice.h"
+#include "lib/runtime/ThreadPool.h"
+
+#include "llvm/ADT/StringMap.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+
+namespace ridge::python {
+
+static Device &getDevice(llvm::StringRef name) {
+  // Never destroyed, since Python may free kernels after static destructors have run.
+  static auto &devices = *new llvm::StringMap<std::unique_ptr<Device>>;
+  std::unique_ptr<Device> &device = devices[name];
+  if (!device)
+    device = openDevice(name);
+  return *device;
+}
+
+Device &getHostDevice() {
+  llvm::StringRef name = std::getenv("RIDGE_DEVICE");
+  return getDevice(name.empty() || name.split(':').first == "cuda" ? "cpu" : name);
+}
+
+Device &getCudaDevice(int ordinal) { return getDevice("cuda:" + std::to_string(ordinal)); }
+
+void *getCurrentStream(int ordinal) {
+  static const Name kCuda("cuda"), kIsInitialized("is_initialized"),
+      kCurrentStream("current_stream"), kCudaStream("cuda_stream");
+  nb::object torch = getImportedModule("torch");
+  if (!torch)
+    return nullptr;
+  nb::object cuda = kCuda.of(torch);
+  if (!kIsInitialized.callOn(cuda).is(Py_True))
+    return nullptr;
+  nb::object stream = kCurrentStream.of(cuda)(ordinal);
+  return reinterpret_cast<void *>(nb::cast<uintptr_t>(kCudaStream.of(stream)));
+}
+
+static Array requireArray(nb::handle object) {
+  if (std::optional<Array> array = inspectArray(object))
+    return *array;
+  nb::raise_type_error("expected an array, not %s", getTypeName(object).c_str());
+}
+
+static void bindArrays(nb::module_ &module) {
+  nb::class_<Array>(module, "Array")
+      .def(
+          "__init__",
+          [](Array *self, const std::string &type, uint64_t address, uint64_t begin, uint64_t end,
+             std::optional<int> cudaOrdinal, bool isReadOnly) {
+            new (self) Array{parseTypeName(type), {address, begin, end}, cudaOrdinal, isReadOnly};
+          },
+          nb::arg("type"), nb::arg("address") = 0, nb::arg("begin") = 0, nb::arg("end") = 0,
+          nb::arg("cuda_ordinal") = nb::none(), nb::arg("is_read_only") = false)
+      .def_static("of", requireArray)
+      .def_prop_ro("dtype", [](const Array &array) { return toString(array.type).str(); })
+      .def_prop_ro("address", [](const Array &array) { return array.argument.bits; })
+      .def_prop_ro("begin", [](const Array &array) { return array.argument.begin; })
+      .def_prop_ro("end", [](const Array &array) { return array.argument.end; })
+      .def_ro("cuda_ordinal", &Array::cudaOrdinal)
+      .def_ro("is_read_only", &Array::isReadOnly);
+
+  module.def("get_element_type", [](nb::handle dtype) -> std::optional<std::string> {
+    if (std::optional<ElementType> type = getElementType(dtype))
+      return toString(*type).str();
+    return std::nullopt;
+  });
+}
+
+static void bindBuffers(nb::module_ &module) {
+  nb::class_<Buffer>(module, "Buffer")
+      .def_static("copy_to",
+                  [](const std::string &device, const nb::bytes &data) {
+                    std::unique_ptr<Buffer> buffer = getDevice(device).allocate(data.size());
+                    buffer->write(data.data());
+                    return buffer;
+                  })
+      .def_prop_ro("address", &Buffer::address)
+      .def("read", [](const Buffer &buffer) {
+        std::string data(buffer.size(), '\0');
+        buffer.read(data.data());
+        return nb::bytes(data.data(), data.size());
+      });
+}
+
+void bindDevices(nb::module_ &module) {
+  bindArrays(module);
+  bindBuffers(module);
+  module.def("count_cuda_devices", cuda::countDevices);
+  module.def("count_threads", numThreads);
+  module.def("get_default_device", getDefaultDeviceName);
+  module.def("get_compute_capability", [](const std::string &device) {
+    return getDevice(device).target().computeCapability;
+  });
+}
+
+} // namespace ridge::python

@@ -1,0 +1,63 @@
+#include "python/src/Kernel.h"
+
+#include "lib/compiler/Compiler.h"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace ridge::python {
+
+Kernel::Kernel(const Call &call) {
+  nb::gil_scoped_release released;
+  compiled = compileCached(*call.function.parsed, call.signature, call.options);
+}
+
+void Kernel::launch(const Call &call) {
+  for (unsigned index : call.readOnly)
+    if (const KernelParameter &parameter = compiled.parameters[index]; parameter.isWritten)
+      throw nb::value_error(llvm::formatv("{0}() writes to '{1}', but that array is read-only",
+                                          call.function.parsed->name(), parameter.name)
+                                .str()
+                                .c_str());
+  // The GIL makes sure that only one thread loads it.
+  if (!executable)
+    executable = call.device->load(compiled);
+  nb::gil_scoped_release released;
+  executable->launch({call.grid, call.arguments, call.stream});
+}
+
+static std::string emitStage(const Call &call, Stage stage) {
+  nb::gil_scoped_release released;
+  return emit(*call.function.parsed, call.signature, call.options, stage);
+}
+
+void bindKernels(nb::module_ &module) {
+  nb::enum_<Stage>(module, "Stage")
+      .value("RIDGE", Stage::Ridge)
+      .value("OPTIMISED", Stage::Optimised)
+      .value("LOWERED", Stage::Lowered)
+      .value("LLVM", Stage::LLVM)
+      .value("ASSEMBLY", Stage::Assembly);
+
+  nb::class_<Call>(module, "Call")
+      .def_prop_ro("key", &Call::getKey)
+      .def_prop_ro("device", [](const Call &call) { return call.device->name(); })
+      .def_prop_ro("target", [](const Call &call) { return call.options.target.str(); })
+      .def_prop_ro("signature", [](const Call &call) { return toString(call.signature); })
+      .def_prop_ro("num_warps", [](const Call &call) { return call.options.numWarps; })
+      .def_prop_ro("num_stages", [](const Call &call) { return call.options.numStages; })
+      .def("emit", emitStage);
+
+  nb::class_<Kernel>(module, "Kernel")
+      .def(nb::init<const Call &>())
+      .def_prop_ro("entry", [](const Kernel &kernel) { return kernel.compiled.entry; })
+      .def_prop_ro("scratch_bytes",
+                   [](const Kernel &kernel) { return kernel.compiled.scratchBytes; })
+      .def_prop_ro("remarks", [](const Kernel &kernel) { return kernel.compiled.remarks; })
+      .def_prop_ro("code", [](const Kernel &kernel) {
+        return nb::bytes(kernel.compiled.code.data(), kernel.compiled.code.size());
+      });
+}
+
+} // namespace ridge::python

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "python/src/Call.h"
+
+namespace ridge::python {
+
+/// The code for one specialisation of a function. It loads at its first launch.
+class Kernel {
+public:
+  /// Compiles, through the disk cache.
+  explicit Kernel(const Call &call);
+
+  /// `call` must have the key of the call that this was compiled for.
+  void launch(const Call &call);
+
+  CompiledKernel compiled;
+
+private:
+  std::unique_ptr<Executable> executable;
+};
+
+} // namespace ridge::python

@@ -1,0 +1,68 @@
+// The warm path of `kernel[grid](...)`. Whatever happens only once is left to `ridge.JITFunction`.
+
+#include "python/src/Binder.h"
+#include "python/src/Kernel.h"
+#include "python/src/Objects.h"
+
+#include <nanobind/stl/optional.h>
+
+namespace ridge::python {
+
+/// What `ridge._scope.read` would give: an item of a dict, an attribute of anything else, or `...`.
+static nb::object readBinding(nb::handle holder, nb::handle name) {
+  nb::object value = PyDict_Check(holder.ptr())
+                         ? nb::borrow(PyDict_GetItem(holder.ptr(), name.ptr()))
+                         : nb::getattr(holder, name, nb::handle());
+  return value ? value : nb::borrow(Py_Ellipsis);
+}
+
+/// Whether each `(holder, name, value)` still holds. Assigning an equal number is no change.
+static bool areUnchanged(const nb::tuple &bindings) {
+  return llvm::all_of(bindings, [](nb::handle binding) {
+    auto getField = [&](int index) { return nb::handle(PyTuple_GET_ITEM(binding.ptr(), index)); };
+    nb::object now = readBinding(getField(0), getField(1));
+    nb::handle then = getField(2);
+    bool isNumber = PyLong_CheckExact(then.ptr()) || PyFloat_CheckExact(then.ptr());
+    return now.is(then) || (isNumber && now.type().is(then.type()) && now.equal(then));
+  });
+}
+
+/// The `ridge.CompiledKernel` for a call. It is compiled if it is new or a global has changed.
+static nb::object findKernel(nb::handle owner, const Call &call, const nb::tuple &args,
+                             const nb::dict &kwargs) {
+  static const Name kKernels("_kernels"), kBindings("_bindings");
+  nb::dict kernels = nb::cast<nb::dict>(kKernels.of(owner));
+  nb::bytes key = call.getKey();
+  nb::object kernel = nb::borrow(PyDict_GetItem(kernels.ptr(), key.ptr()));
+  if (!kernel || !areUnchanged(nb::cast<nb::tuple>(kBindings.of(kernel)))) {
+    kernel = owner.attr("_compile")(nb::cast(call, nb::rv_policy::copy), args, kwargs);
+    kernels[key] = kernel;
+  }
+  return kernel;
+}
+
+static nb::object launch(const Binder &binder, nb::handle owner, nb::handle grid,
+                         const nb::args &args, const nb::kwargs &kwargs) {
+  static const Name kCode("_code");
+  std::optional<Call> call = binder.bind(grid, args, kwargs, /*needsSpans=*/false);
+  if (!call)
+    return owner.attr("_launch_in_parts")(grid, args, kwargs);
+  nb::object kernel = findKernel(owner, *call, args, kwargs);
+  nb::cast<Kernel &>(kCode.of(kernel)).launch(*call);
+  return kernel;
+}
+
+void bindLauncher(nb::module_ &module) {
+  nb::class_<Binder>(module, "Binder")
+      .def(nb::init<Function, const nb::dict &, const nb::set &, const nb::set &>())
+      .def(
+          "bind",
+          [](const Binder &binder, nb::handle grid, const nb::tuple &args, const nb::dict &kwargs) {
+            return binder.bind(grid, args, kwargs, /*needsSpans=*/true);
+          },
+          nb::arg().none(), nb::arg(), nb::arg())
+      .def("launch", launch);
+  module.def("find_kernel", findKernel);
+}
+
+} // namespace ridge::python
