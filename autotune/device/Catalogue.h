@@ -2,12 +2,9 @@
 
 #pragma once
 
-#include "autotune/device/DeviceDescription.h"
+#include "autotune/device/Cards.h"
 
 namespace ridge::autotune {
-
-/// The cards whose files are built in: "a100-sxm-80gb", "h100-sxm", ...
-std::vector<std::string> getCardNames();
 
 enum class Calibration : uint8_t {
   /// Measure only if no earlier result is stored.

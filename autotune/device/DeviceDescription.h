@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "autotune/device/GpuCosts.h"
 #include "autotune/device/Occupancy.h"
 #include "autotune/device/Pipe.h"
 #include "lib/core/Target.h"
@@ -43,6 +44,8 @@ struct DeviceDescription {
   double clockHz = 0;
   /// Operations a second for the whole device; 0 where it lacks the pipe.
   PerPipe<double> peak;
+  /// How much faster a unit computes while the others rest, by clock or by a core that they share.
+  double loneSpeedup = 1;
   /// Nearest first; the last is "dram".
   std::vector<MemoryLevel> memory;
   /// Bounds multiply every rate by this, since a measured or nominal rate can be exceeded.
@@ -51,6 +54,7 @@ struct DeviceDescription {
   double launchSeconds = 0;
   /// Meaningful for GPUs only.
   SmLimits sm;
+  GpuCosts costs;
 
   bool isGpu() const { return target.isCuda(); }
   const MemoryLevel &dram() const { return memory.back(); }
@@ -58,6 +62,8 @@ struct DeviceDescription {
   const MemoryLevel *findLevel(llvm::StringRef levelName) const;
   /// The pipe that runs work charged to `pipe`: itself, or the one that stands in for it.
   Pipe resolve(Pipe pipe) const;
+  /// The peak of that pipe on one unit, while `busyUnits` are at work.
+  double getUnitPeak(Pipe pipe, double busyUnits) const;
 };
 
 llvm::json::Value toJSON(const DeviceDescription &device);

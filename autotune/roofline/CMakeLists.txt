@@ -1,0 +1,20 @@
+ridge_library(RidgeRoofline MLIR
+  SOURCES
+    Assessment.cpp
+    Bound.cpp
+    CostModel.cpp
+    CpuEstimate.cpp
+    Domain.cpp
+    Evaluator.cpp
+    Expression.cpp
+    GpuDemand.cpp
+    GpuEstimate.cpp
+    Padding.cpp
+    Piece.cpp
+    Reuse.cpp
+    Roofline.cpp
+    Slicer.cpp
+    StridedSet.cpp
+    WorkAnalysis.cpp
+    WorkCounts.cpp
+  LINK RidgeCompiler RidgeDevice)

@@ -3,69 +3,10 @@
 #pragma once
 
 #include "autotune/device/DeviceDescription.h"
-#include "autotune/roofline/Roofline.h"
+#include "autotune/roofline/Assessment.h"
 #include "autotune/roofline/WorkCounts.h"
 
 namespace ridge::autotune {
-
-/// A time that no run can beat. Only this may prove that a configuration loses.
-struct Bound {
-  double seconds = 0;
-  /// The pipe or memory level that sets it: "tensor_fp16", "dram".
-  std::string limit;
-};
-
-/// The time expected. It orders configurations and proves nothing.
-struct Estimate {
-  /// How long the launch would take if only one resource mattered.
-  struct Term {
-    std::string resource;
-    double seconds = 0;
-  };
-
-  double seconds = 0;
-  /// The resource of the largest term: a pipe, a memory level, "latency", "launch", ...
-  std::string limit;
-  std::vector<Term> terms;
-};
-
-/// Something that a configuration needs more of than the device has.
-struct Shortfall {
-  /// With its unit: "bytes of shared memory".
-  std::string resource;
-  int64_t required = 0;
-  int64_t limit = 0;
-
-  /// "needs 196608 bytes of shared memory, but the limit is 166912"
-  std::string str() const;
-};
-
-/// The bytes expected to be served by one memory level.
-struct Traffic {
-  std::string level;
-  double bytes = 0;
-};
-
-struct Assessment {
-  /// Set if the configuration cannot launch. Then only `flops` and `traffic` mean anything.
-  std::optional<Shortfall> shortfall;
-  Bound bound;
-  Estimate estimate;
-
-  double flops = 0;
-  /// One entry for each of the device's levels, in its order. DRAM's is for cold caches.
-  std::vector<Traffic> traffic;
-  /// Where `flops` and the DRAM traffic put the configuration under the device's roof.
-  RooflinePoint roofline;
-
-  /// For a GPU: what one program needs, and how many share an SM.
-  int64_t sharedBytes = 0;
-  int registers = 0;
-  Occupancy occupancy;
-};
-
-/// What the caches hold when a launch starts. Bounds always assume that they are warm.
-enum class CacheState : uint8_t { Warm, Cold };
 
 /// The model of one launch of one specialisation on one device. It counts once, and then assesses
 /// any number of warps and stages cheaply. `kernel` and `device` must outlive it. Different models

@@ -1,0 +1,212 @@
+// Other processes must not lower the result, since a ceiling that is too low would make bounds
+// false for as long as it stays cached. So every probe runs in slices much shorter than the
+// scheduler's, and a thread's rate is that of its faster slices, which were not interrupted.
+
+#include "autotune/device/CpuCalibration.h"
+
+#include "autotune/device/HostTopology.h"
+#include "autotune/device/Probes.h"
+#include "lib/runtime/HostBuffer.h"
+#include "lib/runtime/ThreadPool.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <chrono>
+#include <latch>
+#include <thread>
+
+#include <sys/mman.h>
+
+namespace ridge::autotune {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+static constexpr Seconds kProbeTime = std::chrono::milliseconds(12);
+/// Every probe is repeated once all the others have run, to outlast a passing disturbance.
+static constexpr int kRounds = 3;
+static constexpr size_t kMinSlices = 16;
+static constexpr size_t kSliceBytes = 1 << 20;
+/// Below the very best, which may come from a moment when a sibling thread was idle.
+static constexpr double kSliceQuantile = 0.85;
+/// Kernels can use the hardware better than a probe does, and clocks vary.
+static constexpr double kHeadroom = 1.25;
+/// The set that measures DRAM, as a multiple of all the caches, and its limit.
+static constexpr double kDramMultiple = 4;
+static constexpr double kMaxDramBytes = 1 << 30;
+
+/// Repeats `slice`, which returns the work that it did, and gives the work per second.
+static double measureRate(llvm::function_ref<double()> slice) {
+  std::vector<double> rates;
+  Clock::time_point start = Clock::now(), last = start;
+  while (last - start < kProbeTime || rates.size() < kMinSlices) {
+    double work = slice();
+    Clock::time_point now = Clock::now();
+    rates.push_back(work / std::max(Seconds(now - last).count(), 1e-9));
+    last = now;
+  }
+  auto chosen = rates.begin() + static_cast<size_t>(kSliceQuantile * rates.size());
+  std::nth_element(rates.begin(), chosen, rates.end());
+  return *chosen;
+}
+
+/// The sum of the rates that `threads` threads measure at the same time.
+static double measureTogether(int threads, llvm::function_ref<double(int)> measure) {
+  std::vector<double> rates(threads);
+  std::latch ready(threads);
+  {
+    // Not the pool, which may hand two indices to one thread.
+    std::vector<std::jthread> workers;
+    for (int thread = 0; thread < threads; ++thread)
+      workers.emplace_back([&, thread] {
+        ready.arrive_and_wait();
+        rates[thread] = measure(thread);
+      });
+  }
+  return std::accumulate(rates.begin(), rates.end(), 0.0);
+}
+
+/// The rate of sweeping `set` over and over. Its first `warmBytes` are swept once beforehand.
+static double measureSweeps(double (*probe)(std::byte *, size_t), std::span<std::byte> set,
+                            size_t warmBytes) {
+  size_t position = 0;
+  auto slice = [&] {
+    double work = 0;
+    for (size_t swept = 0; swept < kSliceBytes;) {
+      size_t bytes = std::min(kSliceBytes, set.size() - position);
+      work += probe(set.data() + position, bytes);
+      position = (position + bytes) % set.size();
+      swept += bytes;
+    }
+    return work;
+  };
+  for (size_t swept = 0; swept < warmBytes; swept += kSliceBytes)
+    slice();
+  return measureRate(slice);
+}
+
+namespace {
+
+class Calibrator {
+public:
+  explicit Calibrator(Target target);
+
+  DeviceDescription run();
+
+private:
+  /// The bytes that each of `threads` threads sweeps so that `level` serves them.
+  size_t getSetBytes(size_t level, int threads) const;
+  double measureBandwidth(size_t level, int threads, std::byte *memory) const;
+  void measureOnce(std::byte *memory);
+
+  HostTopology host = getHostTopology();
+  DeviceDescription device;
+  const Probes &probes;
+  double lonePeak = 0;
+};
+
+} // namespace
+
+static int getVectorBits(Target target) {
+  int widest = getHostVectorBits();
+  return target.vectorBits == 0 ? widest : std::min(target.vectorBits, widest);
+}
+
+Calibrator::Calibrator(Target target) : probes(getProbes(getVectorBits(target))) {
+  device.name = target.str();
+  device.product = host.product;
+  device.source = "measured on this machine";
+  device.isCalibrated = true;
+  device.target = target;
+  device.units = numThreads();
+  device.headroom = kHeadroom;
+  for (const HostTopology::Cache &cache : host.caches)
+    device.memory.push_back({.name = "l" + std::to_string(cache.level),
+                             .capacity = 1.0 * cache.bytes * std::min(cache.copies, device.units),
+                             .isPrivate = cache.isPrivate});
+  device.memory.push_back({.name = "dram"});
+}
+
+size_t Calibrator::getSetBytes(size_t level, int threads) const {
+  auto getShare = [&](size_t index) {
+    const HostTopology::Cache &cache = host.caches[index];
+    return 1.0 * cache.bytes * std::min(cache.copies, threads) / threads;
+  };
+  double nearer = 0;
+  for (size_t index = 0; index < level; ++index)
+    nearer += getShare(index);
+
+  // Just past the nearer levels: a virtual machine may own little of the cache that it reports.
+  double bytes = level == host.caches.size()
+                     ? std::min(kDramMultiple * nearer, kMaxDramBytes / threads)
+                 : level == 0 ? getShare(0) / 2
+                              : std::min(3 * nearer, nearer + getShare(level) / 2);
+  return llvm::alignTo(static_cast<size_t>(bytes), Probes::kBlockBytes);
+}
+
+double Calibrator::measureBandwidth(size_t level, int threads, std::byte *memory) const {
+  size_t bytes = getSetBytes(level, threads);
+  // Sweeping the start of DRAM's set is no warm-up, so it needs none.
+  size_t warmBytes = level == host.caches.size() ? 0 : bytes;
+  double best = 0;
+  // Reads and writes may have separate paths, so that a mix moves more than reads alone.
+  for (auto *probe : {probes.read, probes.update})
+    best = std::max(best, measureTogether(threads, [&](int thread) {
+                      return measureSweeps(probe, {memory + thread * bytes, bytes}, warmBytes);
+                    }));
+  return best;
+}
+
+static void keepBest(double &best, double rate) { best = std::max(best, rate); }
+
+void Calibrator::measureOnce(std::byte *memory) {
+  keepBest(device.clockHz, measureRate(countClocks));
+  keepBest(lonePeak, measureRate(probes.multiplyAddF32));
+  for (auto [pipe, probe] :
+       {std::pair(Pipe::F32, probes.multiplyAddF32), {Pipe::F64, probes.multiplyAddF64}})
+    keepBest(device.peak[pipe],
+             measureTogether(device.units, [&](int) { return measureRate(probe); }));
+
+  for (auto [index, level] : llvm::enumerate(device.memory)) {
+    keepBest(level.unitBandwidth, measureBandwidth(index, 1, memory));
+    keepBest(level.bandwidth, level.unitBandwidth);
+    if (device.units > 1)
+      keepBest(level.bandwidth, measureBandwidth(index, device.units, memory));
+  }
+}
+
+DeviceDescription Calibrator::run() {
+  size_t bytes = 0;
+  for (size_t level = 0; level < device.memory.size(); ++level)
+    bytes =
+        std::max({bytes, getSetBytes(level, 1), getSetBytes(level, device.units) * device.units});
+  HostBuffer memory(bytes, Probes::kBlockBytes);
+  // A kernel's buffers may lie in huge pages, which are faster.
+  madvise(memory.data(), bytes, MADV_HUGEPAGE);
+  // Pages that were never written all map to one page of zeros, which would stay in the cache.
+  parallelFor(bytes / Probes::kBlockBytes, [&](int64_t begin, int64_t end, unsigned) {
+    probes.update(memory.data() + begin * Probes::kBlockBytes, (end - begin) * Probes::kBlockBytes);
+  });
+
+  for (int round = 0; round < kRounds; ++round)
+    measureOnce(memory.data());
+  device.loneSpeedup = std::max(1.0, lonePeak * device.units / device.peak[Pipe::F32]);
+  device.launchSeconds = 1 / measureRate([&] {
+                           parallelFor(device.units, [](int64_t, int64_t, unsigned) {});
+                           return 1.0;
+                         });
+  return device;
+}
+
+DeviceDescription calibrateCpu(Target target) { return Calibrator(target).run(); }
+
+std::string getCpuCalibrationKey(Target target) {
+  HostTopology host = getHostTopology();
+  std::string key = llvm::formatv("{0}; {1}; {2} bits; {3} threads", target.str(), host.product,
+                                  getVectorBits(target), numThreads());
+  for (const HostTopology::Cache &cache : host.caches)
+    key += llvm::formatv("; {0} x {1}", cache.copies, cache.bytes);
+  return key;
+}
+
+} // namespace ridge::autotune

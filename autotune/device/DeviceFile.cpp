@@ -1,0 +1,317 @@
+#include "autotune/device/DeviceFile.h"
+
+#include "autotune/device/Cards.h"
+#include "lib/core/Error.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <toml++/toml.h>
+
+#include <variant>
+
+namespace ridge::autotune {
+
+static constexpr int64_t kFormat = 1;
+
+//===----------------------------------------------------------------------===//
+// The keys of each table, shared by the reader and both writers
+//===----------------------------------------------------------------------===//
+
+namespace {
+
+struct Field {
+  llvm::StringRef key;
+  std::variant<std::string *, Target *, bool *, int *, int64_t *, double *> slot;
+  /// A required number must be positive; any other may also be zero.
+  bool isRequired = false;
+};
+
+using Fields = std::vector<Field>;
+
+} // namespace
+
+static constexpr bool kRequired = true;
+
+static Fields getFields(DeviceDescription &device) {
+  return {{"name", &device.name, kRequired},
+          {"product", &device.product},
+          {"source", &device.source},
+          {"calibrated", &device.isCalibrated},
+          {"target", &device.target, kRequired},
+          {"units", &device.units, kRequired},
+          {"clock_hz", &device.clockHz, kRequired},
+          {"lone_speedup", &device.loneSpeedup},
+          {"headroom", &device.headroom},
+          {"launch_seconds", &device.launchSeconds}};
+}
+
+static Fields getFields(PerPipe<double> &peak) {
+  Fields fields;
+  for (Pipe pipe : kAllPipes)
+    fields.push_back({toString(pipe), &peak[pipe], pipe == Pipe::F32});
+  return fields;
+}
+
+static Fields getFields(MemoryLevel &level) {
+  return {{"name", &level.name, kRequired},
+          {"capacity", &level.capacity},
+          {"bandwidth", &level.bandwidth, kRequired},
+          {"unit_bandwidth", &level.unitBandwidth},
+          {"private", &level.isPrivate}};
+}
+
+static Fields getFields(SmLimits &sm) {
+  return {{"max_programs", &sm.maxPrograms, kRequired},
+          {"max_warps", &sm.maxWarps, kRequired},
+          {"registers", &sm.registers, kRequired},
+          {"max_registers_per_thread", &sm.maxRegistersPerThread, kRequired},
+          {"shared_bytes", &sm.sharedBytes, kRequired},
+          {"max_shared_bytes_per_program", &sm.maxSharedBytesPerProgram, kRequired}};
+}
+
+static Fields getFields(GpuCosts &costs) {
+  Fields fields;
+  for (const GpuCosts::Constant &constant : GpuCosts::getConstants())
+    fields.push_back({constant.key, &(costs.*constant.member)});
+  return fields;
+}
+
+//===----------------------------------------------------------------------===//
+// Reading
+//===----------------------------------------------------------------------===//
+
+namespace {
+
+class Reader {
+public:
+  Reader(llvm::StringRef text, llvm::StringRef fileName) : text(text), fileName(fileName) {}
+
+  DeviceDescription read() const;
+
+private:
+  [[noreturn]] void fail(const toml::source_region &where, const llvm::Twine &message) const;
+  toml::table parse() const;
+  void checkFormat(const toml::table &root) const;
+  const toml::table &getTable(const toml::table &root, llvm::StringRef key) const;
+
+  void readTable(const toml::table &table, const Fields &fields,
+                 std::vector<std::string> otherKeys = {}) const;
+  void readMemory(const toml::table &root, DeviceDescription &device) const;
+  void readCosts(const toml::table &table, GpuCosts &costs) const;
+
+  void readValue(const toml::node &node, const Field &field, std::string &value) const;
+  void readValue(const toml::node &node, const Field &field, Target &value) const;
+  void readValue(const toml::node &node, const Field &field, bool &value) const;
+  template <typename Number>
+  void readValue(const toml::node &node, const Field &field, Number &value) const;
+
+  llvm::StringRef text, fileName;
+};
+
+} // namespace
+
+void Reader::fail(const toml::source_region &where, const llvm::Twine &message) const {
+  llvm::StringRef rest = text;
+  for (unsigned line = 1; line < where.begin.line; ++line)
+    rest = rest.split('\n').second;
+  throw Error(formatDiagnostic({fileName.str(), where.begin.line, where.begin.column}, "error",
+                               message.str(), rest.split('\n').first));
+}
+
+toml::table Reader::parse() const {
+  try {
+    return toml::parse(std::string_view(text));
+  } catch (const toml::parse_error &error) {
+    fail(error.source(), error.description());
+  }
+}
+
+void Reader::checkFormat(const toml::table &root) const {
+  const toml::node *format = root.get("format");
+  if (!format)
+    fail(root.source(), "a device file must state 'format = " + llvm::Twine(kFormat) + "'");
+  if (format->value_exact<int64_t>() != kFormat)
+    fail(format->source(), "this Ridge reads only device files of format " + llvm::Twine(kFormat));
+}
+
+const toml::table &Reader::getTable(const toml::table &root, llvm::StringRef key) const {
+  const toml::node *node = root.get(std::string_view(key));
+  if (!node || !node->is_table())
+    fail((node ? *node : root).source(), "expected a table [" + key + "]");
+  return *node->as_table();
+}
+
+void Reader::readValue(const toml::node &node, const Field &field, std::string &value) const {
+  if (!node.is_string())
+    fail(node.source(), "'" + field.key + "' must be a string");
+  value = node.as_string()->get();
+}
+
+void Reader::readValue(const toml::node &node, const Field &field, Target &value) const {
+  std::string name;
+  readValue(node, field, name);
+  try {
+    value = Target::parse(name);
+  } catch (const Error &error) {
+    fail(node.source(), error.what());
+  }
+  if (value.kind == Target::Kind::Reference)
+    fail(node.source(), "the reference interpreter has no speed to describe");
+}
+
+void Reader::readValue(const toml::node &node, const Field &field, bool &value) const {
+  if (!node.is_boolean())
+    fail(node.source(), "'" + field.key + "' must be true or false");
+  value = node.as_boolean()->get();
+}
+
+template <typename Number>
+void Reader::readValue(const toml::node &node, const Field &field, Number &value) const {
+  std::optional<Number> number = node.is_number() ? node.value<Number>() : std::nullopt;
+  if (!number || !std::isfinite(*number) || *number < 0 || (field.isRequired && *number == 0))
+    fail(node.source(), llvm::formatv("'{0}' must be a {1} {2}", field.key,
+                                      field.isRequired ? "positive" : "non-negative",
+                                      std::is_integral_v<Number> ? "integer" : "number"));
+  value = *number;
+}
+
+void Reader::readTable(const toml::table &table, const Fields &fields,
+                       std::vector<std::string> otherKeys) const {
+  std::vector<std::string> known = std::move(otherKeys);
+  for (const Field &field : fields)
+    known.push_back(field.key.str());
+  for (const auto &[key, node] : table)
+    if (!llvm::is_contained(known, key.str()))
+      fail(key.source(),
+           "unknown key '" + llvm::Twine(key.str()) + "'" + suggestName(key.str(), known));
+
+  for (const Field &field : fields) {
+    if (const toml::node *node = table.get(std::string_view(field.key)))
+      std::visit([&](auto *slot) { readValue(*node, field, *slot); }, field.slot);
+    else if (field.isRequired)
+      fail(table.source(), "missing key '" + field.key + "'");
+  }
+}
+
+void Reader::readMemory(const toml::table &root, DeviceDescription &device) const {
+  const toml::node *levels = root.get("memory");
+  if (!levels || !levels->is_array_of_tables())
+    fail((levels ? *levels : root).source(), "expected a table [[memory]] for each level");
+
+  std::vector<std::string> names;
+  for (const toml::node &node : *levels->as_array()) {
+    MemoryLevel &level = device.memory.emplace_back();
+    readTable(*node.as_table(), getFields(level));
+    if (llvm::is_contained(names, level.name))
+      fail(node.source(), "there are two levels named '" + level.name + "'");
+    if (level.name != "dram" && level.capacity == 0)
+      fail(node.source(), "level '" + level.name + "' needs a 'capacity'");
+    if (level.unitBandwidth == 0)
+      level.unitBandwidth = level.bandwidth / (level.isPrivate ? device.units : 1);
+    names.push_back(level.name);
+  }
+  if (names.back() != "dram")
+    fail(levels->as_array()->back().source(), "the last level must be named 'dram'");
+  if (device.isGpu() && llvm::join(names, " ") != "shared l2 dram")
+    fail(levels->source(), "a GPU's levels must be 'shared', 'l2' and 'dram', in that order");
+}
+
+void Reader::readCosts(const toml::table &table, GpuCosts &costs) const {
+  if (const toml::node *like = table.get("like")) {
+    std::string name;
+    readValue(*like, {"like"}, name);
+    std::optional<DeviceDescription> card = findCard(name);
+    if (!card)
+      fail(like->source(), "unknown card '" + name + "'" + suggestName(name, getCardNames()));
+    costs = card->costs;
+  }
+  Fields fields = getFields(costs);
+  for (Field &field : fields)
+    field.isRequired = !table.contains("like") || table.contains(std::string_view(field.key));
+  readTable(table, fields, {"like"});
+}
+
+DeviceDescription Reader::read() const {
+  toml::table root = parse();
+  checkFormat(root);
+
+  DeviceDescription device;
+  readTable(root, getFields(device), {"format", "peak", "memory", "sm", "costs"});
+  for (const char *key : {"lone_speedup", "headroom"})
+    if (root[key].value_or(1.0) < 1)
+      fail(root.get(key)->source(), "'" + llvm::Twine(key) + "' must be at least 1");
+  readTable(getTable(root, "peak"), getFields(device.peak));
+  readMemory(root, device);
+
+  if (device.isGpu()) {
+    readTable(getTable(root, "sm"), getFields(device.sm));
+    readCosts(getTable(root, "costs"), device.costs);
+    return device;
+  }
+  for (const char *key : {"sm", "costs"})
+    if (const toml::node *node = root.get(key))
+      fail(node->source(), "[" + llvm::Twine(key) + "] applies only to a GPU");
+  return device;
+}
+
+DeviceDescription parseDeviceFile(llvm::StringRef text, llvm::StringRef fileName) {
+  return Reader(text, fileName).read();
+}
+
+//===----------------------------------------------------------------------===//
+// Writing
+//===----------------------------------------------------------------------===//
+
+static llvm::json::Value getValue(const Field &field) {
+  return std::visit(llvm::makeVisitor([](Target *slot) { return llvm::json::Value(slot->str()); },
+                                      [](auto *slot) { return llvm::json::Value(*slot); }),
+                    field.slot);
+}
+
+/// Absent pipes, and other numbers that were never given, are left out.
+static bool isWritten(const Field &field) { return getValue(field).getAsNumber() != 0.0; }
+
+static std::string writeTable(llvm::StringRef heading, const Fields &fields) {
+  std::string text = heading.str() + "\n";
+  // JSON's strings, numbers and booleans are TOML's too.
+  for (const Field &field : llvm::make_filter_range(fields, isWritten))
+    text += llvm::formatv("{0} = {1}\n", field.key, getValue(field));
+  return text;
+}
+
+std::string writeDeviceFile(const DeviceDescription &description) {
+  DeviceDescription device = description;
+  std::string text = writeTable("format = " + std::to_string(kFormat), getFields(device));
+  text += writeTable("\n[peak]", getFields(device.peak));
+  for (MemoryLevel &level : device.memory)
+    text += writeTable("\n[[memory]]", getFields(level));
+  if (device.isGpu())
+    text += writeTable("\n[sm]", getFields(device.sm)) +
+            writeTable("\n[costs]", getFields(device.costs));
+  return text;
+}
+
+static llvm::json::Object toObject(const Fields &fields) {
+  llvm::json::Object object;
+  for (const Field &field : llvm::make_filter_range(fields, isWritten))
+    object[field.key] = getValue(field);
+  return object;
+}
+
+llvm::json::Value toJSON(const DeviceDescription &description) {
+  DeviceDescription device = description;
+  llvm::json::Object object = toObject(getFields(device));
+  object["peak"] = toObject(getFields(device.peak));
+  llvm::json::Array levels;
+  for (MemoryLevel &level : device.memory)
+    levels.push_back(toObject(getFields(level)));
+  object["memory"] = std::move(levels);
+  if (device.isGpu()) {
+    object["sm"] = toObject(getFields(device.sm));
+    object["costs"] = toObject(getFields(device.costs));
+  }
+  return object;
+}
+
+} // namespace ridge::autotune

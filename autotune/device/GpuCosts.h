@@ -1,0 +1,38 @@
+#pragma once
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+
+namespace ridge::autotune {
+
+/// The constants of a GPU's estimate that no datasheet gives. Times are in clocks of one SM.
+struct GpuCosts {
+  /// The shares of the peaks that dots and DRAM sustain.
+  double dotEfficiency = 0, dramEfficiency = 0;
+  /// From a load's issue to its data, under load.
+  double loadClocks = 0;
+  /// The barriers of one trip that passes tiles through shared memory.
+  double barrierClocks = 0;
+  /// From the end of one program to the first load of the next.
+  double programClocks = 0;
+  /// Between the instructions of one warp.
+  double issueClocks = 0;
+  /// From one tensor-core instruction to the next on the same accumulator.
+  double dotStepClocks = 0;
+  /// What an SM's path to L2 takes for each 128-byte line that it touches, and for each byte.
+  double lineClocks = 0, byteClocks = 0;
+  /// One global access with its address and predicate, and one spilled register on each trip.
+  double accessInstructions = 0, spillInstructions = 0;
+  /// Overlapping times a and b take (a^n + b^n)^(1/n): 1 is their sum, and a large n the longer.
+  double overlapNorm = 0;
+
+  struct Constant {
+    llvm::StringRef key;
+    double GpuCosts::*member;
+    /// What is physically plausible, for fitting.
+    double min, max;
+  };
+  static llvm::ArrayRef<Constant> getConstants();
+};
+
+} // namespace ridge::autotune

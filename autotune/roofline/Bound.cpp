@@ -1,0 +1,58 @@
+#include "autotune/roofline/Bound.h"
+
+namespace ridge::autotune {
+
+/// The operations of dots that the busiest unit cannot escape, on each of the device's pipes.
+static PerPipe<double> getBusiestDots(const WorkAnalysis &work, const DeviceDescription &device) {
+  double programs = work.getCounts().programs;
+  double evenShare = 1 / std::min<double>(programs, device.units);
+  double busiestShare = std::ceil(programs / device.units) / programs;
+
+  // The unit with the most programs need not be the one with the most work that varies.
+  PerPipe<double> spread, uniform;
+  for (const ComputeWork &dot : work.getComputeWork()) {
+    if (!mlir::isa<DotOp>(dot.op))
+      continue;
+    Pipe pipe = device.resolve(dot.pipe);
+    double operations = device.isGpu() ? dot.issued().low : dot.useful.low;
+    spread[pipe] += operations * evenShare;
+    if (dot.isUniform && operations == dot.issued().high)
+      uniform[pipe] += operations * busiestShare;
+  }
+  for (Pipe pipe : kAllPipes)
+    spread[pipe] = std::max(spread[pipe], uniform[pipe]);
+  return spread;
+}
+
+Bound computeBound(WorkAnalysis &work, const DeviceDescription &device) {
+  Bound bound = {0, "launch"};
+  auto consider = [&](double seconds, llvm::StringRef limit) {
+    if (seconds / device.headroom > bound.seconds)
+      bound = {seconds / device.headroom, limit.str()};
+  };
+
+  PerPipe<double> busiest = getBusiestDots(work, device), total;
+  for (const ComputeWork &dot : work.getComputeWork())
+    if (mlir::isa<DotOp>(dot.op))
+      total[device.resolve(dot.pipe)] += dot.useful.low;
+  for (Pipe pipe : kAllPipes)
+    if (busiest[pipe] > 0)
+      consider(
+          std::max(busiest[pipe] / device.getUnitPeak(pipe, 1), total[pipe] / device.peak[pipe]),
+          toString(pipe));
+
+  const Footprint &all = work.getFootprint(work.getCounts().programs);
+  double nearer = 0;
+  for (const MemoryLevel &level : device.memory) {
+    // Shared memory holds nothing between launches, and a GPU's L2 has no rate on a datasheet.
+    if (!device.isGpu() || &level == &device.dram())
+      consider((std::max(all.read.low - nearer, 0.0) + std::max(all.written.low - nearer, 0.0)) /
+                   level.bandwidth,
+               level.name);
+    if (level.name != "shared")
+      nearer += level.capacity;
+  }
+  return bound;
+}
+
+} // namespace ridge::autotune

@@ -1,0 +1,99 @@
+#include "autotune/roofline/CostModel.h"
+
+#include "autotune/roofline/Bound.h"
+#include "autotune/roofline/CpuEstimate.h"
+#include "autotune/roofline/GpuEstimate.h"
+
+namespace ridge::autotune {
+
+/// The most programs that CUDA launches along the second and third axes.
+static constexpr int64_t kMaxOuterGridSize = 65535;
+
+struct CostModel::State {
+  State(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
+        CacheState caches)
+      : kernel(kernel), grid(launch.grid), device(device), caches(caches),
+        work(kernel.function(), launch), bound(computeBound(work, device)) {}
+
+  void assessOnGpu(const CompileOptions &options, Assessment &assessment);
+
+  KernelModule &kernel;
+  Grid grid;
+  const DeviceDescription &device;
+  CacheState caches;
+  WorkAnalysis work;
+  Bound bound;
+};
+
+CostModel::CostModel(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
+                     CacheState caches) {
+  kernel.optimise();
+  state = std::make_unique<State>(kernel, launch, device, caches);
+}
+
+CostModel::CostModel(CostModel &&) noexcept = default;
+CostModel::~CostModel() = default;
+
+const WorkCounts &CostModel::counts() const { return state->work.getCounts(); }
+
+static std::optional<Shortfall> findShortfall(const SmLimits &sm, Grid grid, int numWarps,
+                                              int64_t sharedBytes) {
+  for (const Shortfall &need :
+       {Shortfall{"bytes of shared memory", sharedBytes, sm.maxSharedBytesPerProgram},
+        {"warps", numWarps, sm.maxWarps},
+        {"programs along axis 1", grid.size[1], kMaxOuterGridSize},
+        {"programs along axis 2", grid.size[2], kMaxOuterGridSize}})
+    if (need.required > need.limit)
+      return need;
+  return std::nullopt;
+}
+
+void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &assessment) {
+  gpu::ResourcePlan plan = gpu::planResources(kernel.module(), options);
+  GpuDemand demand = getGpuDemand(work, options, plan, device);
+  assessment.shortfall = findShortfall(device.sm, grid, options.numWarps, plan.sharedBytes);
+  assessment.estimate = estimateOnGpu(demand, device, caches);
+  assessment.traffic = {
+      {"shared", demand.sharedBytes}, {"l2", demand.l2Bytes}, {"dram", demand.dramBytes}};
+  assessment.sharedBytes = plan.sharedBytes;
+  assessment.registers = demand.registers;
+  assessment.occupancy = demand.occupancy;
+}
+
+/// Pipes work side by side, so the busiest sets the rate of the mix.
+static double getMixedPeak(const WorkCounts &counts, const DeviceDescription &device) {
+  PerPipe<double> seconds;
+  double longest = 0;
+  for (Pipe pipe : kAllPipes) {
+    if (pipe == Pipe::Integer)
+      continue;
+    Pipe actual = device.resolve(pipe);
+    seconds[actual] += counts.useful[pipe].expected / device.peak[actual];
+    longest = std::max(longest, seconds[actual]);
+  }
+  return longest > 0 ? counts.flops() / longest : device.peak[Pipe::F32];
+}
+
+Assessment CostModel::assess(CompileOptions options) {
+  const DeviceDescription &device = state->device;
+  options.target = device.target;
+  options.validate();
+
+  Assessment assessment = {.bound = state->bound, .flops = counts().flops()};
+  if (counts().programs == 0) {
+    assessment.estimate = {0, "launch"};
+    for (const MemoryLevel &level : device.memory)
+      assessment.traffic.push_back({level.name, 0});
+  } else if (device.isGpu()) {
+    state->assessOnGpu(options, assessment);
+  } else {
+    assessment.estimate = estimateOnCpu(state->work, device, state->caches);
+    assessment.traffic = getCpuTraffic(state->work, device);
+  }
+  assessment.estimate.seconds = std::max(assessment.estimate.seconds, assessment.bound.seconds);
+  assessment.roofline = placeOnRoofline(assessment.flops, assessment.traffic.back().bytes,
+                                        getMixedPeak(counts(), device), device.dram().bandwidth);
+  return assessment;
+}
+
+} // namespace ridge::autotune

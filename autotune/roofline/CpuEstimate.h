@@ -1,0 +1,15 @@
+#pragma once
+
+#include "autotune/device/DeviceDescription.h"
+#include "autotune/roofline/Assessment.h"
+#include "autotune/roofline/WorkAnalysis.h"
+
+namespace ridge::autotune {
+
+/// The bytes that each level of a CPU's memory passes to the one before it, for cold caches.
+std::vector<Traffic> getCpuTraffic(WorkAnalysis &work, const DeviceDescription &device);
+
+/// A thread runs one program at a time and one loop nest after another, so their times add up.
+Estimate estimateOnCpu(WorkAnalysis &work, const DeviceDescription &device, CacheState caches);
+
+} // namespace ridge::autotune

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "autotune/roofline/Piece.h"
+
+#include <deque>
+#include <optional>
+
+namespace ridge::autotune {
+
+enum class Truth : uint8_t {
+  False,
+  True,
+  /// Data decides.
+  Maybe,
+  /// It is not the same at all the points, or cannot be computed.
+  Open,
+};
+
+/// Evaluates expressions at all the points of a piece at once, and says how to split the piece
+/// where it cannot.
+class Evaluator {
+public:
+  /// `piece` must outlive the calls that follow.
+  void reset(const Piece &piece);
+
+  /// Null if the value is not affine on the piece. Data takes its guessed value.
+  const Affine *getValue(Expression expression);
+  Truth getTruth(Expression condition);
+
+  /// After a null or an open result: a split that brings an answer nearer, if there is one.
+  std::optional<Split> getSplit() const { return split; }
+
+private:
+  using Wide = __int128;
+
+  struct Slot {
+    unsigned valueEpoch = 0, truthEpoch = 0;
+    bool isAffine = false;
+    Truth truth = Truth::Open;
+    Affine value;
+  };
+
+  Slot &getSlot(Expression expression);
+  bool computeValue(Expression expression, Affine &result);
+  bool computeBinary(Expression expression, const Affine &a, const Affine &b, Affine &result);
+  Truth computeTruth(Expression condition);
+  Truth computeJunction(Expression condition, Truth dominant);
+
+  std::pair<Wide, Wide> getRange(const Affine &form) const;
+  unsigned getWidestVariable(const Affine &form) const;
+  /// Whether `form < limit`.
+  Truth isBelow(const Affine &form, Wide limit);
+  bool requireConstant(const Affine &form);
+  bool divide(const Affine &dividend, int64_t divisor, Affine &quotient);
+  void request(Split wanted);
+
+  const Piece *piece = nullptr;
+  std::optional<Split> split;
+  /// Indexed by expression. Growing a deque moves nothing.
+  std::deque<Slot> slots;
+  unsigned epoch = 0;
+};
+
+} // namespace ridge::autotune

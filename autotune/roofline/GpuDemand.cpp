@@ -1,0 +1,247 @@
+#include "autotune/roofline/GpuDemand.h"
+
+#include "autotune/roofline/Reuse.h"
+
+using namespace mlir;
+
+namespace ridge::autotune {
+
+static constexpr double kLanes = 32;
+static constexpr double kSectorBytes = 32, kLineBytes = 128, kVectorBytes = 16;
+/// What a warp moves to or from shared memory in one instruction.
+static constexpr double kWarpVectorBytes = kLanes * kVectorBytes;
+/// One `mma.sync` multiplies 16 rows by 8 columns over 32 bytes of depth; `wgmma` takes 4 warps.
+static constexpr double kFragmentRows = 16, kFragmentColumns = 8, kFragmentDepthBytes = 32;
+static constexpr double kGroupWarps = 4;
+/// On a card with `wgmma`, the share of its peak that `mma.sync` reaches.
+static constexpr double kOlderMmaShare = 2.0 / 3;
+/// A special function with its scaling and range checks.
+static constexpr double kSpecialInstructions = 4;
+/// L2 is split in two, and each half keeps its own copy of what all SMs read.
+static constexpr double kUsableL2Share = 0.5;
+
+namespace {
+
+class DemandBuilder {
+public:
+  DemandBuilder(WorkAnalysis &work, const CompileOptions &options, const DeviceDescription &device)
+      : work(work), options(options), device(device), threads(kLanes * options.numWarps) {}
+
+  void addPhases(GpuDemand &demand);
+
+private:
+  struct Phase : GpuPhase {
+    PerPipe<double> pipeClocks;
+    double sharedBytes = 0;
+    bool hasDot = false;
+  };
+
+  Phase &getPhase(Operation *op);
+  double getRate(Pipe pipe) const {
+    return device.getUnitPeak(pipe, device.units) / device.clockHz;
+  }
+  void addDot(DotOp dot, const ComputeWork &compute);
+  void addElementwise(const ComputeWork &compute);
+  void addCombining(Operation *op);
+  void addAccess(const AccessWork &access);
+
+  WorkAnalysis &work;
+  const CompileOptions &options;
+  const DeviceDescription &device;
+  double threads;
+  llvm::SmallMapVector<Block *, Phase, 4> phases;
+};
+
+/// The part of a dot's result that one warp computes.
+struct WarpTile {
+  double rows, columns;
+};
+
+} // namespace
+
+DemandBuilder::Phase &DemandBuilder::getPhase(Operation *op) {
+  return phases[isa<ReduceOp, ScanOp>(op->getParentOp()) ? op->getParentOp()->getBlock()
+                                                         : op->getBlock()];
+}
+
+/// Whether `value` is computed from the result of an op of type `OpType` in its own block.
+template <typename OpType>
+static bool comesFrom(Value value) {
+  SetVector<Operation *> slice;
+  if (Operation *producer = value.getDefiningOp())
+    slice.insert(producer);
+  for (unsigned next = 0; next < slice.size(); ++next) {
+    if (isa<OpType>(slice[next]))
+      return true;
+    for (Value operand : slice[next]->getOperands())
+      if (Operation *producer = operand.getDefiningOp();
+          producer && producer->getBlock() == value.getParentBlock())
+        slice.insert(producer);
+  }
+  return false;
+}
+
+/// Warps take the squarest parts, unless rows must stay whole or come in groups.
+static WarpTile getWarpTile(DotOp dot, int numWarps, bool splitsRowsFirst) {
+  WarpTile tile = {1.0 * dot.getBatch() * dot.getM(), 1.0 * dot.getN()};
+  for (int warps = 1; warps < numWarps; warps *= 2) {
+    bool splitsRows = tile.rows > kFragmentRows && (splitsRowsFirst || tile.rows >= tile.columns);
+    (splitsRows ? tile.rows : tile.columns) /= 2;
+  }
+  return {std::max(tile.rows, kFragmentRows), std::max(tile.columns, kFragmentColumns)};
+}
+
+void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
+  Phase &phase = getPhase(dot);
+  Pipe pipe = device.resolve(compute.pipe);
+  double elementBytes = getElementBytes(dot.getLhs().getType());
+  double depthBytes = dot.getK() * elementBytes;
+  phase.hasDot = true;
+  phase.barriers = std::max(phase.barriers, 1.0);
+  // Operands that are made in this block are written to shared memory first.
+  bool isChained = comesFrom<DotOp>(dot.getLhs());
+  for (TypedValue<RankedTensorType> operand : {dot.getLhs(), dot.getRhs()})
+    if (operand.getParentBlock() == dot->getBlock() && !(isChained && operand == dot.getLhs()))
+      phase.sharedBytes += operand.getType().getNumElements() * elementBytes;
+
+  if (!isTensor(pipe)) {
+    double products = std::max(compute.operations / 2 / threads, 1.0 * dot.getK());
+    double side = std::sqrt(products / dot.getK());
+    phase.pipeClocks[pipe] += 2 * products * threads / getRate(pipe);
+    phase.instructions += products + 2 * side * depthBytes / kVectorBytes;
+    // The threads of a row or a column read the same bytes, which are broadcast.
+    phase.sharedBytes += 2 * side * depthBytes * threads / 4;
+    return;
+  }
+
+  bool hasGroupMma = device.target.computeCapability == 90;
+  bool isGroupMma =
+      hasGroupMma && options.numWarps >= kGroupWarps && dot.getM() >= kGroupWarps * kFragmentRows;
+  bool feedsDot = llvm::any_of(dot->getBlock()->getOps<DotOp>(), [&](DotOp other) {
+    return dot->isBeforeInBlock(other) && comesFrom<DotOp>(other.getLhs());
+  });
+  auto [rows, columns] = getWarpTile(dot, options.numWarps, isGroupMma || isChained || feedsDot);
+  double steps = std::max(depthBytes / kFragmentDepthBytes, 1.0);
+  phase.pipeClocks[pipe] += 2 * rows * columns * dot.getK() * options.numWarps / getRate(pipe) /
+                            (hasGroupMma && !isGroupMma ? kOlderMmaShare : 1);
+  phase.dependentSteps += steps;
+
+  double lhsBytes = isChained ? 0 : rows * depthBytes, rhsBytes = columns * depthBytes;
+  if (isGroupMma) {
+    phase.instructions += rows / kFragmentRows * steps;
+    rhsBytes *= rows / kFragmentRows / kGroupWarps;
+  } else {
+    phase.instructions += rows / kFragmentRows * columns / kFragmentColumns * steps +
+                          (lhsBytes + rhsBytes) / kWarpVectorBytes;
+  }
+  phase.sharedBytes += (lhsBytes + rhsBytes) * options.numWarps;
+}
+
+void DemandBuilder::addElementwise(const ComputeWork &compute) {
+  Phase &phase = getPhase(compute.op);
+  double perThread = std::max(compute.operations / threads, 1.0);
+  Pipe pipe = device.resolve(compute.pipe);
+  // Only these pipes are slower than issuing. An f64 operation takes the slot of a multiply-add.
+  if (pipe == Pipe::Special || pipe == Pipe::F64)
+    phase.pipeClocks[pipe] += perThread * threads * (pipe == Pipe::F64 ? 2 : 1) / getRate(pipe);
+  phase.instructions += perThread * (compute.pipe == Pipe::Special ? kSpecialInstructions : 1);
+}
+
+/// What a reduction or a scan costs beyond its arithmetic: exchanges between lanes and warps.
+void DemandBuilder::addCombining(Operation *op) {
+  Phase &phase = getPhase(op);
+  ArrayRef<int64_t> shape = getShape(op->getOperand(0).getType());
+  unsigned axis = isa<ReduceOp>(op) ? cast<ReduceOp>(op).getAxis() : cast<ScanOp>(op).getAxis();
+  double length = shape[axis], rows = ShapedType::getNumElements(shape) / length;
+
+  // The last axis is spread over threads first, four elements at a time; a dot's row, over four.
+  double inner = ShapedType::getNumElements(shape.drop_front(axis + 1));
+  double sharers =
+      comesFrom<DotOp>(op->getOperand(0))
+          ? 4
+          : std::clamp(std::min(length / (inner > 1 ? 1 : 4), threads * 4 / inner), 1.0, threads);
+  double rowsPerThread = std::max(rows * sharers / threads, 1.0);
+  double shuffles = std::log2(sharers);
+  phase.dependentSteps += shuffles;
+  phase.instructions += 2 * shuffles * rowsPerThread * op->getNumOperands();
+  phase.sharedBytes += shuffles * rowsPerThread * op->getNumOperands() * threads * 4;
+  phase.barriers += sharers > kLanes;
+}
+
+void DemandBuilder::addAccess(const AccessWork &access) {
+  if (access.executions.expected == 0)
+    return;
+  Phase &phase = getPhase(access.op);
+  double bytes = access.bytes.expected / access.executions.expected;
+  auto roundUpTo = [&](double unit) {
+    return bytes / access.runBytes * std::ceil(access.runBytes / unit) * unit;
+  };
+  phase.loadedBytes += access.reads * roundUpTo(kSectorBytes);
+  phase.storedBytes += access.writes * roundUpTo(kSectorBytes);
+  phase.lines += roundUpTo(kLineBytes) / kLineBytes;
+  double vectorBytes = std::min<double>(access.vectorBytes, kVectorBytes);
+  phase.accesses += std::max(access.elements * access.elementBytes / threads / vectorBytes, 1.0);
+  if (access.reads)
+    phase.loadDepth =
+        std::max(phase.loadDepth, comesFrom<LoadOp>(access.op->getOperand(0)) ? 2 : 1);
+}
+
+void DemandBuilder::addPhases(GpuDemand &demand) {
+  Operation *combining = nullptr;
+  for (const ComputeWork &compute : work.getComputeWork()) {
+    if (auto dot = dyn_cast<DotOp>(compute.op))
+      addDot(dot, compute);
+    else
+      addElementwise(compute);
+    if (Operation *parent = compute.op->getParentOp();
+        isa<ReduceOp, ScanOp>(parent) && std::exchange(combining, parent) != parent)
+      addCombining(parent);
+  }
+  for (const AccessWork &access : work.getAccessWork())
+    addAccess(access);
+
+  double sharedRate = device.memory.front().unitBandwidth / device.clockHz;
+  double mostDotClocks = 0, mostMathClocks = 0;
+  for (auto &[block, phase] : phases) {
+    phase.executions = work.getExecutions(block) / demand.programs;
+    phase.sharedClocks = phase.sharedBytes / sharedRate;
+    for (Pipe pipe : kAllPipes) {
+      double clocks = phase.pipeClocks[pipe];
+      bool isDot = pipe <= Pipe::F32;
+      (isDot ? phase.dotClocks : phase.mathClocks) += clocks;
+      if (double &most = isDot ? mostDotClocks : mostMathClocks; clocks * phase.executions > most) {
+        most = clocks * phase.executions;
+        (isDot ? demand.dotPipe : demand.mathPipe) = pipe;
+      }
+    }
+    if (auto loop = dyn_cast<scf::ForOp>(block->getParentOp())) {
+      auto asked = loop->getAttrOfType<IntegerAttr>("ridge.num_stages");
+      int stages = asked ? asked.getInt() : phase.hasDot ? options.numStages : 1;
+      phase.stagesAhead = std::max(stages - 1, 1);
+    }
+    demand.sharedBytes += phase.sharedBytes * phase.executions * demand.programs;
+    demand.l2Bytes += (phase.loadedBytes + phase.storedBytes) * phase.executions * demand.programs;
+    demand.phases.push_back(phase);
+  }
+}
+
+GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
+                       const gpu::ResourcePlan &plan, const DeviceDescription &device) {
+  GpuDemand demand = {.programs = 1.0 * work.getCounts().programs, .numWarps = options.numWarps};
+  demand.registers = std::min(plan.registers, getRegisterLimit(device.sm, options.numWarps));
+  demand.spilledRegisters = plan.registers - demand.registers;
+  demand.occupancy =
+      computeOccupancy(device.sm, options.numWarps, demand.registers, plan.sharedBytes);
+  DemandBuilder(work, options, device).addPhases(demand);
+
+  const Footprint &all = work.getFootprint(work.getCounts().programs);
+  double capacity = device.findLevel("l2")->capacity;
+  double wave =
+      std::min(demand.programs, 1.0 * device.units * std::max(demand.occupancy.programs, 1));
+  demand.dramBytes = getFetchedBytes(work, capacity * kUsableL2Share, wave) + all.written.expected;
+  demand.residentShare = std::clamp(
+      (1 - work.getCounts().uniqueBytes.expected / capacity) / (1 - kUsableL2Share), 0.0, 1.0);
+  return demand;
+}
+
+} // namespace ridge::autotune

@@ -1,0 +1,392 @@
+#include "autotune/roofline/Slicer.h"
+
+#include "lib/analysis/PointerOrigins.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace ridge::autotune {
+
+/// A loop that data can stretch beyond this many trips has no useful limit.
+static constexpr int64_t kMaxUsefulTrips = 1 << 16;
+
+static unsigned getBits(Value value) {
+  Type element = getElementTypeOrSelf(value);
+  return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64;
+}
+
+static int64_t getPointeeBytes(Value pointer) {
+  return getElementBytes(cast<PointerType>(getElementTypeOrSelf(pointer)).getPointee());
+}
+
+static int64_t toInteger(uint64_t pattern, unsigned bits) {
+  return bits == 1 ? pattern & 1 : llvm::SignExtend64(pattern, bits);
+}
+
+Expression Slicer::get(Value value, Index index) {
+  if (Expression known = expressions.lookup({value, index}))
+    return known;
+  std::pair key(value, index.copy(indices));
+  Expression expression = nullptr;
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    // A carried value whose step depends on itself meets this entry.
+    if (!isa<func::FuncOp>(argument.getOwner()->getParentOp()))
+      expressions[key] = getUnknown(value, index);
+    expression = translate(argument, index);
+  } else {
+    expression = translate(cast<OpResult>(value), index);
+  }
+  return expressions[key] = expression ? expression : getUnknown(value, index);
+}
+
+Expression Slicer::getSigned(Value value, Index index) {
+  return builder.asSigned(get(value, index), getBits(value));
+}
+
+Expression Slicer::getUnsigned(Value value, Index index) {
+  return builder.asUnsigned(get(value, index), getBits(value));
+}
+
+Expression Slicer::getUnknown(Value value, Index index) {
+  return builder.data(index.empty() ? builder.constant(0) : index.back(),
+                      Interval::ofType(getBits(value)));
+}
+
+Expression Slicer::getProgramId(unsigned axis) {
+  return builder.coordinate({Coordinate::Kind::Program, axis}, launch.grid.size[axis]);
+}
+
+TileIndex Slicer::getIndex(ArrayRef<int64_t> shape) {
+  TileIndex index;
+  for (unsigned axis = 0; axis < shape.size(); ++axis)
+    index.push_back(builder.coordinate({Coordinate::Kind::Index, axis}, shape[axis]));
+  return index;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+Expression Slicer::getAddress(const Access &access, Index index) {
+  if (!access.isView())
+    return get(access.base, index);
+  Expression offset = access.offsets ? get(access.offsets, index) : builder.constant(0);
+  for (auto [stride, position] : llvm::zip(access.strides, index))
+    offset = builder.add(offset, builder.mul(position, get(stride)));
+  return builder.add(get(access.base), builder.scale(offset, getPointeeBytes(access.base)));
+}
+
+Expression Slicer::getMask(const Access &access, Index index) {
+  Expression isOn = builder.constant(1);
+  for (auto [lower, upper, position] : llvm::zip(access.lower, access.upper, index)) {
+    isOn = builder.both(isOn, builder.negate(builder.less(position, get(lower))));
+    isOn = builder.both(isOn, builder.less(position, get(upper)));
+  }
+  return access.mask ? builder.both(isOn, get(access.mask, index)) : isOn;
+}
+
+Expression Slicer::translateLoad(LoadOp load, Index index) {
+  Access access = *Access::of(load);
+  int origin = getOrigins(access.base).find_first();
+  if (origin < 0)
+    return nullptr;
+  Expression offset =
+      builder.sub(getAddress(access, index), builder.constant(launch.arguments[origin].bits));
+  return builder.data(builder.floorDiv(offset, builder.constant(getPointeeBytes(access.base))),
+                      Interval::ofType(getBits(load)));
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+TileIndex Slicer::getReshapedIndex(ReshapeOp reshape, Index index) {
+  ArrayRef<int64_t> sourceShape = reshape.getSource().getType().getShape();
+  TileIndex source(sourceShape.size(), builder.constant(0));
+  if (std::optional<SmallVector<int>> axes = reshape.getSourceAxes()) {
+    for (auto [axis, position] : llvm::zip(*axes, index))
+      if (axis >= 0)
+        source[axis] = position;
+    return source;
+  }
+  Expression linear = builder.constant(0);
+  for (auto [size, position] : llvm::zip(reshape.getType().getShape(), index))
+    linear = builder.add(builder.scale(linear, size), position);
+  for (unsigned axis : llvm::reverse(llvm::seq<unsigned>(sourceShape.size()))) {
+    source[axis] = builder.floorMod(linear, builder.constant(sourceShape[axis]));
+    linear = builder.floorDiv(linear, builder.constant(sourceShape[axis]));
+  }
+  return source;
+}
+
+std::optional<std::pair<Value, TileIndex>> Slicer::getSource(OpResult result, Index index) {
+  Operation *op = result.getOwner();
+  TileIndex source(index);
+  if (isa<SplatOp>(op)) {
+    source.clear();
+  } else if (auto broadcast = dyn_cast<BroadcastOp>(op)) {
+    for (auto [position, size] : llvm::zip(source, broadcast.getSource().getType().getShape()))
+      if (size == 1)
+        position = builder.constant(0);
+  } else if (auto reshape = dyn_cast<ReshapeOp>(op)) {
+    source = getReshapedIndex(reshape, index);
+  } else if (auto permute = dyn_cast<PermuteOp>(op)) {
+    for (auto [axis, position] : llvm::zip(permute.getOrder(), index))
+      source[axis] = position;
+  } else if (isa<SplitOp>(op)) {
+    source.push_back(builder.constant(result.getResultNumber()));
+  } else if (!isa<AssumeOp, PtrCastOp>(op)) {
+    return std::nullopt;
+  }
+  return std::pair(op->getOperand(0), source);
+}
+
+Expression Slicer::compare(arith::CmpIOp op, Index index) {
+  using enum arith::CmpIPredicate;
+  arith::CmpIPredicate predicate = op.getPredicate();
+  bool isUnsigned = llvm::is_contained({ult, ule, ugt, uge}, predicate);
+  Expression a = isUnsigned ? getUnsigned(op.getLhs(), index) : getSigned(op.getLhs(), index);
+  Expression b = isUnsigned ? getUnsigned(op.getRhs(), index) : getSigned(op.getRhs(), index);
+  if (llvm::is_contained({sgt, ugt, sle, ule}, predicate))
+    std::swap(a, b);
+  Expression result = predicate == eq || predicate == ne ? builder.equal(a, b) : builder.less(a, b);
+  return llvm::is_contained({ne, sle, ule, sge, uge}, predicate) ? builder.negate(result) : result;
+}
+
+Expression Slicer::translateArithmetic(Operation *op, Index index) {
+  auto plain = [&](unsigned i) { return get(op->getOperand(i), index); };
+  auto withSign = [&](unsigned i) { return getSigned(op->getOperand(i), index); };
+  auto withoutSign = [&](unsigned i) { return getUnsigned(op->getOperand(i), index); };
+  auto widened = [&](unsigned i) {
+    return getBits(op->getOperand(i)) < 32 ? withSign(i) : plain(i);
+  };
+  auto shift = [&] { return builder.powerOfTwo(plain(1)); };
+  unsigned bits = getBits(op->getResult(0));
+  ExpressionBuilder &b = builder;
+
+  if (bits == 1 && isa<arith::AndIOp>(op))
+    return b.both(plain(0), plain(1));
+  if (bits == 1 && isa<arith::OrIOp>(op))
+    return b.either(plain(0), plain(1));
+  if (bits == 1 && isa<arith::XOrIOp>(op))
+    return b.differ(plain(0), plain(1));
+
+  Expression result =
+      TypeSwitch<Operation *, Expression>(op)
+          .Case([&](arith::AddIOp) { return b.add(plain(0), plain(1)); })
+          .Case([&](arith::SubIOp) { return b.sub(plain(0), plain(1)); })
+          .Case([&](arith::MulIOp) { return b.mul(plain(0), plain(1)); })
+          .Case([&](arith::DivSIOp) { return b.truncDiv(withSign(0), withSign(1)); })
+          .Case([&](arith::DivUIOp) { return b.floorDiv(withoutSign(0), withoutSign(1)); })
+          .Case([&](arith::CeilDivSIOp) { return b.ceilDiv(withSign(0), withSign(1)); })
+          .Case([&](arith::FloorDivSIOp) { return b.floorDiv(withSign(0), withSign(1)); })
+          .Case([&](arith::RemSIOp) { return b.truncRem(withSign(0), withSign(1)); })
+          .Case([&](arith::RemUIOp) { return b.floorMod(withoutSign(0), withoutSign(1)); })
+          .Case([&](arith::MinSIOp) { return b.min(withSign(0), withSign(1)); })
+          .Case([&](arith::MaxSIOp) { return b.max(withSign(0), withSign(1)); })
+          .Case([&](arith::MinUIOp) { return b.min(withoutSign(0), withoutSign(1)); })
+          .Case([&](arith::MaxUIOp) { return b.max(withoutSign(0), withoutSign(1)); })
+          .Case([&](math::AbsIOp) { return b.max(withSign(0), b.scale(withSign(0), -1)); })
+          .Case([&](arith::AndIOp) { return b.bitAnd(plain(0), plain(1)); })
+          .Case([&](arith::OrIOp) { return b.bitOr(plain(0), plain(1)); })
+          .Case([&](arith::XOrIOp) { return b.bitXor(plain(0), plain(1)); })
+          .Case([&](arith::ShLIOp) { return b.mul(plain(0), shift()); })
+          .Case([&](arith::ShRSIOp) { return b.floorDiv(withSign(0), shift()); })
+          .Case([&](arith::ShRUIOp) { return b.floorDiv(withoutSign(0), shift()); })
+          .Case([&](arith::ExtSIOp) { return widened(0); })
+          .Case([&](arith::ExtUIOp) { return withoutSign(0); })
+          .Case([&](arith::TruncIOp) { return bits == 1 ? plain(0) : b.asSigned(plain(0), bits); })
+          .Case([&](arith::CmpIOp comparison) { return compare(comparison, index); })
+          .Case([&](AddPtrOp add) {
+            return b.add(plain(0), b.scale(widened(1), getPointeeBytes(add.getPointer())));
+          })
+          .Default([](Operation *) { return nullptr; });
+  return result && bits == 1 ? b.asUnsigned(result, 1) : result;
+}
+
+Expression Slicer::translate(OpResult result, Index index) {
+  if (auto source = getSource(result, index))
+    return get(source->first, source->second);
+  if (APInt value; matchPattern(result, m_ConstantInt(&value)))
+    return builder.constant(toInteger(value.getZExtValue(), value.getBitWidth()));
+
+  unsigned number = result.getResultNumber();
+  return TypeSwitch<Operation *, Expression>(result.getOwner())
+      .Case([&](ProgramIdOp op) { return getProgramId(op.getAxis()); })
+      .Case([&](NumProgramsOp op) { return builder.constant(launch.grid.size[op.getAxis()]); })
+      .Case([&](ArangeOp) { return index.front(); })
+      .Case([&](LoadOp op) { return translateLoad(op, index); })
+      .Case([&](JoinOp op) {
+        return builder.select(builder.less(index.back(), builder.constant(1)),
+                              get(op.getFirst(), index.drop_back()),
+                              get(op.getSecond(), index.drop_back()));
+      })
+      .Case([&](arith::SelectOp op) {
+        Expression condition =
+            get(op.getCondition(), isa<ShapedType>(op.getCondition().getType()) ? index : Index());
+        Expression a = get(op.getTrueValue(), index), b = get(op.getFalseValue(), index);
+        if (getBits(op) != 1)
+          return builder.select(condition, a, b);
+        return builder.either(builder.both(condition, a),
+                              builder.both(builder.negate(condition), b));
+      })
+      .Case([&](scf::IfOp op) {
+        return builder.select(get(op.getCondition()), get(op.thenYield().getOperand(number), index),
+                              get(op.elseYield().getOperand(number), index));
+      })
+      .Case([&](scf::ForOp op) {
+        return getCarried(op.getRegionIterArg(number), getLoop(op).numTrips, index);
+      })
+      .Case([&](scf::WhileOp op) {
+        auto argument = dyn_cast<BlockArgument>(op.getConditionOp().getArgs()[number]);
+        return argument && argument.getOwner() == op.getBeforeBody()
+                   ? getCarried(argument, getLoop(op).numTrips, index)
+                   : nullptr;
+      })
+      .Default([&](Operation *op) { return translateArithmetic(op, index); });
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+namespace {
+
+/// A carried value that each trip adds something to.
+struct Induction {
+  Value initial;
+  /// The step is the sum of these values, each times its factor.
+  SmallVector<std::pair<Value, int64_t>, 2> terms;
+};
+
+} // namespace
+
+/// Collects what is added to `carried` on the way to `next`; false if more than that happens.
+static bool collectTerms(Value next, BlockArgument carried, Induction &induction, int depth = 0) {
+  static constexpr int kMaxDepth = 12;
+  if (next == carried)
+    return true;
+  if (auto argument = dyn_cast<BlockArgument>(next)) {
+    auto loop = dyn_cast<scf::WhileOp>(carried.getOwner()->getParentOp());
+    return loop && argument.getOwner() == loop.getAfterBody() &&
+           loop.getConditionOp().getArgs()[argument.getArgNumber()] == carried;
+  }
+  Operation *op = next.getDefiningOp();
+  if (!isa<arith::AddIOp, arith::SubIOp, AddPtrOp>(op) || getBits(next) < 32 || depth > kMaxDepth)
+    return false;
+  if (collectTerms(op->getOperand(0), carried, induction, depth + 1)) {
+    int64_t factor = isa<AddPtrOp>(op) ? getPointeeBytes(next) : isa<arith::SubIOp>(op) ? -1 : 1;
+    induction.terms.push_back({op->getOperand(1), factor});
+    return true;
+  }
+  if (!isa<arith::AddIOp>(op) || !collectTerms(op->getOperand(1), carried, induction, depth + 1))
+    return false;
+  induction.terms.push_back({op->getOperand(0), 1});
+  return true;
+}
+
+static std::optional<Induction> matchInduction(BlockArgument carried) {
+  auto loop = cast<LoopLikeOpInterface>(carried.getOwner()->getParentOp());
+  Induction induction = {loop.getTiedLoopInit(carried)->get()};
+  if (!collectTerms(loop.getTiedLoopYieldedValue(carried)->get(), carried, induction))
+    return std::nullopt;
+  return induction;
+}
+
+Expression Slicer::getCarried(BlockArgument argument, Expression trips, Index index) {
+  std::optional<Induction> induction = matchInduction(argument);
+  if (!induction)
+    return nullptr;
+  Expression step = builder.constant(0);
+  for (auto [term, factor] : induction->terms)
+    step = builder.add(step, builder.scale(get(term, index), factor));
+  if (step->loopDepth > getLoop(argument.getOwner()->getParentOp()).coordinate.number)
+    return nullptr;
+  return builder.add(get(induction->initial, index), builder.mul(trips, step));
+}
+
+Expression Slicer::translate(BlockArgument argument, Index index) {
+  Operation *owner = argument.getOwner()->getParentOp();
+  if (isa<func::FuncOp>(owner))
+    return builder.constant(
+        toInteger(launch.arguments[argument.getArgNumber()].bits, getBits(argument)));
+  if (auto loop = dyn_cast<scf::ForOp>(owner); loop && argument == loop.getInductionVar())
+    return builder.add(get(loop.getLowerBound()),
+                       builder.mul(getLoop(loop).trip, get(loop.getStep())));
+  if (auto loop = dyn_cast<scf::WhileOp>(owner); loop && argument.getOwner() == loop.getAfterBody())
+    return get(loop.getConditionOp().getArgs()[argument.getArgNumber()], index);
+  return getCarried(argument, getLoop(owner).trip, index);
+}
+
+/// Null unless the loop counts up or down to a fixed limit.
+Expression Slicer::countTrips(scf::WhileOp loop) {
+  using enum arith::CmpIPredicate;
+  auto test = loop.getConditionOp().getCondition().getDefiningOp<arith::CmpIOp>();
+  if (!test || !llvm::is_contained({slt, sle, sgt, sge}, test.getPredicate()))
+    return nullptr;
+  auto counter = dyn_cast<BlockArgument>(test.getLhs());
+  if (!counter || counter.getOwner() != loop.getBeforeBody() ||
+      !loop.isDefinedOutsideOfLoop(test.getRhs()))
+    return nullptr;
+  std::optional<Induction> induction = matchInduction(counter);
+  if (!induction || induction->terms.size() != 1 ||
+      !loop.isDefinedOutsideOfLoop(induction->terms.front().first))
+    return nullptr;
+
+  int64_t direction = test.getPredicate() == slt || test.getPredicate() == sle ? 1 : -1;
+  auto [term, factor] = induction->terms.front();
+  Expression step = builder.scale(getSigned(term), factor * direction);
+  Expression distance = builder.scale(
+      builder.sub(getSigned(test.getRhs()), getSigned(induction->initial)), direction);
+  if (test.getPredicate() == sle || test.getPredicate() == sge)
+    distance = builder.add(distance, builder.constant(1));
+  return step->range.min > 0 ? builder.ceilDiv(distance, step) : nullptr;
+}
+
+/// How many elements one unit of `count` stands for: 64 in `cdiv(length, 64)`.
+static int64_t getGranularity(Expression count, int depth = 0) {
+  static constexpr int kMaxDepth = 12;
+  int64_t granularity = 1;
+  if (!count || !count->usesData || count->kind == ExpressionNode::Kind::Data || depth > kMaxDepth)
+    return granularity;
+  for (Expression operand : count->operands)
+    granularity = std::max(granularity, getGranularity(operand, depth + 1));
+  if (count->kind == ExpressionNode::Kind::FloorDiv && count->operands[1]->isConstant())
+    granularity *= std::clamp<int64_t>(count->operands[1]->range.min, 1, kMaxUsefulTrips);
+  return std::min(granularity, kMaxUsefulTrips);
+}
+
+LoopModel Slicer::getLoop(Operation *loop) {
+  if (auto found = loops.find(loop); found != loops.end())
+    return found->second;
+
+  LoopModel model = {.coordinate = {Coordinate::Kind::Trip, 0}};
+  for (Operation *parent = loop->getParentOp(); parent; parent = parent->getParentOp())
+    model.coordinate.number += isa<scf::ForOp, scf::WhileOp>(parent);
+
+  auto forLoop = dyn_cast<scf::ForOp>(loop);
+  Expression trips = forLoop ? builder.ceilDiv(builder.sub(getSigned(forLoop.getUpperBound()),
+                                                           getSigned(forLoop.getLowerBound())),
+                                               getSigned(forLoop.getStep()))
+                             : countTrips(cast<scf::WhileOp>(loop));
+  model.numTrips = trips ? builder.max(trips, builder.constant(0))
+                         : builder.data(builder.constant(1), {0, INT32_MAX});
+  model.maxTrips = std::min<int64_t>(model.numTrips->range.max, int64_t{1} << 48);
+  model.isUnbounded = model.numTrips->usesData && model.maxTrips > kMaxUsefulTrips;
+  if (model.isUnbounded)
+    model.maxTrips = trips ? llvm::divideCeil(kAssumedLoopExtent, getGranularity(trips)) : 1;
+
+  // A while loop tests its condition once more than it runs its body.
+  model.trip = builder.coordinate(model.coordinate, model.maxTrips + !forLoop);
+  // Comparing with the bound, rather than with the number of trips, needs no division.
+  model.isRunning =
+      forLoop ? builder.less(builder.add(getSigned(forLoop.getLowerBound()),
+                                         builder.mul(model.trip, getSigned(forLoop.getStep()))),
+                             getSigned(forLoop.getUpperBound()))
+              : builder.less(model.trip, model.numTrips);
+  return loops[loop] = model;
+}
+
+} // namespace ridge::autotune

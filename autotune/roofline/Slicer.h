@@ -1,0 +1,85 @@
+#pragma once
+
+#include "autotune/roofline/Expression.h"
+#include "lib/analysis/Access.h"
+#include "lib/core/Launch.h"
+
+#include "llvm/ADT/DenseMap.h"
+
+namespace ridge::autotune {
+
+/// The position of an element in a tile; empty for a scalar.
+using TileIndex = llvm::SmallVector<Expression, 3>;
+
+/// When the body of a loop runs.
+struct LoopModel {
+  /// The coordinate that counts its trips, and how many values that takes.
+  Coordinate coordinate;
+  int64_t maxTrips = 0;
+  Expression trip = nullptr;
+  Expression numTrips = nullptr;
+  /// Whether trip `trip` happens.
+  Expression isRunning = nullptr;
+  /// If so, `maxTrips` is only an assumption.
+  bool isUnbounded = false;
+};
+
+/// Turns an element of any integer, pointer or mask value into an expression, by following the
+/// slice of the kernel that computes it.
+///
+/// - A sum or a product is taken not to overflow until its value is compared, divided or narrowed,
+///   so that offsets in 32 bits serve for a problem of any size.
+/// - A loaded integer is data, guessed to equal its own position in its buffer. That keeps two
+///   loads of one index equal, and the rows that different indices gather distinct.
+class Slicer {
+public:
+  /// A loop whose bounds are data is assumed to cover this many elements.
+  static constexpr int64_t kAssumedLoopExtent = 1024;
+
+  /// Both must outlive the slicer.
+  Slicer(ExpressionBuilder &builder, const Launch &launch) : builder(builder), launch(launch) {}
+
+  ExpressionBuilder &getBuilder() const { return builder; }
+
+  Expression get(mlir::Value value, llvm::ArrayRef<Expression> index = {});
+  /// For an `scf.for` or an `scf.while`.
+  LoopModel getLoop(mlir::Operation *loop);
+  Expression getProgramId(unsigned axis);
+  /// The coordinates that run over every element of `shape`.
+  TileIndex getIndex(llvm::ArrayRef<int64_t> shape);
+
+  /// In bytes.
+  Expression getAddress(const Access &access, llvm::ArrayRef<Expression> index);
+  /// Whether the bounds and the mask leave the element on.
+  Expression getMask(const Access &access, llvm::ArrayRef<Expression> index);
+
+  /// If `result` is made by an op that only moves the elements of one operand: that operand, and
+  /// the index in it that `index` comes from.
+  std::optional<std::pair<mlir::Value, TileIndex>> getSource(mlir::OpResult result,
+                                                             llvm::ArrayRef<Expression> index);
+
+private:
+  using Index = llvm::ArrayRef<Expression>;
+
+  Expression translate(mlir::BlockArgument argument, Index index);
+  Expression translate(mlir::OpResult result, Index index);
+  Expression translateArithmetic(mlir::Operation *op, Index index);
+  Expression translateLoad(LoadOp load, Index index);
+  Expression compare(mlir::arith::CmpIOp op, Index index);
+  Expression getSigned(mlir::Value value, Index index = {});
+  Expression getUnsigned(mlir::Value value, Index index);
+  Expression getUnknown(mlir::Value value, Index index);
+  TileIndex getReshapedIndex(ReshapeOp reshape, Index index);
+
+  /// The value of a loop-carried `argument` after `trips` trips.
+  Expression getCarried(mlir::BlockArgument argument, Expression trips, Index index);
+  Expression countTrips(mlir::scf::WhileOp loop);
+
+  ExpressionBuilder &builder;
+  const Launch &launch;
+  llvm::BumpPtrAllocator indices;
+  llvm::DenseMap<std::pair<mlir::Value, Index>, Expression> expressions;
+  llvm::DenseMap<mlir::Operation *, LoopModel> loops;
+};
+
+} // namespace ridge::autotune

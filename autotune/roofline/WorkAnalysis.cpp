@@ -1,0 +1,332 @@
+#include "autotune/roofline/WorkAnalysis.h"
+
+#include "autotune/roofline/StridedSet.h"
+#include "lib/analysis/PointerOrigins.h"
+#include "lib/transforms/RunPasses.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace ridge::autotune {
+
+WorkAnalysis::WorkAnalysis(func::FuncOp kernel, const Launch &original)
+    : kernel(kernel), arguments(original.arguments.vec()), launch{original.grid, arguments},
+      slicer(builder, launch), padding(slicer), axes(kernel) {
+  if (arguments.size() != kernel.getNumArguments())
+    throw Error(llvm::formatv("'{0}' takes {1} arguments at launch, but {2} were given",
+                              kernel.getName(), kernel.getNumArguments(), arguments.size())
+                    .str());
+
+  Scope grid = {.domain = {{Piece()}}};
+  for (unsigned axis = 0; axis < launch.grid.size.size(); ++axis)
+    grid.domain.extend({Coordinate::Kind::Program, axis}, launch.grid.size[axis]);
+  counts.programs = std::min(grid.domain.count().high, 0x1p62);
+  visit(kernel.front(), std::move(grid));
+
+  for (const ComputeWork &work : computeWork) {
+    counts.issued[work.pipe] += work.issued();
+    counts.useful[work.pipe] += work.useful;
+  }
+  for (const AccessWork &work : accessWork) {
+    counts.loadedBytes += work.bytes * work.reads;
+    counts.storedBytes += work.bytes * work.writes;
+  }
+  const Footprint &all = getFootprint(counts.programs);
+  counts.uniqueBytes = all.read + all.written;
+}
+
+void WorkAnalysis::assume(Operation *op, const Twine &sentence) {
+  SourceLocation place = getSourceLocation(op->getLoc());
+  std::string text = llvm::formatv("{0}:{1}: {2}", place.file, place.line, sentence.str());
+  if (!llvm::is_contained(counts.assumptions, text))
+    counts.assumptions.push_back(text);
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+WorkAnalysis::Scope WorkAnalysis::narrow(Scope scope, Expression condition) {
+  return {partitioner.filter(std::move(scope.domain), condition),
+          scope.isUniform && !condition->usesProgram && !condition->usesData};
+}
+
+Domain WorkAnalysis::getElements(const Scope &scope, ArrayRef<int64_t> shape,
+                                 Expression condition) {
+  Domain domain = scope.domain;
+  for (unsigned axis = 0; axis < shape.size(); ++axis)
+    domain.extend({Coordinate::Kind::Index, axis}, shape[axis]);
+  return partitioner.filter(std::move(domain), condition);
+}
+
+void WorkAnalysis::visit(Block &block, Scope scope) {
+  if (scope.domain.pieces.empty())
+    return;
+  executions[&block] = scope.domain.count().expected;
+  for (Operation &op : block) {
+    if (isa<scf::ForOp, scf::WhileOp>(op))
+      visitLoop(&op, scope);
+    else if (auto branch = dyn_cast<scf::IfOp>(op))
+      visitIf(branch, scope);
+    else if (std::optional<Access> access = Access::of(&op))
+      visitAccess(&op, *access, scope);
+    else
+      visitCompute(&op, scope);
+  }
+}
+
+void WorkAnalysis::visitLoop(Operation *loop, const Scope &outer) {
+  LoopModel model = slicer.getLoop(loop);
+  if (model.numTrips->usesData)
+    assume(loop, llvm::formatv("the number of trips depends on data; assumed {0}", model.maxTrips));
+
+  auto enter = [&](int64_t trips, Expression condition) {
+    Scope scope = {outer.domain, outer.isUniform};
+    scope.domain.extend(model.coordinate, trips);
+    scope.domain.isUnbounded |= model.isUnbounded;
+    return narrow(std::move(scope), condition);
+  };
+  if (auto whileLoop = dyn_cast<scf::WhileOp>(loop))
+    visit(*whileLoop.getBeforeBody(),
+          enter(model.maxTrips + 1, builder.negate(builder.less(model.numTrips, model.trip))));
+  visit(loop->getRegions().back().front(), enter(model.maxTrips, model.isRunning));
+}
+
+void WorkAnalysis::visitIf(scf::IfOp branch, const Scope &outer) {
+  Expression condition = slicer.get(branch.getCondition());
+  if (condition->usesData)
+    assume(branch, "the branch depends on data; assumed that both sides run");
+  visit(*branch.thenBlock(), narrow(outer, condition));
+  if (branch.elseBlock())
+    visit(*branch.elseBlock(), narrow(outer, builder.negate(condition)));
+}
+
+//===----------------------------------------------------------------------===//
+// Arithmetic
+//===----------------------------------------------------------------------===//
+
+static Pipe getPipe(DotOp dot) {
+  Type operand = getElementTypeOrSelf(dot.getLhs());
+  if (operand.isF16())
+    return dot.getType().getElementType().isF16() ? Pipe::TensorF16Acc16 : Pipe::TensorF16;
+  if (operand.isBF16())
+    return Pipe::TensorBF16;
+  if (operand.isF32())
+    return dot.getPrecision() == DotPrecision::TF32 ? Pipe::TensorTF32 : Pipe::F32;
+  if (operand.isF64())
+    return Pipe::TensorF64;
+  return operand.isInteger() ? Pipe::TensorI8 : Pipe::TensorF8;
+}
+
+/// Nothing for an op that computes nothing.
+static std::optional<Pipe> getPipe(Operation *op) {
+  if (auto dot = dyn_cast<DotOp>(op))
+    return getPipe(dot);
+  if (!op->hasTrait<OpTrait::Elementwise>() || isa<AssumeOp, PtrCastOp, arith::BitcastOp>(op))
+    return std::nullopt;
+
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  if (!isa<FloatType>(type) ||
+      isa<CastOpInterface, arith::SelectOp, arith::NegFOp, math::AbsFOp, math::CopySignOp>(op))
+    return Pipe::Integer;
+  bool isPlain = isa<arith::ArithDialect>(op->getDialect())
+                     ? !isa<arith::DivFOp, arith::RemFOp>(op)
+                     : isa<math::FmaOp, math::FloorOp, math::CeilOp, math::TruncOp, math::RoundOp,
+                           math::RoundEvenOp>(op);
+  return !isPlain ? Pipe::Special : type.isF64() ? Pipe::F64 : Pipe::F32;
+}
+
+Count WorkAnalysis::weigh(Scope &scope, ArrayRef<int64_t> shape, Expression condition) {
+  auto [entry, isNew] = scope.shares.try_emplace(condition);
+  if (isNew)
+    entry->second =
+        getElements(scope, shape, condition).count() * (1.0 / ShapedType::getNumElements(shape));
+  return entry->second;
+}
+
+void WorkAnalysis::visitCompute(Operation *op, Scope &scope) {
+  bool combines = isa<ReduceOp, ScanOp>(op);
+  if (!combines && !getPipe(op))
+    return;
+
+  // The op runs once for each element of this shape; a dot, once for each product.
+  Value tile = combines ? op->getOperand(0) : op->getResult(0);
+  SmallVector<int64_t> shape(getShape(tile.getType()));
+  bool mayBePadding = !shape.empty() && (combines || getPipe(op) != Pipe::Integer);
+  Count useful =
+      weigh(scope, shape,
+            mayBePadding ? padding.isUseful(tile, slicer.getIndex(shape)) : builder.constant(1));
+  Count all = weigh(scope, {}, builder.constant(1));
+  double resultShare = all.expected > 0 ? useful.expected / all.expected : 0;
+  if (auto dot = dyn_cast<DotOp>(op)) {
+    shape.push_back(dot.getK());
+    useful = weigh(scope, shape, padding.isUsefulProduct(dot, slicer.getIndex(shape)));
+  }
+
+  auto record = [&](Operation *counted) {
+    double operations =
+        ShapedType::getNumElements(shape) * (isa<DotOp, math::FmaOp>(counted) ? 2 : 1);
+    if (std::optional<Pipe> pipe = getPipe(counted))
+      computeWork.push_back(
+          {counted, *pipe, operations, all, useful * operations, resultShare, scope.isUniform});
+  };
+  if (combines)
+    op->getRegion(0).walk(record);
+  else
+    record(op);
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+/// The bytes that `piece` accesses as the variables that `isFree` accepts vary.
+static std::optional<StridedSet> getBytes(const Piece &piece, const Affine &address,
+                                          int64_t elementBytes,
+                                          function_ref<bool(unsigned)> isFree) {
+  SmallVector<StridedSet::Axis> axes;
+  for (auto [variable, count] : llvm::enumerate(piece.counts()))
+    if (isFree(variable))
+      axes.push_back({address[variable], count});
+  return StridedSet::of(address.constant, elementBytes, std::move(axes));
+}
+
+/// Takes the layout of `work`'s tiles from those of one piece.
+static void describeTile(const Piece &piece, const Affine &address, unsigned rank,
+                         AccessWork &work) {
+  auto isInTile = [&](unsigned variable) { return piece.moves(variable, Coordinate::Kind::Index); };
+  if (std::optional<StridedSet> tile = getBytes(piece, address, work.elementBytes, isInTile)) {
+    work.runBytes = tile->run;
+    work.pitchBytes = tile->axes.empty() ? 0 : tile->axes.front().stride;
+  }
+  for (unsigned axis = 0; axis < rank; ++axis)
+    for (auto [step, stride] :
+         llvm::zip(piece.get({Coordinate::Kind::Index, axis}).coefficients, address.coefficients))
+      if (step == 1 && stride == work.elementBytes)
+        work.contiguousAxis = axis;
+}
+
+void WorkAnalysis::visitAccess(Operation *op, const Access &access, const Scope &scope) {
+  ArrayRef<int64_t> shape = access.shape();
+  TileIndex index = slicer.getIndex(shape);
+  Expression mask = slicer.getMask(access, index), address = slicer.getAddress(access, index);
+  if (mask->usesData)
+    assume(op, "the mask depends on data; assumed that data turns no element off");
+  if (address->usesData)
+    assume(op, "the address depends on data; assumed that distinct indices reach distinct bytes");
+
+  Domain domain = getElements(scope, shape, mask);
+  int64_t elementBytes = getElementBytes(access.type);
+  AccessWork work = {.op = op,
+                     .reads = !isa<StoreOp>(op),
+                     .writes = !isa<LoadOp>(op),
+                     .elementBytes = elementBytes,
+                     .elements = ShapedType::getNumElements(shape),
+                     .executions = scope.domain.count(),
+                     .bytes = domain.count() * elementBytes,
+                     .runBytes = elementBytes,
+                     .vectorBytes = elementBytes};
+
+  double largest = 0;
+  partitioner.linearise(domain, address, [&](const Piece &piece, const Affine *form) {
+    if (form && !address->usesData && piece.volume() > largest) {
+      largest = piece.volume();
+      describeTile(piece, *form, shape.size(), work);
+    }
+  });
+  for (unsigned axis = 0; axis < shape.size(); ++axis) {
+    AccessRuns runs = axes.getRuns(access, axis);
+    work.vectorBytes = std::max(work.vectorBytes, runs.vectorLength() * elementBytes);
+    if (runs.contiguous > 1)
+      work.contiguousAxis = axis;
+    if (largest == 0)
+      work.runBytes = std::max(work.runBytes, runs.contiguous * elementBytes);
+  }
+  accessWork.push_back(work);
+  accessDomains.push_back({std::move(domain), address, getOrigins(access.base)});
+}
+
+double WorkAnalysis::getBufferBytes(const llvm::SmallBitVector &origins) const {
+  double bytes = 0;
+  for (unsigned origin : origins.set_bits()) {
+    const Argument &buffer = arguments[origin];
+    bytes += buffer.end > buffer.begin ? buffer.end - buffer.begin : HUGE_VAL;
+  }
+  return origins.any() ? bytes : HUGE_VAL;
+}
+
+std::pair<Count, double> WorkAnalysis::measure(bool AccessWork::*direction, Expression isIncluded) {
+  /// The accesses through one pointer.
+  struct Reach {
+    std::vector<StridedSet> sets;
+    /// The requested bytes that lie in none of the sets, and the most that may.
+    double scattered = 0, mostScattered = 0;
+  };
+  llvm::SmallMapVector<llvm::SmallBitVector, Reach, 4> reaches;
+  std::vector<StridedSet> certain;
+  bool isAllCertain = true;
+  double requested = 0;
+
+  for (auto &&[work, access] : llvm::zip(accessWork, accessDomains)) {
+    if (!(work.*direction))
+      continue;
+    Domain domain = partitioner.filter(access.domain, isIncluded);
+    Count bytes = domain.count() * work.elementBytes;
+    requested += bytes.expected;
+    Reach &reach = reaches[access.origins];
+    bool isGuessed = access.address->usesData;
+    bool isConfined = !isGuessed && !domain.isUnbounded;
+    partitioner.linearise(domain, access.address, [&](const Piece &piece, const Affine *form) {
+      std::optional<StridedSet> set;
+      if (form)
+        set = getBytes(piece, *form, work.elementBytes, [](unsigned) { return true; });
+      if (!set) {
+        reach.scattered += piece.share * piece.volume() * work.elementBytes;
+        isConfined = false;
+        return;
+      }
+      reach.sets.push_back(*set);
+      if (piece.isCertain && !isGuessed)
+        certain.push_back(*set);
+      else
+        isAllCertain = false;
+    });
+    reach.mostScattered += isConfined ? 0 : bytes.high;
+    isAllCertain &= isConfined;
+  }
+
+  // Pointers may overlap, so what is certain is measured for all of them together.
+  Count distinct = measureUnion(std::move(certain));
+  if (isAllCertain)
+    return {distinct, requested};
+  Count possible = {distinct.low, 0, 0};
+  for (auto &[origins, reach] : reaches) {
+    Count inSets = measureUnion(std::move(reach.sets));
+    double bufferBytes = getBufferBytes(origins);
+    possible.expected += std::min(bufferBytes, inSets.expected + reach.scattered);
+    possible.high += std::min(bufferBytes, inSets.high + reach.mostScattered);
+  }
+  possible.expected = std::max(possible.low, std::min(possible.expected, requested));
+  possible.high = std::max(possible.high, possible.expected);
+  return {possible, requested};
+}
+
+const Footprint &WorkAnalysis::getFootprint(int64_t programs) {
+  programs = std::min(programs, counts.programs);
+  auto [entry, isNew] = footprints.try_emplace(programs);
+  Footprint &footprint = entry->second;
+  if (!isNew)
+    return footprint;
+
+  Expression position = builder.constant(0);
+  for (unsigned axis : {2, 1, 0})
+    position =
+        builder.add(builder.scale(position, launch.grid.size[axis]), slicer.getProgramId(axis));
+  Expression isIncluded = builder.less(position, builder.constant(programs));
+  std::tie(footprint.read, footprint.loaded) = measure(&AccessWork::reads, isIncluded);
+  std::tie(footprint.written, footprint.stored) = measure(&AccessWork::writes, isIncluded);
+  return footprint;
+}
+
+} // namespace ridge::autotune

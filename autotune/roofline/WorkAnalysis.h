@@ -1,0 +1,125 @@
+#pragma once
+
+#include "autotune/roofline/Domain.h"
+#include "autotune/roofline/Padding.h"
+#include "autotune/roofline/WorkCounts.h"
+#include "lib/analysis/AxisAnalysis.h"
+
+#include "llvm/ADT/SmallBitVector.h"
+
+#include <map>
+
+namespace ridge::autotune {
+
+/// The arithmetic of one op over a whole launch.
+struct ComputeWork {
+  /// For the arithmetic in a combiner, the op inside it.
+  mlir::Operation *op = nullptr;
+  Pipe pipe = Pipe::Integer;
+  /// In one execution, padding included.
+  double operations = 0;
+  Count executions;
+  /// The operations of all executions that are not padding.
+  Count useful;
+  /// The share of its result that is not padding. For a dot it ignores the padding along K.
+  double resultShare = 1;
+  /// Whether every program executes it equally often.
+  bool isUniform = false;
+
+  Count issued() const { return executions * operations; }
+};
+
+/// The traffic of one load, store or atomic over a whole launch.
+struct AccessWork {
+  mlir::Operation *op = nullptr;
+  bool reads = false, writes = false;
+  int64_t elementBytes = 0;
+  /// In one execution, padding included.
+  int64_t elements = 0;
+  Count executions;
+  /// Of all executions, within the masks.
+  Count bytes;
+
+  /// The tile's axis along which addresses are adjacent, if there is one.
+  std::optional<unsigned> contiguousAxis;
+  /// A typical tile lies in runs of `runBytes`, which start `pitchBytes` apart; 0 for one run.
+  int64_t runBytes = 0, pitchBytes = 0;
+  /// The most that one aligned, singly predicated instruction could move.
+  int64_t vectorBytes = 0;
+};
+
+/// What some programs touch.
+struct Footprint {
+  Count read, written;
+  /// The bytes that they ask for, repeats included.
+  double loaded = 0, stored = 0;
+};
+
+/// Counts the work of every op of a launch, by finding the domain on which it runs.
+class WorkAnalysis {
+public:
+  /// `kernel` must outlive the analysis, unchanged. Throws `Error` if the arguments do not suit it.
+  WorkAnalysis(mlir::func::FuncOp kernel, const Launch &launch);
+  WorkAnalysis(const WorkAnalysis &) = delete;
+  WorkAnalysis &operator=(const WorkAnalysis &) = delete;
+
+  mlir::func::FuncOp getKernel() const { return kernel; }
+  const WorkCounts &getCounts() const { return counts; }
+  llvm::ArrayRef<ComputeWork> getComputeWork() const { return computeWork; }
+  llvm::ArrayRef<AccessWork> getAccessWork() const { return accessWork; }
+  /// How often the ops of `block` run, in all programs together.
+  double getExecutions(mlir::Block *block) const { return executions.lookup(block); }
+
+  /// Of the first `programs` programs in launch order, which stand for any that run together.
+  const Footprint &getFootprint(int64_t programs);
+
+private:
+  /// The points at which a block runs.
+  struct Scope {
+    Domain domain;
+    bool isUniform = true;
+    /// The results of `weigh`.
+    llvm::DenseMap<Expression, Count> shares;
+  };
+
+  /// The elements that one op accesses.
+  struct AccessDomain {
+    Domain domain;
+    Expression address = nullptr;
+    llvm::SmallBitVector origins;
+  };
+
+  void visit(mlir::Block &block, Scope scope);
+  void visitLoop(mlir::Operation *loop, const Scope &outer);
+  void visitIf(mlir::scf::IfOp branch, const Scope &outer);
+  void visitAccess(mlir::Operation *op, const Access &access, const Scope &scope);
+  void visitCompute(mlir::Operation *op, Scope &scope);
+  Scope narrow(Scope scope, Expression condition);
+  Domain getElements(const Scope &scope, llvm::ArrayRef<int64_t> shape, Expression condition);
+  /// The executions of a scope, each weighted by the share of a tile at which `condition` holds.
+  Count weigh(Scope &scope, llvm::ArrayRef<int64_t> shape, Expression condition);
+  void assume(mlir::Operation *op, const llvm::Twine &sentence);
+
+  /// The distinct bytes that the accesses with `direction` touch, and the bytes that they request.
+  std::pair<Count, double> measure(bool AccessWork::*direction, Expression isIncluded);
+  double getBufferBytes(const llvm::SmallBitVector &origins) const;
+
+  mlir::func::FuncOp kernel;
+  std::vector<Argument> arguments;
+  Launch launch;
+  ExpressionBuilder builder;
+  Slicer slicer;
+  PaddingAnalysis padding;
+  AxisAnalysis axes;
+  Partitioner partitioner;
+
+  WorkCounts counts;
+  std::vector<ComputeWork> computeWork;
+  std::vector<AccessWork> accessWork;
+  /// Parallel to `accessWork`.
+  std::vector<AccessDomain> accessDomains;
+  llvm::DenseMap<mlir::Block *, double> executions;
+  std::map<int64_t, Footprint> footprints;
+};
+
+} // namespace ridge::autotune
