@@ -3,7 +3,6 @@
 #pragma once
 
 #include "autotune/search/Problem.h"
-#include "autotune/search/Tuner.h"
 
 namespace ridge::cli {
 
@@ -19,7 +18,7 @@ struct KernelRequest {
   std::string kernelName;
   std::string workload;
   search::Config sizes;
-  std::set<std::string> disabled;
+  std::vector<std::string> disabled;
 
   search::Problem loadProblem(bool isGpu) const {
     return search::Problem::load(file, kernelName, workload, sizes, isGpu);
@@ -37,78 +36,15 @@ struct CompileRequest {
   bool json = false;
 };
 
-struct TuneRequest {
-  KernelRequest kernel;
-  std::string device;
-  std::string configsFile;
-  search::TuningOptions options;
-  bool explain = false;
-  std::string tritonConfigs;
-  bool json = false;
-};
-
-struct RunRequest {
-  KernelRequest kernel;
-  std::string device;
-  search::Config config;
-  bool json = false;
-};
-
-struct DevicesRequest {
-  bool json = false;
-};
-
-struct CalibrateRequest {
-  std::string device;
-  std::string output;
-  bool json = false;
-};
-
-/// Each action of `ridge cache` has flags for a part of this.
-struct CacheRequest {
-  std::optional<std::string> kernel;
-  std::string file;
-  bool triton = false;
-  bool json = false;
-};
-
 /// What `--emit` takes.
 std::vector<std::string> getEmitNames();
 
 /// Each command returns the exit status, or throws `Error`.
-int runTune(const TuneRequest &request);
-int runRun(const RunRequest &request);
 int runCompile(const CompileRequest &request);
-int runDevices(const DevicesRequest &request);
-int runCalibrate(const CalibrateRequest &request);
-int runCacheList(const CacheRequest &request);
-int runCacheExport(const CacheRequest &request);
-int runCacheImport(const CacheRequest &request);
-int runCacheClear(const CacheRequest &request);
-
-/// `name`, or the default device's if it is empty.
-std::string chooseDevice(const std::string &name);
-
-using ConfigChooser = llvm::function_ref<std::vector<search::Config>(const search::Problem &)>;
-
-/// Loads a kernel with its workload, makes its buffers, and tunes it while showing progress.
-search::Tuning tuneKernel(const KernelRequest &request, const std::string &deviceName,
-                          search::TuningOptions options, ConfigChooser chooseConfigs);
 
 /// Writes a result to standard output. Throws `Error`.
 void print(llvm::StringRef text);
 /// Writes the file that a flag names, but never over one of the request's own. Throws `Error`.
-void save(const std::string &path, llvm::StringRef contents, const KernelRequest &inputs = {});
-
-/// Shows on standard error what is going on. On a terminal each message replaces the one before,
-/// and the last goes when this does.
-class Progress {
-public:
-  ~Progress();
-  void show(const std::string &message);
-
-private:
-  bool isOnScreen = false;
-};
+void save(const std::string &path, llvm::StringRef contents, const KernelRequest &inputs);
 
 } // namespace ridge::cli

@@ -44,7 +44,7 @@ int runCompile(const CompileRequest &request) {
   Stage stage = chooseStage(request);
   auto [function, call] = specialise(request);
   call.options.target = request.target;
-  call.options.disabled = request.kernel.disabled;
+  call.options.disabled = {request.kernel.disabled.begin(), request.kernel.disabled.end()};
 
   bool wantsPtx = stage == Stage::Assembly && request.target.isCuda();
   CompiledKernel kernel;
