@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 find_package(LLVM 22.1 CONFIG HINTS /usr/lib/llvm-22)
 find_package(MLIR CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/mlir")
 if(NOT LLVM_FOUND OR NOT MLIR_FOUND)
-  message(FATAL_ERROR "Ridge needs LLVM and MLIR 22. Run scripts/setup, or pass "
+  message(FATAL_ERROR "Ridge needs LLVM and MLIR 22. scripts/run installs them on Debian; elsewhere pass "
                       "-DCMAKE_PREFIX_PATH=<their install prefix>.")
 endif()
 list(APPEND CMAKE_MODULE_PATH "${LLVM_CMAKE_DIR}" "${MLIR_CMAKE_DIR}")

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "dialect/ridge/Dialect.h"
 #include "lib/core/Target.h"
 
 #include "mlir/Pass/Pass.h"

@@ -10,6 +10,7 @@ def ExpandFloat8 : Pass<"ridge-expand-float8", "::mlir::func::FuncOp"> {
     (or toward zero, if the op says so) and saturates at the largest finite value. Fails on any
     other arithmetic in an 8-bit float.
   }];
+  let dependentDialects = ["::mlir::math::MathDialect"];
 }
 
 def CarryOffsets : Pass<"ridge-carry-offsets", "::mlir::func::FuncOp"> {
