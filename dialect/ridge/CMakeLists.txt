@@ -11,3 +11,9 @@ ridge_tablegen(Ops.td dialect.md -gen-dialect-doc -dialect=ridge)
 ridge_library(RidgeDialect MLIR
   SOURCES Dialect.cpp Folds.cpp Ops.cpp
   LINK MLIRArithDialect MLIRFuncDialect MLIRIR MLIRMathDialect MLIRSCFDialect)
+
+add_custom_target(ridge-dialect-reference
+  COMMAND "${CMAKE_COMMAND}" -E copy "${PROJECT_BINARY_DIR}/generated/dialect/ridge/dialect.md"
+          "${PROJECT_SOURCE_DIR}/docs/dialect.md"
+  COMMENT "Updating docs/dialect.md")
+add_dependencies(ridge-dialect-reference ridge-generated)

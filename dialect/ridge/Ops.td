@@ -286,12 +286,6 @@ def Ridge_LoadOp : Ridge_Op<"load", [
   let arguments = (ins Ridge_Address:$address, Optional<Ridge_Mask>:$mask,
                        Optional<Ridge_Value>:$other, UnitAttr:$isVolatile);
   let results = (outs Ridge_Value:$result);
-  let builders = [
-    OpBuilder<(ins "::mlir::Value":$address, CArg<"::mlir::Value", "{}">:$mask,
-                   CArg<"::mlir::Value", "{}">:$other), [{
-      build($_builder, $_state, getAccessedType(address.getType()), address, mask, other, false);
-    }]>
-  ];
   let assemblyFormat = [{
     (`volatile` $isVolatile^)? $address (`if` $mask^)? (`else` $other^)? attr-dict `:`
     type($address)

@@ -19,3 +19,4 @@ config.environment["PATH"] = os.pathsep.join([*tool_folders, os.environ["PATH"]]
 config.environment["RIDGE_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
 config.environment["RIDGE_VERIFY_EACH"] = "1"
 config.substitutions.append(("%root", config.ridge_source_dir))
+config.substitutions.append(("%build", config.ridge_binary_dir))

@@ -25,7 +25,7 @@ bool buildCopy(RandomIndices &generator, const KnownTile &index, const KnownTile
     return AddPtrOp::create(builder, bases, offsets);
   };
   auto flat = RankedTensorType::get({kElements}, builder.getI32Type());
-  Value loaded = LoadOp::create(builder, addresses(index.value), mask.value);
+  Value loaded = LoadOp::create(builder, addresses(index.value), mask.value, Value());
   Value targets = arith::AddIOp::create(
       builder, ArangeOp::create(builder, flat),
       arith::ConstantOp::create(builder, DenseElementsAttr::get(flat, kReach)));
