@@ -79,7 +79,7 @@ private:
     Domain domain;
     bool isUniform = true;
     /// The results of `weigh`.
-    llvm::DenseMap<Expression, Count> shares;
+    std::map<Expression, Count> shares;
   };
 
   /// The elements that one op accesses.
