@@ -1,3 +1,27 @@
+# The files of library/ are compiled in as strings, each with the module that it adds to.
+set(library_files standard philox libdevice triton_helpers)
+set(library_modules tl tl libdevice triton)
+set(library_sources "")
+foreach(name module IN ZIP_LISTS library_files library_modules)
+  file(READ "library/${name}.py" text)
+  string(APPEND library_sources "{\"${module}\", R\"py(${text})py\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "library/${name}.py")
+endforeach()
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/lib/frontend/library/Sources.inc"
+     CONTENT "@library_sources@" @ONLY)
+
+ridge_library(RidgeSyntax
+  SOURCES syntax/Lexer.cpp syntax/Parser.cpp syntax/Source.cpp syntax/Strings.cpp
+          syntax/TokenStream.cpp syntax/Tree.cpp
+  LINK RidgeCore)
+
 ridge_library(RidgeFrontend MLIR
-  SOURCES Frontend.cpp
-  LINK RidgeCore RidgeDialect)
+  SOURCES Frontend.cpp KernelFile.cpp ParsedFunction.cpp
+          builtins/Builtin.cpp builtins/Debugging.cpp builtins/Elementwise.cpp
+          builtins/Library.cpp builtins/Memory.cpp builtins/Python.cpp builtins/Reductions.cpp
+          builtins/Shapes.cpp builtins/Types.cpp builtins/Windows.cpp
+          evaluator/Arguments.cpp evaluator/Arithmetic.cpp evaluator/Attributes.cpp
+          evaluator/Branches.cpp evaluator/ConstantOperators.cpp evaluator/Evaluator.cpp
+          evaluator/Expressions.cpp evaluator/Loops.cpp evaluator/Object.cpp
+          evaluator/Statements.cpp evaluator/TileBuilder.cpp
+  LINK RidgeSyntax RidgeDialect)

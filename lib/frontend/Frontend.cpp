@@ -1,20 +1,91 @@
 #include "lib/frontend/Frontend.h"
 
+#include "lib/frontend/ParsedFunction.h"
+#include "lib/frontend/builtins/Library.h"
+#include "lib/frontend/evaluator/Evaluator.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/Verifier.h"
+
+using namespace mlir;
+
 namespace ridge::frontend {
 
-[[noreturn]] static void refuse() { throw Error("there is no front end yet"); }
+static void checkSignature(const ParsedFunction &kernel, const Signature &signature) {
+  const std::vector<Parameter> &parameters = kernel.parameters();
+  if (signature.size() != parameters.size()) {
+    auto names = llvm::map_to_vector(parameters, [](const Parameter &each) { return each.name; });
+    throw kernel.source().error(
+        kernel.syntax().position,
+        llvm::formatv("'{0}' has {1} parameters ({2}), but the signature has {3} entries; it needs "
+                      "one for each, constexprs included",
+                      kernel.name(), parameters.size(), llvm::join(names, ", "), signature.size()));
+  }
+  for (auto [parameter, syntax, spec] :
+       llvm::zip(parameters, kernel.syntax().parameters, signature))
+    if (parameter.isConstexpr && spec.isPassedAtLaunch())
+      throw kernel.source().error(
+          syntax.name->position,
+          llvm::formatv("'{0}' is a tl.constexpr, so the signature must give its value, not the "
+                        "type '{1}'",
+                        parameter.name, spec.str()));
+}
 
-mlir::OwningOpRef<mlir::ModuleOp> buildModule(mlir::MLIRContext &, const JitFunction &,
-                                              const Signature &) {
-  refuse();
+/// Adds an argument to `function`, and returns it.
+static Tensor addArgument(TileBuilder &tiles, func::FuncOp function, StringRef name,
+                          const ArgumentSpec &spec) {
+  DType type(spec.type, spec.kind == ArgumentSpec::Kind::Pointer);
+  Location loc = NameLoc::get(tiles.getStringAttr(name), function.getLoc());
+  return {function.front().addArgument(tiles.lower(type), loc), type};
 }
-std::shared_ptr<const JitFunction> JitFunction::parse(std::string, SourceLocation,
-                                                      std::shared_ptr<const Namespace>) {
-  refuse();
+
+static void describeArguments(TileBuilder &tiles, func::FuncOp function,
+                              const Signature &signature) {
+  function.setFunctionType(tiles.getFunctionType(function.front().getArgumentTypes(), {}));
+  StringAttr name =
+      tiles.getContext()->getLoadedDialect<RidgeDialect>()->getDivisibilityAttrHelper().getName();
+  NamedAttribute multiple(name, tiles.getI32IntegerAttr(ArgumentSpec::kSpecialisedMultiple));
+  SmallVector<DictionaryAttr> attributes;
+  for (const ArgumentSpec &spec : signature)
+    if (spec.isPassedAtLaunch())
+      attributes.push_back(spec.isMultipleOf16 ? tiles.getDictionaryAttr(multiple)
+                                               : tiles.getDictionaryAttr({}));
+  function.setAllArgAttrs(attributes);
 }
-std::vector<std::shared_ptr<const JitFunction>> readKernelFile(const std::string &) { refuse(); }
-std::vector<std::shared_ptr<const JitFunction>> parseKernelFile(std::string, const std::string &) {
-  refuse();
+
+static void verifyModule(ModuleOp module, const ParsedFunction &kernel) {
+  std::string message;
+  ScopedDiagnosticHandler handler(module.getContext(),
+                                  [&](Diagnostic &diagnostic) { message = diagnostic.str(); });
+  if (failed(verify(module)))
+    throw kernel.source().error(kernel.syntax().position,
+                                "internal error: the front end built invalid IR: " + message);
+}
+
+OwningOpRef<ModuleOp> buildModule(MLIRContext &context, const JitFunction &function,
+                                  const Signature &signature) {
+  const auto &kernel = dynamic_cast<const ParsedFunction &>(function);
+  checkSignature(kernel, signature);
+
+  context.loadDialect<RidgeDialect>();
+  TileBuilder tiles(context);
+  const SourceLocation &place = kernel.location();
+  tiles.setLoc(FileLineColLoc::get(&context, place.file, place.line, place.column));
+  OwningOpRef<ModuleOp> module = ModuleOp::create(tiles.getLoc());
+  tiles.setInsertionPointToEnd(module->getBody());
+  auto entry = func::FuncOp::create(tiles, kernel.name(), tiles.getFunctionType({}, {}));
+  tiles.setInsertionPointToEnd(entry.addEntryBlock());
+
+  std::vector<Object> arguments;
+  for (auto [parameter, spec] : llvm::zip(kernel.parameters(), signature))
+    arguments.push_back(spec.isPassedAtLaunch() ? addArgument(tiles, entry, parameter.name, spec)
+                                                : toObject(spec.constant));
+  describeArguments(tiles, entry, signature);
+  Evaluator(&tiles).runKernel(kernel, std::move(arguments));
+  func::ReturnOp::create(tiles, entry.getLoc());
+
+  verifyModule(*module, kernel);
+  return module;
 }
 
 } // namespace ridge::frontend

@@ -46,7 +46,8 @@ struct Parameter {
 /// A parsed `@jit` function. It is immutable, so threads may compile it at the same time.
 class JitFunction : public HostObject {
 public:
-  /// Parses one `def`, which may be indented and decorated; `start` is where `source` begins.
+  /// Parses one `def`, which may be indented and decorated; `start` is the line where `source`
+  /// begins. One decorated with `constexpr_function` runs at compile time when a kernel calls it.
   /// Throws `CompilationError`.
   static std::shared_ptr<const JitFunction> parse(std::string source, SourceLocation start,
                                                   std::shared_ptr<const Namespace> globals);
@@ -58,6 +59,12 @@ public:
   /// the globals and callees that it names, transitively.
   virtual std::string fingerprint() const = 0;
 };
+
+/// The same kind of digest for a constexpr argument, which may hold a function.
+std::string fingerprint(const Constant &constant);
+
+/// The public names that kernels can use in a module such as "triton.language", sorted.
+std::vector<std::string> listLibrary(llvm::StringRef path);
 
 /// Reads the `@triton.jit` and `@ridge.jit` functions of a file, in order, along with its imports
 /// and constant globals, without running it. Throws `Error`.

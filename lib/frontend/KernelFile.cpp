@@ -1,0 +1,311 @@
+#include "lib/frontend/KernelFile.h"
+
+#include "lib/frontend/Limits.h"
+#include "lib/frontend/evaluator/Evaluator.h"
+#include "lib/frontend/syntax/Parser.h"
+
+#include "llvm/Support/Path.h"
+
+#include <fstream>
+
+namespace ridge::frontend {
+
+using llvm::ArrayRef;
+using llvm::StringRef;
+using Decorator = ParsedFunction::Decorator;
+
+template <typename T>
+static std::shared_ptr<const T> borrow(const T &object) {
+  return {std::shared_ptr<const T>(), &object};
+}
+
+static Constant makeUnusable(const llvm::Twine &what) {
+  return {std::make_shared<const UnusableObject>(what.str())};
+}
+
+static Constant importName(ArrayRef<StringRef> path) {
+  if (!llvm::is_contained({"triton", "ridge", "math"}, path.front()))
+    return makeUnusable("imported from '" + path.front() + "', and only this file is read");
+  llvm::SmallVector<StringRef> parts(path);
+  parts.front() = path.front() == "math" ? "math" : "triton";
+  return {std::make_shared<const LibraryName>(llvm::join(parts, "."))};
+}
+
+static bool isLibraryName(const Constant &constant) {
+  const auto *host = constant.getIf<Constant::Object>();
+  return host && dynamic_cast<const LibraryName *>(host->get());
+}
+
+class KernelFile::Reader {
+public:
+  Reader(KernelFile &file, std::shared_ptr<const Source> source)
+      : file(file), source(std::move(source)), list(tokenise(*this->source)),
+        tokens(*this->source, list) {}
+
+  void readFile() {
+    while (!tokens.at(Token::Kind::End))
+      readStatement(Runs::Once);
+  }
+
+private:
+  /// Whether Python would run a statement.
+  enum class Runs : uint8_t { Once, Perhaps, Repeatedly, Never };
+
+  void bind(StringRef name, Constant value, Runs runs) {
+    auto [entry, isNew] = file.globals.try_emplace(name, value);
+    Constant &current = entry->second;
+    // A name that only one branch binds can mean nothing else, and alternative imports of a
+    // library function all mean the same.
+    bool isCertain = runs == Runs::Once || (runs == Runs::Perhaps && (isNew || current == value));
+    if (isCertain)
+      current = std::move(value);
+    else if (!isLibraryName(current))
+      current = isLibraryName(value)
+                    ? value
+                    : makeUnusable("set in a way that only running the file would tell");
+  }
+
+  Constant evaluate(const Node &node, const Tree &tree) const {
+    return evaluateConstant(node, {*source, tree, file});
+  }
+
+  void bindTarget(const Node &target, const Constant &value, Runs runs) {
+    const auto *items = value.getIf<Constant::Tuple>();
+    if (target.kind == Node::Kind::Name)
+      bind(target.text, value, runs);
+    else if (target.kind == Node::Kind::Tuple && items && items->size() == target.children.size())
+      for (auto [part, item] : llvm::zip_equal(target.children, *items))
+        bindTarget(*part, item, runs);
+    else
+      forEachTargetName(target, [&](const Node &name) { bind(name.text, notConstant(), runs); });
+  }
+
+  static Constant notConstant() { return makeUnusable("not a constant"); }
+
+  void readImport(Runs runs) {
+    do {
+      llvm::SmallVector<StringRef> path = tokens.expectDottedName();
+      if (tokens.accept("as"))
+        bind(tokens.expectIdentifier().text, importName(path), runs);
+      else
+        bind(path.front(), importName(path.front()), runs);
+    } while (tokens.accept(","));
+  }
+
+  void readFromImport(Runs runs) {
+    llvm::SmallVector<StringRef> path;
+    if (tokens.atIdentifier())
+      path = tokens.expectDottedName();
+    else
+      path = {"."};
+    tokens.skipTo({"import"});
+    tokens.expect("import");
+    bool isBracketed = tokens.accept("(");
+    while (tokens.atIdentifier()) {
+      path.push_back(tokens.take().text);
+      bind(tokens.accept("as") ? tokens.expectIdentifier().text : path.back(), importName(path),
+           runs);
+      path.pop_back();
+      tokens.accept(",");
+    }
+    if (isBracketed)
+      tokens.expect(")");
+  }
+
+  Constant define(TokenStream &definition, Decorator decorator) {
+    return {borrow(file.ownFunctions.emplace_back(source, definition, borrow(file), decorator))};
+  }
+
+  /// The value of `triton.jit(f)` for a plain function `f`, if `node` is or wraps that call.
+  std::optional<Constant> readJitCall(const Node &node) {
+    if (node.kind != Node::Kind::Call || node.children.size() < 2)
+      return std::nullopt;
+    Decorator decorator = ParsedFunction::identifyDecorator(getDottedName(node[0]), file);
+    auto plain = plainFunctions.find(node[1].text);
+    if (decorator == Decorator::None || node[1].kind != Node::Kind::Name ||
+        plain == plainFunctions.end())
+      return readJitCall(node[1]);
+    TokenStream definition = plain->second;
+    return define(definition, decorator);
+  }
+
+  void readAssignment(Runs runs) {
+    Tree tree;
+    const Node *statement = nullptr;
+    TokenStream ahead = tokens;
+    try {
+      statement = &parseSimpleStatement(ahead, tree);
+    } catch (const CompilationError &) {
+      // It may well be Python that no kernel needs, such as a complex number.
+      if (tokens.atIdentifier() && tokens.peek(1).text.ends_with("="))
+        bind(tokens.peek().text, notConstant(), runs);
+      return;
+    }
+    ArrayRef<const Node *> targets = statement->children;
+    if (statement->kind == Node::Kind::AnnotatedAssign)
+      targets = targets.drop_back();
+    else if (statement->kind != Node::Kind::Assign)
+      return;
+    const Node &value = *targets.consume_front();
+    std::optional<Constant> function = readJitCall(value);
+    Constant constant = function ? *function : evaluate(value, tree);
+    for (const Node *target : targets)
+      bindTarget(*target, constant, runs);
+  }
+
+  void readLine(Runs runs) {
+    do {
+      if (tokens.accept("import"))
+        readImport(runs);
+      else if (tokens.accept("from"))
+        readFromImport(runs);
+      else
+        readAssignment(runs);
+      tokens.skipTo({";"});
+    } while (tokens.accept(";"));
+    tokens.take();
+  }
+
+  /// Skips what remains of a header such as `with x:`, and reads the statements under it.
+  void readBlock(Runs runs) {
+    if (runs == Runs::Never || depth >= kMaxSyntaxNesting)
+      return tokens.skipLineAndBlock();
+    tokens.skipTo({":"});
+    tokens.expect(":");
+    if (!tokens.accept(Token::Kind::Newline))
+      return readLine(runs);
+    if (!tokens.accept(Token::Kind::Indent))
+      tokens.failExpecting("an indented block");
+    ++depth;
+    while (!tokens.accept(Token::Kind::Dedent))
+      readStatement(runs);
+    --depth;
+  }
+
+  std::optional<bool> peekCondition() const {
+    Tree tree;
+    TokenStream ahead = tokens;
+    try {
+      return evaluateCondition(parseExpressions(ahead, tree), {*source, tree, file});
+    } catch (const CompilationError &) {
+      return std::nullopt;
+    }
+  }
+
+  void readIf(Runs runs) {
+    do {
+      std::optional<bool> holds = peekCondition();
+      if (!holds)
+        runs = std::max(runs, Runs::Perhaps);
+      readBlock(holds == false ? Runs::Never : runs);
+      if (holds == true)
+        runs = Runs::Never;
+    } while (tokens.accept("elif"));
+    if (tokens.accept("else"))
+      readBlock(runs);
+  }
+
+  void readDefinition(Runs runs) {
+    Decorator decorator = ParsedFunction::readDecorators(tokens, file);
+    tokens.accept("async");
+    StringRef name = tokens.peek(1).text;
+    if (decorator != Decorator::None)
+      return bind(name, define(tokens, decorator), runs);
+    if (tokens.at("def"))
+      plainFunctions.insert_or_assign(name, tokens);
+    bind(name, makeUnusable(tokens.at("def") ? "a function without @triton.jit" : "a class"), runs);
+    tokens.skipLineAndBlock();
+  }
+
+  void readStatement(Runs runs) {
+    if (tokens.at(Token::Kind::Indent))
+      tokens.failExpecting("a statement");
+    if (tokens.accept("if"))
+      readIf(runs);
+    else if (tokens.atAny({"@", "def", "class", "async"}))
+      readDefinition(runs);
+    else if (tokens.atAny({"try", "else", "finally", "with"}))
+      readBlock(runs);
+    else if (tokens.at("except"))
+      readHandler(runs);
+    else if (tokens.atAny({"for", "while"}))
+      readLoop();
+    else if (opensBlock())
+      readBlock(std::max(runs, Runs::Perhaps));
+    else
+      readLine(runs);
+  }
+
+  /// A handler is taken not to run, but it may hold the imports that work.
+  void readHandler(Runs runs) {
+    llvm::StringMap<Constant> before = file.globals;
+    readBlock(runs);
+    for (auto &[name, value] : before)
+      if (isLibraryName(value) || !isLibraryName(file.globals[name]))
+        file.globals[name] = std::move(value);
+  }
+
+  void readLoop() {
+    if (tokens.accept("for"))
+      for (TokenStream ahead = tokens; !ahead.at("in") && !ahead.atStatementEnd(); ahead.take())
+        if (ahead.atIdentifier())
+          bind(ahead.peek().text, notConstant(), Runs::Once);
+    readBlock(Runs::Repeatedly);
+  }
+
+  /// True for `match` and `case`, which are not keywords.
+  bool opensBlock() const {
+    TokenStream ahead = tokens;
+    ahead.skipTo({});
+    return tokens.atAny({"match", "case"}) && ahead.peek(1).kind == Token::Kind::Indent;
+  }
+
+  KernelFile &file;
+  std::shared_ptr<const Source> source;
+  std::vector<Token> list;
+  TokenStream tokens;
+  llvm::StringMap<TokenStream> plainFunctions;
+  unsigned depth = 0;
+};
+
+KernelFile::KernelFile(std::shared_ptr<const Source> source) : path(source->file()) {
+  globals["__name__"] = {llvm::sys::path::stem(path).str()};
+  Reader(*this, std::move(source)).readFile();
+}
+
+std::optional<Constant> KernelFile::lookup(StringRef name) const {
+  auto entry = globals.find(name);
+  return entry == globals.end() ? std::nullopt : std::optional(entry->second);
+}
+
+std::vector<std::string> KernelFile::names() const {
+  std::vector<std::string> sorted(globals.keys().begin(), globals.keys().end());
+  llvm::sort(sorted);
+  return sorted;
+}
+
+std::vector<std::shared_ptr<const JitFunction>> parseKernelFile(std::string text,
+                                                                const std::string &path) {
+  auto file = std::make_shared<const KernelFile>(
+      std::make_shared<const Source>(std::move(text), SourceLocation{path, 1}));
+  std::vector<std::shared_ptr<const JitFunction>> functions;
+  for (const ParsedFunction &function : file->functions())
+    if (!function.isConstexprFunction())
+      functions.emplace_back(file, &function);
+  return functions;
+}
+
+std::vector<std::shared_ptr<const JitFunction>> readKernelFile(const std::string &path) {
+  std::ifstream stream(path, std::ios::binary);
+  std::string text;
+  std::array<char, 1 << 16> chunk;
+  // The file may be a pipe or a device that never ends.
+  while (stream && text.size() <= kMaxSourceBytes)
+    text.append(chunk.data(), stream.read(chunk.data(), chunk.size()).gcount());
+  if (!stream && !stream.eof())
+    throw Error(formatDiagnostic({path}, "error",
+                                 std::string("cannot read the file: ") + std::strerror(errno)));
+  return parseKernelFile(std::move(text), path);
+}
+
+} // namespace ridge::frontend

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "lib/frontend/ParsedFunction.h"
+
+namespace ridge::frontend {
+
+/// What can be learnt about a Python file without running it: its imports, its constant globals
+/// and its jit functions. Everything else is skipped, and the names it binds are unusable.
+///
+/// The file owns its functions, and they refer back to it. To keep that from being a cycle, the
+/// pointers that `lookup` gives own nothing.
+class KernelFile final : public Namespace {
+public:
+  /// Throws `CompilationError`.
+  explicit KernelFile(std::shared_ptr<const Source> source);
+  KernelFile(const KernelFile &) = delete;
+
+  std::optional<Constant> lookup(llvm::StringRef name) const override;
+  std::vector<std::string> names() const override;
+  std::string describe() const override { return "the file " + path; }
+
+  /// In the order of their definitions.
+  const std::deque<ParsedFunction> &functions() const { return ownFunctions; }
+
+private:
+  class Reader;
+
+  std::string path;
+  llvm::StringMap<Constant> globals;
+  std::deque<ParsedFunction> ownFunctions;
+};
+
+} // namespace ridge::frontend

@@ -1,0 +1,201 @@
+#include "lib/frontend/ParsedFunction.h"
+
+#include "lib/frontend/builtins/Library.h"
+#include "lib/frontend/evaluator/Evaluator.h"
+#include "lib/frontend/syntax/Parser.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/BLAKE3.h"
+
+namespace ridge::frontend {
+
+using llvm::ArrayRef;
+using llvm::StringRef;
+
+template <typename T>
+static const T *getHost(const std::optional<Constant> &constant) {
+  const auto *host = constant ? constant->getIf<Constant::Object>() : nullptr;
+  return host ? dynamic_cast<const T *>(host->get()) : nullptr;
+}
+
+/// Follows a dotted name for as long as it leads through modules, and leaves the rest in `name`.
+static std::optional<Constant> followName(const Namespace &globals, ArrayRef<StringRef> &name) {
+  std::optional<Constant> value = globals.lookup(name.consume_front());
+  while (!name.empty() && getHost<Namespace>(value))
+    value = getHost<Namespace>(value)->lookup(name.consume_front());
+  return value;
+}
+
+//===----------------------------------------------------------------------===//
+// Parsing
+//===----------------------------------------------------------------------===//
+
+ParsedFunction::Decorator ParsedFunction::identifyDecorator(ArrayRef<StringRef> name,
+                                                            const Namespace &globals) {
+  if (name.empty())
+    return Decorator::None;
+  StringRef last = name.back();
+  std::optional<Constant> value = followName(globals, name);
+  if (const auto *library = getHost<LibraryName>(value))
+    last = name.empty() ? StringRef(library->path).rsplit('.').second : last;
+  else if (value || name.size() != 1)
+    return Decorator::None;
+  return last == "jit"                  ? Decorator::Jit
+         : last == "constexpr_function" ? Decorator::ConstexprFunction
+                                        : Decorator::None;
+}
+
+ParsedFunction::Decorator ParsedFunction::readDecorators(TokenStream &tokens,
+                                                         const Namespace &globals) {
+  Decorator found = Decorator::None;
+  while (tokens.accept("@")) {
+    if (tokens.atIdentifier())
+      found = std::max(found, identifyDecorator(tokens.expectDottedName(), globals));
+    tokens.skipLineAndBlock();
+  }
+  return found;
+}
+
+ParsedFunction::ParsedFunction(std::shared_ptr<const Source> source, TokenStream &tokens,
+                               std::shared_ptr<const Namespace> globals, Decorator decorator)
+    : ownSource(std::move(source)), ownGlobals(std::move(globals)),
+      ownSyntax(parseFunction(tokens)), decorator(decorator), ownName(ownSyntax.name),
+      ownLocation(ownSource->locate(ownSyntax.position)), globalSlots(ownSyntax.tree.names.size()) {
+  llvm::BitVector assigned(globalSlots.size());
+  for (const ParameterSyntax &parameter : ownSyntax.parameters) {
+    ownParameters.push_back(readParameter(parameter));
+    assigned.set(parameter.name->slot);
+  }
+  findGlobals(*ownSyntax.body, assigned);
+}
+
+Parameter ParsedFunction::readParameter(const ParameterSyntax &syntax) const {
+  auto evaluate = [&](const Node &node) {
+    return evaluateConstant(node, {source(), ownSyntax.tree, globals()});
+  };
+  Parameter parameter{.name = syntax.name->text.str()};
+  if (syntax.defaultValue)
+    parameter.defaultValue = evaluate(*syntax.defaultValue);
+  if (!syntax.annotation)
+    return parameter;
+
+  // An annotation may be quoted, and need not be defined: Python may never evaluate it.
+  bool quoted = syntax.annotation->kind == Node::Kind::Literal;
+  StringRef spelt = getAnnotationText(*syntax.annotation);
+  parameter.isConstexpr = spelt.ends_with("constexpr");
+  if (spelt == "float" || spelt == "bool")
+    parameter.annotatedType = spelt == "float" ? ElementType::F32 : ElementType::I1;
+  if (parameter.isConstexpr || parameter.annotatedType)
+    return parameter;
+  std::optional<Constant> meaning = quoted ? parseConstant(spelt) : evaluate(*syntax.annotation);
+  if (const auto *type = meaning ? meaning->getIf<ElementType>() : nullptr)
+    parameter.annotatedType = *type;
+  parameter.isConstexpr = meaning && meaning->str() == "tl.constexpr";
+  return parameter;
+}
+
+/// Visits children in the order in which they run: a value before the targets that receive it.
+void ParsedFunction::findGlobals(const Node &node, llvm::BitVector &assigned) {
+  using enum Node::Kind;
+  if (llvm::SmallVector<StringRef> name = getDottedName(node); !name.empty()) {
+    unsigned slot = ownSyntax.tree.slots.lookup(name.front());
+    if (!assigned.test(slot) || globalSlots.test(slot)) {
+      globalSlots.set(slot);
+      dottedNames.push_back(std::move(name));
+    }
+    return;
+  }
+  for (auto [index, child] : llvm::enumerate(node.children)) {
+    if (index > 0 &&
+        (node.kind == Assign || (index == 1 && (node.kind == AnnotatedAssign || node.kind == For))))
+      forEachTargetName(*child, [&](const Node &name) { assigned.set(name.slot); });
+    else if (child)
+      findGlobals(*child, assigned);
+  }
+}
+
+std::string ParsedFunction::describe() const {
+  return source().isLibrary() ? source().file() + "." + name() : name();
+}
+
+std::shared_ptr<const JitFunction> JitFunction::parse(std::string text, SourceLocation start,
+                                                      std::shared_ptr<const Namespace> globals) {
+  auto source = std::make_shared<const Source>(std::move(text), std::move(start));
+  std::vector<Token> list = tokenise(*source);
+  TokenStream tokens(*source, list);
+  ParsedFunction::Decorator decorator = ParsedFunction::readDecorators(tokens, *globals);
+  return std::make_shared<ParsedFunction>(source, tokens, std::move(globals), decorator);
+}
+
+//===----------------------------------------------------------------------===//
+// Fingerprints
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Functions are numbered as they are met and digested in that order, which copes with recursion.
+class Digest {
+public:
+  void add(StringRef text) {
+    hash.update(std::to_string(text.size()) + ":");
+    hash.update(text);
+  }
+
+  void add(const ParsedFunction &function) {
+    add("#" + std::to_string(numbers.try_emplace(&function, functions.size()).first->second));
+    if (numbers.size() > functions.size())
+      functions.push_back(&function);
+  }
+
+  void add(const std::optional<Constant> &constant) {
+    if (const auto *function = getHost<ParsedFunction>(constant)) {
+      keptAlive.push_back(*constant);
+      add(*function);
+    } else if (const auto *items = constant ? constant->getIf<Constant::Tuple>() : nullptr) {
+      add("(" + std::to_string(items->size()));
+      for (const Constant &item : *items)
+        add(item);
+    } else {
+      add(constant ? constant->str() : "");
+    }
+  }
+
+  std::string finish() {
+    for (size_t i = 0; i < functions.size(); ++i)
+      addDefinition(*functions[i]);
+    return llvm::toHex(hash.final<16>(), /*LowerCase=*/true);
+  }
+
+private:
+  void addDefinition(const ParsedFunction &function) {
+    add(function.isConstexprFunction() ? "constexpr" : "jit");
+    add(function.syntax().text.rtrim());
+    for (const Parameter &parameter : function.parameters()) {
+      add(parameter.isConstexpr     ? "constexpr"
+          : parameter.annotatedType ? toString(*parameter.annotatedType)
+                                    : "");
+      add(parameter.defaultValue);
+    }
+    for (ArrayRef<StringRef> name : function.globalNames())
+      add(followName(function.globals(), name));
+  }
+
+  llvm::BLAKE3 hash;
+  std::vector<const ParsedFunction *> functions;
+  llvm::DenseMap<const ParsedFunction *, size_t> numbers;
+  std::vector<Constant> keptAlive;
+};
+} // namespace
+
+std::string ParsedFunction::fingerprint() const {
+  Digest digest;
+  digest.add(*this);
+  return digest.finish();
+}
+
+std::string fingerprint(const Constant &constant) {
+  Digest digest;
+  digest.add(constant);
+  return digest.finish();
+}
+
+} // namespace ridge::frontend

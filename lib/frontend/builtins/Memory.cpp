@@ -1,0 +1,202 @@
+// Loads, stores and atomics.
+
+#include "lib/frontend/builtins/Memory.h"
+
+#include "lib/frontend/builtins/Windows.h"
+#include "lib/frontend/evaluator/Arithmetic.h"
+
+using namespace mlir;
+
+namespace ridge::frontend {
+
+using enum ElementType;
+
+static Tensor fitToPointers(Call &call, Tensor operand, StringRef what, ArrayRef<int64_t> shape) {
+  if (getBroadcastShape(operand.shape(), shape) != Shape(shape))
+    reject("the {0} of {1}, with shape {2}, does not fit the pointers, with shape {3}{4}", what,
+           call.name(), toString(operand.shape()), toString(shape),
+           operand.rank() == 1 && shape.size() == 2 && operand.shape()[0] == shape[0]
+               ? "; index it with [:, None] to run along the rows"
+               : "; its sides must be the same or 1");
+  return call.tiles().broadcast(operand, shape);
+}
+
+/// Only a load may stretch its pointers to the shape of its mask.
+static Addresses getAddresses(Call &call, bool stretchesPointers = false) {
+  const auto *pointers = call["pointer"].getIf<Tensor>();
+  if (!pointers || !pointers->type.isPointer)
+    call.rejectArgument("pointer", "a pointer or a tile of pointers");
+  Addresses addresses{*pointers};
+  if (!call.has("mask"))
+    return addresses;
+  Tensor mask = call.tensor("mask");
+  if (mask.type != I1)
+    call.rejectArgument("mask", "boolean, as from a comparison");
+  if (auto shape = getBroadcastShape(pointers->shape(), mask.shape()); shape && stretchesPointers)
+    addresses.pointers = call.tiles().broadcast(*pointers, *shape);
+  addresses.mask = fitToPointers(call, mask, "mask", addresses.pointers.shape()).ir;
+  return addresses;
+}
+
+static DType getStoredType(DType pointer) { return pointer.element == I1 ? I8 : pointer.element; }
+
+/// `value` as it lies in memory, with one element for each pointer.
+static Tensor prepareValue(Call &call, const Object &value, StringRef what, Tensor pointers) {
+  TileBuilder &tiles = call.tiles();
+  if (!value.is<Tensor>() && !value.isNumber())
+    reject("the {0} of {1} must be a tensor or a number, not {2}", what, call.name(),
+           value.describe());
+  Tensor stored =
+      tiles.cast(tiles.cast(value, pointers.type.element), getStoredType(pointers.type));
+  return fitToPointers(call, stored, what, pointers.shape());
+}
+
+//===----------------------------------------------------------------------===//
+// Loads and stores
+//===----------------------------------------------------------------------===//
+
+Tensor buildLoad(Call &call, const Addresses &addresses, const Object &other) {
+  auto [pointers, mask] = addresses;
+  Value fill =
+      other.isNone() || !mask ? nullptr : prepareValue(call, other, "'other' value", pointers).ir;
+  auto op = LoadOp::create(call.tiles(), pointers.ir, mask, fill);
+  op.setIsVolatile(call.flag("volatile"));
+  return call.tiles().cast(Tensor{op, getStoredType(pointers.type)}, pointers.type.element);
+}
+
+void buildStore(Call &call, const Addresses &addresses, StringRef parameter) {
+  Value value = prepareValue(call, call[parameter], "value", addresses.pointers).ir;
+  StoreOp::create(call.tiles(), addresses.pointers.ir, value, addresses.mask);
+}
+
+/// Checks the arguments that suit only block pointers, or only plain ones. Cache hints are checked
+/// too, though they have no effect.
+static std::optional<Window> getBlockPointer(Call &call, ArrayRef<StringRef> cacheModifiers) {
+  call.choice("cache_modifier", cacheModifiers);
+  call.choice("eviction_policy", {"evict_first", "evict_last", "evict_normal"});
+  std::optional<Window> window = Window::of(call["pointer"]);
+  if (window && window->isDescriptor)
+    reject("{0} does not take a tensor descriptor; use its .load() or .store()", call.name());
+  if (window && (call.has("mask") || call.has("other")))
+    reject("with a block pointer, {0} takes boundary_check in place of mask and other",
+           call.name());
+  if (!window && (call.flag("padding_option") ||
+                  (call.has("boundary_check") && !call.items("boundary_check").empty())))
+    reject("boundary_check and padding_option are for block pointers; use mask and other");
+  return window;
+}
+
+static Object load(Call &call) {
+  if (std::optional<Window> window = getBlockPointer(call, {".ca", ".cg", ".cv"}))
+    return buildLoad(call, window->getCheckedAddresses(call), readPadding(call, window->base.type));
+  if (call.has("other") && !call.has("mask"))
+    reject("tl.load has 'other' but no 'mask', so it would never be used");
+  return buildLoad(call, getAddresses(call, /*stretchesPointers=*/true), call["other"]);
+}
+
+static Object store(Call &call) {
+  std::optional<Window> window = getBlockPointer(call, {".wb", ".cg", ".cs", ".wt"});
+  buildStore(call, window ? window->getCheckedAddresses(call) : getAddresses(call), "value");
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// Atomics
+//===----------------------------------------------------------------------===//
+
+static MemoryOrder getOrder(Call &call) {
+  using enum MemoryOrder;
+  return std::array{AcquireRelease, Acquire, Release,
+                    Relaxed}[call.choice("sem", {"acq_rel", "acquire", "release", "relaxed"})];
+}
+
+static MemoryScope getScope(Call &call) {
+  using enum MemoryScope;
+  return std::array{Device, Program, System}[call.choice("scope", {"gpu", "cta", "sys"})];
+}
+
+static Tensor emitAtomic(Call &call, AtomicKind kind, Tensor pointers, Tensor value, Value mask) {
+  return {AtomicRMWOp::create(call.tiles(), value.ir.getType(), kind, getOrder(call),
+                              getScope(call), pointers.ir, value.ir, mask),
+          value.type};
+}
+
+static std::pair<Tensor, Tensor> asIntegers(TileBuilder &tiles, Tensor pointers, Tensor value) {
+  DType bits = *DType::ofInteger(value.type.bits(), /*isSigned=*/true);
+  return {tiles.cast(pointers, {bits.element, /*isPointer=*/true}), tiles.bitcast(value, bits)};
+}
+
+/// Floats without a sign bit are ordered as signed integers. Those with one are ordered the other
+/// way round, as unsigned integers.
+static Tensor buildFloatExtreme(Call &call, bool isMaximum, const Addresses &addresses,
+                                Tensor value) {
+  TileBuilder &tiles = call.tiles();
+  auto [pointers, bits] = asIntegers(tiles, addresses.pointers, value);
+  Tensor isNegative = buildBinary(tiles, Operator::Less, bits, 0);
+  auto update = [&](AtomicKind kind, Tensor applies) {
+    Value mask =
+        addresses.mask ? arith::AndIOp::create(tiles, addresses.mask, applies.ir) : applies.ir;
+    return emitAtomic(call, kind, pointers, bits, mask);
+  };
+  Tensor ifPositive = update(isMaximum ? AtomicKind::MaxSigned : AtomicKind::MinSigned,
+                             buildUnary(tiles, Operator::Not, isNegative));
+  Tensor ifNegative =
+      update(isMaximum ? AtomicKind::MinUnsigned : AtomicKind::MaxUnsigned, isNegative);
+  return tiles.bitcast(buildSelect(tiles, isNegative, ifNegative, ifPositive), value.type);
+}
+
+static AtomicKind getKind(Update update, bool isSigned) {
+  using enum AtomicKind;
+  return std::array{
+      Add,     And, Or, Xor, isSigned ? MaxSigned : MaxUnsigned, isSigned ? MinSigned : MinUnsigned,
+      Exchange}[static_cast<size_t>(update)];
+}
+
+Tensor buildAtomic(Call &call, Update update, const Addresses &addresses, StringRef parameter) {
+  DType type = addresses.pointers.type.element;
+  bool isBitwise = update == Update::And || update == Update::Or || update == Update::Xor;
+  bool allowsHalves = update == Update::Add && type.isFloat();
+  if (type.bits() < (allowsHalves ? 16 : 32) || (isBitwise && type.isFloat()))
+    reject("{0} does not support {1}; it needs {2} of 32 or 64 bits{3}", call.name(), type.str(),
+           isBitwise ? "integers" : "integers or floats",
+           update == Update::Add ? ", fp16 or bf16" : "");
+  Tensor value = prepareValue(call, call[parameter], "value", addresses.pointers);
+  if (type.isFloat() && (update == Update::Max || update == Update::Min))
+    return buildFloatExtreme(call, update == Update::Max, addresses, value);
+  return emitAtomic(call, getKind(update, type.isSigned()), addresses.pointers, value,
+                    addresses.mask);
+}
+
+static Object compareAndSwap(Call &call) {
+  TileBuilder &tiles = call.tiles();
+  Tensor target = getAddresses(call).pointers;
+  DType type = target.type.element;
+  if (type.bits() < 16)
+    reject("tl.atomic_cas does not support {0}; it needs 16, 32 or 64 bits", type.str());
+  auto [pointers, expected] =
+      asIntegers(tiles, target, prepareValue(call, call["cmp"], "compared value", target));
+  Tensor value = tiles.bitcast(prepareValue(call, call["val"], "value", target), expected.type);
+  Value old = AtomicCASOp::create(tiles, value.ir.getType(), getOrder(call), getScope(call),
+                                  pointers.ir, expected.ir, value.ir);
+  return tiles.bitcast({old, value.type}, type);
+}
+
+void addMemoryBuiltins(Registry &registry) {
+  registry.addFunction("tl.load",
+                       "pointer mask? other? boundary_check? padding_option? cache_modifier? "
+                       "eviction_policy? volatile?",
+                       load);
+  registry.addFunction(
+      "tl.store", "pointer value mask? boundary_check? cache_modifier? eviction_policy?", store);
+  registry.addFunction("tl.atomic_cas", "pointer cmp val sem? scope?", compareAndSwap);
+  for (auto [update, name] : kUpdates)
+    registry.addFunction(
+        "tl.atomic_" + name, "pointer val mask? sem? scope?",
+        [update](Call &call) { return buildAtomic(call, update, getAddresses(call), "val"); });
+  registry.addFunction("tl.debug_barrier", "", [](Call &call) {
+    BarrierOp::create(call.tiles());
+    return Object();
+  });
+}
+
+} // namespace ridge::frontend

@@ -1,0 +1,198 @@
+// Ops that combine elements: reductions, scans and matrix products.
+
+#include "lib/frontend/builtins/Builtin.h"
+#include "lib/frontend/evaluator/Evaluator.h"
+
+using namespace mlir;
+
+namespace ridge::frontend {
+
+using enum ElementType;
+
+//===----------------------------------------------------------------------===//
+// Reductions and scans
+//===----------------------------------------------------------------------===//
+
+static SmallVector<Tensor> getSources(Call &call) {
+  SmallVector<Tensor> sources;
+  for (const Object &item : call.items("input")) {
+    sources.push_back(call.tiles().materialise(item));
+    if (sources.back().type.isPointer)
+      reject("cannot combine {0}; tl.load reads what pointers point to", item.describe());
+    if (sources.back().shape() != sources.front().shape())
+      reject("the inputs of {0} must have one shape, not {1} and {2}", call.name(),
+             toString(sources.front().shape()), toString(sources.back().shape()));
+  }
+  if (sources.empty())
+    call.rejectArgument("input", "a tensor or a tuple of them");
+  return sources;
+}
+
+static SmallVector<Value> getValues(ArrayRef<Tensor> tensors) {
+  return llvm::map_to_vector(tensors, [](const Tensor &tensor) { return tensor.ir; });
+}
+
+/// Devices run a combiner on single elements, many times and in any order.
+static bool isScalarComputation(Block &block) {
+  auto check = [](Operation *op) {
+    bool hasTile = llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
+    return hasTile || !isMemoryEffectFree(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return !block.walk(check).wasInterrupted();
+}
+
+/// Runs the user's function on scalars, and returns the block that it fills.
+static Block *traceCombiner(Call &call, ArrayRef<Tensor> sources) {
+  TileBuilder &tiles = call.tiles();
+  OpBuilder::InsertionGuard guard(tiles);
+  Block *block = tiles.openBlock();
+  std::vector<Object> operands;
+  for (size_t i = 0; i < 2 * sources.size(); ++i) {
+    DType type = sources[i % sources.size()].type;
+    operands.emplace_back(Tensor{block->addArgument(tiles.lower(type), tiles.getLoc()), type});
+  }
+  Object expected = Object::ofTuple(ArrayRef(operands).take_front(sources.size()));
+  Object result = call.evaluator.call(call["combine_fn"], {operands});
+  if (!result.getItems())
+    result = Object::ofTuple({result});
+
+  // As with tl.maximum on bf16, a combiner may compute in a wider float than it was given.
+  std::vector<Object> &items = result.getIf<Aggregate>()->items;
+  for (auto [item, source] : llvm::zip(items, sources))
+    if (item.is<Tensor>() && item.getIf<Tensor>()->type.isFloat() && source.type.isFloat())
+      item = tiles.cast(item, source.type);
+  if (!result.hasSameTypeAs(expected))
+    reject("{0} must return {1}, like its inputs, not {2}", call.role("combine_fn"), expected.str(),
+           result.str());
+  if (!isScalarComputation(*block))
+    reject("{0} can only compute with scalars; it cannot make tiles or access memory",
+           call.role("combine_fn"));
+  YieldOp::create(
+      tiles, llvm::map_to_vector(items, [](Object &item) { return item.getIf<Tensor>()->ir; }));
+  return block;
+}
+
+static Object wrapResults(Call &call, ValueRange values, ArrayRef<Tensor> sources,
+                          ArrayRef<int64_t> shape) {
+  std::vector<Object> results;
+  for (auto [value, source] : llvm::zip_equal(values, sources))
+    results.emplace_back(call.tiles().reshape({value, source.type}, shape));
+  return call["input"].getItems() ? Object::ofTuple(std::move(results)) : results.front();
+}
+
+static Object reduce(Call &call) {
+  TileBuilder &tiles = call.tiles();
+  SmallVector<Tensor> sources = getSources(call);
+  Shape shape(sources[0].shape());
+  unsigned axis = 0;
+  if (call.has("axis")) {
+    axis = call.axis("axis", shape.size());
+    shape[axis] = 1;
+    if (!call.flag("keep_dims"))
+      shape.erase(shape.begin() + axis);
+  } else {
+    for (Tensor &source : sources)
+      source = tiles.reshape(source, ShapedType::getNumElements(shape));
+    shape.assign(call.flag("keep_dims") ? shape.size() : 0, 1);
+  }
+  Block *combiner = traceCombiner(call, sources);
+  auto op = ReduceOp::create(tiles, ValueRange(getValues(sources)), static_cast<int>(axis));
+  tiles.closeBlock(combiner, op.getCombiner());
+  return wrapResults(call, op.getResults(), sources, shape);
+}
+
+static Object scan(Call &call) {
+  TileBuilder &tiles = call.tiles();
+  SmallVector<Tensor> sources = getSources(call);
+  int axis = call.axis("axis", sources[0].rank());
+  Block *combiner = traceCombiner(call, sources);
+  auto op = ScanOp::create(tiles, ValueRange(getValues(sources)), axis, call.flag("reverse"));
+  tiles.closeBlock(combiner, op.getCombiner());
+  return wrapResults(call, op.getResults(), sources, sources[0].shape());
+}
+
+//===----------------------------------------------------------------------===//
+// Matrix products
+//===----------------------------------------------------------------------===//
+
+static Shape getProductShape(ArrayRef<int64_t> a, ArrayRef<int64_t> b) {
+  if (a.size() < 2 || a.size() != b.size())
+    reject("tl.dot needs two matrices, or two batches of them, not the shapes {0} and {1}",
+           toString(a), toString(b));
+  if (a.back() != b.end()[-2])
+    reject("tl.dot cannot multiply {0} by {1}: the inner sizes, {2} and {3}, differ{4}",
+           toString(a), toString(b), a.back(), b.end()[-2],
+           a.back() == b.back() ? "; transpose the second operand with tl.trans" : "");
+  if (a.drop_back(2) != b.drop_back(2))
+    reject("tl.dot cannot multiply {0} by {1}: the batch sizes differ", toString(a), toString(b));
+  Shape shape(a);
+  shape.back() = b.back();
+  checkShape(shape);
+  return shape;
+}
+
+static DType getAccumulatorType(Call &call, DType operand) {
+  if (operand != I8 && !operand.isFloat())
+    reject("tl.dot needs floats or int8, not {0}; convert with .to()", operand.str());
+  std::optional<DType> wanted;
+  if (call.has("out_dtype"))
+    wanted = call.type("out_dtype");
+  if (wanted == DType(BF16))
+    reject("tl.dot cannot accumulate in bf16; use fp32 and convert the result with .to()");
+  if (!wanted && call.has("acc"))
+    wanted = call.tensor("acc").type;
+  if (wanted == DType(F16) && (operand == F16 || operand.isFloat8()))
+    return F16;
+  return operand == I8 ? I32 : operand == F64 ? F64 : F32;
+}
+
+/// The schemes that use several tensor-core products are at least matched by full precision.
+static DotPrecision getPrecision(Call &call, DType operand) {
+  if (call.has("input_precision") && call.has("allow_tf32"))
+    reject("tl.dot takes input_precision or allow_tf32, not both");
+  bool allowsTF32 =
+      call.choice("input_precision", {"tf32", "ieee", "tf32x3", "bf16x3", "bf16x6"}) == 0 &&
+      (!call.has("allow_tf32") || call.flag("allow_tf32"));
+  return operand == F32 && allowsTF32 ? DotPrecision::TF32 : DotPrecision::IEEE;
+}
+
+static Object dot(Call &call) {
+  TileBuilder &tiles = call.tiles();
+  Tensor a = call.tensor("input"), b = call.tensor("other");
+  Shape shape = getProductShape(a.shape(), b.shape());
+  if (a.type != b.type && a.type.isFloat8() && b.type.isFloat8()) {
+    a = tiles.cast(a, F16);
+    b = tiles.cast(b, F16);
+  }
+  if (a.type != b.type)
+    reject("the operands of tl.dot must have one type, not {0} and {1}; convert one with .to()",
+           a.type.str(), b.type.str());
+  DType type = getAccumulatorType(call, a.type);
+  Tensor sum = call.has("acc") ? call.tensor("acc") : tiles.constant(0, type, shape);
+  if (sum.type != type || sum.shape() != ArrayRef(shape))
+    call.rejectArgument("acc", type.str() + toString(shape) + ", like the product");
+
+  auto mergeBatches = [&](Tensor tile) {
+    ArrayRef<int64_t> sides = tile.shape();
+    if (sides.size() <= 3)
+      return tile.ir;
+    return tiles
+        .reshape(tile,
+                 {ShapedType::getNumElements(sides.drop_back(2)), sides.end()[-2], sides.back()})
+        .ir;
+  };
+  Value lhs = mergeBatches(a), rhs = mergeBatches(b), accumulator = mergeBatches(sum);
+  Value product = DotOp::create(tiles, accumulator.getType(), lhs, rhs, accumulator,
+                                getPrecision(call, a.type));
+  return tiles.reshape({product, type}, shape);
+}
+
+void addReductionBuiltins(Registry &registry) {
+  registry.addFunction("tl.reduce", "input axis combine_fn keep_dims?", reduce);
+  registry.addFunction("tl.associative_scan", "input axis combine_fn reverse?", scan);
+  registry.addFunction(
+      "tl.dot", "input other acc? input_precision? allow_tf32? max_num_imprecise_acc? out_dtype?",
+      dot);
+}
+
+} // namespace ridge::frontend

@@ -1,0 +1,247 @@
+#include "lib/frontend/evaluator/Arithmetic.h"
+
+#include "lib/frontend/evaluator/ConstantOperators.h"
+
+using namespace mlir;
+
+namespace ridge::frontend {
+
+using enum ElementType;
+using enum Operator;
+using TensorPair = std::pair<Tensor, Tensor>;
+
+//===----------------------------------------------------------------------===//
+// Promotion
+//===----------------------------------------------------------------------===//
+
+static DType getType(const Object &operand) {
+  const auto *tensor = operand.getIf<Tensor>();
+  return tensor ? tensor->type : getLiteralType(operand);
+}
+
+static int getKindRank(DType type) { return type == I1 ? 0 : type.isInteger() ? 1 : 2; }
+
+DType promote(DType a, DType b) {
+  if (a == b)
+    return a;
+  if (a.isPointer || b.isPointer)
+    reject("{0} and {1} have no common type", a.str(), b.str());
+  for (DType winner : {F64, F32, F16})
+    if (a == winner || b == winner)
+      return winner;
+  if (a.isFloat8() && b.isFloat8())
+    return F16;
+  if (a.isFloat() || b.isFloat())
+    return F32;
+  if (a.bits() != b.bits())
+    return a.bits() > b.bits() ? a : b;
+  return a.isSigned() ? b : a;
+}
+
+static DType getCommonType(const Object &left, const Object &right) {
+  DType a = getType(left), b = getType(right);
+  if (left.isNumber() && !right.isNumber() && getKindRank(a) <= getKindRank(b))
+    return b;
+  if (right.isNumber() && !left.isNumber() && getKindRank(b) <= getKindRank(a))
+    return a;
+  return promote(a, b);
+}
+
+static Tensor convertOperand(TileBuilder &tiles, const Object &operand, DType type) {
+  if (!operand.isNumber())
+    return tiles.cast(operand, type);
+  if (type.isInteger() && !canHold(type, *operand.getInteger()))
+    reject("{0} does not fit in {1}, the type of the other operand; convert that one with .to()",
+           operand.str(), type.str());
+  return tiles.constant(operand, type);
+}
+
+static TensorPair unifyAs(TileBuilder &tiles, const Object &left, const Object &right, DType type) {
+  TensorPair pair{convertOperand(tiles, left, type), convertOperand(tiles, right, type)};
+  tiles.broadcastTogether({&pair.first, &pair.second});
+  return pair;
+}
+
+/// No device computes in 8-bit floats, and fp16 holds all their values.
+static DType getComputedType(const Object &left, const Object &right) {
+  DType type = getCommonType(left, right);
+  return type.isFloat8() ? F16 : type;
+}
+
+TensorPair unify(TileBuilder &tiles, const Object &left, const Object &right) {
+  return unifyAs(tiles, left, right, getComputedType(left, right));
+}
+
+//===----------------------------------------------------------------------===//
+// Operators
+//===----------------------------------------------------------------------===//
+
+template <typename SignedOp, typename UnsignedOp = SignedOp>
+static Tensor build(TileBuilder &tiles, const TensorPair &operands, bool isSigned) {
+  auto [a, b] = operands;
+  return {isSigned ? Value(SignedOp::create(tiles, a.ir, b.ir))
+                   : Value(UnsignedOp::create(tiles, a.ir, b.ir)),
+          a.type};
+}
+
+template <typename FloatOp, typename SignedOp, typename UnsignedOp = SignedOp>
+static Tensor buildByType(TileBuilder &tiles, const TensorPair &operands) {
+  DType type = operands.first.type;
+  return type.isFloat() ? build<FloatOp>(tiles, operands, true)
+                        : build<SignedOp, UnsignedOp>(tiles, operands, type.isSigned());
+}
+
+static Tensor buildComparison(TileBuilder &tiles, Operator op, const Object &left,
+                              const Object &right) {
+  using F = arith::CmpFPredicate;
+  using I = arith::CmpIPredicate;
+  static constexpr std::array kFloat = {F::OLT, F::OLE, F::OGT, F::OGE, F::OEQ, F::UNE};
+  static constexpr std::array kSigned = {I::slt, I::sle, I::sgt, I::sge, I::eq, I::ne};
+  static constexpr std::array kUnsigned = {I::ult, I::ule, I::ugt, I::uge, I::eq, I::ne};
+  size_t index = static_cast<size_t>(op) - static_cast<size_t>(Less);
+
+  // Here a literal keeps its own type, so fp16 is compared with 0.1 in fp32.
+  auto prepare = [&](const Object &operand) {
+    return getType(operand).isPointer ? tiles.cast(operand, U64) : tiles.materialise(operand);
+  };
+  Tensor first = prepare(left);
+  auto [a, b] = unify(tiles, first, prepare(right));
+  if (a.type.isFloat())
+    return {arith::CmpFOp::create(tiles, kFloat[index], a.ir, b.ir), I1};
+  return {
+      arith::CmpIOp::create(tiles, (a.type.isSigned() ? kSigned : kUnsigned)[index], a.ir, b.ir),
+      I1};
+}
+
+static Tensor buildPointerStep(TileBuilder &tiles, Operator op, const Object &left,
+                               const Object &right) {
+  bool pointerIsLeft = getType(left).isPointer;
+  const Object &distance = pointerIsLeft ? right : left;
+  DType type = getType(distance);
+  if (op != Add && !(op == Subtract && pointerIsLeft))
+    reject("'{0}' does not apply to {1} and {2}; a pointer can only move by + and -, and tl.load "
+           "reads what it points to",
+           spelling(op), left.describe(), right.describe());
+  if (!type.isInteger())
+    reject("a pointer moves by an integer, not by {0}{1}", distance.describe(),
+           type.isFloat() ? "; '/' gives a float, and '//' an integer" : "");
+
+  // ridge.addptr extends the sign, so an unsigned offset must not reach the top bit.
+  Tensor offset = tiles.cast(distance, type.bits() < 32 || type == I32 ? I32 : I64);
+  if (op == Subtract)
+    offset = buildUnary(tiles, Negate, offset);
+  Tensor pointer = tiles.materialise(pointerIsLeft ? left : right);
+  tiles.broadcastTogether({&pointer, &offset});
+  return {AddPtrOp::create(tiles, pointer.ir.getType(), pointer.ir, offset.ir), pointer.type};
+}
+
+static Tensor buildDivision(TileBuilder &tiles, Operator op, const Object &left,
+                            const Object &right) {
+  DType type = getComputedType(left, right);
+  if (type.isInteger() && !left.isNumber() && !right.isNumber() &&
+      getType(left).isSigned() != getType(right).isSigned())
+    reject("'{0}' cannot mix signed and unsigned operands, {1} and {2}; convert one with .to()",
+           spelling(op), left.str(), right.str());
+  if (op == FloorDivide && type.isFloat())
+    reject("'//' needs integers, not {0} and {1}; use tl.floor(a / b)", left.describe(),
+           right.describe());
+  if (type.isInteger() && op != Divide && right.getInteger() == 0)
+    reject("division by zero");
+
+  bool needsSingle = type.isFloat() ? type.bits() < 32 : op == Divide;
+  TensorPair operands = unifyAs(tiles, left, right, needsSingle ? F32 : type);
+  if (op == Modulo)
+    return buildByType<arith::RemFOp, arith::RemSIOp, arith::RemUIOp>(tiles, operands);
+  Tensor quotient = buildByType<arith::DivFOp, arith::DivSIOp, arith::DivUIOp>(tiles, operands);
+  if (quotient.type == F32)
+    quotient.ir.getDefiningOp<arith::DivFOp>().setFastmath(arith::FastMathFlags::afn);
+  return quotient;
+}
+
+static Tensor buildBitOperation(TileBuilder &tiles, Operator op, const Object &left,
+                                const Object &right) {
+  if (!getType(left).isInteger() || !getType(right).isInteger())
+    reject("'{0}' needs integers or booleans, not {1} and {2}{3}", spelling(op), left.describe(),
+           right.describe(), op >= BitAnd ? "; comparisons beside it need parentheses" : "");
+  TensorPair operands = unify(tiles, left, right);
+  bool isSigned = (left.isNumber() ? operands.first.type : getType(left)).isSigned();
+  switch (op) {
+  case ShiftLeft:
+    return build<arith::ShLIOp>(tiles, operands, isSigned);
+  case ShiftRight:
+    return build<arith::ShRSIOp, arith::ShRUIOp>(tiles, operands, isSigned);
+  case BitAnd:
+    return build<arith::AndIOp>(tiles, operands, isSigned);
+  case BitOr:
+    return build<arith::OrIOp>(tiles, operands, isSigned);
+  default:
+    return build<arith::XOrIOp>(tiles, operands, isSigned);
+  }
+}
+
+Tensor buildBinary(TileBuilder &tiles, Operator op, const Object &left, const Object &right) {
+  for (const Object *operand : {&left, &right})
+    if (!operand->is<Tensor>() && !operand->isNumber())
+      rejectOperands(op, left, right);
+  if (isComparison(op))
+    return buildComparison(tiles, op, left, right);
+  if (getType(left).isPointer || getType(right).isPointer)
+    return buildPointerStep(tiles, op, left, right);
+  switch (op) {
+  case Add:
+    return buildByType<arith::AddFOp, arith::AddIOp>(tiles, unify(tiles, left, right));
+  case Subtract:
+    return buildByType<arith::SubFOp, arith::SubIOp>(tiles, unify(tiles, left, right));
+  case Multiply:
+    return buildByType<arith::MulFOp, arith::MulIOp>(tiles, unify(tiles, left, right));
+  case Divide:
+  case FloorDivide:
+  case Modulo:
+    return buildDivision(tiles, op, left, right);
+  case Power:
+    reject("'**' is not supported on run-time values; multiply, or use libdevice.pow");
+  case MatrixMultiply:
+    reject("'@' is not supported; use tl.dot");
+  default:
+    return buildBitOperation(tiles, op, left, right);
+  }
+}
+
+Tensor buildUnary(TileBuilder &tiles, Operator op, Tensor operand) {
+  if (op == Not)
+    return buildUnary(tiles, Invert, tiles.cast(operand, I1));
+  if (operand.type.isPointer || (op == Invert && operand.type.isFloat()))
+    reject("'{0}' does not apply to {1}", spelling(op), Object(operand).describe());
+  if (op == Plus)
+    return operand;
+  Tensor other = tiles.constant(op == Invert ? -1 : 0, operand.type, operand.shape());
+  return op == Invert ? buildBinary(tiles, BitXor, operand, other)
+                      : buildBinary(tiles, Subtract, other, operand);
+}
+
+Tensor buildSelect(TileBuilder &tiles, const Object &condition, const Object &ifTrue,
+                   const Object &ifFalse) {
+  Tensor mask = tiles.cast(condition, I1);
+  auto [a, b] = unifyAs(tiles, ifTrue, ifFalse, getCommonType(ifTrue, ifFalse));
+  tiles.broadcastTogether({&mask, &a, &b});
+  return {arith::SelectOp::create(tiles, mask.ir, a.ir, b.ir), a.type};
+}
+
+Tensor buildExtreme(TileBuilder &tiles, Extreme which, const Object &left, const Object &right,
+                    bool propagatesNaN) {
+  auto prepare = [&](const Object &operand) {
+    if (getType(operand).isPointer)
+      reject("a minimum or maximum needs numbers, not {0}", operand.describe());
+    return getType(operand) == BF16 ? tiles.cast(operand, F32) : tiles.materialise(operand);
+  };
+  Tensor first = prepare(left);
+  TensorPair operands = unify(tiles, first, prepare(right));
+  using namespace arith;
+  if (which == Extreme::Minimum)
+    return propagatesNaN ? buildByType<MinimumFOp, MinSIOp, MinUIOp>(tiles, operands)
+                         : buildByType<MinNumFOp, MinSIOp, MinUIOp>(tiles, operands);
+  return propagatesNaN ? buildByType<MaximumFOp, MaxSIOp, MaxUIOp>(tiles, operands)
+                       : buildByType<MaxNumFOp, MaxSIOp, MaxUIOp>(tiles, operands);
+}
+
+} // namespace ridge::frontend

@@ -1,0 +1,28 @@
+// Operators on run-time values, with Triton's rules of promotion. Every operand is a tensor or a
+// compile-time number.
+
+#pragma once
+
+#include "lib/frontend/evaluator/TileBuilder.h"
+#include "lib/frontend/syntax/Tree.h"
+
+namespace ridge::frontend {
+
+Tensor buildUnary(TileBuilder &tiles, Operator op, Tensor operand);
+/// Arithmetic, bit operations and comparisons.
+Tensor buildBinary(TileBuilder &tiles, Operator op, const Object &left, const Object &right);
+Tensor buildSelect(TileBuilder &tiles, const Object &condition, const Object &ifTrue,
+                   const Object &ifFalse);
+
+enum class Extreme : uint8_t { Minimum, Maximum };
+Tensor buildExtreme(TileBuilder &tiles, Extreme which, const Object &left, const Object &right,
+                    bool propagatesNaN = false);
+
+/// The type that two tensors meet in.
+DType promote(DType a, DType b);
+
+/// The operands in one type and one shape. A literal takes the type of a tensor beside it, unless
+/// it is of a higher kind (bool < int < float).
+std::pair<Tensor, Tensor> unify(TileBuilder &tiles, const Object &left, const Object &right);
+
+} // namespace ridge::frontend

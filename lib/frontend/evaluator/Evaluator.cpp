@@ -1,0 +1,153 @@
+// Frames, calls and the placing of errors.
+
+#include "lib/frontend/evaluator/Evaluator.h"
+
+#include "lib/frontend/Limits.h"
+#include "lib/frontend/builtins/Builtin.h"
+#include "lib/frontend/builtins/Library.h"
+
+using namespace mlir;
+
+namespace ridge::frontend {
+
+/// The most callers that a diagnostic lists; the kernel's own line is always among them.
+static constexpr size_t kMaxCallersShown = 8;
+
+Constant evaluateConstant(const Node &expression, const Scope &scope) {
+  try {
+    return toConstant(Evaluator(nullptr).runExpression(expression, scope));
+  } catch (const Rejection &rejection) {
+    return {std::make_shared<const UnusableObject>(
+        llvm::formatv("not a constant that can be worked out without running Python (line {0})",
+                      expression.position.line))};
+  }
+}
+
+std::optional<bool> evaluateCondition(const Node &expression, const Scope &scope) {
+  try {
+    return requireTruth(Evaluator(nullptr).runExpression(expression, scope), "a condition");
+  } catch (const Rejection &) {
+    return std::nullopt;
+  }
+}
+
+Object Evaluator::runExpression(const Node &expression, const Scope &scope) {
+  pushFrame(scope, nullptr);
+  return evaluate(expression);
+}
+
+void Evaluator::runKernel(const ParsedFunction &kernel, std::vector<Object> arguments) {
+  entryBlock = builder->getBlock();
+  for (auto [parameter, argument] : llvm::zip_equal(kernel.parameters(), arguments)) {
+    const auto *tensor = argument.getIf<Tensor>();
+    if (parameter.annotatedType && (tensor ? !tensor->type.isPointer : argument.isNumber()))
+      argument = tensor ? builder->cast(argument, *parameter.annotatedType)
+                        : builder->constant(argument, *parameter.annotatedType);
+  }
+  try {
+    runFunction(kernel, std::move(arguments));
+  } catch (const Rejection &rejection) {
+    throw explain(rejection);
+  }
+}
+
+TileBuilder &Evaluator::tiles() {
+  if (!builder)
+    reject("tensors exist only inside a kernel");
+  return *builder;
+}
+
+void Evaluator::pushFrame(const Scope &scope, const ParsedFunction *function) {
+  bool isCalled = !frames.empty();
+  frames.push_back({.scope = scope, .function = function});
+  frame().path.variables.resize(scope.tree.names.size());
+  if (builder && !scope.source.isLibrary())
+    frame().file = builder->getStringAttr(scope.source.file());
+  if (builder && isCalled)
+    frame().callSite = builder->getLoc();
+}
+
+void Evaluator::moveTo(Position position) {
+  frame().position = position;
+  if (!builder)
+    return;
+  // Ops from the library are placed at the user's call.
+  if (!frame().file)
+    return builder->setLoc(frame().callSite);
+  Location loc = FileLineColLoc::get(frame().file, position.line, position.column);
+  builder->setLoc(frame().callSite ? CallSiteLoc::get(loc, frame().callSite) : loc);
+}
+
+void Evaluator::countStep(const Node &node) {
+  frame().position = node.position;
+  if (++steps > kMaxEvaluationSteps)
+    reject("the kernel grows past {0} operations when loops are unrolled and calls inlined; use "
+           "range in place of tl.static_range",
+           kMaxEvaluationSteps);
+  if (depth > kMaxEvaluationDepth)
+    reject("expressions, blocks and calls are nested more than {0} deep", kMaxEvaluationDepth);
+}
+
+Object Evaluator::call(const Object &callee, Arguments arguments) {
+  if (const auto *method = callee.getItems(Aggregate::Kind::Method)) {
+    arguments.positional.insert(arguments.positional.begin(), method->back());
+    return call(method->front(), std::move(arguments));
+  }
+  if (const auto *function = callee.getHost<ParsedFunction>())
+    return inlineFunction(*function, std::move(arguments));
+  const auto *builtin = callee.getIf<const Builtin *>();
+  if (!builtin)
+    reject("{0} cannot be called", callee.describe());
+  Call call(*this, **builtin, std::move(arguments));
+  return (*builtin)->run(call);
+}
+
+Object Evaluator::inlineFunction(const ParsedFunction &function, Arguments arguments) {
+  if (frames.size() >= kMaxCallDepth)
+    reject("calls are nested more than {0} deep; a recursive function must stop on a "
+           "compile-time condition",
+           kMaxCallDepth);
+  auto formals = llvm::map_to_vector(function.parameters(), [](const Parameter &parameter) {
+    return Formal{parameter.name,
+                  parameter.defaultValue ? Formal::Kind::Optional : Formal::Kind::Required};
+  });
+  std::vector<std::optional<Object>> bound =
+      bindArguments(function.describe(), formals, std::move(arguments));
+  std::vector<Object> values;
+  for (auto [parameter, value] : llvm::zip_equal(function.parameters(), bound))
+    values.push_back(value ? std::move(*value) : toObject(*parameter.defaultValue));
+  Object result = runFunction(function, std::move(values));
+  moveTo(frame().position);
+  return result;
+}
+
+Object Evaluator::runFunction(const ParsedFunction &function, std::vector<Object> arguments) {
+  const FunctionSyntax &syntax = function.syntax();
+  pushFrame({function.source(), syntax.tree, function.globals()}, &function);
+  for (auto [parameter, argument] : llvm::zip_equal(syntax.parameters, arguments))
+    variable(parameter.name->slot) = {std::move(argument), parameter.name->position};
+  execute(*syntax.body);
+  Object result = closeReturns(frame().path);
+  frames.pop_back();
+  return result;
+}
+
+CompilationError Evaluator::explain(const Rejection &rejection) const {
+  std::string message = rejection.what();
+  auto frame = frames.rbegin();
+  if (frame->scope.source.isLibrary()) {
+    while (std::next(frame)->scope.source.isLibrary())
+      ++frame;
+    message = "in " + frame++->function->describe() + ": " + message;
+  }
+  std::string text = frame->scope.source.diagnose(frame->position, "error", message);
+  for (size_t shown = 1; std::next(frame) != frames.rend(); ++shown) {
+    std::string note = "'" + frame->function->name() + "' is called from here";
+    ++frame;
+    if (shown < kMaxCallersShown || std::next(frame) == frames.rend())
+      text += "\n" + frame->scope.source.diagnose(frame->position, "note", note);
+  }
+  return CompilationError(text);
+}
+
+} // namespace ridge::frontend

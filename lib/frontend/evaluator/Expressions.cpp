@@ -1,0 +1,224 @@
+#include "lib/frontend/builtins/Library.h"
+#include "lib/frontend/evaluator/Arithmetic.h"
+#include "lib/frontend/evaluator/Attributes.h"
+#include "lib/frontend/evaluator/ConstantOperators.h"
+#include "lib/frontend/evaluator/Evaluator.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace ridge::frontend {
+
+using Kind = Node::Kind;
+
+Object Evaluator::evaluate(const Node &node) {
+  llvm::SaveAndRestore nesting(depth, depth + 1);
+  countStep(node);
+  return evaluateByKind(node);
+}
+
+Object Evaluator::evaluateByKind(const Node &node) {
+  switch (node.kind) {
+  case Kind::Literal:
+    return toObject(node.literal);
+  case Kind::Name:
+    return evaluateName(node);
+  case Kind::FormattedString:
+  case Kind::Slice:
+  case Kind::Tuple:
+    return evaluateCollection(node);
+  case Kind::Comprehension:
+    return evaluateComprehension(node);
+  case Kind::Call:
+    return evaluateCall(node);
+  case Kind::Attribute:
+  case Kind::Subscript:
+  case Kind::Unary:
+  case Kind::Binary:
+    return evaluateOperation(node);
+  case Kind::Logical:
+    return evaluateLogical(node);
+  case Kind::Conditional:
+    return evaluateConditional(node);
+  case Kind::Unsupported:
+    reject("{0}", node.text);
+  default:
+    reject("'*' unpacks only into a tuple or the arguments of a call");
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Names
+//===----------------------------------------------------------------------===//
+
+Object Evaluator::evaluateName(const Node &node) {
+  const Object &local = variable(node.slot).value;
+  if (!local.is<Unbound>())
+    return requireUsable(local, node.text);
+  if (auto known = frame().globals.find(node.slot); known != frame().globals.end())
+    return known->second;
+
+  std::optional<Object> value;
+  if (!frame().function || frame().function->mayBeGlobal(node.slot)) {
+    std::optional<Constant> global = frame().scope.globals.lookup(node.text);
+    value = global ? toObject(*global) : findMember(kPythonBuiltins, node.text);
+  }
+  if (!value)
+    rejectName(node);
+  return frame().globals[node.slot] = requireUsable(*value, node.text);
+}
+
+void Evaluator::rejectName(const Node &node) {
+  auto [reason, line] = *variable(node.slot).value.getIf<Unbound>();
+  switch (reason) {
+  case Unbound::Reason::AssignedInLoop:
+    reject("'{0}' is first assigned inside the loop on line {1}, so it is undefined here; give it "
+           "a value before the loop",
+           node.text, line);
+  case Unbound::Reason::AssignedInOneBranch:
+    reject("'{0}' is assigned in only one branch of the run-time 'if' on line {1}, so it is "
+           "undefined here; give it a value before the 'if'",
+           node.text, line);
+  case Unbound::Reason::DiffersBetweenBranches:
+    reject("'{0}' cannot be chosen by the run-time 'if' on line {1}, as only numbers and tensors "
+           "can; make the condition a tl.constexpr",
+           node.text, line);
+  case Unbound::Reason::LoopCounter:
+    reject("'{0}' counts the loop on line {1} and has no value after it; copy it to a variable "
+           "that is assigned before the loop",
+           node.text, line);
+  default:
+    break;
+  }
+  if (frame().function && !frame().function->mayBeGlobal(node.slot))
+    reject("'{0}' has no value here: the code that assigns it has not run", node.text);
+  std::vector<std::string> candidates;
+  for (auto [name, known] : llvm::zip_equal(frame().scope.tree.names, frame().path.variables))
+    if (!known.value.is<Unbound>())
+      candidates.push_back(name.str());
+  // Outside a kernel, nobody reads the message.
+  if (builder)
+    llvm::append_range(candidates, frame().scope.globals.names());
+  reject("'{0}' is not defined{1}", node.text, suggestName(node.text, candidates));
+}
+
+//===----------------------------------------------------------------------===//
+// Collections and calls
+//===----------------------------------------------------------------------===//
+
+void Evaluator::evaluateItem(const Node &node, std::vector<Object> &items) {
+  if (node.kind == Kind::Starred)
+    llvm::append_range(items, *Object::ofTuple(enumerateItems(evaluate(node[0]))).getItems());
+  else
+    items.push_back(evaluate(node));
+}
+
+Object Evaluator::evaluateCollection(const Node &node) {
+  std::vector<Object> items;
+  for (const Node *child : node.children)
+    child ? evaluateItem(*child, items) : items.push_back({});
+  frame().position = node.position;
+  Object collection = Object::ofTuple(std::move(items));
+  if (node.kind == Kind::Slice)
+    collection.getIf<Aggregate>()->kind = Aggregate::Kind::Slice;
+  if (node.kind != Kind::FormattedString)
+    return collection;
+  std::string text;
+  for (const Object &piece : *collection.getItems())
+    text += piece.str();
+  return Object::ofString(std::move(text));
+}
+
+Object Evaluator::evaluateComprehension(const Node &node) {
+  std::vector<Object> items;
+  std::vector<Variable> outside = frame().path.variables;
+  for (Object &item : enumerateItems(evaluate(node[2]))) {
+    assign(node[1], std::move(item));
+    if (!node.children[3] || requireTruth(evaluate(node[3]), "the condition of a comprehension"))
+      items.push_back(evaluate(node[0]));
+  }
+  frame().path.variables = std::move(outside);
+  return Object::ofTuple(std::move(items));
+}
+
+Object Evaluator::evaluateCall(const Node &node) {
+  Object callee = evaluate(node[0]);
+  Arguments arguments;
+  for (const Node *argument : llvm::ArrayRef(node.children).drop_front())
+    if (argument->kind == Kind::Keyword)
+      arguments.keywords.emplace_back(argument->text, evaluate((*argument)[0]));
+    else
+      evaluateItem(*argument, arguments.positional);
+  moveTo(node.position);
+  return call(callee, std::move(arguments));
+}
+
+//===----------------------------------------------------------------------===//
+// Operators
+//===----------------------------------------------------------------------===//
+
+/// `x[:, None]` and the like, the only indexing that a tile has.
+static Tensor indexTensor(TileBuilder &tiles, Tensor tensor, const Object &index) {
+  llvm::ArrayRef<int64_t> rest = tensor.shape();
+  Shape shape;
+  bool hasPassedEnd = false;
+  for (const Object &item : index.getItems() ? llvm::ArrayRef(*index.getItems()) : index) {
+    const auto *slice = item.getItems(Aggregate::Kind::Slice);
+    if (!item.isNone() && !(slice && llvm::all_of(*slice, std::mem_fn(&Object::isNone))))
+      reject("a tensor can be indexed only with ':' and None, not with {0}; pick elements with "
+             "tl.where and tl.sum, tl.split or tl.gather",
+             item.describe());
+    // Triton ignores a spare ':' at the end.
+    if (item.isNone() && hasPassedEnd)
+      reject("too many ':' for {0}", Object(tensor).describe());
+    hasPassedEnd = slice && rest.empty();
+    if (!hasPassedEnd)
+      shape.push_back(slice ? rest.consume_front() : 1);
+  }
+  llvm::append_range(shape, rest);
+  return tiles.reshape(tensor, shape);
+}
+
+Object Evaluator::applyBinary(Operator op, const Object &left, const Object &right) {
+  bool hasTensor = left.is<Tensor>() || right.is<Tensor>();
+  bool comparesWithNone =
+      (op == Operator::Equal || op == Operator::NotEqual) && (left.isNone() || right.isNone());
+  if (hasTensor && comparesWithNone)
+    return op == Operator::NotEqual;
+  if (!hasTensor || op >= Operator::Is)
+    return foldBinary(op, left, right);
+  return buildBinary(tiles(), op, left, right);
+}
+
+Object Evaluator::evaluateOperation(const Node &node) {
+  Object first = evaluate(node[0]);
+  Object second = node.children.size() > 1 ? evaluate(node[1]) : Object();
+  const auto *tensor = first.getIf<Tensor>();
+  frame().position = node.position;
+  if (tensor || second.is<Tensor>())
+    moveTo(node.position);
+  if (node.kind == Kind::Attribute)
+    return getAttribute(*this, first, node.text);
+  if (node.kind == Kind::Subscript)
+    return tensor ? indexTensor(tiles(), *tensor, second) : foldSubscript(first, second);
+  if (node.kind == Kind::Unary)
+    return tensor ? buildUnary(tiles(), node.op, *tensor) : foldUnary(node.op, first);
+  return applyBinary(node.op, first, second);
+}
+
+/// A compile-time operand short-circuits. After a tensor, the other side always runs.
+Object Evaluator::evaluateLogical(const Node &node) {
+  bool isOr = node.op == Operator::Or;
+  auto decides = [&](const Object &side) { return requireTruth(side, "an operand") == isOr; };
+  Object left = evaluate(node[0]);
+  if (!left.is<Tensor>())
+    return decides(left) ? left : evaluate(node[1]);
+  Object right = evaluate(node[1]);
+  if (!right.is<Tensor>())
+    return decides(right) ? right : left;
+  moveTo(node.position);
+  Tensor first = tiles().cast(left, ElementType::I1);
+  return buildBinary(tiles(), isOr ? Operator::BitOr : Operator::BitAnd, first,
+                     tiles().cast(right, ElementType::I1));
+}
+
+} // namespace ridge::frontend

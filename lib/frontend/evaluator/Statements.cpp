@@ -1,0 +1,135 @@
+#include "lib/frontend/builtins/Builtin.h"
+#include "lib/frontend/builtins/Library.h"
+#include "lib/frontend/evaluator/Evaluator.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace ridge::frontend {
+
+using Kind = Node::Kind;
+
+void Evaluator::execute(const Node &node) {
+  llvm::SaveAndRestore nesting(depth, depth + 1);
+  countStep(node);
+  switch (node.kind) {
+  case Kind::Block:
+    for (const Node *statement : node.children)
+      if (!frame().path.result)
+        execute(*statement);
+    return;
+  case Kind::Assign:
+  case Kind::AnnotatedAssign:
+    return executeAssignment(node);
+  case Kind::If:
+    return executeIf(node);
+  case Kind::For:
+    return executeFor(node);
+  case Kind::While:
+    return executeWhile(node);
+  case Kind::Return:
+    return executeReturn(node);
+  case Kind::Assert:
+    return executeAssert(node);
+  default:
+    return executeExpression(node);
+  }
+}
+
+Object Evaluator::decay(const Object &value) {
+  if (isCompileTime())
+    return value;
+  if (value.isNumber())
+    return tiles().materialise(value);
+  Object decayed = value;
+  if (value.getItems())
+    for (Object &item : decayed.getIf<Aggregate>()->items)
+      item = decay(item);
+  return decayed;
+}
+
+void Evaluator::executeAssignment(const Node &node) {
+  ArrayRef<const Node *> targets = ArrayRef(node.children).drop_front();
+  bool isConstexpr = false;
+  if (node.kind == Kind::AnnotatedAssign) {
+    const Node &annotation = *targets.consume_back();
+    isConstexpr = getAnnotationText(annotation).ends_with("constexpr") ||
+                  (annotation.kind == Kind::Name &&
+                   evaluateConstant(annotation, frame().scope).str() == "tl.constexpr");
+  }
+  Object value = evaluate(node[0]);
+  moveTo(node.position);
+  if (!isConstexpr)
+    value = decay(value);
+  for (const Node *target : targets)
+    assign(*target, value);
+}
+
+void Evaluator::assign(const Node &target, Object value) {
+  frame().position = target.position;
+  if (target.kind == Kind::Tuple)
+    return unpack(target, value);
+  if (target.kind != Kind::Name)
+    reject("a kernel can assign only to names; tensors and tuples never change, so make a new one "
+           "with tl.where, or write memory with tl.store");
+
+  // The printer takes the names of values from their locations.
+  const auto *tensor = value.getIf<Tensor>();
+  Operation *op = tensor && !isInLibrary() ? tensor->ir.getDefiningOp() : nullptr;
+  if (op && op->getNumResults() == 1 && !isa<NameLoc>(op->getLoc()))
+    op->setLoc(NameLoc::get(builder->getStringAttr(target.text), op->getLoc()));
+  variable(target.slot) = {std::move(value), target.position};
+}
+
+void Evaluator::unpack(const Node &targets, const Object &value) {
+  ArrayRef<const Node *> names = targets.children;
+  bool hasStar = llvm::any_of(names, [](const Node *name) { return name->kind == Kind::Starred; });
+  const auto *items = value.getItems();
+  if (!items || (hasStar ? items->size() + 1 < names.size() : items->size() != names.size()))
+    reject("cannot unpack {0} into {1} names", value.describe(), names.size());
+  ArrayRef<Object> rest = *items;
+  while (!names.empty()) {
+    const Node &name = *names.consume_front();
+    if (name.kind != Kind::Starred || !std::exchange(hasStar, false)) {
+      assign(name, rest.consume_front());
+      continue;
+    }
+    assign(name[0], Object::ofTuple(rest.drop_back(names.size())));
+    rest = rest.take_back(names.size());
+  }
+}
+
+void Evaluator::executeExpression(const Node &node) {
+  Object value = evaluate(node);
+  // As in Triton, `tl.multiple_of(x, 16)` on a line of its own is a promise about `x`.
+  const auto *tensor = value.getIf<Tensor>();
+  auto promise = tensor ? tensor->ir.getDefiningOp<AssumeOp>() : nullptr;
+  if (!promise || node.kind != Kind::Call || node.children.size() < 2 || node[1].kind != Kind::Name)
+    return;
+  if (auto *subject = variable(node[1].slot).value.getIf<Tensor>())
+    if (subject->ir == promise.getSource())
+      subject->ir = promise;
+}
+
+void Evaluator::executeAssert(const Node &node) {
+  Arguments arguments;
+  for (const Node *child : node.children)
+    if (child)
+      arguments.positional.push_back(evaluate(*child));
+  moveTo(node.position);
+  call(*findMember(kLanguage, isCompileTime() ? "static_assert" : "device_assert"),
+       std::move(arguments));
+}
+
+void Evaluator::executeReturn(const Node &node) {
+  if (frame().enclosingLoops > 0)
+    reject("'return' is not supported inside a loop; use a while loop whose condition includes "
+           "the reason to stop, and return after it");
+  Object value = node.children[0] ? evaluate(node[0]) : Object();
+  moveTo(node.position);
+  // What the kernel itself returns goes nowhere.
+  frame().path.result = frames.size() == 1 ? Object() : decay(value);
+}
+
+} // namespace ridge::frontend

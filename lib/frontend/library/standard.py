@@ -1,0 +1,312 @@
+"""The parts of `triton.language` that are written in the language itself."""
+
+import triton
+import triton.language as tl
+
+# Arithmetic
+
+
+@triton.jit
+def cdiv(x, div):
+    return (x + (div - 1)) // div
+
+
+@triton.constexpr_function
+def add(x, y, sanitize_overflow=True):
+    return x + y
+
+
+@triton.constexpr_function
+def sub(x, y, sanitize_overflow=True):
+    return x - y
+
+
+@triton.constexpr_function
+def mul(x, y, sanitize_overflow=True):
+    return x * y
+
+
+@triton.jit
+def fdiv(x, y, ieee_rounding=False):
+    return tl.div_rn(x, y) if ieee_rounding else x / y
+
+
+@triton.jit
+def clamp(x, min, max, propagate_nan=False):
+    return tl.minimum(tl.maximum(x, min, propagate_nan), max, propagate_nan)
+
+
+@triton.jit
+def sigmoid(x):
+    return 1 / (1 + tl.exp(-x))
+
+
+@triton.jit
+def umulhi(x, y):
+    dtype = (x + y).dtype
+    tl.static_assert(
+        dtype.is_int() and dtype.int_bitwidth >= 32, f"needs 32- or 64-bit integers, not {dtype}"
+    )
+    if dtype.int_bitwidth == 32:
+        high = (x.to(tl.uint32).to(tl.uint64) * y.to(tl.uint32)) >> 32
+    else:
+        # Long multiplication with two 32-bit digits; no partial sum exceeds 64 bits.
+        x, y = x.to(tl.uint64), y.to(tl.uint64)
+        x0, x1, y0, y1 = x & 0xFFFFFFFF, x >> 32, y & 0xFFFFFFFF, y >> 32
+        middle = x1 * y0 + (x0 * y0 >> 32)
+        high = x1 * y1 + (middle >> 32) + ((x0 * y1 + (middle & 0xFFFFFFFF)) >> 32)
+    return high.to(dtype)
+
+
+@triton.jit
+def _narrow_toward_zero(x, dtype):
+    # Where the nearest value is too far out, the bit pattern before it is the next one in.
+    nearest = x.to(dtype)
+    bits = nearest.to(tl.get_int_dtype(dtype.primitive_bitwidth, False), bitcast=True)
+    overshoots = tl.abs(nearest.to(x.dtype)) > tl.abs(x)
+    return (bits - overshoots).to(dtype, bitcast=True)
+
+
+@triton.constexpr_function
+def _log2(n):
+    return n.bit_length() - 1
+
+
+@triton.jit
+def swizzle2d(i, j, size_i, size_j, size_g):
+    """Renumbers a row-major grid so that each band of `size_g` rows is walked column by column."""
+    position = i * size_j + j
+    band_size = size_g * size_j
+    top = position // band_size * size_g
+    height = tl.minimum(size_i - top, size_g)
+    within = position % band_size
+    return top + within % height, within // height
+
+
+# Shapes
+
+
+@triton.jit
+def zeros_like(input):
+    return tl.zeros(input.shape, input.dtype)
+
+
+@triton.jit
+def ravel(x, can_reorder=False):
+    return tl.reshape(x, x.numel)
+
+
+@triton.jit
+def interleave(a, b):
+    pairs = tl.join(a, b)
+    shape: tl.constexpr = pairs.shape
+    return pairs if len(shape) == 1 else tl.reshape(pairs, shape[:-2] + (2 * shape[-2],))
+
+
+@triton.jit
+def cat(input, other, can_reorder=False):
+    shape: tl.constexpr = input.shape
+    tl.static_assert(
+        shape and shape == other.shape, f"needs two tiles of one shape, not {input} and {other}"
+    )
+    stacked = tl.permute(tl.join(input, other), len(shape), *range(len(shape)))
+    return tl.reshape(stacked, (2 * shape[0],) + shape[1:])
+
+
+@triton.constexpr_function
+def _pick_axis(x, axis):
+    """The axis as a non-negative number; the last one for None."""
+    rank = len(x.shape)
+    axis = -1 if axis is None else axis
+    tl.static_assert(-rank <= axis < rank, f"axis {axis} is out of range for {x}")
+    return axis % rank
+
+
+@triton.jit
+def _positions(shape, axis):
+    """A tile of `shape` in which each element is its own index along `axis`."""
+    line = tl.arange(0, shape[axis]).reshape([n if a == axis else 1 for a, n in enumerate(shape)])
+    return tl.broadcast_to(line, shape)
+
+
+@triton.jit
+def flip(x, dim=None):
+    axis: tl.constexpr = _pick_axis(x, dim)
+    return tl.gather(x, x.shape[axis] - 1 - _positions(x.shape, axis), axis)
+
+
+# Reductions and scans
+
+
+@triton.jit
+def _add(a, b):
+    return a + b
+
+
+@triton.jit
+def _multiply(a, b):
+    return a * b
+
+
+@triton.jit
+def _xor(a, b):
+    return a ^ b
+
+
+@triton.jit
+def _or(a, b):
+    return a | b
+
+
+@triton.constexpr_function
+def _summand(x, dtype):
+    if dtype is not None:
+        return x.to(dtype)
+    if x.dtype.is_int() and x.dtype.int_bitwidth < 32:
+        return x.to(tl.get_int_dtype(32, x.dtype.is_int_signed()))
+    return x
+
+
+@triton.jit
+def _lift_bfloat16(x):
+    return x.to(tl.float32) if x.dtype == tl.bfloat16 else x
+
+
+@triton.jit
+def sum(input, axis=None, keep_dims=False, dtype=None):
+    return tl.reduce(_summand(input, dtype), axis, _add, keep_dims)
+
+
+@triton.jit
+def xor_sum(input, axis=None, keep_dims=False):
+    return tl.reduce(input, axis, _xor, keep_dims)
+
+
+@triton.jit
+def reduce_or(input, axis=None, keep_dims=False):
+    return tl.reduce(input, axis, _or, keep_dims)
+
+
+@triton.jit
+def cumsum(input, axis=0, reverse=False, dtype=None):
+    return tl.associative_scan(_summand(_lift_bfloat16(input), dtype), axis, _add, reverse)
+
+
+@triton.jit
+def cumprod(input, axis=0, reverse=False):
+    return tl.associative_scan(_lift_bfloat16(input), axis, _multiply, reverse)
+
+
+@triton.jit
+def _pick(a, i, b, j, a_wins, b_wins):
+    """A number beats NaN and a tie goes to the lower index, so the order of combining is free."""
+    if a.dtype.is_floating():
+        a_wins |= (a == a) & (b != b)
+        b_wins |= (b == b) & (a != a)
+    takes_a = a_wins | (~b_wins & (i < j))
+    return tl.where(takes_a, a, b), tl.where(takes_a, i, j)
+
+
+@triton.jit
+def _pick_larger(a, i, b, j):
+    return _pick(a, i, b, j, a > b, b > a)
+
+
+@triton.jit
+def _pick_smaller(a, i, b, j):
+    return _pick(a, i, b, j, a < b, b < a)
+
+
+@triton.jit
+def _extreme(x, axis, with_indices, keep_dims, combine, pick):
+    if not with_indices:
+        if x.dtype.primitive_bitwidth < 32:
+            x = x.to(tl.float32 if x.dtype.is_floating() else tl.int32)
+        return tl.reduce(x, axis, combine, keep_dims)
+    if axis is None:
+        indices = tl.arange(0, x.numel).reshape(x.shape)
+    else:
+        indices = _positions(x.shape, _pick_axis(x, axis))
+    return tl.reduce((_lift_bfloat16(x), indices), axis, pick, keep_dims)
+
+
+@triton.jit
+def max(
+    input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False
+):
+    return _extreme(input, axis, return_indices, keep_dims, tl.maximum, _pick_larger)
+
+
+@triton.jit
+def min(
+    input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False
+):
+    return _extreme(input, axis, return_indices, keep_dims, tl.minimum, _pick_smaller)
+
+
+@triton.jit
+def argmax(input, axis, tie_break_left=True, keep_dims=False):
+    return max(input, axis, return_indices=True, keep_dims=keep_dims)[1]
+
+
+@triton.jit
+def argmin(input, axis, tie_break_left=True, keep_dims=False):
+    return min(input, axis, return_indices=True, keep_dims=keep_dims)[1]
+
+
+@triton.jit
+def softmax(x, dim=None, keep_dims=False, ieee_rounding=False):
+    axis: tl.constexpr = 0 if dim is None else dim
+    weights = tl.exp(x - max(x, axis, keep_dims=True))
+    return fdiv(weights, sum(weights, axis, keep_dims=True), ieee_rounding)
+
+
+@triton.jit
+def histogram(input, num_bins, mask=None):
+    tl.static_assert(input.dtype.is_int(), f"needs integers, not {input}")
+    if mask is not None:
+        input = tl.where(
+            mask, input.to(tl.int64 if input.dtype.int_bitwidth == 64 else tl.int32), -1
+        )
+    values = ravel(input)
+    bins = tl.arange(0, num_bins)
+    if values.numel * num_bins <= 8192:
+        return sum((values[:, None] == bins[None, :]).to(tl.int32), 0)
+    counts = tl.zeros([num_bins], tl.int32)
+    for index in range(num_bins):
+        counts = tl.where(bins == index, sum((values == index).to(tl.int32)), counts)
+    return counts
+
+
+# Sorting
+
+
+@triton.jit
+def _sorts_after(a, b):
+    if a.dtype.is_floating():
+        return (a > b) | ((a != a) & (b == b))
+    return a > b
+
+
+@triton.jit
+def sort(x, dim=None, descending=False):
+    """A bitonic network. NaN counts as the largest value."""
+    axis: tl.constexpr = _pick_axis(x, dim)
+    position = _positions(x.shape, axis)
+    for stage in tl.static_range(1, _log2(x.shape[axis]) + 1):
+        # Runs of 2**stage are sorted in alternating directions.
+        falls = ((position >> stage) & 1) != (1 if descending else 0)
+        for bit in tl.static_range(stage - 1, -1, -1):
+            partner = tl.gather(x, position ^ (1 << bit), axis)
+            keeps_larger = (((position >> bit) & 1) != 0) ^ falls
+            swaps = tl.where(keeps_larger, _sorts_after(partner, x), _sorts_after(x, partner))
+            x = tl.where(swaps, partner, x)
+    return x
+
+
+@triton.jit
+def topk(x, k, dim=None):
+    axis: tl.constexpr = _pick_axis(x, dim)
+    tl.static_assert(k <= x.shape[axis], f"cannot take {k} elements along axis {axis} of {x}")
+    shape: tl.constexpr = x.shape[:axis] + (k,) + x.shape[axis + 1 :]
+    return tl.gather(sort(x, axis, descending=True), _positions(shape, axis), axis)
