@@ -1,11 +1,89 @@
 #include "lib/emulator/EmulatorDevice.h"
 
-#include "lib/core/Error.h"
+#include "lib/emulator/Launch.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <mutex>
 
 namespace ridge::emulator {
+namespace {
+
+class EmulatedExecutable final : public Executable {
+public:
+  EmulatedExecutable(const CompiledKernel &compiled, Target target)
+      : compiled(compiled), module(compiled.code, compiled.entry + ".ptx"),
+        kernel(module.kernel(compiled.entry)) {
+    const ptx::File &file = module.file();
+    if (file.isArchitectureSpecific ? file.computeCapability != target.computeCapability
+                                    : file.computeCapability > target.computeCapability)
+      throw Error(llvm::formatv("PTX for sm_{0}{1} does not run on {2}", file.computeCapability,
+                                file.isArchitectureSpecific ? "a" : "", target.str())
+                      .str());
+    uint64_t sharedBytes = kernel.staticSharedBytes + compiled.scratchBytes;
+    if (sharedBytes > maxSharedBytes(target.computeCapability))
+      throw OutOfResources("shared memory", sharedBytes, maxSharedBytes(target.computeCapability));
+  }
+
+  void launch(const Launch &launch) override {
+    if (launch.arguments.size() != compiled.parameters.size())
+      throw Error(llvm::formatv("'{0}' takes {1} arguments, but {2} were given", compiled.entry,
+                                compiled.parameters.size(), launch.arguments.size())
+                      .str());
+    LaunchConfig config{.block = {kWarpSize * compiled.numWarps, 1, 1},
+                        .dynamicSharedBytes = static_cast<uint64_t>(compiled.scratchBytes)};
+    for (auto [size, requested] : llvm::zip_equal(config.grid, launch.grid.size))
+      size = std::max(requested, 0);
+    for (auto [index, argument] : llvm::enumerate(launch.arguments))
+      config.arguments.push_back(convert(index, argument));
+    Profile result = emulator::launch(module, compiled.entry, config);
+    std::lock_guard lock(mutex);
+    profile = std::move(result);
+  }
+
+  std::optional<Profile> profile;
+
+private:
+  LaunchArgument convert(size_t index, const Argument &argument) const {
+    const KernelParameter &parameter = compiled.parameters[index];
+    if (parameter.isPointer)
+      return LaunchArgument::ofPointer(
+          {"argument '" + parameter.name + "'", argument.begin, argument.end, argument.bits});
+    // PTX may declare a narrow scalar wider than it is.
+    size_t declared = index < kernel.parameters.size() ? kernel.parameters[index].bytes : 0;
+    return LaunchArgument::ofBytes(&argument.bits, std::min(declared, sizeof argument.bits));
+  }
+
+  CompiledKernel compiled;
+  Module module;
+  const Kernel &kernel;
+  std::mutex mutex;
+};
+
+class EmulatorDevice final : public Device {
+public:
+  explicit EmulatorDevice(Target target) : emulated(target) {}
+
+  std::string name() const override { return "emu:" + emulated.str(); }
+  Target target() const override { return emulated; }
+  bool hasMeaningfulTimes() const override { return false; }
+  std::unique_ptr<Executable> load(const CompiledKernel &kernel) override {
+    return std::make_unique<EmulatedExecutable>(kernel, emulated);
+  }
+
+private:
+  Target emulated;
+};
+
+} // namespace
 
 std::unique_ptr<Device> openDevice(Target target) {
-  throw Error("there is no emulator device yet");
+  return std::make_unique<EmulatorDevice>(target);
+}
+
+const Profile *lastProfile(const Executable &executable) {
+  const auto *emulated = dynamic_cast<const EmulatedExecutable *>(&executable);
+  return emulated && emulated->profile ? &*emulated->profile : nullptr;
 }
 
 } // namespace ridge::emulator

@@ -1,0 +1,116 @@
+#include "lib/emulator/decode/KernelBuilder.h"
+#include "lib/emulator/instructions/Lanewise.h"
+#include "lib/emulator/instructions/SystemCalls.h"
+#include "lib/emulator/machine/Block.h"
+
+namespace ridge::emulator {
+
+/// `.uni` only promises that the lanes agree.
+static void takeControlModifiers(Decoder &decoder) {
+  decoder.take("uni");
+  decoder.instruction.pipe = Pipe::Control;
+}
+
+static Action decodeBranch(Decoder &decoder) {
+  takeControlModifiers(decoder);
+  Pc target = decoder.builder.lookUpLabel(decoder.takeOperand().name);
+  return [=](Warp &warp, LaneMask lanes) { warp.jump(lanes, target); };
+}
+
+static Action decodeIndexedBranch(Decoder &decoder) {
+  takeControlModifiers(decoder);
+  decoder.expect("idx");
+  Row indices = decoder.source(32);
+  std::vector<Pc> targets = decoder.builder.lookUpBranchTargets(decoder.takeOperand().name);
+  return [=](Warp &warp, LaneMask lanes) {
+    for (unsigned lane : EachLane{lanes}) {
+      uint32_t index = warp[indices][lane];
+      if (index >= targets.size())
+        warp.fault(lane, "branch index " + llvm::Twine(index) + " is out of range");
+      warp.jump(laneBit(lane), targets[index]);
+    }
+  };
+}
+
+static std::vector<Slot> takeSlots(Decoder &decoder) {
+  std::vector<Slot> slots;
+  if (!decoder.hasOperand() || decoder.peekOperand().kind != ptx::Operand::Kind::List)
+    return slots;
+  for (const ptx::Operand &element : decoder.takeOperand().elements)
+    slots.push_back(decoder.builder.slotOf(element.name));
+  return slots;
+}
+
+static Action decodeCall(Decoder &decoder) {
+  takeControlModifiers(decoder);
+  std::vector<Slot> results = takeSlots(decoder);
+  llvm::StringRef name = decoder.peekOperand().name;
+  Row addresses = decoder.source(64);
+  std::vector<Slot> arguments = takeSlots(decoder);
+
+  const ptx::File &file = decoder.builder.getFile();
+  std::optional<unsigned> callee = file.findFunction(name);
+  if (callee && (!file.functions[*callee].isDefined || file.functions[*callee].isEntry)) {
+    if (Action action = bindSystemCall(name, arguments, results))
+      return action;
+    decoder.reject("'" + name + "' is not a function that this file defines");
+  }
+  // An indirect call ends with its prototype or its possible targets.
+  if (!callee)
+    decoder.takeOperand();
+  decoder.builder.require(callee);
+
+  return [=](Warp &warp, LaneMask lanes) {
+    const Kernel &kernel = warp.block.plan.kernel;
+    for (unsigned lane : EachLane{lanes}) {
+      uint64_t index = warp[addresses][lane] - kFunctionBase;
+      auto function = kernel.functions.find(index);
+      if (function == kernel.functions.end() || function->first != index ||
+          index == kernel.entryIndex)
+        warp.fault(lane, "call through a pointer that is not a function's");
+      warp.call(lane, function->second, arguments, results);
+    }
+  };
+}
+
+static Action decodeReturn(Decoder &decoder) {
+  takeControlModifiers(decoder);
+  if (decoder.opcode == "exit")
+    return [](Warp &warp, LaneMask lanes) { warp.exit(lanes); };
+  return [](Warp &warp, LaneMask lanes) {
+    for (unsigned lane : EachLane{lanes})
+      warp.returnFromCall(lane);
+  };
+}
+
+static Action decodeTrap(Decoder &decoder) {
+  takeControlModifiers(decoder);
+  return [](Warp &warp, LaneMask lanes) { warp.fault(firstLane(lanes), "the kernel trapped"); };
+}
+
+/// These affect only timing, register allocation and the overlap of launches.
+static Action decodeHint(Decoder &decoder) {
+  decoder.instruction.pipe = Pipe::Control;
+  if (decoder.opcode == "griddepcontrol") {
+    decoder.expectAny({"wait", "launch_dependents"});
+    return doNothing();
+  }
+  if (decoder.opcode == "setmaxnreg") {
+    decoder.expectAny({"inc", "dec"});
+    decoder.expectSyncAligned();
+  }
+  decoder.takeType({"u32"});
+  decoder.source(32);
+  return doNothing();
+}
+
+void addControl(InstructionSet &set) {
+  set.add({"bra"}, decodeBranch);
+  set.add({"brx"}, decodeIndexedBranch);
+  set.add({"call"}, decodeCall);
+  set.add({"ret", "exit"}, decodeReturn);
+  set.add({"trap", "brkpt"}, decodeTrap);
+  set.add({"nanosleep", "setmaxnreg", "griddepcontrol"}, decodeHint);
+}
+
+} // namespace ridge::emulator

@@ -1,0 +1,146 @@
+// The matrix instructions of one warp: `mma`, and the loads and stores of its fragments.
+
+#include "lib/emulator/instructions/Fragments.h"
+#include "lib/emulator/instructions/Memory.h"
+
+#include <cstring>
+
+namespace ridge::emulator {
+
+static constexpr unsigned kMaxK = 64;
+/// An 8 by 8 matrix of 16-bit elements.
+static constexpr unsigned kSide = 8, kRowBytes = 16;
+using SmallMatrix = std::array<std::array<uint16_t, kSide>, kSide>;
+
+/// k is one or two registers deep for each of the four lanes that share a row.
+static bool isSupported(MatrixShape shape, const Type &operand) {
+  unsigned run = 4 * MatrixElement(operand).perRegister();
+  if (shape.m == 8)
+    return shape.n == 8 && shape.k == run && (operand.bits == 64 || operand.isInteger());
+  return shape.m == 16 && shape.n == 8 &&
+         (shape.k == run || shape.k == 2 * run || (operand.bits == 64 && shape.k == 4 * run));
+}
+
+template <typename T>
+static Action multiplyFragments(Decoder &decoder, MatrixShape shape, std::array<Type, 4> types) {
+  bool saturates = types[0].isInteger() && decoder.take("satfinite");
+  Fragment d = Fragment::takeResult(decoder, types[0], shape.m * shape.n);
+  Fragment a = Fragment::takeSource(decoder, types[1], shape.m * shape.k);
+  Fragment b = Fragment::takeSource(decoder, types[2], shape.k * shape.n);
+  Fragment c = Fragment::takeSource(decoder, types[3], shape.m * shape.n);
+  return [=](Warp &warp, LaneMask lanes) {
+    if (!warp.gatherWholeWarp(lanes))
+      return;
+    T left[16 * kMaxK], right[kMaxK * 8], product[16 * 8];
+    readA(warp, a, shape, left);
+    readB(warp, b, shape, right);
+    multiply(left, right, shape, product);
+    accumulate(warp, product, shape, &c, d, saturates);
+  };
+}
+
+static Action decodeMma(Decoder &decoder) {
+  decoder.expectSyncAligned();
+  MatrixShape shape = MatrixShape::take(decoder);
+  if (decoder.expectAny({"row", "col"}) != "row" || !decoder.take("col"))
+    decoder.reject("the layouts must be .row.col");
+  Decoder::Names sums = {"f32", "f16", "s32", "f64"};
+  Decoder::Names operands = {"f16", "bf16", "tf32", "f64", "e4m3", "e5m2", "s8", "u8", "s4", "u4"};
+  std::array<Type, 4> types = {decoder.takeType(sums), decoder.takeType(operands),
+                               decoder.takeType(operands), decoder.takeType(sums)};
+  auto [d, a, b, c] = types;
+  auto isLikeResult = [&](const Type &type) {
+    return type.isFloat() == types[0].isFloat() && (type.bits == 64) == (types[0].bits == 64);
+  };
+  if (a.bits != b.bits || !llvm::all_of(types, isLikeResult) || !isSupported(shape, a))
+    decoder.reject("the emulator has no mma of this shape and these types");
+  if (a.isFloat() && a.bits == 8)
+    decoder.requireTarget(89);
+  decoder.instruction.pipe = Pipe::Tensor;
+  decoder.instruction.flopsPerLane = 2 * shape.m * shape.n * shape.k / kWarpSize;
+  return a.bits == 64 ? multiplyFragments<double>(decoder, shape, types)
+                      : multiplyFragments<float>(decoder, shape, types);
+}
+
+/// Lane `4g + t` holds elements `2t` and `2t + 1` of row `g`, or when transposed of column `g`.
+static uint16_t &elementOf(SmallMatrix &matrix, unsigned lane, unsigned half, bool isTransposed) {
+  unsigned line = lane / 4, position = lane % 4 * 2 + half;
+  return isTransposed ? matrix[position][line] : matrix[line][position];
+}
+
+static void spread(SmallMatrix &matrix, bool isTransposed, LaneValues &values) {
+  for (unsigned lane = 0; lane < kWarpSize; ++lane)
+    values[lane] = elementOf(matrix, lane, 0, isTransposed) |
+                   uint32_t{elementOf(matrix, lane, 1, isTransposed)} << 16;
+}
+
+static SmallMatrix collect(const LaneValues &values, bool isTransposed) {
+  SmallMatrix matrix;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane)
+    for (unsigned half : {0, 1})
+      elementOf(matrix, lane, half, isTransposed) = values[lane] >> half * 16;
+  return matrix;
+}
+
+static void takeMatrixModifiers(Decoder &decoder) {
+  decoder.expectSyncAligned();
+  decoder.expect("m8n8");
+  decoder.takeType({"b16"});
+}
+
+/// Lanes `8i` to `8i + 7` give the addresses of the rows of matrix `i`.
+static Action decodeLoadOrStore(Decoder &decoder) {
+  takeMatrixModifiers(decoder);
+  describeAccess(decoder, kRowBytes);
+  unsigned count = decoder.expectAny({"x1", "x2", "x4"})[1] - '0';
+  bool isTransposed = decoder.take("trans"), isLoad = decoder.opcode == "ldmatrix";
+  decoder.requireTarget(isLoad ? 75 : 90);
+  Rows rows = isLoad ? decoder.results(count, 32) : Rows();
+  Address address = decoder.address(decoder.takeSpace());
+  if (!isLoad)
+    rows = decoder.sources(count, 32);
+
+  return [=](Warp &warp, LaneMask lanes) {
+    if (!warp.gatherWholeWarp(lanes))
+      return;
+    Request request(warp, kRowBytes);
+    SharedMemory &shared = warp.block.shared;
+    std::array<SmallMatrix, 4> matrices;
+    for (unsigned i = 0; i < count && !isLoad; ++i)
+      matrices[i] = collect(warp[rows[i]], isTransposed);
+    for (unsigned lane = 0; lane < count * kSide; ++lane) {
+      uint32_t place = locateShared(warp, address, lane, kRowBytes, kRowBytes);
+      uint16_t *row = matrices[lane / kSide][lane % kSide].data();
+      request.countShared(lane, place, isLoad ? Load : Store);
+      SharedAccess access{isLoad ? SharedAccess::Kind::Read : SharedAccess::Kind::Write,
+                          warp.site(lane), SharedAccess::Owner::Warp};
+      if (isLoad)
+        std::memcpy(row, shared.read(access, place, kRowBytes), kRowBytes);
+      else
+        shared.write(access, place, row, kRowBytes);
+    }
+    for (unsigned i = 0; i < count && isLoad; ++i)
+      spread(matrices[i], isTransposed, warp[rows[i]]);
+  };
+}
+
+static Action decodeTranspose(Decoder &decoder) {
+  takeMatrixModifiers(decoder);
+  decoder.expect("trans");
+  decoder.instruction.pipe = Pipe::Shuffle;
+  Row result = decoder.result(32), source = decoder.source(32);
+  return [=](Warp &warp, LaneMask lanes) {
+    if (!warp.gatherWholeWarp(lanes))
+      return;
+    SmallMatrix matrix = collect(warp[source], false);
+    spread(matrix, true, warp[result]);
+  };
+}
+
+void addMma(InstructionSet &set) {
+  set.add({"mma"}, decodeMma);
+  set.add({"ldmatrix", "stmatrix"}, decodeLoadOrStore);
+  set.add({"movmatrix"}, decodeTranspose);
+}
+
+} // namespace ridge::emulator

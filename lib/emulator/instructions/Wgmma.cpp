@@ -1,0 +1,235 @@
+// The asynchronous matrix product of a warpgroup. Each of its four warps has 16 of the 64 rows.
+
+#include "lib/emulator/TensorMap.h"
+#include "lib/emulator/decode/KernelBuilder.h"
+#include "lib/emulator/instructions/Fragments.h"
+#include "lib/emulator/instructions/InstructionSet.h"
+#include "lib/emulator/machine/Request.h"
+
+#include <cstring>
+
+namespace ridge::emulator {
+namespace {
+
+constexpr unsigned kRowsPerWarp = 16, kMaxN = 256;
+/// Every wgmma is this deep along k, whatever its type.
+constexpr unsigned kDepthBytes = 32;
+
+/// Where a matrix lies in shared memory. It is made of core matrices of eight 16-byte chunks.
+struct Descriptor {
+  explicit Descriptor(uint64_t bits)
+      : start(field(bits, 0)), leadingOffset(field(bits, 16)), strideOffset(field(bits, 32)),
+        baseOffset(bits >> 49 & 7), swizzle(-(bits >> 62) & 3) {}
+
+  /// Chunk `along` of line `line`. Lines run along k, or in a transposed operand along m or n.
+  uint32_t locate(unsigned line, unsigned along, bool isTransposed) const {
+    unsigned perSpan = 1 << swizzle;
+    // The offsets trade places for a transposed operand that is not swizzled.
+    bool isSwapped = isTransposed && swizzle == 0;
+    uint32_t address = start + (line % 8 * perSpan + along % perSpan) * kChunkBytes +
+                       line / 8 * (isSwapped ? leadingOffset : strideOffset) +
+                       along / perSpan * (isSwapped ? strideOffset : leadingOffset);
+    uint32_t shift = baseOffset << 7;
+    return swizzleAddress(address - shift, swizzle) + shift;
+  }
+
+  static uint32_t field(uint64_t bits, unsigned position) {
+    return (bits >> position & 0x3FFF) << 4;
+  }
+
+  uint32_t start, leadingOffset, strideOffset, baseOffset;
+  /// Numbered as in a tensor map.
+  unsigned swizzle;
+};
+
+struct SharedOperand {
+  MatrixElement element;
+  Row descriptors = 0;
+  bool isTransposed = false;
+};
+
+/// Reads `count` rows of A or columns of B, from `first` on, and keeps the reads in flight.
+/// Element `k` of the `i`-th goes to `values[i * stride + k * kStride]`.
+void readOperand(Warp &warp, const SharedOperand &operand, SharedAccess::Owner owner,
+                 unsigned first, unsigned count, unsigned stride, unsigned kStride, float *values) {
+  Block &block = warp.block;
+  Descriptor descriptor(warp[operand.descriptors][0]);
+  unsigned size = operand.element.type.bytes(), perChunk = kChunkBytes / size;
+  Warpgroup::Read read{warp.wgmma.openGroup(),
+                       {SharedAccess::Kind::AsyncRead, warp.site(0), owner}};
+  bool isTransposed = operand.isTransposed;
+  for (unsigned i = 0; i < count; i += isTransposed ? perChunk : 1) {
+    for (unsigned k = 0; k < kDepthBytes / size; k += isTransposed ? 1 : perChunk) {
+      uint32_t address = isTransposed ? descriptor.locate(k, (first + i) / perChunk, true)
+                                      : descriptor.locate(first + i, k / perChunk, false);
+      block.shared.checkRange(read.access.site, address, kChunkBytes, kChunkBytes);
+      std::array<std::byte, kChunkBytes + sizeof(uint32_t)> chunk = {};
+      std::memcpy(chunk.data(), block.shared.read(read.access, address, kChunkBytes), kChunkBytes);
+      read.chunks.push_back(address);
+      for (unsigned j = 0; j < perChunk; ++j) {
+        uint32_t bits = 0;
+        std::memcpy(&bits, &chunk[j * size], sizeof bits);
+        values[i * stride + k * kStride + j * (isTransposed ? stride : kStride)] =
+            operand.element.read<float>(bits);
+      }
+    }
+  }
+  block.tallies[warp.pc()].sharedBytes[Load] += read.chunks.size() * kChunkBytes;
+  block.warpgroups[warp.index / kWarpsPerGroup].reads.push_back(std::move(read));
+}
+
+Warpgroup &warpgroupOf(Warp &warp) {
+  if (warp.index / kWarpsPerGroup >= warp.block.warpgroups.size())
+    warp.fault(0, "wgmma needs a whole warpgroup of 128 threads");
+  return warp.block.warpgroups[warp.index / kWarpsPerGroup];
+}
+
+/// Whether this warp is the last of its group to arrive, and so runs the instruction for all four.
+bool gatherWarpgroup(Warp &warp, LaneMask lanes) {
+  if (!warp.gatherWholeWarp(lanes))
+    return false;
+  Warpgroup &group = warpgroupOf(warp);
+  unsigned self = 1 << warp.index % kWarpsPerGroup, everyone = (1 << kWarpsPerGroup) - 1;
+  if (group.released & self) {
+    group.released &= ~self;
+    return false;
+  }
+  if (group.arrived && group.pc != warp.pc())
+    warp.fault(0, "the warps of a warpgroup reach different wgmma instructions");
+  group.pc = warp.pc();
+  group.arrived |= self;
+  if (group.arrived != everyone) {
+    warp.stall(lanes, "the other warps of its warpgroup");
+    return false;
+  }
+  group.released = everyone & ~self;
+  group.arrived = 0;
+  return true;
+}
+
+/// The result is computed at once; `WgmmaRegisters` makes sure that nobody sees it early.
+class Product {
+public:
+  explicit Product(Decoder &decoder);
+
+  void operator()(Warp &warp, LaneMask lanes) const {
+    if (!gatherWarpgroup(warp, lanes))
+      return;
+    llvm::MutableArrayRef<Warp> warps =
+        llvm::MutableArrayRef(warp.block.warps)
+            .slice(warp.index / kWarpsPerGroup * kWarpsPerGroup, kWarpsPerGroup);
+    float right[kDepthBytes * kMaxN];
+    readOperand(warps.front(), *b, SharedAccess::Owner::Warpgroup, 0, shape.n, 1, shape.n, right);
+    for (Warp &member : warps)
+      multiplyRows(member, right);
+  }
+
+private:
+  void multiplyRows(Warp &warp, const float *right) const {
+    if (warp.block.plan.checksOrdering)
+      warp.wgmma.issue(accumulator->rows, aInRegisters ? aInRegisters->rows : Rows(), warp.site(0),
+                       warp.block.reporter);
+    float left[kRowsPerWarp * kDepthBytes], product[kRowsPerWarp * kMaxN];
+    if (aInRegisters)
+      readA(warp, *aInRegisters, shape, left);
+    else
+      readOperand(warp, *aInShared, SharedAccess::Owner::Warp,
+                  warp.index % kWarpsPerGroup * kRowsPerWarp, kRowsPerWarp, shape.k, 1, left);
+    for (unsigned i = 0; isNegated && i < shape.m * shape.k; ++i)
+      left[i] = -left[i];
+    multiply(left, right, shape, product);
+    accumulate(warp, product, shape, warp.test(keepsAccumulator, 0) ? &*accumulator : nullptr,
+               *accumulator, saturates);
+  }
+
+  void takeScalesAndTransposes(Decoder &decoder);
+
+  MatrixShape shape;
+  std::optional<Fragment> accumulator, aInRegisters;
+  std::optional<SharedOperand> aInShared, b;
+  Predicate keepsAccumulator;
+  bool isNegated = false, saturates = false;
+};
+
+Product::Product(Decoder &decoder) : shape(MatrixShape::take(decoder)) {
+  Decoder::Names operands = {"f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8"};
+  Type sum = decoder.takeType({"f32", "f16", "s32"});
+  Type left = decoder.takeType(operands), right = decoder.takeType(operands);
+  if (shape.m != kWarpsPerGroup * kRowsPerWarp || shape.n == 0 || shape.n % 8 || shape.n > kMaxN ||
+      shape.k != kDepthBytes / left.bytes() || left.bits != right.bits ||
+      left.isFloat() != sum.isFloat() || right.isFloat() != sum.isFloat())
+    decoder.reject("there is no wgmma of this shape and these types");
+  shape.m = kRowsPerWarp;
+  saturates = sum.isInteger() && decoder.take("satfinite");
+
+  accumulator = Fragment::takeResult(decoder, sum, shape.m * shape.n);
+  if (decoder.peekOperand().kind == ptx::Operand::Kind::Vector)
+    aInRegisters = Fragment::takeSource(decoder, left, shape.m * shape.k);
+  else
+    aInShared = {MatrixElement(left), decoder.source(64)};
+  b = {MatrixElement(right), decoder.source(64)};
+  keepsAccumulator = decoder.predicate();
+  if (sum.isFloat())
+    takeScalesAndTransposes(decoder);
+
+  decoder.instruction.flow = Flow::Wgmma;
+  decoder.instruction.pipe = Pipe::Tensor;
+  decoder.instruction.flopsPerLane = 2 * shape.m * shape.n * shape.k / kWarpSize;
+}
+
+void Product::takeScalesAndTransposes(Decoder &decoder) {
+  int64_t scaleA = decoder.immediate(), scaleB = decoder.immediate();
+  if ((scaleA != 1 && scaleA != -1) || (scaleB != 1 && scaleB != -1))
+    decoder.reject("the operands' scales must be 1 or -1");
+  isNegated = scaleA != scaleB;
+  if (b->element.type.bits != 16)
+    return;
+  if (aInShared)
+    aInShared->isTransposed = decoder.immediate();
+  b->isTransposed = decoder.immediate();
+}
+
+/// The four warps read shared memory together, so the first one's wait ends those reads for all.
+void waitForGroups(Warp &warp, uint64_t numKept) {
+  warp.wgmma.wait(numKept);
+  std::deque<Warpgroup::Read> &reads = warpgroupOf(warp).reads;
+  unsigned firstThread = warp.index / kWarpsPerGroup * kWarpsPerGroup * kWarpSize;
+  for (; !reads.empty() && !warp.wgmma.isInFlight(reads.front().commitGroup); reads.pop_front()) {
+    SharedAccess access = reads.front().access;
+    access.owner = SharedAccess::Owner::Warpgroup;
+    for (uint32_t address : reads.front().chunks)
+      warp.block.shared.complete(access, address, kChunkBytes, firstThread);
+  }
+}
+
+template <typename Step>
+Action onWholeWarp(Step step) {
+  return [=](Warp &warp, LaneMask lanes) {
+    if (warp.gatherWholeWarp(lanes))
+      step(warp);
+  };
+}
+
+Action decodeWgmma(Decoder &decoder) {
+  const ptx::File &file = decoder.builder.getFile();
+  if (file.computeCapability != 90 || !file.isArchitectureSpecific)
+    decoder.reject("it needs '.target sm_90a'");
+  decoder.builder.noteWgmma();
+  decoder.expectSyncAligned();
+  llvm::StringRef operation =
+      decoder.expectAny({"mma_async", "fence", "commit_group", "wait_group"});
+  if (operation == "mma_async")
+    return Product(decoder);
+  decoder.instruction.pipe = Pipe::Control;
+  if (operation == "fence")
+    return onWholeWarp([](Warp &warp) { warp.wgmma.fence(); });
+  if (operation == "commit_group")
+    return onWholeWarp([](Warp &warp) { warp.wgmma.commit(); });
+  return onWholeWarp([numKept = decoder.immediate()](Warp &warp) { waitForGroups(warp, numKept); });
+}
+
+} // namespace
+
+void addWgmma(InstructionSet &set) { set.add({"wgmma"}, decodeWgmma); }
+
+} // namespace ridge::emulator

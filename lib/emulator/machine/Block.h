@@ -1,0 +1,84 @@
+#pragma once
+
+#include "lib/emulator/machine/Barrier.h"
+#include "lib/emulator/machine/GlobalMemory.h"
+#include "lib/emulator/machine/Mbarrier.h"
+#include "lib/emulator/machine/SharedMemory.h"
+
+namespace ridge::emulator {
+
+/// What all blocks of a launch have in common.
+struct LaunchPlan {
+  const Kernel &kernel;
+  /// All but the block's id and the thread.
+  ThreadPlace shape;
+  std::vector<std::byte> parameters;
+  GlobalMemory global;
+  bool checksOrdering = true;
+};
+
+/// What one instruction has done so far. The rest of `Counters` follows from the instruction.
+struct Tally {
+  uint64_t issues = 0, lanes = 0;
+  /// By direction: loaded, then stored.
+  std::array<uint64_t, 2> globalBytes = {}, sectors = {}, sharedBytes = {};
+  uint64_t bankConflicts = 0;
+};
+
+/// Four consecutive warps, which run each wgmma together.
+struct Warpgroup {
+  /// Shared memory that a wgmma in flight reads, in chunks of 16 bytes.
+  struct Read {
+    uint64_t commitGroup = 0;
+    SharedAccess access;
+    std::vector<uint32_t> chunks;
+  };
+
+  /// A bit for each warp that waits at the wgmma at `pc`, and for each that may go on.
+  unsigned arrived = 0, released = 0;
+  Pc pc = 0;
+  std::deque<Read> reads;
+};
+
+/// The machine that one host thread runs blocks on, one after another.
+class Block {
+public:
+  explicit Block(const LaunchPlan &plan);
+  Block(const Block &) = delete;
+  Block &operator=(const Block &) = delete;
+
+  /// Runs a block to its end, or until `isCancelled` says so. Throws `KernelFault`.
+  void run(Dim3 id, llvm::function_ref<bool()> isCancelled);
+
+  unsigned numThreads() const {
+    return place.blockSize[0] * place.blockSize[1] * place.blockSize[2];
+  }
+  /// Whether nothing can move unless `mbarrier.try_wait` gives up, which it then does.
+  bool areWaitsTimingOut() const { return isTimingOut; }
+  /// Called when an mbarrier changes, since the waits may then have been worth it.
+  void noteMbarrierProgress() { numTimeouts = 0; }
+
+  const LaunchPlan &plan;
+  ThreadPlace place;
+  Reporter reporter;
+  Ordering ordering;
+  SharedMemory shared;
+  std::vector<Warp> warps;
+  std::vector<Warpgroup> warpgroups;
+  std::array<Barrier, 16> barriers;
+  /// By shared address.
+  std::map<uint32_t, Mbarrier> mbarriers;
+  /// What releasing atomics have published, by shared address.
+  std::map<uint32_t, Knowledge> published;
+  /// By instruction, over all blocks run so far.
+  std::vector<Tally> tallies;
+
+private:
+  void reset();
+  [[noreturn]] void reportDeadlock() const;
+
+  bool isTimingOut = false;
+  unsigned numTimeouts = 0;
+};
+
+} // namespace ridge::emulator

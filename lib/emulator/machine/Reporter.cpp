@@ -1,0 +1,37 @@
+#include "lib/emulator/machine/Reporter.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace ridge::emulator {
+
+std::string toString(Dim3 size) {
+  return llvm::formatv("({0}, {1}, {2})", size[0], size[1], size[2]);
+}
+
+std::string Reporter::nameThread(unsigned thread) const {
+  ThreadPlace place = block;
+  place.thread = thread;
+  return "thread " + toString(place.threadId());
+}
+
+std::string Reporter::format(Pc pc, llvm::StringRef severity, const std::string &message) const {
+  const ptx::Statement &statement = *kernel.code[pc].statement;
+  std::optional<SourceLocation> origin = kernel.file->originOf(statement);
+  if (!origin)
+    return kernel.file->format(statement.text, severity, message);
+  return formatDiagnostic(*origin, severity,
+                          llvm::formatv("{0} [{1}, PTX line {2}]", message, statement.spelling,
+                                        kernel.file->locate(statement.text).line)
+                              .str());
+}
+
+void Reporter::fault(Site site, const llvm::Twine &message, llvm::ArrayRef<Note> notes) const {
+  std::string text = format(site.pc, "error",
+                            llvm::formatv("{0}, in program {1}, {2}", message.str(),
+                                          toString(block.blockId), nameThread(site.thread)));
+  for (const Note &note : notes)
+    text += "\n" + format(note.pc, "note", note.message);
+  throw KernelFault(text);
+}
+
+} // namespace ridge::emulator

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "lib/emulator/Kernel.h"
+
+namespace ridge::emulator {
+
+/// A thread of the current block at an instruction.
+struct Site {
+  Pc pc = 0;
+  unsigned thread = 0;
+};
+
+struct Note {
+  Pc pc = 0;
+  std::string message;
+};
+
+/// Words the faults of one block. Each points at the kernel's source, or without `.loc` at the PTX.
+class Reporter {
+public:
+  Reporter(const Kernel &kernel, const ThreadPlace &block) : kernel(kernel), block(block) {}
+
+  /// Throws `KernelFault`.
+  [[noreturn]] void fault(Site site, const llvm::Twine &message,
+                          llvm::ArrayRef<Note> notes = {}) const;
+  /// "thread (5, 0, 0)"
+  std::string nameThread(unsigned thread) const;
+
+private:
+  std::string format(Pc pc, llvm::StringRef severity, const std::string &message) const;
+
+  const Kernel &kernel;
+  const ThreadPlace &block;
+};
+
+/// "(4, 1, 1)"
+std::string toString(Dim3 size);
+
+} // namespace ridge::emulator
