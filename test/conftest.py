@@ -19,7 +19,7 @@ import harness  # noqa: E402
 
 import ridge  # noqa: E402
 
-DEVICES: list[str] = []
+DEVICES = ["reference"]
 
 
 def pytest_addoption(parser):

@@ -125,13 +125,13 @@ def load_kernel(path, name=None):
         return runpy.run_path(str(ROOT / path))[name or Path(path).stem]
 
 
-def run_python(*arguments, **environment):
+def run_python(*arguments, cwd=None, **environment):
     """Runs Python in a new process that can import this Ridge."""
     paths = [str(Path(ridge.__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))} | environment
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=300, check=False
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=300, check=False
     )
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ridge import _core
-from ridge.language import constexpr
 from ridge.language._library import spell_as_triton
+from ridge.language._types import constexpr, dtype
 
 # A holder, a name, and what `read` gave for them. Code is stale once that has changed.
 Binding = tuple[Any, str, Any]
@@ -104,7 +104,7 @@ def _from_triton(value: Any) -> Any:
         if type(value).__name__ == "constexpr":
             return constexpr(value.value)
         if type(value).__name__ == "dtype":
-            return sys.modules["ridge.language"].dtype(value.name)
+            return dtype(value.name)
     return None
 
 

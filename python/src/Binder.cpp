@@ -106,8 +106,6 @@ Binder::Values Binder::match(const nb::tuple &args, const nb::dict &kwargs,
 }
 
 Grid Binder::evaluateGrid(nb::handle grid, const Values &values, const nb::dict &kwargs) const {
-  if (grid.is_none())
-    return {};
   nb::object sizes = nb::borrow(grid);
   if (PyCallable_Check(grid.ptr())) {
     nb::object named = takeResult(PyDict_Copy(kwargs.ptr()));

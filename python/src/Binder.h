@@ -15,7 +15,7 @@ public:
          const nb::set &anyAlignment);
 
   /// Nothing if an argument is a tuple or a tensor descriptor, which Python must take apart first.
-  /// A grid of `None` stands for one program. With `needsSpans`, every array gets its span even
+  /// With `needsSpans`, every array gets its span even
   /// if the device would not check it.
   std::optional<Call> bind(nb::handle grid, const nb::tuple &args, const nb::dict &kwargs,
                            bool needsSpans) const;

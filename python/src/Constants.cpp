@@ -132,6 +132,8 @@ void bindConstants(nb::module_ &module) {
         return Constant{std::make_shared<UnusableObject>(std::move(description))};
       });
 
+  module.def("list_library", [](const std::string &path) { return frontend::listLibrary(path); });
+
   nb::class_<Function>(module, "Function")
       .def_static("parse", parseFunction)
       .def_prop_ro("constexprs", getConstexprNames)

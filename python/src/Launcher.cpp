@@ -59,9 +59,8 @@ void bindLauncher(nb::module_ &module) {
           "bind",
           [](const Binder &binder, nb::handle grid, const nb::tuple &args, const nb::dict &kwargs) {
             return binder.bind(grid, args, kwargs, /*needsSpans=*/true);
-          },
-          nb::arg().none(), nb::arg(), nb::arg())
-      .def("launch", launch);
+          })
+      .def("launch", launch, nb::arg(), nb::arg().none(), nb::arg("args"), nb::arg("kwargs"));
   module.def("find_kernel", findKernel);
 }
 

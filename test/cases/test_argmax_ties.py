@@ -1,6 +1,9 @@
-"""argmax and argmin return the lowest index among equal values, across lanes and warps, infinities included."""
+"""argmax and argmin return the lowest index among equal values, across lanes and warps, infinities
+included.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

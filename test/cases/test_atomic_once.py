@@ -1,6 +1,9 @@
-"""An atomic runs once per element however many threads share it, duplicates all land, and every thread sees the old value."""
+"""An atomic runs once per element however many threads share it, duplicates all land, and every
+thread sees the old value.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""fp32 to bf16 rounds to nearest even, carries into the exponent, and never turns a NaN into infinity."""
+"""fp32 to bf16 rounds to nearest even, carries into the exponent, and never turns a NaN into
+infinity.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""A dot chained after a running softmax is right with a causal mask, a ragged length and a trip count that differs per program."""
+"""A dot chained after a running softmax is right with a causal mask, a ragged length and a trip
+count that differs per program.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

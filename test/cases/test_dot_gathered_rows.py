@@ -1,6 +1,9 @@
-"""A dot fed by gathered rows and by weight pages looked up inside the loop scatters exact results and skips padding slots."""
+"""A dot fed by gathered rows and by weight pages looked up inside the loop scatters exact results
+and skips padding slots.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""An int8 dot is signed, accumulates exactly in int32 beyond 2**24, and can feed a second int8 dot."""
+"""An int8 dot is signed, accumulates exactly in int32 beyond 2**24, and can
+feed a second int8 dot.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""A matmul whose sizes are not multiples of its blocks is exact with odd strides and NaN just outside every operand."""
+"""A matmul whose sizes are not multiples of its blocks is exact with odd strides and NaN just
+outside every operand.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

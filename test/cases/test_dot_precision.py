@@ -1,6 +1,7 @@
 """input_precision='ieee' keeps all 24 bits of fp32 inputs, and fp16 inputs accumulate in fp32."""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""A dot smaller than one tensor-core tile (M or N down to 1), or with more warps than tiles, is still exact; so is a batched one."""
+"""A dot smaller than one tensor-core tile (M or N down to 1), or with more warps than tiles, is
+still exact; so is a batched one.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""Transposed operands, one tile used on both sides, and a dot result reused as either operand all give the exact product."""
+"""Transposed operands, one tile used on both sides, and a dot result reused as either operand all
+give the exact product.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""A return under a run-time condition ends that program only, also before a reduction and inside a helper."""
+"""A return under a run-time condition ends that program only, also before a reduction and inside a
+helper.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

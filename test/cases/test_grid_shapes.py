@@ -1,6 +1,9 @@
-"""Each program of a 1-, 2- or 3-axis grid runs once with the right ids, and a grid with a zero axis runs nothing."""
+"""Each program of a 1-, 2- or 3-axis grid runs once with the right ids, and a grid with a zero axis
+runs nothing.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

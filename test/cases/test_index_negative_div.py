@@ -1,6 +1,9 @@
-"""// and % of a range that starts below zero are neither constant nor contiguous in aligned groups (Triton 3.6 miscompiles this)."""
+"""// and % of a range that starts below zero are neither constant nor contiguous in aligned groups
+(Triton 3.6 miscompiles this).
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""Pointer arguments may alias, a load sees an earlier store after a barrier, and one launch (tuned or not) applies its update once."""
+"""Pointer arguments may alias, a load sees an earlier store after a barrier, and one launch (tuned
+or not) applies its update once.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""trans, permute, reshape, join and split move elements exactly as NumPy does, for every element width."""
+"""trans, permute, reshape, join and split move elements exactly as NumPy does, for every element
+width.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

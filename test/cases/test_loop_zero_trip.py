@@ -1,6 +1,9 @@
-"""A loop that never runs leaves its carried values alone and performs none of its loads or stores; counting down matches Python."""
+"""A loop that never runs leaves its carried values alone and performs none of its loads or stores;
+counting down matches Python.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""Without `other`, masked-off lanes read as zero on every iteration (not promised by Triton, but real kernels rely on it)."""
+"""Without `other`, masked-off lanes read as zero on every iteration (not promised by Triton, but
+real kernels rely on it).
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

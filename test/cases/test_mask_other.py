@@ -1,6 +1,9 @@
-"""A masked-off lane yields `other` (scalar or tensor, cast to the element type) and never touches its address."""
+"""A masked-off lane yields `other` (scalar or tensor, cast to the element type) and never touches
+its address.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""After an aligned launch, views with odd base addresses and row strides still work and nothing beside them is written."""
+"""After an aligned launch, views with odd base addresses and row strides still work and nothing
+beside them is written.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

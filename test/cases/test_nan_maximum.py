@@ -1,6 +1,9 @@
-"""tl.maximum and tl.minimum return the non-NaN operand on either side, unless asked to propagate NaN."""
+"""tl.maximum and tl.minimum return the non-NaN operand on either side, unless asked to propagate
+NaN.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,7 @@
 """max and min reductions skip NaN, sums keep it, and only != is true when an operand is NaN."""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""int32 products wrap, int64 ones do not, and each pointer step is widened by its own signedness before it is added."""
+"""int32 products wrap, int64 ones do not, and each pointer step is widened by its own signedness
+before it is added.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

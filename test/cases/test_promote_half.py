@@ -1,6 +1,9 @@
-"""fp16 arithmetic rounds to fp16 beside a literal or an integer, but division and comparison with a literal use fp32."""
+"""fp16 arithmetic rounds to fp16 beside a literal or an integer, but division and comparison with a
+literal use fp32.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""Row statistics ignore padding lanes, also when every real value is negative or the row has one element."""
+"""Row statistics ignore padding lanes, also when every real value is negative or the row has one
+element.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""Sums of bool and narrow integers accumulate in 32 bits, int64 keeps all 64, and max of fp16 comes back as fp32."""
+"""Sums of bool and narrow integers accumulate in 32 bits, int64 keeps all 64, and max of fp16 comes
+back as fp32.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

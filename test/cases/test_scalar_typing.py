@@ -1,6 +1,9 @@
-"""A float argument is an fp32 value, not a weak literal, and a loop counter is an int32 that divides as in C."""
+"""A float argument is an fp32 value, not a weak literal, and a loop counter is an int32 that
+divides as in C.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

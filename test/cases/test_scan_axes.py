@@ -1,6 +1,9 @@
-"""cumsum is right along either axis, reversed, across warps, on tiny tiles, and on a broadcast or constant input."""
+"""cumsum is right along either axis, reversed, across warps, on tiny tiles, and on a broadcast or
+constant input.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -1,6 +1,9 @@
-"""Run-time // and % round toward zero (also by a power of two), while constexpr ones follow Python."""
+"""Run-time // and % round toward zero (also by a power of two), while constexpr
+ones follow Python.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

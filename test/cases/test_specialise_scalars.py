@@ -1,6 +1,9 @@
-"""Code specialised for an argument of 1, a multiple of 16 or an int32 is never reused for a value that is not."""
+"""Code specialised for an argument of 1, a multiple of 16 or an int32 is never reused for a value
+that is not.
+"""
 
 import numpy as np
+
 import ridge
 import ridge.language as tl
 

@@ -6,7 +6,7 @@ are only names to import, with their signatures in __init__.pyi.
 
 import sys
 
-from ridge.language._library import LibraryModule, get_library_name
+from ridge.language._library import LibraryModule, get_library_name, list_names
 from ridge.language._types import (
     SCALAR_TYPES,
     block_type,
@@ -45,3 +45,7 @@ for _path in (
 
 def __getattr__(name: str) -> object:
     return get_library_name(__name__, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *list_names(__name__)})

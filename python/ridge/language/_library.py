@@ -37,8 +37,16 @@ class LibraryName:
 _intern = functools.cache(LibraryName)
 
 
+@functools.cache
+def list_names(module: str) -> list[str]:
+    return _core.list_library(spell_as_triton(module))
+
+
 def get_library_name(module: str, name: str) -> LibraryName:
-    if name.startswith("_") and name != "_log2":
+    # Libraries import functions of libdevice that they seldom call. The compiler refuses those that
+    # it lacks where a kernel uses them.
+    is_open = module.endswith(("libdevice", "math", "standard")) and not name.startswith("__")
+    if not is_open and name not in list_names(module):
         raise AttributeError(f"module '{module}' has no attribute '{name}'")
     return _intern(f"{module}.{name}")
 

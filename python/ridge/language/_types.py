@@ -87,7 +87,7 @@ class constexpr:
     """As an annotation, a parameter that is compiled in; as a value, a constant for kernels."""
 
     def __init__(self, value: Any) -> None:
-        self.value = tuple(value) if isinstance(value, list) else _unwrap(value)
+        self.value: Any = tuple(value) if isinstance(value, list) else _unwrap(value)
 
     def __class_getitem__(cls, item: object) -> type:
         return cls

@@ -1,12 +1,16 @@
 """Hands a tuning to the C++ tuner, and reads its answer."""
 
 import dataclasses
+import itertools
 import json
+import sys
+import traceback
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 from ridge import _core
+from ridge.errors import KernelFault, OutOfResources
 
 
 @dataclasses.dataclass
@@ -36,6 +40,29 @@ def _time_with(do_bench: Callable[..., Any], trial: Trial) -> float:
     return (result[0] if isinstance(result, (list, tuple)) else result) / 1e3
 
 
+def _warn(message: str) -> None:
+    """Blames the line that launched the kernel."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = itertools.takewhile(
+        lambda f: f.f_globals.get("__name__", "").startswith("ridge."), frames
+    )
+    warnings.warn(message, RuntimeWarning, stacklevel=len(list(ours)) + 1)
+
+
+def _settle_without_winner(trials: list[Trial], entries: dict[int, Any], failure: str) -> int:
+    """Raises what stopped the candidates, unless one of them runs and only failed a comparison."""
+    wrong = {i: entry["reason"] for i, entry in entries.items() if entry["status"] == "wrong"}
+    for i, reason in wrong.items():
+        # Results that depend on the order of programs do that, and run well enough untuned.
+        if reason.startswith("differs from the reference"):
+            _warn(f"launching the most promising configuration untimed: {failure}")
+            return i
+    if wrong:
+        raise KernelFault(failure)
+    _core.Kernel(trials[next(iter(entries))].call)  # Raises any error in the source.
+    raise OutOfResources(failure)
+
+
 def search(
     trials: list[Trial],
     problem: dict[str, Any],
@@ -48,12 +75,14 @@ def search(
     """The index of the fastest trial, and the report. The arrays are left as they were."""
     tuning = _core.tune(trials, problem, budget, exhaustive, use_cache)
     for message in tuning.warnings:
-        warnings.warn(message, RuntimeWarning, stacklevel=5)
+        _warn(message)
     report = json.loads(tuning.json)
-    if do_bench is None:
-        return tuning.winner, report
-
     entries = dict(zip(tuning.order, report["configs"], strict=True))
+    if tuning.best is None:
+        return _settle_without_winner(trials, entries, tuning.failure), report
+    if do_bench is None:
+        return tuning.order[tuning.best], report
+
     survivors = [i for i, entry in entries.items() if entry["status"] in ("timed", "kept")]
     for i in survivors:
         entries[i].update(status="timed", time_s=_time_with(do_bench, trials[i]))

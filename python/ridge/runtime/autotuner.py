@@ -196,11 +196,11 @@ class Autotuner(KernelInterface):
             configs = list(self.early_config_prune(configs, self._name(args, {}), **kwargs))
             if not configs:
                 raise ValueError("early_config_prune must keep at least one configuration")
-        if self.perf_model:
+        if model := self.perf_model:
             top_k = self.configs_top_k
             count = int(top_k * len(everything)) if isinstance(top_k, float) else top_k
             if count < len(configs):
-                ranked = sorted(configs, key=lambda c: self.perf_model(**named | c.all_kwargs()))
+                ranked = sorted(configs, key=lambda c: model(**named | c.all_kwargs()))
                 configs = ranked[: max(count, 1)]
         return configs
 

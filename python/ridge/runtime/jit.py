@@ -14,6 +14,8 @@ from ridge.runtime import _parts
 
 Grid = int | Sequence[int] | Callable[[dict[str, Any]], int | Sequence[int]]
 
+_IGNORED_OPTIONS = ("debug", "launch_metadata", "noinline", "repr", "version")
+
 
 class KernelInterface:
     """What can be launched as `kernel[grid](...)`: a @jit function, or a decorator around one."""
@@ -67,7 +69,7 @@ class JITFunction(KernelInterface):
         self.src = "".join(lines)
 
     def _resolve(self, parameters: Iterable[int | str] | None) -> set[str]:
-        """Names for names and positions. As in Triton, those that the function lacks are ignored."""
+        """Names for names and positions. As in Triton, unknown ones are ignored."""
         chosen = set(parameters or ())
         return {name for i, name in enumerate(self.arg_names) if i in chosen or name in chosen}
 
@@ -115,7 +117,7 @@ class JITFunction(KernelInterface):
         }
         args = (*map(mocks.get, self.arg_names, args), *args[len(self.arg_names) :])
         kwargs = {name: mocks.get(name, value) for name, value in kwargs.items()}
-        call = self._binder.bind(None, args, kwargs)
+        call = self._binder.bind(1, args, kwargs)
         if call is None:
             wrapper, _, parts = self._take_apart(None, args, kwargs)
             return wrapper.warmup(**parts)
@@ -147,7 +149,7 @@ class JITFunction(KernelInterface):
     def _take_apart(
         self, grid: Grid | None, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple["JITFunction", Grid | None, dict[str, Any]]:
-        """A kernel, a grid and keyword arguments with no tuple or descriptor, to the same effect."""
+        """A kernel, grid and arguments to the same effect, with no tuple or descriptor."""
         named = self._defaults | dict(zip(self.arg_names, args, strict=False)) | kwargs
         plan = _parts.Plan(self, named)
         if plan.source not in self._wrappers:
@@ -176,28 +178,15 @@ class JITFunction(KernelInterface):
 def jit(fn: Callable[..., Any], /, **options: Any) -> JITFunction: ...
 @overload
 def jit(**options: Any) -> Callable[[Callable[..., Any]], JITFunction]: ...
-def jit(
-    fn: Callable[..., Any] | None = None,
-    *,
-    do_not_specialize: Iterable[int | str] | None = None,
-    do_not_specialize_on_alignment: Iterable[int | str] | None = None,
-    version: Any = None,
-    repr: Any = None,
-    launch_metadata: Any = None,
-    debug: bool | None = None,
-    noinline: bool | None = None,
-) -> Any:
+def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Marks a function as written in the kernel language.
 
     A kernel is compiled anew when an integer argument becomes 1, or an integer or an address
-    becomes a multiple of 16. The first two options name the parameters for which that is not worth
-    it. The others are Triton's, and have no effect.
+    becomes a multiple of 16. The options `do_not_specialize` and `do_not_specialize_on_alignment`
+    list the parameters for which that is not worth it. Triton's other options have no effect.
     """
-
-    def decorate(function: Callable[..., Any]) -> JITFunction:
-        return JITFunction(function, do_not_specialize, do_not_specialize_on_alignment)
-
-    return decorate if fn is None else decorate(fn)
+    options = {name: value for name, value in options.items() if name not in _IGNORED_OPTIONS}
+    return functools.partial(JITFunction, **options) if fn is None else JITFunction(fn, **options)
 
 
 class ConstexprFunction(JITFunction):
