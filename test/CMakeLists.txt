@@ -27,7 +27,7 @@ ridge_unit_tests(ridge-compiler-tests MLIR
 ridge_unit_tests(ridge-autotune-tests MLIR
   FOLDERS device report roofline search
   LINK RidgeCompiler $<TARGET_NAME_IF_EXISTS:RidgeRoofline> $<TARGET_NAME_IF_EXISTS:RidgeReport>
-       $<TARGET_NAME_IF_EXISTS:RidgeSearch>)
+       $<TARGET_NAME_IF_EXISTS:RidgeSearch> $<TARGET_NAME_IF_EXISTS:CUDA::toolkit>)
 
 add_subdirectory(driver)
 

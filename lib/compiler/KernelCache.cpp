@@ -32,16 +32,6 @@ static const std::string &describeHost() {
   return description;
 }
 
-/// A function passed as a constexpr counts by its meaning, not its name.
-static void addFunctions(const Constant &constant, std::vector<std::string> &key) {
-  if (const auto *tuple = constant.getIf<Constant::Tuple>())
-    for (const Constant &item : *tuple)
-      addFunctions(item, key);
-  if (const auto *object = constant.getIf<Constant::Object>())
-    if (const auto *function = dynamic_cast<const frontend::JitFunction *>(object->get()))
-      key.push_back(function->fingerprint());
-}
-
 static std::filesystem::path getPath(const frontend::JitFunction &kernel,
                                      const Signature &signature, const CompileOptions &options) {
   // The location is part of the code, in line tables and messages.
@@ -53,7 +43,7 @@ static std::filesystem::path getPath(const frontend::JitFunction &kernel,
                                   options.target.str(),
                                   llvm::join(options.disabled, ",")};
   for (const ArgumentSpec &spec : signature)
-    addFunctions(spec.constant, key);
+    key.push_back(frontend::fingerprint(spec.constant));
   if (options.target.isCuda())
     key.insert(key.end(), {std::to_string(options.numWarps), std::to_string(options.numStages)});
   else

@@ -22,7 +22,7 @@ EXACT_UP_TO = {
 }
 TYPES = list(EXACT_UP_TO)
 INPUT_BOUND = 3  # of the values in the input arrays
-INPUT_SIZE = 1 << 15
+INPUT_SIZE = 1 << 19
 TABLE_SIZE = 64  # `table` holds this many indices, each below this
 MAX_TRIPS = 5
 MAX_ELEMENTS = 4096
@@ -92,12 +92,12 @@ class KernelGenerator:
         return self.random.choice(choices + [f"{c} * {k}" for c in self.counters for k in (1, 16)])
 
     def index(self, size):
-        """A tile of indices from 0 to 255."""
+        """A tile of indices from 0 to `size` + 64."""
         counting = f"{self.scalar()} + tl.arange(0, {size})"
         irregular = [
             f"({counting}) % n",
             f"({counting}) // 2",
-            f"200 - ({counting})",
+            f"{size + 64} - ({counting})",
             f"tl.load(table + ({counting}) % {TABLE_SIZE})",
         ]
         return self.name(self.random.choice([counting] * 8 + irregular))
@@ -173,7 +173,7 @@ class KernelGenerator:
 
     def counting(self, shape, _, __):
         terms = [along(self.index(size), axis, len(shape)) for axis, size in enumerate(shape)]
-        return self.define(" - ".join(terms), shape, "int32", 255 * len(shape))
+        return self.define(" - ".join(terms), shape, "int32", sum(shape) + 64 * len(shape))
 
     def arithmetic(self, shape, dtype, depth):
         limit = math.isqrt(EXACT_UP_TO[dtype] // 2)

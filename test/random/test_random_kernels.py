@@ -3,6 +3,7 @@
 RIDGE_RANDOM_SEEDS=1000:2000 runs other seeds than the quick default.
 """
 
+import functools
 import os
 import runpy
 
@@ -18,12 +19,14 @@ def numpy_type(name):
     return ml_dtypes.bfloat16 if name == "bfloat16" else np.dtype(name)
 
 
+@functools.cache
+def make_array(name):
+    rng, bound = np.random.default_rng(generator.TYPES.index(name)), generator.INPUT_BOUND
+    return rng.integers(-bound, bound + 1, generator.INPUT_SIZE).astype(numpy_type(name))
+
+
 def make_inputs(rng):
-    bound = generator.INPUT_BOUND
-    arrays = [
-        rng.integers(-bound, bound + 1, generator.INPUT_SIZE).astype(numpy_type(name))
-        for name in generator.TYPES
-    ]
+    arrays = map(make_array, generator.TYPES)
     table = rng.integers(0, generator.TABLE_SIZE, generator.TABLE_SIZE, dtype=np.int32)
     n, stride = rng.choice([1, 7, 16, 29, 48, 160]), rng.choice([1, 16, 37, 64, 64])
     return [*arrays, table, int(n), int(stride), int(rng.integers(generator.MAX_TRIPS + 1))]
