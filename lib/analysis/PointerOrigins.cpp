@@ -21,8 +21,14 @@ llvm::SmallBitVector getOrigins(Value address) {
       origins.set(argument.getArgNumber());
       return WalkContinuation::skip();
     }
-    if (std::optional<SmallVector<Value>> sources = getControlFlowPredecessors(value))
-      return WalkContinuation::advanceTo(*sources);
+    // MLIR's getControlFlowPredecessors crashes on block arguments.
+    Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+    if (auto branch = dyn_cast<RegionBranchOpInterface>(owner)) {
+      RegionBranchInverseSuccessorMapping incoming;
+      branch.getSuccessorInputOperandMapping(incoming);
+      return WalkContinuation::advanceTo(
+          llvm::map_to_vector(incoming[value], [](OpOperand *source) { return source->get(); }));
+    }
     if (argument)
       return WalkContinuation::interrupt();
     auto sources = llvm::filter_to_vector(value.getDefiningOp()->getOperands(), holdsAddresses);
