@@ -1,26 +1,63 @@
 #include "lib/cpu/Backend.h"
 
-#include "lib/core/Error.h"
+#include "lib/cpu/EntryPoint.h"
+#include "lib/cpu/NativeCode.h"
+#include "lib/cpu/Passes.h"
+
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
 
 namespace ridge::cpu {
 
 namespace {
-struct MissingBackend : Backend {
-  [[noreturn]] static void refuse() { throw Error("there is no cpu back end yet"); }
-  void registerDialects(mlir::DialectRegistry &) const override {}
-  void registerPasses() const override {}
-  void buildPipeline(mlir::OpPassManager &, const CompileOptions &) const override {}
-  std::string emitLLVM(mlir::ModuleOp) const override { refuse(); }
-  std::string emitAssembly(mlir::ModuleOp) const override { refuse(); }
-  void emitCode(mlir::ModuleOp, CompiledKernel &) const override { refuse(); }
+
+struct CpuBackend : Backend {
+  void registerDialects(DialectRegistry &registry) const override {
+    registry.insert<LLVM::LLVMDialect, cf::ControlFlowDialect>();
+    registerBuiltinDialectTranslation(registry);
+    registerLLVMDialectTranslation(registry);
+  }
+
+  void registerPasses() const override { registerCpuPasses(); }
+
+  void buildPipeline(OpPassManager &passes, const CompileOptions &options) const override {
+    OpPassManager &kernel = passes.nest<func::FuncOp>();
+    kernel.addPass(createWidenAccumulators());
+    if (options.isEnabled("orient"))
+      kernel.addPass(createOrientAccesses());
+    if (options.isEnabled("skip-padding"))
+      kernel.addPass(createHoistBounds());
+    passes.addPass(createLowerTiles(
+        {options.target.vectorBits, llvm::to_vector_of<std::string>(options.disabled)}));
+    // Each zone of a nest repeats the arithmetic on its bounds, and leaves some of it unused.
+    passes.addPass(createCSEPass());
+    passes.addPass(createExpandArithmetic());
+    passes.addPass(createConvertToLLVM());
+  }
+
+  std::string emitLLVM(ModuleOp lowered) const override {
+    return emitNativeCode(lowered, CodeForm::LLVM);
+  }
+
+  std::string emitAssembly(ModuleOp lowered) const override {
+    return emitNativeCode(lowered, CodeForm::Assembly);
+  }
+
+  void emitCode(ModuleOp lowered, CompiledKernel &kernel) const override {
+    kernel.code = emitNativeCode(lowered, CodeForm::Object);
+    kernel.entry = lowered->getAttrOfType<StringAttr>(kKernelNameAttr).str();
+    kernel.scratchBytes = lowered->getAttrOfType<IntegerAttr>(kArenaBytesAttr).getInt();
+  }
 };
+
 } // namespace
 
 const Backend &getBackend() {
-  static const MissingBackend backend;
+  static const CpuBackend backend;
   return backend;
 }
-
-std::unique_ptr<Device> openDevice(Target) { MissingBackend::refuse(); }
 
 } // namespace ridge::cpu

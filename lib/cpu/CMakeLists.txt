@@ -1,3 +1,42 @@
+ridge_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Cpu)
+
 ridge_library(RidgeCpu MLIR
-  SOURCES Backend.cpp
-  LINK RidgeRuntime RidgeTransforms)
+  SOURCES
+    Arena.cpp
+    ArenaPlan.cpp
+    Backend.cpp
+    Code.cpp
+    ConvertToLLVM.cpp
+    CpuDevice.cpp
+    Debugging.cpp
+    Demand.cpp
+    Dot.cpp
+    DotPlan.cpp
+    Elementwise.cpp
+    ExpandArithmetic.cpp
+    Fusion.cpp
+    GlobalAccess.cpp
+    HoistBounds.cpp
+    InlineMath.cpp
+    LaneAccess.cpp
+    LinkedObject.cpp
+    Lookahead.cpp
+    LowerTiles.cpp
+    Machine.cpp
+    MicroKernel.cpp
+    NativeCode.cpp
+    Nest.cpp
+    OrientAccesses.cpp
+    Point.cpp
+    Program.cpp
+    Rearrange.cpp
+    Reduction.cpp
+    Scan.cpp
+    Schedule.cpp
+    TileExpression.cpp
+    TileFormat.cpp
+    WidenAccumulators.cpp
+    Writes.cpp
+  LINK RidgeRuntime RidgeTransforms MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation
+       MLIRControlFlowToLLVM MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM MLIRSCFToControlFlow
+       MLIRTargetLLVMIRExport)

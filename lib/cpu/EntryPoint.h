@@ -1,0 +1,31 @@
+// How the runtime calls compiled code. An object file defines one function, which runs one program.
+
+#pragma once
+
+#include "lib/core/Launch.h"
+
+#include "llvm/ADT/StringRef.h"
+
+#include <string>
+
+namespace ridge::cpu {
+
+/// Which program is to run.
+struct ProgramPlace {
+  std::array<int32_t, 3> id, gridSize;
+};
+
+/// `arena` is aligned to a cache line and holds `CompiledKernel::scratchBytes`. The result is null,
+/// or the message of an assertion that failed.
+using EntryPoint = const char *(*)(const Argument *arguments, const ProgramPlace *place,
+                                   void *arena);
+
+/// The prefix keeps a kernel named `exp` from taking the place of the C library's.
+inline std::string getEntrySymbol(llvm::StringRef kernel) { return "ridge_" + kernel.str(); }
+
+/// The attributes that the lowering leaves on the module.
+inline constexpr llvm::StringLiteral kKernelNameAttr = "ridge.kernel";
+inline constexpr llvm::StringLiteral kArenaBytesAttr = "ridge.arena_bytes";
+inline constexpr llvm::StringLiteral kVectorBitsAttr = "ridge.vector_bits";
+
+} // namespace ridge::cpu

@@ -1,0 +1,83 @@
+#include "lib/cpu/LaneAccess.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+static bool hasMaskedMoves(const Machine &machine, Type element) {
+  return machine.hasAvx512() || (machine.has("avx2") && getElementBytes(element) >= 4);
+}
+
+/// Copies the active lanes one by one between memory and `vector`, through the arena. Returns the
+/// vector after a read.
+static Value copyByLane(const LaneAccess &access, Value vector, bool isRead) {
+  Code &code = access.program.code;
+  Arena &arena = access.program.arena;
+  Arena::Scope scope(arena);
+  Type element = getElementTypeOrSelf(vector);
+  auto spill = [&](Value value) {
+    TileBuffer slot = arena.borrow(TileFormat::rowMajor(getElementTypeOrSelf(value), access.lanes));
+    arena.write(slot, {}, value);
+    return slot;
+  };
+
+  TileBuffer values = spill(vector);
+  std::optional<TileBuffer> addresses;
+  if (getLanes(access.pointers) > 1)
+    addresses = spill(code.toAddress(access.pointers));
+  code.forEachActiveLane(code.splat(access.mask, access.lanes), [&](Value lane) {
+    Value pointer = addresses ? code.toPointer(arena.read(*addresses, lane, 1))
+                              : code.advance(access.pointers, element, lane);
+    if (isRead)
+      arena.write(values, lane, code.load(pointer, element));
+    else
+      code.store(pointer, arena.read(values, lane, 1));
+  });
+  return isRead ? arena.read(values, {}, access.lanes) : Value();
+}
+
+Value LaneAccess::read(Value other) const {
+  Code &code = program.code;
+  Type element = getElementTypeOrSelf(other);
+  unsigned alignment = getElementBytes(element);
+  other = code.splat(other, lanes);
+  auto readByLane = [&] { return copyByLane(*this, other, /*isRead=*/true); };
+  auto readAll = [&]() -> Value {
+    return LLVM::LoadOp::create(code, other.getType(), pointers, alignment, isVolatile);
+  };
+
+  if (getLanes(pointers) > 1) {
+    if (!program.machine.has("avx2") || alignment < 4)
+      return readByLane();
+    return LLVM::masked_gather::create(code, other.getType(), pointers, code.splat(mask, lanes),
+                                       other, alignment);
+  }
+  if (getLanes(mask) == 1)
+    return code.choose(mask, readAll, [&] { return other; });
+  if (hasMaskedMoves(program.machine, element))
+    return LLVM::MaskedLoadOp::create(code, other.getType(), pointers, mask, other, alignment);
+  return code.choose(code.allLanes(mask), readAll, readByLane);
+}
+
+void LaneAccess::write(Value value) const {
+  Code &code = program.code;
+  Type element = getElementTypeOrSelf(value);
+  value = code.splat(value, lanes);
+  auto writeByLane = [&] { copyByLane(*this, value, /*isRead=*/false); };
+  auto writeAll = [&] { code.store(pointers, value); };
+
+  // The scatter instruction is no faster than the loop.
+  if (getLanes(pointers) > 1)
+    writeByLane();
+  else if (getLanes(mask) == 1)
+    code.when(mask, writeAll);
+  else if (hasMaskedMoves(program.machine, element))
+    LLVM::MaskedStoreOp::create(code, value, pointers, mask, getElementBytes(element));
+  else
+    code.when(code.allLanes(mask), writeAll, writeByLane);
+}
+
+} // namespace ridge::cpu

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "lib/cpu/Program.h"
+
+namespace ridge::cpu {
+
+/// Reads or writes the lanes of one vector under a mask, in the best way that the machine has.
+/// Where it has no instruction, a short loop visits the active lanes: LLVM would emit a branch for
+/// each lane.
+struct LaneAccess {
+  /// Lanes that are off take their value from `other`.
+  mlir::Value read(mlir::Value other) const;
+  void write(mlir::Value value) const;
+
+  Program &program;
+  /// A vector of pointers, or a single one to adjacent elements.
+  mlir::Value pointers;
+  int64_t lanes;
+  /// A vector, or a scalar for all lanes.
+  mlir::Value mask;
+  /// Honoured for a single lane.
+  bool isVolatile = false;
+};
+
+} // namespace ridge::cpu

@@ -1,0 +1,108 @@
+#include "lib/cpu/NativeCode.h"
+
+#include "lib/core/Error.h"
+#include "lib/cpu/EntryPoint.h"
+#include "lib/cpu/Machine.h"
+#include "lib/cpu/Passes.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopDeletion.h"
+#include "llvm/Transforms/Scalar/LoopPassManager.h"
+#include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+
+namespace ridge::cpu {
+
+void initialiseNativeTarget() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+}
+
+static std::unique_ptr<llvm::TargetMachine> createTargetMachine(const Machine &machine) {
+  initialiseNativeTarget();
+  llvm::Triple triple(llvm::sys::getProcessTriple());
+  std::string problem;
+  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!target)
+    throw Error("LLVM cannot compile for this processor: " + problem);
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, machine.processor, llvm::join(machine.features, ","), {}, llvm::Reloc::PIC_));
+}
+
+/// The loops are vectorised and blocked already, so little is left to do.
+static void optimise(llvm::Module &module, llvm::TargetMachine &target) {
+  llvm::LoopAnalysisManager loopAnalyses;
+  llvm::FunctionAnalysisManager functionAnalyses;
+  llvm::CGSCCAnalysisManager callGraphAnalyses;
+  llvm::ModuleAnalysisManager moduleAnalyses;
+  llvm::PassBuilder builder(&target);
+  builder.registerModuleAnalyses(moduleAnalyses);
+  builder.registerFunctionAnalyses(functionAnalyses);
+  builder.registerLoopAnalyses(loopAnalyses);
+  builder.crossRegisterProxies(loopAnalyses, functionAnalyses, callGraphAnalyses, moduleAnalyses);
+
+  llvm::LoopPassManager loopPasses;
+  loopPasses.addPass(llvm::LoopRotatePass());
+  loopPasses.addPass(llvm::LICMPass(llvm::LICMOptions()));
+
+  llvm::FunctionPassManager passes;
+  passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::SimplifyCFGPass());
+  passes.addPass(
+      llvm::createFunctionToLoopPassAdaptor(std::move(loopPasses), /*UseMemorySSA=*/true));
+  passes.addPass(llvm::InstCombinePass());
+  passes.addPass(llvm::SimplifyCFGPass());
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration())
+      passes.run(function, functionAnalyses);
+}
+
+static std::unique_ptr<llvm::Module> translate(mlir::ModuleOp lowered, llvm::LLVMContext &context) {
+  if (!lowered->hasAttr(kKernelNameAttr) || !lowered->hasAttr(kArenaBytesAttr))
+    throw Error("this module is not the output of --ridge-to-cpu");
+  std::unique_ptr<llvm::Module> module = mlir::translateModuleToLLVMIR(lowered, context, "ridge");
+  if (!module)
+    throw Error("this module cannot be translated to LLVM IR");
+  for (llvm::Function &function : *module)
+    function.setDoesNotThrow();
+  return module;
+}
+
+std::string emitNativeCode(mlir::ModuleOp lowered, CodeForm form) {
+  std::unique_ptr<llvm::TargetMachine> target =
+      createTargetMachine(Machine::forTarget(getPlannedTarget(lowered)));
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module = translate(lowered, context);
+  module->setTargetTriple(target->getTargetTriple());
+  module->setDataLayout(target->createDataLayout());
+  optimise(*module, *target);
+
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  if (form == CodeForm::LLVM) {
+    stream << *module;
+    return output.str().str();
+  }
+  llvm::legacy::PassManager passes;
+  if (target->addPassesToEmitFile(passes, stream, nullptr,
+                                  form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile
+                                                           : llvm::CodeGenFileType::AssemblyFile))
+    throw Error("LLVM cannot emit code for this processor");
+  passes.run(*module);
+  return output.str().str();
+}
+
+} // namespace ridge::cpu

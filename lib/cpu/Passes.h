@@ -1,0 +1,21 @@
+#pragma once
+
+#include "lib/core/Target.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace ridge::cpu {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "lib/cpu/Passes.h.inc"
+
+/// The target that `ridge-cpu-lower-tiles` planned a module for.
+Target getPlannedTarget(mlir::ModuleOp lowered);
+
+} // namespace ridge::cpu

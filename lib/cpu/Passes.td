@@ -1,0 +1,76 @@
+#ifndef RIDGE_CPU_PASSES_TD
+#define RIDGE_CPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def WidenAccumulators : Pass<"ridge-cpu-widen-accumulators", "::mlir::func::FuncOp"> {
+  let summary = "Accumulate every dot in at least 32 bits";
+  let description = [{
+    ```mlir
+    dot %a, %b, %c : f16   =>   truncf(dot %a, %b, extf(%c) : f32)
+    ```
+  }];
+}
+
+def OrientAccesses : Pass<"ridge-cpu-orient-accesses", "::mlir::func::FuncOp"> {
+  let summary = "Make the contiguous axis of each view its last";
+  let description = [{
+    Vectors lie along the last axis, so a column-major access would be a gather or a scatter. It
+    becomes a row-major access and a permute. Permutes then sink below elementwise ops, where they
+    may cancel, or end at a dot that needs no transposition. Declines where the last axis is
+    contiguous already, or no other is known to be.
+
+    ```mlir
+    load view(%p, strides [1, %n])   =>   permute(load view(%p, strides [%n, 1]))
+    ```
+  }];
+}
+
+def HoistBounds : Pass<"ridge-cpu-hoist-bounds", "::mlir::func::FuncOp"> {
+  let summary = "Compute the upper bounds of stores as early as possible";
+  let description = [{
+    Work on padding can be skipped only where the bounds that make it padding are known. A matmul
+    computes the bounds of its store after its loop; this moves them before it.
+  }];
+}
+
+def LowerTiles : Pass<"ridge-cpu-lower-tiles", "::mlir::ModuleOp"> {
+  let summary = "Turn a kernel on tiles into loop nests on vectors";
+  let description = [{
+    Needs one kernel, without 8-bit floats or 16-bit accumulators. Replaces it by the function that
+    runs one program, in `scf`, `arith`, `math` and LLVM's memory ops, and by the micro-kernels of
+    its dots. No vector is longer than a few registers. The module records the size of the arena.
+
+    ```mlir
+    %x = load %in : tensor<4096xf32>        scf.for %i = 0 to 4096 step 64 {
+    store %out, addf(%x, %x)           =>     %x = llvm.load %in[%i] : vector<64xf32>
+                                              llvm.store addf(%x, %x), %out[%i]
+                                            }
+    ```
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+  let options = [
+    Option<"vectorBits", "vector-bits", "int", "0", "256 or 512; 0 for the host's widest">,
+    ListOption<"disabled", "disable", "std::string", "Optimisations to leave out">,
+  ];
+}
+
+def ExpandArithmetic : Pass<"ridge-cpu-expand-arithmetic", "::mlir::ModuleOp"> {
+  let summary = "Expand math functions, and define what LLVM leaves undefined";
+  let description = [{
+    Runs on the output of `ridge-cpu-lower-tiles`. The common f32 functions become polynomials, which
+    changes their rounding; the others call the C library for each lane. Integer division by zero
+    gives zero, shifts by too much shift everything out, and conversions to integers saturate.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect"];
+}
+
+def ConvertToLLVM : Pass<"ridge-cpu-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Convert what is left to the LLVM dialect";
+  let description = [{
+    A failed `cf.assert` returns its message from the program's function.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+}
+
+#endif // RIDGE_CPU_PASSES_TD

@@ -1,0 +1,192 @@
+#include "lib/cpu/Program.h"
+
+#include "lib/cpu/Debugging.h"
+#include "lib/cpu/Dot.h"
+#include "lib/cpu/Elementwise.h"
+#include "lib/cpu/EntryPoint.h"
+#include "lib/cpu/Nest.h"
+#include "lib/cpu/Rearrange.h"
+#include "lib/cpu/Scan.h"
+#include "lib/cpu/Writes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+enum EntryParameter : uint8_t { kArguments, kPlace, kArena };
+
+Program::Program(func::FuncOp kernel, LLVM::LLVMFuncOp function, const CompileOptions &options)
+    : options(options), machine(Machine::forTarget(options.target)), facts(kernel),
+      demand(isEnabled("skip-padding") ? Demand(kernel) : Demand()),
+      fusion(kernel, machine, isEnabled("fuse")), schedule(kernel, fusion),
+      plan(kernel, machine, fusion, schedule), code(function),
+      arena(code, function.getArgument(kArena), plan.bytes), kernel(kernel), function(function) {}
+
+void Program::emit() {
+  for (BlockArgument parameter : kernel.getArguments()) {
+    Type type = getLoweredElement(parameter.getType());
+    Value bits = readArgument(parameter.getArgNumber(), offsetof(Argument, bits));
+    setScalar(parameter, code.bitcast(code.resize(bits, type.getIntOrFloatBitWidth()), type));
+  }
+  emitBody(kernel.front());
+  LLVM::ReturnOp::create(code, LLVM::ZeroOp::create(code, code.getPointerType()));
+}
+
+const TileBuffer *Program::findBuffer(Value tile) const {
+  auto found = plan.buffers.find(tile);
+  return found == plan.buffers.end() ? nullptr : &found->second;
+}
+
+Value Program::readArgument(unsigned parameter, size_t offset) {
+  Value field = code.advance(function.getArgument(kArguments), code.getI8Type(),
+                             parameter * sizeof(Argument) + offset);
+  return code.load(field, code.getI64Type());
+}
+
+Value Program::readPlace(size_t offset, unsigned axis) {
+  Value field =
+      code.advance(function.getArgument(kPlace), code.getI8Type(), offset + axis * sizeof(int32_t));
+  return code.load(field, code.getI32Type());
+}
+
+Values Program::getScalars(ValueRange values) const {
+  return llvm::map_to_vector<4>(values, [&](Value value) { return getScalar(value); });
+}
+
+Values Program::combine(Region &combiner, ValueRange earlier, ValueRange later) {
+  Block &block = combiner.front();
+  receive(block.getArguments().take_front(earlier.size()), earlier);
+  receive(block.getArguments().take_back(later.size()), later);
+  emitBody(block);
+  Values results = getScalars(block.getTerminator()->getOperands());
+  for (Value &result : results)
+    result = code.splat(result, getLanes(later[0]));
+  return results;
+}
+
+/// Emits all but the terminator.
+void Program::emitBody(Block &block) {
+  for (const Step &step : schedule.getSteps(block).drop_back()) {
+    code.setLoc(step.op->getLoc());
+    if (step.isNest())
+      emitNest(*this, step);
+    else
+      emitOp(step.op);
+  }
+}
+
+void Program::emitOp(Operation *op) {
+  if (isElementwise(op))
+    return receive(op->getResults(), emitElementwise(code, op, getScalars(op->getOperands())));
+  TypeSwitch<Operation *>(op)
+      .Case([&](ProgramIdOp id) {
+        setScalar(id, readPlace(offsetof(ProgramPlace, id), id.getAxis()));
+      })
+      .Case([&](NumProgramsOp size) {
+        setScalar(size, readPlace(offsetof(ProgramPlace, gridSize), size.getAxis()));
+      })
+      .Case([&](LoadOp load) { setScalar(load, Point(*this).compute(load)); })
+      .Case([&](StoreOp store) { emitStore(*this, store); })
+      .Case<AtomicRMWOp, AtomicCASOp>([&](auto) { emitAtomic(*this, op); })
+      .Case([&](DotOp dot) { emitDot(*this, dot); })
+      .Case([&](PermuteOp permute) { emitTransposition(*this, permute); })
+      .Case([&](JoinOp join) { emitJoin(*this, join); })
+      .Case([&](ScanOp scan) { emitScan(*this, scan); })
+      .Case([&](AssertOp check) { emitAssert(*this, check); })
+      .Case([&](PrintOp print) { emitPrint(*this, print); })
+      .Case([&](scf::ForOp loop) { emitFor(loop); })
+      .Case([&](scf::IfOp branch) { emitIf(branch); })
+      .Case([&](scf::WhileOp loop) { emitWhile(loop); })
+      // One thread runs the whole program, so its accesses are in order already.
+      .Case([](BarrierOp) {})
+      .DefaultUnreachable("an op that the lowering should have refused");
+}
+
+//===----------------------------------------------------------------------===//
+// Control flow carries the scalars; tiles stay in their buffers.
+//===----------------------------------------------------------------------===//
+
+/// Moves the tiles among `sources` to the buffers of `destinations`, and returns the scalars.
+Values Program::pass(ValueRange sources, ValueRange destinations) {
+  Values lowered;
+  SmallVector<TileMove> moves;
+  for (auto [source, destination] : llvm::zip_equal(sources, destinations)) {
+    if (isTile(source))
+      moves.push_back({source, destination});
+    else
+      lowered.push_back(getScalar(source));
+  }
+  emitMoves(*this, moves);
+  return lowered;
+}
+
+/// Binds the scalars among `values`.
+void Program::receive(ValueRange values, ValueRange lowered) {
+  auto next = lowered.begin();
+  for (Value value : values)
+    if (!isTile(value))
+      setScalar(value, *next++);
+}
+
+void Program::emitFor(scf::ForOp loop) {
+  // Counting in 64 bits keeps the last step from overflowing.
+  auto widen = [&](Value bound) {
+    return code.resize(getScalar(bound), 64, !loop.getUnsignedCmp());
+  };
+  Values initial = pass(loop.getInitArgs(), loop.getRegionIterArgs());
+  auto lowered = scf::ForOp::create(
+      code, widen(loop.getLowerBound()), widen(loop.getUpperBound()), widen(loop.getStep()),
+      initial, [](OpBuilder &, Location, Value, ValueRange) {}, loop.getUnsignedCmp());
+
+  code.setInsertionPointToEnd(lowered.getBody());
+  Value counter = loop.getInductionVar();
+  unsigned bits = getLoweredElement(counter.getType()).getIntOrFloatBitWidth();
+  setScalar(counter, code.resize(lowered.getInductionVar(), bits));
+  receive(loop.getRegionIterArgs(), lowered.getRegionIterArgs());
+  emitBody(*loop.getBody());
+  scf::YieldOp::create(code, pass(loop.getYieldedValues(), loop.getRegionIterArgs()));
+
+  code.setInsertionPointAfter(lowered);
+  receive(loop.getResults(), lowered.getResults());
+}
+
+void Program::emitIf(scf::IfOp branch) {
+  auto emitRegion = [&](Region &region) {
+    if (region.empty())
+      return Values();
+    emitBody(region.front());
+    return pass(region.front().getTerminator()->getOperands(), branch.getResults());
+  };
+  receive(branch.getResults(),
+          code.branch(
+              getScalar(branch.getCondition()), [&] { return emitRegion(branch.getThenRegion()); },
+              [&] { return emitRegion(branch.getElseRegion()); }));
+}
+
+void Program::emitWhile(scf::WhileOp loop) {
+  SmallVector<Type> resultTypes;
+  for (Value result : loop.getResults())
+    if (!isTile(result))
+      resultTypes.push_back(getLoweredElement(result.getType()));
+  auto lowered = scf::WhileOp::create(
+      code, resultTypes, pass(loop.getInits(), loop.getBeforeArguments()), nullptr, nullptr);
+
+  code.setInsertionPointToEnd(lowered.getBeforeBody());
+  receive(loop.getBeforeArguments(), lowered.getBeforeArguments());
+  emitBody(*loop.getBeforeBody());
+  scf::ConditionOp condition = loop.getConditionOp();
+  scf::ConditionOp::create(code, getScalar(condition.getCondition()),
+                           pass(condition.getArgs(), loop.getResults()));
+
+  code.setInsertionPointToEnd(lowered.getAfterBody());
+  receive(loop.getAfterArguments(), lowered.getAfterArguments());
+  emitBody(*loop.getAfterBody());
+  scf::YieldOp::create(code, pass(loop.getYieldOp().getOperands(), loop.getBeforeArguments()));
+
+  code.setInsertionPointAfter(lowered);
+  receive(loop.getResults(), lowered.getResults());
+}
+
+} // namespace ridge::cpu

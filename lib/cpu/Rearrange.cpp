@@ -1,0 +1,134 @@
+#include "lib/cpu/Rearrange.h"
+
+#include "lib/cpu/Nest.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+/// Each round interleaves row `i` with the one half a block further on.
+static SmallVector<Value> transposeBlock(Code &code, SmallVector<Value> rows) {
+  int64_t side = rows.size(), half = side / 2;
+  for (int64_t round = 1; round < side; round *= 2) {
+    SmallVector<Value> next;
+    for (int64_t row : llvm::seq(side))
+      next.push_back(code.shuffle(rows[row / 2], rows[row / 2 + half], side, [&](int64_t lane) {
+        return row % 2 * half + lane / 2 + lane % 2 * side;
+      }));
+    rows = std::move(next);
+  }
+  return rows;
+}
+
+/// Holds `height` rows along `rowAxis`, of one position on the other axes, whichever those are.
+static TileFormat getStripFormat(Type element, ArrayRef<int64_t> shape, int rowAxis,
+                                 int64_t height) {
+  int columnAxis = getVectorAxis(shape);
+  TileFormat format = TileFormat::rowMajor(element, {height, shape[columnAxis]});
+  format.axes.assign(shape.size(), {1, 0});
+  format.axes[rowAxis] = {height, shape[columnAxis], 0};
+  format.axes[columnAxis] = {shape[columnAxis], 1};
+  return format;
+}
+
+void emitTransposition(Program &program, PermuteOp permute) {
+  Code &code = program.code;
+  Arena &arena = program.arena;
+  Arena::Scope scope(arena);
+  Value source = permute.getSource();
+  const TileBuffer &result = program.getBuffer(permute);
+  Type element = result.format.element;
+
+  Box box = Box::of(program, permute), resultBox = box;
+  for (auto [axis, sourceAxis] : llvm::enumerate(permute.getOrder())) {
+    box.shape[sourceAxis] = resultBox.shape[axis];
+    box.end[sourceAxis] = resultBox.end[axis];
+  }
+  int columnAxis = getVectorAxis(box.shape);
+  int rowAxis = permute.getOrder()[getVectorAxis(resultBox.shape)];
+  int64_t side = std::min({box.shape[rowAxis], box.shape[columnAxis],
+                           program.machine.lanes(std::max(4u, getElementBytes(element)))});
+
+  const TileBuffer *stored = program.findBuffer(source);
+  bool needsStrip = !stored || stored->format.element != element;
+  TileBuffer rows =
+      needsStrip ? arena.borrow(getStripFormat(element, box.shape, rowAxis, side)) : *stored;
+  auto moveBlock = [&](const Values &corner) {
+    auto getNeighbour = [&](int axis, int64_t distance) {
+      Values index = corner;
+      index[axis] = code.add(index[axis], distance);
+      return index;
+    };
+    SmallVector<Value> block;
+    for (int64_t row : llvm::seq(side))
+      block.push_back(arena.read(rows, getNeighbour(rowAxis, row), side));
+    for (auto [column, vector] : llvm::enumerate(transposeBlock(code, block))) {
+      Values from = getNeighbour(columnAxis, column);
+      arena.write(result,
+                  llvm::map_to_vector(permute.getOrder(), [&](int axis) { return from[axis]; }),
+                  vector);
+    }
+  };
+
+  SmallVector<int64_t> steps(box.shape.size(), 1);
+  steps[rowAxis] = side;
+  steps[columnAxis] = 0;
+  box.forEach(code, steps, [&](Values corner) {
+    if (needsStrip) {
+      Box strip = box;
+      for (auto [axis, step] : llvm::enumerate(steps)) {
+        if (step != 0) {
+          strip.begin[axis] = corner[axis];
+          strip.end[axis] = code.add(corner[axis], step);
+        }
+      }
+      emitFill(program, rows, source, strip);
+    }
+    code.forEach(0, box.end[columnAxis], side, [&](Value column) {
+      corner[columnAxis] = column;
+      moveBlock(corner);
+    });
+  });
+}
+
+void emitJoin(Program &program, JoinOp join) {
+  Nest nest{.box = Box(program, join.getFirst().getType().getShape()),
+            .inputs = {join.getFirst(), join.getSecond()},
+            .maxLanes = Nest::kMaxLanes / 2};
+  nest.emit(program, [&](Point &point) {
+    Value first = point.evaluateLanes(join.getFirst());
+    Value pairs = program.code.interleave(first, point.evaluateLanes(join.getSecond()));
+    program.arena.write(program.getBuffer(join), point.index, pairs);
+  });
+}
+
+void emitMoves(Program &program, ArrayRef<TileMove> moves) {
+  Arena::Scope scope(program.arena);
+  SmallVector<std::pair<TileBuffer, Value>> staged;
+  for (auto [position, move] : llvm::enumerate(moves)) {
+    const TileBuffer &destination = program.getBuffer(move.destination);
+    const TileBuffer *own = program.findBuffer(move.source);
+    if (own && *own == destination)
+      continue;
+
+    auto readsDestination = [&](const TileMove &other) {
+      return llvm::any_of(program.fusion.collect({other.source}).stored, [&](const TileRef &read) {
+        return program.getBuffer(read.value).offset == destination.offset;
+      });
+    };
+    bool isStillNeeded = llvm::any_of(moves.drop_front(position), readsDestination);
+    if (isStillNeeded)
+      staged.emplace_back(program.arena.borrow(destination.format), move.destination);
+    emitFill(program, isStillNeeded ? staged.back().first : destination, move.source,
+             Box::of(program, move.destination));
+  }
+
+  for (const auto &[buffer, tile] : staged) {
+    Nest{.box = Box::of(program, tile)}.emit(program, [&](Point &point) {
+      program.arena.write(program.getBuffer(tile), point.index,
+                          program.arena.read(buffer, point.index, point.lanes));
+    });
+  }
+}
+
+} // namespace ridge::cpu

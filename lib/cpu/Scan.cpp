@@ -1,0 +1,68 @@
+#include "lib/cpu/Scan.h"
+
+#include "lib/cpu/Elementwise.h"
+#include "lib/cpu/Nest.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+/// Scans the lanes of vectors, doubling the distance at each step.
+static Values scanLanes(Program &program, ScanOp scan, Values vectors) {
+  Code &code = program.code;
+  int64_t lanes = getLanes(vectors[0]);
+  for (int64_t distance = 1; distance < lanes; distance *= 2) {
+    auto getEarlier = [&](int64_t lane) {
+      int64_t earlier = scan.getReverse() ? lane + distance : lane - distance;
+      return earlier >= 0 && earlier < lanes ? earlier : lane;
+    };
+    Values shifted;
+    for (Value vector : vectors)
+      shifted.push_back(code.shuffle(vector, vector, lanes, getEarlier));
+    Values combined = program.combine(scan.getCombiner(), shifted, vectors);
+    for (auto [vector, update] : llvm::zip_equal(vectors, combined))
+      vector = code.shuffle(vector, update, lanes, [&](int64_t lane) {
+        return getEarlier(lane) == lane ? lane : lanes + lane;
+      });
+  }
+  return vectors;
+}
+
+void emitScan(Program &program, ScanOp scan) {
+  Code &code = program.code;
+  Box box(program, getShape(scan.getResult(0).getType()));
+  for (auto [source, result] : llvm::zip_equal(scan.getSources(), scan.getResults()))
+    emitFill(program, program.getBuffer(result), source, box);
+
+  int axis = scan.getAxis(), vectorAxis = getVectorAxis(box.shape);
+  SmallVector<int64_t> steps(box.shape.size(), 1);
+  if (isElementwise(scan.getCombiner()))
+    steps[vectorAxis] = std::min(box.shape[vectorAxis], program.machine.lanes(sizeof(float)));
+  int64_t lanes = steps[vectorAxis];
+  auto read = [&](const Values &index, int64_t count) {
+    return llvm::map_to_vector<4>(scan.getResults(), [&](Value result) {
+      return program.arena.read(program.getBuffer(result), index, count);
+    });
+  };
+
+  box.forEach(code, steps, [&](Values index) {
+    Value isFirst = code.equal(index[axis], 0);
+    if (scan.getReverse())
+      index[axis] = code.sub(box.shape[axis] - steps[axis], index[axis]);
+    Values own = read(index, lanes);
+    if (axis == vectorAxis)
+      own = scanLanes(program, scan, own);
+
+    auto combineWithEarlier = [&] {
+      Values earlier = index;
+      earlier[axis] = code.add(index[axis], scan.getReverse() ? steps[axis] : -1);
+      return program.combine(scan.getCombiner(), read(earlier, axis == vectorAxis ? 1 : lanes),
+                             own);
+    };
+    Values running = code.branch(isFirst, [&] { return own; }, combineWithEarlier);
+    for (auto [result, value] : llvm::zip_equal(scan.getResults(), running))
+      program.arena.write(program.getBuffer(result), index, value);
+  });
+}
+
+} // namespace ridge::cpu

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "lib/cpu/Fusion.h"
+
+namespace ridge::cpu {
+
+/// Either one op, or one loop nest that computes several stored tiles and reductions of one shape.
+struct Step {
+  /// For a nest, its first op.
+  mlir::Operation *op = nullptr;
+  llvm::SmallVector<mlir::Value, 2> fills;
+  llvm::SmallVector<ReduceOp, 1> reductions;
+  /// The stored tiles that the step reads, other than its own.
+  llvm::SmallVector<TileRef> reads;
+  /// The step's place in the whole kernel, and that of the last step inside its regions.
+  int time = 0, endTime = 0;
+
+  bool isNest() const { return !fills.empty() || !reductions.empty(); }
+};
+
+/// The order in which a kernel's ops run. Fused tiles have no step. A nest stays open, taking in
+/// further tiles, until an op has an effect or needs one of its results at another position.
+class Schedule {
+public:
+  Schedule(mlir::func::FuncOp kernel, const Fusion &fusion);
+
+  /// The last step is the block's terminator.
+  llvm::ArrayRef<Step> getSteps(mlir::Block &block) const { return steps.at(&block); }
+
+private:
+  friend class BlockScheduler;
+  llvm::DenseMap<mlir::Block *, std::vector<Step>> steps;
+  int clock = 0;
+};
+
+} // namespace ridge::cpu

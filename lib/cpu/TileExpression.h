@@ -1,0 +1,50 @@
+// Tiles as expressions: which element of which operand an element of a result is computed from.
+
+#pragma once
+
+#include "dialect/ridge/Ops.h"
+
+namespace ridge::cpu {
+
+inline bool isTile(mlir::Value value) { return mlir::isa<mlir::RankedTensorType>(value.getType()); }
+
+/// The last axis longer than 1, or the last of all if there is none. Vectors always lie along it.
+int getVectorAxis(llvm::ArrayRef<int64_t> shape);
+
+/// A tile as a loop nest sees it: axis `a` of the tile is indexed by the nest's loop `loops[a]`.
+///
+///     in a nest over [i, j]      loops
+///     x                          0, 1
+///     broadcast of x : [M, 1]    0, kNoLoop
+struct TileRef {
+  /// The axis has size 1.
+  static constexpr int kNoLoop = -1;
+  /// The index is computed, as for the source of a gather.
+  static constexpr int kComputed = -2;
+
+  /// `value` in a nest over its own shape.
+  static TileRef of(mlir::Value value);
+
+  mlir::Value value;
+  llvm::SmallVector<int, 4> loops;
+
+  bool dependsOn(int loop) const { return llvm::is_contained(loops, loop); }
+  bool operator==(const TileRef &) const = default;
+};
+
+/// Whether `op` is a permute that moves the vector axis, and so has to go through memory.
+bool isTransposition(mlir::Operation *op);
+
+/// Whether a vector of `op`'s result can be computed on its own, wherever a nest needs it.
+bool isPointwise(mlir::Operation *op);
+
+/// Whether such an op picks from its first operand by computed indices, so needs it in memory.
+bool picksFromMemory(mlir::Operation *op);
+
+/// The tiles that the pointwise op which defines `tile` reads, those of a load's view included.
+llvm::SmallVector<TileRef> getInputs(const TileRef &tile);
+
+/// About how many vector instructions a pointwise op takes.
+int getCost(mlir::Operation *op);
+
+} // namespace ridge::cpu
