@@ -1,3 +1,8 @@
-ridge_library(RidgeCuda
-  SOURCES CudaDevice.cpp
-  LINK RidgeRuntime)
+if(CUDAToolkit_FOUND)
+  ridge_library(RidgeCuda
+    SOURCES Context.cpp CudaDevice.cpp Driver.cpp Properties.cpp
+    LINK RidgeRuntime ${CMAKE_DL_LIBS})
+  target_include_directories(RidgeCuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+else()
+  ridge_library(RidgeCuda SOURCES WithoutToolkit.cpp LINK RidgeRuntime)
+endif()

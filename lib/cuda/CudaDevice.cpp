@@ -1,11 +1,255 @@
 #include "lib/cuda/CudaDevice.h"
 
 #include "lib/core/Error.h"
+#include "lib/cuda/Context.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <map>
+#include <mutex>
 
 namespace ridge::cuda {
+namespace {
 
-std::unique_ptr<Device> openDevice(int ordinal) { throw Error("there is no cuda device yet"); }
+constexpr int kWarpSize = 32;
+/// A kernel must ask for shared memory beyond this.
+constexpr int64_t kDefaultSharedBytes = 48 * 1024;
+/// Writing this many times the L2 cache's size evicts what it held.
+constexpr int kEvictionFactor = 4;
 
-int countDevices() { return 0; }
+/// Waits for all streams: copies use the default one, which PyTorch's do not wait for.
+void synchronise(const ContextScope &scope) {
+  scope.driver.check(scope.driver.ctxSynchronize(), "wait for the GPU");
+}
+
+void copyToHost(const Gpu &gpu, uint64_t address, void *destination, size_t bytes) {
+  ContextScope scope(gpu);
+  synchronise(scope);
+  if (bytes)
+    gpu.driver.check(gpu.driver.memcpyDtoH(destination, address, bytes), "copy from the GPU");
+}
+
+void copyToGpu(const Gpu &gpu, uint64_t address, const void *source, size_t bytes) {
+  ContextScope scope(gpu);
+  synchronise(scope);
+  if (bytes)
+    gpu.driver.check(gpu.driver.memcpyHtoD(address, source, bytes), "copy to the GPU");
+  // The call may return once the data is staged.
+  synchronise(scope);
+}
+
+class GpuBuffer final : public Buffer {
+public:
+  GpuBuffer(std::shared_ptr<const Gpu> owner, size_t bytes) : gpu(std::move(owner)), bytes(bytes) {
+    ContextScope scope(*gpu);
+    CUdeviceptr pointer = 0;
+    gpu->driver.check(gpu->driver.memAlloc(&pointer, std::max<size_t>(bytes, 1)),
+                      "allocate " + llvm::Twine(bytes) + " bytes on a GPU that has " +
+                          llvm::Twine(gpu->properties.memoryBytes));
+    memory.emplace(scope, pointer, gpu->driver.memFree);
+    clear(nullptr);
+    synchronise(scope);
+  }
+
+  /// Needs a context, and only queues the work.
+  void clear(CUstream stream) {
+    if (bytes)
+      gpu->driver.check(gpu->driver.memsetD8Async(address(), 0, bytes, stream), "clear GPU memory");
+  }
+
+  uint64_t address() const override { return memory->handle; }
+  size_t size() const override { return bytes; }
+  void write(const void *source) override { copyToGpu(*gpu, address(), source, bytes); }
+  void read(void *destination) const override { copyToHost(*gpu, address(), destination, bytes); }
+
+private:
+  std::shared_ptr<const Gpu> gpu;
+  size_t bytes;
+  std::optional<Resource<CUdeviceptr>> memory;
+};
+
+/// Times work on a stream with events, starting from a cold L2 cache.
+class Stopwatch {
+public:
+  explicit Stopwatch(std::shared_ptr<const Gpu> gpu) : gpu(std::move(gpu)) {}
+
+  double time(const ContextScope &scope, CUstream stream, llvm::function_ref<void()> enqueue) {
+    std::lock_guard lock(mutex);
+    const Driver &driver = gpu->driver;
+    Resource<CUevent> start = makeEvent(scope), end = makeEvent(scope);
+    // Clearing also keeps the GPU busy while the host queues the work, hiding the launch's latency.
+    evictors.try_emplace(scope.context, gpu, kEvictionFactor * gpu->properties.l2Bytes)
+        .first->second.clear(stream);
+    driver.check(driver.eventRecord(start.handle, stream), "record an event");
+    enqueue();
+    driver.check(driver.eventRecord(end.handle, stream), "record an event");
+    driver.check(driver.eventSynchronize(end.handle), "wait for a kernel");
+    float milliseconds = 0;
+    driver.check(driver.eventElapsedTime(&milliseconds, start.handle, end.handle), "time a kernel");
+    return milliseconds * 1e-3;
+  }
+
+private:
+  static Resource<CUevent> makeEvent(const ContextScope &scope) {
+    CUevent event = nullptr;
+    scope.driver.check(scope.driver.eventCreate(&event, CU_EVENT_DEFAULT), "create an event");
+    return {scope, event, scope.driver.eventDestroy};
+  }
+
+  std::shared_ptr<const Gpu> gpu;
+  std::mutex mutex;
+  std::map<CUcontext, GpuBuffer> evictors;
+};
+
+/// A kernel's code in one context.
+class LoadedKernel {
+public:
+  LoadedKernel(const ContextScope &scope, const Gpu &gpu, const CompiledKernel &kernel)
+      : module(scope, compile(gpu.driver, kernel), gpu.driver.moduleUnload) {
+    const Driver &driver = gpu.driver;
+    driver.check(driver.moduleGetFunction(&function, module.handle, kernel.entry.c_str()),
+                 "find the kernel '" + kernel.entry + "'");
+    auto query = [&](CUfunction_attribute attribute) {
+      int value = 0;
+      driver.check(driver.funcGetAttribute(&value, attribute, function), "query a kernel");
+      return value;
+    };
+
+    // The limit is below 1024 when the threads need many registers.
+    int maxThreads = query(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    if (kernel.numWarps * kWarpSize > maxThreads)
+      throw OutOfResources("threads", kernel.numWarps * kWarpSize, maxThreads);
+    int64_t sharedBytes = query(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) + kernel.scratchBytes;
+    if (sharedBytes > gpu.properties.maxSharedBytesPerBlock)
+      throw OutOfResources("shared memory", sharedBytes, gpu.properties.maxSharedBytesPerBlock);
+    if (sharedBytes > kDefaultSharedBytes)
+      driver.check(driver.funcSetAttribute(function,
+                                           CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                           kernel.scratchBytes),
+                   "reserve shared memory for '" + kernel.entry + "'");
+  }
+
+  CUfunction function = nullptr;
+
+private:
+  static CUmodule compile(const Driver &driver, const CompiledKernel &kernel) {
+    std::array<char, 8192> log = {};
+    std::array options = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    std::array<void *, 2> values = {log.data(), reinterpret_cast<void *>(log.size() - 1)};
+    CUmodule loaded = nullptr;
+    CUresult result = driver.moduleLoadDataEx(&loaded, kernel.code.c_str(), options.size(),
+                                              options.data(), values.data());
+    if (result != CUDA_SUCCESS)
+      driver.fail(result, "load '" + kernel.entry + "' on the GPU",
+                  llvm::StringRef(log.data()).trim());
+    return loaded;
+  }
+
+  Resource<CUmodule> module;
+};
+
+class GpuExecutable final : public Executable {
+public:
+  GpuExecutable(std::shared_ptr<const Gpu> owner, std::shared_ptr<Stopwatch> stopwatch,
+                const CompiledKernel &kernel)
+      : gpu(std::move(owner)), stopwatch(std::move(stopwatch)), kernel(kernel) {
+    getFunction(ContextScope(*gpu));
+  }
+
+  void launch(const Launch &launch) override {
+    ContextScope scope(*gpu);
+    enqueue(getFunction(scope), launch);
+  }
+
+  double time(const Launch &launch) override {
+    ContextScope scope(*gpu);
+    CUfunction function = getFunction(scope);
+    return stopwatch->time(scope, static_cast<CUstream>(launch.stream),
+                           [&] { enqueue(function, launch); });
+  }
+
+private:
+  /// A module belongs to the context that loaded it.
+  CUfunction getFunction(const ContextScope &scope) {
+    std::lock_guard lock(mutex);
+    return loaded.try_emplace(scope.context, scope, *gpu, kernel).first->second.function;
+  }
+
+  void enqueue(CUfunction function, const Launch &launch) const {
+    if (launch.arguments.size() != kernel.parameters.size())
+      throw Error(llvm::formatv("'{0}' takes {1} arguments, but {2} were given", kernel.entry,
+                                kernel.parameters.size(), launch.arguments.size())
+                      .str());
+    const std::array<int32_t, 3> &grid = launch.grid.size;
+    if (llvm::any_of(grid, [](int32_t size) { return size <= 0; }))
+      return;
+    for (auto [axis, size, limit] : llvm::enumerate(grid, gpu->properties.maxGridSize))
+      if (size > limit)
+        throw OutOfResources("programs along axis " + std::to_string(axis), size, limit);
+
+    // The driver reads as many bytes as each parameter has, and the low ones come first.
+    llvm::SmallVector<void *, 32> values;
+    for (const Argument &argument : launch.arguments)
+      values.push_back(const_cast<uint64_t *>(&argument.bits));
+    gpu->driver.check(
+        gpu->driver.launchKernel(function, grid[0], grid[1], grid[2], kernel.numWarps * kWarpSize,
+                                 1, 1, kernel.scratchBytes, static_cast<CUstream>(launch.stream),
+                                 values.data(), nullptr),
+        llvm::Twine("launch '") + kernel.entry + "'");
+  }
+
+  std::shared_ptr<const Gpu> gpu;
+  std::shared_ptr<Stopwatch> stopwatch;
+  CompiledKernel kernel;
+  std::mutex mutex;
+  std::map<CUcontext, LoadedKernel> loaded;
+};
+
+/// The newest target that the GPU runs. The driver compiles its PTX for any later GPU.
+Target chooseTarget(const DeviceProperties &properties) {
+  for (int computeCapability : {120, 100, 90, 89, 87, 86, 80})
+    if (computeCapability <= properties.computeCapability)
+      return {Target::Kind::Cuda, computeCapability};
+  throw Error(llvm::formatv("the {0} is sm_{1}, and Ridge needs sm_80 or later", properties.name,
+                            properties.computeCapability)
+                  .str());
+}
+
+class GpuDevice final : public Device {
+public:
+  explicit GpuDevice(int ordinal)
+      : ordinal(ordinal), gpu(std::make_shared<Gpu>(ordinal)),
+        chosenTarget(chooseTarget(gpu->properties)), stopwatch(std::make_shared<Stopwatch>(gpu)) {}
+
+  std::string name() const override { return "cuda:" + std::to_string(ordinal); }
+  Target target() const override { return chosenTarget; }
+  bool hasMeaningfulTimes() const override { return true; }
+  bool usesHostMemory() const override { return false; }
+
+  std::unique_ptr<Executable> load(const CompiledKernel &kernel) override {
+    return std::make_unique<GpuExecutable>(gpu, stopwatch, kernel);
+  }
+  std::unique_ptr<Buffer> allocate(size_t bytes) override {
+    return std::make_unique<GpuBuffer>(gpu, bytes);
+  }
+  void read(uint64_t address, void *destination, size_t bytes) override {
+    copyToHost(*gpu, address, destination, bytes);
+  }
+  void write(uint64_t address, const void *source, size_t bytes) override {
+    copyToGpu(*gpu, address, source, bytes);
+  }
+
+private:
+  int ordinal;
+  std::shared_ptr<const Gpu> gpu;
+  Target chosenTarget;
+  std::shared_ptr<Stopwatch> stopwatch;
+};
+
+} // namespace
+
+std::unique_ptr<Device> openDevice(int ordinal) { return std::make_unique<GpuDevice>(ordinal); }
 
 } // namespace ridge::cuda

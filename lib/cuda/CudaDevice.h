@@ -1,3 +1,5 @@
+// GPUs, through the CUDA driver. The driver is loaded at first use, so nothing links against it.
+
 #pragma once
 
 #include "lib/runtime/Device.h"
@@ -5,9 +7,37 @@
 namespace ridge::cuda {
 
 /// Opens a GPU through the CUDA driver. Throws `Error`, saying what is missing.
+///
+/// It works in the calling thread's context if that is on the same GPU, and otherwise in the GPU's
+/// primary context, which PyTorch uses too. A fault in a kernel is a `KernelFault` at the next call
+/// that waits for it; the driver is then unusable, and every later call throws `Error`.
 std::unique_ptr<Device> openDevice(int ordinal);
 
 /// How many GPUs there are; 0 without a driver.
 int countDevices();
+
+struct DeviceProperties {
+  /// The product name: "NVIDIA H100 80GB HBM3".
+  std::string name;
+  /// 90 for 9.0.
+  int computeCapability = 0;
+  int numSms = 0;
+  /// Peak clocks. Memory moves `memoryBusBits` twice in each of its cycles.
+  double clockHz = 0;
+  double memoryClockHz = 0;
+  int memoryBusBits = 0;
+  int64_t memoryBytes = 0;
+  int64_t l2Bytes = 0;
+  int64_t sharedBytesPerSm = 0;
+  /// For a kernel that asks for more than the default 48 KiB.
+  int64_t maxSharedBytesPerBlock = 0;
+  int registersPerSm = 0;
+  int maxThreadsPerSm = 0;
+  int maxBlocksPerSm = 0;
+  std::array<int, 3> maxGridSize = {};
+};
+
+/// Makes no context. Throws `Error` as `openDevice` does.
+DeviceProperties queryDevice(int ordinal);
 
 } // namespace ridge::cuda

@@ -14,12 +14,7 @@ public:
   EmulatedExecutable(const CompiledKernel &compiled, Target target)
       : compiled(compiled), module(compiled.code, compiled.entry + ".ptx"),
         kernel(module.kernel(compiled.entry)) {
-    const ptx::File &file = module.file();
-    if (file.isArchitectureSpecific ? file.computeCapability != target.computeCapability
-                                    : file.computeCapability > target.computeCapability)
-      throw Error(llvm::formatv("PTX for sm_{0}{1} does not run on {2}", file.computeCapability,
-                                file.isArchitectureSpecific ? "a" : "", target.str())
-                      .str());
+    module.checkRunsOn(target.computeCapability);
     uint64_t sharedBytes = kernel.staticSharedBytes + compiled.scratchBytes;
     if (sharedBytes > maxSharedBytes(target.computeCapability))
       throw OutOfResources("shared memory", sharedBytes, maxSharedBytes(target.computeCapability));

@@ -4,6 +4,7 @@
 #include "lib/emulator/ptx/Parser.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <cstring>
 
@@ -50,6 +51,15 @@ std::optional<uint64_t> Module::addressOf(llvm::StringRef name) const {
   if (std::optional<unsigned> index = syntax->findFunction(name))
     return kFunctionBase + *index;
   return std::nullopt;
+}
+
+void Module::checkRunsOn(int computeCapability) const {
+  bool isExact = syntax->isArchitectureSpecific;
+  if (isExact ? syntax->computeCapability != computeCapability
+              : syntax->computeCapability > computeCapability)
+    throw Error(llvm::formatv("PTX for sm_{0}{1} does not run on sm_{2}", syntax->computeCapability,
+                              isExact ? "a" : "", computeCapability)
+                    .str());
 }
 
 const Kernel &Module::kernel(llvm::StringRef entry) const {

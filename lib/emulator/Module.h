@@ -25,6 +25,8 @@ public:
   explicit Module(std::string text, std::string name = "<ptx>");
 
   const ptx::File &file() const { return *syntax; }
+  /// Throws `Error` if the file's `.target` rules out a GPU of this compute capability.
+  void checkRunsOn(int computeCapability) const;
   /// Throws `Error` if there is no such entry.
   const Kernel &kernel(llvm::StringRef entry) const;
   llvm::ArrayRef<Span> variableSpans() const { return spans; }

@@ -1,0 +1,133 @@
+#include "test/driver/StandInMachine.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace ridge::standin {
+
+int Card::computeCapability() const {
+  return 10 * attributes.at(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+         attributes.at(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
+/// The small L2 cache keeps the clearing before each timed launch quick.
+static Card makeCard(const char *name, int major, int numSms) {
+  int maxSharedBytes = emulator::maxSharedBytes(10 * major);
+  return {name,
+          {{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, major},
+           {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+           {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, numSms},
+           {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'410'000},
+           {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 1'593'000},
+           {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 5120},
+           {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 1 << 20},
+           {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, maxSharedBytes + 1024},
+           {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, maxSharedBytes},
+           {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
+           {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048},
+           {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 32},
+           {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, INT32_MAX},
+           {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, 65535},
+           {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, 65535}}};
+}
+
+Machine::Machine()
+    : cards{makeCard("Stand-in sm_80", 8, 108), makeCard("Stand-in sm_90", 9, 132)},
+      contexts{{0}, {1}} {}
+
+const Card &Machine::card(CUdevice device) const {
+  require(static_cast<size_t>(device) < cards.size(), CUDA_ERROR_INVALID_DEVICE);
+  return cards[device];
+}
+
+std::vector<CUcontext> &Machine::contextStack() {
+  // Never destroyed, since static destructors may call the driver.
+  thread_local auto &stack = *new std::vector<CUcontext>;
+  return stack;
+}
+
+CUcontext Machine::current() const {
+  require(stickyError == CUDA_SUCCESS, stickyError);
+  require(!contextStack().empty(), CUDA_ERROR_INVALID_CONTEXT);
+  require(contextStack().back()->numHolders > 0, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return contextStack().back();
+}
+
+CUdeviceptr Machine::allocate(size_t bytes) {
+  require(bytes > 0);
+  size_t used = 0;
+  for (const auto &[address, allocation] : allocations)
+    used += allocation.bytes;
+  require(bytes <= kMemoryBytes - used, CUDA_ERROR_OUT_OF_MEMORY);
+
+  auto pages = std::make_unique<HostBuffer>(llvm::alignTo(bytes, sysconf(_SC_PAGESIZE)));
+  // The driver promises nothing about new memory.
+  std::fill_n(pages->data(), bytes, std::byte{0xCD});
+  CUdeviceptr address = pages->address();
+  allocations.emplace(address, Allocation{current(), bytes, std::move(pages)});
+  protectAll(PROT_NONE);
+  return address;
+}
+
+void Machine::free(CUdeviceptr address) {
+  finish(std::nullopt);
+  require(allocations.erase(address));
+}
+
+void Machine::checkRange(CUdeviceptr address, size_t bytes) const {
+  auto after = allocations.upper_bound(address);
+  require(after != allocations.begin());
+  const auto &[begin, allocation] = *std::prev(after);
+  require(address + bytes <= begin + allocation.bytes);
+}
+
+void Machine::protectAll(int protection) const {
+  for (const auto &[address, allocation] : allocations)
+    mprotect(allocation.pages->data(), allocation.pages->size(), protection);
+}
+
+void Machine::withMemory(llvm::function_ref<void()> use) {
+  protectAll(PROT_READ | PROT_WRITE);
+  use();
+  protectAll(PROT_NONE);
+}
+
+void Machine::enqueue(CUstream stream, std::function<void()> work) {
+  current();
+  if (stream)
+    own(streams, stream);
+  queue.push_back({stream, std::move(work)});
+}
+
+void Machine::enqueueKernel(CUstream stream, const CUfunc_st &function,
+                            emulator::LaunchConfig config) {
+  for (const auto &[address, allocation] : allocations)
+    if (allocation.context->device == current()->device)
+      config.otherSpans.push_back({"an allocation", address, address + allocation.bytes, address});
+  enqueue(stream, [this, code = function.module->code, entry = function.kernel->syntax->name,
+                   config = std::move(config)] {
+    try {
+      emulator::Counters counters = emulator::launch(*code, entry, config).total;
+      seconds += kLaunchSeconds + counters.instructions * kSecondsPerInstruction;
+    } catch (const Error &error) {
+      llvm::errs() << "stand-in driver: " << error.what() << "\n";
+      stickyError = CUDA_ERROR_ILLEGAL_ADDRESS;
+    }
+  });
+}
+
+void Machine::finish(std::optional<CUstream> stream) {
+  auto isBlocking = [](CUstream other) { return !other || !other->isNonBlocking; };
+  withMemory([&] {
+    std::erase_if(queue, [&](const Work &work) {
+      bool isDue =
+          !stream || work.stream == *stream || (isBlocking(work.stream) && isBlocking(*stream));
+      if (isDue && stickyError == CUDA_SUCCESS)
+        work.run();
+      return isDue;
+    });
+  });
+  current();
+}
+
+} // namespace ridge::standin
