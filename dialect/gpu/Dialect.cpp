@@ -1,0 +1,99 @@
+#include "dialect/gpu/Ops.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+#include "dialect/gpu/Dialect.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialect/gpu/Attributes.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialect/gpu/Types.cpp.inc"
+
+namespace ridge::gpu {
+
+namespace {
+struct AliasInterface : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &name) const override {
+    if (!isa<LayoutAttr, PlacementAttr>(attribute))
+      return AliasResult::NoAlias;
+    name << (isa<LayoutAttr>(attribute) ? LayoutAttr::getMnemonic() : PlacementAttr::getMnemonic());
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
+
+void GpuDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dialect/gpu/Attributes.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "dialect/gpu/Types.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "dialect/gpu/Ops.cpp.inc"
+      >();
+  addInterfaces<AliasInterface>();
+}
+
+static BitMatrix getThreads(LayoutAttr attribute) {
+  BitMatrix threads(attribute.getLanes());
+  for (Bits column : attribute.getWarps())
+    threads.append(column);
+  return threads;
+}
+
+LogicalResult LayoutAttr::verifyEncoding(ArrayRef<int64_t> shape, Type,
+                                         function_ref<InFlightDiagnostic()> emitError) const {
+  if (getLanes().size() != layout::kLaneBits || getWarps().size() > layout::kLaneBits)
+    return emitError() << "a layout has 5 columns for lanes and at most 5 for warps";
+  if (!Layout::isValid(llvm::product_of(shape), getThreads(*this)))
+    return emitError() << "each column of a layout is zero or its own bit of the tile's index";
+  return success();
+}
+
+static RankedTensorType getTile(Type type) {
+  auto view = dyn_cast<ViewType>(type);
+  return view ? view.getTile() : dyn_cast<RankedTensorType>(type);
+}
+
+bool hasLayout(Type type) {
+  RankedTensorType tile = getTile(type);
+  return tile && isa_and_present<LayoutAttr>(tile.getEncoding());
+}
+
+Layout getLayout(Type type) {
+  RankedTensorType tile = getTile(type);
+  return {tile.getNumElements(), getThreads(cast<LayoutAttr>(tile.getEncoding()))};
+}
+
+LayoutAttr getLayoutAttr(MLIRContext *context, const Layout &layout) {
+  return LayoutAttr::get(context, layout.lanes().columns(), layout.warps().columns());
+}
+
+Type withLayout(Type type, const Layout &layout) {
+  RankedTensorType tile = getTile(type).cloneWithEncoding(getLayoutAttr(type.getContext(), layout));
+  return isa<ViewType>(type) ? Type(ViewType::get(tile)) : tile;
+}
+
+Type getWindowType(Type type) {
+  auto tile = dyn_cast<RankedTensorType>(getAccessedType(type));
+  return tile ? WindowType::get(type.getContext(), tile.dropEncoding()) : type;
+}
+
+Bits getBitsOutside(ArrayRef<int64_t> whole, ArrayRef<int64_t> part) {
+  Bits outside = 0;
+  for (auto [axis, size] : llvm::enumerate(part))
+    outside |= layout::depositBits(~Bits(size - 1), layout::getAxisBits(whole, axis));
+  return outside;
+}
+
+} // namespace ridge::gpu

@@ -1,0 +1,105 @@
+#ifndef RIDGE_GPU_DIALECT_TD
+#define RIDGE_GPU_DIALECT_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/TensorEncoding.td"
+
+def Gpu_Dialect : Dialect {
+  let name = "rgpu";
+  let cppNamespace = "::ridge::gpu";
+  let summary = "How the threads of a GPU share the work of one program";
+  let description = [{
+    Ops here still act on whole tiles. They record what the GPU back end has decided: who holds each
+    element, what goes through shared memory, and what runs asynchronously.
+
+    The module carries the options as `rgpu.capability`, `rgpu.num_warps`, `rgpu.num_stages` and
+    `rgpu.disabled`, after allocation `rgpu.shared_bytes`, and after lowering `rgpu.has_assembly` if
+    the kernel has inline PTX of its own.
+  }];
+  let dependentDialects = ["::ridge::RidgeDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let discardableAttrs = (ins
+    "::mlir::IntegerAttr":$capability,
+    "::mlir::IntegerAttr":$num_warps,
+    "::mlir::IntegerAttr":$num_stages,
+    "::mlir::ArrayAttr":$disabled,
+    "::mlir::IntegerAttr":$shared_bytes,
+    "::mlir::UnitAttr":$has_assembly
+  );
+}
+
+class Gpu_Attr<string name, string attrMnemonic, list<Trait> traits = []>
+    : AttrDef<Gpu_Dialect, name, traits> {
+  let mnemonic = attrMnemonic;
+}
+
+def Gpu_LayoutAttr : Gpu_Attr<"Layout", "layout",
+                              [DeclareAttrInterfaceMethods<VerifiableTensorEncoding>]> {
+  let summary = "The encoding of a tile in registers";
+  let description = [{
+    For each bit of a lane's and a warp's number, the bit of the row-major index that it stands for,
+    or 0 for replication. See `layout::Layout`.
+
+    ```mlir
+    tensor<256xf32, #rgpu.layout<lanes = [2, 4, 8, 16, 32], warps = [64]>>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"uint32_t">:$lanes,
+                        OptionalArrayRefParameter<"uint32_t">:$warps);
+  let assemblyFormat = "`<` `lanes` `=` `[` $lanes `]` (`,` `warps` `=` `[` $warps^ `]`)? `>`";
+}
+
+def Gpu_PlacementAttr : Gpu_Attr<"Placement", "placement"> {
+  let summary = "Where the elements of a tile lie in a buffer";
+  let description = [{
+    For each bit of the row-major index, an offset in elements. An element lies at the XOR of those
+    of its bits. See dialect/layout/Placement.h.
+
+    ```mlir
+    #rgpu.placement<[1, 2, 4, 8, 16, 32, 72, 144, 288]>
+    ```
+  }];
+  let parameters = (ins OptionalArrayRefParameter<"uint32_t">:$columns);
+  let assemblyFormat = "`<` `[` (`]`) : ($columns^ `]`)? `>`";
+  let extraClassDeclaration = [{
+    layout::BitMatrix getMatrix() const { return layout::BitMatrix(getColumns()); }
+  }];
+}
+
+def Gpu_VectorAttr : Gpu_Attr<"Vector", "vector"> {
+  let summary = "How many elements one instruction moves to or from global memory";
+  let description = [{
+    Runs of `length` along `axis` are adjacent and aligned in memory, and each lies in one thread.
+    Runs of `uniform` are all on or all off. If that is less than `length`, a bound of the view may
+    cut through a vector. Loads and stores carry it as `rgpu.vector`, and move single elements
+    without it.
+  }];
+  let parameters = (ins "unsigned":$axis, "unsigned":$length, "unsigned":$uniform);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Gpu_ScratchAttr : Gpu_Attr<"Scratch", "scratch"> {
+  let summary = "Shared memory that an op uses while it runs";
+  let description = [{
+    An op whose threads exchange values carries it as `rgpu.scratch`. The op writes the memory,
+    passes a barrier of its own, and reads it.
+  }];
+  let parameters = (ins "int64_t":$offset, "int64_t":$bytes);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Gpu_BufferType : TypeDef<Gpu_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "buffer in shared memory";
+}
+
+def Gpu_WindowType : TypeDef<Gpu_Dialect, "Window"> {
+  let mnemonic = "window";
+  let summary = "tile in shared memory";
+  let parameters = (ins "::mlir::RankedTensorType":$tile);
+  let assemblyFormat = "`<` $tile `>`";
+}
+
+#endif // RIDGE_GPU_DIALECT_TD

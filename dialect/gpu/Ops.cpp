@@ -1,0 +1,76 @@
+#include "dialect/gpu/Ops.h"
+
+#include "dialect/gpu/Fragments.h"
+
+using namespace mlir;
+
+#define GET_OP_CLASSES
+#include "dialect/gpu/Ops.cpp.inc"
+
+namespace ridge::gpu {
+
+VectorAttr getVector(Operation *access) {
+  auto vector = access->getAttrOfType<VectorAttr>(kVectorAttrName);
+  return vector ? vector : VectorAttr::get(access->getContext(), 0, 1, 1);
+}
+
+Bits getVectorBits(VectorAttr vector, ArrayRef<int64_t> shape) {
+  if (vector.getLength() == 1)
+    return 0;
+  return layout::depositBits(vector.getLength() - 1, layout::getAxisBits(shape, vector.getAxis()));
+}
+
+LogicalResult SliceOp::verify() {
+  ArrayRef<int64_t> whole = getSource().getType().getShape(), part = getType().getShape();
+  if (!llvm::all_of_zip(whole, part, std::greater_equal()))
+    return emitOpError() << "[" << part << "] is not a part of [" << whole << "]";
+  Bits outside = getBitsOutside(whole, part);
+  if (getOrigin() & ~outside)
+    return emitOpError() << "no such part starts at index " << getOrigin();
+  Layout source = getLayout(getSource());
+  if ((outside & ~source.registerBits()) || source.without(outside) != getLayout(getType()))
+    return emitOpError() << "would move data between threads";
+  return success();
+}
+
+LogicalResult WindowOp::verify() {
+  if (!getAlloc())
+    return emitOpError() << "needs a buffer that comes straight from rgpu.alloc";
+  RankedTensorType tile = getType().getTile();
+  BitMatrix placement = getPlacement().getMatrix();
+  if (!hasTileShape(tile) || placement.numColumns() != llvm::Log2_64(tile.getNumElements()) ||
+      placement.rank() != placement.numColumns())
+    return emitOpError() << "the placement must give each element of " << tile << " its own offset";
+  uint64_t reach = uint64_t{(placement.support() | getOrigin()) + 1} * getElementBytes(tile);
+  if (reach > getAlloc().getSlotBytes())
+    return emitOpError() << "needs " << reach << " bytes of a slot that has "
+                         << getAlloc().getSlotBytes();
+  return success();
+}
+
+LogicalResult CopyOp::verify() {
+  Type tile = getAccessedType(getAddress().getType());
+  if (!hasLayout(tile) || getVector().getAxis() >= getShape(tile).size())
+    return emitOpError() << "needs a tile of addresses with a layout and the vector's axis";
+  unsigned bytes = getVector().getLength() * getElementBytes(tile);
+  if (!llvm::is_contained({4U, 8U, 16U}, bytes))
+    return emitOpError() << "moves 4, 8 or 16 bytes at a time, not " << bytes;
+  return success();
+}
+
+LogicalResult MmaOp::verify() {
+  RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType();
+  if (lhs.getRank() < 2 || lhs.getShape().back() * getElementBytes(lhs) != kFragmentDepthBytes)
+    return emitOpError() << "needs operands that are " << kFragmentDepthBytes << " bytes deep";
+  DotShape shape(getType().getShape(), lhs.getShape().back());
+  if (lhs.getShape() != ArrayRef(shape.lhs) || rhs.getShape() != ArrayRef(shape.rhs))
+    return emitOpError() << "cannot get " << getType() << " from these operands";
+  Layout sum = getLayout(getType()), lhsLayout = getLayout(lhs);
+  DepthLanes depth = getDepthLanes(shape, lhsLayout);
+  if (lhsLayout != getLhsFragments(shape, sum, depth) ||
+      getLayout(rhs) != getRhsFragments(shape, sum, depth))
+    return emitOpError() << "the operands' layouts are not the fragments for this accumulator";
+  return success();
+}
+
+} // namespace ridge::gpu
