@@ -1,26 +1,79 @@
 #include "lib/gpu/Backend.h"
 
-#include "lib/core/Error.h"
+#include "lib/gpu/CodeGen.h"
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/Liveness.h"
+#include "lib/transforms/RunPasses.h"
+
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+
+using namespace mlir;
 
 namespace ridge::gpu {
 
+#define GEN_PASS_REGISTRATION
+#include "lib/gpu/Passes.h.inc"
+
+/// The passes that decide, for a configured module. They leave whole tiles, so they are cheap.
+static void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options) {
+  OpPassManager &kernel = passes.nest<func::FuncOp>();
+  kernel.addPass(createAssignLayouts());
+  kernel.addPass(createStageDots());
+  if (options.isEnabled("pipeline"))
+    kernel.addPass(createPipelineLoops());
+  passes.addPass(createAllocateShared());
+}
+
 namespace {
-struct MissingBackend : Backend {
-  [[noreturn]] static void refuse() { throw Error("there is no gpu back end yet"); }
-  void registerDialects(mlir::DialectRegistry &) const override {}
-  void registerPasses() const override {}
-  void buildPipeline(mlir::OpPassManager &, const CompileOptions &) const override {}
-  std::string emitLLVM(mlir::ModuleOp) const override { refuse(); }
-  std::string emitAssembly(mlir::ModuleOp) const override { refuse(); }
-  void emitCode(mlir::ModuleOp, CompiledKernel &) const override { refuse(); }
+
+struct GpuBackend : Backend {
+  void registerDialects(DialectRegistry &registry) const override {
+    registry.insert<GpuDialect>();
+    registerBuiltinDialectTranslation(registry);
+    registerLLVMDialectTranslation(registry);
+    registerNVVMDialectTranslation(registry);
+  }
+
+  void registerPasses() const override { registerGpuPasses(); }
+
+  void buildPipeline(OpPassManager &passes, const CompileOptions &options) const override {
+    passes.addPass(createConfigure({options.target.computeCapability, options.numWarps,
+                                    options.numStages, llvm::to_vector(options.disabled)}));
+    buildPlanningPipeline(passes, options);
+    passes.addNestedPass<func::FuncOp>(createInsertBarriers());
+    passes.addPass(createLowerToNVVM());
+    passes.addPass(
+        LLVM::createDIScopeForLLVMFuncOpPass({LLVM::DIEmissionKind::DebugDirectivesOnly}));
+  }
+
+  std::string emitLLVM(ModuleOp lowered) const override { return printOptimisedLLVM(lowered); }
+  std::string emitAssembly(ModuleOp lowered) const override { return generatePtx(lowered); }
+
+  void emitCode(ModuleOp lowered, CompiledKernel &kernel) const override {
+    for (auto function : lowered.getOps<LLVM::LLVMFuncOp>())
+      if (!function.isExternal())
+        kernel.entry = function.getName();
+    kernel.code = generatePtx(lowered);
+    kernel.scratchBytes = getSharedBytes(lowered);
+  }
 };
+
 } // namespace
 
 const Backend &getBackend() {
-  static const MissingBackend backend;
+  static const GpuBackend backend;
   return backend;
 }
 
-ResourcePlan planResources(mlir::ModuleOp, const CompileOptions &) { MissingBackend::refuse(); }
+ResourcePlan planResources(ModuleOp optimised, const CompileOptions &options) {
+  options.validate();
+  OwningOpRef<ModuleOp> module = optimised.clone();
+  setOptions(*module, options);
+  runPasses(*module, [&](OpPassManager &passes) { buildPlanningPipeline(passes, options); });
+  return {getSharedBytes(*module), estimateRegisters(*module)};
+}
 
 } // namespace ridge::gpu

@@ -1,0 +1,82 @@
+#include "lib/gpu/Assembler.h"
+
+#include "lib/core/Error.h"
+#include "lib/gpu/Toolkit.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/Regex.h"
+
+using namespace llvm;
+
+namespace ridge::gpu {
+
+namespace {
+
+class TemporaryFile {
+public:
+  explicit TemporaryFile(StringRef suffix, StringRef contents = "") {
+    int descriptor = 0;
+    std::error_code error = sys::fs::createTemporaryFile("ridge", suffix, descriptor, path);
+    if (!error) {
+      remover.setFile(path);
+      raw_fd_ostream stream(descriptor, /*shouldClose=*/true);
+      stream << contents;
+      stream.close();
+      error = stream.error();
+      stream.clear_error();
+    }
+    if (error)
+      throw Error("cannot write a temporary file for ptxas: " + error.message());
+  }
+
+  std::string read() const {
+    auto buffer = MemoryBuffer::getFile(path);
+    return buffer ? (*buffer)->getBuffer().str() : "";
+  }
+
+  SmallString<128> path;
+
+private:
+  FileRemover remover;
+};
+
+} // namespace
+
+static std::string findPtxas() {
+  if (const char *named = std::getenv("RIDGE_PTXAS"))
+    return named;
+  if (sys::fs::can_execute(kBuiltPtxasPath))
+    return kBuiltPtxasPath;
+  if (ErrorOr<std::string> found = sys::findProgramByName("ptxas"))
+    return *found;
+  throw Error("ptxas is missing; install the CUDA Toolkit, or set RIDGE_PTXAS to the program");
+}
+
+/// The first group of `pattern` in `text`; empty if it does not match.
+static std::string search(StringRef pattern, StringRef text) {
+  SmallVector<StringRef, 2> groups;
+  return Regex(pattern).match(text, &groups) ? groups[1].str() : "";
+}
+
+Cubin assemble(StringRef ptx) {
+  std::string target = search(R"(\.target[[:space:]]+(sm_[[:alnum:]]+))", ptx);
+  if (target.empty())
+    throw Error("the PTX has no .target");
+
+  std::string ptxas = findPtxas(), failure;
+  TemporaryFile source("ptx", ptx), output("cubin"), log("log");
+  int status = sys::ExecuteAndWait(
+      ptxas, {ptxas, "-v", "--gpu-name", target, source.path, "-o", output.path}, std::nullopt,
+      {StringRef(), log.path.str(), log.path.str()}, 0, 0, &failure);
+  Cubin cubin{.binary = output.read(), .log = log.read()};
+  if (status != 0)
+    throw Error(ptxas + " failed: " + StringRef(failure + cubin.log).rtrim().str());
+  to_integer(search("Used ([0-9]+) registers", cubin.log), cubin.registers);
+  to_integer(search("([0-9]+) bytes spill stores", cubin.log), cubin.spillBytes);
+  return cubin;
+}
+
+} // namespace ridge::gpu

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "llvm/ADT/StringRef.h"
+
+#include <string>
+
+namespace ridge::gpu {
+
+/// Machine code for one kernel, and what ptxas says about it.
+struct Cubin {
+  std::string binary;
+  int registers = 0;
+  /// What each thread stores to local memory for want of registers.
+  int64_t spillBytes = 0;
+  std::string log;
+};
+
+/// Runs ptxas for the `.target` that `ptx` names. It is `RIDGE_PTXAS` if that is set, else the one
+/// that Ridge was built with, else the one on the path. Throws `Error`.
+Cubin assemble(llvm::StringRef ptx);
+
+} // namespace ridge::gpu

@@ -1,0 +1,189 @@
+#include "lib/gpu/CodeGen.h"
+
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/Toolkit.h"
+#include "lib/transforms/RunPasses.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+static constexpr StringLiteral kTriple = "nvptx64-nvidia-cuda";
+static constexpr StringLiteral kLibdevicePrefix = "__nv_";
+
+/// The lowering leaves little to tidy, and ptxas optimises anyway, so the lists are short.
+static constexpr StringLiteral kInliningPasses =
+    "nvvm-reflect,function(sroa,instsimplify,simplifycfg),always-inline,globaldce,";
+static constexpr StringLiteral kTidyingPasses = "function(early-cse,adce,loop-mssa(licm))";
+
+namespace {
+
+/// The `.target` and the lowest `.version`, times ten, that a module needs.
+struct PtxLevel {
+  std::string target;
+  int version;
+};
+
+} // namespace
+
+static PtxLevel getLevel(ModuleOp lowered) {
+  static const std::map<int, int> firstVersions = {{80, 70}, {86, 71},  {87, 74}, {89, 78},
+                                                   {90, 78}, {100, 86}, {120, 87}};
+  Target target = getOptions(lowered).target;
+  auto first = firstVersions.find(target.computeCapability);
+  if (first == firstVersions.end())
+    throw Error("unknown target '" + target.str() + "'");
+
+  PtxLevel level{target.str(), first->second};
+  lowered.walk([&](LLVM::InlineAsmOp op) {
+    StringRef text = op.getAsmString();
+    if (text.contains("wgmma."))
+      level = {"sm_90a", std::max(level.version, 80)};
+    else if (text.contains("cp.async.")) // With a predicate that asks for zeros.
+      level.version = std::max(level.version, 75);
+  });
+  // A kernel's own assembly may use anything; this much runs on drivers from 2024 on.
+  if (lowered->hasAttr(GpuDialect::HasAssemblyAttrHelper::getNameStr()))
+    level.version = std::max(level.version, 84);
+  return level;
+}
+
+static const llvm::Target &getNVPTX() {
+  static const llvm::Target *target = [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    // LLVM offers 32-bit shared addresses only as a global switch. Ridge's LLVM is its own.
+    llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr")->addOccurrence(0, "", "true");
+    std::string unused;
+    return llvm::TargetRegistry::lookupTarget(llvm::Triple(kTriple), unused);
+  }();
+  return *target;
+}
+
+namespace {
+
+class Generator {
+public:
+  explicit Generator(ModuleOp lowered) {
+    PtxLevel level = getLevel(lowered);
+    llvm::TargetOptions options;
+    options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+    options.MCOptions.AsmVerbose = false;
+    machine.reset(getNVPTX().createTargetMachine(
+        llvm::Triple(kTriple), level.target, "+ptx" + std::to_string(level.version), options,
+        std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Less));
+    context.setDiscardValueNames(true);
+    context.setDiagnosticHandlerCallBack(collectError, &errors);
+    translate(lowered);
+    optimise(/*inlines=*/linkLibdevice());
+  }
+
+  std::string printLLVM() const {
+    std::string text;
+    llvm::raw_string_ostream(text) << *module;
+    return text;
+  }
+
+  std::string printPtx() {
+    SmallString<0> text;
+    {
+      llvm::raw_svector_ostream stream(text);
+      llvm::legacy::PassManager passes;
+      machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile);
+      passes.run(*module);
+    }
+    if (!errors.empty())
+      throw CompilationError("cannot generate PTX: " + errors);
+    return text.str().str();
+  }
+
+private:
+  /// Without a handler, LLVM would end the process.
+  static void collectError(const llvm::DiagnosticInfo *info, void *errors) {
+    llvm::raw_string_ostream stream(*static_cast<std::string *>(errors));
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    if (info->getSeverity() == llvm::DS_Error && stream.str().empty())
+      info->print(printer);
+  }
+
+  void translate(ModuleOp lowered) {
+    ScopedDiagnosticHandler collector(lowered.getContext(),
+                                      [&](Diagnostic &diagnostic) { errors += diagnostic.str(); });
+    module = translateModuleToLLVMIR(lowered, context, "kernel", /*disableVerification=*/true);
+    if (!module)
+      throw Error("the module is not the output of --ridge-to-nvvm: " + errors);
+    module->setTargetTriple(machine->getTargetTriple());
+    module->setDataLayout(machine->createDataLayout());
+  }
+
+  /// Returns whether the kernel needs it.
+  bool linkLibdevice() {
+    auto isFromLibdevice = [](const llvm::Function &function) {
+      return function.getName().starts_with(kLibdevicePrefix);
+    };
+    auto needed = llvm::find_if(*module, isFromLibdevice);
+    if (needed == module->end())
+      return false;
+
+    const char *named = std::getenv("RIDGE_LIBDEVICE");
+    llvm::SMDiagnostic unused;
+    auto library = llvm::getLazyIRFileModule(named ? named : kBuiltLibdevicePath, unused, context);
+    if (!library)
+      throw Error("'" + needed->getName().drop_front(kLibdevicePrefix.size()).str() +
+                  "' needs libdevice, which is missing; install the CUDA Toolkit, and set "
+                  "RIDGE_LIBDEVICE to its nvvm/libdevice/libdevice.10.bc");
+    library->setTargetTriple(module->getTargetTriple());
+    library->setDataLayout(module->getDataLayout());
+    if (llvm::Linker::linkModules(*module, std::move(library), llvm::Linker::LinkOnlyNeeded))
+      throw Error("cannot link libdevice: " + errors);
+    for (llvm::Function &function : *module)
+      if (!function.isDeclaration() && function.getCallingConv() != llvm::CallingConv::PTX_Kernel)
+        function.setLinkage(llvm::GlobalValue::InternalLinkage);
+    return true;
+  }
+
+  void optimise(bool inlines) {
+    llvm::LoopAnalysisManager loops;
+    llvm::FunctionAnalysisManager functions;
+    llvm::CGSCCAnalysisManager components;
+    llvm::ModuleAnalysisManager modules;
+    llvm::PassBuilder builder(machine.get());
+    builder.registerModuleAnalyses(modules);
+    builder.registerCGSCCAnalyses(components);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerLoopAnalyses(loops);
+    builder.crossRegisterProxies(loops, functions, components, modules);
+
+    llvm::ModulePassManager passes;
+    llvm::cantFail(builder.parsePassPipeline(
+        passes, ((inlines ? StringRef(kInliningPasses) : "") + kTidyingPasses).str()));
+    passes.run(*module, modules);
+  }
+
+  std::string errors;
+  std::unique_ptr<llvm::TargetMachine> machine;
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module;
+};
+
+} // namespace
+
+std::string printOptimisedLLVM(ModuleOp lowered) { return Generator(lowered).printLLVM(); }
+
+std::string generatePtx(ModuleOp lowered) { return Generator(lowered).printPtx(); }
+
+} // namespace ridge::gpu

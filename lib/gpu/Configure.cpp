@@ -1,0 +1,83 @@
+#include "lib/gpu/Passes.h"
+
+#include "lib/core/Error.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+#define GEN_PASS_DEF_CONFIGURE
+#include "lib/gpu/Passes.h.inc"
+
+static int64_t getInteger(ModuleOp module, StringRef name, int64_t fallback) {
+  auto value = module->getAttrOfType<IntegerAttr>(name);
+  return value ? value.getInt() : fallback;
+}
+
+CompileOptions getOptions(Operation *op) {
+  auto module = isa<ModuleOp>(op) ? cast<ModuleOp>(op) : op->getParentOfType<ModuleOp>();
+  ConfigureOptions defaults;
+  CompileOptions options;
+  options.target.kind = Target::Kind::Cuda;
+  options.target.computeCapability =
+      getInteger(module, GpuDialect::CapabilityAttrHelper::getNameStr(), defaults.capability);
+  options.numWarps =
+      getInteger(module, GpuDialect::NumWarpsAttrHelper::getNameStr(), defaults.numWarps);
+  options.numStages =
+      getInteger(module, GpuDialect::NumStagesAttrHelper::getNameStr(), defaults.numStages);
+  if (auto names = module->getAttrOfType<ArrayAttr>(GpuDialect::DisabledAttrHelper::getNameStr()))
+    for (StringRef name : names.getAsValueRange<StringAttr>())
+      options.disabled.insert(name.str());
+  return options;
+}
+
+void setOptions(ModuleOp module, const CompileOptions &options) {
+  Builder builder(module);
+  GpuDialect *dialect = module.getContext()->getOrLoadDialect<GpuDialect>();
+  dialect->getCapabilityAttrHelper().setAttr(
+      module, builder.getI64IntegerAttr(options.target.computeCapability));
+  dialect->getNumWarpsAttrHelper().setAttr(module, builder.getI64IntegerAttr(options.numWarps));
+  dialect->getNumStagesAttrHelper().setAttr(module, builder.getI64IntegerAttr(options.numStages));
+  if (!options.disabled.empty())
+    dialect->getDisabledAttrHelper().setAttr(
+        module, builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(options.disabled)));
+}
+
+LogicalResult checkLayouts(Operation *root) {
+  int numWarps = getOptions(root).numWarps;
+  auto fits = [&](Type type) {
+    return getShape(type).empty() || (hasLayout(type) && getLayout(type).numWarps() == numWarps);
+  };
+  WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    if (llvm::all_of(op->getResultTypes(), fits) && llvm::all_of(op->getOperandTypes(), fits))
+      return WalkResult::advance();
+    return op->emitOpError() << "has no layout for " << numWarps
+                             << " warps; run --rgpu-assign-layouts first";
+  });
+  return failure(result.wasInterrupted());
+}
+
+int64_t getSharedBytes(ModuleOp module) {
+  return getInteger(module, GpuDialect::SharedBytesAttrHelper::getNameStr(), 0);
+}
+
+namespace {
+struct Configure : impl::ConfigureBase<Configure> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    CompileOptions options{.numWarps = numWarps, .numStages = numStages};
+    options.disabled.insert(disabled.begin(), disabled.end());
+    try {
+      options.target = Target::parse("sm_" + std::to_string(capability));
+      options.validate();
+    } catch (const Error &error) {
+      emitError(getOperation().getLoc(), error.what());
+      return signalPassFailure();
+    }
+    setOptions(getOperation(), options);
+  }
+};
+} // namespace
+
+} // namespace ridge::gpu

@@ -1,0 +1,102 @@
+#ifndef RIDGE_GPU_PASSES_TD
+#define RIDGE_GPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Gpu_KernelPass<string flag> : Pass<flag, "::mlir::func::FuncOp"> {
+  let dependentDialects = ["::ridge::gpu::GpuDialect"];
+}
+
+def Configure : Pass<"rgpu-configure", "::mlir::ModuleOp"> {
+  let summary = "Records the options on the module";
+  let description = [{
+    The other passes read them there, so each stage can be printed and picked up again.
+  }];
+  let options = [
+    Option<"capability", "capability", "int", "80", "The compute capability: 80 for sm_80">,
+    Option<"numWarps", "num-warps", "int", "4", "Warps that share one program">,
+    Option<"numStages", "num-stages", "int", "3", "Depth of the load pipeline">,
+    ListOption<"disabled", "disable", "std::string", "Optimisations to leave out">,
+  ];
+  let dependentDialects = ["::ridge::gpu::GpuDialect"];
+}
+
+def AssignLayouts : Gpu_KernelPass<"rgpu-assign-layouts"> {
+  let summary = "Gives every tile a layout and every access a vector length";
+  let description = [{
+    Layouts are chosen once (see LayoutSolver.h), and an `rgpu.convert` is made only where two
+    choices meet. Tiles computed from ranges, scalars and broadcasts are computed again in each
+    layout that wants them. The operands of a dot keep their own layouts for now.
+
+    It remarks on an access that is contiguous but cannot be vectorised.
+  }];
+}
+
+def StageDots : Gpu_KernelPass<"rgpu-stage-dots"> {
+  let summary = "Brings the operands of each dot to its instruction";
+  let description = [{
+    Needs layouts. An operand that is not in the right layout already is written to swizzled shared
+    memory, right where it is computed. For `mma.sync` and FMAs the dot is then cut along its depth,
+    and each step is read before the step ahead of it is multiplied:
+
+    ```
+    %c = ridge.dot %a, %b, %acc      write %a; write %b
+                                     %a0, %b0 = read;  %a1, %b1 = read
+                                     %c0 = mma %a0, %b0, %acc;  %c = mma %a1, %b1, %c0
+    ```
+
+    `wgmma` reads shared memory itself. An `f16` accumulator is widened to `f32` around the dot.
+  }];
+}
+
+def PipelineLoops : Gpu_KernelPass<"rgpu-pipeline-loops"> {
+  let summary = "Copies the loads of a loop to shared memory `num_stages - 1` trips ahead";
+  let description = [{
+    Needs staged dots. It takes the loads of an innermost `scf.for` that feed a dot, or all of them
+    if the loop has its own `ridge.num_stages`. With three stages:
+
+    ```
+    for i:                     copy(0); commit; copy(1); commit; wait 1
+      write(load(i))           for i:
+      ... read ...               ... read slot ...
+                                 copy(i + 2) to slot; commit; wait 1
+                               wait 0
+    ```
+
+    Copies beyond the last trip write zeros, so the counts stay constant. If the body ends in an
+    `mma`, the first fragments of the next trip are read ahead of it. If nothing but the next trip
+    needs the results of `wgmma`, they stay in flight over the back edge, which takes one more slot.
+
+    A load that cannot be copied ahead stays where it is, with a remark that says why.
+  }];
+}
+
+def AllocateShared : Pass<"rgpu-allocate-shared", "::mlir::ModuleOp"> {
+  let summary = "Gives each buffer and each exchange between threads its shared memory";
+  let description = [{
+    First fit by live range. An exchange that would need much more than the buffers do anyway gets
+    less, and is made in pieces. The total goes to `rgpu.shared_bytes`.
+  }];
+  let dependentDialects = ["::ridge::gpu::GpuDialect"];
+}
+
+def InsertBarriers : Gpu_KernelPass<"rgpu-insert-barriers"> {
+  let summary = "Puts a barrier between accesses of different threads that may conflict";
+  let description = [{
+    Needs allocated shared memory. It carries the accesses made since the last barrier through the
+    control flow, and adds a barrier before one that overlaps them if either writes. In global
+    memory it orders a load and a store through the same parameter, unless each element stays with
+    one thread, and surrounds an atomic on a scalar as its memory order asks.
+  }];
+}
+
+def LowerToNVVM : Pass<"rgpu-lower-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Rewrites each kernel as the code of one thread";
+  let description = [{
+    Needs all the passes above. A tile becomes one value for each register. The result has only the
+    `llvm` and `nvvm` dialects, and calls libdevice for precise math.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
+}
+
+#endif // RIDGE_GPU_PASSES_TD

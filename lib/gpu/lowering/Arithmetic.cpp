@@ -1,0 +1,187 @@
+// Ops that treat each element alone.
+
+#include "lib/gpu/lowering/KernelLowering.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+/// Computes one register of the op's only result.
+using ScalarRule = Value (*)(ThreadBuilder &, Operation *, ValueRange);
+
+static Type getResultType(Operation *op) { return getRegisterType(op->getResult(0).getType()); }
+
+template <typename Target>
+static Value map(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  return b.make<Target>(TypeRange(getResultType(op)), operands);
+}
+
+/// A product and a sum may be fused, as in Triton.
+template <typename Target>
+static Value mapContracting(ThreadBuilder &b, Operation *, ValueRange operands) {
+  return b.make<Target>(operands[0], operands[1], LLVM::FastmathFlags::contract);
+}
+
+Value convertFloat(ThreadBuilder &b, Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  unsigned from = value.getType().getIntOrFloatBitWidth(), to = type.getIntOrFloatBitWidth();
+  if (from == to)
+    return convertFloat(b, convertFloat(b, value, b.getF32Type()), type);
+  return from < to ? Value(b.make<LLVM::FPExtOp>(type, value))
+                   : b.make<LLVM::FPTruncOp>(type, value);
+}
+
+static Value resizeFloat(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  return convertFloat(b, operands[0], getResultType(op));
+}
+
+template <typename Extend>
+static Value resizeInteger(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  unsigned from = operands[0].getType().getIntOrFloatBitWidth();
+  unsigned to = getResultType(op).getIntOrFloatBitWidth();
+  if (from == to)
+    return operands[0];
+  return from < to ? map<Extend>(b, op, operands) : map<LLVM::TruncOp>(b, op, operands);
+}
+
+static Value reinterpret(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  return b.bitcast(operands[0], getResultType(op));
+}
+
+/// For intrinsics that must be told whether their edge case is poison. It never is.
+template <typename Target>
+static Value mapTotal(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  return b.make<Target>(getResultType(op), operands[0], false);
+}
+
+/// Moves the truncated quotient by `direction` where it is inexact and lies on the other side.
+template <int Direction>
+static Value divideRounding(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  using LLVM::ICmpPredicate;
+  Value zero = b.zero(getResultType(op)), quotient = map<LLVM::SDivOp>(b, op, operands);
+  Value isInexact = b.compare(ICmpPredicate::ne, map<LLVM::SRemOp>(b, op, operands), zero);
+  Value isOnSide = b.compare(Direction < 0 ? ICmpPredicate::slt : ICmpPredicate::sge,
+                             map<LLVM::XOrOp>(b, op, operands), zero);
+  return b.select(b.both(isInexact, isOnSide),
+                  b.add(quotient, b.integer(zero.getType(), Direction)), quotient);
+}
+
+static Value divideUnsignedUp(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  Type type = getResultType(op);
+  Value isInexact =
+      b.compare(LLVM::ICmpPredicate::ne, map<LLVM::URemOp>(b, op, operands), b.zero(type));
+  return b.add(map<LLVM::UDivOp>(b, op, operands),
+               b.select(isInexact, b.integer(type, 1), b.zero(type)));
+}
+
+static Value compareIntegers(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  // The two dialects number their predicates alike.
+  auto predicate = static_cast<LLVM::ICmpPredicate>(cast<arith::CmpIOp>(op).getPredicate());
+  return b.compare(predicate, operands[0], operands[1]);
+}
+
+static Value compareFloats(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  auto predicate = static_cast<LLVM::FCmpPredicate>(cast<arith::CmpFOp>(op).getPredicate());
+  return b.make<LLVM::FCmpOp>(predicate, operands[0], operands[1]);
+}
+
+static Value addToPointer(ThreadBuilder &b, Operation *op, ValueRange operands) {
+  Type pointee = cast<PointerType>(getElementTypeOrSelf(op->getResult(0))).getPointee();
+  return b.advance(operands[0], b.signExtend(operands[1], b.getI64Type()), pointee);
+}
+
+static ScalarRule findRule(Operation *op) {
+  static const DenseMap<TypeID, ScalarRule> rules = {
+      {TypeID::get<arith::AddIOp>(), map<LLVM::AddOp>},
+      {TypeID::get<arith::SubIOp>(), map<LLVM::SubOp>},
+      {TypeID::get<arith::MulIOp>(), map<LLVM::MulOp>},
+      {TypeID::get<arith::DivSIOp>(), map<LLVM::SDivOp>},
+      {TypeID::get<arith::DivUIOp>(), map<LLVM::UDivOp>},
+      {TypeID::get<arith::RemSIOp>(), map<LLVM::SRemOp>},
+      {TypeID::get<arith::RemUIOp>(), map<LLVM::URemOp>},
+      {TypeID::get<arith::CeilDivSIOp>(), divideRounding<1>},
+      {TypeID::get<arith::FloorDivSIOp>(), divideRounding<-1>},
+      {TypeID::get<arith::CeilDivUIOp>(), divideUnsignedUp},
+      {TypeID::get<arith::AndIOp>(), map<LLVM::AndOp>},
+      {TypeID::get<arith::OrIOp>(), map<LLVM::OrOp>},
+      {TypeID::get<arith::XOrIOp>(), map<LLVM::XOrOp>},
+      {TypeID::get<arith::ShLIOp>(), map<LLVM::ShlOp>},
+      {TypeID::get<arith::ShRSIOp>(), map<LLVM::AShrOp>},
+      {TypeID::get<arith::ShRUIOp>(), map<LLVM::LShrOp>},
+      {TypeID::get<arith::MaxSIOp>(), map<LLVM::SMaxOp>},
+      {TypeID::get<arith::MinSIOp>(), map<LLVM::SMinOp>},
+      {TypeID::get<arith::MaxUIOp>(), map<LLVM::UMaxOp>},
+      {TypeID::get<arith::MinUIOp>(), map<LLVM::UMinOp>},
+      {TypeID::get<arith::CmpIOp>(), compareIntegers},
+      {TypeID::get<math::AbsIOp>(), mapTotal<LLVM::AbsOp>},
+      {TypeID::get<math::CountLeadingZerosOp>(), mapTotal<LLVM::CountLeadingZerosOp>},
+      {TypeID::get<math::CountTrailingZerosOp>(), mapTotal<LLVM::CountTrailingZerosOp>},
+      {TypeID::get<math::CtPopOp>(), map<LLVM::CtPopOp>},
+
+      {TypeID::get<arith::AddFOp>(), mapContracting<LLVM::FAddOp>},
+      {TypeID::get<arith::SubFOp>(), mapContracting<LLVM::FSubOp>},
+      {TypeID::get<arith::MulFOp>(), mapContracting<LLVM::FMulOp>},
+      {TypeID::get<arith::NegFOp>(), map<LLVM::FNegOp>},
+      {TypeID::get<arith::MaxNumFOp>(), map<LLVM::MaxNumOp>},
+      {TypeID::get<arith::MinNumFOp>(), map<LLVM::MinNumOp>},
+      {TypeID::get<arith::MaximumFOp>(), map<LLVM::MaximumOp>},
+      {TypeID::get<arith::MinimumFOp>(), map<LLVM::MinimumOp>},
+      {TypeID::get<arith::CmpFOp>(), compareFloats},
+      {TypeID::get<math::AbsFOp>(), map<LLVM::FAbsOp>},
+      {TypeID::get<math::FmaOp>(), map<LLVM::FMAOp>},
+      {TypeID::get<math::CopySignOp>(), map<LLVM::CopySignOp>},
+      {TypeID::get<math::CeilOp>(), map<LLVM::FCeilOp>},
+      {TypeID::get<math::FloorOp>(), map<LLVM::FFloorOp>},
+      {TypeID::get<math::TruncOp>(), map<LLVM::FTruncOp>},
+      {TypeID::get<math::RoundOp>(), map<LLVM::RoundOp>},
+      {TypeID::get<math::RoundEvenOp>(), map<LLVM::RoundEvenOp>},
+
+      {TypeID::get<arith::ExtSIOp>(), resizeInteger<LLVM::SExtOp>},
+      {TypeID::get<arith::ExtUIOp>(), resizeInteger<LLVM::ZExtOp>},
+      {TypeID::get<arith::TruncIOp>(), resizeInteger<LLVM::SExtOp>},
+      {TypeID::get<arith::IndexCastOp>(), resizeInteger<LLVM::SExtOp>},
+      {TypeID::get<arith::IndexCastUIOp>(), resizeInteger<LLVM::ZExtOp>},
+      {TypeID::get<arith::ExtFOp>(), resizeFloat},
+      {TypeID::get<arith::TruncFOp>(), resizeFloat},
+      {TypeID::get<arith::SIToFPOp>(), map<LLVM::SIToFPOp>},
+      {TypeID::get<arith::UIToFPOp>(), map<LLVM::UIToFPOp>},
+      {TypeID::get<arith::FPToSIOp>(), map<LLVM::FPToSIOp>},
+      {TypeID::get<arith::FPToUIOp>(), map<LLVM::FPToUIOp>},
+      {TypeID::get<arith::BitcastOp>(), reinterpret},
+      {TypeID::get<arith::SelectOp>(), map<LLVM::SelectOp>},
+
+      {TypeID::get<PtrCastOp>(), reinterpret},
+      {TypeID::get<AssumeOp>(), reinterpret},
+      {TypeID::get<AddPtrOp>(), addToPointer},
+  };
+  return rules.lookup_or(op->getName().getTypeID(), lowerMath);
+}
+
+void lowerElementwise(KernelLowering &b, Operation *op) {
+  auto refuse = [&] {
+    b.refuse(op, "the GPU back end cannot compile '" + op->getName().getStringRef() + "'");
+  };
+  if (op->getNumResults() != 1 || op->getNumOperands() == 0)
+    return refuse();
+  ScalarRule rule = findRule(op);
+  auto tiles = llvm::map_to_vector(op->getOperands(), [&](Value tile) { return b.get(tile); });
+
+  // After a broadcast many registers have the same operands, and are computed once.
+  DenseMap<std::tuple<Value, Value, Value>, Value> computed;
+  Registers results;
+  for (size_t reg = 0; reg < tiles.back().size(); ++reg) {
+    // The condition of a select may be a scalar.
+    auto operands =
+        llvm::map_to_vector<3>(tiles, [&](auto tile) { return tile[reg % tile.size()]; });
+    Value &result = computed[{operands.front(), operands[operands.size() / 2], operands.back()}];
+    if (!result)
+      result = rule(b, op, operands);
+    if (!result)
+      return refuse();
+    results.push_back(result);
+  }
+  b.set(op->getResult(0), results);
+}
+
+} // namespace ridge::gpu

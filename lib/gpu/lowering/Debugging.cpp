@@ -1,0 +1,78 @@
+// Assertions and printing, through the system calls that the CUDA driver provides.
+
+#include "lib/gpu/lowering/KernelLowering.h"
+#include "lib/gpu/planning/Exchange.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+void lower(KernelLowering &b, AssertOp op) {
+  Value holds;
+  for (Value element : b.get(op.getCondition()))
+    holds = b.both(holds, element);
+  b.when(b.flip(holds, 1), [&] {
+    auto place = op.getLoc()->findInstanceOf<FileLineColLoc>();
+    b.call("__assertfail", LLVM::LLVMVoidType::get(b.getContext()),
+           {b.string(op.getMessage()), b.string(place ? place.getFilename().getValue() : "unknown"),
+            b.i32(place ? place.getLine() : 0),
+            b.string(op->getParentOfType<func::FuncOp>().getName()),
+            b.integer(b.getI64Type(), sizeof(char))});
+  });
+}
+
+/// An element as `printf` takes it, and its format.
+static std::pair<Value, std::string> promote(ThreadBuilder &b, PrintOp op, Value value) {
+  if (isa<FloatType>(value.getType()) && !op.getHex())
+    return {convertFloat(b, value, b.getF64Type()), "%f"};
+  bool isPointer = isa<LLVM::LLVMPointerType>(value.getType());
+  bool isSigned = !op.getIsUnsigned() && !op.getHex() && !value.getType().isInteger(1);
+  value = b.pack(value).front();
+  unsigned digits = 2 * getElementBytes(value.getType());
+  if (!value.getType().isInteger(64))
+    value = isSigned ? b.signExtend(value, b.getI64Type())
+                     : b.make<LLVM::ZExtOp>(b.getI64Type(), value);
+  if (op.getHex() || isPointer)
+    return {value, "0x%0" + std::to_string(digits) + "llx"};
+  return {value, isSigned ? "%lld" : "%llu"};
+}
+
+static void callPrintf(ThreadBuilder &b, Value format, ValueRange arguments, Value &buffer) {
+  auto type =
+      LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(arguments.getTypes()));
+  if (!buffer)
+    buffer = b.allocateLocal(type);
+  for (auto [index, argument] : llvm::enumerate(arguments))
+    b.make<LLVM::StoreOp>(argument, b.make<LLVM::GEPOp>(buffer.getType(), type, buffer,
+                                                        ArrayRef<LLVM::GEPArg>{0, int32_t(index)}));
+  b.call("vprintf", b.getI32Type(), {format, buffer});
+}
+
+void lower(KernelLowering &b, PrintOp op) {
+  Value tile = op.getValue();
+  Layout layout = tile ? getLayoutOrUniform(tile) : Layout::deal(1, b.options.numWarps, {});
+  ArrayRef<int64_t> shape = tile ? getShape(tile.getType()) : ArrayRef<int64_t>();
+  std::string start = "pid (%d, %d, %d) ";
+  if (tile)
+    start += "idx (" + llvm::join(SmallVector<StringRef>(shape.size(), "%d"), ", ") + ") ";
+
+  b.when(b.areClear(layout.replicatedBits()), [&] {
+    Value prefix = b.string(op.getPrefix()), format, buffer;
+    for (unsigned reg = 0; reg < layout.numRegisters(); ++reg) {
+      Registers arguments = {b.programId(0), b.programId(1), b.programId(2)};
+      for (unsigned axis = 0; axis < shape.size(); ++axis) {
+        Bits own = layout::extractBits(layout.indexOf(reg), layout::getAxisBits(shape, axis));
+        arguments.push_back(b.add(b.getThreadCoordinate(layout, shape, axis), b.i32(own)));
+      }
+      arguments.push_back(prefix);
+      std::string end;
+      if (tile)
+        std::tie(arguments.emplace_back(), end) = promote(b, op, b.get(tile)[reg]);
+      if (!format)
+        format = b.string(start + "%s" + end + "\n");
+      callPrintf(b, format, arguments, buffer);
+    }
+  });
+}
+
+} // namespace ridge::gpu

@@ -1,0 +1,157 @@
+// `wgmma`, as inline PTX: NVVM's op cannot take its lhs from registers.
+
+#include "lib/gpu/lowering/SharedMemory.h"
+#include "lib/gpu/planning/DotPlan.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+/// A descriptor counts bytes in units of 16, in fields of 14 bits.
+static constexpr unsigned kDescriptorUnit = 16;
+static constexpr uint64_t kDescriptorFieldMask = 0x3fff;
+static constexpr unsigned kLeadingOffsetShift = 16;
+static constexpr unsigned kStrideOffsetShift = 32;
+static constexpr unsigned kSwizzleShift = 62;
+/// A swizzle pattern has this many rows.
+static constexpr unsigned kPatternRows = 8;
+
+namespace {
+
+/// An operand in panels, as layout::getPanelPlacement has them, and its matrix descriptors.
+class Panels {
+public:
+  /// `groups` maps a thread's number to the index at which its warp group's part starts.
+  Panels(KernelLowering &b, Value window, unsigned depthAxis, const BitMatrix &groups)
+      : b(b), placement(getWindow(window).getPlacement().getMatrix()) {
+    RankedTensorType tile = getWindow(window).getType().getTile();
+    elementBytes = getElementBytes(tile);
+    Bits depth = layout::getAxisBits(tile.getShape(), depthAxis);
+    Bits other = layout::getAxisBits(tile.getShape(), 1 - depthAxis);
+    isTransposed = placement.apply(layout::lowestBit(depth)) != 1;
+    Bits fast = isTransposed ? other : depth, slow = isTransposed ? depth : other;
+
+    uint64_t patternBytes = getBytes(layout::depositBits(kPatternRows, slow));
+    uint64_t panelBytes = patternBytes / kPatternRows;
+    uint64_t nextPanel = getBytes(layout::depositBits(panelBytes / elementBytes, fast));
+    // The modes 1, 2 and 3 stand for panels of 128, 64 and 32 bytes.
+    uint64_t mode = 1 + llvm::Log2_64(layout::kBankRowBytes / panelBytes);
+    uint64_t fields = mode << kSwizzleShift | patternBytes / kDescriptorUnit << kStrideOffsetShift |
+                      (isTransposed ? nextPanel / kDescriptorUnit : 1) << kLeadingOffsetShift;
+
+    Value address = b.make<LLVM::PtrToIntOp>(b.getI32Type(), SharedTile(b, window).getStart());
+    address = b.add(address,
+                    b.applyToWarp(groups.transform([&](Bits index) { return getBytes(index); })));
+    start = b.mask(b.make<LLVM::LShrOp>(address, b.i32(llvm::Log2_32(kDescriptorUnit))),
+                   kDescriptorFieldMask);
+    low = fields & UINT32_MAX;
+    high = b.i32(fields >> 32);
+  }
+
+  /// The descriptor of the matrix whose first element has this index.
+  Value getDescriptor(Bits index) {
+    Value first = b.add(start, b.i32(low + getBytes(index) / kDescriptorUnit));
+    return b.joinWords(first, high);
+  }
+
+  /// Whether the depth is the slow axis in memory.
+  bool isTransposed;
+
+private:
+  uint64_t getBytes(Bits index) const { return placement.apply(index) * elementBytes; }
+
+  KernelLowering &b;
+  BitMatrix placement;
+  unsigned elementBytes;
+  Value start, high;
+  uint32_t low;
+};
+
+} // namespace
+
+static std::string getOpcode(Type element, int64_t columns) {
+  StringRef types = element.isInteger() ? "s32.s8.s8"
+                    : element.isF16()   ? "f32.f16.f16"
+                    : element.isBF16()  ? "f32.bf16.bf16"
+                                        : "f32.tf32.tf32";
+  return llvm::formatv("wgmma.mma_async.sync.aligned.m{0}n{1}k{2}.{3}", kGroupRows, columns,
+                       kFragmentDepthBytes / getElementBytes(element), types);
+}
+
+/// Emits `text`, whose first operands are `sums`, which it updates in place, and then `inputs`.
+static Registers updateInPlace(ThreadBuilder &b, const Twine &text, ArrayRef<Value> sums,
+                               ArrayRef<Value> inputs, bool readsSums = true) {
+  SmallVector<std::string> constraints(sums.size(),
+                                       std::string("=") + getConstraint(sums[0].getType()));
+  Registers operands(inputs);
+  for (Value input : inputs)
+    constraints.emplace_back(1, getConstraint(input.getType()));
+  for (size_t number = 0; readsSums && number < sums.size(); ++number) {
+    constraints.push_back(std::to_string(number));
+    operands.push_back(sums[number]);
+  }
+  return b.ptx(text, llvm::join(constraints, ","), ValueRange(sums).getTypes(), operands);
+}
+
+void lower(KernelLowering &b, GroupMmaOp op) {
+  RankedTensorType rhsTile = op.getRhs().getType().getTile();
+  Type element = rhsTile.getElementType();
+  unsigned bytes = getElementBytes(element);
+  DotShape shape(op.getType().getShape(), rhsTile.getDimSize(0));
+  Layout sum = getLayout(op);
+  int64_t columns = getGroupColumns(shape, sum), step = kFragmentDepthBytes / bytes;
+  FragmentBits bits(shape, sum, getNaturalDepthLanes(bytes), step);
+  for (Bits bit = kFragmentColumns; bit < columns; bit *= 2)
+    bits.sum.append(bit);
+
+  auto getGroups = [&](auto getIndex) {
+    return BitMatrix::of(sum.threads().size(), [&](Bits threadBit) {
+      bool isWithinGroup = threadBit < kWarpsPerGroup * layout::kWarpSize;
+      return isWithinGroup ? 0 : (shape.*getIndex)(sum.threads().apply(threadBit), 0);
+    });
+  };
+  Panels rhs(b, op.getRhs(), 0, getGroups(&DotShape::rhsIndex));
+  std::optional<Panels> lhs;
+  // All registers are packed ahead of the fence, which orders them before the instructions.
+  DenseMap<Bits, Registers> lhsWords;
+  if (getWindow(op.getLhs())) {
+    lhs.emplace(b, op.getLhs(), 1, getGroups(&DotShape::lhsIndex));
+  } else {
+    forEachGroup(getLayout(op.getLhs()), bits.lhs, [&](Bits first, ArrayRef<unsigned> numbers) {
+      lhsWords[first] = b.pack(pick(b.get(op.getLhs()), numbers));
+    });
+  }
+
+  std::string modifiers = element.isInteger() ? "" : ", 1, 1";
+  if (bytes == 2)
+    modifiers += (lhs ? llvm::formatv(", {0:d}", lhs->isTransposed).str() : "") +
+                 llvm::formatv(", {0:d}", rhs.isTransposed).str();
+
+  Registers sums(b.get(op.getAccumulator()));
+  bool startsAtZero = llvm::all_equal(sums) && sums.front() == b.zero(sums.front().getType());
+  b.make<NVVM::WgmmaFenceAlignedOp>();
+  for (Bits k = 0; k < shape.depth; k += step) {
+    forEachGroup(sum, bits.sum, [&](Bits first, ArrayRef<unsigned> numbers) {
+      Bits row = shape.lhsIndex(first, k);
+      Registers inputs = lhs ? Registers{lhs->getDescriptor(row)} : lhsWords[row];
+      unsigned count = numbers.size();
+      std::string lhsText =
+          lhs ? "$" + std::to_string(count) : formatOperandList(count, inputs.size());
+      inputs.push_back(rhs.getDescriptor(shape.rhsIndex(first, k)));
+      bool readsSums = k > 0 || !startsAtZero;
+      std::string text = llvm::formatv("{0} {1}, {2}, ${3}, {4:d}{5};", getOpcode(element, columns),
+                                       formatOperandList(0, count), lhsText,
+                                       count + inputs.size() - 1, readsSums, modifiers);
+      put(sums, numbers, updateInPlace(b, text, pick(sums, numbers), inputs, readsSums));
+    });
+  }
+  b.make<NVVM::WgmmaGroupSyncAlignedOp>();
+  b.set(op, sums);
+}
+
+void lower(KernelLowering &b, GroupWaitOp op) {
+  b.set(op, updateInPlace(b, "wgmma.wait_group.sync.aligned " + Twine(op.getPending()) + ";",
+                          b.get(op.getValue()), {}));
+}
+
+} // namespace ridge::gpu

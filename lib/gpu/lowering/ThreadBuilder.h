@@ -1,0 +1,119 @@
+// Builds the code of one thread in the LLVM and NVVM dialects.
+
+#pragma once
+
+#include "lib/gpu/lowering/Registers.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+namespace ridge::gpu {
+
+inline constexpr unsigned kGlobalSpace = 1;
+inline constexpr unsigned kSharedSpace = 3;
+
+/// The LLVM type of an element of `type`, a scalar or a tile.
+mlir::Type getRegisterType(mlir::Type type);
+
+/// The words that ThreadBuilder::pack makes of some elements.
+struct WordShape {
+  WordShape(unsigned elements, unsigned elementBytes);
+
+  unsigned bits, count;
+};
+
+/// The helpers fold what is plainly constant, which most of an address is.
+class ThreadBuilder : public mlir::ImplicitLocOpBuilder {
+public:
+  using Value = mlir::Value;
+  using ValueRange = mlir::ValueRange;
+  using Type = mlir::Type;
+
+  /// `function` must have an entry block.
+  ThreadBuilder(mlir::LLVM::LLVMFuncOp function, int numWarps);
+
+  template <typename Op, typename... Arguments>
+  Op make(Arguments &&...arguments) {
+    return Op::create(*this, getLoc(), std::forward<Arguments>(arguments)...);
+  }
+
+  Value constant(mlir::TypedAttr value);
+  Value integer(Type type, int64_t value);
+  Value i32(int64_t value) { return integer(getI32Type(), value); }
+  Value zero(Type type);
+
+  Value add(Value a, Value b);
+  Value subtract(Value a, Value b);
+  Value multiply(Value a, int64_t factor);
+  Value mask(Value a, int64_t bits);
+  Value flip(Value a, int64_t bits);
+  Value signExtend(Value a, Type type);
+  Value compare(mlir::LLVM::ICmpPredicate predicate, Value a, Value b);
+  Value select(Value condition, Value a, Value b);
+  /// A null condition is true, here and wherever one is taken.
+  Value both(Value a, Value b);
+  /// `pointer` moved by a number of elements of type `element`, or of bytes.
+  Value advance(Value pointer, Value offset, Type element = {});
+
+  Value programId(unsigned axis);
+  Value numPrograms(unsigned axis);
+  /// The image of this thread's number.
+  Value applyToThread(const BitMatrix &matrix);
+  /// The same for a matrix that ignores the lane, in a form that tells ptxas so.
+  Value applyToWarp(const BitMatrix &matrix);
+  /// Whether all of `bits` are clear in this thread's number.
+  Value areClear(Bits bits);
+  /// This thread's share of the coordinate along `axis`; a register adds its own.
+  Value getThreadCoordinate(const Layout &layout, llvm::ArrayRef<int64_t> shape, unsigned axis);
+
+  /// Packs elements as they would lie in memory. Each *word* is an integer of 32 bits, or of 64 for
+  /// such elements, or as wide as all the elements together if that is less.
+  Registers pack(llvm::ArrayRef<Value> elements);
+  Registers unpack(llvm::ArrayRef<Value> words, Type element);
+  Value joinWords(Value low, Value high) { return packWord({low, high}); }
+  Value bitcast(Value value, Type type);
+  /// The fields of a struct, or else the value itself.
+  Registers getFields(Value value);
+
+  /// The value that another lane has. `lane` is its number, or for a butterfly the bits that
+  /// differ.
+  Value shuffle(Value value, Value lane, mlir::NVVM::ShflKind kind);
+  void barrier();
+
+  /// Inline PTX, with LLVM's `$n` operands and constraints.
+  Registers ptx(const llvm::Twine &text, llvm::StringRef constraints, mlir::TypeRange results,
+                ValueRange operands, bool hasEffects = true);
+  /// Calls an external function, which it declares.
+  Value call(llvm::StringRef name, Type result, ValueRange arguments);
+  /// A generic pointer to a constant, terminated string.
+  Value string(llvm::StringRef text);
+  /// The start of dynamic shared memory.
+  Value sharedMemory();
+  /// Memory for one value of `type`, made once however often the code runs.
+  Value allocateLocal(Type type);
+
+  mlir::Block *appendBlock(mlir::TypeRange arguments = {});
+  /// Gives the values of `body`, run only if `condition` holds, and else `otherwise`.
+  Registers when(Value condition, ValueRange otherwise, llvm::function_ref<Registers()> body);
+  void when(Value condition, llvm::function_ref<void()> body);
+
+private:
+  /// Builds at the start of the function, where a value is available everywhere.
+  mlir::OpBuilder atEntry();
+  Value apply(const BitMatrix &matrix, Value number);
+  Value packWord(llvm::ArrayRef<Value> elements);
+
+  mlir::LLVM::LLVMFuncOp function;
+  mlir::ModuleOp module;
+  /// The number of this thread, and of the first in its warp.
+  Value thread, warpLeader;
+  llvm::DenseMap<mlir::Attribute, Value> constants;
+};
+
+/// The constraint for a register that holds `type` in inline PTX.
+char getConstraint(mlir::Type type);
+
+/// `{$first, $first+1, ...}`.
+std::string formatOperandList(unsigned first, unsigned count);
+
+} // namespace ridge::gpu

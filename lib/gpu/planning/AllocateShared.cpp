@@ -1,0 +1,116 @@
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/Exchange.h"
+#include "lib/gpu/planning/Liveness.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+#define GEN_PASS_DEF_ALLOCATESHARED
+#include "lib/gpu/Passes.h.inc"
+
+/// An exchange may always have this much for each thread, which leaves occupancy to the registers,
+/// but no more in all than any card gives without being asked.
+static constexpr int64_t kScratchBytesPerThread = 64;
+static constexpr int64_t kMaxOwnScratchBytes = 32 * 1024;
+/// A scratch area up to this size is kept from the next exchange, which then needs no barrier
+/// first.
+static constexpr int64_t kSmallScratchBytes = 1024;
+
+namespace {
+
+class Allocator {
+public:
+  explicit Allocator(func::FuncOp kernel) : kernel(kernel), timeline(kernel) {}
+
+  /// Returns the bytes used.
+  int64_t run() {
+    placeBuffers();
+    placeScratch();
+    return peak;
+  }
+
+private:
+  struct Area {
+    Timeline::Interval life;
+    int64_t begin, end;
+  };
+
+  int64_t findRoom(Timeline::Interval life, int64_t bytes, int64_t alignment) const {
+    int64_t offset = 0;
+    for (const Area &area : areas)
+      if (area.life.overlaps(life) && area.begin < offset + bytes && offset < area.end)
+        offset = llvm::alignTo(area.end, alignment);
+    return offset;
+  }
+
+  int64_t place(Timeline::Interval life, int64_t bytes, int64_t alignment) {
+    int64_t offset = findRoom(life, bytes, alignment);
+    areas.insert(
+        llvm::partition_point(areas, [&](const Area &area) { return area.begin < offset; }),
+        {life, offset, offset + bytes});
+    peak = std::max(peak, offset + bytes);
+    return offset;
+  }
+
+  void placeBuffers() {
+    SmallVector<AllocOp> buffers;
+    kernel.walk([&](AllocOp buffer) { buffers.push_back(buffer); });
+    llvm::stable_sort(buffers, [](AllocOp a, AllocOp b) { return a.getBytes() > b.getBytes(); });
+    for (AllocOp buffer : buffers)
+      buffer.setOffset(place(timeline.of(buffer.getResult(), llvm::IsaPred<WindowOp>),
+                             buffer.getBytes(), buffer.getAlignment()));
+  }
+
+  /// The most that an exchange during `life` should take.
+  int64_t getBudget(Timeline::Interval life, int64_t threads) const {
+    int64_t budget = std::min(threads * kScratchBytesPerThread, kMaxOwnScratchBytes);
+    while (findRoom(life, 2 * budget, layout::kMaxVectorBytes) + 2 * budget <= peak)
+      budget *= 2;
+    return budget;
+  }
+
+  void placeScratch() {
+    SmallVector<std::pair<Operation *, Exchange>, 0> exchanges;
+    kernel.walk([&](Operation *op) {
+      if (std::optional<Exchange> exchange = Exchange::of(op))
+        exchanges.emplace_back(op, *exchange);
+    });
+    for (size_t i = 0; i < exchanges.size(); ++i) {
+      auto &[op, exchange] = exchanges[i];
+      Timeline::Interval life = timeline.of(op);
+      int64_t budget = getBudget(life, exchange.from.threads().size());
+      int64_t bytes = exchange.getBytes(exchange.getPieceBits(budget));
+      if (i + 1 < exchanges.size() && isSmall(exchange) && isSmall(exchanges[i + 1].second))
+        life.last = timeline.of(exchanges[i + 1].first).last;
+      int64_t offset = place(
+          life, bytes, std::min<int64_t>(std::bit_floor<uint64_t>(bytes), layout::kBankRowBytes));
+      op->setDiscardableAttr(kScratchAttrName, ScratchAttr::get(op->getContext(), offset, bytes));
+    }
+  }
+
+  static bool isSmall(const Exchange &exchange) {
+    return exchange.getBytes(0) <= kSmallScratchBytes;
+  }
+
+  func::FuncOp kernel;
+  Timeline timeline;
+  /// By their offsets.
+  SmallVector<Area> areas;
+  int64_t peak = 0;
+};
+
+struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
+  void runOnOperation() override {
+    if (failed(checkLayouts(getOperation())))
+      return signalPassFailure();
+    int64_t bytes = 0;
+    for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>())
+      bytes = std::max(bytes, Allocator(kernel).run());
+    getOperation()->setDiscardableAttr(GpuDialect::SharedBytesAttrHelper::getNameStr(),
+                                       Builder(&getContext()).getI64IntegerAttr(bytes));
+  }
+};
+
+} // namespace
+} // namespace ridge::gpu

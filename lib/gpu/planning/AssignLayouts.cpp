@@ -1,0 +1,148 @@
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/LayoutSolver.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+#define GEN_PASS_DEF_ASSIGNLAYOUTS
+#include "lib/gpu/Passes.h.inc"
+
+namespace {
+
+/// Writes the solver's choices into the types, and supplies each op with operands in its layout.
+class LayoutWriter {
+public:
+  LayoutWriter(func::FuncOp kernel, const CompileOptions &options)
+      : kernel(kernel), numWarps(options.numWarps), solver(kernel, options) {}
+
+  void run() {
+    SmallVector<Operation *> ops;
+    kernel.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : ops) {
+      if (std::optional<Layout> layout = solver.get(op))
+        setTypes(op, *layout);
+      else
+        setCarriedTypes(op);
+    }
+    for (Operation *op : ops) {
+      if (std::optional<Layout> layout = solver.get(op))
+        supplyOperands(op, *layout);
+      else
+        supplyEdges(op);
+    }
+    for (Operation *op : llvm::reverse(ops))
+      if (solver.isFlexible(op))
+        op->erase();
+  }
+
+private:
+  static void setType(Value value, const Layout &layout) {
+    value.setType(withLayout(value.getType(), layout));
+  }
+
+  void setTypes(Operation *op, const Layout &layout) {
+    for (Value result : op->getResults())
+      if (needsLayout(result.getType()))
+        setType(result, getResultLayout(op, layout));
+    if (isa<LoadOp, StoreOp>(op)) {
+      const Coalescing &access = *solver.getCoalescing(op);
+      op->setDiscardableAttr(kVectorAttrName, access.getVector(layout));
+      access.remarkIfNarrow();
+    }
+  }
+
+  void setCarriedTypes(Operation *op) {
+    for (const TileEdge &edge : getTileEdges(op))
+      for (Value value : edge.inputs)
+        setType(value, solver.get(value));
+  }
+
+  void supplyOperands(Operation *op, const Layout &layout) {
+    for (OpOperand &operand : op->getOpOperands()) {
+      if (!takesAnyLayout(operand))
+        supply(operand, layout);
+      else if (solver.isFlexible(operand.get()))
+        supply(operand, getDefaultLayout(operand.get().getType(), numWarps));
+    }
+  }
+
+  void supplyEdges(Operation *op) {
+    for (auto [operand, inputs] : getTileEdges(op))
+      supply(*operand, getLayout(inputs.front()));
+  }
+
+  void supply(OpOperand &operand, const Layout &layout) {
+    if (needsLayout(operand.get().getType()))
+      operand.set(materialise(operand.get(), layout));
+  }
+
+  /// `value` in `layout`. It is made right after `value`, and so outside any loop that uses it.
+  Value materialise(Value value, const Layout &layout) {
+    Type type = withLayout(value.getType(), layout);
+    if (value.getType() == type && !solver.isFlexible(value))
+      return value;
+    if (Value known = versions.lookup({value, type}))
+      return known;
+    Value version = solver.isFlexible(value) ? recompute(value.getDefiningOp(), type, layout)
+                                             : convert(value, type);
+    versions[{value, type}] = version;
+    return version;
+  }
+
+  static Value convert(Value value, Type type) {
+    OpBuilder builder(value.getContext());
+    builder.setInsertionPointAfterValue(value);
+    return ConvertOp::create(builder, value.getLoc(), type, value);
+  }
+
+  Value recompute(Operation *op, Type type, const Layout &layout) {
+    Operation *copy = OpBuilder(op).clone(*op);
+    copy->getResult(0).setType(type);
+    if (auto constant = dyn_cast<arith::ConstantOp>(copy))
+      constant.setValueAttr(
+          cast<DenseElementsAttr>(constant.getValue()).reshape(cast<ShapedType>(type)));
+    for (OpOperand &operand : copy->getOpOperands())
+      supply(operand, getOperandLayout(op, layout));
+    return copy->getResult(0);
+  }
+
+  func::FuncOp kernel;
+  int numWarps;
+  LayoutSolver solver;
+  DenseMap<std::pair<Value, Type>, Value> versions;
+};
+
+/// Refuses what hand-written IR may hold but no kernel does.
+WalkResult checkSupported(Operation *op) {
+  auto refuse = [&](const Twine &what) -> WalkResult {
+    return emitError(op->getLoc(), "the GPU back end cannot compile " + what);
+  };
+  if (auto kernel = dyn_cast<func::FuncOp>(op)) {
+    if (!kernel.getBody().hasOneBlock() || kernel.getNumResults() != 0 ||
+        llvm::any_of(kernel.getArgumentTypes(), needsLayout))
+      return refuse("this function: a kernel has one block, takes scalars and returns nothing");
+  }
+  if (op->getNumRegions() > 0 &&
+      !isa<func::FuncOp, scf::ForOp, scf::IfOp, scf::WhileOp, ReduceOp, ScanOp>(op))
+    return refuse("'" + op->getName().getStringRef() + "'");
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    if (needsLayout(constant.getType()) && !isa<SplatElementsAttr>(constant.getValue()))
+      return refuse("a constant tile whose elements differ");
+  for (Type type : op->getResultTypes())
+    if (isa<ShapedType>(type) && (!hasTileShape(type) || hasLayout(type)))
+      return refuse("a result that is not a plain tile, or has a layout already");
+  return WalkResult::advance();
+}
+
+struct AssignLayouts : impl::AssignLayoutsBase<AssignLayouts> {
+  void runOnOperation() override {
+    if (getOperation().walk(checkSupported).wasInterrupted())
+      return signalPassFailure();
+    CompileOptions options = getOptions(getOperation());
+    LayoutWriter(getOperation(), options).run();
+  }
+};
+
+} // namespace
+} // namespace ridge::gpu

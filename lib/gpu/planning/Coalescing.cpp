@@ -1,0 +1,133 @@
+#include "lib/gpu/planning/Coalescing.h"
+
+#include "lib/analysis/PointerOrigins.h"
+#include "lib/gpu/planning/DotPlan.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+/// The memory system moves whole sectors, so a longer run gains little.
+static constexpr int64_t kSectorBytes = 32;
+
+Coalescing::Coalescing(Operation *op, const AxisAnalysis &analysis, const CompileOptions &options)
+    : op(op), access(*Access::of(op)) {
+  chooseAxis(analysis, options);
+  best = choosePreferred(options);
+}
+
+void Coalescing::chooseAxis(const AxisAnalysis &analysis, const CompileOptions &options) {
+  for (auto [candidate, size] : llvm::enumerate(access.shape())) {
+    AccessRuns along = analysis.getRuns(access, candidate);
+    if (size > 1 && along.contiguous >= runs.contiguous)
+      std::tie(axis, runs) = std::tie(candidate, along);
+  }
+  if (!isa<LoadOp, StoreOp>(op) || !options.isEnabled("vectorise")) {
+    runs = {.contiguous = runs.contiguous, .aligned = runs.contiguous};
+    runs.uniformlyMasked = runs.contiguous;
+    return;
+  }
+
+  // A bound cuts at most one vector of each row, which can be dealt with apart. A mask may cut any.
+  int64_t uniform = runs.uniformlyMasked;
+  if (options.isEnabled("split-edges"))
+    uniform = access.mask ? analysis.get(access.mask, axis).constancy : runs.aligned;
+  length = std::min<int64_t>(
+      {runs.aligned, uniform, layout::kMaxVectorBytes / getElementBytes(access.type)});
+}
+
+/// The operand of a dot that `op` loads, if it does no more than that.
+static OpOperand *getDotOperand(Operation *op) {
+  while (op->hasOneUse() && isa<PermuteOp, ReshapeOp>(*op->user_begin()))
+    op = *op->user_begin();
+  for (OpOperand &use : op->getUses())
+    if (isa<DotOp>(use.getOwner()) && use.getOperandNumber() < 2)
+      return &use;
+  return nullptr;
+}
+
+/// `wgmma` transposes only 16-bit operands. Words can be transposed on their way to shared memory:
+/// a warp copies four sectors at a time, from consecutive depths, and so meets each bank once.
+static std::optional<Layout> getTransposingLayout(OpOperand &operand, unsigned fastAxis,
+                                                  const CompileOptions &options) {
+  auto dot = cast<DotOp>(operand.getOwner());
+  if (chooseInstruction(dot, options) != DotInstruction::GroupMma ||
+      getElementBytes(operand.get().getType()) != layout::kWordBytes)
+    return std::nullopt;
+  Unpermuted loaded(operand.get());
+  ArrayRef<int64_t> shape = getShape(operand.get().getType());
+  Bits depth = loaded.toSource.apply(layout::getAxisBits(shape, 1 - operand.getOperandNumber()));
+  Bits fast = layout::getAxisBits(getShape(loaded.source.getType()), fastAxis);
+  if (fast & depth)
+    return std::nullopt;
+
+  Bits sector = layout::depositBits(kSectorBytes / layout::kWordBytes - 1, fast);
+  auto bits = layout::splitBits(sector);
+  bits.append(layout::splitBits(depth));
+  bits.append(layout::splitBits(fast & ~sector));
+  return Layout::deal(loaded.toSource.size(), options.numWarps, bits);
+}
+
+Layout Coalescing::choosePreferred(const CompileOptions &options) {
+  int64_t perThread = llvm::product_of(access.shape()) / (options.numWarps * layout::kWarpSize);
+  OpOperand *operand = isa<LoadOp>(op) ? getDotOperand(op) : nullptr;
+  if (!operand)
+    return Layout::blocked(access.shape(), options.numWarps, axis,
+                           std::clamp<int64_t>(perThread, 1, length));
+  if (std::optional<Layout> transposing = getTransposingLayout(*operand, axis, options))
+    return *transposing;
+  // It only passes through to shared memory, so wide copies matter more than busy threads.
+  return Layout::blocked(access.shape(), options.numWarps, axis, length);
+}
+
+VectorAttr Coalescing::getVector(const Layout &layout) const {
+  Bits held = layout::extractBits(layout.registerBits(), layout::getAxisBits(access.shape(), axis));
+  int64_t vector = std::min<int64_t>(length, 1 << std::countr_one(held));
+  return VectorAttr::get(op->getContext(), axis, vector, std::min(vector, runs.uniformlyMasked));
+}
+
+int64_t Coalescing::getWarpRun(const Layout &layout) const {
+  Bits bits = layout::getAxisBits(access.shape(), axis);
+  Bits held = layout::extractBits(layout.registerBits(), bits);
+  Bits threadRun = (1U << std::countr_one(held)) - 1;
+  Bits warpRun = threadRun | layout::extractBits(layout.lanes().support(), bits);
+  return std::min({int64_t{1} << std::countr_one(warpRun), runs.contiguous,
+                   kSectorBytes / getElementBytes(access.type)});
+}
+
+bool Coalescing::accepts(const Layout &layout) const {
+  // Replicas load a small tile, such as a bias, from the cache for less than a conversion costs.
+  bool isSmall = layout.size() < layout.threads().size();
+  if (isSmall || (isa<LoadOp>(op) && layout.replicatedBits() != 0))
+    return true;
+  return getVector(layout).getLength() >= getVector(preferred()).getLength() &&
+         getWarpRun(layout) >= getWarpRun(preferred());
+}
+
+/// " through 'x'", if one named parameter is the origin of `address`.
+static std::string describeOrigin(Operation *op, Value address) {
+  llvm::SmallBitVector origins = getOrigins(address);
+  if (origins.count() != 1)
+    return "";
+  auto kernel = op->getParentOfType<func::FuncOp>();
+  auto name = kernel.getArgument(origins.find_first()).getLoc()->findInstanceOf<NameLoc>();
+  return name ? " through '" + name.getName().str() + "'" : "";
+}
+
+void Coalescing::remarkIfNarrow() const {
+  int64_t bytes = getElementBytes(access.type);
+  int64_t possible = std::min<int64_t>(
+      {runs.contiguous, layout::kMaxVectorBytes / bytes, preferred().numRegisters()});
+  bool isMisaligned = runs.aligned < possible;
+  if (!isMisaligned && (length >= possible || runs.uniformlyMasked >= possible))
+    return;
+  emitRemark(op->getLoc()) << "this " << op->getName().stripDialect()
+                           << describeOrigin(op, access.base) << " moves " << length * bytes
+                           << " bytes at a time, not " << possible * bytes << ": "
+                           << (isMisaligned ? "its rows are not known to be aligned; make the "
+                                              "pointer, strides and offsets multiples of 16"
+                                            : "its mask may differ between neighbours; write the "
+                                              "mask as a bound on the index");
+}
+
+} // namespace ridge::gpu

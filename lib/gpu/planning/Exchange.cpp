@@ -1,0 +1,100 @@
+#include "lib/gpu/planning/Exchange.h"
+
+#include "lib/gpu/Passes.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+/// One load fetches four partial results, which is cheaper than two shuffles.
+static constexpr size_t kPartialRegisterBits = 2;
+
+Exchange::Exchange(const Layout &from, const Layout &to, TypeRange tiles)
+    : from(from), to(to), elementBytes(llvm::map_range(tiles, getElementBytes)),
+      separableBits(from.registerBits() & to.registerBits()) {}
+
+int64_t Exchange::getOffset(Bits pieceBits, unsigned tile) const {
+  int64_t offset = 0;
+  for (unsigned bytes : ArrayRef(elementBytes).take_front(tile))
+    offset +=
+        llvm::alignTo((from.size() >> std::popcount(pieceBits)) * bytes, layout::kMaxVectorBytes);
+  return offset;
+}
+
+Bits Exchange::getPieceBits(int64_t budget) const {
+  Bits pieceBits = 0;
+  while (getBytes(pieceBits) > budget && pieceBits != separableBits)
+    pieceBits |= std::bit_floor(separableBits & ~pieceBits);
+  return pieceBits;
+}
+
+bool isShuffle(const Layout &from, const Layout &to) {
+  return from.warps() == to.warps() && from.registerBits() == to.registerBits();
+}
+
+Layout getLayoutOrUniform(Value value) {
+  if (hasLayout(value.getType()))
+    return getLayout(value);
+  return Layout::deal(1, getOptions(value.getParentRegion()->getParentOp()).numWarps, {});
+}
+
+static Bits getAxisBits(Value tile, unsigned axis) {
+  return layout::getAxisBits(getShape(tile.getType()), axis);
+}
+
+ReductionSteps::ReductionSteps(ReduceOp op)
+    : partial(getLayout(op.getSources().front())), gathered(partial) {
+  Bits axis = getAxisBits(op.getSources().front(), op.getAxis());
+  withinWarp = axis & ~partial.warps().support();
+  acrossWarps = layout::extractBits(axis, ~withinWarp);
+  partial = partial.without(withinWarp);
+
+  // Lanes that have nothing of their own share the work where there are many warps.
+  auto forLanes = layout::splitBits(acrossWarps);
+  SmallVector<Bits> threads(partial.threads().columns());
+  for (auto [position, column] : llvm::enumerate(threads)) {
+    if (column & acrossWarps)
+      column = 0;
+    else if (column == 0 && position < layout::kLaneBits && forLanes.size() > kPartialRegisterBits)
+      column = forLanes.pop_back_val();
+  }
+  gathered = Layout(partial.size(), BitMatrix(threads));
+}
+
+static std::optional<Exchange> getScanExchange(ScanOp op) {
+  Layout source = getLayout(op.getSources().front());
+  Bits axis = getAxisBits(op.getSources().front(), op.getAxis());
+  Bits firstWarpBit = layout::lowestBit(axis & source.warps().support());
+  if (firstWarpBit == 0)
+    return std::nullopt;
+  Layout totals = source.without(axis & (firstWarpBit - 1));
+  return Exchange(totals, totals, op.getResultTypes());
+}
+
+std::optional<Exchange> Exchange::of(Operation *op) {
+  if (auto convert = dyn_cast<ConvertOp>(op)) {
+    Layout from = getLayout(convert.getSource()), to = getLayout(convert);
+    if (!isShuffle(from, to))
+      return Exchange(from, to, op->getResultTypes());
+  } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    ReductionSteps steps(reduce);
+    if (steps.acrossWarps != 0)
+      return Exchange(steps.partial, steps.gathered, op->getResultTypes());
+  } else if (auto scan = dyn_cast<ScanOp>(op)) {
+    return getScanExchange(scan);
+  } else if (auto gather = dyn_cast<GatherOp>(op)) {
+    // Any element may be wanted at any time, so the whole source has to be there.
+    Layout source = getLayout(gather.getSource());
+    Exchange whole(source, source, op->getResultTypes());
+    whole.separableBits = 0;
+    return whole;
+  } else if (isa<AtomicRMWOp, AtomicCASOp>(op) && !op->use_empty()) {
+    // Only owners learn the old values.
+    Layout result = getLayoutOrUniform(op->getResult(0));
+    if (result.replicatedBits() != 0)
+      return Exchange(result, result, op->getResultTypes());
+  }
+  return std::nullopt;
+}
+
+} // namespace ridge::gpu

@@ -1,0 +1,47 @@
+// What the threads must pass to each other for an op. Allocation and lowering both read it here.
+
+#pragma once
+
+#include "dialect/gpu/Ops.h"
+
+namespace ridge::gpu {
+
+/// A trip through shared memory of one or more tiles, from one layout to another.
+struct Exchange {
+  /// Nothing if `op` needs no shared memory of its own. For a scan it is the first and largest.
+  static std::optional<Exchange> of(mlir::Operation *op);
+
+  Layout from, to;
+  /// The size of an element of each tile.
+  llvm::SmallVector<unsigned, 2> elementBytes;
+  /// Bits that are register bits at both ends. The tiles can go in pieces that differ in them.
+  Bits separableBits;
+
+  Exchange(const Layout &from, const Layout &to, mlir::TypeRange tiles);
+
+  /// The fewest bits to cut along so that a piece fits in `budget` bytes; else all that there are.
+  Bits getPieceBits(int64_t budget) const;
+  /// Where one piece of tile number `tile` starts; for one past the last, the size of the piece.
+  int64_t getOffset(Bits pieceBits, unsigned tile) const;
+  int64_t getBytes(Bits pieceBits) const { return getOffset(pieceBits, elementBytes.size()); }
+};
+
+/// Whether a conversion only makes lanes of one warp trade places.
+bool isShuffle(const Layout &from, const Layout &to);
+
+/// The layout of a tile; for a scalar, the one in which every thread has it.
+Layout getLayoutOrUniform(mlir::Value value);
+
+/// A reduction has two steps if warps share the axis. Each warp first reduces what it holds. The
+/// warps then exchange these partial results, and each reduces them all.
+struct ReductionSteps {
+  explicit ReductionSteps(ReduceOp op);
+
+  /// The bits of the source's index that the first step removes.
+  Bits withinWarp;
+  /// The layouts of the partial results before and after the exchange, and their bits on the axis.
+  Layout partial, gathered;
+  Bits acrossWarps;
+};
+
+} // namespace ridge::gpu

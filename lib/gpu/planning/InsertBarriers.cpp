@@ -1,0 +1,171 @@
+#include "lib/analysis/Access.h"
+#include "lib/analysis/PointerOrigins.h"
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/Exchange.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+#define GEN_PASS_DEF_INSERTBARRIERS
+#include "lib/gpu/Passes.h.inc"
+
+namespace {
+
+/// A read or a write of a range of shared memory, or of global memory through some parameters.
+struct Touch {
+  bool isWrite = false;
+  int64_t begin = 0, end = 0;
+  llvm::SmallBitVector origins;
+  /// Set for a global access in which only one warp touches each element.
+  Value privateAddress;
+
+  bool conflictsWith(const Touch &other) const {
+    if (begin < other.end && other.begin < end)
+      return isWrite || other.isWrite;
+    return isWrite != other.isWrite && origins.anyCommon(other.origins) &&
+           (!privateAddress || privateAddress != other.privateAddress);
+  }
+
+  bool operator==(const Touch &) const = default;
+};
+
+using Touches = SmallVector<Touch, 4>;
+
+/// What an op does to memory that other threads use too.
+struct Effects {
+  /// Must not conflict with what came before.
+  Touches starts;
+  /// Whether the op has a barrier of its own, between the two.
+  bool synchronises = false;
+  /// What later ops must not conflict with.
+  Touches leaves;
+};
+
+Touch touchBuffer(Value buffer, bool isWrite) {
+  auto alloc = buffer.getDefiningOp<AllocOp>();
+  int64_t offset = alloc.getOffset().value_or(0);
+  return {isWrite, offset, offset + alloc.getBytes()};
+}
+
+Touch touchWindow(Value window, bool isWrite) {
+  return touchBuffer(getWindow(window).getBuffer(), isWrite);
+}
+
+Touch touchGlobal(Value address, bool isWrite) {
+  bool isPrivate = getLayoutOrUniform(address).replicatedBits() < layout::kWarpSize;
+  return {.isWrite = isWrite,
+          .origins = getOrigins(address),
+          .privateAddress = isPrivate ? address : Value()};
+}
+
+/// An asynchronous op must find its memory free when it starts, and leaves its mark at its wait.
+Effects getEffects(Operation *op) {
+  if (auto scratch = op->getAttrOfType<ScratchAttr>(kScratchAttrName)) {
+    int64_t begin = scratch.getOffset(), end = begin + scratch.getBytes();
+    return {{{true, begin, end}}, true, {{false, begin, end}}};
+  }
+  auto immediate = [](const Touch &touch) { return Effects{{touch}, false, {touch}}; };
+  auto landing = [](ValueRange buffers, bool isWrite) {
+    Effects effects;
+    for (Value buffer : buffers)
+      effects.leaves.push_back(touchBuffer(buffer, isWrite));
+    return effects;
+  };
+  return TypeSwitch<Operation *, Effects>(op)
+      .Case([&](LoadOp load) { return immediate(touchGlobal(load.getAddress(), false)); })
+      .Case([&](StoreOp store) { return immediate(touchGlobal(store.getAddress(), true)); })
+      .Case([&](ReadOp read) { return immediate(touchWindow(read.getWindow(), false)); })
+      .Case([&](WriteOp write) { return immediate(touchWindow(write.getWindow(), true)); })
+      .Case([](CopyOp copy) {
+        Touch source = touchGlobal(copy.getAddress(), false);
+        return Effects{{touchWindow(copy.getWindow(), true), source}};
+      })
+      .Case([&](WaitOp wait) { return landing(wait.getBuffers(), true); })
+      .Case([](GroupMmaOp dot) {
+        Effects effects{{touchWindow(dot.getRhs(), false)}};
+        if (getWindow(dot.getLhs()))
+          effects.starts.push_back(touchWindow(dot.getLhs(), false));
+        return effects;
+      })
+      .Case([&](GroupWaitOp wait) { return landing(wait.getBuffers(), false); })
+      .Case([](BarrierOp) { return Effects{.synchronises = true}; })
+      .Default(Effects());
+}
+
+/// Returns whether `touches` grew.
+bool merge(Touches &touches, const Touches &more) {
+  size_t before = touches.size();
+  for (const Touch &touch : more)
+    if (!llvm::is_contained(touches, touch))
+      touches.push_back(touch);
+  return touches.size() > before;
+}
+
+void insertBarrierBefore(Operation *op) {
+  OpBuilder builder(op);
+  if (!isa_and_present<BarrierOp>(op->getPrevNode()))
+    BarrierOp::create(builder, op->getLoc());
+}
+
+/// `pending` holds what has been touched since the last barrier.
+void visit(Operation *op, Touches &pending);
+
+Touches visit(Region &region, Touches pending) {
+  for (Operation &op : region.getOps())
+    visit(&op, pending);
+  return pending;
+}
+
+void visit(Operation *op, Touches &pending) {
+  if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    Touches otherwise = visit(branch.getElseRegion(), pending);
+    pending = visit(branch.getThenRegion(), pending);
+    merge(pending, otherwise);
+  } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    while (merge(pending, visit(loop.getRegion(), pending))) {
+    }
+  } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    Touches entry = pending;
+    do
+      pending = visit(loop.getBefore(), entry);
+    while (merge(entry, visit(loop.getAfter(), pending)));
+  } else {
+    Effects effects = getEffects(op);
+    bool conflicts = llvm::any_of(effects.starts, [&](const Touch &touch) {
+      return llvm::any_of(pending, [&](const Touch &other) { return touch.conflictsWith(other); });
+    });
+    if (conflicts)
+      insertBarrierBefore(op);
+    if (conflicts || effects.synchronises)
+      pending.clear();
+    merge(pending, effects.leaves);
+  }
+}
+
+/// One thread takes a lock for the whole program, so its order has to hold for the others too.
+template <typename Atomic>
+void extendOrder(Atomic op) {
+  if (!getShape(op.getType()).empty())
+    return;
+  MemoryOrder order = op.getOrder();
+  if (order == MemoryOrder::Release || order == MemoryOrder::AcquireRelease)
+    insertBarrierBefore(op);
+  bool acquires = order == MemoryOrder::Acquire || order == MemoryOrder::AcquireRelease;
+  if (acquires && !op->hasAttr(kScratchAttrName))
+    insertBarrierBefore(op->getNextNode());
+}
+
+struct InsertBarriers : impl::InsertBarriersBase<InsertBarriers> {
+  void runOnOperation() override {
+    SmallVector<Operation *> ops;
+    getOperation().walk([&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : ops)
+      TypeSwitch<Operation *>(op).Case<AtomicRMWOp, AtomicCASOp>(
+          [](auto atomic) { extendOrder(atomic); });
+    visit(getOperation().getBody(), {});
+  }
+};
+
+} // namespace
+} // namespace ridge::gpu

@@ -1,0 +1,253 @@
+#include "lib/gpu/planning/LayoutSolver.h"
+
+#include "lib/gpu/planning/DotPlan.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+/// The index bit that tells apart the two halves of a join or a split.
+static constexpr Bits kPairBit = 1;
+/// Four words go to shared memory in one instruction, should the tile have to move.
+static constexpr int64_t kDefaultRunLength = 4;
+
+Layout getDefaultLayout(Type tile, int numWarps) {
+  int64_t size = llvm::product_of(getShape(tile));
+  int64_t perThread = size / (numWarps * layout::kWarpSize);
+  return Layout::blocked(size, numWarps, 0, std::clamp<int64_t>(perThread, 1, kDefaultRunLength));
+}
+
+static BitMatrix getSourceIndex(PermuteOp permute) {
+  return layout::getIndexBeforePermuting(permute.getSource().getType().getShape(),
+                                         permute.getOrder());
+}
+
+Layout getResultLayout(Operation *op, const Layout &operands) {
+  if (auto permute = dyn_cast<PermuteOp>(op))
+    return operands.renamed(getSourceIndex(permute).inverse());
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return operands.without(
+        layout::getAxisBits(getShape(op->getOperand(0).getType()), reduce.getAxis()));
+  if (isa<JoinOp>(op))
+    return operands.with(kPairBit);
+  return isa<SplitOp>(op) ? operands.without(kPairBit) : operands;
+}
+
+Layout getOperandLayout(Operation *op, const Layout &results) {
+  if (auto permute = dyn_cast<PermuteOp>(op))
+    return results.renamed(getSourceIndex(permute));
+  if (auto broadcast = dyn_cast<BroadcastOp>(op))
+    return results.without(
+        getBitsOutside(broadcast.getType().getShape(), broadcast.getSource().getType().getShape()));
+  if (isa<JoinOp>(op))
+    return results.without(kPairBit);
+  return isa<SplitOp>(op) ? results.with(kPairBit) : results;
+}
+
+bool takesAnyLayout(OpOperand &operand) {
+  unsigned number = operand.getOperandNumber();
+  return (isa<DotOp>(operand.getOwner()) && number < 2) ||
+         (isa<GatherOp>(operand.getOwner()) && number == 0);
+}
+
+// RegionBranchOpInterface leaves out edges that are never taken, whose types must agree as well.
+SmallVector<TileEdge> getTileEdges(Operation *op) {
+  SmallVector<TileEdge> edges;
+  auto add = [&](MutableArrayRef<OpOperand> operands, ValueRange first, ValueRange second) {
+    for (auto [index, operand] : llvm::enumerate(operands))
+      if (needsLayout(operand.get().getType()))
+        edges.push_back({&operand, {first[index], second[index]}});
+  };
+  auto yielded = [](Region &region) { return region.front().getTerminator()->getOpOperands(); };
+
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    add(loop.getInitArgsMutable(), loop.getRegionIterArgs(), loop.getResults());
+    add(yielded(loop.getRegion()), loop.getRegionIterArgs(), loop.getResults());
+  } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    add(loop.getInitsMutable(), loop.getBeforeArguments(), loop.getBeforeArguments());
+    add(yielded(loop.getAfter()), loop.getBeforeArguments(), loop.getBeforeArguments());
+    add(loop.getConditionOp().getArgsMutable(), loop.getAfterArguments(), loop.getResults());
+  } else if (isa<scf::IfOp>(op) && op->getNumResults() > 0) {
+    for (Region &region : op->getRegions())
+      add(yielded(region), op->getResults(), op->getResults());
+  }
+  return edges;
+}
+
+static bool changesLayout(Operation *op) {
+  return isa<PermuteOp, ReduceOp, JoinOp, SplitOp>(op) && needsLayout(op->getResult(0).getType());
+}
+
+/// The type of the tiles that have the layout of `op`, or null.
+static Type getOwnType(Operation *op) {
+  for (OpOperand &operand : op->getOpOperands())
+    if (needsLayout(operand.get().getType()) && !takesAnyLayout(operand))
+      return operand.get().getType();
+  return op->getNumResults() > 0 && needsLayout(op->getResult(0).getType())
+             ? op->getResult(0).getType()
+             : Type();
+}
+
+LayoutSolver::LayoutSolver(func::FuncOp kernel, const CompileOptions &options) : options(options) {
+  kernel.walk<WalkOrder::PreOrder>([&](Operation *op) { addOp(op); });
+  kernel.walk([&](Operation *op) { addControlFlow(op); });
+
+  AxisAnalysis analysis(kernel);
+  for (Operation *op : ops) {
+    if (Access::of(op))
+      accesses.try_emplace(op, op, analysis, options);
+    neighbours[classes.getLeaderValue(op)].push_back(op);
+    if (changesLayout(op))
+      neighbours[classes.getLeaderValue(op->getResult(0).getAsOpaquePointer())].push_back(op);
+  }
+  seedDots();
+  seedRest();
+}
+
+void LayoutSolver::addOp(Operation *op) {
+  if (!getOwnType(op) || isa<RegionBranchOpInterface>(op) || op->hasTrait<OpTrait::IsTerminator>())
+    return;
+  bool isLocal = isa<ArangeOp, SplatOp, ReshapeOp, PermuteOp, arith::ConstantOp>(op) ||
+                 op->hasTrait<OpTrait::Elementwise>();
+  auto isReady = [&](Value value) { return !needsLayout(value.getType()) || isFlexible(value); };
+  if (isa<BroadcastOp, ViewOp>(op) || (isLocal && llvm::all_of(op->getOperands(), isReady))) {
+    flexible.insert(op);
+    return;
+  }
+
+  ops.insert(op);
+  classes.insert(op);
+  for (OpOperand &operand : op->getOpOperands())
+    if (!takesAnyLayout(operand))
+      join(op, operand.get());
+  for (Value result : op->getResults())
+    join(changesLayout(op) ? op->getResult(0).getAsOpaquePointer() : op, result);
+}
+
+void LayoutSolver::addControlFlow(Operation *op) {
+  for (auto [operand, inputs] : getTileEdges(op)) {
+    for (Value input : inputs) {
+      carried.push_back(input);
+      join(inputs.front().getAsOpaquePointer(), input);
+    }
+    join(inputs.front().getAsOpaquePointer(), operand->get());
+  }
+}
+
+void LayoutSolver::join(Node node, Value value) {
+  if (auto view = value.getDefiningOp<ViewOp>())
+    value = view.getOffsets();
+  if (value && needsLayout(value.getType()) && !isFlexible(value))
+    classes.unionSets(node, value.getAsOpaquePointer());
+}
+
+bool LayoutSolver::keepsRowsWhole(DotOp dot) const {
+  auto isLhs = [](OpOperand &use) {
+    return isa<DotOp>(use.getOwner()) && use.getOperandNumber() == 0;
+  };
+  auto needsRows = [&](OpOperand &use) {
+    auto reduce = dyn_cast<ReduceOp>(use.getOwner());
+    return isLhs(use) || (reduce && reduce.getAxis() + 1 == getShape(use.get().getType()).size());
+  };
+  auto feedsThisDot = [&](Operation *other) {
+    return isa<DotOp>(other) && !isFlexible(dot.getLhs()) &&
+           classes.isEquivalent(other, dot.getLhs().getAsOpaquePointer());
+  };
+  return reaches(dot, needsRows) || llvm::any_of(ops, feedsThisDot);
+}
+
+void LayoutSolver::seedDots() {
+  // All dots choose before any choice spreads.
+  for (Operation *op : ops)
+    if (auto dot = dyn_cast<DotOp>(op))
+      assign(op, getAccumulatorLayout(dot, options, keepsRowsWhole(dot)));
+  spread();
+}
+
+void LayoutSolver::seedRest() {
+  auto getPriority = [&](Operation *op) {
+    const Coalescing *access = getCoalescing(op);
+    return std::pair(llvm::product_of(getShape(getOwnType(op))),
+                     access ? access->getVector(access->preferred()).getLength() : 0);
+  };
+  SmallVector<std::pair<std::pair<int64_t, unsigned>, Operation *>> seeds;
+  for (Operation *op : ops)
+    if (!find(op))
+      seeds.emplace_back(getPriority(op), op);
+  llvm::stable_sort(seeds, [](auto &a, auto &b) { return a.first > b.first; });
+
+  for (Operation *op : llvm::make_second_range(seeds)) {
+    const Coalescing *access = getCoalescing(op);
+    assign(op, access ? access->preferred() : getDefaultLayout(getOwnType(op), options.numWarps));
+    spread();
+  }
+  for (Value value : carried)
+    assign(value.getAsOpaquePointer(), getDefaultLayout(value.getType(), options.numWarps));
+}
+
+void LayoutSolver::assign(Node node, const Layout &layout) {
+  Node leader = classes.getLeaderValue(node);
+  if (layouts.try_emplace(leader, layout).second)
+    llvm::append_range(worklist, neighbours.lookup(leader));
+}
+
+void LayoutSolver::spread() {
+  while (!worklist.empty()) {
+    SmallVector<Operation *> settled;
+    while (!worklist.empty()) {
+      Operation *op = worklist.pop_back_val();
+      Node result = changesLayout(op) ? op->getResult(0).getAsOpaquePointer() : nullptr;
+      if (!find(op)) {
+        if (!isa<ReduceOp>(op))
+          assign(op, getOperandLayout(op, *find(result)));
+        continue;
+      }
+      if (result)
+        assign(result, getResultLayout(op, *get(op)));
+      settled.push_back(op);
+    }
+    // What lies behind a broadcast comes second, so a reduction's result stays where it was made.
+    for (Operation *op : settled)
+      for (OpOperand &operand : op->getOpOperands())
+        if (isFlexible(operand.get()) && !takesAnyLayout(operand))
+          demand(operand.get(), *get(op));
+  }
+}
+
+void LayoutSolver::demand(Value value, const Layout &layout) {
+  if (!needsLayout(value.getType()))
+    return;
+  if (!isFlexible(value))
+    return assign(value.getAsOpaquePointer(), layout);
+  if (demanded.insert(value).second)
+    for (Value operand : value.getDefiningOp()->getOperands())
+      demand(operand, getOperandLayout(value.getDefiningOp(), layout));
+}
+
+const Layout *LayoutSolver::find(Node node) const {
+  auto found = layouts.find(classes.getLeaderValue(node));
+  return found == layouts.end() ? nullptr : &found->second;
+}
+
+Layout LayoutSolver::get(Value value) const { return *find(value.getAsOpaquePointer()); }
+
+std::optional<Layout> LayoutSolver::get(Operation *op) const {
+  if (!ops.contains(op))
+    return std::nullopt;
+  const Layout &shared = *find(op);
+  if (const Coalescing *access = getCoalescing(op))
+    return access->accepts(shared) ? shared : access->preferred();
+  if (auto dot = dyn_cast<DotOp>(op)) {
+    Layout wholeRows = getAccumulatorLayout(dot, options, /*keepsRowsWhole=*/true);
+    bool fits = shared == wholeRows || shared == getAccumulatorLayout(dot, options);
+    return fits ? shared : wholeRows;
+  }
+  return isa<SplitOp>(op) ? shared.keepingInRegisters(kPairBit) : shared;
+}
+
+const Coalescing *LayoutSolver::getCoalescing(Operation *op) const {
+  auto found = accesses.find(op);
+  return found == accesses.end() ? nullptr : &found->second;
+}
+
+} // namespace ridge::gpu
