@@ -1,0 +1,106 @@
+"""Dots on the emulated GPUs. Inputs are small integers, so any order of summing is exact."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import load_kernel
+
+import ridge
+import ridge.language as tl
+
+pytestmark = pytest.mark.parametrize("device", ["emu:sm_80", "emu:sm_90"])
+
+EXPECTED = {
+    "reordered": lambda a, b, c, table: a @ b,
+    "transposed_b": lambda a, b, c, table: a @ b,
+    "wrapped_rows": lambda a, b, c, table: a @ b,
+    "gathered_rows": lambda a, b, c, table: a[table] @ b,
+    "fused_epilogue": lambda a, b, c, table: np.maximum(a @ b + table[:, None], 0) + c,
+    "two_dots": lambda a, b, c, table: a @ b - 2 * a @ b[::-1],
+    "dequantised": lambda a, b, c, table: a @ (2 * b - 1),
+}
+
+
+def run_variant(launch, name, dtype, sizes, tile, **options):
+    m, n, k = sizes
+    rng = np.random.default_rng(0)
+    a, b, c = (rng.integers(-3, 4, shape) for shape in [(m, k), (k, n), (m, n)])
+    table = rng.integers(0, m, m, dtype=np.int32)
+    stored_b = (b.T if name == "transposed_b" else b).astype(dtype, order="C")
+    out = c.astype(np.int32 if dtype == np.int8 else np.float32)
+    kernel = load_kernel("test/kernels/matmul_variants.py", name)
+    grid = (ridge.cdiv(m, tile[0]), ridge.cdiv(n, tile[1]))
+    compiled = launch(kernel, grid, a.astype(dtype), stored_b, out, table, *sizes, *tile, **options)
+    np.testing.assert_array_equal(out, EXPECTED[name](a, b, c, table))
+    return compiled
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_variants_take_the_fast_path(launch, device, name):
+    compiled = run_variant(launch, name, np.float16, (80, 48, 112), (64, 32, 32))
+    assert compiled.remarks == []
+    assert "cp.async.cg" in compiled.asm["ptx"]
+    assert ("wgmma" if device == "emu:sm_90" else "ldmatrix") in compiled.asm["ptx"]
+
+
+@pytest.mark.parametrize("name", ["transposed_b", "wrapped_rows"])
+@pytest.mark.parametrize(
+    "dtype, tile, warps, stages",
+    [
+        (ml_dtypes.bfloat16, (64, 128, 64), 8, 2),
+        (np.float16, (128, 16, 16), 8, 5),
+        (np.float32, (64, 32, 16), 4, 3),
+        (np.int8, (64, 64, 32), 4, 4),
+        (np.int8, (16, 32, 64), 2, 1),
+    ],
+)
+def test_types_and_tiles(launch, name, dtype, tile, warps, stages):
+    run_variant(launch, name, dtype, (80, 144, 80), tile, num_warps=warps, num_stages=stages)
+
+
+@pytest.mark.parametrize(
+    "optimisation",
+    ["tensor-cores", "wgmma", "pipeline", "prefetch", "matrix-moves", "vectorise", "views"],
+)
+def test_results_do_not_depend_on_optimisations(launch, optimisation):
+    off = {"disabled_optimisations": [optimisation]}
+    run_variant(launch, "reordered", np.float16, (48, 32, 80), (64, 16, 32), **off)
+
+
+@ridge.jit
+def padded_rows(a, b, c, K, STRIDE: tl.constexpr):
+    i = tl.arange(0, 64)
+    acc = tl.zeros((64, 64), tl.float32)
+    for k in range(0, K, 64):
+        at = i[:, None] * STRIDE + k + i[None, :]
+        inside = k + i[None, :] < K
+        acc = tl.dot(tl.load(a + at, inside), tl.trans(tl.load(b + at, inside)), acc)
+    tl.store(c + i[:, None] * 64 + i[None, :], acc)
+
+
+@pytest.mark.parametrize("k", [0, 3, 131])
+def test_copies_stop_within_a_vector(launch, k):
+    a, b = np.random.default_rng(1).integers(-3, 4, (2, 64, 144))
+    c = np.ones((64, 64), np.float32)
+    compiled = launch(padded_rows, (1,), a.astype(np.float16), b.astype(np.float16), c, k, 144)
+    np.testing.assert_array_equal(c, a[:, :k] @ b[:, :k].T)
+    assert "cp.async.cg" in compiled.asm["ptx"]
+
+
+@ridge.jit
+def chain(x, y, z, out, S: tl.constexpr):
+    at = tl.arange(0, S)[:, None] * S + tl.arange(0, S)[None, :]
+    inner = tl.dot(tl.load(x + at), tl.load(y + at))
+    tl.store(out + at, tl.dot(inner.to(z.dtype.element_ty), tl.load(z + at)))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_chained_dots_stay_in_registers(launch, device, dtype):
+    x, y, z = np.random.default_rng(2).integers(-2, 3, (3, 64, 64))
+    out = np.zeros((64, 64), np.float32)
+    compiled = launch(chain, (1,), x.astype(dtype), y.astype(dtype), z.astype(dtype), out, 64)
+    np.testing.assert_array_equal(out, x @ y @ z)
+    if dtype == np.float16 or device == "emu:sm_80":
+        # One before each dot, and those around the output's way to whole rows.
+        ptx = compiled.asm["ptx"]
+        assert ptx[: ptx.rindex("mma")].count("bar.sync") <= 3
