@@ -1,13 +1,26 @@
+find_package(SQLite3 REQUIRED)
 find_path(RIDGE_TOML_INCLUDE toml++/toml.h REQUIRED)
 
 ridge_library(RidgeSearch MLIR
   SOURCES
+    Ballot.cpp
+    Comparison.cpp
     Config.cpp
     Expression.cpp
     ExpressionParser.cpp
     InitialData.cpp
+    KernelTraits.cpp
+    Logbook.cpp
     Problem.cpp
+    Ranking.cpp
+    ReferenceRun.cpp
+    Search.cpp
+    Store.cpp
+    TestBed.cpp
     TextFile.cpp
+    Timing.cpp
+    Tuner.cpp
+    Tuning.cpp
     Workload.cpp
-  LINK RidgeCompiler)
+  LINK RidgeCompiler RidgeRoofline SQLite::SQLite3)
 target_include_directories(RidgeSearch SYSTEM PRIVATE "${RIDGE_TOML_INCLUDE}")

@@ -331,6 +331,15 @@ std::vector<std::string> Expression::getNames() const {
   return names;
 }
 
+std::string Expression::str() const {
+  if (kind == Kind::Literal)
+    return literal.str();
+  std::string spelling = "(" + text;
+  for (const Expression &operand : operands)
+    spelling += " " + operand.str();
+  return spelling + ")";
+}
+
 Error Expression::error(const std::string &message) const {
   return Error(formatDiagnostic(location, "error", message));
 }

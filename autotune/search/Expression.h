@@ -34,6 +34,9 @@ struct Expression {
   /// The names that it uses, each once.
   std::vector<std::string> getNames() const;
 
+  /// A spelling in prefix form, which is the same for formulas that differ only in layout.
+  std::string str() const;
+
   /// An error that points here.
   Error error(const std::string &message) const;
 };

@@ -20,6 +20,8 @@ struct Call {
   Grid grid;
   /// The tuner sets the target.
   CompileOptions options;
+
+  Launch toLaunch(void *stream = nullptr) const { return {grid, arguments, stream}; }
 };
 
 struct Candidate {
@@ -31,7 +33,7 @@ struct Candidate {
 };
 
 /// A float agrees with the one expected if they differ by at most `absolute + relative *
-/// |expected|`. Integers must be equal.
+/// |expected|`. Integers must be equal, unless `absolute` is given.
 struct Tolerance {
   /// By default, what suits the least precise type that the kernel computes in.
   std::optional<double> relative;
@@ -54,6 +56,8 @@ struct Job {
   std::shared_ptr<const frontend::JitFunction> kernel;
   /// How reports and the results store name the problem.
   Config problem;
+  /// What else the timings depend on, such as the buffers' contents. It is a part of their key.
+  std::string dataKey;
   std::vector<Candidate> candidates;
   Tolerance tolerance;
   Hooks hooks;

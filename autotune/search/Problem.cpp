@@ -297,12 +297,17 @@ std::vector<Config> Problem::enumerateSpace() const {
   return configs;
 }
 
-Config Problem::getDefaultConfig(const Config &partial) const {
+std::string Problem::findUnknownKnob(const Config &config) const {
   std::vector<std::string> knobs = getKnobNames();
-  for (const auto &[name, value] : partial)
+  for (const auto &[name, value] : config)
     if (!llvm::is_contained(knobs, name))
-      throw errorAt({workload.path},
-                    formatv("the space has no knob '{0}' {1}", name, listChoices(name, knobs)));
+      return formatv("the space has no knob '{0}' {1}", name, listChoices(name, knobs));
+  return "";
+}
+
+Config Problem::getDefaultConfig(const Config &partial) const {
+  if (std::string mistake = findUnknownKnob(partial); !mistake.empty())
+    throw errorAt({workload.path}, mistake);
 
   Config given;
   for (const Workload::Definition &knob : space().defaults)
@@ -448,6 +453,8 @@ Candidate Problem::bind(const Config &config) const {
 
 Job Problem::makeJob(llvm::ArrayRef<Config> configs) const {
   Job job{function, sizes()};
+  for (const BufferSlot &buffer : buffers)
+    job.dataKey += (buffer.init ? buffer.init->str() : "") + ";";
   for (const Config &config : configs)
     job.candidates.push_back(bind(config));
 

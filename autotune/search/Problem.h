@@ -28,6 +28,8 @@ public:
 
   /// Every combination of the knobs' values that meets the constraints.
   std::vector<Config> enumerateSpace() const;
+  /// Says which of the configuration's names is no knob, or returns "".
+  std::string findUnknownKnob(const Config &config) const;
   /// `partial`, with the workload's default for each knob of the kernel's that it lacks.
   Config complete(const Config &partial) const;
   /// The configuration to use when the user names none, or only some knobs.

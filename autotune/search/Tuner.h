@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "autotune/device/DeviceDescription.h"
 #include "autotune/search/Job.h"
 #include "autotune/search/Tuning.h"
 #include "lib/runtime/Device.h"
@@ -9,7 +10,8 @@
 namespace ridge::search {
 
 struct TuningOptions {
-  /// How many configurations to keep at most; by default, `getDefaultBudget`.
+  /// How many configurations to keep at most; by default `getDefaultBudget`, or with `seconds`
+  /// as many as there is time for.
   std::optional<size_t> budget;
   /// Start no further candidate after this many seconds, once one has been timed.
   std::optional<double> seconds;
@@ -17,6 +19,11 @@ struct TuningOptions {
   bool exhaustive = false;
   /// Whether to use stored timings and compiled kernels. New timings are stored either way.
   bool useCache = true;
+  /// Whether the results store is read and written at all.
+  bool useStore = true;
+  /// How long the reference interpreter may sample programs of the first candidate. Later ones,
+  /// which are also compared with that one in full, get a tenth of it.
+  double checkSeconds = 0.25;
   /// Told what the search is doing, on the calling thread.
   std::function<void(const std::string &)> progress;
 };
@@ -28,5 +35,13 @@ size_t getDefaultBudget(size_t numDistinct);
 /// is left as it was found, also after an exception, so the caller launches the winner itself.
 /// A candidate that fails is reported, not thrown.
 Tuning tune(const Job &job, Device &device, const TuningOptions &options = {});
+
+/// The same under the given ceilings. With no `device` nothing is compiled or run, addresses may be
+/// made up, and the winner is predicted.
+Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &description,
+            const TuningOptions &options = {});
+
+/// The ceilings for a device's name, calibrated first if need be. Throws `Error`.
+autotune::DeviceDescription describe(llvm::StringRef deviceName, const TuningOptions &options = {});
 
 } // namespace ridge::search

@@ -2,8 +2,11 @@
 
 #pragma once
 
+#include "autotune/roofline/Roofline.h"
 #include "autotune/search/Config.h"
+#include "autotune/search/Timing.h"
 #include "lib/core/Launch.h"
+#include "lib/emulator/Counters.h"
 
 namespace ridge::search {
 
@@ -44,24 +47,17 @@ struct Prediction {
   /// The device's ceilings for this kernel's arithmetic, in FLOP/s, and for its DRAM, in bytes/s.
   double peakFlops = 0;
   double peakBandwidth = 0;
+  /// On a GPU: what one program needs, and how many programs share an SM.
+  int64_t sharedBytes = 0;
+  int registers = 0;
+  int programsPerSm = 0;
   /// What the model had to assume.
   std::vector<std::string> assumptions;
 
   double dramBytes() const { return bytes.empty() ? 0 : bytes.front().second; }
-  double intensity() const { return dramBytes() > 0 ? flops / dramBytes() : 0; }
-  /// The time that the roofline gives for this much useful work and DRAM traffic.
-  double roofTime() const;
-};
-
-/// Repeated timings of one launch, in seconds.
-struct Timing {
-  double median = 0;
-  double lowerQuartile = 0;
-  double upperQuartile = 0;
-  int64_t repeats = 0;
-
-  /// Half the distance between the quartiles, as a share of the median.
-  double spread() const { return median > 0 ? (upperQuartile - lowerQuartile) / 2 / median : 0; }
+  autotune::RooflinePoint roofline() const {
+    return autotune::placeOnRoofline(flops, dramBytes(), peakFlops, peakBandwidth);
+  }
 };
 
 /// What became of one candidate.
@@ -75,12 +71,18 @@ struct Outcome {
   std::string reason;
   std::optional<Prediction> prediction;
   std::optional<Timing> timing;
-  /// Whether it ran and its output passed the check.
+  /// Whether it ran and its output agreed with the reference, or with an output that did.
   bool isChecked = false;
+  /// How many of its programs the reference interpreter ran.
+  int64_t interpretedPrograms = 0;
+  /// What it did in the emulator.
+  std::optional<emulator::Profile> profile;
   /// Whether it cannot be told apart from the winner.
   bool isTied = false;
   /// Whether the result comes from the store rather than from this run.
   bool isStored = false;
+
+  bool isKept() const { return status == Status::Timed || status == Status::Kept; }
 };
 
 struct Tuning {
@@ -101,6 +103,8 @@ struct Tuning {
 
   size_t count(Status status) const;
   size_t count(Cut cut) const;
+  /// The timed and kept outcomes: the winner, and then the others from fast to slow.
+  std::vector<const Outcome *> getShortlist() const;
   /// After how many launches the winner's lead over a typical timed candidate (their median) has
   /// repaid the search. Nothing if it has no lead.
   std::optional<int64_t> paybackLaunches() const;

@@ -44,7 +44,7 @@ int runCompile(const CompileRequest &request) {
   Stage stage = chooseStage(request);
   auto [function, call] = specialise(request);
   call.options.target = request.target;
-  call.options.disabled = {request.kernel.disabled.begin(), request.kernel.disabled.end()};
+  call.options.disabled = request.kernel.disabled;
 
   bool wantsPtx = stage == Stage::Assembly && request.target.isCuda();
   CompiledKernel kernel;
@@ -56,7 +56,7 @@ int runCompile(const CompileRequest &request) {
       llvm::errs() << remark << "\n";
 
   if (!request.output.empty() || !request.json)
-    save(request.output.empty() ? "-" : request.output, code, request.kernel);
+    save(request.output.empty() ? "-" : request.output, code, request.kernel.getFiles());
   if (request.json) {
     llvm::json::Object result{{"format", 1},
                               {"entry", kernel.entry},

@@ -2,18 +2,39 @@
 
 #include "autotune/search/TextFile.h"
 
+#include "llvm/Support/Process.h"
+
 #include <filesystem>
 
 namespace ridge::cli {
 
 void print(llvm::StringRef text) { search::writeOutputFile("-", text); }
 
-void save(const std::string &path, llvm::StringRef contents, const KernelRequest &inputs) {
-  std::string besideKernel = std::filesystem::path(inputs.file).replace_extension(".toml");
-  for (const std::string &input : {inputs.file, inputs.workload, besideKernel})
+void save(const std::string &path, llvm::StringRef contents, llvm::ArrayRef<std::string> inputs) {
+  for (const std::string &input : inputs)
     if (std::error_code ignored; std::filesystem::equivalent(path, input, ignored))
       throw UsageError("writing to " + path + " would overwrite an input");
   search::writeOutputFile(path, contents);
+}
+
+static constexpr char kEraseLine[] = "\r\x1b[K";
+
+Progress::~Progress() {
+  if (isOnScreen)
+    llvm::errs() << kEraseLine;
+}
+
+void Progress::show(const std::string &message) {
+  static constexpr unsigned kDefaultColumns = 80;
+  const char *terminal = std::getenv("TERM");
+  isOnScreen = llvm::errs().is_displayed() && terminal && llvm::StringRef(terminal) != "dumb";
+  if (!isOnScreen) {
+    llvm::errs() << message << "\n";
+    return;
+  }
+  // A line that wraps could not be erased.
+  unsigned columns = llvm::sys::Process::StandardErrColumns();
+  llvm::errs() << kEraseLine << message.substr(0, (columns ? columns : kDefaultColumns) - 1);
 }
 
 } // namespace ridge::cli

@@ -1,0 +1,125 @@
+#include "autotune/report/DeviceReport.h"
+
+#include "autotune/device/Catalogue.h"
+#include "autotune/report/Json.h"
+#include "autotune/report/TextTable.h"
+#include "autotune/report/Units.h"
+#include "lib/compiler/Devices.h"
+#include "lib/cuda/CudaDevice.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace ridge::report {
+
+using autotune::DeviceDescription;
+using autotune::Pipe;
+using llvm::json::OStream;
+using namespace std::string_literals;
+
+std::string formatDevice(const DeviceDescription &device) {
+  TextTable pipes;
+  pipes.addColumn("pipe", TextTable::Align::Left);
+  pipes.addColumn("peak");
+  pipes.addColumn("ridge (op/B)");
+  for (Pipe pipe : autotune::kAllPipes)
+    if (double peak = device.peak[pipe]; peak > 0)
+      pipes.addRow({toString(pipe).str(),
+                    formatQuantity(
+                        peak, pipe >= Pipe::Special || pipe == Pipe::TensorI8 ? "op/s" : "FLOP/s"),
+                    formatNumber(peak / device.dram().bandwidth)});
+
+  const char *unit = device.isGpu() ? "SM" : "thread";
+  TextTable levels;
+  levels.addColumn("memory", TextTable::Align::Left);
+  for (const std::string &title : {"capacity"s, "bandwidth"s, "for one "s + unit})
+    levels.addColumn(title);
+  for (const autotune::MemoryLevel &level : device.memory)
+    levels.addRow({level.name, level.capacity > 0 ? formatQuantity(level.capacity, "B") : "",
+                   formatQuantity(level.bandwidth, "B/s"),
+                   formatQuantity(level.unitBandwidth, "B/s")});
+
+  return llvm::formatv(
+      "{0}: {1}, {2}\n{3}: {4}\n\n{5}\n{6}\n  A launch costs {7}.\n", device.name, device.product,
+      formatCount(device.units, unit), device.isCalibrated ? "Measured" : "Not measured here",
+      device.source, pipes.render("  "), levels.render("  "), formatSeconds(device.launchSeconds));
+}
+
+/// Adds the description's members to the open object, but for those named in `skipped`.
+static void writeDescription(OStream &json, const DeviceDescription &device,
+                             llvm::ArrayRef<llvm::StringRef> skipped) {
+  llvm::json::Value description = autotune::toJSON(device);
+  for (const auto *member : llvm::json::sortedElements(*description.getAsObject()))
+    if (!llvm::is_contained(skipped, llvm::StringRef(member->first)))
+      json.attribute(member->first, member->second);
+}
+
+std::string toJson(const DeviceDescription &device) {
+  return writeJsonDocument([&](OStream &json) {
+    json.attribute("device", device.name);
+    writeDescription(json, device, {"format"});
+  });
+}
+
+std::vector<DeviceListing> listDevices() {
+  std::vector<DeviceListing> devices;
+  auto add = [&](const std::string &name, const char *times, const std::string &prefix = "") {
+    DeviceListing &device = devices.emplace_back(DeviceListing{name, times});
+    if (!autotune::needsCalibration(name))
+      device.description = autotune::describeDevice(name);
+    device.summary = device.description ? prefix + device.description->product
+                                        : "this machine; not calibrated yet";
+    device.isDefault = name == getDefaultDeviceName();
+  };
+  add("cpu", "measured");
+  for (int ordinal = 0; ordinal < static_cast<int>(cuda::countDevices()); ++ordinal)
+    add(ordinal == 0 ? "cuda" : "cuda:" + std::to_string(ordinal), "measured");
+  for (const std::string &name : getRunnableDeviceNames())
+    if (name.starts_with("emu:"))
+      add(name, "counted", "PTX emulator, ranked as ");
+  for (const std::string &name : autotune::getCardNames())
+    add(name, "predicted");
+  return devices;
+}
+
+std::string formatDevices(llvm::ArrayRef<DeviceListing> devices) {
+  TextTable table;
+  for (const char *title : {"device", "times", "target"})
+    table.addColumn(title, TextTable::Align::Left);
+  for (const char *title : {"fp32", "tensor fp16", "DRAM"})
+    table.addColumn(title);
+  table.addColumn("", TextTable::Align::Left);
+
+  for (const DeviceListing &device : devices) {
+    std::vector<std::string> row = {device.name, device.times};
+    auto rate = [](double value, const char *unit) {
+      return value > 0 ? formatQuantity(value, unit) : "";
+    };
+    if (const auto &known = device.description)
+      llvm::append_values(row, known->target.str(), rate(known->peak[Pipe::F32], "FLOP/s"),
+                          rate(known->peak[Pipe::TensorF16], "FLOP/s"),
+                          rate(known->dram().bandwidth, "B/s"));
+    else
+      row.resize(row.size() + 4);
+    row.push_back(device.summary + (device.isDefault ? " (default)" : ""));
+    table.addRow(std::move(row));
+  }
+  return table.render();
+}
+
+std::string toJson(llvm::ArrayRef<DeviceListing> devices) {
+  return writeJsonDocument([&](OStream &json) {
+    json.attributeArray("devices", [&] {
+      for (const DeviceListing &device : devices) {
+        json.object([&] {
+          json.attribute("name", device.name);
+          json.attribute("times", device.times);
+          json.attribute("default", device.isDefault);
+          if (device.description)
+            writeDescription(json, *device.description, {"format", "name"});
+        });
+      }
+    });
+  });
+}
+
+} // namespace ridge::report

@@ -1,0 +1,169 @@
+#include "autotune/report/NcuProfile.h"
+
+#include "autotune/device/Catalogue.h"
+
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <map>
+
+namespace ridge::report {
+
+using autotune::DeviceDescription;
+using autotune::Pipe;
+using llvm::StringRef;
+using Figure = std::optional<double>;
+
+/// The FLOPs of one m16n8k16 instruction, the usual shape from sm_80 to sm_89.
+static constexpr double kFlopsPerTensorInstruction = 4096;
+
+/// A name may occur with several units, as a rate and as a percentage; an empty `unit` takes any.
+static Figure findMetric(const NcuLaunch &launch, StringRef name, StringRef unit = {}) {
+  for (const NcuMetric &metric : launch.metrics)
+    if (metric.name == name && (unit.empty() || metric.unit == unit))
+      return metric.value;
+  return std::nullopt;
+}
+
+static Figure getSeconds(const NcuLaunch &launch) {
+  for (StringRef name : {"gpu__time_duration.sum", "Duration"})
+    if (Figure seconds = findMetric(launch, name, "s"))
+      return seconds;
+  Figure cycles = findMetric(launch, "sm__cycles_elapsed.avg");
+  Figure rate = findMetric(launch, "sm__cycles_elapsed.avg.per_second", "hz");
+  return cycles && rate > 0.0 ? Figure(*cycles / *rate) : std::nullopt;
+}
+
+static Figure getDramBytes(const NcuLaunch &launch) {
+  if (Figure bytes = findMetric(launch, "dram__bytes.sum", "byte"))
+    return bytes;
+  for (std::string stem : {"dram__bytes_", "dram__bytes_op_"}) {
+    Figure read = findMetric(launch, stem + "read.sum", "byte");
+    Figure written = findMetric(launch, stem + "write.sum", "byte");
+    if (read && written)
+      return *read + *written;
+  }
+  Figure seconds = getSeconds(launch);
+  for (StringRef name : {"dram__bytes.sum.per_second", "Memory Throughput"})
+    if (Figure rate = findMetric(launch, name, "byte/s"); rate && seconds)
+      return *rate * *seconds;
+  return std::nullopt;
+}
+
+/// `type` is the letter in the counters' names: d, f or h.
+static Figure getOrdinaryFlops(const NcuLaunch &launch, char type) {
+  for (StringRef unit : {"sm", "smsp"}) {
+    auto count = [&](StringRef op) {
+      return findMetric(
+          launch,
+          llvm::formatv("{0}__sass_thread_inst_executed_op_{1}{2}_pred_on.sum", unit, type, op)
+              .str());
+    };
+    // A half-precision instruction works on two values.
+    if (Figure add = count("add"), mul = count("mul"), fma = count("fma"); add && mul && fma)
+      return (*add + *mul + 2 * *fma) * (type == 'h' ? 2 : 1);
+  }
+  return std::nullopt;
+}
+
+static Pipe getTensorPipe(StringRef source) {
+  return llvm::StringSwitch<Pipe>(source)
+      .Case("bf16", Pipe::TensorBF16)
+      .Case("tf32", Pipe::TensorTF32)
+      .Case("fp64", Pipe::TensorF64)
+      .StartsWith("int", Pipe::TensorI8)
+      .EndsWith("fp8", Pipe::TensorF8)
+      .Default(Pipe::TensorF16);
+}
+
+/// Adds the tensor cores' work to `work`, and returns it. Their counters overlap: each source type
+/// is counted whole, and again split by result type and by sparsity.
+static Figure addTensorFlops(const NcuLaunch &launch, autotune::PerPipe<double> &work) {
+  std::map<StringRef, std::array<double, 4>> sumsBySplit;
+  std::set<StringRef> seen;
+  for (const NcuMetric &metric : launch.metrics) {
+    StringRef name = metric.name;
+    if (name.consume_front("sm__ops_path_tensor_src_") && name.consume_back(".sum") &&
+        seen.insert(name).second)
+      sumsBySplit[name.split("_dst_").first.split("_sparsity_").first]
+                 [name.contains("_dst_") + 2 * name.contains("_sparsity_")] += metric.value;
+  }
+  Figure total;
+  for (const auto &[source, sums] : sumsBySplit) {
+    work[getTensorPipe(source)] += *llvm::max_element(sums);
+    total = total.value_or(0) + *llvm::max_element(sums);
+  }
+  return total;
+}
+
+static void countFlops(const NcuLaunch &launch, Point &point, autotune::PerPipe<double> &work) {
+  for (auto [name, letter, pipe] :
+       {std::tuple("fp64", 'd', Pipe::F64), std::tuple("fp32", 'f', Pipe::F32),
+        std::tuple("fp16", 'h', Pipe::F32)}) {
+    Figure flops = getOrdinaryFlops(launch, letter);
+    point.flopsByType.emplace_back(name, flops);
+    work[pipe] += flops.value_or(0) / (letter == 'h' ? 2 : 1);
+    if (!flops)
+      point.notes.push_back(
+          llvm::formatv("{0} work is unknown; collect "
+                        "smsp__sass_thread_inst_executed_op_{1}{{add,mul,fma}_pred_on.sum",
+                        name, letter));
+  }
+
+  Figure tensor = addTensorFlops(launch, work);
+  Figure instructions = findMetric(launch, "sm__inst_executed_pipe_tensor.sum");
+  if (!tensor && instructions &&
+      (instructions == 0.0 || launch.computeCapability.empty() ||
+       launch.computeCapability[0] == '8')) {
+    tensor = work[Pipe::TensorF16] = *instructions * kFlopsPerTensorInstruction;
+    if (tensor > 0.0)
+      point.notes.emplace_back("tensor work is an estimate: each instruction is taken as m16n8k16");
+  }
+  point.flopsByType.emplace_back("tensor", tensor);
+  if (!tensor)
+    point.notes.emplace_back("tensor work is unknown; collect regex:sm__ops_path_tensor_src_.*");
+
+  for (const auto &[name, flops] : point.flopsByType)
+    if (flops)
+      point.flops = point.flops.value_or(0) + *flops;
+}
+
+Point toPoint(const NcuLaunch &launch, const DeviceDescription *device) {
+  Point point{.name = launch.kernel,
+              .bytes = {{"dram", getDramBytes(launch)},
+                        {"l2", findMetric(launch, "lts__t_bytes.sum", "byte")}},
+              .time = getSeconds(launch),
+              .timeSource = "profiled"};
+  if (!point.time)
+    point.notes.emplace_back("the time is unknown; collect gpu__time_duration.sum");
+  if (!point.dramBytes())
+    point.notes.emplace_back("DRAM traffic is unknown; collect dram__bytes.sum");
+  autotune::PerPipe<double> work;
+  countFlops(launch, point, work);
+  if (!device)
+    return point;
+
+  // The busiest pipe sets the pace.
+  double seconds = 0;
+  for (Pipe pipe : autotune::kAllPipes)
+    if (double peak = device->peak[device->resolve(pipe)]; peak > 0)
+      seconds = std::max(seconds, work[pipe] / peak);
+  point.peakFlops = seconds > 0 ? *point.flops / seconds : device->peak[Pipe::F32];
+  return point;
+}
+
+std::optional<DeviceDescription> findProfiledCard(const NcuLaunch &launch) {
+  auto squeeze = [](StringRef name) {
+    name.consume_front("NVIDIA ");
+    std::string letters = name.lower();
+    std::erase_if(letters, [](char c) { return !llvm::isAlnum(c); });
+    return letters;
+  };
+  for (const std::string &name : autotune::getCardNames())
+    if (DeviceDescription card = autotune::describeDevice(name);
+        squeeze(card.product) == squeeze(launch.card))
+      return card;
+  return std::nullopt;
+}
+
+} // namespace ridge::report

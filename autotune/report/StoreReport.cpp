@@ -1,0 +1,84 @@
+#include "autotune/report/StoreReport.h"
+
+#include "autotune/report/Json.h"
+#include "autotune/report/TextTable.h"
+#include "autotune/report/Units.h"
+#include "autotune/search/Config.h"
+#include "autotune/search/TextFile.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace ridge::report {
+
+using llvm::json::OStream;
+using search::Record;
+
+std::vector<StoredTuning> groupByTuning(llvm::ArrayRef<Record> records) {
+  llvm::MapVector<llvm::StringRef, StoredTuning> tunings;
+  for (const Record &record : records) {
+    if (record.timing.repeats == 0)
+      continue;
+    StoredTuning &tuning = tunings[record.tuning];
+    ++tuning.numTimings;
+    if (record.isAccepted && (!tuning.best || record.timing.median < tuning.best->timing.median))
+      tuning.best = &record;
+  }
+  std::vector<StoredTuning> result;
+  llvm::copy_if(llvm::make_second_range(tunings), std::back_inserter(result),
+                [](const StoredTuning &tuning) { return tuning.best != nullptr; });
+  return result;
+}
+
+std::string formatStore(llvm::ArrayRef<Record> records) {
+  TextTable table;
+  for (const char *title : {"kernel", "device", "problem"})
+    table.addColumn(title, TextTable::Align::Left);
+  table.addColumn("timings");
+  table.addColumn("best");
+  table.addColumn("configuration", TextTable::Align::Left);
+  std::vector<StoredTuning> tunings = groupByTuning(records);
+  for (const auto &[best, numTimings] : tunings)
+    table.addRow({best->kernel, best->device, best->problem, std::to_string(numTimings),
+                  formatSeconds(best->timing.median), best->config});
+  return tunings.empty() ? "No results are stored.\n" : table.render();
+}
+
+std::string toListJson(llvm::ArrayRef<Record> records) {
+  return writeJsonDocument([&](OStream &json) {
+    json.attributeArray("tunings", [&] {
+      for (const auto &[best, numTimings] : groupByTuning(records))
+        json.value(llvm::json::Object{{"kernel", best->kernel},
+                                      {"device", best->device},
+                                      {"problem", best->problem},
+                                      {"timings", numTimings},
+                                      {"config", best->config},
+                                      {"time_s", toJsonNumber(best->timing.median)}});
+    });
+  });
+}
+
+std::string writeExport(llvm::ArrayRef<Record> records) {
+  return writeJsonDocument(
+      [&](OStream &json) { json.attribute("timings", llvm::json::Array(records)); });
+}
+
+std::vector<Record> readExport(const std::string &path) {
+  auto fail = [&](const std::string &cause) {
+    return Error(formatDiagnostic({path}, "error", cause));
+  };
+  llvm::json::Value document = search::readJsonFile(path, "exported results");
+  llvm::json::Path::Root root;
+  llvm::json::ObjectMapper mapper(document, root);
+  int64_t format = 0;
+  std::vector<Record> records;
+  if (mapper && mapper.map("format", format) && format != kJsonFormat)
+    throw fail(llvm::formatv("the file has format {0}, and this version of Ridge reads only format "
+                             "{1}",
+                             format, kJsonFormat));
+  if (format == 0 || !mapper.map("timings", records))
+    throw fail("not the output of 'ridge cache export': " + llvm::toString(root.getError()));
+  return records;
+}
+
+} // namespace ridge::report

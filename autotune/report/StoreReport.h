@@ -1,0 +1,25 @@
+// The results store as `ridge cache` lists, exports and imports it.
+
+#pragma once
+
+#include "autotune/search/Store.h"
+
+namespace ridge::report {
+
+struct StoredTuning {
+  /// The fastest record of the answer that the last search accepted.
+  const search::Record *best = nullptr;
+  int64_t numTimings = 0;
+};
+
+/// The tunings that have a winner, in the order of the records, which must outlive the result.
+std::vector<StoredTuning> groupByTuning(llvm::ArrayRef<search::Record> records);
+
+std::string formatStore(llvm::ArrayRef<search::Record> records);
+std::string toListJson(llvm::ArrayRef<search::Record> records);
+
+/// Every record, in the form that `readExport` takes back. That throws `Error`.
+std::string writeExport(llvm::ArrayRef<search::Record> records);
+std::vector<search::Record> readExport(const std::string &path);
+
+} // namespace ridge::report

@@ -1,0 +1,80 @@
+#include "autotune/report/TritonConfigs.h"
+
+#include "autotune/report/StoreReport.h"
+#include "autotune/report/Units.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+
+namespace ridge::report {
+
+using llvm::formatv;
+
+static constexpr char kImports[] = "import triton\nimport triton.language as tl  # noqa: F401\n";
+
+static std::string spellInPython(const Constant &value) {
+  const auto *number = value.getIf<double>();
+  return number && !std::isfinite(*number) ? "float('" + value.str() + "')" : value.str();
+}
+
+static std::string formatConfig(const search::Config &config) {
+  std::vector<std::string> knobs;
+  std::string options;
+  for (const auto &[name, value] : config) {
+    if (name == search::kNumWarps || name == search::kNumStages)
+      options += ", " + name + "=" + value.str();
+    else
+      knobs.push_back(Constant{name}.str() + ": " + spellInPython(value));
+  }
+  return "triton.Config({" + llvm::join(knobs, ", ") + "}" + options + ")";
+}
+
+/// Text that cannot end the comment that holds it.
+static std::string toComment(std::string text) {
+  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  return "# " + text;
+}
+
+static std::string openList(std::string kernel) {
+  std::replace_if(kernel.begin(), kernel.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
+  return "\n" + kernel + "_configs = [\n";
+}
+
+std::string writeTritonConfigs(const search::Tuning &tuning) {
+  std::string text = toComment(formatv("Ridge's shortlist for {0} on {1}, {2}", tuning.kernel,
+                                       tuning.device, tuning.problem.str()));
+  text += "\n" + (kImports + openList(tuning.kernel));
+  for (const search::Outcome *outcome : tuning.getShortlist())
+    text += formatv(
+        "    {0},  # {1} {2}\n", formatConfig(outcome->config),
+        formatSeconds(outcome->timing ? outcome->timing->median : outcome->prediction->estimate),
+        outcome->timing ? "measured" : "predicted");
+  return text + "]\n";
+}
+
+std::string writeTritonConfigs(llvm::ArrayRef<search::Record> records) {
+  // For each kernel and configuration, a comment for each tuning that it won.
+  std::map<std::string, llvm::MapVector<llvm::StringRef, std::string>> kernels;
+  for (const StoredTuning &tuning : groupByTuning(records)) {
+    const search::Record &best = *tuning.best;
+    kernels[best.kernel][best.config] +=
+        "    " +
+        toComment(formatv("{0} on {1}, {2}", formatSeconds(best.timing.median), best.device,
+                          best.problem)) +
+        "\n";
+  }
+
+  std::string text = "# The winners in Ridge's results store\n" + std::string(kImports);
+  for (const auto &[kernel, winners] : kernels) {
+    text += openList(kernel);
+    for (const auto &[config, comments] : winners)
+      text += comments + "    " + formatConfig(search::Config::parse(config)) + ",\n";
+    text += "]\n";
+  }
+  return text;
+}
+
+} // namespace ridge::report

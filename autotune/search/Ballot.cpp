@@ -1,0 +1,60 @@
+#include "autotune/search/Ballot.h"
+
+namespace ridge::search {
+
+/// Only so many answers keep their outputs, since each holds a copy of the buffers.
+static constexpr size_t kMaxAnswersKept = 6;
+
+size_t Ballot::match(Answer proposal, const Tolerance &tolerance, Rerun rerun) {
+  for (size_t index = 0; index < std::min(answers.size(), kMaxAnswersKept); ++index) {
+    Answer &answer = answers[index];
+    if (!answer.outputs)
+      answer.outputs = rerun(answer.founder);
+    if (!answer.outputs)
+      continue;
+    std::string difference =
+        findDifference(*proposal.outputs, *answer.outputs, Extent::Everything, tolerance);
+    if (difference.empty())
+      return index;
+    proposal.differences[index] = difference;
+    answer.differences[answers.size()] =
+        findDifference(*answer.outputs, *proposal.outputs, Extent::Everything, tolerance);
+  }
+  if (answers.size() >= kMaxAnswersKept)
+    proposal.outputs.reset();
+  answers.push_back(std::move(proposal));
+  return answers.size() - 1;
+}
+
+std::optional<size_t> Ballot::findNamed(llvm::StringRef name) const {
+  auto found = llvm::find_if(answers, [&](const Answer &answer) { return answer.name == name; });
+  return found == answers.end() ? std::nullopt : std::optional<size_t>(found - answers.begin());
+}
+
+void Ballot::vote(size_t answer, const std::string &voter, double coverage) {
+  answers[answer].voters.insert(voter);
+  answers[answer].coverage = std::max(answers[answer].coverage, coverage);
+}
+
+std::optional<size_t> Ballot::getLeader() const {
+  auto leader = llvm::max_element(answers, [](const Answer &a, const Answer &b) {
+    if (a.coverage > 0 && b.coverage > 0 && a.coverage != b.coverage)
+      return a.coverage < b.coverage;
+    return a.voters.size() < b.voters.size();
+  });
+  return leader == answers.end() ? std::nullopt : std::optional<size_t>(leader - answers.begin());
+}
+
+bool Ballot::isInDoubt() const {
+  if (answers.empty())
+    return false;
+  size_t votes = answers[*getLeader()].voters.size();
+  return votes == 1 ||
+         llvm::count_if(answers, [&](auto &answer) { return answer.voters.size() == votes; }) > 1;
+}
+
+bool Ballot::hasVoted(const std::string &voter) const {
+  return llvm::any_of(answers, [&](const Answer &answer) { return answer.voters.contains(voter); });
+}
+
+} // namespace ridge::search

@@ -1,0 +1,57 @@
+#include "autotune/search/KernelTraits.h"
+
+#include "lib/analysis/Access.h"
+#include "lib/analysis/PointerOrigins.h"
+#include "lib/compiler/KernelModule.h"
+
+using namespace mlir;
+
+namespace ridge::search {
+
+/// A few units in the last place for the narrow types, where one rounding dominates, and room for
+/// long sums in any order for the wide ones.
+static double getTolerance(unsigned significandBits) {
+  return significandBits >= 53   ? 1e-9
+         : significandBits >= 24 ? 1e-4
+         : significandBits >= 11 ? 1e-2
+         : significandBits >= 8  ? 3e-2
+                                 : 0.3;
+}
+
+/// The precision that `op` rounds to; nothing if it gives no floats or only moves them.
+static std::optional<unsigned> getSignificandBits(Operation *op, Target target) {
+  static constexpr unsigned kTF32Bits = 11;
+  if (op->getNumResults() == 0)
+    return std::nullopt;
+  auto type = dyn_cast<FloatType>(getElementTypeOrSelf(op->getResult(0).getType()));
+  if (!type)
+    return std::nullopt;
+  if (auto dot = dyn_cast<DotOp>(op)) {
+    bool isTF32 = target.isCuda() && dot.getPrecision() == DotPrecision::TF32 &&
+                  getElementTypeOrSelf(dot.getLhs().getType()).isF32();
+    return isTF32 ? kTF32Bits : type.getFPMantissaWidth();
+  }
+  bool onlyMoves = isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op) ||
+                   isa<scf::SCFDialect>(op->getDialect()) ||
+                   (isa<RidgeDialect>(op->getDialect()) && !isa<AtomicRMWOp>(op));
+  return onlyMoves ? std::nullopt : std::optional(type.getFPMantissaWidth());
+}
+
+KernelTraits KernelTraits::of(const KernelModule &kernel, Target target) {
+  KernelTraits traits{kernel.parameters(), std::vector<bool>(kernel.parameters().size())};
+  unsigned leastBits = UINT_MAX;
+  kernel.function().walk([&](Operation *op) {
+    traits.hasAtomics |= isa<AtomicRMWOp, AtomicCASOp>(op);
+    traits.hasLoops |= isa<LoopLikeOpInterface>(op);
+    leastBits = std::min(leastBits, getSignificandBits(op, target).value_or(UINT_MAX));
+    if (std::optional<Access> access = Access::of(op); access && !isa<StoreOp>(op)) {
+      llvm::SmallBitVector origins = getOrigins(access->base);
+      for (unsigned parameter : origins.set_bits())
+        traits.isRead[parameter] = true;
+    }
+  });
+  traits.relativeTolerance = getTolerance(leastBits);
+  return traits;
+}
+
+} // namespace ridge::search

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "lib/core/CompiledKernel.h"
+
+namespace ridge {
+class KernelModule;
+} // namespace ridge
+
+namespace ridge::search {
+
+/// What the IR says about how a specialisation can be tried and checked.
+struct KernelTraits {
+  std::vector<KernelParameter> parameters;
+  /// For each parameter, whether the kernel may read through it.
+  std::vector<bool> isRead;
+  /// If so, what one program writes depends on the others.
+  bool hasAtomics = false;
+  bool hasLoops = false;
+  /// How far two right results may differ, given the least precise type that is computed in.
+  double relativeTolerance = 0;
+
+  static KernelTraits of(const KernelModule &kernel, Target target);
+};
+
+} // namespace ridge::search

@@ -1,0 +1,52 @@
+#include "autotune/search/Logbook.h"
+
+#include "lib/compiler/Compiler.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace ridge::search {
+
+Logbook::Logbook(const Job &job, const autotune::DeviceDescription &device, Tuning &tuning,
+                 Mode mode)
+    : job(job), target(device.target), tuning(tuning) {
+  if (mode == Mode::Off)
+    return;
+  auto spellBits = [](std::optional<double> value) { return value ? Constant{*value}.str() : ""; };
+  tuningKey =
+      digest(llvm::join_items('\n', job.kernel->fingerprint(), job.problem.str(), job.dataKey,
+                              spellBits(job.tolerance.relative), spellBits(job.tolerance.absolute),
+                              getCompilerId(), device.product, device.isGpu() ? device.source : "",
+                              target.str(), std::to_string(device.units)));
+  attempt([&] {
+    store.emplace();
+    if (mode == Mode::ReadWrite)
+      for (Record &record : store->read(tuningKey))
+        stored.try_emplace(record.key, record);
+  });
+}
+
+void Logbook::attempt(llvm::function_ref<void()> action) {
+  try {
+    action();
+  } catch (const Error &error) {
+    store.reset();
+    tuning.warnings.emplace_back(error.what());
+  }
+}
+
+Record Logbook::find(const RankedCandidate &ranked) const {
+  const Call &call = job.candidates[ranked.outcome.candidate].call;
+  std::string key = digest(llvm::join_items('\n', tuningKey, ranked.irDigest, describeLaunch(call),
+                                            describeOptions(call.options, target, *ranked.traits)));
+  if (auto found = stored.find(key); found != stored.end())
+    return found->second;
+  return {key,           tuningKey,         tuning.kernel,
+          tuning.device, job.problem.str(), ranked.outcome.config.str()};
+}
+
+void Logbook::write(llvm::ArrayRef<Record> records) {
+  if (store && !records.empty())
+    attempt([&] { store->write(records); });
+}
+
+} // namespace ridge::search

@@ -1,0 +1,154 @@
+#include "autotune/search/Ranking.h"
+
+#include "autotune/roofline/CostModel.h"
+#include "lib/runtime/ThreadPool.h"
+
+#include "llvm/Support/BLAKE3.h"
+
+namespace ridge::search {
+
+using autotune::DeviceDescription;
+
+std::string digest(llvm::StringRef text) {
+  return llvm::toHex(llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(text)), /*LowerCase=*/true);
+}
+
+std::string describeLaunch(const Call &call) {
+  std::string text = llvm::formatv("{0}", llvm::iterator_range(call.grid.size));
+  for (const Argument &argument : call.arguments) {
+    text +=
+        llvm::formatv(";{0}/{1}", argument.bits - argument.begin, argument.end - argument.begin);
+    // Which pointers share a buffer.
+    auto first = llvm::find_if(call.arguments, [&](auto &a) { return a.begin == argument.begin; });
+    text += "@" + std::to_string(first - call.arguments.begin());
+  }
+  return text;
+}
+
+std::string describeOptions(const CompileOptions &options, Target target,
+                            const KernelTraits &traits) {
+  std::string text = llvm::join(options.disabled, ",");
+  if (target.isCuda())
+    text += llvm::formatv(";{0};{1}", options.numWarps, traits.hasLoops ? options.numStages : 0);
+  return text;
+}
+
+static Prediction toPrediction(const autotune::Assessment &assessment,
+                               const autotune::WorkCounts &counts,
+                               const DeviceDescription &device) {
+  Prediction prediction{.flops = assessment.flops,
+                        .bound = assessment.bound.seconds,
+                        .estimate = assessment.estimate.seconds,
+                        .limit = assessment.estimate.limit,
+                        .peakFlops = assessment.roofline.peakFlops,
+                        .peakBandwidth = device.dram().bandwidth,
+                        .sharedBytes = assessment.sharedBytes,
+                        .registers = assessment.registers,
+                        .programsPerSm = assessment.occupancy.programs,
+                        .assumptions = counts.assumptions};
+  for (const autotune::Traffic &traffic : llvm::reverse(assessment.traffic))
+    prediction.bytes.emplace_back(traffic.level, traffic.bytes);
+  return prediction;
+}
+
+static void markInvalid(Outcome &outcome, std::string reason) {
+  outcome.status = Status::Invalid;
+  outcome.reason = std::move(reason);
+}
+
+/// Assesses candidates that differ only in their warps and stages, and so share their IR.
+static void assessGroup(const Job &job, const DeviceDescription &device,
+                        llvm::ArrayRef<RankedCandidate *> group) {
+  const Call &call = job.candidates[group.front()->outcome.candidate].call;
+  KernelModule kernel(*job.kernel, call.signature);
+  auto traits = std::make_shared<KernelTraits>(KernelTraits::of(kernel, device.target));
+  std::string irDigest = digest(kernel.emit(call.options, Stage::Optimised));
+  autotune::CostModel model(kernel, call.toLaunch(), device);
+  const autotune::WorkCounts &counts = model.counts();
+
+  for (RankedCandidate *ranked : group) {
+    ranked->traits = traits;
+    ranked->irDigest = irDigest;
+    ranked->coverage = counts.uniqueBytes.isExact() ? counts.uniqueBytes.expected : 0;
+    try {
+      const CompileOptions &options = job.candidates[ranked->outcome.candidate].call.options;
+      options.validate();
+      autotune::Assessment assessment = model.assess(options);
+      ranked->outcome.prediction = toPrediction(assessment, counts, device);
+      if (assessment.shortfall)
+        markInvalid(ranked->outcome, assessment.shortfall->str());
+    } catch (const Error &error) {
+      markInvalid(ranked->outcome, error.what());
+    }
+  }
+}
+
+static std::vector<std::vector<RankedCandidate *>>
+groupByIR(const Job &job, llvm::MutableArrayRef<RankedCandidate> ranking) {
+  std::vector<std::vector<RankedCandidate *>> groups;
+  llvm::StringMap<size_t> positions;
+  for (auto [ranked, candidate] : llvm::zip_equal(ranking, job.candidates)) {
+    if (!ranked.isViable())
+      continue;
+    const Call &call = candidate.call;
+    std::string key = describeLaunch(call) + llvm::join(call.options.disabled, ",");
+    for (const ArgumentSpec &spec : call.signature)
+      key += "," + (spec.isPassedAtLaunch() ? spec.str() : frontend::fingerprint(spec.constant));
+    auto [position, isNew] = positions.try_emplace(key, groups.size());
+    if (isNew)
+      groups.emplace_back();
+    groups[position->second].push_back(&ranked);
+  }
+  return groups;
+}
+
+static void markDuplicates(const Job &job, Target target,
+                           llvm::MutableArrayRef<RankedCandidate> ranking) {
+  llvm::StringMap<const Outcome *> originals;
+  for (RankedCandidate &ranked : ranking) {
+    if (!ranked.isViable())
+      continue;
+    const Call &call = job.candidates[ranked.outcome.candidate].call;
+    auto [original, isNew] =
+        originals.try_emplace(ranked.irDigest + describeLaunch(call) +
+                                  describeOptions(call.options, target, *ranked.traits),
+                              &ranked.outcome);
+    if (isNew)
+      continue;
+    ranked.outcome.status = Status::Duplicate;
+    ranked.outcome.reason = "the same code as " + original->second->config.str();
+  }
+}
+
+std::vector<RankedCandidate> rank(const Job &job, const DeviceDescription &device) {
+  std::vector<RankedCandidate> ranking;
+  for (auto [index, candidate] : llvm::enumerate(job.candidates)) {
+    ranking.push_back({{index, candidate.config, candidate.call.grid}});
+    if (!candidate.defect.empty())
+      markInvalid(ranking.back().outcome, candidate.defect);
+  }
+
+  std::vector<std::vector<RankedCandidate *>> groups = groupByIR(job, ranking);
+  parallelFor(std::ssize(groups), [&](int64_t begin, int64_t end, unsigned) {
+    for (const auto &group : llvm::ArrayRef(groups).slice(begin, end - begin)) {
+      try {
+        assessGroup(job, device, group);
+      } catch (const Error &error) {
+        for (RankedCandidate *ranked : group)
+          markInvalid(ranked->outcome, error.what());
+      }
+    }
+  });
+
+  auto getKey = [](const RankedCandidate &ranked) {
+    return std::pair(ranked.isViable() ? ranked.outcome.prediction->estimate : HUGE_VAL,
+                     ranked.outcome.candidate);
+  };
+  llvm::sort(ranking, [&](const RankedCandidate &a, const RankedCandidate &b) {
+    return getKey(a) < getKey(b);
+  });
+  markDuplicates(job, device.target, ranking);
+  return ranking;
+}
+
+} // namespace ridge::search

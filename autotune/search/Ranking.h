@@ -1,0 +1,40 @@
+// The part of a search that compiles and runs nothing.
+
+#pragma once
+
+#include "autotune/device/DeviceDescription.h"
+#include "autotune/search/Job.h"
+#include "autotune/search/KernelTraits.h"
+#include "autotune/search/Tuning.h"
+
+namespace ridge::search {
+
+struct RankedCandidate {
+  /// Invalid, a duplicate, or else pruned until the search says otherwise.
+  Outcome outcome;
+  /// Null if the front end rejected it.
+  std::shared_ptr<const KernelTraits> traits;
+  /// The same for candidates whose optimised IR is the same.
+  std::string irDigest;
+  /// The distinct bytes that it reads and writes, or 0 if that depends on data. A configuration
+  /// that covers less than another may be skipping a part of the problem.
+  double coverage = 0;
+
+  bool isViable() const { return outcome.status == Status::Pruned; }
+};
+
+/// Assesses every candidate, in parallel, and orders them by estimate with the invalid ones last.
+std::vector<RankedCandidate> rank(const Job &job, const autotune::DeviceDescription &device);
+
+/// Text that is the same for two calls exactly if they launch the same grid on the same values.
+/// Pointers count by their place in their buffer, so that it holds from one process to the next.
+std::string describeLaunch(const Call &call);
+
+/// The options that make a difference on `target`, as text.
+std::string describeOptions(const CompileOptions &options, Target target,
+                            const KernelTraits &traits);
+
+/// 128 bits in hexadecimal.
+std::string digest(llvm::StringRef text);
+
+} // namespace ridge::search

@@ -1,0 +1,207 @@
+#include "autotune/search/Store.h"
+
+#include "lib/runtime/CacheFolder.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <sqlite3.h>
+
+namespace ridge::search {
+
+namespace json = llvm::json;
+
+/// How long to wait for another process's transaction.
+static constexpr int kBusyMilliseconds = 20'000;
+
+static constexpr char kSchema[] = R"(
+  CREATE TABLE timings (
+    key TEXT PRIMARY KEY, tuning TEXT NOT NULL,
+    kernel TEXT NOT NULL, device TEXT NOT NULL, problem TEXT NOT NULL, config TEXT NOT NULL,
+    code TEXT NOT NULL, answer TEXT NOT NULL, checked INTEGER NOT NULL, accepted INTEGER NOT NULL,
+    median_s REAL NOT NULL, lower_quartile_s REAL NOT NULL, upper_quartile_s REAL NOT NULL,
+    repeats INTEGER NOT NULL))";
+
+/// Calls `visit(name, field)` for each column of the schema, in its order.
+template <typename SomeRecord, typename Visitor>
+static void forEachColumn(SomeRecord &record, Visitor visit) {
+  using Name = llvm::StringLiteral;
+  visit(Name("key"), record.key);
+  visit(Name("tuning"), record.tuning);
+  visit(Name("kernel"), record.kernel);
+  visit(Name("device"), record.device);
+  visit(Name("problem"), record.problem);
+  visit(Name("config"), record.config);
+  visit(Name("code"), record.code);
+  visit(Name("answer"), record.answer);
+  visit(Name("checked"), record.isChecked);
+  visit(Name("accepted"), record.isAccepted);
+  visit(Name("median_s"), record.timing.median);
+  visit(Name("lower_quartile_s"), record.timing.lowerQuartile);
+  visit(Name("upper_quartile_s"), record.timing.upperQuartile);
+  visit(Name("repeats"), record.timing.repeats);
+}
+
+json::Value toJSON(const Record &record) {
+  json::Object object;
+  forEachColumn(record, [&](llvm::StringRef name, const auto &field) { object[name] = field; });
+  return object;
+}
+
+bool fromJSON(const json::Value &value, Record &record, json::Path path) {
+  json::ObjectMapper mapper(value, path);
+  bool isWhole = static_cast<bool>(mapper);
+  forEachColumn(record, [&](llvm::StringLiteral name, auto &field) {
+    isWhole = isWhole && mapper.map(name, field);
+  });
+  const Timing &timing = record.timing;
+  if (isWhole && timing.repeats != 0 && !(timing.repeats > 0 && timing.median > 0)) {
+    path.report("expected a positive time and count");
+    return false;
+  }
+  return isWhole;
+}
+
+/// A prepared statement. Parameters are bound, and columns read, from left to right.
+class Store::Statement {
+public:
+  Statement(Store &store, const char *sql) : store(store) {
+    check(sqlite3_prepare_v2(store.database.get(), sql, -1, &handle, nullptr));
+  }
+  Statement(const Statement &) = delete;
+  Statement &operator=(const Statement &) = delete;
+  ~Statement() { sqlite3_finalize(handle); }
+
+  template <typename T>
+  void bind(const T &value) {
+    if constexpr (std::is_same_v<T, std::string>)
+      check(sqlite3_bind_text64(handle, ++parameter, value.data(), value.size(), SQLITE_TRANSIENT,
+                                SQLITE_UTF8));
+    else if constexpr (std::is_same_v<T, double>)
+      check(sqlite3_bind_double(handle, ++parameter, value));
+    else
+      check(sqlite3_bind_int64(handle, ++parameter, value));
+  }
+
+  /// Returns whether there is a row to read.
+  bool step() {
+    column = 0;
+    int status = sqlite3_step(handle);
+    check(status);
+    return status == SQLITE_ROW;
+  }
+
+  template <typename T>
+  void read(T &value) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      const auto *text = reinterpret_cast<const char *>(sqlite3_column_text(handle, column++));
+      value = text && json::isUTF8(text) ? text : "";
+    } else if constexpr (std::is_same_v<T, double>) {
+      value = sqlite3_column_double(handle, column++);
+    } else {
+      value = sqlite3_column_int64(handle, column++);
+    }
+  }
+
+private:
+  void check(int status) const {
+    if (status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE)
+      throw store.describeLastError();
+  }
+
+  Store &store;
+  sqlite3_stmt *handle = nullptr;
+  int parameter = 0, column = 0;
+};
+
+std::filesystem::path Store::getDefaultPath() { return getCacheFolder() / "timings.sqlite"; }
+
+Store::Store(std::filesystem::path file) : path(std::move(file)), database(nullptr, sqlite3_close) {
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  sqlite3 *handle = nullptr;
+  int status = sqlite3_open(path.c_str(), &handle);
+  database.reset(handle);
+  if (status != SQLITE_OK)
+    throw describeLastError();
+  sqlite3_busy_timeout(handle, kBusyMilliseconds);
+
+  if (execute("PRAGMA user_version") == 0) {
+    transact([&] {
+      // Another process may have come first.
+      if (execute("SELECT count(*) FROM sqlite_master") > 0)
+        return;
+      execute(kSchema);
+      execute("CREATE INDEX timings_by_tuning ON timings (tuning)");
+      execute(llvm::formatv("PRAGMA user_version = {0}", kFormat).str().c_str());
+    });
+  }
+  if (int64_t format = execute("PRAGMA user_version"); format != kFormat)
+    throw Error(llvm::formatv("the results store {0} has format {1}, and this version of Ridge "
+                              "reads only format {2}; it is left as it is",
+                              path.string(), format, kFormat)
+                    .str());
+}
+
+Error Store::describeLastError() const {
+  int code = sqlite3_errcode(database.get());
+  bool isDamaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+  return Error(llvm::formatv(isDamaged ? "the results store {0} is damaged ({1}); it is left as it "
+                                         "is, so move it away to start a new one"
+                                       : "cannot use the results store {0}: {1}",
+                             path.string(), sqlite3_errmsg(database.get()))
+                   .str());
+}
+
+/// Returns the first value that the statement gives, or 0.
+int64_t Store::execute(const char *sql) {
+  Statement statement(*this, sql);
+  int64_t result = 0;
+  if (statement.step())
+    statement.read(result);
+  return result;
+}
+
+void Store::transact(llvm::function_ref<void()> change) {
+  execute("BEGIN IMMEDIATE");
+  try {
+    change();
+    execute("COMMIT");
+  } catch (...) {
+    sqlite3_exec(database.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    throw;
+  }
+}
+
+std::vector<Record> Store::read(std::optional<std::string> tuning) {
+  std::string sql = llvm::formatv("SELECT * FROM timings {0} ORDER BY kernel, device, problem, "
+                                  "tuning, repeats = 0, median_s",
+                                  tuning ? "WHERE tuning = ?" : "");
+  Statement select(*this, sql.c_str());
+  if (tuning)
+    select.bind(*tuning);
+  std::vector<Record> records;
+  while (select.step())
+    forEachColumn(records.emplace_back(),
+                  [&](llvm::StringRef, auto &field) { select.read(field); });
+  return records;
+}
+
+void Store::write(llvm::ArrayRef<Record> records) {
+  transact([&] {
+    for (const Record &record : records) {
+      Statement insert(*this, "REPLACE INTO timings VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
+      forEachColumn(record, [&](llvm::StringRef, const auto &field) { insert.bind(field); });
+      insert.step();
+    }
+  });
+}
+
+int64_t Store::clear(std::optional<std::string> kernel) {
+  Statement remove(*this, "DELETE FROM timings WHERE ?1 IS NULL OR kernel = ?1");
+  if (kernel)
+    remove.bind(*kernel);
+  remove.step();
+  return sqlite3_changes(database.get());
+}
+
+} // namespace ridge::search

@@ -1,0 +1,69 @@
+// The results store: every timing that the tuner has taken, in one SQLite file in the cache folder.
+
+#pragma once
+
+#include "autotune/search/Timing.h"
+#include "lib/core/Error.h"
+
+#include "llvm/Support/JSON.h"
+
+#include <filesystem>
+
+struct sqlite3;
+
+namespace ridge::search {
+
+/// What is known of one candidate on one problem and device.
+struct Record {
+  /// A digest of the kernel, the problem, the device, the compiler and the call.
+  std::string key;
+  /// The same without the call: records with one `tuning` competed with each other.
+  std::string tuning;
+  /// For people; `problem` and `config` are in the form that `Config::parse` reads.
+  std::string kernel, device, problem, config;
+  /// A digest of the compiled code and its launch.
+  std::string code;
+  /// Candidates whose outputs were found to agree have the same `answer`.
+  std::string answer;
+  /// Whether that output also agreed with the reference interpreter.
+  bool isChecked = false;
+  /// Whether the last search to meet it ended by accepting that answer.
+  bool isAccepted = false;
+  /// It has no repeats if the candidate was only checked.
+  Timing timing;
+};
+
+llvm::json::Value toJSON(const Record &record);
+bool fromJSON(const llvm::json::Value &value, Record &record, llvm::json::Path path);
+
+/// Several processes may use one store at a time. Every change is a transaction, so neither a kill
+/// nor a full disk leaves a part of one. Every function throws `Error`, naming the file; a file
+/// that is damaged, or that a newer version wrote, is left as it is.
+class Store {
+public:
+  static constexpr int kFormat = 1;
+
+  static std::filesystem::path getDefaultPath();
+
+  /// Makes the file if there is none.
+  explicit Store(std::filesystem::path path = getDefaultPath());
+
+  /// The records of one tuning, or of all, ordered by kernel, device, problem and time.
+  std::vector<Record> read(std::optional<std::string> tuning = std::nullopt);
+  /// Adds records, or replaces those with their keys.
+  void write(llvm::ArrayRef<Record> records);
+  /// Removes the records of one kernel, or all, and returns how many there were.
+  int64_t clear(std::optional<std::string> kernel = std::nullopt);
+
+private:
+  class Statement;
+
+  Error describeLastError() const;
+  int64_t execute(const char *sql);
+  void transact(llvm::function_ref<void()> change);
+
+  std::filesystem::path path;
+  std::unique_ptr<sqlite3, int (*)(sqlite3 *)> database;
+};
+
+} // namespace ridge::search

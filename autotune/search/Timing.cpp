@@ -1,0 +1,83 @@
+#include "autotune/search/Timing.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ridge::search {
+
+/// Closer than this, the placement of code and data decides as much as the kernel does.
+static constexpr double kTieMargin = 0.01;
+
+static constexpr size_t kMinScreenRepeats = 3;
+static constexpr size_t kMaxScreenRepeats = 200;
+static constexpr double kScreenSeconds = 0.01;
+/// A launch this many times slower than the best does not owe that to noise.
+static constexpr double kHopelessRatio = 3;
+/// In a launch this long, a cold start is lost in the rest.
+static constexpr double kLongLaunchSeconds = 0.5;
+
+/// Each launch gets about this much of the interleaved time, in a number of rounds within limits.
+static constexpr double kInterleavedSeconds = 0.1;
+static constexpr double kMinRounds = 5;
+static constexpr double kMaxRounds = 25;
+/// Short launches repeat within their turn, so that their own code and arena are warm.
+static constexpr double kTurnSeconds = 0.002;
+static constexpr double kMaxLaunchesPerTurn = 20;
+
+Timing Timing::of(std::vector<double> samples) {
+  llvm::sort(samples);
+  auto quantile = [&](double share) {
+    double position = share * static_cast<double>(samples.size() - 1);
+    return std::lerp(samples[std::floor(position)], samples[std::ceil(position)],
+                     position - std::floor(position));
+  };
+  return {quantile(0.5), quantile(0.25), quantile(0.75), static_cast<int64_t>(samples.size())};
+}
+
+bool Timing::isTiedWith(const Timing &other) const {
+  return std::max(lowerQuartile, other.lowerQuartile) <=
+         std::min(upperQuartile, other.upperQuartile) * (1 + kTieMargin);
+}
+
+Timing screen(const Stopwatch &launch, double best) {
+  if (double warmUp = launch(); warmUp > kLongLaunchSeconds)
+    return Timing::of({warmUp});
+
+  std::vector<double> samples;
+  double total = 0;
+  Elapsed elapsed;
+  while (samples.size() < kMaxScreenRepeats) {
+    total += samples.emplace_back(launch());
+    bool isHopeless = *llvm::min_element(samples) > kHopelessRatio * best;
+    if (std::max(total, elapsed.seconds()) >= kScreenSeconds &&
+        (isHopeless || samples.size() >= kMinScreenRepeats))
+      break;
+  }
+  return Timing::of(std::move(samples));
+}
+
+std::vector<Timing> timeInterleaved(llvm::ArrayRef<Stopwatch> launches, double expected) {
+  auto perTurn = static_cast<size_t>(std::clamp(kTurnSeconds / expected, 1.0, kMaxLaunchesPerTurn));
+  auto rounds = static_cast<size_t>(std::clamp(
+      kInterleavedSeconds / expected, expected > kLongLaunchSeconds ? 3 : kMinRounds, kMaxRounds));
+
+  std::vector<std::vector<double>> samples(launches.size());
+  for (size_t round = 0; round < rounds; ++round) {
+    for (size_t turn = 0; turn < launches.size(); ++turn) {
+      // The order rotates, so that none always comes first.
+      size_t index = (round + turn) % launches.size();
+      if (perTurn > 1)
+        launches[index]();
+      for (size_t repeat = 0; repeat < perTurn; ++repeat)
+        samples[index].push_back(launches[index]());
+    }
+  }
+  std::vector<Timing> timings;
+  for (std::vector<double> &times : samples)
+    timings.push_back(Timing::of(std::move(times)));
+  return timings;
+}
+
+} // namespace ridge::search

@@ -1,0 +1,40 @@
+#include "tools/ridge/Commands.h"
+
+#include "autotune/device/Catalogue.h"
+#include "autotune/device/DeviceFile.h"
+#include "autotune/report/DeviceReport.h"
+#include "lib/compiler/Devices.h"
+
+namespace ridge::cli {
+
+std::string chooseDevice(const std::string &name) {
+  return name.empty() ? getDefaultDeviceName() : name;
+}
+
+int runDevices(const DevicesRequest &request) {
+  std::vector<report::DeviceListing> devices = report::listDevices();
+  print(request.json ? report::toJson(devices) : report::formatDevices(devices));
+  return 0;
+}
+
+static autotune::DeviceDescription calibrate(const std::string &name) {
+  Progress progress;
+  if (!namesRunnableDevice(name) || !openDevice(name)->hasMeaningfulTimes()) {
+    autotune::describeDevice(name);
+    throw Error("'" + name +
+                "' cannot be measured, since it is not a device that is present; "
+                "'ridge devices --json' gives its figures");
+  }
+  progress.show("measuring " + name);
+  return autotune::describeDevice(name, autotune::Calibration::Fresh);
+}
+
+int runCalibrate(const CalibrateRequest &request) {
+  autotune::DeviceDescription device = calibrate(chooseDevice(request.device));
+  print(request.json ? report::toJson(device) : report::formatDevice(device));
+  if (!request.output.empty())
+    save(request.output, autotune::writeDeviceFile(device), {});
+  return 0;
+}
+
+} // namespace ridge::cli

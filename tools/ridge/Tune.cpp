@@ -1,0 +1,103 @@
+#include "tools/ridge/Commands.h"
+
+#include "autotune/report/HtmlReport.h"
+#include "autotune/report/TritonConfigs.h"
+#include "autotune/report/TuningJson.h"
+#include "autotune/report/TuningText.h"
+#include "lib/compiler/Devices.h"
+
+namespace ridge::cli {
+
+using search::Config;
+using search::Problem;
+using search::Tuning;
+
+/// `run` has one candidate and no other check, so the interpreter gets longer.
+static constexpr double kRunCheckSeconds = 1;
+
+Tuning tuneKernel(const KernelRequest &request, const std::string &deviceName,
+                  search::TuningOptions options, Use use, ConfigChooser chooseConfigs) {
+  search::Elapsed elapsed;
+  Progress progress;
+  options.progress = [&](const std::string &message) { progress.show(message); };
+
+  std::string name = chooseDevice(deviceName);
+  std::unique_ptr<Device> device =
+      use == Use::Run && namesRunnableDevice(name) ? openDevice(name) : nullptr;
+  // The workload's mistakes come before a calibration, which takes a while.
+  Problem problem =
+      request.loadProblem((device ? device->target() : search::describe(name).target).isCuda());
+  std::vector<Config> configs = chooseConfigs(problem);
+  problem.bind(configs.front());
+  autotune::DeviceDescription description = search::describe(name, options);
+  if (device)
+    problem.allocate(*device);
+
+  search::Job job = problem.makeJob(configs);
+  for (search::Candidate &candidate : job.candidates)
+    candidate.call.options.disabled = request.disabled;
+  Tuning tuning = search::tune(job, device.get(), description, options);
+  tuning.elapsedSeconds = elapsed.seconds();
+  return tuning;
+}
+
+static void showWarnings(const Tuning &tuning) {
+  for (const std::string &warning : tuning.warnings)
+    llvm::errs() << "ridge: warning: " << warning << "\n";
+}
+
+static std::vector<Config> readConfigs(const std::string &path, const Problem &problem) {
+  std::vector<Config> configs = search::readConfigsFile(path);
+  for (auto [index, config] : llvm::enumerate(configs)) {
+    if (std::string mistake = problem.findUnknownKnob(config); !mistake.empty())
+      throw Error(formatDiagnostic(
+          {path}, "error", llvm::formatv("in configuration {0}, {1}", index + 1, mistake).str()));
+    config = problem.complete(config);
+  }
+  return configs;
+}
+
+int runTune(const TuneRequest &request) {
+  Tuning tuning =
+      tuneKernel(request.kernel, request.device, request.options, Use::Run, [&](auto &problem) {
+        return request.configsFile.empty() ? problem.enumerateSpace()
+                                           : readConfigs(request.configsFile, problem);
+      });
+  showWarnings(tuning);
+  if (request.json)
+    print(report::toJson(tuning));
+  else if (tuning.best || request.explain)
+    print(report::formatTuning(tuning, request.explain ? report::Detail::EveryConfiguration
+                                                       : report::Detail::Shortlist));
+  if (!tuning.best)
+    throw Error(tuning.describeFailure());
+
+  std::vector<std::string> inputs = request.kernel.getFiles();
+  llvm::append_values(inputs, request.configsFile, request.device);
+  if (!request.tritonConfigs.empty())
+    save(request.tritonConfigs, report::writeTritonConfigs(tuning), inputs);
+  if (!request.html.empty())
+    save(request.html,
+         report::writeHtml(
+             report::Chart::of(tuning, search::describe(chooseDevice(request.device)))),
+         inputs);
+  return 0;
+}
+
+int runRun(const RunRequest &request) {
+  Tuning run = tuneKernel(request.kernel, request.device,
+                          {.useStore = false, .checkSeconds = kRunCheckSeconds}, Use::Run,
+                          [&](const Problem &problem) {
+                            return std::vector{problem.getDefaultConfig(request.config)};
+                          });
+  showWarnings(run);
+  if (request.json)
+    print(report::toRunJson(run));
+  else if (run.best)
+    print(report::formatRun(run));
+  if (!run.best)
+    throw Error(run.describeFailure());
+  return 0;
+}
+
+} // namespace ridge::cli
