@@ -1,6 +1,8 @@
 #include "tools/ridge/Commands.h"
 
+#include "autotune/report/Json.h"
 #include "lib/compiler/Compiler.h"
+#include "lib/gpu/Assembler.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -15,6 +17,7 @@ std::vector<std::string> getEmitNames() {
   std::vector<std::string> names;
   for (const auto &[name, stage] : kStages)
     names.push_back(name.str());
+  names.emplace_back("cubin");
   return names;
 }
 
@@ -23,6 +26,9 @@ static Stage chooseStage(const CompileRequest &request) {
     throw UsageError(llvm::formatv("--emit {0} needs a GPU target such as sm_80, not {1}",
                                    request.emit, request.target.str())
                          .str());
+  if (request.emit == "cubin" && request.output.empty() &&
+      (request.json || llvm::outs().is_displayed()))
+    throw UsageError("a cubin is not text; name a file for it with -o");
   for (const auto &[name, stage] : kStages)
     if (name == request.emit)
       return stage;
@@ -40,6 +46,22 @@ static std::pair<search::KernelRef, search::Call> specialise(const CompileReques
   return {problem.kernel(), candidate.call};
 }
 
+static std::string toJson(const CompiledKernel &kernel, const Signature &signature,
+                          llvm::StringRef code, const std::optional<gpu::Cubin> &cubin) {
+  return report::writeJsonDocument([&](llvm::json::OStream &json) {
+    json.attribute("entry", report::toJsonText(kernel.entry));
+    json.attribute("target", kernel.target.str());
+    json.attribute("signature", report::toJsonText(toString(signature)));
+    json.attribute("shared_bytes", kernel.target.isCuda() ? kernel.scratchBytes : 0);
+    json.attribute("num_warps", kernel.numWarps);
+    if (cubin) {
+      json.attribute("registers", cubin->registers);
+      json.attribute("spill_bytes", cubin->spillBytes);
+    }
+    json.attribute("code", report::toJsonText(code));
+  });
+}
+
 int runCompile(const CompileRequest &request) {
   Stage stage = chooseStage(request);
   auto [function, call] = specialise(request);
@@ -55,18 +77,14 @@ int runCompile(const CompileRequest &request) {
     for (const std::string &remark : kernel.remarks)
       llvm::errs() << remark << "\n";
 
+  std::optional<gpu::Cubin> cubin;
+  if (request.emit == "cubin")
+    cubin = gpu::assemble(code);
   if (!request.output.empty() || !request.json)
-    save(request.output.empty() ? "-" : request.output, code, request.kernel.getFiles());
-  if (request.json) {
-    llvm::json::Object result{{"format", 1},
-                              {"entry", kernel.entry},
-                              {"target", request.target.str()},
-                              {"signature", toString(call.signature)},
-                              {"shared_bytes", request.target.isCuda() ? kernel.scratchBytes : 0},
-                              {"num_warps", kernel.numWarps},
-                              {"code", code}};
-    print(llvm::formatv("{0:2}\n", llvm::json::Value(std::move(result))).str());
-  }
+    save(request.output.empty() ? "-" : request.output, cubin ? cubin->binary : code,
+         request.kernel.getFiles());
+  if (request.json)
+    print(toJson(kernel, call.signature, code, cubin));
   return 0;
 }
 
