@@ -1,0 +1,108 @@
+"""Compiles kernels with the real Triton, with no GPU, and runs that PTX in the emulator."""
+
+import functools
+import math
+import os
+import runpy
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import triton
+from programs import PROGRAMS
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource, make_backend
+from triton.runtime.jit import create_function_from_signature
+
+from ridge import emulator
+
+TARGETS = ["sm_80", "sm_90"]
+
+SCALAR_TYPES = {
+    "u1": np.uint8,
+    "i1": np.uint8,
+    "i32": np.int32,
+    "i64": np.int64,
+    "u64": np.uint64,
+    "fp32": np.float32,
+}
+
+
+class Tensor:
+    """As much of a torch tensor as Triton needs to specialise a kernel."""
+
+    def __init__(self, array):
+        self.dtype = array.dtype.name
+        self.address = array.ctypes.data
+
+    def data_ptr(self):
+        return self.address
+
+
+@functools.cache
+def read_as_triton(path):
+    with mock.patch.dict(sys.modules, {"ridge": triton, "ridge.language": triton.language}):
+        return runpy.run_path(path)
+
+
+def skip_ptxas(*arguments):
+    if not arguments:
+        return "no-ptxas", "no-ptxas"
+    arguments[1]["cubin"] = lambda *_: b""
+    return None
+
+
+def compile_kernel(target, kernel, args, meta):
+    """Returns Triton's compiled kernel and the arguments by name. `kernel` is Ridge's."""
+    function = read_as_triton(kernel.fn.__code__.co_filename)[kernel.fn.__name__]
+    gpu = GPUTarget("cuda", int(target.removeprefix("sm_")), 32)
+    backend = make_backend(gpu)
+    bind = create_function_from_signature(function.signature, function.params, backend)
+    stand_ins = [Tensor(a) if isinstance(a, np.ndarray) else a for a in args]
+    bound, specialisation, options = bind(*stand_ins, **meta)
+    options, *source = function._pack_args(backend, meta, bound, specialisation, options)
+    with triton.knobs.cache.scope(), triton.knobs.runtime.scope():
+        triton.knobs.cache.dir = str(Path(os.environ["RIDGE_CACHE_DIR"], "triton-ptx"))
+        triton.knobs.runtime.add_stages_inspection_hook = skip_ptxas
+        compiled = triton.compile(ASTSource(function, *source), gpu, options.__dict__)
+    return compiled, bound | dict(zip(function.arg_names, args, strict=False))
+
+
+class TritonLaunch:
+    """Stands in for the `launch` fixture. `edit` may change the PTX before it runs."""
+
+    def __init__(self, target, edit=None, shared_bytes_short=0):
+        self.target, self.edit, self.shared_bytes_short = target, edit, shared_bytes_short
+        self.texts = []
+        self.counters = None
+
+    def __call__(self, kernel, grid, *args, **meta):
+        compiled, values = compile_kernel(self.target, kernel, args, meta)
+        arguments = [
+            values[name] if kind.startswith("*") else SCALAR_TYPES[kind](values[name])
+            for name, kind in compiled.src.signature.items()
+            if kind != "constexpr"
+        ]
+        about = compiled.metadata
+        scratch = np.zeros(about.global_scratch_size * math.prod(grid), np.uint8)
+        ptx = compiled.asm["ptx"]
+        self.texts.append(ptx)
+        self.counters = emulator.launch(
+            self.edit(ptx) if self.edit else ptx,
+            about.name,
+            grid,
+            32 * about.num_warps,
+            about.shared - self.shared_bytes_short,
+            [*arguments, scratch, None],
+        )
+
+
+def triton_runs():
+    """The pairs of a program and a target that Triton compiles correctly."""
+    return [
+        (name, target)
+        for name in PROGRAMS
+        for target in TARGETS
+        if name != "index_negative_div" and not (target == "sm_80" and "e4m3" in name)
+    ]
