@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/cmake")
+include(PreferClang)
 project(Ridge VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RIDGE_BUILD_TESTS "Build the tests and benchmarks" ON)

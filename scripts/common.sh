@@ -84,10 +84,8 @@ need_peers() {
 build_targets() {
   local options=() jobs
   install_packages "${build_packages[@]}"
-  if [[ ! -f $build/CMakeCache.txt ]]; then
-    command -v ninja >/dev/null && options+=(-G Ninja)
-    [[ -z ${CXX:-} ]] && command -v clang++-22 >/dev/null &&
-      options+=(-DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22)
+  if [[ ! -f $build/CMakeCache.txt ]] && command -v ninja >/dev/null; then
+    options+=(-G Ninja)
   fi
   if [[ -f $tools/.installed ]] &&
     ! grep -qs "^Python_EXECUTABLE:.*=$tools/bin/python$" "$build/CMakeCache.txt"; then
