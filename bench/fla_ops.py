@@ -6,7 +6,9 @@ Importing this imports fla, which takes whatever `triton` is at that moment.
 import torch
 import torch.nn.functional as F
 from fla import ops
-from fla.modules import activations, l2norm, layernorm
+from fla.modules.activations import swiglu
+from fla.modules.norm.l2norm import l2norm
+from fla.modules.norm.layernorm import layer_norm
 from torch_ops import Op, Tensor, variable
 
 HEADS, WIDTH = 2, 32
@@ -81,17 +83,17 @@ OPS = [
     Op("fused_recurrent_hgrn", make_hgrn, ops.fused_recurrent_hgrn, hgrn),
     Op("parallel_attn", make_qkv, ops.parallel_attn, causal_attention),
     Op("parallel_simple_gla", make_simple_gla, ops.parallel_simple_gla, recur),
-    Op("l2norm", lambda m, n: [variable(m, n)], l2norm.l2norm, F.normalize),
+    Op("l2norm", lambda m, n: [variable(m, n)], l2norm, F.normalize),
     Op(
         "layer_norm",
         lambda m, n: [variable(m, n), variable(n), variable(n)],
-        layernorm.layer_norm,
+        layer_norm,
         lambda x, w, b: F.layer_norm(x, w.shape, w, b),
     ),
     Op(
         "swiglu",
         lambda m, n: [variable(m, n), variable(m, n)],
-        activations.swiglu,
+        swiglu,
         lambda a, b: F.silu(a) * b,
     ),
 ]

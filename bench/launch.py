@@ -24,7 +24,7 @@ tuned_add = ridge.autotune([ridge.Config({"BLOCK": n}) for n in (64, 128)], key=
 
 def show(label: str, call: Callable[[], Any]) -> None:
     call()
-    best = min(timeit.repeat(call, number=2000, repeat=25)) / 2000
+    best = min(timeit.repeat(call, number=100, repeat=500)) / 100
     print(f"{label:44}{best * 1e6:6.2f} us")
 
 

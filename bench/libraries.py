@@ -53,7 +53,7 @@ def main() -> None:
 
     try_library("liger", liger_ops.CORE_OPS + liger_ops.OTHER_OPS, options)
     if importlib.util.find_spec("fla") is None:
-        print("fla: not installed (pip install --no-deps fla-core einops)")
+        print("fla: not installed (pip install --no-deps fla-core==0.6.2 einops)")
         return
     import fla_ops
 

@@ -64,7 +64,7 @@ def measure_error(op: Op, dtype: Any, rows: int, columns: int) -> float:
     """The worst error among the outputs and the gradients; infinity if there is a NaN."""
     torch.manual_seed(0)
     inputs = convert(op.make(rows, columns), dtype)
-    expected = _run(op.plain, convert(inputs, torch.float32))
+    expected = _run(op.plain, convert(inputs, torch.float64))
     errors = [
         (got.double().reshape(want.shape) - want).abs().max() / want.abs().max().clamp(min=1e-30)
         for got, want in zip(_run(op.library, inputs), expected, strict=True)

@@ -18,7 +18,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 # The options leave the compiler's flags alone, so that the precompiled header fits.
 nanobind_add_module(ridge-python NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP PROTECT_STACK
                     ${sources})
-target_link_libraries(ridge-python PRIVATE RidgeCompiler)
+target_link_libraries(ridge-python PRIVATE RidgeReport)
 set_target_properties(ridge-python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}" DEFINE_SYMBOL "")
 ridge_configure_target(ridge-python FALSE)

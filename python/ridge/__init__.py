@@ -1,6 +1,6 @@
 """Compiles, tunes and runs kernels written in the Triton language."""
 
-from ridge import compiler, language, runtime, testing, tools
+from ridge import compiler, emulator, language, runtime, testing, tools
 from ridge._alias import alias_triton
 from ridge._arrays import MockTensor, TensorWrapper, reinterpret
 from ridge._core import __version__
@@ -29,6 +29,7 @@ __all__ = [
     "cdiv",
     "compiler",
     "constexpr_function",
+    "emulator",
     "heuristics",
     "jit",
     "language",

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 __all__ = ["CompilationError", "CompiledKernel", "GPUTarget", "Metadata", "Stages"]
 
+_assemble = functools.lru_cache(maxsize=16)(_core.assemble)
+
 
 @dataclasses.dataclass(frozen=True)
 class GPUTarget:
@@ -52,6 +54,7 @@ class Stages(Mapping[str, Any]):
             makers["llvm"] = emit(_core.Stage.LLVM)
         if call.target.startswith("sm_"):
             makers["ptx"] = lambda: code.code.decode()
+            makers["cubin"] = lambda: _assemble(self["ptx"])[0]
         elif call.target != "reference":
             makers["asm"] = emit(_core.Stage.ASSEMBLY)
         self._makers = {name: functools.cache(make) for name, make in makers.items()}
@@ -99,6 +102,16 @@ class CompiledKernel:
     def remarks(self) -> list[str]:
         """A message for each fast path that the compiler declined."""
         return self._code.remarks
+
+    @property
+    def n_regs(self) -> int:
+        """Registers per thread, as ptxas allocates them; 0 where there is no PTX."""
+        return _assemble(self.asm["ptx"])[1] if "ptx" in self.asm else 0
+
+    @property
+    def n_spills(self) -> int:
+        """The 32-bit words that a thread spills."""
+        return _assemble(self.asm["ptx"])[2] // 4 if "ptx" in self.asm else 0
 
     def _init_handles(self) -> None:
         """Programs written for Triton call this before they read `n_regs`."""

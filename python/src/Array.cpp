@@ -117,25 +117,28 @@ static Array inspectNumPy(nb::handle object) {
 }
 
 /// DLPack would take microseconds here, and refuses tensors that require a gradient.
-static Array inspectTorch(nb::handle tensor, Span span) {
-  static const Name kDataPtr("data_ptr"), kIsCpu("is_cpu"), kIsCuda("is_cuda"),
-      kGetDevice("get_device");
+static Array inspectTorch(nb::handle tensor) {
+  static const Name kDataPtr("data_ptr"), kIsCpu("is_cpu"), kIsCuda("is_cuda"), kDevice("device"),
+      kGetDevice("get_device"), kIsContiguous("is_contiguous"), kNumel("numel"), kShape("shape"),
+      kStride("stride");
   Array array{.type = readElementType(tensor)};
   if (!kIsCpu.of(tensor).is(Py_True)) {
     if (!kIsCuda.of(tensor).is(Py_True))
       nb::raise_type_error("kernels cannot reach a tensor on the device '%s'",
-                           nb::str(tensor.attr("device")).c_str());
+                           nb::str(kDevice.of(tensor)).c_str());
     array.cudaOrdinal = nb::cast<int>(kGetDevice.callOn(tensor));
   }
   auto address = nb::cast<uint64_t>(kDataPtr.callOn(tensor));
-  array.argument = {address, 0, UINT64_MAX};
-  if (span == Span::Needed) {
-    nb::tuple shape(tensor.attr("shape")), strides(tensor.attr("stride")());
-    array.argument = measureSpan(address, array.type, shape.size(), [&](size_t axis) {
-      return std::pair(nb::cast<int64_t>(shape[axis]),
-                       nb::cast<int64_t>(strides[axis]) * byteWidth(array.type));
-    });
+  if (kIsContiguous.callOn(tensor).is(Py_True)) {
+    auto count = nb::cast<uint64_t>(kNumel.callOn(tensor));
+    array.argument = Argument::ofBuffer(address, count * byteWidth(array.type));
+    return array;
   }
+  nb::tuple shape(kShape.of(tensor)), strides(kStride.callOn(tensor));
+  array.argument = measureSpan(address, array.type, shape.size(), [&](size_t axis) {
+    return std::pair(nb::cast<int64_t>(shape[axis]),
+                     nb::cast<int64_t>(strides[axis]) * byteWidth(array.type));
+  });
   return array;
 }
 
@@ -174,12 +177,12 @@ static Array inspectDLPack(nb::handle object) {
   return array;
 }
 
-std::optional<Array> inspectArray(nb::handle object, Span span) {
+std::optional<Array> inspectArray(nb::handle object) {
   switch (getProtocol(object)) {
   case Protocol::NumPy:
     return inspectNumPy(object);
   case Protocol::Torch:
-    return inspectTorch(object, span);
+    return inspectTorch(object);
   case Protocol::DLPack:
     return inspectDLPack(object);
   case Protocol::Own:

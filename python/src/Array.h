@@ -17,13 +17,10 @@ struct Array {
   bool isReadOnly = false;
 };
 
-/// A torch tensor's span takes longer to find than all the rest, and few devices look at it.
-enum class Span : bool { Unneeded, Needed };
-
 /// Looks at a NumPy array, a torch tensor or anything with DLPack or a `_core.Array`, without
 /// copying it. Returns nothing for other objects, NumPy scalars included. Raises `TypeError` for an
 /// array that no kernel can address.
-std::optional<Array> inspectArray(nb::handle object, Span span = Span::Needed);
+std::optional<Array> inspectArray(nb::handle object);
 
 /// The type that a `dtype` of NumPy, ml_dtypes or torch stands for.
 std::optional<ElementType> getElementType(nb::handle dtype);

@@ -139,7 +139,7 @@ Grid Binder::evaluateGrid(nb::handle grid, const Values &values, const nb::dict 
 /// Adds the arguments of one call to it, in order.
 class Binder::Reader {
 public:
-  Reader(const Binder &binder, Call &call, Span span) : binder(binder), call(call), span(span) {}
+  Reader(const Binder &binder, Call &call) : binder(binder), call(call) {}
 
   /// False for a value that has parts.
   bool read(const Formal &formal, nb::handle value);
@@ -156,11 +156,12 @@ private:
 
   const Binder &binder;
   Call &call;
-  Span span;
   const Formal *firstArray = nullptr;
 };
 
 bool Binder::Reader::read(const Formal &formal, nb::handle value) {
+  if (formal.isConstexpr && PyList_Check(value.ptr()))
+    return read(formal, nb::tuple(value));
   if (formal.isConstexpr || value.is_none())
     call.signature.push_back(ArgumentSpec::ofConstant(toConstant(value)));
   else if (PyLong_Check(value.ptr()))
@@ -174,7 +175,7 @@ bool Binder::Reader::read(const Formal &formal, nb::handle value) {
 
 bool Binder::Reader::readOther(const Formal &formal, nb::handle value) {
   try {
-    if (std::optional<Array> array = inspectArray(value, span)) {
+    if (std::optional<Array> array = inspectArray(value)) {
       addArray(formal, *array);
       return true;
     }
@@ -263,12 +264,11 @@ void Binder::Reader::addScalar(ArgumentSpec spec, uint64_t bits) {
   call.signature.push_back(std::move(spec));
 }
 
-std::optional<Call> Binder::bind(nb::handle grid, const nb::tuple &args, const nb::dict &kwargs,
-                                 bool needsSpans) const {
+std::optional<Call> Binder::bind(nb::handle grid, const nb::tuple &args,
+                                 const nb::dict &kwargs) const {
   Call call{.function = function, .device = &getHostDevice()};
   Values values = match(args, kwargs, call.options);
-  needsSpans |= call.device->target().kind != Target::Kind::Cpu;
-  Reader reader(*this, call, needsSpans ? Span::Needed : Span::Unneeded);
+  Reader reader(*this, call);
   call.signature.reserve(formals.size());
   for (auto [formal, value] : llvm::zip_equal(formals, values))
     if (!reader.read(formal, value))

@@ -15,10 +15,7 @@ public:
          const nb::set &anyAlignment);
 
   /// Nothing if an argument is a tuple or a tensor descriptor, which Python must take apart first.
-  /// With `needsSpans`, every array gets its span even
-  /// if the device would not check it.
-  std::optional<Call> bind(nb::handle grid, const nb::tuple &args, const nb::dict &kwargs,
-                           bool needsSpans) const;
+  std::optional<Call> bind(nb::handle grid, const nb::tuple &args, const nb::dict &kwargs) const;
 
 private:
   struct Formal : frontend::Parameter {

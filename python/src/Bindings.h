@@ -13,6 +13,7 @@ void bindConstants(nb::module_ &module);
 void bindDevices(nb::module_ &module);
 void bindKernels(nb::module_ &module);
 void bindLauncher(nb::module_ &module);
+void bindTuning(nb::module_ &module);
 void bindEmulator(nb::module_ &module);
 
 } // namespace ridge::python

@@ -92,10 +92,24 @@ static void bindBuffers(nb::module_ &module) {
       });
 }
 
+/// Under the keys that Triton's driver uses.
+static nb::dict queryCudaDevice(int ordinal) {
+  cuda::DeviceProperties gpu = cuda::queryDevice(ordinal);
+  nb::dict properties;
+  properties["multiprocessor_count"] = gpu.numSms;
+  properties["max_shared_mem"] = gpu.maxSharedBytesPerBlock;
+  properties["max_num_regs"] = gpu.registersPerSm;
+  properties["sm_clock_rate"] = static_cast<int64_t>(gpu.clockHz / 1000);
+  properties["mem_clock_rate"] = static_cast<int64_t>(gpu.memoryClockHz / 1000);
+  properties["mem_bus_width"] = gpu.memoryBusBits;
+  return properties;
+}
+
 void bindDevices(nb::module_ &module) {
   bindArrays(module);
   bindBuffers(module);
   module.def("count_cuda_devices", cuda::countDevices);
+  module.def("query_cuda_device", queryCudaDevice);
   module.def("count_threads", numThreads);
   module.def("get_default_device", getDefaultDeviceName);
   module.def("get_compute_capability", [](const std::string &device) {

@@ -1,8 +1,8 @@
 #include "python/src/Kernel.h"
 
 #include "lib/compiler/Compiler.h"
+#include "lib/gpu/Assembler.h"
 
-#include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -32,6 +32,13 @@ static std::string emitStage(const Call &call, Stage stage) {
   return emit(*call.function.parsed, call.signature, call.options, stage);
 }
 
+/// The cubin, and the registers and spilled bytes of a thread.
+static nb::tuple assemblePtx(const std::string &ptx) {
+  gpu::Cubin cubin = gpu::assemble(ptx);
+  return nb::make_tuple(nb::bytes(cubin.binary.data(), cubin.binary.size()), cubin.registers,
+                        cubin.spillBytes);
+}
+
 void bindKernels(nb::module_ &module) {
   nb::enum_<Stage>(module, "Stage")
       .value("RIDGE", Stage::Ridge)
@@ -39,6 +46,8 @@ void bindKernels(nb::module_ &module) {
       .value("LOWERED", Stage::Lowered)
       .value("LLVM", Stage::LLVM)
       .value("ASSEMBLY", Stage::Assembly);
+
+  module.def("assemble", assemblePtx);
 
   nb::class_<Call>(module, "Call")
       .def_prop_ro("key", &Call::getKey)

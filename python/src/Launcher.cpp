@@ -1,6 +1,7 @@
 // The warm path of `kernel[grid](...)`. Whatever happens only once is left to `ridge.JITFunction`.
 
 #include "python/src/Binder.h"
+#include "python/src/Devices.h"
 #include "python/src/Kernel.h"
 #include "python/src/Objects.h"
 
@@ -44,7 +45,7 @@ static nb::object findKernel(nb::handle owner, const Call &call, const nb::tuple
 static nb::object launch(const Binder &binder, nb::handle owner, nb::handle grid,
                          const nb::args &args, const nb::kwargs &kwargs) {
   static const Name kCode("_code");
-  std::optional<Call> call = binder.bind(grid, args, kwargs, /*needsSpans=*/false);
+  std::optional<Call> call = binder.bind(grid, args, kwargs);
   if (!call)
     return owner.attr("_launch_in_parts")(grid, args, kwargs);
   nb::object kernel = findKernel(owner, *call, args, kwargs);
@@ -52,15 +53,36 @@ static nb::object launch(const Binder &binder, nb::handle owner, nb::handle grid
   return kernel;
 }
 
+/// For a tuned kernel's key: what decides the device, and `str(dtype)` of whatever has a dtype.
+static nb::tuple describeArrays(const nb::tuple &args, const nb::dict &kwargs) {
+  static const Name kDtype("dtype"), kDevice("device");
+  // NumPy takes microseconds to spell a dtype.
+  static auto &spellings = *new IdentityCache<nb::object>;
+  nb::object place = nb::none();
+  nb::list dtypes;
+  auto describe = [&](nb::handle value) {
+    nb::object dtype = kDtype.findIn(value);
+    if (!dtype)
+      return;
+    if (nb::object device = dtypes.size() == 0 ? kDevice.findIn(value) : nb::object())
+      place = device;
+    dtypes.append(
+        spellings.get(dtype, [](nb::handle type) -> nb::object { return nb::str(type); }));
+  };
+  for (nb::handle value : args)
+    describe(value);
+  for (auto [name, value] : kwargs)
+    describe(value);
+  return nb::make_tuple(nb::make_tuple(reinterpret_cast<uintptr_t>(&getHostDevice()), place),
+                        dtypes);
+}
+
 void bindLauncher(nb::module_ &module) {
   nb::class_<Binder>(module, "Binder")
       .def(nb::init<Function, const nb::dict &, const nb::set &, const nb::set &>())
-      .def(
-          "bind",
-          [](const Binder &binder, nb::handle grid, const nb::tuple &args, const nb::dict &kwargs) {
-            return binder.bind(grid, args, kwargs, /*needsSpans=*/true);
-          })
+      .def("bind", &Binder::bind)
       .def("launch", launch, nb::arg(), nb::arg().none(), nb::arg("args"), nb::arg("kwargs"));
+  module.def("describe_arrays", describeArrays);
   module.def("find_kernel", findKernel);
 }
 

@@ -12,5 +12,6 @@ NB_MODULE(_core, module) {
   bindDevices(module);
   bindKernels(module);
   bindLauncher(module);
+  bindTuning(module);
   bindEmulator(module);
 }

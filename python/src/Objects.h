@@ -26,6 +26,10 @@ public:
   nb::object of(nb::handle object) const {
     return takeResult(PyObject_GetAttr(object.ptr(), string));
   }
+  /// A null object if there is no such attribute. `hasattr` is the test that makes no exception.
+  nb::object findIn(nb::handle object) const {
+    return PyObject_HasAttr(object.ptr(), string) ? of(object) : nb::object();
+  }
   nb::object callOn(nb::handle object) const {
     return takeResult(PyObject_CallMethodNoArgs(object.ptr(), string));
   }

@@ -1,7 +1,6 @@
 """`@autotune` and `@heuristics`, with Triton's parameters."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -36,8 +35,12 @@ class Config:
 
     def all_kwargs(self) -> Arguments:
         """The keyword arguments that launch a kernel in this configuration."""
-        options = {"num_warps": self.num_warps, "num_stages": self.num_stages}
-        return {**options, "num_ctas": self.num_ctas, **self.kwargs}
+        return {
+            "num_warps": self.num_warps,
+            "num_ctas": self.num_ctas,
+            "num_stages": self.num_stages,
+            **self.kwargs,
+        }
 
     def __hash__(self) -> int:
         return hash((frozenset(self.all_kwargs().items()), self.pre_hook))
@@ -105,6 +108,7 @@ class Autotuner(KernelInterface):
         self.arg_names = arg_names
         self.configs = list(configs or ())
         self.keys = key
+        self._key_positions = [(n, arg_names.index(n)) for n in key or () if n in arg_names]
         self.reset_to_zero = list(reset_to_zero or ())
         self.restore_value = list(restore_value or ())
         for name in self.reset_to_zero + self.restore_value:
@@ -159,27 +163,29 @@ class Autotuner(KernelInterface):
     def _choose(self, args: tuple[Any, ...], kwargs: Arguments) -> Config:
         if len(self.configs) == 1:
             return self.configs[0]
-        named = self._name(args, kwargs)
-        sizes = self._get_sizes(named)
-        arrays = [value for value in named.values() if hasattr(value, "dtype")]
-        self._select_cache(getattr(arrays[0], "device", None) if arrays else None)
-        key = (*sizes.values(), *[_spell(array.dtype) for array in arrays])
-        if key not in self.cache:
-            self.cache[key] = self._tune(sizes, args, kwargs)
-        return self.cache[key]
-
-    def _select_cache(self, place: Any) -> None:
-        device = os.environ.get("RIDGE_DEVICE"), place
+        device, dtypes = _core.describe_arrays(args, kwargs)
         if device not in self._caches:
             self._caches[device] = {} if self._caches else self.cache
         self.cache = self._caches[device]
+        sizes = self._get_sizes(args, kwargs)
+        key = (*sizes.values(), *dtypes)
+        config = self.cache.get(key)
+        if config is None:
+            config = self.cache[key] = self._tune(sizes, args, kwargs)
+        return config
 
-    def _get_sizes(self, named: Arguments) -> Arguments:
+    def _get_sizes(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         """The values that tell one problem from another."""
-        if self.keys is not None:
-            return {name: named[name] for name in self.keys if name in named}
-        integers = {name: value for name, value in named.items() if type(value) is int}
-        return {name: next_power_of_2(value) for name, value in integers.items()}
+        if self.keys is None:
+            named = self._name(args, kwargs).items()
+            return {name: next_power_of_2(value) for name, value in named if type(value) is int}
+        sizes = {}
+        for name, position in self._key_positions:
+            if position < len(args):
+                sizes[name] = args[position]
+            elif name in kwargs:
+                sizes[name] = kwargs[name]
+        return sizes
 
     def _propose_configs(self, named: Arguments) -> list[Config]:
         *wrappers, function = self._get_layers()
@@ -252,10 +258,6 @@ class Autotuner(KernelInterface):
             seconds = self.report["elapsed_s"]
             print(f"Tuned {self.base_fn.__name__} for {sizes} in {seconds:.2f} s: {best}")
         return best
-
-
-# NumPy takes microseconds to spell a dtype.
-_spell = functools.lru_cache(maxsize=256, typed=True)(str)
 
 
 def autotune(

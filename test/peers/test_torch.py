@@ -1,0 +1,91 @@
+"""Living beside PyTorch and Triton."""
+
+import pytest
+import torch
+from harness import run_script
+
+import ridge
+import ridge.language as tl
+
+
+@ridge.jit
+def convert(out, x, stride, N: tl.constexpr):
+    i = tl.arange(0, N)
+    tl.store(out + i, tl.load(x + i * stride).to(tl.float32))
+
+
+@pytest.mark.parametrize(
+    "name", "bool uint8 int16 int64 float8_e4m3fn float8_e5m2 float16 bfloat16 float64".split()
+)
+def test_strided_tensors_are_used_in_place(name, device):
+    if device.startswith("cuda"):
+        pytest.skip("these tensors are on the host")
+    x = torch.arange(16).to(getattr(torch, name))[1::2]
+    out = torch.nn.Parameter(torch.zeros(8))
+    convert[(1,)](out, x, 2, N=8)
+    assert out.tolist() == x.float().tolist()
+
+
+def test_a_checking_device_knows_the_span_of_a_view(monkeypatch):
+    monkeypatch.setenv("RIDGE_DEVICE", "reference")
+    with pytest.raises(ridge.KernelFault, match=r"spans elements \[0, 5\)"):
+        convert[(1,)](torch.zeros(16)[2:7], torch.zeros(8), 1, N=8)
+
+
+@pytest.mark.parametrize(
+    "x, message",
+    [
+        (torch.zeros(8, device="meta"), "argument 'x'.*device 'meta'"),
+        (torch.zeros(8, dtype=torch.complex64), "argument 'x'.*torch.complex64"),
+    ],
+)
+def test_tensors_that_no_kernel_can_address(x, message):
+    with pytest.raises(TypeError, match=message):
+        convert[(1,)](torch.zeros(8), x, 1, N=8)
+
+
+def test_warmup_takes_torch_types():
+    compiled = convert.warmup(torch.float32, torch.bfloat16, 2, N=8, grid=(1,))
+    assert compiled.metadata.signature == "*fp32:16,*bf16:16,i32,8"
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_launch_joins_the_current_stream():
+    out = torch.zeros(8, device="cuda")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(100_000_000)
+        convert[(1,)](out, torch.ones(8, device="cuda"), 1, N=8)
+    torch.cuda.synchronize()
+    assert out.tolist() == [1] * 8
+
+
+def test_torch_probes_the_alias(tmp_path):
+    source = """
+        import ridge
+        ridge.alias_triton()
+        import torch, torch._dynamo, torch._inductor.runtime.triton_heuristics
+        print(torch.compile(lambda x: x + 1, backend="eager")(torch.ones(1)).item())
+    """
+    assert run_script(tmp_path, source) == "2.0\n"
+
+
+@pytest.mark.parametrize("imports", ["triton, ridge", "ridge, triton"])
+def test_both_compilers_work_in_one_process(tmp_path, imports):
+    source = f"""
+        import {imports}, torch
+        import triton.language as tl
+        from triton.backends.compiler import GPUTarget
+
+        SEVEN, TYPE = tl.constexpr(7), tl.constexpr(tl.float32)
+
+        def fill(out):
+            tl.store(out + tl.arange(0, 4), tl.full([4], SEVEN, TYPE))
+
+        source = triton.compiler.ASTSource(triton.jit(fill), {{"out": "*fp32"}})
+        print(".entry fill" in triton.compile(source, target=GPUTarget("cuda", 80, 32)).asm["ptx"])
+        out = torch.zeros(4)
+        ridge.jit(fill)[(1,)](out)
+        print(out.tolist())
+    """
+    printed = run_script(tmp_path, source, TRITON_CACHE_DIR=str(tmp_path))
+    assert printed == "True\n[7.0, 7.0, 7.0, 7.0]\n"

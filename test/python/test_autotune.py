@@ -1,0 +1,187 @@
+"""`autotune` and `heuristics` from Python. The search itself has its own tests."""
+
+import numpy as np
+import pytest
+
+import ridge
+import ridge.language as tl
+from ridge import Config
+
+BLOCKS = [Config({"BLOCK": block}) for block in (32, 128, 512)]
+N = 1000
+
+
+@ridge.jit
+def increment(x, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + i, tl.load(x + i, mask=i < n) + 1, mask=i < n)
+
+
+@ridge.jit
+def total(out, x, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.atomic_add(out, tl.sum(tl.load(x + i, mask=i < n)))
+
+
+def cover(meta):
+    return (ridge.cdiv(meta["n"], meta["BLOCK"]),)
+
+
+def tuned(kernel=increment, configs=BLOCKS, **options):
+    return ridge.autotune(configs, ["n"], cache_results=False, **options)(kernel)
+
+
+def tried(kernel):
+    return sorted(entry["config"]["BLOCK"] for entry in kernel.report["configs"])
+
+
+@pytest.fixture
+def x():
+    return np.zeros(N, np.float32)
+
+
+def test_an_update_in_place_happens_once(launch, device, x):
+    kernel = tuned()
+    launch(kernel, cover, x, N)
+    assert (x == 1).all()
+    assert kernel.best_config in BLOCKS and tried(kernel) == [32, 128, 512]
+    assert kernel.report["best"]["config"]["BLOCK"] == kernel.best_config.kwargs["BLOCK"]
+    assert kernel.report["measured"] == device.startswith(("cpu", "cuda"))
+
+
+def test_each_key_and_device_is_tuned_once(x, monkeypatch):
+    kernel = tuned(budget=1)
+
+    def tunes(*args):
+        kernel.report = None
+        kernel[cover](*args)
+        return kernel.report is not None
+
+    calls = (x, N), (x.copy(), N), (x, 99), (x.astype(np.int32), N), (x, 99)
+    assert [tunes(*args) for args in calls] == [True, False, True, True, False]
+    assert set(kernel.cache) == {(N, "float32"), (99, "float32"), (N, "int32")}
+    monkeypatch.setenv("RIDGE_DEVICE", "reference")
+    assert tunes(x, N)
+
+
+def test_reset_to_zero_applies_only_when_tuning(x):
+    kernel, out = tuned(total, reset_to_zero=["out"]), np.full(1, 5, np.float32)
+    for expected in (N, 2 * N):
+        kernel[cover](out, x + 1, N)
+        assert out[0] == expected
+
+
+def test_one_configuration_is_not_tuned(x):
+    kernel, out = tuned(total, BLOCKS[:1], reset_to_zero=["out"]), np.full(1, 5, np.float32)
+    kernel[cover](out, x + 1, N)
+    assert (out[0], kernel.report, kernel.best_config) == (N + 5, None, BLOCKS[0])
+
+
+def test_hooks(x):
+    events = []
+    configs = [
+        Config(c.kwargs, pre_hook=lambda named: events.append(named["BLOCK"])) for c in BLOCKS
+    ]
+    kernel = tuned(
+        configs=configs,
+        pre_hook=lambda named, reset_only=False: events.append("reset" if reset_only else "pre"),
+        post_hook=lambda named, exception: events.append("post"),
+    )
+    kernel[cover](x, N)
+    winner = kernel.best_config.kwargs["BLOCK"]
+    around = [event for event in events if event in ("pre", "post")]
+    assert around and around == ["pre", "post"] * (len(around) // 2)
+    assert events[-2:] == ["reset", winner]
+    events.clear()
+    kernel[cover](x, N)
+    assert events == [winner]
+
+
+def test_an_error_in_a_hook_leaves_the_data_alone(x):
+    def fail(named, exception):
+        raise KeyError("from the hook")
+
+    with pytest.raises(KeyError, match="from the hook"):
+        tuned(post_hook=fail)[cover](x, N)
+    assert not x.any()
+
+
+def test_the_users_own_pruning(x):
+    pruning = {
+        "early_config_prune": lambda configs, named, **_: configs[named["n"] // N :],
+        "perf_model": lambda BLOCK, **_: BLOCK,
+        "top_k": 0.4,
+    }
+    kernel = tuned(prune_configs_by=pruning)
+    kernel[cover](x, N)
+    assert tried(kernel) == [128]
+
+
+def test_the_users_own_timer_decides(x):
+    seen = []
+
+    def do_bench(call, quantiles):
+        call()
+        return [1.0 if seen[-1] == 32 else 2.0] * len(quantiles)
+
+    configs = [Config(c.kwargs, pre_hook=lambda named: seen.append(named["BLOCK"])) for c in BLOCKS]
+    kernel = tuned(configs=configs, do_bench=do_bench)
+    kernel[cover](x, N)
+    assert kernel.best_config.kwargs == {"BLOCK": 32} and kernel.report["best"]["time_s"] == 1e-3
+    assert (x == 1).all()
+
+
+def test_a_proposed_space(x):
+    kernel = ridge.autotune(budget=2)(increment)
+    kernel[cover](x, N)
+    kernel[cover](x, N - 1)
+    assert x.tolist() == [2] * (N - 1) + [1]
+    assert len(set(tried(kernel))) > 4 and len(kernel.cache) == 1
+
+
+def test_a_block_too_small_for_its_row_does_not_win(x):
+    kernel = ridge.autotune(cache_results=False)(increment)
+    with pytest.warns(RuntimeWarning, match="depends on the configuration") as caught:
+        kernel[(1,)](x, N)
+    assert (x == 1).all() and caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_heuristics(inside, x):
+    @ridge.jit
+    def fill(x, n, VALUE: tl.constexpr, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(x + i, VALUE, mask=i < n)
+
+    derive = ridge.heuristics({"VALUE": lambda named: named["n"] + ("BLOCK" in named)})
+    kernel = tuned(derive(fill), budget=1) if inside else derive(tuned(fill, budget=1))
+    kernel[cover](x, N)
+    assert (x == N + inside).all()
+
+
+def test_configurations_that_do_not_compile(x):
+    kernel = tuned(configs=[Config({"BLOCK": 48}), Config({"BLOCK": 64})])
+    kernel[cover](x, N)
+    assert kernel.best_config.kwargs == {"BLOCK": 64}
+    with pytest.raises(ridge.CompilationError, match="power of two"):
+        tuned(configs=[Config({"BLOCK": 48}), Config({"BLOCK": 96})])[cover](x, N)
+
+
+def test_a_kernel_that_always_faults(x):
+    with pytest.raises(ridge.KernelFault, match="out-of-bounds"):
+        tuned()[cover](x[:10], N)
+    assert not x.any()
+
+
+def test_mistakes(x):
+    with pytest.raises(ValueError, match="BLOCK is tuned"):
+        tuned()[cover](x, N, BLOCK=32)
+    with pytest.raises(ValueError, match="'y', which is not a parameter"):
+        tuned(restore_value=["y"])
+    with pytest.raises(TypeError, match="goes above @jit"):
+        tuned(increment.fn)
+
+
+def test_warmup_compiles_every_configuration():
+    kernels = tuned().warmup(np.float32, N, grid=cover)
+    assert [k.metadata.signature for k in kernels] == [f"*fp32:16,i32,{n}" for n in (32, 128, 512)]
