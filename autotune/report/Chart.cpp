@@ -15,7 +15,7 @@ Point Point::of(const search::Outcome &outcome) {
   Point point{.name = outcome.config.str(),
               .flops = model.flops,
               .bytes = {model.bytes.begin(), model.bytes.end()},
-              .peakFlops = model.peakFlops,
+              .pipe = model.pipe,
               .status = toString(outcome.status).str(),
               .notes = model.assumptions};
   if (model.estimate > 0)
@@ -46,18 +46,24 @@ Chart Chart::of(const search::Tuning &tuning, const DeviceDescription &device) {
   return chart;
 }
 
+autotune::Pipe Chart::getPipe(const Point &point) const {
+  autotune::Pipe pipe = device->resolve(point.pipe);
+  return device->peak[pipe] > 0 ? pipe : autotune::Pipe::F32;
+}
+
 std::optional<RooflinePoint> Chart::place(const Point &point) const {
-  if (!device || !point.flops || !point.dramBytes() || !(point.peakFlops > 0))
+  if (!device || !point.flops || !point.dramBytes())
     return std::nullopt;
-  return autotune::placeOnRoofline(*point.flops, *point.dramBytes(), point.peakFlops,
+  return autotune::placeOnRoofline(*point.flops, *point.dramBytes(), device->peak[getPipe(point)],
                                    device->dram().bandwidth);
 }
 
 Verdict Chart::judge(const Point &point, const RooflinePoint &place) const {
-  if (place.seconds < device->launchSeconds)
+  std::optional<double> seconds = point.time ? point.time : point.estimate;
+  if (place.seconds < device->launchSeconds &&
+      kLatencyShare * seconds.value_or(0) < device->launchSeconds)
     return {"launch", "the work is shorter than a launch: batch it, or fuse it with a neighbour"};
-  if (std::optional<double> seconds = point.time ? point.time : point.estimate;
-      seconds && place.seconds < kLatencyShare * *seconds)
+  if (seconds && place.seconds < kLatencyShare * *seconds)
     return {"latency", "neither ceiling is near: look at the number of programs, the tile sizes "
                        "and the width of accesses"};
   if (place.isComputeBound)
@@ -75,10 +81,8 @@ static void markAsChanged(DeviceDescription &device, const std::string &change) 
 void Chart::setPeak(double flopsPerSecond) {
   device->peak = {};
   device->peak[autotune::Pipe::F32] = flopsPerSecond;
-  for (Point &point : points) {
-    point.peakFlops = flopsPerSecond;
+  for (Point &point : points)
     point.estimate.reset();
-  }
   markAsChanged(*device, "a peak of " + formatQuantity(flopsPerSecond, "FLOP/s"));
 }
 

@@ -13,13 +13,15 @@ using Figures = std::vector<std::pair<std::string, std::optional<double>>>;
 /// A kernel, a configuration or a profiled launch.
 struct Point {
   std::string name;
+  /// For a profiled launch, the profiler's number for it.
+  std::optional<int64_t> id;
   std::optional<double> flops;
   /// For a profiled launch, the parts of `flops`.
   Figures flopsByType;
   /// The traffic across each boundary, "dram" first.
   Figures bytes;
-  /// The rate at which the device can run this point's arithmetic; 0 if there is no device.
-  double peakFlops = 0;
+  /// The pipe that does most of the work, and so sets the flat roof.
+  autotune::Pipe pipe = autotune::Pipe::F32;
   std::optional<double> time;
   /// "measured" or "profiled", if there is a time.
   std::string timeSource;
@@ -46,11 +48,13 @@ struct Chart {
   std::optional<autotune::DeviceDescription> device;
   std::vector<Point> points;
 
+  /// The device's pipe that runs the point's work.
+  autotune::Pipe getPipe(const Point &point) const;
   /// Nothing if the point or the chart lacks a figure that this needs.
   std::optional<autotune::RooflinePoint> place(const Point &point) const;
   Verdict judge(const Point &point, const autotune::RooflinePoint &place) const;
 
-  /// What-if ceilings. They replace the peak of every pipe and point, and DRAM's bandwidth.
+  /// What-if ceilings. They replace the peak of every pipe, and DRAM's bandwidth.
   void setPeak(double flopsPerSecond);
   void setBandwidth(double bytesPerSecond);
 

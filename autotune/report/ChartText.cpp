@@ -87,6 +87,8 @@ static void writeFigures(OStream &json, llvm::StringRef key, const Figures &figu
 
 void writePointJson(OStream &json, const Chart &chart, const Point &point) {
   json.attribute("name", toJsonText(point.name));
+  if (point.id)
+    json.attribute("id", *point.id);
   json.attribute("flops", toJsonNumber(point.flops));
   if (!point.flopsByType.empty())
     writeFigures(json, "flops_by_type", point.flopsByType);
@@ -99,6 +101,7 @@ void writePointJson(OStream &json, const Chart &chart, const Point &point) {
   auto ifPlaced = [&](llvm::StringRef key, llvm::json::Value value) {
     json.attribute(key, place ? value : nullptr);
   };
+  json.attribute("pipe", toString(point.pipe));
   ifPlaced("ridge", toJsonNumber(roof.ridge));
   ifPlaced("peak_flops", toJsonNumber(roof.peakFlops));
   ifPlaced("attainable_flops", toJsonNumber(roof.attainableFlops));

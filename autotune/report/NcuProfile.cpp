@@ -102,7 +102,7 @@ static void countFlops(const NcuLaunch &launch, Point &point, autotune::PerPipe<
         std::tuple("fp16", 'h', Pipe::F32)}) {
     Figure flops = getOrdinaryFlops(launch, letter);
     point.flopsByType.emplace_back(name, flops);
-    work[pipe] += flops.value_or(0) / (letter == 'h' ? 2 : 1);
+    work[pipe] += flops.value_or(0);
     if (!flops)
       point.notes.push_back(
           llvm::formatv("{0} work is unknown; collect "
@@ -128,8 +128,9 @@ static void countFlops(const NcuLaunch &launch, Point &point, autotune::PerPipe<
       point.flops = point.flops.value_or(0) + *flops;
 }
 
-Point toPoint(const NcuLaunch &launch, const DeviceDescription *device) {
+Point toPoint(const NcuLaunch &launch) {
   Point point{.name = launch.kernel,
+              .id = launch.id,
               .bytes = {{"dram", getDramBytes(launch)},
                         {"l2", findMetric(launch, "lts__t_bytes.sum", "byte")}},
               .time = getSeconds(launch),
@@ -140,15 +141,9 @@ Point toPoint(const NcuLaunch &launch, const DeviceDescription *device) {
     point.notes.emplace_back("DRAM traffic is unknown; collect dram__bytes.sum");
   autotune::PerPipe<double> work;
   countFlops(launch, point, work);
-  if (!device)
-    return point;
-
-  // The busiest pipe sets the pace.
-  double seconds = 0;
   for (Pipe pipe : autotune::kAllPipes)
-    if (double peak = device->peak[device->resolve(pipe)]; peak > 0)
-      seconds = std::max(seconds, work[pipe] / peak);
-  point.peakFlops = seconds > 0 ? *point.flops / seconds : device->peak[Pipe::F32];
+    if (work[pipe] > work[point.pipe])
+      point.pipe = pipe;
   return point;
 }
 

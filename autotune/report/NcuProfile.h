@@ -7,9 +7,8 @@
 
 namespace ridge::report {
 
-/// A figure that the launch lacks is unknown, and a note names the metric to collect. `device`
-/// gives the peak, and may be null.
-Point toPoint(const NcuLaunch &launch, const autotune::DeviceDescription *device);
+/// A figure that the launch lacks is unknown, and a note names the metric to collect.
+Point toPoint(const NcuLaunch &launch);
 
 /// The built-in card that the profile was taken on, if it names exactly one.
 std::optional<autotune::DeviceDescription> findProfiledCard(const NcuLaunch &launch);

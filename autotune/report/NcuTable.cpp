@@ -121,7 +121,9 @@ private:
   }
 
   void addLaunch(const Row &row) {
-    launches.push_back({row[header->find("Kernel Name")].str(),
+    int64_t id = 0;
+    llvm::to_integer(row[0], id, 10);
+    launches.push_back({id, row[header->find("Kernel Name")].str(),
                         row[header->find("device__attribute_display_name")].str(),
                         row[header->find("CC")].str()});
   }

@@ -17,6 +17,7 @@ struct NcuMetric {
 };
 
 struct NcuLaunch {
+  int64_t id = 0;
   std::string kernel;
   /// The card's name and its compute capability ("8.0"), where the file gives them.
   std::string card, computeCapability;

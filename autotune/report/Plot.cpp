@@ -6,6 +6,7 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
+#include <set>
 
 namespace ridge::report {
 
@@ -72,15 +73,12 @@ struct Scene {
       double rate = *point.flops / point.time.value_or(point.estimate.value_or(place->seconds));
       marks.push_back(
           {index, place->intensity, rate, place->attainableFlops, point.time.has_value()});
-      // Mixes of pipes have peaks of their own, which need no line if another is near.
-      if (llvm::none_of(peaks,
-                        [&](double p) { return std::abs(std::log2(p / place->peakFlops)) < 0.3; }))
-        peaks.push_back(place->peakFlops);
+      peaks.insert(place->peakFlops);
       x.cover(place->intensity);
       y.cover(rate);
     }
     if (peaks.empty())
-      peaks.push_back(chart.device->peak[autotune::Pipe::F32]);
+      peaks.insert(chart.device->peak[autotune::Pipe::F32]);
     for (double peak : peaks) {
       x.cover(peak / bandwidth / 4);
       x.cover(peak / bandwidth * 4);
@@ -90,7 +88,7 @@ struct Scene {
   }
 
   double bandwidth;
-  std::vector<double> peaks;
+  std::set<double> peaks;
   std::vector<Mark> marks;
   Axis x, y;
 };
@@ -150,6 +148,7 @@ public:
 
 private:
   static constexpr int kLeft = 100, kRight = 730, kTop = 40, kBottom = 400;
+  static constexpr size_t kMaxLegendRows = 12;
   static constexpr char kInk[] = "#1f2933", kAccent[] = "#0b6bcb";
 
   double toX(double intensity) const { return std::lerp(kLeft, kRight, scene.x.share(intensity)); }
@@ -195,25 +194,19 @@ private:
     addLine(x, y, x, toY(mark.roof), kAccent, 1);
     svg += formatv("\n<circle cx=\"{0:f1}\" cy=\"{1:f1}\" r=\"5\" stroke=\"{2}\" fill=\"{3}\"/>", x,
                    y, kAccent, mark.isMeasured ? kAccent : "white");
-    // Labels go down past those that are in their way.
-    static constexpr double kLabelHeight = 13, kLabelWidth = 90;
-    y += kLabelHeight + 4;
-    while (llvm::any_of(labels, [&](auto label) {
-      return std::abs(label.first - x) < kLabelWidth && std::abs(label.second - y) < kLabelHeight;
-    }))
-      y += kLabelHeight;
-    if (y > kBottom)
+    if (mark.index >= kMaxLegendRows)
       return;
-    labels.emplace_back(x, y);
-    bool fitsRight = x < kRight - 2 * kLabelWidth;
-    addText(x + (fitsRight ? 6 : -6), y, fitsRight ? "start" : "end",
-            shortenName(chart.points[mark.index].name));
+    // The legend goes above the slope, where nothing else can be.
+    std::string label = getLabel(mark.index);
+    addText(x, y + 19, "middle", label);
+    addText(kLeft + 8, kTop + 16 + 15.0 * numLegendRows++, "start",
+            label + ": " + shortenName(chart.points[mark.index].name));
   }
 
   const Chart &chart;
   Scene scene;
   std::string svg;
-  std::vector<std::pair<double, double>> labels;
+  int numLegendRows = 0;
 };
 
 } // namespace

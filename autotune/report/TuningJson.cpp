@@ -67,7 +67,7 @@ static void writeHeading(OStream &json, const search::Tuning &tuning) {
   json.attribute("model", toJsonText(tuning.model));
   writeConfig(json, "problem", tuning.problem);
   json.attribute("measured", tuning.isMeasured);
-  json.attribute("caches", "warm");
+  json.attribute("caches", tuning.hasColdCaches ? "cold" : "warm");
   json.attribute("elapsed_s", tuning.elapsedSeconds);
   json.attribute("warnings", llvm::json::Array(llvm::map_range(tuning.warnings, toJsonText)));
 }

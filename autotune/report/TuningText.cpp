@@ -90,7 +90,8 @@ static std::string formatFates(const Tuning &tuning) {
       table.addRow({std::to_string(count), fate, why});
   };
   add(tuning.count(Status::Timed), "timed",
-      formatv("{0}medians, with warm caches", isChecked ? "outputs checked; " : ""));
+      formatv("{0}medians, with {1} caches", isChecked ? "outputs checked; " : "",
+              tuning.hasColdCaches ? "cold" : "warm"));
   add(tuning.count(Status::Kept), "kept",
       isChecked ? "run and checked, but ranked by estimate" : "the best estimates; none was run");
   add(tuning.count(Cut::Proven), "pruned (proven)", "the bound exceeds the best time");

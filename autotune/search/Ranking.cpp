@@ -33,6 +33,16 @@ std::string describeOptions(const CompileOptions &options, Target target,
   return text;
 }
 
+/// The pipe whose peak is the kernel's roof: the one that multiplies and adds the most.
+static autotune::Pipe getMainPipe(const autotune::WorkCounts &counts) {
+  auto main = autotune::Pipe::F32;
+  for (autotune::Pipe pipe : autotune::kAllPipes)
+    if (pipe < autotune::Pipe::Special &&
+        counts.useful[pipe].expected > counts.useful[main].expected)
+      main = pipe;
+  return main;
+}
+
 static Prediction toPrediction(const autotune::Assessment &assessment,
                                const autotune::WorkCounts &counts,
                                const DeviceDescription &device) {
@@ -40,7 +50,8 @@ static Prediction toPrediction(const autotune::Assessment &assessment,
                         .bound = assessment.bound.seconds,
                         .estimate = assessment.estimate.seconds,
                         .limit = assessment.estimate.limit,
-                        .peakFlops = assessment.roofline.peakFlops,
+                        .pipe = getMainPipe(counts),
+                        .peakFlops = device.peak[device.resolve(getMainPipe(counts))],
                         .peakBandwidth = device.dram().bandwidth,
                         .sharedBytes = assessment.sharedBytes,
                         .registers = assessment.registers,
@@ -58,12 +69,12 @@ static void markInvalid(Outcome &outcome, std::string reason) {
 
 /// Assesses candidates that differ only in their warps and stages, and so share their IR.
 static void assessGroup(const Job &job, const DeviceDescription &device,
-                        llvm::ArrayRef<RankedCandidate *> group) {
+                        autotune::CacheState caches, llvm::ArrayRef<RankedCandidate *> group) {
   const Call &call = job.candidates[group.front()->outcome.candidate].call;
   KernelModule kernel(*job.kernel, call.signature);
   auto traits = std::make_shared<KernelTraits>(KernelTraits::of(kernel, device.target));
   std::string irDigest = digest(kernel.emit(call.options, Stage::Optimised));
-  autotune::CostModel model(kernel, call.toLaunch(), device);
+  autotune::CostModel model(kernel, call.toLaunch(), device, caches);
   const autotune::WorkCounts &counts = model.counts();
 
   for (RankedCandidate *ranked : group) {
@@ -120,7 +131,9 @@ static void markDuplicates(const Job &job, Target target,
   }
 }
 
-std::vector<RankedCandidate> rank(const Job &job, const DeviceDescription &device) {
+std::vector<RankedCandidate> rank(const Job &job, const DeviceDescription &device,
+                                  bool hasColdCaches) {
+  auto caches = hasColdCaches ? autotune::CacheState::Cold : autotune::CacheState::Warm;
   std::vector<RankedCandidate> ranking;
   for (auto [index, candidate] : llvm::enumerate(job.candidates)) {
     ranking.push_back({{index, candidate.config, candidate.call.grid}});
@@ -132,7 +145,7 @@ std::vector<RankedCandidate> rank(const Job &job, const DeviceDescription &devic
   parallelFor(std::ssize(groups), [&](int64_t begin, int64_t end, unsigned) {
     for (const auto &group : llvm::ArrayRef(groups).slice(begin, end - begin)) {
       try {
-        assessGroup(job, device, group);
+        assessGroup(job, device, caches, group);
       } catch (const Error &error) {
         for (RankedCandidate *ranked : group)
           markInvalid(ranked->outcome, error.what());

@@ -24,7 +24,8 @@ struct RankedCandidate {
 };
 
 /// Assesses every candidate, in parallel, and orders them by estimate with the invalid ones last.
-std::vector<RankedCandidate> rank(const Job &job, const autotune::DeviceDescription &device);
+std::vector<RankedCandidate> rank(const Job &job, const autotune::DeviceDescription &device,
+                                  bool hasColdCaches);
 
 /// Text that is the same for two calls exactly if they launch the same grid on the same values.
 /// Pointers count by their place in their buffer, so that it holds from one process to the next.

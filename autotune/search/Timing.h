@@ -1,5 +1,4 @@
-// How launches are timed. Caches are warm throughout: every sample follows a launch on the same
-// data.
+// How launches are timed.
 
 #pragma once
 

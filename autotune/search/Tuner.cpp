@@ -74,12 +74,14 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
   Elapsed elapsed;
   Tuning tuning{job.kernel->name(), device ? device->name() : description.name, description.product,
                 job.problem};
+  bool isTimed = device && device->hasMeaningfulTimes();
+  // A GPU empties its L2 before each timed launch.
+  tuning.hasColdCaches = isTimed && description.isGpu();
   if (options.progress && job.candidates.size() > 1)
     options.progress(formatv("ranking {0} configurations", job.candidates.size()));
-  std::vector<RankedCandidate> ranking = rank(job, description);
+  std::vector<RankedCandidate> ranking = rank(job, description, tuning.hasColdCaches);
 
   size_t numDistinct = llvm::count_if(ranking, std::mem_fn(&RankedCandidate::isViable));
-  bool isTimed = device && device->hasMeaningfulTimes();
   size_t budget = chooseBudget(options, numDistinct, isTimed);
   bool hasWork = llvm::any_of(ranking, [](const RankedCandidate &ranked) {
     return ranked.isViable() && ranked.outcome.grid.numPrograms() > 0;

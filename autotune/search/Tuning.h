@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "autotune/device/Pipe.h"
 #include "autotune/roofline/Roofline.h"
 #include "autotune/search/Config.h"
 #include "autotune/search/Timing.h"
@@ -44,7 +45,8 @@ struct Prediction {
   double estimate = 0;
   /// The resource that dominates the estimate.
   std::string limit;
-  /// The device's ceilings for this kernel's arithmetic, in FLOP/s, and for its DRAM, in bytes/s.
+  /// The pipe that does the most FLOPs, its peak in FLOP/s, and DRAM's in bytes/s.
+  autotune::Pipe pipe = autotune::Pipe::F32;
   double peakFlops = 0;
   double peakBandwidth = 0;
   /// On a GPU: what one program needs, and how many programs share an SM.
@@ -93,6 +95,8 @@ struct Tuning {
   Config problem;
   /// Whether the winner was chosen by timing.
   bool isMeasured = false;
+  /// Whether times and estimates are for a launch that finds nothing in the caches.
+  bool hasColdCaches = false;
   double elapsedSeconds = 0;
   /// Every candidate, most promising first.
   std::vector<Outcome> outcomes;

@@ -85,12 +85,12 @@ static Chart makeChart(const RooflineRequest &request) {
   for (const KernelRequest &kernel : splitByFile(request, chart.device && chart.device->isGpu()))
     chart.points.push_back(placeKernel(request, kernel));
   for (const report::NcuLaunch &launch : launches)
-    chart.points.push_back(report::toPoint(launch, chart.device ? &*chart.device : nullptr));
+    chart.points.push_back(report::toPoint(launch));
   if (request.flops)
     chart.points.push_back({.name = "given",
                             .flops = request.flops,
                             .bytes = {{"dram", request.bytes}},
-                            .peakFlops = chart.device->peak[chart.device->resolve(request.pipe)]});
+                            .pipe = request.pipe});
 
   bool isPlain =
       request.device.empty() && request.files.empty() && request.peak && request.bandwidth;

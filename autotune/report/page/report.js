@@ -3,6 +3,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const ROWS_AT_A_TIME = 100;
+const MOST_LABELS = 20;
 const OWN_PIPE = "each point's own";
 const DROPPED = ["pruned", "duplicate", "invalid", "wrong"];
 
@@ -39,23 +40,16 @@ function setOptions(select, names) {
 
 const currentDevice = () => data.devices[byId("device").selectedIndex];
 const factor = (id) => 2 ** byId(id).valueAsNumber;
-const bandwidth = () => currentDevice().bandwidths.dram * factor("bandwidth");
-
-function nearestPipe(point) {
-  const distance = ([, peak]) => Math.abs(Math.log(peak / point.peak_flops));
-  const pipes = Object.entries(data.devices[0].peaks);
-  return pipes.reduce((best, pipe) => (distance(pipe) < distance(best) ? pipe : best))[0];
-}
+const level = () => byId("level").value;
+const bytesOf = (point) => point.bytes[level()] ?? null;
+const bandwidth = () => currentDevice().bandwidths[level()] * factor("bandwidth");
 
 function pipeOf(point) {
   const pipe = byId("pipe").value === OWN_PIPE ? point.pipe : byId("pipe").value;
   return pipe in currentDevice().peaks ? pipe : "fp32";
 }
 
-function peakOf(point) {
-  const isAsGiven = byId("device").selectedIndex === 0 && byId("pipe").value === OWN_PIPE;
-  return ((isAsGiven && point.peak_flops) || currentDevice().peaks[pipeOf(point)]) * factor("peak");
-}
+const peakOf = (point) => currentDevice().peaks[pipeOf(point)] * factor("peak");
 
 // Times belong to the device that they were taken on; under other ceilings only the roof is known.
 function isWhatIf() {
@@ -64,10 +58,10 @@ function isWhatIf() {
 }
 
 function place(point) {
-  if (point.flops === null || point.bytes.dram === null) return null;
+  if (point.flops === null || bytesOf(point) === null) return null;
   const peak = peakOf(point);
-  const intensity = point.flops / point.bytes.dram;
-  const roofSeconds = Math.max(point.flops / peak, point.bytes.dram / bandwidth());
+  const intensity = point.flops / bytesOf(point);
+  const roofSeconds = Math.max(point.flops / peak, bytesOf(point) / bandwidth());
   const seconds = point.time_s ?? point.estimate_s;
   return {
     intensity,
@@ -134,15 +128,15 @@ function drawPoints(svg, points, locate) {
 
 function drawRoofline() {
   const svg = byId("roofline");
-  const points = data.points.filter((p) => p.place && p.flops > 0 && p.bytes.dram > 0);
-  const examples = (points.length ? points : [{ pipe: "fp32" }]).map((p) => [pipeOf(p), p]);
-  const roofs = [...new Map(examples.reverse())].map(([pipe, point]) => [pipe, peakOf(point)]);
+  const points = data.points.filter((p) => p.place && p.flops > 0 && bytesOf(p) > 0);
+  const pipes = new Set((points.length ? points : data.points).map(pipeOf));
+  const roofs = [...pipes].map((pipe) => [pipe, peakOf({ pipe })]);
   const ridges = roofs.map(([, peak]) => peak / bandwidth());
   const xs = [...points.map((p) => p.place.intensity), ...ridges.flatMap((r) => [r / 30, r * 10])];
   const lowest = xs.reduce((a, b) => Math.min(a, b)) / 1.5;
   const ys = [...points.map((p) => p.place.rate), ...roofs.map(([, peak]) => peak), lowest * bandwidth()];
   const { x, y } = drawAxes(svg, xs, ys, formatNumber, (v) => formatQuantity(v, "FLOP/s"),
-    "FLOP per byte of DRAM traffic");
+    `FLOP per byte of ${level().toUpperCase()} traffic`);
 
   for (const [pipe, peak] of roofs) {
     const ridge = peak / bandwidth();
@@ -155,6 +149,13 @@ function drawRoofline() {
   const gap = add(svg, "path", { class: "gap" });
   const locate = ({ place }) => ({ cx: x(place.intensity), cy: y(place.rate) });
   const moveRing = drawPoints(svg, points, locate);
+  if (points.length <= MOST_LABELS && !points[0]?.status) {
+    for (const [index, point] of points.entries()) {
+      const { cx, cy } = locate(point);
+      add(svg, "text", { x: cx, y: cy + 24, "text-anchor": "middle" }, index + 1);
+      point.label = `${index + 1}. `;
+    }
+  }
   return () => {
     const { cx, cy } = moveRing() ? locate(selected) : {};
     gap.setAttribute("d", cx === undefined ? "" : `M${cx} ${cy}V${y(selected.place.roof)}`);
@@ -183,7 +184,7 @@ function drawTable() {
     const { intensity, roof, roofSeconds, share, limit = "–" } = point.place ?? {};
     const row = Object.assign(add(byId("rows"), "tr"), { point });
     const cells = [
-      point.name, point.status || point.time_source || "", formatNumber(intensity),
+      point.label + point.name, point.status || point.time_source || "", formatNumber(intensity),
       formatQuantity(roof, "FLOP/s"),
       ...[roofSeconds, point.estimate_s, point.time_s].map((s) => formatQuantity(s, "s")),
       Number.isFinite(share) && !isWhatIf() ? `${Math.round(share * 100)}%` : "–",
@@ -222,7 +223,9 @@ function select(point) {
 function draw() {
   const device = currentDevice();
   setOptions(byId("pipe"), [OWN_PIPE, ...Object.keys(device.peaks)]);
-  for (const point of data.points) point.place = place(point);
+  const isCounted = (name) => name === "dram" || data.points.some((p) => p.bytes[name] > 0);
+  setOptions(byId("level"), Object.keys(device.bandwidths).filter(isCounted).reverse());
+  for (const point of data.points) Object.assign(point, { place: place(point), label: "" });
   byId("ceilings").textContent =
     `${device.name} (${device.product}), ${device.measured ? "measured" : "nominal"} ceilings` +
     (isWhatIf() ? `. What if: the times still belong to ${data.devices[0].name} as it is.` : "");
@@ -235,7 +238,6 @@ function draw() {
 
 function start() {
   document.title = byId("title").textContent = data.title;
-  for (const point of data.points) point.pipe = point.peak_flops ? nearestPipe(point) : "fp32";
   setOptions(byId("device"), data.devices.map((device) => device.name));
   const statuses = new Set(data.points.map((point) => point.status).filter(Boolean));
   setOptions(byId("filter"), ["all", ...statuses]);

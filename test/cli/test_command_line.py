@@ -1,0 +1,80 @@
+"""The JSON of the `ridge` program, on every shipped kernel."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+RAGGED = {
+    "attention": "heads=2,seq_len=77,head_dim=32,causal=1",
+    "axpy": "n=1009",
+    "layer_norm": "rows=7,cols=1009",
+    "matmul": "M=67,N=131,K=53,trans_b=1",
+    "row_sum": "rows=7,cols=5003",
+    "softmax": "rows=7,cols=1009",
+    "stencil7": "nx=37,ny=11,nz=3",
+}
+
+
+def ridge(command, kernel, *flags):
+    arguments = [ROOT / "build/bin/ridge", command, ROOT / f"kernels/{kernel}.py", "--json", *flags]
+    result = subprocess.run(arguments, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_every_shipped_kernel_is_covered():
+    assert set(RAGGED) == {path.stem for path in (ROOT / "kernels").glob("*.py")}
+
+
+@pytest.mark.parametrize("kernel", RAGGED)
+@pytest.mark.parametrize("device", ["cpu", "emu:sm_80"])
+def test_shipped_kernels_tune_without_a_wrong_configuration(kernel, device):
+    report = ridge("tune", kernel, "--device", device, "--set", RAGGED[kernel], "--budget", "2")
+    assert report["measured"] == (device == "cpu")
+    assert report["best"]["checked"]
+    assert "wrong" not in {entry["status"] for entry in report["configs"]}
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "bf16", "fp64", "i8"])
+def test_the_gemm_runs_in_each_type(dtype):
+    sizes = f"M=33,N=47,K=65,trans_a=1,dtype={dtype}"
+    config = "BLOCK_M=32,BLOCK_N=32,BLOCK_K=32"
+    assert ridge("run", "matmul", "--device", "cpu", "--set", sizes, "--config", config)["correct"]
+
+
+def test_a_described_card_ranks_the_whole_space():
+    report = ridge("tune", "matmul", "--device", "h100-sxm", "--set", "M=4096,dtype=fp16")
+    assert (report["format"], report["kernel"], report["measured"]) == (1, "matmul", False)
+    assert len(report["configs"]) >= 1000
+    assert report["best"] == report["configs"][0]
+
+    best = report["best"]
+    assert (best["status"], best["time_s"]) == ("kept", None)
+    assert best["flops"] == pytest.approx(2 * 4096 * 1024 * 1024, rel=0.01)
+    assert best["intensity"] == pytest.approx(best["flops"] / best["bytes"]["dram"])
+    assert (
+        best["flops"] / 990e12 <= best["bound_s"] * 1.01 and best["bound_s"] <= best["estimate_s"]
+    )
+
+    estimates = [entry["estimate_s"] for entry in report["configs"] if entry["status"] != "invalid"]
+    assert estimates == sorted(estimates)
+    assert all(entry["reason"] for entry in report["configs"] if entry["status"] != "kept")
+
+
+def test_the_cpu_times_a_small_share_and_no_duplicates(tmp_path):
+    sizes = ["--device", "cpu", "--set", "M=128,N=128,K=128", "--no-cache"]
+    report = ridge("tune", "matmul", *sizes)
+    timed = [entry for entry in report["configs"] if entry["status"] == "timed"]
+    distinct = [e for e in report["configs"] if e["status"] not in ("duplicate", "invalid")]
+    assert len(distinct) >= 100 and 0 < len(timed) <= len(distinct) / 4
+    assert report["best"] == min(timed, key=lambda entry: entry["time_s"])
+
+    configs = [{**report["best"]["config"], "num_warps": warps} for warps in (2, 4, 8)]
+    (tmp_path / "configs.json").write_text(json.dumps(configs), encoding="utf-16")
+    report = ridge("tune", "matmul", *sizes, "--configs", tmp_path / "configs.json")
+    assert [entry["config"] for entry in report["configs"]] == configs
+    assert [entry["status"] for entry in report["configs"]] == ["timed", "duplicate", "duplicate"]

@@ -1,0 +1,114 @@
+#include "autotune/report/NcuProfile.h"
+#include "autotune/report/Units.h"
+#include "test/unit/search/Helpers.h"
+
+namespace ridge::report {
+namespace {
+
+using search::errorOf;
+using testing::Contains;
+using testing::HasSubstr;
+
+TEST(Units, KeepThreeDigitsAcrossAPrefix) {
+  EXPECT_EQ(formatSeconds(0.0061), "6.10 ms");
+  EXPECT_EQ(formatSeconds(0.00099996), "1.00 ms");
+  EXPECT_EQ(formatSeconds(7200), "7200 s");
+  EXPECT_EQ(formatQuantity(989.4e12, "FLOP/s"), "989 TFLOP/s");
+  EXPECT_EQ(formatQuantity(0, "B"), "0 B");
+  EXPECT_EQ(formatNumber(1.0 / 6), "0.167");
+}
+
+TEST(Units, AreReadWithDecimalPrefixes) {
+  EXPECT_EQ(parseQuantity("100T"), 1e14);
+  EXPECT_EQ(parseQuantity("2.5e3 k"), 2.5e6);
+  for (const char *text : {"", "T", "-1", "nan", "1e400", "1TT", "fast"})
+    EXPECT_EQ(parseQuantity(text), std::nullopt) << text;
+}
+
+TEST(Chart, GivesTheTextbookValues) {
+  Chart chart{"", makePlainDevice(100e12, 1e12)};
+  for (double intensity : {2, 20, 50, 150})
+    chart.points.push_back({.flops = intensity * 1e9, .bytes = {{"dram", 1e9}}});
+  for (auto [point, rate] : llvm::zip_equal(chart.points, std::array{2e12, 20e12, 50e12, 100e12}))
+    EXPECT_DOUBLE_EQ(chart.place(point)->attainableFlops, rate);
+  chart.setPeak(200e12);
+  EXPECT_DOUBLE_EQ(chart.place(chart.points[0])->attainableFlops, 2e12);
+  EXPECT_DOUBLE_EQ(chart.place(chart.points[3])->attainableFlops, 150e12);
+}
+
+TEST(Chart, BlamesLaunchesAndLatencyBeforeTheCeilings) {
+  Chart chart{"", makePlainDevice(100e12, 1e12)};
+  chart.device->launchSeconds = 5e-6;
+  auto judge = [&](double bytes, double seconds) {
+    Point point{.flops = bytes, .bytes = {{"dram", bytes}}, .time = seconds};
+    return chart.judge(point, *chart.place(point)).limit;
+  };
+  EXPECT_EQ(judge(1e6, 6e-6), "launch");
+  EXPECT_EQ(judge(1e9, 1e-2), "latency");
+  EXPECT_EQ(judge(1e9, 1.2e-3), "memory");
+}
+
+Point readOnlyLaunch(const std::string &text) {
+  std::vector<NcuLaunch> launches = parseNcuTable(text, "p.csv");
+  EXPECT_EQ(launches.size(), 1u);
+  return toPoint(launches.front());
+}
+
+constexpr char kHeader[] = "ID,Process ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n";
+
+TEST(Ncu, ReadsTheDetailsPageAfterOtherOutput) {
+  Point point = readOnlyLaunch(std::string("==PROF== Connected\nit's \"done\n") + kHeader + R"x(
+"0","7","f<a, ""b"">(int)","Memory Throughput","%","61.84"
+"0","7","f<a, ""b"">(int)","Memory Throughput","Gbyte/second","150.00"
+"0","7","f<a, ""b"">(int)","Duration","usecond","1,200.50"
+"0","8","f<a, ""b"">(int)","sm__ops_path_tensor_src_fp16.sum","","3,000"
+"0","8","f<a, ""b"">(int)","sm__ops_path_tensor_src_fp16_dst_fp32.sum","","3,000"
+"0","8","f<a, ""b"">(int)","sm__ops_path_tensor_src_int8.sum","","n/a"
+)x");
+  EXPECT_EQ(point.name, "f<a, \"b\">(int)");
+  EXPECT_DOUBLE_EQ(*point.time, 1200.5e-6);
+  EXPECT_DOUBLE_EQ(*point.dramBytes(), 150e9 * 1200.5e-6);
+  EXPECT_EQ(point.flops, 3000);
+  EXPECT_THAT(point.notes, Contains(HasSubstr("fp32 work is unknown; collect smsp__")));
+}
+
+TEST(Ncu, ReadsTheRawPageAsASpreadsheetSavesIt) {
+  Point point =
+      readOnlyLaunch("ID;Kernel Name;CC;gpu__time_duration.sum;dram__bytes.sum;sm__throughput.pct;"
+                     "smsp__sass_thread_inst_executed_op_fadd_pred_on.sum;"
+                     "smsp__sass_thread_inst_executed_op_fmul_pred_on.sum;"
+                     "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum\r\n"
+                     ";;;ns;Kbyte;%;inst;inst;inst\r\n"
+                     "0;k;8.9;117.344;637,056;65,77;1;2;1,5E+3\r\n;;;;;;;;\r\n");
+  EXPECT_DOUBLE_EQ(*point.time, 117344e-9);
+  EXPECT_DOUBLE_EQ(*point.dramBytes(), 637056);
+  EXPECT_EQ(point.flops, 3003);
+}
+
+TEST(Ncu, AMissingFigureIsUnknownAndACountedZeroIsZero) {
+  Point point = readOnlyLaunch(std::string(kHeader) + "0,1,k,dram__bytes.sum,byte,0\n");
+  EXPECT_EQ(point.dramBytes(), 0);
+  EXPECT_EQ(point.flops, std::nullopt);
+  EXPECT_EQ(point.time, std::nullopt);
+}
+
+TEST(Ncu, KeepsRepeatedRunsApart) {
+  std::string runs =
+      std::string(kHeader) + "0,1,k,Duration,ns,5\n" + kHeader + "0,2,k,Duration,ns,6\n";
+  EXPECT_EQ(parseNcuTable(runs, "p.csv").size(), 2u);
+}
+
+TEST(Ncu, RefusesWhatItWouldHaveToGuess) {
+  auto failureOf = [](const std::string &text) {
+    return errorOf([&] { parseNcuTable(text, "p.csv"); });
+  };
+  EXPECT_THAT(failureOf("a,b\n1,2\n"), HasSubstr("no header has ID and Kernel Name"));
+  EXPECT_THAT(failureOf(kHeader), HasSubstr("no launches"));
+  EXPECT_THAT(failureOf(std::string(kHeader) + "0,1,k,Duration,ns,\"12"),
+              HasSubstr("p.csv:2: error: a quoted cell does not end"));
+  EXPECT_THAT(failureOf(std::string(kHeader) + "0,1,k,Duration,us,\"1,234\"\n"),
+              HasSubstr("cannot tell whether the mark in 1,234 us"));
+}
+
+} // namespace
+} // namespace ridge::report
