@@ -64,14 +64,20 @@ private:
     return Error(formatDiagnostic({path, at}, "error", message, " "));
   }
 
+  static bool isHeader(const Row &row) { return row.find("ID") && row.find("Kernel Name"); }
+
+  /// Stops at the header, which also shows the delimiter.
   void skipPreamble() {
     for (; !rest.empty(); ++line) {
       auto [first, others] = rest.split('\n');
-      StringRef start = first.ltrim("\" ");
-      if (start.consume_front_insensitive("ID") && first.contains_insensitive("Kernel Name")) {
-        delimiter = start.ltrim("\" ").front();
-        if (StringRef(",;\t|").contains(delimiter))
+      for (char candidate : {',', ';', '\t', '|'}) {
+        Row row;
+        for (StringRef cell : llvm::split(first, candidate))
+          row.cells.push_back(cell.trim("\" \r").str());
+        if (isHeader(row)) {
+          delimiter = candidate;
           return;
+        }
       }
       rest = others;
     }
@@ -109,20 +115,21 @@ private:
 
   /// Anything else between the rows is the profiler's or the program's output.
   void classify(const Row &row) {
-    if (row[0].equals_insensitive("ID")) {
+    StringRef id = row[header->find("ID")];
+    if (isHeader(row)) {
       header = &row;
       units = nullptr;
-    } else if (row[0].empty()) {
+    } else if (id.empty()) {
       if (!units && llvm::any_of(row.cells, [](StringRef cell) { return !cell.empty(); }))
         units = &row;
-    } else if (llvm::all_of(row[0], llvm::isDigit) && row.cells.size() > 1) {
+    } else if (llvm::all_of(id, llvm::isDigit) && row.cells.size() > 1) {
       header->find("Metric Name") ? readMetricRow(row) : readLaunchRow(row);
     }
   }
 
   void addLaunch(const Row &row) {
     int64_t id = 0;
-    llvm::to_integer(row[0], id, 10);
+    llvm::to_integer(row[header->find("ID")], id, 10);
     launches.push_back({id, row[header->find("Kernel Name")].str(),
                         row[header->find("device__attribute_display_name")].str(),
                         row[header->find("CC")].str()});
@@ -134,7 +141,8 @@ private:
     StringRef name = row[header->find("Metric Name")], process = row[header->find("Process ID")];
     if (!name.empty() && header->find("Metric Value") >= row.cells.size())
       throw error(row.line, "the row ends before its value; the file may be cut short");
-    auto [open, isNew] = openLaunches.try_emplace({row[0], row[header->find("Kernel Name")]});
+    auto [open, isNew] =
+        openLaunches.try_emplace({row[header->find("ID")], row[header->find("Kernel Name")]});
     auto &[launch, processes] = open->second;
     if (isNew || (!name.empty() && processes.try_emplace(name, process).first->second != process)) {
       launch = launches.size();

@@ -13,6 +13,15 @@ namespace ridge::search {
 
 static constexpr int kMaxJsonDepth = 200;
 
+/// Lines may end in a carriage return alone, as old spreadsheets save them.
+static std::string unifyLineEnds(llvm::StringRef text) {
+  std::string unified;
+  for (auto [i, c] : llvm::enumerate(text))
+    if (c != '\r' || !text.substr(i + 1).starts_with("\n"))
+      unified += c == '\r' ? '\n' : c;
+  return unified;
+}
+
 std::string readTextFile(const std::string &path, llvm::StringRef role) {
   auto fail = [&](const std::string &cause) {
     return Error(formatDiagnostic({path}, "error",
@@ -28,10 +37,10 @@ std::string readTextFile(const std::string &path, llvm::StringRef role) {
     std::string converted;
     if (!llvm::convertUTF16ToUTF8String(bytes, converted))
       throw fail("it starts as UTF-16 but does not go on so");
-    return converted;
+    return unifyLineEnds(converted);
   }
   text.consume_front("\xEF\xBB\xBF");
-  return text.str();
+  return unifyLineEnds(text);
 }
 
 /// How many brackets are open at most. Those in strings count too, which only errs upwards.

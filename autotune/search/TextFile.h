@@ -7,8 +7,8 @@
 
 namespace ridge::search {
 
-/// A file's text as UTF-8 with no byte-order mark; UTF-16, which PowerShell writes, is converted.
-/// `role` names the file in messages: "workload". Throws `Error`.
+/// A file's text as UTF-8 with no byte-order mark and with line feeds; UTF-16, which PowerShell
+/// writes, is converted. `role` names the file in messages: "workload". Throws `Error`.
 std::string readTextFile(const std::string &path, llvm::StringRef role);
 
 /// The same, parsed as JSON.
