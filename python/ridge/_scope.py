@@ -2,13 +2,15 @@
 
 import enum
 import numbers
-import sys
+import functools
+import inspect
 import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from ridge import _core
-from ridge.language._library import spell_as_triton
+from ridge.errors import CompilationError
+from ridge.language._library import LibraryName, spell_as_triton
 from ridge.language._types import constexpr, dtype
 
 # A holder, a name, and what `read` gave for them. Code is stale once that has changed.
@@ -69,6 +71,29 @@ class FunctionScope(Scope):
         return [*self._cells, *super().names()]
 
 
+class ScopedFunction:
+    """A function's source along with the names around it. It is parsed when it is first needed."""
+
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        self.fn = fn
+        self._scope = FunctionScope(fn)
+        # Read now, since the file may change before the first launch.
+        try:
+            lines, self._line = inspect.getsourcelines(fn)
+        except OSError:
+            lines, self._line = [], 0
+        self.src = "".join(lines)
+
+    @functools.cached_property
+    def _constant(self) -> _core.Function:
+        if not self.src:
+            raise CompilationError(
+                f"cannot find the source of '{self.fn.__name__}'; "
+                "define @jit functions in a file or a notebook"
+            )
+        return _core.Function.parse(self.src, self.fn.__code__.co_filename, self._line, self._scope)
+
+
 # By the id of their holder, which they keep alive.
 _scopes: dict[int, Scope] = {}
 
@@ -82,12 +107,14 @@ def _get_library_path(value: Any) -> str | None:
     package, *path = module.split(".")
     if package not in _LIBRARIES:
         return None
-    return f"{package}{'.language' if path[:1] == ['language'] else ''}.{value.__name__}"
+    if "libdevice" in path:
+        return f"{module}.{value.__name__}"
+    return f"{package}{'.language' if 'language' in path else ''}.{value.__name__}"
 
 
 def _get_scope(value: Any) -> Scope | None:
     """The scope of a @jit function, or that of a user's module or class."""
-    if isinstance(value, sys.modules["ridge"].JITFunction):
+    if isinstance(value, ScopedFunction):
         return value._scope
     is_holder = isinstance(value, (types.ModuleType, type, types.SimpleNamespace))
     if not is_holder or _get_library_path(value):
@@ -112,7 +139,7 @@ def simplify(value: Any) -> Any:
     """One step towards what the extension converts itself: a number, string, tuple or constant."""
     if isinstance(value, constexpr):
         return value.value
-    if type(value).__module__.startswith("ridge.") and hasattr(value, "_constant"):
+    if isinstance(value, (dtype, LibraryName, ScopedFunction)):
         return value._constant
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)

@@ -105,8 +105,10 @@ class CompiledKernel:
 
     @property
     def n_regs(self) -> int:
-        """Registers per thread, as ptxas allocates them; 0 where there is no PTX."""
-        return _assemble(self.asm["ptx"])[1] if "ptx" in self.asm else 0
+        """Registers per thread, as ptxas allocates them. Without PTX it is a nominal 32, since
+        programs divide by it to size their grids.
+        """
+        return _assemble(self.asm["ptx"])[1] if "ptx" in self.asm else 32
 
     @property
     def n_spills(self) -> int:

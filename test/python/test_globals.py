@@ -79,6 +79,18 @@ def test_functions_as_arguments(monkeypatch):
     assert run(apply, helper) == 12
 
 
+def test_modules_of_the_language():
+    from ridge.language import math
+    from ridge.language.extra import libdevice
+
+    @ridge.jit
+    def kernel(out):
+        tl.store(out, libdevice.pow(math.sqrt(9.0), tl.extra.cuda.libdevice.floor(2.5)))
+
+    assert run(kernel) == 9
+    assert hasattr(tl, "gather") and not hasattr(tl, "gathr")
+
+
 def test_closures():
     value = 1
 

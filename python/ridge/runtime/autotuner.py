@@ -144,8 +144,8 @@ class Autotuner(KernelInterface):
         if kwargs["warmup"]:
             configs = self._list_configs(args, kwargs)
             return [self.fn.run(*args, **self._prepare(c, args, kwargs)) for c in configs]
-        self.best_config = self._choose(args, kwargs)
-        return self.fn.run(*args, **self._prepare(self.best_config, args, kwargs))
+        config = self.best_config = self._choose(args, kwargs)
+        return self.fn.run(*args, **self._prepare(config, args, kwargs))
 
     def _name(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         return dict(zip(self.arg_names, args, strict=False), **kwargs)
@@ -166,12 +166,12 @@ class Autotuner(KernelInterface):
         device, dtypes = _core.describe_arrays(args, kwargs)
         if device not in self._caches:
             self._caches[device] = {} if self._caches else self.cache
-        self.cache = self._caches[device]
+        cache = self.cache = self._caches[device]
         sizes = self._get_sizes(args, kwargs)
         key = (*sizes.values(), *dtypes)
-        config = self.cache.get(key)
+        config = cache.get(key)
         if config is None:
-            config = self.cache[key] = self._tune(sizes, args, kwargs)
+            config = cache[key] = self._tune(sizes, args, kwargs)
         return config
 
     def _get_sizes(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:

@@ -9,8 +9,9 @@ from typing import Any
 from ridge import _core, testing
 from ridge.compiler import GPUTarget
 
-# What a kernel that sizes its tiles by shared memory should count on without a GPU: an A100's.
-_HOST_SHARED_BYTES = 163 * 1024
+# The shared memory that a program may count on: an A100's in the emulator, any amount on the CPU.
+_EMULATED_SHARED_BYTES = 163 * 1024
+_HOST_SHARED_BYTES = 1 << 30
 
 
 def _has_gpu() -> bool:
@@ -48,9 +49,10 @@ class Driver:
 
     def get_device_properties(self, device: Any = 0) -> dict[str, int]:
         """Without a GPU, each of the CPU's threads counts as a multiprocessor."""
+        is_emulated = _core.get_default_device().startswith("emu")
         properties = {
             "multiprocessor_count": _core.count_threads(),
-            "max_shared_mem": _HOST_SHARED_BYTES,
+            "max_shared_mem": _EMULATED_SHARED_BYTES if is_emulated else _HOST_SHARED_BYTES,
             "max_num_regs": 65536,
             "warpSize": 32,
         }

@@ -7,9 +7,8 @@ from typing import Any, overload
 
 from ridge import _core
 from ridge._arrays import MockTensor, get_type_name
-from ridge._scope import FunctionScope, collect_bindings
+from ridge._scope import ScopedFunction, collect_bindings
 from ridge.compiler import CompiledKernel
-from ridge.errors import CompilationError
 from ridge.runtime import _parts
 
 Grid = int | Sequence[int] | Callable[[dict[str, Any]], int | Sequence[int]]
@@ -39,8 +38,8 @@ class KernelInterface:
         raise TypeError(f"autotune cannot look into a {type(self).__name__}")
 
 
-class JITFunction(KernelInterface):
-    """A function in the kernel language. It is parsed and compiled when it is first needed."""
+class JITFunction(ScopedFunction, KernelInterface):
+    """A function in the kernel language. Each specialisation is compiled at its first launch."""
 
     def __init__(
         self,
@@ -53,34 +52,18 @@ class JITFunction(KernelInterface):
                 f"@jit takes a function, not {fn!r}; it must be the innermost decorator"
             )
         functools.update_wrapper(self, fn, updated=())
-        self.fn = fn
+        super().__init__(fn)
         self.signature = inspect.signature(fn)
         self.arg_names = list(self.signature.parameters)
         self.do_not_specialize = self._resolve(do_not_specialize)
         self.do_not_specialize_on_alignment = self._resolve(do_not_specialize_on_alignment)
-        self._scope = FunctionScope(fn)
         self._kernels: dict[bytes, CompiledKernel] = {}
         self._wrappers: dict[str, JITFunction] = {}
-        # Read now, since the file may change before the first launch.
-        try:
-            lines, self._line = inspect.getsourcelines(fn)
-        except OSError:
-            lines, self._line = [], 0
-        self.src = "".join(lines)
 
     def _resolve(self, parameters: Iterable[int | str] | None) -> set[str]:
         """Names for names and positions. As in Triton, unknown ones are ignored."""
         chosen = set(parameters or ())
         return {name for i, name in enumerate(self.arg_names) if i in chosen or name in chosen}
-
-    @functools.cached_property
-    def _constant(self) -> _core.Function:
-        if not self.src:
-            raise CompilationError(
-                f"cannot find the source of '{self.fn.__name__}'; "
-                "define @jit functions in a file or a notebook"
-            )
-        return _core.Function.parse(self.src, self.fn.__code__.co_filename, self._line, self._scope)
 
     @property
     def _defaults(self) -> dict[str, Any]:
