@@ -1,0 +1,214 @@
+"""The cases of bench/cpu.py."""
+
+import ctypes
+import os
+import runpy
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from cpu_timing import Run, Timer
+
+import ridge
+from ridge import cdiv, next_power_of_2
+
+Array = Any
+
+ridge.alias_triton()
+ROOT = Path(__file__).resolve().parent.parent
+GEMM_TILES = [
+    (128, 256, 256),
+    (256, 256, 256),
+    (256, 512, 128),
+    (512, 256, 256),
+    (512, 512, 256),
+    (1024, 256, 256),
+]
+SKINNY_TILES = [(16, 256, 64), (16, 1024, 16), (64, 512, 64), (64, 64, 1024), (256, 16, 1024)]
+
+
+def load(path: str) -> Any:
+    return runpy.run_path(str(ROOT / path))[Path(path).stem]
+
+
+def random(*shape: int) -> Array:
+    """Aligned to a cache line as PyTorch's tensors are, and on huge pages as NumPy's arrays are."""
+    values = np.random.default_rng(0).random(np.prod(shape) + 16, np.float32) - np.float32(0.5)
+    return values[-values.ctypes.data % 64 // 4 :][: np.prod(shape)].reshape(shape)
+
+
+def get_gemm_peers(a: Array, b: Array, c: Array) -> dict[str, Run]:
+    sgemm = ctypes.CDLL(str(Path(sys.prefix, "lib", "libdnnl.so"))).dnnl_sgemm
+    size, pointer, scale = ctypes.c_int64, ctypes.c_void_p, ctypes.c_float
+    sgemm.argtypes = [ctypes.c_char] * 2 + [size] * 3 + [scale, *[pointer, size] * 2]
+    sgemm.argtypes = [*sgemm.argtypes, scale, pointer, size]
+    forms = [b"N" if x.flags.c_contiguous else b"T" for x in (a, b)]
+    lhs, rhs, result = ((x.ctypes.data, max(x.strides) // 4) for x in (a, b, c))
+    return {
+        "openblas": lambda: np.matmul(a, b, out=c),
+        "onednn": lambda: sgemm(*forms, *c.shape, a.shape[1], 1, *lhs, *rhs, 0, *result),
+    }
+
+
+def compare_gemm(timer: Timer, name: str, case: tuple[int, int, int, str], tiles: Any) -> float:
+    m, n, k, form = case
+    a = random(k, m).T if form[0] == "T" else random(m, k)
+    b = random(n, k).T if form[1] == "T" else random(k, n)
+    c, matmul = random(m, n), load("kernels/matmul.py")
+    strides = [stride // 4 for stride in a.strides + b.strides + c.strides]
+
+    def run(rows: int, columns: int, depth: int) -> None:
+        grid = (cdiv(m, rows) * cdiv(n, columns),)
+        matmul[grid](a, b, c, m, n, k, *strides, rows, columns, depth, 8)
+
+    peers = get_gemm_peers(a, b, c)
+    return timer.compare(name, (2 * m * n * k, "FLOP"), run, tiles, peers, (c, a @ b))
+
+
+def bench_gemm(timer: Timer) -> None:
+    cases = [(size, size, size, "NN") for size in (512, 1024, 2048)] #BIG
+    cases += [(1000, 1000, 1000, "NN"), (1531, 1277, 997, "NN")]
+    cases += [(16, 4096, 4096, "NN"), (64, 4096, 1024, "NN"), (4096, 64, 1024, "NN")]
+    cases += [(4096, 16, 4096, "NN"), (2048, 2048, 64, "NN")]
+    cases += [(1024, 1024, 1024, form) for form in ("NT", "TN", "TT")]
+    ratios = []
+    for case in cases:
+        if timer.wants(name := "gemm {}x{}x{} {}".format(*case)):
+            tiles = SKINNY_TILES + GEMM_TILES[:3] if min(case[:3]) <= 64 else GEMM_TILES
+            ratios.append(compare_gemm(timer, name, case, tiles))
+    if len(ratios) > 1:
+        print(f"{'gemm, geometric mean':34}{statistics.geometric_mean(ratios):5.2f}x")
+    for size in (1024, 2048):
+        if timer.wants(name := f"gemm {size}^3, a GPU's tile"):
+            compare_gemm(timer, name, (size, size, size, "NN"), [(128, 128, 32)])
+
+
+def bench_fused(timer: Timer) -> None:
+    size, kernel = 1024, load("bench/kernels/linear_gelu.py")
+    x, weight, bias, out = random(size, size), random(size, size), random(size), random(size, size)
+    tensors = [torch.from_numpy(array) for array in (bias, x, weight)]
+
+    def run(rows: int, columns: int, depth: int) -> None:
+        grid = (cdiv(size, rows), cdiv(size, columns))
+        kernel[grid](out, x, weight, bias, size, size, size, rows, columns, depth)
+
+    def run_torch() -> Any:
+        return torch.nn.functional.gelu(torch.addmm(*tensors))
+
+    if timer.wants(name := f"gemm + bias + gelu {size}^3"):
+        work, check = (2 * size**3, "FLOP"), (out, run_torch().numpy())
+        timer.compare(name, work, run, GEMM_TILES, {"torch": run_torch}, check)
+
+
+def get_copy(traffic: int) -> dict[str, Run]:
+    """A copy, on all threads, that reads and writes `traffic` bytes in all."""
+    source, target = (torch.from_numpy(random(traffic // 8)) for _ in range(2))
+    return {"copy": lambda: target.copy_(source)}
+
+
+def compare_rows(timer: Timer, rows: int, columns: int) -> None:
+    x, out, weight, sums = random(rows, columns), random(rows, columns), random(columns), random(rows)
+    tensor, block, size = torch.from_numpy(x), next_power_of_2(columns), f"{rows}x{columns}"
+    softmax, layer_norm, row_sum = (
+        load(f"kernels/{name}.py") for name in ("softmax", "layer_norm", "row_sum")
+    )
+    work = (2 * x.nbytes, "B")
+
+    def run_softmax(height: int, width: int) -> None:
+        softmax[(cdiv(rows, height),)](out, x, columns, rows, columns, height, width)
+
+    def run_layer_norm(width: int) -> None:
+        layer_norm[(rows,)](out, x, weight, weight, columns, columns, 1e-5, width)
+
+    def run_row_sum(width: int) -> None:
+        row_sum[(rows,)](sums, x, columns, columns, width)
+
+    tiles, check = [(1, block), (4, block)], (out, torch.softmax(tensor, 1).numpy())
+    if timer.wants(name := f"softmax {size}, to torch"):
+        result = torch.from_numpy(out)
+        peers = {"torch": lambda: torch.softmax(tensor, 1, out=result)}
+        timer.compare(name, work, run_softmax, tiles, peers, check)
+    if x.nbytes < 64 << 20:
+        return
+    if timer.wants(name := f"softmax {size}"):
+        timer.compare(name, work, run_softmax, tiles, get_copy(work[0]), check)
+    if timer.wants(name := f"layer norm {size}"):
+        check = out, torch.layer_norm(tensor, (columns,)).numpy() * weight + weight
+        timer.compare(name, work, run_layer_norm, [(block,)], get_copy(work[0]), check)
+    if timer.wants(name := f"row sum {size}"):
+        peers, widths = get_copy(x.nbytes), [(256,), (1024,)]
+        timer.compare(name, (x.nbytes, "B"), run_row_sum, widths, peers, (sums, x.sum(1)))
+
+
+def compare_axpy(timer: Timer, name: str, n: int) -> None:
+    x, y, out, axpy = random(n), random(n), random(n), load("kernels/axpy.py")
+
+    def run(block: int) -> None:
+        axpy[(cdiv(n, block),)](out, x, y, 2.0, n, block)
+
+    traffic, tiles = 3 * x.nbytes, [(1024,), (16384,)]
+    timer.compare(name, (traffic, "B"), run, tiles, get_copy(traffic), (out, 2 * x + y))
+
+
+def compare_stencil(timer: Timer, name: str, side: int) -> None:
+    u, out, stencil = random(side, side, side), random(side, side, side), load("kernels/stencil7.py")
+    padded = np.pad(u, 1)
+    faces = sum(np.roll(padded, step, axis) for step in (-1, 1) for axis in range(3))
+
+    def run(width: int, height: int) -> None:
+        grid = (cdiv(side, width), cdiv(side, height), side)
+        stencil[grid](out, u, side, side, side, 2.0, 0.5, width, height)
+
+    check = out, 2 * u + 0.5 * np.asarray(faces)[1:-1, 1:-1, 1:-1]
+    timer.compare(name, (2 * u.nbytes, "B"), run, [(512, 16), (128, 8)], get_copy(2 * u.nbytes), check)
+
+
+def bench_streams(timer: Timer) -> None:
+    for rows, columns in ((8192, 4096), (8192, 2501), (128, 1024), (256, 781)):
+        compare_rows(timer, rows, columns)
+    if timer.wants(name := "axpy 30000001"):
+        compare_axpy(timer, name, 30_000_001)
+    for side in (320, 301):
+        if timer.wants(name := f"stencil {side}^3"):
+            compare_stencil(timer, name, side)
+
+
+def bench_attention(timer: Timer) -> None:
+    heads, length, width = 8, 2048, 64
+    q, k, v, out = random(4, heads, length, width)
+    tensors, attention = [torch.from_numpy(x)[None] for x in (q, k, v)], load("kernels/attention.py")
+
+    def run(rows: int, columns: int) -> None:
+        sizes = length, length * width, width, width**-0.5
+        attention[(cdiv(length, rows), heads)](out, q, k, v, *sizes, width, rows, columns, True)
+
+    def run_torch() -> Any:
+        return torch.nn.functional.scaled_dot_product_attention(*tensors, is_causal=True)
+
+    if timer.wants(name := f"causal attention {heads}x{length}x{width}"):
+        work, tiles = (2 * heads * length**2 * width, "FLOP"), [(64, 64), (128, 64), (128, 128), (256, 128)]
+        timer.compare(name, work, run, tiles, {"torch": run_torch}, (out, run_torch()[0].numpy()))
+
+
+def bench_compile(timer: Timer) -> None:
+    x = random(65536)
+    cases = {
+        "axpy": (x, x, x, 2.0, 100, 65536),
+        "softmax": (x, x, 100, 2, 100, 1, 65536),
+        "layer_norm": (x, x, x, x, 100, 100, 1e-5, 65536),
+        "stencil7": (x, x, 9, 9, 9, 2.0, 0.5, 256, 256),
+        "matmul": (x, x, x, 9, 9, 9, 9, 1, 9, 1, 9, 1, 256, 256, 256, 8),
+        "attention": (x, x, x, x, 9, 9, 64, 0.5, 64, 128, 128, True),
+    }
+    with tempfile.TemporaryDirectory() as empty_cache:
+        os.environ["RIDGE_CACHE_DIR"] = empty_cache
+        for name, arguments in cases.items():
+            if timer.wants(label := f"compile {name}"):
+                kernel, start = load(f"kernels/{name}.py"), time.thread_time()
+                kernel[(1,)](*arguments)
+                print(f"{label:34}{(time.thread_time() - start) * 1e3:5.0f} ms")
