@@ -71,7 +71,7 @@ def compare_gemm(timer: Timer, name: str, case: tuple[int, int, int, str], tiles
 
 
 def bench_gemm(timer: Timer) -> None:
-    cases = [(size, size, size, "NN") for size in (512, 1024, 2048)] #BIG
+    cases = [(size, size, size, "NN") for size in (512, 1024, 2048)]  # BIG
     cases += [(1000, 1000, 1000, "NN"), (1531, 1277, 997, "NN")]
     cases += [(16, 4096, 4096, "NN"), (64, 4096, 1024, "NN"), (4096, 64, 1024, "NN")]
     cases += [(4096, 16, 4096, "NN"), (2048, 2048, 64, "NN")]
@@ -112,7 +112,12 @@ def get_copy(traffic: int) -> dict[str, Run]:
 
 
 def compare_rows(timer: Timer, rows: int, columns: int) -> None:
-    x, out, weight, sums = random(rows, columns), random(rows, columns), random(columns), random(rows)
+    x, out, weight, sums = (
+        random(rows, columns),
+        random(rows, columns),
+        random(columns),
+        random(rows),
+    )
     tensor, block, size = torch.from_numpy(x), next_power_of_2(columns), f"{rows}x{columns}"
     softmax, layer_norm, row_sum = (
         load(f"kernels/{name}.py") for name in ("softmax", "layer_norm", "row_sum")
@@ -156,7 +161,11 @@ def compare_axpy(timer: Timer, name: str, n: int) -> None:
 
 
 def compare_stencil(timer: Timer, name: str, side: int) -> None:
-    u, out, stencil = random(side, side, side), random(side, side, side), load("kernels/stencil7.py")
+    u, out, stencil = (
+        random(side, side, side),
+        random(side, side, side),
+        load("kernels/stencil7.py"),
+    )
     padded = np.pad(u, 1)
     faces = sum(np.roll(padded, step, axis) for step in (-1, 1) for axis in range(3))
 
@@ -165,7 +174,9 @@ def compare_stencil(timer: Timer, name: str, side: int) -> None:
         stencil[grid](out, u, side, side, side, 2.0, 0.5, width, height)
 
     check = out, 2 * u + 0.5 * np.asarray(faces)[1:-1, 1:-1, 1:-1]
-    timer.compare(name, (2 * u.nbytes, "B"), run, [(512, 16), (128, 8)], get_copy(2 * u.nbytes), check)
+    timer.compare(
+        name, (2 * u.nbytes, "B"), run, [(512, 16), (128, 8)], get_copy(2 * u.nbytes), check
+    )
 
 
 def bench_streams(timer: Timer) -> None:
@@ -181,7 +192,10 @@ def bench_streams(timer: Timer) -> None:
 def bench_attention(timer: Timer) -> None:
     heads, length, width = 8, 2048, 64
     q, k, v, out = random(4, heads, length, width)
-    tensors, attention = [torch.from_numpy(x)[None] for x in (q, k, v)], load("kernels/attention.py")
+    tensors, attention = (
+        [torch.from_numpy(x)[None] for x in (q, k, v)],
+        load("kernels/attention.py"),
+    )
 
     def run(rows: int, columns: int) -> None:
         sizes = length, length * width, width, width**-0.5
@@ -191,7 +205,10 @@ def bench_attention(timer: Timer) -> None:
         return torch.nn.functional.scaled_dot_product_attention(*tensors, is_causal=True)
 
     if timer.wants(name := f"causal attention {heads}x{length}x{width}"):
-        work, tiles = (2 * heads * length**2 * width, "FLOP"), [(64, 64), (128, 64), (128, 128), (256, 128)]
+        work, tiles = (
+            (2 * heads * length**2 * width, "FLOP"),
+            [(64, 64), (128, 64), (128, 128), (256, 128)],
+        )
         timer.compare(name, work, run, tiles, {"torch": run_torch}, (out, run_torch()[0].numpy()))
 
 

@@ -4,7 +4,16 @@ import triton.language as tl
 
 @triton.jit
 def linear_gelu(
-    out, x, weight, bias, M, N, K, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr
+    out,
+    x,
+    weight,
+    bias,
+    M,
+    N,
+    K,
+    BLOCK_M: tl.constexpr,
+    BLOCK_N: tl.constexpr,
+    BLOCK_K: tl.constexpr,
 ):
     """out = gelu(x @ weight + bias), in the manner of Triton's tutorial: wrapped, not masked."""
     rows = tl.program_id(0) * BLOCK_M + tl.arange(0, BLOCK_M)

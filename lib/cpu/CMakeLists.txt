@@ -28,11 +28,13 @@ ridge_library(RidgeCpu MLIR
     Nest.cpp
     OrientAccesses.cpp
     Point.cpp
+    PrefetchPlan.cpp
     Program.cpp
     Rearrange.cpp
     Reduction.cpp
     Scan.cpp
     Schedule.cpp
+    Streaming.cpp
     TileExpression.cpp
     TileFormat.cpp
     WidenAccumulators.cpp

@@ -20,16 +20,17 @@ static constexpr size_t kHugePageBytes = 2 << 20;
 static void *getArena(size_t bytes) {
   struct Memory {
     ~Memory() { std::free(start); }
-    void *start = nullptr;
+    std::byte *start = nullptr;
     size_t bytes = 0;
   };
   thread_local Memory arena;
+  bytes += 2 * kArenaMarginBytes;
   if (bytes <= arena.bytes)
-    return arena.start;
+    return arena.start + kArenaMarginBytes;
 
   // On huge pages, packed tiles spread evenly over the sets of the cache.
   size_t size = llvm::alignTo(bytes, kHugePageBytes);
-  void *start = std::aligned_alloc(kHugePageBytes, size);
+  auto *start = static_cast<std::byte *>(std::aligned_alloc(kHugePageBytes, size));
   if (!start)
     throw Error(llvm::formatv("cannot allocate {0} bytes of scratch memory", size).str());
 #ifdef MADV_HUGEPAGE
@@ -37,7 +38,13 @@ static void *getArena(size_t bytes) {
 #endif
   std::free(std::exchange(arena.start, start));
   arena.bytes = size;
-  return start;
+  return start + kArenaMarginBytes;
+}
+
+static void fenceStreamingStores() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#endif
 }
 
 namespace {
@@ -100,14 +107,15 @@ private:
 
   void run(const Launch &launch, int64_t begin, int64_t end) const {
     void *arena = getArena(arenaBytes);
-    ProgramPlace place{begin == 0 ? std::array{0, 0, 0} : launch.grid.programId(begin),
-                       launch.grid.size};
+    ProgramPlace place{.nextId = launch.grid.programId(begin), .gridSize = launch.grid.size};
     for (int64_t index = begin; index < end; ++index) {
+      place.id = place.nextId;
+      for (int axis = 0; axis < 3 && ++place.nextId[axis] == place.gridSize[axis]; ++axis)
+        place.nextId[axis] = 0;
       if (const char *failure = entry(launch.arguments.data(), &place, arena))
         reportFailure(failure, place);
-      for (int axis = 0; axis < 3 && ++place.id[axis] == place.gridSize[axis]; ++axis)
-        place.id[axis] = 0;
     }
+    fenceStreamingStores();
   }
 
   /// Names the program at the end of the diagnostic's first line.

@@ -28,6 +28,16 @@ static LoadOp findSourceLoad(Value tile, int &axis) {
   return dyn_cast_if_present<LoadOp>(op);
 }
 
+bool isOverwrittenInFirstTrip(Value carried) {
+  auto argument = dyn_cast<BlockArgument>(carried);
+  auto loop = argument ? dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp()) : nullptr;
+  if (!loop || loop.getUnsignedCmp() || !isTile(carried) || !carried.hasOneUse() ||
+      !isZeroTile(loop.getTiedLoopInit(argument)->get()))
+    return false;
+  auto dot = dyn_cast<DotOp>(*carried.user_begin());
+  return dot && dot.getAccumulator() == carried && dot->getParentOp() == loop;
+}
+
 namespace {
 
 class DotEmitter {
@@ -36,29 +46,31 @@ public:
       : program(program), code(program.code), arena(program.arena), dot(dot),
         plan(dot, program.machine), result(program.getBuffer(dot)), box(Box::of(program, dot)),
         rowAxis(box.shape.size() - 2), columnAxis(rowAxis + 1),
-        depth(code.max(getNonZeroEnd(dot.getLhs(), columnAxis),
-                       getNonZeroEnd(dot.getRhs(), rowAxis))) {}
+        depth(code.roundUp(
+            code.max(getNonZeroEnd(dot.getLhs(), columnAxis), getNonZeroEnd(dot.getRhs(), rowAxis)),
+            plan.productsPerStep)) {}
 
   void emit() {
     Arena::Scope scope(arena);
     TileBuffer rhs = getBuffer(plan.rhs), lhs = getBuffer(plan.lhs);
     pack(plan.rhs, rhs);
+    if (plan.productsPerStep == 2)
+      rhs = interleaveRows(rhs);
     LoadOp lhsLoad = findLhsInMemory();
     Value isInPlace = lhsLoad ? isWithinBounds(lhsLoad) : code.boolean(false);
     code.when(code.bitNot(isInPlace), [&] { pack(plan.lhs, lhs); });
 
     bool prefetches = program.isEnabled("prefetch");
-    MicroKernel kernel{.dot = dot,
-                       .plan = plan,
-                       .overwrites = isZeroTile(dot.getAccumulator()),
-                       .isRagged = !getConstantIntValue(box.end[columnAxis]).has_value() ||
-                                   *getConstantIntValue(box.end[columnAxis]) % plan.columns() != 0,
-                       .prefetchesResult =
-                           prefetches && result.format.bytes > kMaxCachedResultBytes,
-                       .prefetchesRows = prefetches && lhsLoad};
+    MicroKernel kernel{
+        .dot = dot,
+        .plan = plan,
+        .overwrites = isAccumulatorZero(),
+        .isRagged = !isZeroInteger(code.bitAnd(box.end[columnAxis], plan.columns() - 1)),
+        .prefetchesResult = prefetches && result.format.bytes > kMaxCachedResultBytes,
+        .prefetchesRows = prefetches && lhsLoad};
     if (prefetches)
       kernel.streams = findStreams(lhsLoad);
-    if (!kernel.overwrites)
+    if (!isZeroTile(dot.getAccumulator()))
       emitFill(program, result, dot.getAccumulator(), box);
 
     TileBuffer table =
@@ -80,6 +92,14 @@ public:
   }
 
 private:
+  Value isAccumulatorZero() {
+    if (!isOverwrittenInFirstTrip(dot.getAccumulator()))
+      return code.boolean(isZeroTile(dot.getAccumulator()));
+    auto loop = cast<scf::ForOp>(dot->getParentOp());
+    return code.equal(program.getScalar(loop.getInductionVar()),
+                      program.getScalar(loop.getLowerBound()));
+  }
+
   /// From where on, along `axis`, an operand is certainly zero.
   Value getNonZeroEnd(Value operand, int axis) {
     LoadOp load = findSourceLoad(operand, axis);
@@ -102,6 +122,23 @@ private:
     if (isLhs && plan.isLhsTransposed)
       std::swap(needed.end[rowAxis], needed.end[columnAxis]);
     emitFill(program, buffer, operand.tile, needed);
+  }
+
+  /// In place, unless the packed operand outlives this dot.
+  TileBuffer interleaveRows(const TileBuffer &packed) {
+    TileBuffer paired = program.findBuffer(plan.rhs.tile) ? arena.borrow(packed.format) : packed;
+    Box needed = box;
+    needed.end[rowAxis] = depth;
+    SmallVector<int64_t> steps(box.shape.size(), 1);
+    steps[rowAxis] = 2;
+    steps[columnAxis] = plan.columns();
+    needed.forEach(code, steps, [&](const Values &index) {
+      Value rows = arena.read(packed, index, 2 * plan.columns());
+      Value even = code.slice(rows, 0, plan.columns());
+      arena.write(paired, index,
+                  code.interleave(even, code.slice(rows, plan.columns(), plan.columns())));
+    });
+    return paired;
   }
 
   /// The load of a left operand whose rows the micro-kernel can read where they are.
@@ -172,10 +209,10 @@ private:
       Value next = code.add(begin, code.mul(code.div(code.sub(end, begin), rows), rows));
       cursor = code.loop(begin, next, rows, cursor, [&](Value row, const Values &carried) {
         index[rowAxis] = row;
-        return Values{
-            kernel.emitCall(code, rows,
-                            {arena.getPointer(table, row), rhs, arena.getPointer(result, index),
-                             box.end[columnAxis], depth, carried[0]})};
+        return Values{kernel.emitCall(code, rows,
+                                      {arena.getPointer(table, row), rhs,
+                                       arena.getPointer(result, index), box.end[columnAxis],
+                                       code.div(depth, plan.productsPerStep), carried[0]})};
       });
       begin = next;
     }

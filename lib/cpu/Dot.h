@@ -9,4 +9,8 @@ namespace ridge::cpu {
 /// is the end of the depth where both operands are zero.
 void emitDot(Program &program, DotOp dot);
 
+/// Whether `carried` is a loop's accumulator that starts at zero and goes straight to a dot. That
+/// dot overwrites it in the first trip, so it needs its zeros only if the loop makes no trip.
+bool isOverwrittenInFirstTrip(mlir::Value carried);
+
 } // namespace ridge::cpu

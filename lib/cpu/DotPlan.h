@@ -24,6 +24,9 @@ struct DotPlan {
   DotPlan(DotOp dot, const Machine &machine);
 
   int64_t rows, vectors, lanes;
+  /// 2 where one instruction multiplies two steps of the depth: for bf16, and for i8 widened to
+  /// i16. A step is then a pair, and neighbouring rows of a panel are interleaved.
+  int64_t productsPerStep = 1;
   Operand lhs, rhs;
   /// Whether `lhs.tile` is the transpose of the left operand, which then is never formed.
   bool isLhsTransposed = false;

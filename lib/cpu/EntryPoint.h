@@ -10,13 +10,16 @@
 
 namespace ridge::cpu {
 
-/// Which program is to run.
+/// Which program is to run, and which is likely to follow it on this thread.
 struct ProgramPlace {
-  std::array<int32_t, 3> id, gridSize;
+  std::array<int32_t, 3> id, nextId, gridSize;
 };
 
+/// A vector that overhangs a tile may read this far before or after the arena.
+inline constexpr size_t kArenaMarginBytes = 1024;
+
 /// `arena` is aligned to a cache line and holds `CompiledKernel::scratchBytes`. The result is null,
-/// or the message of an assertion that failed.
+/// or the message of an assertion that failed. Streaming stores are left for the caller to fence.
 using EntryPoint = const char *(*)(const Argument *arguments, const ProgramPlace *place,
                                    void *arena);
 

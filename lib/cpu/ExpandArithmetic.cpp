@@ -26,7 +26,7 @@ namespace {
 class Expander {
 public:
   Expander(LLVM::LLVMFuncOp function, const Machine &machine)
-      : code(function), math(code, machine) {}
+      : code(function), math(code, machine), hasAvx512(machine.hasAvx512()) {}
 
   void expand(Operation *op) {
     code.setInsertionPoint(op);
@@ -138,16 +138,21 @@ private:
 
   /// One instruction that skips NaN, in place of LLVM's three.
   Value expandExtremum(Operation *op) {
-    if (!math.fitsAvx512(op->getOperand(0)))
-      return {};
     constexpr int kMinimum = 0b0100, kMaximum = 0b0101, kCurrentRounding = 4;
-    return code.inPieces(op->getOperands(), InlineMath::kWideLanes, [&](const Values &pair) {
-      Value which =
-          code.constant(code.getI32Type(), isa<arith::MaxNumFOp>(op) ? kMaximum : kMinimum);
-      return code.callIntrinsic("llvm.x86.avx512.mask.range.ps.512", pair[0].getType(),
-                                {pair[0], pair[1], which, pair[0],
-                                 code.constant(code.getI16Type(), -1),
-                                 code.constant(code.getI32Type(), kCurrentRounding)});
+    constexpr int64_t kNarrowest = 4, kWidest = InlineMath::kWideLanes;
+    Value result = op->getResult(0);
+    if (!hasAvx512 || !getElementTypeOrSelf(result).isF32() || getLanes(result) < kNarrowest)
+      return {};
+    return code.inPieces(op->getOperands(), kWidest, [&](const Values &pair) {
+      int64_t lanes = getLanes(pair[0]);
+      Values arguments{
+          pair[0], pair[1],
+          code.constant(code.getI32Type(), isa<arith::MaxNumFOp>(op) ? kMaximum : kMinimum),
+          pair[0], code.constant(code.getIntegerType(std::max<int>(lanes, 8)), -1)};
+      if (lanes == kWidest)
+        arguments.push_back(code.constant(code.getI32Type(), kCurrentRounding));
+      return code.callIntrinsic("llvm.x86.avx512.mask.range.ps." + std::to_string(32 * lanes),
+                                pair[0].getType(), arguments);
     });
   }
 
@@ -212,6 +217,7 @@ private:
 
   Code code;
   InlineMath math;
+  bool hasAvx512;
 };
 
 struct ExpandArithmetic : impl::ExpandArithmeticBase<ExpandArithmetic> {

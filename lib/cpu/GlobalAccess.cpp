@@ -18,7 +18,7 @@ GlobalAccess::GlobalAccess(Point &point, Operation *op)
 bool GlobalAccess::hasBounds() const {
   Access unmasked = access;
   unmasked.mask = nullptr;
-  return unmasked.isMasked();
+  return unmasked.isMasked() || point.isStreaming;
 }
 
 Span GlobalAccess::getSpan() {
@@ -50,7 +50,7 @@ Value GlobalAccess::getMask() {
   Value first = laneAxis ? point.index[point.vectorAxis] : code.index(0);
   Value lanes = code.laneNumbers(point.getLanes(tile));
   auto fromFirst = [&](Value bound) { return code.resize(code.sub(bound, first), 32); };
-  if (laneAxis && access.hasLowerBound(*laneAxis))
+  if (laneAxis && (access.hasLowerBound(*laneAxis) || point.isStreaming))
     mask = code.bitAnd(mask, code.atMost(fromFirst(span.begin), lanes));
   return code.bitAnd(code.less(lanes, fromFirst(span.end)), mask);
 }
@@ -88,6 +88,12 @@ GlobalAccess::Lanes GlobalAccess::locate() {
 
 Value GlobalAccess::getPointer() { return locate().base; }
 
+void GlobalAccess::prefetch(Value distance, int level) {
+  Value ahead = code.advance(getPointer(), code.getI8Type(), distance);
+  for (int64_t at = 0; at < point.lanes * getElementBytes(element); at += kCacheLineBytes)
+    code.prefetch(code.advance(ahead, code.getI8Type(), at), level);
+}
+
 Values GlobalAccess::dispatch(function_ref<Values(LaneAccess)> perform) {
   auto [base, offsets, unit] = locate();
   LaneAccess lanes{program, base, point.getLanes(tile), getMask()};
@@ -121,7 +127,10 @@ Value GlobalAccess::read(LoadOp load) {
 
 void GlobalAccess::write(Value value) {
   dispatch([&](const LaneAccess &lanes) {
-    lanes.write(value);
+    if (point.isStreaming)
+      lanes.stream(value);
+    else
+      lanes.write(value);
     return Values();
   });
 }

@@ -24,8 +24,11 @@ public:
   mlir::Value read(LoadOp load);
   void write(mlir::Value value);
 
-  /// The pointer to the first lane, and the mask with the bounds, for a point of one lane.
+  /// The pointer to the first lane, for a point of one lane or a view without offsets.
   mlir::Value getPointer();
+  /// Prefetches the lines that lie `distance` bytes beyond the lanes of a view without offsets.
+  void prefetch(mlir::Value distance, int level);
+  /// The access's mask and its bounds together.
   mlir::Value getMask();
 
   bool hasBounds() const;

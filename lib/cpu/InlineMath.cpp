@@ -43,10 +43,6 @@ static constexpr double kSaturatedErf = 4;
 static constexpr double kSin[] = {-0.166666538, 0.00833213143, -0.000195108718};
 static constexpr double kCos[] = {1, -0.5, 0.0416666195, -0.00138866785, 2.43822924e-05};
 
-bool InlineMath::fitsAvx512(Value x) const {
-  return machine.hasAvx512() && getLanes(x) >= kWideLanes && getElementTypeOrSelf(x).isF32();
-}
-
 Value InlineMath::evaluate(ArrayRef<double> coefficients, Value x) {
   Value sum = code.constant(code.getF32Type(), coefficients.back());
   for (double coefficient : llvm::reverse(coefficients.drop_back()))
@@ -65,7 +61,7 @@ InlineMath::Rounded InlineMath::roundProduct(Value x, double factor) {
 /// `x * 2^exponent`, or zero where `isZero`. Those lanes never underflow, which on some processors
 /// would take a hundred cycles for each masked-out -inf.
 Value InlineMath::scale(Value x, const Rounded &exponent, Value isZero) {
-  if (fitsAvx512(x)) {
+  if (machine.hasAvx512() && getLanes(x) >= kWideLanes) {
     return code.inPieces(
         {x, exponent.asFloat, code.bitNot(isZero)}, kWideLanes, [&](const Values &v) {
           Value zero = code.splat(code.constant(code.getF32Type(), 0), kWideLanes);

@@ -26,8 +26,7 @@ public:
   mlir::Value cos(mlir::Value x) { return sinAfterQuarterTurns(x, 1); }
   static constexpr double kMaxAngle = 1 << 17;
 
-  /// Whether AVX-512's intrinsics can take `x`, in pieces of `kWideLanes`.
-  bool fitsAvx512(mlir::Value x) const;
+  /// The f32 lanes of a register of AVX-512.
   static constexpr int64_t kWideLanes = 16;
 
 private:

@@ -80,4 +80,13 @@ void LaneAccess::write(Value value) const {
     code.when(code.allLanes(mask), writeAll, writeByLane);
 }
 
+void LaneAccess::stream(Value value) const {
+  Code &code = program.code;
+  auto writeLine = [&] {
+    LLVM::StoreOp::create(code, code.splat(value, lanes), pointers, kCacheLineBytes,
+                          /*isVolatile=*/false, /*isNonTemporal=*/true);
+  };
+  code.when(code.allLanes(mask), writeLine, [&] { write(value); });
+}
+
 } // namespace ridge::cpu

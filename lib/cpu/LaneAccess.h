@@ -11,6 +11,8 @@ struct LaneAccess {
   /// Lanes that are off take their value from `other`.
   mlir::Value read(mlir::Value other) const;
   void write(mlir::Value value) const;
+  /// Writes one aligned cache line; past the caches, unless some lane is off.
+  void stream(mlir::Value value) const;
 
   Program &program;
   /// A vector of pointers, or a single one to adjacent elements.

@@ -4,6 +4,10 @@
 
 namespace ridge::cpu {
 
+/// How many bytes beyond what a load reads at some position to prefetch, as an i64. Null if the
+/// load stays in one place, or its next one cannot be told in advance.
+mlir::Value getPrefetchDistance(Program &program, PrefetchPlan::Prefetch prefetch);
+
 /// Rows of global memory that will be read soon, to be prefetched a line at a time in the shadow of
 /// other work. Prefetches never fault, so a wrong guess costs only time.
 struct Stream {

@@ -1,5 +1,6 @@
 #include "lib/cpu/MicroKernel.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/SymbolTable.h"
 
 using namespace mlir;
@@ -7,7 +8,7 @@ using namespace mlir;
 namespace ridge::cpu {
 
 /// More would fill the queue of outstanding misses, and stall the loads that are needed now.
-static constexpr int64_t kMaxPrefetchesPerChunk = 16;
+static constexpr int64_t kMaxPrefetchesPerChunk = 24;
 
 namespace {
 
@@ -15,11 +16,14 @@ class BandEmitter {
 public:
   BandEmitter(const MicroKernel &kernel, LLVM::LLVMFuncOp function, int64_t rows)
       : kernel(kernel), plan(kernel.plan), dot(kernel.dot), code(function), rows(rows),
-        element(dot.getType().getElementType()),
-        chunk(std::min(dot.getK(), kCacheLineBytes / getElementBytes(element))),
+        element(dot.getType().getElementType()), steps(dot.getK() / plan.productsPerStep),
+        chunk(std::min(steps, kCacheLineBytes / getElementBytes(element))),
         streams(kernel.streams) {
     auto next = function.args_begin();
     band = {*next++, *next++, *next++, *next++, *next++, *next++};
+    overwrites = *next++;
+    if (std::optional<int64_t> known = getConstantIntValue(kernel.overwrites))
+      overwrites = code.boolean(*known);
     for (Stream &stream : streams) {
       stream.start = *next++;
       stream.rowStride = *next++;
@@ -61,7 +65,7 @@ private:
           code.prefetch(pointer, 1);
       });
 
-    Value panelStart = code.mul(code.roundDown(column, plan.columns()), dot.getK());
+    Value panelStart = code.mul(code.roundDown(column, plan.columns()), steps);
     Value panel = code.advance(band.rhs, element,
                                code.add(panelStart, code.bitAnd(column, plan.columns() - 1)));
     Values sums(rows * vectors, code.splat(code.constant(element, 0), plan.lanes));
@@ -78,11 +82,15 @@ private:
       sums = emitSteps(panel, code.index(0), band.depth, sums);
     }
 
-    forEachVector([&](int64_t i, Value pointer) {
-      code.store(pointer, kernel.overwrites
-                              ? sums[i]
-                              : code.add(code.load(pointer, element, plan.lanes), sums[i]));
-    });
+    auto addAccumulator = [&] {
+      Values totals;
+      forEachVector([&](int64_t i, Value pointer) {
+        totals.push_back(code.add(code.load(pointer, element, plan.lanes), sums[i]));
+      });
+      return totals;
+    };
+    Values totals = code.branch(overwrites, [&] { return sums; }, addAccumulator);
+    forEachVector([&](int64_t i, Value pointer) { code.store(pointer, totals[i]); });
     return cursor;
   }
 
@@ -100,10 +108,24 @@ private:
         Value scalar = code.load(code.advance(pointer, element, code.mul(step, lhsStep)), element);
         Value scale = code.splat(scalar, plan.lanes);
         for (auto [vector, factor] : llvm::enumerate(factors))
-          sums[row * vectors + vector] = code.mulAdd(scale, factor, sums[row * vectors + vector]);
+          sums[row * vectors + vector] = multiplyAdd(scale, factor, sums[row * vectors + vector]);
       }
       return sums;
     });
+  }
+
+  /// A pair of 16-bit factors travels as one element of the accumulator's type.
+  Value multiplyAdd(Value a, Value b, Value sum) {
+    if (plan.productsPerStep == 1)
+      return code.mulAdd(a, b, sum);
+    Type pairs = withLanes(plan.rhs.format.element, 2 * plan.lanes);
+    a = LLVM::BitcastOp::create(code, pairs, a);
+    b = LLVM::BitcastOp::create(code, pairs, b);
+    if (isa<FloatType>(element))
+      return code.callIntrinsic("llvm.x86.avx512bf16.dpbf16ps.512", sum.getType(), {sum, a, b});
+    // LLVM joins the two into one instruction where there is VNNI.
+    StringRef name = plan.lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
+    return code.add(sum, code.callIntrinsic(name, sum.getType(), {a, b}));
   }
 
   /// Spreads each stream's lines evenly over all the chunks of the dot.
@@ -112,7 +134,7 @@ private:
       for (int64_t row : llvm::seq(plan.rows))
         code.prefetch(code.advance(getRow(rows + row), element, code.add(step, chunk - 1)), 2);
     int64_t chunks = dot.getBatch() * llvm::divideCeil(dot.getM(), plan.rows) *
-                     (dot.getN() / plan.columns()) * (dot.getK() / chunk);
+                     (dot.getN() / plan.columns()) * (steps / chunk);
     for (const Stream &stream : streams) {
       int64_t count =
           std::min(llvm::divideCeilSigned(stream.getNumLines(), chunks), kMaxPrefetchesPerChunk);
@@ -128,17 +150,19 @@ private:
   Code code;
   int64_t rows;
   Type element;
-  /// The steps of the depth that use one line of each row of the left operand.
-  int64_t chunk;
+  /// The steps of the whole depth, and those that use one line of each row of the left operand.
+  int64_t steps, chunk;
   SmallVector<Stream, 2> streams;
   MicroKernel::Band band;
+  Value overwrites;
   Values lhsRows;
 };
 
 } // namespace
 
 Value MicroKernel::emitCall(Code &caller, int64_t rows, const Band &band) const {
-  Values arguments{band.rowTable, band.rhs, band.result, band.width, band.depth, band.cursor};
+  Values arguments{band.rowTable, band.rhs,    band.result, band.width,
+                   band.depth,    band.cursor, overwrites};
   for (const Stream &stream : streams)
     arguments.append({stream.start, stream.rowStride});
 

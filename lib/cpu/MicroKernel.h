@@ -28,8 +28,8 @@ struct MicroKernel {
 
   DotOp dot;
   const DotPlan &plan;
-  /// Whether the accumulator is known to be zero, and so is not read.
-  bool overwrites;
+  /// An i1: whether the accumulator is known to be zero, and so is not read.
+  mlir::Value overwrites;
   /// Whether the width may end within a block.
   bool isRagged;
   bool prefetchesResult, prefetchesRows;

@@ -2,6 +2,7 @@
 
 #include "lib/cpu/Elementwise.h"
 #include "lib/cpu/GlobalAccess.h"
+#include "lib/cpu/Lookahead.h"
 #include "lib/cpu/Reduction.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -57,6 +58,8 @@ public:
     lanes = chooseLanes(roots);
     for (ReduceOp reduce : nest.reductions)
       reductions.emplace_back(program, reduce, lanes);
+    for (PrefetchPlan::Prefetch prefetch : nest.prefetches)
+      distances.push_back(getPrefetchDistance(program, prefetch));
   }
 
   void emit() {
@@ -79,6 +82,9 @@ private:
     };
     if (llvm::any_of(nest.reductions, needsScalars) || llvm::any_of(expression.loads, isVolatile))
       return 1;
+
+    if (StoreOp store = nest.store; nest.isStreaming)
+      return kCacheLineBytes / getElementBytes(store.getValue().getType());
 
     unsigned bytes = 4;
     for (Value root : llvm::make_filter_range(roots, isTile))
@@ -108,6 +114,29 @@ private:
       visit(store, TileRef::of(store.getValue()));
   }
 
+  /// These give the nearest place where a vector begins.
+  Value roundDown(Value position) {
+    return code.add(code.roundDown(code.sub(position, origin), lanes), origin);
+  }
+  Value roundUp(Value position) { return roundDown(code.add(position, lanes - 1)); }
+
+  /// Returns a position at which a line of the store's destination begins, in the given row.
+  Value beginStreamedRow(Values index) {
+    auto locate = [&](Value position) {
+      index[axis] = position;
+      Point point(program, index, axis);
+      return GlobalAccess(point, nest.store).getPointer();
+    };
+    auto getBytesToBoundary = [&](Value pointer) {
+      return code.bitAnd(code.sub(0, code.toAddress(pointer)), kCacheLineBytes - 1);
+    };
+    // A partial last line takes an ordinary store, whose miss would hold up all later stores.
+    Value end = locate(nest.box.end[axis]);
+    code.when(code.less(0, getBytesToBoundary(end)), [&] { code.prefetch(end, 1); });
+    return code.shiftRight(getBytesToBoundary(locate(code.index(0))),
+                           llvm::Log2_64(kCacheLineBytes / lanes));
+  }
+
   SmallVector<Stretch> cutIntoZones(Point &row, Value begin, Value end) {
     SmallVector<Span> spans;
     forEachAccess([&](Operation *op, const TileRef &tile) {
@@ -131,11 +160,11 @@ private:
       begin = code.max(begin, code.min(until, end));
       stretches.push_back({zone, begin});
     };
-    if (!isZeroInteger(lastBegin))
-      addStretch(Zone::Edge, code.roundUp(lastBegin, lanes));
-    addStretch(Zone::Inside, code.roundDown(firstEnd, lanes));
+    if (!isZeroInteger(lastBegin) || nest.isStreaming)
+      addStretch(Zone::Edge, roundUp(lastBegin));
+    addStretch(Zone::Inside, roundDown(firstEnd));
     // A store's box ends where its bounds do.
-    addStretch(Zone::Edge, nest.store ? end : code.roundUp(lastEnd, lanes));
+    addStretch(Zone::Edge, nest.store ? end : roundUp(lastEnd));
     if (!nest.store)
       stretches.push_back({Zone::Outside, end});
     return stretches;
@@ -143,6 +172,8 @@ private:
 
   void emitRow(const Values &index) {
     Point row(program, index, axis, lanes);
+    row.isStreaming = nest.isStreaming;
+    origin = nest.isStreaming ? beginStreamedRow(index) : code.index(0);
     // LLVM cannot tell that the loop's writes to the arena leave these alone.
     for (const TileRef &tile : expression.stored)
       if (!tile.dependsOn(axis) && !tile.dependsOn(TileRef::kComputed))
@@ -151,8 +182,8 @@ private:
     Values carried;
     for (Reduction &reduction : reductions)
       carried.append(reduction.begin());
-    Value position = code.roundDown(nest.box.begin[axis], lanes);
-    for (Stretch stretch : cutIntoZones(row, position, code.roundUp(nest.box.end[axis], lanes))) {
+    Value position = roundDown(nest.box.begin[axis]);
+    for (Stretch stretch : cutIntoZones(row, position, roundUp(nest.box.end[axis]))) {
       carried =
           code.loop(position, stretch.end, lanes, carried, [&](Value at, const Values &sofar) {
             Point point = row;
@@ -168,6 +199,9 @@ private:
   }
 
   Values emitPoint(Point &point, ArrayRef<Value> carried) {
+    for (auto [prefetch, distance] : llvm::zip_equal(nest.prefetches, distances))
+      if (distance && point.zone != Zone::Outside)
+        GlobalAccess(point, prefetch.load).prefetch(distance, prefetch.isInLaterPass ? 2 : 1);
     for (Value tile : nest.defines)
       point.compute(tile);
     Values next;
@@ -191,6 +225,10 @@ private:
   int64_t width, lanes;
   Expression expression;
   SmallVector<Reduction, 1> reductions;
+  /// For each of the nest's prefetches.
+  Values distances;
+  /// In the current row, vectors begin a multiple of `lanes` from here.
+  Value origin;
 };
 
 } // namespace
@@ -222,6 +260,7 @@ void emitNest(Program &program, const Step &step) {
   Nest nest{.box = Box(program, shape, limits),
             .defines = Values(ArrayRef(step.fills)),
             .reductions = step.reductions,
+            .prefetches = program.prefetches.get(step.op),
             .maxLanes = maxLanes};
   // All reads come before these writes, so a tile may take the place of one that the nest reads.
   nest.emit(program, [&](Point &point) {

@@ -36,9 +36,13 @@ struct Nest {
   llvm::SmallVector<ReduceOp, 1> reductions;
   /// The store that the body performs, if any.
   StoreOp store;
+  llvm::ArrayRef<PrefetchPlan::Prefetch> prefetches;
   int64_t maxLanes = kMaxLanes;
   /// For a path that is rarely taken: one narrow loop in place of the zones.
   bool isCompact = false;
+  /// Whether the store bypasses the caches. Each vector is then one line of its destination, which
+  /// needs every access of the nest to be a view with contiguous rows and no offsets.
+  bool isStreaming = false;
 };
 
 void emitNest(Program &program, const Step &step);

@@ -50,6 +50,8 @@ public:
   int vectorAxis;
   int64_t lanes;
   Zone zone;
+  /// Whether the vectors follow the cache lines of a store, so may overhang the tile at both ends.
+  bool isStreaming = false;
 
 private:
   mlir::Value compute(const TileRef &tile);

@@ -17,12 +17,19 @@ namespace ridge::cpu {
 
 enum EntryParameter : uint8_t { kArguments, kPlace, kArena };
 
+static Machine getMachine(const CompileOptions &options) {
+  Machine machine = Machine::forTarget(options.target);
+  machine.pairsProducts = options.isEnabled("dot-pairs");
+  return machine;
+}
+
 Program::Program(func::FuncOp kernel, LLVM::LLVMFuncOp function, const CompileOptions &options)
-    : options(options), machine(Machine::forTarget(options.target)), facts(kernel),
+    : kernel(kernel), options(options), machine(getMachine(options)), facts(kernel),
       demand(isEnabled("skip-padding") ? Demand(kernel) : Demand()),
       fusion(kernel, machine, isEnabled("fuse")), schedule(kernel, fusion),
-      plan(kernel, machine, fusion, schedule), code(function),
-      arena(code, function.getArgument(kArena), plan.bytes), kernel(kernel), function(function) {}
+      plan(kernel, machine, fusion, schedule),
+      prefetches(isEnabled("prefetch") ? PrefetchPlan(kernel, fusion, schedule) : PrefetchPlan()),
+      code(function), arena(code, function.getArgument(kArena), plan.bytes), function(function) {}
 
 void Program::emit() {
   for (BlockArgument parameter : kernel.getArguments()) {
@@ -135,10 +142,23 @@ void Program::emitFor(scf::ForOp loop) {
   auto widen = [&](Value bound) {
     return code.resize(getScalar(bound), 64, !loop.getUnsignedCmp());
   };
-  Values initial = pass(loop.getInitArgs(), loop.getRegionIterArgs());
+  Value begin = widen(loop.getLowerBound()), end = widen(loop.getUpperBound());
+  Values sources, destinations;
+  SmallVector<TileMove> lateZeros;
+  for (auto [source, carried] : llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs())) {
+    if (isOverwrittenInFirstTrip(carried)) {
+      lateZeros.push_back({source, carried});
+    } else {
+      sources.push_back(source);
+      destinations.push_back(carried);
+    }
+  }
+  Values initial = pass(sources, destinations);
+  if (!lateZeros.empty())
+    code.when(code.atMost(end, begin), [&] { emitMoves(*this, lateZeros); });
   auto lowered = scf::ForOp::create(
-      code, widen(loop.getLowerBound()), widen(loop.getUpperBound()), widen(loop.getStep()),
-      initial, [](OpBuilder &, Location, Value, ValueRange) {}, loop.getUnsignedCmp());
+      code, begin, end, widen(loop.getStep()), initial,
+      [](OpBuilder &, Location, Value, ValueRange) {}, loop.getUnsignedCmp());
 
   code.setInsertionPointToEnd(lowered.getBody());
   Value counter = loop.getInductionVar();

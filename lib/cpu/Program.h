@@ -4,6 +4,7 @@
 #include "lib/cpu/Arena.h"
 #include "lib/cpu/ArenaPlan.h"
 #include "lib/cpu/Demand.h"
+#include "lib/cpu/PrefetchPlan.h"
 
 namespace ridge::cpu {
 
@@ -38,6 +39,7 @@ public:
   mlir::Value readArgument(unsigned parameter, size_t offset);
   mlir::Value readPlace(size_t offset, unsigned axis);
 
+  mlir::func::FuncOp kernel;
   const CompileOptions options;
   const Machine machine;
   const AxisAnalysis facts;
@@ -45,6 +47,7 @@ public:
   const Fusion fusion;
   const Schedule schedule;
   const ArenaPlan plan;
+  const PrefetchPlan prefetches;
   Code code;
   Arena arena;
 
@@ -58,7 +61,6 @@ private:
   void receive(mlir::ValueRange values, mlir::ValueRange lowered);
   Values getScalars(mlir::ValueRange values) const;
 
-  mlir::func::FuncOp kernel;
   mlir::LLVM::LLVMFuncOp function;
   llvm::DenseMap<mlir::Value, mlir::Value> scalars;
 };

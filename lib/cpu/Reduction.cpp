@@ -6,6 +6,8 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+static constexpr int64_t kNarrowestVector = 4;
+
 /// Recognises a combiner that is one op on its two arguments.
 static TypedAttr findNeutralElement(Region &combiner) {
   Block &block = combiner.front();
@@ -77,13 +79,18 @@ void Reduction::finish(const Values &row, ValueRange carried) {
     return;
   Values partial = carried;
   for (int64_t half = lanes / 2; half >= 1; half /= 2) {
+    // No register is narrower, so the last steps keep their width and trade lanes.
+    int64_t width = std::min(lanes, std::max(half, kNarrowestVector));
     Values low, high;
     for (Value vector : partial) {
-      low.push_back(code.slice(vector, 0, half));
-      high.push_back(code.slice(vector, half, half));
+      low.push_back(code.slice(vector, 0, width));
+      high.push_back(
+          code.shuffle(vector, vector, width, [&](int64_t lane) { return lane ^ half; }));
     }
     partial = program.combine(op.getCombiner(), low, high);
   }
+  for (Value &value : partial)
+    value = code.getLane(value, 0);
   for (auto [result, value] : llvm::zip_equal(op.getResults(), partial)) {
     if (isTile(result))
       program.arena.write(program.getBuffer(result), getResultIndex(row), value);

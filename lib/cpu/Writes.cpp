@@ -5,6 +5,7 @@
 #include "lib/cpu/EntryPoint.h"
 #include "lib/cpu/GlobalAccess.h"
 #include "lib/cpu/Nest.h"
+#include "lib/cpu/Streaming.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -54,7 +55,14 @@ static Value isUpdateInPlace(Program &program, const Access &load, const Access 
   return result;
 }
 
-static Value mayShareNest(Program &program, const TileRef &loaded, StoreOp store) {
+namespace {
+/// How a load lies to a store, as i1 values. If neither holds, anything may be the case.
+struct Overlap {
+  Value isNone, isExact;
+};
+} // namespace
+
+static Overlap getOverlap(Program &program, const TileRef &loaded, StoreOp store) {
   Code &code = program.code;
   auto load = loaded.value.getDefiningOp<LoadOp>();
   Access from = *Access::of(load), to = *Access::of(store);
@@ -62,11 +70,10 @@ static Value mayShareNest(Program &program, const TileRef &loaded, StoreOp store
   llvm::SmallBitVector targets = getOrigins(store.getAddress());
   // Two different places in one buffer will hardly turn out to be the same.
   if (sources.anyCommon(targets) && from.base != to.base)
-    return code.boolean(false);
-  Value areSeparate = areSeparateBuffers(program, sources, targets);
-  if (loaded != TileRef::of(loaded.value))
-    return areSeparate;
-  return code.bitOr(areSeparate, isUpdateInPlace(program, from, to));
+    return {code.boolean(false), code.boolean(false)};
+  bool isAtSamePosition = loaded == TileRef::of(loaded.value);
+  return {areSeparateBuffers(program, sources, targets),
+          isAtSamePosition ? isUpdateInPlace(program, from, to) : code.boolean(false)};
 }
 
 void emitStore(Program &program, StoreOp store) {
@@ -75,18 +82,24 @@ void emitStore(Program &program, StoreOp store) {
   Value value = store.getValue();
   Nest nest{.box = Box(program, access.shape()),
             .inputs = {store.getAddress(), store.getMask()},
-            .store = store};
+            .store = store,
+            .prefetches = program.prefetches.get(store)};
   for (auto [axis, lower, upper] : llvm::enumerate(access.lower, access.upper)) {
     nest.box.begin[axis] = program.getIndex(lower);
     nest.box.end[axis] = program.getIndex(upper);
   }
 
-  Value isSafe = code.boolean(true);
-  for (const TileRef &load : program.fusion.collect({value}).loads)
-    isSafe = code.bitAnd(isSafe, mayShareNest(program, load, store));
+  Value isSafe = code.boolean(true), isStreamed = shouldStream(program, store);
+  for (const TileRef &load : program.fusion.collect({value}).loads) {
+    Overlap overlap = getOverlap(program, load, store);
+    isSafe = code.bitAnd(isSafe, code.bitOr(overlap.isNone, overlap.isExact));
+    // What has just been read is in the cache already.
+    isStreamed = code.bitAnd(isStreamed, overlap.isNone);
+  }
 
-  auto storeDirectly = [&] {
+  auto storeDirectly = [&](bool isStreaming) {
     Nest fused = nest;
+    fused.isStreaming = isStreaming;
     fused.inputs.push_back(value);
     fused.emit(program,
                [&](Point &point) { GlobalAccess(point, store).write(point.evaluate(value)); });
@@ -95,13 +108,16 @@ void emitStore(Program &program, StoreOp store) {
     Arena::Scope scope(program.arena);
     TileBuffer staged = program.arena.borrow(TileFormat::rowMajor(value.getType()));
     nest.isCompact = !matchPattern(isSafe, m_Zero());
+    nest.prefetches = {};
     Nest{.box = nest.box, .inputs = {value}, .isCompact = nest.isCompact}.emit(
         program, [&](Point &point) { point.write(staged, value); });
     nest.emit(program, [&](Point &point) {
       GlobalAccess(point, store).write(program.arena.read(staged, point.index, point.lanes));
     });
   };
-  code.when(isSafe, storeDirectly, storeThroughArena);
+  code.when(
+      isStreamed, [&] { storeDirectly(/*isStreaming=*/true); },
+      [&] { code.when(isSafe, [&] { storeDirectly(/*isStreaming=*/false); }, storeThroughArena); });
 }
 
 //===----------------------------------------------------------------------===//

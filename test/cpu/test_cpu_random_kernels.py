@@ -55,9 +55,17 @@ class KernelWriter:
         i, j = f"tl.arange(0, {shape[0]})[:, None]", f"tl.arange(0, {shape[1]})[None, :]"
         offsets = [f"{i} * pitch + {j}"] * 3 + [f"{i} + {j} * pitch", f"{i} * pitch + (127 - {j})"]
         if may_wrap:
-            offsets += [f"{i} % m * pitch + {j}", f"{i} * pitch + ({j} + 3) % n", f"{i} * pitch + 2 * {j}"]
+            offsets += [
+                f"{i} % m * pitch + {j}",
+                f"{i} * pitch + ({j} + 3) % n",
+                f"{i} * pitch + 2 * {j}",
+            ]
         tests = [f"({i} < m)", f"({j} < n)", f"({j} < m)", f"({j} >= 3)", f"(({i} + {j}) % 3 != 0)"]
-        chosen = [test for test, odds in zip(tests, [5, 6, 1, 1, 1], strict=True) if self.random.randrange(10) < odds]
+        chosen = [
+            test
+            for test, odds in zip(tests, [5, 6, 1, 1, 1], strict=True)
+            if self.random.randrange(10) < odds
+        ]
         return self.random.choice(offsets), " & ".join(chosen)
 
     def load(self, shape):
@@ -93,7 +101,9 @@ class KernelWriter:
                 lambda: small(f"tl.cumsum({a}, {axis}, reverse={self.random.random() < 0.5})"),
                 lambda: f"tl.trans({self.tile(shape[::-1])})",
                 lambda: f"tl.reshape({self.tile(shape[::-1])}, {shape})",
-                lambda: f"tl.split(tl.join({a}, {b}).reshape({rows}, 2, {columns}).permute(0, 2, 1))[{axis}]",
+                lambda: (
+                    f"tl.split(tl.join({a}, {b}).reshape({rows}, 2, {columns}).permute(0, 2, 1))[{axis}]"
+                ),
                 lambda: f"tl.gather({a}, {b}.to(tl.int32) & {shape[axis] - 1}, {axis})",
                 lambda: small(f"tl.dot({factor((rows, depth))}, {factor((depth, columns))})"),
                 lambda: small(f"tl.dot({factor((rows, depth))}, {factor((depth, columns))}, {a})"),
@@ -106,7 +116,13 @@ class KernelWriter:
         outer, counter = dict(self.tiles), f"c{len(self.lines)}"
         kind = self.random.choice(["for", "for", "if", "while"])
         self.say(f"{counter} = trips * 0")
-        self.say({"for": "for _ in range(trips):", "if": "if m < n:", "while": f"while {counter} < trips:"}[kind])
+        self.say(
+            {
+                "for": "for _ in range(trips):",
+                "if": "if m < n:",
+                "while": f"while {counter} < trips:",
+            }[kind]
+        )
         self.depth += 1
         self.statements(self.random.randint(1, 3), shape)
         self.say(f"{', '.join(carried)} = {', '.join([self.tile(shape) for _ in carried])}")
@@ -148,10 +164,14 @@ def test_random_kernel(seed, tmp_path, monkeypatch):
         monkeypatch.setenv("RIDGE_DEVICE", device)
         x, y, out = data[:2].copy(), data[2:].copy(), np.zeros((2, PITCH, PITCH), dtype)
         arrays = x, x if aliases else y, out
-        harness.launch_guarded(device, kernel, (1,), *arrays, *sizes, PITCH, disabled_optimisations=disabled)
+        harness.launch_guarded(
+            device, kernel, (1,), *arrays, *sizes, PITCH, disabled_optimisations=disabled
+        )
         return arrays
 
     device = ["cpu:avx512", "cpu:avx2"][seed % 2]
     for sizes, aliases in ((13, 21, 3), False), ((131, 130, 2), True), ((70, 3, 2), False):
-        for got, want in zip(run(device, sizes, aliases), run("reference", sizes, aliases), strict=True):
+        for got, want in zip(
+            run(device, sizes, aliases), run("reference", sizes, aliases), strict=True
+        ):
             np.testing.assert_array_equal(got, want)

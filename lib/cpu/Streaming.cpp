@@ -1,0 +1,69 @@
+#include "lib/cpu/Streaming.h"
+
+#include "lib/analysis/PointerOrigins.h"
+#include "lib/cpu/EntryPoint.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+/// With inputs of the same size, this much overflows a typical last level of cache.
+static constexpr int64_t kMinStreamedBytes = 16 << 20;
+/// In shorter rows, the partial lines at the two ends outweigh the rest.
+static constexpr int64_t kMinStreamedRowBytes = 512;
+
+static bool hasPlainRows(Operation *op) {
+  Access access = *Access::of(op);
+  return !access.offsets && access.constantStride(getVectorAxis(access.shape())) == 1;
+}
+
+/// Whether the kernel reads the buffer, so has its lines in the cache, or orders its accesses for
+/// other programs, which streaming stores would overtake.
+static bool needsOrdinaryStores(func::FuncOp kernel, const llvm::SmallBitVector &targets) {
+  auto check = [&](Operation *op) {
+    auto load = dyn_cast<LoadOp>(op);
+    bool objects = load ? load.getIsVolatile() || getOrigins(load.getAddress()).anyCommon(targets)
+                        : isa<AtomicRMWOp, AtomicCASOp, BarrierOp>(op);
+    return objects ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return kernel.walk(check).wasInterrupted();
+}
+
+static bool canStream(Program &program, StoreOp store) {
+  Access access = *Access::of(store);
+  if (!program.isEnabled("stream") || !program.machine.has("avx2") || !access.isView() ||
+      !hasPlainRows(store) ||
+      access.shape()[getVectorAxis(access.shape())] * getElementBytes(access.type) <
+          kMinStreamedRowBytes)
+    return false;
+  llvm::SmallBitVector targets = getOrigins(store.getAddress());
+  auto isPlain = [](const TileRef &load) { return hasPlainRows(load.value.getDefiningOp()); };
+  return targets.count() == 1 &&
+         llvm::all_of(program.fusion.collect({store.getValue()}).loads, isPlain) &&
+         !needsOrdinaryStores(program.kernel, targets);
+}
+
+Value shouldStream(Program &program, StoreOp store) {
+  Code &code = program.code;
+  if (!canStream(program, store))
+    return code.boolean(false);
+
+  Access access = *Access::of(store);
+  int64_t elementBytes = getElementBytes(access.type);
+  unsigned target = getOrigins(store.getAddress()).find_first();
+  Value bytes = code.sub(program.readArgument(target, offsetof(Argument, end)),
+                         program.readArgument(target, offsetof(Argument, begin)));
+  // A launch may write a small part of a large buffer.
+  if (!store->getParentOfType<LoopLikeOpInterface>()) {
+    Value written = code.index(ShapedType::getNumElements(access.shape()) * elementBytes);
+    for (unsigned axis : {0, 1, 2}) {
+      Value size = program.readPlace(offsetof(ProgramPlace, gridSize), axis);
+      written = code.min(code.mul(written, code.resize(size, 64)), kMinStreamedBytes);
+    }
+    bytes = code.min(bytes, written);
+  }
+  Value misalignment = code.bitAnd(program.getScalar(access.base), elementBytes - 1);
+  return code.bitAnd(code.atMost(kMinStreamedBytes, bytes), code.equal(misalignment, 0));
+}
+
+} // namespace ridge::cpu

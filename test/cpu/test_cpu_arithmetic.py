@@ -1,0 +1,112 @@
+"""The CPU's own math functions, conversions and integer division, against NumPy."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ridge
+import ridge.language as tl
+from ridge.language.extra import libdevice
+
+pytestmark = pytest.mark.parametrize("device", ["cpu:avx512", "cpu:avx2"])
+COUNT = 1 << 17
+SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 1e-45, 3.4028235e38, -3.4028235e38]
+
+
+@ridge.jit
+def apply(out, x, NAME: tl.constexpr, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + i)
+    if NAME == "tanh":
+        values = libdevice.tanh(values)
+    elif NAME != "cast":
+        values = getattr(tl.math, NAME)(values)
+    tl.store(out + i, values)
+
+
+@ridge.jit
+def divide(quotients, remainders, a, b, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(quotients + i, tl.load(a + i) // tl.load(b + i))
+    tl.store(remainders + i, tl.load(a + i) % tl.load(b + i))
+
+
+def run(launch, name, x, dtype, block=256):
+    out = np.empty(x.shape, dtype)
+    launch(apply, (x.size // block,), out, x, name, block)
+    return out
+
+
+def sample_floats(reach):
+    """Half spread evenly up to `reach`, half over all bit patterns, and the special values."""
+    rng = np.random.default_rng(1)
+    patterns = rng.integers(0, 1 << 32, COUNT // 2 - len(SPECIAL), np.uint32).view(np.float32)
+    even = rng.uniform(-reach, reach, COUNT // 2)
+    return np.concatenate([np.float32(SPECIAL), patterns, np.float32(even)])
+
+
+@pytest.mark.parametrize("block", [256, 1])
+@pytest.mark.parametrize(
+    ("name", "reach"),
+    [
+        ("exp", 110),
+        ("exp2", 155),
+        ("log", 2),
+        ("log2", 2),
+        ("tanh", 3),
+        ("erf", 4.2),
+        ("sin", 1 << 17),
+        ("cos", 7),
+    ],
+)
+def test_functions_are_within_two_ulp(launch, name, reach, block):
+    x = sample_floats(reach)
+    got = run(launch, name, x, np.float32, block)
+    with np.errstate(all="ignore"):
+        exact = (np.vectorize(math.erf) if name == "erf" else getattr(np, name))(np.float64(x))
+        rounded = np.float32(exact)
+        is_ordinary = np.isfinite(rounded) & (exact != 0)
+        errors = np.abs(got - exact) / np.spacing(np.abs(rounded))
+    np.testing.assert_array_equal(got[~is_ordinary], rounded[~is_ordinary])
+    np.testing.assert_array_equal(np.signbit(got[exact == 0]), np.signbit(exact[exact == 0]))
+    if name in ("sin", "cos"):
+        is_ordinary &= np.abs(got - exact) > 1e-10
+    assert errors[is_ordinary].max() <= 2
+
+
+@pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
+def test_halves_convert_exactly(launch, half):
+    every = np.arange(1 << 16, dtype=np.uint16).view(half)
+    with np.errstate(all="ignore"):
+        wide = every.astype(np.float32)
+        np.testing.assert_array_equal(run(launch, "cast", every, np.float32), wide)
+        ties = np.float32((np.float64(wide) + np.roll(wide, 1)) / 2)
+        for x in (ties, np.nextafter(ties, np.float32(0)), sample_floats(70000)):
+            want = x.astype(half).astype(np.float32)
+            np.testing.assert_array_equal(run(launch, "cast", x, half).astype(np.float32), want)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64])
+def test_floats_saturate_to_integers(launch, dtype):
+    x, limits = sample_floats(5e9)[::128].copy(), np.iinfo(dtype)
+    x[: len(SPECIAL)] = SPECIAL
+    want = [0 if math.isnan(v) else int(min(max(v, limits.min), limits.max)) for v in x.tolist()]
+    assert run(launch, "cast", x, dtype).tolist() == want
+
+
+@pytest.mark.parametrize("block", [64, 1])
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.uint32, np.int64])
+def test_division_never_traps(launch, dtype, block):
+    limits = np.iinfo(dtype)
+    edges = np.int64([0, 1, -1, 7, -7, limits.min, limits.max, limits.max - 1]).astype(dtype)
+    a, b = np.repeat(edges, 8), np.tile(edges, 8)
+    quotients, remainders = np.empty_like(a), np.empty_like(a)
+    launch(divide, (64 // block,), quotients, remainders, a, b, block)
+    for x, y, quotient, remainder in zip(
+        *map(np.ndarray.tolist, (a, b, quotients, remainders)), strict=True
+    ):
+        exact = abs(x) // abs(y) * (-1 if (x < 0) != (y < 0) else 1) if y else 0
+        assert (quotient - exact) % (1 << limits.bits) == 0
+        assert remainder == (x - exact * y if y else 0)
