@@ -71,7 +71,7 @@ def compare_gemm(timer: Timer, name: str, case: tuple[int, int, int, str], tiles
 
 
 def bench_gemm(timer: Timer) -> None:
-    cases = [(size, size, size, "NN") for size in (512, 1024, 2048)]  # BIG
+    cases = [(size, size, size, "NN") for size in (512, 1024, 2048, 4096)]
     cases += [(1000, 1000, 1000, "NN"), (1531, 1277, 997, "NN")]
     cases += [(16, 4096, 4096, "NN"), (64, 4096, 1024, "NN"), (4096, 64, 1024, "NN")]
     cases += [(4096, 16, 4096, "NN"), (2048, 2048, 64, "NN")]

@@ -8,7 +8,6 @@ import pytest
 
 import ridge
 import ridge.language as tl
-from ridge.language.extra import libdevice
 
 pytestmark = pytest.mark.parametrize("device", ["cpu:avx512", "cpu:avx2"])
 COUNT = 1 << 17
@@ -20,7 +19,7 @@ def apply(out, x, NAME: tl.constexpr, BLOCK: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     values = tl.load(x + i)
     if NAME == "tanh":
-        values = libdevice.tanh(values)
+        values = tl.extra.libdevice.tanh(values)
     elif NAME != "cast":
         values = getattr(tl.math, NAME)(values)
     tl.store(out + i, values)
