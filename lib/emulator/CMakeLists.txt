@@ -24,6 +24,7 @@ ridge_library(RidgeEmulator
     instructions/Synchronisation.cpp
     instructions/SystemCalls.cpp
     instructions/Wgmma.cpp
+    instructions/Wmma.cpp
     machine/Barrier.cpp
     machine/Block.cpp
     machine/GlobalMemory.cpp

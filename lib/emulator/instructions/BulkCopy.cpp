@@ -150,7 +150,7 @@ private:
 
 void startLoad(Warp &warp, unsigned lane, Transfer transfer, Mbarrier &mbarrier) {
   SharedMemory &shared = warp.block.shared;
-  SharedAccess access{SharedAccess::Kind::AsyncWrite, warp.site(lane)};
+  SharedAccess access{SharedAccess::Kind::AsyncWrite, warp.site(lane), SharedAccess::Proxy::Async};
   for (const Transfer::Chunk &chunk : transfer.chunks) {
     std::array<std::byte, kChunkBytes> value;
     value.fill(transfer.fillsWithNan ? std::byte{0xFF} : std::byte{0});
@@ -180,7 +180,7 @@ void reduceInto(std::byte *target, const std::byte *source, uint32_t bytes, cons
 void startStore(Warp &warp, unsigned lane, Transfer transfer,
                 std::optional<Combiner::Operation> reduction) {
   SharedMemory &shared = warp.block.shared;
-  SharedAccess access{SharedAccess::Kind::AsyncRead, warp.site(lane)};
+  SharedAccess access{SharedAccess::Kind::AsyncRead, warp.site(lane), SharedAccess::Proxy::Async};
   std::erase_if(transfer.chunks, [](const Transfer::Chunk &chunk) { return !chunk.numInside; });
   for (const Transfer::Chunk &chunk : transfer.chunks)
     shared.read(access, chunk.shared, chunk.numInside);
@@ -262,6 +262,16 @@ Action decodeStore(Decoder &decoder, unsigned rank) {
   };
 }
 
+Action decodePrefetch(Decoder &decoder, unsigned rank) {
+  decoder.expect("L2");
+  decoder.expect("global");
+  GlobalOperand().take(decoder, rank);
+  if (!rank)
+    decoder.source(32);
+  skipCacheHints(decoder);
+  return doNothing();
+}
+
 struct Field {
   unsigned offset, bytes, count = 1;
 };
@@ -318,8 +328,9 @@ Action decodePublishMap(Decoder &decoder) {
     std::memcpy(
         block.plan.global.access({to.address, sizeof(TensorMap), kChunkBytes, true, to.base},
                                  warp.site(0), block.reporter),
-        block.shared.read({SharedAccess::Kind::Read, warp.site(0), SharedAccess::Owner::Warp}, from,
-                          sizeof(TensorMap)),
+        block.shared.read({SharedAccess::Kind::Read, warp.site(0), SharedAccess::Proxy::Generic,
+                           SharedAccess::Owner::Warp},
+                          from, sizeof(TensorMap)),
         sizeof(TensorMap));
   };
 }
@@ -351,6 +362,8 @@ Action decodeBulkCopy(Decoder &decoder) {
     rank = decoder.expectAny({"1d", "2d", "3d", "4d", "5d"}).front() - '0';
     decoder.take("tile");
   }
+  if (decoder.take("prefetch"))
+    return decodePrefetch(decoder, rank);
   Space to = decoder.takeSpace(), from = decoder.takeSpace();
   if (to == Space::Shared && from == Space::Global)
     return decodeLoad(decoder, rank);

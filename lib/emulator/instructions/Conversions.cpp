@@ -101,7 +101,26 @@ Action floatToFloat(Decoder &decoder, Type to, Type from) {
   });
 }
 
+/// Saturates two integers into the low bits of the result, below what a third operand held.
+Action decodePack(Decoder &decoder) {
+  decoder.expect("sat");
+  Type to = decoder.takeType({"u16", "s16", "u8", "s8", "u4", "s4"});
+  decoder.takeType({"s32"});
+  auto pack = [=](int32_t upper, int32_t lower, uint64_t rest = 0) {
+    for (int64_t value : {upper, lower})
+      rest = rest << to.bits | (std::clamp<int64_t>(value, smallestOf(to), largestOf(to)) &
+                                llvm::maskTrailingOnes<uint64_t>(to.bits));
+    return rest;
+  };
+  if (to.bits == 16)
+    return lanewise(decoder, 32, {32, 32}, pack);
+  decoder.takeType({"b32"});
+  return lanewise(decoder, 32, {32, 32, 32}, pack);
+}
+
 Action decodeConvert(Decoder &decoder) {
+  if (decoder.take("pack"))
+    return decodePack(decoder);
   Type to = decoder.takeType(), from = decoder.takeType();
   bool areFloats = to.isFloat() && from.isFloat();
   if (to.bits < 8 || from.bits < 8 || from.name == "tf32" || from.count > to.count ||

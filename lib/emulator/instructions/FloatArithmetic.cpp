@@ -1,4 +1,4 @@
-// Arithmetic on floats. f32 and f64 use the host's; 16-bit types are computed in double and rounded
+// Arithmetic on floats. f32 and f64 use the host's; other types are computed in double and rounded
 // once. The `.approx` instructions get the host's result, which is within their stated error.
 
 #include "lib/emulator/instructions/FloatMode.h"
@@ -31,18 +31,18 @@ Action withRounding(Rounding rounding, Action action) {
 class FloatInstruction {
 public:
   explicit FloatInstruction(Decoder &decoder, Pipe pipe = Pipe::Float, unsigned flops = 1)
-      : type(decoder.takeType({"f32", "f64", "f16", "f16x2", "bf16", "bf16x2"})),
+      : type(decoder.takeType({"f32", "f64", "f32x2", "f16", "f16x2", "bf16", "bf16x2"})),
         mode{type.format, decoder.take("ftz"), decoder.take("sat")}, decoder(decoder) {
-    decoder.instruction.pipe = type.bits == 64 && pipe == Pipe::Float ? Pipe::Double : pipe;
+    decoder.instruction.pipe = type.format == &kDouble && pipe == Pipe::Float ? Pipe::Double : pipe;
     decoder.instruction.flopsPerLane = flops * type.count;
   }
 
-  bool isNarrow() const { return type.elementBits() == 16; }
+  bool isWidened() const { return type.name != "f32" && type.name != "f64"; }
 
   void takeRounding() {
     rounding = decoder.takeRounding().value_or(rounding);
-    if (isNarrow() && rounding != Rounding::NearestEven)
-      decoder.reject("16-bit arithmetic rounds only to nearest");
+    if (isWidened() && rounding != Rounding::NearestEven)
+      decoder.reject("this type rounds only to nearest");
   }
 
   template <size_t NumSources, typename Compute>
@@ -57,7 +57,7 @@ private:
   template <typename Compute, size_t... I>
   Action applyToType(Compute compute, std::index_sequence<I...>) {
     unsigned sourceBits[] = {Each<I, unsigned>{type.bits}...};
-    if (isNarrow())
+    if (isWidened())
       return lanewise(decoder, type.bits, sourceBits,
                       [=, type = type, mode = mode](Each<I, uint64_t>... packed) {
                         auto one = [&](auto... bits) {
@@ -100,7 +100,7 @@ double addRoundingToOdd(double a, double b) {
 Action decodeMultiplyAdd(Decoder &decoder) {
   FloatInstruction instruction(decoder, Pipe::Float, 2);
   instruction.takeRounding();
-  if (!instruction.isNarrow())
+  if (!instruction.isWidened())
     return instruction.apply<3>([](auto a, auto b, auto c) { return std::fma(a, b, c); });
   instruction.mode.rectifies = decoder.take("relu");
   return instruction.apply<3>(
@@ -149,14 +149,19 @@ Action decodeMinOrMax(Decoder &decoder) {
   bool xorsSigns = decoder.take("xorsign");
   if (xorsSigns)
     decoder.expect("abs");
-  return FloatInstruction(decoder).apply<2>([=]<typename T>(T a, T b) -> T {
+  auto choose = [=]<typename T>(T a, T b) -> T {
     if (keepsNan && std::isunordered(a, b))
       return NAN;
     if (!xorsSigns)
       return chooseExtreme(a, b, isMax);
     T magnitude = chooseExtreme(std::abs(a), std::abs(b), isMax);
     return std::signbit(a) != std::signbit(b) ? -magnitude : magnitude;
-  });
+  };
+  FloatInstruction instruction(decoder);
+  if (decoder.numOperandsLeft() < 4)
+    return instruction.apply<2>(choose);
+  decoder.requireTarget(100);
+  return instruction.apply<3>([=](auto a, auto b, auto c) { return choose(choose(a, b), c); });
 }
 
 Action decodeCopySign(Decoder &decoder) {

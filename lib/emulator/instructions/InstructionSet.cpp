@@ -6,7 +6,7 @@ static InstructionSet makeInstructionSet() {
   InstructionSet set;
   for (auto addFamily : {addAsyncCopies, addAtomics, addCollectives, addComparisons, addControl,
                          addConversions, addFloatArithmetic, addIntegerArithmetic, addLogic,
-                         addMemory, addMma, addSynchronisation, addTensorMaps, addWgmma})
+                         addMemory, addMma, addSynchronisation, addTensorMaps, addWgmma, addWmma})
     addFamily(set);
   return set;
 }

@@ -33,6 +33,7 @@ void addMma(InstructionSet &set);
 void addSynchronisation(InstructionSet &set);
 void addTensorMaps(InstructionSet &set);
 void addWgmma(InstructionSet &set);
+void addWmma(InstructionSet &set);
 
 /// Null if the statement's opcode is unknown.
 DecodeFunction findDecodeFunction(const Decoder &decoder);

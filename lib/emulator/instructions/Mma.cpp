@@ -113,7 +113,7 @@ static Action decodeLoadOrStore(Decoder &decoder) {
       uint16_t *row = matrices[lane / kSide][lane % kSide].data();
       request.countShared(lane, place, isLoad ? Load : Store);
       SharedAccess access{isLoad ? SharedAccess::Kind::Read : SharedAccess::Kind::Write,
-                          warp.site(lane), SharedAccess::Owner::Warp};
+                          warp.site(lane), SharedAccess::Proxy::Generic, SharedAccess::Owner::Warp};
       if (isLoad)
         std::memcpy(row, shared.read(access, place, kRowBytes), kRowBytes);
       else

@@ -121,7 +121,7 @@ static uint32_t readCount(const Warp &warp, Row counts, unsigned lane, uint32_t 
   return count;
 }
 
-/// `init`, or with no count `inval`. Both are ordinary writes, so uses must be ordered with them.
+/// `init`, or with no count `inval`. Neither is atomic, so uses must be ordered with them.
 static Action replaceMbarrier(Address address, std::optional<Row> counts) {
   return [=](Warp &warp, LaneMask lanes) {
     Block &block = warp.block;
@@ -133,7 +133,8 @@ static Action replaceMbarrier(Address address, std::optional<Row> counts) {
         block.mbarriers.erase(old);
       }
       uint64_t count = counts ? readCount(warp, *counts, lane, 1) : 0;
-      block.shared.write({SharedAccess::Kind::Write, warp.site(lane)}, place, &count, sizeof count);
+      block.shared.write({SharedAccess::Kind::Write, warp.site(lane), SharedAccess::Proxy::Neutral},
+                         place, &count, sizeof count);
       if (counts)
         block.mbarriers.try_emplace(place, block.ordering, count);
     }

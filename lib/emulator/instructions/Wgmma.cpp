@@ -55,8 +55,9 @@ void readOperand(Warp &warp, const SharedOperand &operand, SharedAccess::Owner o
   Block &block = warp.block;
   Descriptor descriptor(warp[operand.descriptors][0]);
   unsigned size = operand.element.type.bytes(), perChunk = kChunkBytes / size;
-  Warpgroup::Read read{warp.wgmma.openGroup(),
-                       {SharedAccess::Kind::AsyncRead, warp.site(0), owner}};
+  Warpgroup::Read read{
+      warp.wgmma.openGroup(),
+      {SharedAccess::Kind::AsyncRead, warp.site(0), SharedAccess::Proxy::Async, owner}};
   bool isTransposed = operand.isTransposed;
   for (unsigned i = 0; i < count; i += isTransposed ? perChunk : 1) {
     for (unsigned k = 0; k < kDepthBytes / size; k += isTransposed ? 1 : perChunk) {

@@ -9,6 +9,7 @@ namespace ridge::emulator {
 
 using Kind = SharedAccess::Kind;
 using Owner = SharedAccess::Owner;
+using Proxy = SharedAccess::Proxy;
 
 static constexpr uint32_t kWordBytes = 4;
 static constexpr unsigned kGroupThreads = kWarpsPerGroup * kWarpSize;
@@ -37,8 +38,8 @@ static void forEachWord(uint32_t offset, uint32_t bytes, Visit visit) {
   }
 }
 
-/// Whether `holds` for each thread that must be ready for the access. A warpgroup's accesses name
-/// the first thread of the group if all four warps take part.
+/// Whether `holds` for each thread that must be ready for the access. For a warpgroup's access
+/// that is one in each warp.
 template <typename Test>
 static bool holdsForIssuers(const SharedAccess &access, Test holds) {
   unsigned end = access.site.thread + (access.owner == Owner::Warpgroup ? kGroupThreads : 1);
@@ -79,7 +80,8 @@ const std::byte *SharedMemory::read(const SharedAccess &access, uint32_t address
     forEachWord(address - kSharedBase, bytes, [&](uint32_t word, uint8_t byteMask) {
       Touch touch{access, word, byteMask, false};
       record(touch);
-      checkReadable(touch);
+      checkInitialised(touch);
+      checkFenced(touch);
     });
   return peek(address);
 }
@@ -91,10 +93,12 @@ void SharedMemory::write(const SharedAccess &access, uint32_t address, const voi
   if (checksOrdering) {
     bool isUnchanged = std::memcmp(target, value, bytes) == 0;
     forEachWord(offset, bytes, [&](uint32_t index, uint8_t byteMask) {
-      record({access, index, byteMask, isUnchanged});
+      Touch touch{access, index, byteMask, isUnchanged};
+      record(touch);
+      checkFenced(touch);
       Word &word = words[index];
       word.writtenBytes |= byteMask;
-      word.needsProxyFence = !isAsync(access.kind);
+      word.needsProxyFence = access.proxy == Proxy::Generic;
       word.writer = access.site;
       word.writeTime = ordering.now();
     });
@@ -219,14 +223,18 @@ void SharedMemory::record(const Touch &touch) {
   records[index] = added;
 }
 
-void SharedMemory::checkReadable(const Touch &touch) const {
+void SharedMemory::checkInitialised(const Touch &touch) const {
   const Word &word = words[touch.word];
   if (uint8_t missing = touch.byteMask & ~word.writtenBytes)
     reporter.fault(touch.access.site,
                    llvm::formatv("uninitialised read at offset {0} of shared memory: no write is "
                                  "ordered before it (never written, or a race with a later write)",
                                  offsetOf(touch.word, missing)));
-  if (touch.access.kind != Kind::AsyncRead || !word.needsProxyFence)
+}
+
+void SharedMemory::checkFenced(const Touch &touch) const {
+  const Word &word = words[touch.word];
+  if (touch.access.proxy != Proxy::Async || !word.needsProxyFence)
     return;
   auto isFenced = [&](unsigned thread) {
     return ordering.isFenced(word.writer.thread, word.writeTime, thread);
@@ -236,8 +244,8 @@ void SharedMemory::checkReadable(const Touch &touch) const {
         touch.access.site,
         llvm::formatv("missing proxy fence: no fence.proxy.async lies between an "
                       "ordinary write at offset {0} of shared memory and this "
-                      "asynchronous read",
-                      offsetOf(touch.word, touch.byteMask)),
+                      "{1}",
+                      offsetOf(touch.word, touch.byteMask), describe(touch.access.kind)),
         Note{word.writer.pc, "written here by " + reporter.nameThread(word.writer.thread)});
 }
 

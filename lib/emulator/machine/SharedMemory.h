@@ -10,7 +10,7 @@ struct SharedAccess {
     Read,
     /// Atomic and volatile accesses do not race with one another.
     StrongRead,
-    /// By wgmma or TMA, which see ordinary writes only after a proxy fence.
+    /// By wgmma or TMA.
     AsyncRead,
     Write,
     StrongWrite,
@@ -21,8 +21,13 @@ struct SharedAccess {
   /// of its threads has moved on.
   enum class Owner : uint8_t { Thread, Warp, Warpgroup };
 
+  /// An access by the `Async` proxy, which is wgmma and TMA, needs a proxy fence after a `Generic`
+  /// write. It needs none after `cp.async` or an mbarrier's own writes, which are `Neutral`.
+  enum class Proxy : uint8_t { Generic, Neutral, Async };
+
   Kind kind = Kind::Read;
   Site site;
+  Proxy proxy = Proxy::Generic;
   Owner owner = Owner::Thread;
 };
 
@@ -68,7 +73,7 @@ private:
   struct Word {
     uint32_t firstRecord = kNoRecord;
     uint8_t writtenBytes = 0;
-    /// Whether the latest write was an ordinary one; the other fields describe it.
+    /// Whether the latest write was a generic one; the other fields describe it.
     bool needsProxyFence = false;
     Site writer;
     Time writeTime = 0;
@@ -84,7 +89,8 @@ private:
   };
 
   void record(const Touch &touch);
-  void checkReadable(const Touch &touch) const;
+  void checkInitialised(const Touch &touch) const;
+  void checkFenced(const Touch &touch) const;
   LaneMask orderedLanes(const Record &record, unsigned thread) const;
   bool isOrdered(const Record &record, const SharedAccess &access) const;
   bool isHarmless(const Record &conflict, const Touch &touch) const;

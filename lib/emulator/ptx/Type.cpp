@@ -31,6 +31,7 @@ std::optional<Type> Type::parse(llvm::StringRef name) {
       {"e5m2", Float, 8, &kE5M2},
       {"s16x2", Signed, 32, nullptr, 2},
       {"u16x2", Unsigned, 32, nullptr, 2},
+      {"f32x2", Float, 64, &kSingle, 2},
       {"f16x2", Float, 32, &kHalf, 2},
       {"bf16x2", Float, 32, &kBFloat, 2},
       {"e4m3x2", Float, 16, &kE4M3, 2},

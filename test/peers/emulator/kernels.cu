@@ -2,6 +2,7 @@
 
 #include <cuda/barrier>
 #include <cuda_fp16.h>
+#include <mma.h>
 
 #include <cassert>
 #include <cstdio>
@@ -201,6 +202,30 @@ KERNEL producer_consumer(const float *in, float *out, int numTiles) {
       out[t * 32 + lane] = 2 * tile[31 - lane];
     }
   }
+}
+
+/// c = a @ b + 2c, with b column-major.
+template <int M, int N, typename Operand, typename Sum>
+__device__ void multiplyTile(const Operand *a, const Operand *b, Sum *c) {
+  using namespace nvcuda::wmma;
+  fragment<matrix_a, M, N, 16, Operand, row_major> left;
+  fragment<matrix_b, M, N, 16, Operand, col_major> right;
+  fragment<accumulator, M, N, 16, Sum> sum;
+  load_matrix_sync(sum, c, N, mem_row_major);
+  for (int i = 0; i < sum.num_elements; ++i)
+    sum.x[i] += sum.x[i];
+  for (int k = 0; k < 32; k += 16) {
+    load_matrix_sync(left, a + k, 32);
+    load_matrix_sync(right, b + k, 32);
+    mma_sync(sum, left, right, sum);
+  }
+  store_matrix_sync(c, sum, N, mem_row_major);
+}
+
+KERNEL wmma_f32(const __half *a, const __half *b, float *c) { multiplyTile<16, 16>(a, b, c); }
+KERNEL wmma_f16(const __half *a, const __half *b, __half *c) { multiplyTile<8, 32>(a, b, c); }
+KERNEL wmma_s32(const signed char *a, const signed char *b, int *c) {
+  multiplyTile<32, 8>(a, b, c);
 }
 
 KERNEL speak(int limit) {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from nvcc_ptx import compile_kernels
-from programs import normal, wide
+from programs import normal, small_integers, wide
 
 import ridge
 from ridge import emulator
@@ -164,6 +164,17 @@ def test_producer_and_consumer(run):
     x, out = normal("f", 5, 32), np.zeros((5, 32), "f")
     run("producer_consumer", 1, 64, x, out, 5)
     assert_array_equal(out, 2 * x[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    "entry, m, operand, total", [("f32", 16, "e", "f"), ("f16", 8, "e", "e"), ("s32", 32, "b", "i")]
+)
+def test_wmma(run, entry, m, operand, total):
+    a, b = small_integers(operand, m, 32), small_integers(operand, 256 // m, 32, seed=1)
+    c = small_integers(total, m, 256 // m)
+    expected = wide(a) @ wide(b).T + 2 * c
+    run(f"wmma_{entry}", 1, 32, a, b, c)
+    assert_array_equal(c, expected)
 
 
 def test_printf_and_assert(run, capfd):

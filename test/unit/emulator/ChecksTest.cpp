@@ -188,6 +188,9 @@ TEST(ProxyFences, MustComeBetweenTheWriteAndTheAsynchronousRead) {
   EXPECT_THAT(fault(fence + kWrite + barrier + store), HasSubstr("missing proxy fence"));
   EXPECT_THAT(fault(kWrite + barrier + store + fence), HasSubstr("missing proxy fence"));
 
+  EXPECT_THAT(fault(kWrite + bulkLoad(256)), HasSubstr("and this asynchronous write"));
+  EXPECT_EQ(fault(kWrite + fence + bulkLoad(256)), kNoFault);
+
   const string stored = kWrite + fence + barrier + store;
   EXPECT_THAT(fault(stored + barrier + kWrite),
               HasSubstr("before the wait for an asynchronous read"));

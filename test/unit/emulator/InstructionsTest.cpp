@@ -56,6 +56,7 @@ constexpr Example kExamples[] = {
     {"cvt.rni.s32.f32 %r0, 2.5;", 2},
     {"cvt.rzi.s32.f32 %r0, 0f7FC00000;", 0},
     {"cvt.sat.s8.s32 %r0, -300;", 0xFFFFFF80},
+    {"cvt.pack.sat.u8.s32.b32 %r0, 300, -4, 0x1234;", 0x1234FF00},
     {"cvt.s32.s8 %r0, 0x180;", 0xFFFFFF80},
     {"cvt.rna.tf32.f32 %r0, 0f3F801000;", 0x3F802000},
     {"cvt.rn.relu.f16x2.f32 %r0, 1.0, -1.0;", 0x3C000000},

@@ -1,0 +1,51 @@
+"""Every instruction form that Ridge emits is also in Triton's or nvcc's PTX, or in the manual's list.
+
+Where only Ridge emits a form, the compiler and the emulator could share a misreading of it.
+"""
+
+import re
+
+import pytest
+from harness import ROOT, launch_guarded
+from nvcc_ptx import compile_kernels
+from programs import PROGRAMS
+from triton_ptx import TARGETS, TritonLaunch, triton_runs
+
+MANUAL = ROOT / "docs" / "emulator.md"
+
+
+def forms_in(ptx):
+    """Opcodes with their modifiers. The width of a wgmma, and `::cta`, make no difference."""
+    code = re.sub(r"//.*", "", ptx)
+    spellings = re.findall(r"(?:^|[;{])\s*(?:@!?\S+\s+)?([a-z][a-z0-9]*\.[\w.:]+)\s", code, re.M)
+    return {re.sub(r"m64n\d+", "m64nN", s).replace("shared::cta", "shared") for s in spellings}
+
+
+def forms_of_peers():
+    texts = [compile_kernels(target) for target in TARGETS]
+    for name, target in triton_runs():
+        launch = TritonLaunch(target)
+        PROGRAMS[name](launch)
+        texts += launch.texts
+    return forms_in("\n".join(set(texts)))
+
+
+def forms_of_ridge():
+    texts = set()
+    for target in TARGETS:
+        device = f"emu:{target}"
+
+        def launch(*args, device=device, **meta):
+            texts.add(launch_guarded(device, *args, **meta).asm["ptx"])
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("RIDGE_DEVICE", device)
+            for program in PROGRAMS.values():
+                program(launch)
+    return forms_in("\n".join(texts))
+
+
+def test_the_manual_lists_the_forms_that_no_peer_confirms():
+    section = MANUAL.read_text().partition("## Forms that rest on the manual alone")[2]
+    listed = set(re.findall(r"`([a-z0-9]+\.[\w.:]+)`", section))
+    assert sorted(forms_of_ridge() - forms_of_peers() - listed) == []
