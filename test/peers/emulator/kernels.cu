@@ -5,6 +5,7 @@
 #include <mma.h>
 
 #include <cassert>
+#include <cstdint>
 #include <cstdio>
 
 #define KERNEL extern "C" __global__ void
@@ -131,6 +132,21 @@ KERNEL bit_tricks(const unsigned *xs, const unsigned *ys, unsigned *out) {
     out[r * blockDim.x + threadIdx.x] = results[r];
 }
 
+template <typename T>
+__device__ void takeRemainder(const T *xs, const T *ys, T *out) {
+  out[threadIdx.x] = xs[threadIdx.x] % ys[threadIdx.x];
+}
+
+KERNEL remainder_uint32(const uint32_t *x, const uint32_t *y, uint32_t *out) {
+  takeRemainder(x, y, out);
+}
+KERNEL remainder_int64(const int64_t *x, const int64_t *y, int64_t *out) {
+  takeRemainder(x, y, out);
+}
+KERNEL remainder_uint64(const uint64_t *x, const uint64_t *y, uint64_t *out) {
+  takeRemainder(x, y, out);
+}
+
 KERNEL roundings(const float *xs, const float *ys, float *out) {
   float x = xs[threadIdx.x], y = ys[threadIdx.x];
   int big = __float_as_int(x);
@@ -163,8 +179,9 @@ __device__ void evaluateLibrary(const T *xs, T *out) {
                  fmod(x, T(0.75)),
                  round(x),
                  T(1) / x,
-                 sqrt(x)};
-  for (int r = 0; r < 13; ++r)
+                 sqrt(x),
+                 ceil(x)};
+  for (int r = 0; r < 14; ++r)
     out[r * blockDim.x + threadIdx.x] = results[r];
 }
 

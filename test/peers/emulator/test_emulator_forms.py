@@ -14,11 +14,16 @@ from triton_ptx import TARGETS, TritonLaunch, triton_runs
 MANUAL = ROOT / "docs" / "emulator.md"
 
 
+def normalise(spelling):
+    """Leaves out what changes no result in the emulator, and the width of a wgmma."""
+    spelling = re.sub(r"\.(relaxed|acquire|release|acq_rel|cta|gpu|sys|L[12]::\w+)\b", "", spelling)
+    return re.sub(r"m64n\d+", "m64nN", spelling).replace("shared::cta", "shared")
+
+
 def forms_in(ptx):
-    """Opcodes with their modifiers. The width of a wgmma, and `::cta`, make no difference."""
     code = re.sub(r"//.*", "", ptx)
     spellings = re.findall(r"(?:^|[;{])\s*(?:@!?\S+\s+)?([a-z][a-z0-9]*\.[\w.:]+)\s", code, re.M)
-    return {re.sub(r"m64n\d+", "m64nN", s).replace("shared::cta", "shared") for s in spellings}
+    return {normalise(spelling) for spelling in spellings}
 
 
 def forms_of_peers():
@@ -48,4 +53,4 @@ def forms_of_ridge():
 def test_the_manual_lists_the_forms_that_no_peer_confirms():
     section = MANUAL.read_text().partition("## Forms that rest on the manual alone")[2]
     listed = set(re.findall(r"`([a-z0-9]+\.[\w.:]+)`", section))
-    assert sorted(forms_of_ridge() - forms_of_peers() - listed) == []
+    assert sorted(forms_of_ridge() - forms_of_peers() - listed) == [], f"add them to {MANUAL}"

@@ -122,6 +122,14 @@ def test_bit_tricks(run):
     assert_array_equal(out.T, expected)
 
 
+@pytest.mark.parametrize("dtype", ["uint32", "int64", "uint64"])
+def test_remainder(run, dtype):
+    x, y = np.frombuffer(np.random.default_rng(0).bytes(2048), dtype).reshape(2, -1)
+    y, out = y >> 20 | 1, np.zeros_like(x)
+    run(f"remainder_{dtype}", 1, x.size, x, y, out)
+    assert_array_equal(out, np.fmod(x, y))
+
+
 def neighbours(exact, dtype):
     """The values of a type just below and just above a fraction."""
     near = dtype(float(exact))
@@ -143,12 +151,12 @@ def test_directed_rounding(run):
 
 @pytest.mark.parametrize("entry, dtype", [("library_f32", "f"), ("library_f64", "d")])
 def test_math_library(run, entry, dtype):
-    x, out = np.geomspace(0.01, 20, 128).astype(dtype), np.zeros((13, 128), dtype)
+    x, out = np.geomspace(0.01, 20, 128).astype(dtype), np.zeros((14, 128), dtype)
     run(entry, 1, 128, x, out)
     x = wide(x)
     expected = [np.tan(x * 2**30), np.arctan2(x, 2), np.arcsin(x / 32), np.tanh(x), x**1.5]
     expected += [np.log1p(x), np.expm1(x), np.cbrt(x), [math.lgamma(v + 3) for v in x]]
-    expected += [np.fmod(x, 0.75), np.floor(x + 0.5), 1 / x, np.sqrt(x)]
+    expected += [np.fmod(x, 0.75), np.floor(x + 0.5), 1 / x, np.sqrt(x), np.ceil(x)]
     assert_allclose(out, expected, rtol=16 * np.finfo(dtype).eps)
 
 
