@@ -127,3 +127,17 @@ def test_a_tensor_map_follows_the_drivers_rules():
         emulator.TensorMap(np.zeros((8, 6), "f"), (8, 4))
     with pytest.raises(ValueError, match="longer than its swizzle"):
         emulator.TensorMap(np.zeros((8, 64), "f"), (8, 64), swizzle=128)
+
+
+def test_runs_the_arithmetic_of_sm_100():
+    ptx = """.version 8.7 .target sm_100 .address_size 64
+    .entry newer(.param .u64 out) {
+      .reg .b32 %r<4>; .reg .b64 %rd<2>;
+      fma.rn.f32.f16 %r0, 0x4000, 0xC200, 0.25;
+      max.f32 %r1, 1.0, %r0, 7.0;
+      mov.b64 %rd0, {%r0, %r1}; mul.f32x2 %rd0, %rd0, %rd0; mov.b64 {%r2, %r3}, %rd0;
+      ld.param.u64 %rd1, [out]; st.global.v4.f32 [%rd1], {%r0, %r1, %r2, %r3};
+    }"""
+    out = np.zeros(4, "f")
+    emulator.launch(ptx, "newer", args=[out])
+    assert_array_equal(out, [-5.75, 7, 5.75**2, 49])

@@ -54,8 +54,23 @@ public:
   FloatMode mode;
 
 private:
+  /// In `add.f32.f16` and its like, all sources but the last have 16 bits.
   template <typename Compute, size_t... I>
-  Action applyToType(Compute compute, std::index_sequence<I...>) {
+  Action applyToMixedTypes(Compute compute, const FloatFormat &narrow, std::index_sequence<I...>) {
+    decoder.requireTarget(100);
+    static constexpr size_t kLast = sizeof...(I) - 1;
+    return lanewise(
+        decoder, 32, {(I == kLast ? 32u : 16u)...}, [=, mode = mode](Each<I, uint32_t>... bits) {
+          return mode.write(static_cast<float>(
+              compute(static_cast<float>((I == kLast ? kSingle : narrow).decode(bits))...)));
+        });
+  }
+
+  template <typename Compute, size_t... I>
+  Action applyToType(Compute compute, std::index_sequence<I...> indices) {
+    if (type.name == "f32")
+      if (llvm::StringRef narrow = decoder.takeAny({"f16", "bf16"}); !narrow.empty())
+        return applyToMixedTypes(compute, *Type::parse(narrow)->format, indices);
     unsigned sourceBits[] = {Each<I, unsigned>{type.bits}...};
     if (isWidened())
       return lanewise(decoder, type.bits, sourceBits,
