@@ -35,6 +35,8 @@ struct DeviceProperties {
   int maxThreadsPerSm = 0;
   int maxBlocksPerSm = 0;
   std::array<int, 3> maxGridSize = {};
+  /// The newest CUDA that the driver supports: 12040 for 12.4.
+  int driverVersion = 0;
 };
 
 /// Makes no context. Throws `Error` as `openDevice` does.

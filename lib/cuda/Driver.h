@@ -9,6 +9,7 @@
 // that cuda.h picks may be too new for the installed driver.
 #define RIDGE_CUDA_FUNCTIONS(X)                                                                    \
   X(init, cuInit, "cuInit")                                                                        \
+  X(driverGetVersion, cuDriverGetVersion, "cuDriverGetVersion")                                    \
   X(getErrorName, cuGetErrorName, "cuGetErrorName")                                                \
   X(getErrorString, cuGetErrorString, "cuGetErrorString")                                          \
   X(deviceGetCount, cuDeviceGetCount, "cuDeviceGetCount")                                          \

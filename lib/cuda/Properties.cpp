@@ -22,6 +22,9 @@ DeviceProperties queryDevice(int ordinal) {
   size_t memoryBytes = 0;
   driver.check(driver.deviceTotalMem(&memoryBytes, device), "query the GPU");
 
+  int driverVersion = 0;
+  driver.check(driver.driverGetVersion(&driverVersion), "query the driver");
+
   constexpr double kKilohertz = 1e3;
   return {
       .name = name.data(),
@@ -41,6 +44,7 @@ DeviceProperties queryDevice(int ordinal) {
       .maxGridSize = {query(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
                       query(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
                       query(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+      .driverVersion = driverVersion,
   };
 }
 

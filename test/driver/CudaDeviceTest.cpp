@@ -96,6 +96,7 @@ TEST_F(CudaDevice, DescribesEachGpu) {
   DeviceProperties properties = queryDevice(1);
   EXPECT_EQ(properties.name, "Stand-in sm_90");
   EXPECT_EQ(properties.numSms, 132);
+  EXPECT_EQ(properties.driverVersion, 12040);
   EXPECT_EQ(properties.clockHz, 1.41e9);
   EXPECT_EQ(properties.maxSharedBytesPerBlock, 227 * 1024);
   EXPECT_THAT([] { openDevice(2); },

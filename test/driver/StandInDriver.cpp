@@ -59,6 +59,11 @@ static CUresult explain(CUresult error, unsigned part, const char **text) {
 CUresult cuGetErrorName(CUresult error, const char **name) { return explain(error, 0, name); }
 CUresult cuGetErrorString(CUresult error, const char **text) { return explain(error, 1, text); }
 
+CUresult cuDriverGetVersion(int *version) {
+  *version = 12040;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetCount(int *count) {
   return serve([&] { *count = machine.cards.size(); });
 }
