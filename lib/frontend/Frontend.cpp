@@ -17,9 +17,10 @@ static void checkSignature(const ParsedFunction &kernel, const Signature &signat
     auto names = llvm::map_to_vector(parameters, [](const Parameter &each) { return each.name; });
     throw kernel.source().error(
         kernel.syntax().position,
-        llvm::formatv("'{0}' has {1} parameters ({2}), but the signature has {3} entries; it needs "
-                      "one for each, constexprs included",
-                      kernel.name(), parameters.size(), llvm::join(names, ", "), signature.size()));
+        llvm::formatv(
+            "'{0}' has {1} parameters ({2}), but the signature has {3}; it needs an entry "
+            "for each, constexprs included",
+            kernel.name(), parameters.size(), llvm::join(names, ", "), signature.size()));
   }
   for (auto [parameter, syntax, spec] :
        llvm::zip(parameters, kernel.syntax().parameters, signature))

@@ -31,9 +31,19 @@ static Constant importName(ArrayRef<StringRef> path) {
   return {std::make_shared<const LibraryName>(llvm::join(parts, "."))};
 }
 
-static bool isLibraryName(const Constant &constant) {
-  const auto *host = constant.getIf<Constant::Object>();
-  return host && dynamic_cast<const LibraryName *>(host->get());
+/// Whether it makes no difference which of the two a kernel gets. Fallback imports, such as
+/// `libdevice.tanh` and `tl.math.tanh`, mean the same.
+static bool areInterchangeable(const Constant &a, const Constant &b) {
+  const auto *first = getHost<LibraryName>(a), *second = getHost<LibraryName>(b);
+  if (first && second)
+    return StringRef(first->path).rsplit('.').second == StringRef(second->path).rsplit('.').second;
+  return a == b;
+}
+
+/// Whether `fallback` only fills in for `code` where Triton is missing, as `triton = None` does.
+static bool isPlaceholderFor(const Constant &fallback, const Constant &code) {
+  return (getHost<LibraryName>(code) || getHost<JitFunction>(code)) &&
+         (fallback == Constant{} || getHost<UnusableObject>(fallback));
 }
 
 class KernelFile::Reader {
@@ -54,15 +64,13 @@ private:
   void bind(StringRef name, Constant value, Runs runs) {
     auto [entry, isNew] = file.globals.try_emplace(name, value);
     Constant &current = entry->second;
-    // A name that only one branch binds can mean nothing else, and alternative imports of a
-    // library function all mean the same.
-    bool isCertain = runs == Runs::Once || (runs == Runs::Perhaps && (isNew || current == value));
-    if (isCertain)
+    // A name that only one branch binds can mean nothing else.
+    if (runs == Runs::Once || (runs == Runs::Perhaps && isNew) ||
+        (current != ambiguous && isPlaceholderFor(current, value)))
       current = std::move(value);
-    else if (!isLibraryName(current))
-      current = isLibraryName(value)
-                    ? value
-                    : makeUnusable("set in a way that only running the file would tell");
+    else if (runs == Runs::Repeatedly ||
+             !(areInterchangeable(current, value) || isPlaceholderFor(value, current)))
+      current = ambiguous;
   }
 
   Constant evaluate(const Node &node, const Tree &tree) const {
@@ -92,6 +100,13 @@ private:
     } while (tokens.accept(","));
   }
 
+  void importAll(ArrayRef<StringRef> path, Runs runs) {
+    Constant module = importName(path);
+    if (const auto *library = getHost<LibraryName>(module))
+      for (const std::string &name : listLibrary(library->path))
+        bind(name, {std::make_shared<const LibraryName>(library->path + "." + name)}, runs);
+  }
+
   void readFromImport(Runs runs) {
     llvm::SmallVector<StringRef> path;
     if (tokens.atIdentifier())
@@ -100,6 +115,8 @@ private:
       path = {"."};
     tokens.skipTo({"import"});
     tokens.expect("import");
+    if (tokens.accept("*"))
+      return importAll(path, runs);
     bool isBracketed = tokens.accept("(");
     while (tokens.atIdentifier()) {
       path.push_back(tokens.take().text);
@@ -226,23 +243,12 @@ private:
       readDefinition(runs);
     else if (tokens.atAny({"try", "else", "finally", "with"}))
       readBlock(runs);
-    else if (tokens.at("except"))
-      readHandler(runs);
     else if (tokens.atAny({"for", "while"}))
       readLoop();
-    else if (opensBlock())
+    else if (tokens.at("except") || opensBlock())
       readBlock(std::max(runs, Runs::Perhaps));
     else
       readLine(runs);
-  }
-
-  /// A handler is taken not to run, but it may hold the imports that work.
-  void readHandler(Runs runs) {
-    llvm::StringMap<Constant> before = file.globals;
-    readBlock(runs);
-    for (auto &[name, value] : before)
-      if (isLibraryName(value) || !isLibraryName(file.globals[name]))
-        file.globals[name] = std::move(value);
   }
 
   void readLoop() {
@@ -265,6 +271,7 @@ private:
   std::vector<Token> list;
   TokenStream tokens;
   llvm::StringMap<TokenStream> plainFunctions;
+  const Constant ambiguous = makeUnusable("set in a way that only running the file would tell");
   unsigned depth = 0;
 };
 

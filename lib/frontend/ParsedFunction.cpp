@@ -1,22 +1,14 @@
 #include "lib/frontend/ParsedFunction.h"
 
-#include "lib/frontend/builtins/Library.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 #include "lib/frontend/syntax/Parser.h"
 
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/BLAKE3.h"
 
 namespace ridge::frontend {
 
 using llvm::ArrayRef;
 using llvm::StringRef;
-
-template <typename T>
-static const T *getHost(const std::optional<Constant> &constant) {
-  const auto *host = constant ? constant->getIf<Constant::Object>() : nullptr;
-  return host ? dynamic_cast<const T *>(host->get()) : nullptr;
-}
 
 /// Follows a dotted name for as long as it leads through modules, and leaves the rest in `name`.
 static std::optional<Constant> followName(const Namespace &globals, ArrayRef<StringRef> &name) {
@@ -106,8 +98,10 @@ void ParsedFunction::findGlobals(const Node &node, llvm::BitVector &assigned) {
     return;
   }
   for (auto [index, child] : llvm::enumerate(node.children)) {
-    if (index > 0 &&
-        (node.kind == Assign || (index == 1 && (node.kind == AnnotatedAssign || node.kind == For))))
+    bool isTarget = node.kind == Assign
+                        ? index > 0
+                        : index == 1 && (node.kind == AnnotatedAssign || node.kind == For);
+    if (isTarget)
       forEachTargetName(*child, [&](const Node &name) { assigned.set(name.slot); });
     else if (child)
       findGlobals(*child, assigned);

@@ -8,6 +8,13 @@
 
 namespace ridge::frontend {
 
+/// The object that `constant` holds, if it is a `T`.
+template <typename T>
+const T *getHost(const std::optional<Constant> &constant) {
+  const auto *host = constant ? constant->getIf<Constant::Object>() : nullptr;
+  return host ? dynamic_cast<const T *>(host->get()) : nullptr;
+}
+
 /// The one implementation of `JitFunction`.
 class ParsedFunction final : public JitFunction {
 public:

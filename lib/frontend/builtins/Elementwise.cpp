@@ -1,9 +1,7 @@
 // Math on each element: `tl.math`, libdevice and inline assembly.
 
 #include "lib/frontend/builtins/Builtin.h"
-#include "lib/frontend/builtins/Library.h"
 #include "lib/frontend/evaluator/Arithmetic.h"
-#include "lib/frontend/evaluator/Evaluator.h"
 
 using namespace mlir;
 
@@ -157,6 +155,10 @@ void addElementwiseBuiltins(Registry &registry) {
   registry.addFunction("tl.where", "condition x y", [](Call &call) {
     return buildSelect(call.tiles(), call.tensor("condition"), call["x"], call["y"]);
   });
+  for (Operator op : {Operator::And, Operator::Or})
+    registry.addFunction("tensor.logical_" + spelling(op), "self other", [=](Call &call) {
+      return buildLogical(call.tiles(), op, call.tensor("self"), call.tensor("other"));
+    });
   registry.add("tl.PropagateNan.NONE", false);
   registry.add("tl.PropagateNan.ALL", true);
   for (Extreme which : {Extreme::Minimum, Extreme::Maximum})

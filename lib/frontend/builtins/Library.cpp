@@ -36,6 +36,9 @@ static void addModules(Registry &registry) {
       {"tl.extra.hip.libdevice", "libdevice"}};
   for (auto [name, path] : kModules)
     registry.add(name, makeModule(path));
+  // Decorators are known by their names alone, and a file may assign them to others.
+  for (StringRef name : {"triton.jit", "triton.constexpr_function"})
+    registry.add(name, makeModule(name));
 }
 
 static void addRefusals(Registry &registry) {

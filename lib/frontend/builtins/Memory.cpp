@@ -21,7 +21,7 @@ static Tensor fitToPointers(Call &call, Tensor operand, StringRef what, ArrayRef
   return call.tiles().broadcast(operand, shape);
 }
 
-/// Only a load may stretch its pointers to the shape of its mask.
+/// Only a load may stretch its pointers to the shapes of its mask and `other`.
 static Addresses getAddresses(Call &call, bool stretchesPointers = false) {
   const auto *pointers = call["pointer"].getIf<Tensor>();
   if (!pointers || !pointers->type.isPointer)
@@ -32,8 +32,10 @@ static Addresses getAddresses(Call &call, bool stretchesPointers = false) {
   Tensor mask = call.tensor("mask");
   if (mask.type != I1)
     call.rejectArgument("mask", "boolean, as from a comparison");
-  if (auto shape = getBroadcastShape(pointers->shape(), mask.shape()); shape && stretchesPointers)
-    addresses.pointers = call.tiles().broadcast(*pointers, *shape);
+  for (const Tensor *operand : {&std::as_const(mask), call["other"].getIf<Tensor>()})
+    if (operand && stretchesPointers)
+      if (auto shape = getBroadcastShape(addresses.pointers.shape(), operand->shape()))
+        addresses.pointers = call.tiles().broadcast(addresses.pointers, *shape);
   addresses.mask = fitToPointers(call, mask, "mask", addresses.pointers.shape()).ir;
   return addresses;
 }

@@ -62,6 +62,7 @@ void addTypeBuiltins(Registry &registry) {
     registry.add("tl." + languageName(type), DType(type));
   registry.add("tl.pi32_t", DType(I32, /*isPointer=*/true));
   registry.add("tl.TRITON_MAX_TENSOR_NUMEL", kMaxTileElements);
+  registry.add("tl.CONSTEXPR_0", 0);
   addTypeMethods(registry);
 
   registry.addFunction("tl.cast", "input dtype fp_downcast_rounding? bitcast?", cast);

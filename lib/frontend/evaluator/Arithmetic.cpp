@@ -38,6 +38,8 @@ DType promote(DType a, DType b) {
   return a.isSigned() ? b : a;
 }
 
+/// A literal takes the type of a tensor beside it, unless it is of a higher kind:
+/// bool < int < float.
 static DType getCommonType(const Object &left, const Object &right) {
   DType a = getType(left), b = getType(right);
   if (left.isNumber() && !right.isNumber() && getKindRank(a) <= getKindRank(b))
@@ -68,7 +70,7 @@ static DType getComputedType(const Object &left, const Object &right) {
   return type.isFloat8() ? F16 : type;
 }
 
-TensorPair unify(TileBuilder &tiles, const Object &left, const Object &right) {
+static TensorPair unify(TileBuilder &tiles, const Object &left, const Object &right) {
   return unifyAs(tiles, left, right, getComputedType(left, right));
 }
 
@@ -77,7 +79,7 @@ TensorPair unify(TileBuilder &tiles, const Object &left, const Object &right) {
 //===----------------------------------------------------------------------===//
 
 template <typename SignedOp, typename UnsignedOp = SignedOp>
-static Tensor build(TileBuilder &tiles, const TensorPair &operands, bool isSigned) {
+static Tensor build(TileBuilder &tiles, const TensorPair &operands, bool isSigned = true) {
   auto [a, b] = operands;
   return {isSigned ? Value(SignedOp::create(tiles, a.ir, b.ir))
                    : Value(UnsignedOp::create(tiles, a.ir, b.ir)),
@@ -87,7 +89,7 @@ static Tensor build(TileBuilder &tiles, const TensorPair &operands, bool isSigne
 template <typename FloatOp, typename SignedOp, typename UnsignedOp = SignedOp>
 static Tensor buildByType(TileBuilder &tiles, const TensorPair &operands) {
   DType type = operands.first.type;
-  return type.isFloat() ? build<FloatOp>(tiles, operands, true)
+  return type.isFloat() ? build<FloatOp>(tiles, operands)
                         : build<SignedOp, UnsignedOp>(tiles, operands, type.isSigned());
 }
 
@@ -158,25 +160,33 @@ static Tensor buildDivision(TileBuilder &tiles, Operator op, const Object &left,
   return quotient;
 }
 
+/// A literal count may be the width or more, as in `n >> 32` where the type of `n` depends on its
+/// value. All bits are then shifted out.
+static Tensor buildShift(TileBuilder &tiles, Operator op, const Object &left, const Object &right) {
+  DType type = getComputedType(left, right);
+  bool keepsSign = op == ShiftRight && (left.isNumber() ? type : getType(left)).isSigned();
+  Integer count = right.getInteger().value_or(0);
+  if (count < 0)
+    reject("cannot shift by a negative count, {0}", right.str());
+  if (count >= type.bits())
+    return keepsSign ? buildShift(tiles, op, tiles.cast(left, type), type.bits() - 1)
+                     : tiles.constant(0, type, tiles.materialise(left).shape());
+  TensorPair operands = unify(tiles, left, right);
+  return op == ShiftLeft ? build<arith::ShLIOp>(tiles, operands)
+                         : build<arith::ShRSIOp, arith::ShRUIOp>(tiles, operands, keepsSign);
+}
+
 static Tensor buildBitOperation(TileBuilder &tiles, Operator op, const Object &left,
                                 const Object &right) {
   if (!getType(left).isInteger() || !getType(right).isInteger())
     reject("'{0}' needs integers or booleans, not {1} and {2}{3}", spelling(op), left.describe(),
            right.describe(), op >= BitAnd ? "; comparisons beside it need parentheses" : "");
+  if (op == ShiftLeft || op == ShiftRight)
+    return buildShift(tiles, op, left, right);
   TensorPair operands = unify(tiles, left, right);
-  bool isSigned = (left.isNumber() ? operands.first.type : getType(left)).isSigned();
-  switch (op) {
-  case ShiftLeft:
-    return build<arith::ShLIOp>(tiles, operands, isSigned);
-  case ShiftRight:
-    return build<arith::ShRSIOp, arith::ShRUIOp>(tiles, operands, isSigned);
-  case BitAnd:
-    return build<arith::AndIOp>(tiles, operands, isSigned);
-  case BitOr:
-    return build<arith::OrIOp>(tiles, operands, isSigned);
-  default:
-    return build<arith::XOrIOp>(tiles, operands, isSigned);
-  }
+  return op == BitAnd  ? build<arith::AndIOp>(tiles, operands)
+         : op == BitOr ? build<arith::OrIOp>(tiles, operands)
+                       : build<arith::XOrIOp>(tiles, operands);
 }
 
 Tensor buildBinary(TileBuilder &tiles, Operator op, const Object &left, const Object &right) {
@@ -217,6 +227,11 @@ Tensor buildUnary(TileBuilder &tiles, Operator op, Tensor operand) {
   Tensor other = tiles.constant(op == Invert ? -1 : 0, operand.type, operand.shape());
   return op == Invert ? buildBinary(tiles, BitXor, operand, other)
                       : buildBinary(tiles, Subtract, other, operand);
+}
+
+Tensor buildLogical(TileBuilder &tiles, Operator op, Tensor left, Tensor right) {
+  left = tiles.cast(left, I1);
+  return buildBinary(tiles, op == Or ? BitOr : BitAnd, left, tiles.cast(right, I1));
 }
 
 Tensor buildSelect(TileBuilder &tiles, const Object &condition, const Object &ifTrue,

@@ -11,6 +11,8 @@ namespace ridge::frontend {
 Tensor buildUnary(TileBuilder &tiles, Operator op, Tensor operand);
 /// Arithmetic, bit operations and comparisons.
 Tensor buildBinary(TileBuilder &tiles, Operator op, const Object &left, const Object &right);
+/// `and` and `or`, for each element.
+Tensor buildLogical(TileBuilder &tiles, Operator op, Tensor left, Tensor right);
 Tensor buildSelect(TileBuilder &tiles, const Object &condition, const Object &ifTrue,
                    const Object &ifFalse);
 
@@ -20,9 +22,5 @@ Tensor buildExtreme(TileBuilder &tiles, Extreme which, const Object &left, const
 
 /// The type that two tensors meet in.
 DType promote(DType a, DType b);
-
-/// The operands in one type and one shape. A literal takes the type of a tensor beside it, unless
-/// it is of a higher kind (bool < int < float).
-std::pair<Tensor, Tensor> unify(TileBuilder &tiles, const Object &left, const Object &right);
 
 } // namespace ridge::frontend

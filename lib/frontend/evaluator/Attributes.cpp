@@ -11,7 +11,9 @@ using Kind = Aggregate::Kind;
 
 static std::optional<Object> findMethod(StringRef module, StringRef name, const Object &self) {
   std::optional<Object> function = findMember(module, name);
-  if (function && (function->is<const Builtin *>() || function->getHost<JitFunction>()))
+  if (!function || function->getHost<UnusableObject>())
+    return function;
+  if (function->is<const Builtin *>() || function->getHost<JitFunction>())
     return Aggregate{Kind::Method, {std::move(*function), self}};
   return std::nullopt;
 }
@@ -124,11 +126,14 @@ static std::vector<std::string> listAttributes(const Object &object) {
 
 Object getAttribute(Evaluator &evaluator, const Object &object, StringRef name) {
   std::optional<Object> value = findAnyAttribute(evaluator, object, name);
+  if (!value && object.getHost<LibraryName>())
+    reject("'{0}.{1}' is not among the names that Ridge supports{2}", object.str(), name,
+           suggestName(name, listAttributes(object)));
   if (!value)
     reject("{0} has no attribute '{1}'{2}", object.describe(), name,
            suggestName(name, listAttributes(object)));
   if (value->getHost<UnusableObject>())
-    requireUsable(*value, object.str() + "." + name.str());
+    requireUsable(*value, (object.is<Constant::Object>() ? object.str() : "") + "." + name.str());
   return std::move(*value);
 }
 

@@ -16,7 +16,7 @@ static constexpr size_t kMaxCallersShown = 8;
 Constant evaluateConstant(const Node &expression, const Scope &scope) {
   try {
     return toConstant(Evaluator(nullptr).runExpression(expression, scope));
-  } catch (const Rejection &rejection) {
+  } catch (const Rejection &) {
     return {std::make_shared<const UnusableObject>(
         llvm::formatv("not a constant that can be worked out without running Python (line {0})",
                       expression.position.line))};

@@ -216,9 +216,7 @@ Object Evaluator::evaluateLogical(const Node &node) {
   if (!right.is<Tensor>())
     return decides(right) ? right : left;
   moveTo(node.position);
-  Tensor first = tiles().cast(left, ElementType::I1);
-  return buildBinary(tiles(), isOr ? Operator::BitOr : Operator::BitAnd, first,
-                     tiles().cast(right, ElementType::I1));
+  return buildLogical(tiles(), node.op, *left.getIf<Tensor>(), *right.getIf<Tensor>());
 }
 
 } // namespace ridge::frontend

@@ -54,10 +54,21 @@ def rcbrt(x):
 @triton.jit
 def hypot(x, y):
     """Scales by the longer side, so that the squares cannot overflow."""
-    longer = tl.maximum(tl.abs(x), tl.abs(y), tl.PropagateNan.ALL)
-    ratio = libdevice.div_rn(tl.minimum(tl.abs(x), tl.abs(y)), longer)
+    zero = tl.zeros((), (x + y).dtype)
+    x, y = tl.abs(x + zero), tl.abs(y + zero)
+    longer = tl.maximum(x, y, tl.PropagateNan.ALL)
+    ratio = libdevice.div_rn(tl.minimum(x, y), longer)
     length = tl.where(longer == 0, 0.0, longer * libdevice.sqrt(1 + ratio * ratio))
     return tl.where(isinf(x) | isinf(y), float("inf"), length)
+
+
+@triton.jit
+def ldexp(x, n):
+    """In fp64 and in three steps, so that no factor leaves the range."""
+    n = tl.clamp(n, -3000, 3000)
+    third = ((n // 3 + 1023).to(tl.int64) << 52).to(tl.float64, bitcast=True)
+    rest = ((n - n // 3 * 2 + 1023).to(tl.int64) << 52).to(tl.float64, bitcast=True)
+    return (x * third * third * rest).to(x.dtype)
 
 
 @triton.jit
