@@ -25,6 +25,9 @@ using layout::Layout;
 inline constexpr llvm::StringLiteral kVectorAttrName = "rgpu.vector";
 inline constexpr llvm::StringLiteral kScratchAttrName = "rgpu.scratch";
 
+/// On an elementwise op: the bits of the index on which its result does not depend.
+inline constexpr llvm::StringLiteral kConstantBitsAttrName = "rgpu.constant_bits";
+
 /// Whether `type`, a tile or a view, has a layout.
 bool hasLayout(mlir::Type type);
 Layout getLayout(mlir::Type type);

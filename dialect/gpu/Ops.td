@@ -78,14 +78,14 @@ def Gpu_WindowOp : Gpu_Op<"window", [Pure]> {
     memory is just another window. Buffers and windows never pass through control flow.
 
     ```mlir
-    %w = rgpu.window %ring[%slot] #swizzled at 16 : <tensor<64x16xf16>>
+    %w = rgpu.window %ring[%slot] as #swizzled at 16 : <tensor<64x16xf16>>
     ```
   }];
   let arguments = (ins Gpu_BufferType:$buffer, Optional<I32>:$slot, Gpu_PlacementAttr:$placement,
                        I32Attr:$origin);
   let results = (outs Gpu_WindowType:$result);
   let assemblyFormat = [{
-    $buffer (`[` $slot^ `]`)? qualified($placement) `at` $origin attr-dict `:` type($result)
+    $buffer (`[` $slot^ `]`)? `as` qualified($placement) `at` $origin attr-dict `:` type($result)
   }];
   let extraClassDeclaration = [{
     AllocOp getAlloc() { return getBuffer().getDefiningOp<AllocOp>(); }

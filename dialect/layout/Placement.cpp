@@ -92,11 +92,16 @@ static std::optional<SharedAccess> planMatrix(const Layout &layout, ArrayRef<Bit
   if (leading.take_back(2) == quad && (BitMatrix(word).support() & ~registers) == 0)
     return planMatrices(SharedAccess::Kind::Matrix, layout, word, group);
 
-  if (elementBytes != 2 || leading != group || registers == 0)
+  if (leading.take_back(kMatrixRowBits) != group)
     return std::nullopt;
-  Bits pair = (quad[0] / 2) & registers ? quad[0] / 2 : lowestBit(registers);
-  return planMatrices(SharedAccess::Kind::TransposedMatrix, layout, {pair},
-                      {pair, quad[0], quad[1]});
+  // What is transposed has 16 bits, and so may be two bytes.
+  BitList half(leading.drop_back(kMatrixRowBits));
+  Bits others = registers ^ BitMatrix(half).support();
+  if (others == 0 || (others & ~registers))
+    return std::nullopt;
+  Bits pair = (quad[0] / 2) & others ? quad[0] / 2 : lowestBit(others);
+  half.push_back(pair);
+  return planMatrices(SharedAccess::Kind::TransposedMatrix, layout, half, {pair, quad[0], quad[1]});
 }
 
 static BitMatrix getPhase(const SharedAccess &access) {

@@ -56,13 +56,13 @@ static std::string findPtxas() {
 }
 
 /// The first group of `pattern` in `text`; empty if it does not match.
-static std::string search(StringRef pattern, StringRef text) {
+static std::string findGroup(StringRef pattern, StringRef text) {
   SmallVector<StringRef, 2> groups;
   return Regex(pattern).match(text, &groups) ? groups[1].str() : "";
 }
 
 Cubin assemble(StringRef ptx) {
-  std::string target = search(R"(\.target[[:space:]]+(sm_[[:alnum:]]+))", ptx);
+  std::string target = findGroup(R"(\.target[[:space:]]+(sm_[[:alnum:]]+))", ptx);
   if (target.empty())
     throw Error("the PTX has no .target");
 
@@ -74,8 +74,8 @@ Cubin assemble(StringRef ptx) {
   Cubin cubin{.binary = output.read(), .log = log.read()};
   if (status != 0)
     throw Error(ptxas + " failed: " + StringRef(failure + cubin.log).rtrim().str());
-  to_integer(search("Used ([0-9]+) registers", cubin.log), cubin.registers);
-  to_integer(search("([0-9]+) bytes spill stores", cubin.log), cubin.spillBytes);
+  to_integer(findGroup("Used ([0-9]+) registers", cubin.log), cubin.registers);
+  to_integer(findGroup("([0-9]+) bytes spill stores", cubin.log), cubin.spillBytes);
   return cubin;
 }
 

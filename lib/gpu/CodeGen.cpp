@@ -8,6 +8,7 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -76,6 +77,24 @@ static const llvm::Target &getNVPTX() {
 
 namespace {
 
+/// Leaves out the code generator's passes that would find nothing to do after the lowering, or
+/// whose work ptxas does again. Unlike LLVM's switches, it applies to one context.
+struct PassGate : llvm::OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef name, StringRef) const override {
+    static constexpr StringLiteral kIdle[] = {"consthoist",
+                                              "infer-address-spaces",
+                                              "load-store-vectorizer",
+                                              "machine-scheduler",
+                                              "machine-sink",
+                                              "nary-reassociate",
+                                              "separate-const-offset-from-gep",
+                                              "slsr",
+                                              "Speculatively execute instructions"};
+    return !llvm::is_contained(kIdle, name);
+  }
+};
+
 class Generator {
 public:
   explicit Generator(ModuleOp lowered) {
@@ -87,6 +106,7 @@ public:
         llvm::Triple(kTriple), level.target, "+ptx" + std::to_string(level.version), options,
         std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Less));
     context.setDiscardValueNames(true);
+    context.setOptPassGate(gate);
     context.setDiagnosticHandlerCallBack(collectError, &errors);
     translate(lowered);
     optimise(/*inlines=*/linkLibdevice());
@@ -175,6 +195,7 @@ private:
   }
 
   std::string errors;
+  PassGate gate;
   std::unique_ptr<llvm::TargetMachine> machine;
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module;

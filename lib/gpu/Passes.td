@@ -65,7 +65,8 @@ def PipelineLoops : Gpu_KernelPass<"rgpu-pipeline-loops"> {
 
     Copies beyond the last trip write zeros, so the counts stay constant. If the body ends in an
     `mma`, the first fragments of the next trip are read ahead of it. If nothing but the next trip
-    needs the results of `wgmma`, they stay in flight over the back edge, which takes one more slot.
+    needs the results of `wgmma`, they stay in flight over the back edge. Rings that `wgmma` reads
+    have one more slot.
 
     A load that cannot be copied ahead stays where it is, with a remark that says why.
   }];

@@ -158,29 +158,53 @@ static ScalarRule findRule(Operation *op) {
   return rules.lookup_or(op->getName().getTypeID(), lowerMath);
 }
 
-void lowerElementwise(KernelLowering &b, Operation *op) {
-  auto refuse = [&] {
-    b.refuse(op, "the GPU back end cannot compile '" + op->getName().getStringRef() + "'");
-  };
-  if (op->getNumResults() != 1 || op->getNumOperands() == 0)
-    return refuse();
-  ScalarRule rule = findRule(op);
-  auto tiles = llvm::map_to_vector(op->getOperands(), [&](Value tile) { return b.get(tile); });
+/// Whether one instruction can compute two elements, side by side in a word.
+static bool worksOnPairs(Operation *op) {
+  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
+         getElementBytes(op->getResult(0).getType()) == 2;
+}
 
+/// Applies the op's rule to each register; empty if it has none. `repeating` has the bits of a
+/// register's number on which the result does not depend.
+static Registers applyRule(ThreadBuilder &b, Operation *op, ArrayRef<Registers> tiles,
+                           size_t repeating) {
+  ScalarRule rule = findRule(op);
   // After a broadcast many registers have the same operands, and are computed once.
   DenseMap<std::tuple<Value, Value, Value>, Value> computed;
   Registers results;
   for (size_t reg = 0; reg < tiles.back().size(); ++reg) {
     // The condition of a select may be a scalar.
-    auto operands =
-        llvm::map_to_vector<3>(tiles, [&](auto tile) { return tile[reg % tile.size()]; });
+    auto operands = llvm::map_to_vector<3>(
+        tiles, [&](ArrayRef<Value> tile) { return tile[(reg & ~repeating) % tile.size()]; });
     Value &result = computed[{operands.front(), operands[operands.size() / 2], operands.back()}];
     if (!result)
       result = rule(b, op, operands);
     if (!result)
-      return refuse();
+      return {};
     results.push_back(result);
   }
+  return results;
+}
+
+static Registers computeElementwise(KernelLowering &b, Operation *op) {
+  auto tiles =
+      llvm::map_to_vector(op->getOperands(), [&](Value tile) { return Registers(b.get(tile)); });
+  if (worksOnPairs(op) && tiles.front().size() > 1) {
+    Type element = getResultType(op), pair = VectorType::get(2, element);
+    for (Registers &tile : tiles)
+      tile = llvm::map_to_vector(b.pack(tile), [&](Value word) { return b.bitcast(word, pair); });
+    return b.unpack(applyRule(b, op, tiles, 0), element);
+  }
+  auto bits = op->getAttrOfType<IntegerAttr>(kConstantBitsAttrName);
+  return applyRule(b, op, tiles, bits ? getLayout(op->getResult(0)).registerOf(bits.getInt()) : 0);
+}
+
+void lowerElementwise(KernelLowering &b, Operation *op) {
+  Registers results;
+  if (op->getNumResults() == 1 && op->getNumOperands() > 0)
+    results = computeElementwise(b, op);
+  if (results.empty())
+    return b.refuse(op, "the GPU back end cannot compile '" + op->getName().getStringRef() + "'");
   b.set(op->getResult(0), results);
 }
 

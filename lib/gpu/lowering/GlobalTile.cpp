@@ -46,15 +46,27 @@ void GlobalTile::foldSharedConditions() {
     varying->upper = b.select(std::exchange(condition, nullptr), varying->upper, b.i32(0));
 }
 
+Value GlobalTile::advanceBy(Value address, Value elements, int64_t factor) {
+  if (auto widening = elements.getDefiningOp<LLVM::SExtOp>())
+    elements = widening.getArg();
+  int64_t scale = factor * getElementBytes();
+  if (scale == 0 || !elements.getType().isInteger(32))
+    return b.advance(address, b.multiply(b.signExtend(elements, b.getI64Type()), scale));
+  // LLVM would hoist the product, which then takes two registers and two instructions to add.
+  return b
+      .ptx("mad.wide.s32 $0, $1, " + Twine(scale) + ", $2;", "=l,r,l", address.getType(),
+           {elements, address}, /*hasEffects=*/false)
+      .front();
+}
+
 Value GlobalTile::getAddress(Bits index) {
   if (!access.isView())
     return b.get(access.base)[layout.registerOf(index)];
 
   Type element = getElementTypeOrSelf(access.type);
-  Value own = threadOffset;
+  Value address = b.advance(b.getScalar(access.base), threadOffset, element);
   if (access.offsets)
-    own = b.add(own, b.signExtend(b.get(access.offsets)[layout.registerOf(index)], b.getI64Type()));
-  Value address = b.advance(b.getScalar(access.base), own, element);
+    address = advanceBy(address, b.get(access.offsets)[layout.registerOf(index)], 1);
 
   // Constant strides come last, so that they end up in the instruction.
   int64_t constant = 0;
@@ -63,7 +75,7 @@ Value GlobalTile::getAddress(Bits index) {
     if (std::optional<int64_t> known = access.constantStride(number))
       constant += steps * *known;
     else
-      address = b.advance(address, b.multiply(b.getScalar(access.strides[number]), steps), element);
+      address = advanceBy(address, b.getScalar(access.strides[number]), steps);
   }
   return b.advance(address, b.integer(b.getI64Type(), constant), element);
 }

@@ -39,6 +39,8 @@ private:
   };
 
   void foldSharedConditions();
+  /// `address + elements * factor`.
+  mlir::Value advanceBy(mlir::Value address, mlir::Value elements, int64_t factor);
   mlir::Value isWithin(const Axis &axis, Bits index, unsigned length);
 
   KernelLowering &b;

@@ -43,6 +43,22 @@ static std::string findConstraintError(InlineAsmOp op, ArrayRef<Type> results,
   return next == types.size() ? "" : miscounted;
 }
 
+/// LLVM would abort on these too.
+static std::string findOperandError(StringRef text, size_t count) {
+  while (text.contains('$')) {
+    text = text.split('$').second;
+    if (text.consume_front("$") || text.consume_front("{:uid}"))
+      continue;
+    bool isBraced = text.consume_front("{");
+    size_t number = 0;
+    if (text.consumeInteger(10, number) || (isBraced && !text.consume_front("}")))
+      return "'$' must be followed by an operand's number; write '$$' for the sign itself";
+    if (number >= count)
+      return llvm::formatv("there is no operand ${0}; there are {1}", number, count);
+  }
+  return "";
+}
+
 void lower(KernelLowering &b, InlineAsmOp op) {
   unsigned pack = op.getPack();
   if (!llvm::isPowerOf2_32(pack))
@@ -54,8 +70,11 @@ void lower(KernelLowering &b, InlineAsmOp op) {
     return types;
   };
   SmallVector<Type> resultTypes = getTypes(op.getResultTypes());
-  if (std::string error = findConstraintError(op, resultTypes, getTypes(op.getOperandTypes()));
-      !error.empty())
+  SmallVector<Type> inputTypes = getTypes(op.getOperandTypes());
+  std::string error = findConstraintError(op, resultTypes, inputTypes);
+  if (error.empty())
+    error = findOperandError(op.getAssembly(), resultTypes.size() + inputTypes.size());
+  if (!error.empty())
     return b.refuse(op, "inline assembly: " + error);
 
   op->getParentOfType<ModuleOp>()->setDiscardableAttr(

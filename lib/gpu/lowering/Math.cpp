@@ -9,13 +9,6 @@ using namespace mlir;
 
 namespace ridge::gpu {
 
-static Value callIntrinsic(ThreadBuilder &b, StringRef name, ValueRange operands) {
-  return b
-      .make<LLVM::CallIntrinsicOp>(operands[0].getType(), b.getStringAttr("llvm.nvvm." + name),
-                                   operands)
-      .getResult(0);
-}
-
 static Value scale(ThreadBuilder &b, Value value, float factor) {
   return b.make<LLVM::FMulOp>(value, b.constant(b.getF32FloatAttr(factor)));
 }
@@ -23,15 +16,15 @@ static Value scale(ThreadBuilder &b, Value value, float factor) {
 /// Null if no instruction is near enough. Sines are not: they lose all accuracy for large angles.
 static Value approximate(ThreadBuilder &b, Operation *op, ValueRange operands) {
   if (isa<arith::DivFOp>(op))
-    return callIntrinsic(b, "div.full", operands);
+    return b.intrinsic("div.full", operands);
   if (isa<math::Exp2Op>(op))
-    return callIntrinsic(b, "ex2.approx.ftz.f32", operands);
+    return b.intrinsic("ex2.approx.ftz.f32", operands);
   if (isa<math::ExpOp>(op))
-    return callIntrinsic(b, "ex2.approx.ftz.f32", scale(b, operands[0], std::numbers::log2e));
+    return b.intrinsic("ex2.approx.ftz.f32", scale(b, operands[0], std::numbers::log2e));
   if (isa<math::SqrtOp>(op))
-    return callIntrinsic(b, "sqrt.approx.ftz.f", operands);
+    return b.intrinsic("sqrt.approx.ftz.f", operands);
   if (isa<math::RsqrtOp>(op))
-    return callIntrinsic(b, "rsqrt.approx.ftz.f", operands);
+    return b.intrinsic("rsqrt.approx.ftz.f", operands);
   return nullptr;
 }
 

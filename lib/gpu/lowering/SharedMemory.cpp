@@ -32,9 +32,8 @@ Value SharedTile::getAddress(const BitMatrix &threads, Bits index) {
   Bits mixed = constant & ofThread.support();
   Value &base = bases[mixed];
   if (!base) {
-    base = b.advance(b.sharedMemory(), b.flip(b.applyToThread(ofThread), mixed));
-    if (slotOffset)
-      base = b.advance(base, slotOffset);
+    base = slotOffset ? b.advance(b.sharedMemory(), slotOffset) : b.sharedMemory();
+    base = b.advance(base, b.flip(b.applyToThread(ofThread), mixed));
   }
   return b.advance(base, b.i32(offset + constant - mixed));
 }

@@ -22,7 +22,8 @@ Type getRegisterType(Type type) {
 static unsigned getBits(Type type) {
   if (auto pointer = dyn_cast<LLVM::LLVMPointerType>(type))
     return pointer.getAddressSpace() == kSharedSpace ? 32 : 64;
-  return getElementBytes(type) * CHAR_BIT;
+  auto vector = dyn_cast<VectorType>(type);
+  return (vector ? vector.getNumElements() : 1) * getElementBytes(type) * CHAR_BIT;
 }
 
 WordShape::WordShape(unsigned elements, unsigned elementBytes)
@@ -196,6 +197,8 @@ Value ThreadBuilder::getThreadCoordinate(const Layout &layout, ArrayRef<int64_t>
 //===----------------------------------------------------------------------===//
 
 Value ThreadBuilder::bitcast(Value value, Type type) {
+  if (value.getType() == type)
+    return value;
   if (auto cast = value.getDefiningOp<LLVM::BitcastOp>())
     value = cast.getArg();
   Type from = value.getType();
@@ -225,6 +228,26 @@ static Value findWhole(ArrayRef<Value> elements) {
   return whole;
 }
 
+/// One `prmt` for four bytes that were taken out of two words or fewer; else null.
+static Value permuteBytes(ThreadBuilder &b, ArrayRef<Value> bytes) {
+  SmallVector<Value, 2> words;
+  unsigned selector = 0;
+  for (auto [index, byte] : llvm::enumerate(bytes)) {
+    auto part = byte.getDefiningOp<LLVM::ExtractElementOp>();
+    if (!part || part.getVector().getType().getNumElements() != layout::kWordBytes)
+      return nullptr;
+    size_t word = llvm::find(words, part.getVector()) - words.begin();
+    if (word == words.size())
+      words.push_back(part.getVector());
+    selector |= (word * layout::kWordBytes + *getKnown(part.getPosition())) << (4 * index);
+  }
+  if (bytes.size() != layout::kWordBytes || words.size() > 2)
+    return nullptr;
+  Type type = b.getI32Type();
+  return b.intrinsic(
+      "prmt", {b.bitcast(words.front(), type), b.bitcast(words.back(), type), b.i32(selector)});
+}
+
 /// Booleans take a byte each.
 static Type getStoredType(Type element) {
   return element.isInteger(1) ? IntegerType::get(element.getContext(), CHAR_BIT) : element;
@@ -238,6 +261,8 @@ Value ThreadBuilder::packWord(ArrayRef<Value> elements) {
   if (llvm::all_equal(elements) && elements.front() == zero(elements.front().getType()))
     return zero(word);
   Value vector = findWhole(elements);
+  if (!vector)
+    vector = permuteBytes(*this, elements);
   if (!vector) {
     vector = make<LLVM::PoisonOp>(VectorType::get(elements.size(), element));
     for (auto [index, value] : llvm::enumerate(elements))
@@ -314,6 +339,12 @@ Registers ThreadBuilder::ptx(const Twine &text, StringRef constraints, TypeRange
                                     /*is_align_stack=*/false, LLVM::TailCallKind::None,
                                     LLVM::AsmDialectAttr(), ArrayAttr());
   return type ? getFields(op.getRes()) : Registers();
+}
+
+Value ThreadBuilder::intrinsic(StringRef name, ValueRange operands) {
+  return make<LLVM::CallIntrinsicOp>(operands[0].getType(), getStringAttr("llvm.nvvm." + name),
+                                     operands)
+      .getResult(0);
 }
 
 Value ThreadBuilder::call(StringRef name, Type result, ValueRange arguments) {

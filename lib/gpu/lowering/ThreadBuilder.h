@@ -83,6 +83,8 @@ public:
   /// Inline PTX, with LLVM's `$n` operands and constraints.
   Registers ptx(const llvm::Twine &text, llvm::StringRef constraints, mlir::TypeRange results,
                 ValueRange operands, bool hasEffects = true);
+  /// Calls `llvm.nvvm.<name>`, whose result has the type of its first operand.
+  Value intrinsic(llvm::StringRef name, ValueRange operands);
   /// Calls an external function, which it declares.
   Value call(llvm::StringRef name, Type result, ValueRange arguments);
   /// A generic pointer to a constant, terminated string.

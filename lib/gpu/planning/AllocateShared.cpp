@@ -54,10 +54,9 @@ private:
   }
 
   void placeBuffers() {
-    SmallVector<AllocOp> buffers;
-    kernel.walk([&](AllocOp buffer) { buffers.push_back(buffer); });
-    llvm::stable_sort(buffers, [](AllocOp a, AllocOp b) { return a.getBytes() > b.getBytes(); });
-    for (AllocOp buffer : buffers)
+    std::multimap<int64_t, AllocOp, std::greater<>> bySize;
+    kernel.walk([&](AllocOp buffer) { bySize.emplace(buffer.getBytes(), buffer); });
+    for (AllocOp buffer : llvm::make_second_range(bySize))
       buffer.setOffset(place(timeline.of(buffer.getResult(), llvm::IsaPred<WindowOp>),
                              buffer.getBytes(), buffer.getAlignment()));
   }

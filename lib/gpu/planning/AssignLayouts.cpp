@@ -20,6 +20,7 @@ public:
     SmallVector<Operation *> ops;
     kernel.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
     for (Operation *op : ops) {
+      markConstantRuns(op);
       if (std::optional<Layout> layout = solver.get(op))
         setTypes(op, *layout);
       else
@@ -39,6 +40,20 @@ public:
 private:
   static void setType(Value value, const Layout &layout) {
     value.setType(withLayout(value.getType(), layout));
+  }
+
+  /// These are the ops that make equal results of operands that differ.
+  void markConstantRuns(Operation *op) {
+    if (!isa<arith::CmpIOp, arith::DivSIOp, arith::DivUIOp, arith::ShRSIOp, arith::ShRUIOp>(op))
+      return;
+    ArrayRef<int64_t> shape = getShape(op->getResult(0).getType());
+    Bits bits = 0;
+    for (unsigned axis = 0; axis < shape.size(); ++axis)
+      bits |= layout::depositBits(solver.getAnalysis().get(op->getResult(0), axis).constancy - 1,
+                                  layout::getAxisBits(shape, axis));
+    if (bits != 0)
+      op->setDiscardableAttr(kConstantBitsAttrName,
+                             Builder(op->getContext()).getI32IntegerAttr(bits));
   }
 
   void setTypes(Operation *op, const Layout &layout) {

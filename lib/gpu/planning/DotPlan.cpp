@@ -55,26 +55,54 @@ static Layout getFmaLayout(const DotShape &shape, int numWarps) {
   return Layout::deal(size, numWarps, bits);
 }
 
-static Layout getTensorCoreLayout(const DotShape &shape, int numWarps, bool keepsRowsWhole,
-                                  int64_t minColumns) {
-  auto row = [&](Bits bit) -> Bits { return bit % shape.rows * shape.columns; };
-  auto column = [&](Bits bit) -> Bits { return bit % shape.columns; };
-  SmallVector<Bits> bits = {column(2), column(4), row(1), row(2), row(4)};
-  bits.append(splitBits(getBatchBits(shape)));
+namespace {
 
-  // Rows are dealt out a fragment at a time, as `wgmma` needs, and columns in halves.
-  int64_t rows = shape.rows, columns = shape.columns;
-  while (rows > kFragmentRows || columns > minColumns) {
-    bool prefersRows = keepsRowsWhole || rows >= columns || columns <= minColumns;
-    if (rows > kFragmentRows && prefersRows) {
-      bits.push_back(row(shape.rows / rows * kFragmentRows));
-      rows /= 2;
-    } else {
-      columns /= 2;
-      bits.push_back(column(columns));
+/// How the warps share an accumulator.
+struct WarpGrid {
+  /// Halves the longer side of a warp's part until each has one, or it is down to one instruction.
+  WarpGrid(const DotShape &shape, int numWarps, bool keepsRowsWhole, int64_t minColumns) {
+    for (int64_t left = numWarps / shape.batches; left > 1; left /= 2) {
+      int64_t rows = shape.rows / down, columns = shape.columns / across;
+      if (rows > kFragmentRows && (keepsRowsWhole || rows > columns || columns <= minColumns))
+        down *= 2;
+      else if (columns > minColumns)
+        across *= 2;
     }
   }
-  return Layout::deal(shape.batches * shape.rows * shape.columns, numWarps, bits);
+
+  /// Warps take turns at each fragment of rows, as `wgmma` needs, and at each `run` of columns. One
+  /// instruction computes every `spacing`th column.
+  Layout getLayout(const DotShape &shape, int numWarps, int64_t run, Bits spacing) const {
+    auto row = [&](Bits bit) -> Bits { return bit % shape.rows * shape.columns; };
+    auto column = [&](Bits bit) -> Bits { return bit % shape.columns; };
+    SmallVector<Bits> bits = {column(2 * spacing), column(4 * spacing), row(1), row(2), row(4)};
+    bits.append(splitBits(getBatchBits(shape)));
+    bits.append(splitBits((down - 1) * kFragmentRows * shape.columns));
+    bits.append(splitBits((across - 1) * run));
+    return Layout::deal(shape.batches * shape.rows * shape.columns, numWarps, bits);
+  }
+
+  int64_t down = 1, across = 1;
+};
+
+} // namespace
+
+static Layout getMmaLayout(const DotShape &shape, int numWarps, bool keepsRowsWhole,
+                           unsigned elementBytes) {
+  // `ldmatrix` transposes pairs of bytes, which then serve two instructions. A thread also ends up
+  // with four adjacent results, which it can store at once.
+  Bits spacing = elementBytes == 1 && shape.columns > kFragmentColumns ? 2 : 1;
+  WarpGrid grid(shape, numWarps, keepsRowsWhole, spacing * kFragmentColumns);
+  // The low bits of a column are swizzled, so each that is a register bit doubles the addresses
+  // that a thread keeps. A warp's run is thus no longer than one `ldmatrix` needs.
+  int64_t run = std::min<int64_t>(2 * spacing * kFragmentColumns, shape.columns / grid.across);
+  return grid.getLayout(shape, numWarps, run, spacing);
+}
+
+/// One instruction covers 64 rows but up to 256 adjacent columns, so whole rows take the fewest.
+static Layout getGroupMmaLayout(const DotShape &shape, int numWarps) {
+  WarpGrid grid(shape, numWarps, /*keepsRowsWhole=*/true, kMinGroupColumns);
+  return grid.getLayout(shape, numWarps, shape.columns / grid.across, /*spacing=*/1);
 }
 
 Layout getAccumulatorLayout(DotOp dot, const CompileOptions &options, bool keepsRowsWhole) {
@@ -83,10 +111,10 @@ Layout getAccumulatorLayout(DotOp dot, const CompileOptions &options, bool keeps
   case DotInstruction::Fma:
     return getFmaLayout(shape, options.numWarps);
   case DotInstruction::Mma:
-    return getTensorCoreLayout(shape, options.numWarps, keepsRowsWhole, kFragmentColumns);
+    return getMmaLayout(shape, options.numWarps, keepsRowsWhole,
+                        getElementBytes(dot.getLhs().getType()));
   case DotInstruction::GroupMma:
-    // One instruction covers 64 rows but up to 256 columns, so whole rows take the fewest.
-    return getTensorCoreLayout(shape, options.numWarps, true, kMinGroupColumns);
+    return getGroupMmaLayout(shape, options.numWarps);
   }
   llvm_unreachable("unknown instruction");
 }

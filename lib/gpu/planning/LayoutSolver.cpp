@@ -88,11 +88,11 @@ static Type getOwnType(Operation *op) {
              : Type();
 }
 
-LayoutSolver::LayoutSolver(func::FuncOp kernel, const CompileOptions &options) : options(options) {
+LayoutSolver::LayoutSolver(func::FuncOp kernel, const CompileOptions &options)
+    : options(options), analysis(kernel) {
   kernel.walk<WalkOrder::PreOrder>([&](Operation *op) { addOp(op); });
   kernel.walk([&](Operation *op) { addControlFlow(op); });
 
-  AxisAnalysis analysis(kernel);
   for (Operation *op : ops) {
     if (Access::of(op))
       accesses.try_emplace(op, op, analysis, options);
@@ -165,16 +165,14 @@ void LayoutSolver::seedDots() {
 }
 
 void LayoutSolver::seedRest() {
-  auto getPriority = [&](Operation *op) {
+  // By the size of the tile, then by the length of the vector.
+  std::multimap<std::pair<int64_t, unsigned>, Operation *, std::greater<>> seeds;
+  for (Operation *op : ops) {
     const Coalescing *access = getCoalescing(op);
-    return std::pair(llvm::product_of(getShape(getOwnType(op))),
-                     access ? access->getVector(access->preferred()).getLength() : 0);
-  };
-  SmallVector<std::pair<std::pair<int64_t, unsigned>, Operation *>> seeds;
-  for (Operation *op : ops)
+    unsigned length = access ? access->getVector(access->preferred()).getLength() : 0;
     if (!find(op))
-      seeds.emplace_back(getPriority(op), op);
-  llvm::stable_sort(seeds, [](auto &a, auto &b) { return a.first > b.first; });
+      seeds.emplace(std::pair(llvm::product_of(getShape(getOwnType(op))), length), op);
+  }
 
   for (Operation *op : llvm::make_second_range(seeds)) {
     const Coalescing *access = getCoalescing(op);

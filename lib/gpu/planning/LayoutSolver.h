@@ -43,6 +43,7 @@ public:
   /// The layout in which an op takes its operands; nothing if it has no tiles or is control flow.
   std::optional<Layout> get(mlir::Operation *op) const;
 
+  const AxisAnalysis &getAnalysis() const { return analysis; }
   /// Null unless `op` accesses a tile in global memory.
   const Coalescing *getCoalescing(mlir::Operation *op) const;
 
@@ -63,6 +64,7 @@ private:
   const Layout *find(Node node) const;
 
   const CompileOptions &options;
+  AxisAnalysis analysis;
   llvm::DenseSet<mlir::Operation *> flexible;
   /// The ops that are nodes, in order, and the values that control flow defines.
   llvm::SetVector<mlir::Operation *> ops;

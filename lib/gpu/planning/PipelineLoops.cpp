@@ -21,8 +21,11 @@ public:
 
   void run() {
     SmallVector<GroupWaitOp> deferred = findDeferrableWaits();
-    // A group still in flight is reading the slot of the trip before.
-    numSlots = distance + !deferred.empty();
+    // A group still in flight is reading the slot of the trip before. If none is, that slot can be
+    // filled from the start of the trip, which saves a barrier.
+    bool usesGroups = !loop.getBody()->getOps<GroupMmaOp>().empty();
+    numSlots = distance + usesGroups;
+    refillsFirst = usesGroups && deferred.empty();
     makeRings();
     rewriteBody(fillRings());
     drain(deferred);
@@ -116,8 +119,8 @@ private:
 
   /// Where the trip is done with its slot. Work that is ready goes first, to cover the last read.
   Operation *findRefillPoint(ArrayRef<Operation *> readers) {
-    if (readers.empty())
-      return loop.getBody()->getTerminator();
+    if (readers.empty() || refillsFirst)
+      return &loop.getBody()->front();
     Operation *point = readers.back()->getNextNode();
     while (isa<MmaOp, DotOp, SliceOp>(point) && isa<MmaOp, DotOp, SliceOp>(point->getNextNode()))
       point = point->getNextNode();
@@ -214,6 +217,7 @@ private:
   int distance;
   const CompileOptions &options;
   int numSlots = 0;
+  bool refillsFirst = false;
   SmallVector<Value> rings;
 };
 

@@ -51,31 +51,29 @@ static bool fillsWithZeros(LoadOp load) {
          matchPattern(other, m_PosZeroFloat());
 }
 
-static WriteOp findWrite(LoadOp load) {
-  auto users = load->getUsers();
-  auto write = llvm::find_if(users, llvm::IsaPred<WriteOp>);
-  return write == users.end() ? WriteOp() : cast<WriteOp>(*write);
-}
-
-/// Condition 4. A copy can stop short within a vector, but cannot start late.
-static VectorAttr getCopyVector(LoadOp load) {
+/// Condition 4, for vectors of at most `limit` elements. A copy can stop short within a vector, but
+/// cannot start late.
+static VectorAttr getCopyVector(LoadOp load, unsigned limit = UINT_MAX) {
   VectorAttr vector = getVector(load);
-  unsigned length = vector.getLength();
-  if (Access::of(load)->hasLowerBound(vector.getAxis()))
-    length = vector.getUniform();
-  if (WriteOp write = findWrite(load)) {
-    auto bits = layout::splitBits(getVectorBits(vector, getShape(load.getType())));
-    BitMatrix placement = getWindow(write.getWindow()).getPlacement().getMatrix();
-    length = std::min(length, 1U << layout::countAdjacentBits(placement, bits));
-  }
+  bool startsLate = Access::of(load)->hasLowerBound(vector.getAxis());
+  unsigned length = std::min(limit, startsLate ? vector.getUniform() : vector.getLength());
   if (length * getElementBytes(load.getType()) < layout::kWordBytes)
     return nullptr;
   return VectorAttr::get(load.getContext(), vector.getAxis(), length,
                          std::min(length, vector.getUniform()));
 }
 
-/// Tries conditions 2 to 5, and returns what is wrong, or nothing once `addresses` has the load's.
+/// The vectors in which a copy could stand in for `write`; null if there are none.
+static VectorAttr getCopyVector(LoadOp load, WriteOp write) {
+  auto bits = layout::splitBits(getVectorBits(getVector(load), getShape(load.getType())));
+  BitMatrix placement = getWindow(write.getWindow()).getPlacement().getMatrix();
+  return getCopyVector(load, 1U << layout::countAdjacentBits(placement, bits));
+}
+
+/// Tries conditions 2 to 6, and returns what is wrong, or nothing once `addresses` has the load's.
 static StringRef admit(scf::ForOp loop, LoadOp load, RunAhead &addresses) {
+  if (load->getParentOp() != loop)
+    return "it is under an `if`; put the condition in its mask instead";
   if (!mayReadEarly(loop, load))
     return "the loop may write what it reads, or synchronises";
   if (!fillsWithZeros(load))
@@ -93,12 +91,16 @@ static StringRef admit(scf::ForOp loop, LoadOp load, RunAhead &addresses) {
   return isKnownEarly ? "" : "its address depends on what the loop computes";
 }
 
-/// Takes over the buffer to which the load is written, if any, and lets other uses read from there.
+/// Takes over the buffer to which the load is written, if a copy can fill it, and lets other uses
+/// read from there.
 static Stream detach(LoadOp load, const CompileOptions &options) {
-  VectorAttr vector = getCopyVector(load);
-  WriteOp write = findWrite(load);
+  WriteOp write;
+  for (Operation *user : load->getUsers())
+    if (isa<WriteOp>(user) && getCopyVector(load, cast<WriteOp>(user)))
+      write = cast<WriteOp>(user);
   if (!write)
     write = stage(load, choosePlacement(load, getLayout(load), options), layout::kBankRowBytes);
+  VectorAttr vector = getCopyVector(load, write);
   WindowOp window = getWindow(write.getWindow());
   write.erase();
 
@@ -114,8 +116,10 @@ static Stream detach(LoadOp load, const CompileOptions &options) {
 LoopStreams extractStreams(scf::ForOp loop, const CompileOptions &options) {
   LoopStreams result;
   SmallVector<LoadOp> admitted;
+  SmallVector<LoadOp> loads;
+  loop.walk([&](LoadOp load) { loads.push_back(load); });
   // Backwards, so that a load of indices is known for one by the time its turn comes.
-  for (LoadOp load : llvm::reverse(loop.getBody()->getOps<LoadOp>())) {
+  for (LoadOp load : llvm::reverse(loads)) {
     if (result.addresses.contains(load) || !isWanted(loop, load))
       continue;
     StringRef obstacle = admit(loop, load, result.addresses);

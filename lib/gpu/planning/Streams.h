@@ -31,7 +31,8 @@ int getNumStages(mlir::scf::ForOp loop, const CompileOptions &options);
 /// 2. nothing in the loop may write what it reads, or orders it after another program's writes;
 /// 3. masked-off elements are zero, which is all that a copy can fill in;
 /// 4. it can move four aligned bytes or more at a time;
-/// 5. its address does not depend on what the loop computes in shared memory.
+/// 5. its address does not depend on what the loop computes in shared memory;
+/// 6. every trip runs it.
 LoopStreams extractStreams(mlir::scf::ForOp loop, const CompileOptions &options);
 
 } // namespace ridge::gpu
