@@ -135,11 +135,11 @@ def test_a_loop_may_ask_for_stages(launch, n):
 
 
 @ridge.jit
-def add_pairs(x, out, N: tl.constexpr, CONSTRAINTS: tl.constexpr):
+def add_pairs(
+    x, out, N: tl.constexpr, CONSTRAINTS: tl.constexpr, TEXT: tl.constexpr = "add.f16x2 $0, $1, $1;"
+):
     i = tl.arange(0, N)
-    doubled = tl.inline_asm_elementwise(
-        "add.f16x2 $0, $1, $1;", CONSTRAINTS, [tl.load(x + i)], tl.float16, True, 2
-    )
+    doubled = tl.inline_asm_elementwise(TEXT, CONSTRAINTS, [tl.load(x + i)], tl.float16, True, 2)
     tl.store(out + i, doubled)
 
 
@@ -155,3 +155,10 @@ def test_wrong_constraints_are_an_error(launch, constraints):
     x = np.zeros(64, np.float16)
     with pytest.raises(ridge.CompilationError, match="constraint"):
         launch(add_pairs, (1,), x, x, 64, constraints)
+
+
+@pytest.mark.parametrize("text", ["mov.b32 $0, $2;", "mov.b32 $0, $x;", "mov.b32 $0, ${1;"])
+def test_wrong_operands_are_an_error(launch, text):
+    x = np.zeros(64, np.float16)
+    with pytest.raises(ridge.CompilationError, match="operand"):
+        launch(add_pairs, (1,), x, x, 64, "=r,r", text)

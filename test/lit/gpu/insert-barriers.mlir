@@ -1,0 +1,72 @@
+// RUN: ridge-opt %s --rgpu-insert-barriers | FileCheck %s --implicit-check-not=ridge.barrier
+
+#layout = #rgpu.layout<lanes = [1, 2, 4, 8, 16], warps = [32, 64]>
+#plain = #rgpu.placement<[1, 2, 4, 8, 16, 32, 64]>
+!tile = tensor<128xi32, #layout>
+
+// Two writes share one barrier. The next trip's write has to wait for this trip's read.
+// CHECK-LABEL: @loop
+// CHECK: scf.for
+// CHECK-NEXT: ridge.barrier
+// CHECK-NEXT: rgpu.write
+// CHECK-NEXT: rgpu.write
+// CHECK-NEXT: ridge.barrier
+// CHECK-NEXT: rgpu.read
+// CHECK-NEXT: rgpu.read
+func.func @loop(%n: i32) {
+  %x = ridge.arange : !tile
+  %first = rgpu.alloc 1 x 512 align 128 at 0
+  %second = rgpu.alloc 1 x 512 align 128 at 512
+  %a = rgpu.window %first as #plain at 0 : <tensor<128xi32>>
+  %b = rgpu.window %second as #plain at 0 : <tensor<128xi32>>
+  scf.for %i = %n to %n step %n : i32 {
+    rgpu.write %x, %a : !tile
+    rgpu.write %x, %b : !tile
+    %y = rgpu.read %a : !tile
+    %z = rgpu.read %b : !tile
+  }
+  return
+}
+
+// A barrier on one branch does not cover the other. Copies land at their wait.
+// CHECK-LABEL: @branch
+// CHECK: scf.if
+// CHECK-NEXT: ridge.barrier
+// CHECK: }
+// CHECK-NEXT: ridge.barrier
+// CHECK-NEXT: rgpu.read
+func.func @branch(%condition: i1) {
+  %buffer = rgpu.alloc 1 x 512 align 128 at 0
+  %window = rgpu.window %buffer as #plain at 0 : <tensor<128xi32>>
+  rgpu.wait 0 for %buffer
+  scf.if %condition {
+    ridge.barrier
+  }
+  %x = rgpu.read %window : !tile
+  return
+}
+
+// Every warp reads the scalar, but each element of the tile stays with one thread.
+// CHECK-LABEL: @in_place
+// CHECK: ridge.store
+// CHECK-NEXT: ridge.load
+// CHECK-NEXT: ridge.barrier
+// CHECK-NEXT: ridge.store
+func.func @in_place(%p: !ridge.ptr<i32>, %q: !ridge.ptr<i32>) {
+  %base = ridge.splat %p : tensor<128x!ridge.ptr<i32>, #layout>
+  %i = ridge.arange : !tile
+  %at = ridge.addptr %base, %i : tensor<128x!ridge.ptr<i32>, #layout>, !tile
+  %x = ridge.load %at : tensor<128x!ridge.ptr<i32>, #layout>
+  ridge.store %at, %x : tensor<128x!ridge.ptr<i32>, #layout>
+  %y = ridge.load %q : !ridge.ptr<i32>
+  ridge.store %q, %y : !ridge.ptr<i32>
+  return
+}
+
+// CHECK-LABEL: @unlock
+// CHECK-NEXT: ridge.barrier
+// CHECK-NEXT: ridge.atomic_rmw
+func.func @unlock(%lock: !ridge.ptr<i32>, %free: i32) {
+  %old = ridge.atomic_rmw xchg release gpu %lock, %free : !ridge.ptr<i32>
+  return
+}
