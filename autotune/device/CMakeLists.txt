@@ -19,6 +19,7 @@ ridge_library(RidgeDevice
     DeviceDescription.cpp
     DeviceFile.cpp
     GpuCosts.cpp
+    GpuQuery.cpp
     HostTopology.cpp
     Occupancy.cpp
     Pipe.cpp

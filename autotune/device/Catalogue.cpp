@@ -2,6 +2,7 @@
 
 #include "autotune/device/CpuCalibration.h"
 #include "autotune/device/DeviceFile.h"
+#include "autotune/device/GpuQuery.h"
 #include "lib/core/Error.h"
 #include "lib/runtime/CacheFolder.h"
 
@@ -49,6 +50,28 @@ static DeviceDescription getCalibrated(llvm::StringRef key, Calibration calibrat
 
 static bool namesCpu(llvm::StringRef name) { return name.split(':').first == "cpu"; }
 
+static std::optional<int> getGpuOrdinal(llvm::StringRef name) {
+  uint16_t ordinal = 0;
+  if (name == "cuda" || (name.consume_front("cuda:") && llvm::to_integer(name, ordinal, 10)))
+    return ordinal;
+  return std::nullopt;
+}
+
+/// All that the driver says of a card, so that equal cards share a calibration.
+static std::string getGpuCalibrationKey(int ordinal) {
+  return writeDeviceFile(describeGpu(cuda::queryDevice(ordinal)));
+}
+
+static DeviceDescription describePresentGpu(int ordinal, Calibration calibration) {
+  DeviceDescription device = getCalibrated(getGpuCalibrationKey(ordinal), calibration, [&] {
+    DeviceDescription gpu = describeGpu(cuda::queryDevice(ordinal));
+    calibrateGpu(*cuda::openDevice(ordinal), gpu);
+    return gpu;
+  });
+  device.name = "cuda:" + std::to_string(ordinal);
+  return device;
+}
+
 static bool namesFile(llvm::StringRef name) {
   return name.contains('/') || name.ends_with(".toml") || llvm::sys::fs::is_regular_file(name);
 }
@@ -59,6 +82,8 @@ DeviceDescription describeDevice(llvm::StringRef name, Calibration calibration) 
     return getCalibrated(getCpuCalibrationKey(target), calibration,
                          [&] { return calibrateCpu(target); });
   }
+  if (std::optional<int> ordinal = getGpuOrdinal(name))
+    return describePresentGpu(*ordinal, calibration);
   if (name.starts_with("emu:sm_")) {
     Target target = Target::parse(name.split(':').second);
     DeviceDescription card = getTypicalCard(target.computeCapability);
@@ -80,6 +105,8 @@ DeviceDescription describeDevice(llvm::StringRef name, Calibration calibration) 
 }
 
 bool needsCalibration(llvm::StringRef name) {
+  if (std::optional<int> ordinal = getGpuOrdinal(name))
+    return !findCalibration(getGpuCalibrationKey(*ordinal));
   return namesCpu(name) && !findCalibration(getCpuCalibrationKey(Target::parse(name)));
 }
 

@@ -16,7 +16,7 @@ enum class Calibration : uint8_t {
 /// Describes a built-in card, a device file given by its path, or a device that runs kernels:
 ///
 /// - `cpu`, `cpu:avx2` and `cpu:avx512` are calibrated, which takes about a second;
-/// - `cuda` and `cuda:N` are read from the driver;
+/// - `cuda` and `cuda:N` are read from the driver, and calibrated;
 /// - `emu:sm_80` and the like stand for a card of that architecture.
 DeviceDescription describeDevice(llvm::StringRef name,
                                  Calibration calibration = Calibration::Cached);

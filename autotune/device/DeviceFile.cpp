@@ -1,12 +1,11 @@
 #include "autotune/device/DeviceFile.h"
 
 #include "autotune/device/Cards.h"
+#include "autotune/device/Toml.h"
 #include "lib/core/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-
-#include <toml++/toml.h>
 
 #include <variant>
 

@@ -9,6 +9,8 @@ namespace ridge::autotune {
 struct GpuCosts {
   /// The shares of the peaks that dots and DRAM sustain.
   double dotEfficiency = 0, dramEfficiency = 0;
+  /// The share of the bytes that SMs request that L2 must serve, once equal requests have merged.
+  double l2Share = 0;
   /// From a load's issue to its data, under load.
   double loadClocks = 0;
   /// The barriers of one trip that passes tiles through shared memory.

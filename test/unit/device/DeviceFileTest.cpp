@@ -60,6 +60,7 @@ TEST(DeviceFile, NamesThePlaceAndTheCauseOfEachMistake) {
   expectRejected(cpu, "\"cpu\"", "\"sm_8\"", "3:10: error: unknown target 'sm_8'");
   expectRejected(cpu, "\"dram\"", "\"l1\"", "two levels named 'l1'");
   expectRejected(cpu, "capacity = 262144", "", "level 'l1' needs a 'capacity'");
+  expectRejected(cpu, "[peak]", "[=", "box.toml:7:");
   expectRejected(cpu, "[peak]", "[peak", "box.toml:7:");
   expectRejected(cpu, "\"cpu\"", "\"sm_80\"", "a GPU's levels must be");
 

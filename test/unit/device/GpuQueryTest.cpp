@@ -1,0 +1,51 @@
+#include "autotune/device/GpuQuery.h"
+
+#include "lib/emulator/EmulatorDevice.h"
+
+#include <gtest/gtest.h>
+
+namespace ridge::autotune {
+namespace {
+
+const cuda::DeviceProperties kH100 = {.name = "NVIDIA H100 80GB HBM3",
+                                      .computeCapability = 90,
+                                      .numSms = 132,
+                                      .clockHz = 1980e6,
+                                      .memoryClockHz = 2619e6,
+                                      .memoryBusBits = 5120,
+                                      .l2Bytes = 50 << 20,
+                                      .sharedBytesPerSm = 228 << 10,
+                                      .maxSharedBytesPerBlock = 227 << 10,
+                                      .registersPerSm = 65536,
+                                      .maxThreadsPerSm = 2048,
+                                      .maxBlocksPerSm = 32};
+
+TEST(GpuQuery, AKnownCardGetsItsDatasheet) {
+  DeviceDescription gpu = describeGpu(kH100);
+  EXPECT_DOUBLE_EQ(gpu.peak[Pipe::TensorBF16], 989.4e12);
+  EXPECT_NEAR(gpu.dram().bandwidth, 3350e9, 5e9);
+  EXPECT_EQ(gpu.sm.maxWarps, 64);
+  EXPECT_EQ(gpu.headroom, 1);
+}
+
+TEST(GpuQuery, AnUnknownCardIsScaledAndItsBoundsAreLoose) {
+  cuda::DeviceProperties half = kH100;
+  half.name = "NVIDIA H20";
+  half.numSms = 66;
+  DeviceDescription gpu = describeGpu(half);
+  EXPECT_EQ(gpu.units, 66);
+  EXPECT_DOUBLE_EQ(gpu.peak[Pipe::F32], 66.9e12 / 2);
+  EXPECT_GE(gpu.headroom, 2);
+}
+
+TEST(GpuQuery, TheCalibrationKernelPassesTheEmulatorsChecks) {
+  cuda::DeviceProperties small = kH100;
+  small.l2Bytes = 10'000;
+  DeviceDescription gpu = describeGpu(small);
+  calibrateGpu(*emulator::openDevice(Target::parse("sm_80")), gpu);
+  EXPECT_TRUE(gpu.isCalibrated);
+  EXPECT_EQ(gpu.target.str(), "sm_80");
+}
+
+} // namespace
+} // namespace ridge::autotune
