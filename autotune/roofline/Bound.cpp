@@ -2,6 +2,14 @@
 
 namespace ridge::autotune {
 
+static double getUnavoidable(const ComputeWork &dot, const DeviceDescription &device) {
+  if (device.isGpu())
+    return dot.issued().low;
+  // A CPU may multiply two pairs of these in each lane, at the rate of one fp32 multiply-add.
+  bool isPaired = dot.pipe == Pipe::TensorBF16 || dot.pipe == Pipe::TensorI8;
+  return dot.useful.low / (isPaired && device.resolve(dot.pipe) == Pipe::F32 ? 2 : 1);
+}
+
 /// The operations of dots that the busiest unit cannot escape, on each of the device's pipes.
 static PerPipe<double> getBusiestDots(const WorkAnalysis &work, const DeviceDescription &device) {
   double programs = work.getCounts().programs;
@@ -14,7 +22,7 @@ static PerPipe<double> getBusiestDots(const WorkAnalysis &work, const DeviceDesc
     if (!mlir::isa<DotOp>(dot.op))
       continue;
     Pipe pipe = device.resolve(dot.pipe);
-    double operations = device.isGpu() ? dot.issued().low : dot.useful.low;
+    double operations = getUnavoidable(dot, device);
     spread[pipe] += operations * evenShare;
     if (dot.isUniform && operations == dot.issued().high)
       uniform[pipe] += operations * busiestShare;
@@ -34,7 +42,7 @@ Bound computeBound(WorkAnalysis &work, const DeviceDescription &device) {
   PerPipe<double> busiest = getBusiestDots(work, device), total;
   for (const ComputeWork &dot : work.getComputeWork())
     if (mlir::isa<DotOp>(dot.op))
-      total[device.resolve(dot.pipe)] += dot.useful.low;
+      total[device.resolve(dot.pipe)] += getUnavoidable(dot, device);
   for (Pipe pipe : kAllPipes)
     if (busiest[pipe] > 0)
       consider(

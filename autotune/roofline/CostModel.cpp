@@ -6,19 +6,15 @@
 
 namespace ridge::autotune {
 
-/// The most programs that CUDA launches along the second and third axes.
-static constexpr int64_t kMaxOuterGridSize = 65535;
-
 struct CostModel::State {
   State(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
         CacheState caches)
-      : kernel(kernel), grid(launch.grid), device(device), caches(caches),
-        work(kernel.function(), launch), bound(computeBound(work, device)) {}
+      : kernel(kernel), device(device), caches(caches), work(kernel.function(), launch),
+        bound(computeBound(work, device)) {}
 
   void assessOnGpu(const CompileOptions &options, Assessment &assessment);
 
   KernelModule &kernel;
-  Grid grid;
   const DeviceDescription &device;
   CacheState caches;
   WorkAnalysis work;
@@ -36,22 +32,10 @@ CostModel::~CostModel() = default;
 
 const WorkCounts &CostModel::counts() const { return state->work.getCounts(); }
 
-static std::optional<Shortfall> findShortfall(const SmLimits &sm, Grid grid, int numWarps,
-                                              int64_t sharedBytes) {
-  for (const Shortfall &need :
-       {Shortfall{"bytes of shared memory", sharedBytes, sm.maxSharedBytesPerProgram},
-        {"warps", numWarps, sm.maxWarps},
-        {"programs along axis 1", grid.size[1], kMaxOuterGridSize},
-        {"programs along axis 2", grid.size[2], kMaxOuterGridSize}})
-    if (need.required > need.limit)
-      return need;
-  return std::nullopt;
-}
-
 void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &assessment) {
   gpu::ResourcePlan plan = gpu::planResources(kernel.module(), options);
   GpuDemand demand = getGpuDemand(work, options, plan, device);
-  assessment.shortfall = findShortfall(device.sm, grid, options.numWarps, plan.sharedBytes);
+  assessment.shortfall = demand.shortfall;
   assessment.estimate = estimateOnGpu(demand, device, caches);
   assessment.traffic = {
       {"shared", demand.sharedBytes}, {"l2", demand.l2Bytes}, {"dram", demand.dramBytes}};

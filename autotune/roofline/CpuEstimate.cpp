@@ -1,44 +1,275 @@
 #include "autotune/roofline/CpuEstimate.h"
 
 #include "autotune/roofline/Reuse.h"
+#include "lib/cpu/DotPlan.h"
 
 using namespace mlir;
 
 namespace ridge::autotune {
 
-/// What one thread can keep in the levels up to `level`.
-static double getCapacity(const DeviceDescription &device, size_t level) {
-  const MemoryLevel &cache = device.memory[level];
-  return cache.capacity / device.units;
-}
+// Costs in clocks, which vary little between out-of-order cores. Rates come from the calibration.
+
+/// One vector of a plain operation, of a polynomial such as `exp`, and of a load or a store.
+static constexpr double kPlainClocks = 0.4, kSpecialClocks = 6, kAccessClocks = 1;
+/// A vector whose elements are adjacent in memory along another axis, which takes shuffles.
+static constexpr double kTransposedAccessClocks = 4;
+/// One element, since no vector is updated atomically.
+static constexpr double kAtomicClocks = 20;
+/// Entering a row of a nest, a trip of a loop, and a program.
+static constexpr double kRowClocks = 2, kTripClocks = 10, kProgramClocks = 30;
+/// Combining a row's lanes, and the wait for the last row's result.
+static constexpr double kRowReductionClocks = 12, kReductionLatencyClocks = 40;
+static constexpr double kFmaLatencyClocks = 4, kLoadClocks = 0.6;
+/// Leaving a micro-kernel's loop and entering the next, beside updating the accumulator.
+static constexpr double kBlockClocks = 8;
+/// The miss at the start of a run of addresses that the private caches lack, before the hardware
+/// sees a stream. The back end prefetches many loads, but no stores.
+static constexpr double kLoadRunClocks = 15, kStoreRunClocks = 45;
+/// Padding skips most work, but spreads tiles out and throws prefetching off.
+static constexpr double kPaddingCost = 0.1;
+/// The share of a cache that tiles can fill before they start to evict one another.
+static constexpr double kUsableCacheShare = 0.6;
+/// Threads never run at quite one speed, so the last program ends later than the others.
+static constexpr double kStragglerShare = 0.1;
 
 std::vector<Traffic> getCpuTraffic(WorkAnalysis &work, const DeviceDescription &device) {
   const Footprint &all = work.getFootprint(work.getCounts().programs);
   std::vector<Traffic> traffic = {{device.memory.front().name, all.loaded + all.stored}};
-  for (size_t level = 1; level < device.memory.size(); ++level) {
-    const MemoryLevel &nearer = device.memory[level - 1];
-    double capacity = nearer.isPrivate ? getCapacity(device, level - 1) : nearer.capacity;
-    traffic.push_back(
-        {device.memory[level].name,
-         std::min(traffic.back().bytes, getFetchedBytes(work, capacity) + all.written.expected)});
+  for (auto [nearer, level] : llvm::zip(device.memory, llvm::drop_begin(device.memory))) {
+    // Threads work on distant runs of programs, so they share the room but little of the data.
+    double capacity = nearer.capacity / std::min<double>(device.units, work.getCounts().programs);
+    if (nearer.isPrivate)
+      capacity = nearer.capacity / device.units;
+    double bytes = getFetchedBytes(work, capacity) + all.written.expected;
+    traffic.push_back({level.name, std::min(traffic.back().bytes, bytes)});
   }
   return traffic;
 }
 
-Estimate estimateOnCpu(WorkAnalysis &work, const DeviceDescription &device, CacheState caches) {
-  double programs = work.getCounts().programs;
-  double share = std::ceil(programs / device.units) / programs;
-  double math = 0;
-  for (const ComputeWork &compute : work.getComputeWork())
-    math += compute.issued().expected * compute.resultShare * (isa<DotOp>(compute.op) ? 1 : 2) /
-            device.getUnitPeak(compute.pipe, programs);
-  std::vector<Estimate::Term> terms = {{"launch", device.launchSeconds}, {"fp32", math * share}};
-  for (auto [level, traffic] : llvm::zip(device.memory, getCpuTraffic(work, device)))
-    terms.push_back({level.name, traffic.bytes * share / level.unitBandwidth});
+namespace {
+
+/// Adds up the clocks of all programs, as if one thread ran them.
+class CpuEstimator {
+public:
+  CpuEstimator(WorkAnalysis &work, const DeviceDescription &device)
+      : work(work), device(device), machine(cpu::Machine::forTarget(device.target)),
+        programs(work.getCounts().programs), threads(std::min<double>(programs, device.units)) {}
+
+  Estimate run(CacheState caches);
+
+private:
+  double getVectors(double elements, Type type) const;
+  double getFmaClocks(Pipe pipe, unsigned elementBytes) const;
+  double getBandClocks(const cpu::DotPlan &plan, double width, double fmaClocks) const;
+  void addDot(DotOp dot, const ComputeWork &compute);
+  void addElementwise(const ComputeWork &compute);
+  void addCombining(Operation *op);
+  void addAccess(const AccessWork &access, double farShare);
+  /// Notes a tile that is written to scratch memory and read back, in each run of `block`.
+  void keep(Block *block, double bytes, double usedBytes);
+  void addScratchTraffic();
+  double getBusiestThreadShare() const;
+
+  WorkAnalysis &work;
+  const DeviceDescription &device;
+  cpu::Machine machine;
+  double programs, threads;
+
+  double dotClocks = 0, mathClocks = 0, accessClocks = 0, overheadClocks = 0, missClocks = 0;
+  Pipe dotPipe = Pipe::F32;
+  /// The bytes that each memory level serves.
+  std::vector<double> served;
+  struct Scratch {
+    double bytes = 0, movedBytes = 0;
+  };
+  llvm::SmallMapVector<Block *, Scratch, 4> scratch;
+  llvm::SmallPtrSet<Operation *, 4> readInPlace;
+};
+
+} // namespace
+
+/// Narrow types are widened to 32 bits, and a short row takes a whole vector.
+double CpuEstimator::getVectors(double elements, Type type) const {
+  int64_t row = 1;
+  for (int64_t size : getShape(type))
+    row = size > 1 ? size : row;
+  return elements / std::min(row, machine.lanes(std::max(getElementBytes(type), 4U)));
+}
+
+double CpuEstimator::getFmaClocks(Pipe pipe, unsigned elementBytes) const {
+  return 2 * machine.lanes(elementBytes) * device.clockHz / device.getUnitPeak(pipe, threads);
+}
+
+/// One step of the depth, for one band of rows that is `width` wide.
+double CpuEstimator::getBandClocks(const cpu::DotPlan &plan, double width, double fmaClocks) const {
+  auto getStep = [&](double vectors) {
+    return std::max(
+        {plan.rows * vectors * fmaClocks, (plan.rows + vectors) * kLoadClocks, kFmaLatencyClocks});
+  };
+  // Single vectors finish a ragged row.
+  double vectors = std::ceil(width / plan.lanes - 1e-6);
+  double blocks = std::floor(vectors / plan.vectors);
+  return blocks * getStep(plan.vectors) + (vectors - blocks * plan.vectors) * getStep(1);
+}
+
+void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
+  cpu::DotPlan plan(dot, machine);
+  unsigned bytes = std::max(getElementBytes(dot.getType()), 4U), rank = dot.getType().getRank();
+  Extent rows = work.getExtent(dot, rank - 2), columns = work.getExtent(dot, rank - 1);
+  double executions = compute.executions.expected * dot.getBatch();
+  double results = rows.mean() * columns.mean();
+  if (results == 0)
+    return;
+  double depth = compute.useful.expected / 2 / executions / results;
+
+  dotPipe = device.resolve(compute.pipe);
+  double fmaClocks = getFmaClocks(dotPipe, bytes);
+  double band = std::lerp(getBandClocks(plan, columns.raggedLength, fmaClocks),
+                          getBandClocks(plan, columns.length, fmaClocks), columns.fullShare);
+  double clocks = executions * rows.mean() / plan.rows * band * depth;
+  dotClocks += clocks;
+  overheadClocks += clocks * kPaddingCost * std::log2(rows.length * columns.length / results) / 2;
+  overheadClocks += executions * (rows.mean() * kRowClocks + results / plan.lanes * kAccessClocks +
+                                  std::ceil(rows.mean() / plan.rows) *
+                                      std::ceil(columns.mean() / plan.columns()) * kBlockClocks);
+
+  Block *block = dot->getBlock();
+  keep(block, rows.length * columns.length * bytes, 0);
+  keep(block, dot.getK() * columns.length * bytes, dot.getBatch() * depth * columns.mean() * bytes);
+  const AccessWork *lhs = llvm::find_if(work.getAccessWork(), [&](const AccessWork &access) {
+    return access.op == dot.getLhs().getDefiningOp();
+  });
+  if (lhs != work.getAccessWork().end() && lhs->elementBytes == bytes &&
+      lhs->contiguousAxis == rank - 1)
+    readInPlace.insert(lhs->op);
+  else
+    keep(block, rows.length * dot.getK() * bytes, dot.getBatch() * rows.mean() * depth * bytes);
+}
+
+void CpuEstimator::addElementwise(const ComputeWork &compute) {
+  Operation *parent = compute.op->getParentOp();
+  Type type = isa<ReduceOp, ScanOp>(parent) ? parent->getOperand(0).getType()
+                                            : compute.op->getResult(0).getType();
+  // Padding is skipped where only a store needs it, but not on the way to a reduction.
+  double elements = std::midpoint(compute.useful.expected, compute.issued().expected);
+  mathClocks +=
+      getVectors(elements, type) * (compute.pipe == Pipe::Special ? kSpecialClocks : kPlainClocks);
+}
+
+void CpuEstimator::addCombining(Operation *op) {
+  auto source = cast<RankedTensorType>(op->getOperand(0).getType());
+  double executions = work.getExecutions(op->getBlock());
+  double rows = 1.0 * source.getNumElements() / source.getShape().back();
+  overheadClocks += executions * (kReductionLatencyClocks + rows * kRowReductionClocks);
+  // What comes after needs the result, so it is another pass over the same elements.
+  double bytes = source.getNumElements() * getElementBytes(source);
+  keep(op->getBlock(), bytes, bytes);
+}
+
+void CpuEstimator::addAccess(const AccessWork &access, double farShare) {
+  double runs = access.bytes.expected / access.runBytes;
+  // A tile that is one run most likely continues the one before it.
+  if (access.pitchBytes != 0 || !access.contiguousAxis)
+    missClocks += farShare * (access.elements > 1 ? runs : 0) *
+                  (access.writes ? kStoreRunClocks : kLoadRunClocks);
+  if (readInPlace.contains(access.op))
+    return;
+
+  Type type = Access::of(access.op)->type;
+  ArrayRef<int64_t> shape = getShape(type);
+  double elements = access.bytes.expected / access.elementBytes;
+  bool isAtomic = access.reads && access.writes;
+  if (!access.contiguousAxis || isAtomic) {
+    accessClocks += elements * (isAtomic ? kAtomicClocks : kAccessClocks);
+    return;
+  }
+  bool isTransposed = ShapedType::getNumElements(shape.drop_front(*access.contiguousAxis + 1)) > 1;
+  accessClocks +=
+      getVectors(elements, type) * (isTransposed ? kTransposedAccessClocks : kAccessClocks) +
+      std::max(runs, elements / shape[*access.contiguousAxis]) * kRowClocks;
+}
+
+void CpuEstimator::keep(Block *block, double bytes, double usedBytes) {
+  scratch[block].bytes += bytes;
+  scratch[block].movedBytes += 2 * usedBytes * work.getExecutions(block);
+}
+
+/// How much of a set of `bytes` that is used over and over a cache fails to keep.
+static double getSpilledShare(double bytes, double capacity) {
+  return std::clamp((bytes / capacity - kUsableCacheShare) / kUsableCacheShare / 2, 0.0, 1.0);
+}
+
+void CpuEstimator::addScratchTraffic() {
+  for (const Scratch &tiles : llvm::make_second_range(scratch)) {
+    served.front() += tiles.movedBytes;
+    for (auto [nearer, bytes] : llvm::zip(device.memory, llvm::drop_begin(served)))
+      bytes += tiles.movedBytes * getSpilledShare(tiles.bytes, nearer.capacity / device.units);
+  }
+}
+
+double CpuEstimator::getBusiestThreadShare() const {
+  double useful = 0, issued = 0;
+  bool isUniform = true;
+  for (const ComputeWork &compute : work.getComputeWork()) {
+    useful += compute.useful.expected;
+    issued += compute.issued().expected;
+    isUniform &= compute.isUniform;
+  }
+  // The heaviest program has no padding, and where trips vary, about twice the mean.
+  double unevenness = (useful > 0 ? issued / useful : 1) * (isUniform ? 1 : 2);
+  double heaviest = std::min(unevenness / programs, 1.0);
+  double waiting = heaviest * (1 - 1 / threads);
+  double inWaves = std::ceil(programs / device.units) / programs;
+  double ragged = 1 / threads + waiting * std::min(unevenness - 1, 0.5);
+  return std::max(inWaves, ragged) + waiting * kStragglerShare;
+}
+
+Estimate CpuEstimator::run(CacheState caches) {
+  std::vector<Traffic> traffic = getCpuTraffic(work, device);
+  double unique = work.getCounts().uniqueBytes.expected, farBytes = 0;
+  for (auto [index, level] : llvm::enumerate(device.memory)) {
+    // A warm cache that holds all the data has fetched none of it.
+    double missed = index == 0 || caches == CacheState::Cold
+                        ? 1
+                        : getSpilledShare(unique, device.memory[index - 1].capacity);
+    served.push_back(std::max(traffic[index].bytes - (1 - missed) * unique, 0.0));
+    if (!level.isPrivate)
+      farBytes = std::max(farBytes, served.back());
+  }
+
+  for (const ComputeWork &compute : work.getComputeWork()) {
+    if (auto dot = dyn_cast<DotOp>(compute.op))
+      addDot(dot, compute);
+    else
+      addElementwise(compute);
+  }
+  for (Operation *op : work.getCombiningOps())
+    addCombining(op);
+  for (const AccessWork &access : work.getAccessWork())
+    addAccess(access, farBytes > 0 ? farBytes / traffic.front().bytes : 0);
+  addScratchTraffic();
+  overheadClocks += programs * kProgramClocks;
+  work.getKernel().walk([&](LoopLikeOpInterface loop) {
+    overheadClocks += work.getExecutions(&loop->getRegions().back().front()) * kTripClocks;
+  });
+
+  double share = getBusiestThreadShare(), perClock = share / device.clockHz;
+  std::vector<Estimate::Term> terms = {
+      {"launch", device.launchSeconds},
+      {toString(dotPipe).str(), (dotClocks + mathClocks) * perClock},
+      {"issue", (accessClocks + overheadClocks) * perClock},
+      {"latency", missClocks * perClock}};
+  for (auto [level, bytes] : llvm::zip(device.memory, served))
+    terms.push_back(
+        {level.name, bytes * share / std::min(level.unitBandwidth, level.bandwidth / threads)});
   double seconds = 0;
   for (const Estimate::Term &term : terms)
     seconds += term.seconds;
   return Estimate::of(seconds, std::move(terms));
+}
+
+Estimate estimateOnCpu(WorkAnalysis &work, const DeviceDescription &device, CacheState caches) {
+  return CpuEstimator(work, device).run(caches);
 }
 
 } // namespace ridge::autotune

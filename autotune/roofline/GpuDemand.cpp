@@ -1,6 +1,7 @@
 #include "autotune/roofline/GpuDemand.h"
 
 #include "autotune/roofline/Reuse.h"
+#include "lib/gpu/planning/DotPlan.h"
 
 using namespace mlir;
 
@@ -10,15 +11,14 @@ static constexpr double kLanes = 32;
 static constexpr double kSectorBytes = 32, kLineBytes = 128, kVectorBytes = 16;
 /// What a warp moves to or from shared memory in one instruction.
 static constexpr double kWarpVectorBytes = kLanes * kVectorBytes;
-/// One `mma.sync` multiplies 16 rows by 8 columns over 32 bytes of depth; `wgmma` takes 4 warps.
-static constexpr double kFragmentRows = 16, kFragmentColumns = 8, kFragmentDepthBytes = 32;
-static constexpr double kGroupWarps = 4;
 /// On a card with `wgmma`, the share of its peak that `mma.sync` reaches.
 static constexpr double kOlderMmaShare = 2.0 / 3;
 /// A special function with its scaling and range checks.
 static constexpr double kSpecialInstructions = 4;
 /// L2 is split in two, and each half keeps its own copy of what all SMs read.
 static constexpr double kUsableL2Share = 0.5;
+/// The most programs that CUDA launches along the second and third axes.
+static constexpr int64_t kMaxOuterGridSize = 65535;
 
 namespace {
 
@@ -41,6 +41,7 @@ private:
     return device.getUnitPeak(pipe, device.units) / device.clockHz;
   }
   void addDot(DotOp dot, const ComputeWork &compute);
+  void addTransposition(OpOperand &operand, Phase &phase);
   void addElementwise(const ComputeWork &compute);
   void addCombining(Operation *op);
   void addAccess(const AccessWork &access);
@@ -81,19 +82,33 @@ static bool comesFrom(Value value) {
   return false;
 }
 
-/// Warps take the squarest parts, unless rows must stay whole or come in groups.
-static WarpTile getWarpTile(DotOp dot, int numWarps, bool splitsRowsFirst) {
-  WarpTile tile = {1.0 * dot.getBatch() * dot.getM(), 1.0 * dot.getN()};
-  for (int warps = 1; warps < numWarps; warps *= 2) {
-    bool splitsRows = tile.rows > kFragmentRows && (splitsRowsFirst || tile.rows >= tile.columns);
-    (splitsRows ? tile.rows : tile.columns) /= 2;
+static WarpTile getWarpTile(DotOp dot, const CompileOptions &options, bool keepsRowsWhole) {
+  gpu::DotShape shape(dot.getType().getShape(), dot.getK());
+  layout::Bits warpBits = gpu::getAccumulatorLayout(dot, options, keepsRowsWhole).warps().support();
+  int64_t rows = shape.batches * shape.rows >> std::popcount(warpBits & ~shape.columnBits());
+  int64_t columns = shape.columns >> std::popcount(warpBits & shape.columnBits());
+  return {1.0 * std::max(rows, gpu::kFragmentRows), 1.0 * std::max(columns, gpu::kFragmentColumns)};
+}
+
+/// `wgmma` transposes only 16-bit operands. Any other that lies across the depth in memory reaches
+/// shared memory an element at a time, with lanes that contend for banks.
+void DemandBuilder::addTransposition(OpOperand &operand, Phase &phase) {
+  unsigned depthAxis = 1 - operand.getOperandNumber();
+  for (const AccessWork &load : work.getAccessWork()) {
+    if (load.op != operand.get().getDefiningOp() || load.elementBytes == 2 ||
+        load.contiguousAxis.value_or(depthAxis) == depthAxis)
+      continue;
+    phase.accesses += load.elements / threads;
+    phase.sharedBytes += load.elements * kVectorBytes;
   }
-  return {std::max(tile.rows, kFragmentRows), std::max(tile.columns, kFragmentColumns)};
 }
 
 void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
   Phase &phase = getPhase(dot);
-  Pipe pipe = device.resolve(compute.pipe);
+  gpu::DotInstruction instruction = gpu::chooseInstruction(dot, options);
+  Pipe pipe = instruction != gpu::DotInstruction::Fma ? device.resolve(compute.pipe)
+              : compute.pipe == Pipe::TensorF64       ? device.resolve(Pipe::F64)
+                                                      : Pipe::F32;
   double elementBytes = getElementBytes(dot.getLhs().getType());
   double depthBytes = dot.getK() * elementBytes;
   phase.hasDot = true;
@@ -115,23 +130,24 @@ void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
   }
 
   bool hasGroupMma = device.target.computeCapability == 90;
-  bool isGroupMma =
-      hasGroupMma && options.numWarps >= kGroupWarps && dot.getM() >= kGroupWarps * kFragmentRows;
+  bool isGroupMma = instruction == gpu::DotInstruction::GroupMma;
   bool feedsDot = llvm::any_of(dot->getBlock()->getOps<DotOp>(), [&](DotOp other) {
     return dot->isBeforeInBlock(other) && comesFrom<DotOp>(other.getLhs());
   });
-  auto [rows, columns] = getWarpTile(dot, options.numWarps, isGroupMma || isChained || feedsDot);
-  double steps = std::max(depthBytes / kFragmentDepthBytes, 1.0);
+  auto [rows, columns] = getWarpTile(dot, options, isChained || feedsDot);
+  double steps = std::max(depthBytes / gpu::kFragmentDepthBytes, 1.0);
   phase.pipeClocks[pipe] += 2 * rows * columns * dot.getK() * options.numWarps / getRate(pipe) /
                             (hasGroupMma && !isGroupMma ? kOlderMmaShare : 1);
   phase.dependentSteps += steps;
 
   double lhsBytes = isChained ? 0 : rows * depthBytes, rhsBytes = columns * depthBytes;
   if (isGroupMma) {
-    phase.instructions += rows / kFragmentRows * steps;
-    rhsBytes *= rows / kFragmentRows / kGroupWarps;
+    phase.instructions += rows / gpu::kFragmentRows * steps;
+    for (OpOperand *operand : {&dot.getLhsMutable(), &dot.getRhsMutable()})
+      addTransposition(*operand, phase);
+    rhsBytes *= rows / gpu::kFragmentRows / gpu::kWarpsPerGroup;
   } else {
-    phase.instructions += rows / kFragmentRows * columns / kFragmentColumns * steps +
+    phase.instructions += rows / gpu::kFragmentRows * columns / gpu::kFragmentColumns * steps +
                           (lhsBytes + rhsBytes) / kWarpVectorBytes;
   }
   phase.sharedBytes += (lhsBytes + rhsBytes) * options.numWarps;
@@ -187,16 +203,14 @@ void DemandBuilder::addAccess(const AccessWork &access) {
 }
 
 void DemandBuilder::addPhases(GpuDemand &demand) {
-  Operation *combining = nullptr;
   for (const ComputeWork &compute : work.getComputeWork()) {
     if (auto dot = dyn_cast<DotOp>(compute.op))
       addDot(dot, compute);
     else
       addElementwise(compute);
-    if (Operation *parent = compute.op->getParentOp();
-        isa<ReduceOp, ScanOp>(parent) && std::exchange(combining, parent) != parent)
-      addCombining(parent);
   }
+  for (Operation *op : work.getCombiningOps())
+    addCombining(op);
   for (const AccessWork &access : work.getAccessWork())
     addAccess(access);
 
@@ -225,6 +239,18 @@ void DemandBuilder::addPhases(GpuDemand &demand) {
   }
 }
 
+static std::optional<Shortfall> findShortfall(const SmLimits &sm, Grid grid, int numWarps,
+                                              int64_t sharedBytes) {
+  for (const Shortfall &need :
+       {Shortfall{"bytes of shared memory", sharedBytes, sm.maxSharedBytesPerProgram},
+        {"warps", numWarps, sm.maxWarps},
+        {"programs along axis 1", grid.size[1], kMaxOuterGridSize},
+        {"programs along axis 2", grid.size[2], kMaxOuterGridSize}})
+    if (need.required > need.limit)
+      return need;
+  return std::nullopt;
+}
+
 GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
                        const gpu::ResourcePlan &plan, const DeviceDescription &device) {
   GpuDemand demand = {.programs = 1.0 * work.getCounts().programs, .numWarps = options.numWarps};
@@ -232,6 +258,7 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
   demand.spilledRegisters = plan.registers - demand.registers;
   demand.occupancy =
       computeOccupancy(device.sm, options.numWarps, demand.registers, plan.sharedBytes);
+  demand.shortfall = findShortfall(device.sm, work.getGrid(), options.numWarps, plan.sharedBytes);
   DemandBuilder(work, options, device).addPhases(demand);
 
   const Footprint &all = work.getFootprint(work.getCounts().programs);

@@ -37,6 +37,7 @@ struct GpuDemand {
   int numWarps = 0;
   int registers = 0, spilledRegisters = 0;
   Occupancy occupancy;
+  std::optional<Shortfall> shortfall;
   llvm::SmallVector<GpuPhase, 4> phases;
   /// The pipes behind `dotClocks` and `mathClocks`.
   Pipe dotPipe = Pipe::F32, mathPipe = Pipe::F32;

@@ -79,7 +79,7 @@ Estimate estimateOnGpu(const GpuDemand &demand, const DeviceDescription &device,
 
   double missed = caches == CacheState::Warm ? 1 - demand.residentShare : 1;
   double dram = missed * demand.dramBytes / (device.dram().bandwidth * costs.dramEfficiency);
-  double l2 = demand.l2Bytes / device.findLevel("l2")->bandwidth;
+  double l2 = demand.l2Bytes * costs.l2Share / device.findLevel("l2")->bandwidth;
   double scale = programs / device.clockHz;
   return Estimate::of(device.launchSeconds + contend({clocks / device.clockHz, l2, dram}),
                       {{"launch", device.launchSeconds},

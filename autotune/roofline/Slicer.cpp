@@ -326,13 +326,14 @@ Expression Slicer::countTrips(scf::WhileOp loop) {
   auto test = loop.getConditionOp().getCondition().getDefiningOp<arith::CmpIOp>();
   if (!test || !llvm::is_contained({slt, sle, sgt, sge}, test.getPredicate()))
     return nullptr;
+  auto isFixed = [&](Value value) {
+    return loop.isDefinedOutsideOfLoop(value) || matchPattern(value, m_Constant());
+  };
   auto counter = dyn_cast<BlockArgument>(test.getLhs());
-  if (!counter || counter.getOwner() != loop.getBeforeBody() ||
-      !loop.isDefinedOutsideOfLoop(test.getRhs()))
+  if (!counter || counter.getOwner() != loop.getBeforeBody() || !isFixed(test.getRhs()))
     return nullptr;
   std::optional<Induction> induction = matchInduction(counter);
-  if (!induction || induction->terms.size() != 1 ||
-      !loop.isDefinedOutsideOfLoop(induction->terms.front().first))
+  if (!induction || induction->terms.size() != 1 || !isFixed(induction->terms.front().first))
     return nullptr;
 
   int64_t direction = test.getPredicate() == slt || test.getPredicate() == sle ? 1 : -1;

@@ -60,10 +60,10 @@ Domain WorkAnalysis::getElements(const Scope &scope, ArrayRef<int64_t> shape,
   return partitioner.filter(std::move(domain), condition);
 }
 
-void WorkAnalysis::visit(Block &block, Scope scope) {
-  if (scope.domain.pieces.empty())
+void WorkAnalysis::visit(Block &block, Scope entry) {
+  if (entry.domain.pieces.empty())
     return;
-  executions[&block] = scope.domain.count().expected;
+  Scope &scope = scopes[&block] = std::move(entry);
   for (Operation &op : block) {
     if (isa<scf::ForOp, scf::WhileOp>(op))
       visitLoop(&op, scope);
@@ -74,6 +74,11 @@ void WorkAnalysis::visit(Block &block, Scope scope) {
     else
       visitCompute(&op, scope);
   }
+}
+
+double WorkAnalysis::getExecutions(Block *block) const {
+  auto found = scopes.find(block);
+  return found == scopes.end() ? 0 : found->second.domain.count().expected;
 }
 
 void WorkAnalysis::visitLoop(Operation *loop, const Scope &outer) {
@@ -145,6 +150,20 @@ Count WorkAnalysis::weigh(Scope &scope, ArrayRef<int64_t> shape, Expression cond
   return entry->second;
 }
 
+Extent WorkAnalysis::getExtent(Value tile, unsigned axis) {
+  Scope &scope = scopes.at(tile.getParentBlock());
+  ArrayRef<int64_t> shape = getShape(tile.getType());
+  double all = weigh(scope, {}, builder.constant(1)).expected;
+  auto getShareAt = [&](Expression position) {
+    TileIndex index(shape.size(), builder.constant(0));
+    index[axis] = position;
+    return all > 0 ? weigh(scope, shape, padding.isUseful(tile, index)).expected / all : 1;
+  };
+  double length = shape[axis], mean = length * getShareAt(slicer.getIndex(shape)[axis]);
+  double fullShare = std::min(getShareAt(builder.constant(shape[axis] - 1)), mean / length);
+  return {length, fullShare, fullShare < 1 ? (mean - fullShare * length) / (1 - fullShare) : 0};
+}
+
 void WorkAnalysis::visitCompute(Operation *op, Scope &scope) {
   bool combines = isa<ReduceOp, ScanOp>(op);
   if (!combines && !getPipe(op))
@@ -153,28 +172,26 @@ void WorkAnalysis::visitCompute(Operation *op, Scope &scope) {
   // The op runs once for each element of this shape; a dot, once for each product.
   Value tile = combines ? op->getOperand(0) : op->getResult(0);
   SmallVector<int64_t> shape(getShape(tile.getType()));
-  bool mayBePadding = !shape.empty() && (combines || getPipe(op) != Pipe::Integer);
-  Count useful =
-      weigh(scope, shape,
-            mayBePadding ? padding.isUseful(tile, slicer.getIndex(shape)) : builder.constant(1));
-  Count all = weigh(scope, {}, builder.constant(1));
-  double resultShare = all.expected > 0 ? useful.expected / all.expected : 0;
+  Expression isUseful = builder.constant(1);
   if (auto dot = dyn_cast<DotOp>(op)) {
     shape.push_back(dot.getK());
-    useful = weigh(scope, shape, padding.isUsefulProduct(dot, slicer.getIndex(shape)));
+    isUseful = padding.isUsefulProduct(dot, slicer.getIndex(shape));
+  } else if (!shape.empty() && (combines || getPipe(op) != Pipe::Integer)) {
+    isUseful = padding.isUseful(tile, slicer.getIndex(shape));
   }
+  Count all = weigh(scope, {}, builder.constant(1)), useful = weigh(scope, shape, isUseful);
 
   auto record = [&](Operation *counted) {
     double operations =
         ShapedType::getNumElements(shape) * (isa<DotOp, math::FmaOp>(counted) ? 2 : 1);
     if (std::optional<Pipe> pipe = getPipe(counted))
       computeWork.push_back(
-          {counted, *pipe, operations, all, useful * operations, resultShare, scope.isUniform});
+          {counted, *pipe, operations, all, useful * operations, scope.isUniform});
   };
-  if (combines)
-    op->getRegion(0).walk(record);
-  else
-    record(op);
+  if (!combines)
+    return record(op);
+  combiningOps.push_back(op);
+  op->getRegion(0).walk(record);
 }
 
 //===----------------------------------------------------------------------===//

@@ -21,8 +21,6 @@ struct ComputeWork {
   Count executions;
   /// The operations of all executions that are not padding.
   Count useful;
-  /// The share of its result that is not padding. For a dot it ignores the padding along K.
-  double resultShare = 1;
   /// Whether every program executes it equally often.
   bool isUniform = false;
 
@@ -48,6 +46,16 @@ struct AccessWork {
   int64_t vectorBytes = 0;
 };
 
+/// How much of one axis of a tile is useful: all of it in some executions, and part in the others.
+struct Extent {
+  double length = 0;
+  double fullShare = 1;
+  /// The mean of the others.
+  double raggedLength = 0;
+
+  double mean() const { return std::lerp(raggedLength, length, fullShare); }
+};
+
 /// What some programs touch.
 struct Footprint {
   Count read, written;
@@ -64,11 +72,16 @@ public:
   WorkAnalysis &operator=(const WorkAnalysis &) = delete;
 
   mlir::func::FuncOp getKernel() const { return kernel; }
+  Grid getGrid() const { return launch.grid; }
   const WorkCounts &getCounts() const { return counts; }
   llvm::ArrayRef<ComputeWork> getComputeWork() const { return computeWork; }
   llvm::ArrayRef<AccessWork> getAccessWork() const { return accessWork; }
+  /// The reductions and scans that run.
+  llvm::ArrayRef<mlir::Operation *> getCombiningOps() const { return combiningOps; }
   /// How often the ops of `block` run, in all programs together.
-  double getExecutions(mlir::Block *block) const { return executions.lookup(block); }
+  double getExecutions(mlir::Block *block) const;
+  /// Of a tile that is defined in a block that runs.
+  Extent getExtent(mlir::Value tile, unsigned axis);
 
   /// Of the first `programs` programs in launch order, which stand for any that run together.
   const Footprint &getFootprint(int64_t programs);
@@ -89,7 +102,7 @@ private:
     llvm::SmallBitVector origins;
   };
 
-  void visit(mlir::Block &block, Scope scope);
+  void visit(mlir::Block &block, Scope entry);
   void visitLoop(mlir::Operation *loop, const Scope &outer);
   void visitIf(mlir::scf::IfOp branch, const Scope &outer);
   void visitAccess(mlir::Operation *op, const Access &access, const Scope &scope);
@@ -115,10 +128,11 @@ private:
 
   WorkCounts counts;
   std::vector<ComputeWork> computeWork;
+  std::vector<mlir::Operation *> combiningOps;
   std::vector<AccessWork> accessWork;
   /// Parallel to `accessWork`.
   std::vector<AccessDomain> accessDomains;
-  llvm::DenseMap<mlir::Block *, double> executions;
+  std::map<mlir::Block *, Scope> scopes;
   std::map<int64_t, Footprint> footprints;
 };
 

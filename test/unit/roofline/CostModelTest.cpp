@@ -1,0 +1,163 @@
+#include "autotune/roofline/CostModel.h"
+
+#include "autotune/device/Cards.h"
+#include "autotune/device/DeviceFile.h"
+#include "lib/gpu/Backend.h"
+#include "test/unit/roofline/TestCall.h"
+
+#include <gmock/gmock.h>
+
+namespace ridge::autotune {
+namespace {
+
+constexpr ElementType kF16 = ElementType::F16, kF32 = ElementType::F32;
+
+const DeviceDescription &getA100() {
+  static const DeviceDescription card = *findCard("a100-sxm-80gb");
+  return card;
+}
+
+/// Four cores of 100 GFLOP/s, so that no test depends on the machine that runs it.
+const DeviceDescription &getCpu() {
+  static const DeviceDescription cpu = parseDeviceFile(R"(
+format = 1
+name = "four-cores"
+target = "cpu:avx2"
+units = 4
+clock_hz = 3.125e9
+headroom = 1.25
+peak = { fp32 = 400e9 }
+memory = [
+  { name = "l1", capacity = 131072, bandwidth = 800e9, private = true },
+  { name = "l2", capacity = 4194304, bandwidth = 400e9, private = true },
+  { name = "l3", capacity = 16777216, bandwidth = 200e9, unit_bandwidth = 60e9 },
+  { name = "dram", bandwidth = 40e9, unit_bandwidth = 20e9 },
+])",
+                                                       "four-cores.toml");
+  return cpu;
+}
+
+Assessment assess(const TestCall &call, const DeviceDescription &device, int warps = 4,
+                  int stages = 3) {
+  KernelModule kernel = call.build();
+  return CostModel(kernel, call.launch(), device).assess({.numWarps = warps, .numStages = stages});
+}
+
+TestCall callAxpy(int64_t n, int64_t block) {
+  TestCall call = TestCall::ofFile("kernels/axpy.py");
+  call.imaginary(kF32, n).imaginary(kF32, n).imaginary(kF32, n).real(2).integers({n});
+  call.constants({block}).over(llvm::divideCeil(n, block));
+  return call;
+}
+
+TEST(Bound, OnAGpuIsTheBusiestSmsPaddedDots) {
+  // 8 x 14 = 112 programs on 108 SMs leave some SM with two.
+  Assessment result = assess(callMatmul(kF16, 1000, 1700, 4090, {}), getA100());
+  EXPECT_DOUBLE_EQ(result.bound.seconds, 2 * (2.0 * 128 * 128 * 4096) / (312e12 / 108));
+  EXPECT_EQ(result.bound.limit, "tensor_fp16");
+  EXPECT_GE(result.estimate.seconds, result.bound.seconds);
+  EXPECT_EQ(result.flops, 2.0 * 1000 * 1700 * 4090);
+}
+
+TEST(Bound, OnTheCpuLeavesOutPaddingAndAllowsHeadroom) {
+  Assessment result = assess(callMatmul(kF32, 520, 520, 520, {256, 256, 256}), getCpu());
+  EXPECT_DOUBLE_EQ(result.bound.seconds, 2.0 * 520 * 520 * 520 / (1.25 * 400e9));
+  EXPECT_EQ(result.bound.limit, "fp32");
+}
+
+TEST(Bound, LeavesOutWhatWarmCachesMayHold) {
+  constexpr double kL2Bytes = 40 << 20;
+  int64_t n = int64_t{1} << 28;
+  Assessment large = assess(callAxpy(n, 1024), getA100());
+  EXPECT_DOUBLE_EQ(large.bound.seconds, (12.0 * n - 2 * kL2Bytes) / 2039e9);
+  EXPECT_EQ(large.bound.limit, "dram");
+  EXPECT_EQ(large.estimate.limit, "dram");
+  EXPECT_EQ(assess(callAxpy(1 << 20, 1024), getA100()).bound.seconds, 0);
+  EXPECT_EQ(assess(callAxpy(1 << 21, 1024), getCpu()).bound.limit, "l3");
+}
+
+TEST(Roofline, PlacesWorkUnderTheRoof) {
+  RooflinePoint axpy = assess(callAxpy(1 << 20, 1024), getA100()).roofline;
+  EXPECT_DOUBLE_EQ(axpy.intensity, 2.0 / 12);
+  EXPECT_DOUBLE_EQ(axpy.attainableFlops, 2039e9 / 6);
+  EXPECT_FALSE(axpy.isComputeBound);
+
+  RooflinePoint matmul = assess(callMatmul(kF16, 1024, 1024, 1024, {}), getA100()).roofline;
+  EXPECT_DOUBLE_EQ(matmul.intensity, 1024.0 / 3);
+  EXPECT_DOUBLE_EQ(matmul.attainableFlops, 312e12);
+}
+
+TEST(Traffic, GroupingSavesDramButNotL2) {
+  auto getTraffic = [](int64_t group) {
+    return assess(callMatmul(kF16, 16384, 16384, 16384, {.group = group}), getA100()).traffic;
+  };
+  std::vector<Traffic> rows = getTraffic(1), grouped = getTraffic(8);
+  EXPECT_EQ(rows[1].level, "l2");
+  EXPECT_EQ(rows[1].bytes, 2.0 * 16384 * 16384 * (2 * 128 + 1));
+  EXPECT_EQ(grouped[1].bytes, rows[1].bytes);
+  EXPECT_LT(grouped[2].bytes, rows[2].bytes / 2);
+}
+
+TEST(Shortfall, IsExactlyWhatTheBackEndNeeds) {
+  TestCall call = callMatmul(kF16, 4096, 4096, 4096, {128, 256, 64});
+  KernelModule kernel = call.build();
+  CostModel model(kernel, call.launch(), getA100());
+  int rejected = 0;
+  for (int stages = 1; stages <= 7; ++stages) {
+    CompileOptions options = {getA100().target, 8, stages};
+    int64_t needed = gpu::planResources(kernel.module(), options).sharedBytes;
+    Assessment result = model.assess(options);
+    EXPECT_EQ(result.sharedBytes, needed);
+    ASSERT_EQ(result.shortfall.has_value(), needed > 163 << 10);
+    if (result.shortfall) {
+      ++rejected;
+      EXPECT_EQ(result.shortfall->str(), "needs " + std::to_string(needed) +
+                                             " bytes of shared memory, but the limit is 166912");
+    }
+  }
+  EXPECT_GT(rejected, 0);
+}
+
+TEST(Shortfall, CoversGridsThatCudaCannotLaunch) {
+  TestCall call = callAxpy(1024, 1024);
+  EXPECT_EQ(assess(call.over(1, 70000), getA100()).shortfall->limit, 65535);
+  EXPECT_FALSE(assess(call, getCpu()).shortfall);
+}
+
+TEST(GpuEstimate, SeesEachWayToWasteTheCard) {
+  auto estimate = [](int64_t size, MatmulTiles tiles, int warps, int stages) {
+    return assess(callMatmul(kF16, size, size, 4096, tiles), getA100(), warps, stages).estimate;
+  };
+  Estimate good = estimate(4096, {128, 128, 64}, 4, 3);
+  EXPECT_EQ(good.limit, "tensor_fp16");
+  // Exposed latency, spills, little reuse, and idle SMs.
+  EXPECT_GT(estimate(1024, {}, 4, 1).seconds, 1.5 * estimate(1024, {}, 4, 4).seconds);
+  EXPECT_GT(estimate(4096, {256, 256, 32}, 2, 4).seconds, 2 * good.seconds);
+  EXPECT_GT(estimate(4096, {16, 16, 32}, 4, 4).seconds, 2 * good.seconds);
+  EXPECT_GT(estimate(256, {128, 128, 32}, 4, 4).seconds,
+            1.5 * estimate(256, {32, 32, 128}, 4, 4).seconds);
+}
+
+TEST(CpuEstimate, SeesEachWayToWasteTheCores) {
+  auto estimate = [](int64_t size, MatmulTiles tiles) {
+    return assess(callMatmul(kF32, size, size, size, tiles), getCpu()).estimate;
+  };
+  Estimate good = estimate(2048, {256, 256, 128});
+  EXPECT_EQ(good.limit, "fp32");
+  // Packing that few rows share, an accumulator that is updated too often, and idle threads.
+  EXPECT_GT(estimate(2048, {16, 256, 128}).seconds, 1.1 * good.seconds);
+  EXPECT_GT(estimate(2048, {256, 256, 16}).seconds, 1.05 * good.seconds);
+  EXPECT_GT(estimate(256, {256, 256, 128}).seconds, 2 * estimate(256, {128, 128, 128}).seconds);
+}
+
+TEST(CostModel, AnEmptyGridTakesNoTime) {
+  for (const DeviceDescription *device : {&getA100(), &getCpu()}) {
+    Assessment result = assess(callMatmul(kF16, 0, 64, 64, {}), *device);
+    EXPECT_EQ(result.bound.seconds, 0);
+    EXPECT_EQ(result.estimate.seconds, 0);
+    EXPECT_EQ(result.roofline.intensity, 0);
+  }
+}
+
+} // namespace
+} // namespace ridge::autotune

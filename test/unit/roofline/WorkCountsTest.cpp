@@ -1,0 +1,228 @@
+#include "autotune/roofline/WorkAnalysis.h"
+#include "lib/reference/Interpreter.h"
+#include "test/unit/roofline/TestCall.h"
+
+#include <gmock/gmock.h>
+
+namespace ridge::autotune {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// What the reference interpreter sees a launch do.
+struct Observed {
+  double loaded = 0, stored = 0, unique = 0;
+};
+
+Observed observe(const TestCall &call) {
+  KernelModule kernel = call.build();
+  Observed observed;
+  llvm::DenseSet<uint64_t> read, written;
+  auto record = [&](const reference::MemoryAccess &access) {
+    using enum reference::MemoryAccess::Kind;
+    for (uint64_t byte = access.address; byte < access.address + access.bytes; ++byte) {
+      if (access.kind != Store)
+        ++observed.loaded, read.insert(byte);
+      if (access.kind != Load)
+        ++observed.stored, written.insert(byte);
+    }
+  };
+  for (int64_t program = 0; program < call.launch().grid.numPrograms(); ++program)
+    reference::runProgram(kernel.function(), call.launch(), program, record);
+  observed.unique = read.size() + written.size();
+  return observed;
+}
+
+MATCHER_P(IsExactly, value, "") {
+  *result_listener << "which is [" << arg.low << ", " << arg.high << "]";
+  return arg.low == value && arg.expected == value && arg.high == value;
+}
+
+MATCHER_P(Encloses, value, "") {
+  *result_listener << "which is [" << arg.low << ", " << arg.high << "]";
+  return arg.low <= value && value <= arg.high && arg.low <= arg.expected &&
+         arg.expected <= arg.high;
+}
+
+WorkCounts count(const TestCall &call) {
+  KernelModule kernel = call.build();
+  return countWork(kernel, call.launch());
+}
+
+/// Checks the front end's tiles of pointers as well as the views that they become.
+void expectExactBytes(const TestCall &call) {
+  Observed observed = observe(call);
+  ASSERT_GT(observed.stored, 0);
+  KernelModule raw = call.build();
+  for (const WorkCounts &counts :
+       {WorkAnalysis(raw.function(), call.launch()).getCounts(), count(call)}) {
+    EXPECT_THAT(counts.loadedBytes, IsExactly(observed.loaded));
+    EXPECT_THAT(counts.storedBytes, IsExactly(observed.stored));
+    EXPECT_THAT(counts.uniqueBytes, IsExactly(observed.unique));
+    EXPECT_THAT(counts.assumptions, ElementsAre());
+  }
+}
+
+WorkCounts expectEnclosedBytes(const TestCall &call) {
+  Observed observed = observe(call);
+  WorkCounts counts = count(call);
+  EXPECT_THAT(counts.loadedBytes, Encloses(observed.loaded));
+  EXPECT_THAT(counts.storedBytes, Encloses(observed.stored));
+  EXPECT_THAT(counts.uniqueBytes, Encloses(observed.unique));
+  return counts;
+}
+
+TEST(WorkCounts, RaggedGroupedMatmul) {
+  for (auto [m, n, k, group] : {std::array{83, 37, 41, 4}, {1, 1, 1, 8}, {64, 48, 32, 3}}) {
+    TestCall call = TestCall::ofFile("kernels/matmul.py");
+    call.floats(m * k).floats(k * n).floats(m * n).integers({m, n, k, k, 1, 1, k, n, 1});
+    int tiles = (m + 15) / 16 * ((n + 15) / 16);
+    expectExactBytes(call.constants({16, 16, 16, group}).over(tiles));
+    WorkCounts counts = count(call);
+    EXPECT_EQ(counts.flops(), 2.0 * m * n * k);
+    EXPECT_THAT(counts.issued[Pipe::TensorTF32], IsExactly(2.0 * tiles * 4096 * ((k + 15) / 16)));
+  }
+}
+
+TEST(WorkCounts, AMatmulOfAnySizeIsExact) {
+  int64_t m = 1'000'003, n = 200'003, k = 300'007;
+  WorkCounts counts = count(callMatmul(ElementType::F16, m, n, k, {}));
+  EXPECT_TRUE(counts.useful[Pipe::TensorF16].isExact());
+  EXPECT_DOUBLE_EQ(counts.flops(), 2.0 * m * n * k);
+  EXPECT_THAT(counts.uniqueBytes, IsExactly(2.0 * (m * k + k * n + m * n)));
+  EXPECT_THAT(counts.loadedBytes, IsExactly(2.0 * k * (m * (n / 128 + 1) + n * (m / 128 + 1))));
+}
+
+TEST(WorkCounts, WrappedRowsAreLoadedButNotUseful) {
+  TestCall call = TestCall::ofSource(R"(
+def wrapped(a, b, c, M, K):
+    rows = tl.program_id(0) * 16 + tl.arange(0, 16)
+    i = tl.arange(0, 16)
+    lhs = a + (rows % M)[:, None] * K + i[None, :]
+    rhs = b + i[:, None] * 16 + i[None, :]
+    acc = tl.zeros((16, 16), tl.float32)
+    for k in range(0, K // 16):
+        acc += tl.dot(tl.load(lhs), tl.load(rhs), input_precision="ieee")
+        lhs += 16
+        rhs += 256
+    tl.store(c + rows[:, None] * 16 + i[None, :], acc, mask=rows[:, None] < M))");
+  expectExactBytes(call.floats(37 * 48).floats(48 * 16).floats(37 * 16).integers({37, 48}).over(3));
+  EXPECT_NEAR(count(call).flops(), 2.0 * 37 * 16 * 48, 3 * 37 * 16);
+}
+
+TEST(WorkCounts, CausalAttention) {
+  constexpr int kLength = 100, kHeads = 2, kDim = 16, kSize = kHeads * kLength * kDim;
+  TestCall call = TestCall::ofFile("kernels/attention.py");
+  call.floats(kSize).floats(kSize).floats(kSize).floats(kSize);
+  call.integers({kLength, kLength * kDim, kDim}).real(1).constants({kDim, 32, 16, 1});
+  expectExactBytes(call.over(4, kHeads));
+  // The four row blocks see 32, 64, 96 and 100 keys.
+  double trips = kHeads * (2 + 4 + 6 + 7);
+  EXPECT_THAT(count(call).issued[Pipe::TensorTF32], IsExactly(trips * 2 * 2 * 32 * 16 * kDim));
+}
+
+TEST(WorkCounts, StencilNeighboursOverlap) {
+  TestCall call = TestCall::ofFile("kernels/stencil7.py");
+  call.floats(19 * 11 * 5).floats(19 * 11 * 5).integers({19, 11, 5}).real(1).real(1);
+  expectExactBytes(call.constants({8, 4}).over(3, 3, 5));
+}
+
+TEST(WorkCounts, OnlyTheBranchThatRunsCounts) {
+  for (int block : {16, 64}) {
+    TestCall call = TestCall::ofFile("kernels/softmax.py");
+    call.floats(7 * 50).floats(7 * 50).integers({50, 7, 45}).constants({2, block});
+    expectExactBytes(call.over(4));
+    EXPECT_NEAR(count(call).useful[Pipe::Special].expected, (block < 45 ? 2 : 1) * 7 * 45, 30);
+  }
+}
+
+TEST(WorkCounts, FlattenedIndicesAndTriangularMasks) {
+  TestCall call = TestCall::ofSource(R"(
+def transpose_lower(out, x, n):
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    row, col = i // n, i % n
+    keep = (i < n * n) & (col <= row)
+    tl.store(out + col * n + row, tl.load(x + i, mask=keep), mask=keep | (i == 1)))");
+  expectExactBytes(call.floats(169).floats(169).integers({13}).over(3));
+}
+
+TEST(WorkCounts, PersistentLoopsAndEarlyReturns) {
+  TestCall call = TestCall::ofSource(R"(
+def persistent(out, x, n):
+    if tl.program_id(0) == 2:
+        return
+    for tile in range(tl.program_id(0), tl.cdiv(n, 8), tl.num_programs(0)):
+        i = tile * 8 + tl.arange(0, 8)
+        tl.atomic_add(out + i // 2, tl.load(x + (n - 1 - i), mask=i < n), mask=i < n))");
+  expectExactBytes(call.floats(100).floats(197).integers({197}).over(5));
+}
+
+TEST(WorkCounts, LoopsThatCountDownOrUseWhile) {
+  TestCall call = TestCall::ofSource(R"(
+def loops(out, x, n):
+    start = tl.program_id(0)
+    while start < n:
+        tl.store(out + start, tl.load(x))
+        start += 3
+        x += 2
+    for i in range(n, 0, -4):
+        tl.store(out + i, tl.load(x + i)))");
+  expectExactBytes(call.floats(40).floats(90).integers({31}).over(2));
+}
+
+TEST(WorkCounts, OneBufferPassedTwiceCountsOnce) {
+  TestCall call = TestCall::ofFile("kernels/axpy.py");
+  call.floats(100).floats(100).sameBufferAgain().real(2).integers({100}).constants({64});
+  expectExactBytes(call.over(2));
+}
+
+TEST(WorkCounts, GatheredRowsGiveARangeWithinTheirBuffer) {
+  TestCall call = TestCall::ofSource(R"(
+def embed(out, table, ids):
+    row = tl.program_id(0)
+    i = tl.arange(0, 16)
+    tl.store(out + row * 16 + i, tl.load(table + tl.load(ids + row) * 16 + i)))");
+  call.floats(6 * 16).floats(4 * 16).indices({3, 3, 0, 3, 0, 3}).over(6);
+  WorkCounts counts = expectEnclosedBytes(call);
+  EXPECT_TRUE(counts.loadedBytes.isExact());
+  EXPECT_EQ(counts.uniqueBytes.high, 4 * (6 * 16 + 4 * 16 + 6));
+  EXPECT_THAT(counts.assumptions,
+              ElementsAre(HasSubstr("kernel.py:7: the address depends on data")));
+}
+
+TEST(WorkCounts, LoadedBoundsGiveARange) {
+  TestCall call = TestCall::ofSource(R"(
+def segment_sum(out, x, edges):
+    begin, end = tl.load(edges + tl.program_id(0)), tl.load(edges + tl.program_id(0) + 1)
+    total = tl.zeros((8,), tl.float32)
+    for start in range(begin, end, 8):
+        i = start + tl.arange(0, 8)
+        total += tl.load(x + i, mask=i < end, other=0.0)
+    tl.store(out + tl.program_id(0), tl.sum(total)))");
+  WorkCounts counts =
+      expectEnclosedBytes(call.floats(2).floats(5000).indices({0, 0, 5000}).over(2));
+  EXPECT_EQ(counts.loadedBytes.low, 16);
+  EXPECT_EQ(counts.loadedBytes.expected, 16 + 2 * 4 * Slicer::kAssumedLoopExtent);
+  EXPECT_THAT(counts.assumptions, testing::Contains(HasSubstr("number of trips depends on data")));
+}
+
+TEST(WorkCounts, HashedAddressesGiveARange) {
+  TestCall call = TestCall::ofSource(R"(
+def scatter(out, x):
+    i = tl.program_id(0) * 256 + tl.arange(0, 256)
+    hashed = (i * 1103515245 + 12345) ^ (i >> 3)
+    tl.store(out + (hashed & 1023), tl.load(x + i), mask=hashed > 0))");
+  WorkCounts counts = expectEnclosedBytes(call.floats(1024).floats(4096).over(16));
+  EXPECT_NEAR(counts.storedBytes.expected, 2 * 4096, 600);
+}
+
+TEST(WorkCounts, AnEmptyGridDoesNothing) {
+  WorkCounts counts = count(callMatmul(ElementType::F16, 0, 64, 64, {}));
+  EXPECT_EQ(counts.programs, 0);
+  EXPECT_EQ(counts.flops(), 0);
+  EXPECT_THAT(counts.uniqueBytes, IsExactly(0));
+}
+
+} // namespace
+} // namespace ridge::autotune
