@@ -1,0 +1,179 @@
+// How well the cost model ranks GEMMs that others timed on an A100 and an H100, and how fast.
+
+#include "autotune/device/Cards.h"
+#include "autotune/roofline/CostModel.h"
+#include "bench/ranking/Fit.h"
+#include "lib/runtime/ThreadPool.h"
+
+#include <CLI/CLI.hpp>
+
+using namespace ridge;
+using namespace ridge::autotune;
+using namespace ridge::bench;
+
+using Groups = std::vector<const Group *>;
+
+static Groups select(llvm::ArrayRef<Group> groups, llvm::function_ref<bool(const Group &)> wanted) {
+  auto selected = llvm::make_pointer_range(groups);
+  Groups result;
+  llvm::copy_if(selected, std::back_inserter(result),
+                [&](const Group *group) { return wanted(*group); });
+  return result;
+}
+
+/// The best time among the `kept` lowest estimates, over the best time of all.
+static double getRegret(const Group &group, llvm::ArrayRef<double> estimates, size_t kept) {
+  auto order = llvm::to_vector(llvm::seq(estimates.size()));
+  llvm::sort(order, [&](size_t a, size_t b) {
+    return std::tie(estimates[a], a) < std::tie(estimates[b], b);
+  });
+  double best = HUGE_VAL;
+  for (size_t index : llvm::ArrayRef(order).take_front(kept))
+    best = std::min(best, group.timings[index].seconds);
+  return best / group.getBestSeconds();
+}
+
+static void printRegret(llvm::StringRef label, const Groups &groups,
+                        const DeviceDescription &device, CacheState caches) {
+  if (groups.empty())
+    return;
+  static constexpr std::array<size_t, 3> kKept = {1, 5, 10};
+  std::array<double, kKept.size()> logSum = {}, worst = {};
+  std::vector<double> errors;
+  for (const Group *group : groups) {
+    std::vector<double> estimates = group->estimate(device, caches);
+    for (auto [index, kept] : llvm::enumerate(kKept)) {
+      double regret = getRegret(*group, estimates, kept);
+      logSum[index] += std::log(regret);
+      worst[index] = std::max(worst[index], regret);
+    }
+    for (auto [estimate, timing] : llvm::zip(estimates, group->timings))
+      errors.push_back(std::abs(estimate / timing.seconds - 1));
+  }
+  llvm::outs() << llvm::formatv("  {0,-26}{1,7}", label, groups.size());
+  for (auto [sum, most] : llvm::zip(logSum, worst))
+    llvm::outs() << llvm::formatv("{0,9:f3} / {1:f2}", std::exp(sum / groups.size()), most);
+  llvm::sort(errors);
+  llvm::outs() << llvm::formatv("{0,9:p0}\n", errors[errors.size() / 2]);
+}
+
+/// Returns whether every bound held. A configuration that ran under Triton may still not fit, where
+/// Ridge pipelines a load that Triton does not.
+static bool printSoundness(const Groups &groups) {
+  int timings = 0, beaten = 0, rejected = 0;
+  double closest = 0;
+  for (const Group *group : groups) {
+    for (const Timing &timing : group->timings) {
+      ++timings;
+      beaten += timing.seconds < timing.boundSeconds;
+      closest = std::max(closest, timing.boundSeconds / timing.seconds);
+      if (timing.demand.shortfall && rejected++ == 0)
+        llvm::outs() << llvm::formatv("  {0} ran on {1}, yet {2}\n", timing.config.str(),
+                                      group->sizes.str(), timing.demand.shortfall->str());
+    }
+  }
+  llvm::outs() << llvm::formatv("  {0} timings: {1} beat their bound (closest: {2:p1}); {3} do not "
+                                "fit as Ridge compiles them\n",
+                                timings, beaten, closest, rejected);
+  return beaten == 0;
+}
+
+static void printCosts(const DeviceDescription &device) {
+  llvm::outs() << llvm::format("  launch_seconds = %.3g\n", device.launchSeconds);
+  for (const GpuCosts::Constant &constant : GpuCosts::getConstants())
+    llvm::outs() << "  " << constant.key
+                 << llvm::format(" = %.3g\n", device.costs.*constant.member);
+}
+
+static bool reportCard(DeviceDescription device, llvm::ArrayRef<Group> all, bool fits) {
+  auto pick = [&](llvm::function_ref<bool(const Group &)> wanted) {
+    return select(all,
+                  [&](const Group &group) { return group.card == device.name && wanted(group); });
+  };
+  Groups groups = pick([](const Group &) { return true; });
+  if (groups.empty())
+    return true;
+  llvm::outs() << "\n" << device.name << "\n";
+  if (fits) {
+    fitCosts(device,
+             pick([](const Group &group) { return group.isForFitting && group.type != "tf32"; }));
+    printCosts(device);
+  }
+
+  llvm::outs() << llvm::formatv("  {0,-26}{1,7}{2,16}{3,16}{4,16}{5,9}\n", "", "shapes",
+                                "first pick", "best of five", "best of ten", "error");
+  // Ranked as `ridge tune` ranks, whichever way the caches were when the times were taken.
+  for (bool isSweep : {false, true})
+    for (bool isForFitting : {false, true})
+      printRegret(llvm::formatv("{0}, {1}", isSweep ? "sweeps" : "fp16 and bf16",
+                                isForFitting ? "fitted" : "held out")
+                      .str(),
+                  pick([&](const Group &group) {
+                    return group.type != "tf32" && group.isSweep == isSweep &&
+                           group.isForFitting == isForFitting;
+                  }),
+                  device, CacheState::Warm);
+  printRegret("tf32, held out", pick([](const Group &group) { return group.type == "tf32"; }),
+              device, CacheState::Warm);
+  return printSoundness(groups);
+}
+
+/// Times all that ranking takes, from the kernel's source on.
+static void printRankingTime(const std::string &kernelPath, int size) {
+  std::vector<search::Config> tiles;
+  for (int m : {16, 32, 64, 128, 256})
+    for (int n : {16, 32, 64, 128, 256})
+      for (int k : {16, 32, 64, 128, 256})
+        tiles.push_back(search::Config::parse(
+            llvm::formatv("BLOCK_M={0},BLOCK_N={1},BLOCK_K={2},GROUP_M=8", m, n, k).str()));
+  DeviceDescription device = *findCard("a100-sxm-80gb");
+  std::string sizes = llvm::formatv("M={0},N={0},K={0},dtype=fp16", size);
+  auto problem = search::Problem::load(kernelPath, "", "", search::Config::parse(sizes), true);
+
+  std::atomic<int> ranked = 0;
+  std::clock_t cpuStart = std::clock();
+  auto start = std::chrono::steady_clock::now();
+  parallelFor(tiles.size(), [&](int64_t begin, int64_t end, unsigned) {
+    for (const search::Config &config : llvm::ArrayRef(tiles).slice(begin, end - begin)) {
+      search::Call call = problem.bind(config).call;
+      KernelModule kernel(*problem.kernel(), call.signature);
+      CostModel model(kernel, {call.grid, call.arguments}, device);
+      for (int warps = 2; warps <= 32; warps *= 2)
+        for (int stages = 1; stages <= 8; ++stages, ++ranked)
+          model.assess({.numWarps = warps, .numStages = stages});
+    }
+  });
+  std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  llvm::outs() << llvm::formatv(
+      "Ranked {0} configurations for {1}^3 in {2:f2} s ({3:f2} s of CPU on {4} threads)\n",
+      ranked.load(), size, elapsed.count(), 1.0 * (std::clock() - cpuStart) / CLOCKS_PER_SEC,
+      numThreads());
+}
+
+int main(int argc, char **argv) {
+  std::string timingsPath, kernelPath = "kernels/matmul.py";
+  bool fits = false;
+  CLI::App app("Measures how fast the cost model ranks, and how well against published timings.");
+  app.add_option("timings", timingsPath, "A CSV file of timings; without it, only the speed");
+  app.add_option("--kernel", kernelPath, "The GEMM, with its workload beside it");
+  app.add_flag("--fit", fits, "Fit each card's costs on half of the shapes first, and print them");
+  CLI11_PARSE(app, argc, argv);
+
+  try {
+    for (int size : {4096, 40960})
+      printRankingTime(kernelPath, size);
+    if (timingsPath.empty())
+      return 0;
+    std::vector<Group> groups = readTimings(timingsPath);
+    modelTimings(groups, kernelPath);
+    llvm::outs() << "\nTime kept over best time, as geometric mean / worst shape, and the median "
+                    "error of the estimates.\nThe times are those of Triton's code, not Ridge's.\n";
+    bool isSound = true;
+    for (const char *card : {"a100-sxm-80gb", "h100-sxm"})
+      isSound &= reportCard(*findCard(card), groups, fits);
+    return isSound ? 0 : 1;
+  } catch (const Error &error) {
+    llvm::errs() << error.what() << "\n";
+    return 1;
+  }
+}
