@@ -34,5 +34,5 @@ endforeach()
 # A wheel holds the extension and the `ridge` program; scikit-build-core adds the Python sources.
 if(SKBUILD)
   install(TARGETS ridge-python LIBRARY DESTINATION ridge COMPONENT python)
-  install(PROGRAMS $<TARGET_FILE:ridge> DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT python)
+  install(TARGETS ridge RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT python)
 endif()

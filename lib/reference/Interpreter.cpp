@@ -9,6 +9,7 @@
 #include "lib/reference/Shapes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 

@@ -3,6 +3,8 @@
 #include "lib/reference/Numbers.h"
 #include "lib/reference/Shapes.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 #include <cstring>
 #include <mutex>
 

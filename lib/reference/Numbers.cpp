@@ -5,6 +5,7 @@
 #include "dialect/ridge/Dialect.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::reference {
 

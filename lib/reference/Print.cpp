@@ -3,6 +3,7 @@
 #include "lib/reference/Numbers.h"
 
 #include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <cstdio>
 

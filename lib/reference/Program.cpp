@@ -4,6 +4,8 @@
 
 #include "dialect/ridge/Dialect.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace mlir;
 
 namespace ridge::reference {

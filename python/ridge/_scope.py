@@ -1,9 +1,9 @@
 """Shows Python's names and values to the compiler, and notes which of them a kernel relies on."""
 
 import enum
-import numbers
 import functools
 import inspect
+import numbers
 import types
 from collections.abc import Callable, Iterable
 from typing import Any

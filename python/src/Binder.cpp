@@ -117,7 +117,7 @@ Grid Binder::evaluateGrid(nb::handle grid, const Values &values, const nb::dict 
   bool isSequence = PyTuple_Check(sizes.ptr()) || PyList_Check(sizes.ptr());
   nb::tuple axes = isSequence ? nb::tuple(sizes) : nb::make_tuple(sizes);
   Grid result;
-  bool isValid = axes.size() >= 1 && axes.size() <= result.size.size();
+  bool isValid = !axes.empty() && axes.size() <= result.size.size();
   for (size_t axis = 0; isValid && axis < axes.size(); ++axis) {
     int64_t size = readIndex(axes[axis]).value_or(-1);
     isValid = size >= 0 && llvm::isInt<32>(size);

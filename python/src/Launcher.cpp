@@ -64,7 +64,7 @@ static nb::tuple describeArrays(const nb::tuple &args, const nb::dict &kwargs) {
     nb::object dtype = kDtype.findIn(value);
     if (!dtype)
       return;
-    if (nb::object device = dtypes.size() == 0 ? kDevice.findIn(value) : nb::object())
+    if (nb::object device = dtypes.empty() ? kDevice.findIn(value) : nb::object())
       place = device;
     dtypes.append(
         spellings.get(dtype, [](nb::handle type) -> nb::object { return nb::str(type); }));

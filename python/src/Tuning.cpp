@@ -69,6 +69,8 @@ static search::Tuning tune(const nb::list &trials, const nb::dict &problem,
                   .stream = first.stream};
   for (nb::handle trial : trials) {
     const Call &call = getCall(trial);
+    if (call.function.parsed != job.kernel || call.device != first.device)
+      throw nb::value_error("all configurations must pass arguments of one form, on one device");
     job.candidates.push_back({convertConfig(nb::cast<nb::dict>(trial.attr("knobs"))),
                               {call.signature,
                                {call.arguments.begin(), call.arguments.end()},

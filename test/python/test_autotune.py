@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from harness import ROOT, run_script
 
 import ridge
 import ridge.language as tl
 from ridge import Config
+from ridge.tools.tensor_descriptor import TensorDescriptor
 
 BLOCKS = [Config({"BLOCK": block}) for block in (32, 128, 512)]
 N = 1000
@@ -185,3 +187,34 @@ def test_mistakes(x):
 def test_warmup_compiles_every_configuration():
     kernels = tuned().warmup(np.float32, N, grid=cover)
     assert [k.metadata.signature for k in kernels] == [f"*fp32:16,i32,{n}" for n in (32, 128, 512)]
+
+
+def test_a_hook_may_set_the_blocks_of_a_descriptor(x):
+    @ridge.jit
+    def double(tiles, n, BLOCK: tl.constexpr):
+        start = [tl.program_id(0) * BLOCK]
+        tiles.store(start, tiles.load(start) * 2)
+
+    def set_blocks(named):
+        named["tiles"].block_shape = [named["BLOCK"]]
+
+    x += 1
+    kernel = tuned(double, [Config(c.kwargs, pre_hook=set_blocks) for c in BLOCKS])
+    kernel[cover](TensorDescriptor.from_tensor(x, [1]), N)
+    assert (x == 2).all() and not any(e["status"] == "wrong" for e in kernel.report["configs"])
+
+
+def test_timings_are_remembered(x):
+    times = []
+    for _ in range(2):
+        kernel = ridge.autotune(BLOCKS, ["n"])(increment)
+        kernel[cover](x, N)
+        times.append(kernel.report["best"]["time_s"])
+    assert times[0] == times[1] and (x == 2).all()
+
+
+def test_the_manuals_example(tmp_path):
+    manual = (ROOT / "docs" / "python.md").read_text()
+    source = manual.partition("```python\n")[2].partition("```")[0]
+    printed = run_script(tmp_path, source + "print(set(y.tolist()))")
+    assert printed.startswith("BLOCK: ") and printed.endswith("{3.0}\n")

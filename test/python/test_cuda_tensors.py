@@ -14,10 +14,11 @@ import ridge.language as tl
 class Tensor:
     dtype, is_cpu, is_cuda, device = np.dtype("float32"), False, True, "cuda:1"
     def __init__(self, array):
-        self.buffer, self.shape = ridge._core.Buffer.copy_to("cuda:1", array.tobytes()), array.shape
+        self.buffer, self.size = ridge._core.Buffer.copy_to("cuda:1", array.tobytes()), array.size
     def get_device(self): return 1
     def data_ptr(self): return self.buffer.address
-    def stride(self): return (1,)
+    def is_contiguous(self): return True
+    def numel(self): return self.size
     def values(self): return set(np.frombuffer(self.buffer.read(), np.float32).tolist())
 
 streams = {1: 0}
@@ -66,3 +67,12 @@ target, properties = active.get_current_target(), active.utils.get_device_proper
 print(target.backend, target.arch >= 80, properties["multiprocessor_count"] > 50)
 """)
     assert printed == "cuda True True\n"
+
+
+def test_tuning_restores_device_memory(run):
+    printed = run("""
+tuned = ridge.autotune([ridge.Config({"BLOCK": n}) for n in (64, 128)], [])(increment)
+tuned[lambda meta: (256 // meta["BLOCK"],)](x)
+print(tuned.report["device"], tuned.report["measured"], x.values())
+""")
+    assert printed == "cuda:1 True {1.0}\n"

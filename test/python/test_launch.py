@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from harness import PTXAS
 
 import ridge
 import ridge.language as tl
@@ -224,3 +225,11 @@ def test_parameters_may_have_any_name(out):
 
     awkward[(1,)](out, grid=10, args=20, kwargs=30, num_warps=2, SHAPE=[0, 100])
     assert out[0] == 162
+
+
+@pytest.mark.skipif(not PTXAS, reason="needs ptxas")
+def test_warmup_reports_what_ptxas_made(monkeypatch):
+    monkeypatch.setenv("RIDGE_DEVICE", "emu:sm_80")
+    compiled = scale.warmup(np.float32, np.float32, 2.0, 20)
+    assert compiled.asm["cubin"].startswith(b"\x7fELF")
+    assert 4 <= compiled.n_regs <= 64 and compiled.n_spills == 0

@@ -3,8 +3,8 @@
 The compiler takes one value for each parameter. So a launch with such arguments goes to a
 generated kernel that takes their parts, puts them together again and calls the real one:
 
-    def copy(src_0, src_1, src_2, src_3, src_4, N: tl.constexpr):
-        _kernel(_tl.make_tensor_descriptor(src_0, [src_1, src_2], [src_3, 1], [64, 32]), N)
+    def scale(pair__0, pair__1, N: _tl.constexpr):
+        _kernel((pair__0, pair__1), N)
 """
 
 import hashlib
@@ -53,11 +53,11 @@ class Plan:
         if not hasattr(value, "block_shape"):
             return self._add(origin, name, value)
         base = self._add(origin, name, value.base)
-        return (
-            f"_tl.make_tensor_descriptor({base}, [{each('shape', value.shape)}], "
-            f"[{each('stride', value.strides)}], {[int(n) for n in value.block_shape]}, "
-            f"padding_option={str(value.padding)!r})"
-        )
+        shape, strides = each("shape", value.shape), each("stride", value.strides)
+        # A parameter rather than a literal, so that all configurations of a tuning share a kernel.
+        block = self._add(origin, f"{name}__block", tuple(value.block_shape), "_tl.constexpr")
+        padding = repr(str(value.padding))
+        return f"_tl.make_tensor_descriptor({base}, [{shape}], [{strides}], {block}, {padding})"
 
     def _add(self, origin: str, name: str, value: Any, annotation: str = "") -> str:
         self._parameters.append(f"{name}: {annotation}" if annotation else name)
