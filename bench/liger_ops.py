@@ -337,4 +337,18 @@ OTHER_OPS = [
         liger("tvd", "LigerTVDLossFunction"),
         lambda p, q: (p - q).abs().sum() / 2 / len(p),
     ),
+    Op(
+        "vocab_parallel_cross_entropy",
+        lambda m, n: [variable(m, 1, n), labels(m, n)[:, None]],
+        liger(
+            "vocab_parallel_cross_entropy",
+            "LigerVocabParallelCEFunction",
+            None,
+            -100,
+            0.0,
+            "pytorch",
+            "global",
+        ),
+        lambda x, target: F.cross_entropy(x.transpose(1, 2), target, reduction="none"),
+    ),
 ]
