@@ -93,6 +93,12 @@ CASES = [
     attention(64, causal=False, warps=4),
     attention(64, causal=True, warps=4),
     attention(128, causal=True, warps=8),
+    Case(
+        "matmul_descriptors",
+        "test/kernels/matmul_tma.py",
+        "matmul_tma",
+        (F16 * 3 + "i32:16 " * 3 + "128 128 64").split(),
+    ),
     matmul("fp16", "32x64x64", 2, 5),
     matmul("bf16", "64x256x32", 8, 2),
     variant("reordered"),

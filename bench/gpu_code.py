@@ -9,6 +9,8 @@ compilation in a process of Triton's that has compiled before.
 """
 
 import argparse
+import ast
+import math
 import resource
 import runpy
 import statistics
@@ -25,6 +27,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 REPEATS = 3
+SHARED_BYTES_PER_SM = {"sm_80": 164 * 1024, "sm_90": 228 * 1024}
 COLUMNS = {
     "registers": "registers",
     "spills": "spill_store_bytes",
@@ -43,8 +46,7 @@ def compile_with_triton(case: Case, target: str) -> tuple[str, int]:
         kind, _, hint = entry.partition(":")
         if hint == "1" or kind[0] not in "*if":
             types[name] = "constexpr"
-            constants[name] = 1 if hint else {"True": True, "False": False}.get(kind, kind)
-            constants[name] = int(constants[name])
+            constants[name] = ast.literal_eval(hint or kind)
         else:
             types[name] = kind
             hints[index,] = [["tt.divisibility", 16]] * bool(hint)
@@ -94,6 +96,12 @@ def get_work(figures: gpu_sass.Figures) -> float:
     return figures.instructions
 
 
+def get_occupancy(case: Case, target: str, figures: gpu_sass.Figures, shared: int) -> int:
+    """Programs on one SM. A warp's registers come in 256s, from one quarter of the file."""
+    warps = min(64, 4 * (16384 // (256 * math.ceil(figures.registers / 8))))
+    return min(32, warps // case.num_warps, SHARED_BYTES_PER_SM[target] // (shared + 1024))
+
+
 def compare(case: Case, target: str, timed: bool) -> tuple[list[str], dict[str, float]]:
     """The cells of one row, and its ratios."""
     codes = [case.compile(target), compile_with_triton(case, target)]
@@ -101,7 +109,14 @@ def compare(case: Case, target: str, timed: bool) -> tuple[list[str], dict[str, 
     if ours.serialises_wgmma:
         raise RuntimeError(f"ptxas serialises the wgmma of {case.name}")
     pairs = [(getattr(ours, field), getattr(theirs, field)) for field in COLUMNS.values()]
-    pairs.append((codes[0][1], codes[1][1]))
+    shared = [size for _, size in codes]
+    pairs.append((shared[0], shared[1]))
+    pairs.append(
+        (
+            get_occupancy(case, target, ours, shared[0]),
+            get_occupancy(case, target, theirs, shared[1]),
+        )
+    )
     ratios = {"work": get_work(ours) / get_work(theirs)}
     cells = [f"{a}/{b}" if a is not None else "" for a, b in pairs] + [f"{ratios['work']:.2f}"]
     if timed:
@@ -119,7 +134,9 @@ def print_row(name: str, cells: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", help="keep the cases whose name contains this")
-    parser.add_argument("--target", action="append", help="default: sm_80 and sm_90")
+    parser.add_argument(
+        "--target", action="append", choices=SHARED_BYTES_PER_SM, help="default: sm_80 and sm_90"
+    )
     parser.add_argument("--time", action="store_true", help="time the compilers too")
     options = parser.parse_args()
     cases = [case for case in CASES if options.only in case.name]
@@ -127,8 +144,8 @@ def main() -> None:
         parser.error(f"no case has '{options.only}' in its name")
     triton.knobs.nvidia.ptxas = gpu_sass.find_tool("ptxas")
 
-    for target in options.target or ["sm_80", "sm_90"]:
-        print_row(target, [*COLUMNS, "shared", "work", *["ms"] * options.time])
+    for target in options.target or SHARED_BYTES_PER_SM:
+        print_row(target, [*COLUMNS, "shared", "programs/SM", "work", *["ms"] * options.time])
         rows = []
         for case in cases:
             cells, ratios = compare(case, target, options.time)

@@ -1,7 +1,7 @@
 """Matrix products written in different ways, all of which should reach the same fast code.
 
-Each has a[M, K] and b[K, N] (b[N, K] where it is transposed), contiguous, and a table of M integers.
-K is a multiple of BK where there is no mask for it. Grid: (cdiv(M, BM), cdiv(N, BN)).
+Each takes contiguous a[M, K], b[K, N] (b[N, K] where it is transposed) and c[M, N], and a table of
+M integers. Grid: (cdiv(M, BM), cdiv(N, BN)).
 """
 
 import triton

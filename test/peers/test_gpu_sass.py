@@ -1,4 +1,4 @@
-"""What ptxas makes of Ridge's PTX: the main loop of any matrix product has the fast instructions."""
+"""What ptxas makes of Ridge's PTX: the main loop of each product has the fast instructions."""
 
 import sys
 

@@ -147,29 +147,20 @@ SmallVector<Registers> exchange(KernelLowering &b, Operation *op, const Exchange
   return results;
 }
 
-/// `wgmma` reads through the asynchronous proxy, which does not see other writes without a fence.
-static void fenceForGroups(KernelLowering &b, ValueRange buffers) {
-  auto isReadByGroups = [](Value buffer) {
-    return llvm::any_of(buffer.getUsers(), llvm::IsaPred<GroupWaitOp>);
-  };
-  if (llvm::any_of(buffers, isReadByGroups))
+void lower(KernelLowering &b, WriteOp op) {
+  SharedTile(b, op.getWindow()).write(getLayout(op.getValue()), b.get(op.getValue()));
+  // `wgmma` reads through the asynchronous proxy, which does not see plain stores without a fence.
+  // Copies that have been waited for go without one, as in Triton: it could stall on later copies.
+  if (llvm::any_of(getWindow(op.getWindow()).getBuffer().getUsers(), llvm::IsaPred<GroupWaitOp>))
     b.make<NVVM::FenceProxyOp>(
         NVVM::ProxyKind::async_shared,
         NVVM::SharedSpaceAttr::get(b.getContext(), NVVM::SharedSpace::shared_cta));
-}
-
-void lower(KernelLowering &b, WriteOp op) {
-  SharedTile(b, op.getWindow()).write(getLayout(op.getValue()), b.get(op.getValue()));
-  fenceForGroups(b, getWindow(op.getWindow()).getBuffer());
 }
 
 void lower(KernelLowering &b, ReadOp op) {
   b.set(op, SharedTile(b, op.getWindow()).read(getLayout(op), getRegisterType(op.getType())));
 }
 
-void lower(KernelLowering &b, WaitOp op) {
-  b.make<NVVM::CpAsyncWaitGroupOp>(op.getPending());
-  fenceForGroups(b, op.getBuffers());
-}
+void lower(KernelLowering &b, WaitOp op) { b.make<NVVM::CpAsyncWaitGroupOp>(op.getPending()); }
 
 } // namespace ridge::gpu
