@@ -137,3 +137,27 @@ def test_promises_about_clamped_rows(launch):
     c = np.zeros((37, 21), np.float32)
     launch(persistent_matmul, (2,), a, b, c, 37, 21, 48, 16)
     assert_array_equal(c, a.astype(np.float32) @ b.T)
+
+
+@ridge.jit
+def add_under_lock(lock, total, rows):
+    i = tl.arange(0, 64)
+    pointers = rows + tl.program_id(0) * 64 + i
+    tl.multiple_of(pointers, 16)
+    row = tl.load(pointers)
+    while tl.atomic_cas(lock, 0, 1) == 1:
+        pass
+    if tl.load(lock + 1) == 0:
+        tl.atomic_xchg(lock + 1, 1)
+    else:
+        row += tl.load(total + i)
+    tl.store(total + i, row)
+    tl.debug_barrier()
+    tl.atomic_xchg(lock, 0)
+
+
+def test_spin_lock(launch):
+    rows = np.arange(9 * 64, dtype=np.int32).reshape(9, 64)
+    lock, total = np.zeros(2, np.int32), np.full(64, -1, np.int32)
+    launch(add_under_lock, (9,), lock, total, rows)
+    assert_array_equal(total, rows.sum(0))

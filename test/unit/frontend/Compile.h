@@ -39,7 +39,7 @@ inline std::string diagnose(llvm::StringRef statements, const std::string &globa
 }
 
 /// Matches a text that has the pieces between the " ... " of `pattern`, in order.
-MATCHER_P(Says, pattern, "") {
+MATCHER_P(says, pattern, "") {
   llvm::StringRef rest = arg;
   for (llvm::StringRef piece : llvm::split(pattern, " ... ")) {
     size_t at = rest.find(piece);

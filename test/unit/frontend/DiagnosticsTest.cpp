@@ -22,7 +22,7 @@ TEST(Diagnostics, EachWrongKernelGetsItsMessageAtItsLine) {
     size_t line = StringRef(text).split("# error").first.count('\n') + 1;
     std::string message = diagnoseFile(text, getField("# signature: "));
     EXPECT_THAT(message, testing::StartsWith("k.py:" + std::to_string(line) + ":")) << entry.path();
-    EXPECT_THAT(message, Says(getField("# message: ").str())) << entry.path();
+    EXPECT_THAT(message, says(getField("# message: ").str())) << entry.path();
     ++files;
   }
   EXPECT_GE(files, 10);
@@ -54,15 +54,15 @@ TEST(Diagnostics, FromTheLibraryPointAtTheUsersCall) {
 TEST(Diagnostics, CheckTheSignature) {
   std::string text = std::string(kImports) + "@triton.jit\ndef k(p, B: tl.constexpr): pass";
   EXPECT_EQ(diagnoseFile(text, "*fp32,4"), "");
-  EXPECT_THAT(diagnoseFile(text, "*fp32"), Says("k.py:4:5 ... 2 parameters (p, B) ... has 1;"));
+  EXPECT_THAT(diagnoseFile(text, "*fp32"), says("k.py:4:5 ... 2 parameters (p, B) ... has 1;"));
   EXPECT_THAT(diagnoseFile(text, "*fp32,i32"),
-              Says("k.py:4:10 ... 'B' is a tl.constexpr ... 'i32'"));
+              says("k.py:4:10 ... 'B' is a tl.constexpr ... 'i32'"));
 }
 
 void expectMessages(std::initializer_list<std::pair<std::string, std::string>> cases,
                     const std::string &globals = "") {
   for (const auto &[statements, message] : cases)
-    EXPECT_THAT(diagnose(statements, globals), Says(message)) << statements.substr(0, 200);
+    EXPECT_THAT(diagnose(statements, globals), says(message)) << statements.substr(0, 200);
 }
 
 TEST(Diagnostics, Syntax) {
@@ -198,7 +198,7 @@ TEST(Diagnostics, Limits) {
           repeat(" + 1", 400) +
           "\n"
           "@triton.constexpr_function\ndef spin():\n  while True: pass\n");
-  EXPECT_THAT(diagnoseFile(std::string(17 << 20, ' '), ""), Says("longer than 16 MiB"));
+  EXPECT_THAT(diagnoseFile(std::string(17 << 20, ' '), ""), says("longer than 16 MiB"));
 }
 
 } // namespace

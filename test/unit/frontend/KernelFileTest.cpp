@@ -62,7 +62,7 @@ TEST(KernelFile, FollowsEveryFormOfImport) {
 TEST(KernelFile, TakesAnyLayoutOfText) {
   std::string text = "\xEF\xBB\xBFimport triton\r\n\f\r\n@triton.jit\r\ndef größe(α,\r\n  β):\r\n"
                      "\tγ = α + \\\r\n β; δ = γ\r\n  # comment\r\n\r\n\tif δ: ε";
-  EXPECT_THAT(diagnoseFile(text, "i32,i32"), Says("k.py:10:9: error: 'ε' is not defined"));
+  EXPECT_THAT(diagnoseFile(text, "i32,i32"), says("k.py:10:9: error: 'ε' is not defined"));
 }
 
 TEST(KernelFile, EvaluatesConstantGlobals) {
@@ -77,7 +77,7 @@ TEST(KernelFile, NeverGuessesAGlobal) {
        {"G = 1\nif unknown(): G = 2\n", "G = 1\nfor k in ks: G += 1\n",
         "try:\n import z\n G = 1\nexcept ImportError:\n G = 2\n", "G = 1\nfor G in ks: pass\n",
         "G = 1\nG = 1j\n", "if unknown(): G = tl.exp\nelse: G = tl.log\n"})
-    EXPECT_THAT(diagnose("G", globals), Says("cannot use 'G'")) << globals;
+    EXPECT_THAT(diagnose("G", globals), says("cannot use 'G'")) << globals;
 }
 
 TEST(KernelFile, ReadsParameters) {
