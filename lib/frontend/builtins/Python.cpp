@@ -18,6 +18,9 @@ using Kind = Aggregate::Kind;
 static constexpr int64_t kMaxStages = 64;
 
 static Object makeRange(Call &call, Kind kind) {
+  for (const Object &bound : {call["arg1"], call["arg2"], call["step"]})
+    if (!bound.isNone() && !bound.getInteger() && !bound.is<Tensor>())
+      reject("{0} takes integers, not {1}", call.name(), bound.describe());
   bool hasStart = call.has("arg2");
   Object step = call.has("step") ? call["step"] : 1;
   if (kind == Kind::StaticRange)

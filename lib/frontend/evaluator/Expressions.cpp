@@ -8,8 +8,6 @@
 
 namespace ridge::frontend {
 
-using Kind = Node::Kind;
-
 Object Evaluator::evaluate(const Node &node) {
   llvm::SaveAndRestore nesting(depth, depth + 1);
   countStep(node);
@@ -18,28 +16,28 @@ Object Evaluator::evaluate(const Node &node) {
 
 Object Evaluator::evaluateByKind(const Node &node) {
   switch (node.kind) {
-  case Kind::Literal:
+  case Node::Kind::Literal:
     return toObject(node.literal);
-  case Kind::Name:
+  case Node::Kind::Name:
     return evaluateName(node);
-  case Kind::FormattedString:
-  case Kind::Slice:
-  case Kind::Tuple:
+  case Node::Kind::FormattedString:
+  case Node::Kind::Slice:
+  case Node::Kind::Tuple:
     return evaluateCollection(node);
-  case Kind::Comprehension:
+  case Node::Kind::Comprehension:
     return evaluateComprehension(node);
-  case Kind::Call:
+  case Node::Kind::Call:
     return evaluateCall(node);
-  case Kind::Attribute:
-  case Kind::Subscript:
-  case Kind::Unary:
-  case Kind::Binary:
+  case Node::Kind::Attribute:
+  case Node::Kind::Subscript:
+  case Node::Kind::Unary:
+  case Node::Kind::Binary:
     return evaluateOperation(node);
-  case Kind::Logical:
+  case Node::Kind::Logical:
     return evaluateLogical(node);
-  case Kind::Conditional:
+  case Node::Kind::Conditional:
     return evaluateConditional(node);
-  case Kind::Unsupported:
+  case Node::Kind::Unsupported:
     reject("{0}", node.text);
   default:
     reject("'*' unpacks only into a tuple or the arguments of a call");
@@ -106,7 +104,7 @@ void Evaluator::rejectName(const Node &node) {
 //===----------------------------------------------------------------------===//
 
 void Evaluator::evaluateItem(const Node &node, std::vector<Object> &items) {
-  if (node.kind == Kind::Starred)
+  if (node.kind == Node::Kind::Starred)
     llvm::append_range(items, *Object::ofTuple(enumerateItems(evaluate(node[0]))).getItems());
   else
     items.push_back(evaluate(node));
@@ -118,9 +116,9 @@ Object Evaluator::evaluateCollection(const Node &node) {
     child ? evaluateItem(*child, items) : items.push_back({});
   frame().position = node.position;
   Object collection = Object::ofTuple(std::move(items));
-  if (node.kind == Kind::Slice)
+  if (node.kind == Node::Kind::Slice)
     collection.getIf<Aggregate>()->kind = Aggregate::Kind::Slice;
-  if (node.kind != Kind::FormattedString)
+  if (node.kind != Node::Kind::FormattedString)
     return collection;
   std::string text;
   for (const Object &piece : *collection.getItems())
@@ -144,7 +142,7 @@ Object Evaluator::evaluateCall(const Node &node) {
   Object callee = evaluate(node[0]);
   Arguments arguments;
   for (const Node *argument : llvm::ArrayRef(node.children).drop_front())
-    if (argument->kind == Kind::Keyword)
+    if (argument->kind == Node::Kind::Keyword)
       arguments.keywords.emplace_back(argument->text, evaluate((*argument)[0]));
     else
       evaluateItem(*argument, arguments.positional);
@@ -196,11 +194,11 @@ Object Evaluator::evaluateOperation(const Node &node) {
   frame().position = node.position;
   if (tensor || second.is<Tensor>())
     moveTo(node.position);
-  if (node.kind == Kind::Attribute)
+  if (node.kind == Node::Kind::Attribute)
     return getAttribute(*this, first, node.text);
-  if (node.kind == Kind::Subscript)
+  if (node.kind == Node::Kind::Subscript)
     return tensor ? indexTensor(tiles(), *tensor, second) : foldSubscript(first, second);
-  if (node.kind == Kind::Unary)
+  if (node.kind == Node::Kind::Unary)
     return tensor ? buildUnary(tiles(), node.op, *tensor) : foldUnary(node.op, first);
   return applyBinary(node.op, first, second);
 }

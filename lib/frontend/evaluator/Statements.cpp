@@ -8,29 +8,27 @@ using namespace mlir;
 
 namespace ridge::frontend {
 
-using Kind = Node::Kind;
-
 void Evaluator::execute(const Node &node) {
   llvm::SaveAndRestore nesting(depth, depth + 1);
   countStep(node);
   switch (node.kind) {
-  case Kind::Block:
+  case Node::Kind::Block:
     for (const Node *statement : node.children)
       if (!frame().path.result)
         execute(*statement);
     return;
-  case Kind::Assign:
-  case Kind::AnnotatedAssign:
+  case Node::Kind::Assign:
+  case Node::Kind::AnnotatedAssign:
     return executeAssignment(node);
-  case Kind::If:
+  case Node::Kind::If:
     return executeIf(node);
-  case Kind::For:
+  case Node::Kind::For:
     return executeFor(node);
-  case Kind::While:
+  case Node::Kind::While:
     return executeWhile(node);
-  case Kind::Return:
+  case Node::Kind::Return:
     return executeReturn(node);
-  case Kind::Assert:
+  case Node::Kind::Assert:
     return executeAssert(node);
   default:
     return executeExpression(node);
@@ -52,10 +50,10 @@ Object Evaluator::decay(const Object &value) {
 void Evaluator::executeAssignment(const Node &node) {
   ArrayRef<const Node *> targets = ArrayRef(node.children).drop_front();
   bool isConstexpr = false;
-  if (node.kind == Kind::AnnotatedAssign) {
+  if (node.kind == Node::Kind::AnnotatedAssign) {
     const Node &annotation = *targets.consume_back();
     isConstexpr = getAnnotationText(annotation).ends_with("constexpr") ||
-                  (annotation.kind == Kind::Name &&
+                  (annotation.kind == Node::Kind::Name &&
                    evaluateConstant(annotation, frame().scope).str() == "tl.constexpr");
   }
   Object value = evaluate(node[0]);
@@ -68,9 +66,9 @@ void Evaluator::executeAssignment(const Node &node) {
 
 void Evaluator::assign(const Node &target, Object value) {
   frame().position = target.position;
-  if (target.kind == Kind::Tuple)
+  if (target.kind == Node::Kind::Tuple)
     return unpack(target, value);
-  if (target.kind != Kind::Name)
+  if (target.kind != Node::Kind::Name)
     reject("a kernel can assign only to names; tensors and tuples never change, so make a new one "
            "with tl.where, or write memory with tl.store");
 
@@ -84,14 +82,15 @@ void Evaluator::assign(const Node &target, Object value) {
 
 void Evaluator::unpack(const Node &targets, const Object &value) {
   ArrayRef<const Node *> names = targets.children;
-  bool hasStar = llvm::any_of(names, [](const Node *name) { return name->kind == Kind::Starred; });
+  bool hasStar =
+      llvm::any_of(names, [](const Node *name) { return name->kind == Node::Kind::Starred; });
   const auto *items = value.getItems();
   if (!items || (hasStar ? items->size() + 1 < names.size() : items->size() != names.size()))
     reject("cannot unpack {0} into {1} names", value.describe(), names.size());
   ArrayRef<Object> rest = *items;
   while (!names.empty()) {
     const Node &name = *names.consume_front();
-    if (name.kind != Kind::Starred || !std::exchange(hasStar, false)) {
+    if (name.kind != Node::Kind::Starred || !std::exchange(hasStar, false)) {
       assign(name, rest.consume_front());
       continue;
     }
@@ -105,7 +104,8 @@ void Evaluator::executeExpression(const Node &node) {
   // As in Triton, `tl.multiple_of(x, 16)` on a line of its own is a promise about `x`.
   const auto *tensor = value.getIf<Tensor>();
   auto promise = tensor ? tensor->ir.getDefiningOp<AssumeOp>() : nullptr;
-  if (!promise || node.kind != Kind::Call || node.children.size() < 2 || node[1].kind != Kind::Name)
+  if (!promise || node.kind != Node::Kind::Call || node.children.size() < 2 ||
+      node[1].kind != Node::Kind::Name)
     return;
   if (auto *subject = variable(node[1].slot).value.getIf<Tensor>())
     if (subject->ir == promise.getSource())

@@ -7,7 +7,6 @@
 namespace ridge::frontend {
 
 using llvm::StringRef;
-using enum Token::Kind;
 
 static constexpr unsigned kTabWidth = 8;
 
@@ -85,8 +84,8 @@ public:
                          "'" + brackets.back().text + "' is never closed");
     endLine();
     for (size_t i = 1; i < indents.size(); ++i)
-      emit(Dedent, 0);
-    emit(End, 0);
+      emit(Token::Kind::Dedent, 0);
+    emit(Token::Kind::End, 0);
     return std::move(tokens);
   }
 
@@ -107,7 +106,7 @@ private:
     if (!brackets.empty() || !hasLines)
       return;
     if (lineHasTokens)
-      emit(Newline, 0);
+      emit(Token::Kind::Newline, 0);
     lineHasTokens = false;
     indent = 0;
   }
@@ -116,11 +115,11 @@ private:
     lineHasTokens = true;
     if (indents.empty() || indent > indents.back()) {
       if (!indents.empty())
-        emit(Indent, 0);
+        emit(Token::Kind::Indent, 0);
       indents.push_back(indent);
     }
     for (; indents.size() > 1 && indent < indents.back(); indents.pop_back())
-      emit(Dedent, 0);
+      emit(Token::Kind::Dedent, 0);
     if (indent != indents.back())
       throw source.error(position, "this line's indentation matches no outer level");
   }
@@ -150,16 +149,16 @@ private:
       size_t length = measureString(rest);
       if (length == 0)
         throw source.error(position, "this string is never closed");
-      emit(String, length);
+      emit(Token::Kind::String, length);
     } else if (llvm::isDigit(c) || (c == '.' && rest.size() > 1 && llvm::isDigit(rest[1]))) {
-      emit(Number, measureNumber(rest));
+      emit(Token::Kind::Number, measureNumber(rest));
     } else if (isNameCharacter(c)) {
-      emit(Name, rest.find_if_not(isNameCharacter));
+      emit(Token::Kind::Name, rest.find_if_not(isNameCharacter));
     } else if (!llvm::isPrint(c)) {
       throw source.error({position.line, 0}, "this is not Python source: it has the byte 0x" +
                                                  llvm::utohexstr(c, /*LowerCase=*/true, 2));
     } else {
-      emit(Symbol, measureSymbol(rest));
+      emit(Token::Kind::Symbol, measureSymbol(rest));
       matchBrackets(tokens.back());
     }
   }

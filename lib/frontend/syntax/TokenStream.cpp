@@ -5,7 +5,6 @@
 namespace ridge::frontend {
 
 using llvm::StringRef;
-using enum Token::Kind;
 
 const Token &TokenStream::take() {
   const Token &token = peek();
@@ -23,7 +22,7 @@ bool TokenStream::atIdentifier() const {
       "class", "continue", "def",   "del",    "elif", "else",   "except", "finally",  "for",
       "from",  "global",   "if",    "import", "in",   "is",     "lambda", "nonlocal", "not",
       "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield"};
-  return at(Name) && !kKeywords.contains(peek().text);
+  return at(Token::Kind::Name) && !kKeywords.contains(peek().text);
 }
 
 void TokenStream::expect(StringRef text) {
@@ -47,15 +46,15 @@ llvm::SmallVector<StringRef> TokenStream::expectDottedName() {
 
 static std::string describe(const Token &token) {
   switch (token.kind) {
-  case String:
+  case Token::Kind::String:
     return "a string";
-  case Newline:
+  case Token::Kind::Newline:
     return "the end of the line";
-  case Indent:
+  case Token::Kind::Indent:
     return "an indented line";
-  case Dedent:
+  case Token::Kind::Dedent:
     return "the end of the block";
-  case End:
+  case Token::Kind::End:
     return "the end of the source";
   default:
     return "'" + token.text.str() + "'";
@@ -76,15 +75,15 @@ void TokenStream::skipGroup() {
 }
 
 void TokenStream::skipTo(std::initializer_list<StringRef> stops) {
-  while (!at(Newline) && !at(End) && !atAny(stops))
+  while (!at(Token::Kind::Newline) && !at(Token::Kind::End) && !atAny(stops))
     skipGroup();
 }
 
 void TokenStream::skipLineAndBlock() {
   skipTo({});
   take();
-  for (int depth = 0; depth > 0 || at(Indent); take()) {
-    depth += at(Indent) - at(Dedent);
+  for (int depth = 0; depth > 0 || at(Token::Kind::Indent); take()) {
+    depth += at(Token::Kind::Indent) - at(Token::Kind::Dedent);
   }
 }
 

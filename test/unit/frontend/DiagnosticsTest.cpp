@@ -138,6 +138,7 @@ TEST(Diagnostics, TypesAndShapes) {
       {"y = 0\nif n:\n  y = x", "k.py:9:7 ... 'y' is an fp32[16] tile ... an int32 scalar"},
       {"y = x if n else i", "fp32[16] ... int32[16]"},
       {"for k in range(x): pass", "integer scalars, not an fp32[16] tile"},
+      {"range(16 / 2)", "range takes integers, not the constant 8.0"},
       {"for k in range(0, n, 0): pass", "cannot be 0"},
       {"tl.zeros((3, 8), tl.int8)", "[3, 8] ... use 4"},
       {"tl.zeros((2048, 1024), tl.int8)", "more than 1048576 elements"},
