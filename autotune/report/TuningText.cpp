@@ -95,7 +95,7 @@ static std::string formatFates(const Tuning &tuning) {
   add(tuning.count(Status::Kept), "kept",
       isChecked ? "run and checked, but ranked by estimate" : "the best estimates; none was run");
   add(tuning.count(Cut::Proven), "pruned (proven)", "the bound exceeds the best time");
-  add(tuning.count(Cut::Heuristic), "pruned (heuristic)", "the budget went to better estimates");
+  add(tuning.count(Cut::Heuristic), "pruned (heuristic)", "the budget went to more promising ones");
   add(tuning.count(Status::Duplicate), "duplicate", "the same code as another");
   add(tuning.count(Status::Invalid), "invalid", example(Status::Invalid));
   add(tuning.count(Status::Wrong), "wrong", example(Status::Wrong));

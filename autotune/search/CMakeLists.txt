@@ -16,6 +16,7 @@ ridge_library(RidgeSearch MLIR
     ReferenceRun.cpp
     Search.cpp
     Store.cpp
+    Surrogate.cpp
     TestBed.cpp
     TextFile.cpp
     Timing.cpp

@@ -1,5 +1,6 @@
 #include "autotune/search/Search.h"
 
+#include "autotune/search/Surrogate.h"
 #include "lib/compiler/Compiler.h"
 #include "lib/emulator/EmulatorDevice.h"
 #include "lib/runtime/ThreadPool.h"
@@ -12,6 +13,11 @@ using llvm::formatv;
 
 /// Candidates are compiled this many to a thread at a time: enough to even out their lengths.
 static constexpr size_t kCompilesPerThread = 4;
+/// So many places go to the best estimates. Later ones are given out a few at a time, so that each
+/// round learns from the last and still compiles in parallel, until choosing would cost too much.
+static constexpr size_t kPlacesByEstimate = 3;
+static constexpr size_t kPlacesPerRound = 2;
+static constexpr size_t kMaxGuidedPlaces = 40;
 static constexpr double kLaterCheckShare = 0.1;
 /// How many witnesses, and how many seconders, may be checked beyond the budget.
 static constexpr int kMaxExtraChecks = 3;
@@ -216,12 +222,13 @@ void Search::timeContenders() {
   std::vector<Entry *> contenders = getShortlist().finished;
   double best = getBestTime();
   std::erase_if(contenders, [&](Entry *entry) {
-    return !entry->hasFreshTiming || entry->record.timing.lowerQuartile > kContenderRatio * best;
+    return !entry->hasFreshTiming || entry->record.timing.fastest > kContenderRatio * best;
   });
   if (contenders.empty())
     return;
-  llvm::sort(contenders,
-             [](Entry *a, Entry *b) { return a->record.timing.median < b->record.timing.median; });
+  llvm::sort(contenders, [](Entry *a, Entry *b) {
+    return a->record.timing.fastest < b->record.timing.fastest;
+  });
   contenders.resize(std::min(contenders.size(), kMaxContenders));
   if (contenders.size() > 1)
     report(formatv("timing the fastest {0} side by side", contenders.size()));
@@ -248,25 +255,54 @@ void Search::timeContenders() {
 
 Search::Shortlist Search::getShortlist() {
   std::optional<size_t> leader = ballot.getLeader();
-  double best = getBestTime();
-  bool usesBounds = !options.exhaustive && !findBrokenBound();
+  double best = options.exhaustive || findBrokenBound() ? HUGE_VAL : getBestTime();
 
-  Shortlist list;
-  size_t places = budget;
+  Shortlist list{.numFree = budget};
   for (Entry &entry : entries) {
     if (!entry.ranked->isViable() || entry.dissentsFrom(leader))
       continue;
-    bool hasPlace = places > 0;
-    places -= hasPlace;
+    bool hasPlace = entry.isAdmitted && list.numFree > 0;
+    list.numFree -= hasPlace;
     if (hasPlace && entry.answer && (entry.isTimed() || !device.hasMeaningfulTimes()))
       list.finished.push_back(&entry);
-    else if (usesBounds && entry.outcome().prediction->bound > best &&
-             !(hasPlace && entry.isTimed()))
+    else if (entry.outcome().prediction->bound > best && !entry.isTimed())
       list.beaten.push_back(&entry);
-    else if (hasPlace)
-      list.pending.push_back(&entry);
+    else
+      (hasPlace ? list.pending : list.waiting).push_back(&entry);
   }
   return list;
+}
+
+/// Gives out at least one free place. The best estimates get the first, stored timings the next,
+/// and the rest go where the timings so far point.
+void Search::admit(const Shortlist &list) {
+  size_t numTaken = budget - list.numFree;
+  bool fitsAll = list.waiting.size() <= list.numFree && !options.seconds;
+  bool isGuided = device.hasMeaningfulTimes() && !fitsAll && numTaken < kMaxGuidedPlaces;
+  if (!isGuided || numTaken < kPlacesByEstimate) {
+    size_t count = std::min(list.numFree, isGuided ? kPlacesByEstimate - numTaken : budget);
+    for (Entry *entry : llvm::ArrayRef(list.waiting).take_front(count))
+      entry->isAdmitted = true;
+    return;
+  }
+
+  auto getTime = [](Entry *entry) {
+    return entry->isTimed() ? entry->record.timing.median : HUGE_VAL;
+  };
+  Entry *stored =
+      *llvm::min_element(list.waiting, [&](Entry *a, Entry *b) { return getTime(a) < getTime(b); });
+  if (stored->isTimed()) {
+    stored->isAdmitted = true;
+    return;
+  }
+
+  std::vector<Prospect> prospects;
+  for (Entry *entry : llvm::concat<Entry *const>(list.waiting, list.finished))
+    prospects.push_back({&entry->outcome().config, entry->outcome().prediction->estimate,
+                         entry->isTimed() ? std::optional(entry->record.timing) : std::nullopt,
+                         !entry->isTimed()});
+  for (size_t index : chooseProspects(prospects, std::min(list.numFree, kPlacesPerRound)))
+    list.waiting[index]->isAdmitted = true;
 }
 
 bool Search::shouldStop() {
@@ -300,11 +336,13 @@ void Search::advance(llvm::ArrayRef<Entry *> pending) {
 std::vector<std::string> Search::run(size_t numPlaces) {
   budget = numPlaces;
   for (int witnesses = 0, seconders = 0;;) {
-    std::vector<Entry *> pending = getShortlist().pending;
+    Shortlist list = getShortlist();
     if (Entry *witness = findWitness(); witness && ++witnesses <= kMaxExtraChecks)
       examine(*witness);
-    else if (!pending.empty() && !shouldStop())
-      advance(pending);
+    else if (!list.pending.empty() && !shouldStop())
+      advance(list.pending);
+    else if (list.numFree > 0 && !list.waiting.empty() && !shouldStop())
+      admit(list);
     else if (Entry *seconder = findSeconder(); seconder && ++seconders <= kMaxExtraChecks)
       examine(*seconder);
     else

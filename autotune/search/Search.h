@@ -7,7 +7,7 @@
 
 namespace ridge::search {
 
-/// The part of a tuning that compiles, checks and times, in the order of the ranking. Only a
+/// The part of a tuning that compiles, checks and times. Only a
 /// candidate that gives the `Ballot`'s leading answer is timed, and only such a one can win.
 class Search {
 public:
@@ -28,6 +28,8 @@ private:
     /// The index of its answer, once it is known.
     std::optional<size_t> answer;
     bool hasFreshTiming = false;
+    /// Whether it has been given a place in the budget. It gives that up if it fails.
+    bool isAdmitted = false;
 
     Outcome &outcome() const { return ranked->outcome; }
     bool isTimed() const { return record.timing.repeats > 0; }
@@ -38,6 +40,9 @@ private:
   /// out.
   struct Shortlist {
     std::vector<Entry *> finished, pending, beaten;
+    /// Those that could still be given a place, and how many places are free.
+    std::vector<Entry *> waiting;
+    size_t numFree = 0;
   };
 
   void report(const std::string &message) const;
@@ -60,6 +65,7 @@ private:
   const Entry *findBrokenBound() const;
 
   Shortlist getShortlist();
+  void admit(const Shortlist &list);
   bool shouldStop();
   void advance(llvm::ArrayRef<Entry *> pending);
   void rejectDissenters();

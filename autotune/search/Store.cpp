@@ -54,7 +54,8 @@ bool fromJSON(const json::Value &value, Record &record, json::Path path) {
     isWhole = isWhole && mapper.map(name, field);
   });
   const Timing &timing = record.timing;
-  if (isWhole && timing.repeats != 0 && !(timing.repeats > 0 && timing.median > 0)) {
+  if (isWhole && timing.repeats != 0 &&
+      !(timing.repeats > 0 && timing.median > 0 && timing.lowerQuartile > 0)) {
     path.report("expected a positive time and count");
     return false;
   }

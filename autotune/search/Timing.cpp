@@ -11,6 +11,9 @@ namespace ridge::search {
 static constexpr double kTieMargin = 0.01;
 
 static constexpr size_t kMinScreenRepeats = 3;
+/// Samples that spread more than this have been disturbed, and need more company.
+static constexpr double kSteadySpread = 0.05;
+static constexpr size_t kUnsteadyScreenRepeats = 7;
 static constexpr size_t kMaxScreenRepeats = 200;
 static constexpr double kScreenSeconds = 0.01;
 /// A launch this many times slower than the best does not owe that to noise.
@@ -33,7 +36,8 @@ Timing Timing::of(std::vector<double> samples) {
     return std::lerp(samples[std::floor(position)], samples[std::ceil(position)],
                      position - std::floor(position));
   };
-  return {quantile(0.5), quantile(0.25), quantile(0.75), static_cast<int64_t>(samples.size())};
+  return {quantile(0.5), quantile(0.25), quantile(0.75), static_cast<int64_t>(samples.size()),
+          samples.front()};
 }
 
 bool Timing::isTiedWith(const Timing &other) const {
@@ -42,20 +46,24 @@ bool Timing::isTiedWith(const Timing &other) const {
 }
 
 Timing screen(const Stopwatch &launch, double best) {
-  if (double warmUp = launch(); warmUp > kLongLaunchSeconds)
+  double warmUp = launch();
+  if (warmUp > kLongLaunchSeconds)
     return Timing::of({warmUp});
 
   std::vector<double> samples;
   double total = 0;
-  Elapsed elapsed;
-  while (samples.size() < kMaxScreenRepeats) {
+  for (Elapsed elapsed;;) {
     total += samples.emplace_back(launch());
-    bool isHopeless = *llvm::min_element(samples) > kHopelessRatio * best;
-    if (std::max(total, elapsed.seconds()) >= kScreenSeconds &&
-        (isHopeless || samples.size() >= kMinScreenRepeats))
-      break;
+    Timing timing = Timing::of(samples);
+    timing.fastest = std::min(timing.fastest, warmUp);
+    bool isSteady = timing.spread() < kSteadySpread;
+    size_t wanted = timing.fastest > kHopelessRatio * best ? 1
+                    : isSteady                             ? kMinScreenRepeats
+                                                           : kUnsteadyScreenRepeats;
+    if (samples.size() >= kMaxScreenRepeats ||
+        (samples.size() >= wanted && std::max(total, elapsed.seconds()) >= kScreenSeconds))
+      return timing;
   }
-  return Timing::of(std::move(samples));
 }
 
 std::vector<Timing> timeInterleaved(llvm::ArrayRef<Stopwatch> launches, double expected) {

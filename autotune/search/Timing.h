@@ -16,6 +16,9 @@ struct Timing {
   double lowerQuartile = 0;
   double upperQuartile = 0;
   int64_t repeats = 0;
+  /// The best that was seen. Disturbances only add time, so this shows who deserves another look.
+  /// It is not stored.
+  double fastest = 0;
 
   static Timing of(std::vector<double> samples);
 

@@ -29,7 +29,7 @@ enum class Cut : uint8_t {
   None,
   /// Its bound exceeds a measured time, so it cannot win.
   Proven,
-  /// The budget went to others with better estimates.
+  /// The budget went to others that were more promising.
   Heuristic,
 };
 

@@ -1,17 +1,10 @@
 #include "autotune/search/Workload.h"
 
+#include "autotune/device/Toml.h"
 #include "autotune/search/TextFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-
-// Malformed input such as "[=" fails toml++'s assertions just before it would be reported, and
-// under NDEBUG they turn into assumptions.
-#pragma push_macro("NDEBUG")
-#undef NDEBUG
-#define TOML_ASSERT(condition) static_cast<void>(0)
-#include <toml++/toml.h>
-#pragma pop_macro("NDEBUG")
 
 namespace ridge::search {
 

@@ -3,6 +3,7 @@
 #include "autotune/search/Tuner.h"
 #include "autotune/search/Problem.h"
 #include "autotune/search/Store.h"
+#include "autotune/search/Surrogate.h"
 #include "lib/reference/ReferenceDevice.h"
 #include "test/unit/search/Helpers.h"
 
@@ -129,6 +130,15 @@ TEST_F(Tuner, TimesOnlyTheBestEstimatesWithinTheBudget) {
   EXPECT_EQ(tuning.outcomes[1].status, Status::Timed);
   EXPECT_EQ(tuning.outcomes[2].cut, Cut::Heuristic);
   EXPECT_EQ(getDefaultBudget(144), 10u);
+}
+
+TEST_F(Tuner, AGuidedSearchReplaysFromTheStore) {
+  Job job = makeJob(kCopy, {16, 32, 64, 128, 256, 512, 1024, 2048, 4096});
+  std::string winner = winnerOf(run(job));
+  EXPECT_EQ(device.timedBlocks.size(), 6u);
+  device.numLoads = 0;
+  EXPECT_EQ(winnerOf(run(job)), winner);
+  EXPECT_EQ(device.numLoads, 0);
 }
 
 TEST_F(Tuner, SkipsWhatItsBoundRulesOutUnlessExhaustive) {
@@ -307,6 +317,30 @@ TEST_F(ResultsStore, KeepsEveryRecordOfConcurrentWriters) {
     });
   writers.clear();
   EXPECT_EQ(Store().read().size(), 20u);
+}
+
+TEST(Surrogate, FindsTheBestWhereTheEstimatesPointTheOtherWay) {
+  // Estimates rise with both knobs, while the true time falls with the second.
+  std::vector<Config> configs;
+  for (int64_t a = 0; a < 6; ++a)
+    for (int64_t b = 0; b < 6; ++b)
+      configs.push_back({{"A", {int64_t{1} << a}}, {"B", {int64_t{1} << b}}});
+  auto scale = [](size_t i, double perA, double perB) {
+    size_t a = i / 6, b = i % 6;
+    return std::pow(perA, a) * std::pow(perB, b);
+  };
+  std::vector<Prospect> prospects;
+  for (auto [i, config] : llvm::enumerate(configs))
+    prospects.push_back({&config, scale(i, 1.02, 1.03), std::nullopt, true});
+
+  for (int round = 0; round < 5; ++round) {
+    for (size_t i : chooseProspects(prospects, 2)) {
+      ASSERT_TRUE(std::exchange(prospects[i].isOpen, false));
+      prospects[i].timing = Timing::of({scale(i, 1.05, 0.9)});
+    }
+  }
+  EXPECT_TRUE(prospects[0].timing) << "the best estimate";
+  EXPECT_TRUE(prospects[5].timing) << "the fastest";
 }
 
 TEST(Timing, GivesTheMedianAndQuartiles) {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "autotune/search/Config.h"
+#include "autotune/search/Timing.h"
+
+namespace ridge::search {
+
+/// A configuration with what is known of its speed.
+struct Prospect {
+  const Config *config = nullptr;
+  double estimate = 0;
+  std::optional<Timing> timing;
+  /// Whether it may be chosen.
+  bool isOpen = false;
+};
+
+/// The indices of up to `count` open prospects that are the most worth timing next.
+///
+/// The best estimates tend to be neighbours, so where the cost model errs, it errs for them all.
+/// Its error, the logarithm of time over estimate, is therefore taken as a Gaussian process over
+/// the knobs: a timing corrects the estimates near it, and leaves those far away in doubt. The
+/// choice is the configuration that could be the fastest if that doubt fell its way.
+std::vector<size_t> chooseProspects(llvm::ArrayRef<Prospect> prospects, size_t count);
+
+} // namespace ridge::search
