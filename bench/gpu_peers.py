@@ -119,7 +119,8 @@ def main() -> int:
     print(
         json.dumps({"triton": triton.__version__, "torch": torch.__version__, "kernels": kernels})
     )
-    return not all(entry["ridge"]["correct"] for kernel in kernels for entry in kernel["configs"])
+    verdicts = [entry["ridge"]["correct"] for kernel in kernels for entry in kernel["configs"]]
+    return not (verdicts and all(verdicts))
 
 
 if __name__ == "__main__":
