@@ -1,4 +1,4 @@
-"""Every instruction form that Ridge emits is also in Triton's or nvcc's PTX, or in the manual's list.
+"""Each instruction form that Ridge emits is also in Triton's or nvcc's PTX, or listed in the docs.
 
 Where only Ridge emits a form, the compiler and the emulator could share a misreading of it.
 """

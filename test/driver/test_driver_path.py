@@ -1,0 +1,72 @@
+"""Whole programs on `cuda`, with the stand-in driver in the real one's place."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from harness import ROOT, run_script
+
+STAND_IN = ROOT / "build" / "test" / "driver"
+RIDGE = ROOT / "build" / "bin" / "ridge"
+
+pytestmark = pytest.mark.skipif(
+    not (STAND_IN / "libcuda.so.1").exists(), reason="built without the CUDA Toolkit"
+)
+
+SMALL_GEMM = "kernels/matmul.py", "--set", "M=80,N=144,K=96,dtype=fp16"
+
+
+def ridge(*arguments, **environment):
+    environment = os.environ | {"LD_LIBRARY_PATH": str(STAND_IN)} | environment
+    options = {"capture_output": True, "text": True, "timeout": 300}
+    return subprocess.run([RIDGE, *arguments], cwd=ROOT, env=environment, check=False, **options)
+
+
+def result_of(*arguments, **environment):
+    done = ridge(*arguments, "--json", **environment)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("gpu", ["cuda", "cuda:1"])
+def test_run_checks_and_times_a_kernel_that_needs_much_shared_memory(gpu):
+    config = "BLOCK_M=128,BLOCK_N=128,BLOCK_K=64,GROUP_M=8,num_warps=4,num_stages=4"
+    result = result_of("run", *SMALL_GEMM, "--config", config, "--device", gpu)
+    assert result["correct"]
+    # The stand-in charges a second for clearing the cache, which must not be timed.
+    assert 2e-6 < result["time_s"] < 1e-4
+
+
+def test_tune_takes_the_gpu_by_default_and_times_the_survivors():
+    result = result_of("tune", *SMALL_GEMM, "--budget", "3", "--no-cache")
+    times = [config["time_s"] for config in result["configs"] if config["status"] == "timed"]
+    assert result["device"].startswith("cuda") and result["measured"]
+    assert len(times) == 3 and result["best"]["time_s"] == min(times)
+
+
+@pytest.mark.parametrize(
+    "error, reason", [("34", "stub"), ("100", "CUDA_ERROR_NO_DEVICE"), ("803", "CUDA error 803")]
+)
+def test_a_driver_that_does_not_start_means_no_gpu(error, reason):
+    done = ridge("run", "kernels/axpy.py", "--device", "cuda", STAND_IN_INIT_ERROR=error)
+    assert done.returncode == 1 and reason in done.stderr
+    small = "kernels/softmax.py", "--set", "rows=4,cols=64"
+    assert result_of("run", *small, STAND_IN_INIT_ERROR=error)["correct"]
+
+
+def test_python_launches_on_the_gpu_that_holds_its_arrays(tmp_path):
+    script = f"""
+        import sys
+        sys.path.append({str(ROOT / "test")!r})
+        import numpy as np
+        from harness import launch_guarded, load_kernel
+
+        for gpu in "cuda:0", "cuda:1":
+            x, out = np.arange(100, dtype="f"), np.zeros(100, "f")
+            kernel = load_kernel("kernels/axpy.py")
+            compiled = launch_guarded(gpu, kernel, (2,), out, x, x, 2.0, 100, BLOCK=64)
+            print(compiled.asm["ptx"].partition(".target")[2].split()[0][:5], out.sum())
+    """
+    printed = run_script(tmp_path, script, LD_LIBRARY_PATH=str(STAND_IN))
+    assert printed == "sm_80 14850.0\nsm_90 14850.0\n"
