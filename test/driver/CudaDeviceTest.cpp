@@ -17,6 +17,8 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 constexpr int kThreads = 64;
+/// Two blocks of two warps each run 14 instructions, the return included.
+constexpr double kKernelSeconds = 2 * 2 * 14 * standin::kSecondsPerInstruction;
 
 /// `data[i] += step`, by way of the last word of dynamic shared memory that each thread can get.
 constexpr const char *kAddStep = R"(
@@ -147,7 +149,7 @@ TEST_F(CudaDevice, ShowsTheLogOfAFailedCompilation) {
 }
 
 TEST_F(CudaDevice, TimesOnlyTheKernel) {
-  EXPECT_NEAR(device->load(makeKernel())->time(launch), standin::kLaunchSeconds, 1e-7);
+  EXPECT_NEAR(device->load(makeKernel())->time(launch), kKernelSeconds, 1e-9);
   EXPECT_EQ(readBack(), counting(5));
 }
 
@@ -159,7 +161,7 @@ TEST_F(CudaDevice, FollowsTheCallersContextAndStream) {
   launch.stream = stream;
 
   buffer->write(counting(100).data());
-  EXPECT_NEAR(executable->time(launch), standin::kLaunchSeconds, 1e-7);
+  EXPECT_NEAR(executable->time(launch), kKernelSeconds, 1e-9);
   executable->launch(launch);
   EXPECT_EQ(readBack(), counting(110));
   EXPECT_EQ(getCurrentContext(), own.context);

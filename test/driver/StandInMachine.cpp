@@ -108,7 +108,7 @@ void Machine::enqueueKernel(CUstream stream, const CUfunc_st &function,
                    config = std::move(config)] {
     try {
       emulator::Counters counters = emulator::launch(*code, entry, config).total;
-      seconds += kLaunchSeconds + counters.instructions * kSecondsPerInstruction;
+      seconds += counters.instructions * kSecondsPerInstruction;
     } catch (const Error &error) {
       llvm::errs() << "stand-in driver: " << error.what() << "\n";
       stickyError = CUDA_ERROR_ILLEGAL_ADDRESS;

@@ -65,8 +65,9 @@ struct Card {
   int computeCapability() const;
 };
 
-/// The machine's clock is a fiction, but one that tests can predict.
-inline constexpr double kLaunchSeconds = 2e-6, kSecondsPerInstruction = 1e-10, kClearSeconds = 1;
+/// The machine's clock is a fiction, but one that tests can predict. It runs no faster than the
+/// emulator, so that a program which repeats a launch until some time has passed soon stops.
+inline constexpr double kSecondsPerInstruction = 4e-6, kClearSeconds = 100;
 inline constexpr size_t kMemoryBytes = size_t{1} << 30;
 
 class Machine {

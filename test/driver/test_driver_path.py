@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(
     not (STAND_IN / "libcuda.so.1").exists(), reason="built without the CUDA Toolkit"
 )
 
-SMALL_GEMM = "kernels/matmul.py", "--set", "M=80,N=144,K=96,dtype=fp16"
+SMALL_GEMM = "kernels/matmul.py", "--set", "M=80,N=48,K=96,dtype=fp16"
 
 
 def ridge(*arguments, **environment):
@@ -34,8 +34,8 @@ def test_run_checks_and_times_a_kernel_that_needs_much_shared_memory(gpu):
     config = "BLOCK_M=128,BLOCK_N=128,BLOCK_K=64,GROUP_M=8,num_warps=4,num_stages=4"
     result = result_of("run", *SMALL_GEMM, "--config", config, "--device", gpu)
     assert result["correct"]
-    # The stand-in charges a second for clearing the cache, which must not be timed.
-    assert 2e-6 < result["time_s"] < 1e-4
+    # The stand-in charges 100 seconds for clearing the cache, which must not be timed.
+    assert 0 < result["time_s"] < 1
 
 
 def test_tune_takes_the_gpu_by_default_and_times_the_survivors():
