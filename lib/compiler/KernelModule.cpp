@@ -47,7 +47,6 @@ void KernelModule::optimise(const CompileOptions &options) {
 
 OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
                                           std::vector<std::string> &remarks) {
-  options.validate();
   const Backend &backend = getBackend(options.target);
   optimise(options);
   remarks = *optimisationRemarks;
@@ -59,12 +58,12 @@ OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
 }
 
 CompiledKernel KernelModule::compile(const CompileOptions &options) {
+  options.validate();
   CompiledKernel kernel{.entry = function().getName().str(),
                         .target = options.target,
                         .parameters = launchParameters,
                         .numWarps = options.numWarps};
   if (options.target.kind == Target::Kind::Reference) {
-    options.validate();
     kernel.code = print(*ir, /*withLocations=*/true);
   } else {
     getBackend(options.target).emitCode(*lower(options, kernel.remarks), kernel);
@@ -73,6 +72,7 @@ CompiledKernel KernelModule::compile(const CompileOptions &options) {
 }
 
 std::string KernelModule::emit(const CompileOptions &options, Stage stage) {
+  options.validate();
   if (stage == Stage::Ridge) {
     OwningOpRef<ModuleOp> tidied = ir->clone();
     runPasses(*tidied, [](OpPassManager &passes) {

@@ -36,7 +36,25 @@ std::string Target::str() const {
   return vectorBits == 0 ? "cpu" : vectorBits == 512 ? "cpu:avx512" : "cpu:avx2";
 }
 
+static const std::vector<std::string> &getOptimisationNames() {
+  static const std::vector<std::string> names = {
+      // All targets.
+      "carry-offsets", "licm", "prefetch", "views",
+      // CPUs.
+      "dot-pairs", "fuse", "lhs-in-place", "orient", "skip-padding", "stream", "zones",
+      // GPUs.
+      "matrix-moves", "pipeline", "split-edges", "tensor-cores", "vectorise", "wgmma",
+      "wide-vectors"};
+  return names;
+}
+
 void CompileOptions::validate() const {
+  const std::vector<std::string> &known = getOptimisationNames();
+  for (const std::string &name : disabled)
+    if (!llvm::is_contained(known, name))
+      throw Error(llvm::formatv("unknown optimisation '{0}' (known: {1:$[, ]}){2}", name,
+                                llvm::iterator_range(known), suggestName(name, known))
+                      .str());
   if (numWarps < 1 || numWarps > kMaxWarps || !llvm::isPowerOf2_32(numWarps))
     throw Error(llvm::formatv("num_warps is {0}; it must be a power of two from 1 to {1}", numWarps,
                               kMaxWarps)

@@ -27,6 +27,10 @@ struct Advance {
     Advance advance{tile};
     while (advance.origin.getParentRegion() == &region) {
       Operation *op = advance.origin.getDefiningOp();
+      if (auto assume = dyn_cast_if_present<AssumeOp>(op)) {
+        advance.origin = assume.getSource();
+        continue;
+      }
       if (!isa_and_present<AddPtrOp, arith::AddIOp, arith::SubIOp>(op))
         break;
       Value moved = op->getOperand(0), step = op->getOperand(1);

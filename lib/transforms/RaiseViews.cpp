@@ -61,7 +61,7 @@ struct RaiseViews : impl::RaiseViewsBase<RaiseViews> {
     // New ops go in front of the one being visited, so the walk never meets them.
     getOperation().walk([&](Operation *op) {
       indices.visit(op, facts);
-      masks.visit(op, indices);
+      masks.visit(op, indices, facts);
       if (auto load = dyn_cast<LoadOp>(op))
         raiseAccess(load, indices, masks);
       else if (auto store = dyn_cast<StoreOp>(op))

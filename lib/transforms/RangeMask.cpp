@@ -30,6 +30,15 @@ static Value countBelow(ImplicitLocOpBuilder &builder, Value start, Value limit,
   return count.getType() == i32 ? count : builder.createOrFold<arith::TruncIOp>(i32, count);
 }
 
+/// The same for a limit of zero and a start that is not negative, which most lower bounds have.
+static Value countBelowZero(ImplicitLocOpBuilder &builder, Value start, bool orEqual) {
+  if (!orEqual)
+    return makeInteger(builder, builder.getI32Type(), 0);
+  Value isZero = builder.createOrFold<arith::CmpIOp>(CmpIPredicate::eq, start,
+                                                     makeInteger(builder, start.getType(), 0));
+  return builder.createOrFold<arith::ExtUIOp>(builder.getI32Type(), isZero);
+}
+
 /// The one axis along which `index` counts up by one, if it does nothing else.
 static std::optional<unsigned> getCountingAxis(const StridedForm &index) {
   std::optional<unsigned> counting;
@@ -44,7 +53,8 @@ static std::optional<unsigned> getCountingAxis(const StridedForm &index) {
 }
 
 static std::optional<RangeMask> fromComparison(ImplicitLocOpBuilder &builder, arith::CmpIOp op,
-                                               const StridedForms &indices) {
+                                               const StridedForms &indices,
+                                               const AxisAnalysis &facts) {
   using enum CmpIPredicate;
   StridedForm index = indices.get(op.getLhs()), limit = indices.get(op.getRhs());
   auto startOf = [&](const StridedForm &form) {
@@ -61,17 +71,23 @@ static std::optional<RangeMask> fromComparison(ImplicitLocOpBuilder &builder, ar
     return std::nullopt;
   bool isUpper = op.getPredicate() == slt || op.getPredicate() == sle;
   bool isStrict = op.getPredicate() == slt || op.getPredicate() == sgt;
+  Value indexTile = op.getLhs();
   if (index.isUniform()) {
     std::swap(index, limit);
+    indexTile = op.getRhs();
     isUpper = !isUpper;
   }
   std::optional<unsigned> axis = getCountingAxis(index);
   if (!axis || !limit.isUniform())
     return std::nullopt;
+
+  Value first = startOf(index), bound = startOf(limit);
+  bool orEqual = isUpper != isStrict;
   RangeMask::Range &range = mask.ranges[*axis];
   (isUpper ? range.upper : range.lower) =
-      countBelow(builder, startOf(index), startOf(limit), getShape(op.getType())[*axis],
-                 /*orEqual=*/isUpper != isStrict);
+      getConstantIntValue(bound) == 0 && facts.get(indexTile).isNonNegative
+          ? countBelowZero(builder, first, orEqual)
+          : countBelow(builder, first, bound, getShape(op.getType())[*axis], orEqual);
   return mask;
 }
 
@@ -100,7 +116,7 @@ static std::optional<RangeMask> fromShapeOp(ImplicitLocOpBuilder &builder, Opera
   return mask;
 }
 
-void RangeMasks::visit(Operation *op, const StridedForms &indices) {
+void RangeMasks::visit(Operation *op, const StridedForms &indices, const AxisAnalysis &facts) {
   if (op->getNumResults() != 1)
     return;
   Value result = op->getResult(0);
@@ -112,7 +128,7 @@ void RangeMasks::visit(Operation *op, const StridedForms &indices) {
   if (isSplat(result))
     mask = RangeMask{makeUnrestricted(result).ranges, getSplatScalar(builder, result)};
   else if (auto comparison = dyn_cast<arith::CmpIOp>(op))
-    mask = fromComparison(builder, comparison, indices);
+    mask = fromComparison(builder, comparison, indices, facts);
   else if (isa<arith::AndIOp, arith::MulIOp>(op))
     mask = intersect(builder, get(op->getOperand(0)), get(op->getOperand(1)));
   else if (isa<BroadcastOp, ReshapeOp, PermuteOp>(op))

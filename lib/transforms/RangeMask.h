@@ -20,7 +20,7 @@ struct RangeMask {
 /// Finds the range forms of a function's masks, as `StridedForms` does for its indices.
 class RangeMasks {
 public:
-  void visit(mlir::Operation *op, const StridedForms &indices);
+  void visit(mlir::Operation *op, const StridedForms &indices, const AxisAnalysis &facts);
   RangeMask get(mlir::Value mask) const;
 
 private:

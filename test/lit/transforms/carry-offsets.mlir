@@ -13,8 +13,9 @@ func.func @nested_loops_and_a_branch(%first: !pointers, %x: tensor<64xf32>, %n: 
   %step = ridge.splat %n : tensor<64xi32>
   %last = scf.for %i = %c0 to %n step %c1 iter_args(%row = %first) -> !pointers : i32 {
     %end = scf.for %j = %c0 to %n step %c1 iter_args(%p = %row) -> !pointers : i32 {
-      ridge.store %p, %x : !pointers
-      %next = ridge.addptr %p, %step : !pointers, tensor<64xi32>
+      %aligned = ridge.assume %p {divisibility = array<i64: 16>} : !pointers
+      ridge.store %aligned, %x : !pointers
+      %next = ridge.addptr %aligned, %step : !pointers, tensor<64xi32>
       scf.yield %next : !pointers
     }
     %after = scf.if %skip -> !pointers {

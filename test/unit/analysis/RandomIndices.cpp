@@ -129,7 +129,7 @@ KnownTile RandomIndices::mask(int depth) {
     KnownTile first = mask(depth - 1);
     return combine<arith::AndIOp>(first, mask(depth - 1), std::bit_and());
   }
-  KnownTile a = index(pick(depth + 1)), b = uniform();
+  KnownTile a = index(pick(depth + 1)), b = pick(4) ? uniform() : constant(0);
   if (pick(2))
     std::swap(a, b);
   auto predicate =
