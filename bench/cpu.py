@@ -8,7 +8,7 @@ import argparse
 import os
 import sys
 
-GROUPS = ["gemm", "fused", "streams", "attention", "compile"]
+GROUPS = ["gemm", "fused", "streams", "attention", "liger", "compile"]
 
 
 def main() -> None:

@@ -7,12 +7,14 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from cpu_timing import Run, Timer
+from torch_ops import TOLERANCES, measure_error
 
 import ridge
 from ridge import cdiv, next_power_of_2
@@ -40,6 +42,11 @@ def random(*shape: int) -> Array:
     """Aligned to a cache line as PyTorch's tensors are, and on huge pages as NumPy's arrays are."""
     values = np.random.default_rng(0).random(np.prod(shape) + 16, np.float32) - np.float32(0.5)
     return values[-values.ctypes.data % 64 // 4 :][: np.prod(shape)].reshape(shape)
+
+
+def show_mean(group: str, ratios: list[float]) -> None:
+    if len(ratios) > 1:
+        print(f"{group + ', geometric mean':34}{statistics.geometric_mean(ratios):5.2f}x")
 
 
 def get_gemm_peers(a: Array, b: Array, c: Array) -> dict[str, Run]:
@@ -81,8 +88,7 @@ def bench_gemm(timer: Timer) -> None:
         if timer.wants(name := "gemm {}x{}x{} {}".format(*case)):
             tiles = SKINNY_TILES + GEMM_TILES[:3] if min(case[:3]) <= 64 else GEMM_TILES
             ratios.append(compare_gemm(timer, name, case, tiles))
-    if len(ratios) > 1:
-        print(f"{'gemm, geometric mean':34}{statistics.geometric_mean(ratios):5.2f}x")
+    show_mean("gemm", ratios)
     for size in (1024, 2048):
         if timer.wants(name := f"gemm {size}^3, a GPU's tile"):
             compare_gemm(timer, name, (size, size, size, "NN"), [(128, 128, 32)])
@@ -210,6 +216,20 @@ def bench_attention(timer: Timer) -> None:
             [(64, 64), (128, 64), (128, 128), (256, 128)],
         )
         timer.compare(name, work, run, tiles, {"torch": run_torch}, (out, run_torch()[0].numpy()))
+
+
+def bench_liger(timer: Timer) -> None:
+    import liger_ops
+
+    ratios = []
+    for op in liger_ops.CORE_OPS:
+        if timer.wants(name := f"liger {op.name}, forward"):
+            assert measure_error(op, torch.float32, 70, 200) <= TOLERANCES[torch.float32], name
+            inputs = [x.detach() if torch.is_tensor(x) else x for x in op.make(1024, 4096)]
+            own, plain = (partial(function, *inputs) for function in (op.library, op.plain))
+            work = sum(x.nbytes for x in inputs if torch.is_tensor(x)), "B"
+            ratios.append(timer.race(name, work, own, {"torch": plain}))
+    show_mean("liger", ratios)
 
 
 def bench_compile(timer: Timer) -> None:

@@ -55,8 +55,12 @@ class Timer:
             assert error < 1e-4, f"{name} with the tile {tile} is off by {error}"
             trials[tile] = self.shortest(lambda: kernel(*tile), self.seconds / 20)  # noqa: B023
         best = min(trials, key=trials.__getitem__)
+        return self.race(name, work, lambda: kernel(*best), peers, "x".join(map(str, best)))
 
-        contenders = {"ridge": lambda: kernel(*best)} | peers
+    def race(
+        self, name: str, work: tuple[float, str], own: Run, peers: dict[str, Run], note: str = ""
+    ) -> float:
+        contenders = {"ridge": own} | peers
         times = dict.fromkeys(contenders, math.inf)
         for _ in range(ROUNDS):
             for who, run in contenders.items():
@@ -66,6 +70,5 @@ class Timer:
 
         ratio = min(times[who] for who in peers) / times["ridge"]
         rates = "  ".join(f"{who} {work[0] / t / 1e9:6.1f}" for who, t in times.items())
-        shape = "x".join(map(str, best))
-        print(f"{name:34}{ratio:5.2f}x  {shape:14}{rates} G{work[1]}/s", flush=True)
+        print(f"{name:34}{ratio:5.2f}x  {note:14}{rates} G{work[1]}/s", flush=True)
         return ratio

@@ -26,6 +26,7 @@ public:
 
   TileBuffer borrow(TileFormat format);
   int64_t getBytes() const { return peak; }
+  mlir::Value getBase() const { return base; }
 
   /// The type that one element has in memory.
   mlir::Type getStoredType(const TileBuffer &buffer);

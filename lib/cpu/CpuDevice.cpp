@@ -6,6 +6,7 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <cstring>
 #include <sys/mman.h>
 
 namespace ridge::cpu {
@@ -36,6 +37,8 @@ static void *getArena(size_t bytes) {
 #ifdef MADV_HUGEPAGE
   madvise(start, size, MADV_HUGEPAGE);
 #endif
+  // Masked-off moves aim here, and are slow on a page that has never been touched.
+  std::memset(start, 0, 2 * kArenaMarginBytes);
   std::free(std::exchange(arena.start, start));
   arena.bytes = size;
   return start + kArenaMarginBytes;

@@ -55,15 +55,15 @@ private:
         .Case([&](arith::FPToSIOp) { return expandToInteger(op, /*isSigned=*/true); })
         .Case([&](arith::FPToUIOp) { return expandToInteger(op, /*isSigned=*/false); })
         .Case<arith::MaxNumFOp, arith::MinNumFOp>([&](auto) { return expandExtremum(op); })
-        .Case([&](arith::RemFOp) { return callForEachLane(op, "fmod"); })
+        .Case([&](arith::RemFOp) { return fallBack(op, "fmod"); })
         .Default(Value());
   }
 
   Value expandMath(Operation *op) {
     Value x = op->getOperand(0);
+    StringRef name = op->getName().stripDialect();
     auto inlineF32 = [&](Value (InlineMath::*function)(Value)) {
-      return getElementTypeOrSelf(x).isF32() ? (math.*function)(x)
-                                             : callForEachLane(op, op->getName().stripDialect());
+      return getElementTypeOrSelf(x).isF32() ? (math.*function)(x) : fallBack(op, name);
     };
     return TypeSwitch<Operation *, Value>(op)
         .Case([&](math::ExpOp) { return inlineF32(&InlineMath::exp); })
@@ -72,13 +72,11 @@ private:
         .Case([&](math::Log2Op) { return inlineF32(&InlineMath::log2); })
         .Case([&](math::TanhOp) { return inlineF32(&InlineMath::tanh); })
         .Case([&](math::ErfOp) { return inlineF32(&InlineMath::erf); })
-        .Case<math::SinOp, math::CosOp>(
-            [&](auto) { return expandAngle(op, op->getName().stripDialect()); })
+        .Case<math::SinOp, math::CosOp>([&](auto) { return expandAngle(op, name); })
         .Case<math::AcosOp, math::AcoshOp, math::AsinOp, math::AsinhOp, math::AtanOp, math::Atan2Op,
               math::AtanhOp, math::CbrtOp, math::CoshOp, math::ErfcOp, math::ExpM1Op, math::Log10Op,
-              math::Log1pOp, math::SinhOp, math::TanOp>(
-            [&](auto) { return callForEachLane(op, op->getName().stripDialect()); })
-        .Case<math::PowFOp, math::FPowIOp>([&](auto) { return callForEachLane(op, "pow"); })
+              math::Log1pOp, math::SinhOp, math::TanOp>([&](auto) { return fallBack(op, name); })
+        .Case<math::PowFOp, math::FPowIOp>([&](auto) { return fallBack(op, "pow"); })
         .Case([&](math::IPowIOp) { return raise(x, op->getOperand(1)); })
         .Case([&](math::ClampFOp clamp) {
           return code.max(code.min(x, clamp.getMax()), clamp.getMin());
@@ -86,6 +84,13 @@ private:
         .Case([&](math::IsInfOp) { return code.equal(code.apply<math::AbsFOp>(x), INFINITY); })
         .Case([&](math::IsNormalOp) { return isNormal(x); })
         .Default(Value());
+  }
+
+  Value fallBack(Operation *op, StringRef name) {
+    if (getLanes(op->getResult(0)) > 1)
+      op->emitRemark() << "'" << name << "' of " << getElementTypeOrSelf(op->getResult(0))
+                       << " has no vector form, so the C library computes each element";
+    return callForEachLane(op, name);
   }
 
   /// Calls the C function `name`, or its f32 version, on the operands of `op`.
@@ -110,7 +115,7 @@ private:
   Value expandAngle(Operation *op, StringRef name) {
     Value x = op->getOperand(0);
     if (!getElementTypeOrSelf(x).isF32())
-      return callForEachLane(op, name);
+      return fallBack(op, name);
     return code.choose(
         code.allLanes(code.atMost(code.apply<math::AbsFOp>(x), InlineMath::kMaxAngle)),
         [&] { return name == "sin" ? math.sin(x) : math.cos(x); },

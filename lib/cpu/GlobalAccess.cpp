@@ -94,11 +94,21 @@ void GlobalAccess::prefetch(Value distance, int level) {
     code.prefetch(code.advance(ahead, code.getI8Type(), at), level);
 }
 
+/// A row that is off may lie on an unmapped page, where even a masked move takes hundreds of
+/// cycles.
+Value GlobalAccess::avoidWildRow(Value pointer) {
+  if (point.zone == Zone::Inside || point.lanes == 1 || access.shape().size() == 1 || !hasBounds())
+    return pointer;
+  return code.select(code.less(0, getSpan().end), pointer, program.arena.getBase());
+}
+
 Values GlobalAccess::dispatch(function_ref<Values(LaneAccess)> perform) {
   auto [base, offsets, unit] = locate();
   LaneAccess lanes{program, base, point.getLanes(tile), getMask()};
-  if (!offsets)
+  if (!offsets) {
+    lanes.pointers = avoidWildRow(base);
     return perform(lanes);
+  }
 
   auto performAt = [&](Value offset) {
     lanes.pointers = code.advance(base, unit, offset);

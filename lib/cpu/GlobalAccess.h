@@ -44,6 +44,7 @@ private:
 
   mlir::Value evaluate(mlir::Value operand) { return point.evaluate(TileRef{operand, tile.loops}); }
   Lanes locate();
+  mlir::Value avoidWildRow(mlir::Value pointer);
   Values dispatch(llvm::function_ref<Values(LaneAccess)> perform);
 
   Point &point;

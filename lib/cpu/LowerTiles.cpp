@@ -60,6 +60,17 @@ static LogicalResult checkKernel(func::FuncOp kernel) {
                      .wasInterrupted());
 }
 
+static void remarkOnStridedAccesses(func::FuncOp kernel) {
+  kernel.walk([](Operation *op) {
+    std::optional<Access> access = Access::of(op);
+    if (!access || !access->isView() || access->offsets)
+      return;
+    int axis = getVectorAxis(access->shape());
+    if (access->shape()[axis] > 1 && access->constantStride(axis) != 1)
+      op->emitRemark("no axis is known to be contiguous, so elements may move one at a time");
+  });
+}
+
 static LLVM::LLVMFuncOp createEntryPoint(func::FuncOp kernel) {
   OpBuilder builder(kernel);
   Type pointer = LLVM::LLVMPointerType::get(kernel.getContext());
@@ -89,6 +100,7 @@ struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
     if (failed(checkKernel(kernel)))
       return failure();
 
+    remarkOnStridedAccesses(kernel);
     CompileOptions options{.target = {.vectorBits = vectorBits},
                            .disabled = {disabled.begin(), disabled.end()}};
     Program program(kernel, createEntryPoint(kernel), options);

@@ -12,15 +12,23 @@ static constexpr int64_t kMinStreamedBytes = 16 << 20;
 /// In shorter rows, the partial lines at the two ends outweigh the rest.
 static constexpr int64_t kMinStreamedRowBytes = 512;
 
+/// Each streaming store is a second copy of its nest, which an unrolled kernel pays for in compile
+/// time.
+static constexpr int kMaxStores = 8;
+
 static bool hasPlainRows(Operation *op) {
   Access access = *Access::of(op);
   return !access.offsets && access.constantStride(getVectorAxis(access.shape())) == 1;
 }
 
-/// Whether the kernel reads the buffer, so has its lines in the cache, or orders its accesses for
-/// other programs, which streaming stores would overtake.
+/// Whether the kernel reads the buffer, so has its lines in the cache; orders its accesses for
+/// other programs, which streaming stores would overtake; or has too many stores.
 static bool needsOrdinaryStores(func::FuncOp kernel, const llvm::SmallBitVector &targets) {
+  int stores = 0;
   auto check = [&](Operation *op) {
+    if (auto store = dyn_cast<StoreOp>(op);
+        store && isTile(store.getValue()) && ++stores > kMaxStores)
+      return WalkResult::interrupt();
     auto load = dyn_cast<LoadOp>(op);
     bool objects = load ? load.getIsVolatile() || getOrigins(load.getAddress()).anyCommon(targets)
                         : isa<AtomicRMWOp, AtomicCASOp, BarrierOp>(op);

@@ -1,4 +1,4 @@
-// RUN: ridge-opt %s --ridge-cpu-expand-arithmetic --cse | FileCheck %s
+// RUN: ridge-opt %s --ridge-cpu-expand-arithmetic --cse --verify-diagnostics | FileCheck %s
 
 // CHECK-LABEL: @inline
 // CHECK-NOT: {{math.exp|llvm.call @}}
@@ -14,6 +14,7 @@ llvm.func @inline(%x: vector<8xf32>) -> vector<8xf32> {
 // CHECK: scf.for
 // CHECK: llvm.call @exp(
 llvm.func @library(%x: vector<4xf64>) -> vector<4xf64> {
+  // expected-remark @+1 {{has no vector form}}
   %y = math.exp %x : vector<4xf64>
   llvm.return %y : vector<4xf64>
 }
