@@ -52,8 +52,8 @@ def show_mean(group: str, ratios: list[float]) -> None:
 def get_gemm_peers(a: Array, b: Array, c: Array) -> dict[str, Run]:
     sgemm = ctypes.CDLL(str(Path(sys.prefix, "lib", "libdnnl.so"))).dnnl_sgemm
     size, pointer, scale = ctypes.c_int64, ctypes.c_void_p, ctypes.c_float
-    sgemm.argtypes = [ctypes.c_char] * 2 + [size] * 3 + [scale, *[pointer, size] * 2]
-    sgemm.argtypes = [*sgemm.argtypes, scale, pointer, size]
+    letter, matrix = ctypes.c_char, (pointer, size)
+    sgemm.argtypes = (letter, letter, size, size, size, scale, *matrix, *matrix, scale, *matrix)
     forms = [b"N" if x.flags.c_contiguous else b"T" for x in (a, b)]
     lhs, rhs, result = ((x.ctypes.data, max(x.strides) // 4) for x in (a, b, c))
     return {

@@ -30,8 +30,9 @@ struct CpuBackend : Backend {
       kernel.addPass(createOrientAccesses());
     if (options.isEnabled("skip-padding"))
       kernel.addPass(createHoistBounds());
-    passes.addPass(createLowerTiles(
-        {options.target.vectorBits, llvm::to_vector_of<std::string>(options.disabled)}));
+    int vectorBits = options.isEnabled("wide-vectors") ? options.target.vectorBits : 128;
+    passes.addPass(
+        createLowerTiles({vectorBits, llvm::to_vector_of<std::string>(options.disabled)}));
     // Each zone of a nest repeats the arithmetic on its bounds, and leaves some of it unused.
     passes.addPass(createCSEPass());
     passes.addPass(createExpandArithmetic());

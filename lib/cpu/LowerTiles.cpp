@@ -94,8 +94,9 @@ struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
   LogicalResult lower(ModuleOp module) {
     if (!llvm::hasSingleElement(*module.getBody()) || !isa<func::FuncOp>(module.getBody()->front()))
       return module.emitError("the CPU back end needs a module that holds exactly one kernel");
-    if (!llvm::is_contained({0, 256, 512}, vectorBits))
-      return module.emitError() << "vector-bits is " << vectorBits << "; it must be 0, 256 or 512";
+    if (!llvm::is_contained({0, 128, 256, 512}, vectorBits))
+      return module.emitError() << "vector-bits is " << vectorBits
+                                << "; it must be 0, 128, 256 or 512";
     auto kernel = cast<func::FuncOp>(module.getBody()->front());
     if (failed(checkKernel(kernel)))
       return failure();

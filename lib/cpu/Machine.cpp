@@ -17,6 +17,13 @@ static Machine detectHost() {
   return host;
 }
 
+/// The width of the registers that a feature of x86 comes with.
+static int getRegisterBits(llvm::StringRef feature) {
+  if (feature.starts_with("avx512") || feature.starts_with("avx10"))
+    return 512;
+  return feature.starts_with("avx") ? 256 : 128;
+}
+
 Machine Machine::forTarget(Target target) {
   static const Machine kHost = detectHost();
   Machine machine = kHost;
@@ -24,12 +31,10 @@ Machine Machine::forTarget(Target target) {
     machine.vectorBits = target.vectorBits;
     machine.numVectorRegisters = target.vectorBits == 512 ? 32 : 16;
   }
-  if (machine.vectorBits < 512) {
-    for (std::string &feature : machine.features)
-      if (feature.starts_with("+avx512") || feature.starts_with("+avx10"))
-        feature.front() = '-';
-    llvm::sort(machine.features);
-  }
+  for (std::string &feature : machine.features)
+    if (feature.front() == '+' && getRegisterBits(feature.substr(1)) > machine.vectorBits)
+      feature.front() = '-';
+  llvm::sort(machine.features);
   return machine;
 }
 

@@ -9,7 +9,7 @@ namespace ridge::cpu {
 /// The processor that code is planned and compiled for: always this host, since the code runs here.
 ///
 /// A target's `vectorBits` sets the plan. Below the host's width it also turns the wider
-/// instructions off, and above it LLVM splits each vector, so either plan runs on any host.
+/// instructions off, and above it LLVM splits each vector, so every plan runs on any host.
 struct Machine {
   static Machine forTarget(Target target);
 

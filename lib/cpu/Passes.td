@@ -50,7 +50,7 @@ def LowerTiles : Pass<"ridge-cpu-lower-tiles", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
   let options = [
-    Option<"vectorBits", "vector-bits", "int", "0", "256 or 512; 0 for the host's widest">,
+    Option<"vectorBits", "vector-bits", "int", "0", "128, 256 or 512; 0 for the host's widest">,
     ListOption<"disabled", "disable", "std::string", "Optimisations to leave out">,
   ];
 }

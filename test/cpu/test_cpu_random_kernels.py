@@ -82,6 +82,8 @@ class KernelWriter:
         a, b = self.tile(shape), self.tile(shape)
         axis, depth = self.random.randrange(2), self.random.choice(self.sides)
 
+        shuffled = f"tl.join({a}, {b}).reshape({rows}, 2, {columns}).permute(0, 2, 1)"
+
         def factor(shape):
             if self.random.random() < 0.25:
                 return f"tl.trans({self.tile(shape[::-1])})"
@@ -101,9 +103,7 @@ class KernelWriter:
                 lambda: small(f"tl.cumsum({a}, {axis}, reverse={self.random.random() < 0.5})"),
                 lambda: f"tl.trans({self.tile(shape[::-1])})",
                 lambda: f"tl.reshape({self.tile(shape[::-1])}, {shape})",
-                lambda: (
-                    f"tl.split(tl.join({a}, {b}).reshape({rows}, 2, {columns}).permute(0, 2, 1))[{axis}]"
-                ),
+                lambda: f"tl.split({shuffled})[{axis}]",
                 lambda: f"tl.gather({a}, {b}.to(tl.int32) & {shape[axis] - 1}, {axis})",
                 lambda: small(f"tl.dot({factor((rows, depth))}, {factor((depth, columns))})"),
                 lambda: small(f"tl.dot({factor((rows, depth))}, {factor((depth, columns))}, {a})"),
@@ -157,7 +157,9 @@ def test_random_kernel(seed, tmp_path, monkeypatch):
     kernel = harness.load_kernel(tmp_path / "kernel.py")
     choose = writer.random
     dtype = choose.choice([np.float32, np.float32, np.float16, np.int8, np.float64])
-    disabled = choose.sample(SWITCHES, choose.choice([0, 0, 1]))
+    disabled = choose.sample(SWITCHES, choose.choice([0, 0, 1])) + ["wide-vectors"] * (
+        seed % 5 == 0
+    )
     data = np.random.default_rng(seed).integers(-3, 4, (4, PITCH, PITCH)).astype(dtype)
 
     def run(device, sizes, aliases):
