@@ -1,22 +1,20 @@
-from typing import Any
-
 import triton
 import triton.language as tl
 
 
 @triton.jit
 def linear_gelu(
-    out: Any,
-    x: Any,
-    weight: Any,
-    bias: Any,
-    M: Any,
-    N: Any,
-    K: Any,
+    out,
+    x,
+    weight,
+    bias,
+    M,
+    N,
+    K,
     BLOCK_M: tl.constexpr,
     BLOCK_N: tl.constexpr,
     BLOCK_K: tl.constexpr,
-) -> None:
+):
     """out = gelu(x @ weight + bias), in the manner of Triton's tutorial: wrapped, not masked."""
     rows = tl.program_id(0) * BLOCK_M + tl.arange(0, BLOCK_M)
     cols = tl.program_id(1) * BLOCK_N + tl.arange(0, BLOCK_N)

@@ -34,6 +34,7 @@ ridge_library(RidgeCpu MLIR
     Reduction.cpp
     Scan.cpp
     Schedule.cpp
+    SoftHalf.cpp
     Streaming.cpp
     TileExpression.cpp
     TileFormat.cpp

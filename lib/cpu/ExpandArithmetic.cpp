@@ -1,5 +1,6 @@
 #include "lib/cpu/InlineMath.h"
 #include "lib/cpu/Passes.h"
+#include "lib/cpu/SoftHalf.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -26,7 +27,8 @@ namespace {
 class Expander {
 public:
   Expander(LLVM::LLVMFuncOp function, const Machine &machine)
-      : code(function), math(code, machine), hasAvx512(machine.hasAvx512()) {}
+      : code(function), math(code, machine), hasAvx512(machine.hasAvx512()),
+        convertsHalves(machine.has("f16c") || machine.has("neon")) {}
 
   void expand(Operation *op) {
     code.setInsertionPoint(op);
@@ -55,9 +57,18 @@ private:
         .Case([&](arith::FPToSIOp) { return expandToInteger(op, /*isSigned=*/true); })
         .Case([&](arith::FPToUIOp) { return expandToInteger(op, /*isSigned=*/false); })
         .Case<arith::MaxNumFOp, arith::MinNumFOp>([&](auto) { return expandExtremum(op); })
+        .Case([&](arith::ExtFOp extend) {
+          return needsSoftware(extend.getIn()) ? extendHalfInSoftware(code, extend.getIn())
+                                               : Value();
+        })
+        .Case([&](arith::TruncFOp round) {
+          return needsSoftware(round) ? roundToHalfInSoftware(code, round.getIn()) : Value();
+        })
         .Case([&](arith::RemFOp) { return fallBack(op, "fmod"); })
         .Default(Value());
   }
+
+  bool needsSoftware(Value value) { return !convertsHalves && getElementTypeOrSelf(value).isF16(); }
 
   Value expandMath(Operation *op) {
     Value x = op->getOperand(0);
@@ -222,7 +233,7 @@ private:
 
   Code code;
   InlineMath math;
-  bool hasAvx512;
+  bool hasAvx512, convertsHalves;
 };
 
 struct ExpandArithmetic : impl::ExpandArithmeticBase<ExpandArithmetic> {

@@ -25,7 +25,7 @@ static orc::LLJIT *createLinker() {
   initialiseNativeTarget();
   std::unique_ptr<orc::LLJIT> linker =
       check(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
-  // The failed lookup reports the same again.
+  // A failed lookup throws; this would print to the standard error of the host program as well.
   linker->getExecutionSession().setErrorReporter(llvm::consumeError);
   // A program that loads Ridge as a module need not have the math library among its own symbols.
   if (auto math = orc::DynamicLibrarySearchGenerator::Load("libm.so.6", /*GlobalPrefix=*/0))

@@ -21,7 +21,7 @@ static Machine detectHost() {
 static int getRegisterBits(llvm::StringRef feature) {
   if (feature.starts_with("avx512") || feature.starts_with("avx10"))
     return 512;
-  return feature.starts_with("avx") ? 256 : 128;
+  return feature.starts_with("avx") || feature == "f16c" ? 256 : 128;
 }
 
 Machine Machine::forTarget(Target target) {

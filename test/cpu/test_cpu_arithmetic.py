@@ -32,9 +32,9 @@ def divide(quotients, remainders, a, b, BLOCK: tl.constexpr):
     tl.store(remainders + i, tl.load(a + i) % tl.load(b + i))
 
 
-def run(launch, name, x, dtype, block=256):
+def run(launch, name, x, dtype, block=256, **options):
     out = np.empty(x.shape, dtype)
-    launch(apply, (x.size // block,), out, x, name, block)
+    launch(apply, (x.size // block,), out, x, name, block, **options)
     return out
 
 
@@ -76,15 +76,19 @@ def test_functions_are_within_two_ulp(launch, name, reach, block):
 
 
 @pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
-def test_halves_convert_exactly(launch, half):
+@pytest.mark.parametrize("disabled", [[], ["wide-vectors"]])
+def test_halves_convert_exactly(launch, half, disabled):
+    def convert(x, dtype):
+        return run(launch, "cast", x, dtype, disabled_optimisations=disabled).astype(np.float32)
+
     every = np.arange(1 << 16, dtype=np.uint16).view(half)
     with np.errstate(all="ignore"):
         wide = every.astype(np.float32)
-        np.testing.assert_array_equal(run(launch, "cast", every, np.float32), wide)
+        np.testing.assert_array_equal(convert(every, np.float32), wide)
         ties = np.float32((np.float64(wide) + np.roll(wide, 1)) / 2)
         for x in (ties, np.nextafter(ties, np.float32(0)), sample_floats(70000)):
             want = x.astype(half).astype(np.float32)
-            np.testing.assert_array_equal(run(launch, "cast", x, half).astype(np.float32), want)
+            np.testing.assert_array_equal(convert(x, half), want)
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64])
