@@ -36,18 +36,26 @@ def run_ridge(program: Path, cache: str, *arguments: str) -> Any:
     return json.loads(result.stdout)
 
 
+def spell(entry: Any) -> str:
+    return ",".join(f"{name}={value}" for name, value in entry["config"].items())
+
+
 def get_times(report: Any) -> dict[str, float]:
     timed = (entry for entry in report["configs"] if entry["status"] == "timed")
-    return {json.dumps(entry["config"]): entry["time_s"] for entry in timed}
+    return {spell(entry): entry["time_s"] for entry in timed}
 
 
 def compare(case: str, quick: Any, full: Any) -> float:
     """Prints one row, and returns the regret."""
     times = get_times(full)
-    best = full["best"]["time_s"]
-    regret = times[json.dumps(quick["best"]["config"])] / best
-    shortlist = min(times[config] for config in get_times(quick)) / best
     share = f"{len(get_times(quick))}/{len(times)}"
+    # The two searches may have timed different ones of a pair with the same code.
+    for entry in full["configs"]:
+        if (original := entry["reason"].removeprefix("the same code as ")) in times:
+            times[spell(entry)] = times[original]
+    best = full["best"]["time_s"]
+    regret = times[spell(quick["best"])] / best
+    shortlist = min(times[config] for config in get_times(quick)) / best
     seconds = quick["elapsed_s"], full["elapsed_s"]
     print(
         f"{case:12} {share:>8} {regret:7.3f} {shortlist:10.3f} {seconds[0]:8.1f} s"
