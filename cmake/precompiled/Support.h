@@ -1,5 +1,11 @@
 #pragma once
 
+// Clang warns about libstdc++ 12's own std::stable_sort.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#include <algorithm>
+#pragma GCC diagnostic pop
+
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
@@ -14,7 +20,6 @@
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
