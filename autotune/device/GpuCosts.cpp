@@ -13,7 +13,7 @@ llvm::ArrayRef<GpuCosts::Constant> GpuCosts::getConstants() {
       {"issue_clocks", &GpuCosts::issueClocks, 1, 6},
       {"dot_step_clocks", &GpuCosts::dotStepClocks, 8, 64},
       {"line_clocks", &GpuCosts::lineClocks, 1, 4},
-      {"byte_clocks", &GpuCosts::byteClocks, 1.0 / 128, 1.0 / 16},
+      {"byte_clocks", &GpuCosts::byteClocks, 1.0 / 128, 1.0 / 64},
       {"access_instructions", &GpuCosts::accessInstructions, 1, 16},
       {"spill_instructions", &GpuCosts::spillInstructions, 0.25, 10},
       {"overlap_norm", &GpuCosts::overlapNorm, 1, 8}};

@@ -3,6 +3,7 @@
 #include "autotune/device/Cards.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::autotune {
 
@@ -37,7 +38,8 @@ static std::optional<DeviceDescription> findSameModel(const cuda::DeviceProperti
 DeviceDescription describeGpu(const cuda::DeviceProperties &gpu) {
   std::optional<DeviceDescription> same = findSameModel(gpu);
   DeviceDescription device = same ? *same : getTypicalCard(gpu.computeCapability);
-  device.source = "the CUDA driver; rates of one SM as on " + device.name;
+  device.source =
+      llvm::formatv("CUDA driver {0}; rates of one SM as on {1}", gpu.driverVersion, device.name);
   device.product = gpu.name;
   device.headroom = std::max(device.headroom, same ? 1 : kUnknownCardHeadroom * kBoostHeadroom);
 

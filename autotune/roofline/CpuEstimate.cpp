@@ -118,7 +118,7 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
   Extent rows = work.getExtent(dot, rank - 2), columns = work.getExtent(dot, rank - 1);
   double executions = compute.executions.expected * dot.getBatch();
   double results = rows.mean() * columns.mean();
-  if (results == 0)
+  if (results == 0 || executions == 0)
     return;
   double depth = compute.useful.expected / 2 / executions / results;
 
@@ -126,7 +126,7 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
   double fmaClocks = getFmaClocks(dotPipe, bytes);
   double band = std::lerp(getBandClocks(plan, columns.raggedLength, fmaClocks),
                           getBandClocks(plan, columns.length, fmaClocks), columns.fullShare);
-  double clocks = executions * rows.mean() / plan.rows * band * depth;
+  double clocks = executions * rows.mean() / plan.rows * band * depth / plan.productsPerStep;
   dotClocks += clocks;
   overheadClocks += clocks * kPaddingCost * std::log2(rows.length * columns.length / results) / 2;
   overheadClocks += executions * (rows.mean() * kRowClocks + results / plan.lanes * kAccessClocks +

@@ -239,6 +239,19 @@ void DemandBuilder::addPhases(GpuDemand &demand) {
   }
 }
 
+/// The plan counts values as packed, but each load narrower than a register holds a whole one, and
+/// an address, while it is in flight.
+static int getNarrowLoadRegisters(const WorkAnalysis &work, int numWarps) {
+  llvm::SmallDenseMap<Block *, double> loads;
+  double most = 0;
+  for (const AccessWork &access : work.getAccessWork())
+    if (access.reads && access.vectorBytes < layout::kWordBytes)
+      most =
+          std::max(most, loads[access.op->getBlock()] += access.elements * access.elementBytes /
+                                                         (kLanes * numWarps * access.vectorBytes));
+  return most;
+}
+
 static std::optional<Shortfall> findShortfall(const SmLimits &sm, Grid grid, int numWarps,
                                               int64_t sharedBytes) {
   for (const Shortfall &need :
@@ -254,8 +267,9 @@ static std::optional<Shortfall> findShortfall(const SmLimits &sm, Grid grid, int
 GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
                        const gpu::ResourcePlan &plan, const DeviceDescription &device) {
   GpuDemand demand = {.programs = 1.0 * work.getCounts().programs, .numWarps = options.numWarps};
-  demand.registers = std::min(plan.registers, getRegisterLimit(device.sm, options.numWarps));
-  demand.spilledRegisters = plan.registers - demand.registers;
+  int registers = plan.registers + getNarrowLoadRegisters(work, options.numWarps);
+  demand.registers = std::min(registers, getRegisterLimit(device.sm, options.numWarps));
+  demand.spilledRegisters = registers - demand.registers;
   demand.occupancy =
       computeOccupancy(device.sm, options.numWarps, demand.registers, plan.sharedBytes);
   demand.shortfall = findShortfall(device.sm, work.getGrid(), options.numWarps, plan.sharedBytes);

@@ -19,6 +19,9 @@ static constexpr double kMinGain = 1e-5;
 static double getLoss(const Group &group, const DeviceDescription &device) {
   std::vector<double> estimates =
       group.estimate(device, group.isSweep ? CacheState::Warm : CacheState::Cold);
+  // Sweeps were replayed from CUDA graphs, which launch at almost no cost.
+  for (double &estimate : estimates)
+    estimate -= group.isSweep ? device.launchSeconds - kMinLaunchSeconds : 0;
   double least = *llvm::min_element(estimates), best = group.getBestSeconds();
   double chances = 0, regret = 0, error = 0;
   for (auto [estimate, timing] : llvm::zip(estimates, group.timings)) {

@@ -67,11 +67,13 @@ std::vector<Group> readTimings(const std::string &path) {
       timing.config.update(search::Config::parse((names[column] + "=" + row[column]).str()));
   }
   auto values = llvm::make_second_range(groups);
-  // Sweeps are too few for a hash to halve, so they take turns.
-  bool isFitsTurn = false;
+  // Sweeps are too few for a hash to halve, so they take turns in order of size.
+  std::map<double, Group *> sweeps;
   for (Group &group : values)
     if (group.isSweep)
-      group.isForFitting = std::exchange(isFitsTurn, !isFitsTurn);
+      sweeps[group.getBestSeconds()] = &group;
+  for (auto [rank, sweep] : llvm::enumerate(sweeps))
+    sweep.second->isForFitting = rank % 2 == 0;
   return {std::make_move_iterator(values.begin()), std::make_move_iterator(values.end())};
 }
 
