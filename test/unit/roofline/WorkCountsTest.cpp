@@ -34,12 +34,12 @@ Observed observe(const TestCall &call) {
   return observed;
 }
 
-MATCHER_P(IsExactly, value, "") {
+MATCHER_P(isExactly, value, "") {
   *result_listener << "which is [" << arg.low << ", " << arg.high << "]";
   return arg.low == value && arg.expected == value && arg.high == value;
 }
 
-MATCHER_P(Encloses, value, "") {
+MATCHER_P(encloses, value, "") {
   *result_listener << "which is [" << arg.low << ", " << arg.high << "]";
   return arg.low <= value && value <= arg.high && arg.low <= arg.expected &&
          arg.expected <= arg.high;
@@ -57,9 +57,9 @@ void expectExactBytes(const TestCall &call) {
   KernelModule raw = call.build();
   for (const WorkCounts &counts :
        {WorkAnalysis(raw.function(), call.launch()).getCounts(), count(call)}) {
-    EXPECT_THAT(counts.loadedBytes, IsExactly(observed.loaded));
-    EXPECT_THAT(counts.storedBytes, IsExactly(observed.stored));
-    EXPECT_THAT(counts.uniqueBytes, IsExactly(observed.unique));
+    EXPECT_THAT(counts.loadedBytes, isExactly(observed.loaded));
+    EXPECT_THAT(counts.storedBytes, isExactly(observed.stored));
+    EXPECT_THAT(counts.uniqueBytes, isExactly(observed.unique));
     EXPECT_THAT(counts.assumptions, ElementsAre());
   }
 }
@@ -67,9 +67,9 @@ void expectExactBytes(const TestCall &call) {
 WorkCounts expectEnclosedBytes(const TestCall &call) {
   Observed observed = observe(call);
   WorkCounts counts = count(call);
-  EXPECT_THAT(counts.loadedBytes, Encloses(observed.loaded));
-  EXPECT_THAT(counts.storedBytes, Encloses(observed.stored));
-  EXPECT_THAT(counts.uniqueBytes, Encloses(observed.unique));
+  EXPECT_THAT(counts.loadedBytes, encloses(observed.loaded));
+  EXPECT_THAT(counts.storedBytes, encloses(observed.stored));
+  EXPECT_THAT(counts.uniqueBytes, encloses(observed.unique));
   return counts;
 }
 
@@ -81,7 +81,8 @@ TEST(WorkCounts, RaggedGroupedMatmul) {
     expectExactBytes(call.constants({16, 16, 16, group}).over(tiles));
     WorkCounts counts = count(call);
     EXPECT_EQ(counts.flops(), 2.0 * m * n * k);
-    EXPECT_THAT(counts.issued[Pipe::TensorTF32], IsExactly(2.0 * tiles * 4096 * ((k + 15) / 16)));
+    EXPECT_THAT(counts.issued[Pipe::TensorTF32],
+                isExactly(2.0 * tiles * 4096 * std::ceil(k / 16.0)));
   }
 }
 
@@ -90,8 +91,9 @@ TEST(WorkCounts, AMatmulOfAnySizeIsExact) {
   WorkCounts counts = count(callMatmul(ElementType::F16, m, n, k, {}));
   EXPECT_TRUE(counts.useful[Pipe::TensorF16].isExact());
   EXPECT_DOUBLE_EQ(counts.flops(), 2.0 * m * n * k);
-  EXPECT_THAT(counts.uniqueBytes, IsExactly(2.0 * (m * k + k * n + m * n)));
-  EXPECT_THAT(counts.loadedBytes, IsExactly(2.0 * k * (m * (n / 128 + 1) + n * (m / 128 + 1))));
+  EXPECT_THAT(counts.uniqueBytes, isExactly(2.0 * (m * k + k * n + m * n)));
+  EXPECT_THAT(counts.loadedBytes,
+              isExactly(2.0 * k * (m * std::ceil(n / 128.0) + n * std::ceil(m / 128.0))));
 }
 
 TEST(WorkCounts, WrappedRowsAreLoadedButNotUseful) {
@@ -119,7 +121,7 @@ TEST(WorkCounts, CausalAttention) {
   expectExactBytes(call.over(4, kHeads));
   // The four row blocks see 32, 64, 96 and 100 keys.
   double trips = kHeads * (2 + 4 + 6 + 7);
-  EXPECT_THAT(count(call).issued[Pipe::TensorTF32], IsExactly(trips * 2 * 2 * 32 * 16 * kDim));
+  EXPECT_THAT(count(call).issued[Pipe::TensorTF32], isExactly(trips * 2 * 2 * 32 * 16 * kDim));
 }
 
 TEST(WorkCounts, StencilNeighboursOverlap) {
@@ -221,7 +223,7 @@ TEST(WorkCounts, AnEmptyGridDoesNothing) {
   WorkCounts counts = count(callMatmul(ElementType::F16, 0, 64, 64, {}));
   EXPECT_EQ(counts.programs, 0);
   EXPECT_EQ(counts.flops(), 0);
-  EXPECT_THAT(counts.uniqueBytes, IsExactly(0));
+  EXPECT_THAT(counts.uniqueBytes, isExactly(0));
 }
 
 } // namespace
