@@ -157,9 +157,9 @@ def test_random_kernel(seed, tmp_path, monkeypatch):
     kernel = harness.load_kernel(tmp_path / "kernel.py")
     choose = writer.random
     dtype = choose.choice([np.float32, np.float32, np.float16, np.int8, np.float64])
-    disabled = choose.sample(SWITCHES, choose.choice([0, 0, 1])) + ["wide-vectors"] * (
-        seed % 5 == 0
-    )
+    disabled = choose.sample(SWITCHES, choose.choice([0, 0, 1]))
+    if seed % 5 == 0:
+        disabled.append("wide-vectors")
     data = np.random.default_rng(seed).integers(-3, 4, (4, PITCH, PITCH)).astype(dtype)
 
     def run(device, sizes, aliases):
