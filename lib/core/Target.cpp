@@ -37,14 +37,29 @@ std::string Target::str() const {
 }
 
 static const std::vector<std::string> &getOptimisationNames() {
-  static const std::vector<std::string> names = {// All targets.
-                                                 "carry-offsets", "licm", "prefetch", "views",
-                                                 // CPUs.
-                                                 "dot-pairs", "fuse", "lhs-in-place", "orient",
-                                                 "skip-padding", "stream", "wide-vectors", "zones",
-                                                 // GPUs.
-                                                 "matrix-moves", "pipeline", "split-edges",
-                                                 "tensor-cores", "vectorise", "wgmma"};
+  static const std::vector<std::string> names = {
+      // All targets.
+      "carry-offsets",
+      "licm",
+      "prefetch",
+      "views",
+      // CPUs.
+      "dot-pairs",
+      "fuse",
+      "lhs-in-place",
+      "orient",
+      "skip-padding",
+      "stream",
+      "wide-vectors",
+      "zones",
+      // GPUs.
+      "matrix-moves",
+      "pipeline",
+      "split-edges",
+      "tensor-cores",
+      "vectorise",
+      "wgmma",
+  };
   return names;
 }
 
