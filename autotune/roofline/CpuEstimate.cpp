@@ -16,7 +16,7 @@ static constexpr double kTransposedAccessClocks = 4;
 /// One element, since no vector is updated atomically.
 static constexpr double kAtomicClocks = 20;
 /// Entering a row of a nest, a trip of a loop, and a program.
-static constexpr double kRowClocks = 2, kTripClocks = 10, kProgramClocks = 30;
+static constexpr double kRowClocks = 2, kTripClocks = 10, kProgramClocks = 80;
 /// Combining a row's lanes, and the wait for the last row's result.
 static constexpr double kRowReductionClocks = 12, kReductionLatencyClocks = 40;
 static constexpr double kFmaLatencyClocks = 4, kLoadClocks = 0.6;
@@ -27,6 +27,9 @@ static constexpr double kBlockClocks = 8;
 static constexpr double kLoadRunClocks = 15, kStoreRunClocks = 45;
 /// Padding skips most work, but spreads tiles out and throws prefetching off.
 static constexpr double kPaddingCost = 0.1;
+/// The share of elementwise padding that takes time: next to none where only stores follow, but
+/// much of it on the way to a reduction.
+static constexpr double kSkippedShare = 0.01, kReducedShare = 0.5;
 /// The share of a cache that tiles can fill before they start to evict one another.
 static constexpr double kUsableCacheShare = 0.6;
 /// Threads never run at quite one speed, so the last program ends later than the others.
@@ -150,8 +153,8 @@ void CpuEstimator::addElementwise(const ComputeWork &compute) {
   Operation *parent = compute.op->getParentOp();
   Type type = isa<ReduceOp, ScanOp>(parent) ? parent->getOperand(0).getType()
                                             : compute.op->getResult(0).getType();
-  // Padding is skipped where only a store needs it, but not on the way to a reduction.
-  double elements = std::midpoint(compute.useful.expected, compute.issued().expected);
+  double elements = std::lerp(compute.useful.expected, compute.issued().expected,
+                              work.getCombiningOps().empty() ? kSkippedShare : kReducedShare);
   mathClocks +=
       getVectors(elements, type) * (compute.pipe == Pipe::Special ? kSpecialClocks : kPlainClocks);
 }
