@@ -27,6 +27,10 @@ public:
                       .str());
     LaunchConfig config{.block = {kWarpSize * compiled.numWarps, 1, 1},
                         .dynamicSharedBytes = static_cast<uint64_t>(compiled.scratchBytes)};
+    // Only 64-bit integers can bring in the addresses of arrays that are not arguments.
+    config.reachesHostMemory = llvm::any_of(compiled.parameters, [](const KernelParameter &p) {
+      return p.type == ElementType::I64 || p.type == ElementType::U64;
+    });
     for (auto [size, requested] : llvm::zip_equal(config.grid, launch.grid.size))
       size = std::max(requested, 0);
     for (auto [index, argument] : llvm::enumerate(launch.arguments))

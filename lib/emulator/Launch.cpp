@@ -75,7 +75,7 @@ GlobalMemory mapGlobalMemory(const Module &module, const Kernel &kernel,
   }
   llvm::append_range(spans, config.otherSpans);
   llvm::append_range(spans, module.variableSpans());
-  return {kernel, std::move(spans), parameterSpans};
+  return {kernel, std::move(spans), parameterSpans, config.reachesHostMemory};
 }
 
 Counters toCounters(const Instruction &instruction, const Tally &tally) {

@@ -27,6 +27,8 @@ struct LaunchConfig {
   /// Whether to look for races, uninitialised reads, early uses and missing fences. Bounds,
   /// alignment and deadlock are always checked.
   bool checksOrdering = true;
+  /// Whether an address that comes from no pointer argument may reach all of the process's memory.
+  bool reachesHostMemory = false;
 };
 
 /// The most shared memory that a block can have on GPUs of a compute capability.

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ridge
+import ridge.language as tl
 from ridge import emulator
 
 HEADER = ".version 8.5\n.target sm_90a\n.address_size 64\n"
@@ -141,3 +142,21 @@ def test_runs_the_arithmetic_of_sm_100():
     out = np.zeros(4, "f")
     emulator.launch(ptx, "newer", args=[out])
     assert_array_equal(out, [-5.75, 7, 5.75**2, 49])
+
+
+@ridge.jit
+def gather_rows(table, out, N: tl.constexpr):
+    row = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32))
+    tl.store(out + tl.program_id(0) * N + tl.arange(0, N), tl.load(row + tl.arange(0, N)))
+
+
+@pytest.mark.parametrize("device", ["emu:sm_80"], indirect=True)
+def test_a_table_of_addresses_reaches_other_arrays_on_a_device(device):
+    rows, out = [np.full(64, value, "f") for value in (3, 5)], np.zeros((2, 64), "f")
+    table = np.array([row.ctypes.data for row in rows])
+    gather_rows[(2,)](table, out, 64)
+    assert_array_equal(out, rows)
+    with pytest.raises(ridge.KernelFault, match="of argument 'out'"):
+        gather_rows[(2,)](table, out[:1], 64)
+    with pytest.raises(ridge.KernelFault, match="out-of-bounds global load"):
+        gather_rows[(2,)](np.zeros_like(table), out, 64)

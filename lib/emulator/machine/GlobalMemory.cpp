@@ -2,6 +2,8 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <fstream>
+
 namespace ridge::emulator {
 namespace {
 
@@ -69,13 +71,36 @@ std::vector<Origin> traceOrigins(const Kernel &kernel,
   return origins;
 }
 
+/// The process's readable mappings, in order of address.
+std::vector<Span> listHostMappings() {
+  std::vector<Span> mappings;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    llvm::StringRef rest = line;
+    uint64_t begin = 0, end = 0;
+    if (!rest.consumeInteger(16, begin) && rest.consume_front("-") &&
+        !rest.consumeInteger(16, end) && rest.consume_front(" r"))
+      mappings.push_back({"a mapping of the host", begin, end, begin, rest.starts_with("w")});
+  }
+  return mappings;
+}
+
 } // namespace
 
 GlobalMemory::GlobalMemory(const Kernel &kernel, std::vector<Span> spans,
-                           llvm::ArrayRef<std::optional<unsigned>> parameterSpans)
+                           llvm::ArrayRef<std::optional<unsigned>> parameterSpans, bool reachesHost)
     : spans(std::move(spans)) {
-  for (Origin origin : traceOrigins(kernel, parameterSpans))
+  for (Origin origin : traceOrigins(kernel, parameterSpans)) {
     origins.push_back(origin < 0 ? std::nullopt : std::optional<unsigned>(origin));
+    mayReachHost.push_back(reachesHost && origin == kNoArgument);
+  }
+}
+
+const Span *GlobalMemory::searchHost(const Range &range) const {
+  std::call_once(isHostListed, [&] { hostSpans = listHostMappings(); });
+  auto span =
+      llvm::partition_point(hostSpans, [&](const Span &s) { return s.end <= range.address; });
+  return span != hostSpans.end() && contains(*span, range) ? &*span : nullptr;
 }
 
 const Span *GlobalMemory::searchSpans(const Range &range) const {
@@ -92,7 +117,8 @@ const Span *GlobalMemory::searchSpans(const Range &range) const {
       nearest = &span;
     }
   }
-  return nearest;
+  const Span *mapping = range.base && mayReachHost[*range.base] ? searchHost(range) : nullptr;
+  return mapping ? mapping : nearest;
 }
 
 void GlobalMemory::reportFault(const Range &range, const Span *span, Site site,

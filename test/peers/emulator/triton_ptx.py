@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -99,10 +100,13 @@ class TritonLaunch:
 
 
 def triton_runs():
-    """The pairs of a program and a target that Triton compiles correctly."""
+    """The pairs of a program and a target that Triton compiles correctly.
+
+    It has no e4m3 on sm_80, and keeps the e5m2 conversions of the first target it compiles for.
+    """
     return [
         (name, target)
         for name in PROGRAMS
         for target in TARGETS
-        if name != "index_negative_div" and not (target == "sm_80" and "e4m3" in name)
+        if name != "index_negative_div" and not (target == "sm_80" and re.search("e4m3|e5m2", name))
     ]
