@@ -12,7 +12,7 @@ class Namespace : public HostObject {
 public:
   /// Nothing if the name is not defined. May be called from several threads at once.
   virtual std::optional<Constant> lookup(llvm::StringRef name) const = 0;
-  /// For suggestions after a misspelling.
+  /// All that a kernel could use.
   virtual std::vector<std::string> names() const = 0;
 };
 

@@ -148,8 +148,23 @@ public:
       add("(" + std::to_string(items->size()));
       for (const Constant &item : *items)
         add(item);
+    } else if (const auto *holder = getHost<Namespace>(constant)) {
+      keptAlive.push_back(*constant);
+      add(*holder);
     } else {
       add(constant ? constant->str() : "");
+    }
+  }
+
+  /// For a module or a class that is passed around whole, so that any member may be read.
+  void add(const Namespace &holder) {
+    auto [number, isNew] = holderNumbers.try_emplace(&holder, holderNumbers.size());
+    add(holder.describe() + "#" + std::to_string(number->second));
+    if (!isNew)
+      return;
+    for (const std::string &name : holder.names()) {
+      add(name);
+      add(holder.lookup(name));
     }
   }
 
@@ -176,6 +191,7 @@ private:
   llvm::BLAKE3 hash;
   std::vector<const ParsedFunction *> functions;
   llvm::DenseMap<const ParsedFunction *, size_t> numbers;
+  llvm::DenseMap<const Namespace *, size_t> holderNumbers;
   std::vector<Constant> keptAlive;
 };
 } // namespace

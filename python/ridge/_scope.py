@@ -29,7 +29,7 @@ def read(holder: Any, name: str) -> Any:
 
 
 class Scope:
-    """The attributes of a module or a class that a kernel reaches into."""
+    """The attributes of a module, a class or an enum member that a kernel reaches into."""
 
     def __init__(self, holder: Any, description: str) -> None:
         self._holder = holder
@@ -48,7 +48,16 @@ class Scope:
         return read(*self._locate(name))
 
     def names(self) -> list[str]:
-        return list(self._holder) if isinstance(self._holder, dict) else dir(self._holder)
+        return [name for name in dir(self._holder) if self._is_member(name)]
+
+    def _is_member(self, name: str) -> bool:
+        """Leaves out imports, which lead everywhere, and methods, which are new at each reading."""
+        if name.startswith("__"):
+            return False
+        value = read(self._holder, name)
+        if isinstance(value, types.ModuleType) and isinstance(self._holder, types.ModuleType):
+            return value.__name__.startswith(f"{self._holder.__name__}.")
+        return not inspect.isroutine(value) or _get_library_path(value) is not None
 
     def get_bindings(self) -> list[Binding]:
         """The present values of all names that the compiler has asked for."""
@@ -68,7 +77,7 @@ class FunctionScope(Scope):
         return (self._holder, name) if cell is None else (cell, "cell_contents")
 
     def names(self) -> list[str]:
-        return [*self._cells, *super().names()]
+        return [*self._cells, *self._holder]
 
 
 class ScopedFunction:
@@ -112,16 +121,21 @@ def _get_library_path(value: Any) -> str | None:
     return f"{package}{'.language' if 'language' in path else ''}.{value.__name__}"
 
 
+def _describe(holder: Any) -> str:
+    if isinstance(holder, enum.Enum):
+        return f"{type(holder).__qualname__}.{holder.name}"
+    return f"{type(holder).__name__} '{getattr(holder, '__name__', 'namespace')}'"
+
+
 def _get_scope(value: Any) -> Scope | None:
-    """The scope of a @jit function, or that of a user's module or class."""
+    """The scope of a @jit function, or that of a user's module, class or enum member."""
     if isinstance(value, ScopedFunction):
         return value._scope
-    is_holder = isinstance(value, (types.ModuleType, type, types.SimpleNamespace))
+    is_holder = isinstance(value, (types.ModuleType, type, types.SimpleNamespace, enum.Enum))
     if not is_holder or _get_library_path(value):
         return None
     if id(value) not in _scopes:
-        name = getattr(value, "__name__", "namespace")
-        _scopes[id(value)] = Scope(value, f"{type(value).__name__} '{name}'")
+        _scopes[id(value)] = Scope(value, _describe(value))
     return _scopes[id(value)]
 
 
@@ -145,8 +159,6 @@ def simplify(value: Any) -> Any:
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     if isinstance(value, str):
         return str.__str__(value)
-    if isinstance(value, enum.Enum):
-        return f"{type(value).__qualname__}.{value.name}"
     if type(value).__module__ == "numpy" and type(value).__name__ in ("bool", "bool_"):
         return bool(value)
     if (converted := _from_triton(value)) is not None:

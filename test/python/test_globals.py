@@ -118,6 +118,52 @@ def test_enumerations_and_constexpr_functions():
     assert [run(kernel, Mode.ONE), run(kernel, Mode.TWO), double(3)] == [2, 4, 6]
 
 
+def test_the_value_of_an_enum_member():
+    class Mode(enum.Enum):
+        ONE, TWO = 1, 2
+
+    @ridge.jit
+    def kernel(out, MODE: tl.constexpr):
+        tl.store(out, Mode.TWO.value if MODE.value == Mode.TWO else MODE.name == "ONE")
+
+    assert [run(kernel, Mode.ONE), run(kernel, Mode.TWO)] == [1, 2]
+
+
+@ridge.jit
+def store_level(out, SETTINGS: tl.constexpr):
+    tl.store(out, SETTINGS.inner.level)
+
+
+def make_module(name, **members):
+    module = types.ModuleType(name)
+    vars(module).update(members, np=np)
+    return module
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda name, **members: types.SimpleNamespace(**members),
+        lambda name, **members: type(name, (), {**members, "method": classmethod(print)}),
+        make_module,
+    ],
+)
+def test_holders_that_are_passed_whole(make):
+    first, second = (make("outer", inner=make("outer.inner", level=n)) for n in (4, 5))
+    first.inner.parent = first
+    assert [run(store_level, first), run(store_level, second)] == [4, 5]
+
+    @ridge.jit
+    def kernel(out):
+        store_level(out, first)
+
+    assert run(kernel) == 4
+    first.inner.level = 6
+    assert [run(kernel), run(store_level, first)] == [6, 6]
+    out = np.zeros(1, np.float32)
+    assert kernel[(1,)](out) is kernel[(1,)](out)
+
+
 def test_a_function_without_jit_is_refused():
     def plain(x):
         return x

@@ -187,6 +187,13 @@ Object Evaluator::applyBinary(Operator op, const Object &left, const Object &rig
   return buildBinary(tiles(), op, left, right);
 }
 
+/// As in Triton, `Mode.RELU.value` is the member's value, but `MODE.value` is the constexpr's.
+static bool unwrapsEnumMember(const Node &attribute, const Object &object) {
+  const auto *holder = object.getHost<Namespace>();
+  return holder && attribute.text == "value" && attribute[0].kind == Node::Kind::Name &&
+         holder->lookup("_value_");
+}
+
 Object Evaluator::evaluateOperation(const Node &node) {
   Object first = evaluate(node[0]);
   Object second = node.children.size() > 1 ? evaluate(node[1]) : Object();
@@ -195,7 +202,7 @@ Object Evaluator::evaluateOperation(const Node &node) {
   if (tensor || second.is<Tensor>())
     moveTo(node.position);
   if (node.kind == Node::Kind::Attribute)
-    return getAttribute(*this, first, node.text);
+    return unwrapsEnumMember(node, first) ? first : getAttribute(*this, first, node.text);
   if (node.kind == Node::Kind::Subscript)
     return tensor ? indexTensor(tiles(), *tensor, second) : foldSubscript(first, second);
   if (node.kind == Node::Kind::Unary)
