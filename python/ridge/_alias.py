@@ -36,6 +36,7 @@ def alias_triton() -> None:
         __file__=ridge.__file__,
         backends=ridge.compiler,
         errors=ridge.errors,
+        TritonError=ridge.Error,
     )
 
     aliases = {"triton": triton}

@@ -5,6 +5,10 @@ class Error(Exception):
     """Bad input or a failed check."""
 
 
+# Triton's name for it.
+TritonError = Error
+
+
 class CompilationError(Error):
     """The kernel's source is wrong, or uses something that Ridge does not support."""
 

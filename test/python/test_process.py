@@ -43,6 +43,19 @@ def test_running_a_triton_program(tmp_path, as_module):
     )
 
 
+def test_tritons_base_class_catches_errors(tmp_path):
+    source = f"""import ridge; ridge.alias_triton()
+{TRITON_PROGRAM}
+from triton.errors import TritonError
+try:
+    fill[(1,)](None, 1.0)
+except triton.TritonError as error:
+    sys.exit(7 if isinstance(error, TritonError) else 1)
+"""
+    (tmp_path / "main.py").write_text(source)
+    assert run_python(tmp_path / "main.py").returncode == 7
+
+
 def test_a_missing_program():
     done = run_python("-m", "ridge", "missing.py")
     assert done.returncode == 1 and "cannot open 'missing.py'" in done.stderr
