@@ -20,7 +20,7 @@ def transform(source, target, FUNCTION: tl.constexpr, SHAPE: tl.constexpr):
     x = tl.load(source + tl.arange(0, math.prod(SHAPE))).reshape(SHAPE)
     for result in FUNCTION(x):
         tl.store(target + tl.arange(0, result.numel), tl.ravel(result))
-        target += result.numel
+        target += tl.ravel(result).type.numel
 
 
 def check(launch, function, x, expected, dtype=None, rtol=None):

@@ -1,5 +1,6 @@
 """Passing arguments, grids and options from Python."""
 
+import collections
 import ml_dtypes
 import numpy as np
 import pytest
@@ -173,6 +174,42 @@ def test_tuples_of_arrays_and_numbers(out, x):
 
     gather[lambda meta: (meta["layout"][0],)]((out, x), (1, (2, 0.5)), 8)
     np.testing.assert_array_equal(out[:8], x[1:17:2] + 0.5)
+
+
+def test_named_tuples(out, x):
+    Strided = collections.namedtuple("Strided", "data stride")
+    Swapped = collections.namedtuple("Strided", "stride data")
+    Totals = collections.namedtuple("Totals", "value count")
+
+    @ridge.jit
+    def average(out, source, n):
+        totals = Totals(0.0, count=0)
+        for k in range(n):
+            if k != 1:
+                value = tl.load(source.data + k * source.stride)
+                totals = Totals(totals.value + value, totals[1] + 1)
+        tl.store(out, totals.value / totals.count)
+
+    average[(1,)](out, Strided(x, 2), 3)
+    average[(1,)](out[1:], Swapped(3, x), 3)
+    np.testing.assert_allclose(out[:2], [(x[0] + x[4]) / 2, (x[0] + x[6]) / 2])
+    with pytest.raises(ridge.CompilationError, match=r"no attribute 'data'.*'date'"):
+        average[(1,)](out, collections.namedtuple("Other", "date stride")(x, 2), 3)
+
+
+def test_the_order_of_fields_is_part_of_the_cache_key(out):
+    def make(fields):
+        Pair = collections.namedtuple("Pair", fields)
+
+        @ridge.jit
+        def first(out):
+            tl.store(out, Pair(1, 2).a)
+
+        return first
+
+    make("a b")[(1,)](out)
+    make("b a")[(1,)](out[4:])
+    assert (out[0], out[4]) == (1, 2)
 
 
 def test_host_descriptors(device):

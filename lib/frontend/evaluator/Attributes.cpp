@@ -41,10 +41,17 @@ static std::optional<Object> findTypeAttribute(DType type, StringRef name) {
   return findMethod(kTypeMethods, name, type);
 }
 
-static std::optional<Object> findBlockTypeAttribute(const Object &type, StringRef name) {
+static std::optional<Object> findBlockTypeAttribute(Evaluator &evaluator, const Object &type,
+                                                    StringRef name) {
   const std::vector<Object> &parts = *type.getItems(Kind::BlockType);
   if (name == "scalar" || name == "element_ty")
     return parts[0];
+  if (name == "numel") {
+    Object count = 1;
+    for (const Object &side : *parts[1].getItems())
+      count = evaluator.applyBinary(Operator::Multiply, count, side);
+    return count;
+  }
   return name == "shape" ? parts[1] : findMethod(kTypeMethods, name, type);
 }
 
@@ -90,6 +97,10 @@ static std::optional<Object> findAnyAttribute(Evaluator &evaluator, const Object
     std::optional<Constant> global = module->lookup(name);
     return global ? std::optional(toObject(*global)) : std::nullopt;
   }
+  if (const auto *tuple = object.getIf<Aggregate>())
+    for (auto [field, item] : llvm::zip(tuple->fields, tuple->items))
+      if (field == name)
+        return item;
   // A constexpr is not wrapped, so it is its own `.value`.
   if (name == "value" && !object.is<Tensor>())
     return object;
@@ -98,7 +109,7 @@ static std::optional<Object> findAnyAttribute(Evaluator &evaluator, const Object
   if (const auto *type = object.getIf<DType>())
     return findTypeAttribute(*type, name);
   if (object.getItems(Kind::BlockType))
-    return findBlockTypeAttribute(object, name);
+    return findBlockTypeAttribute(evaluator, object, name);
   if (Window::of(object))
     return findWindowAttribute(object, name);
   return object.is<std::string>() ? findMethod(kStringMethods, name, object) : std::nullopt;
@@ -114,6 +125,8 @@ static std::vector<std::string> listAttributes(const Object &object) {
     return listMembers(module->path);
   if (const auto *module = object.getHost<Namespace>())
     return module->names();
+  if (const auto *tuple = object.getIf<Aggregate>())
+    return tuple->fields;
   if (object.is<DType>())
     return listMembers(kTypeMethods);
   std::vector<std::string> names;

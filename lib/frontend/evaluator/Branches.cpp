@@ -27,7 +27,7 @@ public:
       return true;
     }
     if (auto *a = yes.getIf<Aggregate>(), *b = no.getIf<Aggregate>(); a && b)
-      return a->kind == b->kind &&
+      return a->kind == b->kind && a->fields == b->fields &&
              std::ranges::equal(a->items, b->items,
                                 [&](Object &x, Object &y) { return reconcile(x, y); });
     for (auto [block, outcome] : llvm::zip(blocks, std::array{&yes, &no}))

@@ -88,6 +88,25 @@ void Evaluator::countStep(const Node &node) {
     reject("expressions, blocks and calls are nested more than {0} deep", kMaxEvaluationDepth);
 }
 
+/// Calls a class that `collections.namedtuple` or `typing.NamedTuple` made.
+static Object makeNamedTuple(const Namespace &type, Arguments arguments) {
+  Object fields = toObject(type.lookup("_fields").value_or(Constant{}));
+  if (!fields.getItems())
+    reject("{0} cannot be called; of Python's classes, a kernel can make only named tuples",
+           type.describe());
+  std::vector<std::string> names;
+  for (const Object &field : *fields.getItems())
+    names.push_back(field.str());
+  auto formals = llvm::map_to_vector(
+      names, [](const std::string &name) { return Formal{name, Formal::Kind::Required}; });
+  std::vector<Object> items;
+  for (std::optional<Object> &item : bindArguments(type.describe(), formals, std::move(arguments)))
+    items.push_back(std::move(*item));
+  Object tuple = Object::ofTuple(std::move(items));
+  tuple.getIf<Aggregate>()->fields = std::move(names);
+  return tuple;
+}
+
 Object Evaluator::call(const Object &callee, Arguments arguments) {
   if (const auto *method = callee.getItems(Aggregate::Kind::Method)) {
     arguments.positional.insert(arguments.positional.begin(), method->back());
@@ -95,6 +114,8 @@ Object Evaluator::call(const Object &callee, Arguments arguments) {
   }
   if (const auto *function = callee.getHost<ParsedFunction>())
     return inlineFunction(*function, std::move(arguments));
+  if (const auto *type = callee.getHost<Namespace>())
+    return makeNamedTuple(*type, std::move(arguments));
   const auto *builtin = callee.getIf<const Builtin *>();
   if (!builtin)
     reject("{0} cannot be called", callee.describe());

@@ -92,7 +92,8 @@ bool Object::hasSameTypeAs(const Object &other) const {
   if (const auto *a = getIf<Tensor>(), *b = other.getIf<Tensor>(); a && b)
     return a->type == b->type && a->shape() == b->shape();
   if (const auto *a = getIf<Aggregate>(), *b = other.getIf<Aggregate>(); a && b)
-    return a->kind == b->kind && std::ranges::equal(a->items, b->items, &Object::hasSameTypeAs);
+    return a->kind == b->kind && a->fields == b->fields &&
+           std::ranges::equal(a->items, b->items, &Object::hasSameTypeAs);
   return *this == other;
 }
 
@@ -130,6 +131,8 @@ struct Speller {
                                           "block_type", "method", "block_pointer", "descriptor"};
     auto items =
         llvm::map_to_vector(aggregate.items, [](const Object &item) { return item.str(); });
+    for (auto [item, field] : llvm::zip(items, aggregate.fields))
+      item.insert(0, field + "=");
     return llvm::formatv("{0}({1}{2})", kNames[static_cast<size_t>(aggregate.kind)],
                          llvm::join(items, ", "), items.size() == 1 ? "," : "");
   }

@@ -68,6 +68,8 @@ struct Aggregate {
 
   Kind kind;
   std::vector<Object> items;
+  /// The names of the items of a named tuple.
+  std::vector<std::string> fields;
 };
 
 /// What a variable holds while it has no value.

@@ -24,6 +24,7 @@ class Plan:
     def __init__(self, kernel: "JITFunction", named: dict[str, Any]) -> None:
         self._kernel = kernel
         self._parameters: list[str] = []
+        self._globals: dict[str, Any] = {"_kernel": kernel, "_tl": language}
         self.arguments = {k: v for k, v in named.items() if k not in kernel.arg_names}
         self.unspecialised: tuple[set[str], set[str]] = set(), set()
         values = [self._pass(name, named[name]) for name in kernel.arg_names]
@@ -48,6 +49,14 @@ class Plan:
                 for i, part in enumerate(parts)
             )
 
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            # By keyword, so that classes with other fields give another source.
+            items = (
+                f"{field}={self._take_apart(origin, f'{name}__{i}', value[i])}"
+                for i, field in enumerate(value._fields)
+            )
+            self._globals[f"_type_of_{name}"] = type(value)
+            return f"_type_of_{name}({', '.join(items)})"
         if isinstance(value, tuple):
             return f"({each('', value)})"
         if not hasattr(value, "block_shape"):
@@ -71,6 +80,5 @@ class Plan:
     def define(self) -> Callable[..., Any]:
         file = f"<arguments {hashlib.sha256(self.source.encode()).hexdigest()[:8]}>"
         linecache.cache[file] = (len(self.source), None, self.source.splitlines(True), file)
-        scope: dict[str, Any] = {"_kernel": self._kernel, "_tl": language}
-        exec(compile(self.source, file, "exec"), scope)
-        return scope[self._kernel.fn.__name__]
+        exec(compile(self.source, file, "exec"), self._globals)
+        return self._globals[self._kernel.fn.__name__]
