@@ -52,8 +52,9 @@ Bound computeBound(WorkAnalysis &work, const DeviceDescription &device) {
   const Footprint &all = work.getFootprint(work.getCounts().programs);
   double nearer = 0;
   for (const MemoryLevel &level : device.memory) {
-    // Shared memory holds nothing between launches, and a GPU's L2 has no rate on a datasheet.
-    if (!device.isGpu() || &level == &device.dram())
+    // A GPU's L2 has no rate on a datasheet. Every byte takes the path that L1 and shared memory
+    // have in common, and they hold nothing between launches.
+    if (!device.isGpu() || level.name != "l2")
       consider((std::max(all.read.low - nearer, 0.0) + std::max(all.written.low - nearer, 0.0)) /
                    level.bandwidth,
                level.name);

@@ -72,7 +72,8 @@ TEST(Bound, LeavesOutWhatWarmCachesMayHold) {
   EXPECT_DOUBLE_EQ(large.bound.seconds, (12.0 * n - 2 * kL2Bytes) / 2039e9);
   EXPECT_EQ(large.bound.limit, "dram");
   EXPECT_EQ(large.estimate.limit, "dram");
-  EXPECT_EQ(assess(callAxpy(1 << 20, 1024), getA100()).bound.seconds, 0);
+  EXPECT_DOUBLE_EQ(assess(callAxpy(1 << 20, 1024), getA100()).bound.seconds,
+                   12.0 * (1 << 20) / 19.49e12);
   EXPECT_EQ(assess(callAxpy(1 << 21, 1024), getCpu()).bound.limit, "l3");
 }
 
