@@ -1,6 +1,7 @@
 """Passing arguments, grids and options from Python."""
 
 import collections
+
 import ml_dtypes
 import numpy as np
 import pytest
