@@ -19,7 +19,7 @@ import harness  # noqa: E402
 
 import ridge  # noqa: E402
 
-DEVICES = ["reference", "cpu", "cpu:avx2", "emu:sm_80"]
+DEVICES = ["reference", "cpu", "cpu:avx2", "emu:sm_80", "emu:sm_90"]
 
 
 def pytest_addoption(parser):
