@@ -13,7 +13,10 @@
 #include <fstream>
 #include <mutex>
 #include <pthread.h>
+#include <sched.h>
 #include <thread>
+#include <utility>
+#include <vector>
 
 namespace ridge {
 
@@ -143,9 +146,12 @@ private:
 /// Never destroyed, so its threads hold up neither exit nor a forked child, which lacks them.
 class Pool {
 public:
+  Pool() { sched_getaffinity(0, sizeof(allowedCores), &allowedCores); }
+
   /// Shares `job` with whichever workers arrive in time; it never waits for one that has not.
   void run(Job &job) {
     startWorkers();
+    keepWorkersOff(sched_getcpu());
     current = &job;
     ++epoch;
     idle.wakeAll();
@@ -158,10 +164,22 @@ private:
   void startWorkers() {
     try {
       while (numStarted < numThreads())
-        std::thread(&Pool::serve, this, numStarted++).detach();
+        workers.emplace_back(&Pool::serve, this, numStarted++);
     } catch (const std::system_error &) {
       numStarted = numThreads(); // The system allows no more; those that exist do the work.
     }
+  }
+
+  /// Linux tends to wake a thread on its waker's core, above all in a virtual machine, and may
+  /// leave the two sharing it for many launches while another core idles.
+  void keepWorkersOff(int core) {
+    if (core == std::exchange(callerCore, core) || core < 0 ||
+        std::cmp_less(CPU_COUNT(&allowedCores), numThreads()))
+      return;
+    cpu_set_t others = allowedCores;
+    CPU_CLR(core, &others);
+    for (std::thread &worker : workers)
+      pthread_setaffinity_np(worker.native_handle(), sizeof(others), &others);
   }
 
   [[noreturn]] void serve(unsigned thread) {
@@ -182,6 +200,9 @@ private:
   std::atomic<Job *> current = nullptr;
   alignas(kCacheLineBytes) std::atomic<unsigned> visitors = 0;
   unsigned numStarted = 1;
+  std::vector<std::thread> workers;
+  cpu_set_t allowedCores = {};
+  int callerCore = -1;
   WaitingRoom idle, finishing;
 };
 
