@@ -61,6 +61,10 @@ static PtxLevel getLevel(ModuleOp lowered) {
   return level;
 }
 
+static bool isKernel(const llvm::Function &function) {
+  return function.getCallingConv() == llvm::CallingConv::PTX_Kernel;
+}
+
 static const llvm::Target &getNVPTX() {
   static const llvm::Target *target = [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -146,6 +150,8 @@ private:
     module = translateModuleToLLVMIR(lowered, context, "kernel", /*disableVerification=*/true);
     if (!module)
       throw Error("the module is not the output of --ridge-to-nvvm: " + errors);
+    if (llvm::none_of(*module, isKernel))
+      throw Error("the module is not the output of --ridge-to-nvvm: it has no GPU kernel");
     module->setTargetTriple(machine->getTargetTriple());
     module->setDataLayout(machine->createDataLayout());
   }
@@ -171,7 +177,7 @@ private:
     if (llvm::Linker::linkModules(*module, std::move(library), llvm::Linker::LinkOnlyNeeded))
       throw Error("cannot link libdevice: " + errors);
     for (llvm::Function &function : *module)
-      if (!function.isDeclaration() && function.getCallingConv() != llvm::CallingConv::PTX_Kernel)
+      if (!function.isDeclaration() && !isKernel(function))
         function.setLinkage(llvm::GlobalValue::InternalLinkage);
     return true;
   }

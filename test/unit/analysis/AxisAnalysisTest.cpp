@@ -35,8 +35,9 @@ TEST(AxisAnalysis, EveryClaimAboutRandomIndicesIsTrue) {
         ASSERT_TRUE(holds(analysis.get(tile.value, axis), tile, axis))
             << "seed " << seed << ", axis " << axis << ", "
             << tile.value.getDefiningOp()->getName().getStringRef().str();
-      if (analysis.get(tile.value).isNonNegative)
+      if (analysis.get(tile.value).isNonNegative) {
         ASSERT_GE(std::ranges::min(tile.elements), 0) << "seed " << seed;
+      }
     }
   }
   // An analysis that claims nothing would pass all of the above.

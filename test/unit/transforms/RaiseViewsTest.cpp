@@ -35,12 +35,15 @@ bool buildCopy(RandomIndices &generator, const KnownTile &index, const KnownTile
 
 void expectTrueRuns(AccessRuns runs, const KnownTile &index, const KnownTile &mask) {
   for (int i = 0; i < kElements; ++i) {
-    if (i % runs.contiguous != 0)
+    if (i % runs.contiguous != 0) {
       ASSERT_EQ(index.elements[i], index.elements[i - 1] + 1);
-    if (i % runs.aligned == 0)
+    }
+    if (i % runs.aligned == 0) {
       ASSERT_EQ(index.elements[i] % runs.aligned, 0);
-    if (i % runs.uniformlyMasked != 0)
+    }
+    if (i % runs.uniformlyMasked != 0) {
       ASSERT_EQ(mask.elements[i], mask.elements[i - 1]);
+    }
   }
 }
 
