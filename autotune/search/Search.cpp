@@ -201,6 +201,20 @@ void Search::time(Entry &entry) {
   logbook.write(entry.record);
 }
 
+void Search::timeAgain() {
+  for (Entry *entry : getShortlist().finished) {
+    if (!entry->hasFreshTiming)
+      continue;
+    try {
+      entry->record.timing = screenAgain([&] { return testBed.time(entry->trial); },
+                                         entry->record.timing, getBestTime());
+      logbook.write(entry->record);
+    } catch (const KernelFault &fault) {
+      reject(*entry, Status::Wrong, fault.what());
+    }
+  }
+}
+
 double Search::getBestTime() const {
   double best = HUGE_VAL;
   std::optional<size_t> leader = ballot.getLeader();
@@ -349,7 +363,8 @@ std::vector<std::string> Search::run(size_t numPlaces) {
       break;
   }
   if (device.hasMeaningfulTimes())
-    timeContenders();
+    timeAgain();
+  timeContenders();
   testBed.restore();
   conclude();
   return warnings;

@@ -60,6 +60,7 @@ private:
   Entry *findSeconder();
 
   void time(Entry &entry);
+  void timeAgain();
   void timeContenders();
   double getBestTime() const;
   const Entry *findBrokenBound() const;

@@ -28,6 +28,9 @@ static constexpr double kMaxRounds = 25;
 /// Short launches repeat within their turn, so that their own code and arena are warm.
 static constexpr double kTurnSeconds = 0.002;
 static constexpr double kMaxLaunchesPerTurn = 20;
+/// A median this far above what the same launches have shown owes that to a neighbour.
+static constexpr double kDisturbedRatio = 1.08;
+static constexpr int kMaxRetries = 2;
 
 Timing Timing::of(std::vector<double> samples) {
   llvm::sort(samples);
@@ -66,7 +69,16 @@ Timing screen(const Stopwatch &launch, double best) {
   }
 }
 
-std::vector<Timing> timeInterleaved(llvm::ArrayRef<Stopwatch> launches, double expected) {
+Timing screenAgain(const Stopwatch &launch, const Timing &first, double best) {
+  if (first.fastest > std::min(kHopelessRatio * best, kLongLaunchSeconds))
+    return first;
+  Timing second = screen(launch, best);
+  Timing better = second.median < first.median ? second : first;
+  better.fastest = std::min(first.fastest, second.fastest);
+  return better;
+}
+
+static std::vector<Timing> takeTurns(llvm::ArrayRef<Stopwatch> launches, double expected) {
   auto perTurn = static_cast<size_t>(std::clamp(kTurnSeconds / expected, 1.0, kMaxLaunchesPerTurn));
   auto rounds = static_cast<size_t>(std::clamp(
       kInterleavedSeconds / expected, expected > kLongLaunchSeconds ? 3 : kMinRounds, kMaxRounds));
@@ -86,6 +98,25 @@ std::vector<Timing> timeInterleaved(llvm::ArrayRef<Stopwatch> launches, double e
   for (std::vector<double> &times : samples)
     timings.push_back(Timing::of(std::move(times)));
   return timings;
+}
+
+static bool wereDisturbed(llvm::ArrayRef<Timing> timings, double expected) {
+  auto isLate = [&](const Timing &t) { return t.median > kDisturbedRatio * expected; };
+  auto isSplit = [](const Timing &t) { return t.median > kDisturbedRatio * t.lowerQuartile; };
+  return llvm::all_of(timings, isLate) || llvm::any_of(timings, isSplit);
+}
+
+static double sumMedians(llvm::ArrayRef<Timing> timings) {
+  return llvm::sum_of(llvm::map_range(timings, [](const Timing &t) { return t.median; }));
+}
+
+std::vector<Timing> timeInterleaved(llvm::ArrayRef<Stopwatch> launches, double expected) {
+  std::vector<Timing> calmest = takeTurns(launches, expected);
+  int retries = expected > kLongLaunchSeconds ? 0 : kMaxRetries;
+  while (retries-- > 0 && wereDisturbed(calmest, expected))
+    if (auto again = takeTurns(launches, expected); sumMedians(again) < sumMedians(calmest))
+      calmest = std::move(again);
+  return calmest;
 }
 
 } // namespace ridge::search

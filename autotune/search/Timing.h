@@ -34,8 +34,12 @@ using Stopwatch = std::function<double()>;
 /// A quick timing after a warm-up, which stops early if the launch is far slower than `best`.
 Timing screen(const Stopwatch &launch, double best);
 
+/// A second such timing, some time after `first`. A disturbance only ever slows a launch, and can
+/// outlast a quick timing, so the lower of the two stands.
+Timing screenAgain(const Stopwatch &launch, const Timing &first, double best);
+
 /// Times the launches in turns, so that a drifting clock or a busy neighbour slows all alike.
-/// `expected` is about how long one takes.
+/// `expected` is about how long the fastest takes. Turns that were disturbed are taken again.
 std::vector<Timing> timeInterleaved(llvm::ArrayRef<Stopwatch> launches, double expected);
 
 /// Wall-clock time since its construction.

@@ -5,7 +5,7 @@
 // RUN: ridge-opt %S/Inputs/matmul.mlir --ridge-to-nvvm=target=sm_90 | ridge-translate --to-ptx \
 // RUN:   | FileCheck %s --check-prefix=HOPPER
 // RUN: not ridge-translate %S/Inputs/matmul.mlir --to-ptx 2>&1 | FileCheck %s --check-prefix=UNLOWERED
-// RUN: ridge-opt %s --ridge-to-cpu | not ridge-translate --to-ptx 2>&1 | FileCheck %s --check-prefix=UNLOWERED
+// RUN: ridge-opt %S/Inputs/matmul.mlir --ridge-to-cpu | not ridge-translate --to-ptx 2>&1 | FileCheck %s --check-prefix=UNLOWERED
 // RUN: ridge-opt %s --ridge-to-nvvm > %t.mlir
 // RUN: not env RIDGE_LIBDEVICE=%t.missing ridge-translate %t.mlir --to-ptx 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=MISSING

@@ -349,6 +349,17 @@ TEST(Timing, GivesTheMedianAndQuartiles) {
   EXPECT_EQ(timing.spread(), (5.0 - 2) / 2 / 4);
 }
 
+TEST(Timing, APassingDisturbanceLeavesNoMark) {
+  int calls = 0;
+  Stopwatch slowAtFirst = [&] { return ++calls <= 4 ? 0.02 : 0.01; };
+  Timing first = screen(slowAtFirst, 0.01);
+  EXPECT_EQ(first.median, 0.02);
+  EXPECT_EQ(screenAgain(slowAtFirst, first, 0.01).median, 0.01);
+
+  calls = -4;
+  EXPECT_EQ(timeInterleaved({slowAtFirst}, 0.01).front().median, 0.01);
+}
+
 TEST(Timing, InterleavingSharesADriftEqually) {
   double drift = 1;
   Stopwatch launch = [&] { return 0.004 * (drift *= 1.02); };
