@@ -25,7 +25,6 @@ static constexpr int kMaxExtraChecks = 3;
 static constexpr size_t kReplacementsPerPlace = 4;
 /// Those within this factor of the fastest are timed again, side by side.
 static constexpr double kContenderRatio = 1.25;
-static constexpr size_t kMaxContenders = 8;
 
 Search::Search(const Job &job, Device &device, const TuningOptions &options, Logbook &logbook,
                llvm::MutableArrayRef<RankedCandidate> ranking, const Elapsed &elapsed)
@@ -240,10 +239,6 @@ void Search::timeContenders() {
   });
   if (contenders.empty())
     return;
-  llvm::sort(contenders, [](Entry *a, Entry *b) {
-    return a->record.timing.fastest < b->record.timing.fastest;
-  });
-  contenders.resize(std::min(contenders.size(), kMaxContenders));
   if (contenders.size() > 1)
     report(formatv("timing the fastest {0} side by side", contenders.size()));
 
@@ -362,9 +357,10 @@ std::vector<std::string> Search::run(size_t numPlaces) {
     else
       break;
   }
-  if (device.hasMeaningfulTimes())
+  if (device.hasMeaningfulTimes()) {
     timeAgain();
-  timeContenders();
+    timeContenders();
+  }
   testBed.restore();
   conclude();
   return warnings;

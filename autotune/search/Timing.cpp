@@ -103,7 +103,8 @@ static std::vector<Timing> takeTurns(llvm::ArrayRef<Stopwatch> launches, double 
 static bool wereDisturbed(llvm::ArrayRef<Timing> timings, double expected) {
   auto isLate = [&](const Timing &t) { return t.median > kDisturbedRatio * expected; };
   auto isSplit = [](const Timing &t) { return t.median > kDisturbedRatio * t.lowerQuartile; };
-  return llvm::all_of(timings, isLate) || llvm::any_of(timings, isSplit);
+  return llvm::all_of(timings, isLate) ||
+         4 * llvm::count_if(timings, isSplit) > std::ssize(timings);
 }
 
 static double sumMedians(llvm::ArrayRef<Timing> timings) {
