@@ -32,8 +32,8 @@ static constexpr double kPaddingCost = 0.1;
 static constexpr double kSkippedShare = 0.01, kReducedShare = 0.5;
 /// The share of a cache that tiles can fill before they start to evict one another.
 static constexpr double kUsableCacheShare = 0.6;
-/// Threads never run at quite one speed, so the last program ends later than the others.
-static constexpr double kStragglerShare = 0.1;
+/// Threads never run at one speed, least of all on a shared host, so the last program ends late.
+static constexpr double kStragglerShare = 0.3;
 
 std::vector<Traffic> getCpuTraffic(WorkAnalysis &work, const DeviceDescription &device) {
   const Footprint &all = work.getFootprint(work.getCounts().programs);
