@@ -10,6 +10,18 @@ namespace ridge::cli {
 using search::Record;
 using search::Store;
 
+namespace {
+
+/// Each action of `ridge cache` has flags for a part of this.
+struct CacheRequest {
+  std::optional<std::string> kernel;
+  std::string file;
+  bool triton = false;
+  bool json = false;
+};
+
+} // namespace
+
 static std::vector<Record> readRecords(const CacheRequest &request) {
   if (std::error_code ignored; !std::filesystem::exists(Store::getDefaultPath(), ignored))
     return {};
@@ -19,7 +31,7 @@ static std::vector<Record> readRecords(const CacheRequest &request) {
   return records;
 }
 
-int runCacheList(const CacheRequest &request) {
+static int runCacheList(const CacheRequest &request) {
   std::vector<Record> records = readRecords(request);
   print(request.json ? report::toListJson(records)
                      : report::formatStore(records) + "\nThe store is " +
@@ -27,7 +39,7 @@ int runCacheList(const CacheRequest &request) {
   return 0;
 }
 
-int runCacheExport(const CacheRequest &request) {
+static int runCacheExport(const CacheRequest &request) {
   std::vector<Record> records = readRecords(request);
   save(request.file.empty() ? "-" : request.file,
        request.triton ? report::writeTritonConfigs(records) : report::writeExport(records),
@@ -35,14 +47,14 @@ int runCacheExport(const CacheRequest &request) {
   return 0;
 }
 
-int runCacheImport(const CacheRequest &request) {
+static int runCacheImport(const CacheRequest &request) {
   std::vector<Record> records = report::readExport(request.file);
   Store().write(records);
   print("Imported " + report::formatCount(std::ssize(records), "record") + ".\n");
   return 0;
 }
 
-int runCacheClear(const CacheRequest &request) {
+static int runCacheClear(const CacheRequest &request) {
   std::string removed = report::formatCount(Store().clear(request.kernel), "record");
   if (!request.kernel) {
     std::filesystem::remove_all(getCacheFolder() / "kernels");
@@ -50,6 +62,52 @@ int runCacheClear(const CacheRequest &request) {
   }
   print("Removed " + removed + ".\n");
   return 0;
+}
+
+static void addKernelFilter(Command &command, CacheRequest &request) {
+  command.addParsed("--kernel-name", "NAME", "Only this kernel's results",
+                    [&](const std::string &name) { request.kernel = name; });
+}
+
+static void addCacheListFlags(Command &command, CacheRequest &request) {
+  addKernelFilter(command, request);
+  addJsonFlag(command, request.json);
+  command.setExamples(R"(
+  ridge cache list --kernel-name matmul)");
+}
+
+static void addCacheExportFlags(Command &command, CacheRequest &request) {
+  addKernelFilter(command, request);
+  command.addText("-o,--output", "FILE", "Where to write them", request.file);
+  command.addSwitch("--triton", "Write the winners as lists of triton.Config", request.triton);
+  command.setExamples(R"(
+  ridge cache export -o timings.json
+  ridge cache export --kernel-name matmul --triton)");
+}
+
+static void addCacheImportFlags(Command &command, CacheRequest &request) {
+  command.addArgument("FILE", "The output of 'export'", request.file);
+  command.setExamples(R"(
+  ridge cache import timings.json)");
+}
+
+static void addCacheClearFlags(Command &command, CacheRequest &request) {
+  addKernelFilter(command, request);
+  command.setExamples(R"(
+  ridge cache clear --kernel-name matmul)");
+}
+
+void addCacheCommand(Command &program) {
+  Command cache = program.addCommand("cache", "List, export, import or clear stored results",
+                                     [] { return runCacheList({}); });
+  cache.addCommand("list", "Show each tuning's winner", addCacheListFlags, runCacheList);
+  cache.addCommand("export", "Write the timings as JSON", addCacheExportFlags, runCacheExport);
+  cache.addCommand("import", "Add exported timings", addCacheImportFlags, runCacheImport);
+  cache.addCommand("clear", "Remove timings and compiled kernels", addCacheClearFlags,
+                   runCacheClear);
+  cache.setExamples(R"(
+  ridge cache
+  ridge cache export -o timings.json)");
 }
 
 } // namespace ridge::cli

@@ -1,19 +1,15 @@
-// The subcommands of `ridge`, as plain requests. Main.cpp fills them in from the command line.
+// The commands of `ridge`, and what they share. Each stands in a file with its flags and help;
+// docs/command-line.md is the reference.
 
 #pragma once
 
 #include "autotune/search/Problem.h"
 #include "autotune/search/Tuner.h"
+#include "tools/ridge/Flags.h"
 
 #include <filesystem>
 
 namespace ridge::cli {
-
-/// Flags that do not go together. It gives exit status 2.
-class UsageError : public Error {
-public:
-  using Error::Error;
-};
 
 /// The kernel and the problem that a command is about.
 struct KernelRequest {
@@ -33,82 +29,24 @@ struct KernelRequest {
   }
 };
 
-struct CompileRequest {
-  KernelRequest kernel;
-  std::optional<Signature> signature;
-  search::Config config;
-  Target target;
-  std::string emit;
-  std::string output;
-  bool remarks = false;
-  bool json = false;
-};
+void addTuningCommands(Command &program);
+void addCompileCommand(Command &program);
+void addRooflineCommand(Command &program);
+void addDeviceCommands(Command &program);
+void addCacheCommand(Command &program);
 
-struct TuneRequest {
-  KernelRequest kernel;
-  std::string device;
-  std::string configsFile;
-  search::TuningOptions options;
-  bool explain = false;
-  std::string html;
-  std::string tritonConfigs;
-  bool json = false;
-};
-
-struct RunRequest {
-  KernelRequest kernel;
-  std::string device;
-  search::Config config;
-  bool json = false;
-};
-
-struct RooflineRequest {
-  std::vector<std::string> files;
-  /// What the files share; its own `file` is not used.
-  KernelRequest kernel;
-  search::Config config;
-  bool measure = false;
-  std::string ncu;
-  std::optional<double> flops, bytes;
-  autotune::Pipe pipe = autotune::Pipe::F32;
-  std::string device;
-  std::optional<double> peak, bandwidth;
-  std::string html, svg;
-  bool json = false;
-};
-
-struct DevicesRequest {
-  bool json = false;
-};
-
-struct CalibrateRequest {
-  std::string device;
-  std::string output;
-  bool json = false;
-};
-
-/// Each action of `ridge cache` has flags for a part of this.
-struct CacheRequest {
-  std::optional<std::string> kernel;
-  std::string file;
-  bool triton = false;
-  bool json = false;
-};
-
-/// What `--emit` takes.
-std::vector<std::string> getEmitNames();
-
-/// Each command returns the exit status, or throws `Error`.
-int runTune(const TuneRequest &request);
-int runRun(const RunRequest &request);
-int runCompile(const CompileRequest &request);
-int runRoofline(const RooflineRequest &request);
-int runDevices(const DevicesRequest &request);
-int runCalibrate(const CalibrateRequest &request);
-int runCacheList(const CacheRequest &request);
-int runCacheExport(const CacheRequest &request);
-int runCacheImport(const CacheRequest &request);
-int runCacheClear(const CacheRequest &request);
+/// A number above zero, as in 2.5 or 100T. Throws `Error`.
+double parsePositive(const std::string &text);
+/// A flag that takes NAME=VALUE,... any number of times.
+Flag addAssignments(Command &command, const std::string &name, const std::string &help,
+                    search::Config &config);
+/// The flags for all of `request` but its file.
+void addProblemFlags(Command &command, KernelRequest &request);
+/// Those, and the file as an argument.
+void addKernelFlags(Command &command, KernelRequest &request);
+void addDeviceFlag(Command &command, std::string &device);
+void addHtmlFlag(Command &command, std::string &path);
+void addJsonFlag(Command &command, bool &json);
 
 /// `name`, or the default device's if it is empty.
 std::string chooseDevice(const std::string &name);

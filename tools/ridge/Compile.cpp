@@ -8,12 +8,27 @@
 
 namespace ridge::cli {
 
+namespace {
+
+struct CompileRequest {
+  KernelRequest kernel;
+  std::optional<Signature> signature;
+  search::Config config;
+  Target target;
+  std::string emit;
+  std::string output;
+  bool remarks = false;
+  bool json = false;
+};
+
+} // namespace
+
 static constexpr std::pair<llvm::StringLiteral, Stage> kStages[] = {
     {"mlir", Stage::Ridge},           {"mlir-optimised", Stage::Optimised},
     {"mlir-lowered", Stage::Lowered}, {"llvm", Stage::LLVM},
     {"ptx", Stage::Assembly},         {"asm", Stage::Assembly}};
 
-std::vector<std::string> getEmitNames() {
+static std::vector<std::string> getEmitNames() {
   std::vector<std::string> names;
   for (const auto &[name, stage] : kStages)
     names.push_back(name.str());
@@ -62,7 +77,7 @@ static std::string toJson(const CompiledKernel &kernel, const Signature &signatu
   });
 }
 
-int runCompile(const CompileRequest &request) {
+static int runCompile(const CompileRequest &request) {
   Stage stage = chooseStage(request);
   auto [function, call] = specialise(request);
   call.options.target = request.target;
@@ -86,6 +101,41 @@ int runCompile(const CompileRequest &request) {
   if (request.json)
     print(toJson(kernel, call.signature, code, cubin));
   return 0;
+}
+
+static void addCompileFlags(Command &command, CompileRequest &request) {
+  addKernelFlags(command, request.kernel);
+  command
+      .addParsed("--target", "TARGET", "sm_80, sm_86, sm_89, sm_90, cpu, cpu:avx2, cpu:avx512",
+                 [&](const std::string &name) { request.target = Target::parse(name); })
+      .required();
+  Flag config = addAssignments(command, "--config", "Set knobs", request.config);
+  command
+      .addParsed("--signature", "TYPES", "One entry for each parameter, instead of a workload",
+                 [&](const std::string &text) { request.signature = parseSignature(text); })
+      .excludes(config)
+      .excludes(command.getFlag("--set"))
+      .excludes(command.getFlag("--workload"));
+  for (auto [flag, knob, help] :
+       {std::tuple("--num-warps", search::kNumWarps, "Warps in a program (default: 4)"),
+        std::tuple("--num-stages", search::kNumStages, "Depth of pipelines (default: 3)")})
+    command.addParsed(flag, "N", help, [&request, knob](const std::string &text) {
+      request.config.set(knob, parseConstant(text).value_or(Constant{text}));
+      request.config.applyTo({});
+    });
+  command.addText("--emit", "", "What to write (default: ptx, or asm for a CPU)", request.emit)
+      .oneOf(getEmitNames());
+  command.addText("-o,--output", "FILE", "Where to write it", request.output);
+  command.addSwitch("--remarks", "Say which fast paths were declined, and why", request.remarks);
+  addJsonFlag(command, request.json);
+  command.setExamples(R"(
+  ridge compile kernels/matmul.py --target sm_80 --set dtype=fp16 --config BLOCK_K=64
+  ridge compile kernels/axpy.py --target cpu --emit llvm \
+      --signature '*fp32:16,*fp32:16,*fp32:16,fp32,i32,1024')");
+}
+
+void addCompileCommand(Command &program) {
+  program.addCommand("compile", "Compile a kernel and write its code", addCompileFlags, runCompile);
 }
 
 } // namespace ridge::cli

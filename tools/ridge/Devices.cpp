@@ -7,11 +7,25 @@
 
 namespace ridge::cli {
 
+namespace {
+
+struct DevicesRequest {
+  bool json = false;
+};
+
+struct CalibrateRequest {
+  std::string device;
+  std::string output;
+  bool json = false;
+};
+
+} // namespace
+
 std::string chooseDevice(const std::string &name) {
   return name.empty() ? getDefaultDeviceName() : name;
 }
 
-int runDevices(const DevicesRequest &request) {
+static int runDevices(const DevicesRequest &request) {
   std::vector<report::DeviceListing> devices = report::listDevices();
   print(request.json ? report::toJson(devices) : report::formatDevices(devices));
   return 0;
@@ -29,12 +43,33 @@ static autotune::DeviceDescription calibrate(const std::string &name) {
   return autotune::describeDevice(name, autotune::Calibration::Fresh);
 }
 
-int runCalibrate(const CalibrateRequest &request) {
+static int runCalibrate(const CalibrateRequest &request) {
   autotune::DeviceDescription device = calibrate(chooseDevice(request.device));
   print(request.json ? report::toJson(device) : report::formatDevice(device));
   if (!request.output.empty())
     save(request.output, autotune::writeDeviceFile(device), {});
   return 0;
+}
+
+static void addDevicesFlags(Command &command, DevicesRequest &request) {
+  addJsonFlag(command, request.json);
+  command.setExamples(R"(
+  ridge devices
+  ridge devices --json)");
+}
+
+static void addCalibrateFlags(Command &command, CalibrateRequest &request) {
+  addDeviceFlag(command, request.device);
+  command.addText("-o,--output", "FILE", "Also write a device file", request.output);
+  addJsonFlag(command, request.json);
+  command.setExamples(R"(
+  ridge calibrate
+  ridge calibrate --device cpu -o this-machine.toml)");
+}
+
+void addDeviceCommands(Command &program) {
+  program.addCommand("devices", "List the devices", addDevicesFlags, runDevices);
+  program.addCommand("calibrate", "Measure a device's ceilings", addCalibrateFlags, runCalibrate);
 }
 
 } // namespace ridge::cli

@@ -4,6 +4,7 @@
 #include "autotune/report/HtmlReport.h"
 #include "autotune/report/NcuProfile.h"
 #include "autotune/report/Plot.h"
+#include "autotune/report/Units.h"
 #include "autotune/search/TextFile.h"
 #include "lib/compiler/Devices.h"
 
@@ -13,6 +14,25 @@ using autotune::DeviceDescription;
 using report::Chart;
 using search::Config;
 using search::Problem;
+
+namespace {
+
+struct RooflineRequest {
+  std::vector<std::string> files;
+  /// What the files share; its own `file` is not used.
+  KernelRequest kernel;
+  search::Config config;
+  bool measure = false;
+  std::string ncu;
+  std::optional<double> flops, bytes;
+  autotune::Pipe pipe = autotune::Pipe::F32;
+  std::string device;
+  std::optional<double> peak, bandwidth;
+  std::string html, svg;
+  bool json = false;
+};
+
+} // namespace
 
 static std::optional<DeviceDescription> chooseCeilings(const RooflineRequest &request,
                                                        llvm::ArrayRef<report::NcuLaunch> launches) {
@@ -101,7 +121,7 @@ static Chart makeChart(const RooflineRequest &request) {
   return chart;
 }
 
-int runRoofline(const RooflineRequest &request) {
+static int runRoofline(const RooflineRequest &request) {
   if (request.files.empty() && request.ncu.empty() && !request.flops)
     throw UsageError(
         "there is nothing to place; give a kernel file, --ncu, or --flops and --bytes");
@@ -116,6 +136,56 @@ int runRoofline(const RooflineRequest &request) {
   if (!request.svg.empty())
     save(request.svg, report::plotAsSvg(chart), inputs);
   return 0;
+}
+
+static autotune::Pipe parsePipe(const std::string &name) {
+  std::vector<std::string> names;
+  for (autotune::Pipe pipe : autotune::kAllPipes) {
+    if (names.emplace_back(toString(pipe)) == name)
+      return pipe;
+  }
+  throw Error("expected one of " + llvm::join(names, ", ") + suggestName(name, names));
+}
+
+static void addRooflineFlags(Command &command, RooflineRequest &request) {
+  auto addQuantity = [&](const char *flag, const char *help, std::optional<double> &value,
+                         bool mayBeZero) {
+    return command.addParsed(flag, "N", help, [&value, mayBeZero](const std::string &text) {
+      value = mayBeZero && report::parseQuantity(text) == 0.0 ? 0 : parsePositive(text);
+    });
+  };
+  Flag files = command.addArgument("FILE", "Python files with kernels", request.files);
+  addProblemFlags(command, request.kernel);
+  addAssignments(command, "--config", "Set knobs (default: the best configuration)",
+                 request.config);
+  command.addSwitch("--measure", "Tune the kernels, and place their times", request.measure);
+  for (const char *flag :
+       {"--kernel-name", "--workload", "--set", "--disable", "--config", "--measure"})
+    command.getFlag(flag).needs(files);
+
+  command.addText("--ncu", "FILE", "Place the launches in a CSV export of Nsight Compute",
+                  request.ncu);
+  Flag flops = addQuantity("--flops", "Place this much work", request.flops, true);
+  flops.needs(addQuantity("--bytes", "Its DRAM traffic", request.bytes, true).needs(flops));
+  command
+      .addParsed("--pipe", "PIPE", "Its kind: fp32 (the default), tensor_fp16, ...",
+                 [&](const std::string &name) { request.pipe = parsePipe(name); })
+      .needs(flops);
+  addDeviceFlag(command, request.device);
+  addQuantity("--peak", "Replace the peak, in FLOP/s, as in 100T", request.peak, false);
+  addQuantity("--bandwidth", "Replace DRAM's bandwidth, in bytes/s", request.bandwidth, false);
+  addHtmlFlag(command, request.html);
+  command.addText("--svg", "FILE", "Also write the chart as SVG", request.svg);
+  addJsonFlag(command, request.json);
+  command.setExamples(R"(
+  ridge roofline kernels/*.py --device h100-sxm --html roofline.html
+  ridge roofline --ncu profile.csv --device a100-sxm-80gb
+  ridge roofline --flops 20G --bytes 1G --peak 100T --bandwidth 1T)");
+}
+
+void addRooflineCommand(Command &program) {
+  program.addCommand("roofline", "Place kernels or profiled launches under the roof",
+                     addRooflineFlags, runRoofline);
 }
 
 } // namespace ridge::cli

@@ -12,6 +12,28 @@ using search::Config;
 using search::Problem;
 using search::Tuning;
 
+namespace {
+
+struct TuneRequest {
+  KernelRequest kernel;
+  std::string device;
+  std::string configsFile;
+  search::TuningOptions options;
+  bool explain = false;
+  std::string html;
+  std::string tritonConfigs;
+  bool json = false;
+};
+
+struct RunRequest {
+  KernelRequest kernel;
+  std::string device;
+  search::Config config;
+  bool json = false;
+};
+
+} // namespace
+
 /// `run` has one candidate and no other check, so the interpreter gets longer.
 static constexpr double kRunCheckSeconds = 1;
 
@@ -57,7 +79,7 @@ static std::vector<Config> readConfigs(const std::string &path, const Problem &p
   return configs;
 }
 
-int runTune(const TuneRequest &request) {
+static int runTune(const TuneRequest &request) {
   Tuning tuning =
       tuneKernel(request.kernel, request.device, request.options, Use::Run, [&](auto &problem) {
         return request.configsFile.empty() ? problem.enumerateSpace()
@@ -84,7 +106,7 @@ int runTune(const TuneRequest &request) {
   return 0;
 }
 
-int runRun(const RunRequest &request) {
+static int runRun(const RunRequest &request) {
   Tuning run = tuneKernel(request.kernel, request.device,
                           {.useStore = false, .checkSeconds = kRunCheckSeconds}, Use::Run,
                           [&](const Problem &problem) {
@@ -98,6 +120,50 @@ int runRun(const RunRequest &request) {
   if (!run.best)
     throw Error(run.describeFailure());
   return 0;
+}
+
+static void addTuneFlags(Command &command, TuneRequest &request) {
+  search::TuningOptions &options = request.options;
+  addKernelFlags(command, request.kernel);
+  addDeviceFlag(command, request.device);
+  Flag budget = command.addParsed(
+      "--budget", "N", "Keep at most N configurations (default: 6 to 10)",
+      [&](const std::string &text) {
+        if (!llvm::to_integer(text, options.budget.emplace(), 10) || *options.budget == 0)
+          throw Error("expected a positive integer, but found '" + text + "'");
+      });
+  Flag seconds =
+      command.addParsed("--seconds", "S", "Go on down the ranking for about S seconds",
+                        [&](const std::string &text) { options.seconds = parsePositive(text); });
+  command.addSwitch("--exhaustive", "Prune nothing", options.exhaustive)
+      .excludes(budget)
+      .excludes(seconds);
+  command.addText("--configs", "FILE", "A JSON list that replaces the space", request.configsFile);
+  command.addSwitch("--no-cache", "Ignore stored timings and compiled kernels", options.useCache,
+                    false);
+  command.addSwitch("--explain", "List every configuration, with its reason", request.explain);
+  addHtmlFlag(command, request.html);
+  command.addText("--triton-configs", "FILE", "Write the shortlist for Triton",
+                  request.tritonConfigs);
+  addJsonFlag(command, request.json);
+  command.setExamples(R"(
+  ridge tune kernels/matmul.py --set M=2048,N=2048,K=512
+  ridge tune kernels/matmul.py --set dtype=fp16 --device h100-sxm --budget 5 --explain)");
+}
+
+static void addRunFlags(Command &command, RunRequest &request) {
+  addKernelFlags(command, request.kernel);
+  addDeviceFlag(command, request.device);
+  addAssignments(command, "--config", "Set knobs", request.config);
+  addJsonFlag(command, request.json);
+  command.setExamples(R"(
+  ridge run kernels/softmax.py --set cols=1000 --config ROWS=4,BLOCK=1024
+  ridge run kernels/matmul.py --set M=256,N=256,K=256,dtype=fp16 --device emu:sm_80)");
+}
+
+void addTuningCommands(Command &program) {
+  program.addCommand("tune", "Find a kernel's fastest configuration", addTuneFlags, runTune);
+  program.addCommand("run", "Run, check and time one configuration", addRunFlags, runRun);
 }
 
 } // namespace ridge::cli

@@ -1,0 +1,43 @@
+#include "tools/ridge/CommandLine.h"
+
+#include "tools/ridge/Commands.h"
+#include "tools/ridge/Version.h"
+
+namespace ridge::cli {
+
+static void addCommands(Command &program) {
+  addTuningCommands(program);
+  addCompileCommand(program);
+  addRooflineCommand(program);
+  addDeviceCommands(program);
+  addCacheCommand(program);
+  program.setExamples(R"(
+  ridge tune kernels/matmul.py                      tune on this machine
+  ridge tune kernels/matmul.py --device h100-sxm    rank for a card that you do not have
+  ridge run kernels/softmax.py --set cols=1000      check and time one configuration
+  ridge compile kernels/axpy.py --target sm_80      print PTX
+
+'ridge COMMAND --help' lists a command's flags.)");
+}
+
+static int fail(int status, llvm::StringRef message) {
+  bool namesPlace = message.split('\n').first.contains("error: ");
+  llvm::errs() << (namesPlace ? "" : "ridge: error: ") << message.rtrim() << "\n";
+  return status;
+}
+
+int runCommandLine(int argc, const char *const *argv) {
+  try {
+    return Command::run({"ridge", kVersion,
+                         "Compiles and tunes kernels written in the Triton language.", addCommands},
+                        {argv, argv + argc});
+  } catch (const UsageError &error) {
+    return fail(kWrongUsage, error.what());
+  } catch (const std::bad_alloc &) {
+    return fail(kFailure, "out of memory");
+  } catch (const std::exception &error) {
+    return fail(kFailure, error.what());
+  }
+}
+
+} // namespace ridge::cli

@@ -1,0 +1,113 @@
+#include "tools/ridge/Flags.h"
+
+#include <CLI/CLI.hpp>
+
+namespace ridge::cli {
+
+Flag Flag::required() { return Flag(option->required()); }
+Flag Flag::repeatable() { return Flag(option->take_all()); }
+Flag Flag::needs(Flag other) { return Flag(option->needs(other.option)); }
+Flag Flag::excludes(Flag other) { return Flag(option->excludes(other.option)); }
+Flag Flag::oneOf(const std::vector<std::string> &choices) {
+  return Flag(option->check(CLI::IsMember(choices)));
+}
+
+Flag Command::addArgument(const std::string &name, const std::string &help, std::string &text) {
+  return addText(name, "", help, text).required();
+}
+
+Flag Command::addArgument(const std::string &name, const std::string &help,
+                          std::vector<std::string> &texts) {
+  return Flag(app->add_option(name, texts, help)->type_name(""));
+}
+
+Flag Command::addSwitch(const std::string &name, const std::string &help, bool &setting,
+                        bool value) {
+  return Flag(app->add_flag_callback(name, [&setting, value] { setting = value; }, help));
+}
+
+Flag Command::addText(const std::string &name, const std::string &placeholder,
+                      const std::string &help, std::string &text) {
+  return addParsed(name, placeholder, help, [&text](const std::string &given) { text = given; });
+}
+
+Flag Command::addParsed(const std::string &name, const std::string &placeholder,
+                        const std::string &help, std::function<void(const std::string &)> read) {
+  CLI::callback_t readAll = [name, read = std::move(read)](const CLI::results_t &texts) {
+    try {
+      llvm::for_each(texts, read);
+    } catch (const Error &error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+    return true;
+  };
+  return Flag(app->add_option(name, std::move(readAll), help)->type_name(placeholder));
+}
+
+Flag Command::getFlag(const std::string &name) { return Flag(app->get_option(name)); }
+
+void Command::setExamples(const std::string &lines) { app->footer("Examples:" + lines); }
+
+Command Command::addCommand(const std::string &name, const std::string &summary, Action action) {
+  CLI::App *command = app->add_subcommand(name, summary);
+  // An inner command's callback comes first.
+  command->callback([chosen = chosen, action = std::move(action)] {
+    if (!*chosen)
+      *chosen = action;
+  });
+  return {*command, *chosen};
+}
+
+/// The command that the arguments got as far as.
+static const CLI::App &getInnermost(const CLI::App &app) {
+  return app.get_subcommands().empty() ? app : getInnermost(*app.get_subcommands().front());
+}
+
+/// CLI11's message, unless there is a word that it did not know: that is the likelier cause.
+static std::string explain(const CLI::App &app, const CLI::ParseError &error) {
+  std::vector<std::string> extras = app.remaining(/*recurse=*/true);
+  if (extras.empty())
+    return error.what();
+  const CLI::App &command = getInnermost(app);
+  llvm::StringRef word = llvm::StringRef(extras.front()).split('=').first;
+  std::vector<std::string> known;
+  for (const CLI::Option *option : command.get_options())
+    known.push_back(option->get_name());
+  std::vector<const CLI::App *> subcommands = command.get_subcommands(nullptr);
+  for (const CLI::App *subcommand : subcommands)
+    known.push_back(subcommand->get_name());
+  const char *what = word.starts_with("-") ? "unknown option"
+                     : subcommands.empty() ? "unexpected argument"
+                                           : "unknown command";
+  return llvm::formatv("{0} '{1}'{2}", what, word, suggestName(word, known));
+}
+
+int Command::run(const Program &program, llvm::ArrayRef<const char *> words) {
+  static constexpr size_t kHelpColumn = 32;
+  CLI::App app(program.summary, program.name);
+  app.set_version_flag("--version", program.name + " " + program.version);
+  app.get_formatter()->column_width(kHelpColumn);
+  app.require_subcommand(1);
+
+  Action chosen;
+  Command root(app, chosen);
+  program.addCommands(root);
+  if (words.size() < 2) {
+    llvm::errs() << app.help();
+    return kWrongUsage;
+  }
+
+  try {
+    app.parse(static_cast<int>(words.size()), words.data());
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    std::string command = program.name;
+    if (!app.get_subcommands().empty())
+      command += " " + app.get_subcommands().front()->get_name();
+    throw UsageError(explain(app, error) + "\nRun '" + command + " --help' for usage.");
+  }
+  return chosen();
+}
+
+} // namespace ridge::cli
