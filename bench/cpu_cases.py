@@ -95,7 +95,7 @@ def bench_gemm(timer: Timer) -> None:
 
 
 def bench_fused(timer: Timer) -> None:
-    size, kernel = 1024, load("bench/kernels/linear_gelu.py")
+    size, kernel = 1024, load("kernels/linear_gelu.py")
     x, weight, bias, out = random(size, size), random(size, size), random(size), random(size, size)
     tensors = [torch.from_numpy(array) for array in (bias, x, weight)]
 

@@ -10,12 +10,20 @@ ROOT = Path(__file__).resolve().parents[2]
 
 RAGGED = {
     "attention": "heads=2,seq_len=77,head_dim=32,causal=1",
+    "attention_scores": "heads=2,seq_len=77,head_dim=32",
+    "attention_softmax": "heads=2,seq_len=77,causal=1",
+    "attention_values": "heads=2,seq_len=77,head_dim=32",
     "axpy": "n=1009",
+    "bias_gelu": "M=7,N=1009",
     "layer_norm": "rows=7,cols=1009",
+    "linear_gelu": "M=67,N=131,K=53",
     "matmul": "M=67,N=131,K=53,trans_b=1",
+    "nearest_gemm": "n_queries=19,n_points=1009,dim=21",
+    "nearest_pairwise": "n_queries=3,n_points=37,dim=21",
     "row_sum": "rows=7,cols=5003",
     "softmax": "rows=7,cols=1009",
     "stencil7": "nx=37,ny=11,nz=3",
+    "sum": "n=50021",
 }
 
 

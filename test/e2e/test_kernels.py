@@ -1,5 +1,7 @@
 """The shipped kernels against NumPy in float64: at sizes 1, prime and ragged, in three types."""
 
+import math
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -61,6 +63,13 @@ def test_axpy(launch, data, n, block, warps):
     kernel = load_kernel("kernels/axpy.py")
     launch(kernel, (cdiv(n, block),), out, x, y, 0.75, n, BLOCK=block, num_warps=warps)
     data.check(out, 0.75 * wide(x) + wide(y))
+
+
+@pytest.mark.parametrize("n", [1, 5003])
+def test_sum(launch, data, n):
+    x, total = np.abs(data.random(n)), np.full(1, 3, np.float32)
+    launch(load_kernel("kernels/sum.py"), (cdiv(n, 256 * 4),), total, x, n, BLOCK=256, STEPS=4)
+    np.testing.assert_allclose(total, 3 + wide(x).sum(), rtol=1e-5)
 
 
 # Rows, columns, the distance between rows, and warps.
@@ -146,6 +155,30 @@ def test_matmul_through_descriptors(launch, data):
     data.check(c, wide(a) @ wide(b), has_dot=True)
 
 
+def gelu(x):
+    return 0.5 * x * (1 + np.vectorize(math.erf)(x / math.sqrt(2)))
+
+
+def test_bias_gelu(launch, data):
+    x, bias, out = data.random(3, 301), data.random(301), data.unwritten(3, 301)
+    launch(load_kernel("kernels/bias_gelu.py"), (3, 3), out, x, bias, 301, BLOCK=128)
+    data.check(out, gelu(wide(x) + wide(bias)))
+
+
+@pytest.mark.parametrize("m, n, k", [(3, 53, 41), (80, 48, 96)])
+def test_linear_gelu(launch, data, m, n, k):
+    x, weight, bias = data.random(m, k), data.random(k, n), data.random(n)
+    out, grid = data.unwritten(m, n), (cdiv(m, 64), cdiv(n, 32))
+    launch(load_kernel("kernels/linear_gelu.py"), grid, out, x, weight, bias, m, n, k, 64, 32, 32)
+    data.check(out, gelu(wide(x) @ wide(weight) + wide(bias)), has_dot=True)
+
+
+def attention(q, k, v, causal):
+    _, n, d = q.shape
+    scores = wide(q) @ wide(k).transpose(0, 2, 1) * d**-0.5
+    return softmax(np.where(np.tri(n, dtype=bool) | (not causal), scores, -np.inf)) @ wide(v)
+
+
 @pytest.mark.parametrize(
     "n, causal, bm, bn, warps",
     [(1, False, 16, 16, 1), (79, True, 32, 16, 2), (79, False, 16, 32, 4), (144, True, 64, 64, 4)],
@@ -156,6 +189,45 @@ def test_attention(launch, data, n, causal, bm, bn, warps):
     out = data.unwritten(heads, n, d)
     arguments = out, q, k, v, n, n * d, d, d**-0.5, d, bm, bn, causal
     launch(load_kernel("kernels/attention.py"), (cdiv(n, bm), heads), *arguments, num_warps=warps)
-    scores = wide(q) @ wide(k).transpose(0, 2, 1) * d**-0.5
-    visible = np.tri(n, dtype=bool) | (not causal)
-    data.check(out, softmax(np.where(visible, scores, -np.inf)) @ wide(v), has_dot=True)
+    data.check(out, attention(q, k, v, causal), has_dot=True)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_unfused_attention(launch, data, causal):
+    heads, n, d, tiles = 2, 43, 16, 2
+    q, k, v = (data.random(heads, n, d) for _ in range(3))
+    scores, weights = data.unwritten(heads, n, n), data.unwritten(heads, n, n)
+    out = data.unwritten(heads, n, d)
+    for step, grid, *arguments in [
+        ("scores", (tiles, tiles, heads), scores, q, k, n, d**-0.5, d, 32, 32),
+        ("softmax", (n, heads), weights, scores, n, 64, causal),
+        ("values", (tiles, heads), out, weights, v, n, d, 32, 32),
+    ]:
+        launch(load_kernel(f"kernels/attention_{step}.py"), grid, *arguments)
+    data.check(out, attention(q, k, v, causal), has_dot=True)
+
+
+def make_neighbours(data, n_queries, n_points, dim):
+    """Whole coordinates, so that scores are exact and some tie; and the squared distances."""
+    queries, points = (data.rng.integers(-2, 3, (n, dim)) for n in (n_queries, n_points))
+    distances = ((queries[:, None] - points[None, :]) ** 2).sum(-1)
+    norms = (points**2).sum(1).astype(np.float32)
+    return queries.astype(data.dtype), points.astype(data.dtype), norms, distances
+
+
+def test_nearest_pairwise(launch, data):
+    queries, points, norms, distances = make_neighbours(data, 3, 11, 21)
+    scores = np.full((3, 11), np.nan, np.float32)
+    kernel = load_kernel("kernels/nearest_pairwise.py")
+    launch(kernel, (11, 3), scores, queries, points, norms, 21, DIM=32, num_warps=1)
+    np.testing.assert_array_equal(scores + (wide(queries) ** 2).sum(1)[:, None], distances)
+
+
+@pytest.mark.parametrize("n_queries, n_points, dim", [(3, 5, 21), (37, 301, 5)])
+def test_nearest_gemm(launch, data, n_queries, n_points, dim):
+    queries, points, norms, distances = make_neighbours(data, n_queries, n_points, dim)
+    nearest = np.full(n_queries, np.iinfo(np.int64).max)
+    arguments = nearest, queries, points, norms, n_queries, n_points, dim, 32, 32, 32, 128
+    grid = (cdiv(n_points, 128), cdiv(n_queries, 32))
+    launch(load_kernel("kernels/nearest_gemm.py"), grid, *arguments)
+    np.testing.assert_array_equal(nearest & 0xFFFFFFFF, distances.argmin(1))

@@ -15,7 +15,11 @@ def linear_gelu(
     BLOCK_N: tl.constexpr,
     BLOCK_K: tl.constexpr,
 ):
-    """out = gelu(x @ weight + bias), in the manner of Triton's tutorial: wrapped, not masked."""
+    """out[M, N] = gelu(x[M, K] @ weight[K, N] + bias[N]): matmul and bias_gelu in one launch.
+
+    All are row-major. Tiles that overhang the edge wrap around, so only the store masks them.
+    Grid: (cdiv(M, BLOCK_M), cdiv(N, BLOCK_N)).
+    """
     rows = tl.program_id(0) * BLOCK_M + tl.arange(0, BLOCK_M)
     cols = tl.program_id(1) * BLOCK_N + tl.arange(0, BLOCK_N)
     depth = tl.arange(0, BLOCK_K)
