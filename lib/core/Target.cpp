@@ -57,6 +57,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "pipeline",
       "split-edges",
       "tensor-cores",
+      "tma",
       "vectorise",
       "wgmma",
   };
