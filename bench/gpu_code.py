@@ -1,160 +1,246 @@
-"""Ridge's GPU code beside Triton's, as ptxas assembles both. Needs no GPU.
+"""Ridge's GPU code beside Triton's: what ptxas makes of each, and what each does in the emulator.
 
-    python bench/gpu_code.py [--only TEXT] [--target sm_80] [--time]
+    python bench/gpu_code.py [--only PATTERN] [--target sm_80] [--time]
 
-Each cell reads Ridge / Triton. The counts are static, and so only a proxy for speed. `work` is the
-ratio of instructions per tensor-core FLOP in the main loop, or of all instructions if there is no
-such loop. `--time` adds the CPU time from source to PTX: a whole process of Ridge's, against a
-compilation in a process of Triton's that has compiled before.
+It needs no GPU, and its counts are only a proxy for speed. Each cell reads Ridge / Triton. `work`
+is the ratio of machine instructions per tensor-core FLOP in the main loop or, with no such loop, of
+the PTX instructions executed. `static` is that of all machine instructions, for such kernels, where
+sizes are multiples of 16. `--time` adds the CPU time from source to PTX: a whole process of
+Ridge's, against a compilation in a process of Triton's that has compiled before. The exit status is
+1 if a goal is missed.
 """
 
 import argparse
-import ast
+import dataclasses
 import math
-import resource
-import runpy
+import os
+import re
 import statistics
 import subprocess
-import tempfile
-import time
+import sys
 from collections.abc import Callable
-from typing import Any
 
 import gpu_sass
-import triton
-from gpu_cases import CASES, ROOT, Case
-from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
+import gpu_triton
+import ml_dtypes
+import numpy as np
+from gpu_cases import CASES, LONG_ODD_AXPY, Argument, Array, Case
+
+from ridge import emulator
 
 REPEATS = 3
 SHARED_BYTES_PER_SM = {"sm_80": 164 * 1024, "sm_90": 228 * 1024}
-COLUMNS = {
-    "registers": "registers",
-    "spills": "spill_store_bytes",
-    "all": "instructions",
-    "loop": "loop_instructions",
-    "barriers": "barriers",
-    "load bits": "narrowest_load_bits",
-    "store bits": "widest_store_bits",
+DTYPES = {
+    "fp32": np.float32,
+    "fp16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "i8": np.int8,
+    "i32": np.int32,
+    "i64": np.int64,
+}
+# Of an array's largest value. The two compilers sum in different orders, and round to 16 bits.
+TOLERANCE = 0.02
+
+
+def make_argument(argument: Argument, random: np.random.Generator) -> np.ndarray | np.generic:
+    if not isinstance(argument, Array):
+        return np.float32(argument) if isinstance(argument, float) else np.int32(argument)
+    if argument.dtype.startswith("i"):
+        return random.integers(argument.below, size=argument.size).astype(DTYPES[argument.dtype])
+    return random.uniform(-1, 1, argument.size).astype(DTYPES[argument.dtype])
+
+
+def get_mean_bits(bytes_by_width: dict[str, int]) -> int:
+    """The width of the access that moves the average byte. A bulk copy counts as the widest."""
+    total = sum(int(width.replace("bulk", "16")) * count for width, count in bytes_by_width.items())
+    return round(8 * total / max(sum(bytes_by_width.values()), 1))
+
+
+class Code:
+    """One compiler's code for a case, assembled and run."""
+
+    def __init__(self, case: Case, target: str, ptx: str, shared: int, scratch: int | None = None):
+        """`scratch` is for Triton's kernels, which take two more pointers."""
+        self.sass = gpu_sass.measure(ptx)
+        self.shared = shared
+        # A warp's registers come in 256s, from one quarter of the file.
+        warps = min(64, 4 * (16384 // (256 * math.ceil(self.sass.registers / 8))))
+        fitting = SHARED_BYTES_PER_SM[target] // (128 * math.ceil(shared / 128) + 1024)
+        self.occupancy = min(32, warps // case.num_warps, fitting)
+
+        random = np.random.default_rng(0)
+        arguments = [make_argument(value, random) for value in case.arguments if value != 1]
+        self.arrays = [value for value in arguments if isinstance(value, np.ndarray)]
+        extra = [] if scratch is None else [np.zeros(scratch * math.prod(case.grid), "u1"), None]
+        self.counters = emulator.launch(
+            ptx, case.kernel, case.grid, 32 * case.num_warps, shared, [*arguments, *extra]
+        )
+
+    @property
+    def has_main_loop(self) -> bool:
+        return bool(self.sass.loop_tensor_flops)
+
+    @property
+    def work(self) -> float:
+        if self.sass.loop_instructions and self.sass.loop_tensor_flops:
+            return self.sass.loop_instructions / self.sass.loop_tensor_flops
+        return float(self.counters.instructions)
+
+    @property
+    def load_bits(self) -> int:
+        return get_mean_bits(self.counters.global_bytes_loaded_by_width)
+
+    @property
+    def store_bits(self) -> int:
+        return get_mean_bits(self.counters.global_bytes_stored_by_width)
+
+
+COLUMNS: dict[str, Callable[[Code], int | None]] = {
+    "registers": lambda code: code.sass.registers,
+    "spills": lambda code: code.sass.spill_store_bytes,
+    "shared": lambda code: code.shared,
+    "programs/SM": lambda code: code.occupancy,
+    "all": lambda code: code.sass.instructions,
+    "loop": lambda code: code.sass.loop_instructions,
+    "executed": lambda code: code.counters.instructions,
+    "conflicts": lambda code: code.counters.bank_conflicts,
+    "load bits": lambda code: code.load_bits,
+    "store bits": lambda code: code.store_bits,
 }
 
 
-def compile_with_triton(case: Case, target: str) -> tuple[str, int]:
-    kernel = runpy.run_path(str(ROOT / case.file))[case.kernel]
-    types, constants, hints = {}, {}, {}
-    for index, (name, entry) in enumerate(zip(kernel.arg_names, case.signature, strict=True)):
-        kind, _, hint = entry.partition(":")
-        if hint == "1" or kind[0] not in "*if":
-            types[name] = "constexpr"
-            constants[name] = ast.literal_eval(hint or kind)
-        else:
-            types[name] = kind
-            hints[index,] = [["tt.divisibility", 16]] * bool(hint)
-    compiled = triton.compile(
-        ASTSource(kernel, types, constants, hints),
-        target=GPUTarget("cuda", int(target.removeprefix("sm_")), 32),
-        options={"num_warps": case.num_warps, "num_stages": case.num_stages},
+def agree(ours: Code, theirs: Code) -> bool:
+    for mine, other in zip(ours.arrays, theirs.arrays, strict=True):
+        got, want = mine.astype(np.float64), other.astype(np.float64)
+        if not np.abs(got - want).max() <= TOLERANCE * np.abs(want).max():
+            return False
+    return True
+
+
+def is_as_wide(ours: Code, theirs: Code) -> bool:
+    fields = ("widest_load_bits", "narrowest_load_bits", "widest_store_bits")
+    return (
+        all(getattr(ours.sass, field) >= getattr(theirs.sass, field) for field in fields)
+        and ours.load_bits >= theirs.load_bits
+        and ours.store_bits >= theirs.store_bits
     )
-    return compiled.asm["ptx"], compiled.metadata.shared
 
 
-class ReachedPtx(Exception):
-    """Stops Triton where Ridge stops."""
+# What must hold of each case.
+GOALS: dict[str, Callable[[Code, Code], bool]] = {
+    "results agree": agree,
+    "spills are no larger": lambda a, b: a.sass.spill_store_bytes <= b.sass.spill_store_bytes,
+    "accesses are no narrower": is_as_wide,
+    "occupancy is no lower": lambda a, b: a.occupancy >= b.occupancy,
+    "no more bank conflicts": lambda a, b: a.counters.bank_conflicts <= b.counters.bank_conflicts,
+    "no wgmma is serialised": lambda a, _: not a.sass.serialises_wgmma,
+}
+# The most that each ratio may be, in the geometric mean and in any one case.
+LIMITS = {"work": (1.0, 1.15), "static": (1.0, 1.15), "time": (0.5, math.inf)}
+MAX_COMPILER_MEGABYTES = 300
+MIN_WIDE_SHARE = 0.99
 
 
-def time_triton(case: Case, target: str) -> float:
-    def stop(*_: Any) -> None:
-        raise ReachedPtx
-
-    with tempfile.TemporaryDirectory() as empty, triton.knobs.cache.scope():
-        triton.knobs.cache.dir = empty
-        with triton.knobs.runtime.scope():
-            triton.knobs.runtime.add_stages_inspection_hook = lambda _, stages, *rest: (
-                stages.update(cubin=stop)
-            )
-            start = time.process_time()
-            try:
-                compile_with_triton(case, target)
-            except ReachedPtx:
-                return time.process_time() - start
-    raise RuntimeError("Triton did not compile the kernel afresh")
+@dataclasses.dataclass
+class Comparison:
+    case: Case
+    ours: Code
+    theirs: Code
+    ratios: dict[str, float]
+    megabytes: float = 0
 
 
-def time_ridge(case: Case, target: str) -> float:
-    def used() -> float:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return children.ru_utime + children.ru_stime
-
-    start = used()
-    subprocess.run(case.command(target), stdout=subprocess.DEVNULL, check=True)
-    return used() - start
-
-
-def get_work(figures: gpu_sass.Figures) -> float:
-    if figures.loop_instructions and figures.loop_tensor_flops:
-        return figures.loop_instructions / figures.loop_tensor_flops
-    return figures.instructions
-
-
-def get_occupancy(case: Case, target: str, figures: gpu_sass.Figures, shared: int) -> int:
-    """Programs on one SM. A warp's registers come in 256s, from one quarter of the file."""
-    warps = min(64, 4 * (16384 // (256 * math.ceil(figures.registers / 8))))
-    return min(32, warps // case.num_warps, SHARED_BYTES_PER_SM[target] // (shared + 1024))
-
-
-def compare(case: Case, target: str, timed: bool) -> tuple[list[str], dict[str, float]]:
-    """The cells of one row, and its ratios."""
-    codes = [case.compile(target), compile_with_triton(case, target)]
-    ours, theirs = (gpu_sass.measure(ptx) for ptx, _ in codes)
-    if ours.serialises_wgmma:
-        raise RuntimeError(f"ptxas serialises the wgmma of {case.name}")
-    pairs = [(getattr(ours, field), getattr(theirs, field)) for field in COLUMNS.values()]
-    shared = [size for _, size in codes]
-    pairs.append((shared[0], shared[1]))
-    pairs.append(
-        (
-            get_occupancy(case, target, ours, shared[0]),
-            get_occupancy(case, target, theirs, shared[1]),
-        )
+def time_ridge(case: Case, target: str) -> tuple[float, float]:
+    """The CPU seconds and the peak megabytes of one process."""
+    # A child's peak starts from its parent's size, so a small parent stands between.
+    script = (
+        "import os, subprocess as s, sys; p = s.Popen(sys.argv[1:], stdout=s.DEVNULL);"
+        "_, status, u = os.wait4(p.pid, 0); print(u.ru_utime + u.ru_stime, u.ru_maxrss);"
+        "sys.exit(status != 0)"
     )
-    ratios = {"work": get_work(ours) / get_work(theirs)}
-    cells = [f"{a}/{b}" if a is not None else "" for a, b in pairs] + [f"{ratios['work']:.2f}"]
+    command = [sys.executable, "-S", "-c", script, *case.command(target)]
+    seconds, kibibytes = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
+    return float(seconds), int(kibibytes) * 1024 / 1e6
+
+
+def compare(case: Case, target: str, timed: bool) -> Comparison:
+    ours = Code(case, target, *case.compile(target))
+    theirs = Code(case, target, *dataclasses.astuple(gpu_triton.compile_case(case, target)))
+    result = Comparison(case, ours, theirs, {"work": ours.work / theirs.work})
+    if not ours.has_main_loop and not case.is_odd:
+        result.ratios["static"] = ours.sass.instructions / theirs.sass.instructions
     if timed:
-        timers: list[Callable[[Case, str], float]] = [time_ridge, time_triton]
-        mine, other = (min(timer(case, target) for _ in range(REPEATS)) for timer in timers)
-        ratios["compile time"] = mine / other
-        cells.append(f"{1000 * mine:.0f}/{1000 * other:.0f}")
-    return cells, ratios
+        seconds, result.megabytes = min(time_ridge(case, target) for _ in range(REPEATS))
+        other = min(gpu_triton.time_compilation(case, target) for _ in range(REPEATS))
+        result.ratios["time"] = seconds / other
+    return result
 
 
-def print_row(name: str, cells: list[str]) -> None:
-    print(f"{name:36}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
+def print_row(name: str, pairs: list[str], ratios: list[str]) -> None:
+    cells = "".join(f"{cell:>14}" for cell in pairs) + "".join(f"{cell:>7}" for cell in ratios)
+    print(f"{name:38}{cells}", flush=True)
+
+
+def print_comparison(row: Comparison) -> None:
+    pairs = [(get(row.ours), get(row.theirs)) for get in COLUMNS.values()]
+    print_row(
+        row.case.name,
+        ["" if ours is None else f"{ours}/{theirs}" for ours, theirs in pairs],
+        [f"{row.ratios[name]:.2f}" if name in row.ratios else "" for name in LIMITS],
+    )
+
+
+def judge(rows: list[Comparison]) -> list[tuple[bool, str]]:
+    """Whether each goal holds, and a line that says how well."""
+    verdicts = []
+    for name, (mean_limit, limit) in LIMITS.items():
+        ratios = {row.case.name: row.ratios[name] for row in rows if name in row.ratios}
+        if ratios:
+            mean, worst = statistics.geometric_mean(ratios.values()), max(ratios.values())
+            over = "".join(f", {case}" for case, ratio in ratios.items() if ratio > limit)
+            text = f"{name}: geometric mean {mean:.2f}, worst {worst:.2f}{over}"
+            verdicts.append((mean <= mean_limit and not over, text))
+    for goal, holds in GOALS.items():
+        missed = [row.case.name for row in rows if not holds(row.ours, row.theirs)]
+        verdicts.append((not missed, goal + (f", but for {', '.join(missed)}" if missed else "")))
+    if peak := max(row.megabytes for row in rows):
+        verdicts.append(
+            (peak < MAX_COMPILER_MEGABYTES, f"a compilation takes {peak:.0f} MB at most")
+        )
+    for counters in (row.ours.counters for row in rows if row.case is LONG_ODD_AXPY):
+        wide = counters.global_bytes_loaded_by_width["16"]
+        wide += counters.global_bytes_stored_by_width["16"]
+        share = wide / (counters.global_bytes_loaded + counters.global_bytes_stored)
+        text = f"axpy of length 1,000,003 moves {share:.4%} of its bytes 128 bits wide"
+        verdicts.append((share >= MIN_WIDE_SHARE, text))
+    return verdicts
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", default="", help="keep the cases whose name contains this")
+    parser.add_argument("--only", default="", type=re.compile, help="keep the cases that match")
     parser.add_argument(
         "--target", action="append", choices=SHARED_BYTES_PER_SM, help="default: sm_80 and sm_90"
     )
     parser.add_argument("--time", action="store_true", help="time the compilers too")
     options = parser.parse_args()
-    cases = [case for case in CASES if options.only in case.name]
+    cases = [case for case in CASES if options.only.search(case.name)]
     if not cases:
-        parser.error(f"no case has '{options.only}' in its name")
-    triton.knobs.nvidia.ptxas = gpu_sass.find_tool("ptxas")
+        parser.error(f"no case has '{options.only.pattern}' in its name")
+    # Triton takes the version of its PTX from the assembler.
+    os.environ["TRITON_PTXAS_PATH"] = gpu_sass.find_tool("ptxas")
 
+    is_good = True
     for target in options.target or SHARED_BYTES_PER_SM:
-        print_row(target, [*COLUMNS, "shared", "programs/SM", "work", *["ms"] * options.time])
+        print_row(target, list(COLUMNS), list(LIMITS)[: 2 + options.time])
         rows = []
         for case in cases:
-            cells, ratios = compare(case, target, options.time)
-            print_row(case.name, cells)
-            rows.append(ratios)
-        for name in rows[0]:
-            values = [row[name] for row in rows]
-            mean = statistics.geometric_mean(values)
-            print(f"{name}: geometric mean {mean:.2f}, worst {max(values):.2f}")
+            rows.append(compare(case, target, options.time))
+            print_comparison(rows[-1])
+        for holds, text in judge(rows):
+            print(f"{'holds ' if holds else 'MISSED'} {target} {text}")
+            is_good &= holds
+    sys.exit(not is_good)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,11 @@
 Needs ptxas and nvdisasm, and no GPU.
 """
 
+import contextlib
 import dataclasses
+import functools
+import hashlib
+import json
 import math
 import os
 import re
@@ -13,6 +17,8 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+
+ASSEMBLED = Path(__file__).resolve().parent.parent / "build" / "assembled"
 
 LABEL = re.compile(r"\s*(\.L_\w+):")
 INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]{4,}\*/\s+(@!?\w+\s+)?([A-Z][\w.]*)(.*);")
@@ -96,14 +102,30 @@ def run(tool: str, *arguments: str) -> str:
     return done.stdout
 
 
+@functools.cache
+def get_assembler_version() -> str:
+    return run("ptxas", "--version")
+
+
 def assemble(ptx: str) -> tuple[str, str]:
-    """Return the ptxas log and the disassembly, for the PTX's own .target."""
+    """Return the ptxas log and the disassembly, for the PTX's own .target.
+
+    They are kept under build/, because ptxas takes most of a comparison's time.
+    """
+    digest = hashlib.sha256((get_assembler_version() + ptx).encode()).hexdigest()
+    kept = ASSEMBLED / f"{digest}.json"
+    with contextlib.suppress(OSError, ValueError):
+        log, listing = json.loads(kept.read_text())
+        return log, listing
     arch = ptx.partition(".target")[2].split()[0].rstrip(",")
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
         source.write_text(ptx)
         log = run("ptxas", "-v", f"--gpu-name={arch}", str(source), "-o", str(cubin))
-        return log, run("nvdisasm", "--print-code", str(cubin))
+        listing = run("nvdisasm", "--print-code", str(cubin))
+    ASSEMBLED.mkdir(parents=True, exist_ok=True)
+    kept.write_text(json.dumps([log, listing]))
+    return log, listing
 
 
 def parse(listing: str) -> list[Instruction]:

@@ -20,7 +20,7 @@ NAMES = [
     "fused_epilogue_fp16",
     "two_dots_fp16",
     "gathered_rows_fp16",
-    "attention_d128_causal",
+    "attention_fp16_d128_128x64_causal",
 ]
 
 
