@@ -8,6 +8,7 @@ option(RIDGE_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(RIDGE_ASSERTIONS "Keep Ridge's and MLIR's inline assertions in optimised builds" OFF)
 
 include(Toolchain)
+include(Sanitizers)
 include(Dependencies)
 include(RidgeTargets)
 

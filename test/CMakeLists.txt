@@ -20,7 +20,9 @@ function(ridge_unit_tests name)
   endif()
 endfunction()
 
-ridge_unit_tests(ridge-runtime-tests FOLDERS core runtime emulator LINK RidgeEmulator)
+ridge_unit_tests(ridge-runtime-tests FOLDERS core emulator LINK RidgeEmulator)
+# Free of MLIR, so that it is quick to build under the thread sanitizer.
+ridge_unit_tests(ridge-thread-tests FOLDERS runtime store LINK RidgeStore)
 ridge_unit_tests(ridge-compiler-tests MLIR
   FOLDERS analysis compiler cpu frontend gpu layout reference transforms
   LINK RidgeCompiler MLIRParser)
@@ -30,6 +32,7 @@ ridge_unit_tests(ridge-autotune-tests MLIR
        $<TARGET_NAME_IF_EXISTS:RidgeSearch> $<TARGET_NAME_IF_EXISTS:CUDA::toolkit>)
 
 add_subdirectory(driver)
+add_subdirectory(fuzz)
 
 find_program(RIDGE_LIT lit HINTS "${LLVM_TOOLS_BINARY_DIR}")
 configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)

@@ -1,6 +1,8 @@
 find_package(SQLite3 REQUIRED)
 find_path(RIDGE_TOML_INCLUDE toml++/toml.h REQUIRED)
 
+ridge_library(RidgeStore SOURCES Store.cpp LINK RidgeRuntime SQLite::SQLite3)
+
 ridge_library(RidgeSearch MLIR
   SOURCES
     Ballot.cpp
@@ -15,7 +17,6 @@ ridge_library(RidgeSearch MLIR
     Ranking.cpp
     ReferenceRun.cpp
     Search.cpp
-    Store.cpp
     Surrogate.cpp
     TestBed.cpp
     TextFile.cpp
@@ -23,5 +24,5 @@ ridge_library(RidgeSearch MLIR
     Tuner.cpp
     Tuning.cpp
     Workload.cpp
-  LINK RidgeCompiler RidgeRoofline SQLite::SQLite3)
+  LINK RidgeCompiler RidgeRoofline RidgeStore)
 target_include_directories(RidgeSearch SYSTEM PRIVATE "${RIDGE_TOML_INCLUDE}")

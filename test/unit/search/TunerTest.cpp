@@ -8,7 +8,6 @@
 #include "test/unit/search/Helpers.h"
 
 #include <fstream>
-#include <sqlite3.h>
 
 namespace ridge::search {
 namespace {
@@ -295,28 +294,6 @@ TEST_F(Tuner, ADamagedStoreIsKeptAndReported) {
   EXPECT_THAT(tuning.warnings, testing::ElementsAre(HasSubstr("is damaged")));
   std::ifstream(Store::getDefaultPath()) >> kept;
   EXPECT_EQ(kept, junk);
-}
-
-using ResultsStore = WithEmptyCache;
-
-TEST_F(ResultsStore, LeavesANewerFormatAlone) {
-  sqlite3 *database = nullptr;
-  sqlite3_open(Store::getDefaultPath().c_str(), &database);
-  sqlite3_exec(database, "PRAGMA user_version = 2", nullptr, nullptr, nullptr);
-  sqlite3_close(database);
-  for (int attempt = 0; attempt < 2; ++attempt)
-    EXPECT_THAT(errorOf([] { Store(); }), HasSubstr("has format 2"));
-}
-
-TEST_F(ResultsStore, KeepsEveryRecordOfConcurrentWriters) {
-  std::vector<std::jthread> writers;
-  for (int writer = 0; writer < 4; ++writer)
-    writers.emplace_back([writer] {
-      for (int i = 0; i < 5; ++i)
-        Store().write(Record{std::to_string(writer * 5 + i)});
-    });
-  writers.clear();
-  EXPECT_EQ(Store().read().size(), 20u);
 }
 
 TEST(Surrogate, FindsTheBestWhereTheEstimatesPointTheOtherWay) {
