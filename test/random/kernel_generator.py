@@ -1,300 +1,384 @@
-"""Writes random well-typed kernels whose results are exact, so that all devices must agree.
-
-Every value is a whole number, and the generator tracks a bound on its size. A value that could
-outgrow what its type holds exactly is folded back first, so neither the order of a sum, nor a
-fused multiply-add, nor tf32 can change a result.
-"""
+"""Writes random well-typed kernels, each as a file that also says how to launch it."""
 
 import contextlib
-import dataclasses
+import functools
 import math
-import random
 
-EXACT_UP_TO = {
-    "int8": 127,
-    "int16": 2**15 - 1,
-    "int32": 2**24,
-    "int64": 2**24,
-    "bfloat16": 256,
-    "float16": 2048,
-    "float32": 2**24,
-    "float64": 2**24,
-}
-TYPES = list(EXACT_UP_TO)
-INPUT_BOUND = 3  # of the values in the input arrays
-INPUT_SIZE = 1 << 19
-TABLE_SIZE = 64  # `table` holds this many indices, each below this
-MAX_TRIPS = 5
-MAX_ELEMENTS = 4096
-PROGRAMS = 3
-OUTPUTS = 2
+from kernel_writer import EXACT_UP_TO, FLOATS, INTEGERS, MAX_ELEMENTS, MAX_TRIPS, TYPES, UNBOUNDED
+from memory_accesses import PROGRAMS, MemoryAccesses, spread
+
+# Compile time follows the size of tiles, so most kernels have small ones.
+SIDES = [[1, 2, 4, 8, 16], [1, 4, 16, 16, 32], [2, 16, 32, 64], [16, 64, 64, 128]]
+FACTOR_TYPES = ["float32", "float16", "float16", "bfloat16", "int8", *FLOATS]
+COMMON_TYPES = ["float32", "float32", "int32", "float16", *TYPES]
+
+RECURRENCE = """
+@ridge.jit
+def compose(scale, shift, next_scale, next_shift):
+    return scale * next_scale, shift * next_scale + next_shift
+
+"""
 
 
-@dataclasses.dataclass(frozen=True)
-class Value:
-    name: str
-    shape: tuple
-    dtype: str
-    bound: int
+def get_bits(dtype):
+    return 8 if dtype.startswith("float8") else int(dtype.lstrip("abfilnotu"))
 
 
-def along(index, axis, rank):
-    """A one-dimensional tile placed on one axis of a larger rank."""
-    slots = ", ".join(":" if a == axis else "None" for a in range(rank))
-    return f"({index})[{slots}]" if rank > 1 else f"({index})"
+def insert(shape, axis, size):
+    return (*shape[:axis], size, *shape[axis:])
 
 
-class KernelGenerator:
-    """`source` defines `kernel(out0, out1, x_<type>..., table, n, stride, trips)`."""
-
-    def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.sides = [self.random.choice([1, 2, 4, 8, 16, 16, 32, 32, 64, 128]) for _ in range(3)]
-        self.lines, self.indent, self.count = [], 1, 0
-        self.visible, self.counters = [], []
-        self.output_types = [self.random.choice(TYPES) for _ in range(OUTPUTS)]
-        self.emit("pid = tl.program_id(0)")
-        for position, dtype in enumerate(self.output_types):
-            self.store(f"out{position}", dtype)
-        parameters = [f"out{i}" for i in range(OUTPUTS)] + [f"x_{dtype}" for dtype in TYPES]
-        header = f"def kernel({', '.join(parameters)}, table, n, stride, trips):"
-        imports = ["import ridge", "import ridge.language as tl", "", "", "@ridge.jit"]
-        self.source = "\n".join([*imports, header, *self.lines, ""])
-
-    def emit(self, line):
-        self.lines.append("    " * self.indent + line)
-
-    def name(self, text):
-        self.count += 1
-        self.emit(f"v{self.count} = {text}")
-        return f"v{self.count}"
-
-    def define(self, text, shape, dtype, bound):
-        self.visible.append(Value(self.name(text), tuple(shape), dtype, bound))
-        return self.visible[-1]
-
-    @contextlib.contextmanager
-    def block(self, header, counter=None):
-        self.emit(header)
-        outer = list(self.visible), list(self.counters)
-        self.counters += [counter] if counter else []
-        self.indent += 1
-        yield
-        self.indent -= 1
-        self.visible, self.counters = outer
+class KernelGenerator(MemoryAccesses):
+    def __init__(self, choices):
+        super().__init__(choices)
+        sides = choices.pick(SIDES)
+        self.sides = [choices.pick(sides) for _ in range(3)]
 
     def side(self, others):
-        return min(self.random.choice(self.sides), MAX_ELEMENTS // math.prod(others))
+        return min(self.choose.pick(self.sides), MAX_ELEMENTS // math.prod(others))
 
-    def scalar(self):
-        """An index from 0 to 64."""
-        choices = ["0", "0", "16", "3", "pid", "pid * 16"]
-        return self.random.choice(choices + [f"{c} * {k}" for c in self.counters for k in (1, 16)])
+    def write_output(self):
+        shape = ()
+        for _ in range(self.choose.pick([1, 2, 2, 2, 2, 2, 2, 1, 3, 0])):
+            shape += (self.side(shape),)
+        if self.choose.chance(0.05):
+            self.emit(f"if {self.condition()}: return")
+        dtype, depth = self.choose.pick(COMMON_TYPES), self.choose.pick([1, 1, 2, 2, 2, 3, 4])
+        self.store(self.value(shape, dtype, depth))
 
-    def index(self, size):
-        """A tile of indices from 0 to `size` + 64."""
-        counting = f"{self.scalar()} + tl.arange(0, {size})"
-        irregular = [
-            f"({counting}) % n",
-            f"({counting}) // 2",
-            f"{size + 64} - ({counting})",
-            f"tl.load(table + ({counting}) % {TABLE_SIZE})",
-        ]
-        return self.name(self.random.choice([counting] * 8 + irregular))
+    def value(self, shape, dtype, depth, limit=UNBOUNDED):
+        """A value of this shape and type, no larger than `limit`, from rules nested `depth` deep."""
+        with self.choose.part():
+            rule = self.choose.pick(self.rules(shape) if depth > 0 else self.leaves(shape))
+            wish = self.choose.pick(COMMON_TYPES) if self.choose.chance(0.2) else dtype
+            return self.fit(rule(tuple(shape), wish, depth - 1), dtype, limit)
 
-    def mask(self, indices):
-        terms = []
-        for axis, index in enumerate(indices):
-            tile = along(index, axis, len(indices))
-            common = [f"{tile} < n", f"{tile} < n - {self.scalar()}"]
-            rare = [f"{tile} >= 2", f"n >= {tile}", f"{tile} % 3 != 1", "pid != 1"]
-            terms += self.random.sample(common * 3 + rare, self.random.choice([0, 1, 1, 2]))
-        return " & ".join(f"({term})" for term in terms)
+    def operands(self, count, shape, dtype, depth, limit=UNBOUNDED):
+        """Only one is deep, which keeps kernels short."""
+        deep = self.choose.below(count)
+        return [self.value(shape, dtype, depth * (i == deep), limit) for i in range(count)]
 
-    def address(self, shape):
-        indices = [self.index(size) for size in shape]
-        strides = self.random.choice([["1", "stride", "16"]] * 3 + [["stride", "1", "2"]])
-        rank = len(shape)
-        terms = [f"{along(i, a, rank)} * {strides[rank - 1 - a]}" for a, i in enumerate(indices)]
-        return " + ".join(terms), self.mask(indices)
-
-    def load_through(self, pointers, mask, shape, dtype):
-        other = self.random.choice(["", ", other=0", ", other=-2"])
-        options = f", mask={mask}{other}" if mask else ""
-        return self.define(f"tl.load({pointers}{options})", shape, dtype, INPUT_BOUND)
-
-    def store(self, output, dtype):
-        shape = []
-        for _ in range(self.random.choice([1, 2, 2, 2, 3])):
-            shape.append(self.side(shape))
-        value = self.value(shape, dtype, self.random.randint(1, 4))
-        indices = [self.name(f"tl.arange(0, {size})") for size in shape]
-        offsets, step = [f"pid * {MAX_ELEMENTS}"], 1
-        for axis in self.random.sample(range(len(shape)), len(shape)):
-            offsets.append(f"{along(indices[axis], axis, len(shape))} * {step}")
-            step *= shape[axis]
-        is_atomic = dtype in ("int32", "int64", "float32") and self.random.random() < 0.3
-        call = "tl.atomic_add" if is_atomic else "tl.store"
-        mask = self.mask(indices) or "None"
-        self.emit(f"{call}({output} + {' + '.join(offsets)}, {value.name}, mask={mask})")
-
-    def value(self, shape, dtype, depth, limit=2**20):
-        """A value of this shape and type, no larger than `limit`."""
-        shape, limit = tuple(shape), min(limit, EXACT_UP_TO[dtype])
-        known = [value for value in self.visible if value.shape == shape]
-        if known and self.random.random() < 0.25:
-            value = self.random.choice(known)
-        else:
-            rules = self.rules(shape) if depth > 0 else [self.load] * 5 + [self.counting]
-            kind = self.random.choice([dtype] * 2 + ["float32", self.random.choice(TYPES)])
-            value = self.random.choice(rules)(shape, kind, depth - 1)
-        if value.bound > limit:
-            value = self.define(f"{value.name}.to(tl.int32) % 4", shape, "int32", 3)
-        if value.dtype != dtype:
-            value = self.define(f"{value.name}.to(tl.{dtype})", shape, dtype, value.bound)
-        return value
+    def leaves(self, shape):
+        leaves = [self.read_input] * 8 + [self.read_scratch, self.count_up]
+        is_known = any(value.shape == tuple(shape) for value in self.scope.values)
+        return leaves + [self.reuse] * 4 * is_known
 
     def rules(self, shape):
-        rules = [self.arithmetic] * 3 + [self.select, self.scan, self.reshape, self.pick]
-        rules += [self.loop] * 2 + [self.branch, self.scale_by_total]
+        rules = [self.read_input] + [self.arithmetic, self.select, self.accumulate] * 2
+        rules += [self.twiddle, self.round, self.recur, self.branch, self.write_scratch]
+        if shape:
+            rules += [self.broadcast, self.scan] * 2
+            rules += [self.reshape, self.rearrange, self.normalise]
+        if len(shape) == 1:
+            rules += [self.histogram]
         if len(shape) > 1:
-            rules += [self.broadcast] * 2 + [self.permute] + [self.dot] * 4
-        if len(shape) < 3 and math.prod(shape) < MAX_ELEMENTS:
-            rules += [self.reduce] * 3 + [self.split]
-        if len(shape) > 1 and shape[-1] == 2:
-            rules += [self.join] * 3
-        return rules
+            rules += [self.permute] * 2
+        if len(shape) in (2, 3):
+            rules += [self.dot, self.dot_in_loop] * 4
+        if len(shape) < 4 and math.prod(shape) < MAX_ELEMENTS:
+            rules += [self.reduce] * 4 + [self.split]
+        return rules + [self.join] * 3 * (tuple(shape[-1:]) == (2,))
 
     # Each rule below gives a value of the shape. The type is only a wish.
 
-    def load(self, shape, dtype, _):
-        offsets, mask = self.address(shape)
-        return self.load_through(f"x_{dtype} + {offsets}", mask, shape, dtype)
+    def read_input(self, shape, dtype, _):
+        return self.load(shape, dtype)
 
-    def counting(self, shape, _, __):
-        terms = [along(self.index(size), axis, len(shape)) for axis, size in enumerate(shape)]
-        return self.define(" - ".join(terms), shape, "int32", sum(shape) + 64 * len(shape))
+    def read_scratch(self, shape, *_):
+        return self.load_scratch(shape)
+
+    def write_scratch(self, shape, dtype, depth):
+        self.store_scratch(self.value(shape, dtype, depth))
+        return self.load_scratch(shape)
+
+    def reuse(self, shape, *_):
+        return self.choose.pick([value for value in self.scope.values if value.shape == shape])
+
+    def count_up(self, shape, *_):
+        terms = " - ".join(["pid", *spread([self.index(size) for size in shape])])
+        bound = sum(shape) + 64 * len(shape) + PROGRAMS
+        return self.define(f"({terms}).to(tl.int32)", shape, "int32", bound)
 
     def arithmetic(self, shape, dtype, depth):
-        limit = math.isqrt(EXACT_UP_TO[dtype] // 2)
-        a, b = (self.value(shape, dtype, depth, limit) for _ in range(2))
-        text = self.random.choice(
-            [
-                "{} + {}",
-                "{} - {}",
-                "{} * {} + 1",
-                "tl.maximum({}, {})",
-                "tl.minimum(-{}, tl.abs({}))",
-            ]
-        )
-        bound = a.bound * b.bound + 1 if "*" in text else a.bound + b.bound
-        return self.define(f"({text.format(a.name, b.name)}).to(tl.{dtype})", shape, dtype, bound)
+        if dtype not in FLOATS:
+            return self.twiddle(shape, dtype, depth)
+        a, b = self.operands(2, shape, dtype, depth, math.isqrt(EXACT_UP_TO[dtype] // 2))
+        forms = ["{} + {}", "{} - {}", "{} * {} + 1", "tl.maximum({}, {})", "tl.fma({0}, {1}, {0})"]
+        text = self.choose.pick([*forms, "tl.minimum(-{}, tl.abs({}))"]).format(a, b)
+        bound = max(a.bound * b.bound + a.bound, a.bound + b.bound)
+        return self.define(f"({text}).to(tl.{dtype})", shape, dtype, bound)
+
+    def twiddle(self, shape, dtype, depth):
+        """Integer arithmetic over the whole range of a type."""
+        if dtype == "int1":
+            a, b = self.operands(2, shape, dtype, depth)
+            return self.define(f"{a} {self.choose.pick('&|^')} ~{b}", shape, dtype, 1)
+        dtype = dtype if dtype in INTEGERS else self.choose.pick(INTEGERS)
+        a, b = self.operands(2, shape, dtype, depth)
+        if self.choose.chance(0.6):
+            factor = 0x5851F42D4C957F2D >> (64 - get_bits(dtype)) | 1
+            a = self.define(f"{a} * {factor} + {b}", shape, dtype, UNBOUNDED)
+        forms = ["{0} + {1}", "{0} - {1}", "{0} * {1}", "~{0} ^ {1}", "{0} & {1} | -{0}"]
+        forms += ["{0} << ({1} & 7)", "{0} >> ({1} & 7)", "{0} // 5 - {1}", "{0} % 8 + {0} // 4"]
+        forms += ["{0} // ({1} & 63 | 2)", "{0} % ({1} & 63 | 1)", "tl.abs({0}) - ({0} <= {1})"]
+        forms += ["tl.maximum({0}, {1})", "tl.minimum({0}, {1})"]
+        forms += ["tl.umulhi({0}, {1})"] * (get_bits(dtype) >= 32)
+        text = self.choose.pick(forms).format(a, b)
+        return self.define(f"({text}).to(tl.{dtype})", shape, dtype, UNBOUNDED)
+
+    def round(self, shape, _, depth):
+        """The bits of a result that is inexact, but rounded in one prescribed way."""
+        wide, result = self.choose.pick(FLOATS[:4]), self.choose.pick(FLOATS)
+        forms = ["{}", "{} * 0.37", "{} % 2.5", "tl.maximum({} * 0.37, -1.25)"]
+        if wide == "float32":
+            forms += ["tl.div_rn({}, 7.0)", "tl.sqrt_rn(tl.abs({}))", "tl.floor({} * 0.37)"]
+        form = self.choose.pick(forms)
+        limit = UNBOUNDED if form == "{}" else 2**15
+        source = self.value(shape, self.choose.pick(INTEGERS), depth, limit)
+        bits = f"int{get_bits(result)}"
+        text = form.format(f"{source}.to(tl.{wide})")
+        text = f"({text}).to(tl.{result}).to(tl.{bits}, bitcast=True)"
+        return self.define(text, shape, bits, UNBOUNDED)
 
     def select(self, shape, dtype, depth):
-        a, b = self.value(shape, dtype, depth), self.value(shape, dtype, 0)
-        condition = self.mask([self.index(size) for size in shape]) or f"{b.name} > 0"
-        text = f"tl.where({condition}, {a.name}, {b.name})"
-        return self.define(text, shape, dtype, max(a.bound, b.bound))
+        a, b = self.operands(2, shape, dtype, depth)
+        condition = self.mask([self.index(size) for size in shape])
+        condition = condition or f"{a} {self.choose.pick(['>', '<=', '==', '!='])} {b}"
+        return self.define(f"tl.where({condition}, {a}, {b})", shape, dtype, max(a.bound, b.bound))
 
     def broadcast(self, shape, dtype, depth):
-        axis = self.random.randrange(len(shape))
-        small = self.value(shape[:axis] + shape[axis + 1 :], dtype, depth, 40)
-        whole = self.value(shape, dtype, depth, 40)
-        text = f"{whole.name} - tl.expand_dims({small.name}, {axis})"
-        return self.define(text, shape, dtype, whole.bound + small.bound)
+        axis = self.choose.below(len(shape))
+        small = self.value(shape[:axis] + shape[axis + 1 :], dtype, depth)
+        text = f"tl.broadcast_to(tl.expand_dims({small}, {axis}), {list(shape)})"
+        wide = self.define(text, shape, dtype, small.bound)
+        if self.choose.chance(0.8):
+            a, b = self.fit(wide, "float32", 2**20), self.value(shape, "float32", 0, 2**20)
+            return self.define(f"{b} - {a}", shape, "float32", a.bound + b.bound)
+        return wide
+
+    def summand(self, shape, dtype, depth, count):
+        """A value of which `count` add up exactly, and a bound on their sum."""
+        if dtype not in FLOATS:
+            return self.value(shape, "int32" if dtype == "int1" else dtype, depth), UNBOUNDED
+        dtype = dtype if EXACT_UP_TO[dtype] >= max(3 * count, 256) else "float32"
+        value = self.value(shape, dtype, depth, EXACT_UP_TO[dtype] // count)
+        return value, value.bound * count
 
     def reduce(self, shape, dtype, depth):
-        axis, size = self.random.randint(0, len(shape)), self.side(shape)
-        function = self.random.choice(["sum", "sum", "max", "min", "argmax"])
-        if function == "sum" and EXACT_UP_TO[dtype] < 2**20:
-            dtype = "float32"
-        source = self.value((*shape[:axis], size, *shape[axis:]), dtype, depth, 2**13)
-        text = f"tl.{function}({source.name}, axis={axis})"
-        if function == "argmax":
-            return self.define(text, shape, "int32", size)
-        bound = source.bound * (size if function == "sum" else 1)
-        return self.define(f"{text}.to(tl.{dtype})", shape, dtype, bound)
+        axis, size = self.choose.below(len(shape) + 1), self.side(shape)
+        whole = insert(shape, axis, size)
+        functions = ["sum", "sum", "max", "min", "argmax", "argmin"]
+        function = self.choose.pick(functions + ["xor_sum"] * (dtype in INTEGERS))
+        source, bound = self.summand(whole, dtype, depth, size if function == "sum" else 1)
+        dtype, bound = ("int32", size) if "arg" in function else (source.dtype, bound)
+        return self.define(f"tl.{function}({source}, {axis}).to(tl.{dtype})", shape, dtype, bound)
 
-    def scale_by_total(self, shape, _, depth):
+    def normalise(self, shape, _, depth):
+        """A reduction that is broadcast back, with the padding that a softmax would use."""
         source = self.value(shape, "float32", depth, 1000)
-        total = self.name(f"tl.sum({source.name})")
-        bound = source.bound * (math.prod(shape) + 1)
-        return self.define(f"{source.name} - {total}", shape, "float32", bound)
+        axis = self.choose.pick([*range(len(shape)), None])
+        function, padding = self.choose.pick([("sum", 0), ("max", "-inf"), ("min", "nan")])
+        mask = self.mask([self.index(size) for size in shape]) or "True"
+        padded = self.name(f"tl.where({mask}, {source}, float('{padding}'))")
+        total = self.name(f"tl.{function}({padded}, {axis}, keep_dims=True)")
+        text = f"{source} - tl.where(tl.abs({total}) < 1e9, {total}, 1)"
+        return self.define(text, shape, "float32", source.bound * (math.prod(shape) + 1) + 1)
 
-    def scan(self, shape, _, depth):
-        dtype, axis = self.random.choice(["int32", "float32"]), self.random.randrange(len(shape))
-        source = self.value(shape, dtype, depth, 1000)
-        text = f"tl.cumsum({source.name}, axis={axis}, reverse={self.random.random() < 0.3})"
-        return self.define(text, shape, dtype, source.bound * shape[axis])
+    def scan(self, shape, dtype, depth):
+        axis = self.choose.below(len(shape))
+        options = f"reverse={self.choose.chance(0.3)}"
+        if self.choose.chance(0.25):  # one that does not commute
+            a, b = self.operands(2, shape, "int32", depth)
+            text = f"tl.associative_scan(({a} | 1, {b}), {axis}, compose, {options})[1]"
+            return self.define(text, shape, "int32", UNBOUNDED)
+        source, bound = self.summand(shape, dtype, depth, shape[axis])
+        function = self.choose.pick(["cumsum"] * 3 + ["cumprod"] * (source.dtype in INTEGERS))
+        text = f"tl.{function}({source}, {axis}, {options}).to(tl.{source.dtype})"
+        return self.define(text, shape, source.dtype, bound)
+
+    def histogram(self, shape, _, depth):
+        size = self.side(())
+        source = self.value((size,), "int32", depth)
+        text = f"tl.histogram({source} & {shape[0] - 1}, {shape[0]})"
+        return self.define(text, shape, "int32", size)
 
     def permute(self, shape, dtype, depth):
-        order = self.random.sample(range(len(shape)), len(shape))
+        order = self.choose.permutation(len(shape))[::-1]
         source = self.value([shape[order.index(a)] for a in range(len(shape))], dtype, depth)
-        return self.define(f"tl.permute({source.name}, {order})", shape, dtype, source.bound)
+        return self.define(f"tl.permute({source}, {order})", shape, dtype, source.bound)
 
     def reshape(self, shape, dtype, depth):
         count = math.prod(shape)
-        side = min(self.random.choice(self.sides), count)
-        source = self.value(self.random.choice([(count,), (count // side, side)]), dtype, depth)
-        return self.define(f"tl.reshape({source.name}, {list(shape)})", shape, dtype, source.bound)
+        side = min(self.choose.pick(self.sides), count)
+        other = self.choose.pick(
+            [shape[::-1], (count // side, side), (count,)][: 2 + (count < 512)]
+        )
+        source = self.value(other if max(other) <= 256 else shape[::-1], dtype, depth)
+        return self.define(f"tl.reshape({source}, {list(shape)})", shape, dtype, source.bound)
 
-    def pick(self, shape, dtype, depth):
-        axis = self.random.randrange(len(shape))
-        source, indices = self.value(shape, dtype, depth), self.value(shape, "int32", 0)
-        text = f"tl.gather({source.name}, {indices.name} & {shape[axis] - 1}, {axis})"
-        return self.define(text, shape, dtype, source.bound)
+    def rearrange(self, shape, dtype, depth):
+        axis, source = self.choose.below(len(shape)), self.value(shape, dtype, depth)
+        function = self.choose.pick(["flip", "gather", "gather"] + ["sort"] * (shape[-1] <= 8))
+        options = f", {axis}" if function == "flip" else ""
+        if function == "gather":
+            options = f", {self.value(shape, 'int32', 0)} & {shape[axis] - 1}, {axis}"
+        return self.define(f"tl.{function}({source}{options})", shape, dtype, source.bound)
 
     def join(self, shape, dtype, depth):
-        a, b = (self.value(shape[:-1], dtype, depth) for _ in range(2))
-        return self.define(f"tl.join({a.name}, {b.name})", shape, dtype, max(a.bound, b.bound))
+        a, b = self.operands(2, shape[:-1], dtype, depth)
+        return self.define(f"tl.join({a}, {b})", shape, dtype, max(a.bound, b.bound))
 
     def split(self, shape, dtype, depth):
         pairs = self.value((*shape, 2), dtype, depth)
-        text = f"tl.split({pairs.name})[{self.random.randrange(2)}]"
-        return self.define(text, shape, dtype, pairs.bound)
+        return self.define(f"tl.split({pairs})[{self.choose.below(2)}]", shape, dtype, pairs.bound)
 
-    def dot(self, shape, _, depth, into=None):
-        dtype = self.random.choice(["float16", "float16", "bfloat16", "float32", "float32", "int8"])
-        dtype = "float16" if into and dtype == "int8" else dtype
+    def factors(self, shape, dtype, depth):
+        """The operands of a dot, and a bound on their product."""
         *batch, m, n = shape
-        k = min(self.random.choice([16, 32, 64]), self.room(batch, max(m, n)))
-        a, b = (self.value((*batch, *sides), dtype, depth, 15) for sides in ((m, k), (k, n)))
-        options = self.random.choice(["", "", ', input_precision="ieee"'])
-        text = f"tl.dot({a.name}, {b.name}{f', {into}' if into else ''}{options})"
-        result = "int32" if dtype == "int8" else "float32"
-        return self.define(text, shape, result, a.bound * b.bound * k)
+        k = min(self.choose.pick([16, 16, 32, 32, 64, 4]), self.room((*batch, max(m, n))))
+        deep, factors = self.choose.pick([0, 0, 1]), []
+        for position, sides in enumerate([(*batch, m, k), (*batch, k, n)]):
+            if self.choose.chance(0.2):
+                factor = self.value((*batch, sides[-1], sides[-2]), dtype, 0, 8)
+                order = [*range(len(batch)), len(batch) + 1, len(batch)]
+                factor = self.define(f"{factor}.permute({order})", sides, dtype, factor.bound)
+            else:
+                factor = self.value(sides, dtype, depth * (position == deep), 8)
+            factors.append(factor)
+        return f"{factors[0]}, {factors[1]}", factors[0].bound * factors[1].bound * k
 
     @staticmethod
-    def room(batch, side):
-        return MAX_ELEMENTS // (math.prod(batch) * side)
+    def room(others):
+        return MAX_ELEMENTS // math.prod(others)
 
-    def loop(self, shape, _, depth):
-        first = self.value(shape, "float32", 0)
-        total = self.name(first.name)
-        offsets, mask = self.address(shape)
-        pointers = self.name(f"x_float32 + {offsets}")
-        counter, is_while = self.name("0"), self.random.random() < 0.2
-        count = self.random.choice(["trips", "trips", "trips - pid", "2"])
-        header = f"while {counter} < {count}:" if is_while else f"for {counter}_ in range({count}):"
-        with self.block(header, counter if is_while else f"{counter}_"):
-            kind = self.random.random()
-            if kind < 0.5 and len(shape) > 1:
-                term = self.dot(shape, "float32", self.random.choice([0, depth]), into=total)
-                self.emit(f"{total} = {term.name}")
-            else:
-                walked = self.load_through(pointers, mask, shape, "float32")
-                term = self.value(shape, "float32", depth, 2**14) if kind < 0.8 else walked
-                self.emit(f"{total} += {term.name} + {walked.name}")
-                self.emit(f"{pointers} += {self.random.choice(['16', '1', 'stride'])}")
+    def dot_types(self):
+        dtype = self.choose.pick(FACTOR_TYPES)
+        result = {"int8": "int32", "float64": "float64"}.get(dtype, "float32")
+        is_ieee = dtype == "float32" and self.choose.chance(0.2)
+        return dtype, result, f"out_dtype=tl.{result}" + ", input_precision='ieee'" * is_ieee
+
+    def dot(self, shape, _, depth):
+        dtype, result, options = self.dot_types()
+        operands, bound = self.factors(shape, dtype, depth)
+        if dtype == "float16" and bound <= EXACT_UP_TO[dtype] and self.choose.chance(0.15):
+            result, options = dtype, "out_dtype=tl.float16"
+        elif self.choose.chance(0.3):
+            addend = self.value(shape, result, 0, 1000)
+            operands, bound = f"{operands}, {addend}", bound + addend.bound
+        return self.define(f"tl.dot({operands}, {options})", shape, result, bound)
+
+    def dot_in_loop(self, shape, _, depth):
+        dtype, result, options = self.dot_types()
+        first = self.define(f"tl.zeros({list(shape)}, tl.{result})", shape, result, 0)
+        if self.choose.chance(0.2):
+            first = self.value(shape, result, 0, 1000)
+        total = self.name(first)
+        with self.loop():
+            operands, bound = self.factors(shape, dtype, depth if self.choose.chance(0.4) else 0)
+            if self.choose.chance(0.15):  # as attention rescales its sums
+                scale = self.value(shape[:-1], "int32", 0)
+                self.emit(f"{total} *= 1 - tl.expand_dims({scale} & 2, -1)")
+            forms = ["{0} = tl.dot({1}, {0}, {2})", "{0} += tl.dot({1}, {2})"]
+            self.emit(self.choose.pick(forms).format(total, operands, options))
+        return self.define(total, shape, result, first.bound + MAX_TRIPS * bound)
+
+    @contextlib.contextmanager
+    def loop(self):
+        count = self.choose.pick(["trips"] * 4 + ["trips - pid", "2", None])
+        count = count or f"{self.table('pid')} % {MAX_TRIPS + 1}"
+        k = self.name("0")
+        forms = [f"for {k}_ in range({count}):"] * 3 + [
+            f"for {k}_ in range(({count}) - 1, -1, -1):"
+        ]
+        forms += [f"for {k}_ in tl.range({count}, num_stages={stages}):" for stages in (2, 3)]
+        forms += [f"for {k}_ in range(pid, {count}, 2):", f"for {k}_ in tl.static_range(2):"]
+        header = self.choose.pick([*forms, f"while {k} < {count}:"])
+        is_while = header.startswith("while")
+        with self.block(header, k if is_while else f"{k}_"):
+            yield
             if is_while:
-                self.emit(f"{counter} += 1")
-        bound = first.bound + MAX_TRIPS * (term.bound + INPUT_BOUND)
-        return self.define(total, shape, "float32", bound)
+                self.emit(f"{k} += 1")
+
+    def accumulate(self, shape, dtype, depth):
+        first, bound = self.summand(shape, dtype, 0, MAX_TRIPS + 1)
+        total, limit = self.name(first), UNBOUNDED
+        if first.dtype in FLOATS:
+            limit, bound = EXACT_UP_TO[first.dtype] // (MAX_TRIPS + 1), first.bound
+        with self.loop():
+            term = self.value(shape, first.dtype, depth, limit)
+            self.emit(f"{total} += {term}")
+        return self.define(total, shape, first.dtype, bound + MAX_TRIPS * term.bound)
+
+    def recur(self, shape, dtype, depth):
+        """A loop whose carried values depend on one another, and may trade places."""
+        limit = 8 if dtype in FLOATS else UNBOUNDED
+        firsts = self.operands(self.choose.pick([1, 2, 2, 3]), shape, dtype, 0, limit)
+        carried = [self.define(first, shape, dtype, limit) for first in firsts]
+        with self.loop():
+            fresh = self.value(shape, dtype, depth, limit)
+            text = f"tl.where({fresh} > {carried[0]}, {fresh}, {carried[-1]})"
+            options = [self.name(text), fresh, *carried]
+            nexts = [self.choose.pick(options) for _ in carried]
+            self.emit(" = ".join(", ".join(map(str, side)) for side in (carried, nexts)))
+        return self.choose.pick(carried)
+
+    def condition(self):
+        options = ["pid == 1", "pid < trips", "n > 20"]
+        options += [f"{counter} % 2 == 1" for counter in self.scope.counters] * 2
+        return self.choose.pick([*options, None]) or f"{self.value((), 'int32', 1)} > 0"
 
     def branch(self, shape, dtype, depth):
-        usual = self.value(shape, dtype, depth)
-        result = self.name(usual.name)
-        with self.block(f"if {self.random.choice(['pid == 1', 'pid < trips', 'n > 20'])}:"):
-            special = self.value(shape, dtype, depth)
-            self.emit(f"{result} = {special.name}")
-        return self.define(result, shape, dtype, max(usual.bound, special.bound))
+        usual = self.value(shape, dtype, 0)
+        result, bound = self.name(usual), usual.bound
+        for header in [f"if {self.condition()}:", "else:"][: self.choose.pick([1, 2])]:
+            with self.block(header):
+                special = self.value(shape, dtype, depth * (header != "else:"))
+                self.emit(f"{result} = {special}")
+            bound = max(bound, special.bound)
+        return self.define(result, shape, dtype, bound)
+
+    def choose_arguments(self):
+        """Two sets, which share their compiled code."""
+        n = self.choose.pick([(7, 29), (13, 131), (70, 3), (16, 48), (160, 32), (128, 64), (1, 1)])
+        trips = self.choose.pick([(2, 3), (3, 0), (MAX_TRIPS, 2), (4, 0), (1, 1)])
+        stride, pitch = self.choose.pick([64, 16, 37, 131, 1]), self.choose.pick([64, 16, 144])
+        return [(size, stride, pitch, count) for size, count in zip(n, trips, strict=True)]
+
+    def choose_options(self, optimisations):
+        per_thread = self.choose.pick([16, 16, 16, 32, 32, 64])
+        fewest = min(max(self.largest_tile // (32 * per_thread), 1), 8)
+        odds = self.choose.pick([0, 0, 0.1, 0.1, 0.5])
+        return {
+            "num_warps": max(fewest, self.choose.pick([1, 2, 4, 4, 4, 8, 16])),
+            "num_stages": self.choose.pick([1, 2, 3, 3, 4, 5]),
+            "disabled_optimisations": [name for name in optimisations if self.choose.chance(odds)],
+        }
+
+
+def generate(choices, optimisations):
+    """The text of a file that `trial.py` can run."""
+    generator = KernelGenerator(choices)
+    generator.emit("pid = tl.program_id(0)")
+    for _ in range(choices.pick([1, 1, 1, 2])):
+        with choices.part():
+            generator.write_output()
+    arguments, options = generator.choose_arguments(), generator.choose_options(optimisations)
+    is_misaligned = functools.partial(choices.chance, 0.15)
+    arrays = {
+        name: (*spec, int(name not in generator.aligned and is_misaligned()))
+        for name, spec in generator.arrays.items()
+    }
+    body = "\n".join(generator.scope.lines)
+    return f"""\
+import ridge
+import ridge.language as tl
+
+ARRAYS = {arrays}
+ARGUMENTS = {arguments}
+OPTIONS = {options}
+
+{RECURRENCE * ("compose" in body)}
+@ridge.jit
+def kernel({", ".join(arrays)}, n, stride, pitch, trips, ON_GPU: tl.constexpr):
+{body}
+"""

@@ -1,58 +1,76 @@
-"""Random kernels give the reference interpreter's result on every device.
-
-RIDGE_RANDOM_SEEDS=1000:2000 runs other seeds than the quick default.
-"""
+"""Random kernels give the reference interpreter's result on every device."""
 
 import functools
-import os
-import runpy
+import random
+from pathlib import Path
 
-import kernel_generator as generator
-import ml_dtypes
-import numpy as np
+import campaign
 import pytest
+from choices import Choices, shrink
+from trial import Trial
 
-FIRST, END = map(int, os.environ.get("RIDGE_RANDOM_SEEDS", "0:60").split(":"))
-
-
-def numpy_type(name):
-    return ml_dtypes.bfloat16 if name == "bfloat16" else np.dtype(name)
+FINDINGS = sorted(Path(__file__).parent.glob("findings/*.py"))
 
 
-@functools.cache
-def make_array(name):
-    rng, bound = np.random.default_rng(generator.TYPES.index(name)), generator.INPUT_BOUND
-    return rng.integers(-bound, bound + 1, generator.INPUT_SIZE).astype(numpy_type(name))
+@pytest.fixture(scope="module")
+def make_trial(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("random")
+
+    @functools.cache
+    def make(seed):
+        path = folder / f"seed_{seed}.py"
+        path.write_text(campaign.generate(Choices(random.Random(seed))))
+        return Trial(path)
+
+    return make
 
 
-def make_inputs(rng):
-    arrays = map(make_array, generator.TYPES)
-    table = rng.integers(0, generator.TABLE_SIZE, generator.TABLE_SIZE, dtype=np.int32)
-    n, stride = rng.choice([1, 7, 16, 29, 48, 160]), rng.choice([1, 16, 37, 64, 64])
-    return [*arrays, table, int(n), int(stride), int(rng.integers(generator.MAX_TRIPS + 1))]
+@pytest.fixture
+def compiled_device(device):
+    if device == "reference":
+        pytest.skip("it is what the others are compared with")
+    return device
 
 
-@pytest.mark.parametrize("seed", range(FIRST, END))
-def test_random_kernel(seed, launch, monkeypatch, tmp_path):
-    written = generator.KernelGenerator(seed)
-    path = tmp_path / f"random_{seed}.py"
-    path.write_text(written.source)
-    kernel = runpy.run_path(str(path))["kernel"]
-    rng = np.random.default_rng(seed)
-    inputs = make_inputs(rng)
-    options = {"num_warps": int(rng.choice([1, 2, 4, 4, 8])), "num_stages": int(rng.integers(1, 5))}
-    grid, size = (generator.PROGRAMS,), generator.PROGRAMS * generator.MAX_ELEMENTS
-    actual, expected = (
-        [np.full(size, 5, numpy_type(name)) for name in written.output_types] for _ in range(2)
-    )
+@pytest.mark.parametrize("seed", range(60))
+def test_random_kernel(seed, compiled_device, make_trial):
+    make_trial(seed).check(compiled_device, is_guarded=True)
 
-    launch(kernel, grid, *actual, *inputs, **options)
-    monkeypatch.setenv("RIDGE_DEVICE", "reference")
-    kernel[grid](*expected, *inputs)
 
-    for got, want in zip(actual, expected, strict=True):
-        np.testing.assert_array_equal(
-            got.astype(np.float64),
-            want.astype(np.float64),
-            err_msg=f"{path} with {options} and n, stride, trips = {inputs[-3:]}",
-        )
+@pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.stem)
+def test_kernel_that_once_failed(path, compiled_device):
+    Trial(path).check(compiled_device, is_guarded=True)
+
+
+def test_shrinking_keeps_the_fault_and_little_else():
+    def has_fault(source):
+        return "tl.cumsum" in source
+
+    for seed in range(1000):
+        choices = Choices(random.Random(seed))
+        source = campaign.generate(choices)
+        if has_fault(source) and source.count("\n") > 50:
+            break
+    assert campaign.generate(Choices(tree=choices.tree)) == source
+    smallest = shrink(campaign.generate, choices.tree, has_fault)
+    assert has_fault(smallest)
+    assert smallest.count("\n") < 20
+
+
+KERNEL = """
+import os, ridge, ridge.language as tl
+ARRAYS, ARGUMENTS, OPTIONS = {"out": ("int32", 1, 0)}, [()], {}
+
+@ridge.jit
+def kernel(out, ON_GPU: tl.constexpr):
+    tl.store(out, 8 if ON_GPU else 9)
+"""
+
+
+def test_a_campaign_outlives_a_crash_and_names_the_device_that_differs():
+    sandbox = campaign.Sandbox()
+    assert sandbox.run(KERNEL + "os._exit(1)", ["cpu"], False) == ("cpu", "crash or hang")
+    device, message = sandbox.run(KERNEL, ["cpu", "emu:sm_80"], False)
+    sandbox.close()
+    assert device == "emu:sm_80"
+    assert message.endswith("[0] is 8, not 9")

@@ -1,0 +1,154 @@
+"""Runs many random kernels on all devices, and shrinks those that fail.
+
+The folder gets `log`, with a line for each seed, and `SEED.py` for each failure. A campaign that is
+started again skips the seeds that have agreed.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import functools
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+sys.path += [str(TESTS), str(TESTS.parent / "build" / "python")]
+
+import kernel_generator  # noqa: E402
+import trial  # noqa: E402
+from choices import Choices, shrink  # noqa: E402
+
+import ridge  # noqa: E402
+
+CPU_SECONDS = 30  # for one kernel; then it counts as a hang
+WAITING_SECONDS = 3600
+GUARD_EVERY = 32  # ptxas takes longer than all the rest
+KERNELS_PER_PROCESS = 500
+
+Failure = collections.namedtuple("Failure", "device message")
+
+
+def generate(choices):
+    return kernel_generator.generate(choices, trial.list_optimisations())
+
+
+def find_failure(source, devices, is_guarded):
+    """Either timer ends the process, wherever it is."""
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+    signal.alarm(WAITING_SECONDS)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["RIDGE_CACHE_DIR"] = folder
+        path = Path(folder, "kernel.py")
+        path.write_text(source)
+        kernel = trial.Trial(path)
+        for device in ["reference", *devices]:
+            try:
+                kernel.expected if device == "reference" else kernel.check(device, is_guarded)
+            except Exception as error:
+                message = str(error).replace(f"{folder}/", "").partition("\n")[0]
+                return Failure(device, f"{type(error).__name__}: {message}")
+    return None
+
+
+class Sandbox:
+    """Runs kernels in another process, which may crash or hang."""
+
+    def __init__(self):
+        self.process, self.uses = None, 0
+
+    def close(self):
+        if self.process:
+            self.process.shutdown()
+        self.process = None
+
+    def run(self, source, devices, is_guarded):
+        self.uses += 1
+        if self.uses % KERNELS_PER_PROCESS == 0:
+            self.close()
+        self.process = self.process or concurrent.futures.ProcessPoolExecutor(1)
+        try:
+            return self.process.submit(find_failure, source, devices, is_guarded).result()
+        except concurrent.futures.BrokenExecutor:
+            self.close()
+        if len(devices) > 1:
+            for device in devices:
+                if failure := self.run(source, [device], is_guarded):
+                    return failure
+        return Failure(",".join(devices) or "reference", "crash or hang")
+
+
+def get_kind(failure):
+    """What two failures share if they have one cause."""
+    return failure and (failure.device, re.sub(r"\d+|wrong values.*", "", failure.message)[:60])
+
+
+def run_seed(seed, sandbox, folder, attempts):
+    choices = Choices(random.Random(seed))
+    source = generate(choices)
+    run = functools.partial(sandbox.run, is_guarded=seed % GUARD_EVERY == 0)
+    failure = run(source, trial.DEVICES)
+    if not failure:
+        return "agreed"
+    if failure.message.startswith(ridge.OutOfResources.__name__):
+        return f"skipped on {failure.device}: {failure.message}"
+    devices = [device for device in failure.device.split(",") if device != "reference"]
+    smallest = shrink(
+        generate,
+        choices.tree,
+        lambda text: get_kind(run(text, devices)) == get_kind(failure),
+        attempts,
+    )
+    failure = run(smallest, devices) or failure
+    (folder / f"{seed}.py").write_text(f"# {failure.device}: {failure.message}\n{smallest}")
+    return f"failed on {failure.device}: {failure.message}"
+
+
+def read_outcomes(log):
+    lines = log.read_text().splitlines() if log.exists() else []
+    return {int(words[0]): words[2] for words in map(str.split, lines) if len(words) > 2}
+
+
+def describe_commit():
+    command = ["git", "-C", TESTS, "describe", "--always", "--dirty"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return done.stdout.strip() or "unknown"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", default="0:20000", metavar="FIRST:END")
+    parser.add_argument(
+        "--shrink", type=int, default=400, metavar="N", help="try N smaller kernels"
+    )
+    parser.add_argument("--commit", default=describe_commit(), help="the build's name in the log")
+    args = parser.parse_args()
+    os.environ.setdefault("RIDGE_NUM_THREADS", "1")
+    args.folder.mkdir(parents=True, exist_ok=True)
+    log, sandbox = args.folder / "log", Sandbox()
+    seeds, outcomes = range(*map(int, args.seeds.split(":"))), read_outcomes(log)
+
+    for seed in seeds:
+        if outcomes.get(seed, "failed") != "failed":
+            continue
+        outcome = run_seed(seed, sandbox, args.folder, args.shrink)
+        with log.open("a") as file:
+            print(seed, args.commit, outcome, file=file)
+        if outcome.startswith("failed"):
+            print(f"{args.folder}/{seed}.py {outcome}", flush=True)
+    sandbox.close()
+
+    outcomes = read_outcomes(log)
+    counts = collections.Counter(outcomes[seed] for seed in seeds)
+    print(", ".join(f"{counts[word]} {word}" for word in ("agreed", "skipped", "failed")))
+    return int(counts["failed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
