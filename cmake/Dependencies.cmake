@@ -38,7 +38,8 @@ if(CUDAToolkit_FOUND)
   find_file(RIDGE_LIBDEVICE libdevice.10.bc
             HINTS "${CUDAToolkit_LIBRARY_ROOT}" "${CUDAToolkit_BIN_DIR}/.."
             PATH_SUFFIXES nvvm/libdevice lib/nvidia-cuda-toolkit/libdevice)
+  cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH RIDGE_TOOLKIT)
   message(STATUS "CUDA Toolkit ${CUDAToolkit_VERSION}: ${CUDAToolkit_BIN_DIR}")
 else()
-  message(STATUS "No CUDA Toolkit: building without the GPU driver, libdevice and ptxas")
+  message(STATUS "No CUDA Toolkit: building without the GPU driver")
 endif()

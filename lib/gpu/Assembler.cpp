@@ -45,16 +45,6 @@ private:
 
 } // namespace
 
-static std::string findPtxas() {
-  if (const char *named = std::getenv("RIDGE_PTXAS"))
-    return named;
-  if (sys::fs::can_execute(kBuiltPtxasPath))
-    return kBuiltPtxasPath;
-  if (ErrorOr<std::string> found = sys::findProgramByName("ptxas"))
-    return *found;
-  throw Error("ptxas is missing; install the CUDA Toolkit, or set RIDGE_PTXAS to the program");
-}
-
 /// The first group of `pattern` in `text`; empty if it does not match.
 static std::string findGroup(StringRef pattern, StringRef text) {
   SmallVector<StringRef, 2> groups;
@@ -67,6 +57,8 @@ Cubin assemble(StringRef ptx) {
     throw Error("the PTX has no .target");
 
   std::string ptxas = findPtxas(), failure;
+  if (ptxas.empty())
+    throw Error("ptxas is missing; " + kToolkitAdvice.str());
   TemporaryFile source("ptx", ptx), output("cubin"), log("log");
   int status = sys::ExecuteAndWait(
       ptxas, {ptxas, "-v", "--gpu-name", target, source.path, "-o", output.path}, std::nullopt,

@@ -15,8 +15,7 @@ struct Cubin {
   std::string log;
 };
 
-/// Runs ptxas for the `.target` that `ptx` names. It is `RIDGE_PTXAS` if that is set, else the one
-/// that Ridge was built with, else the one on the path. Throws `Error`.
+/// Runs ptxas for the `.target` that `ptx` names. Throws `Error`.
 Cubin assemble(llvm::StringRef ptx);
 
 } // namespace ridge::gpu

@@ -1,15 +1,10 @@
 ridge_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Gpu)
 
-if(RIDGE_LIBDEVICE)
-  set(libdevice "${RIDGE_LIBDEVICE}")
-endif()
-if(RIDGE_PTXAS)
-  set(ptxas "${RIDGE_PTXAS}")
-endif()
-configure_file(Toolkit.h.in "${PROJECT_BINARY_DIR}/generated/lib/gpu/Toolkit.h" @ONLY)
+set_source_files_properties(Toolkit.cpp PROPERTIES
+  COMPILE_DEFINITIONS "RIDGE_BUILT_TOOLKIT=\"${RIDGE_TOOLKIT}\"")
 
 ridge_library(RidgeGpu MLIR
-  SOURCES Assembler.cpp Backend.cpp CodeGen.cpp Configure.cpp
+  SOURCES Assembler.cpp Backend.cpp CodeGen.cpp Configure.cpp Toolkit.cpp
           lowering/Arithmetic.cpp lowering/Collectives.cpp lowering/ControlFlow.cpp
           lowering/Debugging.cpp lowering/Dots.cpp lowering/GlobalMemory.cpp lowering/GlobalTile.cpp
           lowering/GroupMma.cpp lowering/InlineAssembly.cpp lowering/KernelLowering.cpp

@@ -165,13 +165,11 @@ private:
     if (needed == module->end())
       return false;
 
-    const char *named = std::getenv("RIDGE_LIBDEVICE");
     llvm::SMDiagnostic unused;
-    auto library = llvm::getLazyIRFileModule(named ? named : kBuiltLibdevicePath, unused, context);
+    auto library = llvm::getLazyIRFileModule(findLibdevice(), unused, context);
     if (!library)
       throw Error("'" + needed->getName().drop_front(kLibdevicePrefix.size()).str() +
-                  "' needs libdevice, which is missing; install the CUDA Toolkit, and set "
-                  "RIDGE_LIBDEVICE to its nvvm/libdevice/libdevice.10.bc");
+                  "' needs libdevice, which is missing; " + kToolkitAdvice.str());
     library->setTargetTriple(module->getTargetTriple());
     library->setDataLayout(module->getDataLayout());
     if (llvm::Linker::linkModules(*module, std::move(library), llvm::Linker::LinkOnlyNeeded))
