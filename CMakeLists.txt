@@ -6,6 +6,7 @@ project(Ridge VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RIDGE_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(RIDGE_ASSERTIONS "Keep Ridge's and MLIR's inline assertions in optimised builds" OFF)
+option(RIDGE_SELF_CONTAINED "Link SQLite, zlib, zstd and the C++ library statically" OFF)
 
 include(Toolchain)
 include(Sanitizers)
@@ -17,6 +18,7 @@ add_subdirectory(lib)
 add_subdirectory(autotune)
 add_subdirectory(tools)
 add_subdirectory(python)
+include(Install)
 
 if(RIDGE_BUILD_TESTS)
   enable_testing()

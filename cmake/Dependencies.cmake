@@ -2,6 +2,13 @@
 
 find_package(Threads REQUIRED)
 
+# The packages that need these libraries, LLVM among them, take the ones found here.
+if(RIDGE_SELF_CONTAINED)
+  find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3)
+  find_library(ZLIB_LIBRARY NAMES libz.a z)
+  add_link_options(-static-libstdc++)
+endif()
+
 find_package(LLVM 22.1 CONFIG HINTS /usr/lib/llvm-22)
 find_package(MLIR CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/mlir")
 if(NOT LLVM_FOUND OR NOT MLIR_FOUND)
@@ -28,6 +35,9 @@ foreach(target IN LISTS imported_targets)
   if(links)
     list(TRANSFORM links REPLACE "^LLVM$" RidgeStaticLLVM)
     list(FILTER links EXCLUDE REGEX "^MLIR$|libz3")
+    if(RIDGE_SELF_CONTAINED AND TARGET zstd::libzstd_static)
+      list(TRANSFORM links REPLACE libzstd_shared libzstd_static)
+    endif()
     set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
   endif()
 endforeach()

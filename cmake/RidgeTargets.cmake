@@ -58,3 +58,20 @@ function(ridge_tablegen source output)
   add_custom_target(${target} DEPENDS "${path}")
   add_dependencies(ridge-generated ${target})
 endfunction()
+
+# ridge_embed(<output> <pattern>...)
+# Builds text files into a program, which then needs nothing beside it. The output is a list of
+# {"name", "text"} initialisers, which sources include by the path it would have in this folder.
+function(ridge_embed output)
+  file(GLOB paths CONFIGURE_DEPENDS ${ARGN})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
+  set(entries "")
+  foreach(path IN LISTS paths)
+    cmake_path(GET path FILENAME name)
+    file(READ "${path}" text)
+    string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
+  file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/${folder}/${output}" CONTENT "@entries@"
+       @ONLY)
+endfunction()

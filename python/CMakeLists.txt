@@ -31,8 +31,4 @@ foreach(entry IN LISTS entries)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/ridge/${entry}" "${package}/${entry}" SYMBOLIC)
 endforeach()
 
-# A wheel holds the extension and the `ridge` program; scikit-build-core adds the Python sources.
-if(SKBUILD)
-  install(TARGETS ridge-python LIBRARY DESTINATION ridge COMPONENT python)
-  install(TARGETS ridge RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT python)
-endif()
+add_subdirectory(command)

@@ -42,7 +42,10 @@ static std::string listChoices(StringRef name, const std::vector<std::string> &k
 }
 
 KernelRef loadKernel(const std::string &path, StringRef name) {
-  std::vector<KernelRef> kernels = frontend::readKernelFile(path);
+  return chooseKernel(frontend::readKernelFile(path), path, name);
+}
+
+KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &path, StringRef name) {
   if (kernels.empty())
     throw errorAt({path}, "the file has no function marked @triton.jit or @ridge.jit");
   if (name.empty() && kernels.size() == 1)
@@ -347,9 +350,7 @@ std::string Problem::findDefect(const Config &scope) const {
   return "";
 }
 
-/// Appends a value that is not a constexpr, specialised as a launch from Python would be. Returns
-/// false if it cannot be passed as `type`.
-static bool appendScalar(const Constant &value, std::optional<ElementType> type, Call &call) {
+bool appendScalar(const Constant &value, std::optional<ElementType> type, Call &call) {
   const auto *flag = value.getIf<bool>();
   const auto *integer = value.getIf<int64_t>();
   const auto *number = value.getIf<double>();
@@ -419,19 +420,24 @@ void Problem::bindParameter(const frontend::Parameter &parameter, const Config &
                                     parameter.name));
 }
 
+Config Problem::getScope(const Config &config) const {
+  CompileOptions options = config.applyTo({});
+  Config scope = names;
+  scope.update({{kNumWarps.str(), {int64_t{options.numWarps}}},
+                {kNumStages.str(), {int64_t{options.numStages}}}});
+  scope.update(config);
+  return scope;
+}
+
 Candidate Problem::bind(const Config &config) const {
   Candidate candidate{config};
-  Config scope = names;
-  CompileOptions &options = candidate.call.options;
   try {
-    options = config.applyTo({});
+    candidate.call.options = config.applyTo({});
   } catch (const Error &error) {
     candidate.defect = error.what();
     return candidate;
   }
-  scope.update({{kNumWarps.str(), {int64_t{options.numWarps}}},
-                {kNumStages.str(), {int64_t{options.numStages}}}});
-  scope.update(config);
+  Config scope = getScope(config);
   candidate.defect = findDefect(scope);
   if (!candidate.defect.empty())
     return candidate;

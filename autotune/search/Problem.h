@@ -11,6 +11,13 @@ using KernelRef = std::shared_ptr<const frontend::JitFunction>;
 /// The kernel called `name` in a file. Without a name: the only kernel, or the one named like the
 /// file. Throws `Error`.
 KernelRef loadKernel(const std::string &path, llvm::StringRef name = {});
+/// The same choice among the kernels that were read from `path`.
+KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &path,
+                       llvm::StringRef name);
+
+/// Appends a value that is not a constexpr, specialised as a launch from Python would be. Returns
+/// false if it cannot be passed as `type`.
+bool appendScalar(const Constant &value, std::optional<ElementType> type, Call &call);
 
 /// A workload with its kernel and its sizes, for a CPU or for a GPU. It turns configurations into
 /// calls. Every function throws `Error`, naming the place in the workload where there is one.
@@ -24,7 +31,11 @@ public:
                       const std::string &workloadPath, const Config &overrides, bool isGpu);
 
   const KernelRef &kernel() const { return function; }
+  const Workload &source() const { return workload; }
   const Config &sizes() const { return workload.problem; }
+  const Workload::Space &space() const { return isGpu ? workload.gpuSpace : workload.cpuSpace; }
+  /// The names that the workload's formulas may use in a configuration.
+  Config getScope(const Config &config) const;
 
   /// Every combination of the knobs' values that meets the constraints.
   std::vector<Config> enumerateSpace() const;
@@ -51,7 +62,6 @@ private:
     std::unique_ptr<Buffer> memory;
   };
 
-  const Workload::Space &space() const { return isGpu ? workload.gpuSpace : workload.cpuSpace; }
   std::vector<std::string> getKnobNames() const;
 
   void applyOverrides(const Config &overrides);

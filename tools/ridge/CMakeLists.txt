@@ -1,5 +1,6 @@
 find_path(RIDGE_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
 configure_file(Version.h.in "${PROJECT_BINARY_DIR}/generated/tools/ridge/Version.h")
+ridge_embed(Examples.inc "${PROJECT_SOURCE_DIR}/kernels/*.py" "${PROJECT_SOURCE_DIR}/kernels/*.toml")
 
 ridge_library(RidgeCommandLine
   SOURCES
@@ -8,6 +9,7 @@ ridge_library(RidgeCommandLine
     CommonFlags.cpp
     Compile.cpp
     Devices.cpp
+    Examples.cpp
     Flags.cpp
     Output.cpp
     Roofline.cpp

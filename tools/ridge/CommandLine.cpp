@@ -11,7 +11,9 @@ static void addCommands(Command &program) {
   addRooflineCommand(program);
   addDeviceCommands(program);
   addCacheCommand(program);
+  addExamplesCommand(program);
   program.setExamples(R"(
+  ridge examples                                    write the examples into kernels/
   ridge tune kernels/matmul.py                      tune on this machine
   ridge tune kernels/matmul.py --device h100-sxm    rank for a card that you do not have
   ridge run kernels/softmax.py --set cols=1000      check and time one configuration

@@ -34,6 +34,7 @@ void addCompileCommand(Command &program);
 void addRooflineCommand(Command &program);
 void addDeviceCommands(Command &program);
 void addCacheCommand(Command &program);
+void addExamplesCommand(Command &program);
 
 /// A number above zero, as in 2.5 or 100T. Throws `Error`.
 double parsePositive(const std::string &text);

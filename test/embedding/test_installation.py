@@ -1,0 +1,120 @@
+"""What users get from `cmake --install` and from the wheel. scripts/check-wheel builds a real one."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+from harness import ROOT
+
+BUILD = ROOT / "build"
+WHEEL_COMMAND = BUILD / "python/bin/ridge"
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def test_an_outside_project_links_the_installed_library(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "first", "--component", "library")
+    prefix = (tmp_path / "first").rename(tmp_path / "moved")
+    outside = tmp_path / "build"
+    run(
+        "cmake",
+        "-S",
+        ROOT / "test/embedding/outside",
+        "-B",
+        outside,
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    )
+    run("cmake", "--build", outside)
+    lines = run(outside / "outside", ROOT / "kernels/axpy.py").stdout.splitlines()
+
+    # A block of 100 does not compile, and y, which is updated in place, must be updated once.
+    total = sum(2 * i + 1 for i in range(1000))
+    assert lines[:4] == [
+        "axpy 2 .target sm_80",
+        f"cpu 256 1 1 {total}",
+        f"emu:sm_80 256 0 1 {total}",
+        "c000",
+    ]
+    causes = [
+        "'out' is const",
+        "no value was given for 'value'",
+        "did you mean 'BLOCK'",
+        "negative",
+        "unknown mode",
+        "bounds",
+    ]
+    for cause, line in zip(causes, lines[4:], strict=True):
+        assert cause in line
+
+    (library,) = prefix.glob("lib*/libridge.so.1")
+    assert not re.search(
+        "llvm|mlir", run("nm", "-D", library).stdout + run("ldd", library).stdout, re.IGNORECASE
+    )
+
+
+def test_the_wheels_command_tunes_an_example_from_an_empty_folder(tmp_path):
+    run(WHEEL_COMMAND, "examples", cwd=tmp_path)
+    for path in [*ROOT.glob("kernels/*.py"), *ROOT.glob("kernels/*.toml")]:
+        assert (tmp_path / "kernels" / path.name).read_text() == path.read_text()
+    tuned = run(
+        WHEEL_COMMAND,
+        "tune",
+        "kernels/axpy.py",
+        "--set",
+        "n=999",
+        "--device",
+        "cpu",
+        "--budget",
+        "1",
+        "--json",
+        cwd=tmp_path,
+    )
+    assert json.loads(tuned.stdout)["best"]["checked"]
+
+
+def test_examples_keep_what_the_user_has_changed(tmp_path):
+    (tmp_path / "axpy.py").write_text("mine")
+    assert "axpy.py differs" in run(WHEEL_COMMAND, "examples", "-o", tmp_path).stderr
+    assert (tmp_path / "axpy.py").read_text() == "mine"
+
+
+def list_commands(*words):
+    text = run(BUILD / "bin/ridge", *words, "--help").stdout
+    yield words, text
+    listed = re.search(r"^Subcommands:\n(.*?)\n\n", text, re.DOTALL | re.MULTILINE | re.IGNORECASE)
+    for name in re.findall(r"^  (\w+)", listed[1], re.MULTILINE) if listed else []:
+        yield from list_commands(*words, name)
+
+
+def test_every_command_has_examples_in_its_help():
+    helps = dict(list_commands())
+    assert ("cache", "export") in helps
+    for words, text in helps.items():
+        assert " ".join(["ridge", *words]) in text.partition("Examples:")[2]
+
+
+@pytest.mark.parametrize("variable", ["CUDA_HOME", "CUDA_PATH"])
+def test_the_toolkit_is_found_at_run_time(tmp_path, variable):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/ptxas").write_text("#!/bin/sh\necho the chosen ptxas; exit 1\n")
+    (tmp_path / "bin/ptxas").chmod(0o755)
+    command = [
+        BUILD / "bin/ridge",
+        "compile",
+        ROOT / "kernels/axpy.py",
+        "--target",
+        "sm_80",
+        "--emit",
+        "cubin",
+    ]
+    environment = {name: os.environ[name] for name in ("PATH", "RIDGE_CACHE_DIR")} | {
+        variable: str(tmp_path)
+    }
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and "the chosen ptxas" in done.stderr

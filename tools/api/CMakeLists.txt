@@ -1,0 +1,6 @@
+add_library(Ridge SHARED Ridge.cpp)
+target_link_libraries(Ridge PRIVATE RidgeReport)
+target_sources(Ridge PUBLIC FILE_SET HEADERS BASE_DIRS include FILES include/ridge/Ridge.h)
+target_compile_features(Ridge INTERFACE cxx_std_17)
+set_target_properties(Ridge PROPERTIES OUTPUT_NAME ridge SOVERSION 1 DEFINE_SYMBOL "")
+ridge_configure_target(Ridge FALSE)

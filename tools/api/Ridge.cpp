@@ -1,0 +1,266 @@
+// Here a plain name such as `Device` is the public class, and `ridge::Device` is the internal one.
+
+#include "autotune/report/TuningJson.h"
+#include "autotune/search/Problem.h"
+#include "autotune/search/Tuner.h"
+#include "lib/compiler/Compiler.h"
+#include "lib/compiler/Devices.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <mutex>
+
+// It must follow the internal headers, which use the same names unqualified.
+#include "tools/api/include/ridge/Ridge.h"
+
+namespace ridge::v1 {
+
+using frontend::Parameter;
+using llvm::formatv;
+
+/// Runs `body`, and turns the internal exceptions, whose types users cannot see, into the public.
+template <typename Body>
+static auto translateErrors(Body body) {
+  try {
+    return body();
+  } catch (const ridge::CompilationError &error) {
+    throw CompilationError(error.what());
+  } catch (const ridge::OutOfResources &error) {
+    throw OutOfResources(error.what());
+  } catch (const ridge::KernelFault &error) {
+    throw KernelFault(error.what());
+  } catch (const ridge::Error &error) {
+    throw Error(error.what());
+  }
+}
+
+static search::Config convert(const Config &config) {
+  search::Config knobs;
+  for (const auto &[name, value] : config)
+    knobs.set(name, {value});
+  return knobs;
+}
+
+static ridge::Grid convert(Grid grid) {
+  ridge::Grid result;
+  int64_t programs = 1;
+  for (auto [size, given] : llvm::zip(result.size, std::array{grid.x, grid.y, grid.z})) {
+    if (!llvm::isUInt<31>(given) || llvm::MulOverflow(programs, given, programs))
+      throw Error(
+          formatv("the grid ({0}, {1}, {2}) is negative or too large", grid.x, grid.y, grid.z)
+              .str());
+    size = static_cast<int32_t>(given);
+  }
+  return result;
+}
+
+struct Device::State {
+  std::unique_ptr<ridge::Device> device;
+};
+
+Device::Device(const std::string &name)
+    : state(std::make_shared<State>(State{translateErrors(
+          [&] { return openDevice(name.empty() ? getDefaultDeviceName() : name); })})) {}
+
+std::string Device::name() const { return state->device->name(); }
+
+struct Kernel::State {
+  /// A call, and what only this interface knows about it.
+  struct Binding {
+    search::Call call;
+    /// The indices in `call.arguments` of the const arrays.
+    std::vector<size_t> readOnly;
+    /// The integers among the arguments, which name the problem in the results store.
+    search::Config sizes;
+  };
+
+  struct Loaded {
+    /// Keeps the device open for as long as its code is loaded.
+    Device device;
+    std::vector<KernelParameter> parameters;
+    std::unique_ptr<Executable> executable;
+  };
+
+  explicit State(search::KernelRef function) : function(std::move(function)) {}
+
+  Error error(const std::string &message) const {
+    return Error(function->name() + "(): " + message);
+  }
+
+  /// Builds a call in the order of the parameters: from `config` where it names one, from the
+  /// next of `count` positional items by `append`, and past those from the defaults.
+  search::Call
+  match(const Config &config, size_t count,
+        llvm::function_ref<void(const Parameter &, size_t, search::Call &)> append) const {
+    std::vector<std::string> known = {search::kNumWarps.str(), search::kNumStages.str()};
+    for (const Parameter &parameter : function->parameters())
+      known.push_back(parameter.name);
+    for (const auto &[name, value] : config)
+      if (!llvm::is_contained(known, name))
+        throw error("has no parameter '" + name + "'" + suggestName(name, known));
+
+    search::Call call{.options = convert(config).applyTo({})};
+    size_t next = 0;
+    for (const Parameter &parameter : function->parameters()) {
+      if (auto named = config.find(parameter.name); named != config.end())
+        appendValue(parameter, {named->second}, call);
+      else if (next < count)
+        append(parameter, next++, call);
+      else if (parameter.defaultValue)
+        appendValue(parameter, *parameter.defaultValue, call);
+      else
+        throw error("no value was given for '" + parameter.name + "'");
+    }
+    if (next < count)
+      throw error(formatv("takes {0} arguments besides its configuration, not {1}", next, count));
+    return call;
+  }
+
+  void appendValue(const Parameter &parameter, const Constant &value, search::Call &call) const {
+    if (parameter.isConstexpr)
+      call.signature.push_back(ArgumentSpec::ofConstant(value));
+    else if (!search::appendScalar(value, parameter.annotatedType, call))
+      throw error("cannot pass " + value.str() + " as '" + parameter.name + "'");
+  }
+
+  void appendArray(const Parameter &parameter, const Argument::Array &array,
+                   search::Call &call) const {
+    std::optional<ElementType> type = parseElementType(array.type);
+    auto address = reinterpret_cast<uint64_t>(array.data);
+    if (parameter.isConstexpr)
+      throw error("cannot pass an array as the constexpr '" + parameter.name + "'");
+    if (!type)
+      throw error("'" + parameter.name + "' has the unknown type '" + array.type + "'");
+    if (address % byteWidth(*type))
+      throw error("'" + parameter.name + "' is not aligned to the size of its elements");
+    call.signature.push_back(ArgumentSpec::ofPointer(*type, address));
+    call.arguments.push_back(ridge::Argument::ofBuffer(address, array.count * byteWidth(*type)));
+  }
+
+  /// The value of an argument that is no array.
+  Constant toConstant(const Argument &argument) const {
+    if (const auto *text = std::get_if<std::string>(&argument.value)) {
+      if (std::optional<Constant> constant = parseConstant(*text))
+        return *constant;
+      throw error("'" + *text + "' is not a Python literal or a type");
+    }
+    if (const auto *natural = std::get_if<uint64_t>(&argument.value))
+      return *natural > INT64_MAX ? Constant{*natural} : Constant{static_cast<int64_t>(*natural)};
+    return std::visit(
+        [](const auto &value) {
+          if constexpr (std::is_arithmetic_v<std::decay_t<decltype(value)>>)
+            return Constant{value};
+          else
+            return Constant{};
+        },
+        argument.value);
+  }
+
+  Binding bind(const Device &device, Grid grid, const std::vector<Argument> &arguments,
+               const Config &config) const {
+    Binding binding;
+    auto append = [&](const Parameter &parameter, size_t index, search::Call &call) {
+      if (const auto *array = std::get_if<Argument::Array>(&arguments[index].value)) {
+        if (array->isReadOnly)
+          binding.readOnly.push_back(call.arguments.size());
+        return appendArray(parameter, *array, call);
+      }
+      Constant value = toConstant(arguments[index]);
+      if (value.getIf<int64_t>())
+        binding.sizes.set(parameter.name, value);
+      appendValue(parameter, value, call);
+    };
+    binding.call = match(config, arguments.size(), append);
+    binding.call.grid = convert(grid);
+    binding.call.options.target = device.state->device->target();
+    return binding;
+  }
+
+  /// Compiles and loads the call's code, unless that has been done, and checks its const arrays.
+  Executable &load(const Device &device, const Binding &binding) {
+    const search::Call &call = binding.call;
+    Key key(device.state.get(), toString(call.signature), call.options.numWarps,
+            call.options.numStages);
+    std::lock_guard lock(mutex);
+    auto found = loaded.find(key);
+    if (found == loaded.end()) {
+      CompiledKernel code = compileCached(*function, call.signature, call.options);
+      found = loaded.emplace(key, Loaded{device, code.parameters, device.state->device->load(code)})
+                  .first;
+    }
+    for (size_t index : binding.readOnly)
+      if (const KernelParameter &parameter = found->second.parameters[index]; parameter.isWritten)
+        throw error("'" + parameter.name + "' is const, but the kernel writes to it");
+    return *found->second.executable;
+  }
+
+  using Key = std::tuple<const Device::State *, std::string, int, int>;
+
+  search::KernelRef function;
+  std::mutex mutex;
+  std::map<Key, Loaded> loaded;
+};
+
+Kernel Kernel::fromFile(const std::string &path, const std::string &name) {
+  return Kernel(
+      std::make_shared<State>(translateErrors([&] { return search::loadKernel(path, name); })));
+}
+
+Kernel Kernel::fromSource(const std::string &source, const std::string &name) {
+  static constexpr char kPath[] = "<source>";
+  return Kernel(std::make_shared<State>(translateErrors([&] {
+    return search::chooseKernel(frontend::parseKernelFile(source, kPath), kPath, name);
+  })));
+}
+
+Code Kernel::compile(const std::string &target, const std::string &signature,
+                     const Config &config) const {
+  return translateErrors([&] {
+    Signature given = parseSignature(signature);
+    search::Call call =
+        state->match(config, given.size(), [&](auto &, size_t index, search::Call &call) {
+          call.signature.push_back(given[index]);
+        });
+    call.options.target = Target::parse(target);
+    CompiledKernel kernel = compileCached(*state->function, call.signature, call.options);
+    return Code{kernel.entry, kernel.code, kernel.numWarps,
+                kernel.target.isCuda() ? kernel.scratchBytes : 0};
+  });
+}
+
+void Kernel::launch(const Device &device, Grid grid, const std::vector<Argument> &arguments,
+                    const Config &config, void *stream) const {
+  translateErrors([&] {
+    State::Binding binding = state->bind(device, grid, arguments, config);
+    state->load(device, binding).launch(binding.call.toLaunch(stream));
+  });
+}
+
+Tuning Kernel::tune(const Device &device, const std::function<Grid(const Config &)> &grid,
+                    const std::vector<Argument> &arguments, const std::vector<Config> &configs,
+                    const TuningOptions &options) const {
+  if (configs.empty())
+    throw state->error("there is no configuration to tune");
+  return translateErrors([&] {
+    search::Job job{.kernel = state->function, .stream = options.stream};
+    for (const Config &config : configs) {
+      State::Binding binding = state->bind(device, grid(config), arguments, config);
+      job.problem = binding.sizes;
+      job.candidates.push_back({convert(config), std::move(binding.call)});
+    }
+    search::TuningOptions settings;
+    settings.useCache = options.useCache;
+    if (options.budget != 0)
+      settings.budget = options.budget;
+
+    search::Tuning tuning = search::tune(job, *device.state->device, settings);
+    if (!tuning.best)
+      throw Error(tuning.describeFailure());
+    const search::Outcome &best = tuning.outcomes[*tuning.best];
+    double predicted = best.prediction ? best.prediction->estimate : 0;
+    return Tuning{configs[best.candidate], best.timing ? best.timing->median : predicted,
+                  tuning.isMeasured, report::toJson(tuning)};
+  });
+}
+
+} // namespace ridge::v1
