@@ -63,7 +63,8 @@ LogicalResult MmaOp::verify() {
   if (lhs.getRank() < 2 || lhs.getShape().back() * getElementBytes(lhs) != kFragmentDepthBytes)
     return emitOpError() << "needs operands that are " << kFragmentDepthBytes << " bytes deep";
   DotShape shape(getType().getShape(), lhs.getShape().back());
-  if (lhs.getShape() != ArrayRef(shape.lhs) || rhs.getShape() != ArrayRef(shape.rhs))
+  if (lhs.getShape() != ArrayRef(shape.lhs) || rhs.getShape() != ArrayRef(shape.rhs) ||
+      getElementBytes(lhs) != getElementBytes(rhs))
     return emitOpError() << "cannot get " << getType() << " from these operands";
   Layout sum = getLayout(getType()), lhsLayout = getLayout(lhs);
   DepthLanes depth = getDepthLanes(shape, lhsLayout);

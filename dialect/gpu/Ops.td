@@ -169,8 +169,7 @@ def Gpu_WaitOp : Gpu_Op<"wait", [MemoryEffects<[MemRead, MemWrite]>]> {
 // Tensor cores
 //===----------------------------------------------------------------------===//
 
-def Gpu_MmaOp : Gpu_Op<"mma", [
-    Pure, AllTypesMatch<["accumulator", "result"]>, AllElementTypesMatch<["lhs", "rhs"]>]> {
+def Gpu_MmaOp : Gpu_Op<"mma", [Pure, AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "A dot by `mma.sync`";
   let description = [{
     The operands are 32 bytes deep, as one instruction takes them, and their layouts are the

@@ -77,4 +77,8 @@ unsigned getElementBytes(Type type) {
   return isa<PointerType>(element) ? 8 : llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
 }
 
+bool isFloat8(Type type) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(type));
+}
+
 } // namespace ridge

@@ -38,4 +38,7 @@ mlir::Type getMaskType(mlir::Type address);
 /// The size in memory of one element of `type`: 8 for a pointer, 1 for an i1.
 unsigned getElementBytes(mlir::Type type);
 
+/// Whether `type` is one of the two 8-bit floats, or a tile of them.
+bool isFloat8(mlir::Type type);
+
 } // namespace ridge

@@ -178,7 +178,8 @@ struct ElementwiseOfSplats : OpTraitRewritePattern<OpTrait::Elementwise> {
   }
 };
 
-// x + dot(a, b, 0) -> dot(a, b, x). This changes the order of rounding, as any dot may.
+// x + dot(a, b, 0) -> dot(a, b, x). This changes the order of rounding, as any dot may. Not for
+// 8-bit floats: their dots may drop bits of the sum, and the separate addition is the usual cure.
 template <typename AddOp>
 struct AddIntoAccumulator : OpRewritePattern<AddOp> {
   using OpRewritePattern<AddOp>::OpRewritePattern;
@@ -187,7 +188,7 @@ struct AddIntoAccumulator : OpRewritePattern<AddOp> {
     for (unsigned side : {1, 0}) {
       auto dot = add->getOperand(side).template getDefiningOp<DotOp>();
       if (!dot || !dot->hasOneUse() || dot->getBlock() != add->getBlock() ||
-          !isAllZeroBits(dot.getAccumulator()))
+          !isAllZeroBits(dot.getAccumulator()) || isFloat8(dot.getLhs().getType()))
         continue;
       rewriter.replaceOp(add, DotOp::create(rewriter, dot.getLoc(), dot.getLhs(), dot.getRhs(),
                                             add->getOperand(1 - side), dot.getPrecision()));

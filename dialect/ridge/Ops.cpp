@@ -211,6 +211,9 @@ LogicalResult DotOp::verify() {
   if (getType().getShape() != ArrayRef(product))
     return emitOpError() << "gives the shape [" << product << "], not " << getType();
   Type operand = getLhs().getType().getElementType(), sum = getType().getElementType();
+  Type other = getRhs().getType().getElementType();
+  if (operand != other && !(isFloat8(operand) && isFloat8(other)))
+    return emitOpError() << "cannot multiply " << operand << " by " << other;
   if (!canAccumulate(operand, sum))
     return emitOpError() << "cannot accumulate products of " << operand << " in " << sum;
   return success();

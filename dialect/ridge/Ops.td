@@ -367,8 +367,7 @@ def Ridge_BarrierOp : Ridge_Op<"barrier", [MemoryEffects<[MemRead, MemWrite]>]> 
 // Computation
 //===----------------------------------------------------------------------===//
 
-def Ridge_DotOp : Ridge_Op<"dot", [
-    Pure, AllTypesMatch<["accumulator", "result"]>, AllElementTypesMatch<["lhs", "rhs"]>]> {
+def Ridge_DotOp : Ridge_Op<"dot", [Pure, AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "A matrix product added to an accumulator";
   let description = [{
     `[M, K] x [K, N] + [M, N]`, with an optional leading batch axis. Any size goes, down to 1.
@@ -380,8 +379,10 @@ def Ridge_DotOp : Ridge_Op<"dot", [
     | `bf16`, `f32` | `f32` |
     | `f64` | `f64` |
 
-    Products are summed in any order, in at least the accumulator's precision. `tf32` permits, but
-    does not oblige, a device to cut `f32` operands to 10 bits of mantissa.
+    The operands have one type, except that the two 8-bit floats may be mixed. Products are summed
+    in any order, in at least the accumulator's precision; only for 8-bit floats may a device keep
+    fewer bits. `tf32` permits, but does not oblige, a device to cut `f32` operands to 10 bits of
+    mantissa.
 
     ```mlir
     %c = ridge.dot %a, %b, %acc ieee : tensor<64x32xf16>, tensor<32x16xf16> to tensor<64x16xf32>

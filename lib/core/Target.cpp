@@ -53,6 +53,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "wide-vectors",
       "zones",
       // GPUs.
+      "float8",
       "matrix-moves",
       "pipeline",
       "split-edges",

@@ -3,6 +3,7 @@
 #include "lib/cpu/EntryPoint.h"
 #include "lib/cpu/NativeCode.h"
 #include "lib/cpu/Passes.h"
+#include "lib/transforms/Passes.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -25,6 +26,7 @@ struct CpuBackend : Backend {
 
   void buildPipeline(OpPassManager &passes, const CompileOptions &options) const override {
     OpPassManager &kernel = passes.nest<func::FuncOp>();
+    kernel.addPass(createExpandFloat8());
     kernel.addPass(createWidenAccumulators());
     if (options.isEnabled("orient"))
       kernel.addPass(createOrientAccesses());

@@ -2,7 +2,9 @@
 
 #include "lib/gpu/CodeGen.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/DotPlan.h"
 #include "lib/gpu/planning/Liveness.h"
+#include "lib/transforms/Passes.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
@@ -20,6 +22,8 @@ namespace ridge::gpu {
 /// The passes that decide, for a configured module. They leave whole tiles, so they are cheap.
 static void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options) {
   OpPassManager &kernel = passes.nest<func::FuncOp>();
+  if (!hasFloat8Instructions(options))
+    kernel.addPass(createExpandFloat8());
   kernel.addPass(createAssignLayouts());
   kernel.addPass(createStageDots());
   if (options.isEnabled("pipeline"))

@@ -6,7 +6,8 @@ set_source_files_properties(Toolkit.cpp PROPERTIES
 ridge_library(RidgeGpu MLIR
   SOURCES Assembler.cpp Backend.cpp CodeGen.cpp Configure.cpp Toolkit.cpp
           lowering/Arithmetic.cpp lowering/Collectives.cpp lowering/ControlFlow.cpp
-          lowering/Debugging.cpp lowering/Dots.cpp lowering/GlobalMemory.cpp lowering/GlobalTile.cpp
+          lowering/Debugging.cpp lowering/Dots.cpp lowering/Float8.cpp
+          lowering/GlobalMemory.cpp lowering/GlobalTile.cpp
           lowering/GroupMma.cpp lowering/InlineAssembly.cpp lowering/KernelLowering.cpp
           lowering/Math.cpp lowering/Registers.cpp lowering/Shapes.cpp lowering/SharedMemory.cpp
           lowering/ThreadBuilder.cpp

@@ -54,6 +54,8 @@ static PtxLevel getLevel(ModuleOp lowered) {
       level = {"sm_90a", std::max(level.version, 80)};
     else if (text.contains("cp.async.")) // With a predicate that asks for zeros.
       level.version = std::max(level.version, 75);
+    else if (text.contains(".e4m3") || text.contains(".e5m2"))
+      level.version = std::max(level.version, text.starts_with("mma.") ? 84 : 81);
   });
   // A kernel's own assembly may use anything; this much runs on drivers from 2024 on.
   if (lowered->hasAttr(GpuDialect::HasAssemblyAttrHelper::getNameStr()))

@@ -3,6 +3,7 @@
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -10,10 +11,6 @@ namespace ridge {
 
 #define GEN_PASS_DEF_EXPANDFLOAT8
 #include "lib/transforms/Passes.h.inc"
-
-static bool isFloat8(Type type) {
-  return isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(type));
-}
 
 namespace {
 
@@ -111,11 +108,13 @@ static void replaceResult(Operation *op, Value value) {
   op->erase();
 }
 
-/// Rewrites `op` so that it treats any 8-bit float as mere bits.
+static bool hasFloat8(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), isFloat8) ||
+         llvm::any_of(op->getResultTypes(), isFloat8);
+}
+
+/// Rewrites `op` so that it treats its 8-bit floats as mere bits.
 static LogicalResult expand(Operation *op) {
-  if (llvm::none_of(op->getOperandTypes(), isFloat8) &&
-      llvm::none_of(op->getResultTypes(), isFloat8))
-    return success();
   OpBuilder builder(op);
   if (auto widen = dyn_cast<arith::ExtFOp>(op)) {
     replaceResult(op, Converter(op, widen.getIn().getType()).widen(widen.getIn(), widen.getType()));
@@ -153,9 +152,22 @@ static void retypeAsBytes(func::FuncOp kernel) {
 namespace {
 struct ExpandFloat8 : impl::ExpandFloat8Base<ExpandFloat8> {
   void runOnOperation() override {
-    if (getOperation().walk([](Operation *op) { return WalkResult(expand(op)); }).wasInterrupted())
+    SmallVector<Operation *> ops;
+    getOperation().walk([&](Operation *op) {
+      if (hasFloat8(op))
+        ops.push_back(op);
+    });
+    if (!llvm::all_of(ops, [](Operation *op) { return succeeded(expand(op)); }))
       return signalPassFailure();
     retypeAsBytes(getOperation());
+    if (ops.empty())
+      return;
+
+    OpPassManager tidying(func::FuncOp::getOperationName());
+    tidying.addPass(createCanonicalizerPass());
+    tidying.addPass(createCSEPass());
+    if (failed(runPipeline(tidying, getOperation())))
+      signalPassFailure();
   }
 };
 } // namespace

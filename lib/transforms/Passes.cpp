@@ -10,8 +10,6 @@ namespace ridge {
 
 void buildOptimisationPipeline(OpPassManager &passes, const CompileOptions &options) {
   OpPassManager &kernel = passes.nest<func::FuncOp>();
-  // First, or constants would be narrowed by the folder, which does not saturate.
-  kernel.addPass(createExpandFloat8());
   kernel.addPass(createCanonicalizerPass());
   if (options.isEnabled("carry-offsets"))
     kernel.addPass(createCarryOffsets());

@@ -17,13 +17,11 @@ namespace ridge {
 /// Takes the front end's IR to the form that back ends and the cost model read. It depends on no
 /// option but `disabled`, and running it twice changes nothing. Afterwards:
 ///
-/// - no 8-bit float remains: they are `i8`, converted by integer arithmetic;
 /// - a loop carries no tile that merely advances by a uniform step, but a scalar offset instead;
 /// - loads and stores of tiles go through a `ridge.view` wherever one base pointer can be found;
 /// - invariant values are out of their loops.
 ///
-/// Back ends may count on the first alone, since `carry-offsets`, `views` and `licm` switch the
-/// others off.
+/// Back ends may count on none of this, since `carry-offsets`, `views` and `licm` switch it off.
 void buildOptimisationPipeline(mlir::OpPassManager &passes, const CompileOptions &options);
 
 } // namespace ridge

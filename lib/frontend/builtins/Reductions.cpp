@@ -160,11 +160,8 @@ static Object dot(Call &call) {
   TileBuilder &tiles = call.tiles();
   Tensor a = call.tensor("input"), b = call.tensor("other");
   Shape shape = getProductShape(a.shape(), b.shape());
-  if (a.type != b.type && a.type.isFloat8() && b.type.isFloat8()) {
-    a = tiles.cast(a, F16);
-    b = tiles.cast(b, F16);
-  }
-  if (a.type != b.type)
+  bool isFloat8 = a.type.isFloat8() && b.type.isFloat8();
+  if (a.type != b.type && !isFloat8)
     reject("the operands of tl.dot must have one type, not {0} and {1}; convert one with .to()",
            a.type.str(), b.type.str());
   DType type = getAccumulatorType(call, a.type);
@@ -181,10 +178,27 @@ static Object dot(Call &call) {
                  {ShapedType::getNumElements(sides.drop_back(2)), sides.end()[-2], sides.back()})
         .ir;
   };
-  Value lhs = mergeBatches(a), rhs = mergeBatches(b), accumulator = mergeBatches(sum);
-  Value product = DotOp::create(tiles, accumulator.getType(), lhs, rhs, accumulator,
-                                getPrecision(call, a.type));
-  return tiles.reshape({product, type}, shape);
+  auto addProductTo = [&](Tensor start) {
+    Value lhs = mergeBatches(a), rhs = mergeBatches(b), accumulator = mergeBatches(start);
+    Value product = DotOp::create(tiles, accumulator.getType(), lhs, rhs, accumulator,
+                                  getPrecision(call, a.type));
+    return tiles.reshape({product, type}, shape);
+  };
+
+  // Sums of 8-bit floats may lose bits, and the caller can limit how many products go into one.
+  int64_t depth = a.shape().back();
+  int64_t limit = isFloat8 && call.has("max_num_imprecise_acc")
+                      ? call.integer("max_num_imprecise_acc")
+                      : INT64_MAX;
+  if (limit == depth) {
+    Tensor product = addProductTo(tiles.constant(0, type, shape));
+    return Tensor{arith::AddFOp::create(tiles, sum.ir, product.ir), type};
+  }
+  if (limit < depth) {
+    a = tiles.cast(a, F16);
+    b = tiles.cast(b, F16);
+  }
+  return addProductTo(sum);
 }
 
 void addReductionBuiltins(Registry &registry) {

@@ -1,6 +1,6 @@
 // Ops that treat each element alone.
 
-#include "lib/gpu/lowering/KernelLowering.h"
+#include "lib/gpu/lowering/Float8.h"
 
 using namespace mlir;
 
@@ -187,6 +187,8 @@ static Registers applyRule(ThreadBuilder &b, Operation *op, ArrayRef<Registers> 
 }
 
 static Registers computeElementwise(KernelLowering &b, Operation *op) {
+  if (computesWithFloat8(op))
+    return convertFloat8(b, op);
   auto tiles =
       llvm::map_to_vector(op->getOperands(), [&](Value tile) { return Registers(b.get(tile)); });
   if (worksOnPairs(op) && tiles.front().size() > 1) {

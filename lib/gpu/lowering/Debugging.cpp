@@ -50,6 +50,8 @@ static void callPrintf(ThreadBuilder &b, Value format, ValueRange arguments, Val
 
 void lower(KernelLowering &b, PrintOp op) {
   Value tile = op.getValue();
+  if (tile && isFloat8(tile.getType()))
+    return b.refuse(op, "8-bit floats cannot be printed; convert them to a wider type first");
   Layout layout = tile ? getLayoutOrUniform(tile) : Layout::deal(1, b.options.numWarps, {});
   ArrayRef<int64_t> shape = tile ? getShape(tile.getType()) : ArrayRef<int64_t>();
   std::string start = "pid (%d, %d, %d) ";

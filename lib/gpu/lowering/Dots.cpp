@@ -1,5 +1,5 @@
 #include "dialect/gpu/Fragments.h"
-#include "lib/gpu/lowering/KernelLowering.h"
+#include "lib/gpu/lowering/Float8.h"
 
 using namespace mlir;
 
@@ -13,7 +13,8 @@ void lower(KernelLowering &b, DotOp op) {
 
   Type type = op.getType().getElementType();
   auto widen = [&](Value tile) {
-    return llvm::map_to_vector(b.get(tile), [&](Value value) {
+    Registers values = isFloat8(tile.getType()) ? widenFloat8(b, tile) : Registers(b.get(tile));
+    return llvm::map_to_vector(values, [&](Value value) {
       return type.isInteger() ? b.signExtend(value, type) : convertFloat(b, value, type);
     });
   };
@@ -36,6 +37,29 @@ static NVVM::MMATypes getMmaType(Type element) {
   return element.isF16()    ? NVVM::MMATypes::f16
          : element.isBF16() ? NVVM::MMATypes::bf16
                             : NVVM::MMATypes::tf32;
+}
+
+/// One instruction. NVVM's op has every type but the 8-bit floats.
+static Registers multiply(ThreadBuilder &b, MmaOp op, ArrayRef<Value> lhs, ArrayRef<Value> rhs,
+                          ArrayRef<Value> sums) {
+  Type element = op.getLhs().getType().getElementType();
+  int64_t depth = op.getLhs().getType().getShape().back();
+  SmallVector<Type> sumTypes(sums.size(), op.getType().getElementType());
+  if (isFloat8(element)) {
+    std::string text =
+        llvm::formatv("mma.sync.aligned.m{0}n{1}k{2}.row.col.f32.{3}.{4}.f32 {5}, {6}, {7}, {8};",
+                      kFragmentRows, kFragmentColumns, depth, getFloat8Name(element),
+                      getFloat8Name(op.getRhs().getType()), formatOperandList(0, 4),
+                      formatOperandList(4, 4), formatOperandList(8, 2), formatOperandList(10, 4));
+    return b.ptx(text, "=f,=f,=f,=f,r,r,r,r,r,r,f,f,f,f", sumTypes,
+                 llvm::to_vector(llvm::concat<const Value>(lhs, rhs, sums)));
+  }
+  NVVM::MMATypes type = getMmaType(element);
+  return b.getFields(b.make<NVVM::MmaOp>(
+      LLVM::LLVMStructType::getLiteral(b.getContext(), sumTypes), lhs, rhs, sums,
+      ArrayRef<int64_t>{kFragmentRows, kFragmentColumns, depth}, std::nullopt,
+      element.isInteger() ? std::optional(NVVM::MMAIntOverflow::wrapped) : std::nullopt,
+      std::array{type, type}, std::array{NVVM::MMALayout::row, NVVM::MMALayout::col}));
 }
 
 namespace {
@@ -70,24 +94,16 @@ private:
 } // namespace
 
 void lower(KernelLowering &b, MmaOp op) {
-  Type element = op.getLhs().getType().getElementType();
   DotShape shape(op.getType().getShape(), op.getLhs().getType().getShape().back());
   Layout sum = getLayout(op);
   FragmentBits bits(shape, sum, getDepthLanes(shape, getLayout(op.getLhs())), shape.depth);
   Fragments lhs(b, op.getLhs(), bits.lhs), rhs(b, op.getRhs(), bits.rhs);
 
-  Type resultType = LLVM::LLVMStructType::getLiteral(
-      b.getContext(), SmallVector<Type>(bits.sum.size(), op.getType().getElementType()));
-  NVVM::MMATypes type = getMmaType(element);
   Registers sums(b.get(op.getAccumulator()));
   forEachGroup(sum, bits.sum, [&](Bits first, ArrayRef<unsigned> numbers) {
-    Value result = b.make<NVVM::MmaOp>(
-        resultType, lhs.at(shape.lhsIndex(first, 0)), rhs.at(shape.rhsIndex(first, 0)),
-        pick(sums, numbers), ArrayRef<int64_t>{kFragmentRows, kFragmentColumns, shape.depth},
-        std::nullopt,
-        element.isInteger() ? std::optional(NVVM::MMAIntOverflow::wrapped) : std::nullopt,
-        std::array{type, type}, std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
-    put(sums, numbers, b.getFields(result));
+    ArrayRef<Value> rows = lhs.at(shape.lhsIndex(first, 0));
+    ArrayRef<Value> columns = rhs.at(shape.rhsIndex(first, 0));
+    put(sums, numbers, multiply(b, op, rows, columns, pick(sums, numbers)));
   });
   b.set(op, sums);
 }

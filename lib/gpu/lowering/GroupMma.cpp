@@ -1,5 +1,6 @@
 // `wgmma`, as inline PTX: NVVM's op cannot take its lhs from registers.
 
+#include "lib/gpu/lowering/Float8.h"
 #include "lib/gpu/lowering/SharedMemory.h"
 #include "lib/gpu/planning/DotPlan.h"
 
@@ -69,13 +70,18 @@ private:
 
 } // namespace
 
-static std::string getOpcode(Type element, int64_t columns) {
-  StringRef types = element.isInteger() ? "s32.s8.s8"
-                    : element.isF16()   ? "f32.f16.f16"
-                    : element.isBF16()  ? "f32.bf16.bf16"
-                                        : "f32.tf32.tf32";
-  return llvm::formatv("wgmma.mma_async.sync.aligned.m{0}n{1}k{2}.{3}", kGroupRows, columns,
-                       kFragmentDepthBytes / getElementBytes(element), types);
+static StringRef getTypeName(Value operand) {
+  Type element = getElementTypeOrSelf(getWindow(operand) ? getWindow(operand).getType().getTile()
+                                                         : operand.getType());
+  if (isFloat8(element))
+    return getFloat8Name(element);
+  return element.isInteger() ? "s8" : element.isF16() ? "f16" : element.isBF16() ? "bf16" : "tf32";
+}
+
+static std::string getOpcode(GroupMmaOp op, int64_t columns, int64_t depth) {
+  return llvm::formatv("wgmma.mma_async.sync.aligned.m{0}n{1}k{2}.{3}.{4}.{5}", kGroupRows, columns,
+                       depth, op.getType().getElementType().isInteger() ? "s32" : "f32",
+                       getTypeName(op.getLhs()), getTypeName(op.getRhs()));
 }
 
 /// Emits `text`, whose first operands are `sums`, which it updates in place, and then `inputs`.
@@ -139,9 +145,9 @@ void lower(KernelLowering &b, GroupMmaOp op) {
           lhs ? "$" + std::to_string(count) : formatOperandList(count, inputs.size());
       inputs.push_back(rhs.getDescriptor(shape.rhsIndex(first, k)));
       bool readsSums = k > 0 || !startsAtZero;
-      std::string text = llvm::formatv("{0} {1}, {2}, ${3}, {4:d}{5};", getOpcode(element, columns),
-                                       formatOperandList(0, count), lhsText,
-                                       count + inputs.size() - 1, readsSums, modifiers);
+      std::string text = llvm::formatv("{0} {1}, {2}, ${3}, {4:d}{5};",
+                                       getOpcode(op, columns, step), formatOperandList(0, count),
+                                       lhsText, count + inputs.size() - 1, readsSums, modifiers);
       put(sums, numbers, updateInPlace(b, text, pick(sums, numbers), inputs, readsSums));
     });
   }

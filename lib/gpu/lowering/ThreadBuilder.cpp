@@ -15,6 +15,8 @@ Type getRegisterType(Type type) {
   Type element = getElementTypeOrSelf(type);
   if (isa<PointerType>(element))
     return LLVM::LLVMPointerType::get(type.getContext(), kGlobalSpace);
+  if (isFloat8(element))
+    return IntegerType::get(type.getContext(), CHAR_BIT);
   return element.isIndex() ? IntegerType::get(type.getContext(), 64) : element;
 }
 
@@ -59,6 +61,8 @@ OpBuilder ThreadBuilder::atEntry() { return OpBuilder::atBlockBegin(&function.fr
 //===----------------------------------------------------------------------===//
 
 Value ThreadBuilder::constant(TypedAttr value) {
+  if (isFloat8(value.getType()))
+    value = getIntegerAttr(getI8Type(), cast<FloatAttr>(value).getValue().bitcastToAPInt());
   Value &known = constants[value];
   if (!known) {
     OpBuilder entry = atEntry();
@@ -128,8 +132,8 @@ Value ThreadBuilder::both(Value a, Value b) {
 Value ThreadBuilder::advance(Value pointer, Value offset, Type element) {
   if (getKnown(offset) == 0)
     return pointer;
-  return make<LLVM::GEPOp>(pointer.getType(), element ? element : getI8Type(), pointer,
-                           ValueRange(offset));
+  return make<LLVM::GEPOp>(pointer.getType(), element ? getRegisterType(element) : getI8Type(),
+                           pointer, ValueRange(offset));
 }
 
 //===----------------------------------------------------------------------===//

@@ -12,7 +12,7 @@ namespace ridge::gpu {
 inline constexpr unsigned kGlobalSpace = 1;
 inline constexpr unsigned kSharedSpace = 3;
 
-/// The LLVM type of an element of `type`, a scalar or a tile.
+/// The LLVM type of an element of `type`, a scalar or a tile. An 8-bit float is a byte.
 mlir::Type getRegisterType(mlir::Type type);
 
 /// The words that ThreadBuilder::pack makes of some elements.

@@ -7,6 +7,7 @@ namespace ridge::gpu {
 
 /// `wgmma` exists on this one generation.
 static constexpr int kGroupMmaCapability = 90;
+static constexpr int kFloat8Capability = 89;
 /// The narrowest panel that `wgmma` reads has this many 16-bit columns.
 static constexpr int64_t kMinGroupColumns = 16;
 static constexpr int kRegisterFileSize = 64 * 1024;
@@ -15,6 +16,10 @@ static constexpr int kMaxThreadRegisters = 255;
 static constexpr int64_t kFmaRunLength = 4;
 /// With 8 lanes across and 4 down, a warp's loads of either operand are one cycle in the banks.
 static constexpr size_t kFmaColumnLaneBits = 3;
+
+bool hasFloat8Instructions(const CompileOptions &options) {
+  return options.target.computeCapability >= kFloat8Capability && options.isEnabled("float8");
+}
 
 bool hasTensorCoreType(DotOp dot) {
   Type element = dot.getLhs().getType().getElementType();

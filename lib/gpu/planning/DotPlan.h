@@ -13,6 +13,9 @@ inline constexpr int64_t kGroupRows = kWarpsPerGroup * kFragmentRows;
 
 enum class DotInstruction : uint8_t { Fma, Mma, GroupMma };
 
+/// Whether 8-bit floats are converted and multiplied by instructions of their own.
+bool hasFloat8Instructions(const CompileOptions &options);
+
 bool hasTensorCoreType(DotOp dot);
 DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options);
 
