@@ -18,7 +18,7 @@ ridge_library(RidgeReport
     NcuProfile.cpp
     NcuTable.cpp
     Plot.cpp
-    StoreReport.cpp
+    ResourceReport.cpp StoreReport.cpp
     TextTable.cpp
     TritonConfigs.cpp
     TuningJson.cpp

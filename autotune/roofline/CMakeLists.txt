@@ -11,6 +11,7 @@ ridge_library(RidgeRoofline MLIR
     GpuEstimate.cpp
     Padding.cpp
     Piece.cpp
+    Resources.cpp
     Reuse.cpp
     Roofline.cpp
     Slicer.cpp

@@ -1,8 +1,7 @@
 #include "tools/ridge/Commands.h"
 
 #include "autotune/report/Json.h"
-#include "lib/compiler/Compiler.h"
-#include "lib/gpu/Assembler.h"
+#include "autotune/report/ResourceReport.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -18,6 +17,7 @@ struct CompileRequest {
   std::string emit;
   std::string output;
   bool remarks = false;
+  bool resources = false;
   bool json = false;
 };
 
@@ -41,6 +41,8 @@ static Stage chooseStage(const CompileRequest &request) {
     throw UsageError(llvm::formatv("--emit {0} needs a GPU target such as sm_80, not {1}",
                                    request.emit, request.target.str())
                          .str());
+  if (!request.target.isCuda() && request.resources)
+    throw UsageError("--resources needs a GPU target such as sm_80, not " + request.target.str());
   if (request.emit == "cubin" && request.output.empty() &&
       (request.json || llvm::outs().is_displayed()))
     throw UsageError("a cubin is not text; name a file for it with -o");
@@ -62,17 +64,16 @@ static std::pair<search::KernelRef, search::Call> specialise(const CompileReques
 }
 
 static std::string toJson(const CompiledKernel &kernel, const Signature &signature,
-                          llvm::StringRef code, const std::optional<gpu::Cubin> &cubin) {
+                          llvm::StringRef code,
+                          const std::optional<autotune::Resources> &resources) {
   return report::writeJsonDocument([&](llvm::json::OStream &json) {
     json.attribute("entry", report::toJsonText(kernel.entry));
     json.attribute("target", kernel.target.str());
     json.attribute("signature", report::toJsonText(toString(signature)));
     json.attribute("shared_bytes", kernel.target.isCuda() ? kernel.scratchBytes : 0);
     json.attribute("num_warps", kernel.numWarps);
-    if (cubin) {
-      json.attribute("registers", cubin->registers);
-      json.attribute("spill_bytes", cubin->spillBytes);
-    }
+    if (resources)
+      report::writeResources(json, *resources);
     json.attribute("code", report::toJsonText(code));
   });
 }
@@ -85,21 +86,31 @@ static int runCompile(const CompileRequest &request) {
 
   bool wantsPtx = stage == Stage::Assembly && request.target.isCuda();
   CompiledKernel kernel;
-  if (wantsPtx || request.json || request.remarks)
+  if (wantsPtx || request.json || request.remarks || request.resources)
     kernel = compile(*function, call.signature, call.options);
   std::string code = wantsPtx ? kernel.code : emit(*function, call.signature, call.options, stage);
   if (request.remarks)
     for (const std::string &remark : kernel.remarks)
       llvm::errs() << remark << "\n";
 
-  std::optional<gpu::Cubin> cubin;
-  if (request.emit == "cubin")
-    cubin = gpu::assemble(code);
+  if (wantsPtx)
+    autotune::checkLaunchable(kernel);
+
+  bool wantsCubin = request.emit == "cubin";
+  gpu::Cubin cubin;
+  std::optional<autotune::Resources> resources;
+  if (wantsCubin || request.resources) {
+    cubin = gpu::assemble(kernel.code);
+    resources = autotune::getResources(kernel, cubin);
+    llvm::errs() << report::describeResources(*resources);
+  } else if (request.json && request.target.isCuda()) {
+    resources = autotune::predictResources(*function, call.signature, call.options);
+  }
   if (!request.output.empty() || !request.json)
-    save(request.output.empty() ? "-" : request.output, cubin ? cubin->binary : code,
+    save(request.output.empty() ? "-" : request.output, wantsCubin ? cubin.binary : code,
          request.kernel.getFiles());
   if (request.json)
-    print(toJson(kernel, call.signature, code, cubin));
+    print(toJson(kernel, call.signature, code, resources));
   return 0;
 }
 
@@ -127,6 +138,8 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
       .oneOf(getEmitNames());
   command.addText("-o,--output", "FILE", "Where to write it", request.output);
   command.addSwitch("--remarks", "Say which fast paths were declined, and why", request.remarks);
+  command.addSwitch("--resources", "Report registers, spills, shared memory and occupancy",
+                    request.resources);
   addJsonFlag(command, request.json);
   command.setExamples(R"(
   ridge compile kernels/matmul.py --target sm_80 --set dtype=fp16 --config BLOCK_K=64
