@@ -3,6 +3,7 @@
 function(ridge_fuzzer name)
   ridge_executable(ridge-fuzz-${name} ${ARGN} SOURCES Driver.cpp)
   if(RIDGE_SANITIZE MATCHES "fuzzer-no-link")
+    target_sources(ridge-fuzz-${name} PRIVATE Mutator.cpp)
     target_compile_definitions(ridge-fuzz-${name} PRIVATE RIDGE_LIBFUZZER)
     target_link_options(ridge-fuzz-${name} PRIVATE -fsanitize=fuzzer)
   endif()
