@@ -12,4 +12,4 @@ add_link_options(-fsanitize=${RIDGE_SANITIZE})
 
 add_library(RidgeSanitizerDefaults OBJECT "${CMAKE_CURRENT_LIST_DIR}/SanitizerDefaults.cpp")
 target_compile_options(RidgeSanitizerDefaults PRIVATE -fno-sanitize=all)
-link_libraries(RidgeSanitizerDefaults)
+link_libraries($<BUILD_INTERFACE:RidgeSanitizerDefaults>)

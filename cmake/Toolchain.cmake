@@ -17,7 +17,10 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options(-fPIC -ffunction-sections -fdata-sections)
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
-add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:--exclude-libs,ALL)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+# Programs export nothing anyway, except a sanitizer's allocator, which they must.
+set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
+add_link_options("$<$<NOT:${is_program}>:LINKER:--exclude-libs,ALL>")
 
 if(RIDGE_ASSERTIONS)
   add_compile_options(-UNDEBUG)
