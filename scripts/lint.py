@@ -92,7 +92,7 @@ def main() -> int:
     parser.add_argument("folders", nargs="*", help="look only at these files and folders")
     parser.add_argument("--format", action="store_true", help="format in place and check nothing")
     args = parser.parse_args()
-    cpp = find_sources(args.folders, ".cpp", ".h", ".cu")
+    cpp = find_sources(args.folders, ".c", ".cpp", ".h", ".cu")
     python = find_sources(args.folders, ".py", ".pyi")
     ruff = [sys.executable, "-m", "ruff"]
 

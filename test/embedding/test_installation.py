@@ -18,19 +18,30 @@ def run(*command, **options):
     return done
 
 
-def test_an_outside_project_links_the_installed_library(tmp_path):
-    run("cmake", "--install", BUILD, "--prefix", tmp_path / "first", "--component", "library")
-    prefix = (tmp_path / "first").rename(tmp_path / "moved")
-    outside = tmp_path / "build"
-    run(
-        "cmake",
-        "-S",
-        ROOT / "test/embedding/outside",
-        "-B",
-        outside,
-        f"-DCMAKE_PREFIX_PATH={prefix}",
-    )
-    run("cmake", "--build", outside)
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """The library, installed and then moved."""
+    folder = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first", "--component", "library")
+    return (folder / "first").rename(folder / "moved")
+
+
+def build_project(source, folder, prefix):
+    run("cmake", "-S", source, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", folder)
+    return folder
+
+
+def test_the_project_in_the_docs_works(tmp_path, prefix):
+    page = (ROOT / "docs/embedding.md").read_text()
+    for name, text in re.findall(r"```\w+ file=(\S+)\n(.*?)```", page, re.DOTALL):
+        (tmp_path / name).write_text(text)
+    example = build_project(tmp_path, tmp_path / "build", prefix) / "example"
+    assert run(example, cwd=ROOT).stdout == "5\n"
+
+
+def test_an_outside_project_links_the_installed_library(tmp_path, prefix):
+    outside = build_project(ROOT / "test/embedding/outside", tmp_path, prefix)
     lines = run(outside / "outside", ROOT / "kernels/axpy.py").stdout.splitlines()
 
     # A block of 100 does not compile, and y, which is updated in place, must be updated once.

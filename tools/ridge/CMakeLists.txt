@@ -8,13 +8,14 @@ ridge_library(RidgeCommandLine
     CommandLine.cpp
     CommonFlags.cpp
     Compile.cpp
+    CompileToC.cpp
     Devices.cpp
     Examples.cpp
     Flags.cpp
     Output.cpp
     Roofline.cpp
     Tune.cpp
-  LINK RidgeReport)
+  LINK RidgeAheadOfTime RidgeReport)
 target_include_directories(RidgeCommandLine SYSTEM PRIVATE "${RIDGE_CLI11_INCLUDE}")
 
 ridge_executable(ridge SOURCES Main.cpp LINK RidgeCommandLine)

@@ -1,4 +1,4 @@
-#include "tools/ridge/Commands.h"
+#include "tools/ridge/CompileToC.h"
 
 #include "autotune/report/Json.h"
 #include "autotune/report/ResourceReport.h"
@@ -9,11 +9,8 @@ namespace ridge::cli {
 
 namespace {
 
-struct CompileRequest {
-  KernelRequest kernel;
-  std::optional<Signature> signature;
-  search::Config config;
-  Target target;
+struct CompileRequest : CompileInput {
+  LauncherRequest launcher;
   std::string emit;
   std::string output;
   bool remarks = false;
@@ -32,7 +29,7 @@ static std::vector<std::string> getEmitNames() {
   std::vector<std::string> names;
   for (const auto &[name, stage] : kStages)
     names.push_back(name.str());
-  names.emplace_back("cubin");
+  llvm::append_values(names, "cubin", "c");
   return names;
 }
 
@@ -79,6 +76,14 @@ static std::string toJson(const CompiledKernel &kernel, const Signature &signatu
 }
 
 static int runCompile(const CompileRequest &request) {
+  if (request.emit == "c") {
+    if (request.remarks || request.resources)
+      throw UsageError("--remarks and --resources are about one variant, so not for --emit c");
+    compileToC(request, request.launcher, request.output, request.json);
+    return 0;
+  }
+  if (!request.launcher.isEmpty())
+    throw UsageError("--variant, --device, --grid and --name need --emit c");
   Stage stage = chooseStage(request);
   auto [function, call] = specialise(request);
   call.options.target = request.target;
@@ -140,9 +145,11 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
   command.addSwitch("--remarks", "Say which fast paths were declined, and why", request.remarks);
   command.addSwitch("--resources", "Report registers, spills, shared memory and occupancy",
                     request.resources);
+  addLauncherFlags(command, request.launcher);
   addJsonFlag(command, request.json);
   command.setExamples(R"(
   ridge compile kernels/matmul.py --target sm_80 --set dtype=fp16 --config BLOCK_K=64
+  ridge compile kernels/matmul.py --target cpu --emit c -o matmul
   ridge compile kernels/axpy.py --target cpu --emit llvm \
       --signature '*fp32:16,*fp32:16,*fp32:16,fp32,i32,1024')");
 }

@@ -1,0 +1,358 @@
+"""`ridge compile --emit c`: the C is built with every warning on, and run without Ridge."""
+
+import ctypes
+import json
+import os
+import re
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_float, c_int64
+from pathlib import Path
+from textwrap import dedent
+
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import ROOT
+
+RIDGE = ROOT / "build/bin/ridge"
+STAND_IN = ROOT / "build/test/driver"
+MATMUL = ROOT / "kernels/matmul.py"
+STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+OK, NO_VARIANT, BAD_GRID, DEVICE_ERROR, KERNEL_FAULT = range(5)
+
+needs_driver = pytest.mark.skipif(
+    not (STAND_IN / "libcuda.so.1").exists(), reason="built without the CUDA Toolkit"
+)
+
+
+def run(*command, status=0, **environment):
+    environment = os.environ | {name: str(value) for name, value in environment.items()}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else done.stdout
+
+
+def emit(folder, kernel, *flags, target="cpu", **environment):
+    """Writes the files into `folder`, and returns the JSON."""
+    command = RIDGE, "compile", kernel, "--target", target, "--emit", "c", "-o", folder, "--json"
+    return json.loads(run(*command, *flags, **environment))
+
+
+def write_kernel(folder, source, workload=None):
+    path = folder / "kernel.py"
+    path.write_text("import triton\nimport triton.language as tl\n\n@triton.jit" + dedent(source))
+    if workload:
+        path.with_suffix(".toml").write_text(dedent(workload))
+    return path
+
+
+class Launcher:
+    """The C functions of a kernel, in a library of their own."""
+
+    def __init__(self, folder, kernel, *flags, compiler="cc", target="cpu"):
+        self.report = emit(folder, kernel, *flags, target=target)
+        self.name = self.report["entry"].removesuffix("_launch")
+        self.path = folder / f"{self.name}.so"
+        run(
+            compiler,
+            *STRICT,
+            "-shared",
+            "-fPIC",
+            folder / f"{self.name}.c",
+            "-o",
+            self.path,
+            "-pthread",
+            "-lm",
+            "-ldl",
+        )
+        self.library = ctypes.CDLL(self.path)
+
+    def __call__(self, *arguments):
+        def convert(value):
+            if isinstance(value, np.ndarray):
+                return value.ctypes
+            return c_float(value) if isinstance(value, float) else value
+
+        return self.library[f"{self.name}_launch"](*map(convert, arguments))
+
+    def error(self):
+        function = self.library[f"{self.name}_last_error"]
+        function.restype = ctypes.c_char_p
+        return function().decode()
+
+    def parameters(self):
+        return re.findall(
+            r"(\w+)[,)]", self.report["header"].partition("_launch(")[2].partition(";")[0]
+        )
+
+
+def build_gemm(folder, *flags):
+    program = folder / "gemm"
+    run("cc", *STRICT, "-O1", "-c", folder / "matmul.c", "-o", folder / "matmul.o")
+    run(
+        "cc",
+        Path(__file__).with_name("gemm.c"),
+        folder / "matmul.o",
+        f"-I{folder}",
+        "-o",
+        program,
+        *flags,
+        "-pthread",
+        "-lm",
+        "-ldl",
+    )
+    return program
+
+
+def run_gemm(program, report, calls, **environment):
+    """Returns the variant that each call ran, having checked its result."""
+    lines = [line.split() for line in run(program, *calls, **environment).splitlines()]
+    assert [line[1] for line in lines] == ["0"] * sum(call != "unload" for call in calls), lines
+    return [report["variants"][int(line[0])] for line in lines]
+
+
+def test_a_c_program_runs_the_gemm_on_the_cpu(tmp_path):
+    small, large = "M=32,N=32,K=32,BLOCK_M=16,BLOCK_N=16", "M=512,N=512,K=512,BLOCK_M=64,BLOCK_N=64"
+    report = emit(
+        tmp_path, MATMUL, "--config", "BLOCK_K=32", "--variant", small, "--variant", large
+    )
+    program = build_gemm(tmp_path, "-DELEMENT=float")
+    assert not re.search("ridge|python|llvm", re.sub("=>.*", "", run("ldd", program)))
+
+    calls = [
+        "48 16 32 0 0",
+        "256 272 256 0 0",
+        "unload",
+        "255 272 256 0 0",
+        "257 251 199 1 0",
+        "17 9 33 0 1",
+        "0 5 5 0 0",
+    ]
+    ran = run_gemm(program, report, calls, RIDGE_NUM_THREADS=3)
+    assert [variant["config"]["BLOCK_M"] for variant in ran[:5]] == [16, 64, 64, 64, 16]
+    assert [variant["signature"].count(":16") for variant in ran[:5]] == [9, 9, 6, 0, 0]
+
+
+@needs_driver
+@pytest.mark.parametrize(
+    "gpu, target, card", [(0, "sm_80", "a100-sxm-80gb"), (1, "sm_90", "h100-sxm")]
+)
+def test_a_c_program_runs_the_gemm_through_the_driver(tmp_path, gpu, target, card):
+    large = "M=256,N=256,K=256,BLOCK_M=128,BLOCK_N=128,BLOCK_K=64,num_stages=4"
+    flags = (
+        "--set",
+        "dtype=fp16",
+        "--device",
+        card,
+        "--variant",
+        "M=32,N=32,K=32",
+        "--variant",
+        large,
+    )
+    report = emit(tmp_path, MATMUL, *flags, target=target)
+    assert f"(predicted for {card})" in report["header"]
+    include = (
+        re.search("CUDAToolkit_BIN_DIR:PATH=(.*)", (ROOT / "build/CMakeCache.txt").read_text())[1]
+        + "/../include"
+    )
+    program = build_gemm(
+        tmp_path, "-DELEMENT=_Float16", f"-DGPU={gpu}", f"-I{include}", STAND_IN / "libcuda.so.1"
+    )
+
+    calls = [
+        "32 48 16 0 0",
+        "128 144 192 0 0",
+        "unload",
+        "130 128 128 0 0",
+        "19 21 23 1 0",
+        "9 17 33 0 1",
+    ]
+    ran = run_gemm(program, report, calls, LD_LIBRARY_PATH=STAND_IN)
+    assert [variant["problem"]["M"] for variant in ran] == [32, 256, 256, 32, 32]
+    assert ran[1]["shared_bytes"] > 48 * 1024
+
+
+@needs_driver
+def test_what_the_driver_refuses_is_returned(tmp_path):
+    kernel = write_kernel(tmp_path, "\ndef idle():\n    pass\n")
+    emit(tmp_path, kernel, "--signature", "", target="sm_90")
+    (tmp_path / "main.c").write_text(r"""
+        #include "idle.h"
+        #include <stdio.h>
+        int main(void) {
+          for (int y = 0; y < 3; ++y) {
+            int status = idle_launch(0, 1, y * 40000, 1);
+            printf("%d %s\n", status, status ? idle_last_error() : "");
+          }
+        }""")
+    run("cc", tmp_path / "main.c", tmp_path / "idle.c", "-o", tmp_path / "main", "-pthread", "-ldl")
+    # With no context it takes the first GPU, which is too old for this code.
+    printed = run(tmp_path / "main", LD_LIBRARY_PATH=STAND_IN)
+    assert re.fullmatch(
+        r"0 \n3 cannot load .*INVALID_PTX.*sm_90(.|\n)*\n2 the grid \(1, 80000, 1\).*\n", printed
+    )
+    assert "NO_DEVICE" in run(tmp_path / "main", LD_LIBRARY_PATH=STAND_IN, STAND_IN_INIT_ERROR=100)
+
+
+def test_a_variant_that_cannot_launch_is_refused():
+    config = "BLOCK_M=128,BLOCK_N=128,BLOCK_K=128,num_stages=5"
+    flags = "--target", "sm_86", "--emit", "c", "--set", "dtype=fp16", "--config", config
+    assert "shared memory" in run(RIDGE, "compile", MATMUL, *flags, status=1)
+
+
+def test_stored_results_become_the_variants(tmp_path):
+    softmax, cache = ROOT / "kernels/softmax.py", {"RIDGE_CACHE_DIR": tmp_path / "cache"}
+    shared = Path(os.environ["RIDGE_CACHE_DIR"]) / "calibration"
+    if shared.exists():  # It saves measuring the machine again.
+        shutil.copytree(shared, tmp_path / "cache/calibration")
+    tuned = []
+    for sizes in "rows=4,cols=32", "rows=4,cols=700", "rows=4,cols=64,dtype=fp16":
+        flags = "--device", "cpu", "--budget", "1", "--set", sizes, "--json"
+        report = json.loads(run(RIDGE, "tune", softmax, *flags, **cache))
+        tuned.append((report["problem"], report["best"]["config"]))
+
+    def choices(*flags):
+        pairs = [
+            (v["problem"], v["config"])
+            for v in emit(tmp_path, softmax, *flags, **cache)["variants"]
+        ]
+        return [pair for index, pair in enumerate(pairs) if pair not in pairs[:index]]
+
+    assert choices() == tuned[:2]
+    assert choices("--set", "dtype=fp16") == tuned[2:]
+    assert choices("--variant", "rows=4,cols=700") == tuned[1:2]
+
+
+def test_requirements_guard_the_variants_and_missing_sizes_are_parameters(tmp_path):
+    launch = Launcher(
+        tmp_path,
+        ROOT / "kernels/layer_norm.py",
+        "--variant",
+        "cols=16",
+        "--variant",
+        "cols=128",
+        compiler="clang-22",
+    )
+    assert launch.parameters()[-2:] == ["arg_eps", "size_rows"]
+    for cols, status in (9, OK), (17, OK), (128, OK), (129, NO_VARIANT):
+        x = np.random.default_rng(cols).random((5, cols), np.float32)
+        out, ones = np.zeros_like(x), np.ones(cols, np.float32)
+        assert launch(out, x, ones, ones, cols, cols, 1e-5, c_int64(5)) == status
+        expected = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5) + 1
+        np.testing.assert_allclose(out, expected * (status == OK), atol=1e-4)
+    assert "128 >= " in launch.error()
+
+
+def test_formulas_mean_what_they_do_in_python(tmp_path):
+    formulas = [
+        "a // b + a % b * K",
+        "cdiv(a, max(b, 1, K)) - min(a, b) ** K",
+        "(a << K ^ b >> K) + next_power_of_2(a + K)",
+        "(a if b in (K, 3) else -a) + (a < b <= K or not a) + (a and b)",
+        "(a & b | K) + (a, b)[K - 1] + size(out, 0) * stride(out, 0)",
+    ]
+    names = [f"v{index}" for index in range(len(formulas))]
+    source = f"\ndef probe(out, a, b, {', '.join(names)}):\n" + "".join(
+        f"    tl.store(out + {i}, {name})\n" for i, name in enumerate(names)
+    )
+    workload = 'format = 1\ngrid = [1]\n[problem]\na = 7\nb = 5\n[space]\nK = [2]\n[arguments]\nout = { type = "i32", shape = ["a", "b"] }\n'
+    workload += "".join(
+        f'{name} = "{formula}"\n' for name, formula in zip(names, formulas, strict=True)
+    )
+    launch = Launcher(tmp_path, write_kernel(tmp_path, source, workload))
+    assert launch.parameters() == ["arg_out", "arg_a", "arg_b"]
+
+    out = np.zeros(len(formulas), np.int32)
+    for a, b in np.random.default_rng(0).integers(-9, 10, (300, 2)).tolist():
+        assert launch(out, a, b) == (OK if b else NO_VARIANT)
+        scope = {
+            "a": a,
+            "b": b,
+            "K": 2,
+            "out": (a, b),
+            "size": lambda x, axis: x[axis],
+            "stride": lambda x, _: x[1],
+            "cdiv": lambda x, y: -(-x // y),
+            "next_power_of_2": lambda n: 1 << (max(n, 1) - 1).bit_length(),
+        }
+        assert not b or out.tolist() == [eval(formula, scope) for formula in formulas]
+    assert launch(out, 2**31 - 1, 2**20) == NO_VARIANT
+
+
+@pytest.mark.parametrize(
+    "entry", ["[space]\nBLOCK = ['next_power_of_2(n)']", "BLOCK = 'next_power_of_2(n)'"]
+)
+def test_a_constexpr_that_follows_a_size_limits_its_variant(tmp_path, entry):
+    source = "\ndef fill(out, n, BLOCK: tl.constexpr):\n    i = tl.arange(0, BLOCK)\n    tl.store(out + i, i, i < n)\n"
+    workload = "format = 1\ngrid = [1]\n[problem]\nn = 30\n[arguments]\nout = { type = 'i32', shape = ['n'] }\n"
+    launch, out = (
+        Launcher(tmp_path, write_kernel(tmp_path, source, workload + entry)),
+        np.zeros(64, np.int32),
+    )
+    assert [launch(out, 33), launch(out, 20), out.sum()] == [NO_VARIANT, OK, sum(range(20))]
+
+
+def test_a_signature_is_checked_and_any_thread_may_launch(tmp_path):
+    signature = "*fp32:16,*fp32,*fp32,fp32,i32,64"
+    launch = Launcher(
+        tmp_path, ROOT / "kernels/axpy.py", "--signature", signature, "--grid", "cdiv(n, BLOCK)"
+    )
+    x = np.arange(100_001, dtype=np.float32)
+
+    def is_right(alpha):
+        out = np.zeros_like(x)
+        return launch(out, x, x, float(alpha), x.size) == OK and (out == (alpha + 1) * x).all()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(is_right, range(100)))
+    assert launch(x[1:], x, x, 1.0, 10) == NO_VARIANT and "arg_out % 16" in launch.error()
+    assert launch(x, x, x, 1.0, -100) == BAD_GRID
+
+
+@pytest.mark.parametrize("name, dtype", [("fp16", np.float16), ("bf16", ml_dtypes.bfloat16)])
+def test_short_float_scalars_are_rounded(tmp_path, name, dtype):
+    kernel = write_kernel(tmp_path, "\ndef put(out, value):\n    tl.store(out, value)\n")
+    launch = Launcher(tmp_path, kernel, "--signature", f"*{name},{name}", "--grid", "1")
+    random = np.random.default_rng(0)
+    values = random.integers(-8192, 8192, 3000) * 2.0 ** random.integers(-40, 8, 3000)
+    values = np.append(values, [np.inf, -0.0, 65519, 65520, 2.0**-25, 3e38]).astype(np.float32)
+    out = np.zeros(values.size, dtype)
+    for index, value in enumerate(values.tolist()):
+        assert launch(out[index:], value) == OK
+    with np.errstate(over="ignore"):
+        assert out.tobytes() == values.astype(dtype).tobytes()
+
+
+def test_names_and_text_from_the_kernel_stay_text(tmp_path):
+    source = r"""
+        def exp(int, errno, größe, fault, grid_x, NULL, MODE: tl.constexpr):
+            tl.device_assert(errno > 0, '"%s */ ??/ \\')
+            tl.store(int + tl.program_id(1), tl.sin(größe) + errno + fault + grid_x + NULL)
+    """
+    kernel, signature = write_kernel(tmp_path, source), "*fp32,i32,fp32,i8,u16,i1,'*/ ??/ /* é'"
+    launch, out = Launcher(tmp_path, kernel, "--signature", signature), np.zeros(4, np.float32)
+    grid = map(c_int64, (1, 3, 1))
+    assert launch(out, 1, 2.0, -3, 60000, True, *grid) == OK
+    np.testing.assert_allclose(out, [np.sin(2) + 59999] * 3 + [0], rtol=1e-6)
+    assert launch(out, 0, 2.0, 0, 0, False, *map(c_int64, (2, 3, 1))) == KERNEL_FAULT
+    assert '"%s */ ??/ \\' in launch.error()
+    run("c++", "-Wall", "-Werror", "-fsyntax-only", "-xc++", tmp_path / "exp.c")
+
+
+@pytest.mark.parametrize(
+    "flags, status, cause",
+    [
+        (["--variant", "dtype=fp16", "--variant", "dtype=fp32"], 1, "cannot differ in dtype"),
+        (["--variant", "BLOK=64"], 1, "did you mean 'BLOCK'"),
+        (["--name", "my-axpy"], 2, "C cannot spell"),
+        (["--device", "h100-sxm"], 2, "cannot run code for --target cpu"),
+        (["--signature", "*fp32"], 1, "has 6 parameters"),
+        (["--signature", "*fp32,*fp32,*fp32,fp32,i32,64", "--grid", "n / 64"], 1, "use integer"),
+        (["--signature", "*fp32,*fp32,*fp32,fp32,i32,64", "--grid", "m"], 1, "unknown name 'm'"),
+    ],
+)
+def test_refusals(flags, status, cause):
+    command = RIDGE, "compile", ROOT / "kernels/axpy.py", "--target", "cpu", "--emit", "c"
+    assert cause in run(*command, *flags, status=status)

@@ -1,0 +1,216 @@
+#include "tools/ridge/CompileToC.h"
+
+#include "autotune/aot/CText.h"
+#include "autotune/aot/LauncherText.h"
+#include "autotune/aot/WorkloadPlan.h"
+#include "autotune/report/Json.h"
+#include "autotune/report/StoreReport.h"
+
+namespace ridge::cli {
+
+using aot::Choice;
+using search::Config;
+using search::Problem;
+using search::Record;
+using search::Store;
+
+static KernelRequest withSizes(KernelRequest kernel, const Config &sizes) {
+  kernel.sizes.update(sizes);
+  return kernel;
+}
+
+/// The winners for the kernel on this kind of target, fastest first.
+static std::vector<Record> readWinners(const Problem &problem, Target target) {
+  std::vector<Record> records, winners;
+  try {
+    if (std::error_code ignored; std::filesystem::exists(Store::getDefaultPath(), ignored))
+      records = Store().read();
+  } catch (const Error &error) {
+    llvm::errs() << "ridge: warning: " << error.what() << "\n";
+  }
+  for (const report::StoredTuning &tuning : report::groupByTuning(records)) {
+    llvm::StringRef device = tuning.best->device;
+    if (tuning.best->kernel == problem.kernel()->name() &&
+        (target.isCuda() ? device.starts_with("cuda") : device == target.str()))
+      winners.push_back(*tuning.best);
+  }
+  llvm::sort(winners,
+             [](const Record &a, const Record &b) { return a.timing.median < b.timing.median; });
+  return winners;
+}
+
+/// Nothing if the record is for another workload, or no longer suits the kernel or the target.
+static std::optional<Choice> adopt(const Record &winner, const CompileInput &input) {
+  try {
+    Config sizes = Config::parse(winner.problem), config = Config::parse(winner.config);
+    Problem problem = withSizes(input.kernel, sizes).loadProblem(input.target.isCuda());
+    if (sizes.names() != problem.sizes().names() || !problem.findUnknownKnob(config).empty())
+      return std::nullopt;
+    search::Candidate candidate = problem.bind(config);
+    if (!candidate.defect.empty())
+      return std::nullopt;
+    candidate.call.options.target = input.target;
+    aot::compileLaunchable(*problem.kernel(), candidate.call.signature, candidate.call.options);
+    return Choice{std::move(problem), config, "measured on " + winner.device};
+  } catch (const Error &) {
+    return std::nullopt;
+  }
+}
+
+/// The stored winner of each problem that differs from `base` only in sizes outside `pinned`.
+static std::vector<Choice> findStored(const Choice &base, const Config &pinned,
+                                      const CompileInput &input) {
+  std::map<std::string, Choice> byProblem;
+  for (const Record &winner : readWinners(base.problem, input.target)) {
+    std::optional<Choice> choice =
+        byProblem.contains(winner.problem) ? std::nullopt : adopt(winner, input);
+    auto isAsInBase = [&](const std::string &name) {
+      return *choice->problem.sizes().find(name) == *base.problem.sizes().find(name);
+    };
+    if (choice && llvm::all_of(pinned.names(), isAsInBase) && aot::differsOnlyInSize(base, *choice))
+      byProblem.emplace(winner.problem, std::move(*choice));
+  }
+  std::vector<Choice> choices;
+  for (auto &[problem, choice] : byProblem)
+    choices.push_back(std::move(choice));
+  return choices;
+}
+
+static void tune(Choice &choice, const KernelRequest &kernel, const std::string &device,
+                 Target target) {
+  if (search::describe(device).target.isCuda() != target.isCuda())
+    throw UsageError("--device " + device + " cannot run code for --target " + target.str());
+  search::Tuning tuning = tuneKernel(kernel, device, {}, Use::Run, [](const Problem &problem) {
+    return problem.enumerateSpace();
+  });
+  if (!tuning.best)
+    throw Error(tuning.describeFailure());
+  choice.config = tuning.outcomes[*tuning.best].config;
+  choice.origin = (tuning.isMeasured ? "measured on " : "predicted for ") + tuning.device;
+}
+
+/// For each problem: the knobs given, or else the device's best, the store's or the default.
+static std::vector<Choice> chooseConfigs(const CompileInput &input,
+                                         const LauncherRequest &request) {
+  bool isGpu = input.target.isCuda(), takesAllStored = request.variants.empty();
+  Config known = input.kernel.loadProblem(isGpu).sizes();
+  std::vector<Choice> choices;
+  for (const Config &variant : takesAllStored ? std::vector<Config>(1) : request.variants) {
+    Config sizes, knobs = input.config;
+    for (const auto &[name, value] : variant)
+      (known.find(name) ? sizes : knobs).set(name, value);
+    KernelRequest kernel = withSizes(input.kernel, sizes);
+    Problem problem = kernel.loadProblem(isGpu);
+    Config config = problem.getDefaultConfig(knobs);
+    Choice choice{std::move(problem), config, knobs.empty() ? "the workload's default" : "given"};
+
+    std::vector<Choice> stored;
+    if (knobs.empty() && !request.device.empty())
+      tune(choice, kernel, request.device, input.target);
+    else if (knobs.empty())
+      stored = findStored(choice, takesAllStored ? kernel.sizes : known, input);
+    if (stored.empty())
+      choices.push_back(std::move(choice));
+    std::ranges::move(stored, std::back_inserter(choices));
+  }
+  return choices;
+}
+
+static aot::Launcher plan(const CompileInput &input, const LauncherRequest &request) {
+  if (input.signature)
+    return aot::planForSignature(
+        search::loadKernel(input.kernel.file, input.kernel.kernelName),
+        {.signature = *input.signature, .options = input.config.applyTo({})}, request.grid);
+  std::vector<Choice> choices = chooseConfigs(input, request);
+  aot::Launcher launcher = aot::planForWorkload(choices);
+  for (const Choice &choice : choices)
+    llvm::errs() << choice.problem.sizes().str() << ": " << choice.config.str() << " ("
+                 << choice.origin << ")\n";
+  return launcher;
+}
+
+static std::string toJson(const aot::Launcher &launcher, const std::string &prefix,
+                          const aot::LauncherText &text) {
+  auto writeResources = [&](llvm::json::OStream &json, const aot::Variant &variant) {
+    const CompiledKernel &code = launcher.codes[variant.code];
+    json.attribute("signature", report::toJsonText(toString(variant.signature)));
+    json.attribute("shared_bytes", code.target.isCuda() ? code.scratchBytes : 0);
+    json.attribute("num_warps", variant.options.numWarps);
+  };
+  return report::writeJsonDocument([&](llvm::json::OStream &json) {
+    json.attribute("entry", prefix + "_launch");
+    json.attribute("target", launcher.codes.front().target.str());
+    writeResources(json, launcher.variants.front());
+    json.attributeArray("variants", [&] {
+      for (const aot::Variant &variant : launcher.variants)
+        json.object([&] {
+          for (auto [key, config] :
+               {std::pair("problem", &variant.problem), std::pair("config", &variant.config)}) {
+            json.attributeBegin(key);
+            config->writeJson(json);
+            json.attributeEnd();
+          }
+          writeResources(json, variant);
+        });
+    });
+    json.attribute("header", text.header);
+    json.attribute("code", text.source);
+  });
+}
+
+/// The path of both files, but for their extensions.
+static std::string getStem(const std::string &output, const std::string &prefix) {
+  std::filesystem::path path = output;
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored) || !path.has_filename())
+    return path / prefix;
+  return path.extension() == ".c" || path.extension() == ".h" ? path.replace_extension() : path;
+}
+
+void compileToC(const CompileInput &input, const LauncherRequest &request,
+                const std::string &output, bool json) {
+  if (input.target.kind == Target::Kind::Reference)
+    throw UsageError("--emit c needs a CPU or a GPU as its target");
+  aot::Launcher launcher = plan(input, request);
+  std::string prefix = request.name.empty() ? launcher.kernel->name() : request.name;
+  if (!aot::isIdentifier(prefix))
+    throw UsageError("C cannot spell '" + prefix + "'; name the functions with --name");
+  std::set<std::string> disabled = input.kernel.disabled;
+  disabled.insert("tma");
+  launcher.compile(input.target, disabled);
+  aot::LauncherText text = aot::writeLauncher(launcher, prefix);
+
+  if (!output.empty() && output != "-") {
+    save(getStem(output, prefix) + ".h", text.header, input.kernel.getFiles());
+    save(getStem(output, prefix) + ".c", text.source, input.kernel.getFiles());
+  } else if (!json) {
+    print(text.source);
+  }
+  if (json)
+    print(toJson(launcher, prefix, text));
+}
+
+void addLauncherFlags(Command &command, LauncherRequest &request) {
+  Flag signature = command.getFlag("--signature");
+  command
+      .addParsed("--variant", "NAME=VALUE,...",
+                 "For C: a problem to specialise for, and perhaps its knobs",
+                 [&](const std::string &text) { request.variants.push_back(Config::parse(text)); })
+      .repeatable()
+      .excludes(signature);
+  command
+      .addText("--device", "DEVICE", "For C: tune or predict there (default: use stored results)",
+               request.device)
+      .excludes(signature)
+      .excludes(command.getFlag("--config"));
+  command
+      .addParsed("--grid", "X,Y,Z", "For C: formulas of the parameters (default: the caller's)",
+                 [&](const std::string &text) {
+                   request.grid = search::Expression::parse(
+                       "(" + llvm::StringRef(text).rtrim(", ").str() + ",)", {"--grid"});
+                 })
+      .needs(signature);
+  command.addText("--name", "NAME", "For C: how its functions start (default: as the kernel)",
+                  request.name);
+}
+
+} // namespace ridge::cli

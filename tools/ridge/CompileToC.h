@@ -1,0 +1,33 @@
+// `ridge compile --emit c`.
+
+#pragma once
+
+#include "tools/ridge/Commands.h"
+
+namespace ridge::cli {
+
+/// What `ridge compile` is asked to compile, whatever it writes.
+struct CompileInput {
+  KernelRequest kernel;
+  std::optional<Signature> signature;
+  search::Config config;
+  Target target;
+};
+
+struct LauncherRequest {
+  /// Each holds the sizes of a problem, and perhaps knobs.
+  std::vector<search::Config> variants;
+  std::string device;
+  std::optional<search::Expression> grid;
+  std::string name;
+
+  bool isEmpty() const { return variants.empty() && device.empty() && !grid && name.empty(); }
+};
+
+/// Needs `--signature` and `--config` to have been added.
+void addLauncherFlags(Command &command, LauncherRequest &request);
+
+void compileToC(const CompileInput &input, const LauncherRequest &request,
+                const std::string &output, bool json);
+
+} // namespace ridge::cli
