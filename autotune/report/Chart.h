@@ -3,6 +3,7 @@
 #pragma once
 
 #include "autotune/device/DeviceDescription.h"
+#include "autotune/report/TileMap.h"
 #include "autotune/search/Tuning.h"
 
 namespace ridge::report {
@@ -18,7 +19,7 @@ struct Point {
   std::optional<double> flops;
   /// For a profiled launch, the parts of `flops`.
   Figures flopsByType;
-  /// The traffic across each boundary, "dram" first.
+  /// The traffic across each boundary, "dram" first; for a kernel, "requested" last.
   Figures bytes;
   /// The pipe that does most of the work, and so sets the flat roof.
   autotune::Pipe pipe = autotune::Pipe::F32;
@@ -28,9 +29,19 @@ struct Point {
   std::optional<double> estimate;
   /// For a configuration, what became of it.
   std::string status;
+  /// Whether it is the best of its kernel's configurations.
+  bool isTuned = false;
   std::vector<std::string> notes;
+  /// For a kernel: the tile that each program writes, and how many share an SM or a thread.
+  std::shared_ptr<const TileMap> tiles;
+  int programsPerUnit = 1;
 
   std::optional<double> dramBytes() const { return bytes.front().second; }
+  std::optional<double> bytesAt(llvm::StringRef boundary) const;
+  std::optional<double> intensity(llvm::StringRef boundary = "dram") const;
+  /// The time, or else the estimate; and `timeSource`, "predicted" or "" to say which.
+  std::optional<double> seconds() const { return time ? time : estimate; }
+  std::string secondsSource() const { return time ? timeSource : estimate ? "predicted" : ""; }
 
   static Point of(const search::Outcome &outcome);
 };
@@ -39,7 +50,7 @@ struct Point {
 struct Verdict {
   /// "memory", "compute", "latency" or "launch".
   llvm::StringRef limit;
-  llvm::StringRef advice;
+  std::string advice;
 };
 
 struct Chart {
@@ -54,15 +65,15 @@ struct Chart {
   std::optional<autotune::RooflinePoint> place(const Point &point) const;
   Verdict judge(const Point &point, const autotune::RooflinePoint &place) const;
 
-  /// What-if ceilings. They replace the peak of every pipe, and DRAM's bandwidth.
-  void setPeak(double flopsPerSecond);
-  void setBandwidth(double bytesPerSecond);
-
   /// Every candidate, with the shortlist first.
   static Chart of(const search::Tuning &tuning, const autotune::DeviceDescription &device);
 };
 
-/// A device that has nothing but the two ceilings of the classic roofline.
-autotune::DeviceDescription makePlainDevice(double peakFlops, double bandwidth);
+/// How plots and tables refer to a point: "a", "b", ..., "z", "27", ...
+std::string getLabel(size_t index);
+/// A name cut to fit a table; those of C++ kernels run to hundreds of characters.
+std::string shortenName(llvm::StringRef name);
+/// The device's name, and what kind of ceilings it has.
+std::string describeCeilings(const autotune::DeviceDescription &device);
 
 } // namespace ridge::report

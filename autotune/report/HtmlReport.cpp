@@ -1,15 +1,18 @@
 #include "autotune/report/HtmlReport.h"
 
 #include "autotune/device/Catalogue.h"
-#include "autotune/report/ChartText.h"
 #include "autotune/report/Json.h"
+#include "autotune/report/StudyJson.h"
+#include "autotune/report/StudyText.h"
+
+#include <map>
 
 namespace ridge::report {
 
 using autotune::DeviceDescription;
 using llvm::json::OStream;
 
-/// page/report.html with its style sheet and script put in.
+/// page/report.html with its style sheet and scripts put in.
 static constexpr llvm::StringLiteral kPage =
 #include "autotune/report/Page.inc"
     ;
@@ -17,7 +20,7 @@ static constexpr llvm::StringLiteral kPage =
 static void writePreset(OStream &json, const DeviceDescription &device) {
   json.attribute("name", toJsonText(device.name));
   json.attribute("product", toJsonText(device.product));
-  json.attribute("measured", device.isCalibrated);
+  json.attribute("ceilings", describeOrigin(device));
   json.attributeObject("peaks", [&] {
     for (autotune::Pipe pipe : autotune::kAllPipes)
       if (pipe < autotune::Pipe::Special && device.peak[pipe] > 0)
@@ -29,33 +32,63 @@ static void writePreset(OStream &json, const DeviceDescription &device) {
   });
 }
 
-static std::string writeData(const Chart &chart) {
-  return writeJsonDocument([&](OStream &json) {
-    json.attribute("title", toJsonText(chart.title));
-    json.attributeArray("devices", [&] {
-      json.object([&] { writePreset(json, *chart.device); });
-      for (const std::string &name : autotune::getCardNames())
-        if (name != chart.device->name)
-          json.object([&] { writePreset(json, autotune::describeDevice(name)); });
-    });
-    json.attributeArray("points", [&] {
-      for (const Point &point : chart.points) {
-        json.object([&] {
-          json.attribute("status", point.status);
-          writePointJson(json, chart, point);
-        });
-      }
-    });
+/// Each different map once, and for each point its map's index and how many programs run at once.
+static void writeTileMaps(OStream &json, const Chart &chart) {
+  std::map<TileMap, size_t> indices;
+  json.attributeArray("tile_maps", [&] {
+    for (const Point &point : chart.points) {
+      if (!point.tiles || !indices.try_emplace(*point.tiles, indices.size()).second)
+        continue;
+      json.value(llvm::json::Object{{"rows", point.tiles->rows},
+                                    {"columns", point.tiles->columns},
+                                    {"programs", point.tiles->programs},
+                                    {"tiles", point.tiles->tiles}});
+    }
+  });
+  json.attributeArray("tilings", [&] {
+    for (const Point &point : chart.points) {
+      if (point.tiles)
+        json.value(llvm::json::Object{{"map", indices.at(*point.tiles)},
+                                      {"wave", chart.device->units * point.programsPerUnit}});
+      else
+        json.value(nullptr);
+    }
   });
 }
 
-std::string writeHtml(const Chart &chart) {
+static void writeData(OStream &json, const Study &study) {
+  const Chart &chart = study.chart;
+  json.attribute("title", toJsonText(chart.title));
+  writeStudy(json, study);
+  json.attributeArray("presets", [&] {
+    json.object([&] { writePreset(json, *chart.device); });
+    for (const std::string &name : autotune::getCardNames())
+      if (DeviceDescription card = autotune::describeDevice(name);
+          card.product != chart.device->product)
+        json.object([&] { writePreset(json, card); });
+  });
+  writeTileMaps(json, chart);
+  if (study.sweep)
+    json.attribute("findings",
+                   llvm::json::Array(llvm::map_range(describeCrossings(study), toJsonText)));
+}
+
+std::string writeHtml(const Study &study) {
+  std::string data;
+  llvm::raw_string_ostream stream(data);
+  OStream json(stream);
+  json.object([&] { writeData(json, study); });
+
   auto [before, after] = kPage.split("{{data}}");
   std::string page = before.str();
   // With no '<' in the data, no name can end the element that holds it.
-  for (char c : writeData(chart))
+  for (char c : data)
     page += c == '<' ? "\\u003c" : std::string(1, c);
   return page + after.str();
+}
+
+std::string writeHtml(const search::Tuning &tuning, const DeviceDescription &device) {
+  return writeHtml(Study{Chart::of(tuning, device)});
 }
 
 } // namespace ridge::report

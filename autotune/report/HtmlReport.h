@@ -1,10 +1,14 @@
+// One interactive page that needs no other file and no network.
+
 #pragma once
 
-#include "autotune/report/Chart.h"
+#include "autotune/report/Study.h"
 
 namespace ridge::report {
 
-/// One interactive page that needs no other file and no network. The chart must have a device.
-std::string writeHtml(const Chart &chart);
+/// The study's chart must have a device.
+std::string writeHtml(const Study &study);
+/// Every candidate of a tuning, under the roof of `device`.
+std::string writeHtml(const search::Tuning &tuning, const autotune::DeviceDescription &device);
 
 } // namespace ridge::report

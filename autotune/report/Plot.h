@@ -2,21 +2,12 @@
 
 #pragma once
 
-#include "autotune/report/Chart.h"
+#include "autotune/report/Study.h"
 
 namespace ridge::report {
 
 std::string plotAsText(const Chart &chart);
-std::string plotAsSvg(const Chart &chart);
-
-/// How plots and tables refer to a point: "a", "b", ..., "z", "27", ...
-std::string getLabel(size_t index);
-/// A name cut to fit a table; those of C++ kernels run to hundreds of characters.
-std::string shortenName(llvm::StringRef name);
-/// The device's name, and whether its ceilings were measured.
-std::string describeCeilings(const autotune::DeviceDescription &device);
-
-/// Text that stays text in XML and HTML.
-std::string escapeMarkup(llvm::StringRef text);
+/// It follows the viewer's light or dark scheme, and shows a sweep as a trail for each point.
+std::string plotAsSvg(const Study &study);
 
 } // namespace ridge::report

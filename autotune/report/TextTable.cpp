@@ -9,6 +9,15 @@ static size_t countCharacters(llvm::StringRef text) {
   return llvm::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
 }
 
+TextTable TextTable::withColumns(std::initializer_list<std::string> titles) {
+  TextTable table;
+  for (llvm::StringRef title : titles) {
+    bool isLeft = title.consume_front("<");
+    table.addColumn(title.str(), isLeft ? Align::Left : Align::Right);
+  }
+  return table;
+}
+
 void TextTable::addColumn(std::string title, Align align) {
   rows.front().push_back(std::move(title));
   aligns.push_back(align);

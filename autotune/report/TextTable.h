@@ -11,6 +11,9 @@ class TextTable {
 public:
   enum class Align : uint8_t { Left, Right };
 
+  /// A title that starts with `<` is that of a column aligned left.
+  static TextTable withColumns(std::initializer_list<std::string> titles);
+
   void addColumn(std::string title, Align align = Align::Right);
   /// Takes one cell for each column.
   void addRow(std::vector<std::string> cells);

@@ -61,4 +61,15 @@ std::optional<double> parseQuantity(llvm::StringRef text) {
   return value * scale;
 }
 
+std::optional<double> parseSeconds(llvm::StringRef text) {
+  text = text.trim();
+  text.consume_back("s");
+  double perSecond = text.consume_back("n")                                  ? 1e9
+                     : text.consume_back("u") || text.consume_back("\u00B5") ? 1e6
+                     : text.consume_back("m")                                ? 1e3
+                                                                             : 1;
+  std::optional<double> value = parseQuantity(text);
+  return value ? std::optional(*value / perSecond) : std::nullopt;
+}
+
 } // namespace ridge::report

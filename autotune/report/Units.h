@@ -21,5 +21,7 @@ std::string formatCount(int64_t count, llvm::StringRef singular, llvm::StringRef
 
 /// Reads a finite number that is not negative, with an optional prefix: "2.5e9", "100T", "900 G".
 std::optional<double> parseQuantity(llvm::StringRef text);
+/// Reads a time that is not negative: "5us", "0.3 ms", "2e-6".
+std::optional<double> parseSeconds(llvm::StringRef text);
 
 } // namespace ridge::report

@@ -104,6 +104,8 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
   for (RankedCandidate &ranked : ranking)
     tuning.outcomes.push_back(std::move(ranked.outcome));
   chooseWinner(tuning);
+  tuning.job = job;
+  tuning.job.hooks = {};
   tuning.elapsedSeconds = elapsed.seconds();
   return tuning;
 }

@@ -4,7 +4,7 @@
 
 #include "autotune/device/Pipe.h"
 #include "autotune/roofline/Roofline.h"
-#include "autotune/search/Config.h"
+#include "autotune/search/Job.h"
 #include "autotune/search/Timing.h"
 #include "lib/core/Launch.h"
 #include "lib/emulator/Counters.h"
@@ -40,6 +40,8 @@ struct Prediction {
   double flops = 0;
   /// The traffic across each boundary, "dram" (for cold caches) first.
   std::vector<std::pair<std::string, double>> bytes;
+  /// What loads and stores ask for, before any cache serves them.
+  double requestedBytes = 0;
   /// No run can beat `bound`; `estimate` is the time expected.
   double bound = 0;
   double estimate = 0;
@@ -104,6 +106,8 @@ struct Tuning {
   std::optional<size_t> best;
   /// What the user should hear even if all went well, such as candidates that disagree.
   std::vector<std::string> warnings;
+  /// What was tuned, without its hooks.
+  Job job;
 
   size_t count(Status status) const;
   size_t count(Cut cut) const;

@@ -1,5 +1,6 @@
 #include "python/src/Call.h"
 
+#include "autotune/report/HtmlReport.h"
 #include "autotune/report/TuningJson.h"
 #include "autotune/search/Tuner.h"
 
@@ -94,6 +95,12 @@ void bindTuning(nb::module_ &module) {
   nb::class_<Tuning>(module, "Tuning")
       .def_ro("warnings", &Tuning::warnings)
       .def_prop_ro("json", [](const Tuning &tuning) { return report::toJson(tuning); })
+      .def(
+          "write_html",
+          [](const Tuning &tuning) {
+            return report::writeHtml(tuning, search::describe(tuning.device));
+          },
+          nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("failure", &Tuning::describeFailure)
       .def_ro("best", &Tuning::best)
       .def_prop_ro("order", [](const Tuning &tuning) {

@@ -68,7 +68,7 @@ def test_axpy(launch, data, n, block, warps):
 @pytest.mark.parametrize("n", [1, 5003])
 def test_sum(launch, data, n):
     x, total = np.abs(data.random(n)), np.full(1, 3, np.float32)
-    launch(load_kernel("kernels/sum.py"), (cdiv(n, 256 * 4),), total, x, n, BLOCK=256, STEPS=4)
+    launch(load_kernel("kernels/sum.py"), (cdiv(n, 1024),), total, x, n, BLOCK=1024)
     np.testing.assert_allclose(total, 3 + wide(x).sum(), rtol=1e-5)
 
 

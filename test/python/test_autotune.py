@@ -1,5 +1,9 @@
 """`autotune` and `heuristics` from Python. The search itself has its own tests."""
 
+import html
+import json
+import pickle
+
 import numpy as np
 import pytest
 from harness import ROOT, run_script
@@ -218,3 +222,15 @@ def test_the_manuals_example(tmp_path):
     source = manual.partition("```python\n")[2].partition("```")[0]
     printed = run_script(tmp_path, source + "print(set(y.tolist()))")
     assert printed.startswith("BLOCK: ") and printed.endswith("{3.0}\n")
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_the_report_is_a_dict_that_a_notebook_shows_as_a_page(device, x):
+    kernel = tuned()
+    kernel[cover](x, N)
+    page = kernel.report.to_html()
+    assert all(f'"name":"BLOCK={block},' in page for block in (32, 128, 512))
+    assert '"tiles":[0,1]' in page
+    frame = kernel.report._repr_html_()
+    assert frame.count("<") == 2 and page in html.unescape(frame)
+    assert pickle.loads(pickle.dumps(kernel.report)) == json.loads(json.dumps(kernel.report))

@@ -1,19 +1,19 @@
 #include "tools/ridge/Commands.h"
 
-#include "autotune/report/ChartText.h"
 #include "autotune/report/HtmlReport.h"
 #include "autotune/report/NcuProfile.h"
 #include "autotune/report/Plot.h"
+#include "autotune/report/StudyJson.h"
+#include "autotune/report/StudyText.h"
 #include "autotune/report/Units.h"
 #include "autotune/search/TextFile.h"
 #include "lib/compiler/Devices.h"
 
 namespace ridge::cli {
 
-using autotune::DeviceDescription;
-using report::Chart;
-using search::Config;
-using search::Problem;
+using report::Change;
+using report::Scenario;
+using report::Study;
 
 namespace {
 
@@ -26,159 +26,206 @@ struct RooflineRequest {
   std::string ncu;
   std::optional<double> flops, bytes;
   autotune::Pipe pipe = autotune::Pipe::F32;
+  std::vector<std::string> works;
+  /// A kernel file, or work by hand.
+  std::string fused;
   std::string device;
-  std::optional<double> peak, bandwidth;
+  report::WhatIf changes;
+  std::vector<report::WhatIf> whatIfs;
+  std::optional<report::SizeRange> sweep;
   std::string html, svg;
   bool json = false;
+
+  bool fusesFile() const { return !fused.empty() && !llvm::StringRef(fused).contains("bytes="); }
+  bool hasKernels() const { return !files.empty() || fusesFile(); }
 };
 
 } // namespace
 
-static std::optional<DeviceDescription> chooseCeilings(const RooflineRequest &request,
-                                                       llvm::ArrayRef<report::NcuLaunch> launches) {
-  if (request.device.empty() && request.files.empty()) {
-    if (request.peak && request.bandwidth)
-      return report::makePlainDevice(*request.peak, *request.bandwidth);
+/// Nothing for a profile of an unknown card.
+static std::optional<Scenario> chooseScenario(const RooflineRequest &request,
+                                              llvm::ArrayRef<report::NcuLaunch> launches,
+                                              const search::TuningOptions &options) {
+  report::WhatIf changes = request.changes;
+  bool isOpen = request.device.empty() && !request.hasKernels();
+  const char *preferred = std::getenv("RIDGE_DEVICE");
+  std::optional<autotune::DeviceDescription> device;
+  if (isOpen && !changes.peak.value_or(Change()).isFactor &&
+      !changes.bandwidth.value_or(Change()).isFactor) {
+    device = report::makePlainDevice(changes.peak->value, changes.bandwidth->value);
+    changes.peak = changes.bandwidth = std::nullopt;
+  } else if (isOpen && !launches.empty() && !(preferred && *preferred)) {
     // This machine's ceilings say nothing about a profile from elsewhere.
-    if (const char *name = std::getenv("RIDGE_DEVICE"); !launches.empty() && !(name && *name))
-      return report::findProfiledCard(launches.front());
+    device = report::findProfiledCard(launches.front());
+  } else {
+    device = search::describe(chooseDevice(request.device), options);
   }
-  Progress progress;
-  return search::describe(chooseDevice(request.device),
-                          {.progress = [&](const std::string &text) { progress.show(text); }});
+  if (!device)
+    return std::nullopt;
+  return changes.applyTo({.device = *device, .isBaseline = true});
 }
 
-/// The requests for the kernel files. Each takes those of the sizes that its problem has.
-static std::vector<KernelRequest> splitByFile(const RooflineRequest &request, bool isGpu) {
-  std::vector<KernelRequest> kernels;
-  std::set<std::string> taken;
-  for (const std::string &file : request.files) {
-    KernelRequest &kernel = kernels.emplace_back(request.kernel);
-    kernel.file = file;
-    if (request.files.size() == 1)
-      return kernels;
-    kernel.sizes = {};
-    Config known = kernel.loadProblem(isGpu).sizes();
-    for (const auto &[name, value] : request.kernel.sizes) {
-      if (known.find(name)) {
-        kernel.sizes.set(name, value);
-        taken.insert(name);
-      }
-    }
-  }
-  for (const std::string &name : request.kernel.sizes.names())
-    if (!taken.contains(name))
-      throw Error("none of the kernels' problems has a '" + name + "' to set");
-  return kernels;
+static std::unique_ptr<Device> openToMeasure(const std::string &name) {
+  std::unique_ptr<Device> device = namesRunnableDevice(name) ? openDevice(name) : nullptr;
+  if (!device || !device->hasMeaningfulTimes())
+    throw UsageError("--measure needs a device that is present, and " + name + " is not");
+  return device;
 }
 
-/// A kernel in the given configuration, or else in its best.
-static report::Point placeKernel(const RooflineRequest &request, const KernelRequest &kernel) {
-  search::Tuning tuning =
-      tuneKernel(kernel, request.device, {}, request.measure ? Use::Run : Use::PredictOnly,
-                 [&](const Problem &problem) {
-                   return request.config.empty()
-                              ? problem.enumerateSpace()
-                              : std::vector{problem.getDefaultConfig(request.config)};
-                 });
-  if (!tuning.best)
-    throw Error(tuning.describeFailure());
-  if (request.measure && !tuning.isMeasured)
-    throw UsageError("--measure needs a device that is present, and " + tuning.device + " is not");
-  report::Point point = report::Point::of(tuning.outcomes[*tuning.best]);
-  point.notes.insert(point.notes.begin(), tuning.problem.str() + " with " + point.name);
-  point.name = tuning.kernel;
-  point.status.clear();
-  return point;
+static void addSubjects(const RooflineRequest &request, llvm::ArrayRef<report::NcuLaunch> launches,
+                        Device *device, report::StudyPlan &plan) {
+  auto &subjects = plan.subjects;
+  const KernelRequest &shared = request.kernel;
+  for (const std::string &file : request.files)
+    subjects.push_back(
+        report::makeKernelSubject({file, shared.kernelName, shared.workload, request.config,
+                                   shared.disabled, device, plan.progress}));
+  for (const report::NcuLaunch &launch : launches)
+    subjects.push_back(report::makeFixedSubject(report::toPoint(launch)));
+  if (request.flops)
+    subjects.push_back(report::makeFixedSubject({.name = "given",
+                                                 .flops = request.flops,
+                                                 .bytes = {{"dram", request.bytes}},
+                                                 .pipe = request.pipe}));
+  for (auto [index, work] : llvm::enumerate(request.works))
+    subjects.push_back(report::parseGivenWork(work, "--work", "work " + std::to_string(index + 1)));
+
+  if (request.fusesFile())
+    subjects.push_back(report::makeKernelSubject({.file = request.fused,
+                                                  .disabled = shared.disabled,
+                                                  .device = device,
+                                                  .progress = plan.progress}));
+  else if (!request.fused.empty())
+    subjects.push_back(report::parseGivenWork(request.fused, "--fused", "fused"));
 }
 
-static Chart makeChart(const RooflineRequest &request) {
+/// A profile's figures alone, with no roof to put them under.
+static Study listLaunches(const RooflineRequest &request,
+                          llvm::ArrayRef<report::NcuLaunch> launches) {
+  const report::WhatIf &changes = request.changes;
+  if (changes.peak || changes.bandwidth || changes.launch || request.flops || request.sweep ||
+      !request.works.empty() || !request.fused.empty() || !request.whatIfs.empty() ||
+      !request.html.empty() || !request.svg.empty())
+    throw UsageError("the profile does not name a card that is built in; give --device, or both "
+                     "--peak and --bandwidth");
+  Study study;
+  llvm::append_range(study.chart.points, llvm::map_range(launches, report::toPoint));
+  return study;
+}
+
+static Study makeStudy(const RooflineRequest &request) {
   std::vector<report::NcuLaunch> launches;
   if (!request.ncu.empty())
     launches = report::parseNcuTable(search::readTextFile(request.ncu, "profile"), request.ncu);
-  Chart chart{"Roofline", chooseCeilings(request, launches)};
-  if (!chart.device && (request.peak || request.bandwidth || request.flops ||
-                        !request.html.empty() || !request.svg.empty()))
-    throw UsageError("the profile does not name a card that is built in; give --device, or both "
-                     "--peak and --bandwidth");
+  Progress progress;
+  auto show = [&](const std::string &message) { progress.show(message); };
+  std::optional<Scenario> scenario = chooseScenario(request, launches, {.progress = show});
+  if (!scenario)
+    return listLaunches(request, launches);
 
-  for (const KernelRequest &kernel : splitByFile(request, chart.device && chart.device->isGpu()))
-    chart.points.push_back(placeKernel(request, kernel));
-  for (const report::NcuLaunch &launch : launches)
-    chart.points.push_back(report::toPoint(launch));
-  if (request.flops)
-    chart.points.push_back({.name = "given",
-                            .flops = request.flops,
-                            .bytes = {{"dram", request.bytes}},
-                            .pipe = request.pipe});
-
-  bool isPlain =
-      request.device.empty() && request.files.empty() && request.peak && request.bandwidth;
-  if (request.peak && !isPlain)
-    chart.setPeak(*request.peak);
-  if (request.bandwidth && !isPlain)
-    chart.setBandwidth(*request.bandwidth);
-  return chart;
+  std::unique_ptr<Device> device =
+      request.measure ? openToMeasure(chooseDevice(request.device)) : nullptr;
+  report::StudyPlan plan{.hasFusion = !request.fused.empty(),
+                         .sizes = request.kernel.sizes,
+                         .scenario = *scenario,
+                         .whatIfs = request.whatIfs,
+                         .sweep = request.sweep,
+                         .progress = show};
+  // Work by hand has no defaults.
+  if (request.sweep && !request.hasKernels() && !plan.sizes.find(request.sweep->name))
+    plan.sizes.set(request.sweep->name, {request.sweep->high});
+  addSubjects(request, launches, device.get(), plan);
+  return report::carryOut(plan);
 }
 
 static int runRoofline(const RooflineRequest &request) {
-  if (request.files.empty() && request.ncu.empty() && !request.flops)
+  if (request.files.empty() && request.ncu.empty() && !request.flops && request.works.empty())
     throw UsageError(
-        "there is nothing to place; give a kernel file, --ncu, or --flops and --bytes");
-  Chart chart = makeChart(request);
-  print(request.json ? report::toJson(chart) : report::formatChart(chart));
+        "there is nothing to place; give a kernel file, --ncu, --work, or --flops and --bytes");
+  Study study = makeStudy(request);
+  print(request.json ? report::toJson(study) : report::formatStudy(study));
 
   std::vector<std::string> inputs = {request.ncu, request.device, request.kernel.workload};
   for (const std::string &file : request.files)
     llvm::append_range(inputs, KernelRequest{file}.getFiles());
+  if (request.fusesFile())
+    llvm::append_range(inputs, KernelRequest{request.fused}.getFiles());
+  for (const report::WhatIf &whatIf : request.whatIfs)
+    inputs.push_back(whatIf.device);
   if (!request.html.empty())
-    save(request.html, report::writeHtml(chart), inputs);
+    save(request.html, report::writeHtml(study), inputs);
   if (!request.svg.empty())
-    save(request.svg, report::plotAsSvg(chart), inputs);
+    save(request.svg, report::plotAsSvg(study), inputs);
   return 0;
 }
 
-static autotune::Pipe parsePipe(const std::string &name) {
-  std::vector<std::string> names;
-  for (autotune::Pipe pipe : autotune::kAllPipes) {
-    if (names.emplace_back(toString(pipe)) == name)
-      return pipe;
-  }
-  throw Error("expected one of " + llvm::join(names, ", ") + suggestName(name, names));
-}
-
-static void addRooflineFlags(Command &command, RooflineRequest &request) {
-  auto addQuantity = [&](const char *flag, const char *help, std::optional<double> &value,
-                         bool mayBeZero) {
-    return command.addParsed(flag, "N", help, [&value, mayBeZero](const std::string &text) {
-      value = mayBeZero && report::parseQuantity(text) == 0.0 ? 0 : parsePositive(text);
-    });
-  };
+static void addSubjectFlags(Command &command, RooflineRequest &request) {
   Flag files = command.addArgument("FILE", "Python files with kernels", request.files);
   addProblemFlags(command, request.kernel);
   addAssignments(command, "--config", "Set knobs (default: the best configuration)",
                  request.config);
   command.addSwitch("--measure", "Tune the kernels, and place their times", request.measure);
-  for (const char *flag :
-       {"--kernel-name", "--workload", "--set", "--disable", "--config", "--measure"})
+  for (const char *flag : {"--kernel-name", "--workload", "--disable", "--config", "--measure"})
     command.getFlag(flag).needs(files);
-
   command.addText("--ncu", "FILE", "Place the launches in a CSV export of Nsight Compute",
                   request.ncu);
-  Flag flops = addQuantity("--flops", "Place this much work", request.flops, true);
-  flops.needs(addQuantity("--bytes", "Its DRAM traffic", request.bytes, true).needs(flops));
+
+  auto addAmount = [&](const char *flag, const char *help, std::optional<double> &value) {
+    return command.addParsed(flag, "N", help, [&value](const std::string &text) {
+      value = report::parseQuantity(text) == 0.0 ? 0 : parsePositive(text);
+    });
+  };
+  Flag flops = addAmount("--flops", "Place this much work", request.flops);
+  flops.needs(addAmount("--bytes", "Its DRAM traffic", request.bytes).needs(flops));
   command
       .addParsed("--pipe", "PIPE", "Its kind: fp32 (the default), tensor_fp16, ...",
-                 [&](const std::string &name) { request.pipe = parsePipe(name); })
+                 [&](const std::string &name) { request.pipe = report::parsePipe(name); })
       .needs(flops);
+  command
+      .addParsed("--work", "flops=F,bytes=B", "Place a launch given by formulas of sizes",
+                 [&](const std::string &text) {
+                   report::parseGivenWork(text, "--work", "");
+                   request.works.push_back(text);
+                 })
+      .repeatable();
+}
+
+static void addCeilingFlags(Command &command, RooflineRequest &request) {
   addDeviceFlag(command, request.device);
-  addQuantity("--peak", "Replace the peak, in FLOP/s, as in 100T", request.peak, false);
-  addQuantity("--bandwidth", "Replace DRAM's bandwidth, in bytes/s", request.bandwidth, false);
+  report::WhatIf &changes = request.changes;
+  command.addParsed("--peak", "N", "Change the peak, to FLOP/s as in 100T or by a factor as in 2x",
+                    [&](const std::string &text) { changes.peak = Change::parseRate(text); });
+  command.addParsed("--bandwidth", "N", "Change DRAM's bandwidth, to bytes/s or by a factor",
+                    [&](const std::string &text) { changes.bandwidth = Change::parseRate(text); });
+  command.addParsed("--launch", "TIME", "Change the cost of a launch, as in 5us",
+                    [&](const std::string &text) { changes.launch = Change::parseTime(text); });
+}
+
+static void addQuestionFlags(Command &command, RooflineRequest &request) {
+  command
+      .addParsed(
+          "--what-if", "CHANGE", "Compare with another device, or with peak=2x or bandwidth=2x",
+          [&](const std::string &text) { request.whatIfs.push_back(report::WhatIf::parse(text)); })
+      .repeatable();
+  command.addParsed(
+      "--sweep", "NAME=LOW:HIGH", "Find where a size crosses the ridge, or changes the winner",
+      [&](const std::string &text) { request.sweep = report::SizeRange::parse(text); });
+  command.addText("--fused", "FILE|WORK", "Compare all the rest, in sequence, with this one launch",
+                  request.fused);
+}
+
+static void addRooflineFlags(Command &command, RooflineRequest &request) {
+  addSubjectFlags(command, request);
+  addCeilingFlags(command, request);
+  addQuestionFlags(command, request);
   addHtmlFlag(command, request.html);
   command.addText("--svg", "FILE", "Also write the chart as SVG", request.svg);
   addJsonFlag(command, request.json);
   command.setExamples(R"(
   ridge roofline kernels/*.py --device h100-sxm --html roofline.html
+  ridge roofline kernels/softmax.py --device a100-sxm-80gb --what-if h200-sxm --what-if peak=2x
+  ridge roofline kernels/matmul.py --set N=8192,K=8192,dtype=fp16 --sweep M=1:4096 --device l4
+  ridge roofline kernels/matmul.py kernels/bias_gelu.py --fused kernels/linear_gelu.py
   ridge roofline --ncu profile.csv --device a100-sxm-80gb
   ridge roofline --flops 20G --bytes 1G --peak 100T --bandwidth 1T)");
 }

@@ -99,9 +99,7 @@ static int runTune(const TuneRequest &request) {
   if (!request.tritonConfigs.empty())
     save(request.tritonConfigs, report::writeTritonConfigs(tuning), inputs);
   if (!request.html.empty())
-    save(request.html,
-         report::writeHtml(
-             report::Chart::of(tuning, search::describe(chooseDevice(request.device)))),
+    save(request.html, report::writeHtml(tuning, search::describe(chooseDevice(request.device))),
          inputs);
   return 0;
 }

@@ -11,6 +11,7 @@ from typing import Any
 
 from ridge import _core
 from ridge.errors import KernelFault, OutOfResources
+from ridge.runtime._report import Report
 
 
 @dataclasses.dataclass
@@ -71,12 +72,12 @@ def search(
     exhaustive: bool,
     use_cache: bool,
     do_bench: Callable[..., Any] | None,
-) -> tuple[int, dict[str, Any]]:
+) -> tuple[int, Report]:
     """The index of the fastest trial, and the report. The arrays are left as they were."""
     tuning = _core.tune(trials, problem, budget, exhaustive, use_cache)
     for message in tuning.warnings:
         _warn(message)
-    report = json.loads(tuning.json)
+    report = Report(json.loads(tuning.json), tuning.write_html)
     entries = dict(zip(tuning.order, report["configs"], strict=True))
     if tuning.best is None:
         return _settle_without_winner(trials, entries, tuning.failure), report
@@ -87,4 +88,5 @@ def search(
     for i in survivors:
         entries[i].update(status="timed", time_s=_time_with(do_bench, trials[i]))
     winner = min(survivors, key=lambda i: entries[i]["time_s"])
-    return winner, report | {"best": entries[winner], "measured": True}
+    report.update(best=entries[winner], measured=True)
+    return winner, report

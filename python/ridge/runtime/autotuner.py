@@ -79,8 +79,8 @@ class Autotuner(KernelInterface):
 
     best_config: Config
     """The configuration of the last launch."""
-    report: dict[str, Any] | None
-    """The last tuning, as `ridge tune --json` would give it."""
+    report: _search.Report | None
+    """The last tuning, as `ridge tune --json` would give it; `report.to_html()` is its page."""
 
     def __init__(
         self,

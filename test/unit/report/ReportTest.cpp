@@ -25,27 +25,11 @@ TEST(Units, AreReadWithDecimalPrefixes) {
     EXPECT_EQ(parseQuantity(text), std::nullopt) << text;
 }
 
-TEST(Chart, GivesTheTextbookValues) {
-  Chart chart{"", makePlainDevice(100e12, 1e12)};
-  for (double intensity : {2, 20, 50, 150})
-    chart.points.push_back({.flops = intensity * 1e9, .bytes = {{"dram", 1e9}}});
-  for (auto [point, rate] : llvm::zip_equal(chart.points, std::array{2e12, 20e12, 50e12, 100e12}))
-    EXPECT_DOUBLE_EQ(chart.place(point)->attainableFlops, rate);
-  chart.setPeak(200e12);
-  EXPECT_DOUBLE_EQ(chart.place(chart.points[0])->attainableFlops, 2e12);
-  EXPECT_DOUBLE_EQ(chart.place(chart.points[3])->attainableFlops, 150e12);
-}
-
-TEST(Chart, BlamesLaunchesAndLatencyBeforeTheCeilings) {
-  Chart chart{"", makePlainDevice(100e12, 1e12)};
-  chart.device->launchSeconds = 5e-6;
-  auto judge = [&](double bytes, double seconds) {
-    Point point{.flops = bytes, .bytes = {{"dram", bytes}}, .time = seconds};
-    return chart.judge(point, *chart.place(point)).limit;
-  };
-  EXPECT_EQ(judge(1e6, 6e-6), "launch");
-  EXPECT_EQ(judge(1e9, 1e-2), "latency");
-  EXPECT_EQ(judge(1e9, 1.2e-3), "memory");
+TEST(Units, TimesTakeSmallPrefixes) {
+  EXPECT_EQ(parseSeconds("5us"), 5e-6);
+  EXPECT_EQ(parseSeconds("0.5 ms"), 5e-4);
+  EXPECT_EQ(parseSeconds("0"), 0);
+  EXPECT_EQ(parseSeconds("soon"), std::nullopt);
 }
 
 Point readOnlyLaunch(const std::string &text) {

@@ -1,0 +1,60 @@
+#include "autotune/report/Chart.h"
+#include "autotune/report/WhatIf.h"
+#include "autotune/search/Problem.h"
+
+#include <gmock/gmock.h>
+
+namespace ridge::report {
+namespace {
+
+using search::Config;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+TEST(Chart, BlamesLaunchesCachesAndLatencyBeforeTheCeilings) {
+  Chart chart{"", makePlainDevice(100e12, 1e12)};
+  chart.device->launchSeconds = 5e-6;
+  chart.device->memory.insert(chart.device->memory.begin(), {.name = "l2", .bandwidth = 4e12});
+  auto judge = [&](double bytes, double l2Bytes, double seconds) {
+    Point point{.flops = bytes, .bytes = {{"dram", bytes}, {"l2", l2Bytes}}, .time = seconds};
+    Verdict verdict = chart.judge(point, *chart.place(point));
+    return verdict.limit.str() + ": " + verdict.advice;
+  };
+  EXPECT_THAT(judge(1e6, 1e6, 6e-6), HasSubstr("launch: "));
+  EXPECT_THAT(judge(1e9, 1e9, 1e-2), HasSubstr("latency: "));
+  EXPECT_THAT(judge(1e9, 3e10, 1e-2), HasSubstr("memory: L2 sets the pace"));
+  EXPECT_THAT(judge(1e9, 1e9, 2.5e-3), HasSubstr("memory: try other tile sizes"));
+  EXPECT_THAT(judge(1e9, 1e9, 1.2e-3), HasSubstr("memory: move fewer bytes"));
+  EXPECT_THAT(judge(1e9, 1e9, 0.5e-3), HasSubstr("stays in the caches"));
+}
+
+std::shared_ptr<const TileMap> mapTiles(const std::string &file, llvm::StringRef sizes,
+                                        llvm::StringRef knobs) {
+  auto problem = search::Problem::load(file, "", "", Config::parse(sizes), /*isGpu=*/true);
+  return TileMap::of(*problem.kernel(),
+                     problem.bind(problem.getDefaultConfig(Config::parse(knobs))).call);
+}
+
+TEST(TileMap, FollowsGroupedOrderIntoARaggedLastBand) {
+  auto map = [](llvm::StringRef knobs) {
+    return mapTiles("kernels/matmul.py", "M=300,N=380,K=64", knobs);
+  };
+  EXPECT_THAT(map("GROUP_M=1")->tiles, ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
+  EXPECT_THAT(map("GROUP_M=2")->tiles, ElementsAre(0, 3, 1, 4, 2, 5, 6, 7, 8));
+}
+
+TEST(TileMap, RunsTheGridsFirstAxisFastest) {
+  auto map = mapTiles("kernels/linear_gelu.py", "M=256,N=384", "");
+  EXPECT_EQ(std::pair(map->rows, map->columns), std::pair(2, 3));
+  EXPECT_THAT(map->tiles, ElementsAre(0, 3, 1, 4, 2, 5));
+}
+
+TEST(TileMap, OfAHugeVectorIsTheStartOfOneRow) {
+  auto map = mapTiles("kernels/axpy.py", "n=1073741824", "BLOCK=1024");
+  EXPECT_EQ(map->programs, 1 << 20);
+  EXPECT_EQ(map->rows, 1);
+  EXPECT_EQ(map->tiles.back(), TileMap::kMaxPrograms - 1);
+}
+
+} // namespace
+} // namespace ridge::report
