@@ -6,12 +6,14 @@
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <cmath>
 #include <map>
 
 namespace ridge::report {
 
 using llvm::StringRef;
+
+/// Beyond any measurement, and low enough that products and quotients of figures stay finite.
+static constexpr double kMaxFigure = 1e30;
 
 namespace {
 
@@ -201,11 +203,15 @@ private:
 
   /// A unit's factor, and its one spelling.
   static std::pair<double, std::string> parseUnit(StringRef text) {
-    if (auto [numerator, denominator] = text.split('/'); !denominator.empty()) {
-      auto [above, top] = parseUnit(numerator);
-      auto [below, bottom] = parseUnit(denominator);
-      return {above / below, top == "cycle" && bottom == "s" ? "hz" : top + "/" + bottom};
-    }
+    auto [numerator, denominator] = text.split('/');
+    if (denominator.empty())
+      return parseSimpleUnit(text);
+    auto [above, top] = parseSimpleUnit(numerator);
+    auto [below, bottom] = parseSimpleUnit(denominator);
+    return {above / below, top == "cycle" && bottom == "s" ? "hz" : top + "/" + bottom};
+  }
+
+  static std::pair<double, std::string> parseSimpleUnit(StringRef text) {
     for (StringRef base : {"second", "byte", "cycle", "inst", "hz", "Hz", "s"}) {
       StringRef prefix = text;
       if (!prefix.consume_back(base))
@@ -241,7 +247,8 @@ private:
     std::erase_if(number, [&](char c) { return (c == '.' || c == ',') && c != decimalMark; });
     llvm::replace(number, ',', '.');
     double value = 0;
-    if (number.empty() || !llvm::to_float(number, value) || !std::isfinite(value) || value < 0)
+    if (number.empty() || !llvm::to_float(number, value) ||
+        (value != 0 && (value < 1 / kMaxFigure || value > kMaxFigure)))
       return std::nullopt;
     return NcuMetric{reading.name.str(), unit, value * factor};
   }

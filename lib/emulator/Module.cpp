@@ -10,6 +10,9 @@
 
 namespace ridge::emulator {
 
+/// A `HostBuffer` is aligned to no more than a page.
+static constexpr unsigned kMaxAlignment = 4096;
+
 Module::Module(std::string text, std::string name)
     : syntax(ptx::parse(std::move(text), std::move(name))) {
   for (const auto &entry : syntax->variables)
@@ -23,6 +26,9 @@ Module::Module(std::string text, std::string name)
 }
 
 void Module::allocate(const ptx::Variable &variable) {
+  if (variable.alignment > kMaxAlignment)
+    syntax->reject(variable.name, "the emulator aligns a variable to at most " +
+                                      llvm::Twine(kMaxAlignment) + " bytes");
   size_t alignment = std::max(variable.alignment, 64u);
   uint64_t address =
       storage.try_emplace(variable.name, variable.bytes, alignment).first->second.address();

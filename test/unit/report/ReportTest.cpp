@@ -82,6 +82,11 @@ TEST(Ncu, KeepsRepeatedRunsApart) {
   EXPECT_EQ(parseNcuTable(runs, "p.csv").size(), 2u);
 }
 
+TEST(Ncu, AnAbsurdFigureOrUnitIsUnknown) {
+  for (const std::string &cells : {std::string("s,1e300"), "s" + std::string(1 << 20, '/') + ",1"})
+    EXPECT_EQ(readOnlyLaunch(kHeader + ("0,1,k,Duration," + cells)).time, std::nullopt);
+}
+
 TEST(Ncu, RefusesWhatItWouldHaveToGuess) {
   auto failureOf = [](const std::string &text) {
     return errorOf([&] { parseNcuTable(text, "p.csv"); });
