@@ -4,6 +4,8 @@ pytest test/cases --device cpu --device emu:sm_80 --disable views -k dot
 """
 
 import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -34,6 +36,22 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(
             "device", metafunc.config.getoption("device") or devices, indirect=True
         )
+
+
+@pytest.fixture(scope="session")
+def calibration():
+    """The folder with this machine's ceilings, to copy into a cache so that it need not measure."""
+    command = [BUILD / "bin/ridge", "roofline", "--flops=1", "--bytes=1", "--device=cpu"]
+    subprocess.run(command, check=True, capture_output=True)
+    return Path(os.environ["RIDGE_CACHE_DIR"]) / "calibration"
+
+
+@pytest.fixture
+def store(tmp_path, calibration, monkeypatch):
+    """The path of the results store, in a new cache that holds only the calibration."""
+    shutil.copytree(calibration, tmp_path / "cache/calibration")
+    monkeypatch.setenv("RIDGE_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache/timings.sqlite"
 
 
 @pytest.fixture

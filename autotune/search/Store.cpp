@@ -1,17 +1,20 @@
 #include "autotune/search/Store.h"
 
 #include "lib/runtime/CacheFolder.h"
+#include "lib/runtime/Interrupt.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
 #include <sqlite3.h>
+#include <thread>
 
 namespace ridge::search {
 
 namespace json = llvm::json;
 
-/// How long to wait for another process's transaction.
-static constexpr int kBusyMilliseconds = 20'000;
+/// How long to wait for other processes' transactions, and how long between tries.
+static constexpr std::chrono::seconds kPatience{20};
+static constexpr std::chrono::milliseconds kRetryInterval{2};
 
 static constexpr char kSchema[] = R"(
   CREATE TABLE timings (
@@ -105,6 +108,8 @@ public:
 
 private:
   void check(int status) const {
+    if (status == SQLITE_BUSY)
+      throwIfStopped();
     if (status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE)
       throw store.describeLastError();
   }
@@ -113,6 +118,13 @@ private:
   sqlite3_stmt *handle = nullptr;
   int parameter = 0, column = 0;
 };
+
+/// SQLite's own handler sleeps ever longer, which starves whoever has waited most, and cannot be
+/// interrupted.
+static int waitToRetry(void *, int tries) {
+  std::this_thread::sleep_for(kRetryInterval);
+  return tries < kPatience / kRetryInterval && !getStopFlag();
+}
 
 std::filesystem::path Store::getDefaultPath() { return getCacheFolder() / "timings.sqlite"; }
 
@@ -124,7 +136,7 @@ Store::Store(std::filesystem::path file) : path(std::move(file)), database(nullp
   database.reset(handle);
   if (status != SQLITE_OK)
     throw describeLastError();
-  sqlite3_busy_timeout(handle, kBusyMilliseconds);
+  sqlite3_busy_handler(handle, waitToRetry, nullptr);
 
   if (execute("PRAGMA user_version") == 0) {
     transact([&] {

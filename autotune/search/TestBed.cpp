@@ -1,10 +1,15 @@
 #include "autotune/search/TestBed.h"
 
+#include "lib/runtime/Interrupt.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 #include <csignal>
 #include <cstring>
+#include <poll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -62,13 +67,33 @@ void TestBed::runBetweenHooks(const Trial &trial, Reset reset, llvm::function_re
     job.hooks.afterLaunch(trial.candidate);
 }
 
+/// Returns its status, or 0 if that is not to be had. A request to stop kills it.
+static int waitForChild(pid_t child) {
+  static constexpr int kPollMilliseconds = 10;
+  // It ends a wait early. On a kernel too old to give one, each wait runs its length.
+  pollfd end{.fd = static_cast<int>(syscall(SYS_pidfd_open, child, 0)), .events = POLLIN};
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    if (getStopFlag())
+      kill(child, SIGKILL);
+    poll(&end, 1, kPollMilliseconds);
+  }
+  if (end.fd >= 0)
+    close(end.fd);
+  return status;
+}
+
 /// A stray access in CPU code would end this process, so the first launch is made in a child.
 void TestBed::probeForCrash(const Trial &trial) {
   static constexpr std::array kFatalSignals = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
   if (device.target().kind != Target::Kind::Cpu)
     return;
-  pid_t child = fork();
+  pid_t parent = getpid(), child = fork();
   if (child == 0) {
+    // A kernel that never ends must not outlive the tuning.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+      _exit(0);
     rlimit noCoreDump = {};
     setrlimit(RLIMIT_CORE, &noCoreDump);
     for (int signal : kFatalSignals)
@@ -84,9 +109,8 @@ void TestBed::probeForCrash(const Trial &trial) {
   }
 
   // Without a child, or without its status, the launch goes ahead unprobed.
-  int status = 0;
-  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-    continue;
+  int status = child > 0 ? waitForChild(child) : 0;
+  throwIfStopped();
   if (WIFSIGNALED(status) && llvm::is_contained(kFatalSignals, WTERMSIG(status)))
     throw KernelFault(llvm::formatv("the kernel crashes ({0}); on a small problem, the reference "
                                     "interpreter finds the line",

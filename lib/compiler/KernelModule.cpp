@@ -3,6 +3,7 @@
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/compiler/Pipelines.h"
 #include "lib/frontend/Frontend.h"
+#include "lib/runtime/Interrupt.h"
 #include "lib/transforms/Passes.h"
 #include "lib/transforms/RunPasses.h"
 
@@ -31,6 +32,7 @@ static std::string print(ModuleOp module, bool withLocations) {
 
 KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature &signature)
     : context(makeContext()), ir(frontend::buildModule(*context, kernel, signature)) {
+  throwIfStopped();
   llvm::SmallBitVector written = getWrittenParameters(function());
   for (auto [parameter, spec] : llvm::zip(kernel.parameters(), signature))
     if (spec.isPassedAtLaunch())

@@ -2,6 +2,7 @@
 #include "lib/cpu/Backend.h"
 #include "lib/cpu/EntryPoint.h"
 #include "lib/cpu/LinkedObject.h"
+#include "lib/runtime/Interrupt.h"
 #include "lib/runtime/ThreadPool.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -110,12 +111,17 @@ private:
 
   void run(const Launch &launch, int64_t begin, int64_t end) const {
     void *arena = getArena(arenaBytes);
-    ProgramPlace place{.nextId = launch.grid.programId(begin), .gridSize = launch.grid.size};
+    const StopFlag &stopFlag = getStopFlag();
+    ProgramPlace place{.nextId = launch.grid.programId(begin),
+                       .gridSize = launch.grid.size,
+                       .stopFlag = &stopFlag};
     for (int64_t index = begin; index < end; ++index) {
       place.id = place.nextId;
       for (int axis = 0; axis < 3 && ++place.nextId[axis] == place.gridSize[axis]; ++axis)
         place.nextId[axis] = 0;
-      if (const char *failure = entry(launch.arguments.data(), &place, arena))
+      const char *failure = entry(launch.arguments.data(), &place, arena);
+      throwIfStopped(stopFlag);
+      if (failure)
         reportFailure(failure, place);
     }
     fenceStreamingStores();

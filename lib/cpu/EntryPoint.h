@@ -13,6 +13,8 @@ namespace ridge::cpu {
 /// Which program is to run, and which is likely to follow it on this thread.
 struct ProgramPlace {
   std::array<int32_t, 3> id, nextId, gridSize;
+  /// Each trip of a loop reads this byte, if there is one, and fails unless it is 0.
+  const void *stopFlag = nullptr;
 };
 
 /// A vector that overhangs a tile may read this far before or after the arena.

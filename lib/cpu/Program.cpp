@@ -9,6 +9,7 @@
 #include "lib/cpu/Scan.h"
 #include "lib/cpu/Writes.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -37,6 +38,12 @@ void Program::emit() {
     Value bits = readArgument(parameter.getArgNumber(), offsetof(Argument, bits));
     setScalar(parameter, code.bitcast(code.resize(bits, type.getIntOrFloatBitWidth()), type));
   }
+  Value given = LLVM::LoadOp::create(code, code.getPointerType(),
+                                     code.advance(function.getArgument(kPlace), code.getI8Type(),
+                                                  offsetof(ProgramPlace, stopFlag)));
+  Value isMissing = LLVM::ICmpOp::create(code, LLVM::ICmpPredicate::eq, given,
+                                         LLVM::ZeroOp::create(code, code.getPointerType()));
+  stopFlag = LLVM::SelectOp::create(code, isMissing, code.text(""), given);
   emitBody(kernel.front());
   LLVM::ReturnOp::create(code, LLVM::ZeroOp::create(code, code.getPointerType()));
 }
@@ -137,6 +144,12 @@ void Program::receive(ValueRange values, ValueRange lowered) {
       setScalar(value, *next++);
 }
 
+void Program::emitStopCheck() {
+  Value byte =
+      LLVM::LoadOp::create(code, code.getI8Type(), stopFlag, /*alignment=*/1, /*isVolatile=*/true);
+  cf::AssertOp::create(code, code.equal(byte, 0), "interrupted");
+}
+
 void Program::emitFor(scf::ForOp loop) {
   // Counting in 64 bits keeps the last step from overflowing.
   auto widen = [&](Value bound) {
@@ -165,6 +178,7 @@ void Program::emitFor(scf::ForOp loop) {
   unsigned bits = getLoweredElement(counter.getType()).getIntOrFloatBitWidth();
   setScalar(counter, code.resize(lowered.getInductionVar(), bits));
   receive(loop.getRegionIterArgs(), lowered.getRegionIterArgs());
+  emitStopCheck();
   emitBody(*loop.getBody());
   scf::YieldOp::create(code, pass(loop.getYieldedValues(), loop.getRegionIterArgs()));
 
@@ -202,6 +216,7 @@ void Program::emitWhile(scf::WhileOp loop) {
 
   code.setInsertionPointToEnd(lowered.getAfterBody());
   receive(loop.getAfterArguments(), lowered.getAfterArguments());
+  emitStopCheck();
   emitBody(*loop.getAfterBody());
   scf::YieldOp::create(code, pass(loop.getYieldOp().getOperands(), loop.getBeforeArguments()));
 

@@ -57,11 +57,14 @@ private:
   void emitFor(mlir::scf::ForOp loop);
   void emitIf(mlir::scf::IfOp branch);
   void emitWhile(mlir::scf::WhileOp loop);
+  void emitStopCheck();
   Values pass(mlir::ValueRange sources, mlir::ValueRange destinations);
   void receive(mlir::ValueRange values, mlir::ValueRange lowered);
   Values getScalars(mlir::ValueRange values) const;
 
   mlir::LLVM::LLVMFuncOp function;
+  /// Never null at run time.
+  mlir::Value stopFlag;
   llvm::DenseMap<mlir::Value, mlir::Value> scalars;
 };
 

@@ -7,6 +7,7 @@
 #include "lib/reference/Numbers.h"
 #include "lib/reference/Print.h"
 #include "lib/reference/Shapes.h"
+#include "lib/runtime/Interrupt.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -82,6 +83,7 @@ void Interpreter::bind(ValueRange names, ArrayRef<SharedTile> tiles) {
 }
 
 Tiles Interpreter::run(Region &region, ArrayRef<SharedTile> arguments) {
+  throwIfStopped();
   if (region.empty())
     return {};
   if (!region.hasOneBlock())

@@ -3,5 +3,6 @@ ridge_library(RidgeRuntime
     CacheFolder.cpp
     Device.cpp
     HostBuffer.cpp
+    Interrupt.cpp
     ThreadPool.cpp
   LINK RidgeCore Threads::Threads)

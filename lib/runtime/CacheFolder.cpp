@@ -1,9 +1,12 @@
 #include "lib/runtime/CacheFolder.h"
 
 #include "llvm/ADT/SmallString.h"
-#include "llvm/Support/Error.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
+
+#include <random>
 
 namespace ridge {
 
@@ -19,15 +22,20 @@ std::filesystem::path getCacheFolder() {
 bool writeFileAtomically(const std::filesystem::path &path, llvm::StringRef contents) {
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
-  return !llvm::errorToBool(llvm::writeToOutput(path.string(), [&](llvm::raw_ostream &file) {
-    file << contents;
-    // A stream that is destroyed with an error unread, as on a full disk, aborts the process.
-    auto &descriptor = static_cast<llvm::raw_fd_ostream &>(file);
-    descriptor.flush();
-    std::error_code error = descriptor.error();
-    descriptor.clear_error();
-    return llvm::errorCodeToError(error);
-  }));
+  // `llvm::writeToOutput` would do this too, but it takes over the host program's signal handlers.
+  std::string draft = llvm::formatv("{0}.{1:x-}", path.string(), std::random_device()());
+  int descriptor = -1;
+  if (llvm::sys::fs::openFileForWrite(draft, descriptor, llvm::sys::fs::CD_CreateNew))
+    return false;
+  llvm::raw_fd_ostream file(descriptor, /*shouldClose=*/true);
+  file << contents;
+  file.close();
+  bool isWritten = !file.has_error() && !llvm::sys::fs::rename(draft, path.string());
+  // A stream that is destroyed with an error unread, as on a full disk, aborts the process.
+  file.clear_error();
+  if (!isWritten)
+    std::filesystem::remove(draft, ignored);
+  return isWritten;
 }
 
 } // namespace ridge

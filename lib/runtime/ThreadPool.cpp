@@ -1,6 +1,7 @@
 #include "lib/runtime/ThreadPool.h"
 
 #include "lib/core/Error.h"
+#include "lib/runtime/Interrupt.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -86,12 +87,14 @@ namespace {
 /// One call of `parallelFor`.
 struct Job {
   void work(unsigned thread) {
+    StopScope scope(&stopFlag);
     int64_t divisor = kRunsPerShare * numThreads();
     for (int64_t begin = next.load(); begin < count;) {
       int64_t end = begin + std::max<int64_t>(1, (count - begin) / divisor);
       if (!next.compare_exchange_weak(begin, end))
         continue;
       try {
+        throwIfStopped(stopFlag);
         body(begin, end, thread);
       } catch (...) {
         next = count;
@@ -104,6 +107,7 @@ struct Job {
 
   int64_t count;
   llvm::function_ref<void(int64_t, int64_t, unsigned)> body;
+  const StopFlag &stopFlag = getStopFlag();
   std::atomic<int64_t> next = 0;
   std::atomic<bool> hasFailed = false;
   std::exception_ptr failure;
@@ -223,6 +227,7 @@ static void forgetPool() {
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body) {
   if (count <= 0)
     return;
+  throwIfStopped();
   if (numThreads() == 1 || count == 1 || isPoolTaken.exchange(true))
     return body(0, count, 0);
 

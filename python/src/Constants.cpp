@@ -2,6 +2,8 @@
 
 #include "python/src/Objects.h"
 
+#include "lib/runtime/Interrupt.h"
+
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -47,6 +49,8 @@ private:
     try {
       return question(scope());
     } catch (const nb::python_error &error) {
+      if (error.matches(PyExc_KeyboardInterrupt))
+        throw Interrupted();
       throw CompilationError(nb::str(error.value()).c_str());
     }
   }

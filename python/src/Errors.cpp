@@ -1,6 +1,7 @@
 #include "python/src/Bindings.h"
 
 #include "lib/core/Error.h"
+#include "lib/runtime/Interrupt.h"
 
 #include <nanobind/stl/string.h>
 
@@ -22,6 +23,10 @@ static nb::object getMessage(const Error &error) {
 static void translate(const std::exception_ptr &exception, void *) {
   try {
     std::rethrow_exception(exception);
+  } catch (const Interrupted &) {
+    // Python has noted the signal too, and would otherwise raise a second time.
+    if (PyErr_CheckSignals() == 0)
+      PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const OutOfResources &error) {
     raise("OutOfResources", getMessage(error), error.resource, error.required, error.limit);
   } catch (const CompilationError &error) {

@@ -1,5 +1,7 @@
 #include "python/src/Kernel.h"
 
+#include "python/src/NativeWork.h"
+
 #include "lib/compiler/Compiler.h"
 #include "lib/gpu/Assembler.h"
 
@@ -9,7 +11,7 @@
 namespace ridge::python {
 
 Kernel::Kernel(const Call &call) {
-  nb::gil_scoped_release released;
+  NativeWork work;
   compiled = compileCached(*call.function.parsed, call.signature, call.options);
 }
 
@@ -23,12 +25,12 @@ void Kernel::launch(const Call &call) {
   // The GIL makes sure that only one thread loads it.
   if (!executable)
     executable = call.device->load(compiled);
-  nb::gil_scoped_release released;
+  NativeWork work;
   executable->launch({call.grid, call.arguments, call.stream});
 }
 
 static std::string emitStage(const Call &call, Stage stage) {
-  nb::gil_scoped_release released;
+  NativeWork work;
   return emit(*call.function.parsed, call.signature, call.options, stage);
 }
 

@@ -1,4 +1,5 @@
 #include "python/src/Call.h"
+#include "python/src/NativeWork.h"
 
 #include "autotune/report/HtmlReport.h"
 #include "autotune/report/TuningJson.h"
@@ -78,7 +79,7 @@ static search::Tuning tune(const nb::list &trials, const nb::dict &problem,
                                call.grid,
                                call.options}});
   }
-  nb::gil_scoped_release released;
+  NativeWork work;
   return search::tune(job, *first.device,
                       {.budget = budget,
                        .exhaustive = exhaustive,
