@@ -4,12 +4,12 @@
 #include "autotune/device/DeviceFile.h"
 #include "autotune/device/GpuQuery.h"
 #include "lib/core/Error.h"
+#include "lib/core/TextFile.h"
 #include "lib/runtime/CacheFolder.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/xxhash.h"
 
 namespace ridge::autotune {
@@ -18,10 +18,7 @@ namespace ridge::autotune {
 static constexpr int kCalibrationVersion = 1;
 
 static DeviceDescription readDeviceFile(const std::string &path) {
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file)
-    throw Error("cannot read device file '" + path + "': " + file.getError().message());
-  return parseDeviceFile((*file)->getBuffer(), path);
+  return parseDeviceFile(readTextFile(path, "device file", kMaxHandwrittenBytes), path);
 }
 
 static std::filesystem::path getCalibrationPath(llvm::StringRef key) {

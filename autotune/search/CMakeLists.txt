@@ -14,6 +14,8 @@ ridge_library(RidgeSearch MLIR
     KernelTraits.cpp
     Logbook.cpp
     Problem.cpp
+    ProblemFiles.cpp
+    ProblemTuning.cpp
     Ranking.cpp
     ReferenceRun.cpp
     Search.cpp

@@ -14,6 +14,9 @@ using llvm::formatv;
 using llvm::StringRef;
 namespace json = llvm::json;
 
+/// Room for the largest space, written out.
+static constexpr size_t kMaxConfigsFileBytes = 32 << 20;
+
 std::string spell(const Constant &value) {
   const auto *type = value.getIf<ElementType>();
   return type ? toString(*type).str() : value.str();
@@ -139,7 +142,7 @@ std::vector<Config> readConfigsFile(const std::string &path) {
   auto fail = [&](const std::string &cause) {
     return Error(formatDiagnostic({path}, "error", cause));
   };
-  json::Value root = readJsonFile(path, "configurations");
+  json::Value root = readJsonFile(path, "configurations", kMaxConfigsFileBytes);
   const json::Array *list = root.getAsArray();
   if (!list || list->empty())
     throw fail(R"(expected a list of configurations, such as [{"BLOCK": 128, "num_warps": 4}])");

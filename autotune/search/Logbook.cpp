@@ -7,7 +7,7 @@
 namespace ridge::search {
 
 Logbook::Logbook(const Job &job, const autotune::DeviceDescription &device, Tuning &tuning,
-                 Mode mode)
+                 Mode mode, Store *given)
     : job(job), target(device.target), tuning(tuning) {
   if (mode == Mode::Off)
     return;
@@ -18,7 +18,7 @@ Logbook::Logbook(const Job &job, const autotune::DeviceDescription &device, Tuni
                               getCompilerId(), device.product, device.isGpu() ? device.source : "",
                               target.str(), std::to_string(device.units)));
   attempt([&] {
-    store.emplace();
+    store = given ? given : &ownStore.emplace();
     if (mode == Mode::ReadWrite)
       for (Record &record : store->read(tuningKey))
         stored.try_emplace(record.key, record);
@@ -29,7 +29,7 @@ void Logbook::attempt(llvm::function_ref<void()> action) {
   try {
     action();
   } catch (const Error &error) {
-    store.reset();
+    store = nullptr;
     tuning.warnings.emplace_back(error.what());
   }
 }

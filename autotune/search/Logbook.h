@@ -11,7 +11,9 @@ class Logbook {
 public:
   enum class Mode : uint8_t { Off, WriteOnly, ReadWrite };
 
-  Logbook(const Job &job, const autotune::DeviceDescription &device, Tuning &tuning, Mode mode);
+  /// With no `given` store it opens the one in the cache folder.
+  Logbook(const Job &job, const autotune::DeviceDescription &device, Tuning &tuning, Mode mode,
+          Store *given);
 
   /// What an earlier search stored for the candidate, or else a record with only its names.
   Record find(const RankedCandidate &ranked) const;
@@ -24,7 +26,9 @@ private:
   Target target;
   Tuning &tuning;
   std::string tuningKey;
-  std::optional<Store> store;
+  std::optional<Store> ownStore;
+  /// Null if it is off or has failed.
+  Store *store = nullptr;
   llvm::StringMap<Record> stored;
 };
 

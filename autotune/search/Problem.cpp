@@ -5,8 +5,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <filesystem>
-
 namespace ridge::search {
 
 using llvm::formatv;
@@ -41,50 +39,16 @@ static std::string listChoices(StringRef name, const std::vector<std::string> &k
                  suggestName(name, known));
 }
 
-KernelRef loadKernel(const std::string &path, StringRef name) {
-  return chooseKernel(frontend::readKernelFile(path), path, name);
-}
-
-KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &path, StringRef name) {
-  if (kernels.empty())
-    throw errorAt({path}, "the file has no function marked @triton.jit or @ridge.jit");
-  if (name.empty() && kernels.size() == 1)
-    return kernels.front();
-
-  std::string wanted = name.empty() ? std::filesystem::path(path).stem().string() : name.str();
-  std::vector<std::string> names;
-  // As in Python, a later definition replaces an earlier one.
-  for (const KernelRef &kernel : llvm::reverse(kernels)) {
-    if (kernel->name() == wanted)
-      return kernel;
-    names.insert(names.begin(), kernel->name());
-  }
-  if (name.empty())
-    throw errorAt({path}, formatv("the file has several kernels ({0}); choose one with "
-                                  "--kernel-name",
-                                  llvm::join(names, ", ")));
-  throw errorAt({path},
-                formatv("the file has no kernel '{0}' {1}", name, listChoices(name, names)));
+Problem Problem::load(const ProblemFiles &files, const Config &overrides, bool isGpu) {
+  Workload workload = Workload::parse(files.workloadText, files.workloadPath);
+  KernelRef kernel = files.parseKernel(
+      files.kernelName.empty() && workload.kernel ? workload.kernel->name : files.kernelName);
+  return {std::move(kernel), std::move(workload), overrides, isGpu};
 }
 
 Problem Problem::load(const std::string &kernelPath, StringRef kernelName,
                       const std::string &workloadPath, const Config &overrides, bool isGpu) {
-  std::string path = workloadPath;
-  if (path.empty())
-    path = std::filesystem::path(kernelPath).replace_extension(".toml");
-  if (path == kernelPath)
-    throw errorAt({path}, "this is the workload; name the kernel's Python file instead");
-  if (std::error_code ignored; workloadPath.empty() && !std::filesystem::exists(path, ignored)) {
-    // A kernel file that is missing or wrong is the more useful thing to hear of.
-    loadKernel(kernelPath, kernelName);
-    throw errorAt({path}, "there is no such workload, which must say how to call the kernel; "
-                          "write one (see docs/workloads.md) or name one with --workload");
-  }
-  Workload workload = Workload::read(path);
-  if (kernelName.empty() && workload.kernel)
-    kernelName = workload.kernel->name;
-  KernelRef kernel = loadKernel(kernelPath, kernelName);
-  return {std::move(kernel), std::move(workload), overrides, isGpu};
+  return load(ProblemFiles::read(kernelPath, kernelName, workloadPath), overrides, isGpu);
 }
 
 Problem::Problem(KernelRef kernel, Workload source, const Config &overrides, bool isGpu)

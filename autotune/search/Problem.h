@@ -1,19 +1,11 @@
 #pragma once
 
 #include "autotune/search/Job.h"
+#include "autotune/search/ProblemFiles.h"
 #include "autotune/search/Workload.h"
 #include "lib/runtime/Device.h"
 
 namespace ridge::search {
-
-using KernelRef = std::shared_ptr<const frontend::JitFunction>;
-
-/// The kernel called `name` in a file. Without a name: the only kernel, or the one named like the
-/// file. Throws `Error`.
-KernelRef loadKernel(const std::string &path, llvm::StringRef name = {});
-/// The same choice among the kernels that were read from `path`.
-KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &path,
-                       llvm::StringRef name);
 
 /// Appends a value that is not a constexpr, specialised as a launch from Python would be. Returns
 /// false if it cannot be passed as `type`.
@@ -26,7 +18,8 @@ public:
   /// `overrides` replace the defaults in the workload's `[problem]`.
   Problem(KernelRef kernel, Workload workload, const Config &overrides, bool isGpu);
 
-  /// Reads a kernel file and its workload, by default the TOML file of the same name.
+  static Problem load(const ProblemFiles &files, const Config &overrides, bool isGpu);
+  /// The same, after `ProblemFiles::read`.
   static Problem load(const std::string &kernelPath, llvm::StringRef kernelName,
                       const std::string &workloadPath, const Config &overrides, bool isGpu);
 

@@ -42,6 +42,8 @@ bool fromJSON(const llvm::json::Value &value, Record &record, llvm::json::Path p
 class Store {
 public:
   static constexpr int kFormat = 1;
+  /// As a path, it gives a store that has no file.
+  static constexpr char kInMemory[] = ":memory:";
 
   static std::filesystem::path getDefaultPath();
 

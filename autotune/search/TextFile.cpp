@@ -2,9 +2,6 @@
 
 #include "lib/core/Error.h"
 
-#include "llvm/Support/ConvertUTF.h"
-#include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <cstdio>
@@ -12,36 +9,6 @@
 namespace ridge::search {
 
 static constexpr int kMaxJsonDepth = 200;
-
-/// Lines may end in a carriage return alone, as old spreadsheets save them.
-static std::string unifyLineEnds(llvm::StringRef text) {
-  std::string unified;
-  for (auto [i, c] : llvm::enumerate(text))
-    if (c != '\r' || !text.substr(i + 1).starts_with("\n"))
-      unified += c == '\r' ? '\n' : c;
-  return unified;
-}
-
-std::string readTextFile(const std::string &path, llvm::StringRef role) {
-  auto fail = [&](const std::string &cause) {
-    return Error(formatDiagnostic({path}, "error",
-                                  llvm::formatv("cannot read the {0}: {1}", role, cause).str()));
-  };
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file)
-    throw fail(file.getError().message());
-
-  llvm::StringRef text = (*file)->getBuffer();
-  llvm::ArrayRef<char> bytes(text.data(), text.size());
-  if (llvm::hasUTF16ByteOrderMark(bytes)) {
-    std::string converted;
-    if (!llvm::convertUTF16ToUTF8String(bytes, converted))
-      throw fail("it starts as UTF-16 but does not go on so");
-    return unifyLineEnds(converted);
-  }
-  text.consume_front("\xEF\xBB\xBF");
-  return unifyLineEnds(text);
-}
 
 /// How many brackets are open at most. Those in strings count too, which only errs upwards.
 static int getNestingDepth(llvm::StringRef text) {
@@ -53,8 +20,8 @@ static int getNestingDepth(llvm::StringRef text) {
   return deepest;
 }
 
-llvm::json::Value readJsonFile(const std::string &path, llvm::StringRef role) {
-  std::string text = readTextFile(path, role);
+llvm::json::Value readJsonFile(const std::string &path, llvm::StringRef role, size_t maxBytes) {
+  std::string text = readTextFile(path, role, maxBytes);
   // LLVM's parser recurses without a limit.
   if (getNestingDepth(text) > kMaxJsonDepth)
     throw Error(formatDiagnostic({path}, "error", "not valid JSON: it is nested too deeply"));

@@ -93,7 +93,8 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
     Logbook logbook(job, description, tuning,
                     !isTimed || !options.useStore ? Logbook::Mode::Off
                     : options.useCache            ? Logbook::Mode::ReadWrite
-                                                  : Logbook::Mode::WriteOnly);
+                                                  : Logbook::Mode::WriteOnly,
+                    options.store);
     llvm::append_range(tuning.warnings,
                        Search(job, *device, options, logbook, ranking, elapsed).run(budget));
   } else {

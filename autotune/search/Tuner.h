@@ -9,6 +9,8 @@
 
 namespace ridge::search {
 
+class Store;
+
 struct TuningOptions {
   /// How many configurations to keep at most; by default `getDefaultBudget`, or with `seconds`
   /// as many as there is time for.
@@ -21,6 +23,8 @@ struct TuningOptions {
   bool useCache = true;
   /// Whether the results store is read and written at all.
   bool useStore = true;
+  /// The store to use in place of the one in the cache folder.
+  Store *store = nullptr;
   /// How long the reference interpreter may sample programs of the first candidate. Later ones,
   /// which are also compared with that one in full, get a tenth of it.
   double checkSeconds = 0.25;

@@ -1,7 +1,6 @@
 #include "autotune/search/Workload.h"
 
 #include "autotune/device/Toml.h"
-#include "autotune/search/TextFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -230,10 +229,6 @@ private:
 };
 
 } // namespace
-
-Workload Workload::read(const std::string &path) {
-  return parse(readTextFile(path, "workload"), path);
-}
 
 Workload Workload::parse(StringRef text, const std::string &path) {
   return Reader(text, path).read();

@@ -50,8 +50,7 @@ struct Workload {
   Space cpuSpace, gpuSpace;
   std::optional<Expression> relativeTolerance, absoluteTolerance;
 
-  /// These throw `Error`, naming the place.
-  static Workload read(const std::string &path);
+  /// Throws `Error`, naming the place.
   static Workload parse(llvm::StringRef text, const std::string &path);
 };
 

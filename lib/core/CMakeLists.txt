@@ -1,3 +1,3 @@
 ridge_library(RidgeCore
-  SOURCES Constant.cpp ElementType.cpp Error.cpp Signature.cpp Target.cpp
+  SOURCES Constant.cpp ElementType.cpp Error.cpp Signature.cpp Target.cpp TextFile.cpp
   LINK LLVMSupport)

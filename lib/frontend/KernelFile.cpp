@@ -1,12 +1,11 @@
 #include "lib/frontend/KernelFile.h"
 
+#include "lib/core/TextFile.h"
 #include "lib/frontend/Limits.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 #include "lib/frontend/syntax/Parser.h"
 
 #include "llvm/Support/Path.h"
-
-#include <fstream>
 
 namespace ridge::frontend {
 
@@ -303,16 +302,7 @@ std::vector<std::shared_ptr<const JitFunction>> parseKernelFile(std::string text
 }
 
 std::vector<std::shared_ptr<const JitFunction>> readKernelFile(const std::string &path) {
-  std::ifstream stream(path, std::ios::binary);
-  std::string text;
-  std::array<char, 1 << 16> chunk;
-  // The file may be a pipe or a device that never ends.
-  while (stream && text.size() <= kMaxSourceBytes)
-    text.append(chunk.data(), stream.read(chunk.data(), chunk.size()).gcount());
-  if (!stream && !stream.eof())
-    throw Error(formatDiagnostic({path}, "error",
-                                 std::string("cannot read the file: ") + std::strerror(errno)));
-  return parseKernelFile(std::move(text), path);
+  return parseKernelFile(readTextFile(path, "file", kMaxSourceBytes), path);
 }
 
 } // namespace ridge::frontend

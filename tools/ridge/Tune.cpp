@@ -4,7 +4,7 @@
 #include "autotune/report/TritonConfigs.h"
 #include "autotune/report/TuningJson.h"
 #include "autotune/report/TuningText.h"
-#include "lib/compiler/Devices.h"
+#include "autotune/search/ProblemTuning.h"
 
 namespace ridge::cli {
 
@@ -39,28 +39,16 @@ static constexpr double kRunCheckSeconds = 1;
 
 Tuning tuneKernel(const KernelRequest &request, const std::string &deviceName,
                   search::TuningOptions options, Use use, ConfigChooser chooseConfigs) {
-  search::Elapsed elapsed;
   Progress progress;
   options.progress = [&](const std::string &message) { progress.show(message); };
-
-  std::string name = chooseDevice(deviceName);
-  std::unique_ptr<Device> device =
-      use == Use::Run && namesRunnableDevice(name) ? openDevice(name) : nullptr;
-  // The workload's mistakes come before a calibration, which takes a while.
-  Problem problem =
-      request.loadProblem((device ? device->target() : search::describe(name).target).isCuda());
-  std::vector<Config> configs = chooseConfigs(problem);
-  problem.bind(configs.front());
-  autotune::DeviceDescription description = search::describe(name, options);
-  if (device)
-    problem.allocate(*device);
-
-  search::Job job = problem.makeJob(configs);
-  for (search::Candidate &candidate : job.candidates)
-    candidate.call.options.disabled = request.disabled;
-  Tuning tuning = search::tune(job, device.get(), description, options);
-  tuning.elapsedSeconds = elapsed.seconds();
-  return tuning;
+  return search::tuneProblem(
+      {.files = search::ProblemFiles::read(request.file, request.kernelName, request.workload),
+       .sizes = request.sizes,
+       .device = chooseDevice(deviceName),
+       .isPredictionOnly = use == Use::PredictOnly,
+       .disabled = request.disabled,
+       .chooseConfigs = chooseConfigs},
+      options);
 }
 
 static void showWarnings(const Tuning &tuning) {

@@ -1,27 +1,17 @@
 #include "lib/frontend/syntax/Source.h"
 
+#include "lib/core/TextFile.h"
 #include "lib/frontend/Limits.h"
 
 namespace ridge::frontend {
 
 using llvm::StringRef;
 
-static std::string normalise(StringRef text) {
-  text.consume_front("\xEF\xBB\xBF");
-  std::string result;
-  result.reserve(text.size());
-  for (size_t i = 0; i < text.size(); ++i) {
-    result += text[i] == '\r' ? '\n' : text[i];
-    i += text.substr(i).starts_with("\r\n");
-  }
-  return result;
-}
-
 Source::Source(std::string text, SourceLocation start, bool isLibrary)
     : origin(std::move(start)), belongsToLibrary(isLibrary) {
   if (text.size() > kMaxSourceBytes)
     throw error({}, "the source is longer than " + llvm::Twine(kMaxSourceBytes >> 20) + " MiB");
-  contents = normalise(text);
+  contents = normaliseText(text);
   origin.line = std::max(origin.line, 1u);
 }
 

@@ -1,0 +1,29 @@
+#include "autotune/search/ProblemTuning.h"
+
+#include "lib/compiler/Devices.h"
+
+namespace ridge::search {
+
+Tuning tuneProblem(const ProblemRequest &request, const TuningOptions &options) {
+  Elapsed elapsed;
+  const std::string &name = request.device;
+  std::unique_ptr<Device> device =
+      !request.isPredictionOnly && namesRunnableDevice(name) ? openDevice(name) : nullptr;
+  // The workload's mistakes come before a calibration, which takes a while.
+  Problem problem = Problem::load(request.files, request.sizes,
+                                  (device ? device->target() : describe(name).target).isCuda());
+  std::vector<Config> configs = request.chooseConfigs(problem);
+  problem.bind(configs.front());
+  autotune::DeviceDescription description = describe(name, options);
+  if (device)
+    problem.allocate(*device);
+
+  Job job = problem.makeJob(configs);
+  for (Candidate &candidate : job.candidates)
+    candidate.call.options.disabled = request.disabled;
+  Tuning tuning = tune(job, device.get(), description, options);
+  tuning.elapsedSeconds = elapsed.seconds();
+  return tuning;
+}
+
+} // namespace ridge::search

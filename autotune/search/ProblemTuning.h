@@ -1,0 +1,27 @@
+// The whole way from a kernel file and its workload to a tuning.
+
+#pragma once
+
+#include "autotune/search/Problem.h"
+#include "autotune/search/Tuner.h"
+
+namespace ridge::search {
+
+struct ProblemRequest {
+  ProblemFiles files;
+  /// They replace the defaults in the workload's `[problem]`.
+  Config sizes;
+  /// Any name that `describe` takes.
+  std::string device;
+  /// Run nothing, even if the device could.
+  bool isPredictionOnly = false;
+  /// The optimisations to leave out.
+  std::set<std::string> disabled;
+  /// Gives the candidates, at least one; by default they are the workload's space.
+  std::function<std::vector<Config>(const Problem &)> chooseConfigs = &Problem::enumerateSpace;
+};
+
+/// Opens the device, makes the problem's buffers there, and tunes. Throws `Error`.
+Tuning tuneProblem(const ProblemRequest &request, const TuningOptions &options = {});
+
+} // namespace ridge::search
