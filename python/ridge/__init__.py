@@ -5,6 +5,7 @@ from ridge._alias import alias_triton
 from ridge._arrays import MockTensor, TensorWrapper, reinterpret
 from ridge._core import __version__
 from ridge._helpers import cdiv, next_power_of_2, set_allocator
+from ridge._sweep import sweep
 from ridge.compiler import CompiledKernel
 from ridge.errors import CompilationError, Error, KernelFault, OutOfResources
 from ridge.runtime.autotuner import Autotuner, Config, Heuristics, autotune, heuristics
@@ -37,6 +38,7 @@ __all__ = [
     "reinterpret",
     "runtime",
     "set_allocator",
+    "sweep",
     "testing",
     "tools",
 ]

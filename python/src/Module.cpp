@@ -13,5 +13,6 @@ NB_MODULE(_core, module) {
   bindKernels(module);
   bindLauncher(module);
   bindTuning(module);
+  bindSweep(module);
   bindEmulator(module);
 }
