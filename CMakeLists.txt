@@ -6,7 +6,7 @@ project(Ridge VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RIDGE_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(RIDGE_ASSERTIONS "Keep Ridge's and MLIR's inline assertions in optimised builds" OFF)
-option(RIDGE_SELF_CONTAINED "Link SQLite, zlib, zstd and the C++ library statically" OFF)
+option(RIDGE_SELF_CONTAINED "Link all but the C library into the Python module" OFF)
 
 include(Toolchain)
 include(Sanitizers)

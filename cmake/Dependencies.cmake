@@ -6,7 +6,6 @@ find_package(Threads REQUIRED)
 if(RIDGE_SELF_CONTAINED)
   find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3)
   find_library(ZLIB_LIBRARY NAMES libz.a z)
-  add_link_options(-static-libstdc++)
 endif()
 
 find_package(LLVM 22.1 CONFIG HINTS /usr/lib/llvm-22)

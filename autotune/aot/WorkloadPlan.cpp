@@ -203,25 +203,53 @@ std::set<std::string> Planner::findCompiledSizes() const {
   return found;
 }
 
-/// A knob such as `BLOCK = ["next_power_of_2(cols)"]` is likely to be wrong for other sizes, even
-/// if the workload has no requirement that says when.
-void Planner::requireKnobsToSuit(const Choice &choice, Formulas &formulas) const {
-  for (const Workload::Definition &knob : choice.problem.space().knobs) {
-    auto mentionsKnob = [&](const Workload::Condition &requirement) {
-      return llvm::is_contained(requirement.test.getNames(), knob.name);
-    };
-    if (!choice.config.find(knob.name) || llvm::any_of(workload.requirements, mentionsKnob))
-      continue;
-    bool isRange = knob.value.kind == Expression::Kind::Call && knob.value.text == "powers_of_2";
-    Expression values = knob.value;
-    if (!values.evaluate(choice.problem.getScope(choice.config)).getIf<Constant::Tuple>())
-      values = {.kind = Expression::Kind::Tuple, .operands = {knob.value}};
-    Expression test = makeOperator(isRange ? ">=" : "in",
-                                   {makeName(knob.name), isRange ? values.operands[0] : values});
-    // A value from outside the space is the user's own decision.
-    if (test.evaluateCondition(choice.problem.getScope(choice.config)))
-      formulas.require(test);
+/// Whether `test` fails once the problem is much larger.
+static bool limitsGrowth(const Expression &test, Config scope, const Config &sizes) {
+  static constexpr int64_t kLargeSize = 1 << 30;
+  for (const auto &[name, value] : sizes)
+    if (value.getIf<int64_t>())
+      scope.set(name, {kLargeSize});
+  try {
+    return !test.evaluateCondition(scope);
+  } catch (const Error &) {
+    return true;
   }
+}
+
+/// What the space demands of a configuration, as tests. Of a range, only the lower end counts.
+static std::vector<Expression> listDemands(const Workload::Space &space, const Config &scope,
+                                           const Config &sizes) {
+  std::vector<Expression> tests;
+  for (const auto &[name, location, values] : space.knobs) {
+    if (!scope.find(name))
+      continue;
+    if (values.kind == Expression::Kind::Call && values.text == "powers_of_2")
+      tests.push_back(makeOperator(">=", {makeName(name), values.operands[0]}));
+    else
+      tests.push_back(makeOperator(values.evaluate(scope).getIf<Constant::Tuple>() ? "in" : "==",
+                                   {makeName(name), values}));
+  }
+  for (const Workload::Condition &constraint : space.constraints)
+    if (limitsGrowth(constraint.test, scope, sizes))
+      tests.push_back(constraint.test);
+  return tests;
+}
+
+/// `BLOCK = ["next_power_of_2(cols)"]`, or the constraint `BLOCK >= cols`, is likely to mean that
+/// the kernel is wrong for larger sizes. So the space binds, unless a requirement says how far the
+/// knob may be used.
+void Planner::requireKnobsToSuit(const Choice &choice, Formulas &formulas) const {
+  auto isGoverned = [&](const std::string &name) {
+    return isKnob(choice, name) &&
+           llvm::any_of(workload.requirements, [&](const auto &requirement) {
+             return llvm::is_contained(requirement.test.getNames(), name);
+           });
+  };
+  Config scope = choice.problem.getScope(choice.config);
+  for (const Expression &test : listDemands(choice.problem.space(), scope, choice.problem.sizes()))
+    // A configuration from outside the space is the user's own decision.
+    if (llvm::none_of(test.getNames(), isGoverned) && test.evaluateCondition(scope))
+      formulas.require(test);
 }
 
 Variant Planner::makeVariant(size_t index, Formulas &formulas) const {

@@ -1,6 +1,9 @@
 target_sources(ridge-python PRIVATE Entry.cpp)
 target_link_libraries(ridge-python PRIVATE RidgeCommandLine)
 target_link_options(ridge-python PRIVATE "LINKER:-soname,$<TARGET_FILE_NAME:ridge-python>")
+if(RIDGE_SELF_CONTAINED)
+  target_link_options(ridge-python PRIVATE -static-libstdc++)
+endif()
 
 # With Python's symbols weak, the module also loads into a process that has no Python.
 get_target_property(nanobind_library ridge-python LINK_LIBRARIES)

@@ -56,8 +56,8 @@ static void multiply(int m, int n, int k, int offset, int trans_b) {
 #define ARGUMENTS on_a + offset, on_b, on_c, m, n, k, k, 1, stride_bk, stride_bn, n, 1
   int status = LAUNCH(ARGUMENTS);
   if (status != RIDGE_OK) {
-    printf("error %d: %s\n", status, matmul_last_error());
-    return;
+    fprintf(stderr, "error %d: %s\n", status, matmul_last_error());
+    exit(1);
   }
   download(c, on_c, size_c);
   for (int i = 0; i < m * n; ++i) {
@@ -67,6 +67,9 @@ static void multiply(int m, int n, int k, int offset, int trans_b) {
     wrong += (float)c[i] != sum;
   }
   printf("%d %d\n", matmul_choose(ARGUMENTS), wrong + (c[m * n] != guard));
+  free(a);
+  free(b);
+  free(c);
 }
 
 int main(int argc, char **argv) {

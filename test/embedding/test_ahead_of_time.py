@@ -282,7 +282,12 @@ def test_formulas_mean_what_they_do_in_python(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "entry", ["[space]\nBLOCK = ['next_power_of_2(n)']", "BLOCK = 'next_power_of_2(n)'"]
+    "entry",
+    [
+        "BLOCK = 'next_power_of_2(n)'",
+        "[space]\nBLOCK = ['next_power_of_2(n)']",
+        "[space]\nBLOCK = [16, 32]\nconstraints = ['BLOCK >= n']",
+    ],
 )
 def test_a_constexpr_that_follows_a_size_limits_its_variant(tmp_path, entry):
     source = "\ndef fill(out, n, BLOCK: tl.constexpr):\n    i = tl.arange(0, BLOCK)\n    tl.store(out + i, i, i < n)\n"
