@@ -1,13 +1,4 @@
-# The files in cards/ are built in, so that an installed program needs nothing beside it.
-file(GLOB card_files CONFIGURE_DEPENDS cards/*.toml)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${card_files})
-set(cards "")
-foreach(path IN LISTS card_files)
-  cmake_path(GET path STEM name)
-  file(READ "${path}" text)
-  string(APPEND cards "{\"${name}\", R\"toml(${text})toml\"},\n")
-endforeach()
-file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/generated/autotune/device/Cards.inc" CONTENT "${cards}")
+ridge_embed(Cards.inc cards/*.toml)
 
 find_path(RIDGE_TOML_INCLUDE toml++/toml.h REQUIRED)
 

@@ -7,7 +7,9 @@ namespace ridge::autotune {
 namespace {
 
 struct CardFile {
-  llvm::StringRef name, text;
+  llvm::StringRef fileName, text;
+
+  llvm::StringRef getCardName() const { return fileName.rsplit('.').first; }
 };
 
 } // namespace
@@ -19,14 +21,14 @@ static constexpr CardFile kCardFiles[] = {
 std::vector<std::string> getCardNames() {
   std::vector<std::string> names;
   for (const CardFile &file : kCardFiles)
-    names.push_back(file.name.str());
+    names.push_back(file.getCardName().str());
   return names;
 }
 
 std::optional<DeviceDescription> findCard(llvm::StringRef name) {
   for (const CardFile &file : kCardFiles)
-    if (file.name == name)
-      return parseDeviceFile(file.text, file.name.str() + ".toml");
+    if (file.getCardName() == name)
+      return parseDeviceFile(file.text, file.fileName.str());
   return std::nullopt;
 }
 

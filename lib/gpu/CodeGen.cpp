@@ -168,10 +168,12 @@ private:
       return false;
 
     llvm::SMDiagnostic unused;
-    auto library = llvm::getLazyIRFileModule(findLibdevice(), unused, context);
+    std::string path = findLibdevice();
+    auto library = llvm::getLazyIRFileModule(path, unused, context);
     if (!library)
       throw Error("'" + needed->getName().drop_front(kLibdevicePrefix.size()).str() +
-                  "' needs libdevice, which is missing; " + kToolkitAdvice.str());
+                  "' needs libdevice, which is missing" +
+                  (path.empty() ? "" : " or damaged at " + path) + "; " + kToolkitAdvice.str());
     library->setTargetTriple(module->getTargetTriple());
     library->setDataLayout(module->getDataLayout());
     if (llvm::Linker::linkModules(*module, std::move(library), llvm::Linker::LinkOnlyNeeded))
