@@ -5,9 +5,7 @@ if(NOT RIDGE_SANITIZE)
   return()
 endif()
 
-# These follow the build type's flags, so -O1 wins.
-add_compile_options(-fsanitize=${RIDGE_SANITIZE} -fno-sanitize-recover=all -O1 -g1
-                    -fno-omit-frame-pointer)
+add_compile_options(-fsanitize=${RIDGE_SANITIZE} -fno-sanitize-recover=all -g1 -fno-omit-frame-pointer)
 add_link_options(-fsanitize=${RIDGE_SANITIZE})
 
 add_library(RidgeSanitizerDefaults OBJECT "${CMAKE_CURRENT_LIST_DIR}/SanitizerDefaults.cpp")

@@ -4,6 +4,8 @@ if(NOT GTest_FOUND)
   return()
 endif()
 
+add_custom_target(ridge-tests) # All the GoogleTest programs.
+
 # ridge_unit_tests(<name> [MLIR] FOLDERS <folder>... LINK <library>...)
 # Every source in the folders goes into one program, since each link of LLVM takes a second.
 function(ridge_unit_tests name)
@@ -14,6 +16,7 @@ function(ridge_unit_tests name)
     ridge_executable(${name} ${ARG_UNPARSED_ARGUMENTS}
       SOURCES ${sources}
       LINK ${ARG_LINK} GTest::gmock GTest::gtest_main)
+    add_dependencies(ridge-tests ${name})
     add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
     set_tests_properties(${name} PROPERTIES WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" ENVIRONMENT
       "RIDGE_VERIFY_EACH=1;RIDGE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")

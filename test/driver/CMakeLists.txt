@@ -14,4 +14,5 @@ ridge_configure_target(stand-in-driver FALSE)
 ridge_executable(ridge-driver-tests
   SOURCES CudaDeviceTest.cpp
   LINK RidgeCuda stand-in-driver GTest::gmock GTest::gtest_main)
+add_dependencies(ridge-tests ridge-driver-tests)
 add_test(NAME ridge-driver-tests COMMAND ridge-driver-tests --gtest_brief=1)

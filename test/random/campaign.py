@@ -88,24 +88,26 @@ def get_kind(failure):
     return failure and (failure.device, re.sub(r"\d+|wrong values.*", "", failure.message)[:60])
 
 
-def run_seed(seed, sandbox, folder, attempts):
+def run_seed(seed, sandbox, args):
+    """What the log says of it, or None if it is not of the wanted kind."""
     choices = Choices(random.Random(seed))
     source = generate(choices)
+    if not re.search(args.matching, source, re.DOTALL):
+        return None
     run = functools.partial(sandbox.run, is_guarded=seed % GUARD_EVERY == 0)
-    failure = run(source, trial.DEVICES)
+    failure = run(source, args.device or trial.DEVICES)
     if not failure:
-        return "agreed"
+        return f"agreed on {','.join(args.device)}" if args.device else "agreed"
     if failure.message.startswith(ridge.OutOfResources.__name__):
         return f"skipped on {failure.device}: {failure.message}"
     devices = [device for device in failure.device.split(",") if device != "reference"]
-    smallest = shrink(
-        generate,
-        choices.tree,
-        lambda text: get_kind(run(text, devices)) == get_kind(failure),
-        attempts,
-    )
+
+    def still_fails(text):
+        return get_kind(run(text, devices)) == get_kind(failure)
+
+    smallest = shrink(generate, choices.tree, still_fails, args.shrink)
     failure = run(smallest, devices) or failure
-    (folder / f"{seed}.py").write_text(f"# {failure.device}: {failure.message}\n{smallest}")
+    (args.folder / f"{seed}.py").write_text(f"# {failure.device}: {failure.message}\n{smallest}")
     return f"failed on {failure.device}: {failure.message}"
 
 
@@ -124,6 +126,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", default="0:20000", metavar="FIRST:END")
+    parser.add_argument("--device", action="append", help="run on this device instead of on all")
+    parser.add_argument("--matching", default="", metavar="REGEX", help="run only such kernels")
     parser.add_argument(
         "--shrink", type=int, default=400, metavar="N", help="try N smaller kernels"
     )
@@ -137,7 +141,9 @@ def main():
     for seed in seeds:
         if outcomes.get(seed, "failed") != "failed":
             continue
-        outcome = run_seed(seed, sandbox, args.folder, args.shrink)
+        outcome = run_seed(seed, sandbox, args)
+        if not outcome:
+            continue
         with log.open("a") as file:
             print(seed, args.commit, outcome, file=file)
         if outcome.startswith("failed"):
@@ -145,7 +151,7 @@ def main():
     sandbox.close()
 
     outcomes = read_outcomes(log)
-    counts = collections.Counter(outcomes[seed] for seed in seeds)
+    counts = collections.Counter(outcomes.get(seed) for seed in seeds)
     print(", ".join(f"{counts[word]} {word}" for word in ("agreed", "skipped", "failed")))
     return int(counts["failed"] > 0)
 
