@@ -1,16 +1,18 @@
 """Writes random well-typed kernels, each as a file that also says how to launch it."""
 
 import contextlib
-import functools
 import math
 
 from kernel_writer import EXACT_UP_TO, FLOATS, INTEGERS, MAX_ELEMENTS, MAX_TRIPS, TYPES, UNBOUNDED
-from memory_accesses import PROGRAMS, MemoryAccesses, spread
+from memory_accesses import INPUT_BOUND, MAX_PITCH, PROGRAMS, spread
+from tiled_operands import TiledOperands
 
 # Compile time follows the size of tiles, so most kernels have small ones.
 SIDES = [[1, 2, 4, 8, 16], [1, 4, 16, 16, 32], [2, 16, 32, 64], [16, 64, 64, 128]]
 FACTOR_TYPES = ["float32", "float16", "float16", "bfloat16", "int8", *FLOATS]
 COMMON_TYPES = ["float32", "float32", "int32", "float16", *TYPES]
+ACCUMULATIONS = ["{0} = tl.dot({1}, {0}, {2})", "{0} += tl.dot({1}, {2})"]
+MAX_N = 160
 
 RECURRENCE = """
 @ridge.jit
@@ -28,7 +30,7 @@ def insert(shape, axis, size):
     return (*shape[:axis], size, *shape[axis:])
 
 
-class KernelGenerator(MemoryAccesses):
+class KernelGenerator(TiledOperands):
     def __init__(self, choices):
         super().__init__(choices)
         sides = choices.pick(SIDES)
@@ -38,13 +40,22 @@ class KernelGenerator(MemoryAccesses):
         return min(self.choose.pick(self.sides), MAX_ELEMENTS // math.prod(others))
 
     def write_output(self):
+        if self.choose.chance(0.05):
+            self.emit(f"if {self.condition()}: return")
+        with self.loop() if self.choose.chance(0.1) else contextlib.nullcontext():
+            self.store(self.choose.pick([self.any_value] * 7 + [self.any_product])())
+
+    def any_product(self):
+        rows = self.choose.pick([16, 64, 64, 128])
+        shape = rows, min(self.choose.pick([16, 32, 64, 128]), self.room([rows]))
+        return self.tiled_product(shape, None, 0)
+
+    def any_value(self):
         shape = ()
         for _ in range(self.choose.pick([1, 2, 2, 2, 2, 2, 2, 1, 3, 0])):
             shape += (self.side(shape),)
-        if self.choose.chance(0.05):
-            self.emit(f"if {self.condition()}: return")
         dtype, depth = self.choose.pick(COMMON_TYPES), self.choose.pick([1, 1, 2, 2, 2, 3, 4])
-        self.store(self.value(shape, dtype, depth))
+        return self.value(shape, dtype, depth)
 
     def value(self, shape, dtype, depth, limit=UNBOUNDED):
         """A value of this shape and type, no larger than `limit`, from rules nested `depth` deep."""
@@ -74,7 +85,7 @@ class KernelGenerator(MemoryAccesses):
         if len(shape) > 1:
             rules += [self.permute] * 2
         if len(shape) in (2, 3):
-            rules += [self.dot, self.dot_in_loop] * 4
+            rules += [self.dot, self.dot_in_loop] * 3 + [self.tiled_product] * 2 * (len(shape) == 2)
         if len(shape) < 4 and math.prod(shape) < MAX_ELEMENTS:
             rules += [self.reduce] * 4 + [self.split]
         return rules + [self.join] * 3 * (tuple(shape[-1:]) == (2,))
@@ -103,7 +114,8 @@ class KernelGenerator(MemoryAccesses):
         if dtype not in FLOATS:
             return self.twiddle(shape, dtype, depth)
         a, b = self.operands(2, shape, dtype, depth, math.isqrt(EXACT_UP_TO[dtype] // 2))
-        forms = ["{} + {}", "{} - {}", "{} * {} + 1", "tl.maximum({}, {})", "tl.fma({0}, {1}, {0})"]
+        forms = ["{} + {}", "{} - {}", "{} * {} + 1", "tl.maximum({}, {})", "{0} * {1} - {0}"]
+        forms += ["tl.fma({0}, {1}, {0})"] * (get_bits(dtype) > 8)
         text = self.choose.pick([*forms, "tl.minimum(-{}, tl.abs({}))"]).format(a, b)
         bound = max(a.bound * b.bound + a.bound, a.bound + b.bound)
         return self.define(f"({text}).to(tl.{dtype})", shape, dtype, bound)
@@ -278,9 +290,25 @@ class KernelGenerator(MemoryAccesses):
             if self.choose.chance(0.15):  # as attention rescales its sums
                 scale = self.value(shape[:-1], "int32", 0)
                 self.emit(f"{total} *= 1 - tl.expand_dims({scale} & 2, -1)")
-            forms = ["{0} = tl.dot({1}, {0}, {2})", "{0} += tl.dot({1}, {2})"]
-            self.emit(self.choose.pick(forms).format(total, operands, options))
+            self.emit(self.choose.pick(ACCUMULATIONS).format(total, operands, options))
         return self.define(total, shape, result, first.bound + MAX_TRIPS * bound)
+
+    def tiled_product(self, shape, *_):
+        dtype, result, options = self.dot_types()
+        step = min(self.choose.pick([16, 32, 32, 64]), self.room([max(shape)]))
+        lhs = self.operand((shape[0], step), 1, dtype)
+        rhs = self.operand((step, shape[1]), 0, self.choose.pick([dtype] * 7 + ["int8"]))
+        total = self.name(f"tl.zeros({list(shape)}, tl.{result})")
+        k = f"{total}_"
+        ranges = [(f"0, n, {step}", k), (f"tl.cdiv(n, {step})", f"{k} * {step}")] * 2
+        ranges += [("trips", f"{k} * {step}"), (f"pid * {step}, n, {2 * step}", k)]
+        bounds, depth = self.choose.pick(ranges)
+        with self.block(f"for {k} in range({bounds}):"):
+            operands = f"{lhs(depth)}, {rhs(depth)}.to(tl.{dtype})"
+            self.emit(self.choose.pick(ACCUMULATIONS).format(total, operands, options))
+        return self.define(
+            total, shape, result, INPUT_BOUND**2 * max(MAX_N + step, MAX_TRIPS * step)
+        )
 
     @contextlib.contextmanager
     def loop(self):
@@ -339,9 +367,14 @@ class KernelGenerator(MemoryAccesses):
 
     def choose_arguments(self):
         """Two sets, which share their compiled code."""
-        n = self.choose.pick([(7, 29), (13, 131), (70, 3), (16, 48), (160, 32), (128, 64), (1, 1)])
+        n = self.choose.pick(
+            [(7, 29), (13, 131), (70, 3), (16, 48), (MAX_N, 32), (128, 64), (1, 1)]
+        )
         trips = self.choose.pick([(2, 3), (3, 0), (MAX_TRIPS, 2), (4, 0), (1, 1)])
-        stride, pitch = self.choose.pick([64, 16, 37, 131, 1]), self.choose.pick([64, 16, 144])
+        stride, pitch = (
+            self.choose.pick([64, 16, 37, 131, 1]),
+            self.choose.pick([64, 16, MAX_PITCH]),
+        )
         return [(size, stride, pitch, count) for size, count in zip(n, trips, strict=True)]
 
     def choose_options(self, optimisations):
@@ -363,11 +396,8 @@ def generate(choices, optimisations):
         with choices.part():
             generator.write_output()
     arguments, options = generator.choose_arguments(), generator.choose_options(optimisations)
-    is_misaligned = functools.partial(choices.chance, 0.15)
-    arrays = {
-        name: (*spec, int(name not in generator.aligned and is_misaligned()))
-        for name, spec in generator.arrays.items()
-    }
+    odds = 0 if generator.is_regular else 0.2
+    arrays = {name: (*spec, int(choices.chance(odds))) for name, spec in generator.arrays.items()}
     body = "\n".join(generator.scope.lines)
     return f"""\
 import ridge

@@ -3,7 +3,7 @@
 import contextlib
 import math
 
-from kernel_writer import FLOATS, MAX_ELEMENTS, KernelWriter
+from kernel_writer import FLOATS, MAX_ELEMENTS, MAX_TRIPS, KernelWriter
 
 PROGRAMS = 3
 INPUT_SIZE = 1 << 17
@@ -11,6 +11,7 @@ INPUT_BOUND = 3  # of the values that arrays start with
 TABLE_SIZE = 64  # `table` holds this many indices, each below this
 SCRATCH_SIZE = 2 * MAX_ELEMENTS  # for each program
 SCRATCH_BOUND = 8
+MAX_PITCH = 144
 
 ATOMICS = dict.fromkeys(["int32", "int64", "uint32", "uint64"], "add max min and or xor".split())
 ATOMICS |= {"float32": ["add", "max", "min"], "float64": ["add", "max"], "float16": ["add"]}
@@ -37,9 +38,13 @@ class MemoryAccesses(KernelWriter):
     def __init__(self, choices):
         super().__init__(choices)
         self.arrays = {}  # from parameter to type and length
-        self.aligned = set()  # the arrays of descriptors
+        # Fast paths need much to be regular at once, which independent choices would seldom give.
+        self.is_regular = not choices.chance(0.6)
         self.scratch_type = choices.pick(["float32", "float32", "float16", "int8", "int64"])
         self.scratch_has_alias = choices.chance(0.4)
+
+    def pick(self, regular, irregular):
+        return self.choose.pick(regular if self.is_regular else regular + irregular)
 
     def array(self, name, dtype, length):
         self.arrays[name] = dtype, length
@@ -51,17 +56,17 @@ class MemoryAccesses(KernelWriter):
     def table(self, index):
         return f"tl.load({self.array('table', 'int32', TABLE_SIZE)} + ({index}) % {TABLE_SIZE})"
 
-    def scalar(self, is_aligned=False):
+    def scalar(self):
         """An index from 0 to 64."""
         counters = self.scope.counters
         options = ["0", "0", "16", "pid * 16", "tl.multiple_of(pid * 32, 32)"]
         options += [f"{counter} * 16" for counter in counters] * 3
-        return self.choose.pick(options if is_aligned else [*options, "3", "pid", *counters])
+        return self.pick(options, ["3", "pid", *counters])
 
     def index(self, size):
         """A tile of indices from 0 to `size` + 64."""
         index = f"{self.scalar()} + tl.arange(0, {size})"
-        while self.choose.chance(0.2):
+        while not self.is_regular and self.choose.chance(0.3):
             forms = ["({}) % n", "({}) // 2", "({}) % 16", "({}) // 8 * 8", "({}) & 55"]
             forms += ["({}).to(tl.int64)", "({}).to(tl.uint16).to(tl.int32)", "({}) >> 1 ^ 5"]
             forms += [f"{size + 64} - ({{}})", "tl.minimum({}, n - 1)", "tl.maximum(({}) - 5, 0)"]
@@ -76,19 +81,21 @@ class MemoryAccesses(KernelWriter):
         for i in tiles:
             for _ in range(self.choose.pick([0, 0, 1, 1, 1, 2])):
                 s, j = self.scalar(), self.choose.pick(tiles)
-                forms = [f"{i} < n"] * 6 + [f"{i} < n - {s}"] * 3 + [f"{i} + {s} <= n"]
-                forms += [f"{i} >= 2", f"n >= {i}", f"~({i} > n)", f"{i} * 2 < n", f"{i} < 24"]
+                bounds = [f"{i} < n"] * 4 + [f"{i} < n - {s}"] * 2 + [f"{i} + {s} <= n"]
+                forms = [f"{i} >= 2", f"n >= {i}", f"~({i} > n)", f"{i} * 2 < n", f"{i} < 24"]
                 forms += [f"{i} % 3 != 1", "pid != 1", f"{i} + {s} >= {j}", f"{i} - {s} > -8"]
-                terms.append(self.choose.pick([*forms, f"({i} < n) | ({j} == 30)"]))
+                terms.append(self.pick(bounds, [*forms, f"({i} < n) | ({j} == 30)"]))
         return " & ".join(f"({term})" for term in terms)
 
-    def strides(self, rank, pitch):
-        strides = ["2", "16", pitch, "1"][4 - rank :]
-        others = [strides[::-1], [f"{stride} * 2" for stride in strides]]
-        return self.choose.pick([strides] * 5 + others[:1] + others)
+    def pitch(self):
+        return self.pick(["pitch"], ["stride"])
+
+    def strides(self, rank):
+        strides = ["32", "16", self.pitch(), "1"][4 - rank :]
+        return self.pick([strides] * 3 + [strides[::-1]], [[f"{step} * 2" for step in strides]])
 
     def load_at(self, pointers, mask, shape, dtype, bound=INPUT_BOUND):
-        other = self.choose.pick(["", ", other=0", ", other=1"])
+        other = self.pick(["", ", other=0"], [", other=1"])
         options = f", mask={mask}{other}" if mask else ""
         return self.define(f"tl.load({pointers}{options})", shape, dtype, bound)
 
@@ -102,7 +109,7 @@ class MemoryAccesses(KernelWriter):
 
     def point(self, shape, dtype):
         indices = [self.index(size) for size in shape]
-        strides = self.strides(len(shape), self.choose.pick(["stride", "pitch"]))
+        strides = self.strides(len(shape))
         return combine(self.input(dtype), indices, strides), indices
 
     def load_by_pointers(self, shape, dtype):
@@ -114,27 +121,26 @@ class MemoryAccesses(KernelWriter):
             text, indices = self.point(shape, dtype)
             pointers = self.name(text)
         value = self.load_at(pointers, self.mask(indices), shape, dtype)
-        steps = ["16", "16 * pitch", "1", "stride", f"{self.scope.counters[-1]} * 16"]
-        self.emit(f"{pointers} += {self.choose.pick(steps)}")
+        step = self.pick(["16", "16 * pitch"], ["1", "stride", f"{self.scope.counters[-1]} * 16"])
+        self.emit(f"{pointers} += {step}")
         return value
 
     def extents(self, shape):
         return f"[{', '.join(self.choose.pick(['n', 'n', 'pitch', '40']) for _ in shape)}]"
 
     def load_by_descriptor(self, shape, dtype):
-        self.aligned.add(self.input(dtype))
-        strides = ", ".join(["pitch * 2", "16", "pitch", "1"][-len(shape) :])
+        strides = ", ".join(["pitch * 2", "16", self.pitch(), "1"][-len(shape) :])
         with self.within(self.scope.before_loop or self.scope):
             layout = f"{self.extents(shape)}, [{strides}], {list(shape)}"
             descriptor = self.name(f"tl.make_tensor_descriptor({self.input(dtype)}, {layout})")
-        offsets = [self.scalar() for _ in shape[1:]] + [self.scalar(is_aligned=True)]
+        offsets = [self.scalar() for _ in shape]
         offsets[0] += " - 16" * self.choose.chance(0.1)
         return self.define(f"{descriptor}.load([{', '.join(offsets)}])", shape, dtype, INPUT_BOUND)
 
     def load_by_block_pointer(self, shape, dtype):
         axes = list(range(len(shape)))
         with self.within(self.scope.before_loop or self.scope):
-            strides = ", ".join(self.strides(len(shape), self.choose.pick(["stride", "pitch"])))
+            strides = ", ".join(self.strides(len(shape)))
             offsets = ", ".join(self.scalar() for _ in shape)
             layout = f"{self.extents(shape)}, [{strides}], [{offsets}], {list(shape)}, {axes}"
             block = self.name(f"tl.make_block_ptr({self.input(dtype)}, {layout})")
@@ -163,7 +169,7 @@ class MemoryAccesses(KernelWriter):
         name = self.choose.pick(["scratch", "alias"]) if self.scratch_has_alias else "scratch"
         self.array(name, self.scratch_type, PROGRAMS * SCRATCH_SIZE)
         yield self.pack(f"{name} + pid * {SCRATCH_SIZE} + {self.scalar()}", shape)
-        if self.scratch_has_alias:
+        if self.scratch_has_alias or self.scope.counters:
             self.emit("if ON_GPU: tl.debug_barrier()")
 
     def load_scratch(self, shape):
@@ -175,36 +181,43 @@ class MemoryAccesses(KernelWriter):
         with self.scratch(value.shape) as (pointers, mask):
             self.emit(f"tl.store({pointers}, {value}, mask={mask or None})")
 
-    def store(self, value):
-        """Writes to an array of its own."""
-        count = math.prod(value.shape)
-        out = self.array(f"out{self.count}", value.dtype, PROGRAMS * count)
-        stores = [self.store_by_pointers] * 4
-        if value.dtype in ATOMICS:
-            stores.append(self.store_by_atomics)
-        if value.shape and value.shape[-1] >= 16:
-            stores.append(self.store_by_descriptor)
-        self.choose.pick(stores)(out, value, count)
+    def output(self, dtype, length):
+        """A new array, and in it a place of this length for each program and trip."""
+        places, place = PROGRAMS, "pid"
+        for counter in self.scope.counters:
+            places, place = places * MAX_TRIPS, f"({place} * {MAX_TRIPS} + {counter})"
+        return f"{self.array(f'out{self.count}', dtype, places * length)} + {place} * {length}"
 
-    def store_by_pointers(self, out, value, count):
-        pointers, mask = self.pack(f"{out} + pid * {count}", value.shape)
+    def store(self, value):
+        dtype = value.dtype
+        if dtype == "float32":  # The store rounds it.
+            dtype = self.choose.pick([dtype] * 4 + ["float16", "bfloat16"])
+        stores = [self.store_packed] * 3
+        stores += [self.store_by_atomics] * (dtype == value.dtype and dtype in ATOMICS)
+        stores += [self.store_rows, self.store_by_descriptor] * 2 * (len(value.shape) == 2)
+        self.choose.pick(stores)(value, dtype)
+
+    def store_packed(self, value, dtype):
+        pointers, mask = self.pack(self.output(dtype, math.prod(value.shape)), value.shape)
         self.emit(f"tl.store({pointers}, {value}, mask={mask or None})")
 
-    def store_by_atomics(self, out, value, _):
+    def store_by_atomics(self, value, dtype):
         """All programs update the same elements, in any order."""
-        value = self.fit(value, value.dtype, 500) if value.dtype in FLOATS else value
+        value = self.fit(value, dtype, 100) if dtype in FLOATS else value
+        out = self.array(f"out{self.count}", dtype, math.prod(value.shape))
         pointers, mask = self.pack(out, value.shape)
-        update = self.choose.pick(ATOMICS[value.dtype])
+        update = self.choose.pick(ATOMICS[dtype])
         self.emit(f"tl.atomic_{update}({pointers}, {value}, mask={mask or None})")
 
-    def store_by_descriptor(self, out, value, count):
-        self.aligned.add(out)
-        shape = list(value.shape)
-        extents = ", ".join(self.choose.pick([f"{s}", f"tl.minimum(n, {s})"]) for s in shape)
-        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        base = f"{out} + pid * {count}"
-        descriptor = self.name(
-            f"tl.make_tensor_descriptor({base}, [{extents}], {strides}, {shape})"
-        )
-        offsets = [self.choose.pick([0, 0, 0, 16]) for _ in shape]
-        self.emit(f"{descriptor}.store({offsets}, {value})")
+    def store_rows(self, value, dtype):
+        indices, pitch = [self.name(f"tl.arange(0, {size})") for size in value.shape], self.pitch()
+        pointers = combine(self.output(dtype, value.shape[0] * MAX_PITCH), indices, [pitch, 1])
+        mask = " & ".join(filter(None, [f"({indices[1]}[None, :] < {pitch})", self.mask(indices)]))
+        self.emit(f"tl.store({pointers}, {value}, mask={mask})")
+
+    def store_by_descriptor(self, value, dtype):
+        rows, pitch = value.shape[0], self.pitch()
+        extents = f"[{self.choose.pick(['n', rows])}, {pitch}], [{pitch}, 1], {list(value.shape)}"
+        out = self.output(dtype, (rows + 16) * MAX_PITCH)
+        offsets = [self.pick([0, 0, 16], [3, -16]) for _ in value.shape]
+        self.emit(f"tl.make_tensor_descriptor({out}, {extents}).store({offsets}, {value})")
