@@ -198,50 +198,38 @@ def cumprod(input, axis=0, reverse=False):
 
 
 @triton.jit
-def _pick(a, i, b, j, a_wins, b_wins):
-    """A number beats NaN and a tie goes to the lower index, so the order of combining is free."""
-    if a.dtype.is_floating():
-        a_wins |= (a == a) & (b != b)
-        b_wins |= (b == b) & (a != a)
-    takes_a = a_wins | (~b_wins & (i < j))
-    return tl.where(takes_a, a, b), tl.where(takes_a, i, j)
-
-
-@triton.jit
-def _pick_larger(a, i, b, j):
-    return _pick(a, i, b, j, a > b, b > a)
-
-
-@triton.jit
-def _pick_smaller(a, i, b, j):
-    return _pick(a, i, b, j, a < b, b < a)
-
-
-@triton.jit
-def _extreme(x, axis, with_indices, keep_dims, combine, pick):
+def _extreme(x, axis, with_indices, keep_dims, combine):
     if not with_indices:
         if x.dtype.primitive_bitwidth < 32:
             x = x.to(tl.float32 if x.dtype.is_floating() else tl.int32)
         return tl.reduce(x, axis, combine, keep_dims)
+    x = _lift_bfloat16(x)
+    best = tl.reduce(x, axis, combine, keep_dims)
     if axis is None:
-        indices = tl.arange(0, x.numel).reshape(x.shape)
+        count: tl.constexpr = x.numel
+        indices, wanted = tl.arange(0, count).reshape(x.shape), best
     else:
-        indices = _positions(x.shape, _pick_axis(x, axis))
-    return tl.reduce((_lift_bfloat16(x), indices), axis, pick, keep_dims)
+        along: tl.constexpr = _pick_axis(x, axis)
+        count: tl.constexpr = x.shape[along]
+        indices = _positions(x.shape, along)
+        wanted = best if keep_dims else tl.expand_dims(best, along)
+    # Two plain reductions cost less than one of pairs. Among NaNs alone none matches, and 0 wins.
+    first = tl.reduce(tl.where(x == wanted, indices, count), axis, tl.minimum, keep_dims)
+    return best, first & (count - 1)
 
 
 @triton.jit
 def max(
     input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False
 ):
-    return _extreme(input, axis, return_indices, keep_dims, tl.maximum, _pick_larger)
+    return _extreme(input, axis, return_indices, keep_dims, tl.maximum)
 
 
 @triton.jit
 def min(
     input, axis=None, return_indices=False, return_indices_tie_break_left=True, keep_dims=False
 ):
-    return _extreme(input, axis, return_indices, keep_dims, tl.minimum, _pick_smaller)
+    return _extreme(input, axis, return_indices, keep_dims, tl.minimum)
 
 
 @triton.jit
