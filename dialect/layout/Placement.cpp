@@ -99,7 +99,9 @@ static std::optional<SharedAccess> planMatrix(const Layout &layout, ArrayRef<Bit
   Bits others = registers ^ BitMatrix(half).support();
   if (others == 0 || (others & ~registers))
     return std::nullopt;
-  Bits pair = (quad[0] / 2) & others ? quad[0] / 2 : lowestBit(others);
+  // It should come out paired as it is used: in a fragment, or else in a run from the first bit on.
+  bool isFragment = ((quad[0] / 2) & others) && ((quad[0] - 1) & ~registers);
+  Bits pair = isFragment ? quad[0] / 2 : lowestBit(others);
   half.push_back(pair);
   return planMatrices(SharedAccess::Kind::TransposedMatrix, layout, half, {pair, quad[0], quad[1]});
 }

@@ -56,6 +56,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "float8",
       "matrix-moves",
       "pipeline",
+      "register-cap",
       "split-edges",
       "tensor-cores",
       "tma",

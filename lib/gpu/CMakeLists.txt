@@ -4,7 +4,8 @@ set_source_files_properties(Toolkit.cpp PROPERTIES
   COMPILE_DEFINITIONS "RIDGE_BUILT_TOOLKIT=\"${RIDGE_TOOLKIT}\"")
 
 ridge_library(RidgeGpu MLIR
-  SOURCES Assembler.cpp Backend.cpp CodeGen.cpp Configure.cpp Toolkit.cpp
+  SOURCES Assembler.cpp Backend.cpp CodeGen.cpp Configure.cpp RegisterCap.cpp RegisterPressure.cpp
+          Toolkit.cpp
           lowering/Arithmetic.cpp lowering/Collectives.cpp lowering/ControlFlow.cpp
           lowering/Debugging.cpp lowering/Dots.cpp lowering/Float8.cpp
           lowering/GlobalMemory.cpp lowering/GlobalTile.cpp

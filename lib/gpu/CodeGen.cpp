@@ -1,14 +1,19 @@
 #include "lib/gpu/CodeGen.h"
 
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/RegisterCap.h"
 #include "lib/gpu/Toolkit.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/OptBisect.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -16,6 +21,7 @@
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 using namespace mlir;
 
@@ -50,6 +56,8 @@ static PtxLevel getLevel(ModuleOp lowered) {
   PtxLevel level{target.str(), first->second};
   lowered.walk([&](LLVM::InlineAsmOp op) {
     StringRef text = op.getAsmString();
+    if (text.contains(".add.v") || text.contains(".add.noftz.v")) // Atomics on vectors.
+      level.version = std::max(level.version, 81);
     if (text.contains("wgmma."))
       level = {"sm_90a", std::max(level.version, 80)};
     else if (text.contains("cp.async.")) // With a predicate that asks for zeros.
@@ -73,12 +81,45 @@ static const llvm::Target &getNVPTX() {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-    // LLVM offers 32-bit shared addresses only as a global switch. Ridge's LLVM is its own.
-    llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr")->addOccurrence(0, "", "true");
+    // LLVM offers 32-bit shared addresses and `mad.wide` only as global switches. Ridge's LLVM is
+    // its own.
+    for (StringRef name : {"nvptx-short-ptr", "nvptx-mad-wide-opt"})
+      llvm::cl::getRegisteredOptions().lookup(name)->addOccurrence(0, "", "true");
     std::string unused;
     return llvm::TargetRegistry::lookupTarget(llvm::Triple(kTriple), unused);
   }();
   return *target;
+}
+
+/// Lets LLVM merge and drop inline PTX that has no effects, which MLIR has no way to say.
+static void markPureAssembly(llvm::Function &kernel) {
+  for (llvm::Instruction &op : llvm::instructions(kernel)) {
+    auto *call = dyn_cast<llvm::CallInst>(&op);
+    if (!call || !call->isInlineAsm() ||
+        cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects())
+      continue;
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    call->addFnAttr(llvm::Attribute::WillReturn);
+  }
+}
+
+/// Makes one instruction of each product of two words that were widened. LLVM misses those with a
+/// factor that it knows not to be negative, such as a thread's row, and takes four.
+static void widenProducts(llvm::Function &kernel) {
+  using namespace llvm::PatternMatch;
+  for (llvm::Instruction &op : llvm::make_early_inc_range(llvm::instructions(kernel))) {
+    llvm::Value *x = nullptr, *y = nullptr;
+    if (!match(&op, m_Mul(m_SExt(m_Value(x)), m_SExt(m_Value(y)))) ||
+        !x->getType()->isIntegerTy(32) || x->getType() != y->getType())
+      continue;
+    auto *type = llvm::FunctionType::get(op.getType(), {x->getType(), y->getType()}, false);
+    llvm::CallInst *product = llvm::IRBuilder<>(&op).CreateCall(
+        llvm::InlineAsm::get(type, "mul.wide.s32 $0, $1, $2;", "=l,r,r", false), {x, y});
+    product->setDoesNotAccessMemory();
+    op.replaceAllUsesWith(product);
+    llvm::RecursivelyDeleteTriviallyDeadInstructions(&op);
+  }
 }
 
 namespace {
@@ -115,7 +156,12 @@ public:
     context.setOptPassGate(gate);
     context.setDiagnosticHandlerCallBack(collectError, &errors);
     translate(lowered);
+    llvm::for_each(*module, markPureAssembly);
     optimise(/*inlines=*/linkLibdevice());
+    for (llvm::Function &kernel : llvm::make_filter_range(*module, isKernel)) {
+      widenProducts(kernel);
+      capRegisters(kernel, getOptions(lowered), getSharedBytes(lowered));
+    }
   }
 
   std::string printLLVM() const {

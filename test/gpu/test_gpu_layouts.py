@@ -32,7 +32,7 @@ def recurrence(x, y, out, R: tl.constexpr, C: tl.constexpr, AXIS: tl.constexpr, 
 
 
 @SHAPES
-@pytest.mark.parametrize("axis, back", [(0, False), (1, True)])
+@pytest.mark.parametrize("axis, back", [(0, False), (0, True), (1, False), (1, True)])
 def test_scan_keeps_its_order(launch, rows, cols, warps, axis, back):
     x, y = np.random.default_rng(0).integers(-9, 9, (2, rows, cols)) | 1
     out, want = np.zeros_like(x), y.copy()
@@ -41,6 +41,25 @@ def test_scan_keeps_its_order(launch, rows, cols, warps, axis, back):
     for i in range(1, len(steps)):
         steps[i] += steps[i - 1] * scales[i]
     np.testing.assert_array_equal(out, want)
+
+
+@ridge.jit
+def running_sum(x, out, R: tl.constexpr, C: tl.constexpr):
+    tl.store(out + grid_of(R, C), tl.cumsum(tl.load(x + grid_of(R, C)), 1))
+
+
+@SHAPES
+def test_a_running_sum_keeps_the_sign_of_zero(launch, rows, cols, warps):
+    x = np.random.default_rng(3).integers(1, 9, (rows, cols)).astype(np.float32)
+    x[:, : cols // 2] = -0.0
+    out = np.ones_like(x)
+    launch(running_sum, (1,), x, out, rows, cols, num_warps=warps)
+    np.testing.assert_array_equal(out.view(np.int32), np.cumsum(x, 1).view(np.int32))
+
+
+def test_short_rows_get_a_warp_each(launch):
+    x = np.ones((8, 512), np.float32)
+    assert launch(running_sum, (1,), x, x, 8, 512).metadata.shared == 0
 
 
 @ridge.jit
@@ -72,6 +91,19 @@ def test_transposition(launch, rows, cols, warps, dtype):
     out = np.ones((cols, rows), dtype)
     launch(transpose_signs, (1,), x, out, rows, cols, num_warps=warps)
     np.testing.assert_array_equal(out, np.maximum(x.T, 0))
+
+
+@ridge.jit
+def transpose(x, out, N: tl.constexpr):
+    tl.store(out + grid_of(N, N), tl.trans(tl.load(x + grid_of(N, N))))
+
+
+def test_a_tile_larger_than_shared_memory_is_transposed_in_pieces(launch):
+    x = np.arange(256 * 256, dtype=np.float32).reshape(256, 256)
+    out = np.zeros_like(x)
+    compiled = launch(transpose, (1,), x, out, 256, num_warps=16)
+    np.testing.assert_array_equal(out, x.T)
+    assert compiled.metadata.shared <= 64 * 1024
 
 
 @ridge.jit

@@ -2,6 +2,8 @@
 
 #include "lib/gpu/lowering/Float8.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 using namespace mlir;
 
 namespace ridge::gpu {
@@ -16,15 +18,33 @@ static Value map(ThreadBuilder &b, Operation *op, ValueRange operands) {
   return b.make<Target>(TypeRange(getResultType(op)), operands);
 }
 
+/// For an op whose result has the type of its operands, which may be pairs.
+template <typename Target>
+static Value mapAlike(ThreadBuilder &b, Operation *, ValueRange operands) {
+  return b.make<Target>(TypeRange(operands[0].getType()), operands);
+}
+
 /// A product and a sum may be fused, as in Triton.
 template <typename Target>
 static Value mapContracting(ThreadBuilder &b, Operation *, ValueRange operands) {
   return b.make<Target>(operands[0], operands[1], LLVM::FastmathFlags::contract);
 }
 
+/// One instruction for a bf16 that is half of a word, where LLVM would take it out first.
+static Value widenHalfOfWord(ThreadBuilder &b, LLVM::ExtractElementOp half) {
+  constexpr int kHalfBits = 16;
+  Value word = b.bitcast(half.getVector(), b.getI32Type());
+  word = isZeroInteger(half.getPosition()) ? b.multiply(word, 1 << kHalfBits)
+                                           : b.mask(word, -(1 << kHalfBits));
+  return b.bitcast(word, b.getF32Type());
+}
+
 Value convertFloat(ThreadBuilder &b, Value value, Type type) {
   if (value.getType() == type)
     return value;
+  auto half = value.getDefiningOp<LLVM::ExtractElementOp>();
+  if (half && value.getType().isBF16() && type.isF32())
+    return widenHalfOfWord(b, half);
   unsigned from = value.getType().getIntOrFloatBitWidth(), to = type.getIntOrFloatBitWidth();
   if (from == to)
     return convertFloat(b, convertFloat(b, value, b.getF32Type()), type);
@@ -122,14 +142,14 @@ static ScalarRule findRule(Operation *op) {
       {TypeID::get<arith::AddFOp>(), mapContracting<LLVM::FAddOp>},
       {TypeID::get<arith::SubFOp>(), mapContracting<LLVM::FSubOp>},
       {TypeID::get<arith::MulFOp>(), mapContracting<LLVM::FMulOp>},
-      {TypeID::get<arith::NegFOp>(), map<LLVM::FNegOp>},
-      {TypeID::get<arith::MaxNumFOp>(), map<LLVM::MaxNumOp>},
-      {TypeID::get<arith::MinNumFOp>(), map<LLVM::MinNumOp>},
-      {TypeID::get<arith::MaximumFOp>(), map<LLVM::MaximumOp>},
-      {TypeID::get<arith::MinimumFOp>(), map<LLVM::MinimumOp>},
+      {TypeID::get<arith::NegFOp>(), mapAlike<LLVM::FNegOp>},
+      {TypeID::get<arith::MaxNumFOp>(), mapAlike<LLVM::MaxNumOp>},
+      {TypeID::get<arith::MinNumFOp>(), mapAlike<LLVM::MinNumOp>},
+      {TypeID::get<arith::MaximumFOp>(), mapAlike<LLVM::MaximumOp>},
+      {TypeID::get<arith::MinimumFOp>(), mapAlike<LLVM::MinimumOp>},
       {TypeID::get<arith::CmpFOp>(), compareFloats},
-      {TypeID::get<math::AbsFOp>(), map<LLVM::FAbsOp>},
-      {TypeID::get<math::FmaOp>(), map<LLVM::FMAOp>},
+      {TypeID::get<math::AbsFOp>(), mapAlike<LLVM::FAbsOp>},
+      {TypeID::get<math::FmaOp>(), mapAlike<LLVM::FMAOp>},
       {TypeID::get<math::CopySignOp>(), map<LLVM::CopySignOp>},
       {TypeID::get<math::CeilOp>(), map<LLVM::FCeilOp>},
       {TypeID::get<math::FloorOp>(), map<LLVM::FFloorOp>},
@@ -160,7 +180,9 @@ static ScalarRule findRule(Operation *op) {
 
 /// Whether one instruction can compute two elements, side by side in a word.
 static bool worksOnPairs(Operation *op) {
-  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
+  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp, arith::MaxNumFOp,
+             arith::MinNumFOp, arith::MaximumFOp, arith::MinimumFOp, math::AbsFOp, math::FmaOp>(
+             op) &&
          getElementBytes(op->getResult(0).getType()) == 2;
 }
 

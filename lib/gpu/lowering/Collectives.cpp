@@ -109,61 +109,59 @@ public:
     return chosen;
   }
 
-  /// What the threads hold that differ from this one in the index bit `bit`.
-  Tuples fetchPartners(const Tuples &own, Bits bit) const {
-    Bits threadBit = own.layout.threadBitOf(bit);
-    if (threadBit >= layout::kWarpSize) {
-      Exchange plan(own.layout, own.layout, op->getResultTypes());
-      return {own.layout, exchange(b, op, plan, own.toTiles(), bit)};
-    }
-    Tuples partners = own;
-    for (Tuple &tuple : partners.values)
-      for (Value &value : tuple)
-        value = b.shuffle(value, b.i32(threadBit), NVVM::ShflKind::bfly);
-    return partners;
+  Tuple shuffle(const Tuple &tuple, Value lane, NVVM::ShflKind kind = NVVM::ShflKind::idx) const {
+    return llvm::map_to_vector<2>(tuple, [&](Value value) { return b.shuffle(value, lane, kind); });
   }
 
-  /// Combines the elements that differ in the register bit `bit`; the one in which it equals
-  /// `firstBit` comes first.
-  Tuples foldRegisters(const Tuples &tuples, Bits bit, Bits firstBit = 0) const {
-    SmallVector<Tuple, 0> folded;
-    forEachGroup(tuples.layout, {bit}, [&](Bits index, ArrayRef<unsigned>) {
-      folded.push_back(combine(tuples.at(index | firstBit), tuples.at(index | (bit ^ firstBit))));
-    });
-    return {tuples.layout.without(bit), folded};
+  /// This thread's lane, with the bits of `cleared` clear.
+  Value getLane(Bits cleared = 0) const {
+    return b.applyToThread(
+        BitMatrix::of(layout::kWarpSize, [&](Bits bit) { return bit & ~cleared; }));
   }
 
-  /// Combines each element with its partner's, which comes first where `isSecond` holds. Both
-  /// threads thus get the same bits, even if the combiner only commutes up to rounding.
-  Tuples foldThreads(const Tuples &own, const Tuples &partners, Bits bit, Value isSecond) const {
-    SmallVector<Tuple, 0> folded;
-    for (auto [mine, theirs] : llvm::zip_equal(own.values, partners.values))
-      folded.push_back(commutesExactly() ? combine(mine, theirs)
-                                         : combine(select(isSecond, theirs, mine),
-                                                   select(isSecond, mine, theirs)));
-    return {own.layout.without(bit), folded};
-  }
-
-  /// Removes `bits`, none of which may be a warp's.
-  Tuples reduceInWarp(Tuples tuples, Bits bits) const {
+  /// Removes `bits`, none of which may be a warp's. Unless it is `forAll`, only owners are sure to
+  /// have the results.
+  Tuples reduceInWarp(Tuples tuples, Bits bits, bool forAll) const {
+    Bits lanes = 0;
     while (bits != 0) {
       Bits inRegisters = bits & tuples.layout.registerBits();
       Bits bit = layout::lowestBit(inRegisters != 0 ? inRegisters : bits);
-      tuples = inRegisters != 0 ? foldRegisters(tuples, bit)
-                                : foldThreads(tuples, fetchPartners(tuples, bit), bit,
-                                              b.areClear(tuples.layout.threadBitOf(bit)));
+      Bits lane = tuples.layout.threadBitOf(bit);
+      SmallVector<Tuple, 0> folded;
+      forEachGroup(tuples.layout, {bit & inRegisters}, [&](Bits index, ArrayRef<unsigned>) {
+        const Tuple &own = tuples.at(index);
+        folded.push_back(combine(own, lane ? shuffle(own, b.i32(lane), NVVM::ShflKind::bfly)
+                                           : tuples.at(index | bit)));
+      });
+      tuples = {tuples.layout.without(bit), folded};
       bits = layout::extractBits(bits, ~bit);
+      lanes |= lane;
     }
+    // Replicas must hold the same bits, even if the combiner only commutes up to rounding.
+    if (forAll && lanes != 0 && !getCommutingOp())
+      for (Tuple &tuple : tuples.values)
+        tuple = shuffle(tuple, getLane(lanes));
     return tuples;
   }
 
+  /// For a sum, what adds nothing; else null.
+  Value getNeutral() const {
+    Operation *only = getCommutingOp();
+    if (!isa_and_present<arith::AddIOp, arith::AddFOp>(only))
+      return nullptr;
+    Type type = only->getResult(0).getType();
+    return type.isInteger() ? b.zero(type) : b.constant(b.getFloatAttr(type, -0.0));
+  }
+
 private:
-  bool commutesExactly() const {
+  /// The combiner's only op, if the order of its operands makes no difference; else null.
+  Operation *getCommutingOp() const {
     Operation &only = body.front();
-    return body.getOperations().size() == 2 && only.hasTrait<OpTrait::IsCommutative>() &&
-           std::ranges::is_permutation(llvm::to_vector(only.getOperands()),
-                                       llvm::to_vector_of<Value>(body.getArguments())) &&
-           body.back().getOperand(0) == only.getResult(0);
+    bool commutes = body.getOperations().size() == 2 && only.hasTrait<OpTrait::IsCommutative>() &&
+                    std::ranges::is_permutation(llvm::to_vector(only.getOperands()),
+                                                llvm::to_vector_of<Value>(body.getArguments())) &&
+                    body.back().getOperand(0) == only.getResult(0);
+    return commutes ? &only : nullptr;
   }
 
   KernelLowering &b;
@@ -171,79 +169,147 @@ private:
   Block &body;
 };
 
-/// A scan that doubles the length of its runs with each bit of the axis, from the lowest on. The
-/// later half of each new run takes in the total of the earlier half.
+/// Scans level by level. The first level's runs lie in registers, lanes or warps, whichever has the
+/// lowest bits of the axis. Their totals are scanned in turn, and give what comes before each run.
 class Scanner {
 public:
   Scanner(KernelLowering &b, ScanOp op)
-      : b(b), combiner(b, op), isReversed(op.getReverse()), prefixes(combiner.getSources()),
-        totals(prefixes) {}
+      : b(b), op(op), combiner(b, op), reversal(op.getReverse() ? ~Bits() : 0) {}
 
-  void run(Bits axis) {
-    for (Bits bit : splitBits(axis)) {
-      if (bit & prefixes.layout.registerBits())
-        stepInRegisters(bit);
-      else
-        stepAcrossThreads(bit);
-      done |= bit;
-    }
-    applyCarries();
-    combiner.setResults(prefixes);
+  void run() {
+    Tuples tuples = combiner.getSources();
+    Bits axis = layout::getAxisBits(getShape(op.getSources()[0].getType()), op.getAxis());
+    if (axis != 0)
+      tuples.values = llvm::map_to_vector<0>(scan(tuples, axis, /*isInclusive=*/true),
+                                             [](const Prefix &prefix) { return prefix.value; });
+    combiner.setResults(tuples);
   }
 
 private:
-  /// The index of the run that an element is in.
-  Bits getRun(Bits index) const { return layout::extractBits(index, ~done); }
+  /// The combination of some elements. There are none if `value` is empty or `exists` is false.
+  struct Prefix {
+    Tuple value;
+    Value exists;
+  };
 
-  void stepInRegisters(Bits bit) {
-    applyCarries();
-    for (auto [reg, prefix] : llvm::enumerate(prefixes.values)) {
-      Bits index = prefixes.layout.indexOf(reg);
-      if (((index & bit) != 0) != isReversed)
-        prefix = combiner.combine(totals.at(getRun(index ^ bit)), prefix);
-    }
-    totals = combiner.foldRegisters(totals, getRun(bit), isReversed ? getRun(bit) : 0);
+  /// Each element's prefix within its run, and each run's total.
+  struct Level {
+    SmallVector<Prefix, 0> prefixes;
+    SmallVector<Tuple, 0> totals;
+  };
+
+  Prefix makePrefix(const Tuple &value, Value exists) const {
+    Value neutral = combiner.getNeutral();
+    return neutral ? Prefix{combiner.select(exists, value, {neutral})} : Prefix{value, exists};
   }
 
-  void stepAcrossThreads(Bits bit) {
-    Bits threadBit = prefixes.layout.threadBitOf(bit);
-    if (threadBit >= layout::kWarpSize && std::exchange(hasUsedScratch, true))
-      b.barrier();
-    Tuples partners = combiner.fetchPartners(totals, getRun(bit));
-    Value isSecond = b.flip(b.areClear(threadBit), !isReversed);
+  Prefix join(const Prefix &first, const Prefix &second) const {
+    if (first.value.empty() || second.value.empty())
+      return first.value.empty() ? second : first;
+    Tuple both = combiner.combine(first.value, second.value);
+    return {combiner.select(first.exists, combiner.select(second.exists, both, first.value),
+                            second.value),
+            first.exists && second.exists ? b.make<LLVM::OrOp>(first.exists, second.exists)
+                                          : Value()};
+  }
 
-    if (carries.empty()) {
-      carries = partners.values;
-      hasCarry = isSecond;
-    } else {
-      for (auto [carry, earlier] : llvm::zip_equal(carries, partners.values)) {
-        Tuple longer = combiner.select(hasCarry, combiner.combine(earlier, carry), earlier);
-        carry = combiner.select(isSecond, longer, carry);
+  SmallVector<Prefix, 0> scan(const Tuples &tuples, Bits axis, bool isInclusive) {
+    const Layout &layout = tuples.layout;
+    if (axis == 0)
+      return SmallVector<Prefix, 0>(layout.numRegisters());
+    Bits run = getScanRun(layout, axis), threadBit = layout.threadBitOf(layout::lowestBit(run));
+    Level level = threadBit == 0 ? scanRegisters(tuples, run, isInclusive)
+                  : threadBit < layout::kWarpSize
+                      ? scanLanes(tuples, run, isInclusive, /*needsTotals=*/run != axis)
+                      : scanWarps(tuples, run, isInclusive);
+
+    Tuples totals(layout.without(run), level.totals);
+    auto before = scan(totals, layout::extractBits(axis, ~run), /*isInclusive=*/false);
+    for (auto [reg, prefix] : llvm::enumerate(level.prefixes)) {
+      Bits index = layout::extractBits(layout.indexOf(reg), ~run);
+      prefix = join(before[totals.layout.registerOf(index)], prefix);
+    }
+    return level.prefixes;
+  }
+
+  Level scanRegisters(const Tuples &tuples, Bits run, bool isInclusive) const {
+    Level level{SmallVector<Prefix, 0>(tuples.values.size())};
+    forEachGroup(tuples.layout, BitMatrix(splitBits(run)), [&](Bits, ArrayRef<unsigned> numbers) {
+      Prefix total;
+      for (Bits position = 0; position < numbers.size(); ++position) {
+        unsigned reg = numbers[(position ^ reversal) % numbers.size()];
+        Prefix longer = join(total, {tuples.values[reg]});
+        level.prefixes[reg] = isInclusive ? longer : total;
+        total = longer;
       }
-      hasCarry = b.make<LLVM::OrOp>(hasCarry, isSecond);
-    }
-    totals = combiner.foldThreads(totals, partners, getRun(bit), isSecond);
+      level.totals.push_back(total.value);
+    });
+    return level;
   }
 
-  void applyCarries() {
-    if (carries.empty())
-      return;
-    for (auto [reg, prefix] : llvm::enumerate(prefixes.values)) {
-      const Tuple &carry = carries[totals.layout.registerOf(getRun(prefixes.layout.indexOf(reg)))];
-      prefix = combiner.select(hasCarry, combiner.combine(carry, prefix), prefix);
+  /// Doubles the runs with each bit: the later half takes in the last prefix of the earlier half.
+  Level scanLanes(const Tuples &tuples, Bits run, bool isInclusive, bool needsTotals) const {
+    Bits lanes = 0;
+    for (Bits bit : splitBits(run))
+      lanes |= tuples.layout.threadBitOf(bit);
+    Bits flipped = lanes & reversal;
+    Value place = b.flip(b.mask(combiner.getLane(), lanes), flipped);
+    auto hasAny = [&](Bits bits) {
+      return b.compare(LLVM::ICmpPredicate::ne, b.mask(place, bits), b.i32(0));
+    };
+
+    Level level;
+    for (Tuple value : tuples.values) {
+      for (Bits bit : splitBits(lanes)) {
+        Bits done = lanes & (bit - 1);
+        Value last = b.flip(combiner.getLane(done | bit), done ^ (flipped & (done | bit)));
+        value = join({combiner.shuffle(value, last), hasAny(bit)}, {value}).value;
+      }
+      level.totals.push_back(
+          needsTotals ? combiner.shuffle(value, b.flip(combiner.getLane(lanes), lanes ^ flipped))
+                      : value);
+      if (isInclusive) {
+        level.prefixes.push_back({value});
+        continue;
+      }
+      Value previous = b.flip(b.mask(b.subtract(place, b.i32(1)), lanes), flipped);
+      level.prefixes.push_back(makePrefix(
+          combiner.shuffle(value, b.add(combiner.getLane(lanes), previous)), hasAny(lanes)));
     }
-    carries.clear();
+    return level;
+  }
+
+  /// Each warp scans the values of all, and picks its own prefix.
+  Level scanWarps(const Tuples &tuples, Bits run, bool isInclusive) {
+    if (std::exchange(hasUsedScratch, true))
+      b.barrier();
+    Exchange plan = getScanExchange(op, tuples.layout, run);
+    Level all = scanRegisters({plan.to, exchange(b, op, plan, tuples.toTiles())}, run, isInclusive);
+
+    Bits flipped = layout::extractBits(reversal, run);
+    Value place = b.flip(b.applyToThread(tuples.layout.threads().transform(
+                             [&](Bits column) { return layout::extractBits(column, run); })),
+                         flipped);
+    Level level{{}, all.totals};
+    forEachGroup(plan.to, BitMatrix(splitBits(run)), [&](Bits, ArrayRef<unsigned> numbers) {
+      auto isFrom = [&](Bits position) {
+        return b.compare(LLVM::ICmpPredicate::uge, place, b.i32(position));
+      };
+      Bits position = isInclusive ? 0 : 1;
+      Tuple own = all.prefixes[numbers[position ^ flipped]].value;
+      while (++position < numbers.size())
+        own =
+            combiner.select(isFrom(position), all.prefixes[numbers[position ^ flipped]].value, own);
+      level.prefixes.push_back(isInclusive ? Prefix{own} : makePrefix(own, isFrom(1)));
+    });
+    return level;
   }
 
   KernelLowering &b;
+  ScanOp op;
   Combiner combiner;
-  bool isReversed;
-  /// The bits within a run; each element's result within its run; and each run's total.
-  Bits done = 0;
-  Tuples prefixes, totals;
-  /// For each run, what other threads have before it and `prefixes` lacks as yet, if `hasCarry`.
-  SmallVector<Tuple, 0> carries;
-  Value hasCarry;
+  /// Turns a position into its place in the scan's order.
+  Bits reversal;
   bool hasUsedScratch = false;
 };
 
@@ -252,15 +318,14 @@ private:
 void lower(KernelLowering &b, ReduceOp op) {
   Combiner combiner(b, op);
   ReductionSteps steps(op);
-  Tuples tuples = combiner.reduceInWarp(combiner.getSources(), steps.withinWarp);
-  if (std::optional<Exchange> plan = Exchange::of(op))
+  std::optional<Exchange> plan = Exchange::of(op);
+  Tuples tuples = combiner.reduceInWarp(combiner.getSources(), steps.withinWarp, /*forAll=*/!plan);
+  if (plan)
     tuples = combiner.reduceInWarp({steps.gathered, exchange(b, op, *plan, tuples.toTiles())},
-                                   steps.acrossWarps);
+                                   steps.acrossWarps, /*forAll=*/true);
   combiner.setResults(tuples);
 }
 
-void lower(KernelLowering &b, ScanOp op) {
-  Scanner(b, op).run(layout::getAxisBits(getShape(op.getSources()[0].getType()), op.getAxis()));
-}
+void lower(KernelLowering &b, ScanOp op) { Scanner(b, op).run(); }
 
 } // namespace ridge::gpu

@@ -100,15 +100,20 @@ void lower(KernelLowering &b, scf::ForOp op) {
   };
 
   ICmpPredicate less = op.getUnsignedCmp() ? ICmpPredicate::ult : ICmpPredicate::slt;
+  // The counter's next value may overflow, so the loop tests the present one. Its limit cannot
+  // overflow if the bounds are not negative; else the distance left serves, for one instruction
+  // more.
+  bool isPositive = b.facts.get(op.getLowerBound()).isNonNegative && !op.getUnsignedCmp();
+  Value limit = isPositive ? b.subtract(upper, step) : Value();
   branch(b.compare(less, lower, upper), lower, op.getInitArgs());
 
   b.setInsertionPointToEnd(body);
   b.set(op.getInductionVar(), counter);
   edge.receive(b, op.getRegionIterArgs(), body->getArguments());
   b.lowerBlock(*op.getBody());
-  // Comparing the distance left stays right where the next value of the counter would overflow.
-  branch(b.compare(ICmpPredicate::ugt, b.subtract(upper, counter), step), b.add(counter, step),
-         op.getYieldedValues());
+  Value goesOn = limit ? b.compare(less, counter, limit)
+                       : b.compare(ICmpPredicate::ugt, b.subtract(upper, counter), step);
+  branch(goesOn, b.add(counter, step), op.getYieldedValues());
 
   b.setInsertionPointToEnd(exit);
   edge.receive(b, op.getResults(), exit->getArguments());

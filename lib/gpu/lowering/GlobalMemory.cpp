@@ -36,13 +36,15 @@ public:
 
   /// Keeps a constant offset out of the register, which LLVM cannot do for inline PTX.
   std::string address(Value pointer) {
-    auto step = pointer.getDefiningOp<LLVM::GEPOp>();
-    std::optional<int64_t> count =
-        step ? getConstantIntValue(step.getDynamicIndices()[0]) : std::nullopt;
-    if (!count || !llvm::isInt<kOffsetBits>(*count))
-      return "[" + inputs(pointer) + "]";
-    return "[" + inputs(step.getBase()) + "+" +
-           std::to_string(*count * getElementBytes(step.getElemType())) + "]";
+    int64_t offset = 0;
+    while (auto step = pointer.getDefiningOp<LLVM::GEPOp>()) {
+      std::optional<int64_t> count = getConstantIntValue(step.getDynamicIndices()[0]);
+      if (!count || !llvm::isInt<kOffsetBits>(*count) || !llvm::isInt<kOffsetBits>(offset))
+        break;
+      offset += *count * getElementBytes(step.getElemType());
+      pointer = step.getBase();
+    }
+    return "[" + inputs(pointer) + (offset == 0 ? "" : "+" + std::to_string(offset)) + "]";
   }
 
   /// Where `predicate` is false, it does nothing and gives `otherwise`.
@@ -66,7 +68,7 @@ private:
   static constexpr unsigned kMinRegisterBits = 16;
 
   /// Counted in elements, so that the offset in bytes fits in the 32 bits that PTX has for it.
-  static constexpr unsigned kOffsetBits = 28;
+  static constexpr unsigned kOffsetBits = 27;
 
   static std::string formatWords(unsigned first, unsigned count) {
     return count == 1 ? "$" + std::to_string(first) : formatOperandList(first, count);
@@ -109,16 +111,24 @@ static void store(KernelLowering &b, Value address, Value predicate, ArrayRef<Va
   instruction.emit(text, predicate);
 }
 
-/// Calls `visit` with each register's number, its address, and whether it is an element that is on
-/// in a vector that is not.
-static void forEachEdgeElement(KernelLowering &b, GlobalTile &tile,
-                               function_ref<void(unsigned, Value, Value)> visit) {
+/// Calls `visit` with the registers of each part of a vector, its address, and whether it is on in
+/// a vector that is not.
+static void forEachEdgePart(KernelLowering &b, GlobalTile &tile,
+                            function_ref<void(ArrayRef<unsigned>, Value, Value)> visit) {
   const Layout &layout = tile.getLayout();
+  unsigned length = tile.getUniformBits().size();
   forEachGroup(layout, tile.getVectorBits(), [&](Bits first, ArrayRef<unsigned> numbers) {
-    Value isCut = b.flip(tile.isOn(first, numbers.size()), 1), start = tile.getAddress(first);
-    for (auto [position, number] : llvm::enumerate(numbers))
-      visit(number, b.advance(start, b.i32(position * tile.getElementBytes())),
-            b.both(isCut, tile.isOn(layout.indexOf(number), 1)));
+    Value isWhole = tile.isOn(first, numbers.size());
+    if (!isWhole)
+      return;
+    Value isCut = b.flip(isWhole, 1);
+    for (unsigned position = 0; position < numbers.size(); position += length) {
+      Bits index = layout.indexOf(numbers[position]);
+      Value isOn = tile.isOn(index, 1);
+      visit(numbers.slice(position, length),
+            b.advance(tile.getAddress(first), b.i32(position * tile.getElementBytes())),
+            b.both(isCut, isOn));
+    }
   });
 }
 
@@ -140,8 +150,8 @@ void lower(KernelLowering &b, LoadOp op) {
 
   if (Value holdsEdge = tile.holdsEdge()) {
     Registers words = b.when(holdsEdge, b.pack(pick(registers, order)), [&] {
-      forEachEdgeElement(b, tile, [&](unsigned number, Value address, Value predicate) {
-        registers[number] = load(b, op, address, predicate, registers[number]).front();
+      forEachEdgePart(b, tile, [&](ArrayRef<unsigned> numbers, Value address, Value predicate) {
+        put(registers, numbers, load(b, op, address, predicate, pick(registers, numbers)));
       });
       return b.pack(pick(registers, order));
     });
@@ -162,8 +172,8 @@ void lower(KernelLowering &b, StoreOp op) {
   });
   if (Value holdsEdge = tile.holdsEdge())
     b.when(holdsEdge, [&] {
-      forEachEdgeElement(b, tile, [&](unsigned number, Value address, Value predicate) {
-        store(b, address, predicate, registers[number]);
+      forEachEdgePart(b, tile, [&](ArrayRef<unsigned> numbers, Value address, Value predicate) {
+        store(b, address, predicate, pick(registers, numbers));
       });
     });
 }
@@ -179,7 +189,7 @@ void lower(KernelLowering &b, CopyOp op) {
     // The last operand is a predicate that asks for zeros, or else the bytes to read before them.
     Value isOn = source.isOn(first, 1), last = b.flip(isOn, 1);
     if (vector.getUniform() < vector.getLength()) {
-      Value count = b.make<LLVM::SMinOp>(source.countBelowBound(first), b.i32(vector.getLength()));
+      Value count = source.countBelowBounds(first);
       last = b.select(isOn, b.multiply(count, source.getElementBytes()), b.i32(0));
     }
     Instruction instruction(b);
@@ -207,46 +217,48 @@ static std::string getOpcode(Atomic op, StringRef operation, bool needsResult = 
                        operation);
 }
 
-/// Returns the old word; nothing for `red`.
-static Value updateAtomically(KernelLowering &b, const std::string &opcode, Value address,
-                              ArrayRef<Value> words, Value predicate) {
-  Type type = words.front().getType();
+/// `operands` has the words of each. Returns the old words, or zeros unless it `needsResult`.
+static Registers updateAtomically(KernelLowering &b, const std::string &opcode, Value address,
+                                  ArrayRef<Registers> operands, Value predicate,
+                                  bool needsResult = true) {
+  Type word = operands[0][0].getType();
+  Registers zeros(operands[0].size(), b.zero(word));
   Instruction instruction(b);
   std::string text = opcode + " ";
-  Registers otherwise;
-  if (StringRef(opcode).starts_with("atom")) {
-    text += instruction.outputs({1, getElementBytes(type)}) + ", ";
-    otherwise.push_back(b.zero(type));
-  }
+  if (StringRef(opcode).starts_with("atom"))
+    text += instruction.outputs(WordShape(zeros.size(), getElementBytes(word))) + ", ";
   text += instruction.address(address);
-  for (Value word : words)
-    text += ", " + instruction.inputs(word);
-  Registers old = instruction.emit(text + ";", predicate, otherwise);
-  return old.empty() ? b.zero(type) : old.front();
+  for (ArrayRef<Value> words : operands)
+    text += ", " + instruction.inputs(words);
+  Registers old = instruction.emit(text + ";", predicate, needsResult ? zeros : Registers());
+  return needsResult ? old : zeros;
 }
 
-/// Applies `update` to each element once, and tells the replicas the old values.
+/// Applies `update` once to the registers of each vector, and tells the replicas the old values.
 static void lowerAtomic(KernelLowering &b, Operation *op, Value address, Value mask,
-                        function_ref<Value(unsigned, Value, Value)> update) {
+                        function_ref<Registers(ArrayRef<unsigned>, Value, Value)> update) {
   GlobalTile tile(b, address, mask, getVector(op), isOwner(b, address));
   Value result = op->getResult(0);
-  Registers old;
-  for (unsigned reg = 0; reg < tile.getLayout().numRegisters(); ++reg) {
-    Bits index = tile.getLayout().indexOf(reg);
-    old.push_back(b.bitcast(update(reg, tile.getAddress(index), tile.isOn(index, 1)),
-                            getRegisterType(result.getType())));
-  }
+  Registers old(tile.getLayout().numRegisters());
+  forEachGroup(tile.getLayout(), tile.getVectorBits(), [&](Bits first, ArrayRef<unsigned> numbers) {
+    put(old, numbers,
+        b.unpack(update(numbers, tile.getAddress(first), tile.isOn(first, 1)),
+                 getRegisterType(result.getType())));
+  });
   std::optional<Exchange> plan = Exchange::of(op);
   b.set(result, plan ? exchange(b, op, *plan, old).front() : old);
 }
 
-static std::string getOperation(AtomicKind kind, Type element) {
+/// The operation and the type, for `length` elements; only floats are added several at a time.
+static std::string getOperation(AtomicKind kind, Type element, unsigned length) {
   std::string bits = std::to_string(element.getIntOrFloatBitWidth());
+  unsigned words = WordShape(length, getElementBytes(element)).count;
+  std::string vector = words > 1 ? ".v" + std::to_string(words) : "";
   switch (kind) {
   case AtomicKind::Add:
     if (element.isF16() || element.isBF16())
-      return element.isF16() ? "add.noftz.f16" : "add.noftz.bf16";
-    return (element.isInteger() ? "add.u" : "add.f") + bits;
+      return "add.noftz" + vector + (element.isF16() ? ".f16" : ".bf16") + (length > 1 ? "x2" : "");
+    return "add" + vector + (element.isInteger() ? ".u" : ".f") + bits;
   case AtomicKind::And:
   case AtomicKind::Or:
   case AtomicKind::Xor:
@@ -273,8 +285,9 @@ static Value addInLoop(KernelLowering &b, AtomicRMWOp op, Value address, Value v
   b.setInsertionPointToEnd(attempt);
   Value guess = attempt->getArgument(0);
   Value sum = b.make<LLVM::FAddOp>(b.bitcast(guess, value.getType()), value);
-  Value old =
-      updateAtomically(b, getOpcode(op, "cas.b16"), address, {guess, b.bitcast(sum, word)}, {});
+  Value old = updateAtomically(b, getOpcode(op, "cas.b16"), address,
+                               {Registers{guess}, Registers{b.bitcast(sum, word)}}, {})
+                  .front();
   b.make<LLVM::CondBrOp>(b.compare(LLVM::ICmpPredicate::eq, old, guess), exit, attempt, old);
   b.setInsertionPointToEnd(exit);
   return old;
@@ -284,26 +297,27 @@ void lower(KernelLowering &b, AtomicRMWOp op) {
   constexpr int kFirstWithBF16Atomics = 90;
   Type element = getRegisterType(op.getType());
   bool isNative = !element.isBF16() || b.options.target.computeCapability >= kFirstWithBF16Atomics;
-  std::string opcode = getOpcode(op, getOperation(op.getKind(), element),
+  std::string opcode = getOpcode(op, getOperation(op.getKind(), element, getVector(op).getLength()),
                                  !op->use_empty() || op.getKind() == AtomicKind::Exchange);
-  lowerAtomic(b, op, op.getAddress(), op.getMask(), [&](unsigned reg, Value address, Value isOn) {
-    Value value = b.get(op.getValue())[reg];
+  auto update = [&](ArrayRef<unsigned> numbers, Value address, Value isOn) {
+    Registers values = pick(b.get(op.getValue()), numbers);
     if (isNative)
-      return updateAtomically(b, opcode, address, b.pack(value), isOn);
-    return b
-        .when(isOn, b.zero(b.getI16Type()),
-              [&] { return Registers{addInLoop(b, op, address, value)}; })
-        .front();
-  });
+      return updateAtomically(b, opcode, address, {b.pack(values)}, isOn, !op->use_empty());
+    return b.when(isOn, b.zero(b.getI16Type()),
+                  [&] { return Registers{addInLoop(b, op, address, values.front())}; });
+  };
+  lowerAtomic(b, op, op.getAddress(), op.getMask(), update);
 }
 
 void lower(KernelLowering &b, AtomicCASOp op) {
   std::string opcode =
       getOpcode(op, "cas.b" + std::to_string(getElementBytes(op.getType()) * CHAR_BIT));
-  lowerAtomic(b, op, op.getAddress(), {}, [&](unsigned reg, Value address, Value isOn) {
-    return updateAtomically(b, opcode, address,
-                            {b.get(op.getExpected())[reg], b.get(op.getValue())[reg]}, isOn);
-  });
+  auto update = [&](ArrayRef<unsigned> numbers, Value address, Value isOn) {
+    return updateAtomically(
+        b, opcode, address,
+        {pick(b.get(op.getExpected()), numbers), pick(b.get(op.getValue()), numbers)}, isOn);
+  };
+  lowerAtomic(b, op, op.getAddress(), {}, update);
 }
 
 } // namespace ridge::gpu

@@ -1,6 +1,9 @@
 #include "lib/gpu/lowering/GlobalTile.h"
 
+#include "lib/analysis/AxisRules.h"
 #include "lib/gpu/planning/Exchange.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using mlir::LLVM::ICmpPredicate;
@@ -10,45 +13,85 @@ namespace ridge::gpu {
 GlobalTile::GlobalTile(KernelLowering &b, Value address, Value mask, VectorAttr vector,
                        Value condition)
     : b(b), access(Access::of(address, mask)), layout(getLayoutOrUniform(address)), vector(vector),
-      vectorBits(layout::splitBits(gpu::getVectorBits(vector, access.shape()))),
-      condition(condition), threadOffset(b.zero(b.getI64Type())) {
-  for (auto [number, stride] : llvm::enumerate(access.strides)) {
-    Axis &axis = axes.emplace_back(Axis{layout::getAxisBits(access.shape(), number)});
-    Value coordinate = b.getThreadCoordinate(layout, access.shape(), number);
-    if (access.hasLowerBound(number))
-      axis.lower = b.subtract(b.getScalar(access.lower[number]), coordinate);
-    if (access.hasUpperBound(number))
-      axis.upper = b.subtract(b.getScalar(access.upper[number]), coordinate);
-
-    Value wide = b.signExtend(coordinate, b.getI64Type());
-    std::optional<int64_t> known = access.constantStride(number);
-    threadOffset = b.add(threadOffset, known ? b.multiply(wide, *known)
-                                             : b.make<LLVM::MulOp>(wide, b.getScalar(stride)));
-  }
+      vectorBits(layout::splitBits(gpu::getVectorBits(vector, access.shape()))) {
+  if (access.isView())
+    threadStart = getThreadStart();
+  Bounds all(access, b.facts);
+  for (const Comparison &comparison : all.comparisons)
+    addBound(comparison);
   foldSharedConditions();
+  for (Value scalar : all.conditions)
+    this->condition = b.both(this->condition, b.getScalar(scalar));
+  this->condition = b.both(this->condition, condition);
+
+  // A bound that is off has no room. That keeps its tests in the loop, where they cost less than
+  // the registers that their results would take.
+  for (Bound &bound : bounds)
+    if (bound.room && !bound.isLower && !mayCutVectors(bound))
+      bound.room = b.select(std::exchange(this->condition, nullptr), bound.room, b.i32(0));
 }
 
-/// What holds for all of the thread's vectors or for none is tested once, and then folded into the
-/// bound of an axis on which they differ. That also keeps those comparisons in the loop, where they
-/// cost less than the registers that their results would take.
-void GlobalTile::foldSharedConditions() {
-  Axis *varying = nullptr;
-  for (auto [number, axis] : llvm::enumerate(axes)) {
-    bool isCut = number == vector.getAxis() && vector.getUniform() < vector.getLength();
-    if (!isCut && !(axis.bits & layout.registerBits() & ~vectorBits.support())) {
-      condition = b.both(condition, isWithin(axis, 0, 1));
-      axis.lower = axis.upper = nullptr;
-    } else if (axis.upper && !isCut) {
-      varying = &axis;
-    }
+BitMatrix GlobalTile::getUniformBits() const {
+  return BitMatrix(vectorBits.columns().take_front(llvm::Log2_32(vector.getUniform())));
+}
+
+Value GlobalTile::getCoordinate(unsigned axis) {
+  return b.getThreadCoordinate(layout, access.shape(), axis);
+}
+
+//===----------------------------------------------------------------------===//
+// Addresses
+//===----------------------------------------------------------------------===//
+
+/// The 32 bits of which `value` is the extension, or else `value`.
+static Value getNarrow(Value value) {
+  auto widening = value.getDefiningOp<LLVM::SExtOp>();
+  return widening && widening.getArg().getType().isInteger(32) ? widening.getArg() : value;
+}
+
+/// The thread's share goes first, and then the steps that led to the view's base. Those of a loop
+/// come last, so that all before them stays outside it.
+Value GlobalTile::getThreadStart() {
+  struct Step {
+    Value offset;
+    int64_t multiple;
+  };
+  SmallVector<Step> steps;
+  Value root = access.base;
+  while (auto step = root.getDefiningOp<AddPtrOp>()) {
+    steps.insert(steps.begin(), {getNarrow(b.getScalar(step.getOffset())),
+                                 b.facts.get(step.getOffset(), 0).divisibility});
+    root = step.getPointer();
   }
-  if (varying)
-    varying->upper = b.select(std::exchange(condition, nullptr), varying->upper, b.i32(0));
+
+  Type element = getElementTypeOrSelf(access.type), wide = b.getI64Type();
+  Value start = b.getScalar(root);
+  for (auto [axis, size] : llvm::enumerate(access.shape())) {
+    Value coordinate = getCoordinate(axis);
+    std::optional<int64_t> known = access.constantStride(axis);
+    if (isZeroInteger(coordinate))
+      continue;
+    if (!known) {
+      Value bytes = b.signExtend(b.multiply(coordinate, getElementBytes()), wide);
+      start = b.advance(start, b.make<LLVM::MulOp>(bytes, b.getScalar(access.strides[axis])));
+      continue;
+    }
+    // A step that is a multiple of the axis's length takes the coordinate with no carry.
+    auto *aligned = llvm::find_if(steps, [&](const Step &step) {
+      return known == 1 && step.multiple >= size && step.offset.getType() == coordinate.getType();
+    });
+    if (aligned != steps.end())
+      *aligned = {b.add(aligned->offset, coordinate), 1};
+    else
+      start = b.advance(start, b.multiply(b.signExtend(coordinate, wide), *known), element);
+  }
+  for (const Step &step : steps)
+    start = b.advance(start, b.signExtend(step.offset, wide), element);
+  return start;
 }
 
 Value GlobalTile::advanceBy(Value address, Value elements, int64_t factor) {
-  if (auto widening = elements.getDefiningOp<LLVM::SExtOp>())
-    elements = widening.getArg();
+  elements = getNarrow(elements);
   int64_t scale = factor * getElementBytes();
   if (scale == 0 || !elements.getType().isInteger(32))
     return b.advance(address, b.multiply(b.signExtend(elements, b.getI64Type()), scale));
@@ -63,59 +106,108 @@ Value GlobalTile::getAddress(Bits index) {
   if (!access.isView())
     return b.get(access.base)[layout.registerOf(index)];
 
-  Type element = getElementTypeOrSelf(access.type);
-  Value address = b.advance(b.getScalar(access.base), threadOffset, element);
+  Value address = threadStart;
   if (access.offsets)
     address = advanceBy(address, b.get(access.offsets)[layout.registerOf(index)], 1);
 
   // Constant strides come last, so that they end up in the instruction.
   int64_t constant = 0;
-  for (auto [number, axis] : llvm::enumerate(axes)) {
-    int64_t steps = layout::extractBits(index, axis.bits);
-    if (std::optional<int64_t> known = access.constantStride(number))
+  for (auto [axis, stride] : llvm::enumerate(access.strides)) {
+    int64_t steps = layout::extractBits(index, getAxisBits(axis));
+    if (std::optional<int64_t> known = access.constantStride(axis))
       constant += steps * *known;
     else
-      address = advanceBy(address, b.getScalar(access.strides[number]), steps);
+      address = advanceBy(address, b.getScalar(stride), steps);
   }
-  return b.advance(address, b.integer(b.getI64Type(), constant), element);
+  return b.advance(address, b.integer(b.getI64Type(), constant), getElementTypeOrSelf(access.type));
 }
 
-Value GlobalTile::isWithin(const Axis &axis, Bits index, unsigned length) {
-  int64_t first = layout::extractBits(index, axis.bits);
-  Value above = axis.lower ? b.compare(ICmpPredicate::sle, axis.lower, b.i32(first)) : Value();
-  Value below =
-      axis.upper ? b.compare(ICmpPredicate::sgt, axis.upper, b.i32(first + length - 1)) : Value();
-  return b.both(above, below);
+//===----------------------------------------------------------------------===//
+// Bounds
+//===----------------------------------------------------------------------===//
+
+void GlobalTile::addBound(const Comparison &comparison) {
+  auto [axis, isLower, start, limit] = comparison;
+  std::optional<int64_t> known = getConstantIntValue(limit);
+  int64_t multiple =
+      known ? getPowerOfTwoDivisor(*known) : b.facts.get(cast<Value>(limit), 0).divisibility;
+  if (start)
+    multiple = std::min(multiple, b.facts.get(start, 0).divisibility);
+  if (axis == vector.getAxis())
+    multiple = std::max<int64_t>(multiple, vector.getUniform());
+
+  Bound &bound = bounds.emplace_back(Bound{axis, isLower, Bits(-multiple), getCoordinate(axis)});
+  bound.limit = known ? b.i32(*known) : b.getScalar(cast<Value>(limit));
+  if (start)
+    bound.first = b.add(b.getScalar(start), bound.first);
+  if (isLower && known && (!start || b.facts.get(start).isNonNegative))
+    bound.certainFrom = *known;
+
+  // The room takes two instructions, and each test without it one more.
+  Bits varying = layout::extractBits(layout.registerBits(), getAxisBits(axis)) & bound.grain;
+  bool hasManyTests = std::popcount(varying) > (start ? 1 : 0) && bound.certainFrom > 1;
+  if (hasManyTests || mayCutVectors(bound))
+    bound.room = b.subtract(b.make<LLVM::SMaxOp>(bound.limit, bound.first), bound.first);
+}
+
+bool GlobalTile::mayCutVectors(const Bound &bound) const {
+  return bound.axis == vector.getAxis() && (bound.grain & (vector.getLength() - 1)) != 0;
+}
+
+/// What holds for all of the thread's elements or for none is tested once.
+void GlobalTile::foldSharedConditions() {
+  llvm::erase_if(bounds, [&](const Bound &bound) {
+    if (layout::extractBits(layout.registerBits(), getAxisBits(bound.axis)) & bound.grain)
+      return false;
+    condition = b.both(condition, holds(bound, 0, 1));
+    return true;
+  });
+}
+
+Value GlobalTile::holds(const Bound &bound, Bits index, unsigned length) {
+  Bits at = layout::extractBits(index, getAxisBits(bound.axis));
+  if (!bound.isLower && bound.axis == vector.getAxis())
+    at += length - 1;
+  at &= bound.grain;
+  if (at >= bound.certainFrom)
+    return nullptr;
+  if (bound.room)
+    return b.compare(bound.isLower ? ICmpPredicate::ule : ICmpPredicate::ugt, bound.room,
+                     b.i32(at));
+  return b.compare(bound.isLower ? ICmpPredicate::sge : ICmpPredicate::slt,
+                   b.add(bound.first, b.i32(at)), bound.limit);
 }
 
 Value GlobalTile::isOn(Bits index, unsigned length) {
   Value result = condition;
-  for (auto [number, axis] : llvm::enumerate(axes))
-    result = b.both(result, isWithin(axis, index, number == vector.getAxis() ? length : 1));
+  for (const Bound &bound : bounds)
+    result = b.both(result, holds(bound, index, length));
   return access.mask ? b.both(result, b.get(access.mask)[layout.registerOf(index)]) : result;
 }
 
 Value GlobalTile::holdsEdge() {
-  if (vector.getUniform() == vector.getLength())
-    return nullptr;
-  const Axis &axis = axes[vector.getAxis()];
-  // A bound falls within one of the thread's vectors if only register bits are left of it.
-  Bits foreign = ~layout::extractBits(layout.registerBits(), axis.bits);
   Value holds;
-  for (Value bound : {axis.lower, axis.upper}) {
-    if (!bound)
+  for (const Bound &bound : bounds) {
+    if (!mayCutVectors(bound))
       continue;
+    // A bound falls within one of the thread's vectors if only register bits are left of it.
+    Bits foreign = ~layout::extractBits(layout.registerBits(), getAxisBits(bound.axis));
     Value cuts =
-        b.both(b.compare(ICmpPredicate::ne, b.mask(bound, vector.getLength() - 1), b.i32(0)),
-               b.compare(ICmpPredicate::eq, b.mask(bound, foreign), b.i32(0)));
+        b.both(b.compare(ICmpPredicate::ne, b.mask(bound.room, vector.getLength() - 1), b.i32(0)),
+               b.compare(ICmpPredicate::eq, b.mask(bound.room, foreign), b.i32(0)));
     holds = holds ? b.make<LLVM::OrOp>(holds, cuts) : cuts;
   }
   return holds;
 }
 
-Value GlobalTile::countBelowBound(Bits index) {
-  const Axis &axis = axes[vector.getAxis()];
-  return b.subtract(axis.upper, b.i32(layout::extractBits(index, axis.bits)));
+Value GlobalTile::countBelowBounds(Bits index) {
+  Value count = b.i32(vector.getLength());
+  for (const Bound &bound : bounds) {
+    Value at = b.i32(layout::extractBits(index, getAxisBits(bound.axis)));
+    if (!bound.isLower && mayCutVectors(bound))
+      count = b.make<LLVM::UMinOp>(b.subtract(bound.room, at), count);
+  }
+  return count;
 }
 
 } // namespace ridge::gpu

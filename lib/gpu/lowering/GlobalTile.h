@@ -1,15 +1,15 @@
 #pragma once
 
-#include "lib/analysis/Access.h"
+#include "lib/analysis/Bounds.h"
 #include "lib/gpu/lowering/KernelLowering.h"
 
 namespace ridge::gpu {
 
 /// The addresses and predicates of an access to global memory, as one thread has them. Elements are
-/// named by their register's share of the index.
+/// named by their register's share of the index. Neither takes a register for each element.
 ///
-/// A bound is compared as `register's share < upper - thread's share`, so each vector takes one
-/// comparison with a constant, and a view takes no register for each element.
+/// Accesses with the same pointer or the same bound build it in the same way, so that LLVM computes
+/// it once, and outside a loop as far as it can.
 class GlobalTile {
 public:
   /// `condition`, if there is one, applies to all elements.
@@ -18,8 +18,9 @@ public:
 
   const Layout &getLayout() const { return layout; }
   unsigned getElementBytes() const { return ridge::getElementBytes(access.type); }
-  /// The index bits within a vector.
+  /// The index bits within a vector, and within the parts of it that a bound may tell apart.
   const BitMatrix &getVectorBits() const { return vectorBits; }
+  BitMatrix getUniformBits() const;
 
   mlir::Value getAddress(Bits index);
   /// Whether the `length` elements from `index` on, along the vector's axis, are all on. Null if
@@ -28,20 +29,35 @@ public:
 
   /// Whether a bound cuts through one of this thread's vectors. Null if none ever does.
   mlir::Value holdsEdge();
-  /// How many elements, from `index` on, lie below the upper bound of the vector's axis.
-  mlir::Value countBelowBound(Bits index);
+  /// How many elements of the vector at `index`, whose first is on, lie below the upper bounds.
+  mlir::Value countBelowBounds(Bits index);
 
 private:
-  struct Axis {
-    Bits bits;
-    /// The bounds, less the thread's share of the coordinate. Null where they turn nothing off.
-    mlir::Value lower, upper;
+  /// A comparison, with the thread's share of the coordinate added to its start.
+  struct Bound {
+    unsigned axis;
+    bool isLower;
+    /// The bits of the coordinate that it can tell apart.
+    Bits grain;
+    mlir::Value first, limit;
+    /// How many coordinates from `first` on lie below the limit, unsigned. It lets each test
+    /// compare with a constant, and is null where there are too few tests for that to pay.
+    mlir::Value room;
+    /// Tests of coordinates from here on always hold.
+    int64_t certainFrom = INT64_MAX;
   };
 
+  Bits getAxisBits(unsigned axis) const { return layout::getAxisBits(access.shape(), axis); }
+  mlir::Value getCoordinate(unsigned axis);
+  void addBound(const Comparison &comparison);
+  bool mayCutVectors(const Bound &bound) const;
+  mlir::Value holds(const Bound &bound, Bits index, unsigned length);
   void foldSharedConditions();
+
+  /// The address of the thread's first element, but for the view's tile of offsets.
+  mlir::Value getThreadStart();
   /// `address + elements * factor`.
   mlir::Value advanceBy(mlir::Value address, mlir::Value elements, int64_t factor);
-  mlir::Value isWithin(const Axis &axis, Bits index, unsigned length);
 
   KernelLowering &b;
   Access access;
@@ -49,9 +65,8 @@ private:
   VectorAttr vector;
   BitMatrix vectorBits;
   mlir::Value condition;
-  llvm::SmallVector<Axis, 3> axes;
-  /// In elements, from the view's base to the thread's first.
-  mlir::Value threadOffset;
+  llvm::SmallVector<Bound> bounds;
+  mlir::Value threadStart;
 };
 
 } // namespace ridge::gpu

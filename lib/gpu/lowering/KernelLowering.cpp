@@ -79,7 +79,7 @@ static LogicalResult lowerKernel(func::FuncOp kernel, const CompileOptions &opti
                     builder.getDenseI32ArrayAttr(options.numWarps * layout::kWarpSize));
   function.addEntryBlock(builder);
 
-  KernelLowering lowering(function, options);
+  KernelLowering lowering(kernel, function, options);
   for (auto [argument, parameter] : llvm::zip_equal(kernel.getArguments(), function.getArguments()))
     lowering.set(argument, lowering.bitcast(parameter, getRegisterType(argument.getType())));
   lowering.lowerBlock(kernel.front());

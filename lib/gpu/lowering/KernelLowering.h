@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dialect/gpu/Ops.h"
+#include "lib/analysis/AxisAnalysis.h"
 #include "lib/core/Target.h"
 #include "lib/gpu/lowering/ThreadBuilder.h"
 
@@ -11,8 +12,9 @@ namespace ridge::gpu {
 /// The builder, and what each of the kernel's values has become.
 class KernelLowering : public ThreadBuilder {
 public:
-  KernelLowering(mlir::LLVM::LLVMFuncOp function, const CompileOptions &options)
-      : ThreadBuilder(function, options.numWarps), options(options) {}
+  KernelLowering(mlir::func::FuncOp kernel, mlir::LLVM::LLVMFuncOp function,
+                 const CompileOptions &options)
+      : ThreadBuilder(function, options.numWarps), options(options), facts(kernel) {}
 
   /// A scalar has one register.
   llvm::ArrayRef<Value> get(Value value) const { return registers.at(value); }
@@ -29,6 +31,7 @@ public:
   bool hasFailed() const { return failed; }
 
   const CompileOptions &options;
+  const AxisAnalysis facts;
 
 private:
   void lowerOp(mlir::Operation *op);

@@ -114,17 +114,16 @@ Registers SharedTile::read(const Layout &layout, Type element) {
 }
 
 SmallVector<Registers> exchange(KernelLowering &b, Operation *op, const Exchange &exchange,
-                                ArrayRef<Registers> tiles, Bits flippedBit) {
+                                ArrayRef<Registers> tiles) {
   auto scratch = op->getAttrOfType<ScratchAttr>(kScratchAttrName);
   Bits pieceBits = exchange.getPieceBits(scratch.getBytes());
   Layout from = exchange.from.without(pieceBits), to = exchange.to.without(pieceBits);
   auto placements = llvm::map_to_vector(exchange.elementBytes, [&](unsigned bytes) {
     return layout::choosePlacement({from, to, bytes, canWriteMatrices(b.options)});
   });
-  auto getTile = [&](unsigned tile, Bits flipped) {
+  auto getTile = [&](unsigned tile) {
     return SharedTile(b, scratch.getOffset() + exchange.getOffset(pieceBits, tile),
-                      placements[tile], exchange.elementBytes[tile],
-                      placements[tile].apply(layout::extractBits(flipped, ~pieceBits)));
+                      placements[tile], exchange.elementBytes[tile]);
   };
 
   SmallVector<Registers> results(tiles.size(), Registers(exchange.to.numRegisters()));
@@ -138,11 +137,11 @@ SmallVector<Registers> exchange(KernelLowering &b, Operation *op, const Exchange
     if (count > 0)
       b.barrier();
     for (auto [tile, registers] : llvm::enumerate(tiles))
-      getTile(tile, 0).write(from, pick(registers, getNumbers(exchange.from, from)));
+      getTile(tile).write(from, pick(registers, getNumbers(exchange.from, from)));
     b.barrier();
     for (auto [tile, registers] : llvm::enumerate(results))
       put(registers, getNumbers(exchange.to, to),
-          getTile(tile, flippedBit).read(to, tiles[tile].front().getType()));
+          getTile(tile).read(to, tiles[tile].front().getType()));
   }
   return results;
 }

@@ -38,10 +38,8 @@ private:
   BitMatrix threadsOfBases;
 };
 
-/// Carries out `exchange` in the scratch memory of `op`, which must be free. With `flippedBit`,
-/// each element comes from the one whose index differs in that bit.
+/// Carries out `exchange` in the scratch memory of `op`, which must be free.
 llvm::SmallVector<Registers> exchange(KernelLowering &b, mlir::Operation *op,
-                                      const Exchange &exchange, llvm::ArrayRef<Registers> tiles,
-                                      Bits flippedBit = 0);
+                                      const Exchange &exchange, llvm::ArrayRef<Registers> tiles);
 
 } // namespace ridge::gpu

@@ -232,20 +232,23 @@ static Value findWhole(ArrayRef<Value> elements) {
   return whole;
 }
 
-/// One `prmt` for four bytes that were taken out of two words or fewer; else null.
-static Value permuteBytes(ThreadBuilder &b, ArrayRef<Value> bytes) {
+/// One `prmt` for a word's worth of elements that were taken out of two words or fewer; else null.
+static Value permuteBytes(ThreadBuilder &b, ArrayRef<Value> elements) {
   SmallVector<Value, 2> words;
-  unsigned selector = 0;
-  for (auto [index, byte] : llvm::enumerate(bytes)) {
-    auto part = byte.getDefiningOp<LLVM::ExtractElementOp>();
-    if (!part || part.getVector().getType().getNumElements() != layout::kWordBytes)
+  unsigned selector = 0, bytes = layout::kWordBytes / elements.size();
+  for (auto [index, element] : llvm::enumerate(elements)) {
+    auto part = element.getDefiningOp<LLVM::ExtractElementOp>();
+    if (!part || getBits(part.getVector().getType()) != kWordBits ||
+        size_t(part.getVector().getType().getNumElements()) != elements.size())
       return nullptr;
     size_t word = llvm::find(words, part.getVector()) - words.begin();
     if (word == words.size())
       words.push_back(part.getVector());
-    selector |= (word * layout::kWordBytes + *getKnown(part.getPosition())) << (4 * index);
+    unsigned first = word * layout::kWordBytes + *getKnown(part.getPosition()) * bytes;
+    for (unsigned byte = 0; byte < bytes; ++byte)
+      selector |= (first + byte) << (4 * (index * bytes + byte));
   }
-  if (bytes.size() != layout::kWordBytes || words.size() > 2)
+  if (words.size() > 2)
     return nullptr;
   Type type = b.getI32Type();
   return b.intrinsic(

@@ -60,11 +60,10 @@ private:
     for (Value result : op->getResults())
       if (needsLayout(result.getType()))
         setType(result, getResultLayout(op, layout));
-    if (isa<LoadOp, StoreOp>(op)) {
-      const Coalescing &access = *solver.getCoalescing(op);
-      op->setDiscardableAttr(kVectorAttrName, access.getVector(layout));
-      access.remarkIfNarrow();
-    }
+    if (const Coalescing *access = solver.getCoalescing(op))
+      op->setDiscardableAttr(kVectorAttrName, access->getVector(layout));
+    if (isa<LoadOp, StoreOp>(op))
+      solver.getCoalescing(op)->remarkIfNarrow();
   }
 
   void setCarriedTypes(Operation *op) {

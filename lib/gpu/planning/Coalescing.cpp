@@ -9,11 +9,27 @@ namespace ridge::gpu {
 
 /// The memory system moves whole sectors, so a longer run gains little.
 static constexpr int64_t kSectorBytes = 32;
+static constexpr int64_t kCacheLineBytes = 128;
+/// A larger conversion should go through shared memory in pieces, for which both layouts need
+/// register bits in common.
+static constexpr int64_t kMaxWholeConversionBytes = 32 * 1024;
 
 Coalescing::Coalescing(Operation *op, const AxisAnalysis &analysis, const CompileOptions &options)
     : op(op), access(*Access::of(op)) {
   chooseAxis(analysis, options);
   best = choosePreferred(options);
+}
+
+/// The most that one instruction can update. Only floats can be added several at a time.
+static int64_t getAtomicBytes(Operation *op, const CompileOptions &options) {
+  constexpr int kFirstWithVectorAtomics = 90;
+  auto update = dyn_cast<AtomicRMWOp>(op);
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  if (!update || update.getKind() != AtomicKind::Add || element.isInteger() || element.isF64())
+    return getElementBytes(element);
+  if (options.target.computeCapability >= kFirstWithVectorAtomics)
+    return layout::kMaxVectorBytes;
+  return element.isBF16() ? getElementBytes(element) : layout::kWordBytes;
 }
 
 void Coalescing::chooseAxis(const AxisAnalysis &analysis, const CompileOptions &options) {
@@ -22,9 +38,15 @@ void Coalescing::chooseAxis(const AxisAnalysis &analysis, const CompileOptions &
     if (size > 1 && along.contiguous >= runs.contiguous)
       std::tie(axis, runs) = std::tie(candidate, along);
   }
-  if (!isa<LoadOp, StoreOp>(op) || !options.isEnabled("vectorise")) {
+  if (!options.isEnabled("vectorise")) {
     runs = {.contiguous = runs.contiguous, .aligned = runs.contiguous};
     runs.uniformlyMasked = runs.contiguous;
+    return;
+  }
+
+  if (!isa<LoadOp, StoreOp>(op)) {
+    length = std::min<int64_t>(runs.vectorLength(),
+                               getAtomicBytes(op, options) / getElementBytes(access.type));
     return;
   }
 
@@ -102,6 +124,24 @@ bool Coalescing::accepts(const Layout &layout) const {
     return true;
   return getVector(layout).getLength() >= getVector(preferred()).getLength() &&
          getWarpRun(layout) >= getWarpRun(preferred());
+}
+
+Layout Coalescing::adapt(const Layout &other) const {
+  int64_t bytes = getElementBytes(access.type);
+  if (accepts(other))
+    return other;
+  if ((other.size() >> std::popcount(other.registerBits() & best->registerBits())) * bytes <=
+      kMaxWholeConversionBytes)
+    return *best;
+
+  // Lanes still cover a line of the cache. The other threads leave the registers of `other` alone.
+  Bits fast = layout::getAxisBits(access.shape(), axis);
+  Bits vector = gpu::getVectorBits(getVector(*best), access.shape());
+  Bits line = layout::depositBits(kCacheLineBytes / bytes - 1, fast);
+  auto bits = layout::splitBits(line & ~vector);
+  bits.append(layout::splitBits(other.threads().support() & ~line));
+  bits.append(layout::splitBits(other.registerBits() & ~line));
+  return Layout::deal(other.size(), other.numWarps(), bits);
 }
 
 /// " through 'x'", if one named parameter is the origin of `address`.

@@ -14,8 +14,8 @@ public:
 
   /// The layout that serves this access best.
   const Layout &preferred() const { return *best; }
-  /// Whether `layout` serves it well enough to spare a conversion.
-  bool accepts(const Layout &layout) const;
+  /// `other` if it serves well enough to spare a conversion; else a good one to convert it to.
+  Layout adapt(const Layout &other) const;
   /// The vectors that it can use in `layout`.
   VectorAttr getVector(const Layout &layout) const;
 
@@ -25,6 +25,7 @@ public:
 private:
   void chooseAxis(const AxisAnalysis &analysis, const CompileOptions &options);
   Layout choosePreferred(const CompileOptions &options);
+  bool accepts(const Layout &layout) const;
   /// The elements that a warp's instruction takes from one place in memory.
   int64_t getWarpRun(const Layout &layout) const;
 

@@ -61,14 +61,35 @@ ReductionSteps::ReductionSteps(ReduceOp op)
   gathered = Layout(partial.size(), BitMatrix(threads));
 }
 
-static std::optional<Exchange> getScanExchange(ScanOp op) {
+Bits getScanRun(const Layout &layout, Bits axis) {
+  Bits run = layout::lowestBit(axis), previous = layout.threadBitOf(run);
+  for (Bits bit : layout::splitBits(axis ^ run)) {
+    Bits next = layout.threadBitOf(bit);
+    bool isAlike = previous == 0                   ? next == 0
+                   : previous >= layout::kWarpSize ? next >= layout::kWarpSize
+                                                   : previous < next && next < layout::kWarpSize;
+    if (!isAlike)
+      break;
+    run |= bit;
+    previous = next;
+  }
+  return run;
+}
+
+Exchange getScanExchange(ScanOp op, const Layout &totals, Bits run) {
+  BitMatrix others = totals.threads().transform([&](Bits column) { return column & ~run; });
+  return {totals, Layout(totals.size(), others), op.getResultTypes()};
+}
+
+static std::optional<Exchange> getFirstScanExchange(ScanOp op) {
   Layout source = getLayout(op.getSources().front());
   Bits axis = getAxisBits(op.getSources().front(), op.getAxis());
   Bits firstWarpBit = layout::lowestBit(axis & source.warps().support());
   if (firstWarpBit == 0)
     return std::nullopt;
-  Layout totals = source.without(axis & (firstWarpBit - 1));
-  return Exchange(totals, totals, op.getResultTypes());
+  Bits done = axis & (firstWarpBit - 1);
+  Layout totals = source.without(done);
+  return getScanExchange(op, totals, getScanRun(totals, layout::extractBits(axis, ~done)));
 }
 
 std::optional<Exchange> Exchange::of(Operation *op) {
@@ -81,7 +102,7 @@ std::optional<Exchange> Exchange::of(Operation *op) {
     if (steps.acrossWarps != 0)
       return Exchange(steps.partial, steps.gathered, op->getResultTypes());
   } else if (auto scan = dyn_cast<ScanOp>(op)) {
-    return getScanExchange(scan);
+    return getFirstScanExchange(scan);
   } else if (auto gather = dyn_cast<GatherOp>(op)) {
     // Any element may be wanted at any time, so the whole source has to be there.
     Layout source = getLayout(gather.getSource());

@@ -44,4 +44,10 @@ struct ReductionSteps {
   Bits acrossWarps;
 };
 
+/// The lowest bits of `axis` that one level of a scan covers: all are register bits, or warp bits,
+/// or lane bits in rising order.
+Bits getScanRun(const Layout &layout, Bits axis);
+/// Gives each warp the totals of all that differ from it in the bits of `run`.
+Exchange getScanExchange(ScanOp op, const Layout &totals, Bits run);
+
 } // namespace ridge::gpu

@@ -10,6 +10,8 @@ namespace ridge::gpu {
 static constexpr Bits kPairBit = 1;
 /// Four words go to shared memory in one instruction, should the tile have to move.
 static constexpr int64_t kDefaultRunLength = 4;
+/// What is broadcast across lines, such as a weight, takes as many registers as a line does.
+static constexpr int kMaxLineRegisters = 16;
 
 Layout getDefaultLayout(Type tile, int numWarps) {
   int64_t size = llvm::product_of(getShape(tile));
@@ -164,6 +166,31 @@ void LayoutSolver::seedDots() {
   spread();
 }
 
+/// The layout that an access prefers, but with a warp to each short line that its class reduces or
+/// scans, which then takes no barrier and fewer shuffles.
+Layout LayoutSolver::keepLinesInWarps(Operation *op, const Coalescing &access) const {
+  Bits along = 0;
+  for (Operation *other : neighbours.at(classes.getLeaderValue(op)))
+    if (classes.isEquivalent(op, other))
+      TypeSwitch<Operation *>(other).Case<ReduceOp, ScanOp>([&](auto collective) {
+        along |= layout::getAxisBits(getShape(getOwnType(other)), collective.getAxis());
+      });
+  const Layout &preferred = access.preferred();
+  if (1 << std::popcount(along & ~preferred.lanes().support()) > kMaxLineRegisters)
+    return preferred;
+
+  Bits spare = preferred.registerBits() & ~along &
+               ~getVectorBits(access.getVector(preferred), getShape(getOwnType(op)));
+  SmallVector<Bits> threads(preferred.threads().columns());
+  for (Bits &column : llvm::drop_begin(threads, layout::kLaneBits)) {
+    if ((column & along) && spare) {
+      column = layout::lowestBit(spare);
+      spare ^= column;
+    }
+  }
+  return {preferred.size(), BitMatrix(threads)};
+}
+
 void LayoutSolver::seedRest() {
   // By the size of the tile, then by the length of the vector.
   std::multimap<std::pair<int64_t, unsigned>, Operation *, std::greater<>> seeds;
@@ -176,7 +203,9 @@ void LayoutSolver::seedRest() {
 
   for (Operation *op : llvm::make_second_range(seeds)) {
     const Coalescing *access = getCoalescing(op);
-    assign(op, access ? access->preferred() : getDefaultLayout(getOwnType(op), options.numWarps));
+    if (!find(op))
+      assign(op, access ? keepLinesInWarps(op, *access)
+                        : getDefaultLayout(getOwnType(op), options.numWarps));
     spread();
   }
   for (Value value : carried)
@@ -234,7 +263,7 @@ std::optional<Layout> LayoutSolver::get(Operation *op) const {
     return std::nullopt;
   const Layout &shared = *find(op);
   if (const Coalescing *access = getCoalescing(op))
-    return access->accepts(shared) ? shared : access->preferred();
+    return access->adapt(shared);
   if (auto dot = dyn_cast<DotOp>(op)) {
     Layout wholeRows = getAccumulatorLayout(dot, options, /*keepsRowsWhole=*/true);
     bool fits = shared == wholeRows || shared == getAccumulatorLayout(dot, options);

@@ -58,6 +58,7 @@ private:
   void seedDots();
   void seedRest();
   bool keepsRowsWhole(DotOp dot) const;
+  Layout keepLinesInWarps(mlir::Operation *op, const Coalescing &access) const;
   void spread();
   void assign(Node node, const Layout &layout);
   void demand(mlir::Value value, const Layout &layout);

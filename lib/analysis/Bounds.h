@@ -1,0 +1,28 @@
+// The bounds of a view, read back as the comparisons from which they were counted.
+
+#pragma once
+
+#include "lib/analysis/AxisAnalysis.h"
+
+namespace ridge {
+
+/// `start + i < limit`, for the coordinate `i` along `axis`; for a lower bound, its negation. Any
+/// bound has this form, if only by being the limit itself.
+struct Comparison {
+  unsigned axis;
+  bool isLower;
+  /// Null for zero.
+  mlir::Value start;
+  mlir::OpFoldResult limit;
+};
+
+/// An element lies within the bounds if all of these hold.
+struct Bounds {
+  Bounds(const Access &access, const AxisAnalysis &facts);
+
+  llvm::SmallVector<Comparison> comparisons;
+  /// Scalars.
+  llvm::SmallVector<mlir::Value> conditions;
+};
+
+} // namespace ridge

@@ -1,0 +1,84 @@
+#include "lib/gpu/RegisterCap.h"
+
+#include "lib/gpu/RegisterPressure.h"
+
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+
+using namespace llvm;
+
+namespace ridge::gpu {
+
+/// An SM has four partitions. Each gives its warps registers in eights, out of 512 for each lane.
+static constexpr int kPartitions = 4;
+static constexpr int kPartitionRegisters = 512;
+static constexpr int kRegisterGrain = 8;
+static constexpr int kMaxRegisters = 255;
+/// What the driver keeps of shared memory for each program.
+static constexpr int64_t kReservedSharedBytes = 1024;
+
+/// The stack pointer, and what ptxas keeps for itself.
+static constexpr int kOwnRegisters = 4;
+/// The pressure counts two whole sets of fragments, but ptxas loads the next set into the registers
+/// that the last one frees. It needs this share, its own registers included.
+static constexpr double kShareWithFragments = 0.94;
+
+namespace {
+
+struct Multiprocessor {
+  explicit Multiprocessor(const Target &target) {
+    int capability = target.computeCapability;
+    bool isLarge = capability == 80 || capability == 90 || capability == 100;
+    warps = isLarge ? 64 : 48;
+    sharedBytes = 1024 * (capability == 80 || capability == 87 ? 164 : isLarge ? 228 : 100);
+  }
+
+  int warps;
+  int64_t sharedBytes;
+};
+
+enum class Style : uint8_t { Plain, Fragments, Unpredictable };
+
+} // namespace
+
+/// A call takes registers that the pressure does not show, and a `wgmma` that is short of them
+/// loses its overlap without a spill to tell of it.
+static Style getStyle(const Function &kernel) {
+  Style style = Style::Plain;
+  for (const Instruction &op : instructions(kernel)) {
+    const auto *call = dyn_cast<CallInst>(&op);
+    if (!call)
+      continue;
+    const auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand());
+    StringRef text = assembly ? assembly->getAsmString() : call->getCalledOperand()->getName();
+    if (text.contains("wgmma.") || !(assembly || text.starts_with("llvm.")))
+      return Style::Unpredictable;
+    if (text.contains("mma."))
+      style = Style::Fragments;
+  }
+  return style;
+}
+
+void capRegisters(Function &kernel, const CompileOptions &options, int64_t sharedBytes) {
+  Style style = getStyle(kernel);
+  if (style == Style::Unpredictable || !options.isEnabled("register-cap"))
+    return;
+  int pressure = std::max(measurePressure(kernel), 1);
+  int least = style == Style::Fragments ? std::ceil(pressure * kShareWithFragments) : pressure;
+
+  Multiprocessor sm(options.target);
+  int warps =
+      std::min<int>(sm.warps, kPartitions * (kPartitionRegisters / alignTo(least, kRegisterGrain)));
+  int programs = std::min<int64_t>(warps / options.numWarps,
+                                   sm.sharedBytes / (sharedBytes + kReservedSharedBytes));
+  if (programs < 2)
+    return;
+  int cap = alignDown(kPartitionRegisters / divideCeil(programs * options.numWarps, kPartitions),
+                      kRegisterGrain);
+  // In a close call ptxas knows better. The next cap up would only invite it to take more.
+  if (cap < kMaxRegisters && (style == Style::Fragments || pressure + kOwnRegisters <= cap))
+    kernel.addFnAttr("nvvm.maxnreg", std::to_string(cap));
+}
+
+} // namespace ridge::gpu

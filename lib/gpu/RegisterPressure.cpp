@@ -1,0 +1,215 @@
+#include "lib/gpu/RegisterPressure.h"
+
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/IR/CFG.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/IR/Module.h"
+
+using namespace llvm;
+
+namespace ridge::gpu {
+
+namespace {
+
+/// The temporaries of a division or a square root, for each word of its result.
+constexpr int kRoutineWords = 8;
+
+using Values = SmallPtrSet<const Instruction *, 32>;
+
+/// Whether the instruction keeps its place among others of its kind.
+bool isAnchored(const Instruction &op) {
+  const auto *call = dyn_cast<CallBase>(&op);
+  return op.isTerminator() || op.mayReadOrWriteMemory() || op.getType()->isStructTy() ||
+         isa<ExtractValueInst, PHINode>(op) || (call && call->isConvergent());
+}
+
+/// Whether the result is its first operand, a part of it, or a constant away from it, which ptxas
+/// would compute again rather than keep.
+bool isAlias(const Instruction &op) {
+  if (const auto *step = dyn_cast<GetElementPtrInst>(&op))
+    return step->hasAllConstantIndices() && isa<Instruction>(step->getPointerOperand());
+  return isa<BitCastInst, ExtractElementInst, SExtInst>(op) ||
+         (op.getOpcode() == Instruction::Add && isa<Constant>(op.getOperand(1)));
+}
+
+/// Whether ptxas makes a routine of the instruction.
+bool isRoutine(const Instruction &op) {
+  const auto *call = dyn_cast<IntrinsicInst>(&op);
+  return (op.isIntDivRem() && !isa<Constant>(op.getOperand(1))) ||
+         op.getOpcode() == Instruction::FDiv || (call && call->getIntrinsicID() == Intrinsic::sqrt);
+}
+
+/// The instruction whose registers hold `value`; null for a constant or a parameter.
+const Instruction *getHolder(const Value *value) {
+  const auto *op = dyn_cast<Instruction>(value);
+  return op && isAlias(*op) ? getHolder(op->getOperand(0)) : op;
+}
+
+SmallVector<const Instruction *, 4> getInputs(const Instruction &op) {
+  SmallVector<const Instruction *, 4> inputs;
+  for (const Value *operand : op.operands())
+    if (const Instruction *holder = getHolder(operand); holder && !is_contained(inputs, holder))
+      inputs.push_back(holder);
+  return inputs;
+}
+
+/// The values that may differ from thread to thread.
+Values findVarying(const Function &kernel) {
+  Values varying;
+  SmallVector<const Instruction *> worklist;
+  for (const BasicBlock &block : kernel) {
+    for (const Instruction &op : block) {
+      const auto *call = dyn_cast<IntrinsicInst>(&op);
+      if (op.mayReadOrWriteMemory() || op.getType()->isFloatingPointTy() ||
+          (call && call->getIntrinsicID() == Intrinsic::nvvm_read_ptx_sreg_tid_x))
+        worklist.push_back(&op);
+    }
+  }
+  while (!worklist.empty())
+    if (const Instruction *op = worklist.pop_back_val(); varying.insert(op).second)
+      for (const User *user : op->users())
+        worklist.push_back(cast<Instruction>(user));
+  return varying;
+}
+
+/// The values that are live at the end of each block.
+DenseMap<const BasicBlock *, Values> findLiveOut(const Function &kernel) {
+  DenseMap<const BasicBlock *, Values> liveOut;
+  for (const BasicBlock &block : kernel) {
+    for (const Instruction &op : block) {
+      for (const Use &use : op.operands()) {
+        const Instruction *holder = getHolder(use);
+        SmallVector<const BasicBlock *> worklist;
+        if (const auto *phi = dyn_cast<PHINode>(&op); phi && holder)
+          worklist.push_back(phi->getIncomingBlock(use));
+        else if (holder && holder->getParent() != &block)
+          append_range(worklist, predecessors(&block));
+        while (!worklist.empty()) {
+          const BasicBlock *before = worklist.pop_back_val();
+          if (liveOut[before].insert(holder).second && holder->getParent() != before)
+            append_range(worklist, predecessors(before));
+        }
+      }
+    }
+  }
+  return liveOut;
+}
+
+/// Runs through one block, and counts the words that are live.
+class Schedule {
+public:
+  Schedule(const BasicBlock &block, const Values &liveOut, const Values &varying)
+      : block(block), liveOut(liveOut), varying(varying) {
+    for (const Instruction &op : block) {
+      if (isAlias(op))
+        continue;
+      pending.insert(&op);
+      if (!isa<PHINode>(op))
+        for (const Instruction *input : getInputs(op))
+          users[input].push_back(&op);
+    }
+    for (const auto &[value, all] : users) {
+      usesLeft[value] = all.size();
+      live += value->getParent() != &block && !liveOut.contains(value) ? getWords(*value) : 0;
+    }
+    for (const Instruction *value : liveOut)
+      live += value->getParent() != &block ? getWords(*value) : 0;
+  }
+
+  int findPeak() {
+    for (const Instruction &op : block)
+      if (isAnchored(op))
+        demand(op);
+    for (const Instruction &op : block)
+      demand(op);
+    return peak;
+  }
+
+private:
+  int getWords(const Instruction &op) const {
+    Type *type = op.getType();
+    if (!type->isSingleValueType() || type->isIntegerTy(1) || !varying.contains(&op))
+      return 0;
+    return divideCeil(op.getDataLayout().getTypeSizeInBits(type).getFixedValue(), 32);
+  }
+
+  int getWordsFreed(const Instruction &op) const {
+    int words = 0;
+    for (const Instruction *input : getInputs(op))
+      if (usesLeft.lookup(input) == 1 && !liveOut.contains(input))
+        words += getWords(*input);
+    return words;
+  }
+
+  /// An input that has yet to run, or null.
+  const Instruction *findMissing(const Instruction &op) const {
+    if (!isa<PHINode>(op))
+      for (const Instruction *input : getInputs(op))
+        if (pending.contains(input))
+          return input;
+    return nullptr;
+  }
+
+  void demand(const Instruction &wanted) {
+    SmallVector<const Instruction *> stack = {&wanted};
+    while (!stack.empty()) {
+      if (!pending.contains(stack.back()))
+        stack.pop_back();
+      else if (const Instruction *missing = findMissing(*stack.back()))
+        stack.push_back(missing);
+      else
+        runWithFollowers(*stack.back());
+    }
+  }
+
+  /// Runs `first`, and then whatever arithmetic can follow at no cost in registers.
+  void runWithFollowers(const Instruction &first) {
+    SmallVector<const Instruction *> candidates;
+    run(first, candidates);
+    while (!candidates.empty()) {
+      const Instruction &op = *candidates.pop_back_val();
+      if (pending.contains(&op) && !isAnchored(op) && !findMissing(op) &&
+          getWordsFreed(op) >= getWords(op))
+        run(op, candidates);
+    }
+  }
+
+  void run(const Instruction &op, SmallVectorImpl<const Instruction *> &candidates) {
+    auto addUsers = [&](const Instruction *value) {
+      if (auto found = users.find(value); found != users.end())
+        append_range(candidates, found->second);
+    };
+    pending.erase(&op);
+    if (!isa<PHINode>(op)) {
+      live -= getWordsFreed(op);
+      for (const Instruction *input : getInputs(op))
+        if (--usesLeft[input] == 1)
+          addUsers(input);
+    }
+    if (users.contains(&op) || liveOut.contains(&op))
+      live += getWords(op);
+    peak = std::max(peak, live + (isRoutine(op) ? kRoutineWords * std::max(getWords(op), 1) : 0));
+    addUsers(&op);
+  }
+
+  const BasicBlock &block;
+  const Values &liveOut, &varying;
+  Values pending;
+  DenseMap<const Instruction *, SmallVector<const Instruction *, 2>> users;
+  DenseMap<const Instruction *, int> usesLeft;
+  int live = 0, peak = 0;
+};
+
+} // namespace
+
+int measurePressure(const Function &kernel) {
+  Values varying = findVarying(kernel);
+  DenseMap<const BasicBlock *, Values> liveOut = findLiveOut(kernel);
+  int peak = 0;
+  for (const BasicBlock &block : kernel)
+    peak = std::max(peak, Schedule(block, liveOut[&block], varying).findPeak());
+  return peak;
+}
+
+} // namespace ridge::gpu
