@@ -1,4 +1,4 @@
-"""Times the GEMM from `ridge compile --emit c` beside the same configuration launched from Python."""
+"""Times the GEMM from `ridge compile --emit c` beside the same code launched from Python."""
 
 import ctypes
 import runpy

@@ -257,7 +257,14 @@ def test_formulas_mean_what_they_do_in_python(tmp_path):
     source = f"\ndef probe(out, a, b, {', '.join(names)}):\n" + "".join(
         f"    tl.store(out + {i}, {name})\n" for i, name in enumerate(names)
     )
-    workload = 'format = 1\ngrid = [1]\n[problem]\na = 7\nb = 5\n[space]\nK = [2]\n[arguments]\nout = { type = "i32", shape = ["a", "b"] }\n'
+    workload = dedent("""
+        format = 1
+        grid = [1]
+        problem = { a = 7, b = 5 }
+        space = { K = [2] }
+        [arguments]
+        out = { type = "i32", shape = ["a", "b"] }
+    """)
     workload += "".join(
         f'{name} = "{formula}"\n' for name, formula in zip(names, formulas, strict=True)
     )
@@ -290,12 +297,20 @@ def test_formulas_mean_what_they_do_in_python(tmp_path):
     ],
 )
 def test_a_constexpr_that_follows_a_size_limits_its_variant(tmp_path, entry):
-    source = "\ndef fill(out, n, BLOCK: tl.constexpr):\n    i = tl.arange(0, BLOCK)\n    tl.store(out + i, i, i < n)\n"
-    workload = "format = 1\ngrid = [1]\n[problem]\nn = 30\n[arguments]\nout = { type = 'i32', shape = ['n'] }\n"
-    launch, out = (
-        Launcher(tmp_path, write_kernel(tmp_path, source, workload + entry)),
-        np.zeros(64, np.int32),
-    )
+    source = """
+        def fill(out, n, BLOCK: tl.constexpr):
+            i = tl.arange(0, BLOCK)
+            tl.store(out + i, i, i < n)
+    """
+    workload = dedent("""
+        format = 1
+        grid = [1]
+        problem = { n = 30 }
+        [arguments]
+        out = { type = "i32", shape = ["n"] }
+    """)
+    launch = Launcher(tmp_path, write_kernel(tmp_path, source, workload + entry))
+    out = np.zeros(64, np.int32)
     assert [launch(out, 33), launch(out, 20), out.sum()] == [NO_VARIANT, OK, sum(range(20))]
 
 

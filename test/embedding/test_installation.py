@@ -1,4 +1,4 @@
-"""What users get from `cmake --install` and from the wheel. scripts/check-wheel builds a real one."""
+"""What `cmake --install` and the wheel give. scripts/check-wheel builds a real wheel."""
 
 import json
 import os
@@ -53,6 +53,7 @@ def test_an_outside_project_links_the_installed_library(tmp_path, prefix):
         "c000",
     ]
     causes = [
+        "'out' is const",
         "'out' is const",
         "no value was given for 'value'",
         "did you mean 'BLOCK'",

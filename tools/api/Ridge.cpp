@@ -194,6 +194,16 @@ struct Kernel::State {
     return *found->second.executable;
   }
 
+  /// Whether the call compiles, in which case its const arrays are known to be safe.
+  bool tryToLoad(const Device &device, const Binding &binding) {
+    try {
+      load(device, binding);
+      return true;
+    } catch (const ridge::Error &) {
+      return false;
+    }
+  }
+
   using Key = std::tuple<const Device::State *, std::string, int, int>;
 
   search::KernelRef function;
@@ -243,8 +253,11 @@ Tuning Kernel::tune(const Device &device, const std::function<Grid(const Config 
     throw state->error("there is no configuration to tune");
   return translateErrors([&] {
     search::Job job{.kernel = state->function, .stream = options.stream};
+    bool areConstArraysSafe = false;
     for (const Config &config : configs) {
       State::Binding binding = state->bind(device, grid(config), arguments, config);
+      if (!binding.readOnly.empty() && !areConstArraysSafe)
+        areConstArraysSafe = state->tryToLoad(device, binding);
       job.problem = binding.sizes;
       job.candidates.push_back({convert(config), std::move(binding.call)});
     }

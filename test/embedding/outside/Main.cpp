@@ -62,6 +62,9 @@ int main(int, char **argv) {
 
   const std::vector<float> &constant = x;
   expectError<ridge::Error>([&] { fill.launch(cpu, {}, {constant, nullptr, 2.0, negate}); });
+  expectError<ridge::Error>([&] {
+    axpy.tune(cpu, cover, {constant, x, x, 2.0, kSize}, {{{"BLOCK", 100}}, {{"BLOCK", 64}}});
+  });
   expectError<ridge::Error>([&] { fill.launch(cpu, {}, {x, nullptr}); });
   expectError<ridge::Error>([&] { axpy.launch(cpu, {}, {x, x, x, 2.0, 9}, {{"BLOK", 16}}); });
   expectError<ridge::Error>([&] { fill.launch(cpu, {-1}, {x, nullptr, 2.0, negate}); });
