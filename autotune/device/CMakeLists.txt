@@ -9,13 +9,14 @@ ridge_library(RidgeDevice
     CpuCalibration.cpp
     DeviceDescription.cpp
     DeviceFile.cpp
+    GpuCalibration.cpp
     GpuCosts.cpp
     GpuQuery.cpp
     HostTopology.cpp
     Occupancy.cpp
     Pipe.cpp
     Probes.cpp
-  LINK RidgeCuda LLVMTargetParser)
+  LINK RidgeCompiler RidgeCuda LLVMTargetParser)
 target_include_directories(RidgeDevice SYSTEM PRIVATE "${RIDGE_TOML_INCLUDE}")
 
 # The probes must reach the hardware's peak in any build type.

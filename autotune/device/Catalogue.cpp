@@ -2,6 +2,7 @@
 
 #include "autotune/device/CpuCalibration.h"
 #include "autotune/device/DeviceFile.h"
+#include "autotune/device/GpuCalibration.h"
 #include "autotune/device/GpuQuery.h"
 #include "lib/core/Error.h"
 #include "lib/core/TextFile.h"
@@ -15,7 +16,7 @@
 namespace ridge::autotune {
 
 /// Raised whenever the probes change, so that older results are measured again.
-static constexpr int kCalibrationVersion = 1;
+static constexpr int kCalibrationVersion = 2;
 
 static DeviceDescription readDeviceFile(const std::string &path) {
   return parseDeviceFile(readTextFile(path, "device file", kMaxHandwrittenBytes), path);
@@ -62,7 +63,11 @@ static std::string getGpuCalibrationKey(int ordinal) {
 static DeviceDescription describePresentGpu(int ordinal, Calibration calibration) {
   DeviceDescription device = getCalibrated(getGpuCalibrationKey(ordinal), calibration, [&] {
     DeviceDescription gpu = describeGpu(cuda::queryDevice(ordinal));
-    calibrateGpu(*cuda::openDevice(ordinal), gpu);
+    std::unique_ptr<Device> card = cuda::openDevice(ordinal);
+    calibrateGpu(*card, gpu);
+    // A tuning has no use for these, and so does not wait for them.
+    if (calibration == Calibration::Fresh)
+      gpu.attained = measureAttainedRates(*card, gpu);
     return gpu;
   });
   device.name = "cuda:" + std::to_string(ordinal);

@@ -22,9 +22,9 @@ namespace ridge::autotune {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-static constexpr Seconds kProbeTime = std::chrono::milliseconds(12);
+static constexpr Seconds kProbeTime = std::chrono::milliseconds(4);
 /// Every probe is repeated once all the others have run, to outlast a passing disturbance.
-static constexpr int kRounds = 3;
+static constexpr int kRounds = 5;
 static constexpr size_t kMinSlices = 16;
 static constexpr size_t kSliceBytes = 1 << 20;
 /// Below the very best, which may come from a moment when a sibling thread was idle.
@@ -32,7 +32,7 @@ static constexpr double kSliceQuantile = 0.85;
 /// Kernels can use the hardware better than a probe does, and clocks vary.
 static constexpr double kHeadroom = 1.25;
 /// The set that measures DRAM, as a multiple of all the caches, and its limit.
-static constexpr double kDramMultiple = 4;
+static constexpr double kDramMultiple = 8;
 static constexpr double kMaxDramBytes = 1 << 30;
 
 /// Repeats `slice`, which returns the work that it did, and gives the work per second.
@@ -59,7 +59,10 @@ static double measureTogether(int threads, llvm::function_ref<double(int)> measu
     std::vector<std::jthread> workers;
     for (int thread = 0; thread < threads; ++thread)
       workers.emplace_back([&, thread] {
-        ready.arrive_and_wait();
+        // Spinning, since a thread that slept would start after the others had the memory alone.
+        ready.count_down();
+        while (!ready.try_wait())
+          std::this_thread::yield();
         rates[thread] = measure(thread);
       });
   }
@@ -94,6 +97,8 @@ public:
   DeviceDescription run();
 
 private:
+  /// What the caches nearer than `level` hold for each of `threads` threads.
+  double getNearerBytes(size_t level, int threads) const;
   /// The bytes that each of `threads` threads sweeps so that `level` serves them.
   size_t getSetBytes(size_t level, int threads) const;
   double measureBandwidth(size_t level, int threads, std::byte *memory) const;
@@ -127,30 +132,30 @@ Calibrator::Calibrator(Target target) : probes(getProbes(getVectorBits(target)))
   device.memory.push_back({.name = "dram"});
 }
 
-size_t Calibrator::getSetBytes(size_t level, int threads) const {
-  auto getShare = [&](size_t index) {
-    const HostTopology::Cache &cache = host.caches[index];
-    return 1.0 * cache.bytes * std::min(cache.copies, threads) / threads;
-  };
-  double nearer = 0;
-  for (size_t index = 0; index < level; ++index)
-    nearer += getShare(index);
+double Calibrator::getNearerBytes(size_t level, int threads) const {
+  double bytes = 0;
+  for (const HostTopology::Cache &cache : llvm::ArrayRef(host.caches).take_front(level))
+    bytes += 1.0 * cache.bytes * std::min(cache.copies, threads) / threads;
+  return bytes;
+}
 
+size_t Calibrator::getSetBytes(size_t level, int threads) const {
+  double nearer = getNearerBytes(level, threads), own = getNearerBytes(level + 1, threads) - nearer;
   // Just past the nearer levels: a virtual machine may own little of the cache that it reports.
   double bytes = level == host.caches.size()
                      ? std::min(kDramMultiple * nearer, kMaxDramBytes / threads)
-                 : level == 0 ? getShare(0) / 2
-                              : std::min(3 * nearer, nearer + getShare(level) / 2);
+                 : level == 0 ? own / 2
+                              : std::min(3 * nearer, nearer + own / 2);
   return llvm::alignTo(static_cast<size_t>(bytes), Probes::kBlockBytes);
 }
 
 double Calibrator::measureBandwidth(size_t level, int threads, std::byte *memory) const {
   size_t bytes = getSetBytes(level, threads);
-  // Sweeping the start of DRAM's set is no warm-up, so it needs none.
-  size_t warmBytes = level == host.caches.size() ? 0 : bytes;
+  // Until the caches are full of this probe's lines, an update evicts clean ones and so writes
+  // nothing back, which would make DRAM seem twice as fast.
+  size_t warmBytes = std::min<double>(bytes, 2 * getNearerBytes(host.caches.size(), threads));
   double best = 0;
-  // Reads and writes may have separate paths, so that a mix moves more than reads alone.
-  for (auto *probe : {probes.read, probes.update})
+  for (auto *probe : probes.sweeps)
     best = std::max(best, measureTogether(threads, [&](int thread) {
                       return measureSweeps(probe, {memory + thread * bytes, bytes}, warmBytes);
                     }));
@@ -185,7 +190,8 @@ DeviceDescription Calibrator::run() {
   madvise(memory.data(), bytes, MADV_HUGEPAGE);
   // Pages that were never written all map to one page of zeros, which would stay in the cache.
   parallelFor(bytes / Probes::kBlockBytes, [&](int64_t begin, int64_t end, unsigned) {
-    probes.update(memory.data() + begin * Probes::kBlockBytes, (end - begin) * Probes::kBlockBytes);
+    probes.sweeps.front()(memory.data() + begin * Probes::kBlockBytes,
+                          (end - begin) * Probes::kBlockBytes);
   });
 
   for (int round = 0; round < kRounds; ++round)

@@ -29,6 +29,17 @@ struct MemoryLevel {
   bool isPrivate = false;
 };
 
+/// What probes reach on a GPU. Bounds and estimates keep to its nominal rates, which no code can
+/// beat; these show how much of a gap to the roof is the card's own. 0 is for a rate not measured.
+struct AttainedRates {
+  struct Level {
+    double bandwidth = 0, unitBandwidth = 0;
+  };
+
+  PerPipe<double> peak;
+  Level l2, dram;
+};
+
 struct DeviceDescription {
   /// The name that finds it: "h100-sxm", "cpu".
   std::string name;
@@ -55,6 +66,7 @@ struct DeviceDescription {
   /// Meaningful for GPUs only.
   SmLimits sm;
   GpuCosts costs;
+  std::optional<AttainedRates> attained;
 
   bool isGpu() const { return target.isCuda(); }
   const MemoryLevel &dram() const { return memory.back(); }

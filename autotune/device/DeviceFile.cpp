@@ -52,6 +52,17 @@ static Fields getFields(PerPipe<double> &peak) {
   return fields;
 }
 
+static Fields getFields(AttainedRates &attained) {
+  Fields fields = getFields(attained.peak);
+  for (Field &field : fields)
+    field.isRequired = false;
+  llvm::append_range(fields, Fields{{"l2_bandwidth", &attained.l2.bandwidth},
+                                    {"l2_unit_bandwidth", &attained.l2.unitBandwidth},
+                                    {"dram_bandwidth", &attained.dram.bandwidth},
+                                    {"dram_unit_bandwidth", &attained.dram.unitBandwidth}});
+  return fields;
+}
+
 static Fields getFields(MemoryLevel &level) {
   return {{"name", &level.name, kRequired},
           {"capacity", &level.capacity},
@@ -236,7 +247,7 @@ DeviceDescription Reader::read() const {
   checkFormat(root);
 
   DeviceDescription device;
-  readTable(root, getFields(device), {"format", "peak", "memory", "sm", "costs"});
+  readTable(root, getFields(device), {"format", "peak", "memory", "sm", "costs", "attained"});
   for (const char *key : {"lone_speedup", "headroom"})
     if (root[key].value_or(1.0) < 1)
       fail(root.get(key)->source(), "'" + llvm::Twine(key) + "' must be at least 1");
@@ -246,9 +257,11 @@ DeviceDescription Reader::read() const {
   if (device.isGpu()) {
     readTable(getTable(root, "sm"), getFields(device.sm));
     readCosts(getTable(root, "costs"), device.costs);
+    if (root.contains("attained"))
+      readTable(getTable(root, "attained"), getFields(device.attained.emplace()));
     return device;
   }
-  for (const char *key : {"sm", "costs"})
+  for (const char *key : {"sm", "costs", "attained"})
     if (const toml::node *node = root.get(key))
       fail(node->source(), "[" + llvm::Twine(key) + "] applies only to a GPU");
   return device;
@@ -288,6 +301,8 @@ std::string writeDeviceFile(const DeviceDescription &description) {
   if (device.isGpu())
     text += writeTable("\n[sm]", getFields(device.sm)) +
             writeTable("\n[costs]", getFields(device.costs));
+  if (device.attained)
+    text += writeTable("\n[attained]", getFields(*device.attained));
   return text;
 }
 
@@ -310,6 +325,8 @@ llvm::json::Value toJSON(const DeviceDescription &description) {
     object["sm"] = toObject(getFields(device.sm));
     object["costs"] = toObject(getFields(device.costs));
   }
+  if (device.attained)
+    object["attained"] = toObject(getFields(*device.attained));
   return object;
 }
 

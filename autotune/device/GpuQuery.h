@@ -9,8 +9,4 @@ namespace ridge::autotune {
 /// what an SM computes in a clock, so that comes from the built-in card that is most like it.
 DeviceDescription describeGpu(const cuda::DeviceProperties &gpu);
 
-/// Measures what a launch costs on `gpu` and what share of its bandwidth DRAM sustains. These enter
-/// estimates only, so a poor measurement cannot make a bound false.
-void calibrateGpu(Device &gpu, DeviceDescription &device);
-
 } // namespace ridge::autotune

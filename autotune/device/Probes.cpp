@@ -15,8 +15,6 @@ struct VectorOf {
 /// Enough independent chains to fill two pipes of latency six, and few enough for 16 registers.
 static constexpr int kChains = 12;
 static constexpr int kSteps = 8192;
-/// One stream of addresses keeps too few misses in flight to reach a level's bandwidth.
-static constexpr size_t kStreams = 4;
 
 /// Makes the compiler treat `value` as read and changed, at no cost.
 template <typename T>
@@ -48,15 +46,15 @@ template <typename T, int Bits>
   return 2.0 * kSteps * kChains * sizeof(Vector) / sizeof(T);
 }
 
-template <int Bits, bool Writes>
+template <int Bits, bool Writes, size_t Streams>
 [[gnu::always_inline]] static inline double sweep(std::byte *data, size_t bytes) {
   using Vector = typename VectorOf<uint32_t, Bits>::Type;
   auto *vectors = reinterpret_cast<volatile Vector *>(data);
-  size_t length = bytes / sizeof(Vector) / kStreams;
-#pragma GCC unroll 2
+  size_t length = bytes / sizeof(Vector) / Streams;
+#pragma GCC unroll 4
   for (size_t i = 0; i < length; ++i) {
 #pragma GCC unroll 4
-    for (size_t stream = 0; stream < kStreams; ++stream) {
+    for (size_t stream = 0; stream < Streams; ++stream) {
       Vector value = vectors[stream * length + i];
       if constexpr (Writes)
         vectors[stream * length + i] = value + 1;
@@ -68,14 +66,14 @@ template <int Bits, bool Writes>
 #define RIDGE_DEFINE_PROBES(BITS, ATTRIBUTE)                                                       \
   ATTRIBUTE static double multiplyAddF32x##BITS() { return multiplyAdd<float, BITS>(); }           \
   ATTRIBUTE static double multiplyAddF64x##BITS() { return multiplyAdd<double, BITS>(); }          \
-  ATTRIBUTE static double read##BITS(std::byte *data, size_t bytes) {                              \
-    return sweep<BITS, false>(data, bytes);                                                        \
+  template <bool Writes, size_t Streams>                                                           \
+  ATTRIBUTE static double sweep##BITS(std::byte *data, size_t bytes) {                             \
+    return sweep<BITS, Writes, Streams>(data, bytes);                                              \
   }                                                                                                \
-  ATTRIBUTE static double update##BITS(std::byte *data, size_t bytes) {                            \
-    return sweep<BITS, true>(data, bytes);                                                         \
-  }                                                                                                \
-  static constexpr Probes kProbes##BITS = {multiplyAddF32x##BITS, multiplyAddF64x##BITS,           \
-                                           read##BITS, update##BITS};
+  static constexpr Probes kProbes##BITS = {                                                        \
+      multiplyAddF32x##BITS,                                                                       \
+      multiplyAddF64x##BITS,                                                                       \
+      {sweep##BITS<true, 1>, sweep##BITS<true, 4>, sweep##BITS<false, 1>, sweep##BITS<false, 4>}};
 
 RIDGE_DEFINE_PROBES(128, )
 

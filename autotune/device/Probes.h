@@ -2,20 +2,23 @@
 
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 namespace ridge::autotune {
 
 struct Probes {
-  /// A multiple of this many bytes must be given to `read` and `update`.
+  /// A multiple of this many bytes must be given to a sweep.
   static constexpr size_t kBlockBytes = 4096;
 
   /// Each does a fixed amount of work and returns it, in FLOPs or in bytes moved.
   double (*multiplyAddF32)();
   double (*multiplyAddF64)();
-  double (*read)(std::byte *data, size_t bytes);
-  double (*update)(std::byte *data, size_t bytes);
+  /// Updates in place, then reads; each in one stream of addresses and in several. Which moves the
+  /// most depends on the level: reads and writes may have separate paths, one stream may keep too
+  /// few misses in flight, and several may confuse the prefetcher.
+  std::array<double (*)(std::byte *data, size_t bytes), 4> sweeps;
 };
 
 /// The widest vectors that this machine runs.

@@ -4,6 +4,7 @@
 #include "autotune/report/Json.h"
 #include "autotune/report/TextTable.h"
 #include "autotune/report/Units.h"
+#include "autotune/report/WhatIf.h"
 #include "lib/compiler/Devices.h"
 #include "lib/cuda/CudaDevice.h"
 
@@ -14,34 +15,47 @@ namespace ridge::report {
 using autotune::DeviceDescription;
 using autotune::Pipe;
 using llvm::json::OStream;
-using namespace std::string_literals;
+
+/// Empty for a rate that is not known.
+static std::string formatRate(double value, const char *unit) {
+  return value > 0 ? formatQuantity(value, unit) : "";
+}
+
+static std::string formatPipes(const DeviceDescription &device) {
+  TextTable table =
+      TextTable::withColumns({"<pipe", "peak", "ridge (op/B)", device.attained ? "attained" : ""});
+  for (Pipe pipe : autotune::kAllPipes) {
+    const char *unit = pipe >= Pipe::Special || pipe == Pipe::TensorI8 ? "op/s" : "FLOP/s";
+    if (double peak = device.peak[pipe]; peak > 0)
+      table.addRow({toString(pipe).str(), formatRate(peak, unit),
+                    formatNumber(peak / device.dram().bandwidth),
+                    formatRate(device.attained ? device.attained->peak[pipe] : 0, unit)});
+  }
+  return table.render("  ");
+}
+
+static std::string formatLevels(const DeviceDescription &device, const std::string &unit) {
+  TextTable table = TextTable::withColumns({"<memory", "capacity", "bandwidth", "for one " + unit,
+                                            device.attained ? "attained" : "",
+                                            device.attained ? "by one " + unit : ""});
+  for (const autotune::MemoryLevel &level : device.memory) {
+    autotune::AttainedRates::Level attained;
+    if (device.attained && !level.isPrivate)
+      attained = level.name == "l2" ? device.attained->l2 : device.attained->dram;
+    table.addRow({level.name, formatRate(level.capacity, "B"), formatRate(level.bandwidth, "B/s"),
+                  formatRate(level.unitBandwidth, "B/s"), formatRate(attained.bandwidth, "B/s"),
+                  formatRate(attained.unitBandwidth, "B/s")});
+  }
+  return table.render("  ");
+}
 
 std::string formatDevice(const DeviceDescription &device) {
-  TextTable pipes;
-  pipes.addColumn("pipe", TextTable::Align::Left);
-  pipes.addColumn("peak");
-  pipes.addColumn("ridge (op/B)");
-  for (Pipe pipe : autotune::kAllPipes)
-    if (double peak = device.peak[pipe]; peak > 0)
-      pipes.addRow({toString(pipe).str(),
-                    formatQuantity(
-                        peak, pipe >= Pipe::Special || pipe == Pipe::TensorI8 ? "op/s" : "FLOP/s"),
-                    formatNumber(peak / device.dram().bandwidth)});
-
-  const char *unit = device.isGpu() ? "SM" : "thread";
-  TextTable levels;
-  levels.addColumn("memory", TextTable::Align::Left);
-  for (const std::string &title : {"capacity"s, "bandwidth"s, "for one "s + unit})
-    levels.addColumn(title);
-  for (const autotune::MemoryLevel &level : device.memory)
-    levels.addRow({level.name, level.capacity > 0 ? formatQuantity(level.capacity, "B") : "",
-                   formatQuantity(level.bandwidth, "B/s"),
-                   formatQuantity(level.unitBandwidth, "B/s")});
-
-  return llvm::formatv(
-      "{0}: {1}, {2}\n{3}: {4}\n\n{5}\n{6}\n  A launch costs {7}.\n", device.name, device.product,
-      formatCount(device.units, unit), device.isCalibrated ? "Measured" : "Not measured here",
-      device.source, pipes.render("  "), levels.render("  "), formatSeconds(device.launchSeconds));
+  std::string unit = device.isGpu() ? "SM" : "thread";
+  return llvm::formatv("{0}: {1}, {2}\nCeilings: {3} ({4})\n\n{5}\n{6}\n"
+                       "  A launch costs {7}.\n",
+                       device.name, device.product, formatCount(device.units, unit),
+                       describeOrigin(device), device.source, formatPipes(device),
+                       formatLevels(device, unit), formatSeconds(device.launchSeconds));
 }
 
 /// Adds the description's members to the open object, but for those named in `skipped`.
@@ -91,13 +105,10 @@ std::string formatDevices(llvm::ArrayRef<DeviceListing> devices) {
 
   for (const DeviceListing &device : devices) {
     std::vector<std::string> row = {device.name, device.times};
-    auto rate = [](double value, const char *unit) {
-      return value > 0 ? formatQuantity(value, unit) : "";
-    };
     if (const auto &known = device.description)
-      llvm::append_values(row, known->target.str(), rate(known->peak[Pipe::F32], "FLOP/s"),
-                          rate(known->peak[Pipe::TensorF16], "FLOP/s"),
-                          rate(known->dram().bandwidth, "B/s"));
+      llvm::append_values(row, known->target.str(), formatRate(known->peak[Pipe::F32], "FLOP/s"),
+                          formatRate(known->peak[Pipe::TensorF16], "FLOP/s"),
+                          formatRate(known->dram().bandwidth, "B/s"));
     else
       row.resize(row.size() + 4);
     row.push_back(device.summary + (device.isDefault ? " (default)" : ""));

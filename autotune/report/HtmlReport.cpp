@@ -17,10 +17,10 @@ static constexpr llvm::StringLiteral kPage =
 #include "autotune/report/Page.inc"
     ;
 
-static void writePreset(OStream &json, const DeviceDescription &device) {
+static void writePreset(OStream &json, const DeviceDescription &device, llvm::StringRef origin) {
   json.attribute("name", toJsonText(device.name));
   json.attribute("product", toJsonText(device.product));
-  json.attribute("ceilings", describeOrigin(device));
+  json.attribute("ceilings", origin);
   json.attributeObject("peaks", [&] {
     for (autotune::Pipe pipe : autotune::kAllPipes)
       if (pipe < autotune::Pipe::Special && device.peak[pipe] > 0)
@@ -30,6 +30,16 @@ static void writePreset(OStream &json, const DeviceDescription &device) {
     for (const autotune::MemoryLevel &level : device.memory)
       json.attribute(level.name, toJsonNumber(level.bandwidth));
   });
+}
+
+static void writeAttainedPreset(OStream &json, DeviceDescription gpu) {
+  autotune::AttainedRates attained = *gpu.attained;
+  gpu.name += ", attained";
+  gpu.peak = attained.peak;
+  gpu.memory = {{.name = "l2", .bandwidth = attained.l2.bandwidth},
+                {.name = "dram", .bandwidth = attained.dram.bandwidth}};
+  if (gpu.peak[autotune::Pipe::F32] > 0 && attained.l2.bandwidth > 0 && attained.dram.bandwidth > 0)
+    json.object([&] { writePreset(json, gpu, "measured"); });
 }
 
 /// Each different map once, and for each point its map's index and how many programs run at once.
@@ -61,11 +71,13 @@ static void writeData(OStream &json, const Study &study) {
   json.attribute("title", toJsonText(chart.title));
   writeStudy(json, study);
   json.attributeArray("presets", [&] {
-    json.object([&] { writePreset(json, *chart.device); });
+    json.object([&] { writePreset(json, *chart.device, describeOrigin(*chart.device)); });
+    if (chart.device->attained)
+      writeAttainedPreset(json, *chart.device);
     for (const std::string &name : autotune::getCardNames())
       if (DeviceDescription card = autotune::describeDevice(name);
           card.product != chart.device->product)
-        json.object([&] { writePreset(json, card); });
+        json.object([&] { writePreset(json, card, describeOrigin(card)); });
   });
   writeTileMaps(json, chart);
   if (study.sweep)

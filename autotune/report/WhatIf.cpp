@@ -88,6 +88,7 @@ Scenario WhatIf::applyTo(Scenario scenario) const {
                            : llvm::formatv(", {0} {1}", figure, formatQuantity(change.value, unit));
     changed.source = kChangedByHand;
     changed.isCalibrated = false;
+    changed.attained.reset();
   };
   if (peak) {
     changePeak(changed, *peak);
@@ -117,7 +118,7 @@ DeviceDescription makePlainDevice(double peakFlops, double bandwidth) {
 }
 
 StringRef describeOrigin(const DeviceDescription &device) {
-  // A GPU's calibration measures what a launch and a copy attain, and leaves its ceilings alone.
+  // A GPU's calibration keeps what it attains apart from its ceilings.
   if (device.isCalibrated && !device.isGpu())
     return "measured";
   return device.source == kChangedByHand ? "hypothetical" : "nominal";

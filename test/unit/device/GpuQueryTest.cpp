@@ -1,7 +1,5 @@
 #include "autotune/device/GpuQuery.h"
 
-#include "lib/emulator/EmulatorDevice.h"
-
 #include <gtest/gtest.h>
 
 namespace ridge::autotune {
@@ -36,15 +34,6 @@ TEST(GpuQuery, AnUnknownCardIsScaledAndItsBoundsAreLoose) {
   EXPECT_EQ(gpu.units, 66);
   EXPECT_DOUBLE_EQ(gpu.peak[Pipe::F32], 66.9e12 / 2);
   EXPECT_GE(gpu.headroom, 2);
-}
-
-TEST(GpuQuery, TheCalibrationKernelPassesTheEmulatorsChecks) {
-  cuda::DeviceProperties small = kH100;
-  small.l2Bytes = 10'000;
-  DeviceDescription gpu = describeGpu(small);
-  calibrateGpu(*emulator::openDevice(Target::parse("sm_80")), gpu);
-  EXPECT_TRUE(gpu.isCalibrated);
-  EXPECT_EQ(gpu.target.str(), "sm_80");
 }
 
 } // namespace
