@@ -1,6 +1,6 @@
 """Random choices that can be replayed and shrunk.
 
-A generator's choices are recorded as a tree, with a subtree for each part of what it makes. Any tree
+A generator's choices are recorded as a tree, with a subtree for each part that it makes. Any tree
 can be replayed: a missing or unfit choice is taken as 0, the plainest. So the shrinker edits trees
 without knowing what they mean, and all that it tries is as well formed as the original.
 """

@@ -58,7 +58,7 @@ class KernelGenerator(TiledOperands):
         return self.value(shape, dtype, depth)
 
     def value(self, shape, dtype, depth, limit=UNBOUNDED):
-        """A value of this shape and type, no larger than `limit`, from rules nested `depth` deep."""
+        """A value of this shape and type, no larger than `limit`, from rules `depth` deep."""
         with self.choose.part():
             rule = self.choose.pick(self.rules(shape) if depth > 0 else self.leaves(shape))
             wish = self.choose.pick(COMMON_TYPES) if self.choose.chance(0.2) else dtype

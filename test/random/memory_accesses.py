@@ -169,6 +169,7 @@ class MemoryAccesses(KernelWriter):
         name = self.choose.pick(["scratch", "alias"]) if self.scratch_has_alias else "scratch"
         self.array(name, self.scratch_type, PROGRAMS * SCRATCH_SIZE)
         yield self.pack(f"{name} + pid * {SCRATCH_SIZE} + {self.scalar()}", shape)
+        # What GPUs do not order by themselves; see docs/gpu.md.
         if self.scratch_has_alias or self.scope.counters:
             self.emit("if ON_GPU: tl.debug_barrier()")
 
