@@ -20,10 +20,12 @@ struct AliasInterface : OpAsmDialectInterface {
   using OpAsmDialectInterface::OpAsmDialectInterface;
 
   AliasResult getAlias(Attribute attribute, raw_ostream &name) const override {
-    if (!isa<LayoutAttr, PlacementAttr>(attribute))
-      return AliasResult::NoAlias;
-    name << (isa<LayoutAttr>(attribute) ? LayoutAttr::getMnemonic() : PlacementAttr::getMnemonic());
-    return AliasResult::FinalAlias;
+    return TypeSwitch<Attribute, AliasResult>(attribute)
+        .Case<LayoutAttr, PlacementAttr, TensorMapAttr>([&](auto known) {
+          name << known.getMnemonic();
+          return AliasResult::FinalAlias;
+        })
+        .Default(AliasResult::NoAlias);
   }
 };
 } // namespace
@@ -57,6 +59,16 @@ LogicalResult LayoutAttr::verifyEncoding(ArrayRef<int64_t> shape, Type,
     return emitError() << "a layout has 5 columns for lanes and at most 5 for warps";
   if (!Layout::isValid(llvm::product_of(shape), getThreads(*this)))
     return emitError() << "each column of a layout is zero or its own bit of the tile's index";
+  return success();
+}
+
+LogicalResult TensorMapAttr::verify(function_ref<InFlightDiagnostic()> emitError, int /*pointer*/,
+                                    int elementBytes, ProductAttr, ProductAttr, ProductAttr,
+                                    int boxColumns, int boxRows) {
+  if (!llvm::is_contained({1, 2, 4, 8}, elementBytes) ||
+      !llvm::is_contained({16, 32, 64, 128}, int64_t{boxColumns} * elementBytes) ||
+      !llvm::is_contained({8, 16, 32, 64, 128, 256}, boxRows))
+    return emitError() << "a box has 8 to 256 rows of 16 to 128 bytes, all powers of two";
   return success();
 }
 

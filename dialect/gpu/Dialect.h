@@ -28,6 +28,8 @@ inline constexpr llvm::StringLiteral kScratchAttrName = "rgpu.scratch";
 /// On an elementwise op: the bits of the index on which its result does not depend.
 inline constexpr llvm::StringLiteral kConstantBitsAttrName = "rgpu.constant_bits";
 
+inline constexpr int64_t kMbarrierBytes = 8;
+
 /// Whether `type`, a tile or a view, has a layout.
 bool hasLayout(mlir::Type type);
 Layout getLayout(mlir::Type type);

@@ -90,6 +90,36 @@ def Gpu_ScratchAttr : Gpu_Attr<"Scratch", "scratch"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def Gpu_ProductAttr : Gpu_Attr<"Product", "product"> {
+  let summary = "A constant times some of the kernel's arguments, named by their positions";
+  let parameters = (ins "int64_t":$factor, OptionalArrayRefParameter<"int">:$arguments);
+  let assemblyFormat = "`<` $factor (`times` `[` $arguments^ `]`)? `>`";
+}
+
+def Gpu_TensorMapAttr : Gpu_Attr<"TensorMap", "tensor_map"> {
+  let summary = "A matrix that the launcher describes to TMA";
+  let description = [{
+    It starts at the argument `pointer`, and its rows are `stride` elements apart. One instruction
+    copies a box, whose rows make one panel (see `layout::getPanelPlacement`). A place in the matrix
+    has three coordinates: the column, the row, and a shift of the whole in units of 16 bytes.
+
+    ```mlir
+    #rgpu.tensor_map<pointer = 0, elementBytes = 2, columns = <1 times [5]>, rows = <4096>,
+                     stride = <1 times [5]>, boxColumns = 64, boxRows = 128>
+    ```
+  }];
+  let parameters = (ins "int":$pointer, "int":$elementBytes, Gpu_ProductAttr:$columns,
+                        Gpu_ProductAttr:$rows, Gpu_ProductAttr:$stride, "int":$boxColumns,
+                        "int":$boxRows);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let extraClassDeclaration = [{
+    static constexpr int64_t kShiftBytes = 16;
+    /// Coordinates are signed. Triton's ragged descriptors run with axes of this size.
+    static constexpr int64_t kNumShifts = 0x7fff0000;
+  }];
+  let genVerifyDecl = 1;
+}
+
 def Gpu_BufferType : TypeDef<Gpu_Dialect, "Buffer"> {
   let mnemonic = "buffer";
   let summary = "buffer in shared memory";

@@ -58,6 +58,28 @@ LogicalResult CopyOp::verify() {
   return success();
 }
 
+LogicalResult BulkLoadOp::verify() {
+  if (getMaps().size() != getWindows().size() || getCoordinates().size() != 3 * getMaps().size())
+    return emitOpError() << "needs a map and three coordinates for each window";
+  return success();
+}
+
+LogicalResult BulkStoreOp::verify() {
+  return getCoordinates().size() == 3 ? success() : emitOpError() << "needs three coordinates";
+}
+
+static LogicalResult verifyRolledCopy(Operation *op, Value address, VectorAttr vector) {
+  auto view = address.getDefiningOp<ViewOp>();
+  if (!view || view.getOffsets() || vector.getAxis() >= view.getStrides().size() ||
+      vector.getUniform() < vector.getLength())
+    return op->emitOpError() << "needs a view without offsets, and whole vectors along an axis";
+  return success();
+}
+
+LogicalResult RolledLoadOp::verify() { return verifyRolledCopy(*this, getAddress(), getVector()); }
+
+LogicalResult RolledStoreOp::verify() { return verifyRolledCopy(*this, getAddress(), getVector()); }
+
 LogicalResult MmaOp::verify() {
   RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType();
   if (lhs.getRank() < 2 || lhs.getShape().back() * getElementBytes(lhs) != kFragmentDepthBytes)

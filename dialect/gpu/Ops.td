@@ -166,6 +166,114 @@ def Gpu_WaitOp : Gpu_Op<"wait", [MemoryEffects<[MemRead, MemWrite]>]> {
 }
 
 //===----------------------------------------------------------------------===//
+// Copies by TMA
+//===----------------------------------------------------------------------===//
+
+def Gpu_HasMapsOp : Gpu_Op<"has_maps", [Pure]> {
+  let summary = "Whether the launcher could make all the kernel's tensor maps";
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Gpu_MbarrierInitOp : Gpu_Op<"mbarrier_init", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Makes each slot of a buffer an mbarrier, at the start of its first phase";
+  let description = [{
+    It also orders what the threads have done in shared memory before later copies by TMA, and with
+    `global` what they have done or seen in global memory.
+
+    ```mlir
+    %mbarriers = rgpu.alloc 3 x 8 align 8
+    rgpu.mbarrier_init %mbarriers
+    ```
+  }];
+  let arguments = (ins Gpu_BufferType:$mbarriers, UnitAttr:$global);
+  let assemblyFormat = "$mbarriers (`global` $global^)? attr-dict";
+}
+
+def Gpu_MbarrierInvalOp : Gpu_Op<"mbarrier_inval", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Frees the memory of mbarriers whose copies have all been waited for";
+  let arguments = (ins Gpu_BufferType:$mbarriers);
+  let assemblyFormat = "$mbarriers attr-dict";
+}
+
+def Gpu_BulkLoadOp : Gpu_Op<"bulk_load", [
+    MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {
+  let summary = "Starts to copy tiles to shared memory by TMA";
+  let description = [{
+    Each window has a map and three coordinates, and is placed in the map's panels. Elements beyond
+    the matrix become zero. The mbarrier's phase ends when all have landed. Unless `enabled`, it
+    does nothing.
+
+    ```mlir
+    rgpu.bulk_load [#a] at [%k, %top, %zero] to %w on %mbarriers[%slot] when %more
+        : !rgpu.window<tensor<128x64xf16>>
+    ```
+  }];
+  let arguments = (ins TypedArrayAttrBase<Gpu_TensorMapAttr, "tensor maps">:$maps,
+                       Variadic<I32>:$coordinates, Variadic<Gpu_WindowType>:$windows,
+                       Gpu_BufferType:$mbarriers, I32:$slot, I1:$enabled);
+  let assemblyFormat = [{
+    $maps `at` ` ` `[` $coordinates `]` `to` $windows `on` $mbarriers `[` $slot `]` `when` $enabled
+    attr-dict `:` type($windows)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gpu_MbarrierWaitOp : Gpu_Op<"mbarrier_wait", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits for the end of an mbarrier's phase whose number has this parity";
+  let description = [{
+    Every thread waits for the whole copy, so no barrier need follow.
+
+    ```mlir
+    rgpu.mbarrier_wait %mbarriers[%slot] parity %parity
+    ```
+  }];
+  let arguments = (ins Gpu_BufferType:$mbarriers, I32:$slot, I32:$parity);
+  let assemblyFormat = "$mbarriers `[` $slot `]` `parity` $parity attr-dict";
+}
+
+def Gpu_BulkStoreOp : Gpu_Op<"bulk_store", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Copies a tile from shared memory by TMA";
+  let description = [{
+    It has a barrier of its own, after which one thread starts the copy and waits for it. Elements
+    beyond the matrix are left out. No coordinate may be negative.
+
+    ```mlir
+    rgpu.bulk_store %w to #c at [%left, %top, %zero] : <tensor<128x64xf16>>
+    ```
+  }];
+  let arguments = (ins Gpu_TensorMapAttr:$map, Variadic<I32>:$coordinates, Gpu_WindowType:$window);
+  let assemblyFormat = [{
+    $window `to` qualified($map) `at` ` ` `[` $coordinates `]` attr-dict `:` type($window)
+  }];
+  let hasVerifier = 1;
+}
+
+class Gpu_RolledCopyOp<string mnemonic> : Gpu_Op<mnemonic, [
+    MemoryEffects<[MemRead, MemWrite]>, Gpu_FitsWindow<"address">]> {
+  let arguments = (ins Ridge_ViewType:$address, Gpu_WindowType:$window, Gpu_VectorAttr:$vector);
+  let assemblyFormat = "$address `,` $window $vector attr-dict `:` qualified(type($address))";
+  let hasVerifier = 1;
+}
+
+def Gpu_RolledLoadOp : Gpu_RolledCopyOp<"rolled_load"> {
+  let summary = "Copies a view to shared memory in a loop, and waits for it";
+  let description = [{
+    It stands in for TMA, and spends as little code and as few registers as it can. The view has no
+    offsets, and no bound cuts a vector.
+
+    ```mlir
+    rgpu.rolled_load %view, %w <axis = 1, length = 8, uniform = 8>
+        : !ridge.view<tensor<64x32xf16, #rows>>
+    ```
+  }];
+}
+
+def Gpu_RolledStoreOp : Gpu_RolledCopyOp<"rolled_store"> {
+  let summary = "The reverse of `rgpu.rolled_load`";
+}
+
+//===----------------------------------------------------------------------===//
 // Tensor cores
 //===----------------------------------------------------------------------===//
 

@@ -2,6 +2,7 @@
 
 #include "lib/core/Error.h"
 #include "lib/cuda/Context.h"
+#include "lib/cuda/TensorMaps.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
@@ -154,7 +155,8 @@ class GpuExecutable final : public Executable {
 public:
   GpuExecutable(std::shared_ptr<const Gpu> owner, std::shared_ptr<Stopwatch> stopwatch,
                 const CompiledKernel &kernel)
-      : gpu(std::move(owner)), stopwatch(std::move(stopwatch)), kernel(kernel) {
+      : gpu(std::move(owner)), stopwatch(std::move(stopwatch)), kernel(kernel),
+        tensorMaps(gpu->driver, kernel.code) {
     getFunction(ContextScope(*gpu));
   }
 
@@ -177,7 +179,7 @@ private:
     return loaded.try_emplace(scope.context, scope, *gpu, kernel).first->second.function;
   }
 
-  void enqueue(CUfunction function, const Launch &launch) const {
+  void enqueue(CUfunction function, const Launch &launch) {
     if (launch.arguments.size() != kernel.parameters.size())
       throw Error(llvm::formatv("'{0}' takes {1} arguments, but {2} were given", kernel.entry,
                                 kernel.parameters.size(), launch.arguments.size())
@@ -193,6 +195,8 @@ private:
     llvm::SmallVector<void *, 32> values;
     for (const Argument &argument : launch.arguments)
       values.push_back(const_cast<uint64_t *>(&argument.bits));
+    TensorMapEncoder::Arguments maps = tensorMaps.encode(launch.arguments);
+    maps.appendTo(values);
     gpu->driver.check(
         gpu->driver.launchKernel(function, grid[0], grid[1], grid[2], kernel.numWarps * kWarpSize,
                                  1, 1, kernel.scratchBytes, static_cast<CUstream>(launch.stream),
@@ -203,6 +207,7 @@ private:
   std::shared_ptr<const Gpu> gpu;
   std::shared_ptr<Stopwatch> stopwatch;
   CompiledKernel kernel;
+  TensorMapEncoder tensorMaps;
   std::mutex mutex;
   std::map<CUcontext, LoadedKernel> loaded;
 };

@@ -66,6 +66,8 @@ struct Driver {
 #define RIDGE_DECLARE(member, function, symbol) decltype(&function) member = nullptr;
   RIDGE_CUDA_FUNCTIONS(RIDGE_DECLARE)
 #undef RIDGE_DECLARE
+  /// Null in drivers older than CUDA 12, which Ampere does without.
+  decltype(&cuTensorMapEncodeTiled) tensorMapEncodeTiled = nullptr;
 };
 
 } // namespace ridge::cuda

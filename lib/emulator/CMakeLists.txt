@@ -4,6 +4,7 @@ ridge_library(RidgeEmulator
     EmulatorDevice.cpp
     Launch.cpp
     Module.cpp
+    RecipeArguments.cpp
     TensorMap.cpp
     decode/Decoder.cpp
     decode/KernelBuilder.cpp

@@ -1,5 +1,6 @@
 #include "lib/emulator/Launch.h"
 
+#include "lib/emulator/RecipeArguments.h"
 #include "lib/emulator/machine/Request.h"
 #include "lib/runtime/ThreadPool.h"
 
@@ -217,8 +218,10 @@ uint64_t maxSharedBytes(int computeCapability) {
 
 void setInterruptPoll(void (*poll)()) { interruptPoll = poll; }
 
-Profile launch(const Module &module, llvm::StringRef entry, const LaunchConfig &config) {
+Profile launch(const Module &module, llvm::StringRef entry, const LaunchConfig &given) {
   const Kernel &kernel = module.kernel(entry);
+  LaunchConfig config = given;
+  llvm::append_range(config.arguments, makeRecipeArguments(kernel, given.arguments));
   checkShape(kernel, config);
   LaunchPlan plan{kernel,
                   {.gridSize = config.grid,

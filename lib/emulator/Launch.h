@@ -36,8 +36,8 @@ uint64_t maxSharedBytes(int computeCapability);
 
 /// Runs a kernel to its end, its blocks in parallel. Throws `KernelFault` for what the checks find,
 /// `OutOfResources` for a launch that the PTX's target could not make, and `Error` for arguments
-/// that do not fit the kernel.
-Profile launch(const Module &module, llvm::StringRef entry, const LaunchConfig &config);
+/// that do not fit the kernel. Arguments for which the PTX has recipes may be left out.
+Profile launch(const Module &module, llvm::StringRef entry, const LaunchConfig &given);
 
 /// From now on every launch calls `poll` on the launching thread, many times a second. If it
 /// throws, the launch stops and passes the exception on. Null removes it.

@@ -28,6 +28,7 @@ static void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &o
   kernel.addPass(createStageDots());
   if (options.isEnabled("pipeline"))
     kernel.addPass(createPipelineLoops());
+  kernel.addPass(createCopyDescriptors());
   passes.addPass(createAllocateShared());
 }
 

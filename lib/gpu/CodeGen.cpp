@@ -60,6 +60,8 @@ static PtxLevel getLevel(ModuleOp lowered) {
       level.version = std::max(level.version, 81);
     if (text.contains("wgmma."))
       level = {"sm_90a", std::max(level.version, 80)};
+    else if (text.contains("cp.async.bulk."))
+      level.version = std::max(level.version, 80);
     else if (text.contains("cp.async.")) // With a predicate that asks for zeros.
       level.version = std::max(level.version, 75);
     else if (text.contains(".e4m3") || text.contains(".e5m2"))

@@ -68,7 +68,23 @@ def PipelineLoops : Gpu_KernelPass<"rgpu-pipeline-loops"> {
     needs the results of `wgmma`, they stay in flight over the back edge. Rings that `wgmma` reads
     have one more slot.
 
-    A load that cannot be copied ahead stays where it is, with a remark that says why.
+    On sm_90, TMA copies the loads that it can (see Streams.h and BulkFeed.h). A load that cannot be
+    copied ahead stays where it is, with a remark that says why.
+  }];
+}
+
+def CopyDescriptors : Gpu_KernelPass<"rgpu-copy-descriptors"> {
+  let summary = "Uses TMA for the accesses through descriptors that no pipeline has taken";
+  let description = [{
+    Needs staged dots. It takes the loads that go to shared memory anyway, and the loads and stores
+    whose rows the compiler cannot prove aligned. The kernel tests that, and else copies in a loop:
+
+    ```
+    store %view, %x            write %x, %w
+                               if guard: bulk_store %w  else: rolled_store %view, %w
+    ```
+
+    It remarks on those that TMA cannot address.
   }];
 }
 

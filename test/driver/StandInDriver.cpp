@@ -1,9 +1,12 @@
 // The entry points of the stand-in libcuda.so.1. Only the current version of each is exported, so
 // a program that asks for an older ABI finds nothing.
 //
-// STAND_IN_INIT_ERROR=<number> makes cuInit fail with that result.
+// STAND_IN_INIT_ERROR=<number> makes cuInit fail with that result, and STAND_IN_REFUSES_MAPS=1
+// makes cuTensorMapEncodeTiled fail.
 
 #include "test/driver/StandInMachine.h"
+
+#include "lib/emulator/TensorMap.h"
 
 #include <cstring>
 #include <mutex>
@@ -252,6 +255,34 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, uns
     for (auto [index, parameter] : llvm::enumerate(function->kernel->parameters))
       config.arguments.push_back(emulator::LaunchArgument::ofBytes(values[index], parameter.bytes));
     machine.enqueueKernel(stream, *function, std::move(config));
+  });
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap *encoded, CUtensorMapDataType type, cuuint32_t rank,
+                                void *address, const cuuint64_t *sizes, const cuuint64_t *strides,
+                                const cuuint32_t *box, const cuuint32_t *elementStrides,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
+  // The driver numbers the types in another order than PTX.
+  using enum emulator::TensorMap::Element;
+  static constexpr std::array kElements = {U8, U16, U32, S32, U64, S64, F16, F32, F64, BF16};
+  return serve([&] {
+    require(machine.card(machine.current()->device).computeCapability() >= 90,
+            CUDA_ERROR_NOT_SUPPORTED);
+    require(!std::getenv("STAND_IN_REFUSES_MAPS") && reinterpret_cast<size_t>(encoded) % 64 == 0 &&
+            type < kElements.size() && rank >= 1 && rank <= emulator::TensorMap::kMaxRank);
+    emulator::TensorMap map{.address = reinterpret_cast<uint64_t>(address),
+                            .rankMinusOne = rank - 1,
+                            .element = llvm::to_underlying(kElements[type]),
+                            .interleave = interleave,
+                            .swizzle = swizzle,
+                            .fill = fill};
+    std::copy_n(sizes, rank, map.sizes.begin());
+    std::copy_n(strides, rank - 1, map.strides.begin());
+    std::copy_n(box, rank, map.box.begin());
+    std::copy_n(elementStrides, rank, map.elementStrides.begin());
+    require(std::equal(sizes, sizes + rank, map.sizes.begin()) && !map.findViolation());
+    std::memcpy(encoded, &map, sizeof map);
   });
 }
 

@@ -70,3 +70,29 @@ def test_python_launches_on_the_gpu_that_holds_its_arrays(tmp_path):
     """
     printed = run_script(tmp_path, script, LD_LIBRARY_PATH=str(STAND_IN))
     assert printed == "sm_80 14850.0\nsm_90 14850.0\n"
+
+
+def test_tensor_maps_follow_the_arguments_from_launch_to_launch(tmp_path):
+    script = f"""
+        import sys
+        sys.path.append({str(ROOT / "test")!r})
+        import numpy as np
+        from harness import launch_guarded, load_kernel
+
+        kernel = load_kernel("test/kernels/matmul_tma.py")
+        for k in 96, 96, 48, 0, 160:
+            a, b = np.random.default_rng(k).integers(-2, 3, (2, 48 * k)).astype("e")
+            a, b, c = a.reshape(48, k), b.reshape(k, 48), np.ones((48, 48), "e")
+            compiled = launch_guarded("cuda:1", kernel, (1, 1), a, b, c, 48, 48, k, 64, 64, 32)
+            assert "cp.async.bulk" in compiled.asm["ptx"] and (c == a @ b).all()
+    """
+    run_script(tmp_path, script, LD_LIBRARY_PATH=str(STAND_IN))
+
+
+def test_the_kernel_uses_the_maps_that_the_driver_encodes():
+    config = "BLOCK_M=64,BLOCK_N=64,BLOCK_K=32,GROUP_M=8,num_warps=4,num_stages=3"
+    arguments = "run", *SMALL_GEMM, "--config", config, "--device", "cuda:1"
+    encoded, refused = result_of(*arguments), result_of(*arguments, STAND_IN_REFUSES_MAPS="1")
+    # The stand-in charges by the instruction, and the fallback runs many more.
+    assert encoded["correct"] and refused["correct"]
+    assert encoded["time_s"] < 0.7 * refused["time_s"]

@@ -2,6 +2,7 @@
 
 #include "autotune/report/Json.h"
 #include "autotune/report/ResourceReport.h"
+#include "lib/core/TensorMapRecipe.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -71,6 +72,8 @@ static std::string toJson(const CompiledKernel &kernel, const Signature &signatu
     json.attribute("num_warps", kernel.numWarps);
     if (resources)
       report::writeResources(json, *resources);
+    if (kernel.target.isCuda())
+      json.attribute("tensor_maps", readTensorMapRecipes(kernel.code));
     json.attribute("code", report::toJsonText(code));
   });
 }

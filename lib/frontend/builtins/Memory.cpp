@@ -2,6 +2,7 @@
 
 #include "lib/frontend/builtins/Memory.h"
 
+#include "dialect/ridge/Descriptors.h"
 #include "lib/frontend/builtins/Windows.h"
 #include "lib/frontend/evaluator/Arithmetic.h"
 
@@ -58,17 +59,21 @@ static Tensor prepareValue(Call &call, const Object &value, StringRef what, Tens
 //===----------------------------------------------------------------------===//
 
 Tensor buildLoad(Call &call, const Addresses &addresses, const Object &other) {
-  auto [pointers, mask] = addresses;
+  auto [pointers, mask, isFromDescriptor] = addresses;
   Value fill =
       other.isNone() || !mask ? nullptr : prepareValue(call, other, "'other' value", pointers).ir;
   auto op = LoadOp::create(call.tiles(), pointers.ir, mask, fill);
   op.setIsVolatile(call.flag("volatile"));
+  if (isFromDescriptor)
+    markAsDescriptorAccess(op);
   return call.tiles().cast(Tensor{op, getStoredType(pointers.type)}, pointers.type.element);
 }
 
 void buildStore(Call &call, const Addresses &addresses, StringRef parameter) {
   Value value = prepareValue(call, call[parameter], "value", addresses.pointers).ir;
-  StoreOp::create(call.tiles(), addresses.pointers.ir, value, addresses.mask);
+  auto op = StoreOp::create(call.tiles(), addresses.pointers.ir, value, addresses.mask);
+  if (addresses.isFromDescriptor)
+    markAsDescriptorAccess(op);
 }
 
 /// Checks the arguments that suit only block pointers, or only plain ones. Cache hints are checked

@@ -9,6 +9,7 @@ namespace ridge::frontend {
 struct Addresses {
   Tensor pointers;
   mlir::Value mask;
+  bool isFromDescriptor = false;
 };
 
 enum class Update : uint8_t { Add, And, Or, Xor, Max, Min, Exchange };

@@ -45,7 +45,7 @@ Addresses Window::getAddresses(TileBuilder &tiles, ArrayRef<int64_t> checkedAxes
                           buildBinary(tiles, Operator::Less, index, extents[axis])})
       mask = mask ? buildBinary(tiles, Operator::BitAnd, *mask, inside) : inside;
   }
-  return {pointers, mask ? tiles.broadcast(*mask, blockShape).ir : nullptr};
+  return {pointers, mask ? tiles.broadcast(*mask, blockShape).ir : nullptr, isDescriptor};
 }
 
 Addresses Window::getCheckedAddresses(Call &call) const {

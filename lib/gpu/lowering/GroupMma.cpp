@@ -40,19 +40,25 @@ public:
     uint64_t fields = mode << kSwizzleShift | patternBytes / kDescriptorUnit << kStrideOffsetShift |
                       (isTransposed ? nextPanel / kDescriptorUnit : 1) << kLeadingOffsetShift;
 
-    Value address = b.make<LLVM::PtrToIntOp>(b.getI32Type(), SharedTile(b, window).getStart());
-    address = b.add(address,
-                    b.applyToWarp(groups.transform([&](Bits index) { return getBytes(index); })));
-    start = b.mask(b.make<LLVM::LShrOp>(address, b.i32(llvm::Log2_32(kDescriptorUnit))),
+    Value units = b.make<LLVM::PtrToIntOp>(b.getI32Type(), b.sharedMemory());
+    units = b.mask(b.make<LLVM::LShrOp>(units, b.i32(llvm::Log2_32(kDescriptorUnit))),
                    kDescriptorFieldMask);
-    low = fields & UINT32_MAX;
-    high = b.i32(fields >> 32);
+    units = b.add(units, b.applyToWarp(groups.transform(
+                             [&](Bits index) { return getBytes(index) / kDescriptorUnit; })));
+    AllocOp buffer = getWindow(window).getAlloc();
+    if (Value slot = getWindow(window).getSlot())
+      units = b.add(units, b.multiply(b.getScalar(slot), buffer.getSlotStride() / kDescriptorUnit));
+    // Hidden from LLVM, which would fold the constant into each descriptor. ptxas adds a small one
+    // to 64 bits in one instruction.
+    fields += buffer.getOffset().value_or(0) / kDescriptorUnit;
+    start = b.ptx("add.s64 $0, $1, " + Twine(int64_t(fields)) + ";", "=l,l", b.getI64Type(),
+                  Value(b.make<LLVM::ZExtOp>(b.getI64Type(), units)), /*hasEffects=*/false)
+                .front();
   }
 
   /// The descriptor of the matrix whose first element has this index.
   Value getDescriptor(Bits index) {
-    Value first = b.add(start, b.i32(low + getBytes(index) / kDescriptorUnit));
-    return b.joinWords(first, high);
+    return b.add(start, b.integer(b.getI64Type(), getBytes(index) / kDescriptorUnit));
   }
 
   /// Whether the depth is the slow axis in memory.
@@ -64,8 +70,7 @@ private:
   KernelLowering &b;
   BitMatrix placement;
   unsigned elementBytes;
-  Value start, high;
-  uint32_t low;
+  Value start;
 };
 
 } // namespace

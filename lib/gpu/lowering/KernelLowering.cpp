@@ -24,6 +24,8 @@ void KernelLowering::lowerOp(Operation *op) {
             AtomicCASOp, CopyOp, WriteOp, ReadOp, WaitOp, ConvertOp, ReduceOp, ScanOp, GatherOp,
             DotOp, MmaOp, GroupMmaOp, GroupWaitOp, InlineAsmOp, AssertOp, PrintOp>(
           [&](auto known) { lower(*this, known); })
+      .Case<HasMapsOp, MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, BulkLoadOp, BulkStoreOp,
+            RolledLoadOp, RolledStoreOp>([&](auto known) { lower(*this, known); })
       .Case([&](ProgramIdOp id) { set(id, programId(id.getAxis())); })
       .Case([&](NumProgramsOp size) { set(size, numPrograms(size.getAxis())); })
       .Case([&](BarrierOp) { barrier(); })
@@ -82,6 +84,7 @@ static LogicalResult lowerKernel(func::FuncOp kernel, const CompileOptions &opti
   KernelLowering lowering(kernel, function, options);
   for (auto [argument, parameter] : llvm::zip_equal(kernel.getArguments(), function.getArguments()))
     lowering.set(argument, lowering.bitcast(parameter, getRegisterType(argument.getType())));
+  lowering.tensorMaps = appendTensorMapParameters(kernel, function);
   lowering.lowerBlock(kernel.front());
   lowering.make<LLVM::ReturnOp>(ValueRange());
   sweep(function);

@@ -9,6 +9,12 @@
 
 namespace ridge::gpu {
 
+/// What a kernel that uses TMA takes after its own parameters.
+struct TensorMapParameters {
+  mlir::Value hasMaps;
+  llvm::DenseMap<TensorMapAttr, mlir::Value> addresses;
+};
+
 /// The builder, and what each of the kernel's values has become.
 class KernelLowering : public ThreadBuilder {
 public:
@@ -32,6 +38,7 @@ public:
 
   const CompileOptions &options;
   const AxisAnalysis facts;
+  TensorMapParameters tensorMaps;
 
 private:
   void lowerOp(mlir::Operation *op);
@@ -74,6 +81,21 @@ void lower(KernelLowering &b, StoreOp op);
 void lower(KernelLowering &b, AtomicRMWOp op);
 void lower(KernelLowering &b, AtomicCASOp op);
 void lower(KernelLowering &b, CopyOp op);
+
+// BulkCopies.cpp
+/// Also leaves the maps' recipes on the module, as comments for the PTX.
+TensorMapParameters appendTensorMapParameters(mlir::func::FuncOp kernel,
+                                              mlir::LLVM::LLVMFuncOp function);
+void lower(KernelLowering &b, HasMapsOp op);
+void lower(KernelLowering &b, MbarrierInitOp op);
+void lower(KernelLowering &b, MbarrierInvalOp op);
+void lower(KernelLowering &b, MbarrierWaitOp op);
+void lower(KernelLowering &b, BulkLoadOp op);
+void lower(KernelLowering &b, BulkStoreOp op);
+
+// RolledCopies.cpp
+void lower(KernelLowering &b, RolledLoadOp op);
+void lower(KernelLowering &b, RolledStoreOp op);
 
 // SharedMemory.cpp
 void lower(KernelLowering &b, WriteOp op);

@@ -57,6 +57,8 @@ public:
 
   Value programId(unsigned axis);
   Value numPrograms(unsigned axis);
+  /// The image of `number`, which has no more bits than the matrix has columns.
+  Value apply(const BitMatrix &matrix, Value number);
   /// The image of this thread's number.
   Value applyToThread(const BitMatrix &matrix);
   /// The same for a matrix that ignores the lane, in a form that tells ptxas so.
@@ -70,7 +72,6 @@ public:
   /// such elements, or as wide as all the elements together if that is less.
   Registers pack(llvm::ArrayRef<Value> elements);
   Registers unpack(llvm::ArrayRef<Value> words, Type element);
-  Value joinWords(Value low, Value high) { return packWord({low, high}); }
   Value bitcast(Value value, Type type);
   /// The fields of a struct, or else the value itself.
   Registers getFields(Value value);
@@ -102,7 +103,6 @@ public:
 private:
   /// Builds at the start of the function, where a value is available everywhere.
   mlir::OpBuilder atEntry();
-  Value apply(const BitMatrix &matrix, Value number);
   Value packWord(llvm::ArrayRef<Value> elements);
 
   mlir::LLVM::LLVMFuncOp function;

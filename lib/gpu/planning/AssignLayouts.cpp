@@ -1,4 +1,5 @@
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/Box.h"
 #include "lib/gpu/planning/LayoutSolver.h"
 
 using namespace mlir;
@@ -62,7 +63,7 @@ private:
         setType(result, getResultLayout(op, layout));
     if (const Coalescing *access = solver.getCoalescing(op))
       op->setDiscardableAttr(kVectorAttrName, access->getVector(layout));
-    if (isa<LoadOp, StoreOp>(op))
+    if (isa<LoadOp, StoreOp>(op) && !findDescriptorBox(op, getOptions(op)))
       solver.getCoalescing(op)->remarkIfNarrow();
   }
 

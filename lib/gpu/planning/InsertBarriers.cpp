@@ -19,10 +19,14 @@ struct Touch {
   llvm::SmallBitVector origins;
   /// Set for a global access in which only one warp touches each element.
   Value privateAddress;
+  /// Set for a copy that gives the elements to other threads than its view's layout does.
+  bool ignoresLayout = false;
 
   bool conflictsWith(const Touch &other) const {
     if (begin < other.end && other.begin < end)
       return isWrite || other.isWrite;
+    if (ignoresLayout || other.ignoresLayout)
+      return (isWrite || other.isWrite) && origins.anyCommon(other.origins);
     return isWrite != other.isWrite && origins.anyCommon(other.origins) &&
            (!privateAddress || privateAddress != other.privateAddress);
   }
@@ -59,6 +63,10 @@ Touch touchGlobal(Value address, bool isWrite) {
           .privateAddress = isPrivate ? address : Value()};
 }
 
+Touch touchOrigins(llvm::SmallBitVector origins, bool isWrite) {
+  return {.isWrite = isWrite, .origins = std::move(origins), .ignoresLayout = true};
+}
+
 /// An asynchronous op must find its memory free when it starts, and leaves its mark at its wait.
 Effects getEffects(Operation *op) {
   if (auto scratch = op->getAttrOfType<ScratchAttr>(kScratchAttrName)) {
@@ -82,6 +90,32 @@ Effects getEffects(Operation *op) {
         return Effects{{touchWindow(copy.getWindow(), true), source}};
       })
       .Case([&](WaitOp wait) { return landing(wait.getBuffers(), true); })
+      .Case([](RolledLoadOp copy) {
+        Touch target = touchWindow(copy.getWindow(), true);
+        return Effects{
+            {target, touchOrigins(getOrigins(copy.getAddress()), false)}, false, {target}};
+      })
+      .Case([](RolledStoreOp copy) {
+        Touches both = {touchWindow(copy.getWindow(), false),
+                        touchOrigins(getOrigins(copy.getAddress()), true)};
+        return Effects{both, false, both};
+      })
+      .Case([](BulkStoreOp store) {
+        llvm::SmallBitVector origins(store->getParentOfType<func::FuncOp>().getNumArguments());
+        origins.set(store.getMap().getPointer());
+        return Effects{
+            {}, true, {touchWindow(store.getWindow(), false), touchOrigins(origins, true)}};
+      })
+      .Case<MbarrierInitOp, MbarrierInvalOp>(
+          [&](auto change) { return immediate(touchBuffer(change.getMbarriers(), true)); })
+      .Case([&](MbarrierWaitOp wait) { return immediate(touchBuffer(wait.getMbarriers(), false)); })
+      .Case([](BulkLoadOp load) {
+        // A thread that is still waiting would miss its phase if the next one ended too.
+        Effects effects{{touchBuffer(load.getMbarriers(), true)}};
+        for (Value window : load.getWindows())
+          effects.starts.push_back(touchWindow(window, true));
+        return effects;
+      })
       .Case([](GroupMmaOp dot) {
         Effects effects{{touchWindow(dot.getRhs(), false)}};
         if (getWindow(dot.getLhs()))

@@ -1,6 +1,6 @@
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/BulkFeed.h"
 #include "lib/gpu/planning/Staging.h"
-#include "lib/gpu/planning/Streams.h"
 
 using namespace mlir;
 
@@ -16,22 +16,31 @@ class Pipeliner {
 public:
   Pipeliner(scf::ForOp loop, LoopStreams found, const CompileOptions &options)
       : loop(loop), loc(loop.getLoc()), streams(std::move(found.streams)),
-        addresses(std::move(found.addresses)), distance(getNumStages(loop, options) - 1),
-        options(options) {}
+        addresses(std::move(found.addresses)),
+        distance(std::max(getNumStages(loop, options) - 1, 0)), options(options) {}
 
   void run() {
     SmallVector<GroupWaitOp> deferred = findDeferrableWaits();
     // A group still in flight is reading the slot of the trip before. If none is, that slot can be
     // filled from the start of the trip, which saves a barrier.
     bool usesGroups = !loop.getBody()->getOps<GroupMmaOp>().empty();
-    numSlots = distance + usesGroups;
-    refillsFirst = usesGroups && deferred.empty();
+    numSlots = std::max(distance + usesGroups, 1);
+    refillsFirst = distance == 0 || (usesGroups && deferred.empty());
+    auto boxed =
+        llvm::filter_to_vector<2>(streams, [](const Stream &stream) { return stream.box; });
+    if (!boxed.empty())
+      bulk.emplace(loop, boxed, addresses);
     makeRings();
-    rewriteBody(fillRings());
+    rewriteBody(addVariables(fillRings()));
     drain(deferred);
   }
 
 private:
+  /// Where the copies have got to: the variables of `addresses`, and those of `bulk`.
+  struct State {
+    SmallVector<Value> ofAddresses, ofBulk;
+  };
+
   Value getIndex(OpBuilder &builder, int value) const {
     return arith::ConstantIntOp::create(builder, loc, value, 32);
   }
@@ -42,14 +51,15 @@ private:
   }
 
   /// Appends variables to the loop, and returns them. They keep their values until `update`.
-  SmallVector<BlockArgument> carry(ValueRange initial) {
+  SmallVector<Value> carry(ValueRange initial) {
     IRRewriter rewriter(loop.getContext());
     loop = cast<scf::ForOp>(*loop.replaceWithAdditionalIterOperands(rewriter, initial, false));
-    return llvm::to_vector(loop.getRegionIterArgs().take_back(initial.size()));
+    return llvm::to_vector_of<Value>(loop.getRegionIterArgs().take_back(initial.size()));
   }
 
-  void update(BlockArgument variable, Value next) {
-    loop.getTiedLoopYieldedValue(variable)->set(next);
+  void update(ValueRange variables, ValueRange next) {
+    for (auto [variable, value] : llvm::zip_equal(variables, next))
+      loop.getTiedLoopYieldedValue(cast<BlockArgument>(variable))->set(value);
   }
 
   /// All the waits for `wgmma`, if each only stands between one trip's dot and the next one's.
@@ -66,7 +76,7 @@ private:
              loop.getTiedLoopYieldedValue(sum)->get() == wait.getResult() &&
              isa<WindowType>(dot.getLhs().getType()) && llvm::all_of(wait.getBuffers(), staysPut);
     };
-    if (!options.isEnabled("prefetch") || !llvm::all_of(waits, isDeferrable))
+    if (distance == 0 || !options.isEnabled("prefetch") || !llvm::all_of(waits, isDeferrable))
       waits.clear();
     return waits;
   }
@@ -76,31 +86,51 @@ private:
       AllocOp ring = stream.window.getAlloc();
       ring.setSlots(numSlots);
       ring->moveBefore(loop);
-      rings.push_back(ring);
+      if (!stream.box)
+        rings.push_back(ring);
     }
   }
 
-  void startCopies(OpBuilder &builder, const RunAhead::Trip &trip, Value slot) {
-    for (auto [load, window, vector] : streams) {
+  /// Returns the state of the trip after.
+  State startCopies(OpBuilder &builder, const RunAhead::Trip &trip, const State &state, Value slot,
+                    bool isFirst) {
+    State next{trip.nextState};
+    // A stretch always has a first trip, and has more only if the guard holds.
+    if (bulk)
+      next.ofBulk =
+          bulk->copy(builder, state.ofBulk, slot, isFirst ? bulk->getGuard() : trip.exists);
+    for (auto [load, window, vector, box] : streams) {
+      if (box)
+        continue;
       auto target = cast<WindowOp>(builder.clone(*window));
       target.getSlotMutable().assign(slot);
       CopyOp::create(builder, load.getLoc(), trip.values.lookupOrDefault(load.getAddress()), target,
                      trip.exists, trip.values.lookupOrDefault(load.getMask()), vector);
     }
-    CommitOp::create(builder, loc);
+    if (!rings.empty())
+      CommitOp::create(builder, loc);
+    return next;
   }
 
-  /// Starts the first trips' copies, and returns the state of the addresses after them.
-  SmallVector<Value> fillRings() {
+  void waitForCopies(OpBuilder &builder, int pending) const {
+    if (!rings.empty())
+      WaitOp::create(builder, loc, pending, rings);
+  }
+
+  /// Starts the first trips' copies, and returns the state after them.
+  State fillRings() {
     OpBuilder builder(loop);
-    SmallVector<Value> state = addresses.getInitialState(loop);
+    State state{addresses.getInitialState(loop)};
+    if (bulk) {
+      bulk->begin(builder, numSlots);
+      state.ofBulk = bulk->getInitialState();
+    }
     for (int ahead = 0; ahead < distance; ++ahead) {
       RunAhead::Trip trip =
-          addresses.clone(loop, loop.getLowerBound(), ahead, state, builder, builder);
-      startCopies(builder, trip, getIndex(builder, ahead));
-      state = trip.nextState;
+          addresses.clone(loop, loop.getLowerBound(), ahead, state.ofAddresses, builder, builder);
+      state = startCopies(builder, trip, state, getIndex(builder, ahead), /*isFirst=*/ahead == 0);
     }
-    WaitOp::create(builder, loc, distance - 1, rings);
+    waitForCopies(builder, distance - 1);
     return state;
   }
 
@@ -135,40 +165,72 @@ private:
            });
   }
 
-  Value getSlotAfter(OpBuilder &builder, Value slot) const {
+  /// The next slot, and whether the rings have come full circle.
+  std::pair<Value, Value> getSlotAfter(OpBuilder &builder, Value slot) const {
+    if (numSlots == 1)
+      return {slot, arith::ConstantIntOp::create(builder, loc, 1, 1)};
     Value next = arith::AddIOp::create(builder, loc, slot, getIndex(builder, 1));
     Value wraps = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, next,
                                         getIndex(builder, numSlots));
-    return arith::SelectOp::create(builder, loc, wraps, getIndex(builder, 0), next);
+    return {arith::SelectOp::create(builder, loc, wraps, getIndex(builder, 0), next), wraps};
   }
 
-  void rewriteBody(SmallVector<Value> initial) {
+  /// The variables that the pipeline adds to the loop.
+  struct Variables {
+    State state;
+    /// The slot of this trip, and that of the trip before.
+    Value slot, freeSlot;
+    /// Of the turns that the rings have made; only with TMA.
+    Value parity;
+  };
+
+  Variables addVariables(const State &initial) {
     OpBuilder before(loop);
-    initial.append({getIndex(before, 0), getIndex(before, distance % numSlots)});
-    SmallVector<BlockArgument> state = carry(initial);
-    BlockArgument freeSlot = state.pop_back_val(), slot = state.pop_back_val();
+    SmallVector<Value> values = initial.ofAddresses;
+    values.append(initial.ofBulk);
+    values.append({getIndex(before, 0), getIndex(before, distance % numSlots)});
+    if (bulk)
+      values.push_back(bulk->getInitialParity(before));
+    SmallVector<Value> added = carry(values);
+    Variables variables;
+    variables.parity = bulk ? added.pop_back_val() : Value();
+    variables.freeSlot = added.pop_back_val();
+    variables.slot = added.pop_back_val();
+    variables.state.ofAddresses.assign(ArrayRef(added).drop_back(initial.ofBulk.size()));
+    variables.state.ofBulk.assign(ArrayRef(added).take_back(initial.ofBulk.size()));
+    return variables;
+  }
+
+  void rewriteBody(const Variables &variables) {
+    const auto &[state, slot, freeSlot, parity] = variables;
     loop.walk([&](WindowOp window) {
       if (isRing(window.getBuffer()))
         window.getSlotMutable().assign(slot);
     });
 
     Operation *point = findRefillPoint(findReaders());
-    bool prefetches = isFinalMma(point) && options.isEnabled("prefetch");
-    OpBuilder early = OpBuilder::atBlockBegin(loop.getBody()), late(point);
+    // TMA leaves the slot after the last trip's unwritten.
+    bool prefetches = !bulk && isFinalMma(point) && options.isEnabled("prefetch");
+    OpBuilder early(&loop.getBody()->front()), late(point);
     RunAhead::Trip trip =
-        addresses.clone(loop, loop.getInductionVar(), distance, ArrayRef(state), early, late);
-    startCopies(late, trip, numSlots == distance ? slot : freeSlot);
-    for (auto [variable, next] : llvm::zip_equal(state, trip.nextState))
-      update(variable, next);
+        addresses.clone(loop, loop.getInductionVar(), distance, state.ofAddresses, early, late);
+    State next = startCopies(late, trip, state, numSlots == distance ? slot : freeSlot,
+                             /*isFirst=*/distance == 0);
+    update(state.ofAddresses, next.ofAddresses);
+    update(state.ofBulk, next.ofBulk);
 
     if (!prefetches)
       late.setInsertionPoint(loop.getBody()->getTerminator());
-    WaitOp::create(late, loc, distance - 1, rings);
-    Value nextSlot = numSlots == 1 ? Value(slot) : getSlotAfter(late, slot);
-    update(slot, nextSlot);
-    update(freeSlot, slot);
+    waitForCopies(late, distance - 1);
+    auto [nextSlot, wraps] = getSlotAfter(late, slot);
+    update({slot, freeSlot}, {nextSlot, slot});
     if (prefetches)
       prefetch(late, nextSlot);
+    if (bulk) {
+      bulk->wait(early, slot, parity);
+      Value turn = arith::ExtUIOp::create(late, loc, parity.getType(), wraps);
+      update(parity, arith::XOrIOp::create(late, loc, parity, turn).getResult());
+    }
   }
 
   /// Moves the reads for the first `mma` of a trip to `builder`, near the end of the trip before.
@@ -206,19 +268,23 @@ private:
       auto last = GroupWaitOp::create(builder, wait.getLoc(), 0, sum, wait.getBuffers());
       sum.replaceAllUsesExcept(last, last);
     }
-    WaitOp::create(builder, loc, 0, rings);
+    waitForCopies(builder, 0);
+    if (bulk)
+      bulk->end(builder);
   }
 
   scf::ForOp loop;
   Location loc;
-  SmallVector<Stream> streams;
+  SmallVector<Stream, 2> streams;
   RunAhead addresses;
-  /// How many trips the copies are ahead.
+  /// How many trips the copies are ahead; 0 only if TMA makes them all.
   int distance;
   const CompileOptions &options;
   int numSlots = 0;
   bool refillsFirst = false;
+  /// Those that `cp.async` fills.
   SmallVector<Value> rings;
+  std::optional<BulkFeed> bulk;
 };
 
 SmallVector<scf::ForOp> findInnermostLoops(func::FuncOp kernel) {
@@ -236,8 +302,6 @@ struct PipelineLoops : impl::PipelineLoopsBase<PipelineLoops> {
   void runOnOperation() override {
     CompileOptions options = getOptions(getOperation());
     for (scf::ForOp loop : findInnermostLoops(getOperation())) {
-      if (getNumStages(loop, options) < 2)
-        continue;
       LoopStreams found = extractStreams(loop, options);
       if (!found.streams.empty())
         Pipeliner(loop, std::move(found), options).run();

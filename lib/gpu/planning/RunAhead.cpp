@@ -38,6 +38,11 @@ SmallVector<Value> RunAhead::getInitialState(scf::ForOp loop) const {
                              [&](unsigned position) { return loop.getInitArgs()[position]; });
 }
 
+void RunAhead::setInitialState(scf::ForOp loop, ValueRange state) const {
+  for (auto [position, value] : llvm::zip_equal(variables, state))
+    loop.getInitArgsMutable()[position].set(value);
+}
+
 static void maskOff(LoadOp load, Value enabled) {
   ImplicitLocOpBuilder builder(load.getLoc(), load);
   Type type = getMaskType(load.getAddress().getType());

@@ -20,6 +20,7 @@ public:
 
   /// The first values of the variables that it carries from trip to trip.
   llvm::SmallVector<mlir::Value> getInitialState(mlir::scf::ForOp loop) const;
+  void setInitialState(mlir::scf::ForOp loop, mlir::ValueRange state) const;
 
   /// One trip, as cloned.
   struct Trip {

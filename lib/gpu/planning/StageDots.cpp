@@ -9,9 +9,6 @@ namespace ridge::gpu {
 #define GEN_PASS_DEF_STAGEDOTS
 #include "lib/gpu/Passes.h.inc"
 
-/// The swizzle of `wgmma` is a function of the address, and repeats after this many bytes.
-static constexpr int64_t kPanelAlignment = 1024;
-
 namespace {
 
 /// An operand of a dot, in the registers of the threads that need it or in shared memory.

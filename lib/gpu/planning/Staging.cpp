@@ -1,5 +1,7 @@
 #include "lib/gpu/planning/Staging.h"
 
+#include "lib/gpu/planning/Box.h"
+
 #include "mlir/IR/Iterators.h"
 
 using namespace mlir;
@@ -9,9 +11,12 @@ namespace ridge::gpu {
 BitMatrix choosePlacement(Value value, const Layout &reader, const CompileOptions &options) {
   layout::Transfer transfer{getLayout(value), reader, getElementBytes(value.getType()),
                             canWriteMatrices(options)};
-  if (auto load = value.getDefiningOp<LoadOp>())
+  if (auto load = value.getDefiningOp<LoadOp>()) {
+    if (std::optional<Box> box = findDescriptorBox(load, options))
+      return box->getPlacement();
     transfer.leadingBits =
         BitMatrix(layout::splitBits(getVectorBits(getVector(load), getShape(value.getType()))));
+  }
   return layout::choosePlacement(transfer);
 }
 

@@ -1,8 +1,10 @@
 #include "lib/gpu/planning/Streams.h"
 
+#include "dialect/ridge/Descriptors.h"
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/planning/DotPlan.h"
+#include "lib/gpu/planning/Motion.h"
 #include "lib/gpu/planning/Staging.h"
 
 #include "mlir/IR/Matchers.h"
@@ -44,8 +46,7 @@ static bool mayReadEarly(scf::ForOp loop, LoadOp load) {
               .wasInterrupted();
 }
 
-/// Condition 3.
-static bool fillsWithZeros(LoadOp load) {
+bool fillsWithZeros(LoadOp load) {
   Value other = load.getOther();
   return !other || !Access::of(load)->isMasked() || matchPattern(other, m_Zero()) ||
          matchPattern(other, m_PosZeroFloat());
@@ -70,15 +71,51 @@ static VectorAttr getCopyVector(LoadOp load, WriteOp write) {
   return getCopyVector(load, 1U << layout::countAdjacentBits(placement, bits));
 }
 
+static bool canFill(const Box &box, WriteOp write) {
+  return box.getMap(getWindow(write.getWindow()).getPlacement().getMatrix()) != nullptr;
+}
+
+/// Whether TMA is sure to pay for a load whose author did not ask for it.
+static bool suitsBulkCopies(LoadOp load, const Box &box) {
+  VectorAttr vector = getVector(load);
+  auto feedsGroups = [&](Operation *user) {
+    auto write = dyn_cast<WriteOp>(user);
+    return write && canFill(box, write) &&
+           llvm::any_of(getWindow(write.getWindow()).getBuffer().getUsers(),
+                        llvm::IsaPred<GroupWaitOp>);
+  };
+  return vector.getAxis() == box.columns.number &&
+         vector.getLength() * getElementBytes(load.getType()) == layout::kMaxVectorBytes &&
+         llvm::any_of(load->getUsers(), feedsGroups);
+}
+
+static bool movesSteadily(scf::ForOp loop, const Box &box) {
+  Motions motions(loop);
+  Type counter = loop.getInductionVar().getType();
+  return (counter.isInteger(32) || counter.isInteger(64)) &&
+         motions.ofAll(box.conditions) == Motion::Fixed &&
+         std::max({motions.of(box.base), motions.ofAll(box.columns.terms),
+                   motions.ofAll(box.rows.terms)}) <= Motion::Steady;
+}
+
+/// Returns what keeps TMA from copying `load` on each trip, or nothing.
+static StringRef matchMovingBox(scf::ForOp loop, LoadOp load, Box &box) {
+  StringRef obstacle = box.match(load);
+  if (obstacle.empty() && !movesSteadily(loop, box))
+    return "its offsets do not advance by the same step on each trip; give each tile of the output "
+           "an inner loop of its own";
+  return obstacle;
+}
+
 /// Tries conditions 2 to 6, and returns what is wrong, or nothing once `addresses` has the load's.
-static StringRef admit(scf::ForOp loop, LoadOp load, RunAhead &addresses) {
+static StringRef admit(scf::ForOp loop, LoadOp load, bool isBulk, RunAhead &addresses) {
   if (load->getParentOp() != loop)
     return "it is under an `if`; put the condition in its mask instead";
   if (!mayReadEarly(loop, load))
     return "the loop may write what it reads, or synchronises";
   if (!fillsWithZeros(load))
     return "a copy can only fill with zeros; leave out `other`, and use tl.where afterwards";
-  if (!getCopyVector(load))
+  if (!isBulk && !getCopyVector(load))
     return "a copy needs 4 adjacent, aligned bytes; make the pointer and strides multiples of 16";
 
   SmallVector<Value> operands = {load.getAddress()};
@@ -91,46 +128,62 @@ static StringRef admit(scf::ForOp loop, LoadOp load, RunAhead &addresses) {
   return isKnownEarly ? "" : "its address depends on what the loop computes";
 }
 
-/// Takes over the buffer to which the load is written, if a copy can fill it, and lets other uses
-/// read from there.
-static Stream detach(LoadOp load, const CompileOptions &options) {
+Stream detach(Stream stream, const CompileOptions &options) {
+  auto &[load, window, vector, box] = stream;
   WriteOp write;
   for (Operation *user : load->getUsers())
-    if (isa<WriteOp>(user) && getCopyVector(load, cast<WriteOp>(user)))
-      write = cast<WriteOp>(user);
+    if (auto other = dyn_cast<WriteOp>(user);
+        other && (box ? canFill(*box, other) : getCopyVector(load, other) != nullptr))
+      write = other;
   if (!write)
     write = stage(load, choosePlacement(load, getLayout(load), options), layout::kBankRowBytes);
-  VectorAttr vector = getCopyVector(load, write);
-  WindowOp window = getWindow(write.getWindow());
+  window = getWindow(write.getWindow());
+  if (box) {
+    vector = box->getWholeVectors(load);
+    window.getAlloc().setAlignment(kPanelAlignment);
+  } else {
+    vector = getCopyVector(load, write);
+  }
   write.erase();
 
-  OpBuilder builder(load);
+  OpBuilder builder(load->getNextNode());
   window.getAlloc()->moveBefore(load);
   window->moveBefore(load);
   if (!load->use_empty())
     load.replaceAllUsesWith(
         ReadOp::create(builder, load.getLoc(), load.getType(), window).getResult());
-  return {load, window, vector};
+  return stream;
 }
 
 LoopStreams extractStreams(scf::ForOp loop, const CompileOptions &options) {
   LoopStreams result;
-  SmallVector<LoadOp> admitted;
+  bool hasStages = getNumStages(loop, options) >= 2;
+  SmallVector<Stream, 2> admitted;
   SmallVector<LoadOp> loads;
   loop.walk([&](LoadOp load) { loads.push_back(load); });
   // Backwards, so that a load of indices is known for one by the time its turn comes.
   for (LoadOp load : llvm::reverse(loads)) {
     if (result.addresses.contains(load) || !isWanted(loop, load))
       continue;
-    StringRef obstacle = admit(loop, load, result.addresses);
-    if (obstacle.empty())
-      admitted.push_back(load);
-    else
-      emitRemark(load.getLoc()) << "this load is not pipelined: " << obstacle;
+    Box box;
+    bool asksForBulk = hasBulkCopies(options) && isDescriptorAccess(load);
+    StringRef bulkObstacle = matchMovingBox(loop, load, box);
+    bool isBulk = bulkObstacle.empty() &&
+                  (asksForBulk || (hasBulkCopies(options) && suitsBulkCopies(load, box)));
+    if (!hasStages && !(isBulk && asksForBulk))
+      continue;
+    if (StringRef obstacle = admit(loop, load, isBulk, result.addresses); !obstacle.empty()) {
+      if (hasStages)
+        emitRemark(load.getLoc()) << "this load is not pipelined: " << obstacle;
+      continue;
+    }
+    if (asksForBulk && !isBulk)
+      remarkOnDescriptor(load, bulkObstacle);
+    admitted.push_back({.load = load, .box = isBulk ? std::optional(box) : std::nullopt});
   }
-  for (LoadOp load : llvm::reverse(admitted))
-    if (!result.addresses.contains(load))
-      result.streams.push_back(detach(load, options));
+  for (const Stream &stream : llvm::reverse(admitted))
+    if (!result.addresses.contains(stream.load))
+      result.streams.push_back(detach(stream, options));
   return result;
 }
 

@@ -1,7 +1,9 @@
 // DEFINE: %{passes} = --rgpu-assign-layouts --rgpu-stage-dots --rgpu-pipeline-loops
 // RUN: ridge-opt %S/Inputs/matmul.mlir --rgpu-configure=num-stages=4 %{passes} | FileCheck %s
+// RUN: ridge-opt %S/Inputs/matmul.mlir --rgpu-configure='capability=90 num-stages=4 disable=tma' \
+// RUN:   %{passes} | FileCheck %s --check-prefix=GROUPS
 // RUN: ridge-opt %S/Inputs/matmul.mlir --rgpu-configure='capability=90 num-stages=4' %{passes} \
-// RUN:   | FileCheck %s --check-prefix=GROUPS
+// RUN:   | ridge-opt --rgpu-allocate-shared --rgpu-insert-barriers | FileCheck %s --check-prefix=BULK
 // RUN: ridge-opt %S/Inputs/matmul.mlir --rgpu-configure=num-stages=1 %{passes} \
 // RUN:   | FileCheck %s --check-prefix=PLAIN --implicit-check-not=rgpu.copy
 // RUN: ridge-opt %s %{passes} --verify-diagnostics | FileCheck %s --check-prefix=PLAIN --implicit-check-not=rgpu.copy
@@ -29,6 +31,24 @@
 // GROUPS: scf.yield
 // GROUPS-NEXT: }
 // GROUPS-NEXT: rgpu.group_wait 0
+
+// BULK: rgpu.has_maps
+// BULK: scf.for
+// BULK: scf.if
+// BULK-COUNT-2: rgpu.rolled_load
+// BULK: rgpu.mbarrier_init
+// BULK: ridge.barrier
+// BULK-COUNT-3: rgpu.bulk_load
+// BULK: scf.for
+// BULK-NOT: ridge.barrier
+// BULK: rgpu.mbarrier_wait
+// BULK-NOT: ridge.barrier
+// BULK: rgpu.group_wait 1
+// BULK: ridge.barrier
+// BULK-NEXT: rgpu.bulk_load
+// BULK-NOT: ridge.barrier
+// BULK: rgpu.group_wait 0
+// BULK-NEXT: rgpu.mbarrier_inval
 
 // PLAIN: scf.for
 // PLAIN: ridge.load

@@ -1,0 +1,245 @@
+"""TMA on the emulated sm_90. Inputs are small integers, so any order of summing is exact.
+
+The fallback is right too, so each test also counts the bytes that TMA moved.
+"""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from harness import load_kernel
+
+import ridge
+import ridge.language as tl
+
+pytestmark = pytest.mark.parametrize("device", ["emu:sm_90"])
+
+
+@dataclasses.dataclass
+class Outcome:
+    loaded: float  # the shares of the bytes that TMA moved
+    stored: float
+    ptx: str
+    remarks: list[str]
+
+
+def is_one(argument):
+    """Such an argument is compiled in."""
+    return isinstance(argument, int) and argument == 1
+
+
+@pytest.fixture
+def run(launch):
+    """Launches on the device, and then the bare PTX with only the kernel's own arguments."""
+
+    def run(kernel, grid, out, args, **meta):
+        before = out.copy()
+        compiled = launch(kernel, grid, *args, **meta)
+        first, out[...] = out.copy(), before
+        passed = [np.int32(a) if isinstance(a, int) else a for a in args if not is_one(a)]
+        about, ptx = compiled.metadata, compiled.asm["ptx"]
+        counters = ridge.emulator.launch(
+            ptx, about.name, grid, 32 * about.num_warps, about.shared, passed
+        )
+        np.testing.assert_array_equal(out, first)
+        loaded, stored = (
+            widths["bulk"] / max(sum(widths.values()), 1)
+            for widths in (counters[f"global_bytes_{way}_by_width"] for way in ("loaded", "stored"))
+        )
+        return Outcome(loaded, stored, ptx, compiled.remarks)
+
+    return run
+
+
+def integers(*shape, dtype=np.float16):
+    """Aligned to 16 bytes, as NumPy's larger arrays are."""
+    return np.random.default_rng(shape).integers(-2, 3, shape).astype(dtype)
+
+
+def product(a, b):
+    return a.astype(np.float32) @ b.astype(np.float32)
+
+
+def run_descriptor_matmul(run, sizes, tile, dtype=np.float16, **options):
+    m, n, k = sizes
+    a, b, c = integers(m, k, dtype=dtype), integers(k, n, dtype=dtype), np.ones((m, n), np.float32)
+    blocks = dict(zip(("BLOCK_M", "BLOCK_N", "BLOCK_K"), tile, strict=True))
+    grid = ridge.cdiv(m, tile[0]), ridge.cdiv(n, tile[1])
+    kernel = load_kernel("test/kernels/matmul_tma.py")
+    outcome = run(kernel, grid, c, [a, b, c, m, n, k], **blocks, **options)
+    np.testing.assert_array_equal(c, product(a, b))
+    return outcome
+
+
+@pytest.mark.parametrize("k", [0, 16, 64, 80, 272])
+def test_any_number_of_trips(run, k):
+    outcome = run_descriptor_matmul(run, (80, 48, k), (64, 32, 32), num_stages=4)
+    assert outcome.loaded == (k > 0) and outcome.remarks == []
+
+
+@pytest.mark.parametrize(
+    "dtype, tile, warps, stages",
+    [
+        (np.float16, (64, 128, 128), 8, 2),  # several panels
+        (np.float16, (512, 16, 16), 8, 3),  # more rows than a box has
+        (np.float16, (64, 32, 32), 4, 1),
+        (np.float16, (16, 8, 32), 1, 2),  # mma.sync, one slot, and rows too short to swizzle
+        (np.float16, (32, 32, 64), 2, 4),
+        (np.float32, (64, 32, 16), 4, 3),  # b is transposed through registers
+    ],
+)
+def test_types_and_tiles(run, dtype, tile, warps, stages):
+    options = {"num_warps": warps, "num_stages": stages}
+    assert run_descriptor_matmul(run, (304, 80, 272), tile, dtype, **options).loaded == 1
+
+
+@pytest.mark.parametrize("n, k, share", [(40, 104, 1), (41, 101, 0)])
+def test_alignment_that_only_the_launch_knows(run, n, k, share):
+    outcome = run_descriptor_matmul(run, (70, n, k), (64, 32, 32))
+    assert (outcome.loaded, outcome.stored, outcome.remarks) == (share, share, [])
+
+
+def test_switch(run):
+    off = {"disabled_optimisations": ["tma"]}
+    outcome = run_descriptor_matmul(run, (64, 32, 64), (64, 32, 32), **off)
+    assert outcome.loaded == 0 and "tensor_map" not in outcome.ptx
+
+
+@pytest.mark.parametrize(
+    "arrange, share",
+    [
+        (lambda x: x[:, :112], 1),
+        (lambda x: np.asfortranarray(x[:, :112]), 1),
+        (lambda x: np.broadcast_to(x[0, :112], (80, 112)), 1),
+        (lambda x: x[::-1, :112], 0),
+    ],
+    ids=["padded", "transposed", "stride 0", "negative stride"],
+)
+def test_plain_pointers(run, arrange, share):
+    a, b, c = arrange(integers(80, 128)), integers(112, 48), np.ones((80, 48), np.float32)
+    strides = [stride // x.itemsize for x in (a, b, c) for stride in x.strides]
+    blocks = {"BLOCK_M": 64, "BLOCK_N": 32, "BLOCK_K": 32, "GROUP_M": 2}
+    arguments = [a, b, c, 80, 48, 112, *strides]
+    outcome = run(load_kernel("kernels/matmul.py"), (4,), c, arguments, **blocks)
+    np.testing.assert_array_equal(c, product(a, b))
+    assert outcome.loaded == share
+
+
+@ridge.jit
+def persistent(a, b, c, batches, K, first):
+    """Two loops for each matrix; the second goes on with the first one's pointers."""
+    i, j = tl.arange(0, 64), tl.arange(0, 32)
+    for batch in range(first + tl.program_id(0), first + batches, tl.num_programs(0)):
+        lhs = a + batch * 64 * K + i[:, None] * K + j[None, :]
+        rhs = b + j[:, None] * 64 + i[None, :]
+        acc = tl.zeros((64, 64), tl.float32)
+        for sign in tl.static_range(1, -2, -2):
+            for _ in range(K // 64):
+                acc = tl.dot(tl.load(lhs), tl.load(rhs), acc)
+                lhs += 32
+                rhs += 32 * 64
+            acc *= sign
+        tl.store(c + (batch - first) * 64 * 64 + i[:, None] * 64 + i[None, :], acc)
+
+
+def test_loops_within_a_loop(run):
+    a, b, c = integers(5, 64, 256), integers(256, 64), np.ones((5, 64, 64), np.float32)
+    assert run(persistent, (2,), c, [a, b, c, 5, 256, 0]).loaded == 1
+    np.testing.assert_array_equal(c, -product(a, b))
+
+
+def test_matrices_before_the_pointer_fall_back_alone(launch):
+    a, b, c = integers(5, 64, 256), integers(256, 64), np.ones((5, 64, 64), np.float32)
+    whole = ridge._core.Array.of(a)
+    middle = ridge._core.Array(whole.dtype, a[2].ctypes.data, whole.begin, whole.end, None, False)
+    launch(persistent, (2,), middle, b, c, 5, 256, -2)
+    np.testing.assert_array_equal(c, -product(a, b))
+
+
+@ridge.jit
+def gathered(a, b, c, table, K):
+    i, j = tl.arange(0, 64), tl.arange(0, 32)
+    lhs = a + tl.load(table + i)[:, None] * K + j[None, :]
+    rhs = tl.make_block_ptr(b, (K, 64), (64, 1), (0, 0), (32, 64), (1, 0))
+    acc = tl.zeros((64, 64), tl.float32)
+    for _ in range(0, K, 32):
+        acc = tl.dot(tl.load(lhs), tl.load(rhs, boundary_check=(0, 1)), acc)
+        lhs += 32
+        rhs = tl.advance(rhs, (32, 0))
+    tl.store(c + i[:, None] * 64 + i[None, :], acc)
+
+
+def test_one_loop_has_both_kinds_of_copy(run):
+    a, b, c = integers(9, 160), integers(160, 64), np.ones((64, 64), np.float32)
+    table = np.arange(64, dtype=np.int32) % 9
+    assert 0.45 < run(gathered, (1,), c, [a, b, c, table, 160]).loaded < 0.5
+    np.testing.assert_array_equal(c, product(a[table], b))
+
+
+@ridge.jit
+def sum_blocks(x, out, B, M, N, batch, top, left, step, count):
+    blocks = tl.make_tensor_descriptor(x, [B, M, N], [M * N, N, 1], [1, 16, 32])
+    total = tl.zeros((16, 32), tl.float32)
+    for trip in tl.range(count, num_stages=3):
+        total += blocks.load([batch, top + trip * step, left]).reshape(16, 32)
+    tl.store(out + tl.arange(0, 16)[:, None] * 32 + tl.arange(0, 32)[None, :], total)
+
+
+@pytest.mark.parametrize(
+    "batch, top, left, step, share",
+    [(2, -21, -8, 11, 1), (0, 45, 24, -13, 1), (2, 3, 5, 7, 0), (3, 3, 8, 7, 0), (-2, 3, 8, 7, 0)],
+)
+def test_blocks_beyond_every_edge(run, batch, top, left, step, share):
+    x, out = integers(3, 37, 40), np.ones((16, 32), np.float32)
+    outcome = run(sum_blocks, (1,), out, [x, out, 3, 37, 40, batch, top, left, step, 6])
+    padded = np.pad(x, [(64, 64)] * 3)[64 + batch, :, 64 + left :][:, :32]
+    np.testing.assert_array_equal(out, sum(padded[64 + top + t * step :][:16] for t in range(6)))
+    assert outcome.loaded == share
+
+
+@ridge.jit
+def double_twice(x, M, N, STRIDE, left):
+    blocks = tl.make_tensor_descriptor(x, [M, N], [STRIDE, 1], [32, 64])
+    blocks.store([0, left], blocks.load([0, left]) * 2)
+    blocks.store([8, left], blocks.load([8, left]) * 2)
+
+
+@pytest.mark.parametrize("n, left, stored", [(56, 8, 1), (53, 8, 0), (56, -16, 0)])
+def test_stores_stay_in_bounds_and_in_order(run, n, left, stored):
+    x = integers(48, 72)
+    expected = x.copy()
+    expected[:32, max(left, 0) : min(left + 64, n)] *= 2
+    expected[8:37, max(left, 0) : min(left + 64, n)] *= 2
+    outcome = run(double_twice, (1,), x, [x, 37, n, 72, left])
+    np.testing.assert_array_equal(x, expected)
+    assert (outcome.loaded, outcome.stored) == (1, stored)
+
+
+@ridge.jit
+def declined(a, c, K, CASE: tl.constexpr):
+    rows = tl.program_id(0) + 64 if CASE == "shape" else 64
+    padding: tl.constexpr = "nan" if CASE == "padding" else "zero"
+    blocks = tl.make_tensor_descriptor(a, [rows, K], [K, 1], [64, 32], padding)
+    acc = tl.zeros((64, 64), tl.float32)
+    for k in range(0, K, 32):
+        block = blocks.load([0, (k + 32) % K if CASE == "offsets" else k])
+        acc = tl.dot(block, block.T, acc)
+    tl.store(c + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :], acc)
+
+
+@pytest.mark.parametrize(
+    "case, cure",
+    [("shape", "pass them as arguments"), ("offsets", "inner loop"), ("padding", "pad with zeros")],
+)
+def test_a_descriptor_that_goes_without_is_told_why(run, case, cure):
+    a, c = integers(64, 96), np.ones((64, 64), np.float32)
+    outcome = run(declined, (1,), c, [a, c, 96], CASE=case)
+    np.testing.assert_array_equal(c, product(a, a.T))
+    assert outcome.loaded == 0
+    assert any("does not use TMA" in remark and cure in remark for remark in outcome.remarks)
+
+
+def test_a_damaged_recipe_is_an_error(run):
+    ptx = run_descriptor_matmul(run, (64, 32, 64), (64, 32, 32)).ptx.replace('"box":[', '"box":[1,')
+    with pytest.raises(ridge.Error, match="malformed recipe"):
+        ridge.emulator.launch(ptx, "matmul_tma", 1, 128, 0, [None] * 3 + [np.int32(64)] * 3)
