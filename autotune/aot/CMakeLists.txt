@@ -3,9 +3,11 @@ ridge_embed(Runtime.inc runtime/*.c)
 ridge_library(RidgeAheadOfTime
   SOURCES
     CText.cpp
+    CpuCode.cpp
     Formulas.cpp
+    GpuCode.cpp
     Launcher.cpp
     LauncherText.cpp
-    MachineCode.cpp
+    RuntimeFiles.cpp
     WorkloadPlan.cpp
   LINK RidgeSearch LLVMObject)

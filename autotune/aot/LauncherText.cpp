@@ -1,8 +1,7 @@
 #include "autotune/aot/LauncherText.h"
 
 #include "autotune/aot/CText.h"
-#include "autotune/aot/MachineCode.h"
-#include "lib/cpu/EntryPoint.h"
+#include "autotune/aot/EmbeddedCode.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -10,19 +9,8 @@
 namespace ridge::aot {
 
 using llvm::formatv;
-using llvm::StringRef;
 
-// runtime/cpu.c declares these again.
-static_assert(sizeof(Argument) == 24 && offsetof(Argument, bits) == 0);
-static_assert(sizeof(cpu::ProgramPlace) <= 48);
-
-static constexpr int kWarpSize = 32;
-
-static constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kRuntimeFiles[] = {
-#include "autotune/aot/Runtime.inc"
-};
-
-/// {0} is the prefix, {1} the comment, {2} the parameters and {3} the stream's.
+/// {0} is the prefix, {1} the comment, {2} the parameters, and {3} the same with any stream.
 static constexpr char kHeader[] = R"(/* {1} */
 
 #ifndef RIDGE_LAUNCHER_{0}
@@ -66,8 +54,8 @@ void {0}_unload(void);
 #endif
 )";
 
-/// {0} is the prefix, {1} and {2} as in the header, {3} the tests, {4} the arguments, {5} the cases
-/// and {6} the message.
+/// {0} is the prefix, {1} the parameters, {2} the same with any stream, {3} the tests, {4} the
+/// arguments, {5} the cases and {6} the message.
 static constexpr char kFunctions[] = R"(
 int {0}_choose({1}) {{
   struct ridge_choice choice = {{-1, 0};
@@ -106,10 +94,6 @@ static constexpr char kCase[] = R"(  case {0}: {{
   }
 )";
 
-static StringRef getRuntime(StringRef name) {
-  return llvm::find_if(kRuntimeFiles, [&](const auto &file) { return file.first == name; })->second;
-}
-
 namespace {
 
 class Writer {
@@ -123,8 +107,6 @@ public:
 private:
   std::string writeParameters(bool withStream) const;
   std::string writeComment() const;
-  std::string writeCpuCode() const;
-  std::string writeGpuCode() const;
   std::vector<std::string> listConditions(const Variant &variant) const;
   std::string writeCase(size_t index, const Variant &variant) const;
   std::string writeFunctions() const;
@@ -167,35 +149,6 @@ std::string Writer::writeComment() const {
 
 std::string Writer::writeHeader() const {
   return formatv(kHeader, prefix, writeComment(), writeParameters(false), writeParameters(true));
-}
-
-std::string Writer::writeCpuCode() const {
-  int64_t arenaBytes = 0;
-  std::string objects, table;
-  for (auto [index, code] : llvm::enumerate(launcher.codes)) {
-    std::string symbol = formatv("ridge_code_{0}_of_{1}", index, prefix);
-    arenaBytes = std::max(arenaBytes, code.scratchBytes);
-    objects +=
-        formatv("\n__attribute__((visibility(\"hidden\"))) ridge_entry {0} __asm__(\"{0}\");\n{1}",
-                symbol, embedObject(code, symbol));
-    table += formatv("    {{{0}},\n", symbol);
-  }
-  return formatv("#define RIDGE_ARENA_BYTES ((size_t){0})\n#define RIDGE_ARENA_MARGIN_BYTES "
-                 "{1}\n\n{2}\n{3}{4}\nstatic const struct ridge_code ridge_codes[] = {{\n{5}};\n",
-                 arenaBytes, cpu::kArenaMarginBytes, getRuntime("cpu.c"), writeFeatureCheck(target),
-                 objects, table);
-}
-
-std::string Writer::writeGpuCode() const {
-  std::string texts, table;
-  for (auto [index, code] : llvm::enumerate(launcher.codes)) {
-    texts += formatv("\nstatic const char ridge_ptx_{0}[] =\n    {1};\n", index, quote(code.code));
-    table += formatv("    {{ridge_ptx_{0}, {1}, {2}, {3}, {4}},\n", index, quote(code.entry),
-                     code.numWarps * kWarpSize, code.scratchBytes, code.parameters.size());
-  }
-  return formatv("#define RIDGE_MAX_ARGUMENTS {0}\n\n{1}{2}\nstatic const struct ridge_code "
-                 "ridge_codes[] = {{\n{3}};\n",
-                 launcher.kernel->parameters().size(), getRuntime("cuda.c"), texts, table);
 }
 
 std::vector<std::string> Writer::listConditions(const Variant &variant) const {
@@ -255,8 +208,9 @@ std::string Writer::writeFunctions() const {
 
 std::string Writer::writeSource() const {
   return llvm::join_items("\n", "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n", writeHeader(),
-                          getRuntime("common.c"),
-                          target.isCuda() ? writeGpuCode() : writeCpuCode()) +
+                          getRuntimeFile("common.c"),
+                          target.isCuda() ? embedGpuCode(launcher.codes)
+                                          : embedCpuCode(launcher.codes, prefix)) +
          writeFunctions();
 }
 

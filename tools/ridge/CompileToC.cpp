@@ -174,9 +174,7 @@ void compileToC(const CompileInput &input, const LauncherRequest &request,
   std::string prefix = request.name.empty() ? launcher.kernel->name() : request.name;
   if (!aot::isIdentifier(prefix))
     throw UsageError("C cannot spell '" + prefix + "'; name the functions with --name");
-  std::set<std::string> disabled = input.kernel.disabled;
-  disabled.insert("tma");
-  launcher.compile(input.target, disabled);
+  launcher.compile(input.target, input.kernel.disabled);
   aot::LauncherText text = aot::writeLauncher(launcher, prefix);
 
   if (!output.empty() && output != "-") {

@@ -12,13 +12,10 @@ enum {
   RIDGE_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 };
 
-struct ridge_argument {
-  uint64_t bits;
-};
-
 struct ridge_code {
   const char *ptx, *entry;
-  unsigned num_threads, shared_bytes, num_arguments;
+  unsigned num_threads, shared_bytes, num_arguments, num_maps;
+  const struct ridge_recipe *recipes;
 };
 
 /* A module belongs to the context that loaded it. */
@@ -78,15 +75,18 @@ static int ridge_open_driver(void) {
                    {"cuFuncSetAttribute", &ridge_driver.set_attribute},
                    {"cuLaunchKernel", &ridge_driver.launch}};
   void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  void *address;
   size_t i;
   if (!library)
     return ridge_fail(RIDGE_DEVICE_ERROR, "there is no CUDA driver: %s", dlerror());
   for (i = 0; i < sizeof functions / sizeof *functions; ++i) {
-    void *address = dlsym(library, functions[i].name);
+    address = dlsym(library, functions[i].name);
     if (!address)
       return ridge_fail(RIDGE_DEVICE_ERROR, "the CUDA driver lacks %s", functions[i].name);
     memcpy(functions[i].place, &address, sizeof address);
   }
+  address = dlsym(library, "cuTensorMapEncodeTiled");
+  memcpy(&ridge_encode_map, &address, sizeof address);
   return ridge_check(ridge_driver.init(0), "start the CUDA driver", "");
 }
 
@@ -145,11 +145,19 @@ static int ridge_find_function(const struct ridge_code *code, void *context, voi
 
 static int ridge_enqueue(const struct ridge_code *code, void *function, const int64_t grid[3],
                          struct ridge_argument *arguments, struct CUstream_st *stream) {
-  void *addresses[RIDGE_MAX_ARGUMENTS + 1];
+  void *addresses[RIDGE_MAX_ARGUMENTS + 1 + RIDGE_MAX_MAPS];
+  struct ridge_map maps[RIDGE_MAX_MAPS];
+  uint32_t has_maps = 1;
   unsigned i;
   /* The driver reads as many bytes as each parameter has, and the low ones come first. */
   for (i = 0; i < code->num_arguments; ++i)
     addresses[i] = &arguments[i].bits;
+  /* A kernel with TMA also takes its maps. Without them it is still right, only slower. */
+  addresses[code->num_arguments] = &has_maps;
+  for (i = 0; i < code->num_maps; ++i) {
+    has_maps = has_maps && ridge_make_map(&maps[i], &code->recipes[i], arguments);
+    addresses[code->num_arguments + 1 + i] = &maps[i];
+  }
   return ridge_check(ridge_driver.launch(function, (unsigned)grid[0], (unsigned)grid[1],
                                          (unsigned)grid[2], code->num_threads, 1, 1,
                                          code->shared_bytes, stream, addresses, NULL),

@@ -1,4 +1,4 @@
-#include "autotune/aot/MachineCode.h"
+#include "autotune/aot/EmbeddedCode.h"
 
 #include "autotune/aot/CText.h"
 #include "lib/core/Error.h"
@@ -15,7 +15,26 @@ using llvm::formatv;
 using llvm::StringRef;
 namespace object = llvm::object;
 
+// runtime/cpu.c declares these again.
+static_assert(sizeof(Argument) == 24 && offsetof(Argument, bits) == 0);
+static_assert(sizeof(cpu::ProgramPlace) == 48);
+
 static constexpr size_t kBytesPerLine = 24;
+
+static constexpr char kCpuCode[] = R"(#define RIDGE_ARENA_BYTES ((size_t){0})
+#define RIDGE_ARENA_MARGIN_BYTES {1}
+
+{2}
+{3}{4}
+static const struct ridge_code ridge_codes[] = {{
+{5}};
+)";
+
+static constexpr char kObject[] = R"(
+__attribute__((visibility("hidden"))) ridge_entry {0} __asm__("{0}");
+__asm__(
+    {1});
+)";
 
 template <typename T>
 static T check(llvm::Expected<T> result) {
@@ -26,6 +45,8 @@ static T check(llvm::Expected<T> result) {
 
 namespace {
 
+/// Spells an object file as bytes and relocations, so that the user's assembler need not know its
+/// instructions. The kernel's function gets the name `symbol`.
 class ObjectWriter {
 public:
   ObjectWriter(const object::ObjectFile &file, const std::string &symbol)
@@ -99,12 +120,6 @@ struct FeatureBit {
 
 } // namespace
 
-std::string embedObject(const CompiledKernel &kernel, const std::string &symbol) {
-  auto file = check(object::ObjectFile::createELFObjectFile({kernel.code, "kernel"}));
-  return "__asm__(\n    " +
-         quote(ObjectWriter(*file, symbol).write(cpu::getEntrySymbol(kernel.entry))) + ");\n";
-}
-
 static constexpr FeatureBit kFeatureBits[] = {{"sse4.2", 1, 0, 'c', 20},
                                               {"fma", 1, 0, 'c', 12},
                                               {"f16c", 1, 0, 'c', 29},
@@ -129,7 +144,8 @@ static constexpr FeatureBit kFeatureBits[] = {{"sse4.2", 1, 0, 'c', 20},
                                               {"avxneconvert", 7, 1, 'd', 5},
                                               {"sse4a", 0x80000001, 0, 'c', 6}};
 
-std::string writeFeatureCheck(Target target) {
+/// A function that names an extension which code for `target` may use and the processor lacks.
+static std::string writeFeatureCheck(Target target) {
   cpu::Machine machine = cpu::Machine::forTarget(target);
   std::string tests;
   // These two also need the operating system's support, which the builtin knows of.
@@ -147,6 +163,21 @@ std::string writeFeatureCheck(Target target) {
       "{0}static const char *ridge_find_missing_feature(void) {{\n{1}{2}  return NULL;\n}\n",
       isX86 ? "#include <cpuid.h>\n\n" : "",
       isX86 ? "  unsigned a, b, c, d;\n  __builtin_cpu_init();\n" : "", tests);
+}
+
+std::string embedCpuCode(llvm::ArrayRef<CompiledKernel> codes, const std::string &prefix) {
+  int64_t arenaBytes = 0;
+  std::string objects, table;
+  for (auto [index, code] : llvm::enumerate(codes)) {
+    std::string symbol = formatv("ridge_code_{0}_of_{1}", index, prefix);
+    auto file = check(object::ObjectFile::createELFObjectFile({code.code, "kernel"}));
+    objects += formatv(kObject, symbol,
+                       quote(ObjectWriter(*file, symbol).write(cpu::getEntrySymbol(code.entry))));
+    table += formatv("    {{{0}},\n", symbol);
+    arenaBytes = std::max(arenaBytes, code.scratchBytes);
+  }
+  return formatv(kCpuCode, arenaBytes, cpu::kArenaMarginBytes, getRuntimeFile("cpu.c"),
+                 writeFeatureCheck(codes.front().target), objects, table);
 }
 
 } // namespace ridge::aot
