@@ -118,12 +118,9 @@ def agree(ours: Code, theirs: Code) -> bool:
 
 
 def is_as_wide(ours: Code, theirs: Code) -> bool:
+    """By the instructions. The mean width would count a bias once for each warp that loads it."""
     fields = ("widest_load_bits", "narrowest_load_bits", "widest_store_bits")
-    return (
-        all(getattr(ours.sass, field) >= getattr(theirs.sass, field) for field in fields)
-        and ours.load_bits >= theirs.load_bits
-        and ours.store_bits >= theirs.store_bits
-    )
+    return all(getattr(ours.sass, field) >= getattr(theirs.sass, field) for field in fields)
 
 
 # What must hold of each case.

@@ -6,12 +6,13 @@ set_source_files_properties(Toolkit.cpp PROPERTIES
 ridge_library(RidgeGpu MLIR
   SOURCES Assembler.cpp Backend.cpp CodeGen.cpp Configure.cpp RegisterCap.cpp RegisterPressure.cpp
           Toolkit.cpp
-          lowering/Arithmetic.cpp lowering/BulkCopies.cpp lowering/Collectives.cpp
-          lowering/ControlFlow.cpp lowering/Debugging.cpp lowering/Dots.cpp lowering/Float8.cpp
-          lowering/GlobalMemory.cpp lowering/GlobalTile.cpp lowering/GroupMma.cpp
-          lowering/InlineAssembly.cpp lowering/KernelLowering.cpp lowering/Math.cpp
-          lowering/Registers.cpp lowering/RolledCopies.cpp lowering/Shapes.cpp
-          lowering/SharedMemory.cpp lowering/ThreadBuilder.cpp
+          lowering/Arithmetic.cpp lowering/Atomics.cpp lowering/BulkCopies.cpp
+          lowering/Collectives.cpp lowering/ControlFlow.cpp lowering/Debugging.cpp lowering/Dots.cpp
+          lowering/Float8.cpp lowering/GlobalMemory.cpp lowering/GlobalTile.cpp
+          lowering/GroupMma.cpp lowering/InlineAssembly.cpp lowering/KernelLowering.cpp
+          lowering/Math.cpp lowering/MemoryInstruction.cpp lowering/Registers.cpp
+          lowering/RolledCopies.cpp lowering/Shapes.cpp lowering/SharedMemory.cpp
+          lowering/ThreadBuilder.cpp
           planning/AllocateShared.cpp planning/AssignLayouts.cpp planning/Box.cpp
           planning/BulkFeed.cpp planning/Coalescing.cpp planning/CopyDescriptors.cpp
           planning/DotPlan.cpp planning/Exchange.cpp planning/InsertBarriers.cpp

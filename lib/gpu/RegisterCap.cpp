@@ -23,6 +23,8 @@ static constexpr int kOwnRegisters = 4;
 /// The pressure counts two whole sets of fragments, but ptxas loads the next set into the registers
 /// that the last one frees. It needs this share, its own registers included.
 static constexpr double kShareWithFragments = 0.94;
+/// By putting off loads, ptxas often fits this many times the values that it has registers for.
+static constexpr double kCloseCall = 1.07;
 
 namespace {
 
@@ -68,16 +70,23 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
   int least = style == Style::Fragments ? std::ceil(pressure * kShareWithFragments) : pressure;
 
   Multiprocessor sm(options.target);
-  int warps =
-      std::min<int>(sm.warps, kPartitions * (kPartitionRegisters / alignTo(least, kRegisterGrain)));
-  int programs = std::min<int64_t>(warps / options.numWarps,
-                                   sm.sharedBytes / (sharedBytes + kReservedSharedBytes));
+  int most = std::min<int64_t>(sm.warps / options.numWarps,
+                               sm.sharedBytes / (sharedBytes + kReservedSharedBytes));
+  int warps = kPartitions * (kPartitionRegisters / alignTo(least, kRegisterGrain));
+  int programs = std::min(most, warps / options.numWarps);
   if (programs < 2)
     return;
-  int cap = alignDown(kPartitionRegisters / divideCeil(programs * options.numWarps, kPartitions),
-                      kRegisterGrain);
-  // In a close call ptxas knows better. The next cap up would only invite it to take more.
-  if (cap < kMaxRegisters && (style == Style::Fragments || pressure + kOwnRegisters <= cap))
+  auto getCap = [&](int count) -> int {
+    return alignDown(kPartitionRegisters / divideCeil(count * options.numWarps, kPartitions),
+                     kRegisterGrain);
+  };
+  // A cap also invites ptxas to use all of it, so in a close call, either way, there is none.
+  int cap = getCap(programs);
+  bool mayFitMore = programs < most && least <= getCap(programs + 1) * kCloseCall;
+  bool surelyFits = style == Style::Fragments || pressure + kOwnRegisters <= cap;
+  if (getenv("GC"))
+    errs() << "pressure " << pressure << " cap " << cap << "\n";
+  if (cap < kMaxRegisters && surelyFits && !mayFitMore)
     kernel.addFnAttr("nvvm.maxnreg", std::to_string(cap));
 }
 

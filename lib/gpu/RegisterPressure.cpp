@@ -165,17 +165,19 @@ private:
 
   /// Runs `first`, and then whatever arithmetic can follow at no cost in registers.
   void runWithFollowers(const Instruction &first) {
-    SmallVector<const Instruction *> candidates;
-    run(first, candidates);
+    run(first);
+    // The results of one instruction arrive together.
+    if (isa_and_present<ExtractValueInst>(first.getNextNode()))
+      return;
     while (!candidates.empty()) {
       const Instruction &op = *candidates.pop_back_val();
       if (pending.contains(&op) && !isAnchored(op) && !findMissing(op) &&
           getWordsFreed(op) >= getWords(op))
-        run(op, candidates);
+        run(op);
     }
   }
 
-  void run(const Instruction &op, SmallVectorImpl<const Instruction *> &candidates) {
+  void run(const Instruction &op) {
     auto addUsers = [&](const Instruction *value) {
       if (auto found = users.find(value); found != users.end())
         append_range(candidates, found->second);
@@ -196,6 +198,8 @@ private:
   const BasicBlock &block;
   const Values &liveOut, &varying;
   Values pending;
+  /// Instructions that may have become ready or free.
+  SmallVector<const Instruction *> candidates;
   DenseMap<const Instruction *, SmallVector<const Instruction *, 2>> users;
   DenseMap<const Instruction *, int> usesLeft;
   int live = 0, peak = 0;

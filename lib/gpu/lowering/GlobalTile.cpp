@@ -31,6 +31,10 @@ GlobalTile::GlobalTile(KernelLowering &b, Value address, Value mask, VectorAttr 
       bound.room = b.select(std::exchange(this->condition, nullptr), bound.room, b.i32(0));
 }
 
+Value isOwner(ThreadBuilder &b, Value address) {
+  return b.areClear(getLayoutOrUniform(address).replicatedBits());
+}
+
 BitMatrix GlobalTile::getUniformBits() const {
   return BitMatrix(vectorBits.columns().take_front(llvm::Log2_32(vector.getUniform())));
 }
@@ -102,9 +106,22 @@ Value GlobalTile::advanceBy(Value address, Value elements, int64_t factor) {
       .front();
 }
 
+/// Adjacent elements share one pointer of the tile, and the others are never computed.
+Value GlobalTile::getPointer(Bits index) {
+  int64_t steps = 0;
+  for (unsigned axis = 0; axis < access.shape().size(); ++axis) {
+    Bits run =
+        layout::depositBits(b.facts.get(access.base, axis).contiguity - 1, getAxisBits(axis));
+    steps += layout::extractBits(index, run);
+    index &= ~run;
+  }
+  return b.advance(b.get(access.base)[layout.registerOf(index)], b.integer(b.getI64Type(), steps),
+                   getElementTypeOrSelf(access.type));
+}
+
 Value GlobalTile::getAddress(Bits index) {
   if (!access.isView())
-    return b.get(access.base)[layout.registerOf(index)];
+    return getPointer(index);
 
   Value address = threadStart;
   if (access.offsets)

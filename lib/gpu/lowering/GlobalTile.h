@@ -56,6 +56,7 @@ private:
 
   /// The address of the thread's first element, but for the view's tile of offsets.
   mlir::Value getThreadStart();
+  mlir::Value getPointer(Bits index);
   /// `address + elements * factor`.
   mlir::Value advanceBy(mlir::Value address, mlir::Value elements, int64_t factor);
 
@@ -68,5 +69,8 @@ private:
   llvm::SmallVector<Bound> bounds;
   mlir::Value threadStart;
 };
+
+/// Whether this thread, of those that hold the same elements of `address`, may write them.
+mlir::Value isOwner(ThreadBuilder &b, mlir::Value address);
 
 } // namespace ridge::gpu

@@ -78,9 +78,11 @@ void lower(KernelLowering &b, mlir::scf::IfOp op);
 // GlobalMemory.cpp
 void lower(KernelLowering &b, LoadOp op);
 void lower(KernelLowering &b, StoreOp op);
+void lower(KernelLowering &b, CopyOp op);
+
+// Atomics.cpp
 void lower(KernelLowering &b, AtomicRMWOp op);
 void lower(KernelLowering &b, AtomicCASOp op);
-void lower(KernelLowering &b, CopyOp op);
 
 // BulkCopies.cpp
 /// Also leaves the maps' recipes on the module, as comments for the PTX.

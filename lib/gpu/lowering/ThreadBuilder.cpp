@@ -232,9 +232,24 @@ static Value findWhole(ArrayRef<Value> elements) {
   return whole;
 }
 
-/// One `prmt` for a word's worth of elements that were taken out of two words or fewer; else null.
+/// Takes four bytes out of two words, by a digit of `selector` each.
+static Value permute(ThreadBuilder &b, Value first, Value second, unsigned selector) {
+  Type type = b.getI32Type();
+  return b.intrinsic("prmt", {b.bitcast(first, type), b.bitcast(second, type), b.i32(selector)});
+}
+
+/// Byte `position` of each of four words. Neighbouring positions share the first step.
+static Value transposeBytes(ThreadBuilder &b, ArrayRef<Value> words, unsigned position) {
+  unsigned interleaving = position < 2 ? 0x5140 : 0x7362;
+  Value low = permute(b, words[0], words[1], interleaving);
+  Value high = permute(b, words[2], words[3], interleaving);
+  return permute(b, low, high, position % 2 == 0 ? 0x5410 : 0x7632);
+}
+
+/// A word's worth of elements that were taken out of words, if `prmt` can gather them; else null.
 static Value permuteBytes(ThreadBuilder &b, ArrayRef<Value> elements) {
-  SmallVector<Value, 2> words;
+  SmallVector<Value, 4> words;
+  SmallVector<unsigned, 4> positions;
   unsigned selector = 0, bytes = layout::kWordBytes / elements.size();
   for (auto [index, element] : llvm::enumerate(elements)) {
     auto part = element.getDefiningOp<LLVM::ExtractElementOp>();
@@ -244,15 +259,15 @@ static Value permuteBytes(ThreadBuilder &b, ArrayRef<Value> elements) {
     size_t word = llvm::find(words, part.getVector()) - words.begin();
     if (word == words.size())
       words.push_back(part.getVector());
-    unsigned first = word * layout::kWordBytes + *getKnown(part.getPosition()) * bytes;
+    positions.push_back(*getKnown(part.getPosition()));
+    unsigned first = word * layout::kWordBytes + positions.back() * bytes;
     for (unsigned byte = 0; byte < bytes; ++byte)
       selector |= (first + byte) << (4 * (index * bytes + byte));
   }
-  if (words.size() > 2)
-    return nullptr;
-  Type type = b.getI32Type();
-  return b.intrinsic(
-      "prmt", {b.bitcast(words.front(), type), b.bitcast(words.back(), type), b.i32(selector)});
+  if (words.size() <= 2)
+    return permute(b, words.front(), words.back(), selector);
+  bool isColumn = words.size() == layout::kWordBytes && llvm::all_equal(positions);
+  return isColumn ? transposeBytes(b, words, positions.front()) : Value();
 }
 
 /// Booleans take a byte each.

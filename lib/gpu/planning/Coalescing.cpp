@@ -68,13 +68,15 @@ static OpOperand *getDotOperand(Operation *op) {
   return nullptr;
 }
 
-/// `wgmma` transposes only 16-bit operands. Words can be transposed on their way to shared memory:
-/// a warp copies four sectors at a time, from consecutive depths, and so meets each bank once.
+/// `wgmma` transposes only 16-bit operands. Others can be transposed on their way to shared memory:
+/// a warp takes sectors from consecutive depths, and so spreads over the banks. Words are copied
+/// one by one. Bytes pass through registers, where a thread has a word's depth of each of its
+/// columns.
 static std::optional<Layout> getTransposingLayout(OpOperand &operand, unsigned fastAxis,
-                                                  const CompileOptions &options) {
+                                                  int64_t length, const CompileOptions &options) {
   auto dot = cast<DotOp>(operand.getOwner());
-  if (chooseInstruction(dot, options) != DotInstruction::GroupMma ||
-      getElementBytes(operand.get().getType()) != layout::kWordBytes)
+  unsigned bytes = getElementBytes(operand.get().getType());
+  if (chooseInstruction(dot, options) != DotInstruction::GroupMma || bytes == 2)
     return std::nullopt;
   Unpermuted loaded(operand.get());
   ArrayRef<int64_t> shape = getShape(operand.get().getType());
@@ -83,9 +85,12 @@ static std::optional<Layout> getTransposingLayout(OpOperand &operand, unsigned f
   if (fast & depth)
     return std::nullopt;
 
-  Bits sector = layout::depositBits(kSectorBytes / layout::kWordBytes - 1, fast);
-  auto bits = layout::splitBits(sector);
-  bits.append(layout::splitBits(depth));
+  Bits sector = layout::depositBits(kSectorBytes / bytes - 1, fast);
+  Bits held = bytes == layout::kWordBytes ? 0
+                                          : layout::depositBits(length - 1, fast) |
+                                                layout::depositBits(layout::kWordBytes - 1, depth);
+  auto bits = layout::splitBits(sector & ~held);
+  bits.append(layout::splitBits(depth & ~held));
   bits.append(layout::splitBits(fast & ~sector));
   return Layout::deal(loaded.toSource.size(), options.numWarps, bits);
 }
@@ -96,7 +101,7 @@ Layout Coalescing::choosePreferred(const CompileOptions &options) {
   if (!operand)
     return Layout::blocked(access.shape(), options.numWarps, axis,
                            std::clamp<int64_t>(perThread, 1, length));
-  if (std::optional<Layout> transposing = getTransposingLayout(*operand, axis, options))
+  if (std::optional<Layout> transposing = getTransposingLayout(*operand, axis, length, options))
     return *transposing;
   // It only passes through to shared memory, so wide copies matter more than busy threads.
   return Layout::blocked(access.shape(), options.numWarps, axis, length);
