@@ -1,7 +1,8 @@
 """Compares the default search with an exhaustive one on this machine.
 
 Regret is the time of the default search's pick over the best time, both from the exhaustive run.
-Each search starts with no stored timings or compiled kernels.
+Each search starts with no stored timings or compiled kernels. The last column is the nearest that
+any time came to its bound; one that beats it is a failure.
 
     python bench/tuning.py [--device cpu] [CASE...]
 """
@@ -36,13 +37,13 @@ def run_ridge(program: Path, cache: str, *arguments: str) -> Any:
     return json.loads(result.stdout)
 
 
-def spell(entry: Any) -> str:
-    return ",".join(f"{name}={value}" for name, value in entry["config"].items())
+def spell(config: Any) -> str:
+    return ",".join(f"{name}={value}" for name, value in config.items())
 
 
 def get_times(report: Any) -> dict[str, float]:
     timed = (entry for entry in report["configs"] if entry["status"] == "timed")
-    return {spell(entry): entry["time_s"] for entry in timed}
+    return {spell(entry["config"]): entry["time_s"] for entry in timed}
 
 
 def compare(case: str, quick: Any, full: Any) -> float:
@@ -51,17 +52,21 @@ def compare(case: str, quick: Any, full: Any) -> float:
     share = f"{len(get_times(quick))}/{len(times)}"
     # The two searches may have timed different ones of a pair with the same code.
     for entry in full["configs"]:
-        if (original := entry["reason"].removeprefix("the same code as ")) in times:
-            times[spell(entry)] = times[original]
+        if (original := spell(entry.get("same_as", {}))) in times:
+            times[spell(entry["config"])] = times[original]
     best = full["best"]["time_s"]
-    regret = times[spell(quick["best"])] / best
+    timed = [entry for entry in quick["configs"] + full["configs"] if entry["status"] == "timed"]
+    closest = max(entry["bound_s"] / entry["time_s"] for entry in timed)
+    regret = times[spell(quick["best"]["config"])] / best
     shortlist = min(times[config] for config in get_times(quick)) / best
     seconds = quick["elapsed_s"], full["elapsed_s"]
     print(
         f"{case:12} {share:>8} {regret:7.3f} {shortlist:10.3f} {seconds[0]:8.1f} s"
-        f" {seconds[1]:9.1f} s {seconds[1] / seconds[0]:6.1f}x",
+        f" {seconds[1]:9.1f} s {seconds[1] / seconds[0]:6.1f}x {closest:6.0%}",
         flush=True,
     )
+    if closest > 1:
+        raise SystemExit("a time beat its bound")
     return regret
 
 
@@ -78,7 +83,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         device = run_ridge(options.ridge, cache, "calibrate", "--device", options.device)
         print(f"Measured on {device['product']}")
-        print("case            timed  regret  shortlist    default  exhaustive  saving")
+        print("case            timed  regret  shortlist    default  exhaustive  saving  bound")
         for case in options.cases or CASES:
             kernel, sizes = CASES[case]
             tune = ["tune", str(ROOT / "kernels" / f"{kernel}.py"), "--set", sizes, "--no-cache"]

@@ -237,8 +237,9 @@ void Reader::readCosts(const toml::table &table, GpuCosts &costs) const {
     costs = card->costs;
   }
   Fields fields = getFields(costs);
-  for (Field &field : fields)
-    field.isRequired = !table.contains("like") || table.contains(std::string_view(field.key));
+  for (auto [field, constant] : llvm::zip_equal(fields, GpuCosts::getConstants()))
+    field.isRequired = table.contains(std::string_view(field.key)) ||
+                       (!table.contains("like") && !constant.isOptional);
   readTable(table, fields, {"like"});
 }
 

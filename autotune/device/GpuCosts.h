@@ -21,18 +21,23 @@ struct GpuCosts {
   double issueClocks = 0;
   /// From one tensor-core instruction to the next on the same accumulator.
   double dotStepClocks = 0;
+  /// What each such step waits for its operands, in a loop with no stage to spare.
+  double operandClocks = 1;
   /// What an SM's path to L2 takes for each 128-byte line that it touches, and for each byte.
   double lineClocks = 0, byteClocks = 0;
   /// One global access with its address and predicate, and one spilled register on each trip.
   double accessInstructions = 0, spillInstructions = 0;
   /// Overlapping times a and b take (a^n + b^n)^(1/n): 1 is their sum, and a large n the longer.
-  double overlapNorm = 0;
+  /// The first is for the programs of one SM, and the second for the SMs, L2 and DRAM.
+  double overlapNorm = 0, memoryNorm = 4;
 
   struct Constant {
     llvm::StringRef key;
     double GpuCosts::*member;
     /// What is physically plausible, for fitting.
     double min, max;
+    /// Whether a device file may leave it at its value above.
+    bool isOptional = false;
   };
   static llvm::ArrayRef<Constant> getConstants();
 };

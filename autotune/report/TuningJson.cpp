@@ -46,6 +46,8 @@ static void writeOutcome(OStream &json, const Outcome &outcome) {
   writeConfig(json, "config", outcome.config);
   json.attribute("status", toString(outcome.status));
   json.attribute("reason", toJsonText(outcome.reason));
+  if (outcome.original)
+    writeConfig(json, "same_as", *outcome.original);
   if (outcome.cut != search::Cut::None)
     json.attribute("cut", outcome.cut == search::Cut::Proven ? "proven" : "heuristic");
   json.attribute("grid", llvm::json::Array(outcome.grid.size));

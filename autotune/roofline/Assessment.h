@@ -59,6 +59,8 @@ struct Assessment {
   Estimate estimate;
 
   double flops = 0;
+  /// What loads and stores ask for; on a GPU, once for each thread that does.
+  double requestedBytes = 0;
   /// One entry for each of the device's levels, in its order. DRAM's is for cold caches.
   std::vector<Traffic> traffic;
   /// Where `flops` and the DRAM traffic put the configuration under the device's roof.

@@ -32,6 +32,16 @@ static PerPipe<double> getBusiestDots(const WorkAnalysis &work, const DeviceDesc
   return spread;
 }
 
+/// What threads share varies with where a host places them, so a calibration may have seen less of
+/// it than a later run gets.
+static double getCeiling(const MemoryLevel &level, const DeviceDescription &device) {
+  static constexpr double kPlacementGain = 1.5;
+  if (device.isGpu() || !device.isCalibrated || level.isPrivate)
+    return level.bandwidth;
+  return std::clamp(device.units * level.unitBandwidth, level.bandwidth,
+                    kPlacementGain * level.bandwidth);
+}
+
 Bound computeBound(WorkAnalysis &work, const DeviceDescription &device) {
   Bound bound = {0, "launch"};
   auto consider = [&](double seconds, llvm::StringRef limit) {
@@ -56,7 +66,7 @@ Bound computeBound(WorkAnalysis &work, const DeviceDescription &device) {
     // have in common, and they hold nothing between launches.
     if (!device.isGpu() || level.name != "l2")
       consider((std::max(all.read.low - nearer, 0.0) + std::max(all.written.low - nearer, 0.0)) /
-                   level.bandwidth,
+                   getCeiling(level, device),
                level.name);
     if (level.name != "shared")
       nearer += level.capacity;

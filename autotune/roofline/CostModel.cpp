@@ -39,6 +39,7 @@ void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &as
   assessment.estimate = estimateOnGpu(demand, device, caches);
   assessment.traffic = {
       {"shared", demand.sharedBytes}, {"l2", demand.l2Bytes}, {"dram", demand.dramBytes}};
+  assessment.requestedBytes = demand.requestedBytes;
   assessment.sharedBytes = plan.sharedBytes;
   assessment.registers = demand.registers;
   assessment.occupancy = demand.occupancy;
@@ -73,6 +74,7 @@ Assessment CostModel::assess(CompileOptions options) {
   } else {
     assessment.estimate = estimateOnCpu(state->work, device, state->caches);
     assessment.traffic = getCpuTraffic(state->work, device);
+    assessment.requestedBytes = (counts().loadedBytes + counts().storedBytes).expected;
   }
   assessment.estimate.seconds = std::max(assessment.estimate.seconds, assessment.bound.seconds);
   assessment.roofline = placeOnRoofline(assessment.flops, assessment.traffic.back().bytes,

@@ -60,14 +60,15 @@ public:
 
   Estimate run(CacheState caches);
 
+  void addDot(DotOp dot, const ComputeWork &compute);
+  void addElementwise(const ComputeWork &compute);
+  void addCombining(Operation *op);
+  void addAccess(const AccessWork &access);
+
 private:
   double getVectors(double elements, Type type) const;
   double getFmaClocks(Pipe pipe, unsigned elementBytes) const;
   double getBandClocks(const cpu::DotPlan &plan, double width, double fmaClocks) const;
-  void addDot(DotOp dot, const ComputeWork &compute);
-  void addElementwise(const ComputeWork &compute);
-  void addCombining(Operation *op);
-  void addAccess(const AccessWork &access, double farShare);
   /// Notes a tile that is written to scratch memory and read back, in each run of `block`.
   void keep(Block *block, double bytes, double usedBytes);
   void addScratchTraffic();
@@ -82,6 +83,8 @@ private:
   Pipe dotPipe = Pipe::F32;
   /// The bytes that each memory level serves.
   std::vector<double> served;
+  /// The share of the requested bytes that the private caches lack.
+  double farShare = 0;
   struct Scratch {
     double bytes = 0, movedBytes = 0;
   };
@@ -169,7 +172,7 @@ void CpuEstimator::addCombining(Operation *op) {
   keep(op->getBlock(), bytes, bytes);
 }
 
-void CpuEstimator::addAccess(const AccessWork &access, double farShare) {
+void CpuEstimator::addAccess(const AccessWork &access) {
   double runs = access.bytes.expected / access.runBytes;
   // A tile that is one run most likely continues the one before it.
   if (access.pitchBytes != 0 || !access.contiguousAxis)
@@ -240,16 +243,8 @@ Estimate CpuEstimator::run(CacheState caches) {
       farBytes = std::max(farBytes, served.back());
   }
 
-  for (const ComputeWork &compute : work.getComputeWork()) {
-    if (auto dot = dyn_cast<DotOp>(compute.op))
-      addDot(dot, compute);
-    else
-      addElementwise(compute);
-  }
-  for (Operation *op : work.getCombiningOps())
-    addCombining(op);
-  for (const AccessWork &access : work.getAccessWork())
-    addAccess(access, farBytes > 0 ? farBytes / traffic.front().bytes : 0);
+  farShare = farBytes > 0 ? farBytes / traffic.front().bytes : 0;
+  work.addAllTo(*this);
   addScratchTraffic();
   overheadClocks += programs * kProgramClocks;
   work.getKernel().walk([&](LoopLikeOpInterface loop) {

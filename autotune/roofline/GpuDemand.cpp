@@ -29,6 +29,11 @@ public:
 
   void addPhases(GpuDemand &demand);
 
+  void addDot(DotOp dot, const ComputeWork &compute);
+  void addElementwise(const ComputeWork &compute);
+  void addCombining(Operation *op);
+  void addAccess(const AccessWork &access);
+
 private:
   struct Phase : GpuPhase {
     PerPipe<double> pipeClocks;
@@ -40,11 +45,7 @@ private:
   double getRate(Pipe pipe) const {
     return device.getUnitPeak(pipe, device.units) / device.clockHz;
   }
-  void addDot(DotOp dot, const ComputeWork &compute);
   void addTransposition(OpOperand &operand, Phase &phase);
-  void addElementwise(const ComputeWork &compute);
-  void addCombining(Operation *op);
-  void addAccess(const AccessWork &access);
 
   WorkAnalysis &work;
   const CompileOptions &options;
@@ -189,30 +190,25 @@ void DemandBuilder::addAccess(const AccessWork &access) {
     return;
   Phase &phase = getPhase(access.op);
   double bytes = access.bytes.expected / access.executions.expected;
+  // A run that starts inside a sector or a line may reach into one more.
   auto roundUpTo = [&](double unit) {
-    return bytes / access.runBytes * std::ceil(access.runBytes / unit) * unit;
+    double step = std::min<double>(access.alignment, unit);
+    return bytes / access.runBytes * (std::ceil(access.runBytes / step) * step + unit - step);
   };
   phase.loadedBytes += access.reads * roundUpTo(kSectorBytes);
   phase.storedBytes += access.writes * roundUpTo(kSectorBytes);
   phase.lines += roundUpTo(kLineBytes) / kLineBytes;
   double vectorBytes = std::min<double>(access.vectorBytes, kVectorBytes);
-  phase.accesses += std::max(access.elements * access.elementBytes / threads / vectorBytes, 1.0);
+  double accesses = std::max(access.elements * access.elementBytes / threads / vectorBytes, 1.0);
+  phase.accesses += accesses;
+  phase.copies += access.reads && vectorBytes >= layout::kWordBytes ? accesses : 0;
   if (access.reads)
     phase.loadDepth =
         std::max(phase.loadDepth, comesFrom<LoadOp>(access.op->getOperand(0)) ? 2 : 1);
 }
 
 void DemandBuilder::addPhases(GpuDemand &demand) {
-  for (const ComputeWork &compute : work.getComputeWork()) {
-    if (auto dot = dyn_cast<DotOp>(compute.op))
-      addDot(dot, compute);
-    else
-      addElementwise(compute);
-  }
-  for (Operation *op : work.getCombiningOps())
-    addCombining(op);
-  for (const AccessWork &access : work.getAccessWork())
-    addAccess(access);
+  work.addAllTo(*this);
 
   double sharedRate = device.memory.front().unitBandwidth / device.clockHz;
   double mostDotClocks = 0, mostMathClocks = 0;
@@ -274,6 +270,10 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
       computeOccupancy(device.sm, options.numWarps, demand.registers, plan.sharedBytes);
   demand.shortfall = findShortfall(device.sm, work.getGrid(), options.numWarps, plan.sharedBytes);
   DemandBuilder(work, options, device).addPhases(demand);
+  for (const AccessWork &access : work.getAccessWork())
+    demand.requestedBytes +=
+        access.bytes.expected *
+        (access.reads * plan.readersPerElement.lookup_or(access.op->getLoc(), 1) + access.writes);
 
   const Footprint &all = work.getFootprint(work.getCounts().programs);
   double capacity = device.findLevel("l2")->capacity;

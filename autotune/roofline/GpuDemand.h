@@ -19,6 +19,8 @@ struct GpuPhase {
   double sharedClocks = 0;
   /// Of one warp: accesses to global memory, and all others.
   double accesses = 0, instructions = 0;
+  /// The accesses that are wide enough for a pipeline to start them early.
+  double copies = 0;
   /// How many tensor-core instructions, or shuffles, must follow one another.
   double dependentSteps = 0;
   double barriers = 0;
@@ -44,6 +46,8 @@ struct GpuDemand {
 
   /// Of the whole launch. DRAM's are for a cold L2.
   double sharedBytes = 0, l2Bytes = 0, dramBytes = 0;
+  /// What all threads ask for. Several may load one element, which only L1 notices.
+  double requestedBytes = 0;
   /// The share of `dramBytes` that a warm L2 would already hold.
   double residentShare = 0;
 };

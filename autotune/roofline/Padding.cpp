@@ -63,6 +63,14 @@ Expression PaddingAnalysis::computeIsReal(OpResult result, Index index) {
   return areAll;
 }
 
+/// Whether `use` is what a store writes, or what an atomic does whose result goes unused.
+static bool isWrittenValue(OpOperand &use) {
+  if (auto store = dyn_cast<StoreOp>(use.getOwner()))
+    return &use == &store.getValueMutable();
+  auto atomic = dyn_cast<AtomicRMWOp>(use.getOwner());
+  return atomic && &use == &atomic.getValueMutable() && atomic->use_empty();
+}
+
 /// Follows the element through the uses that keep its index. Any other use may need it.
 Expression PaddingAnalysis::isNeeded(Value value, Index index) {
   Expression isStored = builder.constant(0);
@@ -73,12 +81,10 @@ Expression PaddingAnalysis::isNeeded(Value value, Index index) {
   for (unsigned next = 0; next < reached.size(); ++next) {
     for (OpOperand &use : reached[next].getUses()) {
       Operation *user = use.getOwner();
-      auto store = dyn_cast<StoreOp>(user);
       auto dot = dyn_cast<DotOp>(user);
       auto loop = dyn_cast<scf::ForOp>(user->getParentOp());
-      if (store && &use == &store.getValueMutable() &&
-          store->getParentRegion()->isAncestor(home->getParent())) {
-        isStored = builder.either(isStored, slicer.getMask(*Access::of(store), index));
+      if (isWrittenValue(use) && user->getParentRegion()->isAncestor(home->getParent())) {
+        isStored = builder.either(isStored, slicer.getMask(*Access::of(user), index));
       } else if (user->hasTrait<OpTrait::Elementwise>() ||
                  (dot && &use == &dot.getAccumulatorMutable())) {
         reached.insert_range(user->getResults());

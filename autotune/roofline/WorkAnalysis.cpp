@@ -10,6 +10,9 @@ using namespace mlir;
 
 namespace ridge::autotune {
 
+/// A page; no cache cares about more.
+static constexpr int64_t kMaxAlignment = 4096;
+
 WorkAnalysis::WorkAnalysis(func::FuncOp kernel, const Launch &original)
     : kernel(kernel), arguments(original.arguments.vec()), launch{original.grid, arguments},
       slicer(builder, launch), padding(slicer), axes(kernel) {
@@ -216,12 +219,27 @@ static void describeTile(const Piece &piece, const Affine &address, unsigned ran
   if (std::optional<StridedSet> tile = getBytes(piece, address, work.elementBytes, isInTile)) {
     work.runBytes = tile->run;
     work.pitchBytes = tile->axes.empty() ? 0 : tile->axes.front().stride;
+    uint64_t bits = tile->start | kMaxAlignment;
+    for (const StridedSet::Axis &axis : tile->axes)
+      bits |= axis.stride;
+    for (auto [variable, count] : llvm::enumerate(piece.counts()))
+      bits |= count > 1 && !isInTile(variable) ? address[variable] : 0;
+    work.alignment = int64_t{1} << std::countr_zero(bits);
   }
   for (unsigned axis = 0; axis < rank; ++axis)
     for (auto [step, stride] :
          llvm::zip(piece.get({Coordinate::Kind::Index, axis}).coefficients, address.coefficients))
       if (step == 1 && stride == work.elementBytes)
         work.contiguousAxis = axis;
+}
+
+/// Whether all that `piece` accesses lies in `buffer`, and near enough for offsets not to wrap.
+static bool liesWithin(const Piece &piece, const Affine &address, int64_t elementBytes,
+                       const Argument &buffer) {
+  std::optional<StridedSet> set = getBytes(piece, address, elementBytes, [](auto) { return true; });
+  return set && std::cmp_greater_equal(set->start, buffer.begin) &&
+         std::cmp_less_equal(set->end(), buffer.end) &&
+         llvm::isUInt<31>((buffer.end - buffer.begin) / elementBytes);
 }
 
 void WorkAnalysis::visitAccess(Operation *op, const Access &access, const Scope &scope) {
@@ -243,10 +261,15 @@ void WorkAnalysis::visitAccess(Operation *op, const Access &access, const Scope 
                      .executions = scope.domain.count(),
                      .bytes = domain.count() * elementBytes,
                      .runBytes = elementBytes,
+                     .alignment = kMaxAlignment,
                      .vectorBytes = elementBytes};
 
+  llvm::SmallBitVector origins = getOrigins(access.base);
+  counts.staysInBuffers &= origins.count() == 1 && !address->usesData && !domain.isUnbounded;
   double largest = 0;
   partitioner.linearise(domain, address, [&](const Piece &piece, const Affine *form) {
+    counts.staysInBuffers = counts.staysInBuffers && form &&
+                            liesWithin(piece, *form, elementBytes, arguments[origins.find_first()]);
     if (form && !address->usesData && piece.volume() > largest) {
       largest = piece.volume();
       describeTile(piece, *form, shape.size(), work);
@@ -261,7 +284,7 @@ void WorkAnalysis::visitAccess(Operation *op, const Access &access, const Scope 
       work.runBytes = std::max(work.runBytes, runs.contiguous * elementBytes);
   }
   accessWork.push_back(work);
-  accessDomains.push_back({std::move(domain), address, getOrigins(access.base)});
+  accessDomains.push_back({std::move(domain), address, std::move(origins)});
 }
 
 double WorkAnalysis::getBufferBytes(const llvm::SmallBitVector &origins) const {

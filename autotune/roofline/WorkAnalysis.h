@@ -42,6 +42,8 @@ struct AccessWork {
   std::optional<unsigned> contiguousAxis;
   /// A typical tile lies in runs of `runBytes`, which start `pitchBytes` apart; 0 for one run.
   int64_t runBytes = 0, pitchBytes = 0;
+  /// A power of two of which every run's start is a multiple.
+  int64_t alignment = 1;
   /// The most that one aligned, singly predicated instruction could move.
   int64_t vectorBytes = 0;
 };
@@ -78,6 +80,20 @@ public:
   llvm::ArrayRef<AccessWork> getAccessWork() const { return accessWork; }
   /// The reductions and scans that run.
   llvm::ArrayRef<mlir::Operation *> getCombiningOps() const { return combiningOps; }
+  /// Hands all of the above to `addDot`, `addElementwise`, `addCombining` and `addAccess`, in turn.
+  template <typename Estimator>
+  void addAllTo(Estimator &estimator) const {
+    for (const ComputeWork &compute : computeWork) {
+      if (auto dot = mlir::dyn_cast<DotOp>(compute.op))
+        estimator.addDot(dot, compute);
+      else
+        estimator.addElementwise(compute);
+    }
+    for (mlir::Operation *op : combiningOps)
+      estimator.addCombining(op);
+    for (const AccessWork &access : accessWork)
+      estimator.addAccess(access);
+  }
   /// How often the ops of `block` run, in all programs together.
   double getExecutions(mlir::Block *block) const;
   /// Of a tile that is defined in a block that runs.

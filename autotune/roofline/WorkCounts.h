@@ -19,6 +19,8 @@ struct WorkCounts {
   Count loadedBytes, storedBytes;
   /// Distinct bytes read plus distinct bytes written: the traffic of a cold, unbounded cache.
   Count uniqueBytes;
+  /// Whether every access is known to lie within the buffer that its address comes from.
+  bool staysInBuffers = true;
   /// One sentence for each thing that depends on data, with its place and what was assumed.
   std::vector<std::string> assumptions;
 

@@ -5,24 +5,31 @@ namespace ridge::search {
 /// Only so many answers keep their outputs, since each holds a copy of the buffers.
 static constexpr size_t kMaxAnswersKept = 6;
 
-size_t Ballot::match(Answer proposal, const Tolerance &tolerance, Rerun rerun) {
+std::optional<size_t> Ballot::find(llvm::ArrayRef<Output> outputs, const Tolerance &tolerance,
+                                   Rerun rerun) {
   for (size_t index = 0; index < std::min(answers.size(), kMaxAnswersKept); ++index) {
     Answer &answer = answers[index];
     if (!answer.outputs)
       answer.outputs = rerun(answer.founder);
-    if (!answer.outputs)
-      continue;
-    std::string difference =
-        findDifference(*proposal.outputs, *answer.outputs, Extent::Everything, tolerance);
-    if (difference.empty())
+    if (answer.outputs &&
+        findDifference(outputs, *answer.outputs, Extent::Everything, tolerance).empty())
       return index;
-    proposal.differences[index] = difference;
-    answer.differences[answers.size()] =
-        findDifference(*answer.outputs, *proposal.outputs, Extent::Everything, tolerance);
+  }
+  return std::nullopt;
+}
+
+size_t Ballot::add(Answer answer, const Tolerance &tolerance) {
+  for (auto [index, other] : llvm::enumerate(answers)) {
+    if (!other.outputs)
+      continue;
+    answer.differences[index] =
+        findDifference(*answer.outputs, *other.outputs, Extent::Everything, tolerance);
+    other.differences[answers.size()] =
+        findDifference(*other.outputs, *answer.outputs, Extent::Everything, tolerance);
   }
   if (answers.size() >= kMaxAnswersKept)
-    proposal.outputs.reset();
-  answers.push_back(std::move(proposal));
+    answer.outputs.reset();
+  answers.push_back(std::move(answer));
   return answers.size() - 1;
 }
 

@@ -33,8 +33,11 @@ public:
   /// Runs a founder again; nothing if that fails.
   using Rerun = llvm::function_ref<std::optional<std::vector<Output>>(size_t founder)>;
 
-  /// The answer that `proposal.outputs` agree with. If there is none, `proposal` becomes one.
-  size_t match(Answer proposal, const Tolerance &tolerance, Rerun rerun);
+  /// The answer that `outputs` agree with, if there is one.
+  std::optional<size_t> find(llvm::ArrayRef<Output> outputs, const Tolerance &tolerance,
+                             Rerun rerun);
+  /// Adds one that agrees with no other, and returns its index.
+  size_t add(Answer answer, const Tolerance &tolerance = {});
   std::optional<size_t> findNamed(llvm::StringRef name) const;
   void vote(size_t answer, const std::string &voter, double coverage);
 

@@ -1,17 +1,51 @@
 #include "autotune/search/Comparison.h"
 
+#include "lib/runtime/ThreadPool.h"
+
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
 #include <cstring>
+#include <map>
+#include <mutex>
 
 namespace ridge::search {
 
 /// The root mean square is taken over about this many elements.
 static constexpr uint64_t kScaleSamples = 1 << 14;
-/// Identical stretches are skipped this many bytes at a time.
-static constexpr uint64_t kBlockBytes = 1024;
+/// Stretches that plainly agree are skipped this many bytes at a time.
+static constexpr uint64_t kBlockBytes = 4096;
+
+/// The value of every pattern of a float of at most 16 bits, which would be slow to decode.
+static llvm::ArrayRef<float> getValues(ElementType type) {
+  static std::mutex mutex;
+  static std::map<ElementType, std::vector<float>> tables;
+  std::lock_guard lock(mutex);
+  std::vector<float> &table = tables[type];
+  while (table.size() >> bitWidth(type) == 0)
+    table.push_back(static_cast<float>(decode(table.size(), type)));
+  return table;
+}
+
+template <typename T>
+static T readAs(const std::byte *element) {
+  T value;
+  std::memcpy(&value, element, sizeof value);
+  return value;
+}
+
+/// A test that vectorises. It fails for infinities and NaNs, which need a closer look.
+template <typename Bits, typename Decoder>
+static bool areAllClose(const std::byte *actual, const std::byte *expected, uint64_t bytes,
+                        float absolute, float relative, Decoder toFloat) {
+  unsigned numFar = 0;
+  for (uint64_t at = 0; at < bytes; at += sizeof(Bits)) {
+    float x = toFloat(readAs<Bits>(actual + at)), y = toFloat(readAs<Bits>(expected + at));
+    numFar += !(std::abs(x - y) < absolute + relative * std::abs(y));
+  }
+  return numFar == 0;
+}
 
 namespace {
 
@@ -20,7 +54,7 @@ class ElementReader {
 public:
   explicit ElementReader(ElementType type) : type(type), width(byteWidth(type)) {
     if (isFloat(type) && width <= 2)
-      table.resize(size_t{1} << bitWidth(type));
+      table = getValues(type);
   }
 
   uint64_t readBits(const std::byte *element) const {
@@ -29,21 +63,25 @@ public:
     return bits;
   }
 
-  double read(const std::byte *element) {
-    if (type == ElementType::F32) {
-      float value = 0;
-      std::memcpy(&value, element, sizeof value);
-      return value;
-    }
-    uint64_t bits = readBits(element);
-    if (table.empty())
-      return decode(bits, type);
-    if (!table[bits])
-      table[bits] = decode(bits, type);
-    return *table[bits];
+  double read(const std::byte *element) const {
+    if (type == ElementType::F32)
+      return readAs<float>(element);
+    return table.empty() ? decode(readBits(element), type) : table[readBits(element)];
   }
 
-  std::string spell(const std::byte *element) {
+  /// Whether a quick test shows that two stretches agree.
+  bool plainlyAgree(const std::byte *actual, const std::byte *expected, uint64_t bytes,
+                    float absolute, float relative) const {
+    if (std::memcmp(actual, expected, bytes) == 0)
+      return true;
+    if (type == ElementType::F32)
+      return areAllClose<float>(actual, expected, bytes, absolute, relative, std::identity());
+    return isFloat(type) && width == 2 &&
+           areAllClose<uint16_t>(actual, expected, bytes, absolute, relative,
+                                 [&](uint16_t bits) { return table[bits]; });
+  }
+
+  std::string spell(const std::byte *element) const {
     if (type == ElementType::I64)
       return std::to_string(static_cast<int64_t>(readBits(element)));
     if (type == ElementType::U64)
@@ -57,8 +95,7 @@ public:
   const uint64_t width;
 
 private:
-  /// Narrow floats decode slowly, so each pattern is decoded once.
-  std::vector<std::optional<double>> table;
+  llvm::ArrayRef<float> table;
 };
 
 } // namespace
@@ -83,7 +120,7 @@ static uint64_t countElements(llvm::ArrayRef<ByteRange> ranges, uint64_t width) 
 }
 
 /// The typical size of the results. What the kernel left alone says nothing about them.
-static double getRootMeanSquare(const Output &output, ElementReader &reader) {
+static double getRootMeanSquare(const Output &output, const ElementReader &reader) {
   std::vector<ByteRange> ranges =
       getRanges(output, output.written.empty() ? Extent::Everything : Extent::WrittenParts);
   // An odd step does not fall in with the rows.
@@ -116,17 +153,27 @@ static std::string compare(const Output &actual, const Output &expected, Extent 
   };
 
   std::vector<ByteRange> ranges = getRanges(expected, extent);
-  uint64_t numWrong = 0, first = 0;
-  for (ByteRange range : ranges) {
-    for (uint64_t block = range.begin; block < range.end; block += kBlockBytes) {
-      uint64_t end = std::min(block + kBlockBytes, range.end);
-      if (std::memcmp(&actual.bytes[block], &expected.bytes[block], end - block) == 0)
+  std::vector<ByteRange> blocks;
+  for (ByteRange range : ranges)
+    for (uint64_t at = range.begin; at < range.end; at += kBlockBytes)
+      blocks.push_back({at, std::min(at + kBlockBytes, range.end)});
+
+  std::mutex mutex;
+  uint64_t numWrong = 0, first = UINT64_MAX;
+  parallelFor(std::ssize(blocks), [&](int64_t begin, int64_t end, unsigned) {
+    uint64_t numWrongHere = 0, firstHere = UINT64_MAX;
+    for (auto [from, to] : llvm::ArrayRef(blocks).slice(begin, end - begin)) {
+      if (reader.plainlyAgree(&actual.bytes[from], &expected.bytes[from], to - from, absolute,
+                              relative))
         continue;
-      for (uint64_t at = block; at < end; at += reader.width)
-        if (!agrees(&actual.bytes[at], &expected.bytes[at]) && numWrong++ == 0)
-          first = at;
+      for (uint64_t at = from; at < to; at += reader.width)
+        if (!agrees(&actual.bytes[at], &expected.bytes[at]) && numWrongHere++ == 0)
+          firstHere = at;
     }
-  }
+    std::lock_guard lock(mutex);
+    numWrong += numWrongHere;
+    first = std::min(first, firstHere);
+  });
   if (numWrong == 0)
     return "";
   return llvm::formatv("{0}[{1}] is {2} instead of {3} ({4} of {5} elements differ)", expected.name,

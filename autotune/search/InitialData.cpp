@@ -96,7 +96,13 @@ private:
     return value;
   }
 
-  void store(int64_t i, uint64_t bits) { std::memcpy(data + i * width, &bits, width); }
+  void store(int64_t i, uint64_t bits) {
+    // The commonest size becomes a single move.
+    if (width == sizeof(float))
+      std::memcpy(data + i * width, &bits, sizeof(float));
+    else
+      std::memcpy(data + i * width, &bits, width);
+  }
 
   template <typename Generator>
   void fill(Generator generate) {
@@ -108,6 +114,10 @@ private:
 
   template <typename Distribution>
   void fillReal(Distribution sample) {
+    if (layout.type == ElementType::F32)
+      return fill([&](int64_t i) {
+        return std::bit_cast<uint32_t>(static_cast<float>(sample(random(i))));
+      });
     if (width > 2 || static_cast<size_t>(layout.span) <= kPaletteSize)
       return fill([&](int64_t i) { return encode(sample(random(i)), layout.type); });
     std::vector<uint16_t> palette(kPaletteSize);

@@ -50,6 +50,11 @@ struct Hooks {
   /// Replaces the tuner's own checks. It runs after one launch on the original data, and returns
   /// what is wrong with the output, or "" if nothing is.
   std::function<std::string(size_t)> checkOutput;
+  /// Does to the buffers what a launch should. It runs once, on the original data, and what it
+  /// leaves replaces the tuner's own checks.
+  std::function<void(size_t)> reference;
+
+  bool hasOwnCheck() const { return checkOutput || reference; }
 };
 
 struct Job {

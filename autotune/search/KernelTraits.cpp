@@ -4,6 +4,8 @@
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/compiler/KernelModule.h"
 
+#include "mlir/Analysis/SliceWalk.h"
+
 using namespace mlir;
 
 namespace ridge::search {
@@ -37,6 +39,32 @@ static std::optional<unsigned> getSignificandBits(Operation *op, Target target) 
   return onlyMoves ? std::nullopt : std::optional(type.getFPMantissaWidth());
 }
 
+/// Whether `integer` is computed from a pointer, as when a kernel does its own address arithmetic.
+static bool comesFromPointer(Value integer) {
+  return walkSlice(integer,
+                   [](Value value) {
+                     Operation *op = value.getDefiningOp();
+                     if (isa_and_present<PtrCastOp>(op))
+                       return WalkContinuation::interrupt();
+                     return op && isMemoryEffectFree(op)
+                                ? WalkContinuation::advanceTo(op->getOperands())
+                                : WalkContinuation::skip();
+                   })
+      .wasInterrupted();
+}
+
+static bool mayWriteElsewhere(func::FuncOp kernel) {
+  bool makesAddresses = false, writesThere = false;
+  kernel.walk([&](Operation *op) {
+    if (auto cast = dyn_cast<PtrCastOp>(op))
+      makesAddresses |=
+          getElementTypeOrSelf(cast.getSource()).isInteger() && !comesFromPointer(cast.getSource());
+    else if (isa<StoreOp, AtomicRMWOp, AtomicCASOp>(op))
+      writesThere |= mayComeFromInteger(Access::of(op)->base);
+  });
+  return makesAddresses && writesThere;
+}
+
 KernelTraits KernelTraits::of(const KernelModule &kernel, Target target) {
   KernelTraits traits{kernel.parameters(), std::vector<bool>(kernel.parameters().size())};
   unsigned leastBits = UINT_MAX;
@@ -50,6 +78,7 @@ KernelTraits KernelTraits::of(const KernelModule &kernel, Target target) {
         traits.isRead[parameter] = true;
     }
   });
+  traits.writesElsewhere = mayWriteElsewhere(kernel.function());
   traits.relativeTolerance = getTolerance(leastBits);
   return traits;
 }

@@ -16,6 +16,11 @@ struct KernelTraits {
   /// If so, what one program writes depends on the others.
   bool hasAtomics = false;
   bool hasLoops = false;
+  /// Whether it may write through an address that it is given as an integer, and so to memory
+  /// that is none of its arguments.
+  bool writesElsewhere = false;
+  /// See `WorkCounts::staysInBuffers`; only the cost model can set it.
+  bool staysInBuffers = false;
   /// How far two right results may differ, given the least precise type that is computed in.
   double relativeTolerance = 0;
 

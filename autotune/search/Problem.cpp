@@ -12,8 +12,8 @@ using llvm::StringRef;
 
 /// More than this could not be ranked in a reasonable time.
 static constexpr size_t kMaxConfigs = 200'000;
-/// Made-up addresses lie this many bits apart, which is also the limit on a buffer's size.
-static constexpr unsigned kAddressBits = 52;
+/// Made-up addresses leave this much between buffers, and stay below what the cost model can count.
+static constexpr uint64_t kAddressGap = uint64_t{1} << 48, kAddressLimit = uint64_t{1} << 61;
 
 static Error errorAt(const SourceLocation &location, const std::string &message) {
   return Error(formatDiagnostic(location, "error", message));
@@ -202,19 +202,21 @@ void Problem::declareBuffer(const Workload::Argument &argument) {
   }
   layout->strides.resize(rank);
 
+  uint64_t address =
+      llvm::alignTo((buffers.empty() ? 0 : buffers.back().argument.end) + kAddressGap, kAddressGap);
   uint64_t span = 1;
   for (size_t axis : llvm::reverse(llvm::seq(rank))) {
     if (!argument.strides)
       layout->strides[axis] = static_cast<int64_t>(span);
     span = llvm::SaturatingMultiplyAdd<uint64_t>(std::max<int64_t>(layout->shape[axis], 1) - 1,
                                                  layout->strides[axis], span);
-    if (span >> kAddressBits >= 1 || span * byteWidth(layout->type) >> kAddressBits)
+    if (llvm::SaturatingMultiplyAdd<uint64_t>(span, byteWidth(layout->type), address) >=
+        kAddressLimit)
       throw argument.shape->error(formatv("'{0}' would not fit in any memory", argument.name));
   }
   layout->span = llvm::is_contained(layout->shape, 0) ? 0 : static_cast<int64_t>(span);
 
   names.set(argument.name, {Constant::Object(layout)});
-  uint64_t address = uint64_t{buffers.size() + 1} << kAddressBits;
   buffers.push_back({layout, argument.init, Argument::ofBuffer(address, layout->bytes())});
 }
 

@@ -47,7 +47,7 @@ static Prediction toPrediction(const autotune::Assessment &assessment,
                                const autotune::WorkCounts &counts,
                                const DeviceDescription &device) {
   Prediction prediction{.flops = assessment.flops,
-                        .requestedBytes = (counts.loadedBytes + counts.storedBytes).expected,
+                        .requestedBytes = assessment.requestedBytes,
                         .bound = assessment.bound.seconds,
                         .estimate = assessment.estimate.seconds,
                         .limit = assessment.estimate.limit,
@@ -77,6 +77,7 @@ static void assessGroup(const Job &job, const DeviceDescription &device,
   std::string irDigest = digest(kernel.emit(call.options, Stage::Optimised));
   autotune::CostModel model(kernel, call.toLaunch(), device, caches);
   const autotune::WorkCounts &counts = model.counts();
+  traits->staysInBuffers = counts.staysInBuffers;
 
   for (RankedCandidate *ranked : group) {
     ranked->traits = traits;
@@ -125,10 +126,8 @@ static void markDuplicates(const Job &job, Target target,
         originals.try_emplace(ranked.irDigest + describeLaunch(call) +
                                   describeOptions(call.options, target, *ranked.traits),
                               &ranked.outcome);
-    if (isNew)
-      continue;
-    ranked.outcome.status = Status::Duplicate;
-    ranked.outcome.reason = "the same code as " + original->second->config.str();
+    if (!isNew)
+      ranked.outcome.markDuplicateOf(*original->second);
   }
 }
 

@@ -9,7 +9,7 @@
 namespace ridge::search {
 
 /// With atomics only the whole grid gives an answer, which is worth this much more time.
-static constexpr double kAtomicsPatience = 20;
+static constexpr double kAtomicsPatience = 50;
 
 static void sortAndMerge(std::vector<ByteRange> &ranges) {
   llvm::sort(ranges, [](ByteRange a, ByteRange b) { return a.begin < b.begin; });
@@ -25,22 +25,41 @@ static void sortAndMerge(std::vector<ByteRange> &ranges) {
 namespace {
 
 /// A call's arguments, moved to host memory that the interpreter may change. Buffers that overlap
-/// still do so, and those that are only read are shared with a device that uses host memory.
+/// still do so, and those that are only read are shared with a device that uses host memory. The
+/// others are copied as they are needed, since a few programs touch little of a large problem.
 class HostMirror {
 public:
   HostMirror(const Call &call, llvm::ArrayRef<KernelParameter> parameters, Device &device)
-      : arguments(call.arguments), parameters(parameters), storage(parameters.size()) {
+      : arguments(call.arguments), parameters(parameters), device(device),
+        storage(parameters.size()) {
     std::vector<ByteRange> regions;
     for (auto [argument, parameter] : llvm::zip_equal(arguments, parameters))
       if (parameter.isPointer)
         regions.push_back({argument.begin, argument.end});
     sortAndMerge(regions);
     for (ByteRange region : regions)
-      moveRegion(region, call, device);
+      moveRegion(region, call);
   }
 
   bool contains(uint64_t address) const {
     return llvm::any_of(arguments, [&](auto &a) { return a.begin <= address && address < a.end; });
+  }
+
+  /// Copies whatever part of `range` has not been copied yet.
+  void fetch(ByteRange range) {
+    for (Copy &copy : copies) {
+      if (range.end <= copy.place.begin || copy.place.end <= range.begin)
+        continue;
+      uint64_t size = copy.place.end - copy.place.begin;
+      uint64_t begin = std::max(range.begin, copy.place.begin) - copy.place.begin;
+      for (uint64_t at = llvm::alignDown(begin, kChunkBytes);
+           at < std::min(range.end - copy.place.begin, size); at += kChunkBytes)
+        if (!copy.hasChunk[at / kChunkBytes]) {
+          device.read(copy.source + at, reinterpret_cast<void *>(copy.place.begin + at),
+                      std::min(kChunkBytes, size - at));
+          copy.hasChunk[at / kChunkBytes] = true;
+        }
+    }
   }
 
   std::vector<Output> getOutputs(llvm::ArrayRef<ByteRange> written) const {
@@ -62,7 +81,16 @@ public:
   std::vector<Argument> arguments;
 
 private:
-  void moveRegion(ByteRange region, const Call &call, Device &device) {
+  static constexpr uint64_t kChunkBytes = 256 << 10;
+
+  struct Copy {
+    /// Where it lies here, and where it starts on the device.
+    ByteRange place;
+    uint64_t source;
+    std::vector<bool> hasChunk;
+  };
+
+  void moveRegion(ByteRange region, const Call &call) {
     static constexpr uint64_t kAlignment = 64;
     llvm::SmallVector<size_t> members;
     for (auto [index, argument] : llvm::enumerate(call.arguments))
@@ -75,8 +103,10 @@ private:
 
     uint64_t skew = region.begin % kAlignment, bytes = region.end - region.begin;
     auto copy = std::make_shared<HostBuffer>(skew + bytes, kAlignment);
-    device.read(region.begin, copy->data() + skew, bytes);
     uint64_t shift = copy->address() + skew - region.begin;
+    copies.push_back({{region.begin + shift, region.end + shift},
+                      region.begin,
+                      std::vector<bool>(llvm::divideCeil(bytes, kChunkBytes))});
     for (size_t index : members) {
       const Argument &original = call.arguments[index];
       arguments[index] = {original.bits + shift, original.begin + shift, original.end + shift};
@@ -85,7 +115,9 @@ private:
   }
 
   llvm::ArrayRef<KernelParameter> parameters;
+  Device &device;
   std::vector<std::shared_ptr<const HostBuffer>> storage;
+  std::vector<Copy> copies;
 };
 
 /// Visits every program once: the last, the first, and then the rest spread evenly over the grid.
@@ -116,6 +148,7 @@ ReferenceRun runReference(const frontend::JitFunction &kernel, const Call &call,
   auto observe = [&](const reference::MemoryAccess &access) {
     if (!mirror.contains(access.address))
       throw Error("it reaches memory that is not one of its arguments");
+    mirror.fetch({access.address, access.address + access.bytes});
     if (access.kind == reference::MemoryAccess::Kind::Load)
       return;
     if (written.empty() || written.back().end != access.address)
@@ -127,11 +160,13 @@ ReferenceRun runReference(const frontend::JitFunction &kernel, const Call &call,
   int64_t total = call.grid.numPrograms();
   SampleOrder sample(total);
   Elapsed elapsed;
-  seconds *= traits.hasAtomics ? kAtomicsPatience : 1;
+  auto hasTime = [&] {
+    double spent = elapsed.seconds(), share = 1.0 * run.numPrograms / total;
+    return spent < seconds || (traits.hasAtomics && spent < share * seconds * kAtomicsPatience);
+  };
   try {
     // A program may wait on an atomic for an earlier one, so those go in order.
-    for (; run.numPrograms < total && (run.numPrograms == 0 || elapsed.seconds() < seconds);
-         ++run.numPrograms)
+    for (; run.numPrograms < total && (run.numPrograms == 0 || hasTime()); ++run.numPrograms)
       reference::runProgram(module.function(), {call.grid, mirror.arguments},
                             traits.hasAtomics ? run.numPrograms : sample[run.numPrograms], observe);
   } catch (const KernelFault &) {
@@ -145,6 +180,10 @@ ReferenceRun runReference(const frontend::JitFunction &kernel, const Call &call,
   if (traits.hasAtomics && !run.isWholeGrid)
     run.obstacle = "it uses atomics, and the whole grid takes too long; try a smaller problem";
   sortAndMerge(written);
+  if (run.isWholeGrid)
+    for (auto [argument, parameter] : llvm::zip_equal(mirror.arguments, traits.parameters))
+      if (parameter.isWritten)
+        mirror.fetch({argument.begin, argument.end});
   run.outputs = mirror.getOutputs(written);
   return run;
 }

@@ -8,6 +8,7 @@ namespace ridge::search {
 /// What the reference interpreter makes of a call.
 struct ReferenceRun {
   /// The buffers that the kernel may write, with the parts that the interpreted programs wrote.
+  /// Unless that is the whole grid, the other parts hold nothing of use.
   std::vector<Output> outputs;
   int64_t numPrograms = 0;
   bool isWholeGrid = false;

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "autotune/search/Ballot.h"
-#include "autotune/search/Logbook.h"
-#include "autotune/search/TestBed.h"
-#include "autotune/search/Tuner.h"
+#include "autotune/search/Examiner.h"
 
 namespace ridge::search {
 
-/// The part of a tuning that compiles, checks and times. Only a
-/// candidate that gives the `Ballot`'s leading answer is timed, and only such a one can win.
+/// The walk down the ranking: which candidates get a place in the budget, and their timing. Only
+/// one that the `Examiner` accepts is timed, and only such a one can win.
 class Search {
 public:
   Search(const Job &job, Device &device, const TuningOptions &options, Logbook &logbook,
@@ -19,23 +16,6 @@ public:
   std::vector<std::string> run(size_t budget);
 
 private:
-  /// A viable candidate.
-  struct Entry {
-    RankedCandidate *ranked;
-    /// Its `code`, `answer` and `timing` fill in as it is compiled, checked and timed.
-    Record record;
-    Trial trial;
-    /// The index of its answer, once it is known.
-    std::optional<size_t> answer;
-    bool hasFreshTiming = false;
-    /// Whether it has been given a place in the budget. It gives that up if it fails.
-    bool isAdmitted = false;
-
-    Outcome &outcome() const { return ranked->outcome; }
-    bool isTimed() const { return record.timing.repeats > 0; }
-    bool dissentsFrom(std::optional<size_t> leader) const { return answer && answer != leader; }
-  };
-
   /// The candidates within the budget that are done and still to do, and all that a bound rules
   /// out.
   struct Shortlist {
@@ -44,24 +24,13 @@ private:
     std::vector<Entry *> waiting;
     size_t numFree = 0;
   };
+  using Method = llvm::function_ref<std::vector<Timing>(llvm::ArrayRef<Stopwatch>)>;
 
   void report(const std::string &message) const;
-  void reject(Entry &entry, Status status, std::string reason);
 
-  void compileAll(llvm::ArrayRef<Entry *> batch);
-  bool load(Entry &entry);
-  bool isDuplicate(Entry &entry);
-
-  bool needsCheck(const Entry &entry) const;
-  void examine(Entry &entry);
-  std::optional<Check> check(Entry &entry);
-  void join(Entry &entry, size_t answer);
-  Entry *findWitness();
-  Entry *findSeconder();
-
-  void time(Entry &entry);
-  void timeAgain();
-  void timeContenders();
+  /// Times and stores all of `batch`. If one faults, it fails and the others stay as they were.
+  void time(llvm::ArrayRef<Entry *> batch, Method method);
+  void raceShortlist();
   double getBestTime() const;
   const Entry *findBrokenBound() const;
 
@@ -69,20 +38,16 @@ private:
   void admit(const Shortlist &list);
   bool shouldStop();
   void advance(llvm::ArrayRef<Entry *> pending);
-  void rejectDissenters();
-  void conclude();
+  std::vector<std::string> conclude();
 
-  const Job &job;
   Device &device;
   const TuningOptions &options;
   Logbook &logbook;
   const Elapsed &elapsed;
   TestBed testBed;
-  size_t budget = 0;
   std::vector<Entry> entries;
-  Ballot ballot;
-  llvm::StringMap<Entry *> entriesByCode;
-  std::vector<std::string> warnings;
+  Examiner examiner;
+  size_t budget = 0;
 };
 
 } // namespace ridge::search

@@ -23,6 +23,8 @@ static constexpr char kSchema[] = R"(
     code TEXT NOT NULL, answer TEXT NOT NULL, checked INTEGER NOT NULL, accepted INTEGER NOT NULL,
     median_s REAL NOT NULL, lower_quartile_s REAL NOT NULL, upper_quartile_s REAL NOT NULL,
     repeats INTEGER NOT NULL))";
+/// From format 1, which is the schema above, to format 2.
+static constexpr char kUpgrade[] = "ALTER TABLE timings ADD failure TEXT NOT NULL DEFAULT ''";
 
 /// Calls `visit(name, field)` for each column of the schema, in its order.
 template <typename SomeRecord, typename Visitor>
@@ -42,6 +44,7 @@ static void forEachColumn(SomeRecord &record, Visitor visit) {
   visit(Name("lower_quartile_s"), record.timing.lowerQuartile);
   visit(Name("upper_quartile_s"), record.timing.upperQuartile);
   visit(Name("repeats"), record.timing.repeats);
+  visit(Name("failure"), record.failure);
 }
 
 json::Value toJSON(const Record &record) {
@@ -54,7 +57,8 @@ bool fromJSON(const json::Value &value, Record &record, json::Path path) {
   json::ObjectMapper mapper(value, path);
   bool isWhole = static_cast<bool>(mapper);
   forEachColumn(record, [&](llvm::StringLiteral name, auto &field) {
-    isWhole = isWhole && mapper.map(name, field);
+    isWhole =
+        isWhole && (name == "failure" ? mapper.mapOptional(name, field) : mapper.map(name, field));
   });
   const Timing &timing = record.timing;
   if (isWhole && timing.repeats != 0 &&
@@ -145,7 +149,15 @@ Store::Store(std::filesystem::path file) : path(std::move(file)), database(nullp
         return;
       execute(kSchema);
       execute("CREATE INDEX timings_by_tuning ON timings (tuning)");
-      execute(llvm::formatv("PRAGMA user_version = {0}", kFormat).str().c_str());
+      execute("PRAGMA user_version = 1");
+    });
+  }
+  if (execute("PRAGMA user_version") == 1) {
+    transact([&] {
+      if (execute("PRAGMA user_version") != 1)
+        return;
+      execute(kUpgrade);
+      execute("PRAGMA user_version = 2");
     });
   }
   if (int64_t format = execute("PRAGMA user_version"); format != kFormat)
@@ -202,7 +214,7 @@ std::vector<Record> Store::read(std::optional<std::string> tuning) {
 void Store::write(llvm::ArrayRef<Record> records) {
   transact([&] {
     for (const Record &record : records) {
-      Statement insert(*this, "REPLACE INTO timings VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
+      Statement insert(*this, "REPLACE INTO timings VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
       forEachColumn(record, [&](llvm::StringRef, const auto &field) { insert.bind(field); });
       insert.step();
     }

@@ -31,6 +31,8 @@ struct Record {
   bool isAccepted = false;
   /// It has no repeats if the candidate was only checked.
   Timing timing;
+  /// Why it does not compile or load, if `code` is empty; else how it faults or fails its check.
+  std::string failure;
 };
 
 llvm::json::Value toJSON(const Record &record);
@@ -41,7 +43,7 @@ bool fromJSON(const llvm::json::Value &value, Record &record, llvm::json::Path p
 /// that is damaged, or that a newer version wrote, is left as it is.
 class Store {
 public:
-  static constexpr int kFormat = 1;
+  static constexpr int kFormat = 2;
   /// As a path, it gives a store that has no file.
   static constexpr char kInMemory[] = ":memory:";
 

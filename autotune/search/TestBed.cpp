@@ -1,17 +1,6 @@
 #include "autotune/search/TestBed.h"
 
-#include "lib/runtime/Interrupt.h"
-
-#include "llvm/Support/FormatVariadic.h"
-
-#include <csignal>
-#include <cstring>
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "autotune/search/ChildProcess.h"
 
 namespace ridge::search {
 
@@ -24,7 +13,7 @@ TestBed::~TestBed() {
 }
 
 void TestBed::restore(SavedBuffer &buffer) {
-  if (std::exchange(buffer.isChanged, false))
+  if (std::exchange(buffer.isChanged, false) && !hasLostDevice)
     device.write(buffer.address, buffer.original->data(), buffer.original->size());
 }
 
@@ -67,55 +56,20 @@ void TestBed::runBetweenHooks(const Trial &trial, Reset reset, llvm::function_re
     job.hooks.afterLaunch(trial.candidate);
 }
 
-/// Returns its status, or 0 if that is not to be had. A request to stop kills it.
-static int waitForChild(pid_t child) {
-  static constexpr int kPollMilliseconds = 10;
-  // It ends a wait early. On a kernel too old to give one, each wait runs its length.
-  pollfd end{.fd = static_cast<int>(syscall(SYS_pidfd_open, child, 0)), .events = POLLIN};
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    if (getStopFlag())
-      kill(child, SIGKILL);
-    poll(&end, 1, kPollMilliseconds);
+void TestBed::probeDevice() {
+  try {
+    std::byte nothing = {};
+    device.read(reinterpret_cast<uint64_t>(&nothing), &nothing, 0);
+  } catch (const Error &) {
+    hasLostDevice = true;
   }
-  if (end.fd >= 0)
-    close(end.fd);
-  return status;
 }
 
-/// A stray access in CPU code would end this process, so the first launch is made in a child.
-void TestBed::probeForCrash(const Trial &trial) {
-  static constexpr std::array kFatalSignals = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-  if (device.target().kind != Target::Kind::Cpu)
-    return;
-  pid_t parent = getpid(), child = fork();
-  if (child == 0) {
-    // A kernel that never ends must not outlive the tuning.
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-      _exit(0);
-    rlimit noCoreDump = {};
-    setrlimit(RLIMIT_CORE, &noCoreDump);
-    for (int signal : kFatalSignals)
-      std::signal(signal, SIG_DFL);
-    close(STDOUT_FILENO);
-    close(STDERR_FILENO);
-    try {
-      trial.executable->launch(getCall(trial).toLaunch());
-    } catch (...) {
-      // The parent meets the same exception in its own launch.
-    }
-    _exit(0);
-  }
-
-  // Without a child, or without its status, the launch goes ahead unprobed.
-  int status = child > 0 ? waitForChild(child) : 0;
-  throwIfStopped();
-  if (WIFSIGNALED(status) && llvm::is_contained(kFatalSignals, WTERMSIG(status)))
-    throw KernelFault(llvm::formatv("the kernel crashes ({0}); on a small problem, the reference "
-                                    "interpreter finds the line",
-                                    strsignal(WTERMSIG(status)))
-                          .str());
+std::shared_ptr<HostBuffer> TestBed::getScratch(size_t bytes) {
+  for (const std::shared_ptr<HostBuffer> &buffer : scratch)
+    if (buffer.use_count() == 1 && buffer->size() == bytes)
+      return buffer;
+  return scratch.emplace_back(std::make_shared<HostBuffer>(bytes));
 }
 
 std::vector<Output> TestBed::readOutputs(const Trial &trial) {
@@ -124,7 +78,7 @@ std::vector<Output> TestBed::readOutputs(const Trial &trial) {
        llvm::zip_equal(getCall(trial).arguments, trial.traits->parameters)) {
     if (!parameter.isWritten)
       continue;
-    auto copy = std::make_shared<HostBuffer>(argument.end - argument.begin);
+    std::shared_ptr<HostBuffer> copy = getScratch(argument.end - argument.begin);
     device.read(argument.begin, copy->data(), copy->size());
     outputs.push_back({parameter.name, parameter.type, copy, {copy->data(), copy->size()}});
   }
@@ -135,46 +89,92 @@ Tolerance TestBed::getTolerance(const Trial &trial) const {
   return {job.tolerance.relative.value_or(trial.traits->relativeTolerance), job.tolerance.absolute};
 }
 
-Check TestBed::check(const Trial &trial, double seconds) {
+void TestBed::launchAndCompare(const Trial &trial, const ReferenceRun &interpreted, Check &check) {
+  if (job.hooks.reference && !expected) {
+    runBetweenHooks(trial, Reset::Everything, [&] {
+      job.hooks.reference(trial.candidate);
+      expected = readOutputs(trial);
+    });
+  }
+  runBetweenHooks(trial, Reset::Everything, [&] {
+    trial.executable->launch(getCall(trial).toLaunch(job.stream));
+    check.outputs = readOutputs(trial);
+    if (job.hooks.checkOutput)
+      check.failure = job.hooks.checkOutput(trial.candidate);
+  });
+
+  auto compare = [&](llvm::ArrayRef<Output> outputs, Extent extent, const std::string &source) {
+    std::string difference = findDifference(check.outputs, outputs, extent, getTolerance(trial));
+    if (!difference.empty())
+      check.failure = "differs from " + source + ": " + difference;
+    return !difference.empty();
+  };
+  if (expected) {
+    compare(*expected, Extent::Everything, "the given reference");
+  } else if (interpreted.numPrograms > 0 && interpreted.obstacle.empty()) {
+    check.differsFromInterpreter = compare(
+        interpreted.outputs, interpreted.isWholeGrid ? Extent::Everything : Extent::WrittenParts,
+        "the reference interpreter");
+    for (auto [output, sample] : llvm::zip_equal(check.outputs, interpreted.outputs))
+      output.written = sample.written;
+  }
+}
+
+Check TestBed::check(const Trial &trial, std::optional<double> interpreterSeconds) {
   const Call &call = getCall(trial);
-  Check check;
-  ReferenceRun reference;
   try {
-    runBetweenHooks(trial, Reset::Everything, [&] {
-      if (!job.hooks.checkOutput)
-        reference = runReference(*job.kernel, call, *trial.traits, device, seconds);
-      if (!reference.isWholeGrid)
-        probeForCrash(trial);
-    });
-    // The buffers are reset again, since a child's writes to shared mappings stay.
-    runBetweenHooks(trial, Reset::Everything, [&] {
-      trial.executable->launch(call.toLaunch(job.stream));
-      check.outputs = readOutputs(trial);
-      if (job.hooks.checkOutput)
-        check.failure = job.hooks.checkOutput(trial.candidate);
-    });
+    if (trial.traits->writesElsewhere) {
+      time(trial);
+      return {.obstacle = "it writes through addresses made from integers"};
+    }
+
+    ReferenceRun interpreted;
+    bool interprets = interpreterSeconds && !job.hooks.hasOwnCheck();
+    bool mayCrash = device.target().kind == Target::Kind::Cpu && !trial.traits->staysInBuffers;
+    if (interprets || mayCrash) {
+      runBetweenHooks(trial, Reset::Everything, [&] {
+        if (interprets)
+          interpreted = runReference(*job.kernel, call, *trial.traits, device, *interpreterSeconds);
+        // A stray access in CPU code would end this process. The buffers are reset afterwards,
+        // since a child's writes to shared mappings stay.
+        if (mayCrash && !interpreted.isWholeGrid)
+          runInChild([&] { return trial.executable->time(call.toLaunch()); });
+      });
+    }
+    Check check{.obstacle = interpreted.obstacle, .interpretedPrograms = interpreted.numPrograms};
+    launchAndCompare(trial, interpreted, check);
+    return check;
   } catch (const KernelFault &fault) {
+    probeDevice();
     return {fault.what()};
   }
+}
 
-  check.interpretedPrograms = reference.numPrograms;
-  check.obstacle = reference.obstacle;
-  if (job.hooks.checkOutput || !check.obstacle.empty())
-    return check;
-  std::string difference = findDifference(
-      check.outputs, reference.outputs,
-      reference.isWholeGrid ? Extent::Everything : Extent::WrittenParts, getTolerance(trial));
-  if (!difference.empty())
-    check.failure = "differs from the reference interpreter: " + difference;
-  for (auto [output, expected] : llvm::zip_equal(check.outputs, reference.outputs))
-    output.written = std::move(expected.written);
-  return check;
+double TestBed::timeInChild(const Trial &trial) {
+  Launch launch = getCall(trial).toLaunch();
+  std::optional<double> seconds = runInChild([&] {
+    // The first launch pays for the child's threads and for its copies of pages.
+    trial.executable->launch(launch);
+    return trial.executable->time(launch);
+  });
+  if (!seconds)
+    throw Error("cannot run the kernel in a child process, which its writes through addresses "
+                "made from integers call for");
+  return *seconds;
 }
 
 double TestBed::time(const Trial &trial) {
   double seconds = 0;
-  runBetweenHooks(trial, Reset::Inputs,
-                  [&] { seconds = trial.executable->time(getCall(trial).toLaunch(job.stream)); });
+  try {
+    runBetweenHooks(trial, Reset::Inputs, [&] {
+      seconds = trial.traits->writesElsewhere
+                    ? timeInChild(trial)
+                    : trial.executable->time(getCall(trial).toLaunch(job.stream));
+    });
+  } catch (const KernelFault &) {
+    probeDevice();
+    throw;
+  }
   return seconds;
 }
 

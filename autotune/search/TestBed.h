@@ -15,6 +15,7 @@ struct Trial {
 struct Check {
   /// The fault, or how the output departs from the reference; empty if it passed.
   std::string failure;
+  bool differsFromInterpreter = false;
   /// Why the output could not be compared with the reference, if so.
   std::string obstacle;
   int64_t interpretedPrograms = 0;
@@ -23,7 +24,7 @@ struct Check {
 };
 
 /// Runs trials on the caller's buffers without leaving a trace: it saves each buffer that a trial
-/// may write, and puts it back.
+/// may write, and puts it back. A trial that may write elsewhere runs in a child process.
 class TestBed {
 public:
   TestBed(const Job &job, Device &device) : job(job), device(device) {}
@@ -32,9 +33,13 @@ public:
   /// Restores the buffers as far as the device still allows.
   ~TestBed();
 
-  /// Launches once on the original data, and compares the output with the reference interpreter's,
-  /// which gets about `seconds`, or hands it to the job's own check.
-  Check check(const Trial &trial, double seconds);
+  static bool canUndo(const KernelTraits &traits, const Device &device) {
+    return !traits.writesElsewhere || device.usesHostMemory();
+  }
+
+  /// Launches once on the original data, and gives the output to the job's own check, or else
+  /// compares it with the reference interpreter's, if that is given any time.
+  Check check(const Trial &trial, std::optional<double> interpreterSeconds);
 
   /// One timed launch. Buffers that the kernel both reads and writes are restored first, so that
   /// every launch does the same work. Throws `KernelFault`.
@@ -42,6 +47,9 @@ public:
 
   /// The tolerance that applies to a trial's outputs.
   Tolerance getTolerance(const Trial &trial) const;
+
+  /// Whether a fault has left the device unusable, as on a GPU. Nothing is restored after that.
+  bool isDeviceLost() const { return hasLostDevice; }
 
   void restore();
 
@@ -57,12 +65,20 @@ private:
   void save(const Trial &trial);
   void restore(SavedBuffer &buffer);
   void runBetweenHooks(const Trial &trial, Reset reset, llvm::function_ref<void()> action);
-  void probeForCrash(const Trial &trial);
+  double timeInChild(const Trial &trial);
+  void launchAndCompare(const Trial &trial, const ReferenceRun &interpreted, Check &check);
+  std::shared_ptr<HostBuffer> getScratch(size_t bytes);
   std::vector<Output> readOutputs(const Trial &trial);
+  void probeDevice();
 
   const Job &job;
   Device &device;
   std::vector<SavedBuffer> saved;
+  /// The copies of outputs, which are used again once nothing else holds them.
+  std::vector<std::shared_ptr<HostBuffer>> scratch;
+  /// What the job's own reference gives.
+  std::optional<std::vector<Output>> expected;
+  bool hasLostDevice = false;
 };
 
 } // namespace ridge::search

@@ -4,33 +4,34 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace ridge::search {
 
 /// Closer than this, the placement of code and data decides as much as the kernel does.
 static constexpr double kTieMargin = 0.01;
 
-static constexpr size_t kMinScreenRepeats = 3;
-/// Samples that spread more than this have been disturbed, and need more company.
-static constexpr double kSteadySpread = 0.05;
-static constexpr size_t kUnsteadyScreenRepeats = 7;
-static constexpr size_t kMaxScreenRepeats = 200;
-static constexpr double kScreenSeconds = 0.01;
+/// A sample this many times slower than the same launch has been owes that to a neighbour.
+static constexpr double kDisturbedRatio = 1.12;
 /// A launch this many times slower than the best does not owe that to noise.
 static constexpr double kHopelessRatio = 3;
-/// In a launch this long, a cold start is lost in the rest.
+/// In a launch this long, a cold start and most disturbances are lost in the rest.
 static constexpr double kLongLaunchSeconds = 0.5;
+static constexpr double kLongHopelessRatio = 1.25;
 
-/// Each launch gets about this much of the interleaved time, in a number of rounds within limits.
-static constexpr double kInterleavedSeconds = 0.1;
-static constexpr double kMinRounds = 5;
-static constexpr double kMaxRounds = 25;
 /// Short launches repeat within their turn, so that their own code and arena are warm.
-static constexpr double kTurnSeconds = 0.002;
+static constexpr double kTurnSeconds = 0.001;
 static constexpr double kMaxLaunchesPerTurn = 20;
-/// A median this far above what the same launches have shown owes that to a neighbour.
-static constexpr double kDisturbedRatio = 1.08;
-static constexpr int kMaxRetries = 2;
+
+/// A first look wants so many undisturbed samples, and takes at most so many.
+static constexpr size_t kScreenSamples = 3, kMaxScreenSamples = 6;
+/// A race wants undisturbed samples worth this long from each runner, in a number within limits.
+static constexpr double kRaceSeconds = 0.08;
+static constexpr double kMinRaceSamples = 5, kMaxRaceSamples = 20;
+/// It gives up on them after this many times the rounds.
+static constexpr size_t kPatience = 3;
+/// A runner is behind once its best sample is this far from the lead, over the number of samples.
+static constexpr double kBehindMargin = 0.4;
 
 Timing Timing::of(std::vector<double> samples) {
   llvm::sort(samples);
@@ -43,9 +44,30 @@ Timing Timing::of(std::vector<double> samples) {
           samples.front()};
 }
 
+static size_t countUndisturbed(llvm::ArrayRef<double> samples) {
+  double limit = samples.empty() ? 0 : kDisturbedRatio * *llvm::min_element(samples);
+  return llvm::count_if(samples, [&](double sample) { return sample <= limit; });
+}
+
+Timing Timing::ofUndisturbed(std::vector<double> samples) {
+  llvm::sort(samples);
+  size_t least = std::clamp<size_t>(samples.size() / 4, kScreenSamples, kMinRaceSamples);
+  samples.resize(std::min(samples.size(), std::max(countUndisturbed(samples), least)));
+  return of(std::move(samples));
+}
+
 bool Timing::isTiedWith(const Timing &other) const {
   return std::max(lowerQuartile, other.lowerQuartile) <=
          std::min(upperQuartile, other.upperQuartile) * (1 + kTieMargin);
+}
+
+/// One sample of a launch that takes about `expected`.
+static double takeTurn(const Stopwatch &launch, double expected) {
+  std::vector<double> times(std::clamp(kTurnSeconds / expected, 1.0, kMaxLaunchesPerTurn));
+  if (times.size() > 1)
+    launch();
+  std::ranges::generate(times, launch);
+  return Timing::of(std::move(times)).median;
 }
 
 Timing screen(const Stopwatch &launch, double best) {
@@ -54,70 +76,74 @@ Timing screen(const Stopwatch &launch, double best) {
     return Timing::of({warmUp});
 
   std::vector<double> samples;
-  double total = 0;
-  for (Elapsed elapsed;;) {
-    total += samples.emplace_back(launch());
-    Timing timing = Timing::of(samples);
-    timing.fastest = std::min(timing.fastest, warmUp);
-    bool isSteady = timing.spread() < kSteadySpread;
-    size_t wanted = timing.fastest > kHopelessRatio * best ? 1
-                    : isSteady                             ? kMinScreenRepeats
-                                                           : kUnsteadyScreenRepeats;
-    if (samples.size() >= kMaxScreenRepeats ||
-        (samples.size() >= wanted && std::max(total, elapsed.seconds()) >= kScreenSeconds))
-      return timing;
-  }
+  double fastest = warmUp;
+  do
+    fastest = std::min(fastest, samples.emplace_back(takeTurn(launch, fastest)));
+  while (countUndisturbed(samples) < (fastest > kHopelessRatio * best ? 2 : kScreenSamples) &&
+         samples.size() < kMaxScreenSamples);
+  Timing timing = Timing::ofUndisturbed(std::move(samples));
+  timing.fastest = fastest;
+  return timing;
 }
 
-Timing screenAgain(const Stopwatch &launch, const Timing &first, double best) {
-  if (first.fastest > std::min(kHopelessRatio * best, kLongLaunchSeconds))
-    return first;
-  Timing second = screen(launch, best);
-  Timing better = second.median < first.median ? second : first;
-  better.fastest = std::min(first.fastest, second.fastest);
-  return better;
+bool deservesRace(const Timing &firstLook, double best) {
+  return firstLook.fastest <=
+         best * (firstLook.fastest > kLongLaunchSeconds ? kLongHopelessRatio : kHopelessRatio);
 }
 
-static std::vector<Timing> takeTurns(llvm::ArrayRef<Stopwatch> launches, double expected) {
-  auto perTurn = static_cast<size_t>(std::clamp(kTurnSeconds / expected, 1.0, kMaxLaunchesPerTurn));
-  auto rounds = static_cast<size_t>(std::clamp(
-      kInterleavedSeconds / expected, expected > kLongLaunchSeconds ? 3 : kMinRounds, kMaxRounds));
+namespace {
 
-  std::vector<std::vector<double>> samples(launches.size());
-  for (size_t round = 0; round < rounds; ++round) {
-    for (size_t turn = 0; turn < launches.size(); ++turn) {
-      // The order rotates, so that none always comes first.
-      size_t index = (round + turn) % launches.size();
-      if (perTurn > 1)
-        launches[index]();
-      for (size_t repeat = 0; repeat < perTurn; ++repeat)
-        samples[index].push_back(launches[index]());
-    }
+struct Runner {
+  const Stopwatch &launch;
+  Timing firstLook;
+  std::vector<double> samples;
+
+  double getMedian() const {
+    return samples.empty() ? HUGE_VAL : Timing::ofUndisturbed(samples).median;
   }
+
+  bool isBehind(double lead) const {
+    // Samples that scatter say something too, but less.
+    size_t evidence = std::max(countUndisturbed(samples), samples.size() / 4);
+    return evidence >= 2 && std::min(firstLook.fastest, *llvm::min_element(samples)) >
+                                lead * (1 + kBehindMargin / static_cast<double>(evidence));
+  }
+
+  /// A disturbance may also cover all its samples, which the first look then shows.
+  bool isSettled(size_t wanted) const {
+    return countUndisturbed(samples) >= wanted && getMedian() <= kDisturbedRatio * firstLook.median;
+  }
+};
+
+} // namespace
+
+std::vector<Timing> race(llvm::ArrayRef<Stopwatch> launches, llvm::ArrayRef<Timing> firstLooks) {
+  std::vector<Runner> runners;
+  for (auto [launch, firstLook] : llvm::zip_equal(launches, firstLooks))
+    runners.push_back({launch, firstLook});
+  double expected = std::ranges::min_element(firstLooks, {}, &Timing::median)->median;
+  bool isLong = expected > kLongLaunchSeconds;
+  size_t wanted = isLong ? kScreenSamples
+                         : std::clamp(kRaceSeconds / expected, kMinRaceSamples, kMaxRaceSamples);
+
+  for (size_t round = 0; round < wanted * (isLong ? 1 : kPatience); ++round) {
+    double lead = std::ranges::min(runners | std::views::transform(&Runner::getMedian));
+    std::vector<Runner *> field;
+    for (Runner &runner : runners)
+      if (!runner.isBehind(lead))
+        field.push_back(&runner);
+    if (llvm::all_of(field, [&](Runner *runner) { return runner->isSettled(wanted); }))
+      break;
+    // The order rotates, so that none always comes first.
+    std::ranges::rotate(field, field.begin() + round % field.size());
+    for (Runner *runner : field)
+      runner->samples.push_back(takeTurn(runner->launch, runner->firstLook.median));
+  }
+
   std::vector<Timing> timings;
-  for (std::vector<double> &times : samples)
-    timings.push_back(Timing::of(std::move(times)));
+  for (Runner &runner : runners)
+    timings.push_back(Timing::ofUndisturbed(std::move(runner.samples)));
   return timings;
-}
-
-static bool wereDisturbed(llvm::ArrayRef<Timing> timings, double expected) {
-  auto isLate = [&](const Timing &t) { return t.median > kDisturbedRatio * expected; };
-  auto isSplit = [](const Timing &t) { return t.median > kDisturbedRatio * t.lowerQuartile; };
-  return llvm::all_of(timings, isLate) ||
-         4 * llvm::count_if(timings, isSplit) > std::ssize(timings);
-}
-
-static double sumMedians(llvm::ArrayRef<Timing> timings) {
-  return llvm::sum_of(llvm::map_range(timings, [](const Timing &t) { return t.median; }));
-}
-
-std::vector<Timing> timeInterleaved(llvm::ArrayRef<Stopwatch> launches, double expected) {
-  std::vector<Timing> calmest = takeTurns(launches, expected);
-  int retries = expected > kLongLaunchSeconds ? 0 : kMaxRetries;
-  while (retries-- > 0 && wereDisturbed(calmest, expected))
-    if (auto again = takeTurns(launches, expected); sumMedians(again) < sumMedians(calmest))
-      calmest = std::move(again);
-  return calmest;
 }
 
 } // namespace ridge::search

@@ -16,11 +16,13 @@ struct Timing {
   double lowerQuartile = 0;
   double upperQuartile = 0;
   int64_t repeats = 0;
-  /// The best that was seen. Disturbances only add time, so this shows who deserves another look.
-  /// It is not stored.
+  /// The best that was seen, which shows who deserves another look. It is not stored.
   double fastest = 0;
 
   static Timing of(std::vector<double> samples);
+  /// The same without the samples that are plainly slower than the fastest, unless that leaves too
+  /// few: a disturbance only ever adds time.
+  static Timing ofUndisturbed(std::vector<double> samples);
 
   /// Half the distance between the quartiles, as a share of the median.
   double spread() const { return median > 0 ? (upperQuartile - lowerQuartile) / 2 / median : 0; }
@@ -34,13 +36,12 @@ using Stopwatch = std::function<double()>;
 /// A quick timing after a warm-up, which stops early if the launch is far slower than `best`.
 Timing screen(const Stopwatch &launch, double best);
 
-/// A second such timing, some time after `first`. A disturbance only ever slows a launch, and can
-/// outlast a quick timing, so the lower of the two stands.
-Timing screenAgain(const Stopwatch &launch, const Timing &first, double best);
+/// Whether a launch's first look leaves any doubt that it is slower than `best`.
+bool deservesRace(const Timing &firstLook, double best);
 
-/// Times the launches in turns, so that a drifting clock or a busy neighbour slows all alike.
-/// `expected` is about how long the fastest takes. Turns that were disturbed are taken again.
-std::vector<Timing> timeInterleaved(llvm::ArrayRef<Stopwatch> launches, double expected);
+/// Times the launches in turns, so that a drifting clock or a busy neighbour slows all alike. One
+/// sits out while it is clearly behind, and the race goes on for longer if it is disturbed.
+std::vector<Timing> race(llvm::ArrayRef<Stopwatch> launches, llvm::ArrayRef<Timing> firstLooks);
 
 /// Wall-clock time since its construction.
 class Elapsed {

@@ -17,7 +17,7 @@ struct TuningOptions {
   std::optional<size_t> budget;
   /// Start no further candidate after this many seconds, once one has been timed.
   std::optional<double> seconds;
-  /// Prune nothing.
+  /// Prune nothing, and give every candidate to the reference interpreter.
   bool exhaustive = false;
   /// Whether to use stored timings and compiled kernels. New timings are stored either way.
   bool useCache = true;
@@ -26,8 +26,8 @@ struct TuningOptions {
   /// The store to use in place of the one in the cache folder.
   Store *store = nullptr;
   /// How long the reference interpreter may sample programs of the first candidate. Later ones,
-  /// which are also compared with that one in full, get a tenth of it.
-  double checkSeconds = 0.25;
+  /// which are also compared with that one in full, get less or none.
+  double checkSeconds = 0.1;
   /// Told what the search is doing, on the calling thread.
   std::function<void(const std::string &)> progress;
 };

@@ -14,6 +14,12 @@ llvm::StringRef toString(Status status) {
   return kNames[static_cast<size_t>(status)];
 }
 
+void Outcome::markDuplicateOf(const Outcome &other) {
+  status = Status::Duplicate;
+  reason = "the same code as " + other.config.str();
+  original = other.config;
+}
+
 size_t Tuning::count(Status status) const {
   return llvm::count_if(outcomes, [&](const Outcome &outcome) { return outcome.status == status; });
 }

@@ -85,8 +85,13 @@ struct Outcome {
   bool isTied = false;
   /// Whether the result comes from the store rather than from this run.
   bool isStored = false;
+  /// Whether it is wrong only in that: it runs, but the reference interpreter gets another result.
+  bool differsFromInterpreter = false;
+  /// For a duplicate, the configuration that gives the same code.
+  std::optional<Config> original;
 
   bool isKept() const { return status == Status::Timed || status == Status::Kept; }
+  void markDuplicateOf(const Outcome &other);
 };
 
 struct Tuning {

@@ -7,7 +7,7 @@ using namespace autotune;
 /// Configurations whose estimates differ by this share are nearly as likely to be picked.
 static constexpr double kPickSoftness = 0.04;
 /// What an error in the times counts for beside regret, both as logarithms.
-static constexpr double kErrorWeight = 0.15;
+static constexpr double kErrorWeight = 0.4;
 /// A sweep has 150 times the configurations of a short list.
 static constexpr double kSweepWeight = 25;
 static constexpr double kMinLaunchSeconds = 1e-6, kMaxLaunchSeconds = 8e-6;

@@ -12,8 +12,13 @@ static bool holdsAddresses(Value value) {
   return isa<PointerType, ViewType>(getElementTypeOrSelf(value));
 }
 
-llvm::SmallBitVector getOrigins(Value address) {
-  auto kernel = address.getParentRegion()->getParentOfType<func::FuncOp>();
+static func::FuncOp getKernel(Value value) {
+  return value.getParentRegion()->getParentOfType<func::FuncOp>();
+}
+
+/// Nothing if the trail is lost.
+static std::optional<llvm::SmallBitVector> traceOrigins(Value address) {
+  func::FuncOp kernel = getKernel(address);
   llvm::SmallBitVector origins(kernel.getNumArguments());
   WalkContinuation walk = walkSlice(address, [&](Value value) {
     auto argument = dyn_cast<BlockArgument>(value);
@@ -34,11 +39,20 @@ llvm::SmallBitVector getOrigins(Value address) {
     auto sources = llvm::filter_to_vector(value.getDefiningOp()->getOperands(), holdsAddresses);
     return sources.empty() ? WalkContinuation::interrupt() : WalkContinuation::advanceTo(sources);
   });
-  if (walk.wasInterrupted())
-    for (BlockArgument argument : kernel.getArguments())
-      origins[argument.getArgNumber()] = holdsAddresses(argument);
-  return origins;
+  return walk.wasInterrupted() ? std::nullopt : std::optional(origins);
 }
+
+llvm::SmallBitVector getOrigins(Value address) {
+  if (std::optional<llvm::SmallBitVector> origins = traceOrigins(address))
+    return *origins;
+  func::FuncOp kernel = getKernel(address);
+  llvm::SmallBitVector pointers(kernel.getNumArguments());
+  for (BlockArgument argument : kernel.getArguments())
+    pointers[argument.getArgNumber()] = holdsAddresses(argument);
+  return pointers;
+}
+
+bool mayComeFromInteger(Value address) { return !traceOrigins(address); }
 
 llvm::SmallBitVector getWrittenParameters(func::FuncOp kernel) {
   llvm::SmallBitVector written(kernel.getNumArguments());

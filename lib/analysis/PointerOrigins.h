@@ -10,6 +10,9 @@ namespace ridge {
 /// pointer made from an integer may derive from any. Distinct parameters may still overlap.
 llvm::SmallBitVector getOrigins(mlir::Value address);
 
+/// Whether `address` may be made from an integer, and so lie outside every parameter's buffer.
+bool mayComeFromInteger(mlir::Value address);
+
 /// The parameters through which `kernel` may write.
 llvm::SmallBitVector getWrittenParameters(mlir::func::FuncOp kernel);
 

@@ -78,7 +78,16 @@ ResourcePlan planResources(ModuleOp optimised, const CompileOptions &options) {
   OwningOpRef<ModuleOp> module = optimised.clone();
   setOptions(*module, options);
   runPasses(*module, [&](OpPassManager &passes) { buildPlanningPipeline(passes, options); });
-  return {getSharedBytes(*module), estimateRegisters(*module)};
+  ResourcePlan plan;
+  plan.sharedBytes = getSharedBytes(*module);
+  plan.registers = estimateRegisters(*module);
+  module->walk([&](LoadOp load) {
+    int64_t held = hasLayout(load.getType()) ? getLayout(load).numRegisters() : 1;
+    int64_t elements = ShapedType::getNumElements(getShape(load.getType()));
+    if (int64_t readers = held * options.numWarps * layout::kWarpSize / elements; readers > 1)
+      plan.readersPerElement[load.getLoc()] = readers;
+  });
+  return plan;
 }
 
 } // namespace ridge::gpu

@@ -13,6 +13,8 @@ struct ResourcePlan {
   int64_t sharedBytes = 0;
   /// An estimate for one thread, which may exceed the 255 that it can have.
   int registers = 0;
+  /// How many threads load each element, by the load's location, where that is more than one.
+  llvm::DenseMap<mlir::Location, int> readersPerElement;
 };
 
 /// Plans layouts, pipelines and shared memory for a copy of `optimised`, and generates no code.

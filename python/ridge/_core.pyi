@@ -88,6 +88,7 @@ class Snapshot:
 
 class Tuning:
     best: int | None
+    fallback: int | None
     order: list[int]
     warnings: list[str]
     failure: str
@@ -122,6 +123,11 @@ def list_library(path: str) -> list[str]: ...
 def query_cuda_device(ordinal: int) -> dict[str, int]: ...
 def read_records(kernel: str) -> dict[str, str]: ...
 def tune(
-    trials: list[Any], problem: dict[str, Any], budget: int | None, exhaustive: bool, cache: bool
+    trials: list[Any],
+    problem: dict[str, Any],
+    budget: int | None,
+    exhaustive: bool,
+    cache: bool,
+    has_reference: bool,
 ) -> Tuning: ...
 def write_records(records: str) -> None: ...

@@ -63,12 +63,15 @@ static void checkForInterrupt(const std::string &) {
 
 /// Takes a list of `ridge.runtime._search.Trial`.
 static search::Tuning tune(const nb::list &trials, const nb::dict &problem,
-                           std::optional<size_t> budget, bool exhaustive, bool useCache) {
+                           std::optional<size_t> budget, bool exhaustive, bool useCache,
+                           bool hasReference) {
   const Call &first = getCall(trials[0]);
   search::Job job{.kernel = first.function.parsed,
                   .problem = convertConfig(problem),
                   .hooks = {makeHook(trials, "before"), makeHook(trials, "after")},
                   .stream = first.stream};
+  if (hasReference)
+    job.hooks.reference = makeHook(trials, "reference");
   for (nb::handle trial : trials) {
     const Call &call = getCall(trial);
     if (call.function.parsed != job.kernel || call.device != first.device)
@@ -104,13 +107,20 @@ void bindTuning(nb::module_ &module) {
           nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("failure", &Tuning::describeFailure)
       .def_ro("best", &Tuning::best)
+      .def_prop_ro("fallback",
+                   [](const Tuning &tuning) -> std::optional<size_t> {
+                     for (const search::Outcome &outcome : tuning.outcomes)
+                       if (outcome.differsFromInterpreter)
+                         return outcome.candidate;
+                     return std::nullopt;
+                   })
       .def_prop_ro("order", [](const Tuning &tuning) {
         std::vector<size_t> candidates;
         for (const search::Outcome &outcome : tuning.outcomes)
           candidates.push_back(outcome.candidate);
         return candidates;
       });
-  module.def("tune", tune, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def("tune", tune, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
 }
 
 } // namespace ridge::python

@@ -137,6 +137,28 @@ def test_the_users_own_timer_decides(x):
     assert (x == 1).all()
 
 
+def test_the_users_own_reference_decides(x):
+    def add(amount):
+        return lambda named: np.add(named["x"], amount, out=named["x"])
+
+    tuned(reference=add(1))[cover](x, N)
+    assert (x == 1).all()
+    with pytest.raises(ridge.KernelFault, match=r"given reference: x\[0\] is 2 instead of 3"):
+        tuned(reference=add(2))[cover](x, N)
+    assert (x == 1).all()
+
+
+def test_an_update_through_a_table_of_addresses_happens_once(x):
+    @ridge.jit
+    def increment_all(table, n, BLOCK: tl.constexpr):
+        increment(tl.load(table).to(tl.pointer_type(tl.float32)), n, BLOCK)
+
+    kernel = tuned(increment_all)
+    with pytest.warns(RuntimeWarning, match="cannot check"):
+        kernel[cover](np.array([x.ctypes.data]), N)
+    assert (x == 1).all() and kernel.report["measured"]
+
+
 def test_a_proposed_space(x):
     kernel = ridge.autotune(budget=2)(increment)
     kernel[cover](x, N)

@@ -23,6 +23,7 @@ class Trial:
     before: Callable[[], None]
     launch: Callable[[], Any]
     after: Callable[[], None]
+    reference: Callable[[], Any] | None
 
 
 def _time_with(do_bench: Callable[..., Any], trial: Trial) -> float:
@@ -50,15 +51,16 @@ def _warn(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=len(list(ours)) + 1)
 
 
-def _settle_without_winner(trials: list[Trial], entries: dict[int, Any], failure: str) -> int:
-    """Raises what stopped the candidates, unless one of them runs and only failed a comparison."""
-    wrong = {i: entry["reason"] for i, entry in entries.items() if entry["status"] == "wrong"}
-    for i, reason in wrong.items():
-        # Results that depend on the order of programs do that, and run well enough untuned.
-        if reason.startswith("differs from the reference"):
-            _warn(f"launching the most promising configuration untimed: {failure}")
-            return i
-    if wrong:
+def _settle_without_winner(
+    trials: list[Trial], entries: dict[int, Any], tuning: _core.Tuning
+) -> int:
+    """Raises what stopped the candidates, unless one runs and only differs from the interpreter."""
+    failure = tuning.failure
+    # Results that depend on the order of programs do that, and run well enough untuned.
+    if tuning.fallback is not None:
+        _warn(f"launching the most promising configuration untimed: {failure}")
+        return tuning.fallback
+    if any(entry["status"] == "wrong" for entry in entries.values()):
         raise KernelFault(failure)
     _core.Kernel(trials[next(iter(entries))].call)  # Raises any error in the source.
     raise OutOfResources(failure)
@@ -74,13 +76,14 @@ def search(
     do_bench: Callable[..., Any] | None,
 ) -> tuple[int, Report]:
     """The index of the fastest trial, and the report. The arrays are left as they were."""
-    tuning = _core.tune(trials, problem, budget, exhaustive, use_cache)
+    has_reference = trials[0].reference is not None
+    tuning = _core.tune(trials, problem, budget, exhaustive, use_cache, has_reference)
     for message in tuning.warnings:
         _warn(message)
     report = Report(json.loads(tuning.json), tuning.write_html)
     entries = dict(zip(tuning.order, report["configs"], strict=True))
     if tuning.best is None:
-        return _settle_without_winner(trials, entries, tuning.failure), report
+        return _settle_without_winner(trials, entries, tuning), report
     if do_bench is None:
         return tuning.order[tuning.best], report
 

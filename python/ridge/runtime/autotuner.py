@@ -1,6 +1,7 @@
 """`@autotune` and `@heuristics`, with Triton's parameters."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -101,6 +102,7 @@ class Autotuner(KernelInterface):
         *,
         budget: int | None = None,
         exhaustive: bool = False,
+        reference: Callable[[Arguments], Any] | None = None,
     ) -> None:
         if budget is not None and budget < 1:
             raise ValueError(f"budget is {budget}; it must be at least 1")
@@ -124,6 +126,7 @@ class Autotuner(KernelInterface):
         self.cache_results = cache_results
         self.budget = budget
         self.exhaustive = exhaustive
+        self.reference = reference
         self.report = None
         # The winners by key. `cache` is the table of the device that was used last.
         self.cache: dict[tuple[Any, ...], Config] = {}
@@ -239,6 +242,7 @@ class Autotuner(KernelInterface):
             before=before,
             launch=lambda: self.fn.run(*args, **merged),
             after=after,
+            reference=functools.partial(self.reference, named) if self.reference else None,
         )
 
     def _tune(self, sizes: Arguments, args: tuple[Any, ...], kwargs: Arguments) -> Config:
@@ -276,6 +280,7 @@ def autotune(
     *,
     budget: int | None = None,
     exhaustive: bool = False,
+    reference: Callable[[Arguments], Any] | None = None,
 ) -> Callable[[KernelInterface], Autotuner]:
     """Tunes a kernel at its first launch for each key, and launches the winner from then on.
 
@@ -283,8 +288,9 @@ def autotune(
     all if `exhaustive`. Without `configs` it proposes values for the constexprs that the call
     leaves open. The key is the values of the arguments named in `key` (by default all integers,
     rounded up to powers of two), the arrays' types and the device. Whatever trial launches write is
-    put back, so `restore_value` is never needed. `warmup`, `rep` and `use_cuda_graph` have no
-    effect; the other parameters are as in Triton.
+    put back, so `restore_value` is never needed. `reference(arguments)` writes what the kernel
+    should into the arrays, and then replaces the interpreter in the checks. `warmup`, `rep` and
+    `use_cuda_graph` have no effect; the other parameters are as in Triton.
     """
     if isinstance(configs, KernelInterface):
         raise TypeError("@autotune needs parentheses, even if they are empty")
@@ -304,6 +310,7 @@ def autotune(
             cache_results=cache_results,
             budget=budget,
             exhaustive=exhaustive,
+            reference=reference,
         )
 
     return decorate

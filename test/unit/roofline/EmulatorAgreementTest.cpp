@@ -1,23 +1,23 @@
 // The counts come from the IR, and the emulator's counters from running the PTX made of it.
 
-#include "autotune/roofline/WorkCounts.h"
+#include "autotune/device/Cards.h"
+#include "autotune/roofline/CostModel.h"
 #include "autotune/search/Problem.h"
 #include "lib/emulator/EmulatorDevice.h"
 
+#include <filesystem>
 #include <gtest/gtest.h>
 
 namespace ridge::autotune {
 namespace {
 
 struct Case {
-  const char *kernel, *sizes, *config;
+  std::string kernel, sizes, config;
 };
 
-class EmulatorAgreement : public testing::TestWithParam<Case> {};
-
-TEST_P(EmulatorAgreement, TensorFlopsAndRequestedBytes) {
+void expectAgreement(const Case &tested) {
   constexpr double kTolerance = 0.02;
-  auto [name, sizes, config] = GetParam();
+  auto [name, sizes, config] = tested;
   for (const char *targetName : {"sm_80", "sm_90"}) {
     SCOPED_TRACE(llvm::formatv("{0}, {1}, {2} on {3}", name, sizes, config, targetName).str());
     std::unique_ptr<Device> device = emulator::openDevice(Target::parse(targetName));
@@ -29,7 +29,10 @@ TEST_P(EmulatorAgreement, TensorFlopsAndRequestedBytes) {
     Launch launch = {call.grid, call.arguments};
 
     KernelModule kernel(*problem.kernel(), call.signature);
-    WorkCounts counts = countWork(kernel, launch);
+    DeviceDescription card = getTypicalCard(device->target().computeCapability);
+    CostModel model(kernel, launch, card);
+    WorkCounts counts = model.counts();
+    double requested = model.assess(call.options).requestedBytes;
     std::unique_ptr<Executable> executable = device->load(kernel.compile(call.options));
     executable->launch(launch);
     const emulator::Counters &seen = emulator::lastProfile(*executable)->total;
@@ -38,23 +41,45 @@ TEST_P(EmulatorAgreement, TensorFlopsAndRequestedBytes) {
     for (Pipe pipe : llvm::make_filter_range(kAllPipes, isTensor))
       tensorFlops += counts.issued[pipe].expected;
     EXPECT_NEAR(tensorFlops, seen.tensorFlops, kTolerance * seen.tensorFlops);
-    EXPECT_NEAR(counts.loadedBytes.expected, seen.globalBytesLoaded,
+    EXPECT_NEAR(requested - counts.storedBytes.expected, seen.globalBytesLoaded,
                 kTolerance * seen.globalBytesLoaded);
     EXPECT_NEAR(counts.storedBytes.expected, seen.globalBytesStored,
                 kTolerance * seen.globalBytesStored);
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    ShippedKernels, EmulatorAgreement,
-    testing::Values(Case{"matmul", "M=200,N=144,K=176,dtype=fp16", "BLOCK_M=64,BLOCK_N=64"},
-                    Case{"matmul", "M=67,N=45,K=83,trans_b=1", "BLOCK_M=32,BLOCK_N=32,num_warps=2"},
-                    Case{"attention", "heads=2,seq_len=200,causal=True", "BLOCK_M=64,BLOCK_N=32"},
-                    Case{"softmax", "rows=9,cols=1000", "ROWS=2,BLOCK=1024"},
-                    Case{"softmax", "rows=9,cols=1000", "ROWS=1,BLOCK=256"},
-                    Case{"axpy", "n=10007", ""}, Case{"layer_norm", "rows=5,cols=1000", ""},
-                    Case{"row_sum", "rows=5,cols=3000", ""},
-                    Case{"stencil7", "nx=70,ny=19,nz=5", ""}));
+/// The workload's problem with its large sizes made small, and no multiples of a tile.
+search::Config shrink(const std::filesystem::path &workload) {
+  search::Config small;
+  int64_t next = 208;
+  for (const auto &[name, value] : search::Workload::read(workload).problem)
+    if (const int64_t *size = value.getIf<int64_t>(); size && *size > 128)
+      small.set(name, {next = next * 3 / 4});
+  return small;
+}
+
+TEST(EmulatorAgreement, EveryShippedKernel) {
+  int numKernels = 0;
+  for (std::filesystem::path file : std::filesystem::directory_iterator("kernels")) {
+    if (file.extension() != ".py")
+      continue;
+    expectAgreement({file.stem(), shrink(file.replace_extension(".toml")).str()});
+    ++numKernels;
+  }
+  EXPECT_GE(numKernels, 15);
+}
+
+TEST(EmulatorAgreement, OtherTypesLayoutsAndPaths) {
+  for (const Case &tested :
+       {Case{"matmul", "M=200,N=144,K=176,dtype=fp16", "BLOCK_M=64,BLOCK_N=64"},
+        {"matmul", "M=67,N=45,K=83,trans_b=1", "BLOCK_M=32,BLOCK_N=32,num_warps=2"},
+        {"attention", "heads=2,seq_len=200,causal=True", "BLOCK_M=64,BLOCK_N=32"},
+        {"softmax", "rows=9,cols=1000", "ROWS=2,BLOCK=1024"},
+        {"softmax", "rows=9,cols=1000", "ROWS=1,BLOCK=256"},
+        {"axpy", "n=10007"},
+        {"row_sum", "rows=5,cols=3000"}})
+    expectAgreement(tested);
+}
 
 } // namespace
 } // namespace ridge::autotune

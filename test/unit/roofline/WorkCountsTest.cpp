@@ -219,6 +219,36 @@ def scatter(out, x):
   EXPECT_NEAR(counts.storedBytes.expected, 2 * 4096, 600);
 }
 
+TEST(WorkCounts, RowsThatWrapAreUsefulOnlyWhereAnAtomicTakesThem) {
+  TestCall call = TestCall::ofSource(R"(
+def split_k(c, a, b, M, K):
+    rows = tl.program_id(0) * 16 + tl.arange(0, 16)[:, None]
+    i = tl.arange(0, 16)
+    acc = tl.zeros((16, 16), tl.float32)
+    for k in range(tl.program_id(1) * 16, K, 32):
+        lhs = tl.load(a + rows % M * K + k + i[None, :])
+        acc += tl.dot(lhs, tl.load(b + (k + i[:, None]) * 16 + i[None, :]))
+    tl.atomic_add(c + rows * 16 + i[None, :], acc, mask=rows < M))");
+  call.floats(20 * 16).floats(20 * 64).floats(64 * 16).integers({20, 64}).over(2, 2);
+  EXPECT_THAT(count(call).useful[Pipe::TensorTF32], isExactly(2 * 20 * 16 * 64));
+}
+
+TEST(WorkCounts, KnowsWhetherAccessesStayInTheirBuffers) {
+  auto stays = [](llvm::StringRef position, size_t size) {
+    TestCall call = TestCall::ofSource(("def fill(out, ids, n):\n"
+                                        "    i = tl.program_id(0) * 8 + tl.arange(0, 8)\n"
+                                        "    tl.store(out + " +
+                                        position + ", 1.0, mask=i < n)")
+                                           .str());
+    return count(call.floats(size).indices({0}).integers({20}).over(3)).staysInBuffers;
+  };
+  EXPECT_TRUE(stays("i", 20));
+  EXPECT_TRUE(stays("19 - i", 20));
+  EXPECT_FALSE(stays("i", 19));
+  EXPECT_FALSE(stays("18 - i", 20));
+  EXPECT_FALSE(stays("i + tl.load(ids)", 1000));
+}
+
 TEST(WorkCounts, AnEmptyGridDoesNothing) {
   WorkCounts counts = count(callMatmul(ElementType::F16, 0, 64, 64, {}));
   EXPECT_EQ(counts.programs, 0);

@@ -1,6 +1,8 @@
 // The search, on a device that runs the reference interpreter and reports scripted times.
 
 #include "autotune/search/Tuner.h"
+#include "autotune/device/GpuQuery.h"
+#include "autotune/search/Logbook.h"
 #include "autotune/search/Problem.h"
 #include "autotune/search/Store.h"
 #include "autotune/search/Surrogate.h"
@@ -33,6 +35,18 @@ public:
     return std::make_unique<Scripted>(*this, interpreter->load(kernel));
   }
 
+  void read(uint64_t address, void *destination, size_t bytes) override {
+    if (isLost)
+      throw Error("the device is lost");
+    Device::read(address, destination, bytes);
+  }
+  void write(uint64_t address, const void *source, size_t bytes) override {
+    EXPECT_FALSE(isLost);
+    Device::write(address, source, bytes);
+  }
+  bool usesHostMemory() const override { return !isRemote; }
+
+  bool isLost = false, isRemote = false;
   std::function<double(int block)> seconds = [](int block) { return 1 + std::abs(block - 256); };
   std::function<void(const Launch &)> sabotage = [](const Launch &) {};
   int numLoads = 0;
@@ -230,6 +244,96 @@ TEST_F(Tuner, AFailingCandidateDoesNotLoseTheRun) {
   EXPECT_THAT(find(tuning, 256).reason, HasSubstr("kernel.py:7:"));
 }
 
+TEST_F(Tuner, AFaultThatCostsTheDeviceKeepsTheResultsAndIsNotRepeated) {
+  for (bool whileTiming : {false, true}) {
+    Store().clear();
+    Job job = makeJob(kCopy);
+    int third = *tune(job, nullptr, description).outcomes[2].config.find("BLOCK")->getIf<int64_t>();
+    int launches = 0;
+    device.sabotage = [&](const Launch &launch) {
+      EXPECT_FALSE(device.isLost);
+      device.isLost = getBlock(launch) == third && ++launches > whileTiming;
+      if (device.isLost)
+        throw KernelFault("illegal address");
+    };
+    Tuning cutShort = run(job);
+    EXPECT_EQ(cutShort.count(Status::Timed), 2u);
+    EXPECT_THAT(cutShort.warnings, Contains(HasSubstr("run it again")));
+
+    device.isLost = false;
+    Tuning resumed = run(job);
+    EXPECT_EQ(resumed.count(Status::Timed), 3u);
+    EXPECT_EQ(find(resumed, third).reason, "illegal address");
+    EXPECT_THAT(resumed.warnings, IsEmpty());
+  }
+}
+
+TEST_F(Tuner, AStoredFailureIsNotCompiledAgain) {
+  Job job = makeJob("tl.store(out + i + (BLOCK == 256), tl.load(x + i))");
+  std::string reason = find(run(job), 256).reason;
+  device.numLoads = 0;
+  Tuning warm = run(job);
+  EXPECT_EQ(device.numLoads, 0);
+  EXPECT_EQ(find(warm, 256).status, Status::Wrong);
+  EXPECT_EQ(find(warm, 256).reason, reason);
+}
+
+TEST_F(Tuner, AFailureOfAllIsPutDownToTheData) {
+  Job job = makeJob("tl.store(out + i + tl.load(x).to(tl.int32), 1.0)");
+  EXPECT_EQ(run(job).count(Status::Wrong), 4u);
+  x[0] = 0;
+  EXPECT_EQ(run(job).count(Status::Timed), 4u);
+}
+
+TEST_F(Tuner, WritesThroughATableOfAddressesLeaveNoTrace) {
+  Job job = makeJob("p = tl.load(x.to(tl.pointer_type(tl.int64))).to(out.dtype) + i\n"
+                    "    tl.store(p, tl.load(p) + 1)");
+  std::vector<float> elsewhere(kSize, 3);
+  float *address = elsewhere.data();
+  std::memcpy(x.data(), static_cast<const void *>(&address), sizeof address);
+  EXPECT_EQ(winnerOf(run(job)), "BLOCK=256");
+  EXPECT_THAT(elsewhere, Each(3));
+
+  device.isRemote = true;
+  Tuning predicted = run(job);
+  EXPECT_FALSE(predicted.isMeasured);
+  EXPECT_THAT(predicted.warnings, Contains(HasSubstr("cannot be undone")));
+}
+
+TEST_F(Tuner, TheJobsOwnReferenceOutweighsTheMajority) {
+  Job job = makeJob("tl.store(out + i, tl.load(x + i) * (2 if BLOCK == 64 else 1))");
+  job.hooks.reference = [&](size_t) {
+    llvm::transform(x, out.begin(), [](float value) { return 2 * value; });
+  };
+  Tuning tuning = run(job);
+  EXPECT_EQ(winnerOf(tuning), "BLOCK=64");
+  EXPECT_THAT(find(tuning, 256).reason, HasSubstr("given reference: out[0] is 1 instead of 2"));
+  EXPECT_THAT(out, Each(-1));
+}
+
+TEST_F(Tuner, PaysBackOnceTheLeadHasCoveredTheSearch) {
+  device.seconds = [](int block) { return block == 256 ? 0.010 : 0.014; };
+  Tuning tuning = run(makeJob(kCopy));
+  tuning.elapsedSeconds = 1.001;
+  EXPECT_EQ(tuning.paybackLaunches(), 251);
+  device.seconds = [](int) { return 0.010; };
+  EXPECT_FALSE(run(makeJob(kCopy), {.useCache = false}).paybackLaunches());
+}
+
+TEST_F(Tuner, AnotherDriverStartsAfresh) {
+  cuda::DeviceProperties gpu{.name = "NVIDIA A100", .computeCapability = 80, .numSms = 108};
+  auto getKey = [&](int driverVersion) {
+    gpu.driverVersion = driverVersion;
+    Job job = makeJob(kCopy);
+    Tuning tuning;
+    return Logbook(job, autotune::describeGpu(gpu), tuning, Logbook::Mode::ReadWrite, nullptr)
+        .find(rank(job, description, /*hasColdCaches=*/false).front())
+        .key;
+  };
+  EXPECT_EQ(getKey(12080), getKey(12080));
+  EXPECT_NE(getKey(12080), getKey(13000));
+}
+
 TEST_F(Tuner, TheJobsOwnCheckHasTheLastWord) {
   Job job = makeJob("tl.store(out + i, BLOCK)");
   job.hooks.checkOutput = [&](size_t) { return out[0] > 128 ? "too large" : ""; };
@@ -318,31 +422,6 @@ TEST(Surrogate, FindsTheBestWhereTheEstimatesPointTheOtherWay) {
   }
   EXPECT_TRUE(prospects[0].timing) << "the best estimate";
   EXPECT_TRUE(prospects[5].timing) << "the fastest";
-}
-
-TEST(Timing, GivesTheMedianAndQuartiles) {
-  Timing timing = Timing::of({5, 1, 100, 2, 4});
-  EXPECT_EQ(timing.median, 4);
-  EXPECT_EQ(timing.spread(), (5.0 - 2) / 2 / 4);
-}
-
-TEST(Timing, APassingDisturbanceLeavesNoMark) {
-  int calls = 0;
-  Stopwatch slowAtFirst = [&] { return ++calls <= 4 ? 0.02 : 0.01; };
-  Timing first = screen(slowAtFirst, 0.01);
-  EXPECT_EQ(first.median, 0.02);
-  EXPECT_EQ(screenAgain(slowAtFirst, first, 0.01).median, 0.01);
-
-  calls = -4;
-  EXPECT_EQ(timeInterleaved({slowAtFirst}, 0.01).front().median, 0.01);
-}
-
-TEST(Timing, InterleavingSharesADriftEqually) {
-  double drift = 1;
-  Stopwatch launch = [&] { return 0.004 * (drift *= 1.02); };
-  std::vector<Timing> timings = timeInterleaved({launch, launch}, 0.004);
-  EXPECT_NEAR(timings[0].median / timings[1].median, 1, 0.03);
-  EXPECT_GT(drift, 2);
 }
 
 } // namespace

@@ -15,10 +15,25 @@ using ResultsStore = WithEmptyCache;
 TEST_F(ResultsStore, LeavesANewerFormatAlone) {
   sqlite3 *database = nullptr;
   sqlite3_open(Store::getDefaultPath().c_str(), &database);
-  sqlite3_exec(database, "PRAGMA user_version = 2", nullptr, nullptr, nullptr);
+  sqlite3_exec(database, "PRAGMA user_version = 99", nullptr, nullptr, nullptr);
   sqlite3_close(database);
   for (int attempt = 0; attempt < 2; ++attempt)
-    EXPECT_THAT(errorOf([] { Store(); }), HasSubstr("has format 2"));
+    EXPECT_THAT(errorOf([] { Store(); }), HasSubstr("has format 99"));
+}
+
+TEST_F(ResultsStore, OpensTheFirstFormat) {
+  Store().write(Record{.key = "old", .timing = {.median = 0.5, .repeats = 1}});
+  sqlite3 *database = nullptr;
+  sqlite3_open(Store::getDefaultPath().c_str(), &database);
+  ASSERT_EQ(sqlite3_exec(database, "ALTER TABLE timings DROP failure; PRAGMA user_version = 1",
+                         nullptr, nullptr, nullptr),
+            SQLITE_OK);
+  sqlite3_close(database);
+  Store().write(Record{.key = "new", .failure = "it crashes"});
+  std::vector<Record> records = Store().read();
+  ASSERT_EQ(records.size(), 2u);
+  EXPECT_EQ(records[0].timing.median, 0.5);
+  EXPECT_EQ(records[1].failure, "it crashes");
 }
 
 TEST_F(ResultsStore, KeepsEveryRecordOfConcurrentWriters) {

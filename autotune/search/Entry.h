@@ -1,0 +1,41 @@
+#pragma once
+
+#include "autotune/search/Ranking.h"
+#include "autotune/search/Store.h"
+#include "autotune/search/TestBed.h"
+
+namespace ridge::search {
+
+/// A candidate that the ranking left viable, on its way through a search.
+struct Entry {
+  RankedCandidate *ranked;
+  /// Its `code`, `answer` and `timing` fill in as it is compiled, checked and timed.
+  Record record;
+  Trial trial;
+  /// The index of its answer in the `Ballot`, once that is known.
+  std::optional<size_t> answer;
+  bool hasFreshTiming = false;
+  /// Whether it has been given a place in the budget. It gives that up if it fails.
+  bool isAdmitted = false;
+
+  Outcome &outcome() const { return ranked->outcome; }
+  bool isViable() const { return ranked->isViable(); }
+  bool isTimed() const { return record.timing.repeats > 0; }
+  bool dissentsFrom(std::optional<size_t> leader) const { return answer && answer != leader; }
+
+  void reject(Status status, std::string reason) {
+    outcome().status = status;
+    outcome().reason = std::move(reason);
+    trial.executable.reset();
+  }
+
+  /// Rejects it for a reason that a later search would meet again: as invalid if it gave no code,
+  /// and else as wrong.
+  void fail(std::string reason) {
+    record.failure = reason;
+    record.timing = {};
+    reject(record.code.empty() ? Status::Invalid : Status::Wrong, std::move(reason));
+  }
+};
+
+} // namespace ridge::search
