@@ -1,22 +1,51 @@
 """Times the shipped kernels on the CPU beside OpenBLAS, oneDNN, PyTorch and a plain copy.
 
 Every result is checked first. Each kernel runs in the best of a few tile sizes, the contenders take
-turns, and the shortest time of each counts. A ratio above 1 means that Ridge is faster.
+turns, and the shortest time of each counts. A ratio above 1 means that Ridge is faster. A table of
+targets and verdicts comes last.
 """
 
 import argparse
+import multiprocessing
 import os
-import sys
+from concurrent.futures import ProcessPoolExecutor
 
-GROUPS = ["gemm", "fused", "streams", "attention", "liger", "compile"]
+from cpu_targets import print_verdicts
+from cpu_timing import Result, Timer
+
+GROUPS = ["gemm", "fused", "streams", "attention", "liger", "scratch", "compile"]
+AVX2_PEERS = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
+
+
+def measure(options: argparse.Namespace, threads: int) -> list[Result]:
+    """Needs a process of its own, because the libraries read the environment as they load."""
+    # An inherited OPENBLAS_CORETYPE can halve its speed.
+    for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
+        del os.environ[name]
+    for library in ("RIDGE", "OMP", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = str(threads)
+    os.environ["RIDGE_DEVICE"] = options.device
+    if options.device == "cpu:avx2":
+        os.environ |= AVX2_PEERS
+    import cpu_cases
+
+    print(f"\nmeasured on {options.device}, {threads} thread(s)", flush=True)
+    timer = Timer(options.k, options.seconds, threads, options.cpu_time)
+    for group in options.groups or GROUPS:
+        getattr(cpu_cases, f"bench_{group}")(timer)
+    return timer.results
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; default: all")
     parser.add_argument("-k", default="", help="only the cases whose name contains this")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--device", default="cpu", help="cpu, cpu:avx2 or cpu:avx512")
+    parser.add_argument("--threads", type=int, help="default: one, and then all")
+    parser.add_argument("--device", default="cpu", help="cpu:avx2 holds the peers to AVX2 too")
     parser.add_argument("--seconds", type=float, default=1.0, help="how long to time each case")
     parser.add_argument(
         "--cpu-time", action="store_true", help="for a busy machine; needs --threads 1"
@@ -24,22 +53,20 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"unknown group: {', '.join(sorted(unknown))}")
+    if options.threads is not None and options.threads < 1:
+        parser.error("--threads must be at least 1")
     if options.cpu_time and options.threads != 1:
         parser.error("--cpu-time needs --threads 1")
 
-    # The libraries read these as they load. An inherited OPENBLAS_CORETYPE can halve its speed.
-    for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
-        del os.environ[name]
-    for library in ("RIDGE", "OMP", "MKL", "OPENBLAS"):
-        os.environ[f"{library}_NUM_THREADS"] = str(options.threads)
-    os.environ["RIDGE_DEVICE"] = options.device
-    import cpu_cases
-    import cpu_timing
+    results = {}
+    for threads in [options.threads] if options.threads else sorted({1, count_cores()}):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            results[threads] = process.submit(measure, options, threads).result()
+    print_verdicts(results)
 
-    print(f"measured on {options.device}, {options.threads} thread(s)", file=sys.stderr)
-    timer = cpu_timing.Timer(options.k, options.seconds, options.cpu_time)
-    for group in options.groups or GROUPS:
-        getattr(cpu_cases, f"bench_{group}")(timer)
+
+def count_cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
 if __name__ == "__main__":

@@ -1,28 +1,54 @@
-"""Times one of Ridge's kernels against its peers, for bench/cpu.py."""
+"""Times one of Ridge's kernels against its peers, for bench/cpu.py.
+
+This is imported before the number of threads is set, so it must load none of the libraries.
+"""
 
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 Run = Callable[[], Any]
 
 # Longer than any library's threads spin, so that each contender has the cores to itself.
 SETTLING_SECONDS = 0.25
-ROUNDS = 3
+ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Case:
+    kind: str
+    """What the targets select it by."""
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.detail}"
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    value: float
+    """For a race, Ridge's speed over the best peer's."""
+    seconds: float = math.nan
 
 
 @dataclass
 class Timer:
     keyword: str
     seconds: float
+    threads: int
     uses_cpu_time: bool
+    results: list[Result] = field(default_factory=list)
 
-    def wants(self, name: str) -> bool:
-        return self.keyword in name
+    def wants(self, case: Case) -> bool:
+        return self.keyword in str(case)
+
+    def record(self, case: Case, value: float, unit: str, seconds: float = math.nan) -> None:
+        self.results.append(Result(case, value, seconds))
+        print(f"{case!s:36}{value:6.2f}{unit}", flush=True)
 
     def shortest(self, run: Run, seconds: float) -> float:
         clock = time.thread_time if self.uses_cpu_time else time.perf_counter
@@ -34,41 +60,43 @@ class Timer:
             best, spent = min(best, elapsed), spent + elapsed
         return best
 
+    def take_turns(self, runs: list[Run], rounds: int, seconds: float, pause: float) -> list[float]:
+        times = [math.inf] * len(runs)
+        for _ in range(rounds):
+            for index, run in enumerate(runs):
+                time.sleep(pause)
+                times[index] = min(times[index], self.shortest(run, seconds / rounds / len(runs)))
+        return times
+
     def compare(
         self,
-        name: str,
+        case: Case,
         work: tuple[float, str],
         kernel: Callable[..., Any],
         tiles: Iterable[tuple[int, ...]],
         peers: dict[str, Run],
         check: tuple[Any, Any],
-    ) -> float:
-        """Prints a line of rates, and returns the speed of `kernel(*tile)` over the best peer's.
-
-        `work` is an amount and its unit. `check` is the kernel's output and what it must hold.
-        """
-        trials = {}
+    ) -> None:
+        """Races the fastest `kernel(*tile)`. `check` is its output and what that must hold."""
+        tiles = list(tiles)
         for tile in tiles:
-            check[0].fill(np.nan)
+            check[0].fill(math.nan)
             kernel(*tile)
-            error = np.abs(check[0] - check[1]).max() / np.abs(check[1]).max()
-            assert error < 1e-4, f"{name} with the tile {tile} is off by {error}"
-            trials[tile] = self.shortest(lambda: kernel(*tile), self.seconds / 20)  # noqa: B023
-        best = min(trials, key=trials.__getitem__)
-        return self.race(name, work, lambda: kernel(*best), peers, "x".join(map(str, best)))
+            error = abs(check[0] - check[1]).max() / abs(check[1]).max()
+            assert error < 1e-4, f"{case} with the tile {tile} is off by {error}"
+        runs: list[Run] = [partial(kernel, *tile) for tile in tiles]
+        times = self.take_turns(runs, 2, self.seconds / 2, 0)
+        best = times.index(min(times))
+        self.race(case, work, runs[best], peers, "x".join(map(str, tiles[best])))
 
     def race(
-        self, name: str, work: tuple[float, str], own: Run, peers: dict[str, Run], note: str = ""
-    ) -> float:
-        contenders = {"ridge": own} | peers
-        times = dict.fromkeys(contenders, math.inf)
-        for _ in range(ROUNDS):
-            for who, run in contenders.items():
-                time.sleep(0 if self.uses_cpu_time else SETTLING_SECONDS)
-                share = self.seconds / ROUNDS / len(contenders)
-                times[who] = min(times[who], self.shortest(run, share))
-
-        ratio = min(times[who] for who in peers) / times["ridge"]
-        rates = "  ".join(f"{who} {work[0] / t / 1e9:6.1f}" for who, t in times.items())
-        print(f"{name:34}{ratio:5.2f}x  {note:14}{rates} G{work[1]}/s", flush=True)
-        return ratio
+        self, case: Case, work: tuple[float, str], own: Run, peers: dict[str, Run], note: str = ""
+    ) -> None:
+        """`work` is an amount and its unit."""
+        pause = SETTLING_SECONDS if self.threads > 1 else 0
+        times = self.take_turns([own, *peers.values()], ROUNDS, self.seconds, pause)
+        rates = "  ".join(
+            f"{who} {work[0] / seconds / 1e9:6.1f}"
+            for who, seconds in zip(["ridge", *peers], times, strict=True)
+        )
+        self.record(case, min(times[1:]) / times[0], f"x  {note:14}{rates} G{work[1]}/s", times[0])

@@ -44,10 +44,13 @@ static const std::vector<std::string> &getOptimisationNames() {
       "prefetch",
       "views",
       // CPUs.
+      "direct-output",
       "dot-pairs",
       "fuse",
       "lhs-in-place",
+      "merge-steps",
       "orient",
+      "rhs-in-place",
       "skip-padding",
       "stream",
       "wide-vectors",

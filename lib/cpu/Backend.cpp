@@ -30,6 +30,8 @@ struct CpuBackend : Backend {
     kernel.addPass(createWidenAccumulators());
     if (options.isEnabled("orient"))
       kernel.addPass(createOrientAccesses());
+    if (options.isEnabled("merge-steps"))
+      kernel.addPass(createMergeSteps());
     if (options.isEnabled("skip-padding"))
       kernel.addPass(createHoistBounds());
     int vectorBits = options.isEnabled("wide-vectors") ? options.target.vectorBits : 128;

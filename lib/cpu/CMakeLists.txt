@@ -2,6 +2,7 @@ ridge_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Cpu)
 
 ridge_library(RidgeCpu MLIR
   SOURCES
+    Aliasing.cpp
     Arena.cpp
     ArenaPlan.cpp
     Backend.cpp
@@ -10,7 +11,9 @@ ridge_library(RidgeCpu MLIR
     CpuDevice.cpp
     Debugging.cpp
     Demand.cpp
+    DirectOutput.cpp
     Dot.cpp
+    DotOperands.cpp
     DotPlan.cpp
     Elementwise.cpp
     ExpandArithmetic.cpp
@@ -23,6 +26,7 @@ ridge_library(RidgeCpu MLIR
     Lookahead.cpp
     LowerTiles.cpp
     Machine.cpp
+    MergeSteps.cpp
     MicroKernel.cpp
     NativeCode.cpp
     Nest.cpp
@@ -35,6 +39,7 @@ ridge_library(RidgeCpu MLIR
     Scan.cpp
     Schedule.cpp
     SoftHalf.cpp
+    Stream.cpp
     Streaming.cpp
     TileExpression.cpp
     TileFormat.cpp

@@ -109,6 +109,14 @@ void Demand::visit(Operation *op) {
             require(source, needed);
         }
       })
+      .Case([&](ScanOp scan) {
+        if (scan.getNumResults() > 1 || !isElementwise(scan.getCombiner()))
+          return requireAll(scan.getSources());
+        Limits needed = get(scan.getResult(0));
+        if (scan.getReverse())
+          needed[scan.getAxis()] = nullptr;
+        require(scan.getSources()[0], needed);
+      })
       .Case([&](scf::ForOp loop) {
         for (auto [initial, carried, next, result] :
              llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs(), loop.getYieldedValues(),

@@ -11,6 +11,14 @@ static constexpr int64_t kRowsOfFullBlock = 6;
 /// Each row takes a general register for its pointer.
 static constexpr int64_t kRowsOfNarrowBlock = 8;
 static constexpr int64_t kRegistersPerVector = 8;
+/// Whole bands of either height, and whole lines of a transposed operand.
+static constexpr int64_t kStripRows = 48;
+static constexpr int64_t kMaxRowsForRhsInPlace = 16;
+/// The packed right operand and the next one should stay in the second level of cache.
+static constexpr int64_t kMaxPackedBytes = 256 << 10;
+/// With few rows, a dot is bound by fetching its right operand, whose rows compete for the cache.
+static constexpr int64_t kMaxDepthPerRow = 2;
+static constexpr int64_t kMaxMergedDepth = 512;
 
 static bool swapsRowsAndColumns(Value tile) {
   auto permute = tile.getDefiningOp<PermuteOp>();
@@ -20,14 +28,17 @@ static bool swapsRowsAndColumns(Value tile) {
   return order.size() == 2 || order == ArrayRef{0, 2, 1};
 }
 
-/// The 16-bit type in which the machine can multiply pairs of `operand`, `lanes` at a time.
-static Type getPairedType(Type operand, int64_t lanes, const Machine &machine) {
-  bool isWide = lanes == 16 && machine.hasAvx512();
+/// The type in which the machine multiplies groups of `operand` into `lanes` sums, or null.
+static Type getGroupedType(Type operand, int64_t lanes, int64_t depth, const Machine &machine) {
+  bool isWide = lanes == 16 && machine.hasAvx512(), isNarrow = lanes == 8 && machine.has("avx2");
+  if (!machine.groupsProducts || depth == 1)
+    return {};
   if (operand.isBF16() && isWide && machine.has("avx512bf16"))
     return operand;
-  if (operand.isInteger(8) && (isWide || (lanes == 8 && machine.has("avx2"))))
-    return IntegerType::get(operand.getContext(), 16);
-  return {};
+  if (!operand.isInteger(8) || !(isWide || isNarrow))
+    return {};
+  bool hasVnni = machine.has("avx512vnni") || (isNarrow && machine.has("avxvnni"));
+  return hasVnni && depth >= 4 ? operand : IntegerType::get(operand.getContext(), 16);
 }
 
 DotPlan::DotPlan(DotOp dot, const Machine &machine) {
@@ -37,21 +48,38 @@ DotPlan::DotPlan(DotOp dot, const Machine &machine) {
   vectors = std::min(dot.getN() / lanes, fullVectors);
   rows = std::min(dot.getM(), vectors == fullVectors ? kRowsOfFullBlock : kRowsOfNarrowBlock);
 
-  if (Type paired = getPairedType(dot.getLhs().getType().getElementType(), lanes, machine);
-      paired && machine.pairsProducts && dot.getK() > 1) {
-    element = paired;
-    productsPerStep = 2;
+  int64_t sumBytes = getElementBytes(element);
+  if (Type grouped =
+          getGroupedType(dot.getLhs().getType().getElementType(), lanes, dot.getK(), machine)) {
+    element = grouped;
+    productsPerStep = sumBytes / getElementBytes(grouped);
   }
-
+  stepsPerTurn = std::min(dot.getK() / productsPerStep, kCacheLineBytes / sumBytes);
+  prefersRhsInPlace = productsPerStep == 1 && dot.getM() <= kMaxRowsForRhsInPlace;
   rhs = {dot.getRhs(), TileFormat::panels(element, dot.getRhs().getType().getShape(), columns())};
-  lhs = {dot.getLhs(), TileFormat::rowMajor(element, dot.getLhs().getType().getShape())};
+
+  lhs.tile = dot.getLhs();
   isLhsTransposed = swapsRowsAndColumns(lhs.tile) && lhs.tile.hasOneUse() && productsPerStep == 1;
-  if (isLhsTransposed) {
-    // Narrow panels keep a block's elements in consecutive lines, not a power of two apart.
+  if (isLhsTransposed)
     lhs.tile = lhs.tile.getDefiningOp<PermuteOp>().getSource();
-    lhs.format = TileFormat::panels(element, getShape(lhs.tile.getType()),
-                                    kCacheLineBytes / getElementBytes(element));
-  }
+  auto getFormat = [&](int64_t height) {
+    SmallVector<int64_t> shape(getShape(lhs.tile.getType()));
+    shape.end()[isLhsTransposed ? -1 : -2] = height;
+    // Narrow panels keep a block's elements in consecutive lines, not a power of two apart.
+    return isLhsTransposed ? TileFormat::panels(element, shape, kCacheLineBytes / sumBytes)
+                           : TileFormat::rowMajor(element, shape);
+  };
+  lhs.format = getFormat(dot.getM());
+  stripRows = std::min(dot.getM(), kStripRows);
+  stripFormat = getFormat(stripRows);
+}
+
+int64_t getMergedDepth(DotOp dot) {
+  if (dot.getM() <= kMaxRowsForRhsInPlace)
+    return dot.getK();
+  int64_t rowBytes = dot.getBatch() * dot.getN() * getElementBytes(dot.getType());
+  return std::max(dot.getK(), std::min({kMaxPackedBytes / rowBytes, kMaxDepthPerRow * dot.getM(),
+                                        kMaxMergedDepth}));
 }
 
 } // namespace ridge::cpu

@@ -24,14 +24,27 @@ struct DotPlan {
   DotPlan(DotOp dot, const Machine &machine);
 
   int64_t rows, vectors, lanes;
-  /// 2 where one instruction multiplies two steps of the depth: for bf16, and for i8 widened to
-  /// i16. A step is then a pair, and neighbouring rows of a panel are interleaved.
+  /// More than 1 where one instruction multiplies several elements of the depth: 2 for bf16, and 4
+  /// for i8, or 2 if it is widened to i16. Those make one step, and are interleaved in a panel.
   int64_t productsPerStep = 1;
+  /// The steps that use one line of each row of the left operand.
+  int64_t stepsPerTurn;
   Operand lhs, rhs;
   /// Whether `lhs.tile` is the transpose of the left operand, which then is never formed.
   bool isLhsTransposed = false;
+  /// A left operand that needs packing gets it this many rows at a time.
+  int64_t stripRows;
+  TileFormat stripFormat;
+  /// Whether the dot has too few rows to repay packing a right operand that needs no conversion.
+  bool prefersRhsInPlace;
 
   int64_t columns() const { return vectors * lanes; }
+  int64_t getRowsOfThinnestBand() const { return std::min<int64_t>(rows, 2); }
+  /// The instruction for bytes takes unsigned ones on the left, so 128 is added to those.
+  bool biasesLhs() const { return productsPerStep == 4; }
 };
+
+/// The depth to which `ridge-cpu-merge-steps` brings a dot, if its loop is of the right form.
+int64_t getMergedDepth(DotOp dot);
 
 } // namespace ridge::cpu

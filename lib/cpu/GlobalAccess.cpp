@@ -6,6 +6,9 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+/// Up to here, moving the gaps too is cheaper than moving each element on its own.
+static constexpr int64_t kMaxSmallStride = 4;
+
 GlobalAccess::GlobalAccess(Point &point, Operation *op, ArrayRef<int> loops)
     : point(point), program(point.program), code(point.code), access(*Access::of(op)),
       element(getLoweredElement(access.type)) {
@@ -22,22 +25,24 @@ bool GlobalAccess::hasBounds() const {
 }
 
 Span GlobalAccess::getSpan() {
-  std::optional<int> laneAxis = point.getLaneAxis(tile);
-  Span span{code.index(0), code.index(1)};
-  Value isRowOn = code.boolean(true);
+  if (std::optional<int> axis = point.getLaneAxis(tile))
+    return {program.getIndex(access.lower[*axis]), program.getIndex(access.upper[*axis])};
+  return {code.index(0), code.index(1)};
+}
+
+Value GlobalAccess::isRowOn() {
+  Value isOn = code.boolean(true);
+  if (point.areRowsOn)
+    return isOn;
   for (auto [axis, position] : llvm::enumerate(point.getIndex(tile))) {
-    Value lower = program.getIndex(access.lower[axis]),
-          upper = program.getIndex(access.upper[axis]);
-    if (laneAxis == axis) {
-      span = {lower, upper};
+    if (point.getLaneAxis(tile) == axis)
       continue;
-    }
     if (access.hasLowerBound(axis))
-      isRowOn = code.bitAnd(isRowOn, code.atMost(lower, position));
+      isOn = code.bitAnd(isOn, code.atMost(program.getIndex(access.lower[axis]), position));
     if (access.hasUpperBound(axis))
-      isRowOn = code.bitAnd(isRowOn, code.less(position, upper));
+      isOn = code.bitAnd(isOn, code.less(position, program.getIndex(access.upper[axis])));
   }
-  return {span.begin, code.select(isRowOn, span.end, 0)};
+  return isOn;
 }
 
 Value GlobalAccess::getMask() {
@@ -52,7 +57,7 @@ Value GlobalAccess::getMask() {
   auto fromFirst = [&](Value bound) { return code.resize(code.sub(bound, first), 32); };
   if (laneAxis && (access.hasLowerBound(*laneAxis) || point.isStreaming))
     mask = code.bitAnd(mask, code.atMost(fromFirst(span.begin), lanes));
-  return code.bitAnd(code.less(lanes, fromFirst(span.end)), mask);
+  return code.bitAnd(code.less(lanes, fromFirst(code.select(isRowOn(), span.end, 0))), mask);
 }
 
 /// Without `offsets`, the lanes are adjacent.
@@ -88,18 +93,52 @@ GlobalAccess::Lanes GlobalAccess::locate() {
 
 Value GlobalAccess::getPointer() { return locate().base; }
 
-void GlobalAccess::prefetch(Value distance, int level) {
-  Value ahead = code.advance(getPointer(), code.getI8Type(), distance);
-  for (int64_t at = 0; at < point.lanes * getElementBytes(element); at += kCacheLineBytes)
-    code.prefetch(code.advance(ahead, code.getI8Type(), at), level);
+void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, Value distance) {
+  constexpr int64_t kShares = PrefetchPlan::kShares;
+  auto prefetchBytes = [&](Value start, int64_t bytes) {
+    Value ahead = code.advance(start, code.getI8Type(), distance);
+    for (int64_t at = 0; at < bytes; at += kCacheLineBytes)
+      code.prefetch(code.advance(ahead, code.getI8Type(), at), 1);
+  };
+  int64_t bytes = point.lanes * getElementBytes(element);
+  if (plan.numShares == kShares)
+    return prefetchBytes(getPointer(), bytes);
+
+  Point inShare(program, point.index, point.vectorAxis);
+  Value &column = inShare.index[point.vectorAxis];
+  column = code.mulAdd(column, plan.numShares, code.mul(getSpan().end, plan.firstShare));
+  column = code.apply<arith::ShRSIOp>(column, llvm::Log2_64(kShares));
+  prefetchBytes(GlobalAccess(inShare, plan.load).getPointer(),
+                llvm::divideCeilSigned(bytes * plan.numShares, kShares));
+  // A masked move waits for the lines beyond the row too, which are in no share.
+  if (plan.firstShare == 0 && point.zone == Zone::Edge)
+    prefetchBytes(getPointer(), bytes + kCacheLineBytes);
 }
 
 /// A row that is off may lie on an unmapped page, where even a masked move takes hundreds of
 /// cycles.
 Value GlobalAccess::avoidWildRow(Value pointer) {
-  if (point.zone == Zone::Inside || point.lanes == 1 || access.shape().size() == 1 || !hasBounds())
+  if (point.zone == Zone::Inside || point.lanes == 1)
     return pointer;
-  return code.select(code.less(0, getSpan().end), pointer, program.arena.getBase());
+  return code.select(isRowOn(), pointer, program.arena.getBase());
+}
+
+std::optional<int64_t> GlobalAccess::findSmallStride() {
+  if (!access.isView() || access.offsets || point.getLanes(tile) == 1 ||
+      !LaneAccess::hasMaskedMoves(program.machine, element))
+    return std::nullopt;
+  int64_t stride = access.constantStride(*point.getLaneAxis(tile)).value_or(0);
+  return stride > 1 && stride <= kMaxSmallStride ? std::optional(stride) : std::nullopt;
+}
+
+/// The access to all elements from the first lane to the last, with those between them off.
+LaneAccess GlobalAccess::includeGaps(int64_t stride) {
+  int64_t lanes = point.getLanes(tile);
+  Value off = code.splat(code.boolean(false), lanes);
+  Value mask = code.shuffle(code.splat(getMask(), lanes), off, lanes * stride, [&](int64_t lane) {
+    return lane % stride == 0 ? lane / stride : lanes;
+  });
+  return {program, avoidWildRow(getPointer()), lanes * stride, mask};
 }
 
 Values GlobalAccess::dispatch(function_ref<Values(LaneAccess)> perform) {
@@ -129,6 +168,12 @@ Value GlobalAccess::read(LoadOp load) {
   Value other = load.getOther() ? evaluate(load.getOther()) : code.constant(element, 0);
   if (point.zone == Zone::Outside && hasBounds())
     return other;
+  if (std::optional<int64_t> stride = findSmallStride()) {
+    int64_t lanes = point.getLanes(tile);
+    Value all = includeGaps(*stride).read(code.constant(element, 0));
+    Value picked = code.shuffle(all, all, lanes, [&](int64_t lane) { return lane * *stride; });
+    return code.select(getMask(), picked, other);
+  }
   return dispatch([&](LaneAccess lanes) {
     lanes.isVolatile = load.getIsVolatile();
     return Values{lanes.read(other)};
@@ -136,6 +181,11 @@ Value GlobalAccess::read(LoadOp load) {
 }
 
 void GlobalAccess::write(Value value) {
+  if (std::optional<int64_t> stride = findSmallStride()) {
+    value = code.splat(value, point.lanes);
+    return includeGaps(*stride).write(code.shuffle(value, value, point.lanes * *stride,
+                                                   [&](int64_t lane) { return lane / *stride; }));
+  }
   dispatch([&](const LaneAccess &lanes) {
     if (point.isStreaming)
       lanes.stream(value);

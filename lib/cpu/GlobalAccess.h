@@ -26,14 +26,15 @@ public:
 
   /// The pointer to the first lane, for a point of one lane or a view without offsets.
   mlir::Value getPointer();
-  /// Prefetches the lines that lie `distance` bytes beyond the lanes of a view without offsets.
-  void prefetch(mlir::Value distance, int level);
+  /// Prefetches the lanes' part of the plan's share of the row that lies `distance` bytes on.
+  void prefetch(const PrefetchPlan::Prefetch &plan, mlir::Value distance);
   /// The access's mask and its bounds together.
   mlir::Value getMask();
 
   bool hasBounds() const;
-  /// Needs only the point's row. The span is empty if the bounds turn that row off.
+  /// What the bounds leave on in any row, and an i1: whether they leave the point's row on.
   Span getSpan();
+  mlir::Value isRowOn();
 
 private:
   /// Lane `i` lies `offsets[i]` elements of the type `unit` after `base`.
@@ -45,6 +46,9 @@ private:
   mlir::Value evaluate(mlir::Value operand) { return point.evaluate(TileRef{operand, tile.loops}); }
   Lanes locate();
   mlir::Value avoidWildRow(mlir::Value pointer);
+  /// The distance between the lanes, if it is so small that they should move with their gaps.
+  std::optional<int64_t> findSmallStride();
+  LaneAccess includeGaps(int64_t stride);
   Values dispatch(llvm::function_ref<Values(LaneAccess)> perform);
 
   Point &point;

@@ -16,8 +16,14 @@ namespace {
 struct HoistBounds : impl::HoistBoundsBase<HoistBounds> {
   void runOnOperation() override {
     SmallVector<Value> bounds;
-    getOperation().walk(
-        [&](StoreOp store) { llvm::append_range(bounds, Access::of(store)->upper); });
+    getOperation().walk([&](StoreOp store) {
+      Access access = *Access::of(store);
+      llvm::append_range(bounds, access.upper);
+      if (access.isView() && isa_and_present<DotOp, scf::ForOp>(store.getValue().getDefiningOp())) {
+        bounds.push_back(access.base);
+        llvm::append_range(bounds, access.strides);
+      }
+    });
     DenseSet<Operation *> visited;
     for (Value bound : bounds)
       hoist(bound.getDefiningOp(), visited);

@@ -7,7 +7,7 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-static bool hasMaskedMoves(const Machine &machine, Type element) {
+bool LaneAccess::hasMaskedMoves(const Machine &machine, Type element) {
   return machine.hasAvx512() || (machine.has("avx2") && getElementBytes(element) >= 4);
 }
 

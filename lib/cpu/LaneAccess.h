@@ -8,10 +8,12 @@ namespace ridge::cpu {
 /// Where it has no instruction, a short loop visits the active lanes: LLVM would emit a branch for
 /// each lane.
 struct LaneAccess {
+  static bool hasMaskedMoves(const Machine &machine, mlir::Type element);
+
   /// Lanes that are off take their value from `other`.
   mlir::Value read(mlir::Value other) const;
   void write(mlir::Value value) const;
-  /// Writes one aligned cache line; past the caches, unless some lane is off.
+  /// Writes whole, aligned cache lines; past the caches, unless some lane is off.
   void stream(mlir::Value value) const;
 
   Program &program;

@@ -1,15 +1,15 @@
 #include "lib/cpu/Lookahead.h"
 
+#include "lib/analysis/Access.h"
 #include "lib/cpu/Elementwise.h"
 #include "lib/cpu/EntryPoint.h"
-#include "lib/cpu/GlobalAccess.h"
 
 using namespace mlir;
 
 namespace ridge::cpu {
 
-/// About what memory delivers to one core while one miss is under way.
-static constexpr int64_t kNearPrefetchBytes = 4096;
+/// About what memory delivers to one core while two misses, one after the other, are under way.
+static constexpr int64_t kNearPrefetchBytes = 8192;
 
 namespace {
 
@@ -56,87 +56,98 @@ static Value forecastNextTrip(Program &program, Value scalar, scf::ForOp loop) {
   return Forecast(program.code, getInNextTrip).get(scalar);
 }
 
-static Value forecastNextProgram(Program &program, Value scalar) {
-  bool dependsOnId = false;
-  auto getInNextProgram = [&](Value value) -> Value {
+/// In the same trip of the loop around the scalar, or in the first one.
+static Value forecastNextProgram(Program &program, Value scalar, bool isInFirstTrip) {
+  bool moves = false;
+  std::function<Value(Value)> getInNextProgram = [&](Value value) -> Value {
     if (auto id = value.getDefiningOp<ProgramIdOp>()) {
-      dependsOnId = true;
+      moves = true;
       return program.readPlace(offsetof(ProgramPlace, nextId), id.getAxis());
     }
-    bool isFixed = isa<BlockArgument>(value) || value.getDefiningOp<NumProgramsOp>();
-    return isFixed ? program.getScalar(value) : Value();
+    auto argument = dyn_cast<BlockArgument>(value);
+    auto loop = argument ? dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp()) : nullptr;
+    if (loop && isInFirstTrip) {
+      moves = true;
+      return Forecast(program.code, getInNextProgram)
+          .get(value == loop.getInductionVar() ? loop.getLowerBound()
+                                               : loop.getTiedLoopInit(argument)->get());
+    }
+    return argument || value.getDefiningOp<NumProgramsOp>() ? program.findScalar(value) : Value();
   };
   Value next = Forecast(program.code, getInNextProgram).get(scalar);
-  return dependsOnId ? next : Value();
+  return moves ? next : Value();
 }
 
-/// The base address that a view will have the next time that this thread runs `load`: in the next
-/// trip of the loop around it, or else in the next program.
-static Value forecastBase(Program &program, LoadOp load) {
-  Value base = Access::of(load)->base;
-  Operation *around = load->getParentOfType<LoopLikeOpInterface>();
+Value isLastTrip(Program &program, scf::ForOp loop) {
+  Code &code = program.code;
+  Value left =
+      code.sub(program.getIndex(loop.getUpperBound()), program.getIndex(loop.getInductionVar()));
+  return code.equal(code.apply<arith::MinUIOp>(left, program.getIndex(loop.getStep())), left);
+}
+
+static Value getDistance(Program &program, Value base, Value next) {
+  return next ? program.code.sub(next, program.getScalar(base)) : Value();
+}
+
+/// As if the loop around the access, if there is one, never ended.
+static Value getUsualDistance(Program &program, Operation *access) {
+  Value base = Access::of(access)->base;
+  Operation *around = access->getParentOfType<LoopLikeOpInterface>();
   if (!around)
-    return forecastNextProgram(program, base);
+    return getDistance(program, base, forecastNextProgram(program, base, /*isInFirstTrip=*/false));
   auto loop = dyn_cast<scf::ForOp>(around);
-  return loop && !loop.isDefinedOutsideOfLoop(base) ? forecastNextTrip(program, base, loop)
-                                                    : Value();
+  return loop && !loop.isDefinedOutsideOfLoop(base)
+             ? getDistance(program, base, forecastNextTrip(program, base, loop))
+             : Value();
 }
 
-Value getPrefetchDistance(Program &program, PrefetchPlan::Prefetch prefetch) {
+Value getDistanceToNextTile(Program &program, Operation *access) {
+  Value usual = getUsualDistance(program, access), base = Access::of(access)->base;
+  auto loop = access->getParentOfType<scf::ForOp>();
+  if (!usual || !loop || loop->getParentOfType<LoopLikeOpInterface>())
+    return usual;
+  Value last =
+      getDistance(program, base, forecastNextProgram(program, base, /*isInFirstTrip=*/true));
+  return last ? program.code.select(isLastTrip(program, loop), last, usual) : usual;
+}
+
+Lead::Lead(Program &program, Operation *op, Reach reach) {
   Code &code = program.code;
-  Access access = *Access::of(prefetch.load);
+  Access access = *Access::of(op);
+  if (reach == Reach::NextProgram) {
+    distance = getDistance(program, access.base,
+                           forecastNextProgram(program, access.base, /*isInFirstTrip=*/false));
+    return;
+  }
+
   ArrayRef<int64_t> shape = access.shape();
-  int columnAxis = getVectorAxis(shape), rowAxis = getVectorAxis(shape.take_front(columnAxis));
+  int columnAxis = getVectorAxis(shape);
+  rowAxis = getVectorAxis(shape.take_front(columnAxis));
   int64_t bytes = getElementBytes(access.type), rowBytes = shape[columnAxis] * bytes;
-  Value next = forecastBase(program, prefetch.load);
-  if (!next)
-    return {};
-  Value toNextTile = code.sub(next, program.getScalar(access.base));
-  if (prefetch.isInLaterPass)
-    return toNextTile;
-  if (rowBytes > kNearPrefetchBytes)
-    return code.index(kNearPrefetchBytes);
-  bool hasRows = rowAxis >= 0 && shape[rowAxis] > 1;
-  Value toNextRow =
-      hasRows ? code.mul(program.getScalar(access.strides[rowAxis]), bytes) : toNextTile;
-  return code.mul(toNextRow, kNearPrefetchBytes / rowBytes);
-}
-
-std::optional<Stream> Stream::ofNextTrip(Program &program, LoadOp load) {
-  Code &code = program.code;
-  Access access = *Access::of(load);
-  ArrayRef<int64_t> shape = access.shape();
-  int columnAxis = getVectorAxis(shape), rowAxis = getVectorAxis(shape.take_front(columnAxis));
-  auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
-  if (!loop || !access.isView() || (access.offsets && !loop.isDefinedOutsideOfLoop(access.offsets)))
-    return std::nullopt;
-  // Columns that come from offsets are most often a range that wraps.
-  std::optional<int64_t> stride = access.constantStride(columnAxis);
-  Value next =
-      stride == 1 || (stride == 0 && access.offsets) ? forecastBase(program, load) : Value();
-  if (!next)
-    return std::nullopt;
-
   int64_t rows = rowAxis < 0 ? 1 : shape[rowAxis];
-  auto getRowAddress = [&](int64_t row) {
-    Point point(program, Values(shape.size(), code.index(0)), columnAxis);
-    if (rows > 1)
-      point.index[rowAxis] = code.index(row);
-    return code.toAddress(GlobalAccess(point, load).getPointer());
-  };
-  Value first = getRowAddress(0), advance = code.sub(next, program.getScalar(access.base));
-  // A row that starts in mid-line shares that line with the tile before it.
-  return Stream{.start = code.toPointer(code.add(code.add(first, advance), kCacheLineBytes - 1)),
-                .rowStride = code.sub(getRowAddress(1), first),
-                .rows = rows,
-                .linesPerRow = llvm::divideCeilSigned(
-                    shape[columnAxis] * getElementBytes(access.type), kCacheLineBytes)};
+  int64_t rowsAhead = std::max(kNearPrefetchBytes / rowBytes, reach == Reach::NextTile ? rows : 1);
+  // Tiles of several rows tend to wrap at the edge of a matrix, so only the next one is a safe bet.
+  if (rows > 1)
+    rowsAhead = std::min(rowsAhead, rows);
+  distance = rowsAhead > rows ? getUsualDistance(program, op) : getDistanceToNextTile(program, op);
+  if (!distance)
+    return;
+  if (reach == Reach::Near && rowBytes > kNearPrefetchBytes) {
+    distance = code.index(kNearPrefetchBytes);
+  } else if (rowsAhead >= rows) {
+    distance = code.mul(distance, rowsAhead / rows);
+  } else {
+    Value toNextRow = code.mul(program.getScalar(access.strides[rowAxis]), bytes);
+    firstRowInNextTile = rows - rowsAhead;
+    distanceIntoNextTile = code.mulAdd(toNextRow, -firstRowInNextTile, distance);
+    distance = code.mul(toNextRow, rowsAhead);
+  }
 }
 
-void Stream::prefetch(Code &code, Value line) const {
-  Value row = code.bitAnd(code.shiftRight(line, llvm::Log2_64(linesPerRow)), rows - 1);
-  Value column = code.mul(code.bitAnd(line, linesPerRow - 1), kCacheLineBytes);
-  code.prefetch(code.advance(start, code.getI8Type(), code.mulAdd(row, rowStride, column)), 2);
+Value Lead::get(Code &code, const Values &index) const {
+  if (!distanceIntoNextTile)
+    return distance;
+  return code.select(code.less(index[rowAxis], firstRowInNextTile), distance, distanceIntoNextTile);
 }
 
 } // namespace ridge::cpu

@@ -1,27 +1,34 @@
+// Where an access will be later on. Only prefetches go there, so a wrong guess costs only time.
+
 #pragma once
 
 #include "lib/cpu/Program.h"
 
 namespace ridge::cpu {
 
-/// How many bytes beyond what a load reads at some position to prefetch, as an i64. Null if the
-/// load stays in one place, or its next one cannot be told in advance.
-mlir::Value getPrefetchDistance(Program &program, PrefetchPlan::Prefetch prefetch);
+/// An i1, within the loop.
+mlir::Value isLastTrip(Program &program, mlir::scf::ForOp loop);
 
-/// Rows of global memory that will be read soon, to be prefetched a line at a time in the shadow of
-/// other work. Prefetches never fault, so a wrong guess costs only time.
-struct Stream {
-  /// The tile that `load` will read in the next trip of the loop around it, if its place can be
-  /// told in advance.
-  static std::optional<Stream> ofNextTrip(Program &program, LoadOp load);
+/// How many bytes the view of `access` moves until this thread runs it again, as an i64: in the
+/// next trip of the loop around it, or else in the next program. Null if the view stays in one
+/// place, or its next one cannot be told in advance.
+mlir::Value getDistanceToNextTile(Program &program, mlir::Operation *access);
 
-  /// Prefetches the line with the given i64 number, which wraps around.
-  void prefetch(Code &code, mlir::Value line) const;
-  int64_t getNumLines() const { return rows * linesPerRow; }
+/// How many bytes beyond a position of an access to prefetch.
+class Lead {
+public:
+  Lead(Program &program, mlir::Operation *access, Reach reach);
 
-  /// A pointer, and an i64 number of bytes.
-  mlir::Value start, rowStride;
-  int64_t rows, linesPerRow;
+  explicit operator bool() const { return distance != nullptr; }
+  /// An i64, for the row at `index`.
+  mlir::Value get(Code &code, const Values &index) const;
+
+private:
+  mlir::Value distance;
+  /// From `firstRowInNextTile` on, rows have this distance instead.
+  mlir::Value distanceIntoNextTile;
+  int rowAxis = 0;
+  int64_t firstRowInNextTile = 0;
 };
 
 } // namespace ridge::cpu

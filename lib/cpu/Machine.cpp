@@ -17,9 +17,10 @@ static Machine detectHost() {
   return host;
 }
 
-/// The width of the registers that a feature of x86 comes with.
+/// The width of the registers that a feature of x86 comes with. VNNI came with AVX-512.
 static int getRegisterBits(llvm::StringRef feature) {
-  if (feature.starts_with("avx512") || feature.starts_with("avx10"))
+  if (feature.starts_with("avx512") || feature.starts_with("avx10") ||
+      feature.starts_with("avxvnni"))
     return 512;
   return feature.starts_with("avx") || feature == "f16c" ? 256 : 128;
 }
@@ -27,10 +28,10 @@ static int getRegisterBits(llvm::StringRef feature) {
 Machine Machine::forTarget(Target target) {
   static const Machine kHost = detectHost();
   Machine machine = kHost;
-  if (target.vectorBits != 0) {
-    machine.vectorBits = target.vectorBits;
-    machine.numVectorRegisters = target.vectorBits == 512 ? 32 : 16;
-  }
+  if (target.vectorBits == 0)
+    return machine;
+  machine.vectorBits = target.vectorBits;
+  machine.numVectorRegisters = target.vectorBits == 512 ? 32 : 16;
   for (std::string &feature : machine.features)
     if (feature.front() == '+' && getRegisterBits(feature.substr(1)) > machine.vectorBits)
       feature.front() = '-';

@@ -18,8 +18,8 @@ struct Machine {
   std::vector<std::string> features;
   int vectorBits = 0;
   int numVectorRegisters = 0;
-  /// Whether dots may use the instructions that multiply and add pairs of 16-bit numbers.
-  bool pairsProducts = true;
+  /// Whether dots may use the instructions that add several narrow products into each lane.
+  bool groupsProducts = true;
 
   bool has(llvm::StringRef feature) const;
   /// Whether the intrinsics on 512-bit registers may be used.

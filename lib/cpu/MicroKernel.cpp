@@ -1,97 +1,134 @@
 #include "lib/cpu/MicroKernel.h"
 
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/SymbolTable.h"
 
 using namespace mlir;
 
 namespace ridge::cpu {
 
-/// More would fill the queue of outstanding misses, and stall the loads that are needed now.
-static constexpr int64_t kMaxPrefetchesPerChunk = 24;
+Value multiplyAdd(Code &code, const DotPlan &plan, Value lhs, Value rhs, Value sum) {
+  if (plan.productsPerStep == 1)
+    return code.mulAdd(lhs, rhs, sum);
+  auto asFactors = [&](Value vector) -> Value {
+    return LLVM::BitcastOp::create(
+        code, withLanes(plan.rhs.format.element, plan.productsPerStep * plan.lanes), vector);
+  };
+  if (plan.biasesLhs()) {
+    constexpr int32_t kSignsOfBytes = std::bit_cast<int32_t>(0x80808080);
+    return code.callIntrinsic("llvm.x86.avx512.vpdpbusd." + std::to_string(32 * plan.lanes),
+                              sum.getType(),
+                              {sum, asFactors(code.bitXor(lhs, kSignsOfBytes)), asFactors(rhs)});
+  }
+  if (plan.rhs.format.element.isBF16())
+    return code.callIntrinsic("llvm.x86.avx512bf16.dpbf16ps.512", sum.getType(),
+                              {sum, asFactors(lhs), asFactors(rhs)});
+  StringRef name = plan.lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
+  return code.add(sum, code.callIntrinsic(name, sum.getType(), {asFactors(lhs), asFactors(rhs)}));
+}
 
 namespace {
 
 class BandEmitter {
 public:
-  BandEmitter(const MicroKernel &kernel, LLVM::LLVMFuncOp function, int64_t rows)
-      : kernel(kernel), plan(kernel.plan), dot(kernel.dot), code(function), rows(rows),
-        element(dot.getType().getElementType()), steps(dot.getK() / plan.productsPerStep),
-        chunk(std::min(steps, kCacheLineBytes / getElementBytes(element))),
-        streams(kernel.streams) {
-    auto next = function.args_begin();
-    band = {*next++, *next++, *next++, *next++, *next++, *next++};
-    overwrites = *next++;
-    if (std::optional<int64_t> known = getConstantIntValue(kernel.overwrites))
-      overwrites = code.boolean(*known);
-    for (Stream &stream : streams) {
-      stream.start = *next++;
-      stream.rowStride = *next++;
-    }
-  }
+  /// The values in `kernel` are those of the function that `code` builds.
+  BandEmitter(Code &code, const MicroKernel &kernel, int64_t rows)
+      : code(code), kernel(kernel), plan(kernel.plan), dot(kernel.dot), rows(rows),
+        element(dot.getType().getElementType()) {}
 
   void emit() {
     for (int64_t row : llvm::seq(rows))
       lhsRows.push_back(getRow(row));
     // Single vectors finish a ragged row, unless a whole block would do no more work.
-    Value wholeEnd = code.roundDown(code.add(band.width, plan.lanes - 1), plan.columns());
-    Values cursor = code.loop(0, wholeEnd, plan.columns(), band.cursor,
-                              [&](Value column, const Values &carried) {
-                                return Values{emitBlock(column, plan.vectors, carried[0])};
-                              });
+    Value wholeEnd = code.roundDown(code.add(kernel.width, plan.lanes - 1), plan.columns());
+    Values turn = code.loop(0, wholeEnd, plan.columns(), kernel.turn,
+                            [&](Value column, const Values &carried) {
+                              return Values{emitBlock(column, plan.vectors, carried[0])};
+                            });
     if (plan.vectors > 1 && kernel.isRagged)
-      code.forEach(wholeEnd, band.width, plan.lanes,
+      code.forEach(wholeEnd, kernel.width, plan.lanes,
                    [&](Value column) { emitBlock(column, 1, {}); });
-    LLVM::ReturnOp::create(code, cursor);
+    LLVM::ReturnOp::create(code, turn);
   }
 
 private:
   Value getRow(int64_t row) {
     Type address = code.getI64Type();
-    return code.toPointer(code.load(code.advance(band.rowTable, address, row), address));
+    return code.toPointer(code.load(code.advance(kernel.rowTable, address, row), address));
   }
 
-  /// Prefetches only if there is a cursor, and returns the new one.
-  Value emitBlock(Value column, int64_t vectors, Value cursor) {
-    Value corner = code.advance(band.result, element, column);
-    auto forEachVector = [&](function_ref<void(int64_t, Value)> visit) {
-      for (int64_t i : llvm::seq(rows * vectors))
-        visit(i,
-              code.advance(corner, element, i / vectors * dot.getN() + i % vectors * plan.lanes));
-    };
-    if (kernel.prefetchesResult)
-      forEachVector([&](int64_t i, Value pointer) {
-        if (i % vectors * plan.lanes * getElementBytes(element) % kCacheLineBytes == 0)
-          code.prefetch(pointer, 1);
-      });
+  /// A pointer for each sum of a block, row by row.
+  Values locateBlock(Value band, Value rowStride, Value column, int64_t vectors) {
+    Values pointers;
+    for (Value row = code.advance(band, element, column);
+         std::cmp_less(pointers.size(), rows * vectors);
+         row = code.advance(row, element, rowStride))
+      for (int64_t vector : llvm::seq(vectors))
+        pointers.push_back(code.advance(row, element, vector * plan.lanes));
+    return pointers;
+  }
 
-    Value panelStart = code.mul(code.roundDown(column, plan.columns()), steps);
-    Value panel = code.advance(band.rhs, element,
-                               code.add(panelStart, code.bitAnd(column, plan.columns() - 1)));
+  void prefetchBlock(const Values &pointers) {
+    for (auto [i, pointer] : llvm::enumerate(pointers))
+      if (i % (pointers.size() / rows) * plan.lanes * getElementBytes(element) % kCacheLineBytes ==
+          0)
+        code.prefetch(pointer, 1);
+  }
+
+  Values getInitialSums(Value column, int64_t vectors) {
     Values sums(rows * vectors, code.splat(code.constant(element, 0), plan.lanes));
-    if (cursor && (kernel.prefetchesRows || !streams.empty())) {
-      sums.push_back(cursor);
-      sums = code.loop(0, band.depth, chunk, sums, [&](Value first, Values carried) {
-        Value next = prefetchAhead(first, carried.pop_back_val());
-        carried = emitSteps(panel, first, code.min(code.add(first, chunk), band.depth), carried);
-        carried.push_back(next);
+    if (kernel.columnBiases)
+      sums = llvm::map_to_vector<4>(
+          locateBlock(kernel.columnBiases, code.index(0), column, vectors),
+          [&](Value pointer) { return code.load(pointer, element, plan.lanes); });
+    return sums;
+  }
+
+  /// Prefetches operands only if there is a turn, and returns the next one.
+  Value emitBlock(Value column, int64_t vectors, Value turn) {
+    auto locateAccumulator = [&] {
+      return locateBlock(kernel.accumulator, code.index(dot.getN()), column, vectors);
+    };
+    auto locateOutput = [&] {
+      return locateBlock(kernel.output, kernel.outputStride, column, vectors);
+    };
+    if (kernel.prefetchesAccumulator)
+      prefetchBlock(locateAccumulator());
+    if (kernel.prefetchesOutput)
+      code.when(code.bitNot(
+                    code.equal(code.toAddress(kernel.output), code.toAddress(kernel.accumulator))),
+                [&] { prefetchBlock(locateOutput()); });
+
+    Value panelNumber = code.shiftRight(column, llvm::Log2_64(plan.columns()));
+    Value panel = code.advance(
+        kernel.rhs, element,
+        code.mulAdd(panelNumber, kernel.rhsPanelStride, code.bitAnd(column, plan.columns() - 1)));
+    Values sums = getInitialSums(column, vectors);
+    if (turn && (kernel.prefetchesRows || !kernel.streams.empty())) {
+      sums.push_back(turn);
+      sums = code.loop(0, kernel.depth, plan.stepsPerTurn, sums, [&](Value first, Values carried) {
+        Value current = carried.pop_back_val();
+        prefetchAhead(first, current);
+        Value end = code.min(code.add(first, plan.stepsPerTurn), kernel.depth);
+        carried = emitSteps(panel, first, end, carried);
+        carried.push_back(code.add(current, 1));
         return carried;
       });
-      cursor = sums.pop_back_val();
+      turn = sums.pop_back_val();
     } else {
-      sums = emitSteps(panel, code.index(0), band.depth, sums);
+      sums = emitSteps(panel, code.index(0), kernel.depth, sums);
     }
 
     auto addAccumulator = [&] {
       Values totals;
-      forEachVector([&](int64_t i, Value pointer) {
-        totals.push_back(code.add(code.load(pointer, element, plan.lanes), sums[i]));
-      });
+      for (auto [pointer, sum] : llvm::zip_equal(locateAccumulator(), sums))
+        totals.push_back(code.add(code.load(pointer, element, plan.lanes), sum));
       return totals;
     };
-    Values totals = code.branch(overwrites, [&] { return sums; }, addAccumulator);
-    forEachVector([&](int64_t i, Value pointer) { code.store(pointer, totals[i]); });
-    return cursor;
+    Values totals = code.branch(kernel.overwrites, [&] { return sums; }, addAccumulator);
+    for (auto [pointer, total] : llvm::zip_equal(locateOutput(), totals))
+      code.store(pointer, total);
+    return turn;
   }
 
   Values emitSteps(Value panel, Value begin, Value end, const Values &initial) {
@@ -99,7 +136,7 @@ private:
     ArrayRef<TileFormat::Axis> axes = plan.lhs.format.axes;
     int64_t lhsStep = plan.isLhsTransposed ? axes[axes.size() - 2].inner : 1;
     return code.loop(begin, end, 1, initial, [&](Value step, Values sums) {
-      Value rhsRow = code.advance(panel, element, code.mul(step, plan.columns()));
+      Value rhsRow = code.advance(panel, element, code.mul(step, kernel.rhsStep));
       Values factors;
       for (int64_t vector : llvm::seq(vectors))
         factors.push_back(
@@ -107,75 +144,86 @@ private:
       for (auto [row, pointer] : llvm::enumerate(lhsRows)) {
         Value scalar = code.load(code.advance(pointer, element, code.mul(step, lhsStep)), element);
         Value scale = code.splat(scalar, plan.lanes);
-        for (auto [vector, factor] : llvm::enumerate(factors))
-          sums[row * vectors + vector] = multiplyAdd(scale, factor, sums[row * vectors + vector]);
+        for (auto [vector, factor] : llvm::enumerate(factors)) {
+          Value &sum = sums[row * vectors + vector];
+          sum = multiplyAdd(code, plan, scale, factor, sum);
+        }
       }
       return sums;
     });
   }
 
-  /// A pair of 16-bit factors travels as one element of the accumulator's type.
-  Value multiplyAdd(Value a, Value b, Value sum) {
-    if (plan.productsPerStep == 1)
-      return code.mulAdd(a, b, sum);
-    Type pairs = withLanes(plan.rhs.format.element, 2 * plan.lanes);
-    a = LLVM::BitcastOp::create(code, pairs, a);
-    b = LLVM::BitcastOp::create(code, pairs, b);
-    if (isa<FloatType>(element))
-      return code.callIntrinsic("llvm.x86.avx512bf16.dpbf16ps.512", sum.getType(), {sum, a, b});
-    // LLVM joins the two into one instruction where there is VNNI.
-    StringRef name = plan.lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
-    return code.add(sum, code.callIntrinsic(name, sum.getType(), {a, b}));
-  }
-
-  /// Spreads each stream's lines evenly over all the chunks of the dot.
-  Value prefetchAhead(Value step, Value cursor) {
+  void prefetchAhead(Value step, Value turn) {
     if (kernel.prefetchesRows)
       for (int64_t row : llvm::seq(plan.rows))
-        code.prefetch(code.advance(getRow(rows + row), element, code.add(step, chunk - 1)), 2);
-    int64_t chunks = dot.getBatch() * llvm::divideCeil(dot.getM(), plan.rows) *
-                     (dot.getN() / plan.columns()) * (steps / chunk);
-    for (const Stream &stream : streams) {
-      int64_t count =
-          std::min(llvm::divideCeilSigned(stream.getNumLines(), chunks), kMaxPrefetchesPerChunk);
-      for (int64_t line : llvm::seq(count))
-        stream.prefetch(code, code.mulAdd(cursor, count, line));
-    }
-    return code.add(cursor, 1);
+        code.prefetch(
+            code.advance(getRow(rows + row), element, code.add(step, plan.stepsPerTurn - 1)), 2);
+    for (const Stream &stream : kernel.streams)
+      stream.prefetch(code, turn);
   }
 
+  Code &code;
   const MicroKernel &kernel;
   const DotPlan &plan;
   DotOp dot;
-  Code code;
   int64_t rows;
   Type element;
-  /// The steps of the whole depth, and those that use one line of each row of the left operand.
-  int64_t steps, chunk;
-  SmallVector<Stream, 2> streams;
-  MicroKernel::Band band;
-  Value overwrites;
   Values lhsRows;
 };
 
 } // namespace
 
-Value MicroKernel::emitCall(Code &caller, int64_t rows, const Band &band) const {
-  Values arguments{band.rowTable, band.rhs,    band.result, band.width,
-                   band.depth,    band.cursor, overwrites};
-  for (const Stream &stream : streams)
-    arguments.append({stream.start, stream.rowStride});
+static SmallVector<Value *> getValues(MicroKernel &kernel) {
+  SmallVector<Value *> values{&kernel.rowTable,       &kernel.rhs,          &kernel.accumulator,
+                              &kernel.width,          &kernel.depth,        &kernel.turn,
+                              &kernel.rhsStep,        &kernel.output,       &kernel.outputStride,
+                              &kernel.rhsPanelStride, &kernel.columnBiases, &kernel.overwrites};
+  for (Stream &stream : kernel.streams)
+    values.append({&stream.start, &stream.rowStride, &stream.rows, &stream.firstTurn});
+  llvm::erase_if(values, [](Value *value) { return !*value; });
+  return values;
+}
+
+/// Moves `function` into `module`, unless an earlier dot has left the same one there.
+static LLVM::LLVMFuncOp share(ModuleOp module, LLVM::LLVMFuncOp function) {
+  for (auto other : module.getOps<LLVM::LLVMFuncOp>()) {
+    if (other.getFunctionType() == function.getFunctionType() &&
+        OperationEquivalence::isRegionEquivalentTo(&other.getBody(), &function.getBody(),
+                                                   OperationEquivalence::IgnoreLocations)) {
+      function.erase();
+      return other;
+    }
+  }
+  SymbolTable(module).insert(function);
+  return function;
+}
+
+Value MicroKernel::emitCall(Code &caller, int64_t rows) const {
+  MicroKernel inside = *this;
+  SmallVector<Value *> values = getValues(inside);
+  llvm::SmallSetVector<Value, 16> arguments;
+  for (Value *value : values)
+    if (!matchPattern(*value, m_Constant()))
+      arguments.insert(*value);
 
   OpBuilder detached(caller.getContext());
-  auto type = LLVM::LLVMFunctionType::get(caller.getI64Type(),
-                                          llvm::to_vector(ValueRange(arguments).getTypes()));
+  auto type = LLVM::LLVMFunctionType::get(
+      caller.getI64Type(), llvm::to_vector(ValueRange(arguments.getArrayRef()).getTypes()));
   auto function = LLVM::LLVMFuncOp::create(
       detached, caller.getLoc(), llvm::formatv("ridge.dot.{0}x{1}", rows, plan.columns()).str(),
       type, LLVM::Linkage::Internal);
-  SymbolTable(caller.getModule()).insert(function);
   function.addEntryBlock(detached);
-  BandEmitter(*this, function, rows).emit();
-  return LLVM::CallOp::create(caller, function, arguments).getResult();
+
+  Code code(function);
+  for (Value *value : values) {
+    if (TypedAttr known; matchPattern(*value, m_Constant(&known)))
+      *value = code.constant(known);
+    else
+      *value = function.getArgument(llvm::find(arguments, *value) - arguments.begin());
+  }
+  BandEmitter(code, inside, rows).emit();
+  return LLVM::CallOp::create(caller, share(caller.getModule(), function), arguments.getArrayRef())
+      .getResult();
 }
 
 } // namespace ridge::cpu

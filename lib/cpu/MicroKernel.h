@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lib/cpu/DotPlan.h"
-#include "lib/cpu/Lookahead.h"
+#include "lib/cpu/Stream.h"
 
 namespace ridge::cpu {
 
@@ -9,31 +9,36 @@ namespace ridge::cpu {
 /// apart from the program so that its inner loop has all the registers to itself.
 ///
 /// Sums start from zero and are added to the accumulator at the end, which leaves its lines time
-/// to arrive. Between steps of the depth, it prefetches the next band's rows and some streams.
+/// to arrive. After each *turn*, a few steps of the depth, it prefetches the next band's rows and
+/// some streams. The values here are the caller's; those that are not constants become parameters.
 struct MicroKernel {
-  /// What changes from call to call.
-  struct Band {
-    /// Points to an i64 address for each row of this band of the left operand, then of the next.
-    mlir::Value rowTable;
-    /// Pointers to the packed right operand and to the band's first row of the result.
-    mlir::Value rhs, result;
-    /// How many columns are needed, and how many steps of the depth can contribute.
-    mlir::Value width, depth;
-    /// How far the streams have been prefetched.
-    mlir::Value cursor;
-  };
+  /// Defines the function for `rows` rows, calls it, and returns the next turn.
+  mlir::Value emitCall(Code &caller, int64_t rows) const;
 
-  /// Defines the function for `rows` rows, calls it, and returns the new cursor.
-  mlir::Value emitCall(Code &caller, int64_t rows, const Band &band) const;
+  /// Points to an i64 address for each row of this band of the left operand, then of the next.
+  mlir::Value rowTable;
+  /// The right operand, and how many elements lie between its steps and between its panels.
+  mlir::Value rhs, rhsStep, rhsPanelStride;
+  /// If not null, what each column's sums start from.
+  mlir::Value columnBiases;
+  /// The band's first row of the accumulator, and an i1: whether that is zero, and so is not read.
+  mlir::Value accumulator, overwrites;
+  /// The band's first row of the result, and the elements between its rows.
+  mlir::Value output, outputStride;
+  /// How many columns are needed, and how many steps of the depth can contribute.
+  mlir::Value width, depth;
+  mlir::Value turn;
+  llvm::SmallVector<Stream, 2> streams;
 
   DotOp dot;
   const DotPlan &plan;
-  /// An i1: whether the accumulator is known to be zero, and so is not read.
-  mlir::Value overwrites;
   /// Whether the width may end within a block.
-  bool isRagged;
-  bool prefetchesResult, prefetchesRows;
-  llvm::SmallVector<Stream, 2> streams;
+  bool isRagged = false;
+  bool prefetchesAccumulator = false, prefetchesOutput = false, prefetchesRows = false;
 };
+
+/// `sum` plus the products of one step, whose factors travel in the lanes of the sum's type.
+mlir::Value multiplyAdd(Code &code, const DotPlan &plan, mlir::Value lhs, mlir::Value rhs,
+                        mlir::Value sum);
 
 } // namespace ridge::cpu

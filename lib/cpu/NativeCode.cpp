@@ -2,6 +2,7 @@
 
 #include "lib/core/Error.h"
 #include "lib/cpu/EntryPoint.h"
+#include "lib/cpu/Knob.h"
 #include "lib/cpu/Machine.h"
 #include "lib/cpu/Passes.h"
 
@@ -9,6 +10,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Pass.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -70,6 +72,24 @@ static void optimise(llvm::Module &module, llvm::TargetMachine &target) {
       passes.run(function, functionAnalyses);
 }
 
+namespace {
+
+/// Leaves out what takes a third of the code generator's time and gains nothing here: nests index
+/// all their accesses by one counter already, and the processor reorders instructions itself.
+struct LeanPassManager : llvm::legacy::PassManager {
+  void add(llvm::Pass *pass) override {
+    static constexpr llvm::StringLiteral kLeftOut[] = {"Canonicalize Freeze Instructions in Loops",
+                                                       "Loop Strength Reduction",
+                                                       "Post RA top-down list latency scheduler"};
+    if (llvm::is_contained(llvm::ArrayRef(kLeftOut).drop_front(knob("KEEP", 0)), pass->getPassName()))
+      delete pass;
+    else
+      PassManager::add(pass);
+  }
+};
+
+} // namespace
+
 static std::unique_ptr<llvm::Module> translate(mlir::ModuleOp lowered, llvm::LLVMContext &context) {
   if (!lowered->hasAttr(kKernelNameAttr) || !lowered->hasAttr(kArenaBytesAttr))
     throw Error("this module is not the output of --ridge-to-cpu");
@@ -96,7 +116,7 @@ std::string emitNativeCode(mlir::ModuleOp lowered, CodeForm form) {
     stream << *module;
     return output.str().str();
   }
-  llvm::legacy::PassManager passes;
+  LeanPassManager passes;
   if (target->addPassesToEmitFile(passes, stream, nullptr,
                                   form == CodeForm::Object ? llvm::CodeGenFileType::ObjectFile
                                                            : llvm::CodeGenFileType::AssemblyFile))

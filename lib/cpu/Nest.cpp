@@ -2,6 +2,7 @@
 
 #include "lib/cpu/Elementwise.h"
 #include "lib/cpu/GlobalAccess.h"
+#include "lib/cpu/Knob.h"
 #include "lib/cpu/Lookahead.h"
 #include "lib/cpu/Reduction.h"
 
@@ -14,6 +15,10 @@ namespace ridge::cpu {
 /// A light body takes four registers' worth at a time, which hides the latency of a reduction and
 /// the cost of the loop. A heavier one has enough parallel work, and would run out of registers.
 static constexpr int kMaxCostForFourVectors = 10, kMaxCostForTwoVectors = 48;
+/// With more accesses that have bounds, all edges share one copy of the body, to save compile time.
+static constexpr size_t kMaxAccessesForSeparateEdges = 12;
+/// Loads that directly follow a store to a like address wait for it, so they are done in batches.
+static constexpr int64_t kStreamedLinesPerTrip = 2;
 
 Box::Box(Program &program, ArrayRef<int64_t> shape, const Limits &limits) : shape(shape) {
   for (auto [axis, size] : llvm::enumerate(shape)) {
@@ -49,7 +54,8 @@ class NestEmitter {
 public:
   NestEmitter(Program &program, const Nest &nest, function_ref<void(Point &)> body)
       : program(program), code(program.code), nest(nest), body(body),
-        axis(getVectorAxis(nest.box.shape)), width(nest.box.shape[axis]) {
+        axis(getVectorAxis(nest.box.shape)), width(nest.box.shape[axis]),
+        isCompact(nest.isCompact || program.schedule.isLong()) {
     Values roots = nest.defines;
     llvm::append_range(roots, llvm::make_filter_range(nest.inputs, [](Value v) { return !!v; }));
     for (ReduceOp reduce : nest.reductions)
@@ -59,7 +65,9 @@ public:
     for (ReduceOp reduce : nest.reductions)
       reductions.emplace_back(program, reduce, lanes);
     for (PrefetchPlan::Prefetch prefetch : nest.prefetches)
-      distances.push_back(getPrefetchDistance(program, prefetch));
+      leads.emplace_back(program, prefetch.load, prefetch.reach);
+    if (nest.isStreaming && program.isEnabled("prefetch"))
+      storeLead.emplace(program, nest.store, Reach::NearRow);
   }
 
   void emit() {
@@ -69,10 +77,10 @@ public:
   }
 
 private:
-  /// A zone lasts until `end`, from wherever the one before it ended.
-  struct Stretch {
-    Zone zone;
-    Value end;
+  /// How far along a row the emitted loops have come, and what the reductions carry there.
+  struct Progress {
+    Value position;
+    Values carried;
   };
 
   int64_t chooseLanes(ArrayRef<Value> roots) {
@@ -92,9 +100,9 @@ private:
     int cost = expression.cost;
     for (ReduceOp reduce : nest.reductions)
       cost += reduce.getCombiner().front().getOperations().size() - 1;
-    int vectors = nest.isCompact || cost > kMaxCostForTwoVectors ? 1
-                  : cost > kMaxCostForFourVectors                ? 2
-                                                                 : 4;
+    int vectors = isCompact || cost > kMaxCostForTwoVectors ? 1
+                  : cost > kMaxCostForFourVectors           ? 2
+                                                            : 4;
     int64_t native = program.machine.lanes(bytes);
     int64_t chosen = std::min({vectors * native, width, nest.maxLanes});
     // A vector that spans several runs of adjacent elements would have to be gathered.
@@ -130,44 +138,120 @@ private:
     auto getBytesToBoundary = [&](Value pointer) {
       return code.bitAnd(code.sub(0, code.toAddress(pointer)), kCacheLineBytes - 1);
     };
-    // A partial last line takes an ordinary store, whose miss would hold up all later stores.
-    Value end = locate(nest.box.end[axis]);
-    code.when(code.less(0, getBytesToBoundary(end)), [&] { code.prefetch(end, 1); });
+    // A partial line takes an ordinary store, whose miss would hold up all later stores.
+    Value distance = storeLead && *storeLead ? storeLead->get(code, index) : code.index(0);
+    for (Value end : {nest.box.begin[axis], nest.box.end[axis]}) {
+      Value pointer = code.advance(locate(end), code.getI8Type(), distance);
+      Value isPartial = code.less(0, getBytesToBoundary(pointer));
+      code.prefetch(code.select(isPartial, pointer, program.arena.getBase()), 1);
+    }
     return code.shiftRight(getBytesToBoundary(locate(code.index(0))),
                            llvm::Log2_64(kCacheLineBytes / lanes));
   }
 
-  SmallVector<Stretch> cutIntoZones(Point &row, Value begin, Value end) {
-    SmallVector<Span> spans;
-    forEachAccess([&](Operation *op, const TileRef &tile) {
-      if (GlobalAccess access(row, op, tile.loops); access.hasBounds())
-        spans.push_back(access.getSpan());
-    });
-    if (spans.empty())
-      return {{Zone::Inside, end}};
-    if (nest.isCompact || !program.isEnabled("zones") ||
-        (lanes == width && program.machine.hasAvx512()))
-      return {{Zone::Edge, end}};
-
-    Value lastBegin = spans[0].begin, firstEnd = spans[0].end, lastEnd = spans[0].end;
-    for (const Span &span : llvm::drop_begin(spans)) {
-      lastBegin = code.max(lastBegin, span.begin);
-      firstEnd = code.min(firstEnd, span.end);
-      lastEnd = code.max(lastEnd, span.end);
-    }
-    SmallVector<Stretch> stretches;
-    auto addStretch = [&](Zone zone, Value until) {
-      begin = code.max(begin, code.min(until, end));
-      stretches.push_back({zone, begin});
+  /// Whether the accesses with bounds all have the same ones, on the axes other than the vectors'.
+  bool haveSameRows(ArrayRef<std::pair<Access, TileRef>> accesses) {
+    auto getRowBounds = [&](const std::pair<Access, TileRef> &each) {
+      const auto &[access, tile] = each;
+      SmallVector<std::tuple<int, bool, Value>> bounds;
+      for (auto [own, loop] :
+           llvm::enumerate(ArrayRef(tile.loops).take_front(access.lower.size()))) {
+        if (loop != axis && access.hasLowerBound(own))
+          bounds.emplace_back(loop, false, access.lower[own]);
+        if (loop != axis && access.hasUpperBound(own))
+          bounds.emplace_back(loop, true, access.upper[own]);
+      }
+      return bounds;
     };
-    if (!isZeroInteger(lastBegin) || nest.isStreaming)
-      addStretch(Zone::Edge, roundUp(lastBegin));
-    addStretch(Zone::Inside, roundDown(firstEnd));
+    return llvm::all_equal(llvm::map_to_vector(accesses, getRowBounds));
+  }
+
+  /// Continues a row up to `until`, or to its end if that comes first.
+  void emitZone(const Point &row, Zone zone, Value until, Progress &progress) {
+    Value end = until ? code.max(progress.position, code.min(until, rowEnd)) : rowEnd;
+    progress.carried = code.loop(progress.position, end, row.lanes, progress.carried,
+                                 [&](Value position, const Values &carried) {
+                                   Point point = row;
+                                   point.index[axis] = position;
+                                   point.zone = zone;
+                                   return emitPoint(point, carried);
+                                 });
+    progress.position = end;
+  }
+
+  void emitZones(Point &row, Progress &progress) {
+    SmallVector<std::pair<Access, TileRef>> accesses;
+    // Only these two change from row to row.
+    Value areAllOn = code.boolean(true), isAnyOn = code.boolean(false);
+    Value lastBegin, firstEnd, lastEnd;
+    forEachAccess([&](Operation *op, const TileRef &tile) {
+      GlobalAccess access(row, op, tile.loops);
+      if (!access.hasBounds())
+        return;
+      accesses.emplace_back(*Access::of(op), tile);
+      areAllOn = code.bitAnd(areAllOn, access.isRowOn());
+      isAnyOn = code.bitOr(isAnyOn, access.isRowOn());
+      Span span = access.getSpan();
+      lastBegin = lastBegin ? code.max(lastBegin, span.begin) : span.begin;
+      firstEnd = firstEnd ? code.min(firstEnd, span.end) : span.end;
+      lastEnd = lastEnd ? code.max(lastEnd, span.end) : span.end;
+    });
+    if (accesses.empty())
+      return emitZone(row, Zone::Inside, {}, progress);
+
     // A store's box ends where its bounds do.
-    addStretch(Zone::Edge, nest.store ? end : roundUp(lastEnd));
+    bool areRowsAlike =
+        haveSameRows(accesses) && (!nest.store || GlobalAccess(row, nest.store).hasBounds());
+    row.areRowsOn = areRowsAlike && nest.store;
+    if (isCompact || !program.isEnabled("zones") ||
+        (lanes == width && program.machine.hasAvx512() && !nest.isStreaming))
+      return emitZone(row, Zone::Edge, {}, progress);
+
+    Value edgeEnd = nest.store ? Value() : roundUp(lastEnd);
+    auto emitRowThatIsOn = [&] {
+      Point on = row;
+      on.areRowsOn = true;
+      Progress own = progress;
+      if (!isZeroInteger(lastBegin) || nest.isStreaming)
+        emitZone(on, Zone::Edge, roundUp(lastBegin), own);
+      Point inside = on;
+      if (nest.isStreaming && width >= knob("WMIN", 8) * lanes)
+        inside.lanes = std::min(lanes * knob("WIDE", kStreamedLinesPerTrip), Nest::kMaxLanes);
+      Value room = code.sub(code.min(firstEnd, rowEnd), own.position);
+      emitZone(inside, Zone::Inside,
+               inside.lanes == lanes ? roundDown(firstEnd)
+                                     : code.add(own.position, code.roundDown(room, inside.lanes)),
+               own);
+      emitZone(on, Zone::Edge, edgeEnd, own);
+      own.carried.push_back(own.position);
+      return own.carried;
+    };
+    auto emitOtherRow = [&] {
+      Progress own = progress;
+      if (!areRowsAlike)
+        emitZone(row, Zone::Edge, nest.store ? Value() : code.select(isAnyOn, edgeEnd, 0), own);
+      own.carried.push_back(own.position);
+      return own.carried;
+    };
+    auto emitSide = [&](Value side, const Values &state) {
+      Progress own{state.back(), Values(ArrayRef(state).drop_back())};
+      Value isLeft = code.bitAnd(code.equal(side, 0), areAllOn);
+      emitZone(row, Zone::Edge, code.select(isLeft, roundUp(lastBegin), edgeEnd ? edgeEnd : rowEnd),
+               own);
+      emitZone(row, Zone::Inside, code.select(isLeft, roundDown(firstEnd), own.position), own);
+      own.carried.push_back(own.position);
+      return own.carried;
+    };
+    if (accesses.size() > kMaxAccessesForSeparateEdges) {
+      progress.carried.push_back(progress.position);
+      progress.carried = code.loop(0, 2, 1, progress.carried, emitSide);
+    } else {
+      progress.carried =
+          code.branch(row.areRowsOn ? code.boolean(true) : areAllOn, emitRowThatIsOn, emitOtherRow);
+    }
+    progress.position = progress.carried.pop_back_val();
     if (!nest.store)
-      stretches.push_back({Zone::Outside, end});
-    return stretches;
+      emitZone(row, Zone::Outside, {}, progress);
   }
 
   void emitRow(const Values &index) {
@@ -179,29 +263,20 @@ private:
       if (!tile.dependsOn(axis) && !tile.dependsOn(TileRef::kComputed))
         row.evaluate(tile);
 
-    Values carried;
+    Progress progress{roundDown(nest.box.begin[axis]), {}};
     for (Reduction &reduction : reductions)
-      carried.append(reduction.begin());
-    Value position = roundDown(nest.box.begin[axis]);
-    for (Stretch stretch : cutIntoZones(row, position, roundUp(nest.box.end[axis]))) {
-      carried =
-          code.loop(position, stretch.end, lanes, carried, [&](Value at, const Values &sofar) {
-            Point point = row;
-            point.index[axis] = at;
-            point.zone = stretch.zone;
-            return emitPoint(point, sofar);
-          });
-      position = stretch.end;
-    }
-    ArrayRef<Value> left = carried;
+      progress.carried.append(reduction.begin());
+    rowEnd = roundUp(nest.box.end[axis]);
+    emitZones(row, progress);
+    ArrayRef<Value> left = progress.carried;
     for (Reduction &reduction : reductions)
       reduction.finish(index, takeCarried(left, reduction));
   }
 
   Values emitPoint(Point &point, ArrayRef<Value> carried) {
-    for (auto [prefetch, distance] : llvm::zip_equal(nest.prefetches, distances))
-      if (distance && point.zone != Zone::Outside)
-        GlobalAccess(point, prefetch.load).prefetch(distance, prefetch.isInLaterPass ? 2 : 1);
+    for (auto [prefetch, lead] : llvm::zip_equal(nest.prefetches, leads))
+      if (lead && point.zone != Zone::Outside)
+        GlobalAccess(point, prefetch.load).prefetch(prefetch, lead.get(code, point.index));
     for (Value tile : nest.defines)
       point.compute(tile);
     Values next;
@@ -223,12 +298,16 @@ private:
   function_ref<void(Point &)> body;
   int axis;
   int64_t width, lanes;
+  bool isCompact;
   Expression expression;
   SmallVector<Reduction, 1> reductions;
   /// For each of the nest's prefetches.
-  Values distances;
+  SmallVector<Lead, 2> leads;
+  std::optional<Lead> storeLead;
   /// In the current row, vectors begin a multiple of `lanes` from here.
   Value origin;
+  /// Where its last vector ends.
+  Value rowEnd;
 };
 
 } // namespace
@@ -269,11 +348,15 @@ void emitNest(Program &program, const Step &step) {
   });
 }
 
-void emitFill(Program &program, const TileBuffer &buffer, Value tile, const Box &box) {
+void emitFill(Program &program, const TileBuffer &buffer, Value tile, const Box &box,
+              const FillOptions &options) {
   if (const TileBuffer *own = program.findBuffer(tile); own && *own == buffer)
     return;
-  Nest nest{.box = box, .inputs = {tile}, .maxLanes = getMaxLanes(buffer, box.shape)};
-  nest.emit(program, [&](Point &point) { point.write(buffer, tile); });
+  Nest nest{.box = box,
+            .inputs = {tile},
+            .prefetches = options.prefetches,
+            .maxLanes = getMaxLanes(buffer, box.shape)};
+  nest.emit(program, [&](Point &point) { point.write(buffer, tile, options.origin); });
 }
 
 } // namespace ridge::cpu

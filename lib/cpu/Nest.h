@@ -47,7 +47,14 @@ struct Nest {
 
 void emitNest(Program &program, const Step &step);
 
+struct FillOptions {
+  /// The index at which the buffer begins, if it holds only part of the tile.
+  Values origin;
+  llvm::ArrayRef<PrefetchPlan::Prefetch> prefetches;
+};
+
 /// Evaluates `tile` within `box` into `buffer`, unless it is there already.
-void emitFill(Program &program, const TileBuffer &buffer, mlir::Value tile, const Box &box);
+void emitFill(Program &program, const TileBuffer &buffer, mlir::Value tile, const Box &box,
+              const FillOptions &options = {});
 
 } // namespace ridge::cpu

@@ -26,11 +26,29 @@ def OrientAccesses : Pass<"ridge-cpu-orient-accesses", "::mlir::func::FuncOp"> {
   }];
 }
 
+def MergeSteps : Pass<"ridge-cpu-merge-steps", "::mlir::func::FuncOp"> {
+  let summary = "Merge the trips of a loop of shallow dots into fewer, deeper ones";
+  let description = [{
+    A tile made for a GPU is so shallow that updating the accumulator rivals the arithmetic. Applies
+    to a loop that only sums dots of loads, perhaps converted or permuted, where each trip's view
+    provably continues the last one's along the depth. The bounds of the deeper views cut off the
+    trips that the loop would not have made. The order of sums changes, and offsets are assumed not
+    to overflow from one trip to the next.
+
+    ```mlir
+    scf.for %k = 0 to %n step 32 {            scf.for %k = 0 to %n step 128 {
+      dot(load <128x32>, load <32x128>)  =>     dot(load <128x128>, load <128x128>)
+    }                                         }
+    ```
+  }];
+}
+
 def HoistBounds : Pass<"ridge-cpu-hoist-bounds", "::mlir::func::FuncOp"> {
   let summary = "Compute the upper bounds of stores as early as possible";
   let description = [{
     Work on padding can be skipped only where the bounds that make it padding are known. A matmul
-    computes the bounds of its store after its loop; this moves them before it.
+    computes the bounds of its store after its loop; this moves them before it. The rest of the view
+    moves too if a dot may come to write through it.
   }];
 }
 

@@ -37,9 +37,12 @@ Value Point::evaluate(const TileRef &tile) {
   return compute(tile);
 }
 
-void Point::write(const TileBuffer &buffer, Value tile) {
+void Point::write(const TileBuffer &buffer, Value tile, ValueRange origin) {
+  Values place = index;
+  for (auto [position, first] : llvm::zip(place, origin))
+    position = code.sub(position, first);
   Value value = widen(code, evaluate(tile), getElementTypeOrSelf(tile), buffer.format.element);
-  program.arena.write(buffer, index, code.splat(value, lanes));
+  program.arena.write(buffer, place, code.splat(value, lanes));
 }
 
 Value Point::compute(const TileRef &tile) {

@@ -35,8 +35,8 @@ public:
   /// Evaluates a tile from its op's operands, even if it is stored.
   mlir::Value compute(mlir::Value value) { return compute(TileRef::of(value)); }
 
-  /// Writes the lanes of `tile` to its place in `buffer`.
-  void write(const TileBuffer &buffer, mlir::Value tile);
+  /// Writes the lanes of `tile` to its place in `buffer`, which may begin at the index `origin`.
+  void write(const TileBuffer &buffer, mlir::Value tile, mlir::ValueRange origin = {});
 
   /// The index, on the tile's own axes, of the first lane.
   Values getIndex(const TileRef &tile) const;
@@ -52,6 +52,8 @@ public:
   Zone zone;
   /// Whether the vectors follow the cache lines of a store, so may overhang the tile at both ends.
   bool isStreaming = false;
+  /// Whether the row is known to lie within the bounds of all accesses on the other axes.
+  bool areRowsOn = false;
 
 private:
   mlir::Value compute(const TileRef &tile);

@@ -1,6 +1,7 @@
 #include "lib/cpu/PrefetchPlan.h"
 
 #include "lib/analysis/Access.h"
+#include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/TileFormat.h"
 
 #include "mlir/IR/Matchers.h"
@@ -11,6 +12,9 @@ namespace ridge::cpu {
 
 /// A larger tile would push the one in use out of the second level of cache.
 static constexpr int64_t kMaxPrefetchedBytes = 256 << 10;
+/// A pass's length is this much plus the cost of its expression. One that stores gets only the
+/// first, since it keeps memory busy already.
+static constexpr int kBaseLength = 4;
 
 namespace {
 
@@ -20,6 +24,14 @@ struct Sweep {
   Expression expression;
 };
 
+/// A sweep over what `load` has read.
+struct Pass {
+  Operation *op;
+  LoadOp load;
+  int64_t length;
+};
+using Passes = SmallVector<Pass, 3>;
+
 } // namespace
 
 static std::optional<Sweep> describeSweep(const Step &step, const Fusion &fusion) {
@@ -28,54 +40,108 @@ static std::optional<Sweep> describeSweep(const Step &step, const Fusion &fusion
     llvm::append_range(roots, reduce.getSources());
   if (auto store = dyn_cast<StoreOp>(step.op))
     roots.push_back(store.getValue());
+  if (isTransposition(step.op) || isa<ScanOp>(step.op))
+    roots.push_back(step.op->getOperand(0));
   if (roots.empty())
     return std::nullopt;
   return Sweep{step.op, getShape(roots[0].getType()), fusion.collect(roots, step.fills)};
 }
 
-/// The pointer that `base` is a constant distance from.
-static Value stripConstantSteps(Value base) {
+/// An offset without its sign and its extension.
+static Value getMagnitude(Value offset) {
+  if (auto extend = offset.getDefiningOp<arith::ExtSIOp>())
+    return getMagnitude(extend.getIn());
+  auto negate = offset.getDefiningOp<arith::SubIOp>();
+  return negate && matchPattern(negate.getLhs(), m_Zero()) ? getMagnitude(negate.getRhs()) : offset;
+}
+
+/// Neighbours, as in a stencil, share their lines. This gives the pointer that an access's base is
+/// a few elements or one of its own rows away from.
+static Value findCentre(const Access &access, Value base) {
   auto step = base.getDefiningOp<AddPtrOp>();
+  if (!step)
+    return base;
+  auto isOneRow = [&](Value stride) {
+    return getMagnitude(stride) == getMagnitude(step.getOffset());
+  };
   APInt distance;
-  bool isNear = step && matchPattern(step.getOffset(), m_ConstantInt(&distance)) &&
-                distance.abs().ult(kCacheLineBytes);
-  return isNear ? stripConstantSteps(step.getPointer()) : base;
+  bool isNear = matchPattern(step.getOffset(), m_ConstantInt(&distance))
+                    ? distance.abs().ult(kCacheLineBytes)
+                    : llvm::any_of(access.strides, isOneRow);
+  return isNear ? findCentre(access, step.getPointer()) : base;
 }
 
-static bool isWorthPrefetching(LoadOp load, ArrayRef<int64_t> shape, bool isInLaterPass) {
-  Access access = *Access::of(load);
+static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape) {
   int axis = getVectorAxis(shape);
-  int64_t bytes = getElementBytes(access.type);
   return access.shape() == shape && !access.offsets && access.constantStride(axis) == 1 &&
-         shape[axis] * bytes >= kCacheLineBytes &&
-         (!isInLaterPass || ShapedType::getNumElements(shape) * bytes <= kMaxPrefetchedBytes);
+         shape[axis] * getElementBytes(access.type) >= kCacheLineBytes;
 }
 
-PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Fusion &fusion, const Schedule &schedule) {
-  kernel.walk([&](Block *block) { planBlock(schedule.getSteps(*block), fusion); });
-}
-
-void PrefetchPlan::planBlock(ArrayRef<Step> steps, const Fusion &fusion) {
+/// For each load of a block, the sweep that reads it and those of its shape up to the next store.
+static SmallVector<Passes> findPasses(ArrayRef<Step> steps, const Fusion &fusion) {
   SmallVector<Sweep, 4> sweeps;
   for (const Step &step : steps)
     if (std::optional<Sweep> sweep = describeSweep(step, fusion))
       sweeps.push_back(std::move(*sweep));
 
-  // Neighbours in a row, as in a stencil, share their lines.
-  DenseSet<Value> bases;
+  SmallVector<Passes> all;
+  DenseSet<Value> centres;
   for (const Sweep &first : sweeps) {
-    const Sweep *heaviest = &first;
-    for (const Sweep *later = &first + 1; later != sweeps.end(); ++later)
-      if (later->shape == first.shape &&
-          (heaviest == &first || later->expression.cost > heaviest->expression.cost))
-        heaviest = later;
-
     for (const TileRef &tile : first.expression.loads) {
       auto load = tile.value.getDefiningOp<LoadOp>();
-      bool isInLaterPass = heaviest != &first;
-      if (isWorthPrefetching(load, first.shape, isInLaterPass) &&
-          bases.insert(stripConstantSteps(Access::of(load)->base)).second)
-        prefetches[heaviest->op].push_back({load, isInLaterPass});
+      Access access = *Access::of(load);
+      if (!hasLongRows(access, first.shape) ||
+          !centres.insert(findCentre(access, access.base)).second)
+        continue;
+      int64_t bytes = ShapedType::getNumElements(first.shape) * getElementBytes(access.type);
+      Passes &passes = all.emplace_back();
+      for (const Sweep &sweep :
+           ArrayRef(&first, bytes > kMaxPrefetchedBytes ? &first + 1 : sweeps.end())) {
+        if (sweep.shape != first.shape)
+          continue;
+        bool stores = isa<StoreOp>(sweep.op);
+        passes.push_back({sweep.op, load, kBaseLength + (stores ? 0 : sweep.expression.cost)});
+        if (stores)
+          break;
+      }
+    }
+  }
+  return all;
+}
+
+/// Loops in a row that load tiles of one shape from one buffer most likely walk the same data.
+static bool walkTheSameRow(LoadOp earlier, LoadOp later) {
+  auto first = dyn_cast<scf::ForOp>(earlier->getParentOp());
+  auto second = dyn_cast<scf::ForOp>(later->getParentOp());
+  return first && second && first != second && first->getBlock() == second->getBlock() &&
+         !first->getParentOfType<LoopLikeOpInterface>() && earlier.getType() == later.getType() &&
+         getOrigins(earlier.getAddress()) == getOrigins(later.getAddress());
+}
+
+PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Fusion &fusion, const Schedule &schedule) {
+  SmallVector<Passes> all;
+  kernel.walk([&](Block *block) {
+    for (const Passes &passes : findPasses(schedule.getSteps(*block), fusion)) {
+      auto *same = llvm::find_if(all, [&](const Passes &earlier) {
+        return walkTheSameRow(earlier.back().load, passes[0].load);
+      });
+      (same == all.end() ? all.emplace_back() : *same).append(passes);
+    }
+  });
+
+  for (const Passes &passes : all) {
+    Reach reach = passes.size() == 1                          ? Reach::Near
+                  : passes.front().load == passes.back().load ? Reach::NextTile
+                                                              : Reach::NextProgram;
+    int64_t total = 0, done = 0, first = 0;
+    for (const Pass &pass : passes)
+      total += pass.length;
+    for (const Pass &pass : passes) {
+      done += pass.length;
+      int64_t end = passes.size() == 1 ? kShares : llvm::divideNearest(done * kShares, total);
+      if (end > first)
+        prefetches[pass.op].push_back({pass.load, reach, first, end - first});
+      first = end;
     }
   }
 }

@@ -4,16 +4,32 @@
 
 namespace ridge::cpu {
 
-/// Chooses, for each load of contiguous rows, the nest that prefetches the tile it will read next.
+/// How far ahead of a position of an access to prefetch.
+enum class Reach : uint8_t {
+  /// A few kilobytes further on, in the order in which rows and tiles are visited.
+  Near,
+  /// The same, but in the same column.
+  NearRow,
+  /// The same, and no sooner than the next time that the access runs.
+  NextTile,
+  /// The same position and trip, in the next program.
+  NextProgram,
+};
+
+/// Chooses, for each load of contiguous rows, the nests that prefetch what it will read next.
 ///
 /// A program that makes several passes over a row would leave memory idle during all but the first.
-/// So the heaviest of the later passes fetches the whole next tile. Where there is none, the nest
-/// that loads runs a short way ahead of itself.
+/// So they share the fetching of the next tile, each by its length; if they are loops, of the next
+/// program's. Where there is one pass, it runs a short way ahead of itself.
 class PrefetchPlan {
 public:
+  static constexpr int64_t kShares = 16;
+
   struct Prefetch {
     LoadOp load;
-    bool isInLaterPass;
+    Reach reach;
+    /// Which part of each row, out of `kShares`.
+    int64_t firstShare, numShares;
   };
 
   /// Nothing is prefetched.
@@ -24,8 +40,6 @@ public:
   llvm::ArrayRef<Prefetch> get(mlir::Operation *op) const;
 
 private:
-  void planBlock(llvm::ArrayRef<Step> steps, const Fusion &fusion);
-
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<Prefetch, 2>> prefetches;
 };
 

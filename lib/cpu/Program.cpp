@@ -20,7 +20,7 @@ enum EntryParameter : uint8_t { kArguments, kPlace, kArena };
 
 static Machine getMachine(const CompileOptions &options) {
   Machine machine = Machine::forTarget(options.target);
-  machine.pairsProducts = options.isEnabled("dot-pairs");
+  machine.groupsProducts = options.isEnabled("dot-pairs");
   return machine;
 }
 
@@ -29,7 +29,9 @@ Program::Program(func::FuncOp kernel, LLVM::LLVMFuncOp function, const CompileOp
       demand(isEnabled("skip-padding") ? Demand(kernel) : Demand()),
       fusion(kernel, machine, isEnabled("fuse")), schedule(kernel, fusion),
       plan(kernel, machine, fusion, schedule),
-      prefetches(isEnabled("prefetch") ? PrefetchPlan(kernel, fusion, schedule) : PrefetchPlan()),
+      prefetches(isEnabled("prefetch") && !schedule.isLong()
+                     ? PrefetchPlan(kernel, fusion, schedule)
+                     : PrefetchPlan()),
       code(function), arena(code, function.getArgument(kArena), plan.bytes), function(function) {}
 
 void Program::emit() {

@@ -82,7 +82,7 @@ void emitTransposition(Program &program, PermuteOp permute) {
           strip.end[axis] = code.add(corner[axis], step);
         }
       }
-      emitFill(program, rows, source, strip);
+      emitFill(program, rows, source, strip, {.prefetches = program.prefetches.get(permute)});
     }
     code.forEach(0, box.end[columnAxis], side, [&](Value column) {
       corner[columnAxis] = column;

@@ -31,37 +31,62 @@ static Values scanLanes(Program &program, ScanOp scan, Values vectors) {
 void emitScan(Program &program, ScanOp scan) {
   Code &code = program.code;
   Box box(program, getShape(scan.getResult(0).getType()));
+  if (scan.getNumResults() == 1 && isElementwise(scan.getCombiner()))
+    box = Box::of(program, scan.getResult(0));
+  if (scan.getReverse())
+    box.end[scan.getAxis()] = code.index(box.shape[scan.getAxis()]);
+  FillOptions options{.prefetches = program.prefetches.get(scan)};
   for (auto [source, result] : llvm::zip_equal(scan.getSources(), scan.getResults()))
-    emitFill(program, program.getBuffer(result), source, box);
+    emitFill(program, program.getBuffer(result), source, box, std::exchange(options, {}));
 
   int axis = scan.getAxis(), vectorAxis = getVectorAxis(box.shape);
   SmallVector<int64_t> steps(box.shape.size(), 1);
   if (isElementwise(scan.getCombiner()))
     steps[vectorAxis] = std::min(box.shape[vectorAxis], program.machine.lanes(sizeof(float)));
   int64_t lanes = steps[vectorAxis];
-  auto read = [&](const Values &index, int64_t count) {
+  auto read = [&](const Values &index) {
     return llvm::map_to_vector<4>(scan.getResults(), [&](Value result) {
-      return program.arena.read(program.getBuffer(result), index, count);
+      return program.arena.read(program.getBuffer(result), index, lanes);
     });
   };
 
-  box.forEach(code, steps, [&](Values index) {
+  // Returns the running results, which continue from what `getEarlier` gives.
+  auto scanAt = [&](Values index, function_ref<Values(Values)> getEarlier) {
     Value isFirst = code.equal(index[axis], 0);
     if (scan.getReverse())
       index[axis] = code.sub(box.shape[axis] - steps[axis], index[axis]);
-    Values own = read(index, lanes);
+    Values own = read(index);
     if (axis == vectorAxis)
       own = scanLanes(program, scan, own);
-
-    auto combineWithEarlier = [&] {
-      Values earlier = index;
-      earlier[axis] = code.add(index[axis], scan.getReverse() ? steps[axis] : -1);
-      return program.combine(scan.getCombiner(), read(earlier, axis == vectorAxis ? 1 : lanes),
-                             own);
-    };
-    Values running = code.branch(isFirst, [&] { return own; }, combineWithEarlier);
+    Values running = code.branch(
+        isFirst, [&] { return own; },
+        [&] { return program.combine(scan.getCombiner(), getEarlier(index), own); });
     for (auto [result, value] : llvm::zip_equal(scan.getResults(), running))
       program.arena.write(program.getBuffer(result), index, value);
+    return running;
+  };
+
+  if (axis != vectorAxis) {
+    return box.forEach(code, steps, [&](const Values &index) {
+      scanAt(index, [&](Values earlier) {
+        earlier[axis] = code.add(earlier[axis], scan.getReverse() ? 1 : -1);
+        return read(earlier);
+      });
+    });
+  }
+  // Along a row, the total stays in a register.
+  SmallVector<int64_t> rowSteps = steps;
+  rowSteps[axis] = 0;
+  Values unused = llvm::map_to_vector<4>(scan.getResults(), [&](Value result) {
+    return code.constant(getLoweredElement(result.getType()), 0);
+  });
+  box.forEach(code, rowSteps, [&](Values index) {
+    code.loop(0, box.end[axis], lanes, unused, [&](Value position, const Values &totals) {
+      index[axis] = position;
+      return llvm::map_to_vector<4>(
+          scanAt(index, [&](const Values &) { return totals; }),
+          [&](Value running) { return code.getLane(running, scan.getReverse() ? 0 : lanes - 1); });
+    });
   });
 }
 

@@ -14,6 +14,10 @@ public:
   void run(Block &block) {
     for (Operation &op : block)
       place(&op);
+    schedule.numNests += llvm::count_if(steps, [](const Step &step) {
+      auto store = dyn_cast<StoreOp>(step.op);
+      return step.isNest() || (store && isTile(store.getValue()));
+    });
     schedule.steps[&block] = std::move(steps);
   }
 

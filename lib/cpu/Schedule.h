@@ -26,11 +26,16 @@ public:
 
   /// The last step is the block's terminator.
   llvm::ArrayRef<Step> getSteps(mlir::Block &block) const { return steps.at(&block); }
+  /// Whether the kernel has so many nests, most likely unrolled, that each must be kept small for
+  /// the whole to compile in good time.
+  bool isLong() const { return numNests > kMaxFullNests; }
 
 private:
+  static constexpr int kMaxFullNests = 32;
+
   friend class BlockScheduler;
   llvm::DenseMap<mlir::Block *, std::vector<Step>> steps;
-  int clock = 0;
+  int clock = 0, numNests = 0;
 };
 
 } // namespace ridge::cpu

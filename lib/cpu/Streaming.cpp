@@ -9,12 +9,18 @@ namespace ridge::cpu {
 
 /// With inputs of the same size, this much overflows a typical last level of cache.
 static constexpr int64_t kMinStreamedBytes = 16 << 20;
-/// In shorter rows, the partial lines at the two ends outweigh the rest.
-static constexpr int64_t kMinStreamedRowBytes = 512;
+/// In short rows, the partial lines at the two ends outweigh the rest, so those must have none.
+static constexpr int64_t kMinStreamedRowBytes = 128, kMinMisalignedRowBytes = 256;
 
 /// Each streaming store is a second copy of its nest, which an unrolled kernel pays for in compile
 /// time.
 static constexpr int kMaxStores = 8;
+/// Beyond this, arithmetic is the limit and not memory.
+static constexpr int kMaxStreamedCost = 64;
+
+static int64_t getRowBytes(const Access &access) {
+  return access.shape()[getVectorAxis(access.shape())] * getElementBytes(access.type);
+}
 
 static bool hasPlainRows(Operation *op) {
   Access access = *Access::of(op);
@@ -40,15 +46,13 @@ static bool needsOrdinaryStores(func::FuncOp kernel, const llvm::SmallBitVector 
 static bool canStream(Program &program, StoreOp store) {
   Access access = *Access::of(store);
   if (!program.isEnabled("stream") || !program.machine.has("avx2") || !access.isView() ||
-      !hasPlainRows(store) ||
-      access.shape()[getVectorAxis(access.shape())] * getElementBytes(access.type) <
-          kMinStreamedRowBytes)
+      !hasPlainRows(store) || getRowBytes(access) < kMinStreamedRowBytes)
     return false;
   llvm::SmallBitVector targets = getOrigins(store.getAddress());
   auto isPlain = [](const TileRef &load) { return hasPlainRows(load.value.getDefiningOp()); };
-  return targets.count() == 1 &&
-         llvm::all_of(program.fusion.collect({store.getValue()}).loads, isPlain) &&
-         !needsOrdinaryStores(program.kernel, targets);
+  Expression expression = program.fusion.collect({store.getValue()});
+  return targets.count() == 1 && expression.cost <= kMaxStreamedCost &&
+         llvm::all_of(expression.loads, isPlain) && !needsOrdinaryStores(program.kernel, targets);
 }
 
 Value shouldStream(Program &program, StoreOp store) {
@@ -70,7 +74,11 @@ Value shouldStream(Program &program, StoreOp store) {
     }
     bytes = code.min(bytes, written);
   }
-  Value misalignment = code.bitAnd(program.getScalar(access.base), elementBytes - 1);
+  Value starts = program.getScalar(access.base);
+  for (Value stride : access.strides.take_front(getVectorAxis(access.shape())))
+    starts = code.bitOr(starts, code.mul(program.getScalar(stride), elementBytes));
+  int64_t alignment = getRowBytes(access) < kMinMisalignedRowBytes ? kCacheLineBytes : elementBytes;
+  Value misalignment = code.bitAnd(starts, alignment - 1);
   return code.bitAnd(code.atMost(kMinStreamedBytes, bytes), code.equal(misalignment, 0));
 }
 

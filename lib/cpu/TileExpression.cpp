@@ -80,6 +80,24 @@ SmallVector<TileRef> getInputs(const TileRef &tile) {
   return inputs;
 }
 
+bool isZeroTile(Value tile) {
+  return matchPattern(tile, m_AnyZeroFloat()) || matchPattern(tile, m_Zero());
+}
+
+Value getConvertedTile(Value tile, int &axis) {
+  Operation *op = tile.getDefiningOp();
+  if (auto permute = dyn_cast_if_present<PermuteOp>(op))
+    axis = permute.getOrder()[axis];
+  bool converts = isa_and_present<PermuteOp, arith::ExtFOp, arith::TruncFOp, arith::SIToFPOp>(op);
+  return converts ? op->getOperand(0) : Value();
+}
+
+LoadOp findSourceLoad(Value tile, int &axis) {
+  while (Value source = getConvertedTile(tile, axis))
+    tile = source;
+  return tile.getDefiningOp<LoadOp>();
+}
+
 int getCost(Operation *op) {
   if (auto load = dyn_cast<LoadOp>(op)) {
     Access access = *Access::of(load);

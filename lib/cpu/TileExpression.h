@@ -44,6 +44,14 @@ bool picksFromMemory(mlir::Operation *op);
 /// The tiles that the pointwise op which defines `tile` reads, those of a load's view included.
 llvm::SmallVector<TileRef> getInputs(const TileRef &tile);
 
+bool isZeroTile(mlir::Value tile);
+
+/// The tile that `tile` merely converts or permutes, so that zeros stay zeros, or null. `axis`
+/// becomes an axis of that tile.
+mlir::Value getConvertedTile(mlir::Value tile, int &axis);
+/// The load at the start of a chain of those, if any.
+LoadOp findSourceLoad(mlir::Value tile, int &axis);
+
 /// About how many vector instructions a pointwise op takes.
 int getCost(mlir::Operation *op);
 

@@ -1,8 +1,8 @@
 #include "lib/cpu/Writes.h"
 
-#include "lib/analysis/PointerOrigins.h"
+#include "lib/cpu/Aliasing.h"
+#include "lib/cpu/DirectOutput.h"
 #include "lib/cpu/Elementwise.h"
-#include "lib/cpu/EntryPoint.h"
 #include "lib/cpu/GlobalAccess.h"
 #include "lib/cpu/Nest.h"
 #include "lib/cpu/Streaming.h"
@@ -13,70 +13,7 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// Whether the launch says that the parameters of the one set share no byte with those of the
-/// other. An empty range says nothing.
-static Value areSeparateBuffers(Program &program, const llvm::SmallBitVector &some,
-                                const llvm::SmallBitVector &others) {
-  Code &code = program.code;
-  auto getRange = [&](unsigned parameter) {
-    return Span{program.readArgument(parameter, offsetof(Argument, begin)),
-                program.readArgument(parameter, offsetof(Argument, end))};
-  };
-  Value result = code.boolean(some.any() && others.any() && !some.anyCommon(others));
-  for (unsigned one : some.set_bits()) {
-    for (unsigned other : others.set_bits()) {
-      Span a = getRange(one), b = getRange(other);
-      Value areKnown = code.bitAnd(code.less(a.begin, a.end), code.less(b.begin, b.end));
-      Value areApart = code.bitOr(code.atMost(a.end, b.begin), code.atMost(b.end, a.begin));
-      result = code.bitAnd(code.bitAnd(areKnown, areApart), result);
-    }
-  }
-  return result;
-}
-
-/// Whether each position of the store has an address of its own, from which the load reads at that
-/// same position and no other that is stored.
-static Value isUpdateInPlace(Program &program, const Access &load, const Access &store) {
-  Code &code = program.code;
-  if (!load.isView() || !store.isView() || load.offsets || store.offsets ||
-      load.shape() != store.shape() || getElementBytes(load.type) != getElementBytes(store.type))
-    return code.boolean(false);
-
-  Value result = code.equal(program.getScalar(load.base), program.getScalar(store.base));
-  Value covered = code.index(1);
-  for (int axis : llvm::reverse(llvm::seq<int>(store.shape().size()))) {
-    if (store.shape()[axis] == 1)
-      continue;
-    Value stride = program.getScalar(store.strides[axis]);
-    result = code.bitAnd(result, code.equal(stride, program.getScalar(load.strides[axis])));
-    result = code.bitAnd(result, code.atMost(covered, stride));
-    covered = code.mul(stride, program.getIndex(store.upper[axis]));
-  }
-  return result;
-}
-
-namespace {
-/// How a load lies to a store, as i1 values. If neither holds, anything may be the case.
-struct Overlap {
-  Value isNone, isExact;
-};
-} // namespace
-
-static Overlap getOverlap(Program &program, const TileRef &loaded, StoreOp store) {
-  Code &code = program.code;
-  auto load = loaded.value.getDefiningOp<LoadOp>();
-  Access from = *Access::of(load), to = *Access::of(store);
-  llvm::SmallBitVector sources = getOrigins(load.getAddress());
-  llvm::SmallBitVector targets = getOrigins(store.getAddress());
-  // Two different places in one buffer will hardly turn out to be the same.
-  if (sources.anyCommon(targets) && from.base != to.base)
-    return {code.boolean(false), code.boolean(false)};
-  bool isAtSamePosition = loaded == TileRef::of(loaded.value);
-  return {areSeparateBuffers(program, sources, targets),
-          isAtSamePosition ? isUpdateInPlace(program, from, to) : code.boolean(false)};
-}
-
-void emitStore(Program &program, StoreOp store) {
+static void emitStoreNest(Program &program, StoreOp store) {
   Code &code = program.code;
   Access access = *Access::of(store);
   Value value = store.getValue();
@@ -118,6 +55,13 @@ void emitStore(Program &program, StoreOp store) {
   code.when(
       isStreamed, [&] { storeDirectly(/*isStreaming=*/true); },
       [&] { code.when(isSafe, [&] { storeDirectly(/*isStreaming=*/false); }, storeThroughArena); });
+}
+
+void emitStore(Program &program, StoreOp store) {
+  Code &code = program.code;
+  std::optional<DirectOutput> direct = DirectOutput::find(program, store);
+  code.when(direct ? code.bitNot(direct->isDone(program)) : code.boolean(true),
+            [&] { emitStoreNest(program, store); });
 }
 
 //===----------------------------------------------------------------------===//

@@ -22,9 +22,9 @@
 namespace ridge {
 
 static constexpr unsigned kMaxThreads = 1024;
-/// Long enough to bridge back-to-back launches, and short enough to leave the cores to another
-/// library's threads in between.
-static constexpr std::chrono::microseconds kSpinTime{100};
+/// A thread that waits keeps its core long enough to bridge back-to-back launches. After that, an
+/// idle worker spins only while no other thread, such as another library's, wants the core.
+static constexpr std::chrono::microseconds kSpinTime{100}, kSelfishSpinTime{10};
 /// A run takes this fraction of one thread's fair share of what is left.
 static constexpr int64_t kRunsPerShare = 4;
 static constexpr size_t kCacheLineBytes = 64;
@@ -116,14 +116,19 @@ struct Job {
 /// Lets threads wait for a condition on atomics: they spin briefly, then sleep.
 class WaitingRoom {
 public:
+  explicit WaitingRoom(std::chrono::microseconds selfishTime) : selfishTime(selfishTime) {}
+
   void waitUntil(llvm::function_ref<bool()> isReady) {
     if (isReady())
       return;
-    auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-    while (std::chrono::steady_clock::now() < deadline) {
+    auto start = std::chrono::steady_clock::now();
+    for (auto now = start; now < start + kSpinTime; now = std::chrono::steady_clock::now()) {
       if (isReady())
         return;
-      relaxCore();
+      if (now < start + selfishTime)
+        relaxCore();
+      else
+        std::this_thread::yield();
     }
     std::unique_lock lock(mutex);
     ++sleepers;
@@ -142,6 +147,7 @@ public:
   }
 
 private:
+  std::chrono::microseconds selfishTime;
   std::mutex mutex;
   std::condition_variable bell;
   std::atomic<unsigned> sleepers = 0;
@@ -207,7 +213,7 @@ private:
   std::vector<std::thread> workers;
   cpu_set_t allowedCores = {};
   int callerCore = -1;
-  WaitingRoom idle, finishing;
+  WaitingRoom idle{kSelfishSpinTime}, finishing{kSpinTime};
 };
 
 } // namespace

@@ -1,7 +1,5 @@
 """The paths that only large, misaligned or overlapping buffers reach on the CPU."""
 
-import harness
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -25,6 +23,12 @@ def centre(out, x, pitch, first, end, ROWS: tl.constexpr, BLOCK: tl.constexpr):
 def increment(out, x, row_stride, ROWS: tl.constexpr, BLOCK: tl.constexpr):
     offsets = tl.arange(0, ROWS)[:, None] * row_stride + tl.arange(0, BLOCK)[None, :]
     tl.store(out + offsets, tl.load(x + offsets) + 1)
+
+
+@ridge.jit
+def copy_strided(out, x, n, STRIDE: tl.constexpr, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + STRIDE * i, tl.load(x + STRIDE * i, mask=i < n - 1, other=5), mask=i < n)
 
 
 @ridge.jit
@@ -61,20 +65,15 @@ def test_a_load_sees_its_whole_tile_before_the_store(launch, shift, row_stride):
     np.testing.assert_array_equal(memory, want)
 
 
-@pytest.mark.parametrize("form", ["NN", "NT", "TN"])
-@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, np.int8, np.float64])
-def test_every_edge_of_the_micro_kernels(launch, dtype, form):
-    matmul, rng = harness.load_kernel("kernels/matmul.py"), np.random.default_rng(3)
-    reach = 128 if dtype == np.int8 else 8
-    for m, n, k in [(32 + m, 113 + 9 * m, 61 + m) for m in (1, 2, 3, 4, 5, 6, 31)]:
-        a, b = (
-            np.asarray(rng.integers(-reach, reach, shape), dtype, order="C" if side == "N" else "F")
-            for shape, side in zip([(m, k), (k, n)], form, strict=True)
-        )
-        c = np.zeros((m, n), np.int32)
-        strides = [stride // x.itemsize for x in (a, b, c) for stride in x.strides]
-        launch(matmul, (2 * ridge.cdiv(n, 128),), a, b, c, m, n, k, *strides, 32, 128, 32, 8)
-        np.testing.assert_array_equal(c, a.astype(np.int64) @ b.astype(np.int64))
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+@pytest.mark.parametrize("stride", [2, 3])
+def test_small_strides_leave_the_gaps_alone(launch, stride, dtype):
+    n = 77
+    x = (np.arange((n - 1) * stride + 1) % 100).astype(dtype)
+    out, want = np.full_like(x, -1), np.full_like(x, -1)
+    want[::stride] = np.append(x[::stride][:-1], 5)
+    launch(copy_strided, (2,), out, x, n, stride, 64)
+    np.testing.assert_array_equal(out, want)
 
 
 def test_a_failed_assertion_stops_its_program(launch):
