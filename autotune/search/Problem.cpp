@@ -3,6 +3,7 @@
 #include "autotune/search/InitialData.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::search {
@@ -221,6 +222,16 @@ void Problem::declareBuffer(const Workload::Argument &argument) {
 }
 
 void Problem::allocate(Device &device) {
+  uint64_t total = 0;
+  for (const BufferSlot &buffer : buffers)
+    total += buffer.layout->bytes();
+  // Filling a buffer takes a second copy of it, and so does saving one.
+  if (device.usesHostMemory() && total > getHostMemoryLimit() / 2)
+    throw errorAt(
+        {workload.path},
+        formatv("the buffers take {0} bytes, and the limit is half of this machine's {1}; "
+                "make the problem smaller, or predict with a described device",
+                total, getHostMemoryLimit()));
   for (BufferSlot &buffer : buffers) {
     try {
       buffer.memory = device.allocate(buffer.layout->bytes());
@@ -238,8 +249,9 @@ std::vector<Config> Problem::enumerateSpace() const {
   std::vector<Config> configs(1);
   for (const Workload::Definition &knob : space().knobs) {
     Constant::Tuple values;
+    llvm::StringSet<> seen;
     for (Constant &value : knob.value.evaluateList(names))
-      if (!llvm::is_contained(values, value))
+      if (seen.insert(value.str()).second)
         values.push_back(std::move(value));
     if (values.empty())
       throw knob.value.error(formatv("{0} has no values", knob.name));

@@ -2,6 +2,7 @@
 
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/compiler/Pipelines.h"
+#include "lib/compiler/SizeLimits.h"
 #include "lib/frontend/Frontend.h"
 #include "lib/runtime/Interrupt.h"
 #include "lib/transforms/Passes.h"
@@ -51,11 +52,13 @@ OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
                                           std::vector<std::string> &remarks) {
   const Backend &backend = getBackend(options.target);
   optimise(options);
+  checkUnrolledSize(*ir, options);
   remarks = *optimisationRemarks;
   OwningOpRef<ModuleOp> lowered = ir->clone();
   llvm::append_range(remarks, runPasses(*lowered, [&](OpPassManager &passes) {
                        backend.buildPipeline(passes, options);
                      }));
+  throwIfStopped();
   return lowered;
 }
 
@@ -69,6 +72,7 @@ CompiledKernel KernelModule::compile(const CompileOptions &options) {
     kernel.code = print(*ir, /*withLocations=*/true);
   } else {
     getBackend(options.target).emitCode(*lower(options, kernel.remarks), kernel);
+    checkScratchSize(kernel);
   }
   return kernel;
 }

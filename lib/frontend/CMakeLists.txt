@@ -1,6 +1,6 @@
 # The files of library/ are compiled in as strings, each with the module that it adds to.
-set(library_files standard philox libdevice triton_helpers)
-set(library_modules tl tl libdevice triton)
+set(library_files standard philox microscaling libdevice special_functions triton_helpers)
+set(library_modules tl tl tl libdevice libdevice triton)
 set(library_sources "")
 foreach(name module IN ZIP_LISTS library_files library_modules)
   file(READ "library/${name}.py" text)

@@ -13,6 +13,12 @@ namespace ridge::frontend {
 
 static void checkSignature(const ParsedFunction &kernel, const Signature &signature) {
   const std::vector<Parameter> &parameters = kernel.parameters();
+  for (const ParameterSyntax &syntax : kernel.syntax().parameters)
+    if (syntax.isVariadic)
+      throw kernel.source().error(syntax.name->position,
+                                  "only a function that a kernel calls can take *" +
+                                      syntax.name->text +
+                                      "; give a kernel a tuple, or name each parameter");
   if (signature.size() != parameters.size()) {
     auto names = llvm::map_to_vector(parameters, [](const Parameter &each) { return each.name; });
     throw kernel.source().error(
@@ -54,6 +60,17 @@ static void describeArguments(TileBuilder &tiles, func::FuncOp function,
   function.setAllArgAttrs(attributes);
 }
 
+static void checkSize(ModuleOp module, const ParsedFunction &kernel) {
+  size_t count = 0;
+  module.walk([&](Operation *) { ++count; });
+  if (count > kMaxOperations)
+    throw kernel.source().error(
+        kernel.syntax().position,
+        llvm::formatv("the kernel has {0} operations once loops are unrolled and calls inlined, "
+                      "and the limit is {1}; use range in place of tl.static_range",
+                      count, kMaxOperations));
+}
+
 static void verifyModule(ModuleOp module, const ParsedFunction &kernel) {
   std::string message;
   ScopedDiagnosticHandler handler(module.getContext(),
@@ -85,6 +102,7 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, const JitFunction &funct
   Evaluator(&tiles).runKernel(kernel, std::move(arguments));
   func::ReturnOp::create(tiles, entry.getLoc());
 
+  checkSize(*module, kernel);
   verifyModule(*module, kernel);
   return module;
 }

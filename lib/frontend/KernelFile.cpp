@@ -72,8 +72,8 @@ private:
       current = ambiguous;
   }
 
-  Constant evaluate(const Node &node, const Tree &tree) const {
-    return evaluateConstant(node, {*source, tree, file});
+  Constant evaluate(const Node &node, const Tree &tree) {
+    return evaluateConstant(node, {*source, tree, file}, &allowance);
   }
 
   void bindTarget(const Node &target, const Constant &value, Runs runs) {
@@ -198,11 +198,11 @@ private:
     --depth;
   }
 
-  std::optional<bool> peekCondition() const {
+  std::optional<bool> peekCondition() {
     Tree tree;
     TokenStream ahead = tokens;
     try {
-      return evaluateCondition(parseExpressions(ahead, tree), {*source, tree, file});
+      return evaluateCondition(parseExpressions(ahead, tree), {*source, tree, file}, &allowance);
     } catch (const CompilationError &) {
       return std::nullopt;
     }
@@ -271,6 +271,7 @@ private:
   TokenStream tokens;
   llvm::StringMap<TokenStream> plainFunctions;
   const Constant ambiguous = makeUnusable("set in a way that only running the file would tell");
+  Allowance allowance;
   unsigned depth = 0;
 };
 

@@ -1,5 +1,5 @@
 // Bounds on what the front end accepts, so that no input exhausts the stack, the memory or the
-// user's patience. docs/language.md states them.
+// user's patience. docs/limits.md states them.
 
 #pragma once
 
@@ -19,6 +19,10 @@ inline constexpr unsigned kMaxCallDepth = 64;
 inline constexpr unsigned kMaxRegionDepth = 128;
 /// Statements and expressions evaluated for one kernel, which bounds unrolling and inlining.
 inline constexpr unsigned kMaxEvaluationSteps = 1'000'000;
+/// The tuples, strings and variables that those steps copy, in all.
+inline constexpr size_t kMaxEvaluationBytes = 512 << 20;
+/// The ops that they leave in the IR.
+inline constexpr size_t kMaxOperations = 200'000;
 inline constexpr size_t kMaxUnrolledTrips = 1 << 14;
 /// The items of a tuple, those of nested tuples included.
 inline constexpr size_t kMaxTupleItems = 1024;

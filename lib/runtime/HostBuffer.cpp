@@ -6,14 +6,27 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <cstring>
+#include <fstream>
 #include <sys/mman.h>
 #include <unistd.h>
 
 namespace ridge {
 
+size_t getHostMemoryLimit() {
+  static const size_t limit = [] {
+    size_t bytes = sysconf(_SC_PAGESIZE) * sysconf(_SC_PHYS_PAGES);
+    for (const char *file :
+         {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
+      if (size_t share = 0; std::ifstream(file) >> share)
+        bytes = std::min(bytes, share);
+    return bytes;
+  }();
+  return limit;
+}
+
 HostBuffer::HostBuffer(size_t bytes, size_t alignment) : bytes(bytes) {
   size_t page = sysconf(_SC_PAGESIZE);
-  size_t installed = page * sysconf(_SC_PHYS_PAGES);
+  size_t installed = getHostMemoryLimit();
   auto outOfMemory = [&] {
     return Error(
         llvm::formatv("cannot allocate {0} bytes; this machine has {1}", bytes, installed).str());

@@ -6,6 +6,9 @@
 
 namespace ridge {
 
+/// The machine's memory in bytes, or its container's share if that is less.
+size_t getHostMemoryLimit();
+
 /// Zeroed host memory between two inaccessible pages, so that an overrun faults instead of
 /// corrupting its neighbours. The data ends less than `alignment` bytes before the second page.
 class HostBuffer final : public Buffer {

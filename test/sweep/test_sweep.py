@@ -101,7 +101,7 @@ def test_a_stopped_sweep_resumes(store, either):
 
 
 def test_a_problem_that_fails_costs_only_itself(store, either):
-    with pytest.warns(RuntimeWarning, match="axpy at n=1099511627776.*cannot allocate"):
+    with pytest.warns(RuntimeWarning, match="axpy at n=1099511627776.*the buffers take"):
         failed, passed = ridge.sweep(
             AXPY, [{"n": 1 << 40}, {"n": 64}], device="cpu", budget=1, client=either
         )

@@ -43,7 +43,6 @@ static void addModules(Registry &registry) {
 
 static void addRefusals(Registry &registry) {
   static constexpr std::pair<StringRef, StringRef> kRefusals[] = {
-      {"tl.dot_scaled", "scale the operands, then use tl.dot"},
       {"tl.map_elementwise", "call the function on whole tiles, with tl.where for its branches"},
       {"tl.bitonic_merge", "use tl.sort"},
       {"tl.float8e4b8", "use tl.float8e4nv"},

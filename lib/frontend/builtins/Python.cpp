@@ -114,7 +114,7 @@ static Object zipItems(llvm::ArrayRef<Object> sequences) {
 }
 
 static Object accumulate(Call &call, Operator op, Object total) {
-  for (const Object &item : enumerateItems(call["items"]))
+  for (const Object &item : call.evaluator.enumerate(call["items"]))
     total = call.evaluator.applyBinary(op, total, item);
   return total;
 }
@@ -122,21 +122,22 @@ static Object accumulate(Call &call, Operator op, Object total) {
 static void addSequenceFunctions(Registry &registry) {
   for (StringRef name : {".tuple", ".list", "tl.tuple"})
     registry.addFunction(name, "items?", [](Call &call) {
-      return Object::ofTuple(call.has("items") ? enumerateItems(call["items"])
+      return Object::ofTuple(call.has("items") ? call.evaluator.enumerate(call["items"])
                                                : std::vector<Object>());
     });
   registry.addFunction(".len", "items", [](Call &call) {
     const auto *text = call["items"].getIf<std::string>();
-    return text ? text->size() : enumerateItems(call["items"]).size();
+    return text ? text->size() : call.evaluator.enumerate(call["items"]).size();
   });
   registry.addFunction(".reversed", "items", [](Call &call) {
-    std::vector<Object> items = enumerateItems(call["items"]);
+    std::vector<Object> items = call.evaluator.enumerate(call["items"]);
     return Object::ofTuple({items.rbegin(), items.rend()});
   });
-  registry.addFunction(".zip", "*items",
-                       [](Call &call) { return zipItems(enumerateItems(call["items"])); });
+  registry.addFunction(".zip", "*items", [](Call &call) {
+    return zipItems(call.evaluator.enumerate(call["items"]));
+  });
   registry.addFunction(".enumerate", "items", [](Call &call) {
-    Aggregate indices{Kind::StaticRange, {0, enumerateItems(call["items"]).size(), 1}};
+    Aggregate indices{Kind::StaticRange, {0, call.evaluator.enumerate(call["items"]).size(), 1}};
     return zipItems({indices, call["items"]});
   });
   registry.addFunction(".sum", "items",
@@ -145,7 +146,8 @@ static void addSequenceFunctions(Registry &registry) {
                        [](Call &call) { return accumulate(call, Operator::Multiply, 1); });
   for (bool wanted : {false, true})
     registry.addFunction(wanted ? ".any" : ".all", "items", [=](Call &call) {
-      return wanted == llvm::any_of(enumerateItems(call["items"]), [&](const Object &item) {
+      return wanted ==
+             llvm::any_of(call.evaluator.enumerate(call["items"]), [&](const Object &item) {
                return requireTruth(item, call.role("items")) == wanted;
              });
     });

@@ -164,7 +164,7 @@ struct Evaluator::Arm {
 };
 
 Evaluator::Arm Evaluator::runArm(const Node &body, Block *parent) {
-  Path outside = std::exchange(frame().path, {frame().path.variables});
+  Path outside = std::exchange(frame().path, {copyVariables()});
   tiles().setInsertionPointToEnd(parent);
   Block *block = tiles().openBlock();
   execute(body);

@@ -2,9 +2,11 @@
 
 #include "lib/frontend/evaluator/Evaluator.h"
 
-#include "lib/frontend/Limits.h"
 #include "lib/frontend/builtins/Builtin.h"
 #include "lib/frontend/builtins/Library.h"
+#include "lib/frontend/evaluator/ConstantOperators.h"
+
+#include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
 
@@ -12,10 +14,12 @@ namespace ridge::frontend {
 
 /// The most callers that a diagnostic lists; the kernel's own line is always among them.
 static constexpr size_t kMaxCallersShown = 8;
+/// What a plain constant needs, and gets even once its file's allowance has run out.
+static constexpr Allowance kLeastAllowance = {.steps = 100, .bytes = 2048};
 
-Constant evaluateConstant(const Node &expression, const Scope &scope) {
+Constant evaluateConstant(const Node &expression, const Scope &scope, Allowance *shared) {
   try {
-    return toConstant(Evaluator(nullptr).runExpression(expression, scope));
+    return toConstant(Evaluator(nullptr).runExpression(expression, scope, shared));
   } catch (const Rejection &) {
     return {std::make_shared<const UnusableObject>(
         llvm::formatv("not a constant that can be worked out without running Python (line {0})",
@@ -23,15 +27,24 @@ Constant evaluateConstant(const Node &expression, const Scope &scope) {
   }
 }
 
-std::optional<bool> evaluateCondition(const Node &expression, const Scope &scope) {
+std::optional<bool> evaluateCondition(const Node &expression, const Scope &scope,
+                                      Allowance *shared) {
   try {
-    return requireTruth(Evaluator(nullptr).runExpression(expression, scope), "a condition");
+    return requireTruth(Evaluator(nullptr).runExpression(expression, scope, shared), "a condition");
   } catch (const Rejection &) {
     return std::nullopt;
   }
 }
 
-Object Evaluator::runExpression(const Node &expression, const Scope &scope) {
+Object Evaluator::runExpression(const Node &expression, const Scope &scope, Allowance *shared) {
+  if (shared)
+    left = {std::max(shared->steps / 2, kLeastAllowance.steps),
+            std::max(shared->bytes / 2, kLeastAllowance.bytes)};
+  llvm::scope_exit settle([&, given = left] {
+    if (shared)
+      *shared = {shared->steps - (given.steps - left.steps),
+                 shared->bytes - (given.bytes - left.bytes)};
+  });
   pushFrame(scope, nullptr);
   return evaluate(expression);
 }
@@ -80,12 +93,32 @@ void Evaluator::moveTo(Position position) {
 
 void Evaluator::countStep(const Node &node) {
   frame().position = node.position;
-  if (++steps > kMaxEvaluationSteps)
+  if (--left.steps < 0)
     reject("the kernel grows past {0} operations when loops are unrolled and calls inlined; use "
            "range in place of tl.static_range",
            kMaxEvaluationSteps);
   if (depth > kMaxEvaluationDepth)
     reject("expressions, blocks and calls are nested more than {0} deep", kMaxEvaluationDepth);
+}
+
+void Evaluator::countBytes(size_t bytes) {
+  left.bytes -= static_cast<int64_t>(bytes);
+  if (left.bytes < 0)
+    reject("compiling the kernel handles more than {0} MiB of tuples, strings and variables; "
+           "unroll less, or make them smaller",
+           kMaxEvaluationBytes >> 20);
+}
+
+std::vector<Evaluator::Variable> Evaluator::copyVariables() {
+  for (const Variable &each : frame().path.variables)
+    countBytes(sizeof each + each.value.countHeapBytes());
+  return frame().path.variables;
+}
+
+std::vector<Object> Evaluator::enumerate(const Object &sequence) {
+  std::vector<Object> items = enumerateItems(sequence);
+  countBytes(items.size() * sizeof(Object));
+  return items;
 }
 
 /// Calls a class that `collections.namedtuple` or `typing.NamedTuple` made.
@@ -128,10 +161,12 @@ Object Evaluator::inlineFunction(const ParsedFunction &function, Arguments argum
     reject("calls are nested more than {0} deep; a recursive function must stop on a "
            "compile-time condition",
            kMaxCallDepth);
-  auto formals = llvm::map_to_vector(function.parameters(), [](const Parameter &parameter) {
-    return Formal{parameter.name,
-                  parameter.defaultValue ? Formal::Kind::Optional : Formal::Kind::Required};
-  });
+  SmallVector<Formal> formals;
+  for (auto [parameter, syntax] :
+       llvm::zip_equal(function.parameters(), function.syntax().parameters))
+    formals.push_back({parameter.name, syntax.isVariadic        ? Formal::Kind::Variadic
+                                       : parameter.defaultValue ? Formal::Kind::Optional
+                                                                : Formal::Kind::Required});
   std::vector<std::optional<Object>> bound =
       bindArguments(function.describe(), formals, std::move(arguments));
   std::vector<Object> values;
@@ -144,6 +179,7 @@ Object Evaluator::inlineFunction(const ParsedFunction &function, Arguments argum
 
 Object Evaluator::runFunction(const ParsedFunction &function, std::vector<Object> arguments) {
   const FunctionSyntax &syntax = function.syntax();
+  countBytes(syntax.tree.names.size() * sizeof(Variable));
   pushFrame({function.source(), syntax.tree, function.globals()}, &function);
   for (auto [parameter, argument] : llvm::zip_equal(syntax.parameters, arguments))
     variable(parameter.name->slot) = {std::move(argument), parameter.name->position};

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "lib/frontend/Limits.h"
 #include "lib/frontend/ParsedFunction.h"
 #include "lib/frontend/evaluator/Arguments.h"
 #include "lib/frontend/evaluator/TileBuilder.h"
@@ -18,11 +19,19 @@ struct Scope {
   const Namespace &globals;
 };
 
+/// How much an evaluation may still do.
+struct Allowance {
+  int64_t steps = kMaxEvaluationSteps;
+  int64_t bytes = kMaxEvaluationBytes;
+};
+
 /// The value of an expression outside any kernel, or an `UnusableObject` if it has none that is
-/// known without running Python.
-Constant evaluateConstant(const Node &expression, const Scope &scope);
+/// known without running Python. It may spend half of `shared`, so that a file's expressions are
+/// bounded together, and yet a costly one leaves enough for the others.
+Constant evaluateConstant(const Node &expression, const Scope &scope, Allowance *shared = nullptr);
 /// Likewise for its truth.
-std::optional<bool> evaluateCondition(const Node &expression, const Scope &scope);
+std::optional<bool> evaluateCondition(const Node &expression, const Scope &scope,
+                                      Allowance *shared = nullptr);
 
 class Evaluator {
 public:
@@ -32,11 +41,13 @@ public:
   /// Emits the kernel's body at the builder's insertion point. Throws `CompilationError`.
   void runKernel(const ParsedFunction &kernel, std::vector<Object> arguments);
   /// Throws `Rejection`.
-  Object runExpression(const Node &expression, const Scope &scope);
+  Object runExpression(const Node &expression, const Scope &scope, Allowance *shared);
 
   // What builtins may use.
   Object call(const Object &callee, Arguments arguments);
   Object applyBinary(Operator op, const Object &left, const Object &right);
+  /// The items of a tuple or of a constant range.
+  std::vector<Object> enumerate(const Object &sequence);
   TileBuilder &tiles();
   bool isInLibrary() const { return frames.back().scope.source.isLibrary(); }
   /// Whether every program reaches the insertion point.
@@ -92,6 +103,9 @@ private:
   void pushFrame(const Scope &scope, const ParsedFunction *function);
   void moveTo(Position position);
   void countStep(const Node &node);
+  void countBytes(size_t bytes);
+  /// The variables as they are now, for a branch or a loop to go back to.
+  std::vector<Variable> copyVariables();
   Object inlineFunction(const ParsedFunction &function, Arguments arguments);
   Object runFunction(const ParsedFunction &function, std::vector<Object> arguments);
   CompilationError explain(const Rejection &rejection) const;
@@ -142,7 +156,7 @@ private:
   TileBuilder *builder;
   mlir::Block *entryBlock = nullptr;
   std::deque<Frame> frames;
-  unsigned steps = 0;
+  Allowance left;
   unsigned depth = 0;
 };
 

@@ -11,7 +11,9 @@ namespace ridge::frontend {
 Object Evaluator::evaluate(const Node &node) {
   llvm::SaveAndRestore nesting(depth, depth + 1);
   countStep(node);
-  return evaluateByKind(node);
+  Object value = evaluateByKind(node);
+  countBytes(value.countHeapBytes());
+  return value;
 }
 
 Object Evaluator::evaluateByKind(const Node &node) {
@@ -105,7 +107,7 @@ void Evaluator::rejectName(const Node &node) {
 
 void Evaluator::evaluateItem(const Node &node, std::vector<Object> &items) {
   if (node.kind == Node::Kind::Starred)
-    llvm::append_range(items, *Object::ofTuple(enumerateItems(evaluate(node[0]))).getItems());
+    llvm::append_range(items, *Object::ofTuple(enumerate(evaluate(node[0]))).getItems());
   else
     items.push_back(evaluate(node));
 }
@@ -128,8 +130,8 @@ Object Evaluator::evaluateCollection(const Node &node) {
 
 Object Evaluator::evaluateComprehension(const Node &node) {
   std::vector<Object> items;
-  std::vector<Variable> outside = frame().path.variables;
-  for (Object &item : enumerateItems(evaluate(node[2]))) {
+  std::vector<Variable> outside = copyVariables();
+  for (Object &item : enumerate(evaluate(node[2]))) {
     assign(node[1], std::move(item));
     if (!node.children[3] || requireTruth(evaluate(node[3]), "the condition of a comprehension"))
       items.push_back(evaluate(node[0]));

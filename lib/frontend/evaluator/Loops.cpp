@@ -111,7 +111,7 @@ static void dropInvariants(ArrayRef<Block *> blocks, SmallVector<Value> &initial
 /// Leaves the body finished by a yield, and the insertion point where the loop op belongs.
 Evaluator::Loop Evaluator::traceLoop(const Node &node, function_ref<void(Loop &)> runBody) {
   llvm::SaveAndRestore nesting(frame().enclosingLoops, frame().enclosingLoops + 1);
-  Loop loop{node, tiles().getBlock(), frame().path.variables};
+  Loop loop{node, tiles().getBlock(), copyVariables()};
   llvm::BitVector isSeen(loop.before.size());
   if (node.kind == Node::Kind::For)
     isSeen.set(node[1].slot);
@@ -254,7 +254,7 @@ void Evaluator::executeFor(const Node &node) {
   moveTo(node[0].position);
   if (const auto *range = sequence.getItems(Aggregate::Kind::Range); range && !isCompileTime())
     return buildFor(node, *range);
-  for (Object &item : enumerateItems(sequence)) {
+  for (Object &item : enumerate(sequence)) {
     if (frame().path.result)
       return;
     assign(node[1], std::move(item));

@@ -80,6 +80,16 @@ const std::vector<Object> *Object::getItems(Kind kind) const {
   return aggregate && aggregate->kind == kind ? &aggregate->items : nullptr;
 }
 
+size_t Object::countHeapBytes() const {
+  if (const auto *text = getIf<std::string>())
+    return text->size();
+  size_t bytes = 0;
+  if (const auto *aggregate = getIf<Aggregate>())
+    for (const Object &item : aggregate->items)
+      bytes += sizeof item + item.countHeapBytes();
+  return bytes;
+}
+
 void Object::collectTensors(llvm::SmallVectorImpl<Tensor *> &tensors) {
   if (auto *tensor = getIf<Tensor>())
     tensors.push_back(tensor);

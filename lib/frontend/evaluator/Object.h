@@ -137,6 +137,9 @@ public:
   /// The items, if this is an aggregate of that kind.
   const std::vector<Object> *getItems(Aggregate::Kind kind = Aggregate::Kind::Tuple) const;
 
+  /// About what a copy allocates.
+  size_t countHeapBytes() const;
+
   /// The tensors inside, in a fixed order.
   void collectTensors(llvm::SmallVectorImpl<Tensor *> &tensors);
 

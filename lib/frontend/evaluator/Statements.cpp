@@ -77,6 +77,7 @@ void Evaluator::assign(const Node &target, Object value) {
   Operation *op = tensor && !isInLibrary() ? tensor->ir.getDefiningOp() : nullptr;
   if (op && op->getNumResults() == 1 && !isa<NameLoc>(op->getLoc()))
     op->setLoc(NameLoc::get(builder->getStringAttr(target.text), op->getLoc()));
+  countBytes(value.countHeapBytes());
   variable(target.slot) = {std::move(value), target.position};
 }
 

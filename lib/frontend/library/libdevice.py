@@ -32,6 +32,53 @@ def signbit(x):
 
 
 @triton.jit
+def _keep_rounded(x):
+    """x, through a selection that keeps a product before it and a sum after it from fusing."""
+    return tl.where(x == x, x, float("nan"))
+
+
+@triton.jit
+def add_rn(x, y):
+    return _keep_rounded(x) + _keep_rounded(y)
+
+
+@triton.jit
+def sub_rn(x, y):
+    return _keep_rounded(x) - _keep_rounded(y)
+
+
+@triton.jit
+def mul_rn(x, y):
+    return _keep_rounded(x * y)
+
+
+@triton.jit
+def nextafter(x, y):
+    bits = x.to(tl.get_int_dtype(x.dtype.primitive_bitwidth, True), bitcast=True)
+    outward = (x < y) == (bits >= 0)
+    step = (bits + tl.where(outward | (x == 0), 1, -1)).to(x.dtype, bitcast=True)
+    step = tl.where(x == 0, libdevice.copysign(step, y), step)
+    return tl.where(x == y, y, tl.where(isnan(x) | isnan(y), float("nan"), step)).to(x.dtype)
+
+
+@triton.jit
+def logb(x):
+    """Subnormal numbers are first scaled into the normal range."""
+    size = tl.abs(x).to(tl.float64)
+    is_tiny = size < 1e-300
+    field = double_as_longlong(tl.where(is_tiny, size * 2.0**64, size)) >> 52
+    exponent = (field - tl.where(is_tiny, 1023 + 64, 1023)).to(x.dtype)
+    return tl.where(x == 0, -float("inf"), tl.where(finitef(x), exponent, tl.abs(x)))
+
+
+@triton.jit
+def ilogb(x):
+    exponent = logb(x)
+    beyond = tl.where(isinf(x), 2**31 - 1, -(2**31))
+    return tl.where(finitef(exponent), exponent.to(tl.int32), beyond)
+
+
+@triton.jit
 def exp10(x):
     return libdevice.pow(10.0, x)
 
@@ -60,6 +107,16 @@ def hypot(x, y):
     ratio = libdevice.div_rn(tl.minimum(x, y), longer)
     length = tl.where(longer == 0, 0.0, longer * libdevice.sqrt(1 + ratio * ratio))
     return tl.where(isinf(x) | isinf(y), float("inf"), length)
+
+
+@triton.jit
+def rhypot(x, y):
+    return rcp_rn(hypot(x, y))
+
+
+@triton.jit
+def scalbn(x, n):
+    return ldexp(x, n)
 
 
 @triton.jit
@@ -134,6 +191,26 @@ def int_as_float(x):
 @triton.jit
 def uint_as_float(x):
     return int_as_float(x)
+
+
+@triton.jit
+def double_as_longlong(x):
+    return x.to(tl.int64, bitcast=True)
+
+
+@triton.jit
+def longlong_as_double(x):
+    return x.to(tl.float64, bitcast=True)
+
+
+@triton.jit
+def byte_perm(x, y, selector):
+    pool = (tl.cast(y, tl.uint32).to(tl.uint64) << 32) | tl.cast(x, tl.uint32).to(tl.uint64)
+    picks = tl.cast(selector, tl.uint64)
+    result = 0
+    for i in tl.static_range(4):
+        result |= ((pool >> (picks >> 4 * i & 7) * 8) & 0xFF).to(tl.int32) << 8 * i
+    return result
 
 
 @triton.jit

@@ -536,16 +536,17 @@ std::vector<ParameterSyntax> Parser::parseParameters() {
   std::vector<ParameterSyntax> parameters;
   tokens.expect("(");
   while (!tokens.accept(")")) {
-    if (tokens.atAny({"*", "**"}) && tokens.peek(1).kind == Token::Kind::Name)
-      throw tokens.source().error(here(), "a jit function cannot take *args or **kwargs; pass a "
-                                          "tuple or name each parameter");
-    if (!tokens.accept("*") && !tokens.accept("/")) {
+    if (tokens.at("**"))
+      throw tokens.source().error(here(),
+                                  "a jit function cannot take **kwargs; name each parameter");
+    bool isStarred = tokens.accept("*");
+    if (isStarred ? tokens.atIdentifier() : !tokens.accept("/")) {
       const Node *name = parseName();
       if (llvm::any_of(parameters, [&](auto &other) { return other.name->slot == name->slot; }))
         throw tokens.source().error(name->position,
                                     "two parameters are named '" + name->text + "'");
       parameters.push_back({name, tokens.accept(":") ? parseExpression() : nullptr,
-                            tokens.accept("=") ? parseExpression() : nullptr});
+                            tokens.accept("=") ? parseExpression() : nullptr, isStarred});
     }
     if (!tokens.accept(",") && !tokens.at(")"))
       tokens.failExpecting("',' or ')'");

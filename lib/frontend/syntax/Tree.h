@@ -93,6 +93,8 @@ struct ParameterSyntax {
   const Node *name = nullptr;
   const Node *annotation = nullptr;
   const Node *defaultValue = nullptr;
+  /// `*name`.
+  bool isVariadic = false;
 };
 
 struct FunctionSyntax {

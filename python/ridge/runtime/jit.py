@@ -9,6 +9,7 @@ from ridge import _core
 from ridge._arrays import MockTensor, get_type_name
 from ridge._scope import ScopedFunction, collect_bindings
 from ridge.compiler import CompiledKernel
+from ridge.errors import CompilationError
 from ridge.runtime import _parts
 
 Grid = int | Sequence[int] | Callable[[dict[str, Any]], int | Sequence[int]]
@@ -72,6 +73,12 @@ class JITFunction(ScopedFunction, KernelInterface):
 
     @functools.cached_property
     def _binder(self) -> _core.Binder:
+        for parameter in self.signature.parameters.values():
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                raise CompilationError(
+                    f"only a function that a kernel calls can take *{parameter.name}; "
+                    f"give '{self.fn.__name__}' a tuple, or name each parameter"
+                )
         unspecialised = self.do_not_specialize, self.do_not_specialize_on_alignment
         return _core.Binder(self._constant, self._defaults, *unspecialised)
 

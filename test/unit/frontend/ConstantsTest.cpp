@@ -61,7 +61,7 @@ TEST(Constants, TypesHaveTritonsAttributes) {
       {"(tl.int8.get_int_min_value(), tl.uint16.get_int_max_value())", "(-128, 65535)"},
       {"(tl.dtype('bf16') is tl.bfloat16, tl.get_int_dtype(16, False))", "(True, uint16)"},
       {"(isinstance(n, tl.tensor), isinstance(1, (float, tl.tensor)))", "(True, False)"},
-      {"(hasattr(tl, 'gather'), hasattr(tl, 'dot_scaled'), getattr(n, 'z', 1))",
+      {"(hasattr(tl, 'gather'), hasattr(tl, 'bitonic_merge'), getattr(n, 'z', 1))",
        "(True, False, 1)"},
   });
 }

@@ -95,7 +95,7 @@ TEST(Diagnostics, RefuseByName) {
       {"d = {1: 2}", "dicts and sets"},
       {"x[0] = 1", "only to names ... tl.store"},
       {"x ** 2", "'**' is not supported ... libdevice.pow"},
-      {"tl.dot_scaled(x)", "'tl.dot_scaled' ... not supported by Ridge ... tl.dot"},
+      {"tl.bitonic_merge(x)", "'tl.bitonic_merge' ... not supported by Ridge ... tl.sort"},
       {"x.to(tl.float8e4b8)", "'tl.float8e4b8' ... not supported"},
       {"tl.make_tensor_descriptor(p, [n], [1], [4]).gather(i, 0)", "'.gather' ... not supported"},
       {"libdevice.j0(x)", "'libdevice.j0' is not among the names that Ridge supports"},

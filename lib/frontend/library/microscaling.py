@@ -1,0 +1,72 @@
+"""`tl.dot_scaled`, for the microscaling formats of the OCP's MX specification."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def _unpack_e2m1(pairs, axis: tl.constexpr):
+    """Each byte holds two neighbours along `axis`, the first in its low half."""
+    pairs = pairs.to(tl.uint8, bitcast=True)
+    codes = tl.join(pairs & 15, pairs >> 4).to(tl.uint16)
+    if axis == 0:
+        codes = codes.permute(0, 2, 1).reshape(2 * pairs.shape[0], pairs.shape[1])
+    else:
+        codes = codes.reshape(pairs.shape[0], 2 * pairs.shape[1])
+    # In the lowest exponents of fp16 the bits mean the same number, over the difference in bias.
+    return ((codes & 8) << 12 | (codes & 7) << 9).to(tl.float16, bitcast=True) * 2.0**14
+
+
+@triton.jit
+def _decode_elements(x, format: tl.constexpr, packed_axis: tl.constexpr):
+    tl.static_assert(len(x.shape) == 2, "the operands must have two axes")
+    if format == "e2m1":
+        return _unpack_e2m1(x, packed_axis)
+    formats: tl.constexpr = ("e4m3", "e5m2", "bf16", "fp16")
+    types: tl.constexpr = (tl.float8e4nv, tl.float8e5, tl.bfloat16, tl.float16)
+    for name, type in zip(formats, types):  # noqa: B905
+        if format == name:
+            return x.to(type, bitcast=True)
+    tl.static_assert(False, f"a format is e2m1, e4m3, e5m2, bf16 or fp16, not {format}")
+
+
+@triton.jit
+def _spread_scales(scales, rows: tl.constexpr, depth: tl.constexpr):
+    """One factor for each element. An integer scale is e8m0: a biased exponent, or 255 for NaN."""
+    tl.static_assert(
+        len(scales.shape) == 2 and scales.shape[0] == rows and scales.shape[1] <= depth,
+        f"expected scales of shape ({rows}, {depth} // group size), not {scales.shape}",
+    )
+    if scales.dtype.is_floating():
+        factors = scales.to(tl.float32)
+    else:
+        exponents = scales.to(tl.uint8, bitcast=True).to(tl.int32)
+        factors = tl.maximum(exponents << 23, 1 << 22).to(tl.float32, bitcast=True)
+        factors = tl.where(exponents == 255, float("nan"), factors)
+    groups: tl.constexpr = scales.shape[1]
+    return factors[:, :, None].broadcast_to(rows, groups, depth // groups).reshape(rows, depth)
+
+
+@triton.jit
+def dot_scaled(
+    lhs,
+    lhs_scale,
+    lhs_format,
+    rhs,
+    rhs_scale,
+    rhs_format,
+    acc=None,
+    fast_math=False,
+    lhs_k_pack=True,
+    rhs_k_pack=True,
+    out_dtype=tl.float32,
+):
+    tl.static_assert(out_dtype == tl.float32, "out_dtype must be tl.float32")
+    a = _decode_elements(lhs, lhs_format, 1 if lhs_k_pack else 0)
+    b = _decode_elements(rhs, rhs_format, 0 if rhs_k_pack else 1)
+    if lhs_scale is not None:
+        a = a.to(tl.float32) * _spread_scales(lhs_scale, a.shape[0], a.shape[1])
+    if rhs_scale is not None:
+        b = b.to(tl.float32) * _spread_scales(rhs_scale, b.shape[1], b.shape[0]).T
+    type: tl.constexpr = tl.float16 if "fp16" in (lhs_format, rhs_format) else tl.bfloat16
+    return tl.dot(a.to(type), b.to(type), acc)
