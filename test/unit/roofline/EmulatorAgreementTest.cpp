@@ -3,6 +3,7 @@
 #include "autotune/device/Cards.h"
 #include "autotune/roofline/CostModel.h"
 #include "autotune/search/Problem.h"
+#include "lib/core/TextFile.h"
 #include "lib/emulator/EmulatorDevice.h"
 
 #include <filesystem>
@@ -52,7 +53,8 @@ void expectAgreement(const Case &tested) {
 search::Config shrink(const std::filesystem::path &workload) {
   search::Config small;
   int64_t next = 208;
-  for (const auto &[name, value] : search::Workload::read(workload).problem)
+  auto parsed = search::Workload::parse(readTextFile(workload, "workload"), workload);
+  for (const auto &[name, value] : parsed.problem)
     if (const int64_t *size = value.getIf<int64_t>(); size && *size > 128)
       small.set(name, {next = next * 3 / 4});
   return small;
