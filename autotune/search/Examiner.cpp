@@ -16,8 +16,8 @@ Examiner::Examiner(const Job &job, Device &device, const TuningOptions &options,
     : job(job), device(device), options(options), logbook(logbook), testBed(testBed),
       entries(entries) {
   // Where all have failed, the data is the likelier cause, and it may have been mended since.
-  bool retriesAll = job.hooks.hasOwnCheck() ||
-                    llvm::all_of(entries, [](Entry &e) { return !e.record.failure.empty(); });
+  retriesAll = job.hooks.hasOwnCheck() ||
+               llvm::all_of(entries, [](Entry &e) { return !e.record.failure.empty(); });
   for (Entry &entry : entries) {
     if (retriesAll)
       entry.record.failure.clear();

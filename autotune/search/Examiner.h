@@ -26,6 +26,8 @@ public:
   /// Gives the entry an answer, or rejects it.
   void examine(Entry &entry);
   std::optional<size_t> getLeader() const { return ballot.getLeader(); }
+  /// Whether a candidate that an earlier search saw fail is left alone.
+  bool trustsStoredFailures() const { return !retriesAll; }
 
   /// The best candidate that covers more data than any answer does. Skipping data is fast, so
   /// without it the budget could go wholly to candidates that agree on a wrong result.
@@ -58,6 +60,7 @@ private:
   llvm::StringMap<Entry *> entriesByCode;
   /// The keys of the records that came from the store with a failure.
   llvm::StringSet<> storedFailures;
+  bool retriesAll = false;
   std::vector<std::string> warnings;
 };
 

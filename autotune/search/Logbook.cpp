@@ -8,7 +8,7 @@ namespace ridge::search {
 
 Logbook::Logbook(const Job &job, const autotune::DeviceDescription &device, Tuning &tuning,
                  Mode mode, Store *given)
-    : job(job), target(device.target), tuning(tuning) {
+    : job(job), target(device.target), tuning(tuning), mode(mode) {
   if (mode == Mode::Off)
     return;
   auto spellBits = [](std::optional<double> value) { return value ? Constant{*value}.str() : ""; };

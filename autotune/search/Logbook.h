@@ -18,6 +18,8 @@ public:
   /// What an earlier search stored for the candidate, or else a record with only its names.
   Record find(const RankedCandidate &ranked) const;
   void write(llvm::ArrayRef<Record> records);
+  /// Whether the same search, run again, would find all that this one wrote.
+  bool remembers() const { return store && mode == Mode::ReadWrite; }
 
 private:
   void attempt(llvm::function_ref<void()> action);
@@ -25,6 +27,7 @@ private:
   const Job &job;
   Target target;
   Tuning &tuning;
+  Mode mode;
   std::string tuningKey;
   std::optional<Store> ownStore;
   /// Null if it is off or has failed.

@@ -20,6 +20,8 @@ static constexpr size_t kMaxGuidedPlaces = 40;
 static constexpr int kMaxExtraChecks = 3;
 /// A candidate that fails gives its place to the next, up to this many times for each place.
 static constexpr size_t kReplacementsPerPlace = 4;
+/// Where so many fail and none works, the kernel or its data is at fault, and no new process helps.
+static constexpr size_t kMaxFailuresWithoutResult = 8;
 
 static std::vector<Entry> makeEntries(llvm::MutableArrayRef<RankedCandidate> ranking,
                                       const Logbook &logbook) {
@@ -200,6 +202,13 @@ std::vector<std::string> Search::run(size_t numPlaces) {
   return conclude();
 }
 
+bool Search::canResume() const {
+  size_t numViable = llvm::count_if(entries, std::mem_fn(&Entry::isViable));
+  return testBed.isDeviceLost() && logbook.remembers() && examiner.trustsStoredFailures() &&
+         numViable > 0 &&
+         (examiner.getLeader() || entries.size() - numViable < kMaxFailuresWithoutResult);
+}
+
 std::vector<std::string> Search::conclude() {
   std::vector<std::string> warnings = examiner.conclude();
   bool isChecked = llvm::any_of(entries, [](const Entry &entry) {
@@ -223,8 +232,9 @@ std::vector<std::string> Search::conclude() {
                                "too low, which 'ridge calibrate' on a quiet machine mends",
                                entry->outcome().config.str()));
   if (testBed.isDeviceLost())
-    warnings.emplace_back("a configuration's fault has left the device unusable in this process, "
-                          "so the search ended early; run it again to go on without that one");
+    warnings.push_back(formatv("a configuration's fault has left the device unusable in this "
+                               "process, so the search ended early{0}",
+                               canResume() ? "; run it again to go on without that one" : ""));
   return warnings;
 }
 

@@ -15,6 +15,9 @@ public:
   /// has no time or budget for. Returns the warnings.
   std::vector<std::string> run(size_t budget);
 
+  /// Whether a fault ended `run`, and the same search in a new process would get further.
+  bool canResume() const;
+
 private:
   /// The candidates within the budget that are done and still to do, and all that a bound rules
   /// out.

@@ -16,15 +16,17 @@ namespace json = llvm::json;
 static constexpr std::chrono::seconds kPatience{20};
 static constexpr std::chrono::milliseconds kRetryInterval{2};
 
-static constexpr char kSchema[] = R"(
+/// Entry i takes a file from format i to the next, and an empty file has format 0. So a new format
+/// is one more entry, and none that has been released may change.
+static constexpr std::array kMigrations = {R"(
   CREATE TABLE timings (
     key TEXT PRIMARY KEY, tuning TEXT NOT NULL,
     kernel TEXT NOT NULL, device TEXT NOT NULL, problem TEXT NOT NULL, config TEXT NOT NULL,
     code TEXT NOT NULL, answer TEXT NOT NULL, checked INTEGER NOT NULL, accepted INTEGER NOT NULL,
     median_s REAL NOT NULL, lower_quartile_s REAL NOT NULL, upper_quartile_s REAL NOT NULL,
-    repeats INTEGER NOT NULL))";
-/// From format 1, which is the schema above, to format 2.
-static constexpr char kUpgrade[] = "ALTER TABLE timings ADD failure TEXT NOT NULL DEFAULT ''";
+    repeats INTEGER NOT NULL, failure TEXT NOT NULL);
+  CREATE INDEX timings_by_tuning ON timings (tuning))"};
+static constexpr int64_t kFormat = std::ssize(kMigrations);
 
 /// Calls `visit(name, field)` for each column of the schema, in its order.
 template <typename SomeRecord, typename Visitor>
@@ -57,8 +59,7 @@ bool fromJSON(const json::Value &value, Record &record, json::Path path) {
   json::ObjectMapper mapper(value, path);
   bool isWhole = static_cast<bool>(mapper);
   forEachColumn(record, [&](llvm::StringLiteral name, auto &field) {
-    isWhole =
-        isWhole && (name == "failure" ? mapper.mapOptional(name, field) : mapper.map(name, field));
+    isWhole = isWhole && mapper.map(name, field);
   });
   const Timing &timing = record.timing;
   if (isWhole && timing.repeats != 0 &&
@@ -142,29 +143,25 @@ Store::Store(std::filesystem::path file) : path(std::move(file)), database(nullp
     throw describeLastError();
   sqlite3_busy_handler(handle, waitToRetry, nullptr);
 
-  if (execute("PRAGMA user_version") == 0) {
-    transact([&] {
-      // Another process may have come first.
-      if (execute("SELECT count(*) FROM sqlite_master") > 0)
-        return;
-      execute(kSchema);
-      execute("CREATE INDEX timings_by_tuning ON timings (tuning)");
-      execute("PRAGMA user_version = 1");
-    });
-  }
-  if (execute("PRAGMA user_version") == 1) {
-    transact([&] {
-      if (execute("PRAGMA user_version") != 1)
-        return;
-      execute(kUpgrade);
-      execute("PRAGMA user_version = 2");
-    });
-  }
+  if (execute("PRAGMA user_version") < kFormat)
+    transact([&] { migrate(); });
   if (int64_t format = execute("PRAGMA user_version"); format != kFormat)
     throw Error(llvm::formatv("the results store {0} has format {1}, and this version of Ridge "
                               "reads only format {2}; it is left as it is",
                               path.string(), format, kFormat)
                     .str());
+}
+
+void Store::migrate() {
+  // Another process may have come first, and tables that no format owns are not ours to change.
+  int64_t format = execute("PRAGMA user_version");
+  if (format < 0 || format >= kFormat ||
+      (format == 0 && execute("SELECT count(*) FROM sqlite_master") > 0))
+    return;
+  for (const char *script : llvm::drop_begin(kMigrations, format))
+    if (sqlite3_exec(database.get(), script, nullptr, nullptr, nullptr) != SQLITE_OK)
+      throw describeLastError();
+  execute(("PRAGMA user_version = " + std::to_string(kFormat)).c_str());
 }
 
 Error Store::describeLastError() const {

@@ -43,13 +43,12 @@ bool fromJSON(const llvm::json::Value &value, Record &record, llvm::json::Path p
 /// that is damaged, or that a newer version wrote, is left as it is.
 class Store {
 public:
-  static constexpr int kFormat = 2;
   /// As a path, it gives a store that has no file.
   static constexpr char kInMemory[] = ":memory:";
 
   static std::filesystem::path getDefaultPath();
 
-  /// Makes the file if there is none.
+  /// Makes the file if there is none, and brings one of an older format up to date.
   explicit Store(std::filesystem::path path = getDefaultPath());
 
   /// The records of one tuning, or of all, ordered by kernel, device, problem and time.
@@ -62,6 +61,7 @@ public:
 private:
   class Statement;
 
+  void migrate();
   Error describeLastError() const;
   int64_t execute(const char *sql);
   void transact(llvm::function_ref<void()> change);

@@ -106,8 +106,9 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
                     : options.useCache            ? Logbook::Mode::ReadWrite
                                                   : Logbook::Mode::WriteOnly,
                     options.store);
-    llvm::append_range(tuning.warnings,
-                       Search(job, *device, options, logbook, ranking, elapsed).run(budget));
+    Search search(job, *device, options, logbook, ranking, elapsed);
+    llvm::append_range(tuning.warnings, search.run(budget));
+    tuning.canResume = search.canResume();
   } else {
     keepBest(ranking, budget);
   }

@@ -104,6 +104,8 @@ struct Tuning {
   bool isMeasured = false;
   /// Whether times and estimates are for a launch that finds nothing in the caches.
   bool hasColdCaches = false;
+  /// Whether a fault ended the search, and the same search in a new process would go on from there.
+  bool canResume = false;
   double elapsedSeconds = 0;
   /// Every candidate, most promising first.
   std::vector<Outcome> outcomes;

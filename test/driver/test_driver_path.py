@@ -45,6 +45,33 @@ def test_tune_takes_the_gpu_by_default_and_times_the_survivors():
     assert len(times) == 3 and result["best"]["time_s"] == min(times)
 
 
+STRAYING_KERNEL = """
+import triton
+import triton.language as tl
+
+@triton.jit
+def stray(out, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    # Inline PTX keeps the interpreter from finding the fault first.
+    place = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [i], tl.int32, True, 1)
+    tl.store(out + place + (1 << 24) * (BLOCK == 128 or BLOCK == 512), 1.0)
+"""
+STRAYING_WORKLOAD = """
+format = 1
+grid = ["1024 // BLOCK"]
+arguments.out = { type = "fp32", shape = [1024] }
+space.BLOCK = [64, 128, 256, 512]
+"""
+
+
+def test_tune_goes_on_in_a_new_process_after_each_fault(tmp_path):
+    (tmp_path / "stray.py").write_text(STRAYING_KERNEL)
+    (tmp_path / "stray.toml").write_text(STRAYING_WORKLOAD)
+    result = result_of("tune", tmp_path / "stray.py", RIDGE_CACHE_DIR=str(tmp_path))
+    statuses = {entry["config"]["BLOCK"]: entry["status"] for entry in result["configs"]}
+    assert statuses == {64: "timed", 128: "wrong", 256: "timed", 512: "wrong"}
+
+
 @pytest.mark.parametrize(
     "error, reason", [("34", "stub"), ("100", "CUDA_ERROR_NO_DEVICE"), ("803", "CUDA error 803")]
 )

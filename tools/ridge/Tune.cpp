@@ -6,6 +6,11 @@
 #include "autotune/report/TuningText.h"
 #include "autotune/search/ProblemTuning.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
+#include <fstream>
+#include <unistd.h>
+
 namespace ridge::cli {
 
 using search::Config;
@@ -23,6 +28,13 @@ struct TuneRequest {
   std::string html;
   std::string tritonConfigs;
   bool json = false;
+
+  /// The files that may be read.
+  std::vector<std::string> getInputs() const {
+    std::vector<std::string> inputs = kernel.getFiles();
+    llvm::append_values(inputs, configsFile, device);
+    return inputs;
+  }
 };
 
 struct RunRequest {
@@ -67,12 +79,37 @@ static std::vector<Config> readConfigs(const std::string &path, const Problem &p
   return configs;
 }
 
+/// Whether the command would read the same inputs again, which it cannot from a pipe.
+static bool isRepeatable(const TuneRequest &request) {
+  return llvm::none_of(request.getInputs(), [](const std::string &path) {
+    std::error_code ignored;
+    return std::filesystem::is_other(path, ignored);
+  });
+}
+
+/// Runs this command again in place of this process, since CUDA stays unusable in one that has seen
+/// a fault. Returns if that fails.
+static void restart() {
+  std::vector<std::string> words;
+  std::ifstream commandLine("/proc/self/cmdline");
+  for (std::string word; std::getline(commandLine, word, '\0');)
+    words.push_back(word);
+  auto arguments = llvm::map_to_vector(words, [](std::string &word) { return word.data(); });
+  arguments.push_back(nullptr);
+  llvm::errs() << "ridge: warning: a configuration faulted on the GPU; going on without it\n";
+  if (!words.empty())
+    execv("/proc/self/exe", arguments.data());
+}
+
 static int runTune(const TuneRequest &request) {
   Tuning tuning =
       tuneKernel(request.kernel, request.device, request.options, Use::Run, [&](auto &problem) {
         return request.configsFile.empty() ? problem.enumerateSpace()
                                            : readConfigs(request.configsFile, problem);
       });
+  bool hasTime = tuning.elapsedSeconds < request.options.seconds.value_or(HUGE_VAL);
+  if (tuning.canResume && (hasTime || !tuning.best) && isRepeatable(request))
+    restart();
   showWarnings(tuning);
   if (request.json)
     print(report::toJson(tuning));
@@ -82,8 +119,7 @@ static int runTune(const TuneRequest &request) {
   if (!tuning.best)
     throw Error(tuning.describeFailure());
 
-  std::vector<std::string> inputs = request.kernel.getFiles();
-  llvm::append_values(inputs, request.configsFile, request.device);
+  std::vector<std::string> inputs = request.getInputs();
   if (!request.tritonConfigs.empty())
     save(request.tritonConfigs, report::writeTritonConfigs(tuning), inputs);
   if (!request.html.empty())

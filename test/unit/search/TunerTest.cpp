@@ -268,6 +268,24 @@ TEST_F(Tuner, AFaultThatCostsTheDeviceKeepsTheResultsAndIsNotRepeated) {
   }
 }
 
+TEST_F(Tuner, ResumingEndsWhereEveryCandidateFaults) {
+  device.sabotage = [&](const Launch &) {
+    device.isLost = true;
+    throw KernelFault("illegal address");
+  };
+  auto countSearches = [&](const Job &job) {
+    int count = 0;
+    do
+      device.isLost = false;
+    while (++count < 100 && run(job).canResume);
+    return count;
+  };
+  EXPECT_EQ(countSearches(makeJob(kCopy)), 4);
+  EXPECT_EQ(countSearches(makeJob(kCopy)), 1);
+  Store().clear();
+  EXPECT_EQ(countSearches(makeJob(kCopy, {4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048})), 8);
+}
+
 TEST_F(Tuner, AStoredFailureIsNotCompiledAgain) {
   Job job = makeJob("tl.store(out + i + (BLOCK == 256), tl.load(x + i))");
   std::string reason = find(run(job), 256).reason;
