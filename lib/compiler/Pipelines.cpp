@@ -34,11 +34,14 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
                        llvm::cl::desc("Warps that share one program on a GPU")};
   Option<int> numStages{*this, "num-stages", llvm::cl::init(CompileOptions().numStages),
                         llvm::cl::desc("Depth of the load pipeline on a GPU")};
+  Option<bool> hostMaps{*this, "host-maps", llvm::cl::desc("Take tensor maps as parameters")};
   ListOption<std::string> disable{*this, "disable", llvm::cl::desc("Optimisations to leave out")};
 
   CompileOptions get(Target fallback) const {
     CompileOptions options{target.empty() ? fallback : Target::parse(target), numWarps, numStages};
     options.disabled.insert(disable.begin(), disable.end());
+    if (options.target.isCuda() && !hostMaps)
+      options.disabled.insert("host-maps");
     options.validate();
     if (options.target.kind != fallback.kind)
       throw Error("this pipeline cannot compile for '" + options.target.str() + "'");

@@ -1,6 +1,7 @@
 #include "lib/core/Target.h"
 
 #include "lib/core/Error.h"
+#include "lib/core/GpuArchitecture.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -11,11 +12,18 @@ namespace ridge {
 static constexpr int kMaxWarps = 32;
 static constexpr int kMaxStages = 32;
 
+const GpuArchitecture &GpuArchitecture::get(int computeCapability) {
+  for (const GpuArchitecture &gpu : kGpuArchitectures)
+    if (gpu.computeCapability == computeCapability)
+      return gpu;
+  throw Error("unknown target 'sm_" + std::to_string(computeCapability) + "'");
+}
+
 Target Target::parse(llvm::StringRef name) {
   std::vector<Target> targets = {
       {Kind::Cpu}, {Kind::Cpu, 0, 256}, {Kind::Cpu, 0, 512}, {Kind::Reference}};
-  for (int computeCapability : {80, 86, 87, 89, 90, 100, 120})
-    targets.push_back({Kind::Cuda, computeCapability});
+  for (const GpuArchitecture &gpu : kGpuArchitectures)
+    targets.push_back({Kind::Cuda, gpu.computeCapability});
 
   std::vector<std::string> names;
   for (const Target &target : targets) {
@@ -57,6 +65,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "zones",
       // GPUs.
       "float8",
+      "host-maps",
       "matrix-moves",
       "pipeline",
       "register-cap",

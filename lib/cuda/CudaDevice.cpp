@@ -1,6 +1,7 @@
 #include "lib/cuda/CudaDevice.h"
 
 #include "lib/core/Error.h"
+#include "lib/core/GpuArchitecture.h"
 #include "lib/cuda/Context.h"
 #include "lib/cuda/TensorMaps.h"
 
@@ -214,9 +215,9 @@ private:
 
 /// The newest target that the GPU runs. The driver compiles its PTX for any later GPU.
 Target chooseTarget(const DeviceProperties &properties) {
-  for (int computeCapability : {120, 100, 90, 89, 87, 86, 80})
-    if (computeCapability <= properties.computeCapability)
-      return {Target::Kind::Cuda, computeCapability};
+  for (const GpuArchitecture &gpu : llvm::reverse(kGpuArchitectures))
+    if (gpu.computeCapability <= properties.computeCapability)
+      return {Target::Kind::Cuda, gpu.computeCapability};
   throw Error(llvm::formatv("the {0} is sm_{1}, and Ridge needs sm_80 or later", properties.name,
                             properties.computeCapability)
                   .str());

@@ -12,7 +12,7 @@ ridge_library(RidgeGpu MLIR
           lowering/GroupMma.cpp lowering/InlineAssembly.cpp lowering/KernelLowering.cpp
           lowering/Math.cpp lowering/MemoryInstruction.cpp lowering/Registers.cpp
           lowering/RolledCopies.cpp lowering/Shapes.cpp lowering/SharedMemory.cpp
-          lowering/ThreadBuilder.cpp
+          lowering/TensorMaps.cpp lowering/ThreadBuilder.cpp
           planning/AllocateShared.cpp planning/AssignLayouts.cpp planning/Box.cpp
           planning/BulkFeed.cpp planning/Coalescing.cpp planning/CopyDescriptors.cpp
           planning/DotPlan.cpp planning/Exchange.cpp planning/InsertBarriers.cpp

@@ -1,5 +1,6 @@
 #include "lib/gpu/CodeGen.h"
 
+#include "lib/core/GpuArchitecture.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/RegisterCap.h"
 #include "lib/gpu/Toolkit.h"
@@ -46,19 +47,15 @@ struct PtxLevel {
 } // namespace
 
 static PtxLevel getLevel(ModuleOp lowered) {
-  static const std::map<int, int> firstVersions = {{80, 70}, {86, 71},  {87, 74}, {89, 78},
-                                                   {90, 78}, {100, 86}, {120, 87}};
   Target target = getOptions(lowered).target;
-  auto first = firstVersions.find(target.computeCapability);
-  if (first == firstVersions.end())
-    throw Error("unknown target '" + target.str() + "'");
-
-  PtxLevel level{target.str(), first->second};
+  PtxLevel level{target.str(), GpuArchitecture::get(target.computeCapability).ptxVersion};
   lowered.walk([&](LLVM::InlineAsmOp op) {
     StringRef text = op.getAsmString();
     if (text.contains(".add.v") || text.contains(".add.noftz.v")) // Atomics on vectors.
       level.version = std::max(level.version, 81);
-    if (text.contains("wgmma."))
+    if (text.contains("tensormap.replace.")) // Earlier assemblers scale its strides by 16.
+      level = {"sm_90a", std::max(level.version, 86)};
+    else if (text.contains("wgmma."))
       level = {"sm_90a", std::max(level.version, 80)};
     else if (text.contains("cp.async.bulk."))
       level.version = std::max(level.version, 80);

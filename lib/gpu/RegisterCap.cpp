@@ -1,5 +1,6 @@
 #include "lib/gpu/RegisterCap.h"
 
+#include "lib/core/GpuArchitecture.h"
 #include "lib/gpu/RegisterPressure.h"
 
 #include "llvm/IR/InlineAsm.h"
@@ -28,21 +29,15 @@ static constexpr double kCloseCall = 1.07;
 
 namespace {
 
-struct Multiprocessor {
-  explicit Multiprocessor(const Target &target) {
-    int capability = target.computeCapability;
-    bool isLarge = capability == 80 || capability == 90 || capability == 100;
-    warps = isLarge ? 64 : 48;
-    sharedBytes = 1024 * (capability == 80 || capability == 87 ? 164 : isLarge ? 228 : 100);
-  }
-
-  int warps;
-  int64_t sharedBytes;
-};
-
 enum class Style : uint8_t { Plain, Fragments, Unpredictable };
 
 } // namespace
+
+int getMostPrograms(const CompileOptions &options, int64_t sharedBytes) {
+  const GpuArchitecture &gpu = GpuArchitecture::get(options.target.computeCapability);
+  return std::min<int64_t>({gpu.maxPrograms, gpu.maxWarps / options.numWarps,
+                            gpu.sharedKibibytes * 1024 / (sharedBytes + kReservedSharedBytes)});
+}
 
 /// A call takes registers that the pressure does not show, and a `wgmma` that is short of them
 /// loses its overlap without a spill to tell of it.
@@ -69,9 +64,7 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
   int pressure = std::max(measurePressure(kernel), 1);
   int least = style == Style::Fragments ? std::ceil(pressure * kShareWithFragments) : pressure;
 
-  Multiprocessor sm(options.target);
-  int most = std::min<int64_t>(sm.warps / options.numWarps,
-                               sm.sharedBytes / (sharedBytes + kReservedSharedBytes));
+  int most = getMostPrograms(options, sharedBytes);
   int warps = kPartitions * (kPartitionRegisters / alignTo(least, kRegisterGrain));
   int programs = std::min(most, warps / options.numWarps);
   if (programs < 2)

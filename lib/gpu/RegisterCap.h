@@ -6,6 +6,9 @@
 
 namespace ridge::gpu {
 
+/// How many programs an SM has the warps and the shared memory for.
+int getMostPrograms(const CompileOptions &options, int64_t sharedBytes);
+
 /// Left alone, ptxas often takes a few registers more than would let another program onto an SM.
 /// This sets `.maxnreg` for the most programs with which the kernel's values fit, if they clearly
 /// do.

@@ -1,5 +1,6 @@
 /* Runs the ahead-of-time GEMM on each "M N K OFFSET TRANS_B" among its arguments, and prints the
-   variant and how many elements differ from a plain loop's. With GPU defined it uses the driver. */
+   variant and how many elements differ from a plain loop's. With GPU defined it uses the driver,
+   and also prints the launch's milliseconds. */
 
 #include "matmul.h"
 
@@ -10,7 +11,8 @@
 #include <cuda.h>
 
 static CUstream stream;
-#define LAUNCH(...) matmul_launch(stream, __VA_ARGS__)
+static CUevent before, after;
+#define LAUNCH(...) (cuEventRecord(before, stream), matmul_launch(stream, __VA_ARGS__))
 
 static void start(void) {
   CUcontext context;
@@ -18,6 +20,20 @@ static void start(void) {
   cuDevicePrimaryCtxRetain(&context, GPU);
   cuCtxPushCurrent(context);
   cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+  cuEventCreate(&before, CU_EVENT_DEFAULT);
+  cuEventCreate(&after, CU_EVENT_DEFAULT);
+}
+
+/* The stand-in has only the first version of this function. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+
+static float stop_clock(void) {
+  float milliseconds;
+  if (cuEventRecord(after, stream) || cuCtxSynchronize() ||
+      cuEventElapsedTime(&milliseconds, before, after))
+    exit(1);
+  return milliseconds;
 }
 
 static ELEMENT *upload(ELEMENT *host, size_t count) {
@@ -35,6 +51,7 @@ static void download(ELEMENT *host, ELEMENT *device, size_t count) {
 #else
 #define LAUNCH matmul_launch
 #define start()
+#define stop_clock() 0
 #define upload(host, count) (host)
 #define download(host, device, count)
 #endif
@@ -59,6 +76,7 @@ static void multiply(int m, int n, int k, int offset, int trans_b) {
     fprintf(stderr, "error %d: %s\n", status, matmul_last_error());
     exit(1);
   }
+  float milliseconds = stop_clock();
   download(c, on_c, size_c);
   for (int i = 0; i < m * n; ++i) {
     float sum = 0;
@@ -66,7 +84,7 @@ static void multiply(int m, int n, int k, int offset, int trans_b) {
       sum += (float)a[offset + i / n * k + j] * (float)b[j * stride_bk + i % n * stride_bn];
     wrong += (float)c[i] != sum;
   }
-  printf("%d %d\n", matmul_choose(ARGUMENTS), wrong + (c[m * n] != guard));
+  printf("%d %d %g\n", matmul_choose(ARGUMENTS), wrong + (c[m * n] != guard), milliseconds);
   free(a);
   free(b);
   free(c);

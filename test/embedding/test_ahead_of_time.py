@@ -106,6 +106,12 @@ def build_gemm(folder, *flags):
     return program
 
 
+def build_gpu_gemm(folder, gpu):
+    tools = re.search("CUDAToolkit_BIN_DIR:PATH=(.*)", (ROOT / "build/CMakeCache.txt").read_text())
+    flags = "-DELEMENT=_Float16", f"-DGPU={gpu}", f"-I{tools[1]}/../include"
+    return build_gemm(folder, *flags, STAND_IN / "libcuda.so.1")
+
+
 def run_gemm(program, report, calls, **environment):
     """Returns the variant that each call ran, having checked its result."""
     lines = [line.split() for line in run(program, *calls, **environment).splitlines()]
@@ -153,13 +159,7 @@ def test_a_c_program_runs_the_gemm_through_the_driver(tmp_path, gpu, target, car
     )
     report = emit(tmp_path, MATMUL, *flags, target=target)
     assert f"(predicted for {card})" in report["header"]
-    include = (
-        re.search("CUDAToolkit_BIN_DIR:PATH=(.*)", (ROOT / "build/CMakeCache.txt").read_text())[1]
-        + "/../include"
-    )
-    program = build_gemm(
-        tmp_path, "-DELEMENT=_Float16", f"-DGPU={gpu}", f"-I{include}", STAND_IN / "libcuda.so.1"
-    )
+    program = build_gpu_gemm(tmp_path, gpu)
 
     calls = [
         "32 48 16 0 0",
@@ -172,6 +172,21 @@ def test_a_c_program_runs_the_gemm_through_the_driver(tmp_path, gpu, target, car
     ran = run_gemm(program, report, calls, LD_LIBRARY_PATH=STAND_IN)
     assert [variant["problem"]["M"] for variant in ran] == [32, 256, 256, 32, 32]
     assert ran[1]["shared_bytes"] > 48 * 1024
+
+
+@needs_driver
+def test_a_c_program_makes_the_tensor_maps(tmp_path):
+    variant = "M=128,N=128,K=256,BLOCK_M=64,BLOCK_N=64,BLOCK_K=32,num_warps=4,num_stages=3"
+    flags = "--set", "dtype=fp16", "--device", "h100-sxm", "--variant", variant
+    emit(tmp_path, MATMUL, *flags, target="sm_90")
+    command = build_gpu_gemm(tmp_path, 1), "80 144 272 0 0", "144 80 208 0 0"
+    encoded, refused = (
+        np.loadtxt(run(*command, LD_LIBRARY_PATH=STAND_IN, **more).splitlines())
+        for more in ({}, {"STAND_IN_REFUSES_MAPS": 1})
+    )
+    assert not encoded[:, 1].any() and not refused[:, 1].any()
+    # The stand-in charges by the instruction, and the fallback runs many more.
+    assert (encoded[:, 2] < 0.7 * refused[:, 2]).all()
 
 
 @needs_driver

@@ -42,12 +42,14 @@ def test_the_project_in_the_docs_works(tmp_path, prefix):
 
 def test_an_outside_project_links_the_installed_library(tmp_path, prefix):
     outside = build_project(ROOT / "test/embedding/outside", tmp_path, prefix)
-    lines = run(outside / "outside", ROOT / "kernels/axpy.py").stdout.splitlines()
+    kernels = ROOT / "kernels/axpy.py", ROOT / "test/kernels/matmul_tma.py"
+    lines = run(outside / "outside", *kernels).stdout.splitlines()
 
     # A block of 100 does not compile, and y, which is updated in place, must be updated once.
     total = sum(2 * i + 1 for i in range(1000))
-    assert lines[:4] == [
+    assert lines[:5] == [
         "axpy 2 .target sm_80",
+        "110",  # TMA, with no parameter after the kernel's six
         f"cpu 256 1 1 {total}",
         f"emu:sm_80 256 0 1 {total}",
         "c000",
@@ -61,7 +63,7 @@ def test_an_outside_project_links_the_installed_library(tmp_path, prefix):
         "unknown mode",
         "bounds",
     ]
-    for cause, line in zip(causes, lines[4:], strict=True):
+    for cause, line in zip(causes, lines[5:], strict=True):
         assert cause in line
 
     (library,) = prefix.glob("lib*/libridge.so.1")

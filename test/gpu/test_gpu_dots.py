@@ -79,12 +79,14 @@ def padded_rows(a, b, c, K, STRIDE: tl.constexpr):
 
 
 @pytest.mark.parametrize("k", [0, 3, 131])
-def test_copies_stop_within_a_vector(launch, k):
+@pytest.mark.parametrize("off", [[], ["tma"]])
+def test_copies_stop_within_a_vector(launch, k, off):
     a, b = np.random.default_rng(1).integers(-3, 4, (2, 64, 144))
     c = np.ones((64, 64), np.float32)
-    compiled = launch(padded_rows, (1,), a.astype(np.float16), b.astype(np.float16), c, k, 144)
+    arguments = a.astype(np.float16), b.astype(np.float16), c, k, 144
+    compiled = launch(padded_rows, (1,), *arguments, disabled_optimisations=off)
     np.testing.assert_array_equal(c, a[:, :k] @ b[:, :k].T)
-    assert "cp.async.cg" in compiled.asm["ptx"]
+    assert ("cp.async.cg" if off else "cp.async.") in compiled.asm["ptx"]
 
 
 @ridge.jit

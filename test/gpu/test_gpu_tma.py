@@ -4,10 +4,13 @@ The fallback is right too, so each test also counts the bytes that TMA moved.
 """
 
 import dataclasses
+import json
+import re
+import subprocess
 
 import numpy as np
 import pytest
-from harness import load_kernel
+from harness import ROOT, load_kernel
 
 import ridge
 import ridge.language as tl
@@ -28,12 +31,25 @@ def is_one(argument):
     return isinstance(argument, int) and argument == 1
 
 
+def get_bulk_share(bytes_by_width):
+    """A program that builds its maps also moves the word of a lock."""
+    share = bytes_by_width["bulk"] / max(sum(bytes_by_width.values()), 1)
+    return 1 if share > 0.99 else share
+
+
+@pytest.fixture(params=[True, False], ids=["host's maps", "own maps"])
+def host_maps(request):
+    """Without the host's maps a program builds its own, but only for descriptors."""
+    return request.param
+
+
 @pytest.fixture
-def run(launch):
+def run(launch, host_maps):
     """Launches on the device, and then the bare PTX with only the kernel's own arguments."""
 
     def run(kernel, grid, out, args, **meta):
         before = out.copy()
+        meta.setdefault("disabled_optimisations", [] if host_maps else ["host-maps"])
         compiled = launch(kernel, grid, *args, **meta)
         first, out[...] = out.copy(), before
         passed = [np.int32(a) if isinstance(a, int) else a for a in args if not is_one(a)]
@@ -42,10 +58,9 @@ def run(launch):
             ptx, about.name, grid, 32 * about.num_warps, about.shared, passed
         )
         np.testing.assert_array_equal(out, first)
-        loaded, stored = (
-            widths["bulk"] / max(sum(widths.values()), 1)
-            for widths in (counters[f"global_bytes_{way}_by_width"] for way in ("loaded", "stored"))
-        )
+        assert host_maps or "ridge.tensor_map" not in ptx
+        loaded = get_bulk_share(counters.global_bytes_loaded_by_width)
+        stored = get_bulk_share(counters.global_bytes_stored_by_width)
         return Outcome(loaded, stored, ptx, compiled.remarks)
 
     return run
@@ -102,7 +117,7 @@ def test_alignment_that_only_the_launch_knows(run, n, k, share):
 def test_switch(run):
     off = {"disabled_optimisations": ["tma"]}
     outcome = run_descriptor_matmul(run, (64, 32, 64), (64, 32, 32), **off)
-    assert outcome.loaded == 0 and "tensor_map" not in outcome.ptx
+    assert outcome.loaded == 0 and not re.search("tensor_?map", outcome.ptx)
 
 
 @pytest.mark.parametrize(
@@ -115,14 +130,14 @@ def test_switch(run):
     ],
     ids=["padded", "transposed", "stride 0", "negative stride"],
 )
-def test_plain_pointers(run, arrange, share):
+def test_plain_pointers(run, host_maps, arrange, share):
     a, b, c = arrange(integers(80, 128)), integers(112, 48), np.ones((80, 48), np.float32)
     strides = [stride // x.itemsize for x in (a, b, c) for stride in x.strides]
     blocks = {"BLOCK_M": 64, "BLOCK_N": 32, "BLOCK_K": 32, "GROUP_M": 2}
     arguments = [a, b, c, 80, 48, 112, *strides]
     outcome = run(load_kernel("kernels/matmul.py"), (4,), c, arguments, **blocks)
     np.testing.assert_array_equal(c, product(a, b))
-    assert outcome.loaded == share
+    assert outcome.loaded == share * host_maps
 
 
 @ridge.jit
@@ -142,9 +157,9 @@ def persistent(a, b, c, batches, K, first):
         tl.store(c + (batch - first) * 64 * 64 + i[:, None] * 64 + i[None, :], acc)
 
 
-def test_loops_within_a_loop(run):
+def test_loops_within_a_loop(run, host_maps):
     a, b, c = integers(5, 64, 256), integers(256, 64), np.ones((5, 64, 64), np.float32)
-    assert run(persistent, (2,), c, [a, b, c, 5, 256, 0]).loaded == 1
+    assert run(persistent, (2,), c, [a, b, c, 5, 256, 0]).loaded == host_maps
     np.testing.assert_array_equal(c, -product(a, b))
 
 
@@ -169,6 +184,7 @@ def gathered(a, b, c, table, K):
     tl.store(c + i[:, None] * 64 + i[None, :], acc)
 
 
+@pytest.mark.parametrize("host_maps", [True])
 def test_one_loop_has_both_kinds_of_copy(run):
     a, b, c = integers(9, 160), integers(160, 64), np.ones((64, 64), np.float32)
     table = np.arange(64, dtype=np.int32) % 9
@@ -239,6 +255,32 @@ def test_a_descriptor_that_goes_without_is_told_why(run, case, cure):
     assert any("does not use TMA" in remark and cure in remark for remark in outcome.remarks)
 
 
+def test_more_programs_than_there_are_slots_for_maps(run):
+    # With so much shared memory the pool has 144 slots.
+    outcome = run_descriptor_matmul(run, (64 * 150, 16, 256), (64, 16, 256), num_stages=4)
+    assert outcome.loaded == 1
+
+
+@pytest.mark.parametrize("flags, maps", [([], 0), (["--host-maps"], 2)])
+def test_the_json_is_enough_to_launch(device, flags, maps):
+    signature = "*fp16:16,*fp16:16,*fp32:16,i32:16,i32:16,i32:16,64,32,32"
+    command = [ROOT / "build/bin/ridge", "compile", ROOT / "test/kernels/matmul_tma.py", *flags]
+    command += ["--target=sm_90", f"--signature={signature}", "--json"]
+    about = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    a, b, c = integers(80, 112), integers(112, 48), np.ones((80, 48), np.float32)
+    arguments = [a, b, c, *np.int32([80, 48, 112])]
+    parameters = about["code"].partition(".entry")[2].partition(")")[0].count(".param")
+    assert (len(about["tensor_maps"]), parameters) == (maps, 6 + bool(maps) + maps)
+
+    block, shared = 32 * about["num_warps"], about["shared_bytes"]
+    counters = ridge.emulator.launch(
+        about["code"], about["entry"], (2, 2), block, shared, arguments
+    )
+    np.testing.assert_array_equal(c, product(a, b))
+    assert get_bulk_share(counters.global_bytes_loaded_by_width) == 1
+
+
+@pytest.mark.parametrize("host_maps", [True])
 def test_a_damaged_recipe_is_an_error(run):
     ptx = run_descriptor_matmul(run, (64, 32, 64), (64, 32, 32)).ptx.replace('"box":[', '"box":[1,')
     with pytest.raises(ridge.Error, match="malformed recipe"):

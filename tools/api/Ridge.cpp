@@ -232,6 +232,9 @@ Code Kernel::compile(const std::string &target, const std::string &signature,
           call.signature.push_back(given[index]);
         });
     call.options.target = Target::parse(target);
+    // The caller launches this code, and has only the kernel's own arguments for it.
+    if (call.options.target.isCuda())
+      call.options.disabled.insert("host-maps");
     CompiledKernel kernel = compileCached(*state->function, call.signature, call.options);
     return Code{kernel.entry, kernel.code, kernel.numWarps,
                 kernel.target.isCuda() ? kernel.scratchBytes : 0};

@@ -14,6 +14,7 @@ struct CompileRequest : CompileInput {
   LauncherRequest launcher;
   std::string emit;
   std::string output;
+  bool hostMaps = false;
   bool remarks = false;
   bool resources = false;
   bool json = false;
@@ -91,6 +92,9 @@ static int runCompile(const CompileRequest &request) {
   auto [function, call] = specialise(request);
   call.options.target = request.target;
   call.options.disabled = request.kernel.disabled;
+  // Whoever launches this code may know nothing of tensor maps.
+  if (request.target.isCuda() && !request.hostMaps)
+    call.options.disabled.insert("host-maps");
 
   bool wantsPtx = stage == Stage::Assembly && request.target.isCuda();
   CompiledKernel kernel;
@@ -145,6 +149,8 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
   command.addText("--emit", "", "What to write (default: ptx, or asm for a CPU)", request.emit)
       .oneOf(getEmitNames());
   command.addText("-o,--output", "FILE", "Where to write it", request.output);
+  command.addSwitch("--host-maps", "Take TMA's tensor maps as parameters, which is faster",
+                    request.hostMaps);
   command.addSwitch("--remarks", "Say which fast paths were declined, and why", request.remarks);
   command.addSwitch("--resources", "Report registers, spills, shared memory and occupancy",
                     request.resources);

@@ -8,68 +8,6 @@ using mlir::LLVM::ICmpPredicate;
 
 namespace ridge::gpu {
 
-static constexpr int64_t kTensorMapBytes = 128;
-static constexpr int64_t kTensorMapAlignment = 64;
-
-//===----------------------------------------------------------------------===//
-// Tensor maps
-//===----------------------------------------------------------------------===//
-
-static TensorMapRecipe getRecipe(TensorMapAttr map) {
-  auto convert = [](ProductAttr product) {
-    return ArgumentProduct{product.getFactor(), product.getArguments()};
-  };
-  int bytes = map.getElementBytes(), panelBytes = map.getBoxColumns() * bytes;
-  return {
-      .pointer = map.getPointer(),
-      .elementBytes = bytes,
-      .swizzleBytes = panelBytes == layout::kMaxVectorBytes ? 0 : panelBytes,
-      .sizes = {convert(map.getColumns()), convert(map.getRows()), {TensorMapAttr::kNumShifts}},
-      .strides = {convert(map.getStride()), {TensorMapAttr::kShiftBytes / bytes}},
-      .box = {map.getBoxColumns(), map.getBoxRows(), 1},
-  };
-}
-
-TensorMapParameters appendTensorMapParameters(func::FuncOp kernel, LLVM::LLVMFuncOp function) {
-  SetVector<TensorMapAttr> maps;
-  kernel.walk([&](BulkLoadOp op) { maps.insert_range(op.getMaps().getAsRange<TensorMapAttr>()); });
-  kernel.walk([&](BulkStoreOp op) { maps.insert(op.getMap()); });
-  TensorMapParameters parameters;
-  if (maps.empty())
-    return parameters;
-
-  Builder builder(function);
-  SmallVector<DictionaryAttr> attributes(function.getNumArguments(), builder.getDictionaryAttr({}));
-  auto append = [&](Type type, DictionaryAttr attribute) {
-    attributes.push_back(attribute);
-    return function.front().addArgument(type, function.getLoc());
-  };
-  DictionaryAttr byValue = builder.getDictionaryAttr({
-      {LLVM::LLVMDialect::getByValAttrName(),
-       TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI8Type(), kTensorMapBytes))},
-      {LLVM::LLVMDialect::getAlignAttrName(), builder.getI64IntegerAttr(kTensorMapAlignment)},
-      {NVVM::NVVMDialect::getGridConstantAttrName(), builder.getUnitAttr()},
-  });
-  parameters.hasMaps = append(builder.getI32Type(), builder.getDictionaryAttr({}));
-  SmallVector<Attribute> comments;
-  for (TensorMapAttr map : maps) {
-    parameters.addresses[map] = append(LLVM::LLVMPointerType::get(builder.getContext()), byValue);
-    comments.push_back(builder.getStringAttr(toPtxComment(getRecipe(map))));
-  }
-  function.setFunctionType(
-      LLVM::LLVMFunctionType::get(function.getFunctionType().getReturnType(),
-                                  llvm::to_vector(function.front().getArgumentTypes())));
-  function.setAllArgAttrs(attributes);
-  function->getParentOp()->setAttr(LLVM::LLVMDialect::getModuleLevelAsmAttrName(),
-                                   builder.getArrayAttr(comments));
-  return parameters;
-}
-
-void lower(KernelLowering &b, HasMapsOp op) {
-  Value flag = b.tensorMaps.hasMaps;
-  b.set(op, b.compare(ICmpPredicate::ne, flag ? flag : b.i32(0), b.i32(0)));
-}
-
 //===----------------------------------------------------------------------===//
 // Mbarriers
 //===----------------------------------------------------------------------===//
@@ -116,12 +54,14 @@ void lower(KernelLowering &b, MbarrierWaitOp op) {
 // Copies
 //===----------------------------------------------------------------------===//
 
-/// ptxas knows that an elected thread is alone, and keeps its operands in uniform registers.
-static void inOneThread(KernelLowering &b, Value condition, function_ref<void()> body) {
+Value isFirstWarp(KernelLowering &b) {
   auto warps =
       BitMatrix::of(getThreadBits(b) + 1, [](Bits bit) { return bit / layout::kWarpSize; });
-  Value isFirstWarp = b.compare(ICmpPredicate::eq, b.applyToWarp(warps), b.i32(0));
-  b.when(b.both(condition, isFirstWarp),
+  return b.compare(ICmpPredicate::eq, b.applyToWarp(warps), b.i32(0));
+}
+
+void inOneThread(KernelLowering &b, Value condition, function_ref<void()> body) {
+  b.when(b.both(condition, isFirstWarp(b)),
          [&] { b.when(b.make<NVVM::ElectSyncOp>(b.getI1Type(), Value()), body); });
 }
 

@@ -84,8 +84,9 @@ static LogicalResult lowerKernel(func::FuncOp kernel, const CompileOptions &opti
   KernelLowering lowering(kernel, function, options);
   for (auto [argument, parameter] : llvm::zip_equal(kernel.getArguments(), function.getArguments()))
     lowering.set(argument, lowering.bitcast(parameter, getRegisterType(argument.getType())));
-  lowering.tensorMaps = appendTensorMapParameters(kernel, function);
+  lowering.tensorMaps = obtainTensorMaps(lowering, kernel, function);
   lowering.lowerBlock(kernel.front());
+  releaseTensorMaps(lowering);
   lowering.make<LLVM::ReturnOp>(ValueRange());
   sweep(function);
   kernel.erase();

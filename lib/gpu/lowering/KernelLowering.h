@@ -9,10 +9,13 @@
 
 namespace ridge::gpu {
 
-/// What a kernel that uses TMA takes after its own parameters.
-struct TensorMapParameters {
-  mlir::Value hasMaps;
+/// The maps of a kernel that uses TMA. Only the first warp may use the addresses.
+struct TensorMaps {
+  /// Whether the arguments allow them all.
+  mlir::Value exist;
   llvm::DenseMap<TensorMapAttr, mlir::Value> addresses;
+  /// Of their memory, if the program has built them itself.
+  mlir::Value lock;
 };
 
 /// The builder, and what each of the kernel's values has become.
@@ -38,7 +41,7 @@ public:
 
   const CompileOptions &options;
   const AxisAnalysis facts;
-  TensorMapParameters tensorMaps;
+  TensorMaps tensorMaps;
 
 private:
   void lowerOp(mlir::Operation *op);
@@ -84,11 +87,17 @@ void lower(KernelLowering &b, CopyOp op);
 void lower(KernelLowering &b, AtomicRMWOp op);
 void lower(KernelLowering &b, AtomicCASOp op);
 
-// BulkCopies.cpp
-/// Also leaves the maps' recipes on the module, as comments for the PTX.
-TensorMapParameters appendTensorMapParameters(mlir::func::FuncOp kernel,
-                                              mlir::LLVM::LLVMFuncOp function);
+// TensorMaps.cpp: the first two go at the start and the end of a kernel.
+TensorMaps obtainTensorMaps(KernelLowering &b, mlir::func::FuncOp kernel,
+                            mlir::LLVM::LLVMFuncOp function);
+void releaseTensorMaps(KernelLowering &b);
 void lower(KernelLowering &b, HasMapsOp op);
+
+// BulkCopies.cpp
+mlir::Value isFirstWarp(KernelLowering &b);
+/// ptxas knows that this thread of the first warp is alone, and keeps its operands in uniform
+/// registers.
+void inOneThread(KernelLowering &b, mlir::Value condition, llvm::function_ref<void()> body);
 void lower(KernelLowering &b, MbarrierInitOp op);
 void lower(KernelLowering &b, MbarrierInvalOp op);
 void lower(KernelLowering &b, MbarrierWaitOp op);

@@ -75,8 +75,11 @@ static bool canFill(const Box &box, WriteOp write) {
   return box.getMap(getWindow(write.getWindow()).getPlacement().getMatrix()) != nullptr;
 }
 
-/// Whether TMA is sure to pay for a load whose author did not ask for it.
-static bool suitsBulkCopies(LoadOp load, const Box &box) {
+/// Whether TMA is sure to pay for a load whose author did not ask for it. It is not if each program
+/// must first build the maps.
+static bool suitsBulkCopies(LoadOp load, const Box &box, const CompileOptions &options) {
+  if (!hasBulkCopies(options) || !options.isEnabled("host-maps"))
+    return false;
   VectorAttr vector = getVector(load);
   auto feedsGroups = [&](Operation *user) {
     auto write = dyn_cast<WriteOp>(user);
@@ -146,9 +149,9 @@ Stream detach(Stream stream, const CompileOptions &options) {
   }
   write.erase();
 
-  OpBuilder builder(load->getNextNode());
   window.getAlloc()->moveBefore(load);
   window->moveBefore(load);
+  OpBuilder builder(load->getNextNode());
   if (!load->use_empty())
     load.replaceAllUsesWith(
         ReadOp::create(builder, load.getLoc(), load.getType(), window).getResult());
@@ -168,8 +171,7 @@ LoopStreams extractStreams(scf::ForOp loop, const CompileOptions &options) {
     Box box;
     bool asksForBulk = hasBulkCopies(options) && isDescriptorAccess(load);
     StringRef bulkObstacle = matchMovingBox(loop, load, box);
-    bool isBulk = bulkObstacle.empty() &&
-                  (asksForBulk || (hasBulkCopies(options) && suitsBulkCopies(load, box)));
+    bool isBulk = bulkObstacle.empty() && (asksForBulk || suitsBulkCopies(load, box, options));
     if (!hasStages && !(isBulk && asksForBulk))
       continue;
     if (StringRef obstacle = admit(loop, load, isBulk, result.addresses); !obstacle.empty()) {

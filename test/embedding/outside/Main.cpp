@@ -1,4 +1,5 @@
-// Uses all of the C++ interface, and prints what it sees. Its argument is kernels/axpy.py.
+// Uses all of the C++ interface, and prints what it sees. Its arguments are the files of axpy and
+// of a GEMM with tensor descriptors.
 
 #include <ridge/Ridge.h>
 
@@ -41,6 +42,12 @@ int main(int, char **argv) {
                                   {{"BLOCK", 256}, {"num_warps", 2}});
   std::cout << code.entry << " " << code.numWarps << " "
             << code.code.substr(code.code.find(".target"), 13) << "\n";
+
+  ridge::Code gemm = ridge::Kernel::fromFile(argv[2]).compile(
+      "sm_90", "*fp16:16,*fp16:16,*fp16:16,i32:16,i32:16,i32:16,64,64,32");
+  for (const char *word : {"cp.async.bulk.tensor", "_param_5", "_param_6"})
+    std::cout << (gemm.code.find(word) != std::string::npos);
+  std::cout << "\n";
 
   for (const char *name : {"cpu", "emu:sm_80"}) {
     ridge::Device device(name);
