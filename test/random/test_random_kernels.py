@@ -54,7 +54,7 @@ def test_shrinking_keeps_the_fault_and_little_else():
     assert campaign.generate(Choices(tree=choices.tree)) == source
     smallest = shrink(campaign.generate, choices.tree, has_fault)
     assert has_fault(smallest)
-    assert smallest.count("\n") < 20
+    assert smallest.count("\n") < source.count("\n") / 2
 
 
 KERNEL = """

@@ -93,7 +93,7 @@ TEST(Catalogue, FindsCardsAndWhatTheEmulatorStandsFor) {
   EXPECT_THAT([] { describeDevice("h100-sxn"); },
               ThrowsMessage<Error>(HasSubstr("did you mean 'h100-sxm'?")));
   EXPECT_THAT([] { describeDevice("missing.toml"); },
-              ThrowsMessage<Error>(HasSubstr("cannot read device file 'missing.toml'")));
+              ThrowsMessage<Error>(HasSubstr("missing.toml: error: cannot read the device file")));
 }
 
 } // namespace

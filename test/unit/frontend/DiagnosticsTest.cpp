@@ -46,7 +46,7 @@ TEST(Diagnostics, ShowTheLineACaretAndTheCallChain) {
 
 TEST(Diagnostics, FromTheLibraryPointAtTheUsersCall) {
   EXPECT_EQ(diagnose("tl.argmax(x, 1)"),
-            "k.py:7:5: error: in tl.argmax: axis 1 is out of range for fp32[16]\n"
+            "k.py:7:5: error: in tl.argmax: axis 1 is out of range for a tensor with 1 axis\n"
             "    tl.argmax(x, 1)\n"
             "    ^");
 }
