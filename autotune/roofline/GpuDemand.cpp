@@ -235,16 +235,20 @@ void DemandBuilder::addPhases(GpuDemand &demand) {
   }
 }
 
-/// The plan counts values as packed, but each load narrower than a register holds a whole one, and
-/// an address, while it is in flight.
+/// The plan counts values as packed, but each load narrower than a register holds a whole one while
+/// it is in flight. Where rows start inside a word, no compiler can merge neighbours, and each load
+/// is charged one more for its address.
 static int getNarrowLoadRegisters(const WorkAnalysis &work, int numWarps) {
-  llvm::SmallDenseMap<Block *, double> loads;
+  llvm::SmallDenseMap<Block *, double> registers;
   double most = 0;
-  for (const AccessWork &access : work.getAccessWork())
-    if (access.reads && access.vectorBytes < layout::kWordBytes)
-      most =
-          std::max(most, loads[access.op->getBlock()] += access.elements * access.elementBytes /
-                                                         (kLanes * numWarps * access.vectorBytes));
+  for (const AccessWork &access : work.getAccessWork()) {
+    if (!access.reads || access.vectorBytes >= layout::kWordBytes)
+      continue;
+    double loads = access.elements * access.elementBytes / (kLanes * numWarps * access.vectorBytes);
+    double &held = registers[access.op->getBlock()];
+    held += loads * (access.alignment < layout::kWordBytes ? 2 : 1);
+    most = std::max(most, held);
+  }
   return most;
 }
 

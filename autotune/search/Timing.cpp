@@ -22,6 +22,8 @@ static constexpr double kLongHopelessRatio = 1.25;
 /// Short launches repeat within their turn, so that their own code and arena are warm.
 static constexpr double kTurnSeconds = 0.001;
 static constexpr double kMaxLaunchesPerTurn = 20;
+/// Preparing a launch, as by restoring buffers or forking, may take far longer than running it.
+static constexpr double kMaxTurnWallSeconds = 0.005;
 
 /// A first look wants so many undisturbed samples, and takes at most so many.
 static constexpr size_t kScreenSamples = 3, kMaxScreenSamples = 6;
@@ -63,10 +65,14 @@ bool Timing::isTiedWith(const Timing &other) const {
 
 /// One sample of a launch that takes about `expected`.
 static double takeTurn(const Stopwatch &launch, double expected) {
-  std::vector<double> times(std::clamp(kTurnSeconds / expected, 1.0, kMaxLaunchesPerTurn));
-  if (times.size() > 1)
+  size_t wanted = std::clamp(kTurnSeconds / expected, 1.0, kMaxLaunchesPerTurn);
+  if (wanted > 1)
     launch();
-  std::ranges::generate(times, launch);
+  std::vector<double> times;
+  Elapsed turn;
+  do
+    times.push_back(launch());
+  while (times.size() < wanted && turn.seconds() < kMaxTurnWallSeconds);
   return Timing::of(std::move(times)).median;
 }
 

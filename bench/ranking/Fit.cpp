@@ -8,6 +8,8 @@ using namespace autotune;
 static constexpr double kPickSoftness = 0.04;
 /// What an error in the times counts for beside regret, both as logarithms.
 static constexpr double kErrorWeight = 0.4;
+/// The same for the square of the regret, which keeps the worst shape down.
+static constexpr double kSquareWeight = 3;
 /// A sweep has 150 times the configurations of a short list.
 static constexpr double kSweepWeight = 25;
 static constexpr double kMinLaunchSeconds = 1e-6, kMaxLaunchSeconds = 8e-6;
@@ -32,7 +34,10 @@ static double getLoss(const Group &group, const DeviceDescription &device) {
     regret += chance * std::log(timing.seconds / best);
     error += std::abs(std::log(estimate / timing.seconds));
   }
-  return chances > 0 ? regret / chances + kErrorWeight * error / estimates.size() : 0;
+  if (chances == 0)
+    return 0;
+  regret /= chances;
+  return regret + kSquareWeight * regret * regret + kErrorWeight * error / estimates.size();
 }
 
 static double getLoss(llvm::ArrayRef<const Group *> groups, const DeviceDescription &device) {

@@ -57,25 +57,47 @@ static void printRegret(llvm::StringRef label, const Groups &groups,
   llvm::outs() << llvm::formatv("{0,9:p0}\n", errors[errors.size() / 2]);
 }
 
-/// Returns whether every bound held. A configuration that ran under Triton may still not fit, where
-/// Ridge pipelines a load that Triton does not.
-static bool printSoundness(const Groups &groups) {
-  int timings = 0, beaten = 0, rejected = 0;
+/// Returns whether every bound held.
+static bool printBounds(const Groups &groups) {
+  int timings = 0, beaten = 0;
   double closest = 0;
   for (const Group *group : groups) {
     for (const Timing &timing : group->timings) {
       ++timings;
       beaten += timing.seconds < timing.boundSeconds;
       closest = std::max(closest, timing.boundSeconds / timing.seconds);
-      if (timing.demand.shortfall && rejected++ == 0)
-        llvm::outs() << llvm::formatv("  {0} ran on {1}, yet {2}\n", timing.config.str(),
-                                      group->sizes.str(), timing.demand.shortfall->str());
     }
   }
-  llvm::outs() << llvm::formatv("  {0} timings: {1} beat their bound (closest: {2:p1}); {3} do not "
-                                "fit as Ridge compiles them\n",
-                                timings, beaten, closest, rejected);
+  llvm::outs() << llvm::formatv("  {0} timings: {1} beat their bound (closest: {2:p1})\n", timings,
+                                beaten, closest);
   return beaten == 0;
+}
+
+/// A configuration that ran under Triton may not fit where Ridge pipelines a load that Triton does
+/// not. Returns whether the compiled kernel bears out every such verdict.
+static bool printRejections(const Groups &groups, const DeviceDescription &device) {
+  int rejected = 0, mistaken = 0;
+  double leastRegret = HUGE_VAL;
+  for (const Group *group : groups) {
+    for (const Timing &timing : group->timings) {
+      if (!timing.demand.shortfall)
+        continue;
+      ++rejected;
+      leastRegret = std::min(leastRegret, timing.seconds / group->getBestSeconds());
+      if (timing.compiledSharedBytes > device.sm.maxSharedBytesPerProgram)
+        continue;
+      ++mistaken;
+      llvm::outs() << llvm::formatv("  {0} fits on {1}, yet is said to be invalid: {2}\n",
+                                    timing.config.str(), group->sizes.str(),
+                                    timing.demand.shortfall->str());
+    }
+  }
+  if (rejected > 0)
+    llvm::outs() << llvm::formatv(
+        "  {0} are invalid, and {1} of those exceed the shared memory once "
+        "compiled; none took under {2:f2} times the best time\n",
+        rejected, rejected - mistaken, leastRegret);
+  return mistaken == 0;
 }
 
 static void printCosts(const DeviceDescription &device) {
@@ -115,7 +137,8 @@ static bool reportCard(DeviceDescription device, llvm::ArrayRef<Group> all, bool
                   device, CacheState::Warm);
   printRegret("tf32, held out", pick([](const Group &group) { return group.type == "tf32"; }),
               device, CacheState::Warm);
-  return printSoundness(groups);
+  bool boundsHold = printBounds(groups);
+  return printRejections(groups, device) && boundsHold;
 }
 
 /// Times all that ranking takes, from the kernel's source on.

@@ -106,6 +106,9 @@ static void modelTogether(const frontend::JitFunction &function, llvm::MutableAr
       plan->second = gpu::planResources(kernel.module(), call.options);
     timing->boundSeconds = computeBound(*work, card).seconds;
     timing->demand = getGpuDemand(*work, call.options, plan->second, card);
+    if (timing->demand.shortfall)
+      timing->compiledSharedBytes =
+          KernelModule(function, call.signature).compile(call.options).scratchBytes;
   }
 }
 

@@ -12,6 +12,8 @@ struct Timing {
   double seconds = 0;
   double boundSeconds = 0;
   autotune::GpuDemand demand;
+  /// For one that is said not to fit: the shared memory that its compiled kernel asks for.
+  int64_t compiledSharedBytes = 0;
 };
 
 /// The configurations that were timed on one problem.
