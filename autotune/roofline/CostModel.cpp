@@ -9,14 +9,14 @@ namespace ridge::autotune {
 struct CostModel::State {
   State(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
         CacheState caches)
-      : kernel(kernel), device(device), caches(caches), work(kernel.function(), launch),
+      : device(device), caches(caches), planner(kernel.module()), work(kernel.function(), launch),
         bound(computeBound(work, device)) {}
 
   void assessOnGpu(const CompileOptions &options, Assessment &assessment);
 
-  KernelModule &kernel;
   const DeviceDescription &device;
   CacheState caches;
+  gpu::ResourcePlanner planner;
   WorkAnalysis work;
   Bound bound;
 };
@@ -33,7 +33,7 @@ CostModel::~CostModel() = default;
 const WorkCounts &CostModel::counts() const { return state->work.getCounts(); }
 
 void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &assessment) {
-  gpu::ResourcePlan plan = gpu::planResources(kernel.module(), options);
+  gpu::ResourcePlan plan = planner.plan(options);
   GpuDemand demand = getGpuDemand(work, options, plan, device);
   assessment.shortfall = demand.shortfall;
   assessment.estimate = estimateOnGpu(demand, device, caches);

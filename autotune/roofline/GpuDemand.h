@@ -5,7 +5,7 @@
 #include "autotune/device/DeviceDescription.h"
 #include "autotune/roofline/Assessment.h"
 #include "autotune/roofline/WorkAnalysis.h"
-#include "lib/gpu/Backend.h"
+#include "lib/gpu/ResourcePlanner.h"
 
 namespace ridge::autotune {
 

@@ -4,7 +4,7 @@
 #include "lib/compiler/KernelModule.h"
 #include "lib/core/Error.h"
 #include "lib/emulator/Launch.h"
-#include "lib/gpu/Backend.h"
+#include "lib/gpu/ResourcePlanner.h"
 
 namespace ridge::autotune {
 
@@ -46,7 +46,7 @@ Resources predictResources(const frontend::JitFunction &function, const Signatur
                            const CompileOptions &options) {
   KernelModule kernel(function, signature);
   kernel.optimise(options);
-  gpu::ResourcePlan plan = gpu::planResources(kernel.module(), options);
+  gpu::ResourcePlan plan = gpu::ResourcePlanner(kernel.module()).plan(options);
   SmLimits sm = getLimits(options.target);
   int registers = std::min(plan.registers, getRegisterLimit(sm, options.numWarps));
   return withOccupancy({.registers = registers,

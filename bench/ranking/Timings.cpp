@@ -92,6 +92,7 @@ static void modelTogether(const frontend::JitFunction &function, llvm::MutableAr
                           const std::map<std::string, DeviceDescription> &cards) {
   KernelModule kernel(function, tasks.front().call.signature);
   kernel.optimise();
+  gpu::ResourcePlanner planner(kernel.module());
   std::map<std::tuple<std::string, int, int>, gpu::ResourcePlan> plans;
   std::optional<WorkAnalysis> work;
   const Group *analysed = nullptr;
@@ -103,7 +104,7 @@ static void modelTogether(const frontend::JitFunction &function, llvm::MutableAr
     auto [plan, isNew] =
         plans.try_emplace({card.name, call.options.numWarps, call.options.numStages});
     if (isNew)
-      plan->second = gpu::planResources(kernel.module(), call.options);
+      plan->second = planner.plan(call.options);
     timing->boundSeconds = computeBound(*work, card).seconds;
     timing->demand = getGpuDemand(*work, call.options, plan->second, card);
     if (timing->demand.shortfall)

@@ -3,9 +3,7 @@
 #include "lib/gpu/CodeGen.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/DotPlan.h"
-#include "lib/gpu/planning/Liveness.h"
 #include "lib/transforms/Passes.h"
-#include "lib/transforms/RunPasses.h"
 
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -19,8 +17,7 @@ namespace ridge::gpu {
 #define GEN_PASS_REGISTRATION
 #include "lib/gpu/Passes.h.inc"
 
-/// The passes that decide, for a configured module. They leave whole tiles, so they are cheap.
-static void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options) {
+void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options) {
   OpPassManager &kernel = passes.nest<func::FuncOp>();
   if (!hasFloat8Instructions(options))
     kernel.addPass(createExpandFloat8());
@@ -71,23 +68,6 @@ struct GpuBackend : Backend {
 const Backend &getBackend() {
   static const GpuBackend backend;
   return backend;
-}
-
-ResourcePlan planResources(ModuleOp optimised, const CompileOptions &options) {
-  options.validate();
-  OwningOpRef<ModuleOp> module = optimised.clone();
-  setOptions(*module, options);
-  runPasses(*module, [&](OpPassManager &passes) { buildPlanningPipeline(passes, options); });
-  ResourcePlan plan;
-  plan.sharedBytes = getSharedBytes(*module);
-  plan.registers = estimateRegisters(*module);
-  module->walk([&](LoadOp load) {
-    int64_t held = hasLayout(load.getType()) ? getLayout(load).numRegisters() : 1;
-    int64_t elements = ShapedType::getNumElements(getShape(load.getType()));
-    if (int64_t readers = held * options.numWarps * layout::kWarpSize / elements; readers > 1)
-      plan.readersPerElement[load.getLoc()] = readers;
-  });
-  return plan;
 }
 
 } // namespace ridge::gpu

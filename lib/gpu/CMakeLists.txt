@@ -5,7 +5,7 @@ set_source_files_properties(Toolkit.cpp PROPERTIES
 
 ridge_library(RidgeGpu MLIR
   SOURCES Assembler.cpp Backend.cpp CodeGen.cpp Configure.cpp RegisterCap.cpp RegisterPressure.cpp
-          Toolkit.cpp
+          ResourcePlanner.cpp Toolkit.cpp
           lowering/Arithmetic.cpp lowering/Atomics.cpp lowering/BulkCopies.cpp
           lowering/Collectives.cpp lowering/ControlFlow.cpp lowering/Debugging.cpp lowering/Dots.cpp
           lowering/Float8.cpp lowering/GlobalMemory.cpp lowering/GlobalTile.cpp

@@ -2,7 +2,6 @@
 
 #include "autotune/device/Cards.h"
 #include "autotune/device/DeviceFile.h"
-#include "lib/gpu/Backend.h"
 #include "test/unit/roofline/TestCall.h"
 
 #include <gmock/gmock.h>
@@ -99,21 +98,39 @@ TEST(Traffic, GroupingSavesDramButNotL2) {
   EXPECT_LT(grouped[2].bytes, rows[2].bytes / 2);
 }
 
-TEST(Shortfall, IsExactlyWhatTheBackEndNeeds) {
-  TestCall call = callMatmul(kF16, 4096, 4096, 4096, {128, 256, 64});
-  KernelModule kernel = call.build();
-  CostModel model(kernel, call.launch(), getA100());
+TEST(Shortfall, IsExactlyWhatTheCompiledKernelNeeds) {
+  TestCall ownStages = TestCall::ofSource(R"(
+def two_loops(out, x, n):
+    tile = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    acc = tl.zeros((64, 64), tl.float32)
+    for i in tl.range(n, num_stages=4):
+        acc += tl.load(x + i * 4096 + tile)
+    for i in range(n):
+        acc = tl.dot(tl.load(x + i * 4096 + tile), tl.load(x + tile), acc)
+    tl.store(out + tile, acc))");
+  ownStages.imaginary(kF32, 4096).imaginary(kF16, 9 * 4096).integers({9}).over(1);
+  TestCall matmul = callMatmul(kF16, 4096, 4096, 4096, {64, 128, 128});
+
   int rejected = 0;
-  for (int stages = 1; stages <= 7; ++stages) {
-    CompileOptions options = {getA100().target, 8, stages};
-    int64_t needed = gpu::planResources(kernel.module(), options).sharedBytes;
-    Assessment result = model.assess(options);
-    EXPECT_EQ(result.sharedBytes, needed);
-    ASSERT_EQ(result.shortfall.has_value(), needed > 163 << 10);
-    if (result.shortfall) {
-      ++rejected;
-      EXPECT_EQ(result.shortfall->str(), "needs " + std::to_string(needed) +
-                                             " bytes of shared memory, but the limit is 166912");
+  for (const TestCall *call : {&matmul, &ownStages}) {
+    for (const DeviceDescription &card : {getA100(), *findCard("h100-sxm")}) {
+      KernelModule kernel = call->build();
+      CostModel model(kernel, call->launch(), card);
+      for (int stages : {5, 1, 2, 3, 7}) {
+        CompileOptions options = {card.target, 8, stages};
+        int64_t needed = call->build().compile(options).scratchBytes;
+        int64_t limit = card.sm.maxSharedBytesPerProgram;
+        Assessment result = model.assess(options);
+        EXPECT_EQ(result.sharedBytes, needed) << card.name << ", stages " << stages;
+        ASSERT_EQ(result.shortfall.has_value(), needed > limit);
+        if (!result.shortfall)
+          continue;
+        ++rejected;
+        EXPECT_EQ(
+            result.shortfall->str(),
+            llvm::formatv("needs {0} bytes of shared memory, but the limit is {1}", needed, limit)
+                .str());
+      }
     }
   }
   EXPECT_GT(rejected, 0);
@@ -137,6 +154,14 @@ TEST(GpuEstimate, SeesEachWayToWasteTheCard) {
   EXPECT_GT(estimate(4096, {16, 16, 32}, 4, 4).seconds, 2 * good.seconds);
   EXPECT_GT(estimate(256, {128, 128, 32}, 4, 4).seconds,
             1.5 * estimate(256, {32, 32, 128}, 4, 4).seconds);
+}
+
+TEST(GpuEstimate, ChargesRegistersForNarrowLoads) {
+  auto getRegisters = [](int64_t depth) {
+    return assess(callMatmul(kF16, 4096, 4096, depth, {64, 64, 32}), getA100()).registers;
+  };
+  // Each of 128 threads loads 16 of a's 64 x 32 elements.
+  EXPECT_EQ(getRegisters(117) - getRegisters(118), 16);
 }
 
 TEST(CpuEstimate, SeesEachWayToWasteTheCores) {
