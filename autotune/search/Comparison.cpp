@@ -142,7 +142,9 @@ static std::string compare(const Output &actual, const Output &expected, Extent 
                            const Tolerance &tolerance) {
   ElementReader reader(expected.type);
   double relative = isFloat(reader.type) ? *tolerance.relative : 0;
-  double absolute = tolerance.absolute.value_or(relative * getRootMeanSquare(expected, reader));
+  double size = std::max(
+      {getRootMeanSquare(expected, reader), expected.partialSumSize, actual.partialSumSize});
+  double absolute = tolerance.absolute.value_or(relative * size);
   auto agrees = [&](const std::byte *a, const std::byte *e) {
     if (!isFloat(reader.type) && absolute == 0)
       return reader.readBits(a) == reader.readBits(e);

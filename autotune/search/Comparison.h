@@ -22,6 +22,9 @@ struct Output {
   llvm::ArrayRef<std::byte> bytes;
   /// The parts that are known to have been written, in order and apart.
   std::vector<ByteRange> written;
+  /// The typical size of the partial sums that atomics left there on the way. They set the rounding
+  /// error, however much of them cancels in the end.
+  double partialSumSize = 0;
 };
 
 enum class Extent : uint8_t { WrittenParts, Everything };

@@ -65,8 +65,50 @@ static bool mayWriteElsewhere(func::FuncOp kernel) {
   return makesAddresses && writesThere;
 }
 
+/// Adds what `use` flows into to `values`. Returns false if it may decide an access or a branch.
+static bool followData(OpOperand &use, SetVector<Value> &values) {
+  Operation *op = use.getOwner();
+  if (auto store = dyn_cast<StoreOp>(op))
+    return &use == &store.getValueMutable();
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    Value variable = loop.getTiedLoopRegionIterArg(&use);
+    if (variable)
+      values.insert_range(std::array<Value, 2>{variable, loop.getTiedLoopResult(&use)});
+    return variable != nullptr;
+  }
+  if (isa<scf::YieldOp>(op) && isa<scf::ForOp, scf::IfOp>(op->getParentOp())) {
+    if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))
+      values.insert(loop.getRegionIterArg(use.getOperandNumber()));
+    values.insert(op->getParentOp()->getResult(use.getOperandNumber()));
+    return true;
+  }
+  values.insert_range(op->getResults());
+  return isMemoryEffectFree(op) && !op->hasTrait<OpTrait::IsTerminator>() &&
+         !isa<scf::SCFDialect>(op->getDialect());
+}
+
+static bool reachesOnlyStoredValues(Value scalar) {
+  SetVector<Value> values;
+  values.insert(scalar);
+  for (size_t next = 0; next < values.size(); ++next)
+    for (OpOperand &use : values[next].getUses())
+      if (!followData(use, values))
+        return false;
+  return true;
+}
+
+static bool addsFloats(Operation *op) {
+  auto atomic = dyn_cast<AtomicRMWOp>(op);
+  return atomic && atomic.getKind() == AtomicKind::Add &&
+         isa<FloatType>(getElementTypeOrSelf(atomic.getValue()));
+}
+
 KernelTraits KernelTraits::of(const KernelModule &kernel, Target target) {
-  KernelTraits traits{kernel.parameters(), std::vector<bool>(kernel.parameters().size())};
+  std::vector<bool> none(kernel.parameters().size());
+  KernelTraits traits{kernel.parameters(), none, none};
+  for (auto [parameter, value] :
+       llvm::zip_equal(traits.parameters, kernel.function().getArguments()))
+    traits.isPlainData.push_back(!parameter.isPointer && reachesOnlyStoredValues(value));
   unsigned leastBits = UINT_MAX;
   kernel.function().walk([&](Operation *op) {
     traits.hasAtomics |= isa<AtomicRMWOp, AtomicCASOp>(op);
@@ -74,8 +116,10 @@ KernelTraits KernelTraits::of(const KernelModule &kernel, Target target) {
     leastBits = std::min(leastBits, getSignificandBits(op, target).value_or(UINT_MAX));
     if (std::optional<Access> access = Access::of(op); access && !isa<StoreOp>(op)) {
       llvm::SmallBitVector origins = getOrigins(access->base);
-      for (unsigned parameter : origins.set_bits())
+      for (unsigned parameter : origins.set_bits()) {
         traits.isRead[parameter] = true;
+        traits.isSummed[parameter] = traits.isSummed[parameter] || addsFloats(op);
+      }
     }
   });
   traits.writesElsewhere = mayWriteElsewhere(kernel.function());

@@ -11,8 +11,11 @@ namespace ridge::search {
 /// What the IR says about how a specialisation can be tried and checked.
 struct KernelTraits {
   std::vector<KernelParameter> parameters;
-  /// For each parameter, whether the kernel may read through it.
-  std::vector<bool> isRead;
+  /// For each parameter, whether the kernel may read through it, and add floats atomically there.
+  std::vector<bool> isRead, isSummed;
+  /// For each, whether it is a scalar that reaches only stored values, as a seed or a scale does,
+  /// and so has no say in what work is done.
+  std::vector<bool> isPlainData;
   /// If so, what one program writes depends on the others.
   bool hasAtomics = false;
   bool hasLoops = false;

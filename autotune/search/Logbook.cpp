@@ -6,9 +6,26 @@
 
 namespace ridge::search {
 
+static std::vector<bool> findCommonArguments(const Job &job) {
+  std::optional<llvm::ArrayRef<Argument>> first;
+  std::vector<bool> isCommon;
+  for (const Candidate &candidate : job.candidates) {
+    if (!candidate.defect.empty())
+      continue;
+    if (!first)
+      isCommon.assign(first.emplace(candidate.call.arguments).size(), true);
+    if (candidate.call.arguments.size() != first->size())
+      return {};
+    for (auto [index, argument] : llvm::enumerate(candidate.call.arguments))
+      isCommon[index] = isCommon[index] && argument.bits == (*first)[index].bits;
+  }
+  return isCommon;
+}
+
 Logbook::Logbook(const Job &job, const autotune::DeviceDescription &device, Tuning &tuning,
                  Mode mode, Store *given)
-    : job(job), target(device.target), tuning(tuning), mode(mode) {
+    : job(job), target(device.target), tuning(tuning), mode(mode),
+      isCommon(findCommonArguments(job)) {
   if (mode == Mode::Off)
     return;
   auto spellBits = [](std::optional<double> value) { return value ? Constant{*value}.str() : ""; };
@@ -35,7 +52,11 @@ void Logbook::attempt(llvm::function_ref<void()> action) {
 }
 
 Record Logbook::find(const RankedCandidate &ranked) const {
-  const Call &call = job.candidates[ranked.outcome.candidate].call;
+  // Another seed or scale needs no new timings, unless it is the configuration that sets it.
+  Call call = job.candidates[ranked.outcome.candidate].call;
+  for (auto [index, argument] : llvm::enumerate(call.arguments))
+    if (ranked.traits->isPlainData[index] && index < isCommon.size() && isCommon[index])
+      argument.bits = 0;
   std::string key = digest(llvm::join_items('\n', tuningKey, ranked.irDigest, describeLaunch(call),
                                             describeOptions(call.options, target, *ranked.traits)));
   if (auto found = stored.find(key); found != stored.end())

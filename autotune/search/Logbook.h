@@ -28,6 +28,8 @@ private:
   Target target;
   Tuning &tuning;
   Mode mode;
+  /// For each argument, whether all the candidates pass the same value.
+  std::vector<bool> isCommon;
   std::string tuningKey;
   std::optional<Store> ownStore;
   /// Null if it is off or has failed.

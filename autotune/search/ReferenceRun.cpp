@@ -120,6 +120,42 @@ private:
   std::vector<Copy> copies;
 };
 
+/// Samples the values that atomic additions find in each buffer.
+class PartialSums {
+public:
+  PartialSums(const KernelTraits &traits, llvm::ArrayRef<Argument> arguments)
+      : traits(traits), arguments(arguments) {}
+
+  void sample(uint64_t address) {
+    for (auto [parameter, isSummed, argument] :
+         llvm::zip_equal(traits.parameters, traits.isSummed, arguments)) {
+      size_t width = byteWidth(parameter.type);
+      if (!isSummed || address < argument.begin || address + width > argument.end)
+        continue;
+      uint64_t bits = 0;
+      std::memcpy(&bits, reinterpret_cast<const void *>(address), width);
+      if (double value = decode(bits, parameter.type); std::isfinite(value)) {
+        samples[parameter.name].sumOfSquares += value * value;
+        ++samples[parameter.name].count;
+      }
+    }
+  }
+
+  double getRootMeanSquare(llvm::StringRef name) const {
+    Samples found = samples.lookup(name);
+    return found.count > 0 ? std::sqrt(found.sumOfSquares / found.count) : 0;
+  }
+
+private:
+  struct Samples {
+    double sumOfSquares = 0, count = 0;
+  };
+
+  const KernelTraits &traits;
+  llvm::ArrayRef<Argument> arguments;
+  llvm::StringMap<Samples> samples;
+};
+
 /// Visits every program once: the last, the first, and then the rest spread evenly over the grid.
 class SampleOrder {
 public:
@@ -144,6 +180,7 @@ ReferenceRun runReference(const frontend::JitFunction &kernel, const Call &call,
                           const KernelTraits &traits, Device &device, double seconds) {
   KernelModule module(kernel, call.signature);
   HostMirror mirror(call, traits.parameters, device);
+  PartialSums partialSums(traits, mirror.arguments);
   std::vector<ByteRange> written;
   auto observe = [&](const reference::MemoryAccess &access) {
     if (!mirror.contains(access.address))
@@ -151,6 +188,8 @@ ReferenceRun runReference(const frontend::JitFunction &kernel, const Call &call,
     mirror.fetch({access.address, access.address + access.bytes});
     if (access.kind == reference::MemoryAccess::Kind::Load)
       return;
+    if (access.kind == reference::MemoryAccess::Kind::Atomic)
+      partialSums.sample(access.address);
     if (written.empty() || written.back().end != access.address)
       written.push_back({access.address, access.address});
     written.back().end += access.bytes;
@@ -185,6 +224,8 @@ ReferenceRun runReference(const frontend::JitFunction &kernel, const Call &call,
       if (parameter.isWritten)
         mirror.fetch({argument.begin, argument.end});
   run.outputs = mirror.getOutputs(written);
+  for (Output &output : run.outputs)
+    output.partialSumSize = partialSums.getRootMeanSquare(output.name);
   return run;
 }
 

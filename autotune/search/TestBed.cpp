@@ -103,6 +103,8 @@ void TestBed::launchAndCompare(const Trial &trial, const ReferenceRun &interpret
       check.failure = job.hooks.checkOutput(trial.candidate);
   });
 
+  for (auto [output, sample] : llvm::zip(check.outputs, interpreted.outputs))
+    output.partialSumSize = sample.partialSumSize;
   auto compare = [&](llvm::ArrayRef<Output> outputs, Extent extent, const std::string &source) {
     std::string difference = findDifference(check.outputs, outputs, extent, getTolerance(trial));
     if (!difference.empty())

@@ -239,6 +239,26 @@ def test_timings_are_remembered(x):
     assert times[0] == times[1] and (x == 2).all()
 
 
+@ridge.jit
+def repeat_add(x, n, step, times, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + i, mask=i < n)
+    for _ in range(times):
+        values += step
+    tl.store(x + i, values, mask=i < n)
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_a_scalar_needs_new_timings_only_if_it_changes_the_work(device, store, x):
+    def is_stored(step, times):
+        kernel = ridge.autotune(BLOCKS, ["n"])(repeat_add)
+        kernel[cover](x, N, step, times)
+        return kernel.report["best"]["stored"]
+
+    assert [is_stored(0.5, 2), is_stored(3.0, 2), is_stored(3.0, 5)] == [False, True, False]
+    assert (x == 22).all()
+
+
 def test_the_manuals_example(tmp_path):
     manual = (ROOT / "docs" / "python.md").read_text()
     source = manual.partition("```python\n")[2].partition("```")[0]

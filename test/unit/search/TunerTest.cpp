@@ -214,6 +214,18 @@ TEST_F(Tuner, AMiscompiledCandidateNeverWins) {
                                       "of 8 (1 of 4096 elements differ)");
 }
 
+TEST_F(Tuner, AnAtomicSumThatCancelsIsJudgedByItsPartialSums) {
+  for (int i = 0; i < kSize / 2; ++i)
+    x[kSize - 1 - i] = -(x[i] = std::sin(i) + 0.1f);
+  auto countTimed = [&](const std::string &error) {
+    Job job = makeJob("tl.atomic_add(out, tl.sum(tl.load(x + i))" + error + ")");
+    return run(job).count(Status::Timed);
+  };
+  std::ranges::fill(out, 0);
+  EXPECT_EQ(countTimed(""), 4u);
+  EXPECT_EQ(countTimed(" + (BLOCK == 128) * 0.01"), 3u);
+}
+
 TEST_F(Tuner, AConfigurationThatChangesTheResultIsOutvoted) {
   for (int64_t odd : {64, 128, 256, 512}) {
     Tuning tuning = run(makeJob(llvm::formatv("tl.store(out + i, tl.load(x + i) * (2 if BLOCK == "
