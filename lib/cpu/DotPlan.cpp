@@ -78,8 +78,9 @@ int64_t getMergedDepth(DotOp dot) {
   if (dot.getM() <= kMaxRowsForRhsInPlace)
     return dot.getK();
   int64_t rowBytes = dot.getBatch() * dot.getN() * getElementBytes(dot.getType());
+  int64_t deepestLhs = kMaxTileElements / (dot.getBatch() * dot.getM());
   return std::max(dot.getK(), std::min({kMaxPackedBytes / rowBytes, kMaxDepthPerRow * dot.getM(),
-                                        kMaxMergedDepth}));
+                                        deepestLhs, kMaxMergedDepth}));
 }
 
 } // namespace ridge::cpu

@@ -2,7 +2,6 @@
 
 #include "lib/core/Error.h"
 #include "lib/cpu/EntryPoint.h"
-#include "lib/cpu/Knob.h"
 #include "lib/cpu/Machine.h"
 #include "lib/cpu/Passes.h"
 
@@ -81,7 +80,7 @@ struct LeanPassManager : llvm::legacy::PassManager {
     static constexpr llvm::StringLiteral kLeftOut[] = {"Canonicalize Freeze Instructions in Loops",
                                                        "Loop Strength Reduction",
                                                        "Post RA top-down list latency scheduler"};
-    if (llvm::is_contained(llvm::ArrayRef(kLeftOut).drop_front(knob("KEEP", 0)), pass->getPassName()))
+    if (llvm::is_contained(kLeftOut, pass->getPassName()))
       delete pass;
     else
       PassManager::add(pass);

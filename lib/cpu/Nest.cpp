@@ -2,7 +2,6 @@
 
 #include "lib/cpu/Elementwise.h"
 #include "lib/cpu/GlobalAccess.h"
-#include "lib/cpu/Knob.h"
 #include "lib/cpu/Lookahead.h"
 #include "lib/cpu/Reduction.h"
 
@@ -17,8 +16,9 @@ namespace ridge::cpu {
 static constexpr int kMaxCostForFourVectors = 10, kMaxCostForTwoVectors = 48;
 /// With more accesses that have bounds, all edges share one copy of the body, to save compile time.
 static constexpr size_t kMaxAccessesForSeparateEdges = 12;
-/// Loads that directly follow a store to a like address wait for it, so they are done in batches.
-static constexpr int64_t kStreamedLinesPerTrip = 2;
+/// Loads that directly follow a store to a like address wait for it, so they are done in batches,
+/// if a row has enough lines.
+static constexpr int64_t kStreamedLinesPerTrip = 2, kMinLinesForBatches = 8;
 
 Box::Box(Program &program, ArrayRef<int64_t> shape, const Limits &limits) : shape(shape) {
   for (auto [axis, size] : llvm::enumerate(shape)) {
@@ -215,8 +215,8 @@ private:
       if (!isZeroInteger(lastBegin) || nest.isStreaming)
         emitZone(on, Zone::Edge, roundUp(lastBegin), own);
       Point inside = on;
-      if (nest.isStreaming && width >= knob("WMIN", 8) * lanes)
-        inside.lanes = std::min(lanes * knob("WIDE", kStreamedLinesPerTrip), Nest::kMaxLanes);
+      if (nest.isStreaming && width >= kMinLinesForBatches * lanes)
+        inside.lanes = std::min(lanes * kStreamedLinesPerTrip, Nest::kMaxLanes);
       Value room = code.sub(code.min(firstEnd, rowEnd), own.position);
       emitZone(inside, Zone::Inside,
                inside.lanes == lanes ? roundDown(firstEnd)

@@ -76,6 +76,7 @@ def test_a_result_may_overwrite_its_operand(launch, overwritten):
     [
         (np.float32, "NN", (16, 128, 8)),
         (np.float32, "NN", (128, 128, 32)),
+        (np.float32, "NN", (4096, 16, 32)),
         (np.float32, "TT", (128, 128, 32)),
         (np.float64, "TN", (64, 128, 32)),
         (np.float16, "TN", (128, 128, 32)),
