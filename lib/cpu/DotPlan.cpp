@@ -11,6 +11,8 @@ static constexpr int64_t kRowsOfFullBlock = 6;
 /// Each row takes a general register for its pointer.
 static constexpr int64_t kRowsOfNarrowBlock = 8;
 static constexpr int64_t kRegistersPerVector = 8;
+/// With fewer registers, a step is so short that counting and prefetching would crowd it out.
+static constexpr int64_t kRegistersForLongSteps = 32, kShortStepsPerTrip = 8;
 /// Whole bands of either height, and whole lines of a transposed operand.
 static constexpr int64_t kStripRows = 48;
 static constexpr int64_t kMaxRowsForRhsInPlace = 16;
@@ -55,6 +57,11 @@ DotPlan::DotPlan(DotOp dot, const Machine &machine) {
     productsPerStep = sumBytes / getElementBytes(grouped);
   }
   stepsPerTurn = std::min(dot.getK() / productsPerStep, kCacheLineBytes / sumBytes);
+  prefetchedRows = rows;
+  if (machine.numVectorRegisters < kRegistersForLongSteps) {
+    stepsPerTrip = std::min(stepsPerTurn, kShortStepsPerTrip);
+    prefetchedRows = llvm::divideCeilSigned(rows, dot.getN() / columns());
+  }
   prefersRhsInPlace = productsPerStep == 1 && dot.getM() <= kMaxRowsForRhsInPlace;
   rhs = {dot.getRhs(), TileFormat::panels(element, dot.getRhs().getType().getShape(), columns())};
 

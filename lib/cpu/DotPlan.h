@@ -29,6 +29,10 @@ struct DotPlan {
   int64_t productsPerStep = 1;
   /// The steps that use one line of each row of the left operand.
   int64_t stepsPerTurn;
+  /// The steps in one trip of a full block's innermost loop.
+  int64_t stepsPerTrip = 1;
+  /// How many rows of the next band each block prefetches.
+  int64_t prefetchedRows;
   Operand lhs, rhs;
   /// Whether `lhs.tile` is the transpose of the left operand, which then is never formed.
   bool isLhsTransposed = false;

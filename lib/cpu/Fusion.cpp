@@ -185,6 +185,7 @@ Expression Fusion::collect(ArrayRef<Value> roots, ArrayRef<Value> defines) const
     if (isa<LoadOp>(op))
       expression.loads.push_back(tile);
     expression.cost += getCost(op);
+    expression.hasPolynomial |= isPolynomial(op);
     pending.append(getInputs(tile));
   }
   return expression;

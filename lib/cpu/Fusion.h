@@ -14,6 +14,7 @@ struct Expression {
   /// The loads from global memory that happen in the nest itself.
   llvm::SmallVector<TileRef> loads;
   int cost = 0;
+  bool hasPolynomial = false;
 };
 
 /// Decides which tiles are *stored*: computed once, where they are defined, into the arena. Every

@@ -93,14 +93,15 @@ GlobalAccess::Lanes GlobalAccess::locate() {
 
 Value GlobalAccess::getPointer() { return locate().base; }
 
-void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, Value distance) {
+void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, const Lead &lead) {
   constexpr int64_t kShares = PrefetchPlan::kShares;
-  auto prefetchBytes = [&](Value start, int64_t bytes) {
+  int64_t bytes = point.lanes * getElementBytes(element);
+  Value distance = lead.get(code, point.index, getPointer(), bytes);
+  auto prefetchBytes = [&](Value start, int64_t count) {
     Value ahead = code.advance(start, code.getI8Type(), distance);
-    for (int64_t at = 0; at < bytes; at += kCacheLineBytes)
+    for (int64_t at = 0; at < count; at += kCacheLineBytes)
       code.prefetch(code.advance(ahead, code.getI8Type(), at), 1);
   };
-  int64_t bytes = point.lanes * getElementBytes(element);
   if (plan.numShares == kShares)
     return prefetchBytes(getPointer(), bytes);
 
@@ -181,11 +182,23 @@ Value GlobalAccess::read(LoadOp load) {
 }
 
 void GlobalAccess::write(Value value) {
-  if (std::optional<int64_t> stride = findSmallStride()) {
-    value = code.splat(value, point.lanes);
+  std::optional<int64_t> stride = findSmallStride();
+  if (!stride)
+    return writeLanes(value);
+  value = code.splat(value, point.lanes);
+  if (program.machine.hasAvx512())
     return includeGaps(*stride).write(code.shuffle(value, value, point.lanes * *stride,
                                                    [&](int64_t lane) { return lane / *stride; }));
-  }
+  // A masked store of AVX2 can cost more than one store for each lane.
+  auto writeEach = [&] {
+    Value first = getPointer();
+    for (int64_t lane : llvm::seq(point.lanes))
+      code.store(code.advance(first, element, lane * *stride), code.getLane(value, lane));
+  };
+  code.when(code.allLanes(getMask()), writeEach, [&] { writeLanes(value); });
+}
+
+void GlobalAccess::writeLanes(Value value) {
   dispatch([&](const LaneAccess &lanes) {
     if (point.isStreaming)
       lanes.stream(value);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/cpu/LaneAccess.h"
+#include "lib/cpu/Lookahead.h"
 #include "lib/cpu/Point.h"
 
 namespace ridge::cpu {
@@ -26,8 +27,8 @@ public:
 
   /// The pointer to the first lane, for a point of one lane or a view without offsets.
   mlir::Value getPointer();
-  /// Prefetches the lanes' part of the plan's share of the row that lies `distance` bytes on.
-  void prefetch(const PrefetchPlan::Prefetch &plan, mlir::Value distance);
+  /// Prefetches the lanes' part of the plan's share of the row that lies `lead` ahead.
+  void prefetch(const PrefetchPlan::Prefetch &plan, const Lead &lead);
   /// The access's mask and its bounds together.
   mlir::Value getMask();
 
@@ -49,6 +50,7 @@ private:
   /// The distance between the lanes, if it is so small that they should move with their gaps.
   std::optional<int64_t> findSmallStride();
   LaneAccess includeGaps(int64_t stride);
+  void writeLanes(mlir::Value value);
   Values dispatch(llvm::function_ref<Values(LaneAccess)> perform);
 
   Point &point;

@@ -15,6 +15,10 @@ static constexpr int kMantissaBits = 23, kExponentBias = 127;
 static constexpr double kLn2High = 0x1.62e4p-1, kLn2Low = std::numbers::ln2 - kLn2High;
 /// Two to these powers rounds to zero and to infinity.
 static constexpr double kUnderflowExponent = -150.5, kOverflowExponent = 128.5;
+/// Two to any power up to this, of either sign, is a normal number.
+static constexpr double kModestExponent = 126;
+/// Adding this pushes a number's fraction out, and leaves the nearest integer in the low bits.
+static constexpr double kShifter = 0x1.8p23;
 
 // Coefficients start with the constant term.
 /// e^r for |r| <= ln(2) / 2.
@@ -30,7 +34,7 @@ static constexpr double kLog[] = {-0.499999881, 0.333333254,  -0.250015825,
 /// (tanh(x) / x - 1) / x^2 in x^2, for |x| <= kSmallTanh.
 static constexpr double kTanh[] = {-0.333332837, 0.133314908, -0.0537434965, 0.0206505861,
                                    -0.0057170447};
-static constexpr double kSmallTanh = 0.625;
+static constexpr double kSmallTanh = 0.625, kSaturatedTanh = 10;
 /// erf(x) / x - 1 in x^2, for |x| <= 1.
 static constexpr double kErf[] = {0.128379166,   -0.37612626,     0.112836003,   -0.0268544443,
                                   0.00518953567, -0.000802084222, 7.88912294e-05};
@@ -50,47 +54,89 @@ Value InlineMath::evaluate(ArrayRef<double> coefficients, Value x) {
   return sum;
 }
 
-/// Adding a large number pushes the fraction out, and leaves the integer in the low bits.
-InlineMath::Rounded InlineMath::roundProduct(Value x, double factor) {
-  constexpr float kShifter = 0x1.8p23;
-  Value shifted = factor == 1 ? code.add(x, kShifter) : code.mulAdd(x, factor, kShifter);
-  return {code.sub(shifted, kShifter),
-          code.sub(code.bitcast(shifted, code.getI32Type()), std::bit_cast<int32_t>(kShifter))};
+InlineMath::Rounded InlineMath::roundProduct(Value x, double factor, int bias) {
+  double shifter = kShifter + bias;
+  Value shifted = factor == 1 ? code.add(x, shifter) : code.mulAdd(x, factor, shifter);
+  return {code.sub(shifted, shifter), code.bitcast(shifted, code.getI32Type())};
 }
 
-/// `x * 2^exponent`, or zero where `isZero`. Those lanes never underflow, which on some processors
-/// would take a hundred cycles for each masked-out -inf.
-Value InlineMath::scale(Value x, const Rounded &exponent, Value isZero) {
-  if (machine.hasAvx512() && getLanes(x) >= kWideLanes) {
-    return code.inPieces(
-        {x, exponent.asFloat, code.bitNot(isZero)}, kWideLanes, [&](const Values &v) {
-          Value zero = code.splat(code.constant(code.getF32Type(), 0), kWideLanes);
-          Value currentRounding = code.constant(code.getI32Type(), 4);
-          return code.callIntrinsic("llvm.x86.avx512.mask.scalef.ps.512", zero.getType(),
-                                    {v[0], v[1], zero, code.maskBits(v[2]), currentRounding});
-        });
-  }
-  // One factor could reach neither the subnormals nor infinity.
-  Value half = code.apply<arith::ShRSIOp>(exponent.asInteger, 1);
-  auto powerOfTwo = [&](Value n) {
-    return code.bitcast(code.shiftLeft(code.add(n, kExponentBias), kMantissaBits),
-                        code.getF32Type());
+bool InlineMath::hasScaling(Value x) const {
+  return machine.hasAvx512() && getLanes(x) >= kWideLanes;
+}
+
+Value InlineMath::getPowerOfTwo(Value biased) {
+  return code.bitcast(code.shiftLeft(biased, kMantissaBits), code.getF32Type());
+}
+
+InlineMath::Power InlineMath::splitExp(Value x) {
+  Rounded n = roundProduct(x, std::numbers::log2e, kExponentBias);
+  Value rest = code.mulAdd(n.asFloat, -kLn2Low, code.mulAdd(n.asFloat, -kLn2High, x));
+  return {evaluate(kExp, rest), n};
+}
+
+InlineMath::Power InlineMath::splitExp2(Value x) {
+  Rounded n = roundProduct(x, 1, kExponentBias);
+  return {evaluate(kExp2, code.sub(x, n.asFloat)), n};
+}
+
+/// For an exponent of a normal number.
+Value InlineMath::scaleModestly(const Power &power) {
+  return code.mul(power.mantissa, getPowerOfTwo(power.exponent.lowBits));
+}
+
+/// Lanes that give zero never underflow, which on some processors would take a hundred cycles for
+/// each masked-out -inf.
+Value InlineMath::scaleByInstruction(const Power &power, Value isZero) {
+  return code.inPieces({power.mantissa, power.exponent.asFloat, code.bitNot(isZero)}, kWideLanes,
+                       [&](const Values &v) {
+                         Value zero = code.splat(code.constant(code.getF32Type(), 0), kWideLanes);
+                         Value currentRounding = code.constant(code.getI32Type(), 4);
+                         return code.callIntrinsic(
+                             "llvm.x86.avx512.mask.scalef.ps.512", zero.getType(),
+                             {v[0], v[1], zero, code.maskBits(v[2]), currentRounding});
+                       });
+}
+
+/// Whether all lanes lie within `limit` of zero, as an i1. A NaN may count either way.
+Value InlineMath::isWithin(Value x, double limit) {
+  Value size = code.apply<math::AbsFOp>(x);
+  for (int64_t half = getLanes(size) / 2; half >= machine.lanes(sizeof(float)); half /= 2)
+    size = code.max(code.slice(size, 0, half), code.slice(size, half, half));
+  return code.allLanes(code.less(size, limit));
+}
+
+/// The extremes take as many instructions as all the rest, so only vectors that have some pay.
+Value InlineMath::scale(const Power &power, Value isModest) {
+  auto scaleInTwoSteps = [&] {
+    // Unlike the exponent as a float, these bits take no further register.
+    Value shifted = code.bitcast(power.exponent.lowBits, code.getF32Type());
+    Value isZero = code.less(shifted, kShifter + kExponentBias + std::ceil(kUnderflowExponent));
+    Value isInfinite = code.less(kShifter + kExponentBias + std::floor(kOverflowExponent), shifted);
+    // One factor could reach neither the subnormals nor infinity.
+    Value both = code.add(power.exponent.lowBits, kExponentBias), half = code.shiftRight(both, 1);
+    Value partial = code.mul(power.mantissa, code.select(isZero, 0, getPowerOfTwo(half)));
+    Value result = code.select(isZero, 0, code.mul(partial, getPowerOfTwo(code.sub(both, half))));
+    return code.select(isInfinite, kInfinity, result);
   };
-  Value partial = code.mul(x, code.select(isZero, 0, powerOfTwo(half)));
-  return code.select(isZero, 0, code.mul(partial, powerOfTwo(code.sub(exponent.asInteger, half))));
+  return code.choose(isModest, [&] { return scaleModestly(power); }, scaleInTwoSteps);
 }
 
 Value InlineMath::exp(Value x) {
-  Value clamped = code.min(x, kOverflowExponent * std::numbers::ln2);
-  Rounded n = roundProduct(clamped, std::numbers::log2e);
-  Value rest = code.mulAdd(n.asFloat, -kLn2Low, code.mulAdd(n.asFloat, -kLn2High, clamped));
-  return scale(evaluate(kExp, rest), n, code.less(x, kUnderflowExponent * std::numbers::ln2));
+  if (!hasScaling(x)) {
+    Value isModest = isWithin(x, kModestExponent * std::numbers::ln2);
+    return scale(splitExp(x), isModest);
+  }
+  Power power = splitExp(code.min(x, kOverflowExponent * std::numbers::ln2));
+  return scaleByInstruction(power, code.less(x, kUnderflowExponent * std::numbers::ln2));
 }
 
 Value InlineMath::exp2(Value x) {
-  Value clamped = code.min(x, kOverflowExponent);
-  Rounded n = roundProduct(clamped, 1);
-  return scale(evaluate(kExp2, code.sub(clamped, n.asFloat)), n, code.less(x, kUnderflowExponent));
+  if (!hasScaling(x)) {
+    Value isModest = isWithin(x, kModestExponent);
+    return scale(splitExp2(x), isModest);
+  }
+  Power power = splitExp2(code.min(x, kOverflowExponent));
+  return scaleByInstruction(power, code.less(x, kUnderflowExponent));
 }
 
 InlineMath::Logarithm InlineMath::decompose(Value x) {
@@ -127,14 +173,16 @@ Value InlineMath::log2(Value x) {
 Value InlineMath::tanh(Value x) {
   Value size = code.apply<math::AbsFOp>(x), square = code.mul(x, x);
   Value small = code.mulAdd(code.mul(square, size), evaluate(kTanh, square), size);
-  Value large = code.sub(1, code.div(2, code.add(exp(code.add(size, size)), 1)));
+  Value limited = code.min(size, kSaturatedTanh);
+  Value growth = scaleModestly(splitExp(code.add(limited, limited)));
+  Value large = code.sub(1, code.div(2, code.add(growth, 1)));
   return code.apply<math::CopySignOp>(code.select(code.less(size, kSmallTanh), small, large), x);
 }
 
 Value InlineMath::erf(Value x) {
   Value size = code.min(code.apply<math::AbsFOp>(x), kSaturatedErf);
   Value small = code.mulAdd(evaluate(kErf, code.mul(size, size)), size, size);
-  Value large = code.sub(1, exp2(evaluate(kLog2Erfc, size)));
+  Value large = code.sub(1, scaleModestly(splitExp2(evaluate(kLog2Erfc, size))));
   return code.apply<math::CopySignOp>(code.select(code.less(size, 1), small, large), x);
 }
 
@@ -148,7 +196,7 @@ Value InlineMath::sinAfterQuarterTurns(Value x, int turns) {
   Value sine = code.mulAdd(code.mul(square, rest), evaluate(kSin, square), rest);
   sine = code.apply<math::CopySignOp>(sine, rest);
 
-  Value quadrant = code.add(n.asInteger, turns);
+  Value quadrant = code.add(n.lowBits, turns);
   Value value = code.select(code.equal(code.bitAnd(quadrant, 1), 0), sine, evaluate(kCos, square));
   return code.select(code.equal(code.bitAnd(quadrant, 2), 0), value,
                      code.apply<arith::NegFOp>(value));

@@ -5,7 +5,7 @@
 
 namespace ridge::cpu {
 
-/// f32 functions on scalars or vectors, as straight-line code. Infinities, NaN and subnormals are
+/// f32 functions on scalars or vectors, without calls. Infinities, NaN and subnormals are
 /// handled as in C. The bounds are in units in the last place, over the whole domain.
 ///
 /// The polynomials are minimax fits of the relative error on the ranges named beside them.
@@ -30,9 +30,14 @@ public:
   static constexpr int64_t kWideLanes = 16;
 
 private:
-  /// A number and the integer nearest to it, as a float and as an i32.
+  /// An integer as a float, and an i32 whose low bits hold it, perhaps with a bias.
   struct Rounded {
-    mlir::Value asFloat, asInteger;
+    mlir::Value asFloat, lowBits;
+  };
+  /// `mantissa * 2^exponent`. The exponent's bits have the bias of an f32's.
+  struct Power {
+    mlir::Value mantissa;
+    Rounded exponent;
   };
   /// `x = 2^exponent * e^logOfMantissa`.
   struct Logarithm {
@@ -40,8 +45,15 @@ private:
   };
 
   mlir::Value evaluate(llvm::ArrayRef<double> coefficients, mlir::Value x);
-  Rounded roundProduct(mlir::Value x, double factor);
-  mlir::Value scale(mlir::Value x, const Rounded &exponent, mlir::Value isZero);
+  Rounded roundProduct(mlir::Value x, double factor, int bias = 0);
+  Power splitExp(mlir::Value x);
+  Power splitExp2(mlir::Value x);
+  bool hasScaling(mlir::Value x) const;
+  mlir::Value getPowerOfTwo(mlir::Value biased);
+  mlir::Value isWithin(mlir::Value x, double limit);
+  mlir::Value scale(const Power &power, mlir::Value isModest);
+  mlir::Value scaleModestly(const Power &power);
+  mlir::Value scaleByInstruction(const Power &power, mlir::Value isZero);
   Logarithm decompose(mlir::Value x);
   mlir::Value withLogarithmLimits(mlir::Value x, mlir::Value result);
   mlir::Value sinAfterQuarterTurns(mlir::Value x, int turns);

@@ -39,6 +39,24 @@ static Value copyByLane(const LaneAccess &access, Value vector, bool isRead) {
   return isRead ? arena.read(values, {}, access.lanes) : Value();
 }
 
+/// The masked store of AVX2 takes some processors twenty cycles, so it is left to the registers
+/// that are partly on. The number of lanes is a power of two.
+static void writeByRegister(const LaneAccess &access, Value value) {
+  Code &code = access.program.code;
+  Type element = getElementTypeOrSelf(value);
+  unsigned bytes = getElementBytes(element);
+  int64_t lanes = std::min(access.lanes, access.program.machine.lanes(bytes));
+  for (int64_t first = 0; first < access.lanes; first += lanes) {
+    Value pointer = code.advance(access.pointers, element, first);
+    Value piece = code.slice(value, first, lanes), mask = code.slice(access.mask, first, lanes);
+    auto writeSome = [&] {
+      code.when(code.bitNot(code.equal(code.maskBits(mask), 0)),
+                [&] { LLVM::MaskedStoreOp::create(code, piece, pointer, mask, bytes); });
+    };
+    code.when(code.allLanes(mask), [&] { code.store(pointer, piece); }, writeSome);
+  }
+}
+
 Value LaneAccess::read(Value other) const {
   Code &code = program.code;
   Type element = getElementTypeOrSelf(other);
@@ -74,8 +92,10 @@ void LaneAccess::write(Value value) const {
     writeByLane();
   else if (getLanes(mask) == 1)
     code.when(mask, writeAll);
-  else if (hasMaskedMoves(program.machine, element))
+  else if (program.machine.hasAvx512())
     LLVM::MaskedStoreOp::create(code, value, pointers, mask, getElementBytes(element));
+  else if (hasMaskedMoves(program.machine, element))
+    writeByRegister(*this, value);
   else
     code.when(code.allLanes(mask), writeAll, writeByLane);
 }

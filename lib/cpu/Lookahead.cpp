@@ -10,6 +10,11 @@ namespace ridge::cpu {
 
 /// About what memory delivers to one core while two misses, one after the other, are under way.
 static constexpr int64_t kNearPrefetchBytes = 8192;
+/// Where tiles form one long run, a Zen 3 follows it best itself, and prefetches from afar disturb
+/// it.
+static constexpr int64_t kLeadInOneRunBytes = 512;
+/// A run that no cache holds is fetched a window at a time, in parts that take turns.
+static constexpr int64_t kMinPartedRunBytes = 16 << 20, kPartBytes = 16 << 10, kParts = 4;
 
 namespace {
 
@@ -111,6 +116,29 @@ Value getDistanceToNextTile(Program &program, Operation *access) {
   return last ? program.code.select(isLastTrip(program, loop), last, usual) : usual;
 }
 
+/// Whether all the trips and programs of an access to one row walk one long run, as an i1.
+static Value isOneLongRun(Program &program, Operation *op, int64_t rowBytes) {
+  Code &code = program.code;
+  Value base = Access::of(op)->base;
+  Value toNext =
+      getDistance(program, base, forecastNextProgram(program, base, /*isInFirstTrip=*/false));
+  auto loop = op->getParentOfType<scf::ForOp>();
+  if (!toNext || (loop && loop->getParentOfType<LoopLikeOpInterface>()))
+    return code.boolean(false);
+
+  Value hasNoGap = code.atMost(toNext, rowBytes);
+  if (loop) {
+    Value step = program.getIndex(loop.getStep());
+    Value length =
+        code.sub(program.getIndex(loop.getUpperBound()), program.getIndex(loop.getLowerBound()));
+    hasNoGap =
+        code.bitAnd(code.equal(getUsualDistance(program, op), rowBytes),
+                    code.less(code.mul(toNext, step), code.mul(code.add(length, step), rowBytes)));
+  }
+  Value programs = code.resize(program.readPlace(offsetof(ProgramPlace, gridSize), 0), 64);
+  return code.bitAnd(hasNoGap, code.atMost(kMinPartedRunBytes, code.mul(toNext, programs)));
+}
+
 Lead::Lead(Program &program, Operation *op, Reach reach) {
   Code &code = program.code;
   Access access = *Access::of(op);
@@ -132,7 +160,13 @@ Lead::Lead(Program &program, Operation *op, Reach reach) {
   distance = rowsAhead > rows ? getUsualDistance(program, op) : getDistanceToNextTile(program, op);
   if (!distance)
     return;
-  if (reach == Reach::Near && rowBytes > kNearPrefetchBytes) {
+  if (reach == Reach::Alone && rows == 1)
+    isInParts = isOneLongRun(program, op, rowBytes);
+  bool isNear = reach == Reach::Near || reach == Reach::Alone;
+  Value isOneRun = isNear && rows == 1 && !program.machine.hasAvx512()
+                       ? code.equal(distance, rowBytes)
+                       : code.boolean(false);
+  if (isNear && rowBytes > kNearPrefetchBytes) {
     distance = code.index(kNearPrefetchBytes);
   } else if (rowsAhead >= rows) {
     distance = code.mul(distance, rowsAhead / rows);
@@ -142,12 +176,26 @@ Lead::Lead(Program &program, Operation *op, Reach reach) {
     distanceIntoNextTile = code.mulAdd(toNextRow, -firstRowInNextTile, distance);
     distance = code.mul(toNextRow, rowsAhead);
   }
+  distance = code.select(isOneRun, kLeadInOneRunBytes, distance);
 }
 
 Value Lead::get(Code &code, const Values &index) const {
   if (!distanceIntoNextTile)
     return distance;
   return code.select(code.less(index[rowAxis], firstRowInNextTile), distance, distanceIntoNextTile);
+}
+
+Value Lead::get(Code &code, const Values &index, Value pointer, int64_t bytes) const {
+  if (!isInParts)
+    return get(code, index);
+  // The n-th piece of this window stands for piece n / kParts of part n % kParts of the next.
+  constexpr int64_t kWindowBytes = kParts * kPartBytes;
+  int64_t piece = std::max(bytes, kCacheLineBytes);
+  Value offset = code.bitAnd(code.toAddress(pointer), kWindowBytes - 1);
+  Value part = code.mul(code.bitAnd(offset, (kParts - 1) * piece), kPartBytes / piece);
+  Value inPart = code.roundDown(code.shiftRight(offset, llvm::Log2_64(kParts)), piece);
+  Value ahead = code.sub(code.add(code.add(part, inPart), kWindowBytes), offset);
+  return code.select(isInParts, ahead, get(code, index));
 }
 
 } // namespace ridge::cpu

@@ -22,11 +22,15 @@ public:
   explicit operator bool() const { return distance != nullptr; }
   /// An i64, for the row at `index`.
   mlir::Value get(Code &code, const Values &index) const;
+  /// The same for the `bytes`, a power of two, at `pointer`.
+  mlir::Value get(Code &code, const Values &index, mlir::Value pointer, int64_t bytes) const;
 
 private:
   mlir::Value distance;
   /// From `firstRowInNextTile` on, rows have this distance instead.
   mlir::Value distanceIntoNextTile;
+  /// Null, or an i1: whether to fetch several parts at once.
+  mlir::Value isInParts;
   int rowAxis = 0;
   int64_t firstRowInNextTile = 0;
 };

@@ -52,7 +52,7 @@ public:
   }
 
 private:
-  Value getRow(int64_t row) {
+  Value getRow(Operand row) {
     Type address = code.getI64Type();
     return code.toPointer(code.load(code.advance(kernel.rowTable, address, row), address));
   }
@@ -104,20 +104,24 @@ private:
         kernel.rhs, element,
         code.mulAdd(panelNumber, kernel.rhsPanelStride, code.bitAnd(column, plan.columns() - 1)));
     Values sums = getInitialSums(column, vectors);
+    int64_t steps = turn && rows == plan.rows ? plan.stepsPerTrip : 1;
+    Value wholeDepth = code.roundDown(kernel.depth, steps);
     if (turn && (kernel.prefetchesRows || !kernel.streams.empty())) {
+      Values nextRows = getRowsToPrefetch(panelNumber);
       sums.push_back(turn);
-      sums = code.loop(0, kernel.depth, plan.stepsPerTurn, sums, [&](Value first, Values carried) {
+      sums = code.loop(0, wholeDepth, plan.stepsPerTurn, sums, [&](Value first, Values carried) {
         Value current = carried.pop_back_val();
-        prefetchAhead(first, current);
-        Value end = code.min(code.add(first, plan.stepsPerTurn), kernel.depth);
-        carried = emitSteps(panel, first, end, carried);
+        prefetchAhead(nextRows, first, current);
+        Value end = code.min(code.add(first, plan.stepsPerTurn), wholeDepth);
+        carried = emitSteps(panel, first, end, steps, carried);
         carried.push_back(code.add(current, 1));
         return carried;
       });
       turn = sums.pop_back_val();
     } else {
-      sums = emitSteps(panel, code.index(0), kernel.depth, sums);
+      sums = emitSteps(panel, code.index(0), wholeDepth, steps, sums);
     }
+    sums = emitSteps(panel, wholeDepth, kernel.depth, 1, sums);
 
     auto addAccumulator = [&] {
       Values totals;
@@ -131,33 +135,52 @@ private:
     return turn;
   }
 
-  Values emitSteps(Value panel, Value begin, Value end, const Values &initial) {
-    int64_t vectors = initial.size() / rows;
+  Values emitSteps(Value panel, Value begin, Value end, int64_t stepsPerTrip,
+                   const Values &initial) {
     ArrayRef<TileFormat::Axis> axes = plan.lhs.format.axes;
     int64_t lhsStep = plan.isLhsTransposed ? axes[axes.size() - 2].inner : 1;
-    return code.loop(begin, end, 1, initial, [&](Value step, Values sums) {
-      Value rhsRow = code.advance(panel, element, code.mul(step, kernel.rhsStep));
-      Values factors;
-      for (int64_t vector : llvm::seq(vectors))
-        factors.push_back(
-            code.load(code.advance(rhsRow, element, vector * plan.lanes), element, plan.lanes));
-      for (auto [row, pointer] : llvm::enumerate(lhsRows)) {
-        Value scalar = code.load(code.advance(pointer, element, code.mul(step, lhsStep)), element);
-        Value scale = code.splat(scalar, plan.lanes);
-        for (auto [vector, factor] : llvm::enumerate(factors)) {
-          Value &sum = sums[row * vectors + vector];
-          sum = multiplyAdd(code, plan, scale, factor, sum);
-        }
+    return code.loop(begin, end, stepsPerTrip, initial, [&](Value first, Values sums) {
+      Value rhsRow = code.advance(panel, element, code.mul(first, kernel.rhsStep));
+      for (int64_t step : llvm::seq(stepsPerTrip)) {
+        if (step > 0)
+          rhsRow = code.advance(rhsRow, element, kernel.rhsStep);
+        emitStep(rhsRow, code.mul(code.add(first, step), lhsStep), sums);
       }
       return sums;
     });
   }
 
-  void prefetchAhead(Value step, Value turn) {
-    if (kernel.prefetchesRows)
-      for (int64_t row : llvm::seq(plan.rows))
-        code.prefetch(
-            code.advance(getRow(rows + row), element, code.add(step, plan.stepsPerTurn - 1)), 2);
+  void emitStep(Value rhsRow, Value lhsOffset, Values &sums) {
+    int64_t vectors = sums.size() / rows;
+    Values factors;
+    for (int64_t vector : llvm::seq(vectors))
+      factors.push_back(
+          code.load(code.advance(rhsRow, element, vector * plan.lanes), element, plan.lanes));
+    for (auto [row, pointer] : llvm::enumerate(lhsRows)) {
+      Value scalar = code.load(code.advance(pointer, element, lhsOffset), element);
+      Value scale = code.splat(scalar, plan.lanes);
+      for (auto [vector, factor] : llvm::enumerate(factors)) {
+        Value &sum = sums[row * vectors + vector];
+        sum = multiplyAdd(code, plan, scale, factor, sum);
+      }
+    }
+  }
+
+  /// The blocks of a band share out the rows of the next one.
+  Values getRowsToPrefetch(Value block) {
+    Values pointers;
+    if (!kernel.prefetchesRows)
+      return pointers;
+    int64_t share = plan.prefetchedRows, last = plan.rows - share;
+    Value first = last > 0 ? code.min(code.mul(block, share), last) : code.index(0);
+    for (int64_t row : llvm::seq(share))
+      pointers.push_back(getRow(code.add(first, rows + row)));
+    return pointers;
+  }
+
+  void prefetchAhead(const Values &nextRows, Value step, Value turn) {
+    for (Value row : nextRows)
+      code.prefetch(code.advance(row, element, code.add(step, plan.stepsPerTurn - 1)), 2);
     for (const Stream &stream : kernel.streams)
       stream.prefetch(code, turn);
   }

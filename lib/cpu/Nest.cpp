@@ -14,6 +14,8 @@ namespace ridge::cpu {
 /// A light body takes four registers' worth at a time, which hides the latency of a reduction and
 /// the cost of the loop. A heavier one has enough parallel work, and would run out of registers.
 static constexpr int kMaxCostForFourVectors = 10, kMaxCostForTwoVectors = 48;
+/// A body that is mostly one polynomial has no parallel work, which narrower processors feel more.
+static constexpr int kMaxCostForFourChains = 23;
 /// With more accesses that have bounds, all edges share one copy of the body, to save compile time.
 static constexpr size_t kMaxAccessesForSeparateEdges = 12;
 /// Loads that directly follow a store to a like address wait for it, so they are done in batches,
@@ -100,9 +102,9 @@ private:
     int cost = expression.cost;
     for (ReduceOp reduce : nest.reductions)
       cost += reduce.getCombiner().front().getOperations().size() - 1;
-    int vectors = isCompact || cost > kMaxCostForTwoVectors ? 1
-                  : cost > kMaxCostForFourVectors           ? 2
-                                                            : 4;
+    bool isOneChain = expression.hasPolynomial && !program.machine.hasAvx512();
+    int maxForFour = isOneChain ? kMaxCostForFourChains : kMaxCostForFourVectors;
+    int vectors = isCompact || cost > kMaxCostForTwoVectors ? 1 : cost > maxForFour ? 2 : 4;
     int64_t native = program.machine.lanes(bytes);
     int64_t chosen = std::min({vectors * native, width, nest.maxLanes});
     // A vector that spans several runs of adjacent elements would have to be gathered.
@@ -276,7 +278,7 @@ private:
   Values emitPoint(Point &point, ArrayRef<Value> carried) {
     for (auto [prefetch, lead] : llvm::zip_equal(nest.prefetches, leads))
       if (lead && point.zone != Zone::Outside)
-        GlobalAccess(point, prefetch.load).prefetch(prefetch, lead.get(code, point.index));
+        GlobalAccess(point, prefetch.load).prefetch(prefetch, lead);
     for (Value tile : nest.defines)
       point.compute(tile);
     Values next;

@@ -29,6 +29,7 @@ struct Pass {
   Operation *op;
   LoadOp load;
   int64_t length;
+  bool hasPolynomial;
 };
 using Passes = SmallVector<Pass, 3>;
 
@@ -100,7 +101,8 @@ static SmallVector<Passes> findPasses(ArrayRef<Step> steps, const Fusion &fusion
         if (sweep.shape != first.shape)
           continue;
         bool stores = isa<StoreOp>(sweep.op);
-        passes.push_back({sweep.op, load, kBaseLength + (stores ? 0 : sweep.expression.cost)});
+        passes.push_back({sweep.op, load, kBaseLength + (stores ? 0 : sweep.expression.cost),
+                          sweep.expression.hasPolynomial});
         if (stores)
           break;
       }
@@ -118,7 +120,8 @@ static bool walkTheSameRow(LoadOp earlier, LoadOp later) {
          getOrigins(earlier.getAddress()) == getOrigins(later.getAddress());
 }
 
-PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Fusion &fusion, const Schedule &schedule) {
+PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Machine &machine, const Fusion &fusion,
+                           const Schedule &schedule) {
   SmallVector<Passes> all;
   kernel.walk([&](Block *block) {
     for (const Passes &passes : findPasses(schedule.getSteps(*block), fusion)) {
@@ -129,10 +132,17 @@ PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Fusion &fusion, const Sche
     }
   });
 
-  for (const Passes &passes : all) {
+  for (Passes &passes : all) {
     Reach reach = passes.size() == 1                          ? Reach::Near
                   : passes.front().load == passes.back().load ? Reach::NextTile
                                                               : Reach::NextProgram;
+    if (reach == Reach::Near && all.size() == 1 && !isa<StoreOp>(passes[0].op) &&
+        !machine.hasAvx512())
+      reach = Reach::Alone;
+    // On narrow vectors a polynomial is the limit, and the other passes are too brief to hide a
+    // miss.
+    if (!machine.hasAvx512() && llvm::any_of(passes, std::mem_fn(&Pass::hasPolynomial)))
+      llvm::erase_if(passes, std::not_fn(&Pass::hasPolynomial));
     int64_t total = 0, done = 0, first = 0;
     for (const Pass &pass : passes)
       total += pass.length;

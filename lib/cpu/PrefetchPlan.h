@@ -8,7 +8,10 @@ namespace ridge::cpu {
 enum class Reach : uint8_t {
   /// A few kilobytes further on, in the order in which rows and tiles are visited.
   Near,
-  /// The same, but in the same column.
+  /// The same, for the only stream of a kernel. One stream cannot keep memory busy, so if it is one
+  /// long run, several parts of it are fetched at once.
+  Alone,
+  /// Like `Near`, but in the same column.
   NearRow,
   /// The same, and no sooner than the next time that the access runs.
   NextTile,
@@ -34,7 +37,8 @@ public:
 
   /// Nothing is prefetched.
   PrefetchPlan() = default;
-  PrefetchPlan(mlir::func::FuncOp kernel, const Fusion &fusion, const Schedule &schedule);
+  PrefetchPlan(mlir::func::FuncOp kernel, const Machine &machine, const Fusion &fusion,
+               const Schedule &schedule);
 
   /// For the step whose op is `op`.
   llvm::ArrayRef<Prefetch> get(mlir::Operation *op) const;

@@ -30,7 +30,7 @@ Program::Program(func::FuncOp kernel, LLVM::LLVMFuncOp function, const CompileOp
       fusion(kernel, machine, isEnabled("fuse")), schedule(kernel, fusion),
       plan(kernel, machine, fusion, schedule),
       prefetches(isEnabled("prefetch") && !schedule.isLong()
-                     ? PrefetchPlan(kernel, fusion, schedule)
+                     ? PrefetchPlan(kernel, machine, fusion, schedule)
                      : PrefetchPlan()),
       code(function), arena(code, function.getArgument(kArena), plan.bytes), function(function) {}
 

@@ -6,18 +6,37 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// Each round interleaves row `i` with the one half a block further on.
-static SmallVector<Value> transposeBlock(Code &code, SmallVector<Value> rows) {
-  int64_t side = rows.size(), half = side / 2;
+/// Transposes each square of `side` lanes of `side` rows, side by side. Each round interleaves row
+/// `i` with the one half a square further on.
+static SmallVector<Value> transposeSquares(Code &code, SmallVector<Value> rows) {
+  int64_t side = rows.size(), half = side / 2, lanes = getLanes(rows[0]);
   for (int64_t round = 1; round < side; round *= 2) {
     SmallVector<Value> next;
     for (int64_t row : llvm::seq(side))
-      next.push_back(code.shuffle(rows[row / 2], rows[row / 2 + half], side, [&](int64_t lane) {
-        return row % 2 * half + lane / 2 + lane % 2 * side;
+      next.push_back(code.shuffle(rows[row / 2], rows[row / 2 + half], lanes, [&](int64_t lane) {
+        return lane / side * side + row % 2 * half + lane % side / 2 + lane % 2 * lanes;
       }));
     rows = std::move(next);
   }
   return rows;
+}
+
+/// The columns of a block, of which `read(row, column, lanes)` gives a part.
+static SmallVector<Value> transposeBlock(Code &code, int64_t side, bool isInHalves,
+                                         function_ref<Value(int64_t, int64_t, int64_t)> read) {
+  int64_t part = isInHalves ? side / 2 : side;
+  SmallVector<Value> columns;
+  for (int64_t column = 0; column < side; column += part) {
+    SmallVector<Value> rows;
+    for (int64_t row : llvm::seq(part)) {
+      Value lanes = read(row, column, part);
+      if (isInHalves)
+        lanes = code.shuffle(lanes, read(row + part, column, part), side, std::identity());
+      rows.push_back(lanes);
+    }
+    columns.append(transposeSquares(code, rows));
+  }
+  return columns;
 }
 
 /// Holds `height` rows along `rowAxis`, of one position on the other axes, whichever those are.
@@ -48,6 +67,8 @@ void emitTransposition(Program &program, PermuteOp permute) {
   int rowAxis = permute.getOrder()[getVectorAxis(resultBox.shape)];
   int64_t side = std::min({box.shape[rowAxis], box.shape[columnAxis],
                            program.machine.lanes(std::max(4u, getElementBytes(element)))});
+  // AVX2 shuffles quickly only within the halves of a register, but loads either half for free.
+  bool isInHalves = program.machine.vectorBits == 256 && side * getElementBytes(element) == 32;
 
   const TileBuffer *stored = program.findBuffer(source);
   bool needsStrip = !stored || stored->format.element != element;
@@ -59,10 +80,12 @@ void emitTransposition(Program &program, PermuteOp permute) {
       index[axis] = code.add(index[axis], distance);
       return index;
     };
-    SmallVector<Value> block;
-    for (int64_t row : llvm::seq(side))
-      block.push_back(arena.read(rows, getNeighbour(rowAxis, row), side));
-    for (auto [column, vector] : llvm::enumerate(transposeBlock(code, block))) {
+    auto read = [&](int64_t row, int64_t column, int64_t lanes) {
+      Values index = getNeighbour(rowAxis, row);
+      index[columnAxis] = code.add(index[columnAxis], column);
+      return arena.read(rows, index, lanes);
+    };
+    for (auto [column, vector] : llvm::enumerate(transposeBlock(code, side, isInHalves, read))) {
       Values from = getNeighbour(columnAxis, column);
       arena.write(result,
                   llvm::map_to_vector(permute.getOrder(), [&](int axis) { return from[axis]; }),

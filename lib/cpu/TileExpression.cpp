@@ -98,6 +98,10 @@ LoadOp findSourceLoad(Value tile, int &axis) {
   return tile.getDefiningOp<LoadOp>();
 }
 
+bool isPolynomial(Operation *op) {
+  return isa<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::TanhOp, math::ErfOp>(op);
+}
+
 int getCost(Operation *op) {
   if (auto load = dyn_cast<LoadOp>(op)) {
     Access access = *Access::of(load);

@@ -55,4 +55,7 @@ LoadOp findSourceLoad(mlir::Value tile, int &axis);
 /// About how many vector instructions a pointwise op takes.
 int getCost(mlir::Operation *op);
 
+/// Whether `op` is a function that becomes a long chain of multiply-adds.
+bool isPolynomial(mlir::Operation *op);
+
 } // namespace ridge::cpu

@@ -39,10 +39,14 @@ def run(launch, name, x, dtype, block=256, **options):
 
 
 def sample_floats(reach):
-    """Half spread evenly up to `reach`, half over all bit patterns, and the special values."""
+    """The special values, half over all bit patterns, and half spread evenly up to `reach`.
+
+    Some of the last are in order, so that whole vectors lie on either side of each limit.
+    """
     rng = np.random.default_rng(1)
     patterns = rng.integers(0, 1 << 32, COUNT // 2 - len(SPECIAL), np.uint32).view(np.float32)
     even = rng.uniform(-reach, reach, COUNT // 2)
+    even[: COUNT // 4].sort()
     return np.concatenate([np.float32(SPECIAL), patterns, np.float32(even)])
 
 
