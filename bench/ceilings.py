@@ -78,9 +78,11 @@ def list_peers(device: dict[str, Any]) -> list[Peer]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    timer, peers = Timer("", 0, uses_cpu_time=False), list_peers(calibrate())
+    rounds = parser.parse_args().rounds
+    device = calibrate()
+    timer, peers = Timer("", 0, device["units"], uses_cpu_time=False), list_peers(device)
     rates, shares = defaultdict(list), defaultdict(list)
-    for _ in range(parser.parse_args().rounds):
+    for _ in range(rounds):
         time.sleep(SETTLING_SECONDS)
         ceilings = get_ceilings(calibrate())
         for name, rate in ceilings.items():

@@ -16,7 +16,7 @@
 namespace ridge::autotune {
 
 /// Raised whenever the probes change, so that older results are measured again.
-static constexpr int kCalibrationVersion = 2;
+static constexpr int kCalibrationVersion = 3;
 
 static DeviceDescription readDeviceFile(const std::string &path) {
   return parseDeviceFile(readTextFile(path, "device file", kMaxHandwrittenBytes), path);
@@ -78,6 +78,23 @@ static bool namesFile(llvm::StringRef name) {
   return name.contains('/') || name.ends_with(".toml") || llvm::sys::fs::is_regular_file(name);
 }
 
+std::map<std::string, std::string> findUserDevices() {
+  std::map<std::string, std::string> paths;
+  const char *folders = std::getenv("RIDGE_DEVICE_PATH");
+  for (llvm::StringRef folder : llvm::split(folders ? folders : "", ':')) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder.str(), error), end;
+         !error && entry != end; entry.increment(error))
+      if (entry->path().extension() == ".toml")
+        paths.try_emplace(entry->path().stem(), entry->path());
+  }
+  std::erase_if(paths, [](const auto &entry) {
+    return namesCpu(entry.first) || getGpuOrdinal(entry.first) ||
+           llvm::is_contained(getCardNames(), entry.first);
+  });
+  return paths;
+}
+
 DeviceDescription describeDevice(llvm::StringRef name, Calibration calibration) {
   if (namesCpu(name)) {
     Target target = Target::parse(name);
@@ -94,6 +111,9 @@ DeviceDescription describeDevice(llvm::StringRef name, Calibration calibration) 
   }
   if (std::optional<DeviceDescription> card = findCard(name))
     return *card;
+  std::map<std::string, std::string> userDevices = findUserDevices();
+  if (auto found = userDevices.find(name.str()); found != userDevices.end())
+    return readDeviceFile(found->second);
   if (namesFile(name))
     return readDeviceFile(name.str());
   if (name == "reference")
@@ -101,15 +121,27 @@ DeviceDescription describeDevice(llvm::StringRef name, Calibration calibration) 
 
   std::vector<std::string> names = {"cpu", "cuda", "emu:sm_80", "emu:sm_90"};
   llvm::append_range(names, getCardNames());
+  llvm::append_range(names, llvm::make_first_range(userDevices));
   throw Error(llvm::formatv("unknown device '{0}' (known: {1}, or a device file){2}", name,
                             llvm::join(names, ", "), suggestName(name, names))
                   .str());
 }
 
-bool needsCalibration(llvm::StringRef name) {
+/// Nothing for a device that is only described.
+static std::optional<std::string> getCalibrationKey(llvm::StringRef name) {
   if (std::optional<int> ordinal = getGpuOrdinal(name))
-    return !findCalibration(getGpuCalibrationKey(*ordinal));
-  return namesCpu(name) && !findCalibration(getCpuCalibrationKey(Target::parse(name)));
+    return getGpuCalibrationKey(*ordinal);
+  return namesCpu(name) ? std::optional(getCpuCalibrationKey(Target::parse(name))) : std::nullopt;
+}
+
+bool needsCalibration(llvm::StringRef name) {
+  std::optional<std::string> key = getCalibrationKey(name);
+  return key && !findCalibration(*key);
+}
+
+std::string findCalibrationFile(llvm::StringRef name) {
+  std::optional<std::string> key = getCalibrationKey(name);
+  return key && findCalibration(*key) ? getCalibrationPath(*key).string() : "";
 }
 
 } // namespace ridge::autotune

@@ -9,22 +9,27 @@
 #include "lib/runtime/HostBuffer.h"
 #include "lib/runtime/ThreadPool.h"
 
+#include "llvm/Support/Alignment.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <chrono>
 #include <latch>
 #include <thread>
 
-#include <sys/mman.h>
-
 namespace ridge::autotune {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-static constexpr Seconds kProbeTime = std::chrono::milliseconds(4);
-/// Every probe is repeated once all the others have run, to outlast a passing disturbance.
+static constexpr Seconds kProbeTime = std::chrono::microseconds(500);
+/// Long enough to leave behind whatever an earlier probe left in the caches.
+static constexpr Seconds kDramProbeTime = std::chrono::milliseconds(4);
+/// In a virtual machine a stranger may run on the other half of a core, which slows its caches by a
+/// quarter for many milliseconds on end. So the probes take short turns, over and over, for this
+/// long in each round, and the best turn counts. DRAM's are slow, and take one turn in a round.
+static constexpr Seconds kRoundTime = std::chrono::milliseconds(200);
 static constexpr int kRounds = 5;
+static constexpr size_t kHugePageBytes = 2 << 20;
 static constexpr size_t kMinSlices = 16;
 static constexpr size_t kSliceBytes = 1 << 20;
 /// Below the very best, which may come from a moment when a sibling thread was idle.
@@ -36,10 +41,10 @@ static constexpr double kDramMultiple = 8;
 static constexpr double kMaxDramBytes = 1 << 30;
 
 /// Repeats `slice`, which returns the work that it did, and gives the work per second.
-static double measureRate(llvm::function_ref<double()> slice) {
+static double measureRate(llvm::function_ref<double()> slice, Seconds time = kProbeTime) {
   std::vector<double> rates;
   Clock::time_point start = Clock::now(), last = start;
-  while (last - start < kProbeTime || rates.size() < kMinSlices) {
+  while (last - start < time || rates.size() < kMinSlices) {
     double work = slice();
     Clock::time_point now = Clock::now();
     rates.push_back(work / std::max(Seconds(now - last).count(), 1e-9));
@@ -50,8 +55,16 @@ static double measureRate(llvm::function_ref<double()> slice) {
   return *chosen;
 }
 
-/// The sum of the rates that `threads` threads measure at the same time.
-static double measureTogether(int threads, llvm::function_ref<double(int)> measure) {
+namespace {
+
+/// Of threads that ran at the same time.
+struct Rates {
+  double total = 0, fastest = 0;
+};
+
+} // namespace
+
+static Rates measureTogether(int threads, llvm::function_ref<double(int)> measure) {
   std::vector<double> rates(threads);
   std::latch ready(threads);
   {
@@ -66,12 +79,12 @@ static double measureTogether(int threads, llvm::function_ref<double(int)> measu
         rates[thread] = measure(thread);
       });
   }
-  return std::accumulate(rates.begin(), rates.end(), 0.0);
+  return {std::accumulate(rates.begin(), rates.end(), 0.0), *llvm::max_element(rates)};
 }
 
 /// The rate of sweeping `set` over and over. Its first `warmBytes` are swept once beforehand.
 static double measureSweeps(double (*probe)(std::byte *, size_t), std::span<std::byte> set,
-                            size_t warmBytes) {
+                            size_t warmBytes, Seconds time) {
   size_t position = 0;
   auto slice = [&] {
     double work = 0;
@@ -85,7 +98,7 @@ static double measureSweeps(double (*probe)(std::byte *, size_t), std::span<std:
   };
   for (size_t swept = 0; swept < warmBytes; swept += kSliceBytes)
     slice();
-  return measureRate(slice);
+  return measureRate(slice, time);
 }
 
 namespace {
@@ -101,8 +114,9 @@ private:
   double getNearerBytes(size_t level, int threads) const;
   /// The bytes that each of `threads` threads sweeps so that `level` serves them.
   size_t getSetBytes(size_t level, int threads) const;
-  double measureBandwidth(size_t level, int threads, std::byte *memory) const;
-  void measureOnce(std::byte *memory);
+  void measureBandwidth(size_t level, int threads, std::byte *memory);
+  void measureLevel(size_t level, std::byte *memory);
+  void measureCores(std::byte *memory);
 
   HostTopology host = getHostTopology();
   DeviceDescription device;
@@ -149,35 +163,42 @@ size_t Calibrator::getSetBytes(size_t level, int threads) const {
   return llvm::alignTo(static_cast<size_t>(bytes), Probes::kBlockBytes);
 }
 
-double Calibrator::measureBandwidth(size_t level, int threads, std::byte *memory) const {
+static void keepBest(double &best, double rate) { best = std::max(best, rate); }
+
+void Calibrator::measureBandwidth(size_t level, int threads, std::byte *memory) {
+  bool isDram = level == host.caches.size();
   size_t bytes = getSetBytes(level, threads);
   // Until the caches are full of this probe's lines, an update evicts clean ones and so writes
   // nothing back, which would make DRAM seem twice as fast.
   size_t warmBytes = std::min<double>(bytes, 2 * getNearerBytes(host.caches.size(), threads));
-  double best = 0;
-  for (auto *probe : probes.sweeps)
-    best = std::max(best, measureTogether(threads, [&](int thread) {
-                      return measureSweeps(probe, {memory + thread * bytes, bytes}, warmBytes);
-                    }));
-  return best;
+  for (auto *probe : probes.sweeps) {
+    Rates rates = measureTogether(threads, [&](int thread) {
+      return measureSweeps(probe, {memory + thread * bytes, bytes}, warmBytes,
+                           isDram ? kDramProbeTime : kProbeTime);
+    });
+    // Some cores may be disturbed throughout, so the fastest speaks for one thread, and for all
+    // where each has a cache of its own.
+    bool isUnshared = !isDram && host.caches[level].copies >= threads;
+    keepBest(device.memory[level].unitBandwidth, rates.fastest);
+    keepBest(device.memory[level].bandwidth, isUnshared ? rates.fastest * threads : rates.total);
+  }
 }
 
-static void keepBest(double &best, double rate) { best = std::max(best, rate); }
+void Calibrator::measureLevel(size_t level, std::byte *memory) {
+  measureBandwidth(level, 1, memory);
+  if (device.units > 1)
+    measureBandwidth(level, device.units, memory);
+}
 
-void Calibrator::measureOnce(std::byte *memory) {
+void Calibrator::measureCores(std::byte *memory) {
   keepBest(device.clockHz, measureRate(countClocks));
   keepBest(lonePeak, measureRate(probes.multiplyAddF32));
   for (auto [pipe, probe] :
        {std::pair(Pipe::F32, probes.multiplyAddF32), {Pipe::F64, probes.multiplyAddF64}})
     keepBest(device.peak[pipe],
-             measureTogether(device.units, [&](int) { return measureRate(probe); }));
-
-  for (auto [index, level] : llvm::enumerate(device.memory)) {
-    keepBest(level.unitBandwidth, measureBandwidth(index, 1, memory));
-    keepBest(level.bandwidth, level.unitBandwidth);
-    if (device.units > 1)
-      keepBest(level.bandwidth, measureBandwidth(index, device.units, memory));
-  }
+             measureTogether(device.units, [&](int) { return measureRate(probe); }).total);
+  for (size_t level = 0; level < host.caches.size(); ++level)
+    measureLevel(level, memory);
 }
 
 DeviceDescription Calibrator::run() {
@@ -185,17 +206,22 @@ DeviceDescription Calibrator::run() {
   for (size_t level = 0; level < device.memory.size(); ++level)
     bytes =
         std::max({bytes, getSetBytes(level, 1), getSetBytes(level, device.units) * device.units});
-  HostBuffer memory(bytes, Probes::kBlockBytes);
-  // A kernel's buffers may lie in huge pages, which are faster.
-  madvise(memory.data(), bytes, MADV_HUGEPAGE);
+  // Whole huge pages, which are faster, and in which a kernel's buffers may lie.
+  bytes = llvm::alignTo(bytes, kHugePageBytes);
+  HostBuffer buffer(bytes + kHugePageBytes);
+  std::byte *memory =
+      buffer.data() + llvm::offsetToAlignedAddr(buffer.data(), llvm::Align(kHugePageBytes));
   // Pages that were never written all map to one page of zeros, which would stay in the cache.
   parallelFor(bytes / Probes::kBlockBytes, [&](int64_t begin, int64_t end, unsigned) {
-    probes.sweeps.front()(memory.data() + begin * Probes::kBlockBytes,
+    probes.sweeps.front()(memory + begin * Probes::kBlockBytes,
                           (end - begin) * Probes::kBlockBytes);
   });
 
-  for (int round = 0; round < kRounds; ++round)
-    measureOnce(memory.data());
+  for (int round = 0; round < kRounds; ++round) {
+    measureLevel(host.caches.size(), memory);
+    for (Clock::time_point start = Clock::now(); Clock::now() - start < kRoundTime;)
+      measureCores(memory);
+  }
   device.loneSpeedup = std::max(1.0, lonePeak * device.units / device.peak[Pipe::F32]);
   device.launchSeconds = 1 / measureRate([&] {
                            parallelFor(device.units, [](int64_t, int64_t, unsigned) {});

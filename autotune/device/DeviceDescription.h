@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "autotune/device/CpuCosts.h"
 #include "autotune/device/GpuCosts.h"
 #include "autotune/device/Occupancy.h"
 #include "autotune/device/Pipe.h"
@@ -67,8 +68,11 @@ struct DeviceDescription {
   SmLimits sm;
   GpuCosts costs;
   std::optional<AttainedRates> attained;
+  /// Meaningful for CPUs only.
+  CpuCosts cpuCosts;
 
   bool isGpu() const { return target.isCuda(); }
+  llvm::StringRef getUnitName() const { return isGpu() ? "SM" : "thread"; }
   const MemoryLevel &dram() const { return memory.back(); }
   /// Null if there is no such level.
   const MemoryLevel *findLevel(llvm::StringRef levelName) const;

@@ -80,9 +80,10 @@ static Fields getFields(SmLimits &sm) {
           {"max_shared_bytes_per_program", &sm.maxSharedBytesPerProgram, kRequired}};
 }
 
-static Fields getFields(GpuCosts &costs) {
+template <typename Costs>
+static Fields getCostFields(Costs &costs) {
   Fields fields;
-  for (const GpuCosts::Constant &constant : GpuCosts::getConstants())
+  for (const auto &constant : Costs::getConstants())
     fields.push_back({constant.key, &(costs.*constant.member)});
   return fields;
 }
@@ -108,6 +109,9 @@ private:
   void readTable(const toml::table &table, const Fields &fields,
                  std::vector<std::string> otherKeys = {}) const;
   void readMemory(const toml::table &root, DeviceDescription &device) const;
+  /// The built-in card that the table's `like` names, if it has one.
+  std::optional<DeviceDescription> findModel(const toml::table &table) const;
+  void inherit(toml::table &root) const;
   void readCosts(const toml::table &table, GpuCosts &costs) const;
 
   void readValue(const toml::node &node, const Field &field, std::string &value) const;
@@ -156,6 +160,8 @@ void Reader::readValue(const toml::node &node, const Field &field, std::string &
   if (!node.is_string())
     fail(node.source(), "'" + field.key + "' must be a string");
   value = node.as_string()->get();
+  if (field.isRequired && value.empty())
+    fail(node.source(), "'" + field.key + "' must not be empty");
 }
 
 void Reader::readValue(const toml::node &node, const Field &field, Target &value) const {
@@ -227,28 +233,58 @@ void Reader::readMemory(const toml::table &root, DeviceDescription &device) cons
     fail(levels->source(), "a GPU's levels must be 'shared', 'l2' and 'dram', in that order");
 }
 
+std::optional<DeviceDescription> Reader::findModel(const toml::table &table) const {
+  const toml::node *like = table.get("like");
+  if (!like)
+    return std::nullopt;
+  std::string name;
+  readValue(*like, {"like"}, name);
+  std::optional<DeviceDescription> card = findCard(name);
+  if (!card)
+    fail(like->source(), "unknown card '" + name + "'" + suggestName(name, getCardNames()));
+  return card;
+}
+
 void Reader::readCosts(const toml::table &table, GpuCosts &costs) const {
-  if (const toml::node *like = table.get("like")) {
-    std::string name;
-    readValue(*like, {"like"}, name);
-    std::optional<DeviceDescription> card = findCard(name);
-    if (!card)
-      fail(like->source(), "unknown card '" + name + "'" + suggestName(name, getCardNames()));
+  if (std::optional<DeviceDescription> card = findModel(table))
     costs = card->costs;
-  }
-  Fields fields = getFields(costs);
+  Fields fields = getCostFields(costs);
   for (auto [field, constant] : llvm::zip_equal(fields, GpuCosts::getConstants()))
     field.isRequired = table.contains(std::string_view(field.key)) ||
                        (!table.contains("like") && !constant.isOptional);
   readTable(table, fields, {"like"});
 }
 
+/// Gives a file that is `like` a built-in card each key, table and level that it leaves out. A
+/// table that it has stays whole, so that one card's peaks never mix with another's.
+void Reader::inherit(toml::table &root) const {
+  std::optional<DeviceDescription> card = findModel(root);
+  if (!card)
+    return;
+  card->source = "the rest as on " + card->name;
+  toml::table model = toml::parse(writeDeviceFile(*card));
+  if (toml::array *own = root["memory"].as_array(); own && own->is_array_of_tables()) {
+    for (auto &&[index, level] : llvm::enumerate(*model["memory"].as_array())) {
+      auto isSame = [&, name = card->memory[index].name](const toml::node &other) {
+        return other.at_path("name").value_or("") == name;
+      };
+      if (llvm::none_of(*own, isSame))
+        own->insert(own->cbegin() + std::min(index, own->size()), std::move(*level.as_table()));
+    }
+  }
+  for (auto &&[key, node] : model)
+    if (key != "name" && key != "product")
+      root.insert(key, std::move(node));
+}
+
 DeviceDescription Reader::read() const {
   toml::table root = parse();
   checkFormat(root);
+  inherit(root);
 
   DeviceDescription device;
-  readTable(root, getFields(device), {"format", "peak", "memory", "sm", "costs", "attained"});
+  readTable(root, getFields(device),
+            {"format", "like", "peak", "memory", "sm", "costs", "attained"});
   for (const char *key : {"lone_speedup", "headroom"})
     if (root[key].value_or(1.0) < 1)
       fail(root.get(key)->source(), "'" + llvm::Twine(key) + "' must be at least 1");
@@ -262,7 +298,14 @@ DeviceDescription Reader::read() const {
       readTable(getTable(root, "attained"), getFields(device.attained.emplace()));
     return device;
   }
-  for (const char *key : {"sm", "costs", "attained"})
+  if (root.contains("costs")) {
+    const toml::table &costs = getTable(root, "costs");
+    Fields fields = getCostFields(device.cpuCosts);
+    for (Field &field : fields)
+      field.isRequired = costs.contains(std::string_view(field.key));
+    readTable(costs, fields);
+  }
+  for (const char *key : {"sm", "attained"})
     if (const toml::node *node = root.get(key))
       fail(node->source(), "[" + llvm::Twine(key) + "] applies only to a GPU");
   return device;
@@ -301,7 +344,9 @@ std::string writeDeviceFile(const DeviceDescription &description) {
     text += writeTable("\n[[memory]]", getFields(level));
   if (device.isGpu())
     text += writeTable("\n[sm]", getFields(device.sm)) +
-            writeTable("\n[costs]", getFields(device.costs));
+            writeTable("\n[costs]", getCostFields(device.costs));
+  if (device.cpuCosts != CpuCosts())
+    text += writeTable("\n[costs]", getCostFields(device.cpuCosts));
   if (device.attained)
     text += writeTable("\n[attained]", getFields(*device.attained));
   return text;
@@ -324,7 +369,9 @@ llvm::json::Value toJSON(const DeviceDescription &description) {
   object["memory"] = std::move(levels);
   if (device.isGpu()) {
     object["sm"] = toObject(getFields(device.sm));
-    object["costs"] = toObject(getFields(device.costs));
+    object["costs"] = toObject(getCostFields(device.costs));
+  } else {
+    object["costs"] = toObject(getCostFields(device.cpuCosts));
   }
   if (device.attained)
     object["attained"] = toObject(getFields(*device.attained));

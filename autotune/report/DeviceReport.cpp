@@ -1,11 +1,13 @@
 #include "autotune/report/DeviceReport.h"
 
 #include "autotune/device/Catalogue.h"
+#include "autotune/report/Chart.h"
 #include "autotune/report/Json.h"
 #include "autotune/report/TextTable.h"
 #include "autotune/report/Units.h"
 #include "autotune/report/WhatIf.h"
 #include "lib/compiler/Devices.h"
+#include "lib/core/Error.h"
 #include "lib/cuda/CudaDevice.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -23,11 +25,13 @@ static std::string formatRate(double value, const char *unit) {
 
 static std::string formatPipes(const DeviceDescription &device) {
   TextTable table =
-      TextTable::withColumns({"<pipe", "peak", "ridge (op/B)", device.attained ? "attained" : ""});
+      TextTable::withColumns({"<pipe", "peak", "for one " + device.getUnitName().str(),
+                              "ridge (op/B)", device.attained ? "attained" : ""});
   for (Pipe pipe : autotune::kAllPipes) {
     const char *unit = pipe >= Pipe::Special || pipe == Pipe::TensorI8 ? "op/s" : "FLOP/s";
     if (double peak = device.peak[pipe]; peak > 0)
       table.addRow({toString(pipe).str(), formatRate(peak, unit),
+                    formatRate(device.getUnitPeak(pipe, 1), unit),
                     formatNumber(peak / device.dram().bandwidth),
                     formatRate(device.attained ? device.attained->peak[pipe] : 0, unit)});
   }
@@ -50,11 +54,11 @@ static std::string formatLevels(const DeviceDescription &device, const std::stri
 }
 
 std::string formatDevice(const DeviceDescription &device) {
-  std::string unit = device.isGpu() ? "SM" : "thread";
-  return llvm::formatv("{0}: {1}, {2}\nCeilings: {3} ({4})\n\n{5}\n{6}\n"
-                       "  A launch costs {7}.\n",
-                       device.name, device.product, formatCount(device.units, unit),
-                       describeOrigin(device), device.source, formatPipes(device),
+  std::string unit = device.getUnitName().str();
+  std::string source =
+      device.source.empty() ? "" : "Source: " + makePrintable(device.source) + "\n";
+  return llvm::formatv("{0}, {1}\n{2}\n{3}\n{4}\n  A launch costs {5}.\n", describeCeilings(device),
+                       formatCount(device.units, unit), source, formatPipes(device),
                        formatLevels(device, unit), formatSeconds(device.launchSeconds));
 }
 
@@ -82,6 +86,7 @@ std::vector<DeviceListing> listDevices() {
       device.description = autotune::describeDevice(name);
     device.summary = device.description ? prefix + device.description->product
                                         : "this machine; not calibrated yet";
+    device.file = autotune::findCalibrationFile(name);
     device.isDefault = name == getDefaultDeviceName();
   };
   add("cpu", "measured");
@@ -92,6 +97,15 @@ std::vector<DeviceListing> listDevices() {
       add(name, "counted", "PTX emulator, ranked as ");
   for (const std::string &name : autotune::getCardNames())
     add(name, "predicted");
+  for (const auto &[name, path] : autotune::findUserDevices()) {
+    try {
+      add(name, "predicted");
+      devices.back().summary = path;
+    } catch (const Error &error) {
+      devices.back().summary = llvm::StringRef(error.what()).split('\n').first;
+    }
+    devices.back().file = path;
+  }
   return devices;
 }
 
@@ -122,9 +136,11 @@ std::string toJson(llvm::ArrayRef<DeviceListing> devices) {
     json.attributeArray("devices", [&] {
       for (const DeviceListing &device : devices) {
         json.object([&] {
-          json.attribute("name", device.name);
+          json.attribute("name", toJsonText(device.name));
           json.attribute("times", device.times);
           json.attribute("default", device.isDefault);
+          if (!device.file.empty())
+            json.attribute("file", toJsonText(device.file));
           if (device.description)
             writeDescription(json, *device.description, {"format", "name"});
         });

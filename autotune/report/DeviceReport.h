@@ -16,6 +16,8 @@ struct DeviceListing {
   std::string summary;
   /// Nothing if it would have to be calibrated first.
   std::optional<autotune::DeviceDescription> description;
+  /// Where its description is kept, unless that is built in.
+  std::string file;
   bool isDefault = false;
 };
 

@@ -10,6 +10,7 @@ namespace ridge::cli {
 namespace {
 
 struct DevicesRequest {
+  std::vector<std::string> names;
   bool json = false;
 };
 
@@ -26,6 +27,13 @@ std::string chooseDevice(const std::string &name) {
 }
 
 static int runDevices(const DevicesRequest &request) {
+  if (request.names.size() > 1)
+    throw UsageError("name one device, or none to list them all");
+  if (!request.names.empty()) {
+    autotune::DeviceDescription device = autotune::describeDevice(request.names.front());
+    print(request.json ? report::toJson(device) : report::formatDevice(device));
+    return 0;
+  }
   std::vector<report::DeviceListing> devices = report::listDevices();
   print(request.json ? report::toJson(devices) : report::formatDevices(devices));
   return 0;
@@ -37,24 +45,32 @@ static autotune::DeviceDescription calibrate(const std::string &name) {
     autotune::describeDevice(name);
     throw Error("'" + name +
                 "' cannot be measured, since it is not a device that is present; "
-                "'ridge devices --json' gives its figures");
+                "'ridge devices " +
+                name + "' gives its figures");
   }
   progress.show("measuring " + name);
   return autotune::describeDevice(name, autotune::Calibration::Fresh);
 }
 
 static int runCalibrate(const CalibrateRequest &request) {
-  autotune::DeviceDescription device = calibrate(chooseDevice(request.device));
+  std::string name = chooseDevice(request.device);
+  autotune::DeviceDescription device = calibrate(name);
   print(request.json ? report::toJson(device) : report::formatDevice(device));
+  if (std::string file = autotune::findCalibrationFile(name); file.empty())
+    llvm::errs() << "ridge: warning: the result could not be stored in the cache folder\n";
+  else if (!request.json)
+    print("\nSaved as " + file + "\n");
   if (!request.output.empty())
     save(request.output, autotune::writeDeviceFile(device), {});
   return 0;
 }
 
 static void addDevicesFlags(Command &command, DevicesRequest &request) {
+  command.addArgument("DEVICE", "Show all of this one's ceilings", request.names);
   addJsonFlag(command, request.json);
   command.setExamples(R"(
   ridge devices
+  ridge devices h100-sxm
   ridge devices --json)");
 }
 

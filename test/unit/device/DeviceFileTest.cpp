@@ -44,6 +44,21 @@ TEST(DeviceFile, FillsInWhatIsLeftOut) {
   EXPECT_EQ(device.resolve(Pipe::TensorBF16), Pipe::F32);
 }
 
+TEST(DeviceFile, TakesWhatItLeavesOutFromTheCardThatItIsLike) {
+  DeviceDescription device = parseDeviceFile(R"(format = 1
+name = "mine"
+like = "h100-sxm"
+peak = { fp32 = 60e12 }
+memory = [{ name = "dram", bandwidth = 3900e9 }]
+)",
+                                             "mine.toml");
+  EXPECT_EQ(device.units, 132);
+  EXPECT_EQ(device.product, "");
+  EXPECT_EQ(device.resolve(Pipe::TensorF16), Pipe::F32);
+  EXPECT_EQ(device.findLevel("l2")->capacity, 50 << 20);
+  EXPECT_EQ(device.dram().bandwidth, 3900e9);
+}
+
 TEST(DeviceFile, NamesThePlaceAndTheCauseOfEachMistake) {
   std::string cpu = kCpuFile.str();
   expectRejected(cpu, "units", "unit",
@@ -55,6 +70,7 @@ TEST(DeviceFile, NamesThePlaceAndTheCauseOfEachMistake) {
   expectRejected(cpu, "units = 8", "units = 2.5", "'units' must be a positive integer");
   expectRejected(cpu, "units = 8", "units = 99999999999", "'units' must be a positive integer");
   expectRejected(cpu, "units = 8", "units = 8\nheadroom = 0.5", "'headroom' must be at least 1");
+  expectRejected(cpu, "\"box\"", "\"\"", "'name' must not be empty");
   expectRejected(cpu, "1e12", "nan", "'fp32' must be a positive number");
   expectRejected(cpu, "fp32 = 1e12", "fp64 = 1e12", "missing key 'fp32'");
   expectRejected(cpu, "\"cpu\"", "\"sm_8\"", "3:10: error: unknown target 'sm_8'");

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+
+namespace ridge::autotune {
+
+/// The constants of a CPU's estimate that the calibration does not measure, in clocks. They vary
+/// little between out-of-order cores, so a device file states only those that it changes.
+struct CpuCosts {
+  /// One vector of a plain operation, of a polynomial such as `exp`, and of a load or a store.
+  double plainClocks = 0.4, specialClocks = 6, accessClocks = 1;
+  /// A vector whose elements are adjacent in memory along another axis, which takes shuffles.
+  double transposedAccessClocks = 4;
+  /// One element, since no vector is updated atomically.
+  double atomicClocks = 20;
+  /// Entering a row of a nest, a trip of a loop, and a program.
+  double rowClocks = 2, tripClocks = 10, programClocks = 80;
+  /// Combining a row's lanes, and the wait for the last row's result.
+  double rowReductionClocks = 12, reductionClocks = 40;
+  /// Leaving a micro-kernel's loop and entering the next, beside updating the accumulator.
+  double blockClocks = 8;
+  /// The miss at the start of a run of addresses that the private caches lack, before the hardware
+  /// sees a stream. The back end prefetches many loads, but no stores.
+  double loadRunClocks = 15, storeRunClocks = 45;
+
+  bool operator==(const CpuCosts &) const = default;
+
+  struct Constant {
+    llvm::StringRef key;
+    double CpuCosts::*member;
+  };
+  static llvm::ArrayRef<Constant> getConstants();
+};
+
+} // namespace ridge::autotune
