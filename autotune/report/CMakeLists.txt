@@ -16,6 +16,7 @@ ridge_library(RidgeReport MLIR
     ChartText.cpp
     DeviceReport.cpp
     Fusion.cpp
+    Hindrances.cpp
     HtmlReport.cpp
     NcuProfile.cpp
     NcuTable.cpp
@@ -31,8 +32,10 @@ ridge_library(RidgeReport MLIR
     TextTable.cpp
     TileMap.cpp
     TritonConfigs.cpp
+    TuningChart.cpp
     TuningJson.cpp
     TuningText.cpp
     Units.cpp
+    Verdict.cpp
     WhatIf.cpp
   LINK RidgeSearch)

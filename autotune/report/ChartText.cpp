@@ -3,6 +3,7 @@
 #include "autotune/report/Plot.h"
 #include "autotune/report/TextTable.h"
 #include "autotune/report/Units.h"
+#include "autotune/report/Verdict.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
@@ -20,6 +21,7 @@ static std::vector<std::string> describePoint(const Chart &chart, size_t index) 
   };
   std::optional<RooflinePoint> place = chart.place(point);
   std::optional<double> seconds = point.seconds();
+  std::optional<Verdict> verdict = Verdict::of(chart, point);
   return {getLabel(index),
           shortenName(point.name),
           quantity(point.flops, "FLOP"),
@@ -31,25 +33,34 @@ static std::vector<std::string> describePoint(const Chart &chart, size_t index) 
           quantity(seconds, "s"),
           point.secondsSource(),
           place && seconds ? formatPercent(place->seconds / *seconds) : "-",
-          place ? chart.judge(point, *place).limit.str() : "-"};
+          verdict ? verdict->limit.str() : "-"};
 }
 
-/// Each piece of advice and each note once, after the labels of the points that it is about.
-static std::string formatRemarks(const Chart &chart) {
-  llvm::MapVector<std::string, llvm::SmallVector<std::string>, llvm::StringMap<unsigned>> remarks;
-  for (auto [index, point] : llvm::enumerate(chart.points)) {
-    if (std::optional<RooflinePoint> place = chart.place(point))
-      remarks[chart.judge(point, *place).advice].push_back(getLabel(index));
-    for (const std::string &note : point.notes)
-      remarks[note].push_back(getLabel(index));
+/// "a, b, d to h"
+static std::string listLabels(llvm::ArrayRef<size_t> indices) {
+  std::vector<std::string> parts;
+  while (!indices.empty()) {
+    size_t run = 1;
+    while (run < indices.size() && indices[run] == indices[0] + run)
+      ++run;
+    run = run < 4 ? 1 : run;
+    parts.push_back(getLabel(indices[0]) + (run > 1 ? " to " + getLabel(indices[run - 1]) : ""));
+    indices = indices.drop_front(run);
   }
-  std::string text;
-  for (const auto &[remark, labels] : remarks)
-    text += llvm::formatv("  {0}: {1}\n",
-                          labels.size() == chart.points.size() && labels.size() > 2
-                              ? "all"
-                              : llvm::join(labels, ", "),
-                          remark);
+  return llvm::join(parts, ", ");
+}
+
+/// Each remark once, after the labels of the points that it is about.
+static std::string
+formatRemarks(const Chart &chart, llvm::StringRef heading,
+              llvm::function_ref<std::vector<std::string>(const Point &)> getRemarks) {
+  llvm::MapVector<std::string, std::vector<size_t>, llvm::StringMap<unsigned>> remarks;
+  for (auto [index, point] : llvm::enumerate(chart.points))
+    for (const std::string &remark : getRemarks(point))
+      remarks[remark].push_back(index);
+  std::string text = remarks.empty() ? "" : "\n" + heading.str() + "\n";
+  for (const auto &[remark, indices] : remarks)
+    text += llvm::formatv("  {0}: {1}\n", listLabels(indices), makePrintable(remark));
   return text;
 }
 
@@ -72,19 +83,33 @@ static std::string formatIntensities(const Chart &chart) {
       row.push_back(formatNumber(point.intensity(boundary).value_or(NAN)));
     table.addRow(std::move(row));
   }
-  return table.render("  ") + "\n";
+  return "\n" + table.render("  ");
 }
 
 std::string formatChart(const Chart &chart) {
   TextTable table = TextTable::withColumns({"<", "<name", "work", "DRAM", "FLOP/B", "ridge", "roof",
-                                            "at the roof", "time", "<", "of the roof", "<limit"});
+                                            "at the roof", "time", "<", "of the roof", "<verdict"});
   for (size_t index = 0; index < chart.points.size(); ++index)
     table.addRow(describePoint(chart, index));
 
   std::string text = "No ceilings: name the card with --device, or give --peak and --bandwidth.\n";
   if (chart.device)
     text = describeCeilings(*chart.device) + "\n\n" + plotAsText(chart);
-  return text + "\n" + table.render("  ") + "\n" + formatIntensities(chart) + formatRemarks(chart);
+  auto getAdvice = [&](const Point &point) {
+    std::optional<Verdict> verdict = Verdict::of(chart, point);
+    return verdict ? std::vector{verdict->advice} : std::vector<std::string>();
+  };
+  return text + "\n" + table.render("  ") + formatIntensities(chart) +
+         formatRemarks(chart, "Next to try", getAdvice) +
+         formatRemarks(chart, "Notes", [&](const Point &point) { return chart.getNotes(point); });
+}
+
+std::string formatVerdict(const Chart &chart) {
+  std::optional<Verdict> verdict = Verdict::of(chart, chart.points.front());
+  if (!verdict || chart.place(chart.points.front())->seconds == 0)
+    return "";
+  return llvm::formatv("It is {0} bound. Next: {1}.\n", verdict->limit,
+                       makePrintable(verdict->advice));
 }
 
 } // namespace ridge::report

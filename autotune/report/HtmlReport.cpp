@@ -4,6 +4,7 @@
 #include "autotune/report/Json.h"
 #include "autotune/report/StudyJson.h"
 #include "autotune/report/StudyText.h"
+#include "autotune/report/TuningChart.h"
 
 #include <map>
 
@@ -42,6 +43,17 @@ static void writeAttainedPreset(OStream &json, DeviceDescription gpu) {
     json.object([&] { writePreset(json, gpu, "measured"); });
 }
 
+static void writeOneThreadPreset(OStream &json, const DeviceDescription &cpu) {
+  DeviceDescription thread = cpu;
+  thread.name += ", one thread";
+  for (autotune::Pipe pipe : autotune::kAllPipes)
+    if (cpu.peak[pipe] > 0)
+      thread.peak[pipe] = cpu.getUnitPeak(pipe, 1);
+  for (autotune::MemoryLevel &level : thread.memory)
+    level.bandwidth = level.unitBandwidth;
+  json.object([&] { writePreset(json, thread, describeOrigin(cpu)); });
+}
+
 /// Each different map once, and for each point its map's index and how many programs run at once.
 static void writeTileMaps(OStream &json, const Chart &chart) {
   std::map<TileMap, size_t> indices;
@@ -74,6 +86,8 @@ static void writeData(OStream &json, const Study &study) {
     json.object([&] { writePreset(json, *chart.device, describeOrigin(*chart.device)); });
     if (chart.device->attained)
       writeAttainedPreset(json, *chart.device);
+    if (!chart.device->isGpu() && chart.device->units > 1)
+      writeOneThreadPreset(json, *chart.device);
     for (const std::string &name : autotune::getCardNames())
       if (DeviceDescription card = autotune::describeDevice(name);
           card.product != chart.device->product)
@@ -100,7 +114,7 @@ std::string writeHtml(const Study &study) {
 }
 
 std::string writeHtml(const search::Tuning &tuning, const DeviceDescription &device) {
-  return writeHtml(Study{Chart::of(tuning, device)});
+  return writeHtml(Study{toChart(tuning, device)});
 }
 
 } // namespace ridge::report

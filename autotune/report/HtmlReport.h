@@ -3,6 +3,7 @@
 #pragma once
 
 #include "autotune/report/Study.h"
+#include "autotune/search/Tuning.h"
 
 namespace ridge::report {
 

@@ -2,10 +2,12 @@
 
 #include "autotune/device/Catalogue.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <map>
+#include <set>
 
 namespace ridge::report {
 
@@ -20,7 +22,7 @@ static constexpr double kFlopsPerTensorInstruction = 4096;
 /// A name may occur with several units, as a rate and as a percentage; an empty `unit` takes any.
 static Figure findMetric(const NcuLaunch &launch, StringRef name, StringRef unit = {}) {
   for (const NcuMetric &metric : launch.metrics)
-    if (metric.name == name && (unit.empty() || metric.unit == unit))
+    if (name.equals_insensitive(metric.name) && (unit.empty() || metric.unit == unit))
       return metric.value;
   return std::nullopt;
 }
@@ -79,13 +81,14 @@ static Pipe getTensorPipe(StringRef source) {
 /// Adds the tensor cores' work to `work`, and returns it. Their counters overlap: each source type
 /// is counted whole, and again split by result type and by sparsity.
 static Figure addTensorFlops(const NcuLaunch &launch, autotune::PerPipe<double> &work) {
-  std::map<StringRef, std::array<double, 4>> sumsBySplit;
-  std::set<StringRef> seen;
+  std::map<std::string, std::array<double, 4>> sumsBySplit;
+  std::set<std::string> seen;
   for (const NcuMetric &metric : launch.metrics) {
-    StringRef name = metric.name;
+    std::string lower = StringRef(metric.name).lower();
+    StringRef name = lower;
     if (name.consume_front("sm__ops_path_tensor_src_") && name.consume_back(".sum") &&
-        seen.insert(name).second)
-      sumsBySplit[name.split("_dst_").first.split("_sparsity_").first]
+        seen.insert(lower).second)
+      sumsBySplit[name.split("_dst_").first.split("_sparsity_").first.str()]
                  [name.contains("_dst_") + 2 * name.contains("_sparsity_")] += metric.value;
   }
   Figure total;
@@ -128,11 +131,44 @@ static void countFlops(const NcuLaunch &launch, Point &point, autotune::PerPipe<
       point.flops = point.flops.value_or(0) + *flops;
 }
 
+static Figure findEither(const NcuLaunch &launch, StringRef name, StringRef title, StringRef unit) {
+  Figure figure = findMetric(launch, name, unit);
+  return figure ? figure : findMetric(launch, title, unit);
+}
+
+static Figure getL2Bytes(const NcuLaunch &launch) {
+  static constexpr double kSectorBytes = 32;
+  if (Figure bytes = findMetric(launch, "lts__t_bytes.sum", "byte"))
+    return bytes;
+  Figure sectors = findMetric(launch, "lts__t_sectors.sum", "sector");
+  return sectors ? Figure(*sectors * kSectorBytes) : std::nullopt;
+}
+
+static Conditions getConditions(const NcuLaunch &launch) {
+  auto getShare = [&](const std::string &stem, StringRef title) {
+    Figure percent = findEither(launch, stem + ".avg.pct_of_peak_sustained_elapsed", title, "%");
+    return percent ? Figure(*percent / 100) : std::nullopt;
+  };
+  Conditions conditions{
+      .clockHz =
+          findEither(launch, "sm__cycles_elapsed.avg.per_second", "SM Frequency", "hz").value_or(0),
+      .smShare = getShare("sm__throughput", "Compute (SM) Throughput"),
+      .memoryShare = getShare("gpu__compute_memory_throughput", "Memory Throughput")};
+  // A spreadsheet writes 8.0 as 8, and 8.6 as 8,6.
+  StringRef text = launch.computeCapability;
+  if (uint8_t major = 0; !text.consumeInteger(10, major))
+    conditions.computeCapability =
+        10 * major + (text.size() > 1 && llvm::isDigit(text[1]) ? text[1] - '0' : 0);
+  return conditions;
+}
+
 Point toPoint(const NcuLaunch &launch) {
   Point point{.name = launch.kernel,
               .id = launch.id,
+              .conditions = getConditions(launch),
               .bytes = {{"dram", getDramBytes(launch)},
-                        {"l2", findMetric(launch, "lts__t_bytes.sum", "byte")}},
+                        {"l2", getL2Bytes(launch)},
+                        {"l1", findMetric(launch, "l1tex__t_bytes.sum", "byte")}},
               .time = getSeconds(launch),
               .timeSource = "profiled"};
   if (!point.time)
@@ -147,17 +183,24 @@ Point toPoint(const NcuLaunch &launch) {
   return point;
 }
 
+/// The words that tell one model from another. Drivers often leave out that a card is an SXM one.
+static std::set<std::string> getModelWords(StringRef name, bool keepsCapacity) {
+  llvm::SmallVector<StringRef> words;
+  llvm::SplitString(name, words, " -");
+  std::set<std::string> kept;
+  for (StringRef word : words) {
+    std::string lower = word.lower();
+    if (lower != "nvidia" && lower != "geforce" && !lower.starts_with("sxm") &&
+        !lower.starts_with("hbm") && (keepsCapacity || !lower.ends_with("gb")))
+      kept.insert(lower);
+  }
+  return kept;
+}
+
 std::optional<DeviceDescription> findProfiledCard(const NcuLaunch &launch) {
-  auto squeeze = [](StringRef name) {
-    name.consume_front("NVIDIA ");
-    std::string letters = name.lower();
-    std::erase_if(letters, [](char c) { return !llvm::isAlnum(c); });
-    return letters;
-  };
   for (const std::string &name : autotune::getCardNames())
-    if (DeviceDescription card = autotune::describeDevice(name);
-        squeeze(card.product) == squeeze(launch.card))
-      return card;
+    if (getModelWords(name, true) == getModelWords(launch.card, name.ends_with("gb")))
+      return autotune::findCard(name);
   return std::nullopt;
 }
 

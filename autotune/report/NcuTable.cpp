@@ -115,24 +115,34 @@ private:
     return row;
   }
 
+  /// A spreadsheet may have given it decimals.
+  static std::optional<int64_t> parseId(StringRef text) {
+    unsigned id = 0;
+    if (text.consumeInteger(10, id) ||
+        !(text.empty() || (StringRef(".,").contains(text[0]) && text.substr(1).ltrim('0').empty())))
+      return std::nullopt;
+    return id;
+  }
+
   /// Anything else between the rows is the profiler's or the program's output.
   void classify(const Row &row) {
     StringRef id = row[header->find("ID")];
     if (isHeader(row)) {
       header = &row;
       units = nullptr;
+      hasLaunches = false;
     } else if (id.empty()) {
-      if (!units && llvm::any_of(row.cells, [](StringRef cell) { return !cell.empty(); }))
+      // Of several rows of units, the profiler's is next to the launches.
+      if (!hasLaunches && llvm::any_of(row.cells, [](StringRef cell) { return !cell.empty(); }))
         units = &row;
-    } else if (llvm::all_of(id, llvm::isDigit) && row.cells.size() > 1) {
+    } else if (parseId(id) && row.cells.size() > 1) {
+      hasLaunches = true;
       header->find("Metric Name") ? readMetricRow(row) : readLaunchRow(row);
     }
   }
 
   void addLaunch(const Row &row) {
-    int64_t id = 0;
-    llvm::to_integer(row[header->find("ID")], id, 10);
-    launches.push_back({id, row[header->find("Kernel Name")].str(),
+    launches.push_back({*parseId(row[header->find("ID")]), row[header->find("Kernel Name")].str(),
                         row[header->find("device__attribute_display_name")].str(),
                         row[header->find("CC")].str()});
   }
@@ -156,6 +166,9 @@ private:
   }
 
   void readLaunchRow(const Row &row) {
+    if (llvm::none_of(header->cells, [](StringRef title) { return title.contains("__"); }))
+      throw error(header->line, "the header has neither Metric Name nor a metric such as "
+                                "dram__bytes.sum; keep the names that ncu wrote");
     if (!units)
       throw error(row.line, "expected a row of units under the header");
     addLaunch(row);
@@ -212,7 +225,7 @@ private:
   }
 
   static std::pair<double, std::string> parseSimpleUnit(StringRef text) {
-    for (StringRef base : {"second", "byte", "cycle", "inst", "hz", "Hz", "s"}) {
+    for (StringRef base : {"second", "byte", "cycle", "inst", "sector", "hz", "Hz", "s"}) {
       StringRef prefix = text;
       if (!prefix.consume_back(base))
         continue;
@@ -259,6 +272,8 @@ private:
   char delimiter = ',';
   std::vector<Row> rows;
   const Row *header = nullptr, *units = nullptr;
+  /// Whether any has come since the last header.
+  bool hasLaunches = false;
   std::vector<NcuLaunch> launches;
   std::vector<Reading> readings;
   /// By ID and kernel: the launch's index, and which process gave each of its metrics.
@@ -269,7 +284,8 @@ private:
 } // namespace
 
 std::vector<NcuLaunch> parseNcuTable(StringRef text, const std::string &path) {
-  return TableReader(text, path).read();
+  // Text that was copied from a page has spaces that do not break.
+  return TableReader(llvm::join(llvm::split(text, "\u00A0"), " "), path).read();
 }
 
 } // namespace ridge::report

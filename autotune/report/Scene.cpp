@@ -1,5 +1,7 @@
 #include "autotune/report/Scene.h"
 
+#include "autotune/report/Verdict.h"
+
 namespace ridge::report {
 
 void Axis::cover(double value) {
@@ -9,15 +11,29 @@ void Axis::cover(double value) {
   high = std::max(high, decade + kMargin);
 }
 
-void Axis::widenToDecades() {
-  low = std::floor(low);
-  high = std::ceil(high);
-}
-
 Scene::Scene(const Chart &chart) : bandwidth(chart.device->dram().bandwidth) {
   marks = add(chart);
   if (peaks.empty())
     addRoof(chart.device->peak[autotune::Pipe::F32], autotune::Pipe::F32);
+
+  // Intensities of zero and infinity stand beyond all others, where they keep their gaps.
+  double left = x.valueAt(0), right = x.valueAt(1);
+  for (auto [index, point] : llvm::enumerate(chart.points)) {
+    std::optional<autotune::RooflinePoint> place = chart.place(point);
+    if (place && place->seconds > 0 && !std::isnormal(place->intensity))
+      marks.push_back(makeMark(chart, index, place->isComputeBound ? right : left));
+  }
+}
+
+Scene::Mark Scene::makeMark(const Chart &chart, size_t index, double intensity) {
+  const Point &point = chart.points[index];
+  autotune::RooflinePoint place = *chart.place(point);
+  double roof = std::min(place.peakFlops, intensity * bandwidth);
+  double rate = roof * place.seconds / point.seconds().value_or(place.seconds);
+  addRoof(place.peakFlops, chart.getPipe(point));
+  x.cover(intensity);
+  y.cover(rate);
+  return {index, intensity, rate, roof, point.time.has_value(), Verdict::of(chart, point)->limit};
 }
 
 void Scene::addRoof(double peak, autotune::Pipe pipe) {
@@ -34,14 +50,8 @@ std::vector<Scene::Mark> Scene::add(const Chart &chart) {
   std::vector<Mark> added;
   for (auto [index, point] : llvm::enumerate(chart.points)) {
     std::optional<autotune::RooflinePoint> place = chart.place(point);
-    if (!place || !std::isnormal(place->intensity))
-      continue;
-    double rate = *point.flops / point.seconds().value_or(place->seconds);
-    added.push_back({index, place->intensity, rate, place->attainableFlops, point.time.has_value(),
-                     place->isComputeBound});
-    addRoof(place->peakFlops, chart.getPipe(point));
-    x.cover(place->intensity);
-    y.cover(rate);
+    if (place && std::isnormal(place->intensity))
+      added.push_back(makeMark(chart, index, place->intensity));
   }
   return added;
 }

@@ -15,7 +15,6 @@ struct Axis {
 
   /// Grows to hold `value`, with a margin.
   void cover(double value);
-  void widenToDecades();
 
   /// From 0 at the low end to 1 at the high end.
   double share(double value) const {
@@ -29,12 +28,15 @@ struct Scene {
   struct Mark {
     size_t index;
     double intensity, rate, roof;
-    bool isMeasured, isComputeBound;
+    bool isMeasured;
+    /// The verdict.
+    llvm::StringRef limit;
   };
 
   explicit Scene(const Chart &chart);
 
-  /// Gives the chart's marks, and makes room for them and their roofs.
+  /// Gives the marks of the points that have both work and traffic, and makes room for them and
+  /// their roofs.
   std::vector<Mark> add(const Chart &chart);
 
   /// DRAM's.
@@ -46,6 +48,7 @@ struct Scene {
 
 private:
   void addRoof(double peak, autotune::Pipe pipe);
+  Mark makeMark(const Chart &chart, size_t index, double intensity);
 };
 
 } // namespace ridge::report

@@ -125,7 +125,7 @@ private:
     for (size_t index = 0; index < plan.subjects.size(); ++index)
       findCrossings(sweep, index, [&](const Chart &chart) {
         std::optional<autotune::RooflinePoint> place = chart.place(chart.points[index]);
-        return StringRef(place && place->isComputeBound ? "compute" : "memory");
+        return StringRef(place.value_or(autotune::RooflinePoint{}).side());
       });
     if (plan.hasFusion)
       findCrossings(sweep, std::nullopt,

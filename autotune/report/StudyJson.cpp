@@ -2,6 +2,7 @@
 
 #include "autotune/report/Fusion.h"
 #include "autotune/report/Json.h"
+#include "autotune/report/Verdict.h"
 
 namespace ridge::report {
 
@@ -15,12 +16,29 @@ static void writeFigures(OStream &json, llvm::StringRef key, const Figures &figu
   });
 }
 
+/// The point under the slope of each memory level whose traffic is known.
+static void writeLevels(OStream &json, const Chart &chart, const Point &point) {
+  json.attributeObject("levels", [&] {
+    if (!chart.device)
+      return;
+    for (const autotune::MemoryLevel &level : llvm::reverse(chart.device->memory))
+      if (std::optional<RooflinePoint> place = chart.place(point, level);
+          place && point.bytesAt(level.name) > 0.0)
+        writeFigures(json, level.name,
+                     {{"intensity", place->intensity},
+                      {"ridge", place->ridge},
+                      {"attainable_flops", place->attainableFlops}});
+  });
+}
+
 static void writePoint(OStream &json, const Chart &chart, const Point &point) {
   json.attribute("name", toJsonText(point.name));
   if (point.id)
     json.attribute("id", *point.id);
-  if (!point.status.empty())
+  if (!point.status.empty()) {
     json.attribute("status", point.status);
+    json.attribute("reason", toJsonText(point.reason));
+  }
   json.attribute("flops", toJsonNumber(point.flops));
   if (!point.flopsByType.empty())
     writeFigures(json, "flops_by_type", point.flopsByType);
@@ -29,7 +47,7 @@ static void writePoint(OStream &json, const Chart &chart, const Point &point) {
 
   std::optional<RooflinePoint> place = chart.place(point);
   RooflinePoint roof = place.value_or(RooflinePoint{});
-  Verdict verdict = place ? chart.judge(point, roof) : Verdict{};
+  std::optional<Verdict> verdict = Verdict::of(chart, point);
   auto ifPlaced = [&](llvm::StringRef key, llvm::json::Value value) {
     json.attribute(key, place ? value : nullptr);
   };
@@ -37,15 +55,16 @@ static void writePoint(OStream &json, const Chart &chart, const Point &point) {
   ifPlaced("ridge", toJsonNumber(roof.ridge));
   ifPlaced("peak_flops", toJsonNumber(roof.peakFlops));
   ifPlaced("attainable_flops", toJsonNumber(roof.attainableFlops));
-  ifPlaced("limit", roof.isComputeBound ? "compute" : "memory");
+  ifPlaced("limit", roof.side());
   ifPlaced("bound_s", toJsonNumber(roof.seconds));
   json.attribute("estimate_s", toJsonNumber(point.estimate));
   json.attribute("time_s", toJsonNumber(point.time));
   json.attribute("time_source", point.time ? toJsonText(point.timeSource) : nullptr);
   ifPlaced("share_of_roof", toJsonNumber(roof.seconds / point.seconds().value_or(NAN)));
-  ifPlaced("verdict", verdict.limit);
-  ifPlaced("advice", toJsonText(verdict.advice));
-  json.attribute("notes", llvm::json::Array(llvm::map_range(point.notes, toJsonText)));
+  writeLevels(json, chart, point);
+  json.attribute("verdict", verdict ? toJsonText(verdict->limit) : nullptr);
+  json.attribute("advice", verdict ? toJsonText(verdict->advice) : nullptr);
+  json.attribute("notes", llvm::json::Array(llvm::map_range(chart.getNotes(point), toJsonText)));
 }
 
 static void writeCost(OStream &json, llvm::StringRef key, const SequenceCost &cost) {

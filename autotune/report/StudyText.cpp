@@ -18,7 +18,7 @@ static std::string formatRatio(double ratio) {
 }
 
 static StringRef getSide(const std::optional<RooflinePoint> &place) {
-  return !place ? "-" : place->isComputeBound ? "compute" : "memory";
+  return place ? place->side() : "-";
 }
 
 static std::string formatFusion(const Chart &chart) {

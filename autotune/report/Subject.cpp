@@ -1,5 +1,6 @@
 #include "autotune/report/Subject.h"
 
+#include "autotune/report/TuningChart.h"
 #include "autotune/report/Units.h"
 #include "autotune/search/Problem.h"
 #include "autotune/search/Tuner.h"
@@ -39,22 +40,14 @@ public:
     // Timing goes by the device's own ceilings, since false ones would give false bounds.
     search::Tuning tuning = device ? search::tune(job, *device, {.progress = source.progress})
                                    : search::tune(job, nullptr, scenario.device);
-    if (!tuning.best)
-      throw Error(tuning.describeFailure());
-    const search::Outcome &best = tuning.outcomes[*tuning.best];
+    Point point = describeWinner(tuning, scenario.device,
+                                 effort == Effort::WholeSpace ? Depth::Source : Depth::Figures);
     if (scenario.isBaseline)
       for (const search::Outcome *outcome : tuning.getShortlist())
         if (!llvm::is_contained(finalists, outcome->config))
           finalists.push_back(outcome->config);
 
-    Point point = Point::of(best);
-    point.notes.insert(point.notes.begin(),
-                       tuning.problem.str() + (point.name.empty() ? "" : " with " + point.name));
-    point.name = tuning.kernel;
-    point.status.clear();
-    point.isTuned = source.config.empty();
-    if (effort == Effort::WholeSpace)
-      point.tiles = TileMap::of(*job.kernel, job.candidates[best.candidate].call);
+    point.isUntuned = !source.config.empty();
     if (!scenario.allowsEstimates)
       point.estimate.reset();
     return point;
@@ -160,8 +153,10 @@ public:
 
   Point place(const Scenario &scenario, const Config &, Effort) override {
     Point placed = point;
-    if (!scenario.isBaseline)
+    if (!scenario.isBaseline) {
       placed.time.reset();
+      placed.conditions = {};
+    }
     return placed;
   }
 

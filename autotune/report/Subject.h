@@ -4,6 +4,7 @@
 
 #include "autotune/report/Chart.h"
 #include "autotune/report/WhatIf.h"
+#include "autotune/search/Config.h"
 #include "lib/runtime/Device.h"
 
 #include <set>

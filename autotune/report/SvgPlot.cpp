@@ -14,7 +14,7 @@ using llvm::formatv;
 using llvm::StringRef;
 
 static constexpr double kLeft = 100, kRight = 810, kTop = 44, kBottom = 440;
-static constexpr double kWidth = kRight + 20, kHeight = kBottom + 52;
+static constexpr double kWidth = kRight + 20, kHeight = kBottom + 76;
 /// Of a line of text, and of its average character.
 static constexpr double kLineHeight = 14, kCharacterWidth = 6.6;
 static constexpr size_t kMaxNamedMarks = 24;
@@ -26,21 +26,20 @@ text { font: 12px system-ui, sans-serif; fill: #57606a; stroke: #fff; stroke-wid
 path { fill: none; stroke: currentColor } svg { color: #1f2328 } .paper { fill: #fff }
 .name { fill: #1f2328 } .grid { color: #e6e9ed } .cache, .leader { color: #8c959f }
 .roof { stroke-width: 2 } .cache { stroke-dasharray: 4 4 } .trail { stroke-dasharray: 1 3 }
-.memory { color: #0969da } .compute { color: #bc4c00 }
+.memory { color: #0969da } .compute { color: #bc4c00 } .latency, .launch { color: #8250df }
 circle { stroke: currentColor; stroke-width: 2; fill: #fff } circle.measured { fill: currentColor }
 @media (prefers-color-scheme: dark) {
   text { fill: #9198a1; stroke: #0d1117 } svg { color: #e6edf3 } .paper, circle { fill: #0d1117 }
   .name { fill: #e6edf3 } .grid { color: #242b34 } .cache, .leader { color: #6e7681 }
-  .memory { color: #58a6ff } .compute { color: #ffa657 }
+  .memory { color: #58a6ff } .compute { color: #ffa657 } .latency, .launch { color: #c297ff }
 }
 </style>)";
 
 /// Text that stays text in XML.
 static std::string escapeMarkup(StringRef text) {
-  std::string clean = llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text), escaped;
-  std::ranges::replace_if(clean, [](unsigned char c) { return c < ' '; }, ' ');
+  std::string escaped;
   llvm::raw_string_ostream stream(escaped);
-  llvm::printHTMLEscaped(clean, stream);
+  llvm::printHTMLEscaped(makePrintable(text), stream);
   return escaped;
 }
 
@@ -74,6 +73,7 @@ public:
                   kWidth, kHeight, kStyle);
     addText({kLeft, kTop - 18}, "start", describeCeilings(*chart.device), "name");
     addAxes();
+    addLegend();
     addSlopes();
     for (auto [peak, pipe] : scene.peaks)
       addRoof(peak, pipe);
@@ -123,10 +123,22 @@ private:
     for (double decade = std::ceil(scene.y.low); decade <= scene.y.high; ++decade) {
       double value = std::pow(10, decade), y = locate(1, value).y;
       addLine({kLeft, y}, {kRight, y}, "grid");
-      addText({kLeft - 8, y + 4}, "end", formatQuantity(value, "FLOP/s"));
+      addText({kLeft - 8, y + 4}, "end", formatRound(value, "FLOP/s"));
     }
-    addText({(kLeft + kRight) / 2, kBottom + 40}, "middle",
-            "FLOP per byte of DRAM traffic. Filled points are measured, and hollow ones are not.");
+    addText({(kLeft + kRight) / 2, kBottom + 38}, "middle", "FLOP per byte of DRAM traffic");
+  }
+
+  void addLegend() {
+    Position at = {kLeft + 4, kHeight - 14};
+    for (StringRef limit : {"memory", "compute", "latency", "launch"}) {
+      if (llvm::none_of(scene.marks, [&](const Scene::Mark &mark) { return mark.limit == limit; }))
+        continue;
+      svg += formatv("\n<circle class=\"{0} measured\" cx=\"{1:f1}\" cy=\"{2:f1}\" r=\"3\"/>",
+                     limit, at.x, at.y - 4);
+      addText({at.x + 9, at.y}, "start", limit);
+      at.x += limit.size() * kCharacterWidth + 2 * kLineHeight;
+    }
+    addText({kRight, at.y}, "end", "Filled: measured. Hollow: predicted, or placed on the roof.");
   }
 
   /// One for each memory level, up to the highest roof.
@@ -163,8 +175,11 @@ private:
     Position ridge = locate(peak / scene.bandwidth, peak);
     addLine(ridge, {kRight, ridge.y}, "roof");
     reserve(ridge, {kRight, ridge.y});
-    addText({ridge.x, ridge.y + 15}, "start", "ridge " + formatNumber(peak / scene.bandwidth));
-    reserve({ridge.x, ridge.y + 10}, {ridge.x + 9 * kCharacterWidth, ridge.y + 10});
+    // Above the slope, where no point can be.
+    std::string name = "ridge " + formatNumber(peak / scene.bandwidth);
+    addText({ridge.x - 4, ridge.y - 6}, "end", name);
+    taken.push_back(
+        {ridge.x - 4 - name.size() * kCharacterWidth, ridge.y - 4 - kLineHeight, ridge.x, ridge.y});
     std::string label = toString(pipe).str() + " " + formatQuantity(peak, "FLOP/s");
     addText({kRight, ridge.y - 7}, "end", label);
     taken.push_back(
@@ -178,22 +193,18 @@ private:
       addCircle(mark, 2);
   }
 
-  static StringRef getKind(const Scene::Mark &mark) {
-    return mark.isComputeBound ? "compute" : "memory";
-  }
-
   void addCircle(const Scene::Mark &mark, double radius) {
     auto [x, y] = locate(mark.intensity, mark.rate);
     svg += formatv("\n<circle class=\"{0}{1}\" cx=\"{2:f1}\" cy=\"{3:f1}\" r=\"{4:f1}\">"
                    "<title>{5}</title></circle>",
-                   getKind(mark), mark.isMeasured ? " measured" : "", x, y, radius,
+                   mark.limit, mark.isMeasured ? " measured" : "", x, y, radius,
                    escapeMarkup(shortenName(chart.points[mark.index].name)));
     taken.push_back({x - radius - 1, y - radius - 1, x + radius + 1, y + radius + 1});
   }
 
   void addMark(const Scene::Mark &mark) {
     Position at = locate(mark.intensity, mark.rate), roof = locate(mark.intensity, mark.roof);
-    addLine(at, roof, getKind(mark));
+    addLine(at, roof, mark.limit);
     reserve(at, roof);
     addCircle(mark, 4.5);
   }
@@ -201,7 +212,10 @@ private:
   /// Puts the name in the nearest free place, with a line to the mark if that is not next to it.
   void addName(const Scene::Mark &mark) {
     static constexpr double kNearest = 10, kFarthest = 120;
-    std::string name = shortenName(chart.points[mark.index].name);
+    const Point &point = chart.points[mark.index];
+    std::string name = shortenName(point.name) + (point.flops == 0.0         ? " (no FLOPs)"
+                                                  : point.dramBytes() == 0.0 ? " (no traffic)"
+                                                                             : "");
     double width = name.size() * kCharacterWidth;
     Position centre = locate(mark.intensity, mark.rate);
     for (double distance = kNearest; distance < kFarthest; distance += kLineHeight / 2) {

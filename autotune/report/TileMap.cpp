@@ -65,8 +65,7 @@ private:
 
 } // namespace
 
-static std::optional<Access> findMainStore(mlir::func::FuncOp kernel, const Launch &launch) {
-  autotune::WorkAnalysis work(kernel, launch);
+static std::optional<Access> findMainStore(const autotune::WorkAnalysis &work) {
   const autotune::AccessWork *main = nullptr;
   for (const autotune::AccessWork &access : work.getAccessWork())
     if (access.writes && access.bytes.expected > (main ? main->bytes.expected : 0))
@@ -103,14 +102,15 @@ static TileMap arrange(llvm::ArrayRef<std::optional<int64_t>> addresses, int64_t
   return map;
 }
 
-static std::optional<TileMap> mapTiles(mlir::func::FuncOp kernel, const Launch &launch) {
-  std::optional<Access> store = findMainStore(kernel, launch);
+std::shared_ptr<const TileMap> TileMap::of(const autotune::WorkAnalysis &work,
+                                           const Launch &launch) {
+  std::optional<Access> store = findMainStore(work);
   if (!store)
-    return std::nullopt;
+    return nullptr;
   StoreProbe probe(*store, launch);
   Expression address = probe.getAddress(), mask = probe.getMask();
   if (address->usesData)
-    return std::nullopt;
+    return nullptr;
 
   int64_t programs = launch.grid.numPrograms();
   std::vector<std::optional<int64_t>> addresses;
@@ -120,19 +120,7 @@ static std::optional<TileMap> mapTiles(mlir::func::FuncOp kernel, const Launch &
                             : probe.evaluate(address, program));
   TileMap map = arrange(addresses, probe.getPitch());
   map.programs = programs;
-  return map.rows > 0 ? std::optional(map) : std::nullopt;
-}
-
-std::shared_ptr<const TileMap> TileMap::of(const frontend::JitFunction &kernel,
-                                           const search::Call &call) {
-  try {
-    KernelModule module(kernel, call.signature);
-    module.optimise();
-    std::optional<TileMap> map = mapTiles(module.function(), call.toLaunch());
-    return map ? std::make_shared<TileMap>(std::move(*map)) : nullptr;
-  } catch (const Error &) {
-    return nullptr;
-  }
+  return map.rows > 0 ? std::make_shared<TileMap>(std::move(map)) : nullptr;
 }
 
 } // namespace ridge::report

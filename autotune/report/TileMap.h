@@ -1,6 +1,13 @@
 #pragma once
 
-#include "autotune/search/Job.h"
+#include "lib/core/Launch.h"
+
+#include <memory>
+#include <vector>
+
+namespace ridge::autotune {
+class WorkAnalysis;
+} // namespace ridge::autotune
 
 namespace ridge::report {
 
@@ -21,9 +28,9 @@ struct TileMap {
 
   auto operator<=>(const TileMap &) const = default;
 
-  /// Null if the kernel stores nothing, if data decides where, or if it does not compile.
-  static std::shared_ptr<const TileMap> of(const frontend::JitFunction &kernel,
-                                           const search::Call &call);
+  /// Null if the kernel stores nothing, or if data decides where.
+  static std::shared_ptr<const TileMap> of(const autotune::WorkAnalysis &work,
+                                           const Launch &launch);
 };
 
 } // namespace ridge::report

@@ -35,6 +35,12 @@ std::string formatQuantity(double value, llvm::StringRef unit) {
                        kPrefixes[static_cast<int>(power) + kNoPrefix], unit);
 }
 
+std::string formatRound(double value, llvm::StringRef unit) {
+  std::string text = formatQuantity(value, unit);
+  auto [number, suffix] = llvm::StringRef(text).split(' ');
+  return ((number.contains('.') ? number.rtrim('0').rtrim('.') : number) + " " + suffix).str();
+}
+
 std::string formatPercent(double share) {
   if (!std::isfinite(share))
     return "-";

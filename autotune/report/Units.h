@@ -14,6 +14,8 @@ std::string formatNumber(double value);
 /// With a prefix: "6.10 ms", "989 TFLOP/s", "12.6 MB".
 std::string formatQuantity(double value, llvm::StringRef unit);
 inline std::string formatSeconds(double seconds) { return formatQuantity(seconds, "s"); }
+/// The same for a round figure, without zeros after the point: "1 TFLOP/s".
+std::string formatRound(double value, llvm::StringRef unit);
 /// A share as "76%", or "0.4%" if it is small.
 std::string formatPercent(double share);
 /// "1 launch", "3 launches". The plural is the singular with an s, unless it is given.

@@ -15,6 +15,9 @@ struct RooflinePoint {
   /// The time at the roof.
   double seconds = 0;
   bool isComputeBound = false;
+
+  /// The ceiling above it.
+  const char *side() const { return isComputeBound ? "compute" : "memory"; }
 };
 
 RooflinePoint placeOnRoofline(double flops, double bytes, double peakFlops, double bandwidth);

@@ -6,8 +6,8 @@
 #include "autotune/report/StudyJson.h"
 #include "autotune/report/StudyText.h"
 #include "autotune/report/Units.h"
-#include "autotune/search/TextFile.h"
 #include "lib/compiler/Devices.h"
+#include "lib/core/TextFile.h"
 
 namespace ridge::cli {
 
@@ -116,7 +116,7 @@ static Study listLaunches(const RooflineRequest &request,
 static Study makeStudy(const RooflineRequest &request) {
   std::vector<report::NcuLaunch> launches;
   if (!request.ncu.empty())
-    launches = report::parseNcuTable(search::readTextFile(request.ncu, "profile"), request.ncu);
+    launches = report::parseNcuTable(readTextFile(request.ncu, "profile"), request.ncu);
   Progress progress;
   auto show = [&](const std::string &message) { progress.show(message); };
   std::optional<Scenario> scenario = chooseScenario(request, launches, {.progress = show});

@@ -1,7 +1,9 @@
 #include "tools/ridge/Commands.h"
 
+#include "autotune/report/ChartText.h"
 #include "autotune/report/HtmlReport.h"
 #include "autotune/report/TritonConfigs.h"
+#include "autotune/report/TuningChart.h"
 #include "autotune/report/TuningJson.h"
 #include "autotune/report/TuningText.h"
 #include "autotune/search/ProblemTuning.h"
@@ -118,13 +120,15 @@ static int runTune(const TuneRequest &request) {
                                                        : report::Detail::Shortlist));
   if (!tuning.best)
     throw Error(tuning.describeFailure());
+  autotune::DeviceDescription device = search::describe(chooseDevice(request.device));
+  if (!request.json)
+    print(report::formatVerdict({"", device, {report::describeWinner(tuning, device)}}));
 
   std::vector<std::string> inputs = request.getInputs();
   if (!request.tritonConfigs.empty())
     save(request.tritonConfigs, report::writeTritonConfigs(tuning), inputs);
   if (!request.html.empty())
-    save(request.html, report::writeHtml(tuning, search::describe(chooseDevice(request.device))),
-         inputs);
+    save(request.html, report::writeHtml(tuning, device), inputs);
   return 0;
 }
 

@@ -4,7 +4,8 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 
 function formatNumber(value) {
-  return Number.isFinite(value) ? String(Number(value.toPrecision(3))) : "–";
+  if (!Number.isFinite(value)) return "–";
+  return String(value >= 1000 ? Math.round(value) : Number(value.toPrecision(3)));
 }
 
 function formatQuantity(value, unit) {
@@ -21,6 +22,7 @@ const formatRatio = (ratio) => (Number.isFinite(ratio) && ratio > 0 ? `${formatN
 const formatShare = (share) => (Number.isFinite(share) ? `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%` : "–");
 const formatCount = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const capitalise = (words) => words[0].toUpperCase() + words.slice(1);
+const dropNamespaces = (name) => name.replace(/^(void )?((\w+|<?unnamed>|\(anonymous namespace\))::)*/, "");
 const shorten = (name) => (name.length > 32 ? `${name.slice(0, 31)}…` : name);
 
 function setAttributes(element, attributes) {

@@ -4,22 +4,33 @@ let roof;
 let selected = data.points[0];
 let highlighters = [];
 
+// Work with no FLOPs has only its traffic to measure it by.
+function describeGap(point) {
+  const { share, rate, roof: ceiling, bytes, seconds } = point.place;
+  const [reached, most] = point.flops > 0 ? [rate, ceiling].map(formatRate)
+    : [bytes / seconds, roof.bandwidths[roof.level]].map((speed) => formatQuantity(speed, "B/s"));
+  return Number.isFinite(share)
+    ? `${reached} ${point.time_source ?? "predicted"}, which is ${formatShare(share)} of its roof of ${most}.`
+    : `Its roof is ${most}.`;
+}
+
 function drawDetail(point) {
   const detail = byId("detail");
   detail.replaceChildren();
   add(detail, "h2", {}, point.name.replace(/,(?! )/g, ", "));
-  if (point.place) {
-    const { limit, share, rate, roof: ceiling } = point.place;
+  if (point.reason) add(detail, "p", {}, `${capitalise(point.status)}: ${point.reason}.`);
+  const limit = point.place?.limit ?? point.verdict;
+  if (limit) {
     const verdict = add(detail, "p");
     add(verdict, "strong", { class: limit }, `${capitalise(limit)} bound. `);
-    verdict.append(Number.isFinite(share)
-      ? `${formatRate(rate)} ${point.time_source ?? "predicted"}, which is ${formatShare(share)} of its roof of ${formatRate(ceiling)}.`
-      : `Its roof is ${formatRate(ceiling)}.`);
-    if (!roof.isWhatIf && !isDropped(point)) add(detail, "p", {}, `${capitalise(point.advice)}.`);
+    if (point.place) verdict.append(describeGap(point));
+    // The advice is for the device as it is, and follows from DRAM's roof.
+    const isAdvised = point.advice && limit === point.verdict && !roof.isWhatIf && !isDropped(point);
+    if (isAdvised) add(detail, "p", {}, `${capitalise(point.advice)}.`);
   }
   if (point.flops !== null) {
     const table = add(detail, "table");
-    addRow(table, [[formatQuantity(point.flops, "FLOP")], "Traffic", "FLOP/B", "At its rate"], "th");
+    addRow(table, [[formatQuantity(point.flops, "FLOP")], "Traffic", "FLOP/B", "Time alone"], "th");
     for (const [level, bytes] of Object.entries(point.bytes).filter(([, bytes]) => bytes > 0)) {
       addRow(table, [[level], formatQuantity(bytes, "B"), formatNumber(point.flops / bytes),
         formatSeconds(bytes / roof.bandwidths[level])]);
@@ -56,7 +67,7 @@ function draw() {
   roof = readRoof();
   for (const point of data.points) point.place = roof.place(point);
 
-  byId("ceilings").textContent = `${device.name} (${device.product}), ${device.ceilings} ceilings` +
+  byId("ceilings").textContent = `${device.name}${device.product && ` (${device.product})`}, ${device.ceilings} ceilings` +
     (roof.isWhatIf ? `. What if: the times still belong to ${data.device} as it is.` : "");
   byId("bandwidth-value").textContent = formatQuantity(roof.bandwidths[roof.level], "B/s");
   byId("bandwidth").ariaValueText = byId("bandwidth-value").textContent;
@@ -83,7 +94,7 @@ function labelPoints() {
   const isShared = knobs && data.points.every((point) => point.status && knobsOf(point) === knobs);
   if (isShared) document.querySelector("#points th").textContent = knobs;
   for (const [index, point] of data.points.entries())
-    Object.assign(point, { index, label: isShared ? point.name.replace(/(^|,)\w+=/g, "$1 ").trim() : point.name });
+    Object.assign(point, { index, label: isShared ? point.name.replace(/(^|,)\w+=/g, "$1 ").trim() : dropNamespaces(point.name) || point.name });
 }
 
 function start() {

@@ -26,16 +26,18 @@ function readRoof() {
     const bytes = point.bytes[level] ?? null;
     if (point.flops === null || bytes === null) return null;
     const [peak, bandwidth] = [peakOf(pipeOf(point)), bandwidths[level]];
-    const intensity = point.flops / bytes;
+    const intensity = point.flops / bytes || 0;
     const roofSeconds = Math.max(point.flops / peak, bytes / bandwidth);
     const side = intensity >= peak / bandwidth ? "compute" : "memory";
     return {
-      intensity, roofSeconds, side,
-      roof: point.flops / roofSeconds,
+      intensity, roofSeconds, side, peak, bytes,
+      roof: Math.min(peak, intensity * bandwidth),
+      seconds: secondsOf(point) ?? roofSeconds,
       rate: point.flops / (secondsOf(point) ?? roofSeconds),
       share: isWhatIf || secondsOf(point) === null ? NaN : roofSeconds / secondsOf(point),
       limit: isWhatIf || level !== "dram" ? side : point.verdict,
-      isDrawn: point.flops > 0 && bytes > 0,
+      isDrawn: roofSeconds > 0,
+      isInRange: point.flops > 0 && bytes > 0,
     };
   };
   return { device, level, bandwidths, peakFactor, bandwidthFactor, isWhatIf, pipeOf, peakOf, place };

@@ -28,10 +28,10 @@ function drawCeilings(svg, roof, pipes, { x, y }, namer) {
     const [peak, right] = [roof.peakOf(pipe), x(x.last)];
     const ridge = peak / roof.bandwidths[roof.level];
     add(svg, "path", { class: "roof", d: `M${x(ridge)} ${y(peak)}H${right}` });
-    add(svg, "text", { x: x(ridge), y: y(peak) + 15 }, `ridge ${formatNumber(ridge)}`);
+    add(svg, "text", { x: x(ridge) - 4, y: y(peak) - 6, "text-anchor": "end" }, `ridge ${formatNumber(ridge)}`);
     const label = add(svg, "text", { x: right, y: y(peak) - 7, "text-anchor": "end" }, `${pipe} ${formatRate(peak)}`);
     namer.reserveLine([x(ridge), y(peak)], [right, y(peak)]);
-    namer.reserveLine([x(ridge), y(peak) + 10], [x(ridge) + 55, y(peak) + 10], 5);
+    namer.reserveLine([x(ridge) - 60, y(peak) - 10], [x(ridge) - 8, y(peak) - 10], 5);
     namer.reserveLine([right - label.getComputedTextLength(), y(peak) - 11], [right, y(peak) - 11], 6);
   }
 }
@@ -39,7 +39,24 @@ function drawCeilings(svg, roof, pipes, { x, y }, namer) {
 // The places of a point at each size of the sweep.
 function getTrail(roof, index) {
   const samples = data.sweep?.samples ?? [];
-  return samples.map(({ points }) => roof.place(points[index])).filter((place) => place?.isDrawn);
+  return samples.map(({ points }) => roof.place(points[index])).filter((place) => place?.isInRange);
+}
+
+// Marks the point's intensity at each other memory level, to be read against that level's slope.
+function drawLevels(group, roof, point, { x, y }) {
+  const { rate } = point.place;
+  let lastName = -Infinity;
+  const others = Object.keys(roof.bandwidths).filter((level) => level !== roof.level)
+    .map((level) => [level, point.flops / point.bytes[level]])
+    .filter(([, intensity]) => intensity > x.first && intensity < x.last).sort((a, b) => a[1] - b[1]);
+  for (const [level, intensity] of others) {
+    if (Math.abs(x(intensity) - x(point.place.intensity)) < 12) continue;
+    add(group, "path", { class: "trail", d: `M${x(intensity)} ${y(rate)}H${x(point.place.intensity)}` });
+    add(group, "path", { class: "level", d: `M${x(intensity)} ${y(rate) - 5}l5 5l-5 5l-5-5z` });
+    const isCrowded = x(intensity) - lastName < 44;
+    add(group, "text", { x: x(intensity), y: y(rate) + (isCrowded ? 18 : -9), "text-anchor": "middle" }, level.toUpperCase());
+    lastName = isCrowded ? -Infinity : x(intensity);
+  }
 }
 
 function drawRoofline(roof, shown) {
@@ -52,21 +69,32 @@ function drawRoofline(roof, shown) {
   const peaks = pipes.flatMap((pipe) => [roof.peakOf(pipe), roof.device.peaks[pipe]]);
   const slopes = [roof.bandwidths, roof.device.bandwidths].map((all) => all[roof.level]);
   const ridges = peaks.flatMap((peak) => slopes.map((bandwidth) => peak / bandwidth));
+  const intensities = places.filter((place) => place.isInRange).map((place) => place.intensity)
+    .concat(ridges.flatMap((ridge) => [ridge / 20, ridge * 10]));
+
+  // Intensities of zero and infinity stand beyond all others, where they keep their gaps.
+  const [least, most] = [Math.min, Math.max].map((pick) => intensities.reduce((a, b) => pick(a, b)));
+  const spot = (place) => {
+    const intensity = Math.max(least / 2, Math.min(most * 2, place.intensity));
+    const ceiling = Math.min(place.peak, intensity * roof.bandwidths[roof.level]);
+    return { intensity, ceiling, rate: (ceiling * place.roofSeconds) / place.seconds };
+  };
+  const spots = places.map(spot);
   const axes = drawAxes(svg, {
-    values: [...places.map((p) => p.intensity), ...ridges.flatMap((r) => [r / 20, r * 10])],
+    values: [...spots.map((p) => p.intensity), least, most],
     format: formatNumber,
     title: `FLOP per byte of ${roof.level.toUpperCase()} traffic`,
   }, {
-    values: [...places.flatMap((p) => [p.rate, p.roof]), ...peaks.flatMap((p) => [p / 20, p * 1.2])],
+    values: [...spots.flatMap((p) => [p.rate, p.ceiling]), ...peaks.flatMap((p) => [p / 20, p * 1.3])],
     format: formatRate,
   });
   const { x, y } = axes;
   const namer = makeNamer(svg, axes.frame);
   drawCeilings(svg, roof, pipes, axes, namer);
 
-  const at = (place) => [x(place.intensity), y(place.rate)];
+  const at = (place) => [x(spot(place).intensity), y(spot(place).rate)];
   const points = shown.filter((point) => point.place?.isDrawn);
-  const gapOf = ({ place }) => [at(place), [x(place.intensity), y(place.roof)]];
+  const gapOf = ({ place }) => [at(place), [at(place)[0], y(spot(place).ceiling)]];
   const named = points.filter((p) => (p.status ? p.status === "best" : points.length <= MOST_NAMES));
   for (const point of named) {
     add(svg, "path", { class: point.place.limit, d: joinPlaces(gapOf(point)) });
@@ -77,12 +105,18 @@ function drawRoofline(roof, shown) {
     for (const place of trail) add(svg, "circle", { class: place.limit, cx: at(place)[0], cy: at(place)[1], r: 2 });
   }
   const gap = add(svg, "path");
+  const levels = add(svg, "g", { id: "levels" });
   const ring = drawPoints(svg, points, (point) => at(point.place));
-  for (const point of named) namer.name(at(point.place), point.status ?? shorten(point.name));
+  for (const { place, status, label } of named) {
+    const remark = place.isInRange ? "" : place.bytes > 0 ? " (no FLOPs)" : " (no traffic)";
+    namer.name(at(place), (status ?? shorten(label)) + remark);
+  }
 
   return (point) => {
     const isHere = ring(point);
     setAttributes(gap, { class: `gap ${point.place?.limit}`, d: isHere ? joinPlaces(gapOf(point)) : "" });
+    levels.replaceChildren();
+    if (isHere && point.place.isInRange) drawLevels(levels, roof, point, axes);
   };
 }
 

@@ -3,22 +3,43 @@
 const ROWS_AT_A_TIME = 100;
 let listed = [];
 
+// What a point shows in each column, and how.
+const COLUMNS = [
+  [(point) => point.label, (label) => [label]],
+  [(point) => point.status ?? point.time_source ?? (point.estimate_s === null ? "" : "predicted"), (status) => [status]],
+  [(point) => point.place?.intensity, formatNumber],
+  [(point) => point.place?.roof, formatRate],
+  [(point) => point.place?.roofSeconds, formatSeconds],
+  [(point) => point.estimate_s, formatSeconds],
+  [(point) => point.time_s, formatSeconds],
+  [(point) => point.place?.share, formatShare],
+  [(point) => point.place?.limit ?? point.verdict ?? "–", (limit) => [limit, limit]],
+  [(point) => point.reason ?? "", (reason) => [reason, "reason quiet"]],
+];
+
 function addRows(count) {
   const rows = byId("rows");
   for (const point of listed.slice(rows.children.length, count)) {
-    const { intensity, roof, roofSeconds, share, limit = "–" } = point.place ?? {};
-    const status = point.status ?? point.time_source ?? (point.estimate_s === null ? "" : "predicted");
-    const row = addRow(rows, [
-      [point.label], [status], formatNumber(intensity), formatRate(roof),
-      ...[roofSeconds, point.estimate_s, point.time_s].map(formatSeconds), formatShare(share), [limit, limit],
-      [isDropped(point) ? point.notes[0] : "", "reason quiet"],
-    ]);
+    const row = addRow(rows, COLUMNS.map(([read, format]) => format(read(point))));
     Object.assign(row, { point, title: point.name, tabIndex: -1 });
   }
 }
 
+// By the column whose head says so. Unknown figures come last either way.
+function sortPoints(points) {
+  const head = document.querySelector("#points th[aria-sort]");
+  if (!head) return points;
+  const [read] = COLUMNS[head.cellIndex];
+  const isKnown = (point) => typeof read(point) === "string" || Number.isFinite(read(point));
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  const order = (a, b) => (typeof a === "string" ? compare(a, b) : a - b);
+  const sign = head.ariaSort === "ascending" ? 1 : -1;
+  const known = points.filter(isKnown).sort((a, b) => sign * order(read(a), read(b)));
+  return [...known, ...points.filter((point) => !isKnown(point))];
+}
+
 function drawTable(points) {
-  listed = points;
+  listed = sortPoints(points);
   byId("rows").replaceChildren();
   addRows(ROWS_AT_A_TIME);
   byId("count").textContent = `${points.length} of ${data.points.length}`;
@@ -48,6 +69,17 @@ function revealRow(row) {
 
 function startTable() {
   const [rows, scroller] = [byId("rows"), byId("scroller")];
+  const heads = document.querySelectorAll("#points th");
+  for (const head of heads) {
+    const title = head.textContent;
+    head.replaceChildren();
+    add(head, "button", { type: "button" }, title).onclick = () => {
+      const next = { null: "ascending", ascending: "descending", descending: null }[head.ariaSort];
+      for (const other of heads) other.ariaSort = other === head ? next : null;
+      draw();
+      scroller.scrollTop = 0;
+    };
+  }
   rows.onclick = ({ target }) => select(target.closest("tr").point);
   rows.onkeydown = (event) => {
     const here = listed.indexOf(event.target.point);

@@ -42,7 +42,7 @@ function drawTiles(point) {
     const [x, y] = [(tile % columns) * w, Math.floor(tile / columns) * h];
     const cell = add(svg, "rect", { x, y, width: w - gap, height: h - gap });
     cells.set(tile, Object.assign(cell, { program }));
-    if (w >= 21 && h >= 14) add(svg, "text", { x: x + w / 2, y: y + h / 2 + 3, "text-anchor": "middle" }, program);
+    if (w >= 7 * String(map.tiles.length - 1).length + 5 && h >= 14) add(svg, "text", { x: x + w / 2, y: y + h / 2 + 3, "text-anchor": "middle" }, program);
   }
   svg.onpointerover = ({ target }) => {
     if (target.program >= 0 && !target.firstChild) add(target, "title", {}, `program ${target.program}`);

@@ -1,6 +1,8 @@
-#include "autotune/report/Chart.h"
+#include "autotune/report/TuningChart.h"
+#include "autotune/report/Verdict.h"
 #include "autotune/report/WhatIf.h"
 #include "autotune/search/Problem.h"
+#include "autotune/search/Tuner.h"
 
 #include <gmock/gmock.h>
 
@@ -11,28 +13,51 @@ using search::Config;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-TEST(Chart, BlamesLaunchesCachesAndLatencyBeforeTheCeilings) {
+TEST(Verdict, BlamesLaunchesCachesAndLatencyBeforeTheCeilings) {
   Chart chart{"", makePlainDevice(100e12, 1e12)};
   chart.device->launchSeconds = 5e-6;
   chart.device->memory.insert(chart.device->memory.begin(), {.name = "l2", .bandwidth = 4e12});
   auto judge = [&](double bytes, double l2Bytes, double seconds) {
     Point point{.flops = bytes, .bytes = {{"dram", bytes}, {"l2", l2Bytes}}, .time = seconds};
-    Verdict verdict = chart.judge(point, *chart.place(point));
+    Verdict verdict = *Verdict::of(chart, point);
     return verdict.limit.str() + ": " + verdict.advice;
   };
   EXPECT_THAT(judge(1e6, 1e6, 6e-6), HasSubstr("launch: "));
   EXPECT_THAT(judge(1e9, 1e9, 1e-2), HasSubstr("latency: "));
   EXPECT_THAT(judge(1e9, 3e10, 1e-2), HasSubstr("memory: L2 sets the pace"));
-  EXPECT_THAT(judge(1e9, 1e9, 2.5e-3), HasSubstr("memory: try other tile sizes"));
+  EXPECT_THAT(judge(1e9, 1e9, 2.5e-3), HasSubstr("memory: move fewer bytes"));
   EXPECT_THAT(judge(1e9, 1e9, 1.2e-3), HasSubstr("memory: move fewer bytes"));
+  chart.device->target = Target::parse("sm_80");
+  EXPECT_THAT(judge(1e9, 1e9, 2.5e-3), HasSubstr("memory: it waits for memory"));
   EXPECT_THAT(judge(1e9, 1e9, 0.5e-3), HasSubstr("stays in the caches"));
+}
+
+TEST(Verdict, BlamesNoCacheWhoseRoofIsTheHigherOne) {
+  Chart chart{"", makePlainDevice(100e12, 1e12)};
+  chart.device->memory.insert(chart.device->memory.begin(), {.name = "l2", .bandwidth = 4e12});
+  auto judge = [&](double l2Bytes) {
+    return Verdict::of(chart, {.flops = 1e12,
+                               .bytes = {{"dram", 1e9}, {"l2", l2Bytes}},
+                               .estimate = 0.02,
+                               .pace = "l2"})
+        ->limit;
+  };
+  EXPECT_EQ(judge(3e10), "compute");
+  EXPECT_EQ(judge(5e10), "memory");
+}
+
+TEST(Names, LoseTheirNamespacesBeforeTheirEnds) {
+  EXPECT_EQ(shortenName("void at::native::(anonymous namespace)::upsample<at::Half>(int)"),
+            "upsample<at::Half>(int)");
+  EXPECT_EQ(shortenName("a::b\x1b[2J"), "a::b?[2J");
 }
 
 std::shared_ptr<const TileMap> mapTiles(const std::string &file, llvm::StringRef sizes,
                                         llvm::StringRef knobs) {
   auto problem = search::Problem::load(file, "", "", Config::parse(sizes), /*isGpu=*/true);
-  return TileMap::of(*problem.kernel(),
-                     problem.bind(problem.getDefaultConfig(Config::parse(knobs))).call);
+  search::Job job = problem.makeJob({problem.getDefaultConfig(Config::parse(knobs))});
+  autotune::DeviceDescription card = search::describe("h100-sxm");
+  return describeWinner(search::tune(job, nullptr, card), card).tiles;
 }
 
 TEST(TileMap, FollowsGroupedOrderIntoARaggedLastBand) {

@@ -76,6 +76,33 @@ TEST(Ncu, AMissingFigureIsUnknownAndACountedZeroIsZero) {
   EXPECT_EQ(point.time, std::nullopt);
 }
 
+TEST(Ncu, ReadsWhatSpreadsheetsAndPagesMakeOfIdsNamesAndSpaces) {
+  Point raw = readOnlyLaunch("id,KERNEL NAME,CC,DRAM__BYTES.SUM,LTS__T_SECTORS.SUM\n,,-,,\n"
+                             ",,,Kbyte,sector\n7.0,k,\"8,6\",1.5,100\n");
+  EXPECT_EQ(raw.id, 7);
+  EXPECT_EQ(raw.dramBytes(), 1500);
+  EXPECT_EQ(raw.bytesAt("l2"), 3200);
+  EXPECT_EQ(raw.conditions.computeCapability, 86);
+
+  Point pasted = readOnlyLaunch(std::string(kHeader) + "0,1,void\u00A0k,Duration,ns,5\n"
+                                                       "0,1,void k,dram__bytes.sum,byte,9\n");
+  EXPECT_EQ(pasted.name, "void k");
+}
+
+TEST(Ncu, KnowsCardsByTheNamesThatDriversGive) {
+  auto find = [](const std::string &name) {
+    return findProfiledCard({.card = name}).value_or(autotune::DeviceDescription{}).name;
+  };
+  EXPECT_EQ(find("NVIDIA H100 80GB HBM3"), "h100-sxm");
+  EXPECT_EQ(find("NVIDIA H100 PCIe"), "h100-pcie");
+  EXPECT_EQ(find("NVIDIA H200"), "h200-sxm");
+  EXPECT_EQ(find("NVIDIA A100-SXM4-40GB"), "a100-sxm-40gb");
+  EXPECT_EQ(find("NVIDIA A100 80GB PCIe"), "a100-pcie-80gb");
+  EXPECT_EQ(find("NVIDIA GeForce RTX 4090"), "rtx-4090");
+  for (const char *other : {"NVIDIA H100 NVL", "NVIDIA GeForce RTX 3090 Ti", "NVIDIA A10G", ""})
+    EXPECT_EQ(find(other), "") << other;
+}
+
 TEST(Ncu, KeepsRepeatedRunsApart) {
   std::string runs =
       std::string(kHeader) + "0,1,k,Duration,ns,5\n" + kHeader + "0,2,k,Duration,ns,6\n";
@@ -93,6 +120,8 @@ TEST(Ncu, RefusesWhatItWouldHaveToGuess) {
   };
   EXPECT_THAT(failureOf("a,b\n1,2\n"), HasSubstr("no header has ID and Kernel Name"));
   EXPECT_THAT(failureOf(kHeader), HasSubstr("no launches"));
+  EXPECT_THAT(failureOf("ID,Kernel Name,Dram Bytes\n,,byte\n0,k,5\n"),
+              HasSubstr("keep the names that ncu wrote"));
   EXPECT_THAT(failureOf(std::string(kHeader) + "0,1,k,Duration,ns,\"12"),
               HasSubstr("p.csv:2: error: a quoted cell does not end"));
   EXPECT_THAT(failureOf(std::string(kHeader) + "0,1,k,Duration,us,\"1,234\"\n"),

@@ -1,0 +1,146 @@
+#include "autotune/report/Hindrances.h"
+
+#include "autotune/device/DeviceDescription.h"
+#include "autotune/report/Units.h"
+#include "autotune/roofline/WorkAnalysis.h"
+#include "lib/transforms/RunPasses.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace ridge::report {
+
+using autotune::AccessWork;
+using llvm::formatv;
+
+/// Less than this is lost among all that the counts leave out.
+static constexpr double kLeastSlowdown = 1.3;
+/// The least that memory moves: a GPU's sector, and a CPU's line.
+static constexpr int64_t kGpuGrainBytes = 32, kCpuGrainBytes = 64;
+/// A GPU's loads need this width to be pipelined, and to fill its path to memory.
+static constexpr int64_t kWordBytes = 4;
+/// A CPU waits at the start of each run of addresses as long as it takes to stream this much.
+static constexpr double kRunStartBytes = 512;
+/// An atomic update, in plain accesses of the same element.
+static constexpr double kAtomicCost = 8;
+/// Starting a program takes about as long as moving this much.
+static constexpr double kProgramStartBytes = 1024;
+
+static std::string locate(const AccessWork &access) {
+  SourceLocation place = getSourceLocation(access.op->getLoc());
+  return formatv("the {0} at {1}:{2}",
+                 !access.writes ? "load"
+                 : access.reads ? "atomic"
+                                : "store",
+                 place.file, place.line);
+}
+
+namespace {
+
+class Inspector {
+public:
+  Inspector(const autotune::WorkAnalysis &work, const autotune::DeviceDescription &device,
+            double roofSeconds)
+      : work(work), counts(work.getCounts()), device(device), roofSeconds(roofSeconds),
+        requestedBytes((counts.loadedBytes + counts.storedBytes).expected) {}
+
+  std::vector<Hindrance> run() {
+    checkIdleUnits();
+    checkProgramSize();
+    checkPadding();
+    for (const AccessWork &access : work.getAccessWork()) {
+      if (access.reads && access.writes)
+        checkAtomic(access);
+      else if (access.elements > 1)
+        checkLayout(access);
+    }
+    llvm::stable_sort(found, [](auto &a, auto &b) { return a.slowdown > b.slowdown; });
+    return std::move(found);
+  }
+
+private:
+  void add(llvm::StringRef limit, double slowdown, const std::string &advice) {
+    if (slowdown >= kLeastSlowdown)
+      found.push_back({limit, slowdown, advice});
+  }
+
+  /// The slowdown if `access` alone costs `factor` times what its bytes should.
+  double weigh(const AccessWork &access, double factor) const {
+    return 1 + (factor - 1) * access.bytes.expected / requestedBytes;
+  }
+
+  /// How much of the time at the roof DRAM is busy.
+  double getDramShare() const {
+    return counts.uniqueBytes.expected / device.dram().bandwidth / roofSeconds;
+  }
+
+  void checkIdleUnits() {
+    double waves = 1.0 * counts.programs / device.units;
+    add("latency", std::ceil(waves) / waves,
+        formatv("{0} {1} {2}: use smaller tiles, or split a long loop among programs",
+                formatCount(counts.programs, "program"),
+                waves < 1 ? "cannot occupy" : "do not divide evenly among",
+                formatCount(device.units, device.getUnitName())));
+  }
+
+  void checkProgramSize() {
+    double bytes = requestedBytes / counts.programs;
+    if (counts.programs > device.units && bytes > 0)
+      add("latency", 1 + kProgramStartBytes / bytes,
+          formatv("each program moves only {0}, which is little for the cost of starting it: give "
+                  "each a larger tile",
+                  formatQuantity(bytes, "B")));
+  }
+
+  /// The CPU skips most padding.
+  void checkPadding() {
+    for (autotune::Pipe pipe : autotune::kAllPipes) {
+      double issued = counts.issued[pipe].expected, useful = counts.useful[pipe].expected;
+      if (device.isGpu() && pipe != autotune::Pipe::Integer && issued > kLeastSlowdown * useful)
+        add("compute", issued / device.peak[device.resolve(pipe)] / roofSeconds,
+            formatv("{0} of the {1} work is on padding: choose tiles that fit the problem",
+                    formatPercent(1 - useful / issued), toString(pipe)));
+    }
+  }
+
+  void checkAtomic(const AccessWork &access) {
+    add("latency", weigh(access, kAtomicCost),
+        formatv("{0} makes {1}: combine values within the program first", locate(access),
+                formatQuantity(access.bytes.expected / access.elementBytes, " updates")));
+  }
+
+  void checkLayout(const AccessWork &access) {
+    int64_t grain = device.isGpu() ? kGpuGrainBytes : kCpuGrainBytes;
+    bool isOneRun = access.contiguousAxis && access.pitchBytes == 0;
+    int64_t span = access.pitchBytes == 0 ? grain : std::min(std::abs(access.pitchBytes), grain);
+    if (!isOneRun && access.runBytes < span)
+      add("memory", weigh(access, 1.0 * span / access.runBytes),
+          formatv("{0} uses {1} of each {2} bytes that it reaches: make the tile longer along the "
+                  "axis that is contiguous in memory, or lay the array out to suit it",
+                  locate(access), access.runBytes, span));
+    else if (device.isGpu() && access.vectorBytes < kWordBytes)
+      add("latency", weigh(access, 1.0 * kWordBytes / access.vectorBytes),
+          formatv("{0} moves {1} at a time: pad sizes and strides to multiples of 16",
+                  locate(access), formatCount(access.vectorBytes, "byte")));
+    else if (!device.isGpu() && std::abs(access.pitchBytes) > access.runBytes)
+      add("latency", weigh(access, 1 + getDramShare() * kRunStartBytes / access.runBytes),
+          formatv("{0} moves runs of {1}, too short for the processor to fetch ahead: make the "
+                  "tile longer along the axis that is contiguous in memory",
+                  locate(access), formatCount(access.runBytes, "byte")));
+  }
+
+  const autotune::WorkAnalysis &work;
+  const autotune::WorkCounts &counts;
+  const autotune::DeviceDescription &device;
+  double roofSeconds, requestedBytes;
+  std::vector<Hindrance> found;
+};
+
+} // namespace
+
+std::vector<Hindrance> findHindrances(const autotune::WorkAnalysis &work,
+                                      const autotune::DeviceDescription &device,
+                                      double roofSeconds) {
+  return roofSeconds > 0 ? Inspector(work, device, roofSeconds).run() : std::vector<Hindrance>();
+}
+
+} // namespace ridge::report

@@ -1,0 +1,177 @@
+#include "autotune/report/Verdict.h"
+
+#include "autotune/report/Units.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace ridge::report {
+
+using autotune::Pipe;
+using llvm::formatv;
+using llvm::StringRef;
+
+/// A resource that is busy for less than this share of the time does not set the pace.
+static constexpr double kBusyShare = 0.3;
+/// From this share of the roof on, changing the work has more to offer than tuning it.
+static constexpr double kNearShare = 0.7;
+/// An estimate below this share of a measured time has missed what takes the time.
+static constexpr double kExplainedShare = 0.5;
+/// Traffic beyond this multiple of the distinct bytes is worth a remark.
+static constexpr double kNotableRepeats = 1.5;
+
+/// For a launch whose work or ceilings are not all known. Nothing if the profile cannot say either.
+static std::optional<Verdict> judgeByProfiler(const Conditions &profiled) {
+  static constexpr double kLeastShare = 0.6;
+  if (!profiled.smShare || !profiled.memoryShare)
+    return std::nullopt;
+  auto explain = [&](StringRef limit, StringRef advice) {
+    return Verdict{limit, formatv("the profiler puts the SMs at {0} of their peak and memory at "
+                                  "{1}: {2}",
+                                  formatPercent(*profiled.smShare),
+                                  formatPercent(*profiled.memoryShare), advice)};
+  };
+  if (std::max(profiled.smShare, profiled.memoryShare) < kLeastShare)
+    return explain("latency", "look at the number of blocks, occupancy and the width of accesses");
+  return profiled.smShare > profiled.memoryShare
+             ? explain("compute", "issue fewer instructions, or use a faster pipe")
+             : explain("memory", "move fewer bytes, and access them in whole sectors");
+}
+
+namespace {
+
+class Judge {
+public:
+  Judge(const Chart &chart, const Point &point, const autotune::RooflinePoint &place)
+      : device(*chart.device), point(point), place(place), pipe(chart.getPipe(point)),
+        seconds(point.seconds().value_or(place.seconds)) {}
+
+  Verdict run() const {
+    if (place.seconds < device.launchSeconds && kBusyShare * seconds < device.launchSeconds)
+      return {"launch", "the work is shorter than a launch: batch it, or fuse it with a neighbour"};
+    if (place.seconds + device.launchSeconds >= kNearShare * seconds)
+      return {place.side(), place.isComputeBound ? raisePeak() : cutTraffic()};
+
+    if (llvm::is_contained(llvm::make_second_range(point.flopsByType), std::nullopt))
+      return judgeByProfiler(point.conditions)
+          .value_or(Verdict{blame(findPace()).limit,
+                            "some of its work is unknown, so it may be nearer the roof than this: "
+                            "collect the missing metrics"});
+
+    Verdict verdict = blame(findPace());
+    if (!point.hindrances.empty()) {
+      const Hindrance &worst = point.hindrances.front();
+      return {isFarBelow() ? worst.limit : verdict.limit, worst.advice};
+    }
+    if (point.isUntuned)
+      verdict.advice += "; 'ridge tune' may find better tiles";
+    return verdict;
+  }
+
+private:
+  bool isFarBelow() const { return place.seconds < kBusyShare * seconds; }
+
+  /// How many times over `boundary` carries the launch's distinct bytes; 0 if that is unknown.
+  double getRepeats(StringRef boundary) const {
+    return point.distinctBytes > 0 ? point.bytesAt(boundary).value_or(0) / point.distinctBytes : 0;
+  }
+
+  std::string cutTraffic() const {
+    if (seconds < place.seconds)
+      return "it beats DRAM's roof because its data stays in the caches: keep it so small";
+    if (double repeats = getRepeats("dram"); repeats >= kNotableRepeats)
+      return formatv("DRAM moves the data {0} times over: use larger tiles, or order the programs "
+                     "so that neighbours share what they load",
+                     formatNumber(repeats));
+    return "move fewer bytes: fuse it with a neighbour, or store a narrower type";
+  }
+
+  /// Names the next pipe up that the device has.
+  std::string raisePeak() const {
+    for (Pipe faster : {Pipe::F32, Pipe::TensorF16, Pipe::TensorF8}) {
+      if (double gain = device.peak[faster] / device.peak[pipe]; gain > kNotableRepeats)
+        return formatv("do less arithmetic, or {0} {1}, whose peak is {2} times as high",
+                       isTensor(faster) && !isTensor(pipe) ? "write it as a tl.dot for" : "move to",
+                       toString(faster), formatNumber(gain));
+    }
+    return "do less arithmetic: this device has no faster pipe";
+  }
+
+  double getBusySeconds(const autotune::MemoryLevel &level) const {
+    return point.bytesAt(level.name).value_or(0) / level.bandwidth;
+  }
+
+  /// The resource that takes the most time: by the estimate, or else by the traffic.
+  StringRef findPace() const {
+    // A cache whose own roof is the higher one would be blamed against the figures shown.
+    const autotune::MemoryLevel *level = device.findLevel(point.pace);
+    bool isBelowRoof = level && getBusySeconds(*level) < place.seconds;
+    if (!point.pace.empty() && point.estimate >= kExplainedShare * seconds && !isBelowRoof)
+      return point.pace;
+    StringRef pace = isFarBelow() ? "latency" : place.isComputeBound ? toString(pipe) : "dram";
+    double longest = std::max(place.seconds, kBusyShare * seconds);
+    for (const autotune::MemoryLevel &cache : llvm::ArrayRef(device.memory).drop_back()) {
+      if (double busy = getBusySeconds(cache); busy > longest) {
+        longest = busy;
+        pace = cache.name;
+      }
+    }
+    return pace;
+  }
+
+  Verdict blame(StringRef pace) const {
+    if (pace == "issue")
+      return {"compute", "instructions around the arithmetic set the pace (addresses, masks, "
+                         "conversions and reductions): give each loaded tile more work"};
+    if (pace == toString(Pipe::Special))
+      return {"compute", "special functions such as exp set the pace: compute fewer of them, and "
+                         "multiply by a reciprocal where many values share a divisor"};
+    for (Pipe busy : autotune::kAllPipes)
+      if (pace == toString(busy))
+        return {"compute", blameArithmetic(busy)};
+    if (pace != "dram" && device.findLevel(pace))
+      return {"memory", blameCache(pace)};
+    // A CPU's ceiling is that of updates in place, of which a plain copy may reach only half.
+    if (pace == "dram" && !device.isGpu() && !isFarBelow())
+      return {"memory", cutTraffic()};
+    if (!isFarBelow())
+      return {place.side(), "it waits for memory part of the time: keep more loads in flight, with "
+                            "more programs, larger tiles or more stages"};
+    return {"latency", "neither ceiling is near: look at the number of programs, the tile sizes "
+                       "and the width of accesses"};
+  }
+
+  static std::string blameArithmetic(Pipe busy) {
+    return formatv(isTensor(busy)
+                       ? "{0} sets the pace, but waits between tiles: try larger tiles, a longer "
+                         "step along the inner axis, or more stages"
+                       : "{0} arithmetic sets the pace, and only multiply-adds reach its peak: "
+                         "write products as tl.dot, and spare exp and division",
+                   toString(busy));
+  }
+
+  std::string blameCache(StringRef cache) const {
+    double repeats = getRepeats(cache);
+    return formatv("{0} sets the pace, not DRAM{1}: load larger tiles, and use each for more "
+                   "arithmetic",
+                   cache == "shared" ? "shared memory" : cache.upper(),
+                   repeats >= kNotableRepeats
+                       ? ", by moving the data " + formatNumber(repeats) + " times over"
+                       : "");
+  }
+
+  const autotune::DeviceDescription &device;
+  const Point &point;
+  autotune::RooflinePoint place;
+  Pipe pipe;
+  double seconds;
+};
+
+} // namespace
+
+std::optional<Verdict> Verdict::of(const Chart &chart, const Point &point) {
+  std::optional<autotune::RooflinePoint> place = chart.place(point);
+  return place ? std::optional(Judge(chart, point, *place).run())
+               : judgeByProfiler(point.conditions);
+}
+
+} // namespace ridge::report
