@@ -5,6 +5,7 @@ from ridge._alias import alias_triton
 from ridge._arrays import MockTensor, TensorWrapper, reinterpret
 from ridge._core import __version__
 from ridge._helpers import cdiv, next_power_of_2, set_allocator
+from ridge._roofline import roofline
 from ridge._sweep import sweep
 from ridge.compiler import CompiledKernel
 from ridge.errors import CompilationError, Error, KernelFault, OutOfResources
@@ -36,6 +37,7 @@ __all__ = [
     "language",
     "next_power_of_2",
     "reinterpret",
+    "roofline",
     "runtime",
     "set_allocator",
     "sweep",

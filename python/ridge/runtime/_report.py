@@ -13,7 +13,7 @@ class Report(dict[str, Any]):
         self._write_html = write_html
 
     def to_html(self) -> str:
-        """The page that `ridge tune --html` writes."""
+        """The page that `--html` writes."""
         return self._write_html()
 
     def _repr_html_(self) -> str:

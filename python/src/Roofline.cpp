@@ -1,0 +1,40 @@
+#include "python/src/Call.h"
+#include "python/src/NativeWork.h"
+
+#include "autotune/report/HtmlReport.h"
+#include "autotune/report/Plot.h"
+#include "autotune/report/StudyJson.h"
+#include "autotune/report/StudyText.h"
+#include "autotune/report/TuningChart.h"
+#include "autotune/search/Tuner.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+namespace ridge::python {
+
+/// The report in each of its forms. With no `deviceName`, the ceilings are those of the call's own.
+static std::map<std::string, std::string>
+placeCall(const Call &call, const std::optional<std::string> &deviceName, bool measure) {
+  search::Job job{.kernel = call.function.parsed, .stream = call.stream};
+  job.candidates.push_back(
+      {{},
+       {call.signature, {call.arguments.begin(), call.arguments.end()}, call.grid, call.options}});
+
+  NativeWork work;
+  autotune::DeviceDescription device = search::describe(deviceName.value_or(call.device->name()));
+  search::Tuning tuning =
+      search::tune(job, measure ? call.device : nullptr, device, {.useStore = false});
+  report::Study study{{tuning.kernel, device, {report::describeWinner(tuning, device)}}};
+  return {{"json", report::toJson(study)},
+          {"text", report::formatStudy(study)},
+          {"html", report::writeHtml(study)},
+          {"svg", report::plotAsSvg(study)}};
+}
+
+void bindRoofline(nb::module_ &module) {
+  module.def("place_call", placeCall, nb::arg(), nb::arg().none(), nb::arg());
+}
+
+} // namespace ridge::python
