@@ -4,7 +4,7 @@
 #include "autotune/report/TextTable.h"
 #include "autotune/report/Units.h"
 #include "autotune/search/Config.h"
-#include "autotune/search/TextFile.h"
+#include "autotune/search/JsonFile.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -13,6 +13,7 @@ ridge_library(RidgeSearch MLIR
     Expression.cpp
     ExpressionParser.cpp
     InitialData.cpp
+    JsonFile.cpp
     KernelTraits.cpp
     Logbook.cpp
     Problem.cpp
@@ -23,7 +24,6 @@ ridge_library(RidgeSearch MLIR
     Search.cpp
     Surrogate.cpp
     TestBed.cpp
-    TextFile.cpp
     Timing.cpp
     Tuner.cpp
     Tuning.cpp

@@ -1,6 +1,6 @@
 #include "autotune/search/Config.h"
 
-#include "autotune/search/TextFile.h"
+#include "autotune/search/JsonFile.h"
 #include "lib/core/Error.h"
 
 #include "llvm/ADT/StringExtras.h"

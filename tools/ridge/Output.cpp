@@ -1,6 +1,6 @@
 #include "tools/ridge/Commands.h"
 
-#include "autotune/search/TextFile.h"
+#include "lib/core/Error.h"
 
 #include "llvm/Support/Process.h"
 
@@ -8,13 +8,29 @@
 
 namespace ridge::cli {
 
-void print(llvm::StringRef text) { search::writeOutputFile("-", text); }
+/// "-" is standard output.
+static void writeOutputFile(const std::string &path, llvm::StringRef contents) {
+  std::error_code error;
+  llvm::raw_fd_ostream stream(path, error);
+  if (!error) {
+    stream << contents;
+    stream.flush();
+    error = stream.error();
+    // A stream that is destroyed with an error pending aborts.
+    stream.clear_error();
+  }
+  if (error)
+    throw Error(formatDiagnostic({path == "-" ? "standard output" : path}, "error",
+                                 "cannot write: " + error.message()));
+}
+
+void print(llvm::StringRef text) { writeOutputFile("-", text); }
 
 void save(const std::string &path, llvm::StringRef contents, llvm::ArrayRef<std::string> inputs) {
   for (const std::string &input : inputs)
     if (std::error_code ignored; std::filesystem::equivalent(path, input, ignored))
       throw UsageError("writing to " + path + " would overwrite an input");
-  search::writeOutputFile(path, contents);
+  writeOutputFile(path, contents);
 }
 
 static constexpr char kEraseLine[] = "\r\x1b[K";

@@ -1,8 +1,6 @@
-#include "autotune/search/TextFile.h"
+#include "autotune/search/JsonFile.h"
 
 #include "lib/core/Error.h"
-
-#include "llvm/Support/raw_ostream.h"
 
 #include <cstdio>
 
@@ -35,21 +33,6 @@ llvm::json::Value readJsonFile(const std::string &path, llvm::StringRef role, si
   std::sscanf(message.c_str(), "[%u:%u", &location.line, &location.column);
   throw Error(formatDiagnostic(
       location, "error", "not valid JSON: " + llvm::StringRef(message).split("]: ").second.str()));
-}
-
-void writeOutputFile(const std::string &path, llvm::StringRef contents) {
-  std::error_code error;
-  llvm::raw_fd_ostream stream(path, error);
-  if (!error) {
-    stream << contents;
-    stream.flush();
-    error = stream.error();
-    // A stream that is destroyed with an error pending aborts.
-    stream.clear_error();
-  }
-  if (error)
-    throw Error(formatDiagnostic({path == "-" ? "standard output" : path}, "error",
-                                 "cannot write: " + error.message()));
 }
 
 } // namespace ridge::search
