@@ -22,8 +22,9 @@ static constexpr double kLongHopelessRatio = 1.25;
 /// Short launches repeat within their turn, so that their own code and arena are warm.
 static constexpr double kTurnSeconds = 0.001;
 static constexpr double kMaxLaunchesPerTurn = 20;
-/// Preparing a launch, as by restoring buffers or forking, may take far longer than running it.
-static constexpr double kMaxTurnWallSeconds = 0.005;
+/// Preparing a launch, as by restoring buffers or forking, may take far longer than running it. A
+/// turn then has fewer launches, and a race fewer rounds once each runner's have cost this much.
+static constexpr double kMaxTurnWallSeconds = 0.005, kMaxPreparationSeconds = 0.1;
 
 /// A first look wants so many undisturbed samples, and takes at most so many.
 static constexpr size_t kScreenSamples = 3, kMaxScreenSamples = 6;
@@ -66,14 +67,12 @@ bool Timing::isTiedWith(const Timing &other) const {
 /// One sample of a launch that takes about `expected`.
 static double takeTurn(const Stopwatch &launch, double expected) {
   size_t wanted = std::clamp(kTurnSeconds / expected, 1.0, kMaxLaunchesPerTurn);
-  if (wanted > 1)
-    launch();
-  std::vector<double> times;
   Elapsed turn;
-  do
+  double first = launch();
+  std::vector<double> times;
+  while (wanted > 1 && times.size() < wanted && turn.seconds() < kMaxTurnWallSeconds)
     times.push_back(launch());
-  while (times.size() < wanted && turn.seconds() < kMaxTurnWallSeconds);
-  return Timing::of(std::move(times)).median;
+  return times.empty() ? first : Timing::of(std::move(times)).median;
 }
 
 Timing screen(const Stopwatch &launch, double best) {
@@ -132,7 +131,10 @@ std::vector<Timing> race(llvm::ArrayRef<Stopwatch> launches, llvm::ArrayRef<Timi
   size_t wanted = isLong ? kScreenSamples
                          : std::clamp(kRaceSeconds / expected, kMinRaceSamples, kMaxRaceSamples);
 
+  double preparation = 0;
   for (size_t round = 0; round < wanted * (isLong ? 1 : kPatience); ++round) {
+    if (round >= kMinRaceSamples && preparation > kMaxPreparationSeconds)
+      break;
     double lead = std::ranges::min(runners | std::views::transform(&Runner::getMedian));
     std::vector<Runner *> field;
     for (Runner &runner : runners)
@@ -142,8 +144,12 @@ std::vector<Timing> race(llvm::ArrayRef<Stopwatch> launches, llvm::ArrayRef<Timi
       break;
     // The order rotates, so that none always comes first.
     std::ranges::rotate(field, field.begin() + round % field.size());
-    for (Runner *runner : field)
-      runner->samples.push_back(takeTurn(runner->launch, runner->firstLook.median));
+    for (Runner *runner : field) {
+      Elapsed turn;
+      double sample = takeTurn(runner->launch, runner->firstLook.median);
+      runner->samples.push_back(sample);
+      preparation += std::max(turn.seconds() - sample - kTurnSeconds, 0.0) / field.size();
+    }
   }
 
   std::vector<Timing> timings;

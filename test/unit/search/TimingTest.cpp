@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 #include <random>
+#include <thread>
 
 namespace ridge::search {
 namespace {
@@ -47,6 +48,16 @@ TEST(Timing, ARaceSpendsLittleOnWhatIsFarBehind) {
   std::vector<Timing> timings = race({fast, slow}, {Timing::of({0.004}), Timing::of({0.006})});
   EXPECT_EQ(timings[0].repeats, 20);
   EXPECT_EQ(slowLaunches, 2);
+}
+
+TEST(Timing, ALaunchThatIsCostlyToPrepareIsRepeatedLess) {
+  int launches = 0;
+  Stopwatch launch = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(25));
+    return ++launches, 1e-5;
+  };
+  EXPECT_EQ(race(launch, Timing::of({1e-5})).front().repeats, 5);
+  EXPECT_EQ(launches, 5);
 }
 
 TEST(Timing, FindsTheFastestWhenMostSamplesAreDisturbed) {
