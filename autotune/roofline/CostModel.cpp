@@ -3,22 +3,31 @@
 #include "autotune/roofline/Bound.h"
 #include "autotune/roofline/CpuEstimate.h"
 #include "autotune/roofline/GpuEstimate.h"
+#include "lib/cpu/Passes.h"
+#include "lib/transforms/RunPasses.h"
 
 namespace ridge::autotune {
 
 struct CostModel::State {
   State(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
         CacheState caches)
-      : device(device), caches(caches), planner(kernel.module()), work(kernel.function(), launch),
-        bound(computeBound(work, device)) {}
+      : module(kernel.module()), device(device), caches(caches), planner(module),
+        work(kernel.function(), launch), bound(computeBound(work, device)) {}
 
   void assessOnGpu(const CompileOptions &options, Assessment &assessment);
+  void assessOnCpu(const CompileOptions &options, Assessment &assessment);
+  /// The work once the CPU's back end has merged the trips of shallow dots.
+  WorkAnalysis &getMergedWork();
 
+  mlir::ModuleOp module;
   const DeviceDescription &device;
   CacheState caches;
   gpu::ResourcePlanner planner;
   WorkAnalysis work;
   Bound bound;
+  mlir::OwningOpRef<mlir::ModuleOp> merged;
+  /// Nothing if merging changed nothing.
+  std::optional<WorkAnalysis> mergedWork;
 };
 
 CostModel::CostModel(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
@@ -43,6 +52,28 @@ void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &as
   assessment.sharedBytes = plan.sharedBytes;
   assessment.registers = demand.registers;
   assessment.occupancy = demand.occupancy;
+}
+
+WorkAnalysis &CostModel::State::getMergedWork() {
+  if (!merged) {
+    merged = module.clone();
+    mlir::OperationFingerPrint before(*merged);
+    runPasses(*merged, [](mlir::OpPassManager &passes) {
+      passes.addNestedPass<mlir::func::FuncOp>(cpu::createMergeSteps());
+    });
+    if (mlir::OperationFingerPrint(*merged) != before)
+      mergedWork.emplace(merged->lookupSymbol<mlir::func::FuncOp>(work.getKernel().getName()),
+                         work.getLaunch());
+  }
+  return mergedWork ? *mergedWork : work;
+}
+
+void CostModel::State::assessOnCpu(const CompileOptions &options, Assessment &assessment) {
+  assessment.estimate =
+      estimateOnCpu(options.isEnabled("merge-steps") ? getMergedWork() : work, device, caches);
+  assessment.traffic = getCpuTraffic(work, device);
+  assessment.requestedBytes =
+      (work.getCounts().loadedBytes + work.getCounts().storedBytes).expected;
 }
 
 /// Pipes work side by side, so the busiest sets the rate of the mix.
@@ -72,9 +103,7 @@ Assessment CostModel::assess(CompileOptions options) {
   } else if (device.isGpu()) {
     state->assessOnGpu(options, assessment);
   } else {
-    assessment.estimate = estimateOnCpu(state->work, device, state->caches);
-    assessment.traffic = getCpuTraffic(state->work, device);
-    assessment.requestedBytes = (counts().loadedBytes + counts().storedBytes).expected;
+    state->assessOnCpu(options, assessment);
   }
   assessment.estimate.seconds = std::max(assessment.estimate.seconds, assessment.bound.seconds);
   assessment.roofline = placeOnRoofline(assessment.flops, assessment.traffic.back().bytes,

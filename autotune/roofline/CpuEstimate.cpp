@@ -7,24 +7,10 @@ using namespace mlir;
 
 namespace ridge::autotune {
 
-// Costs in clocks, which vary little between out-of-order cores. Rates come from the calibration.
-
-/// One vector of a plain operation, of a polynomial such as `exp`, and of a load or a store.
-static constexpr double kPlainClocks = 0.4, kSpecialClocks = 6, kAccessClocks = 1;
-/// A vector whose elements are adjacent in memory along another axis, which takes shuffles.
-static constexpr double kTransposedAccessClocks = 4;
-/// One element, since no vector is updated atomically.
-static constexpr double kAtomicClocks = 20;
-/// Entering a row of a nest, a trip of a loop, and a program.
-static constexpr double kRowClocks = 2, kTripClocks = 10, kProgramClocks = 80;
-/// Combining a row's lanes, and the wait for the last row's result.
-static constexpr double kRowReductionClocks = 12, kReductionLatencyClocks = 40;
+/// In a micro-kernel: from one multiply-add to the next on the same sum, and one load.
 static constexpr double kFmaLatencyClocks = 4, kLoadClocks = 0.6;
-/// Leaving a micro-kernel's loop and entering the next, beside updating the accumulator.
-static constexpr double kBlockClocks = 8;
-/// The miss at the start of a run of addresses that the private caches lack, before the hardware
-/// sees a stream. The back end prefetches many loads, but no stores.
-static constexpr double kLoadRunClocks = 15, kStoreRunClocks = 45;
+/// How many lines with the same low address bits a cache can hold.
+static constexpr double kCacheWays = 8;
 /// Padding skips most work, but spreads tiles out and throws prefetching off.
 static constexpr double kPaddingCost = 0.1;
 /// The share of elementwise padding that takes time: next to none where only stores follow, but
@@ -55,8 +41,9 @@ namespace {
 class CpuEstimator {
 public:
   CpuEstimator(WorkAnalysis &work, const DeviceDescription &device)
-      : work(work), device(device), machine(cpu::Machine::forTarget(device.target)),
-        programs(work.getCounts().programs), threads(std::min<double>(programs, device.units)) {}
+      : work(work), device(device), costs(device.cpuCosts),
+        machine(cpu::Machine::forTarget(device.target)), programs(work.getCounts().programs),
+        threads(std::min<double>(programs, device.units)) {}
 
   Estimate run(CacheState caches);
 
@@ -72,10 +59,15 @@ private:
   /// Notes a tile that is written to scratch memory and read back, in each run of `block`.
   void keep(Block *block, double bytes, double usedBytes);
   void addScratchTraffic();
+  /// The load that gives `operand`, if a micro-kernel can read its rows where they lie.
+  const AccessWork *findPlainLoad(Value operand, unsigned elementBytes) const;
+  /// Notes that `bytes` are read again from the tiles of `load`, which stay in global memory.
+  void reread(const AccessWork &load, double bytes);
   double getBusiestThreadShare() const;
 
   WorkAnalysis &work;
   const DeviceDescription &device;
+  const CpuCosts &costs;
   cpu::Machine machine;
   double programs, threads;
 
@@ -135,21 +127,32 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
   double clocks = executions * rows.mean() / plan.rows * band * depth / plan.productsPerStep;
   dotClocks += clocks;
   overheadClocks += clocks * kPaddingCost * std::log2(rows.length * columns.length / results) / 2;
-  overheadClocks += executions * (rows.mean() * kRowClocks + results / plan.lanes * kAccessClocks +
-                                  std::ceil(rows.mean() / plan.rows) *
-                                      std::ceil(columns.mean() / plan.columns()) * kBlockClocks);
+  overheadClocks +=
+      executions * (rows.mean() * costs.rowClocks + results / plan.lanes * costs.accessClocks +
+                    std::ceil(rows.mean() / plan.rows) *
+                        std::ceil(columns.mean() / plan.columns()) * costs.blockClocks);
 
   Block *block = dot->getBlock();
   keep(block, rows.length * columns.length * bytes, 0);
-  keep(block, dot.getK() * columns.length * bytes, dot.getBatch() * depth * columns.mean() * bytes);
-  const AccessWork *lhs = llvm::find_if(work.getAccessWork(), [&](const AccessWork &access) {
-    return access.op == dot.getLhs().getDefiningOp();
-  });
-  if (lhs != work.getAccessWork().end() && lhs->elementBytes == bytes &&
-      lhs->contiguousAxis == rank - 1)
+  double rhsBytes = dot.getBatch() * depth * columns.mean() * bytes;
+  if (const AccessWork *rhs = findPlainLoad(dot.getRhs(), bytes); rhs && plan.prefersRhsInPlace) {
+    readInPlace.insert(rhs->op);
+    reread(*rhs, rhsBytes * compute.executions.expected * std::ceil(rows.mean() / plan.rows));
+  } else {
+    keep(block, dot.getK() * columns.length * bytes, rhsBytes);
+  }
+  if (const AccessWork *lhs = findPlainLoad(dot.getLhs(), bytes))
     readInPlace.insert(lhs->op);
   else
     keep(block, rows.length * dot.getK() * bytes, dot.getBatch() * rows.mean() * depth * bytes);
+}
+
+const AccessWork *CpuEstimator::findPlainLoad(Value operand, unsigned elementBytes) const {
+  for (const AccessWork &access : work.getAccessWork())
+    if (access.op == operand.getDefiningOp() && access.elementBytes == elementBytes &&
+        access.contiguousAxis == getShape(operand.getType()).size() - 1)
+      return &access;
+  return nullptr;
 }
 
 void CpuEstimator::addElementwise(const ComputeWork &compute) {
@@ -158,15 +161,15 @@ void CpuEstimator::addElementwise(const ComputeWork &compute) {
                                             : compute.op->getResult(0).getType();
   double elements = std::lerp(compute.useful.expected, compute.issued().expected,
                               work.getCombiningOps().empty() ? kSkippedShare : kReducedShare);
-  mathClocks +=
-      getVectors(elements, type) * (compute.pipe == Pipe::Special ? kSpecialClocks : kPlainClocks);
+  mathClocks += getVectors(elements, type) *
+                (compute.pipe == Pipe::Special ? costs.specialClocks : costs.plainClocks);
 }
 
 void CpuEstimator::addCombining(Operation *op) {
   auto source = cast<RankedTensorType>(op->getOperand(0).getType());
   double executions = work.getExecutions(op->getBlock());
   double rows = 1.0 * source.getNumElements() / source.getShape().back();
-  overheadClocks += executions * (kReductionLatencyClocks + rows * kRowReductionClocks);
+  overheadClocks += executions * (costs.reductionClocks + rows * costs.rowReductionClocks);
   // What comes after needs the result, so it is another pass over the same elements.
   double bytes = source.getNumElements() * getElementBytes(source);
   keep(op->getBlock(), bytes, bytes);
@@ -177,7 +180,7 @@ void CpuEstimator::addAccess(const AccessWork &access) {
   // A tile that is one run most likely continues the one before it.
   if (access.pitchBytes != 0 || !access.contiguousAxis)
     missClocks += farShare * (access.elements > 1 ? runs : 0) *
-                  (access.writes ? kStoreRunClocks : kLoadRunClocks);
+                  (access.writes ? costs.storeRunClocks : costs.loadRunClocks);
   if (readInPlace.contains(access.op))
     return;
 
@@ -186,13 +189,13 @@ void CpuEstimator::addAccess(const AccessWork &access) {
   double elements = access.bytes.expected / access.elementBytes;
   bool isAtomic = access.reads && access.writes;
   if (!access.contiguousAxis || isAtomic) {
-    accessClocks += elements * (isAtomic ? kAtomicClocks : kAccessClocks);
+    accessClocks += elements * (isAtomic ? costs.atomicClocks : costs.accessClocks);
     return;
   }
   bool isTransposed = ShapedType::getNumElements(shape.drop_front(*access.contiguousAxis + 1)) > 1;
-  accessClocks +=
-      getVectors(elements, type) * (isTransposed ? kTransposedAccessClocks : kAccessClocks) +
-      std::max(runs, elements / shape[*access.contiguousAxis]) * kRowClocks;
+  accessClocks += getVectors(elements, type) *
+                      (isTransposed ? costs.transposedAccessClocks : costs.accessClocks) +
+                  std::max(runs, elements / shape[*access.contiguousAxis]) * costs.rowClocks;
 }
 
 void CpuEstimator::keep(Block *block, double bytes, double usedBytes) {
@@ -203,6 +206,19 @@ void CpuEstimator::keep(Block *block, double bytes, double usedBytes) {
 /// How much of a set of `bytes` that is used over and over a cache fails to keep.
 static double getSpilledShare(double bytes, double capacity) {
   return std::clamp((bytes / capacity - kUsableCacheShare) / kUsableCacheShare / 2, 0.0, 1.0);
+}
+
+void CpuEstimator::reread(const AccessWork &load, double bytes) {
+  double runs = 1.0 * load.elements * load.elementBytes / load.runBytes;
+  double period = load.pitchBytes & -load.pitchBytes;
+  for (auto [nearer, servedBytes] : llvm::zip(device.memory, llvm::drop_begin(served))) {
+    // Rows a power of two apart compete for the same few sets, and so use up the room between them.
+    double capacity = nearer.capacity / device.units;
+    double room = std::max<double>(load.runBytes, std::min(period, capacity / kCacheWays));
+    // The next tile is on its way in meanwhile.
+    if (nearer.isPrivate)
+      servedBytes += bytes * getSpilledShare(2 * runs * room, capacity);
+  }
 }
 
 void CpuEstimator::addScratchTraffic() {
@@ -246,9 +262,9 @@ Estimate CpuEstimator::run(CacheState caches) {
   farShare = farBytes > 0 ? farBytes / traffic.front().bytes : 0;
   work.addAllTo(*this);
   addScratchTraffic();
-  overheadClocks += programs * kProgramClocks;
+  overheadClocks += programs * costs.programClocks;
   work.getKernel().walk([&](LoopLikeOpInterface loop) {
-    overheadClocks += work.getExecutions(&loop->getRegions().back().front()) * kTripClocks;
+    overheadClocks += work.getExecutions(&loop->getRegions().back().front()) * costs.tripClocks;
   });
 
   double share = getBusiestThreadShare(), perClock = share / device.clockHz;

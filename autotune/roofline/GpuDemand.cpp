@@ -272,7 +272,8 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
   demand.spilledRegisters = registers - demand.registers;
   demand.occupancy =
       computeOccupancy(device.sm, options.numWarps, demand.registers, plan.sharedBytes);
-  demand.shortfall = findShortfall(device.sm, work.getGrid(), options.numWarps, plan.sharedBytes);
+  demand.shortfall =
+      findShortfall(device.sm, work.getLaunch().grid, options.numWarps, plan.sharedBytes);
   DemandBuilder(work, options, device).addPhases(demand);
   for (const AccessWork &access : work.getAccessWork())
     demand.requestedBytes +=

@@ -74,7 +74,7 @@ public:
   WorkAnalysis &operator=(const WorkAnalysis &) = delete;
 
   mlir::func::FuncOp getKernel() const { return kernel; }
-  Grid getGrid() const { return launch.grid; }
+  const Launch &getLaunch() const { return launch; }
   const WorkCounts &getCounts() const { return counts; }
   llvm::ArrayRef<ComputeWork> getComputeWork() const { return computeWork; }
   llvm::ArrayRef<AccessWork> getAccessWork() const { return accessWork; }

@@ -20,6 +20,7 @@ struct Entry {
 
   Outcome &outcome() const { return ranked->outcome; }
   bool isViable() const { return ranked->isViable(); }
+  double getEstimate() const { return outcome().prediction->estimate; }
   bool isTimed() const { return record.timing.repeats > 0; }
   bool dissentsFrom(std::optional<size_t> leader) const { return answer && answer != leader; }
 

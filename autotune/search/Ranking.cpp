@@ -47,7 +47,7 @@ static Prediction toPrediction(const autotune::Assessment &assessment,
                                const autotune::WorkCounts &counts,
                                const DeviceDescription &device) {
   Prediction prediction{.flops = assessment.flops,
-                        .requestedBytes = assessment.requestedBytes,
+                        .requestedBytes = (counts.loadedBytes + counts.storedBytes).expected,
                         .bound = assessment.bound.seconds,
                         .estimate = assessment.estimate.seconds,
                         .limit = assessment.estimate.limit,

@@ -122,16 +122,27 @@ Search::Shortlist Search::getShortlist() {
   return list;
 }
 
-/// Gives out at least one free place. The best estimates get the first, stored timings the next,
-/// and the rest go where the timings so far point.
+/// Gives out at least one free place. The best distinct estimates get the first, stored timings the
+/// next, and the rest go where the timings so far point.
 void Search::admit(const Shortlist &list) {
   size_t numTaken = budget - list.numFree;
   bool fitsAll = list.waiting.size() <= list.numFree && !options.seconds;
   bool isGuided = device.hasMeaningfulTimes() && !fitsAll && numTaken < kMaxGuidedPlaces;
-  if (!isGuided || numTaken < kPlacesByEstimate) {
-    size_t count = std::min(list.numFree, isGuided ? kPlacesByEstimate - numTaken : budget);
-    for (Entry *entry : llvm::ArrayRef(list.waiting).take_front(count))
+  if (!isGuided) {
+    for (Entry *entry : llvm::ArrayRef(list.waiting).take_front(list.numFree))
       entry->isAdmitted = true;
+    return;
+  }
+  if (numTaken < kPlacesByEstimate) {
+    size_t count = std::min(list.numFree, kPlacesByEstimate - numTaken);
+    double last = -1;
+    for (Entry *entry : list.waiting) {
+      if (count > 0 && !areEstimatesTied(last, entry->getEstimate())) {
+        entry->isAdmitted = true;
+        last = entry->getEstimate();
+        --count;
+      }
+    }
     return;
   }
 
@@ -145,13 +156,15 @@ void Search::admit(const Shortlist &list) {
     return;
   }
 
+  std::vector<Entry *> field;
+  std::ranges::merge(list.waiting, list.finished, std::back_inserter(field));
   std::vector<Prospect> prospects;
-  for (Entry *entry : llvm::concat<Entry *const>(list.waiting, list.finished))
-    prospects.push_back({&entry->outcome().config, entry->outcome().prediction->estimate,
+  for (Entry *entry : field)
+    prospects.push_back({&entry->outcome().config, entry->getEstimate(),
                          entry->isTimed() ? std::optional(entry->record.timing) : std::nullopt,
                          !entry->isTimed()});
   for (size_t index : chooseProspects(prospects, std::min(list.numFree, kPlacesPerRound)))
-    list.waiting[index]->isAdmitted = true;
+    field[index]->isAdmitted = true;
 }
 
 bool Search::shouldStop() {

@@ -12,6 +12,13 @@ static constexpr double kLeastTimingError = 0.02;
 /// How many standard deviations of doubt count in a configuration's favour.
 static constexpr double kOptimism = 1.5;
 
+/// Estimates this close differ in nothing that the model sees, and then most likely in little else.
+static constexpr double kTieMargin = 1e-4;
+/// The share of the error's variance that is owed to knobs which the model does not see.
+static constexpr double kUnseenShare = 0.05;
+
+bool areEstimatesTied(double a, double b) { return std::abs(a - b) <= kTieMargin * a; }
+
 /// The doublings between two values of a knob; 1 for different values that have no such scale.
 static double getDistance(const Constant &a, const Constant *b) {
   const int64_t *x = a.getIf<int64_t>(), *y = b ? b->getIf<int64_t>() : nullptr;
@@ -36,6 +43,10 @@ class Belief {
 public:
   explicit Belief(llvm::ArrayRef<Prospect> prospects)
       : prospects(prospects), variances(prospects.size(), kModelError * kModelError) {
+    for (auto [index, prospect] : llvm::enumerate(prospects)) {
+      bool isTied = index > 0 && areEstimatesTied(leaders.back()->estimate, prospect.estimate);
+      leaders.push_back(isTied ? leaders.back() : &prospect);
+    }
     std::vector<double> errors;
     for (const Prospect &prospect : prospects)
       if (prospect.timing)
@@ -63,7 +74,9 @@ private:
     double surprise = (value - means[index]) / deviation;
     std::vector<double> column;
     for (size_t other = 0; other < prospects.size(); ++other) {
-      double covariance = getCovariance(*prospects[other].config, *prospects[index].config);
+      double covariance = std::lerp(
+          getCovariance(*leaders[other]->config, *leaders[index]->config),
+          getCovariance(*prospects[other].config, *prospects[index].config), kUnseenShare);
       for (const std::vector<double> &earlier : factor)
         covariance -= earlier[other] * earlier[index];
       double weight = column.emplace_back(covariance / deviation);
@@ -74,6 +87,8 @@ private:
   }
 
   llvm::ArrayRef<Prospect> prospects;
+  /// For each, the first with the same estimate.
+  std::vector<const Prospect *> leaders;
   std::vector<double> means, variances;
   std::vector<std::vector<double>> factor;
 };

@@ -14,7 +14,11 @@ struct Prospect {
   bool isOpen = false;
 };
 
-/// The indices of up to `count` open prospects that are the most worth timing next.
+/// Whether the cost model cannot tell two configurations apart.
+bool areEstimatesTied(double a, double b);
+
+/// The indices of up to `count` open prospects that are the most worth timing next. Those with tied
+/// estimates must be adjacent.
 ///
 /// The best estimates tend to be neighbours, so where the cost model errs, it errs for them all.
 /// Its error, the logarithm of time over estimate, is therefore taken as a Gaussian process over

@@ -170,10 +170,20 @@ TEST(CpuEstimate, SeesEachWayToWasteTheCores) {
   };
   Estimate good = estimate(2048, {256, 256, 128});
   EXPECT_EQ(good.limit, "fp32");
-  // Packing that few rows share, an accumulator that is updated too often, and idle threads.
+  // Packing that few rows share, and idle threads.
   EXPECT_GT(estimate(2048, {16, 256, 128}).seconds, 1.1 * good.seconds);
-  EXPECT_GT(estimate(2048, {256, 256, 16}).seconds, 1.05 * good.seconds);
   EXPECT_GT(estimate(256, {256, 256, 128}).seconds, 2 * estimate(256, {128, 128, 128}).seconds);
+}
+
+TEST(CpuEstimate, AShallowDotCostsOnlyIfItsStepsAreNotMerged) {
+  auto estimate = [](int64_t depth, const CompileOptions &options) {
+    TestCall call = callMatmul(kF32, 2048, 2048, 2048, {256, 256, depth});
+    KernelModule kernel = call.build();
+    return CostModel(kernel, call.launch(), getCpu()).assess(options).estimate.seconds;
+  };
+  CompileOptions unmerged = {.disabled = {"merge-steps"}};
+  EXPECT_NEAR(estimate(16, {}) / estimate(128, {}), 1, 0.001);
+  EXPECT_GT(estimate(16, unmerged), 1.05 * estimate(128, unmerged));
 }
 
 TEST(CostModel, AnEmptyGridTakesNoTime) {

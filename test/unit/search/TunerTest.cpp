@@ -454,5 +454,16 @@ TEST(Surrogate, FindsTheBestWhereTheEstimatesPointTheOtherWay) {
   EXPECT_TRUE(prospects[5].timing) << "the fastest";
 }
 
+TEST(Surrogate, PrefersAnotherEstimateToAKnobThatTheModelDoesNotSee) {
+  std::vector<Config> configs;
+  for (int64_t seen : {1, 2})
+    for (int64_t unseen : {1, 16, 256})
+      configs.push_back({{"SEEN", {seen}}, {"UNSEEN", {unseen}}});
+  std::vector<Prospect> prospects;
+  for (auto [i, config] : llvm::enumerate(configs))
+    prospects.push_back({&config, i < 3 ? 1 : 1.03, std::nullopt, true});
+  EXPECT_THAT(chooseProspects(prospects, 2), testing::ElementsAre(0, testing::Ge(3)));
+}
+
 } // namespace
 } // namespace ridge::search
