@@ -1,7 +1,7 @@
 // How well the cost model ranks GEMMs that others timed on an A100 and an H100, and how fast.
 
 #include "autotune/device/Cards.h"
-#include "autotune/roofline/CostModel.h"
+#include "autotune/search/Tuner.h"
 #include "bench/ranking/Fit.h"
 #include "lib/runtime/ThreadPool.h"
 
@@ -141,36 +141,31 @@ static bool reportCard(DeviceDescription device, llvm::ArrayRef<Group> all, bool
   return printRejections(groups, device) && boundsHold;
 }
 
-/// Times all that ranking takes, from the kernel's source on.
+/// Times all that `ridge tune` does for a described card, from the kernel's source on.
 static void printRankingTime(const std::string &kernelPath, int size) {
-  std::vector<search::Config> tiles;
-  for (int m : {16, 32, 64, 128, 256})
-    for (int n : {16, 32, 64, 128, 256})
-      for (int k : {16, 32, 64, 128, 256})
-        tiles.push_back(search::Config::parse(
-            llvm::formatv("BLOCK_M={0},BLOCK_N={1},BLOCK_K={2},GROUP_M=8", m, n, k).str()));
-  DeviceDescription device = *findCard("a100-sxm-80gb");
+  static constexpr std::array kBlocks = {16, 32, 64, 128, 256};
+  std::vector<search::Config> configs;
+  for (int m : kBlocks)
+    for (int n : kBlocks)
+      for (int k : kBlocks)
+        for (int warps = 2; warps <= 32; warps *= 2)
+          for (int stages = 1; stages <= 8; ++stages)
+            configs.push_back(search::Config::parse(
+                llvm::formatv("BLOCK_M={0},BLOCK_N={1},BLOCK_K={2},GROUP_M=8,num_warps={3},"
+                              "num_stages={4}",
+                              m, n, k, warps, stages)
+                    .str()));
   std::string sizes = llvm::formatv("M={0},N={0},K={0},dtype=fp16", size);
-  auto problem = search::Problem::load(kernelPath, "", "", search::Config::parse(sizes), true);
 
-  std::atomic<int> ranked = 0;
   std::clock_t cpuStart = std::clock();
-  auto start = std::chrono::steady_clock::now();
-  parallelFor(tiles.size(), [&](int64_t begin, int64_t end, unsigned) {
-    for (const search::Config &config : llvm::ArrayRef(tiles).slice(begin, end - begin)) {
-      search::Call call = problem.bind(config).call;
-      KernelModule kernel(*problem.kernel(), call.signature);
-      CostModel model(kernel, {call.grid, call.arguments}, device);
-      for (int warps = 2; warps <= 32; warps *= 2)
-        for (int stages = 1; stages <= 8; ++stages, ++ranked)
-          model.assess({.numWarps = warps, .numStages = stages});
-    }
-  });
-  std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  search::Elapsed elapsed;
+  auto problem = search::Problem::load(kernelPath, "", "", search::Config::parse(sizes), true);
+  search::Tuning tuning =
+      search::tune(problem.makeJob(configs), nullptr, *findCard("a100-sxm-80gb"), {});
   llvm::outs() << llvm::formatv(
       "Ranked {0} configurations for {1}^3 in {2:f2} s ({3:f2} s of CPU on {4} threads)\n",
-      ranked.load(), size, elapsed.count(), 1.0 * (std::clock() - cpuStart) / CLOCKS_PER_SEC,
-      numThreads());
+      tuning.outcomes.size(), size, elapsed.seconds(),
+      1.0 * (std::clock() - cpuStart) / CLOCKS_PER_SEC, numThreads());
 }
 
 int main(int argc, char **argv) {
