@@ -21,9 +21,21 @@ namespace ridge::autotune {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-static constexpr Seconds kProbeTime = std::chrono::microseconds(500);
-/// Long enough to leave behind whatever an earlier probe left in the caches.
-static constexpr Seconds kDramProbeTime = std::chrono::milliseconds(4);
+namespace {
+
+/// How long a probe runs, and which of its slices, from the slowest (0) to the fastest (1), counts.
+struct Turn {
+  Seconds time;
+  double quantile;
+};
+
+} // namespace
+
+/// Below the very best slice, which may come from a moment when a sibling thread was idle.
+static constexpr Turn kCoreTurn = {std::chrono::microseconds(500), 0.85};
+/// DRAM's fastest slices are those that the last cache helped with, as it does for a while after
+/// an earlier probe or a move to another core. So its turn is long, and the median counts.
+static constexpr Turn kDramTurn = {std::chrono::milliseconds(10), 0.5};
 /// In a virtual machine a stranger may run on the other half of a core, which slows its caches by a
 /// quarter for many milliseconds on end. So the probes take short turns, over and over, for this
 /// long in each round, and the best turn counts. DRAM's are slow, and take one turn in a round.
@@ -32,8 +44,6 @@ static constexpr int kRounds = 5;
 static constexpr size_t kHugePageBytes = 2 << 20;
 static constexpr size_t kMinSlices = 16;
 static constexpr size_t kSliceBytes = 1 << 20;
-/// Below the very best, which may come from a moment when a sibling thread was idle.
-static constexpr double kSliceQuantile = 0.85;
 /// Kernels can use the hardware better than a probe does, and clocks vary.
 static constexpr double kHeadroom = 1.25;
 /// The set that measures DRAM, as a multiple of all the caches, and its limit.
@@ -41,16 +51,16 @@ static constexpr double kDramMultiple = 8;
 static constexpr double kMaxDramBytes = 1 << 30;
 
 /// Repeats `slice`, which returns the work that it did, and gives the work per second.
-static double measureRate(llvm::function_ref<double()> slice, Seconds time = kProbeTime) {
+static double measureRate(llvm::function_ref<double()> slice, Turn turn = kCoreTurn) {
   std::vector<double> rates;
   Clock::time_point start = Clock::now(), last = start;
-  while (last - start < time || rates.size() < kMinSlices) {
+  while (last - start < turn.time || rates.size() < kMinSlices) {
     double work = slice();
     Clock::time_point now = Clock::now();
     rates.push_back(work / std::max(Seconds(now - last).count(), 1e-9));
     last = now;
   }
-  auto chosen = rates.begin() + static_cast<size_t>(kSliceQuantile * rates.size());
+  auto chosen = rates.begin() + static_cast<size_t>(turn.quantile * rates.size());
   std::nth_element(rates.begin(), chosen, rates.end());
   return *chosen;
 }
@@ -84,7 +94,7 @@ static Rates measureTogether(int threads, llvm::function_ref<double(int)> measur
 
 /// The rate of sweeping `set` over and over. Its first `warmBytes` are swept once beforehand.
 static double measureSweeps(double (*probe)(std::byte *, size_t), std::span<std::byte> set,
-                            size_t warmBytes, Seconds time) {
+                            size_t warmBytes, Turn turn) {
   size_t position = 0;
   auto slice = [&] {
     double work = 0;
@@ -98,7 +108,7 @@ static double measureSweeps(double (*probe)(std::byte *, size_t), std::span<std:
   };
   for (size_t swept = 0; swept < warmBytes; swept += kSliceBytes)
     slice();
-  return measureRate(slice, time);
+  return measureRate(slice, turn);
 }
 
 namespace {
@@ -171,16 +181,19 @@ void Calibrator::measureBandwidth(size_t level, int threads, std::byte *memory) 
   // Until the caches are full of this probe's lines, an update evicts clean ones and so writes
   // nothing back, which would make DRAM seem twice as fast.
   size_t warmBytes = std::min<double>(bytes, 2 * getNearerBytes(host.caches.size(), threads));
-  for (auto *probe : probes.sweeps) {
+  for (auto [index, probe] : llvm::enumerate(probes.sweeps)) {
     Rates rates = measureTogether(threads, [&](int thread) {
       return measureSweeps(probe, {memory + thread * bytes, bytes}, warmBytes,
-                           isDram ? kDramProbeTime : kProbeTime);
+                           isDram ? kDramTurn : kCoreTurn);
     });
     // Some cores may be disturbed throughout, so the fastest speaks for one thread, and for all
     // where each has a cache of its own.
     bool isUnshared = !isDram && host.caches[level].copies >= threads;
     keepBest(device.memory[level].unitBandwidth, rates.fastest);
-    keepBest(device.memory[level].bandwidth, isUnshared ? rates.fastest * threads : rates.total);
+    double total = isUnshared ? rates.fastest * threads : rates.total;
+    keepBest(device.memory[level].bandwidth, total);
+    if (index >= Probes::kFirstRead)
+      keepBest(device.memory[level].readBandwidth, total);
   }
 }
 

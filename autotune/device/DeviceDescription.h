@@ -22,10 +22,12 @@ struct MemoryLevel {
   std::string name;
   /// The bytes of all its copies together; 0 for DRAM.
   double capacity = 0;
-  /// Bytes a second, with every unit reading.
+  /// Bytes a second, with every unit at work.
   double bandwidth = 0;
-  /// Bytes a second, with one unit reading alone.
+  /// Bytes a second, with one unit alone.
   double unitBandwidth = 0;
+  /// Bytes a second with every unit only reading, where `bandwidth` needs writes too; 0 if unknown.
+  double readBandwidth = 0;
   /// Whether each unit has a copy of its own.
   bool isPrivate = false;
 };

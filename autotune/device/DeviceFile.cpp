@@ -64,11 +64,9 @@ static Fields getFields(AttainedRates &attained) {
 }
 
 static Fields getFields(MemoryLevel &level) {
-  return {{"name", &level.name, kRequired},
-          {"capacity", &level.capacity},
-          {"bandwidth", &level.bandwidth, kRequired},
-          {"unit_bandwidth", &level.unitBandwidth},
-          {"private", &level.isPrivate}};
+  return {{"name", &level.name, kRequired},           {"capacity", &level.capacity},
+          {"bandwidth", &level.bandwidth, kRequired}, {"unit_bandwidth", &level.unitBandwidth},
+          {"read_bandwidth", &level.readBandwidth},   {"private", &level.isPrivate}};
 }
 
 static Fields getFields(SmLimits &sm) {

@@ -19,6 +19,7 @@ struct Probes {
   /// most depends on the level: reads and writes may have separate paths, one stream may keep too
   /// few misses in flight, and several may confuse the prefetcher.
   std::array<double (*)(std::byte *data, size_t bytes), 4> sweeps;
+  static constexpr size_t kFirstRead = 2;
 };
 
 /// The widest vectors that this machine runs.

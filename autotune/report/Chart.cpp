@@ -53,6 +53,19 @@ static std::optional<std::string> findMismatch(const Conditions &profiled,
   return std::nullopt;
 }
 
+/// Explains a gap that no streaming kernel can close. A core that is short of room for misses
+/// writes lines back for free, so updates in place may move twice what reads do.
+static std::optional<std::string> compareWithReads(double rate, const autotune::MemoryLevel &dram) {
+  static constexpr double kNotableShare = 0.8, kLeastShare = 0.5;
+  double reads = dram.readBandwidth;
+  if (reads == 0 || std::max(reads, rate) > kNotableShare * dram.bandwidth ||
+      rate < kLeastShare * reads)
+    return std::nullopt;
+  return llvm::formatv("it moves {0} of the {1} that plain reads attain; DRAM's ceiling is for "
+                       "updates in place",
+                       formatPercent(rate / reads), formatQuantity(reads, "B/s"));
+}
+
 std::vector<std::string> Chart::getNotes(const Point &point) const {
   std::vector<std::string> notes = point.notes;
   if (device && device->isGpu() && point.time)
@@ -69,8 +82,13 @@ std::vector<std::string> Chart::getNotes(const Point &point) const {
     notes.push_back(note);
   }
   if (std::optional<RooflinePoint> roof = place(point); roof && roof->seconds > 0) {
+    if (!roof->isComputeBound && point.time > 0.0)
+      if (std::optional<std::string> note =
+              compareWithReads(*point.dramBytes() / *point.time, device->dram()))
+        notes.push_back(*note);
     if (roof->intensity == 0)
-      notes.emplace_back("it does no FLOPs, so it is drawn at the left, with its gap to the slope");
+      notes.emplace_back("no FLOPs are counted, so it is drawn at the left, with its gap to the "
+                         "slope");
     else if (std::isinf(roof->intensity))
       notes.emplace_back("it has no DRAM traffic, so it is drawn at the right");
   }

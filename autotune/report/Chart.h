@@ -50,6 +50,8 @@ struct Point {
   std::string pace;
   /// What it reads plus what it writes, each byte counted once.
   double distinctBytes = 0;
+  /// Whether dots do most of its work.
+  bool isMostlyDots = false;
   std::vector<Hindrance> hindrances;
   /// The tile that each program writes, and how many programs share an SM or a thread.
   std::shared_ptr<const TileMap> tiles;

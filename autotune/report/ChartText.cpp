@@ -22,17 +22,18 @@ static std::vector<std::string> describePoint(const Chart &chart, size_t index) 
   std::optional<RooflinePoint> place = chart.place(point);
   std::optional<double> seconds = point.seconds();
   std::optional<Verdict> verdict = Verdict::of(chart, point);
+  const char *unplaced = chart.device ? "-" : "";
   return {getLabel(index),
           shortenName(point.name),
           quantity(point.flops, "FLOP"),
           quantity(point.dramBytes(), "B"),
           formatNumber(point.intensity().value_or(NAN)),
-          place ? formatNumber(place->ridge) : "-",
-          place ? quantity(place->attainableFlops, "FLOP/s") : "-",
-          place ? formatSeconds(place->seconds) : "-",
+          place ? formatNumber(place->ridge) : unplaced,
+          place ? quantity(place->attainableFlops, "FLOP/s") : unplaced,
+          place ? formatSeconds(place->seconds) : unplaced,
           quantity(seconds, "s"),
           point.secondsSource(),
-          place && seconds ? formatPercent(place->seconds / *seconds) : "-",
+          place && seconds ? formatPercent(place->seconds / *seconds) : unplaced,
           verdict ? verdict->limit.str() : "-"};
 }
 
@@ -87,12 +88,15 @@ static std::string formatIntensities(const Chart &chart) {
 }
 
 std::string formatChart(const Chart &chart) {
-  TextTable table = TextTable::withColumns({"<", "<name", "work", "DRAM", "FLOP/B", "ridge", "roof",
-                                            "at the roof", "time", "<", "of the roof", "<verdict"});
+  auto ifRoofed = [&](const char *title) { return chart.device ? title : ""; };
+  TextTable table = TextTable::withColumns(
+      {"<", "<name", "work", "DRAM", "FLOP/B", ifRoofed("ridge"), ifRoofed("roof"),
+       ifRoofed("at the roof"), "time", "<", ifRoofed("of the roof"), "<verdict"});
   for (size_t index = 0; index < chart.points.size(); ++index)
     table.addRow(describePoint(chart, index));
 
-  std::string text = "No ceilings: name the card with --device, or give --peak and --bandwidth.\n";
+  std::string text = "The profile names no card that is built in. For a roof, give --device, or "
+                     "--peak and --bandwidth.\n";
   if (chart.device)
     text = describeCeilings(*chart.device) + "\n\n" + plotAsText(chart);
   auto getAdvice = [&](const Point &point) {

@@ -39,15 +39,18 @@ static std::string formatPipes(const DeviceDescription &device) {
 }
 
 static std::string formatLevels(const DeviceDescription &device, const std::string &unit) {
-  TextTable table = TextTable::withColumns({"<memory", "capacity", "bandwidth", "for one " + unit,
-                                            device.attained ? "attained" : "",
-                                            device.attained ? "by one " + unit : ""});
+  bool knowsReads =
+      llvm::any_of(device.memory, [](auto &level) { return level.readBandwidth > 0; });
+  TextTable table = TextTable::withColumns(
+      {"<memory", "capacity", "bandwidth", "for one " + unit, knowsReads ? "only reading" : "",
+       device.attained ? "attained" : "", device.attained ? "by one " + unit : ""});
   for (const autotune::MemoryLevel &level : device.memory) {
     autotune::AttainedRates::Level attained;
     if (device.attained && !level.isPrivate)
       attained = level.name == "l2" ? device.attained->l2 : device.attained->dram;
     table.addRow({level.name, formatRate(level.capacity, "B"), formatRate(level.bandwidth, "B/s"),
-                  formatRate(level.unitBandwidth, "B/s"), formatRate(attained.bandwidth, "B/s"),
+                  formatRate(level.unitBandwidth, "B/s"), formatRate(level.readBandwidth, "B/s"),
+                  formatRate(attained.bandwidth, "B/s"),
                   formatRate(attained.unitBandwidth, "B/s")});
   }
   return table.render("  ");

@@ -1,6 +1,9 @@
 #include "autotune/report/Fusion.h"
 
+#include "autotune/report/Units.h"
 #include "lib/core/Error.h"
+
+#include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::report {
 
@@ -14,6 +17,7 @@ SequenceCost SequenceCost::of(const Chart &chart, llvm::ArrayRef<Point> points) 
     double atRoof = chart.device->launchSeconds + place->seconds;
     std::string source = point.seconds() ? point.secondsSource() : "at the roof";
     cost.source = cost.launches == 0 || source == cost.source ? source : "mixed";
+    cost.restsOnRoof |= !point.seconds();
     cost.launches += 1;
     cost.dramBytes += *point.dramBytes();
     cost.roofSeconds += atRoof;
@@ -25,6 +29,20 @@ SequenceCost SequenceCost::of(const Chart &chart, llvm::ArrayRef<Point> points) 
 llvm::StringRef Fusion::winner() const {
   static constexpr double kRounding = 1e-12;
   return speedup() > 1 + kRounding ? "fused" : "separate";
+}
+
+std::string Fusion::describe() const {
+  auto hasSource = [&](llvm::StringRef source) {
+    return separate.source == source || fused.source == source;
+  };
+  bool pays = winner() == "fused";
+  bool restsOnRoof = separate.restsOnRoof || fused.restsOnRoof;
+  llvm::StringRef verb = restsOnRoof                                    ? "would be"
+                         : hasSource("predicted") || hasSource("mixed") ? "is predicted to be"
+                                                                        : "is";
+  return llvm::formatv("The fused form {0} {1}x as {2}{3}.", verb,
+                       formatNumber(pays ? speedup() : 1 / speedup()), pays ? "fast" : "slow",
+                       restsOnRoof ? ", if each launch with no time reached its roof" : "");
 }
 
 Fusion Fusion::of(const Chart &chart) {

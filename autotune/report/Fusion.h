@@ -13,6 +13,8 @@ struct SequenceCost {
   double seconds = 0;
   /// Which of those: "measured", "profiled", "predicted", "at the roof", or else "mixed".
   std::string source;
+  /// Whether any launch has only its time at the roof.
+  bool restsOnRoof = false;
 
   /// Throws `Error` if a point has no place on the chart.
   static SequenceCost of(const Chart &chart, llvm::ArrayRef<Point> points);
@@ -25,6 +27,8 @@ struct Fusion {
   double speedup() const { return separate.seconds / fused.seconds; }
   /// "fused" or "separate", which also wins a tie.
   llvm::StringRef winner() const;
+  /// One sentence, which says how far its figure can be trusted.
+  std::string describe() const;
 
   /// The chart's last point is the fused form of the others. Throws `Error`.
   static Fusion of(const Chart &chart);

@@ -5,6 +5,8 @@
 #include "autotune/roofline/WorkAnalysis.h"
 #include "lib/transforms/RunPasses.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::report {
@@ -25,13 +27,44 @@ static constexpr double kAtomicCost = 8;
 /// Starting a program takes about as long as moving this much.
 static constexpr double kProgramStartBytes = 1024;
 
+/// The least that a dot gains over the same products made one by one, on the same pipe.
+static constexpr double kDotGain = 4;
+/// The shortest side of a tile that tl.dot takes.
+static constexpr int64_t kLeastDotSide = 16;
+
+static std::string locate(llvm::StringRef noun, mlir::Operation *op) {
+  SourceLocation place = getSourceLocation(op->getLoc());
+  return formatv("the {0} at {1}:{2}", noun, place.file, place.line);
+}
+
 static std::string locate(const AccessWork &access) {
-  SourceLocation place = getSourceLocation(access.op->getLoc());
-  return formatv("the {0} at {1}:{2}",
-                 !access.writes ? "load"
-                 : access.reads ? "atomic"
-                                : "store",
-                 place.file, place.line);
+  return locate(!access.writes ? "load" : access.reads ? "atomic" : "store", access.op);
+}
+
+/// Whether `op` multiplies each row of one tile by each column of another, and the results are
+/// summed: by a reduction, or from one trip of a loop to the next.
+static bool isMatrixProduct(mlir::Operation *op) {
+  if (!mlir::isa<mlir::arith::MulFOp, mlir::math::FmaOp>(op))
+    return false;
+  std::array<llvm::ArrayRef<int64_t>, 2> shapes;
+  for (auto [shape, factor] : llvm::zip_first(shapes, op->getOperands())) {
+    auto broadcast = factor.getDefiningOp<BroadcastOp>();
+    if (!broadcast)
+      return false;
+    shape = mlir::cast<mlir::ShapedType>(broadcast->getOperand(0).getType()).getShape();
+  }
+  auto hasOwnAxis = [](llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> other) {
+    return llvm::any_of(llvm::zip(shape, other), [](auto lengths) {
+      return std::get<0>(lengths) >= kLeastDotSide && std::get<1>(lengths) == 1;
+    });
+  };
+  auto sums = [](mlir::Operation *user) {
+    return mlir::isa<ReduceOp>(user) ||
+           (mlir::isa<mlir::arith::AddFOp, mlir::math::FmaOp>(user) &&
+            llvm::any_of(user->getOperands(), llvm::IsaPred<mlir::BlockArgument>));
+  };
+  return hasOwnAxis(shapes[0], shapes[1]) && hasOwnAxis(shapes[1], shapes[0]) &&
+         (sums(op) || llvm::any_of(op->getUsers(), sums));
 }
 
 namespace {
@@ -41,12 +74,16 @@ public:
   Inspector(const autotune::WorkAnalysis &work, const autotune::DeviceDescription &device,
             double roofSeconds)
       : work(work), counts(work.getCounts()), device(device), roofSeconds(roofSeconds),
-        requestedBytes((counts.loadedBytes + counts.storedBytes).expected) {}
+        requestedBytes((counts.loadedBytes + counts.storedBytes).expected),
+        roofBytes(std::max(requestedBytes, roofSeconds * device.dram().bandwidth)) {}
 
   std::vector<Hindrance> run() {
     checkIdleUnits();
     checkProgramSize();
     checkPadding();
+    for (const autotune::ComputeWork &compute : work.getComputeWork())
+      if (isMatrixProduct(compute.op))
+        checkProduct(compute);
     for (const AccessWork &access : work.getAccessWork()) {
       if (access.reads && access.writes)
         checkAtomic(access);
@@ -65,7 +102,7 @@ private:
 
   /// The slowdown if `access` alone costs `factor` times what its bytes should.
   double weigh(const AccessWork &access, double factor) const {
-    return 1 + (factor - 1) * access.bytes.expected / requestedBytes;
+    return 1 + (factor - 1) * access.bytes.expected / roofBytes;
   }
 
   /// How much of the time at the roof DRAM is busy.
@@ -85,7 +122,7 @@ private:
   void checkProgramSize() {
     double bytes = requestedBytes / counts.programs;
     if (counts.programs > device.units && bytes > 0)
-      add("latency", 1 + kProgramStartBytes / bytes,
+      add("latency", 1 + counts.programs * kProgramStartBytes / roofBytes,
           formatv("each program moves only {0}, which is little for the cost of starting it: give "
                   "each a larger tile",
                   formatQuantity(bytes, "B")));
@@ -100,6 +137,16 @@ private:
             formatv("{0} of the {1} work is on padding: choose tiles that fit the problem",
                     formatPercent(1 - useful / issued), toString(pipe)));
     }
+  }
+
+  void checkProduct(const autotune::ComputeWork &product) {
+    double peak = device.peak[device.resolve(product.pipe)];
+    double tensorPeak =
+        product.pipe == autotune::Pipe::F32 ? device.peak[autotune::Pipe::TensorTF32] : 0;
+    double share = std::min(2 * product.issued().expected / peak / roofSeconds, 1.0);
+    add("compute", 1 + share * std::max(kDotGain, tensorPeak / peak),
+        locate("multiplication", product.op) +
+            " makes a matrix product element by element: write it as tl.dot");
   }
 
   void checkAtomic(const AccessWork &access) {
@@ -132,6 +179,8 @@ private:
   const autotune::WorkCounts &counts;
   const autotune::DeviceDescription &device;
   double roofSeconds, requestedBytes;
+  /// What could be moved in the time at the roof, against which wasted traffic is weighed.
+  double roofBytes;
   std::vector<Hindrance> found;
 };
 

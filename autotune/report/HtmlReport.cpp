@@ -1,6 +1,7 @@
 #include "autotune/report/HtmlReport.h"
 
 #include "autotune/device/Catalogue.h"
+#include "autotune/report/Fusion.h"
 #include "autotune/report/Json.h"
 #include "autotune/report/StudyJson.h"
 #include "autotune/report/StudyText.h"
@@ -94,6 +95,8 @@ static void writeData(OStream &json, const Study &study) {
         json.object([&] { writePreset(json, card, describeOrigin(card)); });
   });
   writeTileMaps(json, chart);
+  if (study.hasFusion)
+    json.attribute("fusion_verdict", Fusion::of(chart).describe());
   if (study.sweep)
     json.attribute("findings",
                    llvm::json::Array(llvm::map_range(describeCrossings(study), toJsonText)));

@@ -18,6 +18,7 @@ using Figure = std::optional<double>;
 
 /// The FLOPs of one m16n8k16 instruction, the usual shape from sm_80 to sm_89.
 static constexpr double kFlopsPerTensorInstruction = 4096;
+static constexpr double kSectorBytes = 32;
 
 /// A name may occur with several units, as a rate and as a percentage; an empty `unit` takes any.
 static Figure findMetric(const NcuLaunch &launch, StringRef name, StringRef unit = {}) {
@@ -36,6 +37,27 @@ static Figure getSeconds(const NcuLaunch &launch) {
   return cycles && rate > 0.0 ? Figure(*cycles / *rate) : std::nullopt;
 }
 
+static Figure multiply(Figure a, Figure b) { return a && b ? Figure(*a * *b) : std::nullopt; }
+
+static Figure getClockHz(const NcuLaunch &launch) {
+  for (StringRef name :
+       {"smsp__cycles_elapsed.avg.per_second", "sm__cycles_elapsed.avg.per_second", "SM Frequency"})
+    if (Figure rate = findMetric(launch, name, "hz"))
+      return rate;
+  return std::nullopt;
+}
+
+static Figure getCycles(const NcuLaunch &launch) {
+  return multiply(getSeconds(launch), getClockHz(launch));
+}
+
+/// The total of an SM's counter. The profiler's own roofline sections keep only its rate.
+static Figure getCount(const NcuLaunch &launch, const std::string &counter) {
+  if (Figure count = findMetric(launch, counter + ".sum"))
+    return count;
+  return multiply(findMetric(launch, counter + ".sum.per_cycle_elapsed"), getCycles(launch));
+}
+
 static Figure getDramBytes(const NcuLaunch &launch) {
   if (Figure bytes = findMetric(launch, "dram__bytes.sum", "byte"))
     return bytes;
@@ -45,6 +67,10 @@ static Figure getDramBytes(const NcuLaunch &launch) {
     if (read && written)
       return *read + *written;
   }
+  Figure read = findMetric(launch, "dram__sectors_read.sum", "sector");
+  Figure written = findMetric(launch, "dram__sectors_write.sum", "sector");
+  if (read && written)
+    return (*read + *written) * kSectorBytes;
   Figure seconds = getSeconds(launch);
   for (StringRef name : {"dram__bytes.sum.per_second", "Memory Throughput"})
     if (Figure rate = findMetric(launch, name, "byte/s"); rate && seconds)
@@ -54,18 +80,23 @@ static Figure getDramBytes(const NcuLaunch &launch) {
 
 /// `type` is the letter in the counters' names: d, f or h.
 static Figure getOrdinaryFlops(const NcuLaunch &launch, char type) {
-  for (StringRef unit : {"sm", "smsp"}) {
-    auto count = [&](StringRef op) {
-      return findMetric(
-          launch,
-          llvm::formatv("{0}__sass_thread_inst_executed_op_{1}{2}_pred_on.sum", unit, type, op)
-              .str());
-    };
+  double total = 0;
+  for (StringRef op : {"add", "mul", "fma"}) {
     // A half-precision instruction works on two values.
-    if (Figure add = count("add"), mul = count("mul"), fma = count("fma"); add && mul && fma)
-      return (*add + *mul + 2 * *fma) * (type == 'h' ? 2 : 1);
+    int weight = (op == "fma" ? 2 : 1) * (type == 'h' ? 2 : 1);
+    std::string tail = llvm::formatv("__sass_thread_inst_executed_op_{0}{1}_pred_on", type, op);
+    Figure flops = multiply(getCount(launch, "sm" + tail), weight);
+    if (!flops)
+      flops = multiply(getCount(launch, "smsp" + tail), weight);
+    // This one is a weighted rate. Its namesake for "sm" is the card's peak.
+    if (!flops)
+      flops = multiply(findMetric(launch, "derived__smsp" + tail + "_x" + std::to_string(weight)),
+                       getCycles(launch));
+    if (!flops)
+      return std::nullopt;
+    total += *flops;
   }
-  return std::nullopt;
+  return total;
 }
 
 static Pipe getTensorPipe(StringRef source) {
@@ -78,24 +109,45 @@ static Pipe getTensorPipe(StringRef source) {
       .Default(Pipe::TensorF16);
 }
 
-/// Adds the tensor cores' work to `work`, and returns it. Their counters overlap: each source type
-/// is counted whole, and again split by result type and by sparsity.
-static Figure addTensorFlops(const NcuLaunch &launch, autotune::PerPipe<double> &work) {
+/// The FLOPs for each type of operand, by the counters whose names start with `prefix`. These
+/// overlap: each type is counted whole, and again split by result type and by sparsity.
+static std::map<std::string, double> countTensorFlops(const NcuLaunch &launch, StringRef prefix) {
+  std::set<std::string> counters;
+  for (const NcuMetric &metric : launch.metrics)
+    if (StringRef(metric.name).starts_with_insensitive(prefix))
+      counters.insert(StringRef(metric.name).split('.').first.lower());
+
   std::map<std::string, std::array<double, 4>> sumsBySplit;
-  std::set<std::string> seen;
-  for (const NcuMetric &metric : launch.metrics) {
-    std::string lower = StringRef(metric.name).lower();
-    StringRef name = lower;
-    if (name.consume_front("sm__ops_path_tensor_src_") && name.consume_back(".sum") &&
-        seen.insert(lower).second)
+  for (const std::string &counter : counters) {
+    StringRef name = StringRef(counter).split("_src_").second;
+    if (Figure count = getCount(launch, counter); count && !name.empty())
       sumsBySplit[name.split("_dst_").first.split("_sparsity_").first.str()]
-                 [name.contains("_dst_") + 2 * name.contains("_sparsity_")] += metric.value;
+                 [name.contains("_dst_") + 2 * name.contains("_sparsity_")] += *count;
   }
+  std::map<std::string, double> flops;
+  for (const auto &[source, sums] : sumsBySplit)
+    flops[source] = *llvm::max_element(sums);
+  return flops;
+}
+
+/// Adds the tensor cores' work to `work`, and returns it.
+static Figure addTensorFlops(const NcuLaunch &launch, Point &point,
+                             autotune::PerPipe<double> &work) {
   Figure total;
-  for (const auto &[source, sums] : sumsBySplit) {
-    work[getTensorPipe(source)] += *llvm::max_element(sums);
-    total = total.value_or(0) + *llvm::max_element(sums);
+  std::set<std::string> sources;
+  // The second family counts the same work again, for each kind of instruction.
+  for (StringRef prefix : {"sm__ops_path_tensor_src_", "sm__ops_path_tensor_op_"}) {
+    for (const auto &[source, flops] : countTensorFlops(launch, prefix)) {
+      work[getTensorPipe(source)] += flops;
+      total = total.value_or(0) + flops;
+      sources.insert(source);
+    }
+    if (total > 0.0)
+      return total;
   }
+  if (total && !(sources.contains("fp16") && sources.contains("bf16")))
+    point.notes.push_back("tensor work is counted only for " + llvm::join(sources, ", ") +
+                          "; collect regex:sm__ops_path_tensor_src_.*");
   return total;
 }
 
@@ -113,7 +165,7 @@ static void countFlops(const NcuLaunch &launch, Point &point, autotune::PerPipe<
                         name, letter));
   }
 
-  Figure tensor = addTensorFlops(launch, work);
+  Figure tensor = addTensorFlops(launch, point, work);
   Figure instructions = findMetric(launch, "sm__inst_executed_pipe_tensor.sum");
   if (!tensor && instructions &&
       (instructions == 0.0 || launch.computeCapability.empty() ||
@@ -137,7 +189,6 @@ static Figure findEither(const NcuLaunch &launch, StringRef name, StringRef titl
 }
 
 static Figure getL2Bytes(const NcuLaunch &launch) {
-  static constexpr double kSectorBytes = 32;
   if (Figure bytes = findMetric(launch, "lts__t_bytes.sum", "byte"))
     return bytes;
   Figure sectors = findMetric(launch, "lts__t_sectors.sum", "sector");
@@ -149,17 +200,29 @@ static Conditions getConditions(const NcuLaunch &launch) {
     Figure percent = findEither(launch, stem + ".avg.pct_of_peak_sustained_elapsed", title, "%");
     return percent ? Figure(*percent / 100) : std::nullopt;
   };
-  Conditions conditions{
-      .clockHz =
-          findEither(launch, "sm__cycles_elapsed.avg.per_second", "SM Frequency", "hz").value_or(0),
-      .smShare = getShare("sm__throughput", "Compute (SM) Throughput"),
-      .memoryShare = getShare("gpu__compute_memory_throughput", "Memory Throughput")};
+  Conditions conditions{.clockHz = getClockHz(launch).value_or(0),
+                        .smShare = getShare("sm__throughput", "Compute (SM) Throughput"),
+                        .memoryShare =
+                            getShare("gpu__compute_memory_throughput", "Memory Throughput")};
   // A spreadsheet writes 8.0 as 8, and 8.6 as 8,6.
   StringRef text = launch.computeCapability;
   if (uint8_t major = 0; !text.consumeInteger(10, major))
     conditions.computeCapability =
         10 * major + (text.size() > 1 && llvm::isDigit(text[1]) ? text[1] - '0' : 0);
   return conditions;
+}
+
+/// Otherwise the advice would be to collect what the file already has.
+static void noteStrangeUnits(const NcuLaunch &launch, Point &point) {
+  for (const NcuMetric &metric : launch.metrics) {
+    StringRef name = metric.name;
+    bool isBytes =
+        name.starts_with_insensitive("dram__bytes") && name.ends_with_insensitive(".sum");
+    bool isTime = name.equals_insensitive("gpu__time_duration.sum") || name == "Duration";
+    if ((isBytes && metric.unit != "byte") || (isTime && metric.unit != "s"))
+      point.notes.push_back(llvm::formatv("{0} is left out, since its unit '{1}' is not one of {2}",
+                                          name, metric.unit, isBytes ? "bytes" : "time"));
+  }
 }
 
 Point toPoint(const NcuLaunch &launch) {
@@ -171,6 +234,7 @@ Point toPoint(const NcuLaunch &launch) {
                         {"l1", findMetric(launch, "l1tex__t_bytes.sum", "byte")}},
               .time = getSeconds(launch),
               .timeSource = "profiled"};
+  noteStrangeUnits(launch, point);
   if (!point.time)
     point.notes.emplace_back("the time is unknown; collect gpu__time_duration.sum");
   if (!point.dramBytes())

@@ -30,6 +30,18 @@ struct Row {
         llvm::find_if(cells, [&](StringRef cell) { return cell.trim().equals_insensitive(title); });
     return found == cells.end() ? std::nullopt : std::optional<size_t>(found - cells.begin());
   }
+
+  /// The command line and the graphical interface give some columns different titles.
+  std::optional<size_t> findAny(llvm::ArrayRef<StringRef> titles) const {
+    for (StringRef title : titles)
+      if (std::optional<size_t> column = find(title))
+        return column;
+    return std::nullopt;
+  }
+
+  std::optional<size_t> findKernel() const {
+    return findAny({"Kernel Name", "Demangled Name", "Function Name"});
+  }
 };
 
 /// A metric whose number has not been read yet, since that takes a look at the whole file.
@@ -66,7 +78,7 @@ private:
     return Error(formatDiagnostic({path, at}, "error", message, " "));
   }
 
-  static bool isHeader(const Row &row) { return row.find("ID") && row.find("Kernel Name"); }
+  static bool isHeader(const Row &row) { return row.find("ID") && row.findKernel(); }
 
   /// Stops at the header, which also shows the delimiter.
   void skipPreamble() {
@@ -142,9 +154,10 @@ private:
   }
 
   void addLaunch(const Row &row) {
-    launches.push_back({*parseId(row[header->find("ID")]), row[header->find("Kernel Name")].str(),
-                        row[header->find("device__attribute_display_name")].str(),
-                        row[header->find("CC")].str()});
+    launches.push_back(
+        {*parseId(row[header->find("ID")]), row[header->findKernel()].str(),
+         row[header->findAny({"device__attribute_display_name", "Device Name"})].str(),
+         row[header->find("CC")].str()});
   }
 
   /// Rows of one ID and kernel are one launch even if several runs gave them, as when counters are
@@ -154,7 +167,7 @@ private:
     if (!name.empty() && header->find("Metric Value") >= row.cells.size())
       throw error(row.line, "the row ends before its value; the file may be cut short");
     auto [open, isNew] =
-        openLaunches.try_emplace({row[header->find("ID")], row[header->find("Kernel Name")]});
+        openLaunches.try_emplace({row[header->find("ID")], row[header->findKernel()]});
     auto &[launch, processes] = open->second;
     if (isNew || (!name.empty() && processes.try_emplace(name, process).first->second != process)) {
       launch = launches.size();
@@ -166,16 +179,23 @@ private:
   }
 
   void readLaunchRow(const Row &row) {
-    if (llvm::none_of(header->cells, [](StringRef title) { return title.contains("__"); }))
+    auto hasUnit = [](StringRef title) { return title.contains(" [") && title.ends_with("]"); };
+    auto isMetric = [&](StringRef title) { return title.contains("__") || hasUnit(title); };
+    if (llvm::none_of(header->cells, isMetric))
       throw error(header->line, "the header has neither Metric Name nor a metric such as "
                                 "dram__bytes.sum; keep the names that ncu wrote");
-    if (!units)
+    if (!units && llvm::none_of(header->cells, hasUnit))
       throw error(row.line, "expected a row of units under the header");
     addLaunch(row);
-    for (size_t column = 0; column < header->cells.size(); ++column)
-      if ((*header)[column].contains("__"))
-        readings.push_back(
-            {launches.size() - 1, row.line, (*header)[column], (*units)[column], row[column]});
+    for (size_t column = 0; column < header->cells.size(); ++column) {
+      StringRef name = (*header)[column], unit = units ? (*units)[column] : "";
+      if (!isMetric(name))
+        continue;
+      // The graphical interface writes "gpu__time_duration.sum [us]".
+      if (hasUnit(name))
+        std::tie(name, unit) = name.drop_back().rsplit(" [");
+      readings.push_back({launches.size() - 1, row.line, name, unit, row[column]});
+    }
   }
 
   /// The digits, marks and exponent of a number, without the spaces that may group it; empty if
@@ -227,7 +247,7 @@ private:
   static std::pair<double, std::string> parseSimpleUnit(StringRef text) {
     for (StringRef base : {"second", "byte", "cycle", "inst", "sector", "hz", "Hz", "s"}) {
       StringRef prefix = text;
-      if (!prefix.consume_back(base))
+      if (!prefix.consume_back(base) && !(base == "byte" && prefix.consume_back_insensitive(base)))
         continue;
       double factor = llvm::StringSwitch<double>(prefix)
                           .Case("", 1)

@@ -27,11 +27,8 @@ static std::string formatFusion(const Chart &chart) {
   for (const auto &[name, cost] : {std::pair("separate", fusion.separate), {"fused", fusion.fused}})
     table.addRow({name, std::to_string(cost.launches), formatQuantity(cost.dramBytes, "B"),
                   formatSeconds(cost.roofSeconds), formatSeconds(cost.seconds), cost.source});
-  bool pays = fusion.winner() == "fused";
-  return formatv("\nFusion, with {0} for each launch\n{1}  The fused form is {2} {3}.\n",
-                 formatSeconds(chart.device->launchSeconds), table.render("  "),
-                 formatRatio(pays ? fusion.speedup() : 1 / fusion.speedup()),
-                 pays ? "as fast" : "as slow");
+  return formatv("\nFusion, with {0} for each launch\n{1}  {2}\n",
+                 formatSeconds(chart.device->launchSeconds), table.render("  "), fusion.describe());
 }
 
 static std::string formatWhatIfs(const Study &study) {
@@ -108,8 +105,8 @@ std::vector<std::string> describeCrossings(const Study &study) {
   for (auto [index, point] : llvm::enumerate(first.points))
     if (std::optional<RooflinePoint> place = first.place(point))
       sentences.push_back(
-          shortenName(point.name) + " is " +
-          describe(index, getSide(place), [](StringRef side) { return side.str() + " bound"; }));
+          "The limit of " + shortenName(point.name) + " is " +
+          describe(index, getSide(place), [](StringRef side) { return side.str(); }));
   if (study.hasFusion)
     sentences.push_back("Fusion " +
                         describe(std::nullopt, Fusion::of(first).winner(), [](StringRef side) {

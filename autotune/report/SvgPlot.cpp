@@ -144,7 +144,8 @@ private:
   /// One for each memory level, up to the highest roof.
   void addSlopes() {
     double top = scene.peaks.rbegin()->first;
-    for (const autotune::MemoryLevel &level : chart.device->memory) {
+    std::optional<Position> lastLabel;
+    for (const autotune::MemoryLevel &level : llvm::reverse(chart.device->memory)) {
       double start = std::max(scene.x.valueAt(0), scene.y.valueAt(0) / level.bandwidth);
       if (start >= top / level.bandwidth)
         continue;
@@ -160,10 +161,16 @@ private:
       double length = label.size() * kCharacterWidth;
       if (std::hypot(to.x - from.x, to.y - from.y) < length + 2 * kLineHeight)
         continue;
+      Position middle = {(from.x + to.x) / 2, (from.y + to.y) / 2};
       auto along = [&](double offset, double above) {
-        return Position{(from.x + to.x) / 2 + offset * std::cos(angle) + above * std::sin(angle),
-                        (from.y + to.y) / 2 + offset * std::sin(angle) - above * std::cos(angle)};
+        return Position{middle.x + offset * std::cos(angle) + above * std::sin(angle),
+                        middle.y + offset * std::sin(angle) - above * std::cos(angle)};
       };
+      // The labels of slopes that nearly coincide follow one another.
+      if (lastLabel &&
+          std::hypot(middle.x - lastLabel->x, middle.y - lastLabel->y) < 2 * kLineHeight)
+        middle = along(length + kLineHeight, 0);
+      lastLabel = middle;
       addText(along(0, 5), "middle", label, "", angle * 180 / std::numbers::pi);
       reserve(along(-length / 2, 9), along(length / 2, 9));
     }

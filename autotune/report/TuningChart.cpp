@@ -45,10 +45,15 @@ static void inspect(const frontend::JitFunction &kernel, const search::Call &cal
   Launch launch = call.toLaunch();
   autotune::WorkAnalysis work(module.function(), launch);
   std::shared_ptr<const TileMap> tiles = TileMap::of(work, launch);
+  double dotFlops = 0;
+  for (const autotune::ComputeWork &compute : work.getComputeWork())
+    if (mlir::isa<DotOp>(compute.op))
+      dotFlops += compute.useful.expected;
   Chart roof{.device = device};
   for (Point *point : points) {
     point->tiles = tiles;
     point->distinctBytes = work.getCounts().uniqueBytes.expected;
+    point->isMostlyDots = 2 * dotFlops > point->flops;
     point->hindrances = findHindrances(work, device, roof.place(*point)->seconds);
   }
 }
@@ -78,6 +83,17 @@ static void inspectAll(const search::Job &job, llvm::ArrayRef<const Outcome *> o
   });
 }
 
+/// DRAM's roof is for cold caches, so a warm launch may owe some of its nearness to a cache.
+static void noteWarmCache(Point &point, const DeviceDescription &device) {
+  std::optional<autotune::RooflinePoint> place = Chart{.device = device}.place(point);
+  auto holder = llvm::find_if(device.memory, [&](const autotune::MemoryLevel &level) {
+    return !level.isPrivate && point.dramBytes() <= level.capacity;
+  });
+  if (place && place->seconds > 0 && !place->isComputeBound && holder != device.memory.end())
+    point.notes.push_back("its data fits in " + llvm::StringRef(holder->name).upper() +
+                          ", and its time is for warm caches, so DRAM's roof does not bind it");
+}
+
 Point describeWinner(const search::Tuning &tuning, const DeviceDescription &device, Depth depth) {
   if (!tuning.best)
     throw Error(tuning.describeFailure());
@@ -89,6 +105,8 @@ Point describeWinner(const search::Tuning &tuning, const DeviceDescription &devi
     point.notes.insert(point.notes.begin(), call);
   point.name = tuning.kernel;
   point.status.clear();
+  if (!tuning.hasColdCaches)
+    noteWarmCache(point, device);
   if (depth == Depth::Source)
     inspect(*tuning.job.kernel, tuning.job.candidates[best.candidate].call, device, &point);
   return point;

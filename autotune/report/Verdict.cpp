@@ -12,6 +12,8 @@ using llvm::StringRef;
 
 /// A resource that is busy for less than this share of the time does not set the pace.
 static constexpr double kBusyShare = 0.3;
+/// A launch's own cost is to blame from this share of the time on.
+static constexpr double kLaunchShare = 0.5;
 /// From this share of the roof on, changing the work has more to offer than tuning it.
 static constexpr double kNearShare = 0.7;
 /// An estimate below this share of a measured time has missed what takes the time.
@@ -46,7 +48,7 @@ public:
         seconds(point.seconds().value_or(place.seconds)) {}
 
   Verdict run() const {
-    if (place.seconds < device.launchSeconds && kBusyShare * seconds < device.launchSeconds)
+    if (place.seconds < device.launchSeconds && kLaunchShare * seconds <= device.launchSeconds)
       return {"launch", "the work is shorter than a launch: batch it, or fuse it with a neighbour"};
     if (place.seconds + device.launchSeconds >= kNearShare * seconds)
       return {place.side(), place.isComputeBound ? raisePeak() : cutTraffic()};
@@ -120,8 +122,9 @@ private:
 
   Verdict blame(StringRef pace) const {
     if (pace == "issue")
-      return {"compute", "instructions around the arithmetic set the pace (addresses, masks, "
-                         "conversions and reductions): give each loaded tile more work"};
+      return {"compute",
+              "instructions around the arithmetic set the pace (addresses, masks, "
+              "conversions, reductions and loops): give each trip and each loaded tile more work"};
     if (pace == toString(Pipe::Special))
       return {"compute", "special functions such as exp set the pace: compute fewer of them, and "
                          "multiply by a reciprocal where many values share a divisor"};
@@ -140,12 +143,14 @@ private:
                        "and the width of accesses"};
   }
 
-  static std::string blameArithmetic(Pipe busy) {
-    return formatv(isTensor(busy)
-                       ? "{0} sets the pace, but waits between tiles: try larger tiles, a longer "
-                         "step along the inner axis, or more stages"
-                       : "{0} arithmetic sets the pace, and only multiply-adds reach its peak: "
-                         "write products as tl.dot, and spare exp and division",
+  std::string blameArithmetic(Pipe busy) const {
+    if (isTensor(busy) || (point.isMostlyDots && busy == pipe))
+      return formatv("the {0} pipe sets the pace, but waits between tiles: try larger tiles{1}",
+                     toString(busy),
+                     device.isGpu() ? ", a longer step along the inner axis, or more stages"
+                                    : ", or a longer step along the inner axis");
+    return formatv("the {0} pipe sets the pace, and only independent multiply-adds reach its peak: "
+                   "spare exp and division, and shorten chains of dependent operations",
                    toString(busy));
   }
 

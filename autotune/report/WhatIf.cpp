@@ -73,6 +73,7 @@ static void changeBandwidth(DeviceDescription &device, Change change) {
   double factor = change.applyTo(dram.bandwidth) / dram.bandwidth;
   dram.bandwidth = change.applyTo(dram.bandwidth);
   dram.unitBandwidth *= factor;
+  dram.readBandwidth *= factor;
 }
 
 Scenario WhatIf::applyTo(Scenario scenario) const {

@@ -153,5 +153,5 @@ def test_fusion_a_sweep_and_a_what_if_are_shown(tmp_path):
     steps = """return ["fusion", "sweep", "what-if"].map((id) => byId(id).checkVisibility() && text(id));"""
     fusion, sweep, what_if = drive(tmp_path, arguments, steps)
     assert "34 µs at the roof" in fusion and "69 µs predicted" in fusion
-    assert "loses from N=125000" in sweep and "<b> is memory bound throughout" in sweep
+    assert "loses from N=125000" in sweep and "The limit of <b> is memory throughout" in sweep
     assert "bandwidth=2x" in what_if

@@ -9,7 +9,8 @@ function makeScale(values, from, to) {
 
   const span = high - low;
   const perDecade = Math.abs(to - from) / span;
-  const steps = perDecade < 200 ? [1] : perDecade < 600 ? [1, 2, 5] : [1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8];
+  const steps = perDecade < 200 ? [1] : perDecade < 330 ? [1, 2, 5] : perDecade < 700 ? [1, 1.5, 2, 3, 5, 7]
+    : [1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8];
   const ticks = [];
   for (let decade = Math.floor(low); decade <= high; decade += Math.ceil(span / 10))
     ticks.push(...steps.map((step) => step * 10 ** decade));
@@ -69,6 +70,7 @@ function makeNamer(svg, frame) {
   const taken = [];
   const overlaps = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   const reserve = ([x, y], r) => taken.push({ left: x - r, top: y - r, right: x + r, bottom: y + r });
+  const reserveBox = ({ x, y, width, height }) => taken.push({ left: x, top: y, right: x + width, bottom: y + height });
   const reserveLine = ([x1, y1], [x2, y2], r = 1) => {
     const steps = Math.ceil(Math.hypot(x2 - x1, y2 - y1) / 7) + 1;
     for (let i = 0; i <= steps; i++) reserve([x1 + ((x2 - x1) * i) / steps, y1 + ((y2 - y1) * i) / steps], r);
@@ -92,5 +94,5 @@ function makeNamer(svg, frame) {
     }
     text.remove();
   };
-  return { reserve, reserveLine, name };
+  return { reserve, reserveBox, reserveLine, name };
 }

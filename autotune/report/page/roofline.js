@@ -5,7 +5,8 @@ const MOST_NAMES = 24;
 // A slope for each memory level, and a flat roof for each pipe, which meets the chosen slope.
 function drawCeilings(svg, roof, pipes, { x, y }, namer) {
   const top = Math.max(...pipes.map(roof.peakOf));
-  for (const [level, bandwidth] of Object.entries(roof.bandwidths)) {
+  let lastLabel = [Infinity, Infinity];
+  for (const [level, bandwidth] of Object.entries(roof.bandwidths).reverse()) {
     const [start, end] = [Math.max(x.first, y.first / bandwidth), Math.min(x.last, top / bandwidth)];
     if (start >= end) continue;
     const [from, to] = [start, end].map((intensity) => [x(intensity), y(intensity * bandwidth)]);
@@ -17,7 +18,10 @@ function drawCeilings(svg, roof, pipes, { x, y }, namer) {
     const [dx, dy] = [to[0] - from[0], to[1] - from[1]];
     const length = Math.hypot(dx, dy);
     if (length < 140) continue;
-    const middle = [from[0] + dx / 2, from[1] + dy / 2];
+    // The labels of slopes that nearly coincide follow one another.
+    const at = (share) => [from[0] + share * dx, from[1] + share * dy];
+    const isCrowded = Math.hypot(at(0.5)[0] - lastLabel[0], at(0.5)[1] - lastLabel[1]) < 28;
+    const middle = (lastLabel = at(0.5 + (isCrowded ? 95 / length : 0)));
     const transform = `translate(${middle}) rotate(${(Math.atan2(dy, dx) * 180) / Math.PI})`;
     add(svg, "text", { transform, y: -5, "text-anchor": "middle" },
       `${level.toUpperCase()} ${formatQuantity(bandwidth, "B/s")}`);
@@ -107,6 +111,10 @@ function drawRoofline(roof, shown) {
   const gap = add(svg, "path");
   const levels = add(svg, "g", { id: "levels" });
   const ring = drawPoints(svg, points, (point) => at(point.place));
+  if (points.includes(selected) && selected.place.isInRange) {
+    drawLevels(levels, roof, selected, axes);
+    for (const mark of levels.querySelectorAll("text, .level")) namer.reserveBox(mark.getBBox());
+  }
   for (const { place, status, label } of named) {
     const remark = place.isInRange ? "" : place.bytes > 0 ? " (no FLOPs)" : " (no traffic)";
     namer.name(at(place), (status ?? shorten(label)) + remark);

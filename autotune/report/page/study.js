@@ -19,10 +19,8 @@ function drawWhatIfs() {
 function drawFusion() {
   byId("fusion").hidden = !data.fusion;
   if (!data.fusion) return;
-  const { separate, fused, speedup, winner, launch_s: launch } = data.fusion;
-  byId("fusion-verdict").textContent = winner === "fused"
-    ? `The fused form is ${formatRatio(speedup)} as fast.`
-    : `The fused form is ${formatRatio(1 / speedup)} as slow.`;
+  const { separate, fused, launch_s: launch } = data.fusion;
+  byId("fusion-verdict").textContent = data.fusion_verdict;
 
   const longest = Math.max(separate.time_s, fused.time_s);
   const forms = [["Separate", separate, data.points.slice(0, -1)], ["Fused", fused, data.points.slice(-1)]];

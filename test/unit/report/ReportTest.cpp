@@ -69,6 +69,41 @@ TEST(Ncu, ReadsTheRawPageAsASpreadsheetSavesIt) {
   EXPECT_EQ(point.flops, 3003);
 }
 
+TEST(Ncu, ReadsWhatTheGraphicalInterfaceExports) {
+  std::vector<NcuLaunch> launches = parseNcuTable(
+      "ID,Function Name,Demangled Name,Device Name,gpu__time_duration.sum [usecond],"
+      "dram__sectors_read.sum [sector],dram__sectors_write.sum [sector]\n"
+      "3,f,f(int),NVIDIA L4,12.50,100,25\n",
+      "p.csv");
+  ASSERT_EQ(launches.size(), 1u);
+  EXPECT_EQ(launches[0].card, "NVIDIA L4");
+  Point point = toPoint(launches[0]);
+  EXPECT_EQ(point.name, "f(int)");
+  EXPECT_DOUBLE_EQ(*point.time, 12.5e-6);
+  EXPECT_EQ(point.dramBytes(), 4000);
+}
+
+TEST(Ncu, TurnsRatesIntoCountsOnlyWithATime) {
+  std::string rates = std::string(kHeader) + R"(
+0,1,k,smsp__cycles_elapsed.avg.per_second,cycle/nsecond,1.5
+0,1,k,smsp__sass_thread_inst_executed_op_fadd_pred_on.sum.per_cycle_elapsed,inst/cycle,1
+0,1,k,smsp__sass_thread_inst_executed_op_fmul_pred_on.sum.per_cycle_elapsed,inst/cycle,2
+0,1,k,derived__sm__sass_thread_inst_executed_op_ffma_pred_on_x2,inst,33792
+0,1,k,derived__smsp__sass_thread_inst_executed_op_ffma_pred_on_x2,inst,8
+0,1,k,sm__ops_path_tensor_op_hmma_src_tf32_dst_fp32_sparsity_off.sum.per_cycle_elapsed,,100
+)";
+  EXPECT_EQ(readOnlyLaunch(rates).flops, std::nullopt);
+  // 2 us at 1.5 GHz are 3,000 clocks.
+  Point point = readOnlyLaunch(rates + "0,1,k,gpu__time_duration.sum,ns,2000\n");
+  EXPECT_NEAR(*point.flops, 3000 * (1 + 2 + 8 + 100), 1e-6);
+  EXPECT_EQ(point.pipe, autotune::Pipe::TensorTF32);
+}
+
+TEST(Ncu, SaysThatAZeroCoversOnlyOneTensorType) {
+  Point point = readOnlyLaunch(std::string(kHeader) + "0,1,k,sm__ops_path_tensor_src_fp16.sum,,0");
+  EXPECT_THAT(point.notes, Contains(HasSubstr("tensor work is counted only for fp16")));
+}
+
 TEST(Ncu, AMissingFigureIsUnknownAndACountedZeroIsZero) {
   Point point = readOnlyLaunch(std::string(kHeader) + "0,1,k,dram__bytes.sum,byte,0\n");
   EXPECT_EQ(point.dramBytes(), 0);
