@@ -65,10 +65,12 @@ static const std::vector<std::string> &getOptimisationNames() {
       "zones",
       // GPUs.
       "float8",
+      "hoist-updates",
       "host-maps",
       "matrix-moves",
       "pipeline",
       "register-cap",
+      "separate-edges",
       "split-edges",
       "tensor-cores",
       "tma",

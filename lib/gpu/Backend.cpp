@@ -21,6 +21,8 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
   OpPassManager &kernel = passes.nest<func::FuncOp>();
   if (!hasFloat8Instructions(options))
     kernel.addPass(createExpandFloat8());
+  if (options.isEnabled("hoist-updates"))
+    kernel.addPass(createHoistUpdates());
   kernel.addPass(createAssignLayouts());
   kernel.addPass(createStageDots());
   if (options.isEnabled("pipeline"))
@@ -45,6 +47,8 @@ struct GpuBackend : Backend {
     passes.addPass(createConfigure({options.target.computeCapability, options.numWarps,
                                     options.numStages, llvm::to_vector(options.disabled)}));
     buildPlanningPipeline(passes, options);
+    if (options.isEnabled("separate-edges"))
+      passes.addNestedPass<func::FuncOp>(createSeparateEdges());
     passes.addNestedPass<func::FuncOp>(createInsertBarriers());
     passes.addPass(createLowerToNVVM());
     passes.addPass(

@@ -21,6 +21,20 @@ def Configure : Pass<"rgpu-configure", "::mlir::ModuleOp"> {
   let dependentDialects = ["::ridge::gpu::GpuDialect"];
 }
 
+def HoistUpdates : Gpu_KernelPass<"rgpu-hoist-updates"> {
+  let summary = "Updates a loop's tiles ahead of the reductions that they do not need";
+  let description = [{
+    ptxas moves little across a barrier, so the terms of a late update hold registers all through
+    the trip. It takes a tile whose old value has no other use, and so never needs more registers.
+
+    ```
+    %s = reduce %x                   %next = add %sums, %x
+    ...                              %s = reduce %x
+    %next = add %sums, %x            ...
+    ```
+  }];
+}
+
 def AssignLayouts : Gpu_KernelPass<"rgpu-assign-layouts"> {
   let summary = "Gives every tile a layout and every access a vector length";
   let description = [{
@@ -65,8 +79,8 @@ def PipelineLoops : Gpu_KernelPass<"rgpu-pipeline-loops"> {
 
     Copies beyond the last trip write zeros, so the counts stay constant. If the body ends in an
     `mma`, the first fragments of the next trip are read ahead of it. If nothing but the next trip
-    needs the results of `wgmma`, they stay in flight over the back edge. Rings that `wgmma` reads
-    have one more slot.
+    needs the results of `wgmma`, they stay in flight over the back edge. Beside `wgmma` a ring has
+    one more slot, unless the threads have emptied it before the first `wgmma` of the trip.
 
     On sm_90, TMA copies the loads that it can (see Streams.h and BulkFeed.h). A load that cannot be
     copied ahead stays where it is, with a remark that says why.
@@ -97,13 +111,31 @@ def AllocateShared : Pass<"rgpu-allocate-shared", "::mlir::ModuleOp"> {
   let dependentDialects = ["::ridge::gpu::GpuDialect"];
 }
 
+def SeparateEdges : Gpu_KernelPass<"rgpu-separate-edges"> {
+  let summary = "Gives whole tiles code of their own, where an edge would delay loads";
+  let description = [{
+    Needs layouts. A load whose bound may cut a vector ends in a branch, and ptxas starts no later
+    load ahead of that. So where loads of one axis alternate with their uses, the run of ops is
+    copied: whole tiles need no mask, and the last tile moves in parts that no bound cuts.
+
+    ```
+    %a = load %x to[%n]              if %n == 1024: the same, to[1024]
+    %b = mul %a, %a                  else:          the same, one element at a time
+    %c = load %y to[%n]; ...
+    ```
+
+    It declines if a result is used after the run, or if all programs have the same bound.
+  }];
+}
+
 def InsertBarriers : Gpu_KernelPass<"rgpu-insert-barriers"> {
   let summary = "Puts a barrier between accesses of different threads that may conflict";
   let description = [{
     Needs allocated shared memory. It carries the accesses made since the last barrier through the
     control flow, and adds a barrier before one that overlaps them if either writes. In global
     memory it orders a load and a store through the same parameter, unless each element stays with
-    one thread, and surrounds an atomic on a scalar as its memory order asks.
+    one thread or the tiles are plainly apart, and surrounds an atomic on a scalar as its memory
+    order asks.
   }];
 }
 

@@ -23,7 +23,7 @@ static constexpr int64_t kReservedSharedBytes = 1024;
 static constexpr int kOwnRegisters = 4;
 /// The pressure counts two whole sets of fragments, but ptxas loads the next set into the registers
 /// that the last one frees. It needs this share, its own registers included.
-static constexpr double kShareWithFragments = 0.94;
+static constexpr double kShareWithFragments = 0.945;
 /// By putting off loads, ptxas often fits this many times the values that it has registers for.
 static constexpr double kCloseCall = 1.07;
 
@@ -61,25 +61,30 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
   Style style = getStyle(kernel);
   if (style == Style::Unpredictable || !options.isEnabled("register-cap"))
     return;
-  int pressure = std::max(measurePressure(kernel), 1);
+  int pressure = std::max(measurePressure(kernel, Loads::AsWritten), 1);
   int least = style == Style::Fragments ? std::ceil(pressure * kShareWithFragments) : pressure;
 
   int most = getMostPrograms(options, sharedBytes);
-  int warps = kPartitions * (kPartitionRegisters / alignTo(least, kRegisterGrain));
-  int programs = std::min(most, warps / options.numWarps);
+  auto countPrograms = [&](int registers) {
+    int warps = kPartitions * (kPartitionRegisters / alignTo(registers, kRegisterGrain));
+    return std::min(most, warps / options.numWarps);
+  };
+  int programs = countPrograms(least);
   if (programs < 2)
     return;
   auto getCap = [&](int count) -> int {
     return alignDown(kPartitionRegisters / divideCeil(count * options.numWarps, kPartitions),
                      kRegisterGrain);
   };
-  // A cap also invites ptxas to use all of it, so in a close call, either way, there is none.
+  // A cap also invites ptxas to use all of it, so there is none where it might fit more unasked.
+  if (programs < most && least <= getCap(programs + 1) * kCloseCall)
+    return;
   int cap = getCap(programs);
-  bool mayFitMore = programs < most && least <= getCap(programs + 1) * kCloseCall;
-  bool surelyFits = style == Style::Fragments || pressure + kOwnRegisters <= cap;
-  if (getenv("GC"))
-    errs() << "pressure " << pressure << " cap " << cap << "\n";
-  if (cap < kMaxRegisters && surelyFits && !mayFitMore)
+  bool fits = style == Style::Fragments || pressure + kOwnRegisters <= cap ||
+              measurePressure(kernel, Loads::PutOff) + kOwnRegisters <= cap;
+  if (!fits)
+    cap = getCap(std::max(countPrograms(pressure + kOwnRegisters), 1));
+  if (cap < kMaxRegisters)
     kernel.addFnAttr("nvvm.maxnreg", std::to_string(cap));
 }
 

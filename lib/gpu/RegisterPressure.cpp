@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/IR/CFG.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/Module.h"
@@ -22,6 +23,13 @@ bool isAnchored(const Instruction &op) {
   const auto *call = dyn_cast<CallBase>(&op);
   return op.isTerminator() || op.mayReadOrWriteMemory() || op.getType()->isStructTy() ||
          isa<ExtractValueInst, PHINode>(op) || (call && call->isConvergent());
+}
+
+/// Whether the instruction loads from global memory, or takes a word out of such a load.
+bool isLoad(const Instruction &op) {
+  const auto *call = dyn_cast<CallBase>(isa<ExtractValueInst>(op) ? op.getOperand(0) : &op);
+  const auto *assembly = call ? dyn_cast<InlineAsm>(call->getCalledOperand()) : nullptr;
+  return assembly && assembly->getAsmString().contains("ld.global");
 }
 
 /// Whether the result is its first operand, a part of it, or a constant away from it, which ptxas
@@ -54,14 +62,14 @@ SmallVector<const Instruction *, 4> getInputs(const Instruction &op) {
   return inputs;
 }
 
-/// The values that may differ from thread to thread.
+/// The values that may differ from thread to thread, or that only threads can compute.
 Values findVarying(const Function &kernel) {
   Values varying;
   SmallVector<const Instruction *> worklist;
   for (const BasicBlock &block : kernel) {
     for (const Instruction &op : block) {
       const auto *call = dyn_cast<IntrinsicInst>(&op);
-      if (op.mayReadOrWriteMemory() || op.getType()->isFloatingPointTy() ||
+      if (op.mayReadOrWriteMemory() || op.getType()->isFloatingPointTy() || isRoutine(op) ||
           (call && call->getIntrinsicID() == Intrinsic::nvvm_read_ptx_sreg_tid_x))
         worklist.push_back(&op);
     }
@@ -117,9 +125,9 @@ public:
       live += value->getParent() != &block ? getWords(*value) : 0;
   }
 
-  int findPeak() {
+  int findPeak(Loads loads) {
     for (const Instruction &op : block)
-      if (isAnchored(op))
+      if (isAnchored(op) && !(loads == Loads::PutOff && isLoad(op)))
         demand(op);
     for (const Instruction &op : block)
       demand(op);
@@ -207,12 +215,12 @@ private:
 
 } // namespace
 
-int measurePressure(const Function &kernel) {
+int measurePressure(const Function &kernel, Loads loads) {
   Values varying = findVarying(kernel);
   DenseMap<const BasicBlock *, Values> liveOut = findLiveOut(kernel);
   int peak = 0;
   for (const BasicBlock &block : kernel)
-    peak = std::max(peak, Schedule(block, liveOut[&block], varying).findPeak());
+    peak = std::max(peak, Schedule(block, liveOut[&block], varying).findPeak(loads));
   return peak;
 }
 

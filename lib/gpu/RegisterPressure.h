@@ -4,9 +4,13 @@
 
 namespace ridge::gpu {
 
+/// Whether loads from global memory start where they are written, or as late as ptxas could put
+/// them.
+enum class Loads : uint8_t { AsWritten, PutOff };
+
 /// The most words that a thread's values take at once, if arithmetic is put off until its result is
 /// needed or it frees as much as it takes. Values on which all threads agree do not count: they
 /// have registers of their own.
-int measurePressure(const llvm::Function &kernel);
+int measurePressure(const llvm::Function &kernel, Loads loads);
 
 } // namespace ridge::gpu

@@ -3,12 +3,57 @@
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/Exchange.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+#include <numeric>
+
 using namespace mlir;
 
 namespace ridge::gpu {
 
 #define GEN_PASS_DEF_INSERTBARRIERS
 #include "lib/gpu/Passes.h.inc"
+
+/// The pointer that `pointer` is a constant number of elements after, and that number.
+static std::pair<Value, int64_t> splitOffConstant(Value pointer) {
+  int64_t distance = 0;
+  while (auto step = pointer.getDefiningOp<AddPtrOp>()) {
+    std::optional<int64_t> offset = getConstantIntValue(step.getOffset());
+    if (!offset || !llvm::isInt<32>(*offset))
+      break;
+    distance += *offset;
+    pointer = step.getPointer();
+  }
+  return {pointer, distance};
+}
+
+/// Whether two views lie side by side, as the halves of the same rows do, whenever they are made.
+static bool areApart(Value first, Value second) {
+  Access one = Access::of(first, {}), other = Access::of(second, {});
+  if (!one.isView() || !other.isView() || one.offsets || other.offsets ||
+      one.shape() != other.shape() || !llvm::equal(one.strides, other.strides))
+    return false;
+  auto [root, start] = splitOffConstant(one.base);
+  auto [otherRoot, otherStart] = splitOffConstant(other.base);
+  if (root != otherRoot || !isa<func::FuncOp>(root.getParentRegion()->getParentOp()))
+    return false;
+
+  // Each row has `width` elements, and starts at a multiple of `period`.
+  int64_t width = 1, period = 0;
+  for (auto [axis, size] : llvm::enumerate(one.shape())) {
+    std::optional<int64_t> stride = size == 1 ? 0 : one.constantStride(axis);
+    if (!stride || !llvm::isInt<32>(*stride))
+      return false;
+    if (stride == 1)
+      width += size - 1;
+    else
+      period = std::gcd(period, *stride);
+  }
+  int64_t distance = std::abs(start - otherStart);
+  if (period != 0)
+    distance = std::min(distance % period, period - distance % period);
+  return distance >= width;
+}
 
 namespace {
 
@@ -17,8 +62,9 @@ struct Touch {
   bool isWrite = false;
   int64_t begin = 0, end = 0;
   llvm::SmallBitVector origins;
-  /// Set for a global access in which only one warp touches each element.
-  Value privateAddress;
+  /// Of a load or a store, and whether only one warp touches each of its elements.
+  Value address;
+  bool isPrivate = false;
   /// Set for a copy that gives the elements to other threads than its view's layout does.
   bool ignoresLayout = false;
 
@@ -28,7 +74,7 @@ struct Touch {
     if (ignoresLayout || other.ignoresLayout)
       return (isWrite || other.isWrite) && origins.anyCommon(other.origins);
     return isWrite != other.isWrite && origins.anyCommon(other.origins) &&
-           (!privateAddress || privateAddress != other.privateAddress);
+           !(isPrivate && address == other.address) && !areApart(address, other.address);
   }
 
   bool operator==(const Touch &) const = default;
@@ -60,7 +106,8 @@ Touch touchGlobal(Value address, bool isWrite) {
   bool isPrivate = getLayoutOrUniform(address).replicatedBits() < layout::kWarpSize;
   return {.isWrite = isWrite,
           .origins = getOrigins(address),
-          .privateAddress = isPrivate ? address : Value()};
+          .address = address,
+          .isPrivate = isPrivate};
 }
 
 Touch touchOrigins(llvm::SmallBitVector origins, bool isWrite) {

@@ -166,18 +166,34 @@ void LayoutSolver::seedDots() {
   spread();
 }
 
+/// Gives the warps that share a line its highest bits. Each then has one unbroken part of it, and
+/// only one total to tell the others in a scan.
+static Layout giveWarpsParts(const Layout &layout, Bits along) {
+  Bits free = along & ~layout.lanes().support();
+  SmallVector<Bits> threads(layout.threads().columns());
+  for (Bits &column : llvm::reverse(llvm::drop_begin(threads, layout::kLaneBits))) {
+    if (column & along) {
+      column = std::bit_floor(free);
+      free ^= column;
+    }
+  }
+  return {layout.size(), BitMatrix(threads)};
+}
+
 /// The layout that an access prefers, but with a warp to each short line that its class reduces or
 /// scans, which then takes no barrier and fewer shuffles.
 Layout LayoutSolver::keepLinesInWarps(Operation *op, const Coalescing &access) const {
-  Bits along = 0;
+  Bits along = 0, scanned = 0;
   for (Operation *other : neighbours.at(classes.getLeaderValue(op)))
     if (classes.isEquivalent(op, other))
       TypeSwitch<Operation *>(other).Case<ReduceOp, ScanOp>([&](auto collective) {
-        along |= layout::getAxisBits(getShape(getOwnType(other)), collective.getAxis());
+        Bits axis = layout::getAxisBits(getShape(getOwnType(other)), collective.getAxis());
+        along |= axis;
+        scanned = isa<ScanOp>(other) ? axis : scanned;
       });
   const Layout &preferred = access.preferred();
   if (1 << std::popcount(along & ~preferred.lanes().support()) > kMaxLineRegisters)
-    return preferred;
+    return giveWarpsParts(preferred, scanned);
 
   Bits spare = preferred.registerBits() & ~along &
                ~getVectorBits(access.getVector(preferred), getShape(getOwnType(op)));
@@ -188,7 +204,7 @@ Layout LayoutSolver::keepLinesInWarps(Operation *op, const Coalescing &access) c
       spare ^= column;
     }
   }
-  return {preferred.size(), BitMatrix(threads)};
+  return giveWarpsParts({preferred.size(), BitMatrix(threads)}, scanned);
 }
 
 void LayoutSolver::seedRest() {

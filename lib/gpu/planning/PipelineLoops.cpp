@@ -11,7 +11,7 @@ namespace ridge::gpu {
 
 namespace {
 
-/// Rewrites one loop. Each stream has a ring, and all rings turn together.
+/// Rewrites one loop. Each stream has a ring, and all rings of one length turn together.
 class Pipeliner {
 public:
   Pipeliner(scf::ForOp loop, LoopStreams found, const CompileOptions &options)
@@ -26,6 +26,8 @@ public:
     bool usesGroups = !loop.getBody()->getOps<GroupMmaOp>().empty();
     numSlots = std::max(distance + usesGroups, 1);
     refillsFirst = distance == 0 || (usesGroups && deferred.empty());
+    if (usesGroups && refillsFirst && distance > 0)
+      findShortRings();
     auto boxed =
         llvm::filter_to_vector<2>(streams, [](const Stream &stream) { return stream.box; });
     if (!boxed.empty())
@@ -81,10 +83,31 @@ private:
     return waits;
   }
 
+  GroupMmaOp getFirstGroup() { return *loop.getBody()->getOps<GroupMmaOp>().begin(); }
+
+  /// An operand that the threads convert has left its slot by the barrier that the first `wgmma`
+  /// needs anyway, so its ring goes without the extra slot.
+  void findShortRings() {
+    Operation *lastWrite = nullptr;
+    for (WriteOp write : loop.getBody()->getOps<WriteOp>())
+      if (write->isBeforeInBlock(getFirstGroup()))
+        lastWrite = write;
+    auto isEarlyRead = [&](Operation *op) {
+      return isa<ReadOp>(op) && op->getBlock() == loop.getBody() && op->isBeforeInBlock(lastWrite);
+    };
+    auto isReadEarly = [&](Operation *user) {
+      return isa<WindowOp>(user) && llvm::all_of(user->getUsers(), isEarlyRead);
+    };
+    for (Stream stream : streams)
+      if (lastWrite && !stream.box &&
+          llvm::all_of(stream.window.getBuffer().getUsers(), isReadEarly))
+        shortRings.insert(stream.window.getBuffer());
+  }
+
   void makeRings() {
     for (Stream stream : streams) {
       AllocOp ring = stream.window.getAlloc();
-      ring.setSlots(numSlots);
+      ring.setSlots(shortRings.contains(ring) ? distance : numSlots);
       ring->moveBefore(loop);
       if (!stream.box)
         rings.push_back(ring);
@@ -93,7 +116,7 @@ private:
 
   /// Returns the state of the trip after.
   State startCopies(OpBuilder &builder, const RunAhead::Trip &trip, const State &state, Value slot,
-                    bool isFirst) {
+                    Value shortSlot, bool isFirst) {
     State next{trip.nextState};
     // A stretch always has a first trip, and has more only if the guard holds.
     if (bulk)
@@ -103,7 +126,7 @@ private:
       if (box)
         continue;
       auto target = cast<WindowOp>(builder.clone(*window));
-      target.getSlotMutable().assign(slot);
+      target.getSlotMutable().assign(shortRings.contains(window.getBuffer()) ? shortSlot : slot);
       CopyOp::create(builder, load.getLoc(), trip.values.lookupOrDefault(load.getAddress()), target,
                      trip.exists, trip.values.lookupOrDefault(load.getMask()), vector);
     }
@@ -128,7 +151,8 @@ private:
     for (int ahead = 0; ahead < distance; ++ahead) {
       RunAhead::Trip trip =
           addresses.clone(loop, loop.getLowerBound(), ahead, state.ofAddresses, builder, builder);
-      state = startCopies(builder, trip, state, getIndex(builder, ahead), /*isFirst=*/ahead == 0);
+      Value slot = getIndex(builder, ahead);
+      state = startCopies(builder, trip, state, slot, slot, /*isFirst=*/ahead == 0);
     }
     waitForCopies(builder, distance - 1);
     return state;
@@ -149,6 +173,8 @@ private:
 
   /// Where the trip is done with its slot. Work that is ready goes first, to cover the last read.
   Operation *findRefillPoint(ArrayRef<Operation *> readers) {
+    if (!shortRings.empty())
+      return getFirstGroup()->getNextNode();
     if (readers.empty() || refillsFirst)
       return &loop.getBody()->front();
     Operation *point = readers.back()->getNextNode();
@@ -165,13 +191,13 @@ private:
            });
   }
 
-  /// The next slot, and whether the rings have come full circle.
-  std::pair<Value, Value> getSlotAfter(OpBuilder &builder, Value slot) const {
-    if (numSlots == 1)
+  /// The next slot of a ring of `length`, and whether the ring has come full circle.
+  std::pair<Value, Value> getSlotAfter(OpBuilder &builder, Value slot, int length) const {
+    if (length == 1)
       return {slot, arith::ConstantIntOp::create(builder, loc, 1, 1)};
     Value next = arith::AddIOp::create(builder, loc, slot, getIndex(builder, 1));
     Value wraps = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, next,
-                                        getIndex(builder, numSlots));
+                                        getIndex(builder, length));
     return {arith::SelectOp::create(builder, loc, wraps, getIndex(builder, 0), next), wraps};
   }
 
@@ -180,6 +206,8 @@ private:
     State state;
     /// The slot of this trip, and that of the trip before.
     Value slot, freeSlot;
+    /// The slot of this trip in the short rings, if there are any.
+    Value shortSlot;
     /// Of the turns that the rings have made; only with TMA.
     Value parity;
   };
@@ -189,11 +217,14 @@ private:
     SmallVector<Value> values = initial.ofAddresses;
     values.append(initial.ofBulk);
     values.append({getIndex(before, 0), getIndex(before, distance % numSlots)});
+    if (!shortRings.empty())
+      values.push_back(getIndex(before, 0));
     if (bulk)
       values.push_back(bulk->getInitialParity(before));
     SmallVector<Value> added = carry(values);
     Variables variables;
     variables.parity = bulk ? added.pop_back_val() : Value();
+    variables.shortSlot = shortRings.empty() ? Value() : added.pop_back_val();
     variables.freeSlot = added.pop_back_val();
     variables.slot = added.pop_back_val();
     variables.state.ofAddresses.assign(ArrayRef(added).drop_back(initial.ofBulk.size()));
@@ -202,10 +233,10 @@ private:
   }
 
   void rewriteBody(const Variables &variables) {
-    const auto &[state, slot, freeSlot, parity] = variables;
+    const auto &[state, slot, freeSlot, shortSlot, parity] = variables;
     loop.walk([&](WindowOp window) {
       if (isRing(window.getBuffer()))
-        window.getSlotMutable().assign(slot);
+        window.getSlotMutable().assign(shortRings.contains(window.getBuffer()) ? shortSlot : slot);
     });
 
     Operation *point = findRefillPoint(findReaders());
@@ -214,7 +245,7 @@ private:
     OpBuilder early(&loop.getBody()->front()), late(point);
     RunAhead::Trip trip =
         addresses.clone(loop, loop.getInductionVar(), distance, state.ofAddresses, early, late);
-    State next = startCopies(late, trip, state, numSlots == distance ? slot : freeSlot,
+    State next = startCopies(late, trip, state, numSlots == distance ? slot : freeSlot, shortSlot,
                              /*isFirst=*/distance == 0);
     update(state.ofAddresses, next.ofAddresses);
     update(state.ofBulk, next.ofBulk);
@@ -222,7 +253,9 @@ private:
     if (!prefetches)
       late.setInsertionPoint(loop.getBody()->getTerminator());
     waitForCopies(late, distance - 1);
-    auto [nextSlot, wraps] = getSlotAfter(late, slot);
+    auto [nextSlot, wraps] = getSlotAfter(late, slot, numSlots);
+    if (shortSlot)
+      update(shortSlot, getSlotAfter(late, shortSlot, distance).first);
     update({slot, freeSlot}, {nextSlot, slot});
     if (prefetches)
       prefetch(late, nextSlot);
@@ -284,6 +317,8 @@ private:
   bool refillsFirst = false;
   /// Those that `cp.async` fills.
   SmallVector<Value> rings;
+  /// Those of them that have `distance` slots though the others have one more.
+  DenseSet<Value> shortRings;
   std::optional<BulkFeed> bulk;
 };
 

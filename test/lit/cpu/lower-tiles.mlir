@@ -39,6 +39,7 @@ func.func @sum_of_squares(%x: !ridge.ptr<f32>, %out: !ridge.ptr<f32>, %n: i32) {
 // CHECK-LABEL: ridge.arena_bytes = 45504 : i64, ridge.kernel = "matmul"
 // CHECK: llvm.call @ridge.dot.6x64
 // CHECK: llvm.call @ridge.dot.4x64
+// CHECK: llvm.call @ridge.dot.2x64
 // CHECK-NOT: llvm.call
 // CHECK: llvm.func internal @ridge.dot.6x64
 // CHECK-COUNT-24: llvm.intr.fmuladd{{.*}} vector<16xf32>

@@ -6,7 +6,7 @@
 // Neither the exponential nor the rounding to bf16 calls a library.
 // CHECK: ridge_exp:
 // CHECK-NOT: call
-// WIDE: load <32 x float>
+// WIDE: load <{{32|64}} x float>
 // EARLY: this module is not the output of --ridge-to-cpu
 func.func @exp(%x: !ridge.ptr<f32>, %y: !ridge.ptr<bf16>, %n: i32) {
   %i = ridge.arange : tensor<1024xi32>

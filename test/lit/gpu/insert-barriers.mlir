@@ -70,3 +70,27 @@ func.func @unlock(%lock: !ridge.ptr<i32>, %free: i32) {
   %old = ridge.atomic_rmw xchg release gpu %lock, %free : !ridge.ptr<i32>
   return
 }
+
+// Rows are 32 apart, so a tile 16 along is clear of the first, and one 8 along is not.
+// CHECK-LABEL: @halves
+// CHECK: ridge.load
+// CHECK-NEXT: ridge.store
+// CHECK-NEXT: ridge.barrier
+// CHECK-NEXT: ridge.store
+!half = tensor<8x16xi32, #layout>
+func.func @halves(%p: !ridge.ptr<i32>) {
+  %0 = arith.constant 0 : i32
+  %8 = arith.constant 8 : i32
+  %16 = arith.constant 16 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 32 : i64
+  %clear = ridge.addptr %p, %16 : !ridge.ptr<i32>, i32
+  %close = ridge.addptr %p, %8 : !ridge.ptr<i32>, i32
+  %left = ridge.view %p strides [%row, %unit] from [%0, %0] to [%8, %16] : !ridge.view<!half>
+  %right = ridge.view %clear strides [%row, %unit] from [%0, %0] to [%8, %16] : !ridge.view<!half>
+  %middle = ridge.view %close strides [%row, %unit] from [%0, %0] to [%8, %16] : !ridge.view<!half>
+  %x = ridge.load %left : !ridge.view<!half>
+  ridge.store %right, %x : !ridge.view<!half>
+  ridge.store %middle, %x : !ridge.view<!half>
+  return
+}
