@@ -67,10 +67,17 @@ static std::optional<std::string> compareWithReads(double rate, const autotune::
 }
 
 std::vector<std::string> Chart::getNotes(const Point &point) const {
+  // A card may run above the clock of its datasheet.
+  static constexpr double kMostExcess = 1.2;
   std::vector<std::string> notes = point.notes;
   if (device && device->isGpu() && point.time)
     if (std::optional<std::string> mismatch = findMismatch(point.conditions, *device))
       notes.push_back(*mismatch);
+
+  if (device && device->isGpu() && point.pipe != autotune::Pipe::TensorF16Acc16 &&
+      getPipe(point) != point.pipe && describeOrigin(*device) != "hypothetical")
+    notes.push_back(llvm::formatv("the device has no {0}, so it stands under the peak of {1}",
+                                  toString(point.pipe), toString(getPipe(point))));
 
   // With no work to count, its traffic still says how near one ceiling it is.
   if (point.flops.value_or(0) == 0 && point.dramBytes() > 0.0 && point.seconds() > 0.0) {
@@ -86,6 +93,8 @@ std::vector<std::string> Chart::getNotes(const Point &point) const {
       if (std::optional<std::string> note =
               compareWithReads(*point.dramBytes() / *point.time, device->dram()))
         notes.push_back(*note);
+    if (point.id && point.time > 0.0 && *point.time * kMostExcess < roof->seconds)
+      notes.emplace_back("it lies above its roof, so these are hardly the ceilings of its card");
     if (roof->intensity == 0)
       notes.emplace_back("no FLOPs are counted, so it is drawn at the left, with its gap to the "
                          "slope");

@@ -46,6 +46,9 @@ struct Point {
 
   /// Whether its configuration was given, where a search might find a better one.
   bool isUntuned = false;
+  /// Whether it is the best of several configurations.
+  bool isTuned = false;
+  int64_t programs = 0;
   /// The resource that takes the most of the estimate.
   std::string pace;
   /// What it reads plus what it writes, each byte counted once.

@@ -37,10 +37,11 @@ static std::vector<std::string> describePoint(const Chart &chart, size_t index) 
           verdict ? verdict->limit.str() : "-"};
 }
 
-/// "a, b, d to h"
+/// "a, b, d to h", or the start of that and "and 40 more".
 static std::string listLabels(llvm::ArrayRef<size_t> indices) {
+  static constexpr size_t kMostParts = 12;
   std::vector<std::string> parts;
-  while (!indices.empty()) {
+  while (!indices.empty() && parts.size() < kMostParts) {
     size_t run = 1;
     while (run < indices.size() && indices[run] == indices[0] + run)
       ++run;
@@ -48,7 +49,8 @@ static std::string listLabels(llvm::ArrayRef<size_t> indices) {
     parts.push_back(getLabel(indices[0]) + (run > 1 ? " to " + getLabel(indices[run - 1]) : ""));
     indices = indices.drop_front(run);
   }
-  return llvm::join(parts, ", ");
+  return llvm::join(parts, ", ") +
+         (indices.empty() ? "" : " and " + std::to_string(indices.size()) + " more");
 }
 
 /// Each remark once, after the labels of the points that it is about.
@@ -60,7 +62,10 @@ formatRemarks(const Chart &chart, llvm::StringRef heading,
     for (const std::string &remark : getRemarks(point))
       remarks[remark].push_back(index);
   std::string text = remarks.empty() ? "" : "\n" + heading.str() + "\n";
-  for (const auto &[remark, indices] : remarks)
+  // Those about one point come first, and so stay in the order of the table.
+  auto sorted = remarks.takeVector();
+  std::ranges::stable_partition(sorted, [](const auto &entry) { return entry.second.size() == 1; });
+  for (const auto &[remark, indices] : sorted)
     text += llvm::formatv("  {0}: {1}\n", listLabels(indices), makePrintable(remark));
   return text;
 }
@@ -70,7 +75,7 @@ static std::string formatIntensities(const Chart &chart) {
   llvm::SetVector<llvm::StringRef> boundaries;
   for (const Point &point : chart.points)
     for (const std::string &boundary : llvm::make_first_range(point.bytes))
-      if (point.intensity(boundary))
+      if (point.intensity(boundary) > 0.0)
         boundaries.insert(boundary);
   if (boundaries.size() < 2)
     return "";

@@ -48,9 +48,11 @@ static std::string formatLevels(const DeviceDescription &device, const std::stri
     autotune::AttainedRates::Level attained;
     if (device.attained && !level.isPrivate)
       attained = level.name == "l2" ? device.attained->l2 : device.attained->dram;
+    // A file that does not say what one SM can draw allows it everything.
+    bool knowsUnit = !device.isGpu() || level.unitBandwidth < level.bandwidth;
     table.addRow({level.name, formatRate(level.capacity, "B"), formatRate(level.bandwidth, "B/s"),
-                  formatRate(level.unitBandwidth, "B/s"), formatRate(level.readBandwidth, "B/s"),
-                  formatRate(attained.bandwidth, "B/s"),
+                  formatRate(knowsUnit ? level.unitBandwidth : 0, "B/s"),
+                  formatRate(level.readBandwidth, "B/s"), formatRate(attained.bandwidth, "B/s"),
                   formatRate(attained.unitBandwidth, "B/s")});
   }
   return table.render("  ");

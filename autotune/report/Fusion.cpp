@@ -40,14 +40,26 @@ std::string Fusion::describe() const {
   llvm::StringRef verb = restsOnRoof                                    ? "would be"
                          : hasSource("predicted") || hasSource("mixed") ? "is predicted to be"
                                                                         : "is";
-  return llvm::formatv("The fused form {0} {1}x as {2}{3}.", verb,
+  return llvm::formatv("The fused form {0} {1}x as {2}{3}.{4}", verb,
                        formatNumber(pays ? speedup() : 1 / speedup()), pays ? "fast" : "slow",
-                       restsOnRoof ? ", if each launch with no time reached its roof" : "");
+                       restsOnRoof ? ", if each launch with no time reached its roof" : "",
+                       idleCache.empty() ? ""
+                                         : " Each launch starts cold here, but the separate ones "
+                                           "could pass their results through " +
+                                               idleCache + ", which would leave less to gain.");
 }
 
 Fusion Fusion::of(const Chart &chart) {
   llvm::ArrayRef<Point> points = chart.points;
-  return {SequenceCost::of(chart, points.drop_back()), SequenceCost::of(chart, points.back())};
+  Fusion fusion{SequenceCost::of(chart, points.drop_back()),
+                SequenceCost::of(chart, points.back())};
+  // Only the CPU is timed with warm caches.
+  if (!chart.device->isGpu() && fusion.separate.source == "measured")
+    return fusion;
+  for (const autotune::MemoryLevel &level : chart.device->memory)
+    if (!level.isPrivate && fusion.separate.dramBytes <= level.capacity)
+      fusion.idleCache = llvm::StringRef(level.name).upper();
+  return fusion;
 }
 
 } // namespace ridge::report

@@ -23,11 +23,13 @@ struct SequenceCost {
 /// A sequence of launches against the one launch that does the same.
 struct Fusion {
   SequenceCost separate, fused;
+  /// The cache that would hold all the separate launches' data, where their times assume none does.
+  std::string idleCache;
 
   double speedup() const { return separate.seconds / fused.seconds; }
   /// "fused" or "separate", which also wins a tie.
   llvm::StringRef winner() const;
-  /// One sentence, which says how far its figure can be trusted.
+  /// Gives the gain, and says how far that figure can be trusted.
   std::string describe() const;
 
   /// The chart's last point is the fused form of the others. Throws `Error`.

@@ -95,6 +95,9 @@ private:
 
   Chart placeAll(const Scenario &scenario, const Config &sizes, Effort effort) const {
     Chart chart{scenario.label, scenario.device};
+    // The caches' slopes belong to other hardware, and might even lie below DRAM's.
+    if (!scenario.allowsEstimates)
+      chart.device->memory = {scenario.device.dram()};
     for (size_t index = 0; index < plan.subjects.size(); ++index)
       chart.points.push_back(place(index, scenario, sizes, effort));
     return chart;

@@ -38,8 +38,9 @@ public:
       candidate.call.options.disabled = source.disabled;
 
     // Timing goes by the device's own ceilings, since false ones would give false bounds.
-    search::Tuning tuning = device ? search::tune(job, *device, {.progress = source.progress})
-                                   : search::tune(job, nullptr, scenario.device);
+    search::Tuning tuning =
+        device ? search::tune(job, *device, {.progress = source.progress})
+               : search::tune(job, nullptr, scenario.device, {.predictsCold = true});
     Point point = describeWinner(tuning, scenario.device,
                                  effort == Effort::WholeSpace ? Depth::Source : Depth::Figures);
     if (scenario.isBaseline)

@@ -136,7 +136,7 @@ private:
       svg += formatv("\n<circle class=\"{0} measured\" cx=\"{1:f1}\" cy=\"{2:f1}\" r=\"3\"/>",
                      limit, at.x, at.y - 4);
       addText({at.x + 9, at.y}, "start", limit);
-      at.x += limit.size() * kCharacterWidth + 2 * kLineHeight;
+      at.x += limit.size() * kCharacterWidth + 2.5 * kLineHeight;
     }
     addText({kRight, at.y}, "end", "Filled: measured. Hollow: predicted, or placed on the roof.");
   }
@@ -216,6 +216,16 @@ private:
     addCircle(mark, 4.5);
   }
 
+  /// Whether a name in `box` could be taken for that of another mark than `own`.
+  bool isNearAnother(const Box &box, const Scene::Mark &own) const {
+    static constexpr double kReach = 13;
+    return llvm::any_of(scene.marks, [&](const Scene::Mark &mark) {
+      auto [x, y] = locate(mark.intensity, mark.rate);
+      return &mark != &own &&
+             box.overlaps({x - kReach, y - kReach / 2, x + kReach, y + kReach / 2});
+    });
+  }
+
   /// Puts the name in the nearest free place, with a line to the mark if that is not next to it.
   void addName(const Scene::Mark &mark) {
     static constexpr double kNearest = 10, kFarthest = 120;
@@ -234,10 +244,13 @@ private:
         double top = end.y + (std::round(dy) - 1) * kLineHeight / 2;
         Box box = {left, top, left + width, top + kLineHeight};
         if (box.left < kLeft || box.right > kWidth || box.top < kTop || box.bottom > kBottom ||
-            llvm::any_of(taken, [&](const Box &other) { return box.overlaps(other); }))
+            llvm::any_of(taken, [&](const Box &other) { return box.overlaps(other); }) ||
+            isNearAnother(box, mark))
           continue;
-        if (distance > kNearest)
+        if (distance > kNearest) {
           addLine({centre.x + 6 * dx, centre.y + 6 * dy}, end, "leader");
+          reserve(centre, end);
+        }
         addText({left + width / 2, box.bottom - 3}, "middle", name, "name");
         taken.push_back(box);
         return;

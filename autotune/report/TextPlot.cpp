@@ -61,6 +61,10 @@ std::string plotAsText(const Chart &chart) {
       (*row)[free] = label.size() == 1 ? label[0] : '*';
   }
 
+  for (auto [peak, pipe] : scene.peaks)
+    if (std::string *row = findRow(peak))
+      *row += " " + toString(pipe).str();
+
   std::string text;
   for (int step = top; step >= bottom; --step)
     text += formatv("{0,14} |{1}\n",

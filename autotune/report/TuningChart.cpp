@@ -19,7 +19,8 @@ static Point toPoint(const Outcome &outcome) {
   Point point{.name = outcome.config.str(),
               .bytes = {{"dram", std::nullopt}},
               .status = toString(outcome.status).str(),
-              .reason = outcome.reason};
+              .reason = outcome.reason,
+              .programs = outcome.grid.numPrograms()};
   if (outcome.timing) {
     point.time = outcome.timing->median;
     point.timeSource = "measured";
@@ -105,6 +106,7 @@ Point describeWinner(const search::Tuning &tuning, const DeviceDescription &devi
     point.notes.insert(point.notes.begin(), call);
   point.name = tuning.kernel;
   point.status.clear();
+  point.isTuned = tuning.outcomes.size() > 1;
   if (!tuning.hasColdCaches)
     noteWarmCache(point, device);
   if (depth == Depth::Source)
@@ -114,10 +116,9 @@ Point describeWinner(const search::Tuning &tuning, const DeviceDescription &devi
 
 /// Why a candidate of the shortlist did not win.
 static std::string explainLoss(const Outcome &outcome, const Point &point, const Point &winner) {
-  if (outcome.isTied)
-    return "within the noise of the best";
   double excess = point.seconds().value_or(NAN) / winner.seconds().value_or(NAN) - 1;
-  return point.secondsSource() + " " + formatPercent(excess) + " slower than the best";
+  return point.secondsSource() + " " + formatPercent(excess) + " slower" +
+         (outcome.isTied ? ", within the noise" : " than the best");
 }
 
 Chart toChart(const search::Tuning &tuning, const DeviceDescription &device) {
@@ -132,6 +133,9 @@ Chart toChart(const search::Tuning &tuning, const DeviceDescription &device) {
     Point &winner = chart.points.front();
     winner.status = "best";
     winner.reason = tuning.isMeasured ? "the shortest time" : "the lowest estimate";
+    winner.isTuned = outcomes.size() > 1;
+    if (!tuning.hasColdCaches)
+      noteWarmCache(winner, device);
     for (auto [outcome, point] : llvm::zip_equal(outcomes, chart.points))
       if (outcome->isKept() && point.reason.empty())
         point.reason = explainLoss(*outcome, point, winner);

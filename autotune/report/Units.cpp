@@ -54,8 +54,10 @@ std::string formatCount(int64_t count, llvm::StringRef singular, llvm::StringRef
   return std::to_string(count) + " " + noun;
 }
 
-std::optional<double> parseQuantity(llvm::StringRef text) {
+std::optional<double> parseQuantity(llvm::StringRef text, llvm::StringRef unit) {
   text = text.trim();
+  if (!text.consume_back(unit) && unit.starts_with("FLOP"))
+    text.consume_back_insensitive("FLOPS");
   double scale = 1;
   for (int power = 1; power + kNoPrefix < std::ssize(kPrefixes) && scale == 1; ++power)
     if (text.consume_back(kPrefixes[power + kNoPrefix]) || (power == 1 && text.consume_back("K")))

@@ -22,7 +22,8 @@ std::string formatPercent(double share);
 std::string formatCount(int64_t count, llvm::StringRef singular, llvm::StringRef plural = {});
 
 /// Reads a finite number that is not negative, with an optional prefix: "2.5e9", "100T", "900 G".
-std::optional<double> parseQuantity(llvm::StringRef text);
+/// It may end in `unit`, if one is given: "900 GB/s".
+std::optional<double> parseQuantity(llvm::StringRef text, llvm::StringRef unit = {});
 /// Reads a time that is not negative: "5us", "0.3 ms", "2e-6".
 std::optional<double> parseSeconds(llvm::StringRef text);
 

@@ -18,6 +18,8 @@ static constexpr double kLaunchShare = 0.5;
 static constexpr double kNearShare = 0.7;
 /// An estimate below this share of a measured time has missed what takes the time.
 static constexpr double kExplainedShare = 0.5;
+/// No datasheet gives a cache's rate, so its time must exceed that at the roof by this factor.
+static constexpr double kCacheMargin = 1.3;
 /// Traffic beyond this multiple of the distinct bytes is worth a remark.
 static constexpr double kNotableRepeats = 1.5;
 
@@ -66,6 +68,8 @@ public:
     }
     if (point.isUntuned)
       verdict.advice += "; 'ridge tune' may find better tiles";
+    else if (point.isTuned)
+      verdict.advice += "; tuning found nothing better, so widen its space";
     return verdict;
   }
 
@@ -106,11 +110,12 @@ private:
   StringRef findPace() const {
     // A cache whose own roof is the higher one would be blamed against the figures shown.
     const autotune::MemoryLevel *level = device.findLevel(point.pace);
-    bool isBelowRoof = level && getBusySeconds(*level) < place.seconds;
+    bool isBelowRoof =
+        level && level != &device.dram() && getBusySeconds(*level) < kCacheMargin * place.seconds;
     if (!point.pace.empty() && point.estimate >= kExplainedShare * seconds && !isBelowRoof)
       return point.pace;
     StringRef pace = isFarBelow() ? "latency" : place.isComputeBound ? toString(pipe) : "dram";
-    double longest = std::max(place.seconds, kBusyShare * seconds);
+    double longest = std::max(kCacheMargin * place.seconds, kBusyShare * seconds);
     for (const autotune::MemoryLevel &cache : llvm::ArrayRef(device.memory).drop_back()) {
       if (double busy = getBusySeconds(cache); busy > longest) {
         longest = busy;
@@ -139,11 +144,19 @@ private:
     if (!isFarBelow())
       return {place.side(), "it waits for memory part of the time: keep more loads in flight, with "
                             "more programs, larger tiles or more stages"};
+    if (device.isGpu() && point.programs > 0 && point.programs <= device.units)
+      return {"latency", formatv("with {0} for {1} SMs, nothing runs while one waits: give each "
+                                 "more warps or stages, or batch more work into the launch",
+                                 formatCount(point.programs, "program"), device.units)};
     return {"latency", "neither ceiling is near: look at the number of programs, the tile sizes "
                        "and the width of accesses"};
   }
 
   std::string blameArithmetic(Pipe busy) const {
+    if (pipe == Pipe::TensorF64 && busy == Pipe::F64)
+      return formatv("Ridge runs fp64 dots on the ordinary pipe, which has {0} of this peak: "
+                     "move to a narrower type if it is precise enough",
+                     formatPercent(device.peak[busy] / device.peak[pipe]));
     if (isTensor(busy) || (point.isMostlyDots && busy == pipe))
       return formatv("the {0} pipe sets the pace, but waits between tiles: try larger tiles{1}",
                      toString(busy),

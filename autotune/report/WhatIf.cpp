@@ -16,13 +16,14 @@ using llvm::StringRef;
 static constexpr double kMostFactor = 1e6;
 static constexpr llvm::StringLiteral kChangedByHand = "given by hand";
 
-Change Change::parseRate(StringRef text) {
+Change Change::parseRate(StringRef text, StringRef unit) {
   StringRef number = text.trim();
   bool isFactor = number.consume_back("x");
-  double value = parseQuantity(number).value_or(0);
+  double value = parseQuantity(number, isFactor ? "" : unit).value_or(0);
   if (isFactor ? value < 1 / kMostFactor || value > kMostFactor : value == 0)
     throw Error(
-        llvm::formatv("expected a positive number or a factor such as 2x, but found '{0}'", text)
+        llvm::formatv(
+            "expected a positive number such as 3.5T or a factor such as 2x, but found '{0}'", text)
             .str());
   return {value, isFactor};
 }
@@ -43,9 +44,9 @@ WhatIf WhatIf::parse(StringRef text) {
     auto [name, value] = part.split('=');
     name = name.trim();
     if (name == "peak")
-      whatIf.peak = Change::parseRate(value);
+      whatIf.peak = Change::parseRate(value, "FLOP/s");
     else if (name == "bandwidth")
-      whatIf.bandwidth = Change::parseRate(value);
+      whatIf.bandwidth = Change::parseRate(value, "B/s");
     else if (name == "launch")
       whatIf.launch = Change::parseTime(value);
     else if (!name.empty() && !part.contains('=') && whatIf.device.empty())

@@ -14,8 +14,9 @@ struct Change {
 
   double applyTo(double figure) const { return isFactor ? figure * value : value; }
 
-  /// Read a factor such as "2x", or else a rate ("100T") or a time ("5us"). They throw `Error`.
-  static Change parseRate(llvm::StringRef text);
+  /// Read a factor such as "2x", or else a rate ("3T", "3 TB/s") or a time ("5us"). They throw
+  /// `Error`.
+  static Change parseRate(llvm::StringRef text, llvm::StringRef unit = {});
   static Change parseTime(llvm::StringRef text);
 };
 

@@ -82,7 +82,7 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
                 job.problem};
   bool isTimed = device && device->hasMeaningfulTimes();
   // A GPU empties its L2 before each timed launch.
-  tuning.hasColdCaches = isTimed && description.isGpu();
+  tuning.hasColdCaches = isTimed ? description.isGpu() : options.predictsCold;
   if (options.progress && job.candidates.size() > 1)
     options.progress(formatv("ranking {0} configurations", job.candidates.size()));
   std::vector<RankedCandidate> ranking = rank(job, description, tuning.hasColdCaches);

@@ -19,6 +19,8 @@ struct TuningOptions {
   std::optional<double> seconds;
   /// Prune nothing, and give every candidate to the reference interpreter.
   bool exhaustive = false;
+  /// Where nothing is timed, whether to predict for caches that hold none of the data at first.
+  bool predictsCold = false;
   /// Whether to use stored timings and compiled kernels. New timings are stored either way.
   bool useCache = true;
   /// Whether the results store is read and written at all.

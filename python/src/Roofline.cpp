@@ -24,8 +24,8 @@ placeCall(const Call &call, const std::optional<std::string> &deviceName, bool m
 
   NativeWork work;
   autotune::DeviceDescription device = search::describe(deviceName.value_or(call.device->name()));
-  search::Tuning tuning =
-      search::tune(job, measure ? call.device : nullptr, device, {.useStore = false});
+  search::Tuning tuning = search::tune(job, measure ? call.device : nullptr, device,
+                                       {.predictsCold = true, .useStore = false});
   report::Study study{{tuning.kernel, device, {report::describeWinner(tuning, device)}}};
   return {{"json", report::toJson(study)},
           {"text", report::formatStudy(study)},

@@ -132,6 +132,42 @@ def test_measured_times_stay_with_their_device():
     assert figures(report["what_if"][0], "time_s") == [None]
 
 
+@pytest.mark.parametrize("device", ["l4", "cpu"])
+def test_no_prediction_beats_its_roof_though_the_data_would_fit_a_cache(device):
+    chart = roofline(f"kernels/axpy.py kernels/bias_gelu.py --set n=500000,M=512 --device {device}")
+    assert all(0 < share <= 1 for share in figures(chart, "share_of_roof"))
+
+
+def test_a_large_gemm_is_bound_by_compute():
+    gemm = place("matmul", "--set M=4096,N=4096,K=4096,dtype=fp16")
+    assert (gemm["limit"], gemm["verdict"]) == ("compute", "compute")
+
+
+def test_ceilings_by_hand_take_units_and_leave_out_the_caches_of_other_hardware():
+    (point,) = roofline("kernels/axpy.py --peak 100TFLOP/s --bandwidth 1TB/s")["points"]
+    assert point["attainable_flops"] == approx(1e12 / 6)
+    assert list(point["levels"]) == ["dram"]
+
+
+def test_fusion_says_when_a_cache_would_hold_what_it_saves():
+    words = "--work flops=N,bytes=12*N --work flops=N,bytes=12*N --fused flops=N,bytes=16*N"
+    assert "through L2" in run(f"{words} --set N=1000000 {H100}").stdout
+    assert "through L2" not in run(f"{words} --set N=100000000 {H100}").stdout
+
+
+def test_a_profile_of_an_unknown_card_is_drawn_under_a_roof_that_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "ID,Kernel Name,CC,gpu__time_duration.sum,dram__bytes.sum,sm__ops_path_tensor_src_fp16.sum\n"
+        ",,,ns,byte,\n0,k,9.0,1000,2000,3000000000\n"
+    )
+    done = run(f"--ncu {tmp_path}/a.csv --json --svg {tmp_path}/a.svg")
+    assert figures(json.loads(done.stdout), "ridge") == [None]
+    assert "the roof is that of h100-sxm" in done.stderr
+    assert "standing in" in (tmp_path / "a.svg").read_text()
+    # 3 PFLOP/s are beyond any H100.
+    assert "it lies above its roof" in run(f"--ncu {tmp_path}/a.csv {H100}").stdout
+
+
 def test_the_svg_is_well_formed_whatever_the_names(tmp_path):
     name = "</text><script>&"
     roofline(f"--work name={name},flops=N*N,bytes=N --sweep N=1:99 {H100} --svg {tmp_path}/a.svg")

@@ -1,5 +1,6 @@
 #include "tools/ridge/Commands.h"
 
+#include "autotune/device/Cards.h"
 #include "autotune/report/HtmlReport.h"
 #include "autotune/report/NcuProfile.h"
 #include "autotune/report/Plot.h"
@@ -104,13 +105,24 @@ static Study listLaunches(const RooflineRequest &request,
                           llvm::ArrayRef<report::NcuLaunch> launches) {
   const report::WhatIf &changes = request.changes;
   if (changes.peak || changes.bandwidth || changes.launch || request.flops || request.sweep ||
-      !request.works.empty() || !request.fused.empty() || !request.whatIfs.empty() ||
-      !request.html.empty() || !request.svg.empty())
+      !request.works.empty() || !request.fused.empty() || !request.whatIfs.empty())
     throw UsageError("the profile does not name a card that is built in; give --device, or both "
                      "--peak and --bandwidth");
   Study study;
   llvm::append_range(study.chart.points, llvm::map_range(launches, report::toPoint));
   return study;
+}
+
+/// A picture needs some roof. The page has the other cards as presets.
+static void borrowCeilings(report::Chart &chart) {
+  chart.device = autotune::getTypicalCard(chart.points.front().conditions.computeCapability);
+  std::string remark = "the profile names no card that is built in, so the roof is that of " +
+                       chart.device->name + "; --device chooses another";
+  llvm::errs() << "ridge: warning: " << remark << "\n";
+  chart.title = "Roofline";
+  chart.device->product += ", standing in for the profile's card";
+  for (report::Point &point : chart.points)
+    point.notes.push_back(remark);
 }
 
 static Study makeStudy(const RooflineRequest &request) {
@@ -152,6 +164,8 @@ static int runRoofline(const RooflineRequest &request) {
     llvm::append_range(inputs, KernelRequest{request.fused}.getFiles());
   for (const report::WhatIf &whatIf : request.whatIfs)
     inputs.push_back(whatIf.device);
+  if (!study.chart.device && !(request.html.empty() && request.svg.empty()))
+    borrowCeilings(study.chart);
   if (!request.html.empty())
     save(request.html, report::writeHtml(study), inputs);
   if (!request.svg.empty())
@@ -170,13 +184,17 @@ static void addSubjectFlags(Command &command, RooflineRequest &request) {
   command.addText("--ncu", "FILE", "Place the launches in a CSV export of Nsight Compute",
                   request.ncu);
 
-  auto addAmount = [&](const char *flag, const char *help, std::optional<double> &value) {
-    return command.addParsed(flag, "N", help, [&value](const std::string &text) {
-      value = report::parseQuantity(text) == 0.0 ? 0 : parsePositive(text);
+  auto addAmount = [&](const char *flag, const char *help, const char *unit,
+                       std::optional<double> &value) {
+    return command.addParsed(flag, "N", help, [&value, unit](const std::string &text) {
+      value = report::parseQuantity(text, unit);
+      if (!value)
+        throw Error("expected a number such as 2.5e9 or 20G, whose prefix is decimal, but found '" +
+                    text + "'");
     });
   };
-  Flag flops = addAmount("--flops", "Place this much work", request.flops);
-  flops.needs(addAmount("--bytes", "Its DRAM traffic", request.bytes).needs(flops));
+  Flag flops = addAmount("--flops", "Place this much work", "FLOP", request.flops);
+  flops.needs(addAmount("--bytes", "Its DRAM traffic", "B", request.bytes).needs(flops));
   command
       .addParsed("--pipe", "PIPE", "Its kind: fp32 (the default), tensor_fp16, ...",
                  [&](const std::string &name) { request.pipe = report::parsePipe(name); })
@@ -193,10 +211,12 @@ static void addSubjectFlags(Command &command, RooflineRequest &request) {
 static void addCeilingFlags(Command &command, RooflineRequest &request) {
   addDeviceFlag(command, request.device);
   report::WhatIf &changes = request.changes;
-  command.addParsed("--peak", "N", "Change the peak, to FLOP/s as in 100T or by a factor as in 2x",
-                    [&](const std::string &text) { changes.peak = Change::parseRate(text); });
-  command.addParsed("--bandwidth", "N", "Change DRAM's bandwidth, to bytes/s or by a factor",
-                    [&](const std::string &text) { changes.bandwidth = Change::parseRate(text); });
+  command.addParsed(
+      "--peak", "N", "Change the peak, to FLOP/s as in 100T or by a factor as in 2x",
+      [&](const std::string &text) { changes.peak = Change::parseRate(text, "FLOP/s"); });
+  command.addParsed(
+      "--bandwidth", "N", "Change DRAM's bandwidth, to bytes/s or by a factor",
+      [&](const std::string &text) { changes.bandwidth = Change::parseRate(text, "B/s"); });
   command.addParsed("--launch", "TIME", "Change the cost of a launch, as in 5us",
                     [&](const std::string &text) { changes.launch = Change::parseTime(text); });
 }

@@ -46,6 +46,7 @@ const joinPlaces = (places) => `M${places.map(([x, y]) => `${x} ${y}`).join("L")
 
 // `locate` gives a point's [x, y]. Returns a function that rings the selected point, if it is here.
 function drawPoints(svg, points, locate) {
+  svg.classList.toggle("crowded", points.filter((point) => !isDropped(point)).length > 1000);
   for (const point of [...points].reverse()) {
     const [cx, cy] = locate(point);
     const kind = isDropped(point) ? "dropped" : `${point.place.limit} ${point.time_s === null ? "" : "measured"}`;
@@ -75,7 +76,14 @@ function makeNamer(svg, frame) {
     const steps = Math.ceil(Math.hypot(x2 - x1, y2 - y1) / 7) + 1;
     for (let i = 0; i <= steps; i++) reserve([x1 + ((x2 - x1) * i) / steps, y1 + ((y2 - y1) * i) / steps], r);
   };
+  // A name right beside another point would be taken for that one's.
+  const marks = [];
+  const reserveMark = ([x, y]) => {
+    reserve([x, y], 6);
+    marks.push({ x, y, left: x - 14, top: y - 7, right: x + 14, bottom: y + 7 });
+  };
   const name = ([x, y], words) => {
+    const obstacles = [...taken, ...marks.filter((mark) => mark.x !== x || mark.y !== y)];
     const text = add(svg, "text", { class: "name" }, words);
     const [width, height] = [text.getComputedTextLength() + 2, 14];
     for (let distance = 11; distance < 120; distance += 7) {
@@ -86,13 +94,16 @@ function makeNamer(svg, frame) {
         const top = end[1] + ((Math.round(dy) - 1) * height) / 2;
         const box = { left, top, right: left + width, bottom: top + height };
         const isInside = left >= frame.left && top >= frame.top && box.right <= frame.right && box.bottom <= frame.bottom;
-        if (!isInside || taken.some((other) => overlaps(box, other))) continue;
-        if (distance > 11) add(svg, "path", { class: "leader", d: joinPlaces([[x + 6 * dx, y + 6 * dy], end]) });
+        if (!isInside || obstacles.some((other) => overlaps(box, other))) continue;
+        if (distance > 11) {
+          add(svg, "path", { class: "leader", d: joinPlaces([[x + 6 * dx, y + 6 * dy], end]) });
+          reserveLine([x, y], end);
+        }
         setAttributes(text, { x: left + 1, y: box.bottom - 3 });
         return taken.push(box);
       }
     }
     text.remove();
   };
-  return { reserve, reserveBox, reserveLine, name };
+  return { reserveBox, reserveLine, reserveMark, name };
 }

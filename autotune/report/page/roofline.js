@@ -49,17 +49,21 @@ function getTrail(roof, index) {
 // Marks the point's intensity at each other memory level, to be read against that level's slope.
 function drawLevels(group, roof, point, { x, y }) {
   const { rate } = point.place;
-  let lastName = -Infinity;
   const others = Object.keys(roof.bandwidths).filter((level) => level !== roof.level)
     .map((level) => [level, point.flops / point.bytes[level]])
     .filter(([, intensity]) => intensity > x.first && intensity < x.last).sort((a, b) => a[1] - b[1]);
+  let last = null;
   for (const [level, intensity] of others) {
     if (Math.abs(x(intensity) - x(point.place.intensity)) < 12) continue;
+    if (last && x(intensity) - last.x < 12) {
+      last.label.textContent += `, ${level.toUpperCase()}`;
+      continue;
+    }
     add(group, "path", { class: "trail", d: `M${x(intensity)} ${y(rate)}H${x(point.place.intensity)}` });
     add(group, "path", { class: "level", d: `M${x(intensity)} ${y(rate) - 5}l5 5l-5 5l-5-5z` });
-    const isCrowded = x(intensity) - lastName < 44;
-    add(group, "text", { x: x(intensity), y: y(rate) + (isCrowded ? 18 : -9), "text-anchor": "middle" }, level.toUpperCase());
-    lastName = isCrowded ? -Infinity : x(intensity);
+    const isAbove = last !== null && !last.isAbove && x(intensity) - last.x < 56;
+    const position = { x: x(intensity), y: y(rate) + (isAbove ? -9 : 18), "text-anchor": "middle" };
+    last = { x: x(intensity), isAbove, label: add(group, "text", position, level.toUpperCase()) };
   }
 }
 
@@ -103,14 +107,16 @@ function drawRoofline(roof, shown) {
   for (const point of named) {
     add(svg, "path", { class: point.place.limit, d: joinPlaces(gapOf(point)) });
     namer.reserveLine(...gapOf(point));
-    namer.reserve(at(point.place), 6);
     const trail = getTrail(roof, point.index);
     if (trail.length) add(svg, "path", { class: "trail", d: joinPlaces(trail.map(at)) });
     for (const place of trail) add(svg, "circle", { class: place.limit, cx: at(place)[0], cy: at(place)[1], r: 2 });
   }
+  const prominent = points.filter((point) => !isDropped(point));
+  if (prominent.length <= MOST_NAMES) for (const { place } of prominent) namer.reserveMark(at(place));
   const gap = add(svg, "path");
   const levels = add(svg, "g", { id: "levels" });
   const ring = drawPoints(svg, points, (point) => at(point.place));
+  if (svg.classList.contains("crowded")) svg.append(gap);
   if (points.includes(selected) && selected.place.isInRange) {
     drawLevels(levels, roof, selected, axes);
     for (const mark of levels.querySelectorAll("text, .level")) namer.reserveBox(mark.getBBox());

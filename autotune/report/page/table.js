@@ -21,7 +21,7 @@ function addRows(count) {
   const rows = byId("rows");
   for (const point of listed.slice(rows.children.length, count)) {
     const row = addRow(rows, COLUMNS.map(([read, format]) => format(read(point))));
-    Object.assign(row, { point, title: point.name, tabIndex: -1 });
+    Object.assign(row, { point, title: [point.name, point.reason].filter(Boolean).join("\n"), tabIndex: -1 });
   }
 }
 

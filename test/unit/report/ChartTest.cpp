@@ -32,7 +32,7 @@ TEST(Verdict, BlamesLaunchesCachesAndLatencyBeforeTheCeilings) {
   EXPECT_THAT(judge(1e9, 1e9, 0.5e-3), HasSubstr("stays in the caches"));
 }
 
-TEST(Verdict, BlamesNoCacheWhoseRoofIsTheHigherOne) {
+TEST(Verdict, BlamesOnlyACacheWhoseRoofIsClearlyTheLowerOne) {
   Chart chart{"", makePlainDevice(100e12, 1e12)};
   chart.device->memory.insert(chart.device->memory.begin(), {.name = "l2", .bandwidth = 4e12});
   auto judge = [&](double l2Bytes) {
@@ -43,7 +43,8 @@ TEST(Verdict, BlamesNoCacheWhoseRoofIsTheHigherOne) {
         ->limit;
   };
   EXPECT_EQ(judge(3e10), "compute");
-  EXPECT_EQ(judge(5e10), "memory");
+  EXPECT_EQ(judge(4.4e10), "compute");
+  EXPECT_EQ(judge(6e10), "memory");
 }
 
 TEST(Names, LoseTheirNamespacesBeforeTheirEnds) {

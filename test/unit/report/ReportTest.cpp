@@ -21,7 +21,10 @@ TEST(Units, KeepThreeDigitsAcrossAPrefix) {
 TEST(Units, AreReadWithDecimalPrefixes) {
   EXPECT_EQ(parseQuantity("100T"), 1e14);
   EXPECT_EQ(parseQuantity("2.5e3 k"), 2.5e6);
-  for (const char *text : {"", "T", "-1", "nan", "1e400", "1TT", "fast"})
+  EXPECT_EQ(parseQuantity("900 GB/s", "B/s"), 9e11);
+  EXPECT_EQ(parseQuantity("100TFLOPS", "FLOP/s"), 1e14);
+  EXPECT_EQ(parseQuantity("1GiB", "B"), std::nullopt);
+  for (const char *text : {"", "7B", "T", "-1", "nan", "1e400", "1TT", "fast"})
     EXPECT_EQ(parseQuantity(text), std::nullopt) << text;
 }
 
