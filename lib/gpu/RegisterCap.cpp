@@ -22,8 +22,8 @@ static constexpr int64_t kReservedSharedBytes = 1024;
 /// The stack pointer, and what ptxas keeps for itself.
 static constexpr int kOwnRegisters = 4;
 /// The pressure counts two whole sets of fragments, but ptxas loads the next set into the registers
-/// that the last one frees. It needs this share, its own registers included.
-static constexpr double kShareWithFragments = 0.945;
+/// that the last one frees. It needs this share.
+static constexpr double kShareWithFragments = 0.91;
 /// By putting off loads, ptxas often fits this many times the values that it has registers for.
 static constexpr double kCloseCall = 1.07;
 
@@ -62,7 +62,8 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
   if (style == Style::Unpredictable || !options.isEnabled("register-cap"))
     return;
   int pressure = std::max(measurePressure(kernel, Loads::AsWritten), 1);
-  int least = style == Style::Fragments ? std::ceil(pressure * kShareWithFragments) : pressure;
+  int least = style == Style::Fragments ? std::ceil(pressure * kShareWithFragments) + kOwnRegisters
+                                        : pressure;
 
   int most = getMostPrograms(options, sharedBytes);
   auto countPrograms = [&](int registers) {
