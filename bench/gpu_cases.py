@@ -5,6 +5,7 @@ import json
 import math
 import os
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -207,6 +208,14 @@ def other_attention(
 
 
 LONG_ODD_AXPY = axpy(1_000_003)
+
+# Each takes the size of a block, which four warps share.
+GROWING: list[Callable[[int], Case]] = [
+    lambda block: axpy(1_000_003, block=block),
+    lambda block: whole_row_softmax(block, 4),
+    lambda block: layer_norm(block, 4),
+    lambda block: matmul("fp16", f"{block // 256}x256x32", 4, 3),
+]
 
 CASES = [
     # The shipped kernels.

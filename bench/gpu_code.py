@@ -24,7 +24,7 @@ import gpu_sass
 import gpu_triton
 import ml_dtypes
 import numpy as np
-from gpu_cases import CASES, LONG_ODD_AXPY, Argument, Array, Case
+from gpu_cases import CASES, GROWING, LONG_ODD_AXPY, Argument, Array, Case
 
 from ridge import emulator
 
@@ -136,6 +136,8 @@ GOALS: dict[str, Callable[[Code, Code], bool]] = {
 LIMITS = {"work": (1.0, 1.15), "static": (1.0, 1.15), "time": (0.5, math.inf)}
 MAX_COMPILER_MEGABYTES = 300
 MIN_WIDE_SHARE = 0.99
+GROWTH_BLOCKS = (8192, 65536)
+MAX_GROWTH_EXPONENT = 1.2
 
 
 @dataclasses.dataclass
@@ -213,6 +215,20 @@ def judge(rows: list[Comparison]) -> list[tuple[bool, str]]:
     return verdicts
 
 
+def judge_growth(target: str) -> list[tuple[bool, str]]:
+    """Whether compile time is about proportional to a block's size, as the exponent between them."""
+    verdicts = []
+    for make in GROWING:
+        small, large = (
+            min(time_ridge(make(block), target)[0] for _ in range(REPEATS))
+            for block in GROWTH_BLOCKS
+        )
+        exponent = math.log(large / small, GROWTH_BLOCKS[1] / GROWTH_BLOCKS[0])
+        text = f"time grows as block^{exponent:.2f} in {make(GROWTH_BLOCKS[1]).kernel}"
+        verdicts.append((exponent <= MAX_GROWTH_EXPONENT, f"{text}, to {large:.2f} s"))
+    return verdicts
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", type=re.compile, help="keep the cases that match")
@@ -234,7 +250,7 @@ def main() -> None:
         for case in cases:
             rows.append(compare(case, target, options.time))
             print_comparison(rows[-1])
-        for holds, text in judge(rows):
+        for holds, text in judge(rows) + (judge_growth(target) if options.time else []):
             print(f"{'holds ' if holds else 'MISSED'} {target} {text}")
             is_good &= holds
     sys.exit(not is_good)
