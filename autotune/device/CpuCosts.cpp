@@ -15,8 +15,10 @@ llvm::ArrayRef<CpuCosts::Constant> CpuCosts::getConstants() {
       {"row_reduction_clocks", &CpuCosts::rowReductionClocks},
       {"reduction_clocks", &CpuCosts::reductionClocks},
       {"block_clocks", &CpuCosts::blockClocks},
+      {"pack_clocks", &CpuCosts::packClocks},
       {"load_run_clocks", &CpuCosts::loadRunClocks},
-      {"store_run_clocks", &CpuCosts::storeRunClocks}};
+      {"store_run_clocks", &CpuCosts::storeRunClocks},
+      {"hidden_share", &CpuCosts::hiddenShare}};
   return kConstants;
 }
 

@@ -9,20 +9,24 @@ namespace ridge::autotune {
 /// little between out-of-order cores, so a device file states only those that it changes.
 struct CpuCosts {
   /// One vector of a plain operation, of a polynomial such as `exp`, and of a load or a store.
-  double plainClocks = 0.4, specialClocks = 6, accessClocks = 1;
+  double plainClocks = 0.25, specialClocks = 6, accessClocks = 0.5;
   /// A vector whose elements are adjacent in memory along another axis, which takes shuffles.
   double transposedAccessClocks = 4;
   /// One element, since no vector is updated atomically.
   double atomicClocks = 20;
   /// Entering a row of a nest, a trip of a loop, and a program.
-  double rowClocks = 2, tripClocks = 10, programClocks = 80;
+  double rowClocks = 2, tripClocks = 10, programClocks = 60;
   /// Combining a row's lanes, and the wait for the last row's result.
-  double rowReductionClocks = 12, reductionClocks = 40;
+  double rowReductionClocks = 10, reductionClocks = 20;
   /// Leaving a micro-kernel's loop and entering the next, beside updating the accumulator.
-  double blockClocks = 8;
+  double blockClocks = 10;
+  /// Writing one vector of a dot's right operand into its panel.
+  double packClocks = 1.2;
   /// The miss at the start of a run of addresses that the private caches lack, before the hardware
   /// sees a stream. The back end prefetches many loads, but no stores.
-  double loadRunClocks = 15, storeRunClocks = 45;
+  double loadRunClocks = 8, storeRunClocks = 16;
+  /// Not in clocks: the share of the time of L2, L3 and DRAM that passes while a thread computes.
+  double hiddenShare = 0.4;
 
   bool operator==(const CpuCosts &) const = default;
 

@@ -12,14 +12,14 @@ static constexpr double kFmaLatencyClocks = 4, kLoadClocks = 0.6;
 /// How many lines with the same low address bits a cache can hold.
 static constexpr double kCacheWays = 8;
 /// Padding skips most work, but spreads tiles out and throws prefetching off.
-static constexpr double kPaddingCost = 0.1;
+static constexpr double kPaddingCost = 0.05;
 /// The share of elementwise padding that takes time: next to none where only stores follow, but
 /// much of it on the way to a reduction.
 static constexpr double kSkippedShare = 0.01, kReducedShare = 0.5;
 /// The share of a cache that tiles can fill before they start to evict one another.
 static constexpr double kUsableCacheShare = 0.6;
 /// Threads never run at one speed, least of all on a shared host, so the last program ends late.
-static constexpr double kStragglerShare = 0.3;
+static constexpr double kStragglerShare = 0.15;
 
 std::vector<Traffic> getCpuTraffic(WorkAnalysis &work, const DeviceDescription &device) {
   const Footprint &all = work.getFootprint(work.getCounts().programs);
@@ -33,6 +33,11 @@ std::vector<Traffic> getCpuTraffic(WorkAnalysis &work, const DeviceDescription &
     traffic.push_back({level.name, std::min(traffic.back().bytes, bytes)});
   }
   return traffic;
+}
+
+/// How much of a set of `bytes` that is used over and over a cache fails to keep.
+static double getSpilledShare(double bytes, double capacity) {
+  return std::clamp((bytes / capacity - kUsableCacheShare) / kUsableCacheShare / 2, 0.0, 1.0);
 }
 
 namespace {
@@ -53,12 +58,17 @@ public:
   void addAccess(const AccessWork &access);
 
 private:
+  void addLoop(LoopLikeOpInterface loop);
   double getVectors(double elements, Type type) const;
+  /// Of the largest tile, without the padding that the back end never touches.
+  double getUsedBytes(Value tile);
   double getFmaClocks(Pipe pipe, unsigned elementBytes) const;
   double getBandClocks(const cpu::DotPlan &plan, double width, double fmaClocks) const;
   /// Notes a tile that is written to scratch memory and read back, in each run of `block`.
   void keep(Block *block, double bytes, double usedBytes);
   void addScratchTraffic();
+  /// Notes `bytes` of reads that `level` serves only as far as it can keep a set of `setBytes`.
+  void refetch(double bytes, double setBytes, size_t level);
   /// The load that gives `operand`, if a micro-kernel can read its rows where they lie.
   const AccessWork *findPlainLoad(Value operand, unsigned elementBytes) const;
   /// Notes that `bytes` are read again from the tiles of `load`, which stay in global memory.
@@ -73,6 +83,8 @@ private:
 
   double dotClocks = 0, mathClocks = 0, accessClocks = 0, overheadClocks = 0, missClocks = 0;
   Pipe dotPipe = Pipe::F32;
+  /// The largest result of a dot over its mean.
+  double dotUnevenness = 1;
   /// The bytes that each memory level serves.
   std::vector<double> served;
   /// The share of the requested bytes that the private caches lack.
@@ -133,18 +145,26 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
                         std::ceil(columns.mean() / plan.columns()) * costs.blockClocks);
 
   Block *block = dot->getBlock();
-  keep(block, rows.length * columns.length * bytes, 0);
+  double tileRows = rows.longest(), tileColumns = columns.longest();
+  double tileDepth = work.getExtent(dot.getLhs(), rank - 1).longest();
+  dotUnevenness = std::max(dotUnevenness, tileRows * tileColumns / results);
   double rhsBytes = dot.getBatch() * depth * columns.mean() * bytes;
+  double rereadBytes = rhsBytes * compute.executions.expected * std::ceil(rows.mean() / plan.rows);
   if (const AccessWork *rhs = findPlainLoad(dot.getRhs(), bytes); rhs && plan.prefersRhsInPlace) {
     readInPlace.insert(rhs->op);
-    reread(*rhs, rhsBytes * compute.executions.expected * std::ceil(rows.mean() / plan.rows));
+    reread(*rhs, rereadBytes);
   } else {
-    keep(block, dot.getK() * columns.length * bytes, rhsBytes);
+    double packedBytes = tileDepth * tileColumns * bytes;
+    keep(block, packedBytes, rhsBytes);
+    accessClocks += executions * depth * columns.mean() / plan.lanes * costs.packClocks;
+    // Every band reads it all. The second level keeps up with that, but no later one does.
+    refetch(rereadBytes, packedBytes, 1);
   }
   if (const AccessWork *lhs = findPlainLoad(dot.getLhs(), bytes))
     readInPlace.insert(lhs->op);
   else
-    keep(block, rows.length * dot.getK() * bytes, dot.getBatch() * rows.mean() * depth * bytes);
+    keep(block, std::min<double>(tileRows, plan.stripRows) * tileDepth * bytes,
+         dot.getBatch() * rows.mean() * depth * bytes);
 }
 
 const AccessWork *CpuEstimator::findPlainLoad(Value operand, unsigned elementBytes) const {
@@ -165,13 +185,39 @@ void CpuEstimator::addElementwise(const ComputeWork &compute) {
                 (compute.pipe == Pipe::Special ? costs.specialClocks : costs.plainClocks);
 }
 
+double CpuEstimator::getUsedBytes(Value tile) {
+  double bytes = getElementBytes(tile.getType());
+  for (unsigned axis = 0; axis < getShape(tile.getType()).size(); ++axis)
+    bytes *= work.getExtent(tile, axis).longest();
+  return bytes;
+}
+
+void CpuEstimator::addLoop(LoopLikeOpInterface loop) {
+  Block *body = &loop->getRegions().back().front();
+  double trips = work.getExecutions(body);
+  overheadClocks += trips * costs.tripClocks;
+  if (trips == 0)
+    return;
+  // A dot's micro-kernels pay for its accumulator.
+  for (BlockArgument carried : body->getArguments()) {
+    if (!isa<RankedTensorType>(carried.getType()) ||
+        llvm::any_of(carried.getUsers(), llvm::IsaPred<DotOp>))
+      continue;
+    double bytes = getUsedBytes(carried);
+    keep(body, bytes, bytes);
+  }
+}
+
 void CpuEstimator::addCombining(Operation *op) {
   auto source = cast<RankedTensorType>(op->getOperand(0).getType());
   double executions = work.getExecutions(op->getBlock());
-  double rows = 1.0 * source.getNumElements() / source.getShape().back();
+  // Only along the last axis must the lanes of a vector be combined.
+  unsigned axis = isa<ReduceOp>(op) ? cast<ReduceOp>(op).getAxis() : cast<ScanOp>(op).getAxis();
+  bool crossesLanes = ShapedType::getNumElements(source.getShape().drop_front(axis + 1)) == 1;
+  double rows = crossesLanes ? 1.0 * source.getNumElements() / source.getDimSize(axis) : 0;
   overheadClocks += executions * (costs.reductionClocks + rows * costs.rowReductionClocks);
   // What comes after needs the result, so it is another pass over the same elements.
-  double bytes = source.getNumElements() * getElementBytes(source);
+  double bytes = getUsedBytes(op->getOperand(0));
   keep(op->getBlock(), bytes, bytes);
 }
 
@@ -193,6 +239,11 @@ void CpuEstimator::addAccess(const AccessWork &access) {
     return;
   }
   bool isTransposed = ShapedType::getNumElements(shape.drop_front(*access.contiguousAxis + 1)) > 1;
+  // Square blocks take a part of a line from each of many rows. Once the tile outgrows the nearest
+  // cache, those rows evict each other, and a line is fetched again for nearly every element.
+  if (isTransposed && access.executions.expected > 0)
+    refetch(access.bytes.expected * machine.lanes(4),
+            access.bytes.expected / access.executions.expected, 0);
   accessClocks += getVectors(elements, type) *
                       (isTransposed ? costs.transposedAccessClocks : costs.accessClocks) +
                   std::max(runs, elements / shape[*access.contiguousAxis]) * costs.rowClocks;
@@ -201,11 +252,6 @@ void CpuEstimator::addAccess(const AccessWork &access) {
 void CpuEstimator::keep(Block *block, double bytes, double usedBytes) {
   scratch[block].bytes += bytes;
   scratch[block].movedBytes += 2 * usedBytes * work.getExecutions(block);
-}
-
-/// How much of a set of `bytes` that is used over and over a cache fails to keep.
-static double getSpilledShare(double bytes, double capacity) {
-  return std::clamp((bytes / capacity - kUsableCacheShare) / kUsableCacheShare / 2, 0.0, 1.0);
 }
 
 void CpuEstimator::reread(const AccessWork &load, double bytes) {
@@ -221,24 +267,29 @@ void CpuEstimator::reread(const AccessWork &load, double bytes) {
   }
 }
 
+void CpuEstimator::refetch(double bytes, double setBytes, size_t level) {
+  if (level + 1 < served.size())
+    served[level + 1] +=
+        bytes * getSpilledShare(setBytes, device.memory[level].capacity / device.units);
+}
+
 void CpuEstimator::addScratchTraffic() {
   for (const Scratch &tiles : llvm::make_second_range(scratch)) {
     served.front() += tiles.movedBytes;
-    for (auto [nearer, bytes] : llvm::zip(device.memory, llvm::drop_begin(served)))
-      bytes += tiles.movedBytes * getSpilledShare(tiles.bytes, nearer.capacity / device.units);
+    for (size_t level = 0; level < served.size(); ++level)
+      refetch(tiles.movedBytes, tiles.bytes, level);
   }
 }
 
 double CpuEstimator::getBusiestThreadShare() const {
-  double useful = 0, issued = 0;
-  bool isUniform = true;
-  for (const ComputeWork &compute : work.getComputeWork()) {
-    useful += compute.useful.expected;
-    issued += compute.issued().expected;
-    isUniform &= compute.isUniform;
-  }
-  // The heaviest program has no padding, and where trips vary, about twice the mean.
-  double unevenness = (useful > 0 ? issued / useful : 1) * (isUniform ? 1 : 2);
+  // The first program has no ragged edge, and where trips vary, the heaviest has twice the mean.
+  const Footprint &first = work.getFootprint(1),
+                  &all = work.getFootprint(work.getCounts().programs);
+  double requested = all.loaded + all.stored;
+  bool isUniform = llvm::all_of(work.getComputeWork(), std::mem_fn(&ComputeWork::isUniform));
+  double unevenness =
+      std::max(dotUnevenness * (isUniform ? 1 : 2),
+               requested > 0 ? (first.loaded + first.stored) * programs / requested : 1);
   double heaviest = std::min(unevenness / programs, 1.0);
   double waiting = heaviest * (1 - 1 / threads);
   double inWaves = std::ceil(programs / device.units) / programs;
@@ -261,11 +312,9 @@ Estimate CpuEstimator::run(CacheState caches) {
 
   farShare = farBytes > 0 ? farBytes / traffic.front().bytes : 0;
   work.addAllTo(*this);
+  work.getKernel().walk([&](LoopLikeOpInterface loop) { addLoop(loop); });
   addScratchTraffic();
   overheadClocks += programs * costs.programClocks;
-  work.getKernel().walk([&](LoopLikeOpInterface loop) {
-    overheadClocks += work.getExecutions(&loop->getRegions().back().front()) * costs.tripClocks;
-  });
 
   double share = getBusiestThreadShare(), perClock = share / device.clockHz;
   std::vector<Estimate::Term> terms = {
@@ -273,12 +322,16 @@ Estimate CpuEstimator::run(CacheState caches) {
       {toString(dotPipe).str(), (dotClocks + mathClocks) * perClock},
       {"issue", (accessClocks + overheadClocks) * perClock},
       {"latency", missClocks * perClock}};
-  for (auto [level, bytes] : llvm::zip(device.memory, served))
-    terms.push_back(
-        {level.name, bytes * share / std::min(level.unitBandwidth, level.bandwidth / threads)});
-  double seconds = 0;
+  double seconds = 0, outerSeconds = 0;
   for (const Estimate::Term &term : terms)
     seconds += term.seconds;
+  for (auto [level, bytes] : llvm::zip(device.memory, served)) {
+    double time = bytes * share / std::min(level.unitBandwidth, level.bandwidth / threads);
+    terms.push_back({level.name, time});
+    (&level == &device.memory.front() ? seconds : outerSeconds) += time;
+  }
+  // Prefetching hides a part of the outer levels' time, as long as there is work to hide it behind.
+  seconds += outerSeconds - std::min(outerSeconds * costs.hiddenShare, seconds);
   return Estimate::of(seconds, std::move(terms));
 }
 

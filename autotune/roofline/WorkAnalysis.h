@@ -56,6 +56,8 @@ struct Extent {
   double raggedLength = 0;
 
   double mean() const { return std::lerp(raggedLength, length, fullShare); }
+  /// Less than `length` only if no execution is full.
+  double longest() const { return fullShare > 0 ? length : raggedLength; }
 };
 
 /// What some programs touch.

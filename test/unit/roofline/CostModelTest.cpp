@@ -175,6 +175,31 @@ TEST(CpuEstimate, SeesEachWayToWasteTheCores) {
   EXPECT_GT(estimate(256, {256, 256, 128}).seconds, 2 * estimate(256, {128, 128, 128}).seconds);
 }
 
+TEST(CpuEstimate, PaddingThatEveryProgramHasCostsLittle) {
+  auto estimate = [](int64_t blockN) {
+    return assess(callMatmul(kF32, 2048, 32, 1024, {1024, blockN, 256}), getCpu()).estimate.seconds;
+  };
+  EXPECT_GT(estimate(256), estimate(32));
+  EXPECT_LT(estimate(256), 1.1 * estimate(32));
+}
+
+TEST(CpuEstimate, ATranspositionWantsATileThatFitsTheNearestCache) {
+  auto estimate = [](int32_t block) {
+    constexpr int32_t kSide = 2048;
+    TestCall call = TestCall::ofSource(R"(
+def transpose(out, x, n, BLOCK: tl.constexpr):
+    rows = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
+    cols = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[None, :]
+    tl.store(out + cols * n + rows, tl.load(x + rows * n + cols))
+)");
+    call.imaginary(kF32, int64_t{kSide} * kSide).imaginary(kF32, int64_t{kSide} * kSide);
+    call.integers({kSide}).constants({block}).over(kSide / block, kSide / block);
+    return assess(call, getCpu()).estimate.seconds;
+  };
+  EXPECT_LT(estimate(64), estimate(256));
+  EXPECT_LT(estimate(64), estimate(8));
+}
+
 TEST(CpuEstimate, AShallowDotCostsOnlyIfItsStepsAreNotMerged) {
   auto estimate = [](int64_t depth, const CompileOptions &options) {
     TestCall call = callMatmul(kF32, 2048, 2048, 2048, {256, 256, depth});
