@@ -38,16 +38,17 @@ std::optional<size_t> Ballot::findNamed(llvm::StringRef name) const {
   return found == answers.end() ? std::nullopt : std::optional<size_t>(found - answers.begin());
 }
 
-void Ballot::vote(size_t answer, const std::string &voter, double coverage) {
+void Ballot::vote(size_t answer, const std::string &voter, double coverage, double flops) {
   answers[answer].voters.insert(voter);
   answers[answer].coverage = std::max(answers[answer].coverage, coverage);
+  answers[answer].flops = std::max(answers[answer].flops, flops);
 }
 
 std::optional<size_t> Ballot::getLeader() const {
   auto leader = llvm::max_element(answers, [](const Answer &a, const Answer &b) {
     if (a.coverage > 0 && b.coverage > 0 && a.coverage != b.coverage)
       return a.coverage < b.coverage;
-    return a.voters.size() < b.voters.size();
+    return std::pair(a.voters.size(), a.flops) < std::pair(b.voters.size(), b.flops);
   });
   return leader == answers.end() ? std::nullopt : std::optional<size_t>(leader - answers.begin());
 }

@@ -12,7 +12,8 @@ namespace ridge::search {
 /// The reference interpreter shows that a candidate was compiled right, but not that its
 /// configuration is: a block too small for its row gives the same wrong result in both. So outputs
 /// are also compared with each other, and those that agree form an *answer*. The leading answer is
-/// the one whose candidates touch the most data, and then the one that most specialisations give.
+/// the one whose candidates touch the most data, then the one that most specialisations give, and
+/// then the one that takes the most arithmetic, since a mistake more often leaves work out.
 class Ballot {
 public:
   struct Answer {
@@ -28,6 +29,7 @@ public:
     std::set<std::string> voters;
     /// See `RankedCandidate::coverage`.
     double coverage = 0;
+    double flops = 0;
   };
 
   /// Runs a founder again; nothing if that fails.
@@ -39,7 +41,7 @@ public:
   /// Adds one that agrees with no other, and returns its index.
   size_t add(Answer answer, const Tolerance &tolerance = {});
   std::optional<size_t> findNamed(llvm::StringRef name) const;
-  void vote(size_t answer, const std::string &voter, double coverage);
+  void vote(size_t answer, const std::string &voter, double coverage, double flops);
 
   bool empty() const { return answers.empty(); }
   const Answer &operator[](size_t index) const { return answers[index]; }

@@ -5,6 +5,7 @@
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <map>
@@ -16,6 +17,8 @@ namespace ridge::search {
 static constexpr uint64_t kScaleSamples = 1 << 14;
 /// Stretches that plainly agree are skipped this many bytes at a time.
 static constexpr uint64_t kBlockBytes = 4096;
+/// Another way of rounding would change half of the elements.
+static constexpr double kMaxRoundedShare = 0.25;
 
 /// The value of every pattern of a float of at most 16 bits, which would be slow to decode.
 static llvm::ArrayRef<float> getValues(ElementType type) {
@@ -82,6 +85,8 @@ public:
   }
 
   std::string spell(const std::byte *element) const {
+    if (width > 1 && std::ranges::count(element, element + width, kBlankByte) == int64_t(width))
+      return "unwritten";
     if (type == ElementType::I64)
       return std::to_string(static_cast<int64_t>(readBits(element)));
     if (type == ElementType::U64)
@@ -162,26 +167,35 @@ static std::string compare(const Output &actual, const Output &expected, Extent 
 
   std::mutex mutex;
   uint64_t numWrong = 0, first = UINT64_MAX;
+  std::atomic<bool> areAllRoundings = actual.isRounded && !isFloat(reader.type);
   parallelFor(std::ssize(blocks), [&](int64_t begin, int64_t end, unsigned) {
     uint64_t numWrongHere = 0, firstHere = UINT64_MAX;
     for (auto [from, to] : llvm::ArrayRef(blocks).slice(begin, end - begin)) {
       if (reader.plainlyAgree(&actual.bytes[from], &expected.bytes[from], to - from, absolute,
                               relative))
         continue;
-      for (uint64_t at = from; at < to; at += reader.width)
-        if (!agrees(&actual.bytes[at], &expected.bytes[at]) && numWrongHere++ == 0)
+      for (uint64_t at = from; at < to; at += reader.width) {
+        if (agrees(&actual.bytes[at], &expected.bytes[at]))
+          continue;
+        if (numWrongHere++ == 0)
           firstHere = at;
+        if (areAllRoundings &&
+            std::abs(reader.read(&actual.bytes[at]) - reader.read(&expected.bytes[at])) > 1)
+          areAllRoundings = false;
+      }
     }
     std::lock_guard lock(mutex);
     numWrong += numWrongHere;
     first = std::min(first, firstHere);
   });
-  if (numWrong == 0)
+  // A float with an error of e < 1 rounds the other way with a chance of about e.
+  uint64_t numElements = countElements(ranges, reader.width);
+  double share = std::min(*tolerance.relative * size, kMaxRoundedShare);
+  if (numWrong <= (areAllRoundings ? std::ceil(share * numElements) : 0))
     return "";
   return llvm::formatv("{0}[{1}] is {2} instead of {3} ({4} of {5} elements differ)", expected.name,
                        first / reader.width, reader.spell(&actual.bytes[first]),
-                       reader.spell(&expected.bytes[first]), numWrong,
-                       countElements(ranges, reader.width));
+                       reader.spell(&expected.bytes[first]), numWrong, numElements);
 }
 
 std::string findDifference(llvm::ArrayRef<Output> actual, llvm::ArrayRef<Output> expected,

@@ -25,7 +25,13 @@ struct Output {
   /// The typical size of the partial sums that atomics left there on the way. They set the rounding
   /// error, however much of them cancels in the end.
   double partialSumSize = 0;
+  /// Whether its integers are rounded from floats, so that a float's last place can move one by 1.
+  bool isRounded = false;
 };
+
+/// Fills an output before a check, to show what a launch leaves alone. As a float of 16 bits or
+/// more, that is huge or NaN.
+inline constexpr std::byte kBlankByte{0x7F};
 
 enum class Extent : uint8_t { WrittenParts, Everything };
 

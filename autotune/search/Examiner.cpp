@@ -118,7 +118,8 @@ std::optional<std::vector<Output>> Examiner::rerun(size_t founder) {
 }
 
 void Examiner::join(Entry &entry, size_t answer) {
-  ballot.vote(answer, entry.ranked->irDigest, entry.ranked->coverage);
+  ballot.vote(answer, entry.ranked->irDigest, entry.ranked->coverage,
+              entry.outcome().prediction->flops);
   entry.record.answer = ballot[answer].name;
   entry.answer = answer;
 }
@@ -158,7 +159,7 @@ void Examiner::examine(Entry &entry) {
         check(entry, options.checkSeconds * (ballot.empty() ? 1 : kLaterCheckShare));
     if (!passed)
       return;
-    entry.record.isChecked = passed->obstacle.empty();
+    entry.record.isChecked = passed->obstacle.empty() && job.tolerance.absolute != HUGE_VAL;
     proposal.name = entry.record.key;
     // The job's own check has the last word, so then all that pass it agree.
     proposal.outputs = job.hooks.hasOwnCheck() ? std::vector<Output>() : std::move(passed->outputs);
@@ -211,9 +212,11 @@ void Examiner::rejectDissenters() {
     ++count;
   }
   if (count > 0)
-    warnings.push_back(llvm::formatv("the result depends on the configuration: the winner's covers "
-                                     "the most data or is the most common, and {0} gave another",
-                                     count));
+    warnings.push_back(
+        llvm::formatv("the result depends on the configuration: {0} gave another than the "
+                      "winner's, which stands for touching the most data, being the "
+                      "most common or taking the most arithmetic",
+                      count));
 }
 
 void Examiner::storeVerdicts() {

@@ -37,7 +37,8 @@ struct Candidate {
 struct Tolerance {
   /// By default, what suits the least precise type that the kernel computes in.
   std::optional<double> relative;
-  /// By default, `relative` times the root mean square of the expected values.
+  /// By default, `relative` times the root mean square of the expected values. Infinity turns the
+  /// comparison of values off.
   std::optional<double> absolute;
 };
 

@@ -103,9 +103,23 @@ static bool addsFloats(Operation *op) {
          isa<FloatType>(getElementTypeOrSelf(atomic.getValue()));
 }
 
+static bool isRoundedFromFloat(Value stored) {
+  return walkSlice(stored,
+                   [](Value value) {
+                     Operation *op = value.getDefiningOp();
+                     if (isa_and_present<arith::FPToSIOp, arith::FPToUIOp>(op))
+                       return WalkContinuation::interrupt();
+                     return op && isMemoryEffectFree(op) &&
+                                    isa<IntegerType>(getElementTypeOrSelf(value))
+                                ? WalkContinuation::advanceTo(op->getOperands())
+                                : WalkContinuation::skip();
+                   })
+      .wasInterrupted();
+}
+
 KernelTraits KernelTraits::of(const KernelModule &kernel, Target target) {
   std::vector<bool> none(kernel.parameters().size());
-  KernelTraits traits{kernel.parameters(), none, none};
+  KernelTraits traits{kernel.parameters(), none, none, none};
   for (auto [parameter, value] :
        llvm::zip_equal(traits.parameters, kernel.function().getArguments()))
     traits.isPlainData.push_back(!parameter.isPointer && reachesOnlyStoredValues(value));
@@ -114,13 +128,18 @@ KernelTraits KernelTraits::of(const KernelModule &kernel, Target target) {
     traits.hasAtomics |= isa<AtomicRMWOp, AtomicCASOp>(op);
     traits.hasLoops |= isa<LoopLikeOpInterface>(op);
     leastBits = std::min(leastBits, getSignificandBits(op, target).value_or(UINT_MAX));
-    if (std::optional<Access> access = Access::of(op); access && !isa<StoreOp>(op)) {
-      llvm::SmallBitVector origins = getOrigins(access->base);
-      for (unsigned parameter : origins.set_bits()) {
-        traits.isRead[parameter] = true;
-        traits.isSummed[parameter] = traits.isSummed[parameter] || addsFloats(op);
-      }
-    }
+    std::optional<Access> access = Access::of(op);
+    if (!access)
+      return;
+    llvm::SmallBitVector origins = getOrigins(access->base);
+    auto markIf = [&](std::vector<bool> &flags, bool condition) {
+      for (unsigned parameter : origins.set_bits())
+        flags[parameter] = flags[parameter] || condition;
+    };
+    auto store = dyn_cast<StoreOp>(op);
+    markIf(traits.isRead, !store);
+    markIf(traits.isSummed, addsFloats(op));
+    markIf(traits.isRounded, store && isRoundedFromFloat(store.getValue()));
   });
   traits.writesElsewhere = mayWriteElsewhere(kernel.function());
   traits.relativeTolerance = getTolerance(leastBits);

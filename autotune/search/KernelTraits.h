@@ -13,6 +13,8 @@ struct KernelTraits {
   std::vector<KernelParameter> parameters;
   /// For each parameter, whether the kernel may read through it, and add floats atomically there.
   std::vector<bool> isRead, isSummed;
+  /// For each, whether integers stored there are rounded from floats, as in quantisation.
+  std::vector<bool> isRounded;
   /// For each, whether it is a scalar that reaches only stored values, as a seed or a scale does,
   /// and so has no say in what work is done.
   std::vector<bool> isPlainData;

@@ -135,10 +135,15 @@ std::vector<RankedCandidate> rank(const Job &job, const DeviceDescription &devic
                                   bool hasColdCaches) {
   auto caches = hasColdCaches ? autotune::CacheState::Cold : autotune::CacheState::Warm;
   std::vector<RankedCandidate> ranking;
+  bool hasWork = llvm::any_of(job.candidates, [](const Candidate &candidate) {
+    return candidate.defect.empty() && candidate.call.grid.numPrograms() > 0;
+  });
   for (auto [index, candidate] : llvm::enumerate(job.candidates)) {
     ranking.push_back({{index, candidate.config, candidate.call.grid}});
     if (!candidate.defect.empty())
       markInvalid(ranking.back().outcome, candidate.defect);
+    else if (hasWork && candidate.call.grid.numPrograms() == 0)
+      markInvalid(ranking.back().outcome, "its grid is empty, but those of others are not");
   }
 
   std::vector<std::vector<RankedCandidate *>> groups = groupByIR(job, ranking);

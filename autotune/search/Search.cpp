@@ -32,9 +32,19 @@ static std::vector<Entry> makeEntries(llvm::MutableArrayRef<RankedCandidate> ran
   return entries;
 }
 
+/// Whether the counts show that some candidates touch less data than others.
+static bool differInCoverage(llvm::ArrayRef<RankedCandidate> ranking) {
+  std::set<double> coverages;
+  for (const RankedCandidate &ranked : ranking)
+    if (ranked.isViable() && ranked.coverage > 0)
+      coverages.insert(ranked.coverage);
+  return coverages.size() > 1;
+}
+
 Search::Search(const Job &job, Device &device, const TuningOptions &options, Logbook &logbook,
                llvm::MutableArrayRef<RankedCandidate> ranking, const Elapsed &elapsed)
-    : device(device), options(options), logbook(logbook), elapsed(elapsed), testBed(job, device),
+    : device(device), options(options), logbook(logbook), elapsed(elapsed),
+      testBed(job, device, differInCoverage(ranking) && !job.hooks.hasOwnCheck()),
       entries(makeEntries(ranking, logbook)),
       examiner(job, device, options, logbook, testBed, entries) {}
 
@@ -168,8 +178,12 @@ void Search::admit(const Shortlist &list) {
 }
 
 bool Search::shouldStop() {
-  if (getShortlist().finished.empty())
-    return false;
+  if (getShortlist().finished.empty()) {
+    // So many are not all miscompiled: the result depends on the order of sums or of programs.
+    size_t numDiffering = llvm::count_if(
+        entries, [](const Entry &entry) { return entry.outcome().differsFromInterpreter; });
+    return numDiffering >= std::max(budget, kMaxFailuresWithoutResult);
+  }
   std::optional<size_t> leader = examiner.getLeader();
   size_t failures = llvm::count_if(
       entries, [&](const Entry &entry) { return !entry.isViable() || entry.dissentsFrom(leader); });

@@ -2,6 +2,8 @@
 
 #include "autotune/search/ChildProcess.h"
 
+#include <cstring>
+
 namespace ridge::search {
 
 TestBed::~TestBed() {
@@ -34,8 +36,19 @@ void TestBed::save(const Trial &trial) {
     restore();
     auto original = std::make_unique<HostBuffer>(bytes);
     device.read(argument.begin, original->data(), bytes);
-    saved.push_back({argument.begin, std::move(original)});
+    size_t width = byteWidth(parameter.type);
+    bool shouldBlank = blanksOutputs && bytes > width &&
+                       std::memcmp(original->data(), original->data() + width, bytes - width) != 0;
+    saved.push_back({argument.begin, std::move(original), shouldBlank});
   }
+}
+
+void TestBed::blank(const SavedBuffer &buffer) {
+  static constexpr size_t kChunkBytes = 1 << 20;
+  size_t size = buffer.original->size();
+  std::vector<std::byte> chunk(std::min(size, kChunkBytes), kBlankByte);
+  for (size_t at = 0; at < size; at += chunk.size())
+    device.write(buffer.address + at, chunk.data(), std::min(chunk.size(), size - at));
 }
 
 void TestBed::runBetweenHooks(const Trial &trial, Reset reset, llvm::function_ref<void()> action) {
@@ -45,7 +58,9 @@ void TestBed::runBetweenHooks(const Trial &trial, Reset reset, llvm::function_re
     for (auto [argument, isRead] : llvm::zip_equal(getCall(trial).arguments, trial.traits->isRead))
       isInput |= isRead && argument.begin < buffer.address + buffer.original->size() &&
                  buffer.address < argument.end;
-    if (isInput || reset == Reset::Everything)
+    if (!isInput && reset == Reset::Everything && buffer.shouldBlank)
+      blank(buffer);
+    else if (isInput || reset == Reset::Everything)
       restore(buffer);
     buffer.isChanged = true;
   }
@@ -74,13 +89,14 @@ std::shared_ptr<HostBuffer> TestBed::getScratch(size_t bytes) {
 
 std::vector<Output> TestBed::readOutputs(const Trial &trial) {
   std::vector<Output> outputs;
-  for (auto [argument, parameter] :
-       llvm::zip_equal(getCall(trial).arguments, trial.traits->parameters)) {
+  for (auto [argument, parameter, isRounded] : llvm::zip_equal(
+           getCall(trial).arguments, trial.traits->parameters, trial.traits->isRounded)) {
     if (!parameter.isWritten)
       continue;
     std::shared_ptr<HostBuffer> copy = getScratch(argument.end - argument.begin);
     device.read(argument.begin, copy->data(), copy->size());
     outputs.push_back({parameter.name, parameter.type, copy, {copy->data(), copy->size()}});
+    outputs.back().isRounded = isRounded;
   }
   return outputs;
 }

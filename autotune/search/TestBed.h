@@ -27,7 +27,11 @@ struct Check {
 /// may write, and puts it back. A trial that may write elsewhere runs in a child process.
 class TestBed {
 public:
-  TestBed(const Job &job, Device &device) : job(job), device(device) {}
+  /// With `blanksOutputs`, a check starts with `kBlankByte` in each buffer that is only written, so
+  /// that a result from an earlier launch cannot stand in for what a trial skips. A buffer that
+  /// holds one value throughout stays, since the caller has set it for the kernel to rely on.
+  TestBed(const Job &job, Device &device, bool blanksOutputs)
+      : job(job), device(device), blanksOutputs(blanksOutputs) {}
   TestBed(const TestBed &) = delete;
   TestBed &operator=(const TestBed &) = delete;
   /// Restores the buffers as far as the device still allows.
@@ -57,6 +61,7 @@ private:
   struct SavedBuffer {
     uint64_t address = 0;
     std::unique_ptr<HostBuffer> original;
+    bool shouldBlank = false;
     bool isChanged = false;
   };
   enum class Reset : uint8_t { Inputs, Everything };
@@ -64,6 +69,7 @@ private:
   const Call &getCall(const Trial &trial) const { return job.candidates[trial.candidate].call; }
   void save(const Trial &trial);
   void restore(SavedBuffer &buffer);
+  void blank(const SavedBuffer &buffer);
   void runBetweenHooks(const Trial &trial, Reset reset, llvm::function_ref<void()> action);
   double timeInChild(const Trial &trial);
   void launchAndCompare(const Trial &trial, const ReferenceRun &interpreted, Check &check);
@@ -73,6 +79,7 @@ private:
 
   const Job &job;
   Device &device;
+  bool blanksOutputs;
   std::vector<SavedBuffer> saved;
   /// The copies of outputs, which are used again once nothing else holds them.
   std::vector<std::shared_ptr<HostBuffer>> scratch;

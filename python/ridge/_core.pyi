@@ -62,6 +62,7 @@ class Call:
     signature: str
     num_warps: int
     num_stages: int
+    num_programs: int
     def emit(self, stage: Stage) -> str: ...
 
 class Kernel:
@@ -88,7 +89,7 @@ class Snapshot:
 
 class Tuning:
     best: int | None
-    fallback: int | None
+    mismatch: str | None
     order: list[int]
     warnings: list[str]
     failure: str
@@ -127,8 +128,10 @@ def tune(
     trials: list[Any],
     problem: dict[str, Any],
     budget: int | None,
+    seconds: float | None,
     exhaustive: bool,
     cache: bool,
     has_reference: bool,
+    compares_values: bool,
 ) -> Tuning: ...
 def write_records(records: str) -> None: ...

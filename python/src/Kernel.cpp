@@ -58,6 +58,7 @@ void bindKernels(nb::module_ &module) {
       .def_prop_ro("signature", [](const Call &call) { return toString(call.signature); })
       .def_prop_ro("num_warps", [](const Call &call) { return call.options.numWarps; })
       .def_prop_ro("num_stages", [](const Call &call) { return call.options.numStages; })
+      .def_prop_ro("num_programs", [](const Call &call) { return call.grid.numPrograms(); })
       .def("emit", emitStage);
 
   nb::class_<Kernel>(module, "Kernel")

@@ -63,8 +63,8 @@ static void checkForInterrupt(const std::string &) {
 
 /// Takes a list of `ridge.runtime._search.Trial`.
 static search::Tuning tune(const nb::list &trials, const nb::dict &problem,
-                           std::optional<size_t> budget, bool exhaustive, bool useCache,
-                           bool hasReference) {
+                           std::optional<size_t> budget, std::optional<double> seconds,
+                           bool exhaustive, bool useCache, bool hasReference, bool comparesValues) {
   const Call &first = getCall(trials[0]);
   search::Job job{.kernel = first.function.parsed,
                   .problem = convertConfig(problem),
@@ -72,6 +72,8 @@ static search::Tuning tune(const nb::list &trials, const nb::dict &problem,
                   .stream = first.stream};
   if (hasReference)
     job.hooks.reference = makeHook(trials, "reference");
+  if (!comparesValues)
+    job.tolerance.absolute = HUGE_VAL;
   for (nb::handle trial : trials) {
     const Call &call = getCall(trial);
     if (call.function.parsed != job.kernel || call.device != first.device)
@@ -85,6 +87,7 @@ static search::Tuning tune(const nb::list &trials, const nb::dict &problem,
   NativeWork work;
   return search::tune(job, *first.device,
                       {.budget = budget,
+                       .seconds = seconds,
                        .exhaustive = exhaustive,
                        .useCache = useCache,
                        .progress = checkForInterrupt});
@@ -107,11 +110,11 @@ void bindTuning(nb::module_ &module) {
           nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("failure", &Tuning::describeFailure)
       .def_ro("best", &Tuning::best)
-      .def_prop_ro("fallback",
-                   [](const Tuning &tuning) -> std::optional<size_t> {
+      .def_prop_ro("mismatch",
+                   [](const Tuning &tuning) -> std::optional<std::string> {
                      for (const search::Outcome &outcome : tuning.outcomes)
                        if (outcome.differsFromInterpreter)
-                         return outcome.candidate;
+                         return outcome.config.str() + " " + outcome.reason;
                      return std::nullopt;
                    })
       .def_prop_ro("order", [](const Tuning &tuning) {
@@ -120,7 +123,8 @@ void bindTuning(nb::module_ &module) {
           candidates.push_back(outcome.candidate);
         return candidates;
       });
-  module.def("tune", tune, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  module.def("tune", tune, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
+             nb::arg(), nb::arg(), nb::arg());
 }
 
 } // namespace ridge::python

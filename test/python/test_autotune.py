@@ -159,6 +159,39 @@ def test_an_update_through_a_table_of_addresses_happens_once(x):
     assert (x == 1).all() and kernel.report["measured"]
 
 
+def test_an_empty_grid_settles_nothing_for_its_key(x, recwarn):
+    kernel = ridge.autotune(BLOCKS, [], cache_results=False)(increment)
+    kernel[cover](x, 0)
+    assert not kernel.cache and not recwarn and not x.any()
+    kernel[cover](x, N)
+    assert kernel.report["measured"] and (x == 1).all()
+
+
+def test_a_limit_in_seconds(x):
+    kernel = tuned(seconds=1e-9)
+    kernel[cover](x, N)
+    assert [entry["status"] for entry in kernel.report["configs"]].count("timed") == 1
+    with pytest.raises(ValueError, match="must be positive"):
+        tuned(seconds=0)
+
+
+def test_a_sum_that_is_all_rounding_error_is_timed_unchecked():
+    @ridge.jit
+    def add_up(out, x, n, BLOCK: tl.constexpr):
+        sums = tl.zeros((BLOCK,), tl.float32)
+        for start in range(0, n, BLOCK):
+            sums += tl.load(x + start + tl.arange(0, BLOCK))
+        tl.store(out, tl.sum(sums))
+
+    half = np.random.default_rng(0).normal(size=1 << 13).astype(np.float32)
+    x, out = np.concatenate([half, -np.sort(half)]), np.ones(1, np.float32)
+    kernel = tuned(add_up, [Config({"BLOCK": block}) for block in (1024, 4096)])
+    with pytest.warns(RuntimeWarning, match="timed unchecked"):
+        kernel[(1,)](out, x, x.size)
+    assert abs(out[0]) < 1e-2
+    assert kernel.report["measured"] and not kernel.report["best"]["checked"]
+
+
 def test_a_proposed_space(x):
     kernel = ridge.autotune(budget=2)(increment)
     kernel[cover](x, N)

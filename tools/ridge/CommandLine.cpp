@@ -3,6 +3,8 @@
 #include "tools/ridge/Commands.h"
 #include "tools/ridge/Version.h"
 
+#include <csignal>
+
 namespace ridge::cli {
 
 static void addCommands(Command &program) {
@@ -29,6 +31,8 @@ static int fail(int status, llvm::StringRef message) {
 }
 
 int runCommandLine(int argc, const char *const *argv) {
+  // A limit on the size of files then fails a write, as a full disk does, and loses no results.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return Command::run({"ridge", kVersion,
                          "Compiles and tunes kernels written in the Triton language.", addCommands},

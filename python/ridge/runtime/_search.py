@@ -1,13 +1,14 @@
 """Hands a tuning to the C++ tuner, and reads its answer."""
 
 import dataclasses
+import functools
 import itertools
 import json
 import sys
 import traceback
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from ridge import _core
 from ridge.errors import KernelFault, OutOfResources
@@ -51,15 +52,8 @@ def _warn(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=len(list(ours)) + 1)
 
 
-def _settle_without_winner(
-    trials: list[Trial], entries: dict[int, Any], tuning: _core.Tuning
-) -> int:
-    """Raises what stopped the candidates, unless one runs and only differs from the interpreter."""
-    failure = tuning.failure
-    # Results that depend on the order of programs do that, and run well enough untuned.
-    if tuning.fallback is not None:
-        _warn(f"launching the most promising configuration untimed: {failure}")
-        return tuning.fallback
+def _raise_failure(trials: list[Trial], entries: dict[int, Any], failure: str) -> NoReturn:
+    """Raises what stopped all the candidates."""
     if any(entry["status"] == "wrong" for entry in entries.values()):
         raise KernelFault(failure)
     _core.Kernel(trials[next(iter(entries))].call)  # Raises any error in the source.
@@ -71,19 +65,29 @@ def search(
     problem: dict[str, Any],
     *,
     budget: int | None,
+    seconds: float | None,
     exhaustive: bool,
     use_cache: bool,
     do_bench: Callable[..., Any] | None,
 ) -> tuple[int, Report]:
     """The index of the fastest trial, and the report. The arrays are left as they were."""
     has_reference = trials[0].reference is not None
-    tuning = _core.tune(trials, problem, budget, exhaustive, use_cache, has_reference)
+    tune = functools.partial(
+        _core.tune, trials, problem, budget, seconds, exhaustive, use_cache, has_reference
+    )
+    tuning = tune(True)
+    if tuning.best is None and tuning.mismatch is not None:
+        _warn(
+            "no configuration agrees with the reference interpreter, as when the result depends on "
+            f"the order of sums or of programs, so all are timed unchecked: {tuning.mismatch}"
+        )
+        tuning = tune(False)
     for message in tuning.warnings:
         _warn(message)
     report = Report(json.loads(tuning.json), tuning.write_html)
     entries = dict(zip(tuning.order, report["configs"], strict=True))
     if tuning.best is None:
-        return _settle_without_winner(trials, entries, tuning), report
+        _raise_failure(trials, entries, tuning.failure)
     if do_bench is None:
         return tuning.order[tuning.best], report
 

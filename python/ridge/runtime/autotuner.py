@@ -101,11 +101,14 @@ class Autotuner(KernelInterface):
         cache_results: bool = True,
         *,
         budget: int | None = None,
+        seconds: float | None = None,
         exhaustive: bool = False,
         reference: Callable[[Arguments], Any] | None = None,
     ) -> None:
         if budget is not None and budget < 1:
             raise ValueError(f"budget is {budget}; it must be at least 1")
+        if seconds is not None and not seconds > 0:
+            raise ValueError(f"seconds is {seconds}; it must be positive")
         self.fn = fn
         self.arg_names = arg_names
         self.configs = list(configs or ())
@@ -125,6 +128,7 @@ class Autotuner(KernelInterface):
         self.do_bench = do_bench
         self.cache_results = cache_results
         self.budget = budget
+        self.seconds = seconds
         self.exhaustive = exhaustive
         self.reference = reference
         self.report = None
@@ -173,9 +177,16 @@ class Autotuner(KernelInterface):
         sizes = self._get_sizes(args, kwargs)
         key = (*sizes.values(), *dtypes)
         config = cache.get(key)
-        if config is None:
-            config = cache[key] = self._tune(sizes, args, kwargs)
-        return config
+        if config is not None:
+            return config
+        configs = self._list_configs(args, kwargs)
+        trials = [self._make_trial(config, args, kwargs) for config in configs]
+        # An empty grid says nothing about the launches that will share its key.
+        if all(trial.call.num_programs == 0 for trial in trials):
+            return configs[0]
+        best = cache[key] = self._tune(configs, trials, sizes)
+        self._reset(self._name(args, best.all_kwargs() | kwargs), reset_only=True)
+        return best
 
     def _get_sizes(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         """The values that tell one problem from another."""
@@ -245,19 +256,18 @@ class Autotuner(KernelInterface):
             reference=functools.partial(self.reference, named) if self.reference else None,
         )
 
-    def _tune(self, sizes: Arguments, args: tuple[Any, ...], kwargs: Arguments) -> Config:
-        configs = self._list_configs(args, kwargs)
+    def _tune(self, configs: list[Config], trials: list[_search.Trial], sizes: Arguments) -> Config:
         has_hooks = self.user_defined_pre_hook or self.user_defined_post_hook or self.do_bench
         winner, self.report = _search.search(
-            [self._make_trial(config, args, kwargs) for config in configs],
+            trials,
             sizes,
             budget=self.budget,
+            seconds=self.seconds,
             exhaustive=self.exhaustive,
             use_cache=self.cache_results and not has_hooks,
             do_bench=self.do_bench,
         )
         best = configs[winner]
-        self._reset(self._name(args, best.all_kwargs() | kwargs), reset_only=True)
         if os.environ.get("TRITON_PRINT_AUTOTUNING") == "1":
             seconds = self.report["elapsed_s"]
             print(f"Tuned {self.base_fn.__name__} for {sizes} in {seconds:.2f} s: {best}")
@@ -279,18 +289,20 @@ def autotune(
     cache_results: bool = True,
     *,
     budget: int | None = None,
+    seconds: float | None = None,
     exhaustive: bool = False,
     reference: Callable[[Arguments], Any] | None = None,
 ) -> Callable[[KernelInterface], Autotuner]:
     """Tunes a kernel at its first launch for each key, and launches the winner from then on.
 
-    The tuner ranks `configs` by the roofline, then checks and times at most `budget` of them, or
-    all if `exhaustive`. Without `configs` it proposes values for the constexprs that the call
-    leaves open. The key is the values of the arguments named in `key` (by default all integers,
-    rounded up to powers of two), the arrays' types and the device. Whatever trial launches write is
-    put back, so `restore_value` is never needed. `reference(arguments)` writes what the kernel
-    should into the arrays, and then replaces the interpreter in the checks. `warmup`, `rep` and
-    `use_cuda_graph` have no effect; the other parameters are as in Triton.
+    The tuner ranks `configs` by the roofline, then checks and times at most `budget` of them, as
+    many as start within `seconds`, or all if `exhaustive`. Without `configs` it proposes values for
+    the constexprs that the call leaves open. The key is the values of the arguments named in `key`
+    (by default all integers, rounded up to powers of two), the arrays' types and the device.
+    Whatever trial launches write is put back, so `restore_value` is never needed.
+    `reference(arguments)` writes what the kernel should into the arrays, and then replaces the
+    interpreter in the checks. `warmup`, `rep` and `use_cuda_graph` have no effect; the other
+    parameters are as in Triton.
     """
     if isinstance(configs, KernelInterface):
         raise TypeError("@autotune needs parentheses, even if they are empty")
@@ -309,6 +321,7 @@ def autotune(
             do_bench=do_bench,
             cache_results=cache_results,
             budget=budget,
+            seconds=seconds,
             exhaustive=exhaustive,
             reference=reference,
         )

@@ -226,6 +226,60 @@ TEST_F(Tuner, AnAtomicSumThatCancelsIsJudgedByItsPartialSums) {
   EXPECT_EQ(countTimed(" + (BLOCK == 128) * 0.01"), 3u);
 }
 
+TEST_F(Tuner, AnEarlierResultInTheOutputHidesNoSkippedElements) {
+  out = x;
+  Tuning tuning = run(makeJob("tl.store(out + i, tl.load(x + i), mask=i >= (BLOCK == 256))"));
+  EXPECT_EQ(winnerOf(tuning), "BLOCK=128");
+  EXPECT_THAT(find(tuning, 256).reason, HasSubstr("out[0] is unwritten instead of 1"));
+  EXPECT_EQ(out, x);
+}
+
+TEST_F(Tuner, AKernelMayRelyOnAnOutputThatHoldsOneValue) {
+  x[0] = out[0];
+  Tuning tuning = run(makeJob("tl.store(out + i, tl.load(x + i), mask=i >= (BLOCK == 256))"));
+  EXPECT_EQ(tuning.count(Status::Timed), 4u);
+}
+
+TEST_F(Tuner, AGridThatAloneIsEmptyNeverWins) {
+  out = x;
+  Job job = makeJob(kCopy);
+  job.candidates[2].call.grid.size[0] = 0;
+  Tuning tuning = run(job);
+  EXPECT_EQ(winnerOf(tuning), "BLOCK=128");
+  EXPECT_EQ(find(tuning, 256).status, Status::Invalid);
+}
+
+TEST_F(Tuner, AnEvenVoteGoesToTheResultThatTakesMoreArithmetic) {
+  Tuning tuning =
+      run(makeJob("tl.store(out + i, tl.sqrt(tl.load(x + i)) if BLOCK < 256 else tl.load(x + i))"));
+  EXPECT_EQ(winnerOf(tuning), "BLOCK=128");
+}
+
+TEST_F(Tuner, RoundedIntegersMayDifferByOneInAFewPlaces) {
+  auto countTimed = [&](const std::string &value) {
+    Job job = makeJob("tl.store(out + i, " + value + ")");
+    for (Candidate &candidate : job.candidates)
+      candidate.call.signature[0].type = ElementType::I32;
+    return run(job).count(Status::Timed);
+  };
+  auto round = [](const std::string &error) {
+    return "(tl.load(x + i) / 64 - (BLOCK == 256) * " + error + ").to(tl.int32)";
+  };
+  // The exact multiples of 64 among the first 512 fall to the integer below.
+  EXPECT_EQ(countTimed(round("(i < 512) * 1e-5")), 4u);
+  EXPECT_EQ(countTimed(round("0.5")), 3u);
+  EXPECT_EQ(countTimed(round("(i == 512) * 2.0")), 3u);
+  EXPECT_EQ(countTimed("i - (BLOCK == 256) * (i == 512)"), 3u);
+}
+
+TEST_F(Tuner, GivesUpOnceManyDifferFromTheInterpreterAndNonePasses) {
+  device.sabotage = [&](const Launch &) { out[7] += 1; };
+  Tuning tuning = run(makeJob(kCopy, {4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096}),
+                      {.budget = 2, .checkSeconds = 100});
+  EXPECT_FALSE(tuning.best);
+  EXPECT_EQ(tuning.count(Status::Wrong), 8u);
+}
+
 TEST_F(Tuner, AConfigurationThatChangesTheResultIsOutvoted) {
   for (int64_t odd : {64, 128, 256, 512}) {
     Tuning tuning = run(makeJob(llvm::formatv("tl.store(out + i, tl.load(x + i) * (2 if BLOCK == "
