@@ -16,7 +16,7 @@
 namespace ridge::autotune {
 
 /// Raised whenever the probes change, so that older results are measured again.
-static constexpr int kCalibrationVersion = 4;
+static constexpr int kCalibrationVersion = 5;
 
 static DeviceDescription readDeviceFile(const std::string &path) {
   return parseDeviceFile(readTextFile(path, "device file", kMaxHandwrittenBytes), path);

@@ -33,9 +33,9 @@ struct Turn {
 
 /// Below the very best slice, which may come from a moment when a sibling thread was idle.
 static constexpr Turn kCoreTurn = {std::chrono::microseconds(500), 0.85};
-/// DRAM's fastest slices are those that the last cache helped with, as it does for a while after
-/// an earlier probe or a move to another core. So its turn is long, and the median counts.
-static constexpr Turn kDramTurn = {std::chrono::milliseconds(10), 0.5};
+/// DRAM's faster slices are those that the last cache helped with, since it learns to keep a part
+/// of a set that is too large for it. So its turn is long, and a slower slice counts.
+static constexpr Turn kDramTurn = {std::chrono::milliseconds(10), 0.4};
 /// In a virtual machine a stranger may run on the other half of a core, which slows its caches by a
 /// quarter for many milliseconds on end. So the probes take short turns, over and over, for this
 /// long in each round, and the best turn counts. DRAM's are slow, and take one turn in a round.
@@ -46,7 +46,8 @@ static constexpr size_t kMinSlices = 16;
 static constexpr size_t kSliceBytes = 1 << 20;
 /// Kernels can use the hardware better than a probe does, and clocks vary.
 static constexpr double kHeadroom = 1.25;
-/// The set that measures DRAM, as a multiple of all the caches, and its limit.
+/// The set with which a thread measures DRAM, as a multiple of all the caches that it reaches: in a
+/// virtual machine it may have to itself one that is reported as shared. And the limit on all sets.
 static constexpr double kDramMultiple = 8;
 static constexpr double kMaxDramBytes = 1 << 30;
 
@@ -82,6 +83,8 @@ static Rates measureTogether(int threads, llvm::function_ref<double(int)> measur
     std::vector<std::jthread> workers;
     for (int thread = 0; thread < threads; ++thread)
       workers.emplace_back([&, thread] {
+        // Two threads that took turns on one core would each seem to have the memory alone.
+        bindThread(thread, threads);
         // Spinning, since a thread that slept would start after the others had the memory alone.
         ready.count_down();
         while (!ready.try_wait())
@@ -167,7 +170,7 @@ size_t Calibrator::getSetBytes(size_t level, int threads) const {
   double nearer = getNearerBytes(level, threads), own = getNearerBytes(level + 1, threads) - nearer;
   // Just past the nearer levels: a virtual machine may own little of the cache that it reports.
   double bytes = level == host.caches.size()
-                     ? std::min(kDramMultiple * nearer, kMaxDramBytes / threads)
+                     ? std::min(kDramMultiple * getNearerBytes(level, 1), kMaxDramBytes / threads)
                  : level == 0 ? own / 2
                               : std::min(3 * nearer, nearer + own / 2);
   return llvm::alignTo(static_cast<size_t>(bytes), Probes::kBlockBytes);
@@ -180,7 +183,7 @@ void Calibrator::measureBandwidth(size_t level, int threads, std::byte *memory) 
   size_t bytes = getSetBytes(level, threads);
   // Until the caches are full of this probe's lines, an update evicts clean ones and so writes
   // nothing back, which would make DRAM seem twice as fast.
-  size_t warmBytes = std::min<double>(bytes, 2 * getNearerBytes(host.caches.size(), threads));
+  size_t warmBytes = std::min<double>(bytes, 2 * getNearerBytes(host.caches.size(), 1));
   for (auto [index, probe] : llvm::enumerate(probes.sweeps)) {
     Rates rates = measureTogether(threads, [&](int thread) {
       return measureSweeps(probe, {memory + thread * bytes, bytes}, warmBytes,

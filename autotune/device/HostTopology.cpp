@@ -38,6 +38,16 @@ static std::vector<int> getAllowedCpus() {
   return cpus;
 }
 
+void bindThread(int index, int count) {
+  std::vector<int> cpus = getAllowedCpus();
+  if (std::ssize(cpus) != count)
+    return;
+  cpu_set_t own;
+  CPU_ZERO(&own);
+  CPU_SET(cpus[index], &own);
+  sched_setaffinity(0, sizeof own, &own);
+}
+
 static std::vector<HostTopology::Cache> getCaches() {
   std::vector<int> cpus = getAllowedCpus();
   std::string core = readCpuFile(cpus.front(), "topology/thread_siblings_list");

@@ -26,4 +26,8 @@ struct HostTopology {
 /// Gives typical caches where the system does not list them.
 HostTopology getHostTopology();
 
+/// Binds the calling thread, number `index` of `count`, to a processor of its own if this process
+/// may use exactly so many. With more to choose from, the scheduler knows better which are free.
+void bindThread(int index, int count);
+
 } // namespace ridge::autotune

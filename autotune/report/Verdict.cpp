@@ -81,9 +81,20 @@ private:
     return point.distinctBytes > 0 ? point.bytesAt(boundary).value_or(0) / point.distinctBytes : 0;
   }
 
+  /// Whether they hold half of its data or more.
+  bool fitsCaches() const {
+    return llvm::any_of(device.memory, [&](const autotune::MemoryLevel &level) {
+      return point.dramBytes() <= 2 * level.capacity;
+    });
+  }
+
   std::string cutTraffic() const {
-    if (seconds < place.seconds)
+    if (seconds < place.seconds && fitsCaches())
       return "it beats DRAM's roof because its data stays in the caches: keep it so small";
+    if (kNearShare * place.seconds > seconds)
+      return device.isCalibrated ? "it beats DRAM's roof by far: run 'ridge calibrate' again, "
+                                   "while the machine is quiet"
+                                 : "it beats DRAM's roof by far: check the device's bandwidth";
     if (double repeats = getRepeats("dram"); repeats >= kNotableRepeats)
       return formatv("DRAM moves the data {0} times over: use larger tiles, or order the programs "
                      "so that neighbours share what they load",

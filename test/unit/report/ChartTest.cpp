@@ -29,6 +29,8 @@ TEST(Verdict, BlamesLaunchesCachesAndLatencyBeforeTheCeilings) {
   EXPECT_THAT(judge(1e9, 1e9, 1.2e-3), HasSubstr("memory: move fewer bytes"));
   chart.device->target = Target::parse("sm_80");
   EXPECT_THAT(judge(1e9, 1e9, 2.5e-3), HasSubstr("memory: it waits for memory"));
+  EXPECT_THAT(judge(1e9, 1e9, 0.5e-3), HasSubstr("check the device's bandwidth"));
+  chart.device->memory.front().capacity = 1e9;
   EXPECT_THAT(judge(1e9, 1e9, 0.5e-3), HasSubstr("stays in the caches"));
 }
 
