@@ -90,7 +90,7 @@ def case(
     warps: int = 4,
     stages: int = 3,
 ) -> Case:
-    """`where` is a file without its suffix, and after a colon the kernel, if that is named apart."""
+    """`where` is a file without its suffix, and after a colon the kernel, if its name differs."""
     file, _, kernel = where.partition(":")
     kernel = kernel or Path(file).name
     name = f"{kernel}_{variant}".rstrip("_")
@@ -107,7 +107,7 @@ def axpy(n: int, dtype: str = "fp32", block: int = 1024) -> Case:
 
 
 def row_sum(n: int, dtype: str = "fp32", block: int = 1024, warps: int = 4) -> Case:
-    arguments = [Array(dtype, 2), Array(dtype, 2 * n), n, n]
+    arguments: list[Argument] = [Array(dtype, 2), Array(dtype, 2 * n), n, n]
     return case("kernels/row_sum", dtype + odd(n), (2,), arguments, [block], warps)
 
 

@@ -216,7 +216,7 @@ def judge(rows: list[Comparison]) -> list[tuple[bool, str]]:
 
 
 def judge_growth(target: str) -> list[tuple[bool, str]]:
-    """Whether compile time is about proportional to a block's size, as the exponent between them."""
+    """Whether compile time is about proportional to the size of a block."""
     verdicts = []
     for make in GROWING:
         small, large = (

@@ -81,7 +81,7 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
   if (programs < most && least <= getCap(programs + 1) * kCloseCall)
     return;
   int cap = getCap(programs);
-  bool fits = style == Style::Fragments || pressure + kOwnRegisters <= cap ||
+  bool fits = style == Style::Fragments || pressure < cap ||
               measurePressure(kernel, Loads::PutOff) + kOwnRegisters <= cap;
   if (!fits)
     cap = getCap(std::max(countPrograms(pressure + kOwnRegisters), 1));
