@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cpu_timing import Timer
+from cpu_timing import Case, Timer
 
 import ridge
 
@@ -37,8 +37,8 @@ def compare(library: ctypes.CDLL, kernel: Any, n: int) -> None:
 
     assert library.matmul_launch(*addresses, *scalars) == 0
     np.testing.assert_allclose(c, a @ b, rtol=1e-4)
-    Timer(keyword="", seconds=0.5, uses_cpu_time=False).race(
-        f"GEMM {n}^3, from C",
+    Timer(keyword="", seconds=0.5, threads=1, uses_cpu_time=False).race(
+        Case("GEMM from C", f"{n}^3"),
         (2.0 * n**3, "FLOP"),
         lambda: library.matmul_launch(*addresses, *scalars),
         {"from Python": lambda: launch(a, b, c, *scalars, **knobs)},
