@@ -143,6 +143,8 @@ void Reader::checkFormat(const toml::table &root) const {
   const toml::node *format = root.get("format");
   if (!format)
     fail(root.source(), "a device file must state 'format = " + llvm::Twine(kFormat) + "'");
+  if (!format->is_integer())
+    fail(format->source(), "'format' must be a whole number, with no quotes");
   if (format->value_exact<int64_t>() != kFormat)
     fail(format->source(), "this Ridge reads only device files of format " + llvm::Twine(kFormat));
 }

@@ -141,6 +141,24 @@ private:
     addText({kRight, at.y}, "end", "Filled: measured. Hollow: predicted, or placed on the roof.");
   }
 
+  /// Where on a line to centre a label of `length`: near the middle, and clear of marks if it can
+  /// be.
+  Position findRoom(Position from, Position to, double length) const {
+    auto at = [&](double share) {
+      return Position{std::lerp(from.x, to.x, share), std::lerp(from.y, to.y, share)};
+    };
+    double margin = length / 2 / std::hypot(to.x - from.x, to.y - from.y);
+    for (double share : {0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.2}) {
+      auto isInTheWay = [&](const Scene::Mark &mark) {
+        auto [x, y] = locate(mark.intensity, mark.rate);
+        return std::hypot(x - at(share).x, y - at(share).y) < (length + kLineHeight) / 2;
+      };
+      if (share > margin && share < 1 - margin && llvm::none_of(scene.marks, isInTheWay))
+        return at(share);
+    }
+    return at(0.5);
+  }
+
   /// One for each memory level, up to the highest roof.
   void addSlopes() {
     double top = scene.peaks.rbegin()->first;
@@ -161,7 +179,7 @@ private:
       double length = label.size() * kCharacterWidth;
       if (std::hypot(to.x - from.x, to.y - from.y) < length + 2 * kLineHeight)
         continue;
-      Position middle = {(from.x + to.x) / 2, (from.y + to.y) / 2};
+      Position middle = findRoom(from, to, length);
       auto along = [&](double offset, double above) {
         return Position{middle.x + offset * std::cos(angle) + above * std::sin(angle),
                         middle.y + offset * std::sin(angle) - above * std::cos(angle)};
@@ -251,7 +269,9 @@ private:
           addLine({centre.x + 6 * dx, centre.y + 6 * dy}, end, "leader");
           reserve(centre, end);
         }
-        addText({left + width / 2, box.bottom - 3}, "middle", name, "name");
+        // The width is a guess, so the text is anchored at the end that faces the mark.
+        StringRef anchor = std::round(dx) > 0 ? "start" : std::round(dx) < 0 ? "end" : "middle";
+        addText({end.x, box.bottom - 3}, anchor, name, "name");
         taken.push_back(box);
         return;
       }

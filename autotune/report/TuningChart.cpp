@@ -90,9 +90,14 @@ static void noteWarmCache(Point &point, const DeviceDescription &device) {
   auto holder = llvm::find_if(device.memory, [&](const autotune::MemoryLevel &level) {
     return !level.isPrivate && point.dramBytes() <= level.capacity;
   });
-  if (place && place->seconds > 0 && !place->isComputeBound && holder != device.memory.end())
+  if (!place || place->seconds == 0 || place->isComputeBound)
+    return;
+  if (holder != device.memory.end())
     point.notes.push_back("its data fits in " + llvm::StringRef(holder->name).upper() +
                           ", and its time is for warm caches, so DRAM's roof does not bind it");
+  else if (point.seconds().value_or(place->seconds) < place->seconds)
+    point.notes.emplace_back("its time is for warm caches, which keep a part of its data, so it "
+                             "can stand above DRAM's roof");
 }
 
 Point describeWinner(const search::Tuning &tuning, const DeviceDescription &device, Depth depth) {
