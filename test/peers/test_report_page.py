@@ -138,9 +138,22 @@ def test_the_keyboard_reaches_all_of_5000_points_whose_names_stay_text(tmp_path)
           return document.querySelector("#detail h2").textContent;
         });
         const count = (selector) => document.querySelectorAll(selector).length;
-        return { visited, circles: count("#roofline circle.point"), images: count("img") };"""
+        select(data.points[3000]);
+        set("peak", 1);
+        const isShort = count("#rows tr") < 500;
+        for (const top of [0, 0, 1e9]) {
+          byId("scroller").scrollTop = top;
+          byId("scroller").dispatchEvent(new Event("scroll"));
+        }
+        const shown = [...byId("rows").children].map((row) => row.point.index);
+        return {
+          visited, isShort, circles: count("#roofline circle.point"), images: count("img"),
+          grewBothWays: shown[0] < 2800 && shown.at(-1) > 3100 && shown.every((n, i) => n === shown[0] + i),
+        };"""
     assert drive(tmp_path, arguments, steps) == {
         "visited": [f"{name}{i}" for i in (1, 11, 4999, 4998, 0)],
+        "isShort": True,
+        "grewBothWays": True,
         "circles": 5000,
         "images": 0,
     }

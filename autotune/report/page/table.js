@@ -1,7 +1,9 @@
-// The table of points. It holds a few screens of rows, and grows as it is scrolled.
+// The table of points. It holds a few screens of rows around the selected one, and grows as it is scrolled.
 
 const ROWS_AT_A_TIME = 100;
 let listed = [];
+// The position in `listed` of the table's first row.
+let firstRow = 0;
 
 // What a point shows in each column, and how.
 const COLUMNS = [
@@ -17,12 +19,26 @@ const COLUMNS = [
   [(point) => point.reason ?? "", (reason) => [reason, "reason quiet"]],
 ];
 
-function addRows(count) {
-  const rows = byId("rows");
-  for (const point of listed.slice(rows.children.length, count)) {
-    const row = addRow(rows, COLUMNS.map(([read, format]) => format(read(point))));
-    Object.assign(row, { point, title: [point.name, point.reason].filter(Boolean).join("\n"), tabIndex: -1 });
-  }
+function makeRow(point) {
+  const row = addRow(byId("rows"), COLUMNS.map(([read, format]) => format(read(point))));
+  return Object.assign(row, { point, title: [point.name, point.reason].filter(Boolean).join("\n"), tabIndex: -1 });
+}
+
+const getRowsEnd = () => firstRow + byId("rows").children.length;
+const appendRows = (end) => listed.slice(getRowsEnd(), end).forEach(makeRow);
+
+function prependRows() {
+  const [scroller, start] = [byId("scroller"), Math.max(0, firstRow - ROWS_AT_A_TIME)];
+  const below = scroller.scrollHeight - scroller.scrollTop;
+  byId("rows").prepend(...listed.slice(start, firstRow).map(makeRow));
+  firstRow = start;
+  scroller.scrollTop = scroller.scrollHeight - below;
+}
+
+function restartRows(position) {
+  firstRow = Math.max(0, position - ROWS_AT_A_TIME / 2);
+  byId("rows").replaceChildren();
+  appendRows(firstRow + ROWS_AT_A_TIME);
 }
 
 // By the column whose head says so. Unknown figures come last either way.
@@ -40,23 +56,23 @@ function sortPoints(points) {
 
 function drawTable(points) {
   listed = sortPoints(points);
-  byId("rows").replaceChildren();
-  addRows(ROWS_AT_A_TIME);
+  restartRows(listed.indexOf(selected));
   byId("count").textContent = `${points.length} of ${data.points.length}`;
 }
 
 // Makes the point's row the current one and the table's one tab stop, and gives that row.
 function markRow(point) {
   const position = listed.indexOf(point);
-  addRows(position + ROWS_AT_A_TIME / 2);
+  if (position >= 0 && (position < firstRow || position >= getRowsEnd())) restartRows(position);
   const rows = byId("rows").children;
+  const current = rows[position - firstRow];
   for (const row of byId("rows").querySelectorAll('[tabindex="0"]')) {
     row.tabIndex = -1;
     row.removeAttribute("aria-current");
   }
-  if (rows.length) rows[Math.max(position, 0)].tabIndex = 0;
-  rows[position]?.setAttribute("aria-current", true);
-  return rows[position];
+  if (rows.length) (current ?? rows[0]).tabIndex = 0;
+  current?.setAttribute("aria-current", true);
+  return current;
 }
 
 // Scrolls only the table, since the page must stay where the reader is.
@@ -77,6 +93,9 @@ function startTable() {
       const next = { null: "ascending", ascending: "descending", descending: null }[head.ariaSort];
       for (const other of heads) other.ariaSort = other === head ? next : null;
       draw();
+      restartRows(0);
+      rows.firstChild?.setAttribute("tabindex", 0);
+      if (listed.indexOf(selected) < getRowsEnd()) markRow(selected);
       scroller.scrollTop = 0;
     };
   }
@@ -88,9 +107,10 @@ function startTable() {
     event.preventDefault();
     const position = Math.max(0, Math.min(listed.length - 1, here + step));
     select(listed[position]);
-    rows.children[position].focus();
+    rows.children[position - firstRow].focus();
   };
   scroller.onscroll = () => {
-    if (scroller.scrollTop + 2 * scroller.clientHeight > scroller.scrollHeight) addRows(rows.children.length + ROWS_AT_A_TIME);
+    if (scroller.scrollTop + 2 * scroller.clientHeight > scroller.scrollHeight) appendRows(getRowsEnd() + ROWS_AT_A_TIME);
+    if (firstRow > 0 && scroller.scrollTop < scroller.clientHeight) prependRows();
   };
 }
