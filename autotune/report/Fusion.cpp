@@ -13,7 +13,7 @@ SequenceCost SequenceCost::of(const Chart &chart, llvm::ArrayRef<Point> points) 
     std::optional<autotune::RooflinePoint> place = chart.place(point);
     if (!place)
       throw Error("cannot add up the launches, since the work or the DRAM traffic of '" +
-                  point.name + "' is unknown");
+                  shortenName(point.name) + "' is unknown");
     double atRoof = chart.device->launchSeconds + place->seconds;
     std::string source = point.seconds() ? point.secondsSource() : "at the roof";
     cost.source = cost.launches == 0 || source == cost.source ? source : "mixed";

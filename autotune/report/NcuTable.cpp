@@ -95,8 +95,9 @@ private:
       }
       rest = others;
     }
-    throw error(0, "not a CSV export of Nsight Compute: no header has ID and Kernel Name; make one "
-                   "with 'ncu --csv'");
+    throw error(0,
+                "not a CSV export of Nsight Compute: no header has ID and Kernel Name; make one "
+                "with 'ncu --csv', or from a report with 'ncu --import REPORT --csv --page raw'");
   }
 
   std::string readQuoted() {

@@ -7,7 +7,9 @@
 namespace ridge::report {
 
 std::string describeResources(const autotune::Resources &resources) {
-  const char *cure = resources.spillBytes > 0 ? "; use smaller blocks or more warps" : "";
+  const char *cure = resources.spillBytes > 0
+                         ? "; use smaller blocks, more warps (up to 32) or --disable register-cap"
+                         : "";
   return llvm::formatv("registers      {0} a thread\n"
                        "spills         {1} bytes a thread{2}\n"
                        "shared memory  {3} bytes\n"

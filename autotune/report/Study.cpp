@@ -122,7 +122,12 @@ private:
           continue;
         if (plan.progress)
           plan.progress(formatv("placing {0}={1}", range.name, size));
-        chart = placeAll(plan.scenario, getSizesAt(size), effort);
+        try {
+          chart = placeAll(plan.scenario, getSizesAt(size), effort);
+        } catch (const Error &error) {
+          throw Error(formatv("{0}\nnote: the sweep had reached {1}={2}",
+                              StringRef(error.what()).rtrim(), range.name, size));
+        }
       }
     }
     for (size_t index = 0; index < plan.subjects.size(); ++index)

@@ -52,8 +52,7 @@ static std::string formatWhatIfs(const Study &study) {
   std::string winners;
   if (study.hasFusion)
     for (const Chart &chart : study.whatIfs)
-      winners += formatv("  With {0}, the gain from fusion is {1}.\n", chart.title,
-                         formatRatio(Fusion::of(chart).speedup()));
+      winners += formatv("  With {0}: {1}\n", chart.title, Fusion::of(chart).describe());
   return "\nWhat if\n" + table.render("  ") + winners;
 }
 

@@ -157,8 +157,8 @@ def test_fusion_says_when_a_cache_would_hold_what_it_saves():
 
 def test_a_profile_of_an_unknown_card_is_drawn_under_a_roof_that_is_named(tmp_path):
     (tmp_path / "a.csv").write_text(
-        "ID,Kernel Name,CC,gpu__time_duration.sum,dram__bytes.sum,sm__ops_path_tensor_src_fp16.sum\n"
-        ",,,ns,byte,\n0,k,9.0,1000,2000,3000000000\n"
+        "ID,Kernel Name,CC,gpu__time_duration.sum,dram__bytes.sum,"
+        "sm__ops_path_tensor_src_fp16.sum\n,,,ns,byte,\n0,k,9.0,1000,2000,3000000000\n"
     )
     done = run(f"--ncu {tmp_path}/a.csv --json --svg {tmp_path}/a.svg")
     assert figures(json.loads(done.stdout), "ridge") == [None]
@@ -182,6 +182,7 @@ def test_the_svg_is_well_formed_whatever_the_names(tmp_path):
         ("--work flops=N,bytes=1", 1, "'N'"),
         ("--work flops=1-2,bytes=1", 1, "flops is -1"),
         ("kernels/axpy.py --sweep m=1:8", 1, "no problem has a 'm' to sweep"),
+        ("kernels/layer_norm.py --sweep cols=1M:4M", 1, "the sweep had reached cols="),
         ("kernels/axpy.py --sweep n=8:1", 2, "0 < LOW < HIGH"),
         ("kernels/axpy.py --what-if peek=2x", 2, "did you mean 'peak'"),
         ("kernels/axpy.py --what-if h100", 1, "unknown device 'h100'"),

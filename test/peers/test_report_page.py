@@ -26,11 +26,13 @@ const set = (id, value) => {
   byId(id).value = value;
   byId(id).dispatchEvent(new Event("input", { bubbles: true }));
 };
-const press = (key) => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+const press = (key) =>
+  document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
 const text = (id) => byId(id).textContent;
 const row = (index) => [...byId("rows").children[index].children].map((cell) => cell.textContent);
 const seen = (() => { STEPS })();
-if (/NaN|undefined|Infinity/.test(document.querySelector("main").innerHTML)) problems.push("a hole");
+if (/NaN|undefined|Infinity/.test(document.querySelector("main").innerHTML))
+  problems.push("a hole");
 const loaded = performance.getEntriesByType("resource").length;
 document.body.textContent = JSON.stringify({ seen, problems, loaded });
 </script>"""
@@ -110,7 +112,8 @@ def test_the_tile_map_shows_what_grouping_does(tmp_path):
 def test_a_measured_tuning_plots_estimates_against_times_in_either_theme(tmp_path):
     arguments = "tune kernels/axpy.py --set n=100000 --device cpu --budget 3".split()
     steps = """
-        const shade = (theme) => (set("theme", theme), getComputedStyle(document.body).backgroundColor);
+        const shade = (theme) =>
+          (set("theme", theme), getComputedStyle(document.body).backgroundColor);
         return {
           plotted: document.querySelectorAll("#accuracy:not([hidden]) circle.measured").length,
           timed: data.points.filter((point) => point.time_s).length,
@@ -148,7 +151,8 @@ def test_the_keyboard_reaches_all_of_5000_points_whose_names_stay_text(tmp_path)
         const shown = [...byId("rows").children].map((row) => row.point.index);
         return {
           visited, isShort, circles: count("#roofline circle.point"), images: count("img"),
-          grewBothWays: shown[0] < 2800 && shown.at(-1) > 3100 && shown.every((n, i) => n === shown[0] + i),
+          grewBothWays: shown[0] < 2800 && shown.at(-1) > 3100 &&
+            shown.every((index, offset) => index === shown[0] + offset),
         };"""
     assert drive(tmp_path, arguments, steps) == {
         "visited": [f"{name}{i}" for i in (1, 11, 4999, 4998, 0)],
@@ -163,7 +167,9 @@ def test_fusion_a_sweep_and_a_what_if_are_shown(tmp_path):
     arguments = """roofline --peak 20T --bandwidth 1T --launch 5us --set N=1000000 --sweep N=1k:10M
         --work flops=N,bytes=12*N --work flops=N,bytes=12*N --what-if bandwidth=2x
         --fused name=<b>,flops=2*N,bytes=16*N,bandwidth=250G""".split()
-    steps = """return ["fusion", "sweep", "what-if"].map((id) => byId(id).checkVisibility() && text(id));"""
+    steps = """
+        const read = (id) => byId(id).checkVisibility() && text(id);
+        return ["fusion", "sweep", "what-if"].map(read);"""
     fusion, sweep, what_if = drive(tmp_path, arguments, steps)
     assert "34 µs at the roof" in fusion and "69 µs predicted" in fusion
     assert "loses from N=125000" in sweep and "The limit of <b> is memory throughout" in sweep

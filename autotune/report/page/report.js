@@ -31,7 +31,7 @@ function drawDetail(point) {
   if (point.flops !== null) {
     const table = add(detail, "table");
     addRow(table, [[formatQuantity(point.flops, "FLOP")], "Traffic", "FLOP/B", "Time alone"], "th");
-    for (const [level, bytes] of Object.entries(point.bytes).filter(([, bytes]) => bytes > 0)) {
+    for (const [level, bytes] of Object.entries(point.bytes).filter(([level, bytes]) => bytes > 0 || (level === "dram" && bytes === 0))) {
       addRow(table, [[level], formatQuantity(bytes, "B"), formatNumber(point.flops / bytes),
         formatSeconds(bytes / roof.bandwidths[level])]);
     }
@@ -93,8 +93,10 @@ function labelPoints() {
   const knobs = knobsOf(data.points[0]);
   const isShared = knobs && data.points.every((point) => point.status && knobsOf(point) === knobs);
   if (isShared) document.querySelector("#points th").textContent = knobs;
-  for (const [index, point] of data.points.entries())
-    Object.assign(point, { index, label: isShared ? point.name.replace(/(^|,)\w+=/g, "$1 ").trim() : dropNamespaces(point.name) || point.name });
+  for (const [index, point] of data.points.entries()) {
+    const words = isShared ? point.name.replace(/(^|,)\w+=/g, "$1 ").trim() : dropNamespaces(point.name) || point.name;
+    Object.assign(point, { index, label: "id" in point ? `#${point.id} ${words}` : words });
+  }
 }
 
 function start() {
@@ -107,6 +109,8 @@ function start() {
   byId("filters").hidden = data.points.length < 10;
   byId("points").classList.toggle("tuning", statuses.length > 0);
   if (statuses.length) byId("summary").textContent = summariseTuning(statuses);
+  else if (data.points.some((point) => point.bound_s === null))
+    byId("summary").textContent = "Launches whose work or traffic is unknown are in the table, but not in the chart.";
 
   byId("controls").oninput = byId("filters").oninput = draw;
   byId("restore").onclick = () => {
