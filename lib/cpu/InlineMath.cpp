@@ -15,18 +15,18 @@ static constexpr int kMantissaBits = 23, kExponentBias = 127;
 static constexpr double kLn2High = 0x1.62e4p-1, kLn2Low = std::numbers::ln2 - kLn2High;
 /// Two to these powers rounds to zero and to infinity.
 static constexpr double kUnderflowExponent = -150.5, kOverflowExponent = 128.5;
-/// Two to any power up to this, of either sign, is a normal number.
-static constexpr double kModestExponent = 126;
+/// Two to any power up to this, of either sign, is a normal number, and so is half of it.
+static constexpr double kModestExponent = 125;
 /// Adding this pushes a number's fraction out, and leaves the nearest integer in the low bits.
 static constexpr double kShifter = 0x1.8p23;
 
 // Coefficients start with the constant term.
 /// e^r for |r| <= ln(2) / 2.
-static constexpr double kExp[] = {
-    1, 1, 0.49999994, 0.166664317, 0.0416680016, 0.0083741555, 0.00138436537};
+static constexpr double kExp[] = {1,           0.999999344,  0.499991059,
+                                  0.166684359, 0.0419021398, 0.00824799575};
 /// 2^r for |r| <= 1/2.
 static constexpr double kExp2[] = {
-    1, 0.693147182, 0.240226477, 0.0555033237, 0.00961843692, 0.0013398875, 0.00015353362};
+    1, 0.693146765, 0.240222245, 0.0555097274, 0.00967232976, 0.00132017746};
 /// (log(1 + f) - f) / f^2 for 1 + f from sqrt(1/2) to sqrt(2).
 static constexpr double kLog[] = {-0.499999881, 0.333333254,  -0.250015825,
                                   0.200019762,  -0.166090772, 0.141817793,
@@ -54,10 +54,9 @@ Value InlineMath::evaluate(ArrayRef<double> coefficients, Value x) {
   return sum;
 }
 
-InlineMath::Rounded InlineMath::roundProduct(Value x, double factor, int bias) {
-  double shifter = kShifter + bias;
-  Value shifted = factor == 1 ? code.add(x, shifter) : code.mulAdd(x, factor, shifter);
-  return {code.sub(shifted, shifter), code.bitcast(shifted, code.getI32Type())};
+InlineMath::Rounded InlineMath::roundProduct(Value x, double factor) {
+  Value shifted = factor == 1 ? code.add(x, kShifter) : code.mulAdd(x, factor, kShifter);
+  return {code.sub(shifted, kShifter), code.bitcast(shifted, code.getI32Type())};
 }
 
 bool InlineMath::hasScaling(Value x) const {
@@ -69,19 +68,22 @@ Value InlineMath::getPowerOfTwo(Value biased) {
 }
 
 InlineMath::Power InlineMath::splitExp(Value x) {
-  Rounded n = roundProduct(x, std::numbers::log2e, kExponentBias);
+  Rounded n = roundProduct(x, std::numbers::log2e);
   Value rest = code.mulAdd(n.asFloat, -kLn2Low, code.mulAdd(n.asFloat, -kLn2High, x));
   return {evaluate(kExp, rest), n};
 }
 
 InlineMath::Power InlineMath::splitExp2(Value x) {
-  Rounded n = roundProduct(x, 1, kExponentBias);
+  Rounded n = roundProduct(x, 1);
   return {evaluate(kExp2, code.sub(x, n.asFloat)), n};
 }
 
-/// For an exponent of a normal number.
+/// For a result that is a normal number. Adding to its exponent spares the multipliers, which the
+/// polynomial keeps busy.
 Value InlineMath::scaleModestly(const Power &power) {
-  return code.mul(power.mantissa, getPowerOfTwo(power.exponent.lowBits));
+  Value bits = code.bitcast(power.mantissa, code.getI32Type());
+  return code.bitcast(code.add(bits, code.shiftLeft(power.exponent.lowBits, kMantissaBits)),
+                      code.getF32Type());
 }
 
 /// Lanes that give zero never underflow, which on some processors would take a hundred cycles for
@@ -97,12 +99,12 @@ Value InlineMath::scaleByInstruction(const Power &power, Value isZero) {
                        });
 }
 
-/// Whether all lanes lie within `limit` of zero, as an i1. A NaN may count either way.
+/// Whether all lanes lie within `limit` of zero, as an i1. As an integer, a NaN is larger than all.
 Value InlineMath::isWithin(Value x, double limit) {
-  Value size = code.apply<math::AbsFOp>(x);
+  Value size = code.bitcast(code.apply<math::AbsFOp>(x), code.getI32Type());
   for (int64_t half = getLanes(size) / 2; half >= machine.lanes(sizeof(float)); half /= 2)
     size = code.max(code.slice(size, 0, half), code.slice(size, half, half));
-  return code.allLanes(code.less(size, limit));
+  return code.allLanes(code.less(size, std::bit_cast<int32_t>(static_cast<float>(limit))));
 }
 
 /// The extremes take as many instructions as all the rest, so only vectors that have some pay.
@@ -110,10 +112,11 @@ Value InlineMath::scale(const Power &power, Value isModest) {
   auto scaleInTwoSteps = [&] {
     // Unlike the exponent as a float, these bits take no further register.
     Value shifted = code.bitcast(power.exponent.lowBits, code.getF32Type());
-    Value isZero = code.less(shifted, kShifter + kExponentBias + std::ceil(kUnderflowExponent));
-    Value isInfinite = code.less(kShifter + kExponentBias + std::floor(kOverflowExponent), shifted);
+    Value isZero = code.less(shifted, kShifter + std::ceil(kUnderflowExponent));
+    Value isInfinite = code.less(kShifter + std::floor(kOverflowExponent), shifted);
     // One factor could reach neither the subnormals nor infinity.
-    Value both = code.add(power.exponent.lowBits, kExponentBias), half = code.shiftRight(both, 1);
+    Value both = code.add(power.exponent.lowBits, 2 * kExponentBias),
+          half = code.shiftRight(both, 1);
     Value partial = code.mul(power.mantissa, code.select(isZero, 0, getPowerOfTwo(half)));
     Value result = code.select(isZero, 0, code.mul(partial, getPowerOfTwo(code.sub(both, half))));
     return code.select(isInfinite, kInfinity, result);
@@ -170,20 +173,21 @@ Value InlineMath::log2(Value x) {
   return withLogarithmLimits(x, code.mulAdd(rest, std::numbers::log2e, exponent));
 }
 
+// In these two, only the formula for small numbers keeps a NaN.
 Value InlineMath::tanh(Value x) {
   Value size = code.apply<math::AbsFOp>(x), square = code.mul(x, x);
   Value small = code.mulAdd(code.mul(square, size), evaluate(kTanh, square), size);
   Value limited = code.min(size, kSaturatedTanh);
   Value growth = scaleModestly(splitExp(code.add(limited, limited)));
   Value large = code.sub(1, code.div(2, code.add(growth, 1)));
-  return code.apply<math::CopySignOp>(code.select(code.less(size, kSmallTanh), small, large), x);
+  return code.apply<math::CopySignOp>(code.select(code.atMost(kSmallTanh, size), large, small), x);
 }
 
 Value InlineMath::erf(Value x) {
   Value size = code.min(code.apply<math::AbsFOp>(x), kSaturatedErf);
   Value small = code.mulAdd(evaluate(kErf, code.mul(size, size)), size, size);
   Value large = code.sub(1, scaleModestly(splitExp2(evaluate(kLog2Erfc, size))));
-  return code.apply<math::CopySignOp>(code.select(code.less(size, 1), small, large), x);
+  return code.apply<math::CopySignOp>(code.select(code.atMost(1, size), large, small), x);
 }
 
 Value InlineMath::sinAfterQuarterTurns(Value x, int turns) {

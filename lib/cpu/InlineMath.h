@@ -8,7 +8,8 @@ namespace ridge::cpu {
 /// f32 functions on scalars or vectors, without calls. Infinities, NaN and subnormals are
 /// handled as in C. The bounds are in units in the last place, over the whole domain.
 ///
-/// The polynomials are minimax fits of the relative error on the ranges named beside them.
+/// The polynomials are minimax fits, of the relative error or of that in ulp, on the ranges named
+/// beside them.
 class InlineMath {
 public:
   InlineMath(Code &code, const Machine &machine) : code(code), machine(machine) {}
@@ -30,11 +31,11 @@ public:
   static constexpr int64_t kWideLanes = 16;
 
 private:
-  /// An integer as a float, and an i32 whose low bits hold it, perhaps with a bias.
+  /// An integer as a float, and an i32 whose low bits hold it.
   struct Rounded {
     mlir::Value asFloat, lowBits;
   };
-  /// `mantissa * 2^exponent`. The exponent's bits have the bias of an f32's.
+  /// `mantissa * 2^exponent`.
   struct Power {
     mlir::Value mantissa;
     Rounded exponent;
@@ -45,7 +46,7 @@ private:
   };
 
   mlir::Value evaluate(llvm::ArrayRef<double> coefficients, mlir::Value x);
-  Rounded roundProduct(mlir::Value x, double factor, int bias = 0);
+  Rounded roundProduct(mlir::Value x, double factor);
   Power splitExp(mlir::Value x);
   Power splitExp2(mlir::Value x);
   bool hasScaling(mlir::Value x) const;

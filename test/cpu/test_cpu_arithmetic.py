@@ -79,6 +79,17 @@ def test_functions_are_within_two_ulp(launch, name, reach, block):
     assert errors[is_ordinary].max() <= 2
 
 
+@pytest.mark.parametrize("name", ["exp", "exp2"])
+def test_a_nan_hides_no_extreme_in_another_lane(launch, name):
+    x = np.zeros((COUNT // 64, 64), np.float32)
+    rows = np.arange(len(x))
+    x[rows, rows % 64] = np.nan
+    x[rows, rows // 64 % 8 * 8 + rows % 8] = np.resize([-np.inf, -200, 200], len(x))
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(x.ravel())
+    np.testing.assert_array_equal(run(launch, name, x.ravel(), np.float32), expected)
+
+
 @pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("disabled", [[], ["wide-vectors"]])
 def test_halves_convert_exactly(launch, half, disabled):
