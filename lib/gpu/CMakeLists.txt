@@ -15,7 +15,8 @@ ridge_library(RidgeGpu MLIR
           lowering/TensorMaps.cpp lowering/ThreadBuilder.cpp
           planning/AllocateShared.cpp planning/AssignLayouts.cpp planning/Box.cpp
           planning/BulkFeed.cpp planning/Coalescing.cpp planning/CopyDescriptors.cpp
-          planning/DotPlan.cpp planning/Exchange.cpp planning/HoistUpdates.cpp
+          planning/Culprits.cpp planning/DotPlan.cpp planning/Exchange.cpp
+          planning/HoistUpdates.cpp
           planning/InsertBarriers.cpp planning/LayoutSolver.cpp planning/Liveness.cpp
           planning/Motion.cpp planning/PipelineLoops.cpp planning/RunAhead.cpp
           planning/SeparateEdges.cpp planning/StageDots.cpp planning/Staging.cpp

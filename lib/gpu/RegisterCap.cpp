@@ -26,6 +26,9 @@ static constexpr int kOwnRegisters = 4;
 static constexpr double kShareWithFragments = 0.91;
 /// By putting off loads, ptxas often fits this many times the values that it has registers for.
 static constexpr double kCloseCall = 1.07;
+/// ptxas computes the addresses and masks of a run of accesses ahead of them, which the pressure
+/// does not show. With more than these, or than one address for four registers, a cap would spill.
+static constexpr int kMaxAddresses = 15, kMaxMasks = 16, kRegistersPerAddress = 4;
 
 namespace {
 
@@ -85,7 +88,10 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
               measurePressure(kernel, Loads::PutOff) + kOwnRegisters <= cap;
   if (!fits)
     cap = getCap(std::max(countPrograms(pressure + kOwnRegisters), 1));
-  if (cap < kMaxRegisters)
+  AccessOperands operands = countAccessOperands(kernel);
+  bool hasRoom = operands.addresses <= std::max(kMaxAddresses, cap / kRegistersPerAddress) &&
+                 operands.masks <= kMaxMasks;
+  if (cap < kMaxRegisters && (hasRoom || style == Style::Fragments))
     kernel.addFnAttr("nvvm.maxnreg", std::to_string(cap));
 }
 

@@ -3,6 +3,7 @@
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/Module.h"
@@ -25,11 +26,15 @@ bool isAnchored(const Instruction &op) {
          isa<ExtractValueInst, PHINode>(op) || (call && call->isConvergent());
 }
 
+bool isAssemblyWith(const Value &op, StringRef text) {
+  const auto *call = dyn_cast<CallBase>(&op);
+  const auto *assembly = call ? dyn_cast<InlineAsm>(call->getCalledOperand()) : nullptr;
+  return assembly && assembly->getAsmString().contains(text);
+}
+
 /// Whether the instruction loads from global memory, or takes a word out of such a load.
 bool isLoad(const Instruction &op) {
-  const auto *call = dyn_cast<CallBase>(isa<ExtractValueInst>(op) ? op.getOperand(0) : &op);
-  const auto *assembly = call ? dyn_cast<InlineAsm>(call->getCalledOperand()) : nullptr;
-  return assembly && assembly->getAsmString().contains("ld.global");
+  return isAssemblyWith(*(isa<ExtractValueInst>(op) ? op.getOperand(0) : &op), "ld.global");
 }
 
 /// Whether the result is its first operand, a part of it, or a constant away from it, which ptxas
@@ -222,6 +227,21 @@ int measurePressure(const Function &kernel, Loads loads) {
   for (const BasicBlock &block : kernel)
     peak = std::max(peak, Schedule(block, liveOut[&block], varying).findPeak(loads));
   return peak;
+}
+
+AccessOperands countAccessOperands(const Function &kernel) {
+  Values addresses, masks;
+  for (const Instruction &op : instructions(kernel)) {
+    if (!isAssemblyWith(op, ".global"))
+      continue;
+    for (const Instruction *input : getInputs(op)) {
+      if (input->getType()->isPointerTy())
+        addresses.insert(input);
+      else if (input->getType()->isIntegerTy(1))
+        masks.insert(input);
+    }
+  }
+  return {static_cast<int>(addresses.size()), static_cast<int>(masks.size())};
 }
 
 } // namespace ridge::gpu

@@ -13,4 +13,11 @@ enum class Loads : uint8_t { AsWritten, PutOff };
 /// have registers of their own.
 int measurePressure(const llvm::Function &kernel, Loads loads);
 
+struct AccessOperands {
+  int addresses = 0, masks = 0;
+};
+
+/// How many different ones a thread's global accesses take, not counting constant offsets.
+AccessOperands countAccessOperands(const llvm::Function &kernel);
+
 } // namespace ridge::gpu

@@ -129,7 +129,7 @@ static int runCompile(const CompileRequest &request) {
 static void addCompileFlags(Command &command, CompileRequest &request) {
   addKernelFlags(command, request.kernel);
   command
-      .addParsed("--target", "TARGET", "sm_80, sm_86, sm_89, sm_90, cpu, cpu:avx2, cpu:avx512",
+      .addParsed("--target", "TARGET", "sm_80 to sm_120, cpu, cpu:avx2, cpu:avx512",
                  [&](const std::string &name) { request.target = Target::parse(name); })
       .required();
   Flag config = addAssignments(command, "--config", "Set knobs", request.config);

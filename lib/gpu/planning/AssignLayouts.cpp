@@ -61,10 +61,12 @@ private:
     for (Value result : op->getResults())
       if (needsLayout(result.getType()))
         setType(result, getResultLayout(op, layout));
-    if (const Coalescing *access = solver.getCoalescing(op))
-      op->setDiscardableAttr(kVectorAttrName, access->getVector(layout));
-    if (isa<LoadOp, StoreOp>(op) && !findDescriptorBox(op, getOptions(op)))
-      solver.getCoalescing(op)->remarkIfNarrow();
+    const Coalescing *access = solver.getCoalescing(op);
+    if (!access)
+      return;
+    op->setDiscardableAttr(kVectorAttrName, access->getVector(layout));
+    if (!isa<LoadOp, StoreOp>(op) || !findDescriptorBox(op, getOptions(op)))
+      access->remarkIfNarrow(solver.getAnalysis());
   }
 
   void setCarriedTypes(Operation *op) {

@@ -151,7 +151,7 @@ static bool matchBounds(const Access &access, Value upper, Box::Axis &axis) {
 StringRef Box::match(Operation *op) {
   Access access = *Access::of(op);
   if (!access.isView() || access.offsets || access.mask)
-    return "its addresses or its mask are not those of a block";
+    return "its addresses or its mask are not those of a block; mask an index that wraps";
   tile = cast<RankedTensorType>(access.type);
   auto axes = llvm::filter_to_vector(llvm::seq<unsigned>(tile.getRank()),
                                      [&](unsigned axis) { return tile.getDimSize(axis) > 1; });

@@ -1,6 +1,7 @@
 #include "lib/gpu/planning/Coalescing.h"
 
-#include "lib/analysis/PointerOrigins.h"
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/Culprits.h"
 #include "lib/gpu/planning/DotPlan.h"
 
 using namespace mlir;
@@ -149,30 +150,32 @@ Layout Coalescing::adapt(const Layout &other) const {
   return Layout::deal(other.size(), other.numWarps(), bits);
 }
 
-/// " through 'x'", if one named parameter is the origin of `address`.
-static std::string describeOrigin(Operation *op, Value address) {
-  llvm::SmallBitVector origins = getOrigins(address);
-  if (origins.count() != 1)
-    return "";
-  auto kernel = op->getParentOfType<func::FuncOp>();
-  auto name = kernel.getArgument(origins.find_first()).getLoc()->findInstanceOf<NameLoc>();
-  return name ? " through '" + name.getName().str() + "'" : "";
-}
-
-void Coalescing::remarkIfNarrow() const {
+void Coalescing::remarkIfNarrow(const AxisAnalysis &analysis) const {
+  bool isMove = isa<LoadOp, StoreOp>(op);
   int64_t bytes = getElementBytes(access.type);
-  int64_t possible = std::min<int64_t>(
-      {runs.contiguous, layout::kMaxVectorBytes / bytes, preferred().numRegisters()});
+  int64_t widest = isMove ? layout::kMaxVectorBytes : getAtomicBytes(op, getOptions(op));
+  bool isBroken = runs.contiguous == 1 && hasBrokenRange(access, axis, analysis);
+  int64_t possible = std::min<int64_t>({isBroken ? access.shape()[axis] : runs.contiguous,
+                                        widest / bytes, preferred().numRegisters()});
   bool isMisaligned = runs.aligned < possible;
   if (!isMisaligned && (length >= possible || runs.uniformlyMasked >= possible))
     return;
-  emitRemark(op->getLoc()) << "this " << op->getName().stripDialect()
-                           << describeOrigin(op, access.base) << " moves " << length * bytes
-                           << " bytes at a time, not " << possible * bytes << ": "
-                           << (isMisaligned ? "its rows are not known to be aligned; make the "
-                                              "pointer, strides and offsets multiples of 16"
-                                            : "its mask may differ between neighbours; write the "
-                                              "mask as a bound on the index");
+
+  InFlightDiagnostic remark = emitRemark(op->getLoc());
+  remark << "this " << (isMove ? op->getName().stripDialect() : "atomic")
+         << describeOrigin(access.base) << " moves " << length * bytes << " bytes at a time, not "
+         << possible * bytes << ": ";
+  if (isBroken) {
+    remark << "its index may wrap or stop within a vector; use a mask instead";
+  } else if (isMisaligned) {
+    std::string names = listMisalignedParameters(access, axis, possible * bytes, analysis);
+    remark << "its rows are not known to be aligned; make "
+           << (names.empty() ? "its offsets" : names)
+           << " divisible by 16 (a pointer in bytes, an integer as it is)";
+  } else {
+    remark << "its mask may differ between neighbours; write the mask as a bound on the index"
+           << (isMove ? "" : ", and make that a multiple of 16");
+  }
 }
 
 } // namespace ridge::gpu

@@ -20,7 +20,7 @@ public:
   VectorAttr getVector(const Layout &layout) const;
 
   /// Says why, if adjacent elements have to move one by one.
-  void remarkIfNarrow() const;
+  void remarkIfNarrow(const AxisAnalysis &analysis) const;
 
 private:
   void chooseAxis(const AxisAnalysis &analysis, const CompileOptions &options);

@@ -26,16 +26,38 @@ bool hasTensorCoreType(DotOp dot) {
   return element.isF32() ? dot.getPrecision() == DotPrecision::TF32 : !element.isF64();
 }
 
+static bool hasGroups(const CompileOptions &options) {
+  return options.target.computeCapability == kGroupMmaCapability && options.isEnabled("wgmma");
+}
+
+/// What keeps `wgmma` from a dot that suits `mma.sync`; empty if nothing does.
+static std::string findGroupObstacle(DotOp dot, const CompileOptions &options) {
+  if (options.numWarps < kWarpsPerGroup)
+    return llvm::formatv("make num_warps at least {0}", kWarpsPerGroup);
+  if (dot.getType().getRank() != 2)
+    return "it has a batch axis; put that in the grid instead";
+  if (dot.getM() < kGroupRows || dot.getN() < kMinGroupColumns)
+    return llvm::formatv("its result is {0} x {1}; make it at least {2} x {3}", dot.getM(),
+                         dot.getN(), kGroupRows, kMinGroupColumns);
+  return "";
+}
+
 DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options) {
   if (!options.isEnabled("tensor-cores") || !hasTensorCoreType(dot) ||
       dot.getK() * getElementBytes(dot.getLhs().getType()) < kFragmentDepthBytes)
     return DotInstruction::Fma;
 
-  bool fitsGroups = options.numWarps >= kWarpsPerGroup && dot.getType().getRank() == 2 &&
-                    dot.getM() >= kGroupRows && dot.getN() >= kMinGroupColumns;
-  bool hasGroups =
-      options.target.computeCapability == kGroupMmaCapability && options.isEnabled("wgmma");
-  return hasGroups && fitsGroups ? DotInstruction::GroupMma : DotInstruction::Mma;
+  return hasGroups(options) && findGroupObstacle(dot, options).empty() ? DotInstruction::GroupMma
+                                                                       : DotInstruction::Mma;
+}
+
+void remarkOnInstruction(DotOp dot, const CompileOptions &options) {
+  int64_t needed = kFragmentDepthBytes / getElementBytes(dot.getLhs().getType());
+  if (hasTensorCoreType(dot) && dot.getK() < needed)
+    emitRemark(dot.getLoc()) << "this dot does not use tensor cores: its inner size is "
+                             << dot.getK() << "; make it at least " << needed;
+  if (hasGroups(options) && chooseInstruction(dot, options) == DotInstruction::Mma)
+    emitRemark(dot.getLoc()) << "this dot does not use wgmma: " << findGroupObstacle(dot, options);
 }
 
 static Bits getBatchBits(const DotShape &shape) {

@@ -19,6 +19,9 @@ bool hasFloat8Instructions(const CompileOptions &options);
 bool hasTensorCoreType(DotOp dot);
 DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options);
 
+/// Says why, if a dot goes without the best instruction that the card has for its type.
+void remarkOnInstruction(DotOp dot, const CompileOptions &options);
+
 /// The layout of the accumulator. With `keepsRowsWhole`, warps split the rows before they split the
 /// columns, so that the result can be reduced along rows or multiplied again within each warp.
 Layout getAccumulatorLayout(DotOp dot, const CompileOptions &options, bool keepsRowsWhole = false);

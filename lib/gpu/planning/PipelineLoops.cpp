@@ -322,13 +322,15 @@ private:
   std::optional<BulkFeed> bulk;
 };
 
-SmallVector<scf::ForOp> findInnermostLoops(func::FuncOp kernel) {
+SmallVector<scf::ForOp> findInnermostLoops(func::FuncOp kernel, const CompileOptions &options) {
   SmallVector<scf::ForOp> loops;
   DenseSet<Operation *> outer;
   kernel.walk([&](LoopLikeOpInterface loop) {
     outer.insert(loop->getParentOfType<LoopLikeOpInterface>());
     if (isa<scf::ForOp>(loop) && !outer.contains(loop))
       loops.push_back(cast<scf::ForOp>(loop));
+    else
+      remarkOnOtherLoop(loop, options);
   });
   return loops;
 }
@@ -336,7 +338,7 @@ SmallVector<scf::ForOp> findInnermostLoops(func::FuncOp kernel) {
 struct PipelineLoops : impl::PipelineLoopsBase<PipelineLoops> {
   void runOnOperation() override {
     CompileOptions options = getOptions(getOperation());
-    for (scf::ForOp loop : findInnermostLoops(getOperation())) {
+    for (scf::ForOp loop : findInnermostLoops(getOperation(), options)) {
       LoopStreams found = extractStreams(loop, options);
       if (!found.streams.empty())
         Pipeliner(loop, std::move(found), options).run();

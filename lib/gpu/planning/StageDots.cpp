@@ -184,14 +184,6 @@ private:
   DenseMap<Value, SmallVector<WindowOp, 1>> staged;
 };
 
-/// Says why, if a dot whose type the tensor cores have goes without them.
-void remarkIfShallow(DotOp dot) {
-  int64_t needed = kFragmentDepthBytes / getElementBytes(dot.getLhs().getType());
-  if (hasTensorCoreType(dot) && dot.getK() < needed)
-    emitRemark(dot.getLoc()) << "this dot does not use tensor cores: its inner size is "
-                             << dot.getK() << "; make it at least " << needed;
-}
-
 struct StageDots : impl::StageDotsBase<StageDots> {
   void runOnOperation() override {
     SmallVector<DotOp> dots;
@@ -203,7 +195,7 @@ struct StageDots : impl::StageDotsBase<StageDots> {
     for (DotOp dot : dots) {
       if (failed(checkLayouts(dot)))
         return signalPassFailure();
-      remarkIfShallow(dot);
+      remarkOnInstruction(dot, options);
       stager.rewrite(dot);
     }
     eraseDeadOps(getOperation());

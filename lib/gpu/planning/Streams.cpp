@@ -3,6 +3,7 @@
 #include "dialect/ridge/Descriptors.h"
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
+#include "lib/gpu/planning/Culprits.h"
 #include "lib/gpu/planning/DotPlan.h"
 #include "lib/gpu/planning/Motion.h"
 #include "lib/gpu/planning/Staging.h"
@@ -75,21 +76,27 @@ static bool canFill(const Box &box, WriteOp write) {
   return box.getMap(getWindow(write.getWindow()).getPlacement().getMatrix()) != nullptr;
 }
 
+/// Whether `wgmma` reads what is written, as it lands.
+static bool feedsGroups(Operation *user) {
+  auto write = dyn_cast<WriteOp>(user);
+  return write && llvm::any_of(getWindow(write.getWindow()).getBuffer().getUsers(),
+                               llvm::IsaPred<GroupWaitOp>);
+}
+
+static bool hasHostMaps(const CompileOptions &options) {
+  return hasBulkCopies(options) && options.isEnabled("host-maps");
+}
+
 /// Whether TMA is sure to pay for a load whose author did not ask for it. It is not if each program
 /// must first build the maps.
 static bool suitsBulkCopies(LoadOp load, const Box &box, const CompileOptions &options) {
-  if (!hasBulkCopies(options) || !options.isEnabled("host-maps"))
-    return false;
   VectorAttr vector = getVector(load);
-  auto feedsGroups = [&](Operation *user) {
-    auto write = dyn_cast<WriteOp>(user);
-    return write && canFill(box, write) &&
-           llvm::any_of(getWindow(write.getWindow()).getBuffer().getUsers(),
-                        llvm::IsaPred<GroupWaitOp>);
+  auto takesBox = [&](Operation *user) {
+    return feedsGroups(user) && canFill(box, cast<WriteOp>(user));
   };
-  return vector.getAxis() == box.columns.number &&
+  return hasHostMaps(options) && vector.getAxis() == box.columns.number &&
          vector.getLength() * getElementBytes(load.getType()) == layout::kMaxVectorBytes &&
-         llvm::any_of(load->getUsers(), feedsGroups);
+         llvm::any_of(load->getUsers(), takesBox);
 }
 
 static bool movesSteadily(scf::ForOp loop, const Box &box) {
@@ -158,6 +165,27 @@ Stream detach(Stream stream, const CompileOptions &options) {
   return stream;
 }
 
+static void remarkOnLoad(LoadOp load, StringRef loss, StringRef obstacle) {
+  emitRemark(load.getLoc()) << "this load" << describeOrigin(load.getAddress()) << " " << loss
+                            << ": " << obstacle;
+}
+
+void remarkOnOtherLoop(LoopLikeOpInterface loop, const CompileOptions &options) {
+  auto counted = dyn_cast<scf::ForOp>(*loop);
+  if ((counted ? getNumStages(counted, options) : options.numStages) < 2)
+    return;
+  // What a loop loads for an inner one has no need to be early.
+  auto isStagedHere = [&](OpOperand &use) {
+    return isa<WriteOp>(use.getOwner()) && use.getOwner()->getParentOp() == loop;
+  };
+  loop->walk([&](LoadOp load) {
+    if (load->getParentOp() == loop && reaches(load, isStagedHere))
+      remarkOnLoad(load, "is not pipelined",
+                   counted ? "its loop holds another; unroll that with tl.static_range"
+                           : "it is in a `while` loop; write a `for` instead");
+  });
+}
+
 LoopStreams extractStreams(scf::ForOp loop, const CompileOptions &options) {
   LoopStreams result;
   bool hasStages = getNumStages(loop, options) >= 2;
@@ -176,11 +204,14 @@ LoopStreams extractStreams(scf::ForOp loop, const CompileOptions &options) {
       continue;
     if (StringRef obstacle = admit(loop, load, isBulk, result.addresses); !obstacle.empty()) {
       if (hasStages)
-        emitRemark(load.getLoc()) << "this load is not pipelined: " << obstacle;
+        remarkOnLoad(load, "is not pipelined", obstacle);
       continue;
     }
     if (asksForBulk && !isBulk)
       remarkOnDescriptor(load, bulkObstacle);
+    else if (!bulkObstacle.empty() && hasHostMaps(options) &&
+             llvm::any_of(load->getUsers(), feedsGroups))
+      remarkOnLoad(load, "does not use TMA", bulkObstacle);
     admitted.push_back({.load = load, .box = isBulk ? std::optional(box) : std::nullopt});
   }
   for (const Stream &stream : llvm::reverse(admitted))

@@ -47,4 +47,7 @@ Stream detach(Stream stream, const CompileOptions &options);
 /// stages only the former qualify.
 LoopStreams extractStreams(mlir::scf::ForOp loop, const CompileOptions &options);
 
+/// Remarks on the operands that are loaded in a `while` loop, or in a loop that holds another.
+void remarkOnOtherLoop(mlir::LoopLikeOpInterface loop, const CompileOptions &options);
+
 } // namespace ridge::gpu
