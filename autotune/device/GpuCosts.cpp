@@ -17,6 +17,7 @@ llvm::ArrayRef<GpuCosts::Constant> GpuCosts::getConstants() {
       {"byte_clocks", &GpuCosts::byteClocks, 1.0 / 128, 1.0 / 64},
       {"access_instructions", &GpuCosts::accessInstructions, 1, 16},
       {"spill_instructions", &GpuCosts::spillInstructions, 0.25, 10},
+      {"carveout_loss", &GpuCosts::carveoutLoss, 0.001, 0.2, true},
       {"overlap_norm", &GpuCosts::overlapNorm, 1, 8},
       {"memory_norm", &GpuCosts::memoryNorm, 1.5, 8, true}};
   return kConstants;

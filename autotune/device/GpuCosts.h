@@ -27,6 +27,8 @@ struct GpuCosts {
   double lineClocks = 0, byteClocks = 0;
   /// One global access with its address and predicate, and one spilled register on each trip.
   double accessInstructions = 0, spillInstructions = 0;
+  /// Shared memory is carved out of L1. This is the share by which an SM slows if it takes all.
+  double carveoutLoss = 0.001;
   /// Overlapping times a and b take (a^n + b^n)^(1/n): 1 is their sum, and a large n the longer.
   /// The first is for the programs of one SM, and the second for the SMs, L2 and DRAM.
   double overlapNorm = 0, memoryNorm = 4;

@@ -270,6 +270,7 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
   int registers = plan.registers + getNarrowLoadRegisters(work, options.numWarps);
   demand.registers = std::min(registers, getRegisterLimit(device.sm, options.numWarps));
   demand.spilledRegisters = registers - demand.registers;
+  demand.carveout = 1.0 * plan.sharedBytes / device.sm.sharedBytes;
   demand.occupancy =
       computeOccupancy(device.sm, options.numWarps, demand.registers, plan.sharedBytes);
   demand.shortfall =

@@ -38,6 +38,8 @@ struct GpuDemand {
   double programs = 0;
   int numWarps = 0;
   int registers = 0, spilledRegisters = 0;
+  /// One program's share of an SM's shared memory.
+  double carveout = 0;
   Occupancy occupancy;
   std::optional<Shortfall> shortfall;
   llvm::SmallVector<GpuPhase, 4> phases;

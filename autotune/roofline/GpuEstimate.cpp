@@ -87,7 +87,8 @@ Estimate estimateOnGpu(const GpuDemand &demand, const DeviceDescription &device,
   const GpuCosts &costs = device.costs;
   ProgramTimes times = getProgramTimes(demand, costs);
   auto getBatchClocks = [&](double count) {
-    return overlap({getBusyClocks(times, count, demand.numWarps), times.alone}, costs.overlapNorm);
+    return overlap({getBusyClocks(times, count, demand.numWarps), times.alone}, costs.overlapNorm) *
+           (1 + costs.carveoutLoss * count * demand.carveout);
   };
 
   double programs = std::ceil(demand.programs / device.units);

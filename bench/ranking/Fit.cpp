@@ -10,6 +10,9 @@ static constexpr double kPickSoftness = 0.04;
 static constexpr double kErrorWeight = 0.4;
 /// The same for the square of the regret, which keeps the worst shape down.
 static constexpr double kSquareWeight = 3;
+/// The same for the regret of a shortlist, which only a spread of good configurations keeps down.
+static constexpr double kShortlistWeight = 3;
+static constexpr size_t kShortlistLength = 3;
 /// A sweep has 150 times the configurations of a short list.
 static constexpr double kSweepWeight = 25;
 static constexpr double kMinLaunchSeconds = 1e-6, kMaxLaunchSeconds = 8e-6;
@@ -17,7 +20,7 @@ static constexpr double kFirstStep = 0.4, kLastStep = 0.02;
 static constexpr double kMinGain = 1e-5;
 
 /// The regret of a pick that is drawn with a preference for low estimates, which unlike that of
-/// the first pick changes smoothly; plus the mean error.
+/// the first pick changes smoothly; plus that of a shortlist, and the mean error.
 static double getLoss(const Group &group, const DeviceDescription &device) {
   std::vector<double> estimates =
       group.estimate(device, group.isSweep ? CacheState::Warm : CacheState::Cold);
@@ -37,7 +40,8 @@ static double getLoss(const Group &group, const DeviceDescription &device) {
   if (chances == 0)
     return 0;
   regret /= chances;
-  return regret + kSquareWeight * regret * regret + kErrorWeight * error / estimates.size();
+  return regret + kSquareWeight * regret * regret + kErrorWeight * error / estimates.size() +
+         kShortlistWeight * std::log(group.getRegret(estimates, kShortlistLength));
 }
 
 static double getLoss(llvm::ArrayRef<const Group *> groups, const DeviceDescription &device) {

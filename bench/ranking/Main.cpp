@@ -21,18 +21,6 @@ static Groups select(llvm::ArrayRef<Group> groups, llvm::function_ref<bool(const
   return result;
 }
 
-/// The best time among the `kept` lowest estimates, over the best time of all.
-static double getRegret(const Group &group, llvm::ArrayRef<double> estimates, size_t kept) {
-  auto order = llvm::to_vector(llvm::seq(estimates.size()));
-  llvm::sort(order, [&](size_t a, size_t b) {
-    return std::tie(estimates[a], a) < std::tie(estimates[b], b);
-  });
-  double best = HUGE_VAL;
-  for (size_t index : llvm::ArrayRef(order).take_front(kept))
-    best = std::min(best, group.timings[index].seconds);
-  return best / group.getBestSeconds();
-}
-
 static void printRegret(llvm::StringRef label, const Groups &groups,
                         const DeviceDescription &device, CacheState caches) {
   if (groups.empty())
@@ -43,7 +31,7 @@ static void printRegret(llvm::StringRef label, const Groups &groups,
   for (const Group *group : groups) {
     std::vector<double> estimates = group->estimate(device, caches);
     for (auto [index, kept] : llvm::enumerate(kKept)) {
-      double regret = getRegret(*group, estimates, kept);
+      double regret = group->getRegret(estimates, kept);
       logSum[index] += std::log(regret);
       worst[index] = std::max(worst[index], regret);
     }

@@ -20,6 +20,17 @@ double Group::getBestSeconds() const {
   return std::ranges::min_element(timings, {}, &Timing::seconds)->seconds;
 }
 
+double Group::getRegret(llvm::ArrayRef<double> estimates, size_t kept) const {
+  auto order = llvm::to_vector(llvm::seq(estimates.size()));
+  kept = std::min(kept, order.size());
+  std::ranges::partial_sort(order, order.begin() + kept, {},
+                            [&](size_t index) { return std::pair(estimates[index], index); });
+  double best = HUGE_VAL;
+  for (size_t index : llvm::ArrayRef(order).take_front(kept))
+    best = std::min(best, timings[index].seconds);
+  return best / getBestSeconds();
+}
+
 std::vector<double> Group::estimate(const DeviceDescription &device, CacheState caches) const {
   std::vector<double> estimates;
   for (const Timing &timing : timings)

@@ -29,6 +29,8 @@ struct Group {
   std::vector<Timing> timings;
 
   double getBestSeconds() const;
+  /// The best time among the `kept` lowest of `estimates`, over the best time of all.
+  double getRegret(llvm::ArrayRef<double> estimates, size_t kept) const;
   /// The estimate of each timing on `device`; infinite for one that is said not to fit.
   std::vector<double> estimate(const autotune::DeviceDescription &device,
                                autotune::CacheState caches) const;

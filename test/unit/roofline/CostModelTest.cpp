@@ -156,6 +156,15 @@ TEST(GpuEstimate, SeesEachWayToWasteTheCard) {
             1.5 * estimate(256, {32, 32, 128}, 4, 4).seconds);
 }
 
+TEST(GpuEstimate, StagesThatHideNothingMoreCostTheirShareOfL1) {
+  auto estimate = [](int stages) {
+    TestCall call = callMatmul(kF16, 4096, 4096, 4096, {128, 256, 32});
+    return assess(call, getA100(), 8, stages).estimate.seconds;
+  };
+  EXPECT_GT(estimate(7), 1.005 * estimate(4));
+  EXPECT_LT(estimate(7), 1.05 * estimate(4));
+}
+
 TEST(GpuEstimate, ChargesRegistersForNarrowLoads) {
   auto getRegisters = [](int64_t depth) {
     return assess(callMatmul(kF16, 4096, 4096, depth, {64, 64, 32}), getA100()).registers;
