@@ -5,6 +5,8 @@ Each search starts with no stored timings or compiled kernels. The last column i
 any time came to its bound; one that beats it is a failure.
 
     python bench/tuning.py [--device cpu] [CASE...]
+
+A case is one of the names below, or a shipped kernel with its sizes: matmul:M=64,N=2048,K=1024.
 """
 
 import argparse
@@ -76,7 +78,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--ridge", type=Path, default=ROOT / "build/bin/ridge")
     options = parser.parse_args()
-    if unknown := set(options.cases) - set(CASES):
+    if unknown := {case for case in options.cases if ":" not in case} - set(CASES):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
 
     regrets = []
@@ -85,7 +87,7 @@ def main() -> None:
         print(f"Measured on {device['product']}")
         print("case            timed  regret  shortlist    default  exhaustive  saving  bound")
         for case in options.cases or CASES:
-            kernel, sizes = CASES[case]
+            kernel, sizes = CASES.get(case) or case.split(":", 1)
             tune = ["tune", str(ROOT / "kernels" / f"{kernel}.py"), "--set", sizes, "--no-cache"]
             quick, full = (
                 run_ridge(options.ridge, cache, *tune, "--device", options.device, *flags)
