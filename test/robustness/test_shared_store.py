@@ -1,6 +1,6 @@
 """The cache folder under concurrent tunings, kills, a full disk and damage.
 
-RIDGE_TEST_KILLS=100 pytest -s test/robustness/test_store.py -k killed
+RIDGE_TEST_KILLS=100 pytest -s test/robustness/test_shared_store.py -k killed
 """
 
 import contextlib
@@ -95,6 +95,14 @@ def test_tuners_killed_at_random_lose_no_finished_result(store):
     assert_holds(store, reports)
 
 
+def test_a_repeated_tuning_compiles_and_times_nothing(store):
+    first = finish(start_tuning(50000))
+    shutil.rmtree(store.parent / "kernels")
+    again = finish(start_tuning(50000))
+    assert again["best"]["stored"] and again["best"]["time_s"] == first["best"]["time_s"]
+    assert not list(store.parent.glob("kernels/*"))
+
+
 @pytest.mark.parametrize("room", [0, 6000, "for the store as it is"])
 def test_a_full_disk_costs_a_warning(store, room):
     earlier = finish(start_tuning(1024))
@@ -102,7 +110,6 @@ def test_a_full_disk_costs_a_warning(store, room):
     limit = room if isinstance(room, int) else store.stat().st_size
 
     def fill_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     # The store's last page has room for a few more.
