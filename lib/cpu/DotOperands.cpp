@@ -55,7 +55,8 @@ static Value coversAll(Program &program, LoadOp load, const Values &ends) {
 /// The load behind an operand, if it runs as often as the dot and only its base moves.
 static LoadOp findLoadToPrefetch(Program &program, DotOp dot, Value operand, int &axis) {
   LoadOp load = findSourceLoad(operand, axis);
-  if (!load || load->getBlock() != dot->getBlock() || !program.isEnabled("prefetch"))
+  if (!load || !Access::of(load)->isView() || load->getBlock() != dot->getBlock() ||
+      !program.isEnabled("prefetch"))
     return {};
   Value offsets = Access::of(load)->offsets;
   auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());

@@ -77,7 +77,8 @@ DotPlan::DotPlan(DotOp dot, const Machine &machine) {
                            : TileFormat::rowMajor(element, shape);
   };
   lhs.format = getFormat(dot.getM());
-  stripRows = std::min(dot.getM(), kStripRows);
+  // With no depth, vectors run down the rows, and would overhang a strip.
+  stripRows = dot.getK() == 1 ? dot.getM() : std::min(dot.getM(), kStripRows);
   stripFormat = getFormat(stripRows);
 }
 
