@@ -53,4 +53,5 @@ def forms_of_ridge():
 def test_the_manual_lists_the_forms_that_no_peer_confirms():
     section = MANUAL.read_text().partition("## Forms that rest on the manual alone")[2]
     listed = set(re.findall(r"`([a-z0-9]+\.[\w.:]+)`", section))
-    assert sorted(forms_of_ridge() - forms_of_peers() - listed) == [], f"add them to {MANUAL}"
+    unlisted = sorted(forms_of_ridge() - forms_of_peers() - listed)
+    assert not unlisted, f"add {', '.join(unlisted)} to {MANUAL}"
