@@ -22,7 +22,7 @@ class Compiled:
 
 
 def skip_ptxas(*arguments: Any) -> tuple[str, str] | None:
-    """Stops Triton where Ridge stops. With no arguments, it is asked for its part of a cache key."""
+    """Stops Triton where Ridge stops. With no arguments, it gives its part of a cache key."""
     if not arguments:
         return "no-ptxas", "no-ptxas"
     arguments[1]["cubin"] = lambda *_: b""

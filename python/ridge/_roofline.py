@@ -27,7 +27,7 @@ class Roofline(Report):
 def roofline(
     kernel: KernelInterface, grid: Grid, *, device: str | None = None, measure: bool = False
 ) -> Callable[..., Roofline]:
-    """`roofline(kernel, grid)(...)` takes the arguments of `kernel[grid](...)`, and places that call.
+    """`roofline(kernel, grid)(...)` places the call `kernel[grid](...)` on the chart.
 
     `device` names a card or a device file to predict for; the default is where the call would run.
     With `measure` the call is checked and timed there. Its arrays are left as they were.

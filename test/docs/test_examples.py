@@ -1,8 +1,9 @@
 """Runs the examples of each page of the manual, and follows its links.
 
 A page's `python`, `sh` and `console` blocks run in order, in a folder that holds `kernels/`. Its
-Python blocks share their names. In a `console` block only the lines after `$ ` run. Words may follow
-the language: `file=NAME` saves the block for later ones, and any of `REASONS_TO_SKIP` skips it.
+Python blocks share their names. In a `console` block only the lines after `$ ` run. Words may
+follow the language: `file=NAME` saves the block for later ones, and any of `REASONS_TO_SKIP` skips
+it.
 """
 
 import dataclasses
@@ -43,7 +44,8 @@ def to_python(block, page):
     for word in block.words:
         if word.startswith("file="):
             path = f"__import__('pathlib').Path({word.removeprefix('file=')!r})"
-            return f"{path}.parent.mkdir(exist_ok=True, parents=True); {path}.write_text({block.text!r})"
+            make_folder = f"{path}.parent.mkdir(exist_ok=True, parents=True)"
+            return f"{make_folder}; {path}.write_text({block.text!r})"
         assert word in REASONS_TO_SKIP, f"{page.name}:{block.line}: unknown word '{word}'"
     if block.language == "python":
         compile("\n" * block.line + block.text, page.name, "exec")
