@@ -233,8 +233,9 @@ Value MicroKernel::emitCall(Code &caller, int64_t rows) const {
   auto type = LLVM::LLVMFunctionType::get(
       caller.getI64Type(), llvm::to_vector(ValueRange(arguments.getArrayRef()).getTypes()));
   auto function = LLVM::LLVMFuncOp::create(
-      detached, caller.getLoc(), llvm::formatv("ridge.dot.{0}x{1}", rows, plan.columns()).str(),
-      type, LLVM::Linkage::Internal);
+      detached, caller.getLoc(),
+      llvm::formatv("{0}{1}x{2}", kMicroKernelPrefix, rows, plan.columns()).str(), type,
+      LLVM::Linkage::Internal);
   function.addEntryBlock(detached);
 
   Code code(function);

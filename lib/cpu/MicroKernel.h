@@ -5,6 +5,9 @@
 
 namespace ridge::cpu {
 
+/// Begins the name of each micro-kernel's function.
+inline constexpr llvm::StringLiteral kMicroKernelPrefix = "ridge.dot.";
+
 /// A function that computes a band of rows of a dot, block by block (see `DotPlan`). It stands
 /// apart from the program so that its inner loop has all the registers to itself.
 ///

@@ -3,11 +3,13 @@
 #include "lib/core/Error.h"
 #include "lib/cpu/EntryPoint.h"
 #include "lib/cpu/Machine.h"
+#include "lib/cpu/MicroKernel.h"
 #include "lib/cpu/Passes.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Pass.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -87,6 +89,15 @@ struct LeanPassManager : llvm::legacy::PassManager {
   }
 };
 
+/// Short of registers, the scheduler runs the chains of a nest's vectors one after another, each at
+/// its full latency. A few spills cost less, except in a micro-kernel.
+struct InterleavedChains : llvm::OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef function) const override {
+    return pass != "machine-scheduler" || function.contains(kMicroKernelPrefix);
+  }
+};
+
 } // namespace
 
 static std::unique_ptr<llvm::Module> translate(mlir::ModuleOp lowered, llvm::LLVMContext &context) {
@@ -101,9 +112,12 @@ static std::unique_ptr<llvm::Module> translate(mlir::ModuleOp lowered, llvm::LLV
 }
 
 std::string emitNativeCode(mlir::ModuleOp lowered, CodeForm form) {
-  std::unique_ptr<llvm::TargetMachine> target =
-      createTargetMachine(Machine::forTarget(getPlannedTarget(lowered)));
+  Machine machine = Machine::forTarget(getPlannedTarget(lowered));
+  std::unique_ptr<llvm::TargetMachine> target = createTargetMachine(machine);
+  InterleavedChains interleaved;
   llvm::LLVMContext context;
+  if (machine.vectorBits == 256)
+    context.setOptPassGate(interleaved);
   std::unique_ptr<llvm::Module> module = translate(lowered, context);
   module->setTargetTriple(target->getTargetTriple());
   module->setDataLayout(target->createDataLayout());
