@@ -1,5 +1,6 @@
 """`ridge.sweep`, in this process and on a cluster of worker processes."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -32,6 +33,23 @@ def list_stored():
     return json.loads(subprocess.check_output(command))["tunings"]
 
 
+@contextlib.contextmanager
+def start_cluster(workers, folder, **scheduler_options):
+    with (
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=2,
+            local_directory=folder,
+            scheduler_kwargs={"dashboard": False, **scheduler_options},
+            silence_logs=50,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory, calibration):
     """Two workers with two threads each, whose folders and caches are not the client's."""
@@ -47,18 +65,7 @@ def client(tmp_path_factory, calibration):
             os.chdir(home)
 
     root = tmp_path_factory.mktemp("workers")
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=2,
-            local_directory=root,
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=50,
-            **loopback,
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+    with start_cluster(2, root) as client:
         client.register_plugin(Isolate(root))
         yield client
 
@@ -177,6 +184,28 @@ def test_fifty_problems_finish_with_a_worker_killed_halfway(store, client, tmp_p
     assert int((tmp_path / "killed").read_text()) in before
     assert [r["problem"]["n"] for r in reports if r["measured"]] == [p["n"] for p in problems(50)]
     assert len(list_stored()) == 50
+
+
+def test_the_only_worker_dies_once_at_one_problem_and_always_at_another(store, tmp_path):
+    class Die(distributed.WorkerPlugin):
+        def setup(self, worker):
+            original = task.Task._tune
+
+            def fatal(self, device):
+                mark = tmp_path / f"{self.sizes['n']}.killed"
+                if self.sizes["n"] == 3 or (self.sizes["n"] == 2 and not mark.exists()):
+                    mark.touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return original(self, device)
+
+            task.Task._tune = fatal
+
+    with start_cluster(1, tmp_path, allowed_failures=1) as client:
+        client.register_plugin(Die())
+        with pytest.warns(RuntimeWarning, match="n=3.*every worker that took it died"):
+            reports = ridge.sweep(AXPY, ["n=1", "n=2", "n=3", "n=4"], device="l4", client=client)
+    assert (tmp_path / "2.killed").exists()
+    assert [r["problem"]["n"] for r in reports if r["best"]] == [1, 2, 4]
 
 
 def test_a_cluster_without_the_device(client):

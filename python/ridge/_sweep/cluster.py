@@ -4,6 +4,7 @@ import collections
 import contextlib
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import distributed
 
@@ -13,8 +14,16 @@ from ridge.errors import Error
 
 # How often to look for workers that have come or gone.
 _POLL_SECONDS = 0.25
-# For a task that raises. Dask itself repeats one whose worker is lost, a few times.
+# For a task that raises or is stranded. Dask itself moves one whose worker is lost, a few times.
 _MAX_ATTEMPTS = 3
+_ALL_DIED = "every worker that took it died"
+
+
+class _Submission(NamedTuple):
+    task: Task
+    future: distributed.Future
+    # Of the worker that it was meant for, if any.
+    address: str | None
 
 
 class Dispatcher:
@@ -27,18 +36,19 @@ class Dispatcher:
         self._attempts: collections.Counter[str] = collections.Counter()
         # By address: the identity of each worker's device, or why it is of no use.
         self._workers: dict[str, str | BaseException] = {}
-        self._running: dict[str, tuple[Task, distributed.Future]] = {}
+        self._running: dict[str, _Submission] = {}
 
     def __iter__(self) -> Iterator[Result]:
         while self._waiting or self._running:
             self._meet_workers()
+            yield from self._recall_stranded()
             self._start_tasks()
             self._wait()
             yield from self._collect_results()
 
     def close(self) -> None:
         """Withdraws what has not ended. A worker still finishes the problem that it is on."""
-        self._client.cancel([future for _, future in self._running.values()])
+        self._client.cancel([each.future for each in self._running.values()])
 
     def _meet_workers(self) -> None:
         present = self._client.nthreads()
@@ -55,38 +65,54 @@ class Dispatcher:
         if present and len(causes) == len(present):
             raise Error(f"no worker can run the sweep: {causes[0]}") from causes[0]
 
+    def _recall_stranded(self) -> Iterator[Result]:
+        """Dask moves a lost worker's task only if another is there at that moment. Otherwise the
+        task waits for the old address, whatever workers join later."""
+        for device, (task, future, address) in list(self._running.items()):
+            if address is None or address in self._workers:
+                continue
+            is_moved = any(future.key in keys for keys in self._client.processing().values())
+            if not is_moved and not future.done():
+                future.cancel()
+                del self._running[device]
+                yield from self._retry(task, _ALL_DIED)
+
+    def _retry(self, task: Task, cause: str) -> Iterator[Result]:
+        """Queues the task again, or after too many attempts gives its failure."""
+        self._attempts[task.problem] += 1
+        if self._attempts[task.problem] < _MAX_ATTEMPTS:
+            self._waiting.append(task)
+        else:
+            yield task.fail(cause)
+
     def _start_tasks(self) -> None:
-        devices = {found: [a] for a, found in self._workers.items() if isinstance(found, str)}
+        devices: dict[str, str | None] = {
+            found: address for address, found in self._workers.items() if isinstance(found, str)
+        }
         # With no worker yet, a task that may run anywhere makes an adaptive cluster start one.
-        for device, addresses in (devices or {"": []}).items():
+        for device, address in (devices or {"": None}).items():
             if self._waiting and device not in self._running:
                 task = self._waiting.popleft()
                 future = self._client.submit(
-                    task.run,
-                    pure=False,
-                    workers=addresses or None,
-                    allow_other_workers=bool(addresses),
+                    task.run, pure=False, workers=address, allow_other_workers=bool(address)
                 )
-                self._running[device] = task, future
+                self._running[device] = _Submission(task, future, address)
 
     def _wait(self) -> None:
-        futures = [future for _, future in self._running.values()]
+        futures = [each.future for each in self._running.values()]
         with contextlib.suppress(distributed.TimeoutError, distributed.CancelledError):
             distributed.wait(futures, timeout=_POLL_SECONDS, return_when="FIRST_COMPLETED")
 
     def _collect_results(self) -> Iterator[Result]:
-        for device, (task, future) in list(self._running.items()):
+        for device, (task, future, _) in list(self._running.items()):
             if not future.done():
                 continue
             del self._running[device]
             try:
                 result = future.result()
             except distributed.KilledWorker:
-                result = task.fail("every worker that took it died")
+                result = task.fail(_ALL_DIED)
             except Exception as error:
-                self._attempts[task.problem] += 1
-                if self._attempts[task.problem] < _MAX_ATTEMPTS:
-                    self._waiting.append(task)
-                    continue
-                result = task.fail(f"{type(error).__name__}: {error}")
+                yield from self._retry(task, f"{type(error).__name__}: {error}")
+                continue
             yield result
