@@ -1,5 +1,6 @@
 #include "lib/compiler/Pipelines.h"
 #include "lib/core/Error.h"
+#include "tools/ToolHelp.h"
 
 #include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
 #include "mlir/Tools/mlir-translate/Translation.h"
@@ -21,6 +22,10 @@ static void addTranslation(StringRef name, StringRef description, StringRef targ
 }
 
 int main(int argc, char **argv) {
+  ridge::describeTool("ridge-translate", R"(
+  ridge-opt kernel.mlir --ridge-to-nvvm='target=sm_80' | ridge-translate --to-ptx
+  ridge-opt kernel.mlir --ridge-to-cpu | ridge-translate --to-asm
+)");
   addTranslation("to-ptx", "The output of --ridge-to-nvvm as PTX", "sm_80", &Backend::emitAssembly);
   addTranslation("to-gpu-llvm", "The output of --ridge-to-nvvm as LLVM IR", "sm_80",
                  &Backend::emitLLVM);

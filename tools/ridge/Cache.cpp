@@ -55,12 +55,11 @@ static int runCacheImport(const CacheRequest &request) {
 }
 
 static int runCacheClear(const CacheRequest &request) {
-  std::string removed = report::formatCount(Store().clear(request.kernel), "record");
-  if (!request.kernel) {
+  // These go first, since a damaged store refuses to be cleared.
+  if (!request.kernel)
     std::filesystem::remove_all(getCacheFolder() / "kernels");
-    removed += " and the compiled kernels";
-  }
-  print("Removed " + removed + ".\n");
+  print("Removed " + report::formatCount(Store().clear(request.kernel), "record") +
+        (request.kernel ? "" : " and the compiled kernels") + ".\n");
   return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "autotune/report/ResourceReport.h"
 #include "lib/core/TensorMapRecipe.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::cli {
@@ -129,7 +130,8 @@ static int runCompile(const CompileRequest &request) {
 static void addCompileFlags(Command &command, CompileRequest &request) {
   addKernelFlags(command, request.kernel);
   command
-      .addParsed("--target", "TARGET", "sm_80 to sm_120, cpu, cpu:avx2, cpu:avx512",
+      .addParsed("--target", "TARGET",
+                 "sm_80, sm_86, sm_87, sm_89, sm_90, sm_100, sm_120, cpu, cpu:avx2 or cpu:avx512",
                  [&](const std::string &name) { request.target = Target::parse(name); })
       .required();
   Flag config = addAssignments(command, "--config", "Set knobs", request.config);
@@ -146,7 +148,9 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
       request.config.set(knob, parseConstant(text).value_or(Constant{text}));
       request.config.applyTo({});
     });
-  command.addText("--emit", "", "What to write (default: ptx, or asm for a CPU)", request.emit)
+  command
+      .addText("--emit", "KIND",
+               llvm::join(getEmitNames(), ", ") + " (default: ptx, or asm for a CPU)", request.emit)
       .oneOf(getEmitNames());
   command.addText("-o,--output", "FILE", "Where to write it", request.output);
   command.addSwitch("--host-maps", "Take TMA's tensor maps as parameters, which is faster",

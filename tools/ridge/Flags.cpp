@@ -9,7 +9,7 @@ Flag Flag::repeatable() { return Flag(option->take_all()); }
 Flag Flag::needs(Flag other) { return Flag(option->needs(other.option)); }
 Flag Flag::excludes(Flag other) { return Flag(option->excludes(other.option)); }
 Flag Flag::oneOf(const std::vector<std::string> &choices) {
-  return Flag(option->check(CLI::IsMember(choices)));
+  return Flag(option->check(CLI::IsMember(choices).description("")));
 }
 
 Flag Command::addArgument(const std::string &name, const std::string &help, std::string &text) {
@@ -37,7 +37,10 @@ Flag Command::addParsed(const std::string &name, const std::string &placeholder,
     try {
       llvm::for_each(texts, read);
     } catch (const Error &error) {
-      throw CLI::ValidationError(name, error.what());
+      llvm::StringRef message = error.what();
+      // A formula's diagnostic names the flag as its place.
+      message.consume_front(name + ": error: ");
+      throw CLI::ValidationError(name, message.str());
     }
     return true;
   };
@@ -97,14 +100,23 @@ int Command::run(const Program &program, llvm::ArrayRef<const char *> words) {
     return kWrongUsage;
   }
 
+  // `ridge help tune` is `ridge tune --help`.
+  std::vector<const char *> arguments = words;
+  if (llvm::StringRef(arguments[1]) == "help") {
+    arguments.erase(arguments.begin() + 1);
+    arguments.push_back("--help");
+  }
+
   try {
-    app.parse(static_cast<int>(words.size()), words.data());
+    app.parse(static_cast<int>(arguments.size()), arguments.data());
   } catch (const CLI::Success &request) {
     return app.exit(request);
   } catch (const CLI::ParseError &error) {
     std::string command = program.name;
-    if (!app.get_subcommands().empty())
-      command += " " + app.get_subcommands().front()->get_name();
+    for (const CLI::App *inner = &app; !inner->get_subcommands().empty();) {
+      inner = inner->get_subcommands().front();
+      command += " " + inner->get_name();
+    }
     throw UsageError(explain(app, error) + "\nRun '" + command + " --help' for usage.");
   }
   return chosen();
