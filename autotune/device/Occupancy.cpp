@@ -1,10 +1,12 @@
 #include "autotune/device/Occupancy.h"
 
+#include "dialect/layout/Layout.h"
+
 #include "llvm/Support/MathExtras.h"
 
 namespace ridge::autotune {
 
-static constexpr int kWarpSize = 32;
+static constexpr int kWarpSize = layout::kWarpSize;
 /// Each quarter of an SM has its own registers, and grants them to whole warps in blocks.
 static constexpr int kQuarters = 4;
 static constexpr int kRegisterBlock = 256;

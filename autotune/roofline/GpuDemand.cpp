@@ -7,7 +7,7 @@ using namespace mlir;
 
 namespace ridge::autotune {
 
-static constexpr double kLanes = 32;
+static constexpr double kLanes = layout::kWarpSize;
 static constexpr double kSectorBytes = 32, kLineBytes = 128, kVectorBytes = 16;
 /// What a warp moves to or from shared memory in one instruction.
 static constexpr double kWarpVectorBytes = kLanes * kVectorBytes;

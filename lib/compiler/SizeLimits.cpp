@@ -1,5 +1,6 @@
 #include "lib/compiler/SizeLimits.h"
 
+#include "dialect/layout/Layout.h"
 #include "dialect/ridge/Ops.h"
 #include "lib/core/Error.h"
 
@@ -10,7 +11,6 @@ namespace ridge {
 /// Code of this size takes some ten seconds to compile, and spills nearly all of its values.
 static constexpr int64_t kMaxThreadOperations = 500'000;
 static constexpr int64_t kMaxCpuScratchBytes = 1 << 30;
-static constexpr int64_t kThreadsPerWarp = 32;
 /// About how many products of a dot cost as much to compile as one other operation.
 static constexpr int64_t kProductsPerOperation = 8;
 
@@ -30,7 +30,7 @@ static int64_t countElementOperations(Operation *op) {
 void checkUnrolledSize(ModuleOp optimised, const CompileOptions &options) {
   if (!options.target.isCuda())
     return;
-  int64_t threads = options.numWarps * kThreadsPerWarp, total = 0;
+  int64_t threads = int64_t{options.numWarps} * layout::kWarpSize, total = 0;
   optimised.walk(
       [&](Operation *op) { total += llvm::divideCeilSigned(countElementOperations(op), threads); });
   if (total > kMaxThreadOperations)
