@@ -17,6 +17,7 @@ ridge_library(RidgeDevice
     Occupancy.cpp
     Pipe.cpp
     Probes.cpp
+    Toml.cpp
   LINK RidgeCompiler RidgeCuda LLVMTargetParser)
 target_include_directories(RidgeDevice SYSTEM PRIVATE "${RIDGE_TOML_INCLUDE}")
 

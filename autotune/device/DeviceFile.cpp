@@ -100,7 +100,6 @@ public:
 
 private:
   [[noreturn]] void fail(const toml::source_region &where, const llvm::Twine &message) const;
-  toml::table parse() const;
   void checkFormat(const toml::table &root) const;
   const toml::table &getTable(const toml::table &root, llvm::StringRef key) const;
 
@@ -131,12 +130,11 @@ void Reader::fail(const toml::source_region &where, const llvm::Twine &message) 
                                message.str(), rest.split('\n').first));
 }
 
-toml::table Reader::parse() const {
-  try {
-    return toml::parse(std::string_view(text));
-  } catch (const toml::parse_error &error) {
-    fail(error.source(), error.description());
-  }
+/// `name` with the nearest of `known`, or with all of them if none is near.
+static std::string quoteWithChoices(llvm::StringRef name, const std::vector<std::string> &known) {
+  std::string hint = suggestName(name, known);
+  return "'" + name.str() + "'" +
+         (hint.empty() ? " (known: " + llvm::join(known, ", ") + ")" : hint);
 }
 
 void Reader::checkFormat(const toml::table &root) const {
@@ -199,8 +197,7 @@ void Reader::readTable(const toml::table &table, const Fields &fields,
     known.push_back(field.key.str());
   for (const auto &[key, node] : table)
     if (!llvm::is_contained(known, key.str()))
-      fail(key.source(),
-           "unknown key '" + llvm::Twine(key.str()) + "'" + suggestName(key.str(), known));
+      fail(key.source(), "unknown key " + quoteWithChoices(key.str(), known));
 
   for (const Field &field : fields) {
     if (const toml::node *node = table.get(std::string_view(field.key)))
@@ -241,7 +238,7 @@ std::optional<DeviceDescription> Reader::findModel(const toml::table &table) con
   readValue(*like, {"like"}, name);
   std::optional<DeviceDescription> card = findCard(name);
   if (!card)
-    fail(like->source(), "unknown card '" + name + "'" + suggestName(name, getCardNames()));
+    fail(like->source(), "unknown card " + quoteWithChoices(name, getCardNames()));
   return card;
 }
 
@@ -278,7 +275,7 @@ void Reader::inherit(toml::table &root) const {
 }
 
 DeviceDescription Reader::read() const {
-  toml::table root = parse();
+  toml::table root = parseToml(text, fileName.str());
   checkFormat(root);
   inherit(root);
 

@@ -9,3 +9,10 @@
 #define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 #pragma pop_macro("NDEBUG")
+
+namespace ridge::autotune {
+
+/// Throws `Error`, naming the place in `path`.
+toml::table parseToml(std::string_view text, const std::string &path);
+
+} // namespace ridge::autotune

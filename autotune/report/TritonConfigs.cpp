@@ -39,7 +39,9 @@ static std::string toComment(std::string text) {
 }
 
 static std::string openList(std::string kernel) {
-  std::replace_if(kernel.begin(), kernel.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
+  std::replace_if(
+      kernel.begin(), kernel.end(), [](char c) { return llvm::isASCII(c) && !llvm::isAlnum(c); },
+      '_');
   return "\n" + kernel + "_configs = [\n";
 }
 

@@ -47,7 +47,8 @@ constexpr InfixOperator kInfixOperators[] = {
     {"+", Sum},          {"-", Sum},         {"**", Power},      {"*", Product},
     {"//", Product},     {"/", Product},     {"%", Product}};
 
-bool isWordCharacter(char c) { return llvm::isAlnum(c) || c == '_'; }
+bool startsName(char c) { return llvm::isAlpha(c) || c == '_' || !llvm::isASCII(c); }
+bool isWordCharacter(char c) { return startsName(c) || llvm::isDigit(c); }
 
 class Parser {
 public:
@@ -187,8 +188,8 @@ private:
     size_t length = 0;
     for (; length < rest.size(); ++length) {
       char c = rest[length];
-      bool isExponentSign = (c == '-' || c == '+') && length > 0 && !llvm::isAlpha(rest[0]) &&
-                            rest[0] != '_' && llvm::toLower(rest[length - 1]) == 'e';
+      bool isExponentSign = (c == '-' || c == '+') && length > 0 && !startsName(rest[0]) &&
+                            llvm::toLower(rest[length - 1]) == 'e';
       if (!isWordCharacter(c) && c != '.' && !isExponentSign)
         break;
     }
@@ -203,7 +204,7 @@ private:
       throw error("expected a value");
 
     Expression atom{Kind::Name, here(), take(length).str()};
-    if (llvm::isAlpha(atom.text[0]) || atom.text[0] == '_') {
+    if (startsName(atom.text[0])) {
       if (accept("(")) {
         atom.kind = Kind::Call;
         atom.operands = parseItems(")");

@@ -113,6 +113,43 @@ std::vector<std::string> Problem::getKnobNames() const {
   return knobs;
 }
 
+/// The names that any of the workload's formulas use.
+static llvm::StringSet<> findUsedNames(const Workload &workload) {
+  std::vector<std::optional<Expression>> formulas = {workload.grid, workload.relativeTolerance,
+                                                     workload.absoluteTolerance};
+  for (const Workload::Argument &argument : workload.arguments)
+    llvm::append_values(formulas, argument.type, argument.shape, argument.strides, argument.init,
+                        argument.value);
+  for (const Workload::Condition &requirement : workload.requirements)
+    formulas.emplace_back(requirement.test);
+  for (const Workload::Space *space : {&workload.cpuSpace, &workload.gpuSpace}) {
+    for (const auto &knob : llvm::concat<const Workload::Definition>(space->knobs, space->defaults))
+      formulas.emplace_back(knob.value);
+    for (const Workload::Condition &constraint : space->constraints)
+      formulas.emplace_back(constraint.test);
+  }
+  llvm::StringSet<> used;
+  for (const std::optional<Expression> &formula : formulas)
+    if (formula)
+      used.insert_range(formula->getNames());
+  return used;
+}
+
+/// A misspelt entry of the problem would leave its parameter at the kernel's default, unnoticed.
+static void checkProblemNames(const Workload &workload,
+                              const std::vector<std::string> &parameters) {
+  std::vector<std::string> unset = parameters;
+  std::erase_if(unset, [&](const std::string &name) {
+    return workload.problem.find(name) || findNamed(workload.arguments, name) ||
+           findNamed(workload.cpuSpace.knobs, name) || findNamed(workload.gpuSpace.knobs, name);
+  });
+  llvm::StringSet<> used = findUsedNames(workload);
+  used.insert_range(parameters);
+  for (const std::string &name : workload.problem.names())
+    if (std::string hint = used.contains(name) ? "" : suggestName(name, unset); !hint.empty())
+      throw errorAt({workload.path}, formatv("nothing uses the problem's '{0}'{1}", name, hint));
+}
+
 void Problem::checkNames() const {
   std::vector<std::string> parameters = getNamesOf(function->parameters());
   std::vector<std::string> used = workload.grid.getNames();
@@ -127,7 +164,8 @@ void Problem::checkNames() const {
 
   llvm::append_range(used, parameters);
   llvm::append_values(used, kNumWarps.str(), kNumStages.str());
-  for (const Workload::Definition &knob : space().knobs) {
+  for (const auto &knob :
+       llvm::concat<const Workload::Definition>(workload.cpuSpace.knobs, workload.gpuSpace.knobs)) {
     if (names.find(knob.name))
       throw errorAt(knob.location, formatv("'{0}' is already a part of the problem", knob.name));
     if (llvm::is_contained(used, knob.name))
@@ -142,6 +180,7 @@ void Problem::checkNames() const {
     if (!findNamed(space().knobs, knob.name))
       throw errorAt(knob.location, formatv("the space has no knob '{0}' {1}", knob.name,
                                            listChoices(knob.name, getNamesOf(space().knobs))));
+  checkProblemNames(workload, parameters);
 }
 
 /// "needs BLOCK >= n, but BLOCK=64,n=100"

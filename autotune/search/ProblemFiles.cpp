@@ -1,6 +1,7 @@
 #include "autotune/search/ProblemFiles.h"
 
 #include "lib/core/TextFile.h"
+#include "lib/frontend/KernelFile.h"
 #include "lib/frontend/Limits.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -19,15 +20,18 @@ static Error errorIn(const std::string &path, const std::string &message) {
 
 KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &path, StringRef name) {
   if (kernels.empty())
-    throw errorIn(path, "the file has no function marked @triton.jit or @ridge.jit");
-  if (name.empty() && kernels.size() == 1)
-    return kernels.front();
+    throw errorIn(path,
+                  "the file has no function marked @triton.jit or @ridge.jit at its top level");
 
   std::string wanted = name.empty() ? std::filesystem::path(path).stem().string() : name.str();
   // As in Python, a later definition replaces an earlier one.
   for (const KernelRef &kernel : llvm::reverse(kernels))
     if (kernel->name() == wanted)
       return kernel;
+
+  if (name.empty())
+    if (std::vector<KernelRef> entries = frontend::findEntryPoints(kernels); entries.size() == 1)
+      return entries.front();
 
   auto names = llvm::map_to_vector(kernels, [](const KernelRef &each) { return each->name(); });
   if (name.empty())

@@ -6,8 +6,8 @@ namespace ridge::search {
 
 using KernelRef = std::shared_ptr<const frontend::JitFunction>;
 
-/// The kernel called `name` in a file. Without a name: the only kernel, or the one named like the
-/// file. Throws `Error`.
+/// The kernel called `name` in a file. Without a name: the one named like the file, or else the
+/// only one that no other uses. Throws `Error`.
 KernelRef loadKernel(const std::string &path, llvm::StringRef name = {});
 /// The same choice among the kernels that were read from `path`.
 KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &path,

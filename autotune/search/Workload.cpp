@@ -10,6 +10,9 @@ namespace ridge::search {
 using llvm::formatv;
 using llvm::StringRef;
 
+/// Names are looked up one by one, so the time to read a table grows with the square of this.
+static constexpr size_t kMaxTableKeys = 1000;
+
 namespace {
 
 struct Member {
@@ -20,13 +23,13 @@ struct Member {
 
 class Reader {
 public:
-  Reader(StringRef text, std::string path) : text(text), path(std::move(path)) {
+  Reader(StringRef text, std::string path)
+      : path(std::move(path)), root(autotune::parseToml(text, this->path)) {
     text.split(lines, '\n');
   }
 
   Workload read() {
-    toml::table root = parseToml();
-    checkFormat(root);
+    checkFormat();
     checkKeys(root, {"format", "kernel", "grid", "requires", "problem", "arguments", "space",
                      "tolerance"});
 
@@ -66,16 +69,7 @@ private:
     return error(locate(node.source()), message);
   }
 
-  toml::table parseToml() const {
-    try {
-      return toml::parse(std::string_view(text));
-    } catch (const toml::parse_error &failure) {
-      throw error(locate(failure.source()),
-                  "not valid TOML: " + std::string(failure.description()));
-    }
-  }
-
-  void checkFormat(const toml::table &root) const {
+  void checkFormat() const {
     const toml::node *format = root.get("format");
     if (!format)
       throw error({path}, formatv("a workload starts with 'format = {0}'", Workload::kFormat));
@@ -90,6 +84,10 @@ private:
       return {};
     if (!node->is_table())
       throw error(*node, "expected a table");
+    if (node->as_table()->size() > kMaxTableKeys)
+      throw error(*node, formatv("a table can have at most {0} keys", kMaxTableKeys));
+    if (const toml::node *stray = node->as_table()->get("requires"); stray && node != &root)
+      throw error(*stray, "'requires' belongs above the first table");
     std::vector<Member> members;
     for (const auto &[key, value] : *node->as_table())
       members.push_back({std::string(key.str()), locate(key.source()), &value});
@@ -223,8 +221,8 @@ private:
     }
   }
 
-  StringRef text;
   std::string path;
+  toml::table root;
   llvm::SmallVector<StringRef> lines;
 };
 

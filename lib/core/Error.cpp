@@ -1,8 +1,9 @@
 #include "lib/core/Error.h"
 
+#include "lib/core/TextFile.h"
+
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 namespace ridge {
 
@@ -15,23 +16,43 @@ OutOfResources::OutOfResources(llvm::StringRef resource, int64_t required, int64
 static std::string readLine(const SourceLocation &location) {
   if (location.line == 0 || !llvm::sys::fs::is_regular_file(location.file))
     return "";
-  auto file = llvm::MemoryBuffer::getFile(location.file);
-  if (!file)
+  static constexpr size_t kMaxFileBytes = 256 << 20;
+  std::string text;
+  try {
+    text = readTextFile(location.file, "file", kMaxFileBytes);
+  } catch (const Error &) {
     return "";
-  llvm::StringRef rest = (*file)->getBuffer();
-  rest.consume_front("\xEF\xBB\xBF");
+  }
+  llvm::StringRef rest = text;
   for (unsigned line = 1; line < location.line && !rest.empty(); ++line)
     rest = rest.split('\n').second;
   return rest.split('\n').first.str();
 }
 
+static bool continuesCharacter(char byte) { return (byte & 0xC0) == 0x80; }
+
 /// White space as wide as `text`: tabs stay tabs, and a UTF-8 character takes one column.
 static std::string blankOut(llvm::StringRef text) {
   std::string blanks;
   for (char c : text)
-    if ((c & 0xC0) != 0x80)
+    if (!continuesCharacter(c))
       blanks += c == '\t' ? '\t' : ' ';
   return blanks;
+}
+
+/// The line, and under it a caret if there is a column. A generated line may be megabytes long, so
+/// only the part around the caret is shown.
+static std::string showLine(llvm::StringRef line, unsigned column) {
+  static constexpr size_t kContext = 200;
+  size_t caret = std::min<size_t>(column ? column - 1 : 0, line.size());
+  size_t begin = caret - std::min(caret, kContext), end = std::min(line.size(), caret + kContext);
+  while (begin < caret && continuesCharacter(line[begin]))
+    ++begin;
+  while (end > caret && end < line.size() && continuesCharacter(line[end]))
+    --end;
+  std::string before = (begin ? "..." : "") + line.slice(begin, caret).str();
+  return before + line.slice(caret, end).str() + (end < line.size() ? "..." : "") +
+         (column ? "\n" + blankOut(before) + "^" : "");
 }
 
 std::string formatDiagnostic(const SourceLocation &location, llvm::StringRef severity,
@@ -45,19 +66,23 @@ std::string formatDiagnostic(const SourceLocation &location, llvm::StringRef sev
 
   std::string stored = sourceLine.empty() ? readLine(location) : sourceLine.str();
   llvm::StringRef line = llvm::StringRef(stored).rtrim();
-  if (line.empty())
-    return text;
-  text += "\n" + line.str();
-  if (location.column)
-    text += "\n" + blankOut(line.take_front(location.column - 1)) + "^";
-  return text;
+  return line.empty() ? text : text + "\n" + showLine(line, location.column);
+}
+
+/// Whether two neighbouring letters have changed places: one slip, though it takes two edits.
+static bool differsBySwap(llvm::StringRef a, llvm::StringRef b) {
+  size_t at = std::ranges::mismatch(a, b).in1 - a.begin();
+  return a.size() == b.size() && at + 1 < a.size() && a[at] == b[at + 1] && a[at + 1] == b[at] &&
+         a.substr(at + 2) == b.substr(at + 2);
 }
 
 std::string suggestName(llvm::StringRef name, llvm::ArrayRef<std::string> candidates) {
   unsigned bestDistance = (name.size() + 1) / 3 + 1;
   const std::string *best = nullptr;
   for (const std::string &candidate : candidates) {
-    unsigned distance = name.edit_distance_insensitive(candidate, true, bestDistance);
+    unsigned distance = differsBySwap(name, candidate)
+                            ? 1
+                            : name.edit_distance_insensitive(candidate, true, bestDistance);
     if (distance < bestDistance && candidate != name) {
       bestDistance = distance;
       best = &candidate;

@@ -5,6 +5,7 @@
 #include "lib/frontend/evaluator/Evaluator.h"
 #include "lib/frontend/syntax/Parser.h"
 
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Path.h"
 
 namespace ridge::frontend {
@@ -23,7 +24,12 @@ static Constant makeUnusable(const llvm::Twine &what) {
 }
 
 static Constant importName(ArrayRef<StringRef> path) {
-  if (!llvm::is_contained({"triton", "ridge", "math"}, path.front()))
+  bool isKnown = llvm::is_contained({"triton", "ridge", "math"}, path.front());
+  // Libraries that can do without Triton pass it on: `from vllm.triton_utils import tl, triton`.
+  if (!isKnown && path.size() > 1 && (path.back() == "triton" || path.back() == "tl"))
+    return {
+        std::make_shared<const LibraryName>(path.back() == "tl" ? "triton.language" : "triton")};
+  if (!isKnown)
     return makeUnusable("imported from '" + path.front() + "', and only this file is read");
   llvm::SmallVector<StringRef> parts(path);
   parts.front() = path.front() == "math" ? "math" : "triton";
@@ -300,6 +306,24 @@ std::vector<std::shared_ptr<const JitFunction>> parseKernelFile(std::string text
     if (!function.isConstexprFunction())
       functions.emplace_back(file, &function);
   return functions;
+}
+
+std::vector<std::shared_ptr<const JitFunction>>
+findEntryPoints(ArrayRef<std::shared_ptr<const JitFunction>> functions) {
+  llvm::StringSet<> passedOver;
+  for (const std::shared_ptr<const JitFunction> &function : functions) {
+    const auto &caller = static_cast<const ParsedFunction &>(*function);
+    for (ArrayRef<StringRef> name : caller.globalNames())
+      if (const auto *callee = getHost<JitFunction>(caller.globals().lookup(name.front())))
+        if (callee->name() != caller.name())
+          passedOver.insert(callee->name());
+  }
+  std::vector<std::shared_ptr<const JitFunction>> entries;
+  for (const std::shared_ptr<const JitFunction> &function : llvm::reverse(functions))
+    if (passedOver.insert(function->name()).second)
+      entries.push_back(function);
+  std::ranges::reverse(entries);
+  return entries;
 }
 
 std::vector<std::shared_ptr<const JitFunction>> readKernelFile(const std::string &path) {

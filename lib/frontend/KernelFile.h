@@ -30,4 +30,8 @@ private:
   std::deque<ParsedFunction> ownFunctions;
 };
 
+/// Those of a file's functions that no other one uses, and that no later definition replaces.
+std::vector<std::shared_ptr<const JitFunction>>
+findEntryPoints(llvm::ArrayRef<std::shared_ptr<const JitFunction>> functions);
+
 } // namespace ridge::frontend

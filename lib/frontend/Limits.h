@@ -7,7 +7,7 @@
 
 namespace ridge::frontend {
 
-inline constexpr size_t kMaxSourceBytes = 16 << 20;
+inline constexpr size_t kMaxSourceBytes = 4 << 20;
 /// Brackets, prefix operators and blocks inside one another.
 inline constexpr unsigned kMaxSyntaxNesting = 200;
 /// The height of a syntax tree, which a long chain such as `a + b + c + ...` also adds to.

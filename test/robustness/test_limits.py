@@ -112,6 +112,19 @@ def test_a_file_without_end(arguments):
     assert "it is longer than" in refusal(*arguments)
 
 
+@pytest.mark.parametrize("flag", ["--workload", "--device"])
+def test_a_key_nested_past_any_stack(tmp_path, flag):
+    path = tmp_path / "deep.toml"
+    path.write_text("format = 1\na" + ".a" * 400_000 + " = 1\n")
+    assert "more than 5000 dots" in refusal("tune", AXPY, flag, path)
+
+
+def test_a_table_past_its_limit(tmp_path):
+    path = tmp_path / "wide.toml"
+    path.write_text("format = 1\n[problem]\n" + "".join(f"k{n}=1\n" for n in range(100_000)))
+    assert "at most 1000 keys" in refusal("tune", AXPY, "--workload", path)
+
+
 def test_a_space_past_its_limit(tmp_path):
     path = tmp_path / "axpy.toml"
     knobs = f"[space]\nBLOCK = {list(range(1, 100_000))}\nnum_warps = [1, 2, 4]\n"

@@ -199,7 +199,7 @@ TEST(Diagnostics, Limits) {
           repeat(" + 1", 400) +
           "\n"
           "@triton.constexpr_function\ndef spin():\n  while True: pass\n");
-  EXPECT_THAT(diagnoseFile(std::string(17 << 20, ' '), ""), says("longer than 16 MiB"));
+  EXPECT_THAT(diagnoseFile(std::string(5 << 20, ' '), ""), says("longer than 4 MiB"));
 }
 
 } // namespace

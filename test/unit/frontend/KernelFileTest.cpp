@@ -1,3 +1,4 @@
+#include "lib/frontend/KernelFile.h"
 #include "test/unit/frontend/Compile.h"
 
 namespace ridge::frontend::tests {
@@ -45,11 +46,32 @@ if __name__ == "__main__":
   EXPECT_THAT(getKernelNames(text), testing::ElementsAre("first", "second"));
 }
 
+TEST(KernelFile, TellsKernelsFromTheirHelpers) {
+  auto entries = findEntryPoints(parseKernelFile(R"(
+from triton import jit
+@jit
+def first(old): pass
+@jit
+def add(a, b): return a + b
+plus = add
+@jit
+def first(x): x.reduce(0, plus)
+@jit
+def second(n): second(n - 1)
+)",
+                                                 "k.py"));
+  ASSERT_EQ(entries.size(), 2u);
+  EXPECT_EQ(entries[0]->parameters().at(0).name, "x");
+  EXPECT_EQ(entries[1]->name(), "second");
+}
+
 TEST(KernelFile, FollowsEveryFormOfImport) {
   for (std::string imports : {
            "import triton as t\njit = t.jit\nexp = t.language.exp",
            "import ridge.language\nfrom ridge import jit\nexp = ridge.language.math.exp",
            "from triton import (jit, language as L,)\nexp = L.extra.cuda.libdevice.exp",
+           "from library.compat import tl, triton\njit, exp = triton.jit, tl.exp",
+           "from ..compat import tl as L, triton as T\njit, exp = T.jit, L.exp",
            "from triton.runtime.jit import jit\nfrom triton.language import *",
            "try:\n from triton import jit\n from triton.language import exp\n"
            "except ImportError:\n jit = exp = None",

@@ -9,7 +9,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::string evaluate(llvm::StringRef formula) {
-  Config names = Config::parse("n=1000,dtype=fp16,mode=relu");
+  Config names = Config::parse("n=1000,dtype=fp16,mode=relu,übergröße=7");
   return spell(Expression::parse(formula, {"w.toml", 1, 1}).evaluate(names));
 }
 
@@ -28,6 +28,7 @@ TEST(Formula, MeansWhatItDoesInPython) {
            {"1 < n <= 1000 < 999", "False"},
            {"not n == 3 and 5", "5"},
            {"0 or n", "1000"},
+           {"übergröße+1", "8"},
            {"1 // 0 if n < 0 else 2 if n < 1 else 3", "3"},
            {"dtype in (fp16, bf16)", "True"},
            {"dtype == 'fp16' and mode != 'gelu'", "True"},
@@ -139,6 +140,9 @@ TEST(Workload, NamesThePlaceAndCauseOfAMistake) {
            {"\"n\", 3", "\"BLOCK\", 3", "cannot use the knob BLOCK"},
            {"\"n\", 3", "\"2 ** 60\", 3", "would not fit in any memory"},
            {"BLOCK = [", "BLOK = [", "did you mean 'BLOCK'?"},
+           {"num_warps = [", "num_wraps = [", "14:1: error: 'num_wraps' is no parameter"},
+           {"factor =", "NEGAET = true\nfactor =", "'NEGAET'; did you mean 'NEGATE'?"},
+           {"[space]", "[space]\nrequires = []", "'requires' belongs above the first table"},
            {"[32, 64, 1024]", "[]", "BLOCK has no values"},
            {"cdiv(n, BLOCK)", "n / BLOCK", "expected an integer, but this is 3.125"},
            {"n = 100", "n = ", "5:5: error: not valid TOML"},

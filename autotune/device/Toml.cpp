@@ -1,0 +1,29 @@
+#include "autotune/device/Toml.h"
+
+#include "lib/core/Error.h"
+
+namespace ridge::autotune {
+
+/// toml++ recurses once for each part of a key such as `a.b.c`, with no limit of its own. Which
+/// dots belong to keys is known only after parsing, so all of them count.
+static constexpr size_t kMaxDots = 5000;
+
+toml::table parseToml(std::string_view text, const std::string &path) {
+  llvm::StringRef rest = text;
+  if (rest.count('.') > kMaxDots)
+    throw Error(formatDiagnostic({path}, "error",
+                                 "the file has more than " + std::to_string(kMaxDots) +
+                                     " dots, which is the limit"));
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error &failure) {
+    auto [line, column] = failure.source().begin;
+    for (unsigned skipped = 1; skipped < line; ++skipped)
+      rest = rest.split('\n').second;
+    throw Error(formatDiagnostic({path, line, column}, "error",
+                                 "not valid TOML: " + std::string(failure.description()),
+                                 rest.split('\n').first));
+  }
+}
+
+} // namespace ridge::autotune
