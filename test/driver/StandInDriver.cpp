@@ -119,6 +119,15 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
   });
 }
 
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return serve([&] {
+    if (!Machine::contextStack().empty())
+      Machine::contextStack().pop_back();
+    if (context)
+      Machine::contextStack().push_back(context);
+  });
+}
+
 CUresult cuCtxGetDevice(CUdevice *device) {
   return serve([&] { *device = machine.current()->device; });
 }

@@ -18,7 +18,7 @@ static void start(void) {
   CUcontext context;
   cuInit(0);
   cuDevicePrimaryCtxRetain(&context, GPU);
-  cuCtxPushCurrent(context);
+  cuCtxSetCurrent(context);
   cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
   cuEventCreate(&before, CU_EVENT_DEFAULT);
   cuEventCreate(&after, CU_EVENT_DEFAULT);
