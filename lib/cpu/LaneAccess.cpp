@@ -57,6 +57,33 @@ static void writeByRegister(const LaneAccess &access, Value value) {
   }
 }
 
+/// LLVM 22 can take a mask of AVX2 that it finds to be all off for one that is all on, and then
+/// reads what it must not. So each register's mask passes through an empty piece of assembly.
+static Value hideMask(Code &code, Value mask, unsigned bytes) {
+  constexpr int64_t kNarrowestRegisterBytes = 16;
+  if (getLanes(mask) * bytes < kNarrowestRegisterBytes)
+    return mask;
+  Value wide = code.resize(mask, 8 * bytes);
+  auto hidden = LLVM::InlineAsmOp::create(code, wide.getType(), wide, "", "=x,0",
+                                          /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                          LLVM::TailCallKind::None, nullptr, nullptr);
+  return code.less(hidden.getRes(), 0);
+}
+
+static Value readByRegister(const LaneAccess &access, Value other) {
+  Code &code = access.program.code;
+  Type element = getElementTypeOrSelf(other);
+  unsigned bytes = getElementBytes(element);
+  int64_t first = 0;
+  return code.inPieces(
+      {access.mask, other}, access.program.machine.lanes(bytes), [&](const Values &piece) -> Value {
+        Value pointer = code.advance(access.pointers, element, first);
+        first += getLanes(piece[0]);
+        return LLVM::MaskedLoadOp::create(code, piece[1].getType(), pointer,
+                                          hideMask(code, piece[0], bytes), piece[1], bytes);
+      });
+}
+
 Value LaneAccess::read(Value other) const {
   Code &code = program.code;
   Type element = getElementTypeOrSelf(other);
@@ -75,8 +102,10 @@ Value LaneAccess::read(Value other) const {
   }
   if (getLanes(mask) == 1)
     return code.choose(mask, readAll, [&] { return other; });
-  if (hasMaskedMoves(program.machine, element))
+  if (program.machine.hasAvx512())
     return LLVM::MaskedLoadOp::create(code, other.getType(), pointers, mask, other, alignment);
+  if (hasMaskedMoves(program.machine, element))
+    return readByRegister(*this, other);
   return code.choose(code.allLanes(mask), readAll, readByLane);
 }
 

@@ -77,11 +77,12 @@ namespace {
 
 /// Leaves out what takes a third of the code generator's time and gains nothing here: nests index
 /// all their accesses by one counter already, and the processor reorders instructions itself.
+/// The pass for store forwarding aborts on a masked load that has become a plain one.
 struct LeanPassManager : llvm::legacy::PassManager {
   void add(llvm::Pass *pass) override {
-    static constexpr llvm::StringLiteral kLeftOut[] = {"Canonicalize Freeze Instructions in Loops",
-                                                       "Loop Strength Reduction",
-                                                       "Post RA top-down list latency scheduler"};
+    static constexpr llvm::StringLiteral kLeftOut[] = {
+        "Canonicalize Freeze Instructions in Loops", "Loop Strength Reduction",
+        "Post RA top-down list latency scheduler", "X86 Avoid Store Forwarding Blocks"};
     if (llvm::is_contained(kLeftOut, pass->getPassName()))
       delete pass;
     else
