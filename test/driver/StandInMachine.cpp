@@ -42,7 +42,8 @@ const Card &Machine::card(CUdevice device) const {
 
 std::vector<CUcontext> &Machine::contextStack() {
   // Never destroyed, since static destructors may call the driver.
-  thread_local auto &stack = *new std::vector<CUcontext>;
+  static auto &stacks = *new std::deque<std::vector<CUcontext>>;
+  thread_local auto &stack = stacks.emplace_back();
   return stack;
 }
 
