@@ -7,6 +7,9 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+/// Of AVX2, whatever width the kernel is planned for.
+static constexpr int64_t kNarrowestRegisterBytes = 16, kWidestRegisterBytes = 32;
+
 bool LaneAccess::hasMaskedMoves(const Machine &machine, Type element) {
   return machine.hasAvx512() || (machine.has("avx2") && getElementBytes(element) >= 4);
 }
@@ -60,7 +63,6 @@ static void writeByRegister(const LaneAccess &access, Value value) {
 /// LLVM 22 can take a mask of AVX2 that it finds to be all off for one that is all on, and then
 /// reads what it must not. So each register's mask passes through an empty piece of assembly.
 static Value hideMask(Code &code, Value mask, unsigned bytes) {
-  constexpr int64_t kNarrowestRegisterBytes = 16;
   if (getLanes(mask) * bytes < kNarrowestRegisterBytes)
     return mask;
   Value wide = code.resize(mask, 8 * bytes);
@@ -76,7 +78,7 @@ static Value readByRegister(const LaneAccess &access, Value other) {
   unsigned bytes = getElementBytes(element);
   int64_t first = 0;
   return code.inPieces(
-      {access.mask, other}, access.program.machine.lanes(bytes), [&](const Values &piece) -> Value {
+      {access.mask, other}, kWidestRegisterBytes / bytes, [&](const Values &piece) -> Value {
         Value pointer = code.advance(access.pointers, element, first);
         first += getLanes(piece[0]);
         return LLVM::MaskedLoadOp::create(code, piece[1].getType(), pointer,
