@@ -76,14 +76,24 @@ static Value readByRegister(const LaneAccess &access, Value other) {
   Code &code = access.program.code;
   Type element = getElementTypeOrSelf(other);
   unsigned bytes = getElementBytes(element);
-  int64_t first = 0;
-  return code.inPieces(
-      {access.mask, other}, kWidestRegisterBytes / bytes, [&](const Values &piece) -> Value {
-        Value pointer = code.advance(access.pointers, element, first);
-        first += getLanes(piece[0]);
-        return LLVM::MaskedLoadOp::create(code, piece[1].getType(), pointer,
-                                          hideMask(code, piece[0], bytes), piece[1], bytes);
-      });
+  // With a stride of three, the lanes are no power of two.
+  auto pad = [&](Value vector, Value filler) {
+    return code.shuffle(vector, code.splat(filler, access.lanes),
+                        llvm::bit_ceil<uint64_t>(access.lanes),
+                        [&](int64_t lane) { return std::min(lane, access.lanes); });
+  };
+  int64_t next = 0;
+  auto readPiece = [&](const Values &piece) -> Value {
+    int64_t first = std::exchange(next, next + getLanes(piece[0]));
+    if (first >= access.lanes)
+      return piece[1];
+    return LLVM::MaskedLoadOp::create(code, piece[1].getType(),
+                                      code.advance(access.pointers, element, first),
+                                      hideMask(code, piece[0], bytes), piece[1], bytes);
+  };
+  Values padded{pad(access.mask, code.boolean(false)), pad(other, other)};
+  return code.slice(code.inPieces(padded, kWidestRegisterBytes / bytes, readPiece), 0,
+                    access.lanes);
 }
 
 Value LaneAccess::read(Value other) const {
