@@ -19,7 +19,7 @@ from memory_accesses import INPUT_BOUND, PROGRAMS, TABLE_SIZE
 
 import ridge
 
-DEVICES = ["cpu", "cpu:avx2", "emu:sm_80", "emu:sm_90"]
+DEVICES = ["cpu:avx512", "cpu:avx2", "emu:sm_80", "emu:sm_90"]
 NUMPY_TYPES = {
     "int1": np.bool_,
     "bfloat16": ml_dtypes.bfloat16,
