@@ -203,11 +203,7 @@ Value ThreadBuilder::getThreadCoordinate(const Layout &layout, ArrayRef<int64_t>
 Value ThreadBuilder::bitcast(Value value, Type type) {
   if (value.getType() == type)
     return value;
-  if (auto cast = value.getDefiningOp<LLVM::BitcastOp>())
-    value = cast.getArg();
   Type from = value.getType();
-  if (from == type)
-    return value;
   if (isa<LLVM::LLVMPointerType>(from))
     return make<LLVM::PtrToIntOp>(type, value);
   if (isa<LLVM::LLVMPointerType>(type))
@@ -216,6 +212,8 @@ Value ThreadBuilder::bitcast(Value value, Type type) {
     return make<LLVM::ZExtOp>(type, value);
   if (type.isInteger(1))
     return compare(LLVM::ICmpPredicate::ne, value, zero(from));
+  if (auto cast = value.getDefiningOp<LLVM::BitcastOp>())
+    return bitcast(cast.getArg(), type);
   return make<LLVM::BitcastOp>(type, value);
 }
 
