@@ -3,6 +3,7 @@
 #include "autotune/device/Cards.h"
 #include "autotune/device/Toml.h"
 #include "lib/core/Error.h"
+#include "lib/core/TextFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -123,11 +124,8 @@ private:
 } // namespace
 
 void Reader::fail(const toml::source_region &where, const llvm::Twine &message) const {
-  llvm::StringRef rest = text;
-  for (unsigned line = 1; line < where.begin.line; ++line)
-    rest = rest.split('\n').second;
   throw Error(formatDiagnostic({fileName.str(), where.begin.line, where.begin.column}, "error",
-                               message.str(), rest.split('\n').first));
+                               message.str(), getLine(text, where.begin.line)));
 }
 
 /// `name` with the nearest of `known`, or with all of them if none is near.

@@ -1,6 +1,7 @@
 #include "autotune/device/Toml.h"
 
 #include "lib/core/Error.h"
+#include "lib/core/TextFile.h"
 
 namespace ridge::autotune {
 
@@ -9,8 +10,7 @@ namespace ridge::autotune {
 static constexpr size_t kMaxDots = 5000;
 
 toml::table parseToml(std::string_view text, const std::string &path) {
-  llvm::StringRef rest = text;
-  if (rest.count('.') > kMaxDots)
+  if (llvm::StringRef(text).count('.') > kMaxDots)
     throw Error(formatDiagnostic({path}, "error",
                                  "the file has more than " + std::to_string(kMaxDots) +
                                      " dots, which is the limit"));
@@ -18,11 +18,9 @@ toml::table parseToml(std::string_view text, const std::string &path) {
     return toml::parse(text);
   } catch (const toml::parse_error &failure) {
     auto [line, column] = failure.source().begin;
-    for (unsigned skipped = 1; skipped < line; ++skipped)
-      rest = rest.split('\n').second;
     throw Error(formatDiagnostic({path, line, column}, "error",
                                  "not valid TOML: " + std::string(failure.description()),
-                                 rest.split('\n').first));
+                                 getLine(text, line)));
   }
 }
 

@@ -17,16 +17,11 @@ static std::string readLine(const SourceLocation &location) {
   if (location.line == 0 || !llvm::sys::fs::is_regular_file(location.file))
     return "";
   static constexpr size_t kMaxFileBytes = 256 << 20;
-  std::string text;
   try {
-    text = readTextFile(location.file, "file", kMaxFileBytes);
+    return getLine(readTextFile(location.file, "file", kMaxFileBytes), location.line).str();
   } catch (const Error &) {
     return "";
   }
-  llvm::StringRef rest = text;
-  for (unsigned line = 1; line < location.line && !rest.empty(); ++line)
-    rest = rest.split('\n').second;
-  return rest.split('\n').first.str();
 }
 
 static bool continuesCharacter(char byte) { return (byte & 0xC0) == 0x80; }

@@ -48,4 +48,10 @@ std::string readTextFile(const std::string &path, llvm::StringRef role, size_t m
   return normaliseText(converted);
 }
 
+llvm::StringRef getLine(llvm::StringRef text, unsigned number) {
+  for (unsigned line = 1; line < number && !text.empty(); ++line)
+    text = text.split('\n').second;
+  return text.split('\n').first;
+}
+
 } // namespace ridge

@@ -18,4 +18,7 @@ std::string readTextFile(const std::string &path, llvm::StringRef role,
 /// `text` without a UTF-8 byte-order mark, and with every kind of line end as a line feed.
 std::string normaliseText(llvm::StringRef text);
 
+/// Line `number` of `text`, counted from 1; empty if there is none.
+llvm::StringRef getLine(llvm::StringRef text, unsigned number);
+
 } // namespace ridge

@@ -16,10 +16,9 @@ ridge_library(RidgeGpu MLIR
           planning/AllocateShared.cpp planning/AssignLayouts.cpp planning/Box.cpp
           planning/BulkFeed.cpp planning/Coalescing.cpp planning/CopyDescriptors.cpp
           planning/Culprits.cpp planning/DotPlan.cpp planning/Exchange.cpp
-          planning/HoistUpdates.cpp
-          planning/InsertBarriers.cpp planning/LayoutSolver.cpp planning/Liveness.cpp
-          planning/Motion.cpp planning/PipelineLoops.cpp planning/RunAhead.cpp
-          planning/SeparateEdges.cpp planning/StageDots.cpp planning/Staging.cpp
-          planning/Streams.cpp
+          planning/HoistUpdates.cpp planning/InsertBarriers.cpp planning/LayoutSolver.cpp
+          planning/Liveness.cpp planning/Motion.cpp planning/PipelineLoops.cpp
+          planning/RunAhead.cpp planning/SeparateEdges.cpp planning/StageDots.cpp
+          planning/Staging.cpp planning/Streams.cpp
   LINK RidgeGpuDialect RidgeTransforms MLIRBuiltinToLLVMIRTranslation MLIRLLVMIRTransforms
        MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation RidgeStaticLLVM)

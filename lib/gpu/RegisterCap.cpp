@@ -84,14 +84,14 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
   if (programs < most && least <= getCap(programs + 1) * kCloseCall)
     return;
   int cap = getCap(programs);
-  bool fits = style == Style::Fragments || pressure < cap ||
-              measurePressure(kernel, Loads::PutOff) + kOwnRegisters <= cap;
-  if (!fits)
-    cap = getCap(std::max(countPrograms(pressure + kOwnRegisters), 1));
-  AccessOperands operands = countAccessOperands(kernel);
-  bool hasRoom = operands.addresses <= std::max(kMaxAddresses, cap / kRegistersPerAddress) &&
-                 operands.masks <= kMaxMasks;
-  if (cap < kMaxRegisters && (hasRoom || style == Style::Fragments))
+  if (style == Style::Plain) {
+    if (pressure >= cap && measurePressure(kernel, Loads::PutOff) + kOwnRegisters > cap)
+      cap = getCap(std::max(countPrograms(pressure + kOwnRegisters), 1));
+    auto [addresses, masks] = countAccessOperands(kernel);
+    if (addresses > std::max(kMaxAddresses, cap / kRegistersPerAddress) || masks > kMaxMasks)
+      return;
+  }
+  if (cap < kMaxRegisters)
     kernel.addFnAttr("nvvm.maxnreg", std::to_string(cap));
 }
 
