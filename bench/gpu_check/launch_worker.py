@@ -65,6 +65,10 @@ class Problem:
     def bind(self, launch: dict[str, Any], compiles_only: bool = False) -> Callable[[], Any] | None:
         if launch["compiler"] == "torch":
             return self.operands.library
+        if launch["compiler"] == "copy":
+            if (source := self.operands.streamed) is None:
+                return None
+            return functools.partial(torch.empty_like(source).copy_, source)
         load = load_kernel if launch["compiler"] == "ridge" else load_triton_kernel
         kernel, grid, config = load(launch["kernel"]), tuple(launch["grid"]), launch["config"]
         run = functools.partial(kernel.warmup, grid=grid) if compiles_only else kernel[grid]
@@ -89,7 +93,9 @@ class Launcher:
         problem = self.get_problem(launch)
         compiles_only = self.is_rehearsal and launch["compiler"] == "triton"
         if not (run := problem.bind(launch, compiles_only)):
-            return {"status": "skipped", "log": "PyTorch has no such op"}
+            return {"status": "skipped", "log": "the problem has no such baseline"}
+        if launch["compiler"] == "copy":
+            return {"status": "passed"}
         for tensor, initial, _ in problem.outputs.values():
             tensor.copy_(initial)
         try:

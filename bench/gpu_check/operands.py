@@ -28,6 +28,8 @@ class Operands:
     """The arguments that depend on the configuration."""
     tolerance: float = 2e-2
     """As a share of an element's size plus the root mean square of its row, or of all if larger."""
+    streamed: Tensor | None = None
+    """A tensor whose copy moves as many bytes as the kernel must, if memory is its limit."""
 
 
 def normal(*shape: int, dtype: torch.dtype) -> Tensor:
@@ -75,7 +77,9 @@ def matmul(M: int, N: int, K: int, dtype: str, trans_b: int = 0) -> Operands:
 def softmax(rows: int, cols: int, dtype: str) -> Operands:
     x, out = normal(rows, cols, dtype=DTYPES[dtype]), unwritten(rows, cols, dtype=DTYPES[dtype])
     arguments = dict(out=out, x=x, row_stride=cols, n_rows=rows, n_cols=cols)
-    return Operands(arguments, lambda: {"out": x.float().softmax(1)}, lambda: x.softmax(1))
+    return Operands(
+        arguments, lambda: {"out": x.float().softmax(1)}, lambda: x.softmax(1), streamed=x
+    )
 
 
 def layer_norm(rows: int, cols: int, dtype: str) -> Operands:
@@ -86,6 +90,7 @@ def layer_norm(rows: int, cols: int, dtype: str) -> Operands:
         dict(out=out, x=x, weight=weight, bias=bias, row_stride=cols, n_cols=cols, eps=1e-5),
         lambda: {"out": functional.layer_norm(x.float(), (cols,), weight.float(), bias.float())},
         lambda: functional.layer_norm(x, (cols,), weight, bias),
+        streamed=x,
     )
 
 
@@ -95,6 +100,7 @@ def rms_norm(rows: int, cols: int) -> Operands:
         dict(out=unwritten(rows, cols, dtype=BF16), x=x, weight=weight, cols=cols, eps=1e-5),
         lambda: {"out": functional.rms_norm(x.float(), (cols,), weight.float(), 1e-5)},
         lambda: functional.rms_norm(x, (cols,), weight, 1e-5),
+        streamed=x,
     )
 
 
@@ -274,4 +280,4 @@ def cross_entropy(rows: int, V: int) -> Operands:
         return {"losses": losses.detach(), "logits": torch.autograd.grad(losses.sum(), x)[0]}
 
     arguments = dict(logits=logits, labels=labels, losses=unwritten(rows, dtype=FP32))
-    return Operands(dict(arguments, V=V, row_stride=V, weight=0.5), expect)
+    return Operands(dict(arguments, V=V, row_stride=V, weight=0.5), expect, streamed=logits)

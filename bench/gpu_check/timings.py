@@ -13,7 +13,8 @@ from gpu_check.session import RIDGE, Session, find_cause
 from gpu_check.worker import Outcome
 
 COLUMNS = "source", "device", "kernel", "problem", "config", "compiler", "time_us"
-COMPILERS = "ridge", "triton", "torch"
+BASELINES = "torch", "copy"
+COMPILERS = "ridge", "triton", *BASELINES
 # The spaces are ranked for a described card, so that the choice needs nothing of the real one.
 PLANNING_CARD = "h100-sxm"
 NUM_LEADERS = 3
@@ -74,7 +75,8 @@ def plan_launches(session: Session) -> dict[str, dict[str, Any]]:
 
         sizes = problem.get_sizes(session.is_rehearsal)
         common = {"key": key, "kernel": problem.kernel, "sizes": sizes}
-        rounds[0][f"torch {key}"] = common | {"compiler": "torch", "config": {}}
+        for baseline in BASELINES:
+            rounds[0][f"{baseline} {key}"] = common | {"compiler": baseline, "config": {}}
         for launches, entries in zip(rounds, chosen, strict=True):
             for entry in entries:
                 for compiler in "ridge", "triton":
@@ -89,7 +91,7 @@ def plan_launches(session: Session) -> dict[str, dict[str, Any]]:
 
 def excuse_peer(session: Session, item: str, outcome: Outcome) -> None:
     """What goes wrong in Triton or PyTorch is recorded, but on a card it is no fault of Ridge's."""
-    if item.startswith(("triton ", "torch ")) and not session.is_rehearsal:
+    if not item.startswith("ridge ") and not session.is_rehearsal:
         if outcome["status"] in ("failed", "crashed", "timed out"):
             outcome |= {"status": "peer failed", "cause": outcome["status"]}
 
