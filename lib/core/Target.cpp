@@ -122,6 +122,7 @@ std::string CompileOptions::describeExtras() const {
   add(isCooperative, "launch_cooperative_grid=True");
   if (!target.isCuda())
     return text;
+  add(specialisesWarps, "specialise_warps=True");
   add(maxRegisters, "maxnreg=" + llvm::Twine(maxRegisters));
   add(ptxVersion, "ptx_version=" + llvm::Twine(ptxVersion));
   add(flushesSubnormals, "enable_reflect_ftz=True");

@@ -41,6 +41,8 @@ struct CompileOptions {
 
   // The rest concern only CUDA targets.
 
+  /// Whether to treat every loop that has a dot as if it said `warp_specialize=True`.
+  bool specialisesWarps = false;
   /// The most registers that a thread may have, or 0 to let the compiler choose.
   int maxRegisters = 0;
   /// The `.version` of the PTX, times ten, or 0 for the lowest that the kernel needs.
