@@ -27,7 +27,7 @@ namespace {
 /// What the child leaves in the memory that it shares with its parent.
 struct Reply {
   std::optional<double> result;
-  std::array<char, 4000> fault = {};
+  std::array<char, 1 << 15> fault = {};
   uint64_t crashAddress = 0;
 };
 
@@ -80,7 +80,7 @@ static bool protectSharedMappings(const Reply &reply) {
     if (protectSharedMappings(reply))
       reply.result = launch();
   } catch (const KernelFault &fault) {
-    std::strncpy(reply.fault.data(), fault.what(), reply.fault.size() - 1);
+    std::strncpy(reply.fault.data(), fault.serialise().c_str(), reply.fault.size() - 1);
   } catch (...) {
     // Nothing may unwind into the copy of the parent's stack.
   }
@@ -122,7 +122,7 @@ ChildResult runInChild(llvm::function_ref<double()> launch) {
                           "interpreter finds the line",
                           strsignal(WTERMSIG(status)))},
             .lacksMemory = isMapped(reply->crashAddress)};
-  return {reply->result, {.text = reply->fault.data(), .isRendered = true}};
+  return {reply->result, Error::deserialise(reply->fault.data()).message()};
 }
 
 } // namespace ridge::tuner

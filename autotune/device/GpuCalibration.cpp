@@ -1,6 +1,7 @@
 #include "autotune/device/GpuCalibration.h"
 
 #include "lib/compiler/Compiler.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,1 +1,1 @@
-ridge_library(RidgeJob SOURCES Config.cpp JsonFile.cpp Timing.cpp LINK RidgeRuntime)
+ridge_library(RidgeJob SOURCES Config.cpp JsonFile.cpp Timing.cpp LINK RidgeRuntime RidgeSyntax)

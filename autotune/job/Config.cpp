@@ -2,6 +2,7 @@
 
 #include "autotune/job/JsonFile.h"
 #include "lib/core/Error.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -37,7 +38,7 @@ Config Config::parse(StringRef text) {
     if (value == "true" || value == "false")
       config.set(name, {value == "true"});
     else
-      config.set(name, parseConstant(value).value_or(Constant{value.str()}));
+      config.set(name, parseLiteral(value).value_or(Constant{value.str()}));
   }
   return config;
 }

@@ -35,7 +35,7 @@ struct Entry {
   /// Rejects it for a reason that a later search would meet again: as invalid if it gave no code,
   /// and else as wrong.
   void fail(const Error &error) {
-    record.failure = error.what();
+    record.failure = error.serialise();
     record.timing = {};
     reject(record.code.empty() ? Status::Invalid : Status::Wrong, error);
   }

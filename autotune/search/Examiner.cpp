@@ -111,7 +111,7 @@ void Examiner::examine(Entry &entry) {
   if (entry.isAccepted || !entry.isViable())
     return;
   if (!entry.record.failure.empty())
-    return entry.fail(Error(entry.record.failure));
+    return entry.fail(Error::deserialise(entry.record.failure));
   if ((needsCode(entry) && !load(entry)) || isDuplicate(entry))
     return;
   if (needsCheck(entry) && !passesCheck(entry))

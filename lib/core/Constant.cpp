@@ -10,7 +10,6 @@ namespace ridge {
 
 using llvm::StringRef;
 
-static constexpr unsigned kMaxTupleDepth = 32;
 /// The characters of a string that are spelt as a backslash and a letter, and those letters.
 static constexpr llvm::StringLiteral kEscaped = "\\'\n\r\t", kEscapeLetters = "\\'nrt";
 
@@ -102,52 +101,16 @@ static std::optional<Constant> parseNumber(StringRef text) {
   return std::nullopt;
 }
 
-static std::optional<Constant> parseString(StringRef text) {
-  std::string value;
-  for (size_t i = 1; i < text.size(); ++i) {
-    if (text[i] == text.front())
-      return i + 1 == text.size() ? std::optional(Constant{value}) : std::nullopt;
-    if (text[i] != '\\' || i + 1 == text.size()) {
-      value += text[i];
-    } else if (size_t letter = kEscapeLetters.find(text[++i]); letter != StringRef::npos) {
-      value += kEscaped[letter];
-    } else if (uint8_t byte = 0;
-               text[i] == 'x' && llvm::to_integer(text.substr(i + 1, 2), byte, 16)) {
-      value += static_cast<char>(byte);
-      i += 2;
-    } else {
-      value += text[i];
-    }
-  }
-  return std::nullopt;
-}
-
-static std::optional<Constant> parseConstant(StringRef text, unsigned depth) {
+std::optional<Constant> parseConstant(StringRef text) {
   text = text.trim();
-  if (text.empty() || depth > kMaxTupleDepth)
-    return std::nullopt;
   if (text == "None")
     return Constant{};
   if (text == "True" || text == "False")
     return Constant{text == "True"};
-  if (text.front() == '\'' || text.front() == '"')
-    return parseString(text);
-  if ((text.front() == '(' && text.back() == ')') || (text.front() == '[' && text.back() == ']')) {
-    Constant::Tuple items;
-    for (StringRef piece : splitAtCommas(text.drop_front().drop_back())) {
-      std::optional<Constant> item = parseConstant(piece, depth + 1);
-      if (!item)
-        return std::nullopt;
-      items.push_back(std::move(*item));
-    }
-    return Constant{std::move(items)};
-  }
   for (ElementType type : allElementTypes())
     if (text == toString(type) || text == "tl." + languageName(type))
       return Constant{type};
   return parseNumber(text);
 }
-
-std::optional<Constant> parseConstant(StringRef text) { return parseConstant(text, 0); }
 
 } // namespace ridge

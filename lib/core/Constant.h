@@ -41,7 +41,8 @@ struct Constant {
 /// The name of a type in `triton.language`: "float16", "int1".
 std::string languageName(ElementType type);
 
-/// Reads a Python literal, a tuple of them, or a type such as `tl.float16` or `fp16`.
+/// Reads one word: a number, `None`, `True`, `False`, or a type such as `tl.float16` or `fp16`.
+/// `parseLiteral` in the front end also reads strings and tuples.
 std::optional<Constant> parseConstant(llvm::StringRef text);
 
 /// Splits at the commas that are outside quotes and brackets, and trims the pieces.

@@ -5,8 +5,11 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
 
 namespace ridge {
+
+namespace json = llvm::json;
 
 OutOfResources::OutOfResources(llvm::StringRef resource, int64_t required, int64_t limit)
     : ErrorOf(llvm::formatv("out of {0}: the kernel needs {1} and the limit is {2}", resource,
@@ -51,8 +54,6 @@ static std::string showLine(llvm::StringRef line, unsigned column) {
 }
 
 std::string Message::headline(llvm::StringRef severity) const {
-  if (isRendered)
-    return text;
   std::string prefix = place.file;
   if (place.line)
     prefix += ":" + std::to_string(place.line);
@@ -87,6 +88,37 @@ std::string Error::render(llvm::StringRef program) const {
     return prefix + parts.render("internal error") +
            "\nnote: this is a bug in Ridge, not in the kernel; please report it";
   return prefix + parts.render(parts.hasPlace() || !program.empty() ? "error" : "");
+}
+
+static json::Value toJSON(const Message &message) {
+  return json::Object{{"file", json::fixUTF8(message.place.file)},
+                      {"line", message.place.line},
+                      {"column", message.place.column},
+                      {"text", json::fixUTF8(message.text)},
+                      {"source_line", json::fixUTF8(message.sourceLine)},
+                      {"notes", message.notes}};
+}
+
+static bool fromJSON(const json::Value &value, Message &message, json::Path path) {
+  json::ObjectMapper fields(value, path);
+  return fields && fields.map("file", message.place.file) &&
+         fields.map("line", message.place.line) && fields.map("column", message.place.column) &&
+         fields.map("text", message.text) && fields.map("source_line", message.sourceLine) &&
+         fields.map("notes", message.notes);
+}
+
+std::string Error::serialise() const {
+  return llvm::formatv("{0}", json::Value({llvm::to_underlying(errorKind), parts}));
+}
+
+Error Error::deserialise(llvm::StringRef text) {
+  std::optional pair = llvm::expectedToOptional(json::parse(text));
+  const json::Array *items = pair ? pair->getAsArray() : nullptr;
+  Message message;
+  json::Path::Root root;
+  if (!items || items->size() != 2 || !fromJSON(items->back(), message, root))
+    return Error(text);
+  return Error(message, static_cast<Kind>(items->front().getAsInteger().value_or(0)));
 }
 
 /// Whether two neighbouring letters have changed places: one slip, though it takes two edits.

@@ -25,11 +25,8 @@ struct Message {
   /// The line at `place`. If it is empty, rendering reads it from the file.
   std::string sourceLine;
   std::vector<Message> notes;
-  /// Whether `text` was rendered elsewhere (into a kernel's code, or by a child process) and so
-  /// holds its own place.
-  bool isRendered = false;
 
-  bool hasPlace() const { return isRendered || !place.file.empty(); }
+  bool hasPlace() const { return !place.file.empty(); }
   /// `file:line:column: severity: text`, without the parts that are unknown.
   std::string headline(llvm::StringRef severity) const;
   /// The headline, the source line with a caret under it, and the notes.
@@ -56,6 +53,11 @@ public:
   std::string render(llvm::StringRef program) const;
   /// The text for a host language, which has its own way to say "error" where there is no place.
   const char *what() const noexcept override { return rendered.c_str(); }
+
+  /// The kind and the parts as JSON, to be kept in a kernel's code, a store or another process.
+  std::string serialise() const;
+  /// Any other text than such JSON becomes the text of an error with no place.
+  static Error deserialise(llvm::StringRef text);
 
 private:
   Kind errorKind;

@@ -4,8 +4,19 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 
 namespace ridge {
+
+struct Inspection;
+
+using ProgramId = std::array<int32_t, 3>;
+
+/// "program (4, 1, 0)"
+inline std::string describeProgram(ProgramId id) {
+  return "program (" + std::to_string(id[0]) + ", " + std::to_string(id[1]) + ", " +
+         std::to_string(id[2]) + ")";
+}
 
 /// How many programs run along each axis.
 struct Grid {
@@ -14,7 +25,7 @@ struct Grid {
   int64_t numPrograms() const { return int64_t{size[0]} * size[1] * size[2]; }
 
   /// The ids of the `index`-th program; axis 0 varies fastest.
-  std::array<int32_t, 3> programId(int64_t index) const {
+  ProgramId programId(int64_t index) const {
     return {static_cast<int32_t>(index % size[0]), static_cast<int32_t>(index / size[0] % size[1]),
             static_cast<int32_t>(index / size[0] / size[1])};
   }
@@ -39,6 +50,8 @@ struct Launch {
   llvm::ArrayRef<Argument> arguments;
   /// The `CUstream` to launch on; other devices ignore it.
   void *stream = nullptr;
+  /// What else the reference interpreter or the emulator is to look for; other devices ignore it.
+  const Inspection *inspection = nullptr;
 };
 
 } // namespace ridge

@@ -36,8 +36,7 @@ struct ArgumentSpec {
 /// One entry for each parameter of a kernel, constexprs included.
 using Signature = std::vector<ArgumentSpec>;
 
-/// Reads the form `*fp16:16,i32:16,i32:1,128`. Throws `Error`.
-Signature parseSignature(llvm::StringRef text);
+/// The form that `parseSignature` reads.
 std::string toString(const Signature &signature);
 
 } // namespace ridge

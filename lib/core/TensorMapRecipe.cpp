@@ -12,34 +12,26 @@ namespace json = llvm::json;
 static constexpr llvm::StringLiteral kCommentPrefix = "// ridge.tensor_map ";
 static constexpr unsigned kAlignment = 16;
 
-/// Below 2^31 the product is what the kernel computes, in whichever width it does.
-static std::optional<uint64_t> multiply(const ArgumentProduct &product,
-                                        llvm::ArrayRef<uint64_t> arguments) {
-  uint64_t value = product.factor;
-  for (size_t position : product.arguments) {
-    if (position >= arguments.size() || arguments[position] > INT32_MAX || value > INT32_MAX)
-      return std::nullopt;
-    value *= arguments[position];
-  }
-  return value > INT32_MAX ? std::nullopt : std::optional(value);
-}
+// tensor_map.c declares it again.
+static_assert(kTensorMapRank == 3);
 
-std::optional<MappedTensor> TensorMapRecipe::evaluate(llvm::ArrayRef<uint64_t> arguments) const {
-  if (static_cast<size_t>(pointer) >= arguments.size() || arguments[pointer] % kAlignment != 0)
-    return std::nullopt;
-  MappedTensor tensor{arguments[pointer]};
-  for (auto [size, product] : llvm::zip_equal(tensor.sizes, sizes)) {
-    size = multiply(product, arguments).value_or(0);
-    if (size == 0)
-      return std::nullopt;
+std::vector<int64_t> TensorMapRecipe::toWords(size_t numArguments) const {
+  auto check = [&](size_t position) -> int64_t {
+    if (position >= numArguments)
+      throw Error("the PTX has a recipe for a tensor map that names a missing argument");
+    return position;
+  };
+  std::vector<int64_t> words = {check(pointer), elementBytes, swizzleMode()};
+  auto addProduct = [&](const ArgumentProduct &product) {
+    words.insert(words.end(), {product.factor, std::ssize(product.arguments)});
+    llvm::transform(product.arguments, std::back_inserter(words), check);
+  };
+  for (auto [boxSize, size] : llvm::zip_equal(box, sizes)) {
+    words.push_back(boxSize);
+    addProduct(size);
   }
-  for (auto [bytes, product] : llvm::zip_equal(tensor.strideBytes, strides)) {
-    std::optional<uint64_t> stride = multiply(product, arguments);
-    bytes = stride.value_or(0) * elementBytes;
-    if (!stride || bytes % kAlignment != 0)
-      return std::nullopt;
-  }
-  return tensor;
+  llvm::for_each(strides, addProduct);
+  return words;
 }
 
 unsigned TensorMapRecipe::swizzleMode() const {

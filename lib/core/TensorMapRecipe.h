@@ -9,8 +9,6 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/JSON.h"
 
-#include <array>
-
 namespace ridge {
 
 /// The contiguous axis, the rows, and one that moves the whole matrix.
@@ -24,15 +22,6 @@ struct ArgumentProduct {
   bool operator==(const ArgumentProduct &) const = default;
 };
 
-/// What a tensor map takes from one launch.
-struct MappedTensor {
-  uint64_t address = 0;
-  std::array<uint64_t, kTensorMapRank> sizes = {};
-  std::array<uint64_t, kTensorMapRank - 1> strideBytes = {};
-
-  bool operator==(const MappedTensor &) const = default;
-};
-
 /// The lists start with the contiguous axis, which has no stride, and count elements.
 struct TensorMapRecipe {
   /// The position of the argument that is the tensor's address.
@@ -42,9 +31,10 @@ struct TensorMapRecipe {
   std::vector<ArgumentProduct> sizes, strides;
   std::vector<int> box;
 
-  /// Takes the bits of each argument. Nothing if the address is not a multiple of 16, nor a stride
-  /// one of 16 bytes, if a size is 0, or if an argument or a product is not from 0 to 2^31 - 1.
-  std::optional<MappedTensor> evaluate(llvm::ArrayRef<uint64_t> arguments) const;
+  /// What tensor_map.c evaluates at each launch: the position of the pointer, the bytes of an
+  /// element, the swizzle mode, the box size and the size of each axis, and the strides. A size or
+  /// a stride is a factor, a count, and that many positions. Throws `Error` for a missing argument.
+  std::vector<int64_t> toWords(size_t numArguments) const;
 
   /// 0 for none, then 1, 2 and 3 for 32, 64 and 128 bytes, as both PTX and the driver count.
   unsigned swizzleMode() const;

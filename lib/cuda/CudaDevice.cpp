@@ -5,7 +5,7 @@
 #include "lib/cuda/Context.h"
 #include "lib/cuda/LaunchPlan.h"
 #include "lib/cuda/SparseBuffer.h"
-#include "lib/runtime/Cooperative.h"
+#include "lib/runtime/LaunchChecks.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -14,7 +14,10 @@
 #include <map>
 #include <mutex>
 
-#include "lib/cuda/launch.c" // NOLINT(bugprone-suspicious-include)
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "lib/core/tensor_map.c"
+#include "lib/cuda/launch.c"
+// NOLINTEND(bugprone-suspicious-include)
 
 namespace ridge::cuda {
 namespace {
@@ -195,10 +198,7 @@ private:
   }
 
   void enqueue(const LoadedKernel &code, const Launch &launch) {
-    if (launch.arguments.size() != kernel.parameters.size())
-      throw Error(llvm::formatv("'{0}' takes {1} arguments, but {2} were given", kernel.entry,
-                                kernel.parameters.size(), launch.arguments.size())
-                      .str());
+    checkArgumentCount(kernel.entry, kernel.parameters.size(), launch.arguments.size());
     const std::array<int32_t, 3> &grid = launch.grid.size;
     if (llvm::any_of(grid, [](int32_t size) { return size <= 0; }))
       return;

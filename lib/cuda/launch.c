@@ -1,7 +1,6 @@
 /* Queues a kernel, with the tensor maps that it takes for TMA. It is C that also compiles as C++:
- * the library includes it after cuda.h, and `--emit c` copies it into each launcher. */
-
-enum { RIDGE_MAP_RANK = 3, RIDGE_MAP_ALIGNMENT = 16 };
+ * the library includes it after cuda.h and tensor_map.c, and `--emit c` copies it into each
+ * launcher. */
 
 struct ridge_launcher {
   /* Null in drivers older than CUDA 12. */
@@ -15,7 +14,7 @@ struct ridge_launcher {
                                  unsigned, unsigned, CUstream, void **);
 };
 
-/* The words of a kernel's launch plan. LaunchPlan.h describes the recipes. */
+/* The words of a kernel's launch plan. TensorMapRecipe.h describes the recipes. */
 enum {
   RIDGE_PLAN_THREADS,
   RIDGE_PLAN_SHARED_BYTES,
@@ -25,46 +24,23 @@ enum {
   RIDGE_PLAN_RECIPES
 };
 
-/* Reads one product. Only below 2^31 is it sure to be what the kernel computes. */
-static uint64_t ridge_read_product(const int64_t **words, const uint64_t *arguments, int *fault) {
-  uint64_t value = (uint64_t)*(*words)++;
-  int64_t count = *(*words)++;
-  for (; count > 0; --count) {
-    uint64_t factor = arguments[*(*words)++];
-    *fault |= factor > INT32_MAX || value > INT32_MAX;
-    value *= factor;
-  }
-  *fault |= value > INT32_MAX;
-  return value;
-}
-
-/* Reads one recipe, and returns whether TMA can describe its tensor. */
+/* Reads one recipe, and returns whether it could make the map. */
 static int ridge_make_map(const struct ridge_launcher *driver, CUtensorMap *map,
                           const int64_t **words, const uint64_t *arguments) {
   static const uint32_t steps[RIDGE_MAP_RANK] = {1, 1, 1};
-  uint64_t address = arguments[*(*words)++], element_bytes = (uint64_t)*(*words)++;
-  CUtensorMapSwizzle swizzle = (CUtensorMapSwizzle) * (*words)++;
+  struct ridge_tensor tensor;
+  int is_valid = ridge_read_tensor(&tensor, words, arguments);
   /* Copies only move bits, so any type of the right width will do. */
-  CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                             : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                             : element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
-                                                  : CU_TENSOR_MAP_DATA_TYPE_UINT64;
-  uint64_t sizes[RIDGE_MAP_RANK], strides[RIDGE_MAP_RANK - 1];
-  uint32_t box[RIDGE_MAP_RANK];
-  int fault = !driver->encode_map || address % RIDGE_MAP_ALIGNMENT != 0, axis;
-  for (axis = 0; axis < RIDGE_MAP_RANK; ++axis) {
-    box[axis] = (uint32_t)*(*words)++;
-    sizes[axis] = ridge_read_product(words, arguments, &fault);
-    fault |= sizes[axis] == 0;
-  }
-  for (axis = 0; axis < RIDGE_MAP_RANK - 1; ++axis) {
-    strides[axis] = ridge_read_product(words, arguments, &fault) * element_bytes;
-    fault |= strides[axis] % RIDGE_MAP_ALIGNMENT != 0;
-  }
-  return !fault && driver->encode_map(map, type, RIDGE_MAP_RANK, (void *)(uintptr_t)address, sizes,
-                                      strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                                      CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                                      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == 0;
+  CUtensorMapDataType type = tensor.element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                             : tensor.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                             : tensor.element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
+                                                         : CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  return is_valid && driver->encode_map &&
+         driver->encode_map(map, type, RIDGE_MAP_RANK, (void *)(uintptr_t)tensor.address,
+                            tensor.sizes, tensor.stride_bytes, tensor.box, steps,
+                            CU_TENSOR_MAP_INTERLEAVE_NONE, (CUtensorMapSwizzle)tensor.swizzle_mode,
+                            CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                            CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == 0;
 }
 
 /* The caller lends the memory: `maps` for each map, and `addresses` for each argument, each map and

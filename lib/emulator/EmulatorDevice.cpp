@@ -1,10 +1,8 @@
 #include "lib/emulator/EmulatorDevice.h"
 
 #include "lib/emulator/Launch.h"
-#include "lib/runtime/Cooperative.h"
+#include "lib/runtime/LaunchChecks.h"
 #include "lib/runtime/ThreadPool.h"
-
-#include "llvm/Support/FormatVariadic.h"
 
 #include <mutex>
 
@@ -23,10 +21,7 @@ public:
   }
 
   void launch(const Launch &launch) override {
-    if (launch.arguments.size() != compiled.parameters.size())
-      throw Error(llvm::formatv("'{0}' takes {1} arguments, but {2} were given", compiled.entry,
-                                compiled.parameters.size(), launch.arguments.size())
-                      .str());
+    checkArgumentCount(compiled.entry, compiled.parameters.size(), launch.arguments.size());
     LaunchConfig config{.block = {kWarpSize * compiled.numWarps, 1, 1},
                         .dynamicSharedBytes = static_cast<uint64_t>(compiled.scratchBytes),
                         .checksProgramOrder = true};

@@ -3,6 +3,7 @@
 #include "lib/core/GpuArchitecture.h"
 #include "lib/emulator/RecipeArguments.h"
 #include "lib/emulator/machine/Request.h"
+#include "lib/runtime/LaunchChecks.h"
 #include "lib/runtime/ThreadPool.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -50,10 +51,7 @@ void checkShape(const Kernel &kernel, const LaunchConfig &config) {
 }
 
 std::vector<std::byte> packParameters(const Kernel &kernel, const LaunchConfig &config) {
-  if (config.arguments.size() != kernel.parameters.size())
-    throw Error(llvm::formatv("'{0}' takes {1} arguments, but {2} were given", kernel.syntax->name,
-                              kernel.parameters.size(), config.arguments.size())
-                    .str());
+  checkArgumentCount(kernel.syntax->name, kernel.parameters.size(), config.arguments.size());
   std::vector<std::byte> packed;
   for (auto [index, parameter, argument] : llvm::enumerate(kernel.parameters, config.arguments)) {
     if (argument.value.size() != parameter.bytes)

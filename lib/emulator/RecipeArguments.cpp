@@ -5,18 +5,20 @@
 
 #include <cstring>
 
+#include "lib/core/tensor_map.c" // NOLINT(bugprone-suspicious-include)
+
 namespace ridge::emulator {
 
-static TensorMap encode(const TensorMapRecipe &recipe, const MappedTensor &tensor) {
+static TensorMap encode(const ridge_tensor &tensor) {
   using enum TensorMap::Element;
   static constexpr std::array kElements = {U8, U16, U32, U64};
   TensorMap map{.address = tensor.address,
                 .rankMinusOne = kTensorMapRank - 1,
-                .element = llvm::to_underlying(kElements[llvm::Log2_32(recipe.elementBytes)]),
-                .swizzle = recipe.swizzleMode()};
+                .element = llvm::to_underlying(kElements[llvm::Log2_32(tensor.element_bytes)]),
+                .swizzle = tensor.swizzle_mode};
   llvm::copy(tensor.sizes, map.sizes.begin());
-  llvm::copy(tensor.strideBytes, map.strides.begin());
-  llvm::copy(recipe.box, map.box.begin());
+  llvm::copy(tensor.stride_bytes, map.strides.begin());
+  llvm::copy(tensor.box, map.box.begin());
   map.elementStrides.fill(1);
   return map;
 }
@@ -36,9 +38,11 @@ std::vector<LaunchArgument> makeRecipeArguments(const Kernel &kernel,
   uint32_t hasMaps = 1;
   std::vector<LaunchArgument> made;
   for (const TensorMapRecipe &recipe : recipes) {
-    std::optional<MappedTensor> tensor = recipe.evaluate(bits);
-    hasMaps &= tensor.has_value();
-    TensorMap map = tensor ? encode(recipe, *tensor) : TensorMap();
+    std::vector<int64_t> words = recipe.toWords(bits.size());
+    const int64_t *next = words.data();
+    ridge_tensor tensor = {};
+    hasMaps &= ridge_read_tensor(&tensor, &next, bits.data());
+    TensorMap map = hasMaps ? encode(tensor) : TensorMap();
     made.push_back(LaunchArgument::ofBytes(&map, sizeof map));
   }
   made.insert(made.begin(), LaunchArgument::ofBytes(&hasMaps, sizeof hasMaps));

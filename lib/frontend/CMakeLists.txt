@@ -11,7 +11,7 @@ file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/lib/frontend/library/Sour
      CONTENT "@library_sources@" @ONLY)
 
 ridge_library(RidgeSyntax
-  SOURCES syntax/Lexer.cpp syntax/Parser.cpp syntax/Source.cpp syntax/Strings.cpp
+  SOURCES syntax/Lexer.cpp syntax/Literals.cpp syntax/Parser.cpp syntax/Source.cpp syntax/Strings.cpp
           syntax/TokenStream.cpp syntax/Tree.cpp
   LINK RidgeCore)
 

@@ -8,10 +8,10 @@
 #include "lib/reference/Print.h"
 #include "lib/reference/Shapes.h"
 #include "lib/runtime/Interrupt.h"
+#include "lib/runtime/LaunchChecks.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -354,10 +354,7 @@ Lanes Interpreter::evaluateTileOp(Operation *op) {
 
 void runProgram(func::FuncOp kernel, const Launch &launch, int64_t index, AccessObserver observer,
                 WaitHandler wait) {
-  if (launch.arguments.size() != kernel.getNumArguments())
-    throw Error(llvm::formatv("'{0}' takes {1} arguments, but {2} were given", kernel.getName(),
-                              kernel.getNumArguments(), launch.arguments.size())
-                    .str());
+  checkArgumentCount(kernel.getName(), kernel.getNumArguments(), launch.arguments.size());
   Tiles arguments;
   for (auto [i, parameter, argument] : llvm::enumerate(kernel.getArguments(), launch.arguments)) {
     auto mask = llvm::maskTrailingOnes<uint64_t>(getLaneWidth(parameter.getType()));

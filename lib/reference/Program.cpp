@@ -4,7 +4,7 @@
 
 #include "dialect/ridge/Dialect.h"
 
-#include "llvm/Support/FormatVariadic.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -20,8 +20,7 @@ std::string describeIndex(Type type, int64_t lane) {
 }
 
 Message Program::describe(Operation *op, const Twine &message) const {
-  return describeAt(op->getLoc(),
-                    message + llvm::formatv(", in program ({0}, {1}, {2})", id[0], id[1], id[2]));
+  return describeAt(op->getLoc(), message + ", in " + describeProgram(id));
 }
 
 void Program::fault(Operation *op, const Twine &message) const {

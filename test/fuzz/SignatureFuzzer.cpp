@@ -1,4 +1,5 @@
 #include "lib/core/Signature.h"
+#include "lib/frontend/syntax/Literals.h"
 #include "test/fuzz/Fuzzer.h"
 
 /// Signatures are stored as text, so what Ridge writes must read back as the same.

@@ -16,19 +16,17 @@ using llvm::formatv;
 using llvm::StringRef;
 namespace object = llvm::object;
 
-// runtime/cpu.c declares these again.
+// runtime/cpu.c declares it again.
 static_assert(sizeof(Argument) == 24 && offsetof(Argument, bits) == 0);
-static_assert(sizeof(cpu::ProgramInfo) == 56);
 
 static constexpr size_t kBytesPerLine = 24;
 
 static constexpr char kCpuCode[] = R"(#define RIDGE_ARENA_BYTES ((size_t){0})
-#define RIDGE_ARENA_MARGIN_BYTES {1}
 
-{2}
-{3}{4}
+{1}
+{2}{3}
 static const struct ridge_code ridge_codes[] = {{
-{5}};
+{4}};
 )";
 
 static constexpr char kObject[] = R"(
@@ -177,9 +175,9 @@ std::string embedCpuCode(llvm::ArrayRef<CompiledKernel> codes, const std::string
     table += formatv("    {{{0}, {1:d}},\n", symbol, cpu::mayWait(code));
     arenaBytes = std::max(arenaBytes, code.scratchBytes);
   }
-  return formatv(kCpuCode, arenaBytes, cpu::kArenaMarginBytes,
-                 llvm::join_items("\n", getRuntimeFile("thread_count.c"),
-                                  getRuntimeFile("thread_pool.c"), getRuntimeFile("cpu.c")),
+  return formatv(kCpuCode, arenaBytes,
+                 getRuntimeFiles({"thread_count.c", "thread_pool.c", "entry_point.h",
+                                  "run_programs.c", "cpu.c"}),
                  writeFeatureCheck(codes.front().target), objects, table);
 }
 

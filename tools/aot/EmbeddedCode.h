@@ -7,8 +7,8 @@
 
 namespace ridge::aot {
 
-/// The text of a file in runtime/.
-llvm::StringRef getRuntimeFile(llvm::StringRef name);
+/// The text of these files of the launchers' runtime, one after another.
+std::string getRuntimeFiles(llvm::ArrayRef<llvm::StringRef> names);
 
 /// The kernels' symbols include `prefix`, so that several launchers can be linked together.
 std::string embedCpuCode(llvm::ArrayRef<CompiledKernel> codes, const std::string &prefix);

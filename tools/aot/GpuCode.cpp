@@ -13,11 +13,9 @@ using llvm::formatv;
 static constexpr char kGpuCode[] = R"(#define RIDGE_MAX_ARGUMENTS {0}
 #define RIDGE_MAX_MAPS {1}
 
-{2}
-{3}
-{4}{5}
+{2}{3}
 static const struct ridge_code ridge_codes[] = {{
-{6}};
+{4}};
 )";
 
 static constexpr char kKernelData[] = R"(
@@ -37,8 +35,9 @@ std::string embedGpuCode(llvm::ArrayRef<CompiledKernel> codes) {
     maxArguments = std::max(maxArguments, code.parameters.size());
     maxMaps = std::max(maxMaps, plan.numMaps);
   }
-  return formatv(kGpuCode, maxArguments, maxMaps, getRuntimeFile("cuda_types.c"),
-                 getRuntimeFile("launch.c"), getRuntimeFile("cuda.c"), data, table);
+  return formatv(kGpuCode, maxArguments, maxMaps,
+                 getRuntimeFiles({"cuda_types.c", "tensor_map.c", "launch.c", "cuda.c"}), data,
+                 table);
 }
 
 } // namespace ridge::aot

@@ -210,7 +210,7 @@ std::string Writer::writeFunctions() const {
 
 std::string Writer::writeSource() const {
   return llvm::join_items("\n", "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n", writeHeader(),
-                          getRuntimeFile("common.c"),
+                          getRuntimeFiles({"common.c"}),
                           target.isCuda() ? embedGpuCode(launcher.codes)
                                           : embedCpuCode(launcher.codes, prefix)) +
          writeFunctions();

@@ -1,6 +1,6 @@
 #include "tools/aot/EmbeddedCode.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace ridge::aot {
 
@@ -8,8 +8,12 @@ static constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kRuntimeFil
 #include "tools/aot/Runtime.inc"
 };
 
-llvm::StringRef getRuntimeFile(llvm::StringRef name) {
-  return llvm::find_if(kRuntimeFiles, [&](const auto &file) { return file.first == name; })->second;
+std::string getRuntimeFiles(llvm::ArrayRef<llvm::StringRef> names) {
+  auto read = [](llvm::StringRef name) {
+    return llvm::find_if(kRuntimeFiles, [&](const auto &file) { return file.first == name; })
+        ->second;
+  };
+  return llvm::join(llvm::map_range(names, read), "\n");
 }
 
 } // namespace ridge::aot

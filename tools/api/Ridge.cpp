@@ -12,6 +12,7 @@
 #include <mutex>
 
 // It must follow the internal headers, which use the same names unqualified.
+#include "lib/frontend/syntax/Literals.h"
 #include "tools/api/include/ridge/Ridge.h"
 
 namespace ridge::v1 {
@@ -148,7 +149,7 @@ struct Kernel::State {
   /// The value of an argument that is no array.
   Constant toConstant(const Argument &argument) const {
     if (const auto *text = std::get_if<std::string>(&argument.value)) {
-      if (std::optional<Constant> constant = parseConstant(*text))
+      if (std::optional<Constant> constant = parseLiteral(*text))
         return *constant;
       throw error("'" + *text + "' is not a Python literal or a type");
     }

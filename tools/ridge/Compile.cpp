@@ -3,6 +3,7 @@
 #include "autotune/report/rendering/Json.h"
 #include "autotune/report/rendering/ResourceReport.h"
 #include "lib/core/TensorMapRecipe.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -145,7 +146,7 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
        {std::tuple("--num-warps", tuner::kNumWarps, "Warps in a program (default: 4)"),
         std::tuple("--num-stages", tuner::kNumStages, "Depth of pipelines (default: 3)")})
     command.addParsed(flag, "N", help, [&request, knob](const std::string &text) {
-      request.config.set(knob, parseConstant(text).value_or(Constant{text}));
+      request.config.set(knob, parseLiteral(text).value_or(Constant{text}));
       request.config.applyTo({});
     });
   command

@@ -13,8 +13,8 @@ namespace ridge::cpu {
 
 void emitAssert(ProgramEmitter &program, AssertOp check) {
   Value condition = check.getCondition();
-  std::string message =
-      describeAt(check.getLoc(), "assertion failed: " + check.getMessage()).render("error");
+  std::string message = encodeFailure(
+      KernelFault(describeAt(check.getLoc(), "assertion failed: " + check.getMessage())));
   Nest nest{.space = IterationSpace(program, getShape(condition.getType())), .inputs = {condition}};
   nest.emit(program, [&](IterationPoint &point) {
     cf::AssertOp::create(program.code, program.code.allLanes(point.evaluate(condition)), message);

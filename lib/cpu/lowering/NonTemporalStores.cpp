@@ -25,7 +25,7 @@ Value shouldStoreNonTemporally(ProgramEmitter &program, StoreOp store) {
   if (!store->getParentOfType<LoopLikeOpInterface>()) {
     Value written = code.index(ShapedType::getNumElements(access.shape()) * elementBytes);
     for (unsigned axis : {0, 1, 2}) {
-      Value size = program.readProgramInfo(offsetof(ProgramInfo, gridSize), axis);
+      Value size = program.readProgramInfo(offsetof(ProgramInfo, grid), axis);
       written = code.min(code.mul(written, code.resize(size, 64)), program.machine.uncachedBytes);
     }
     bytes = code.min(bytes, written);

@@ -52,7 +52,7 @@ static Value getInNextProgram(ProgramEmitter &program, Value scalar, bool isInFi
   std::function<Value(Value)> getLeaf = [&](Value value) -> Value {
     if (auto id = value.getDefiningOp<ProgramIdOp>()) {
       moves = true;
-      return program.readProgramInfo(offsetof(ProgramInfo, nextId), id.getAxis());
+      return program.readProgramInfo(offsetof(ProgramInfo, next_id), id.getAxis());
     }
     auto argument = dyn_cast<BlockArgument>(value);
     auto loop = argument ? dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp()) : nullptr;
@@ -124,7 +124,7 @@ static Value isOneLongRun(ProgramEmitter &program, Operation *op, int64_t rowByt
         code.bitAnd(code.equal(getUsualDistance(program, op), rowBytes),
                     code.less(code.mul(toNext, step), code.mul(code.add(length, step), rowBytes)));
   }
-  Value programs = code.resize(program.readProgramInfo(offsetof(ProgramInfo, gridSize), 0), 64);
+  Value programs = code.resize(program.readProgramInfo(offsetof(ProgramInfo, grid), 0), 64);
   return code.bitAnd(hasNoGap,
                      code.atMost(program.machine.uncachedBytes, code.mul(toNext, programs)));
 }

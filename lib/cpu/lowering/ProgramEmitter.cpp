@@ -37,8 +37,8 @@ void ProgramEmitter::emit() {
                                            LLVM::ZeroOp::create(code, code.getPointerType()));
     return LLVM::SelectOp::create(code, isMissing, code.text(""), given);
   };
-  stopFlag = findFlag(offsetof(ProgramInfo, stopFlag));
-  failureFlag = findFlag(offsetof(ProgramInfo, failureFlag));
+  stopFlag = findFlag(offsetof(ProgramInfo, stop_flag));
+  failureFlag = findFlag(offsetof(ProgramInfo, failure_flag));
   emitBody(kernel.front());
   LLVM::ReturnOp::create(code, LLVM::ZeroOp::create(code, code.getPointerType()));
 }
@@ -94,7 +94,7 @@ void ProgramEmitter::emitOp(Operation *op) {
         setScalar(id, readProgramInfo(offsetof(ProgramInfo, id), id.getAxis()));
       })
       .Case([&](NumProgramsOp size) {
-        setScalar(size, readProgramInfo(offsetof(ProgramInfo, gridSize), size.getAxis()));
+        setScalar(size, readProgramInfo(offsetof(ProgramInfo, grid), size.getAxis()));
       })
       .Case([&](LoadOp load) { setScalar(load, IterationPoint(*this).compute(load)); })
       .Case([&](StoreOp store) { emitStore(*this, store); })
@@ -144,7 +144,7 @@ void ProgramEmitter::receive(ValueRange values, ValueRange lowered) {
 void ProgramEmitter::emitStopCheck(Value flag) {
   Value byte =
       LLVM::LoadOp::create(code, code.getI8Type(), flag, /*alignment=*/1, /*isVolatile=*/true);
-  cf::AssertOp::create(code, code.equal(byte, 0), "interrupted");
+  cf::AssertOp::create(code, code.equal(byte, 0), encodeFailure(KernelFault("interrupted")));
 }
 
 void ProgramEmitter::emitFor(scf::ForOp loop) {

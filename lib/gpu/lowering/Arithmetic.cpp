@@ -240,7 +240,8 @@ void lowerElementwise(KernelLowering &b, Operation *op) {
   if (op->getNumResults() == 1 && op->getNumOperands() > 0)
     results = computeElementwise(b, op);
   if (results.empty())
-    return b.refuse(op, "the GPU back end cannot compile '" + op->getName().getStringRef() + "'");
+    return b.reportBug(op,
+                       "the GPU back end cannot compile '" + op->getName().getStringRef() + "'");
   b.set(op->getResult(0), results);
 }
 

@@ -11,7 +11,7 @@ void lower(KernelLowering &b, DotOp op) {
   DotShape shape(op.getType().getShape(), op.getK());
   LinearLayout sum = getLayout(op), lhs = getLayout(op.getLhs()), rhs = getLayout(op.getRhs());
   if (lhs != getLhsRows(shape, sum) || rhs != getRhsColumns(shape, sum))
-    return b.refuse(op, "the operands of this dot are not staged; run --rgpu-stage-dots first");
+    return b.reportBug(op, "the operands of this dot are not staged; run --rgpu-stage-dots first");
 
   Type type = op.getType().getElementType();
   auto widen = [&](Value tile) {

@@ -37,6 +37,12 @@ void KernelLowering::lowerBlock(Block &block) {
   setLoc(outer);
 }
 
+void KernelLowering::reportBug(Operation *op, const Twine &message) {
+  if (!std::exchange(failed, true))
+    mlir::emitError(op->getLoc(), message);
+  refuse(op, message);
+}
+
 void KernelLowering::refuse(Operation *op, const Twine &message) {
   if (!std::exchange(failed, true))
     emitUnsupported(op, message);

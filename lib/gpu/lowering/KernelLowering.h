@@ -26,8 +26,11 @@ public:
   /// Lowers all but the terminator.
   void lowerBlock(mlir::Block &block);
 
-  /// Reports that `op` cannot be compiled. The walk goes on, with zeros for the op's results.
+  /// Reports that the kernel's author must change `op`. The walk goes on, with zeros for its
+  /// results.
   void refuse(mlir::Operation *op, const llvm::Twine &message);
+  /// The same for an op that an earlier pass should not have left, which is a bug in Ridge.
+  void reportBug(mlir::Operation *op, const llvm::Twine &message);
   bool hasFailed() const { return failed; }
 
   const CompileOptions &options;

@@ -73,7 +73,7 @@ void lower(NvidiaLowering &b, AsyncCopyOp op) {
   // Only whole vectors may bypass the L1 cache.
   bool bypassesL1 = bytes == layout::kMaxVectorBytes && hints.modifier != "ca";
   if (hints.bypassesL1() && !bypassesL1)
-    return b.refuse(op, "a copy of less than 16 bytes cannot bypass the L1 cache");
+    return b.reportBug(op, "a copy of less than 16 bytes cannot bypass the L1 cache");
 
   b.requirePtx(75); // For the predicate that asks for zeros.
   auto copy = [&](Bits first, ArrayRef<unsigned>) {

@@ -77,12 +77,9 @@ void lower(NvidiaLowering &b, InlineAsmOp op) {
   if (!error.empty())
     return b.refuse(op, "inline assembly: " + error);
 
-  // The author's text is all that is known of these instructions. Version 8.4 runs on drivers from
-  // 2024 on, and covers all but the editing of tensor maps.
-  bool editsMaps = op.getAssembly().contains("tensormap.replace.");
-  bool isHopperOnly = editsMaps || op.getAssembly().contains("wgmma.");
-  b.requirePtx(editsMaps ? 86 : 84,
-               isHopperOnly && getArchitecture(b.options).has(GpuArchitecture::Wgmma));
+  // Nothing is known of the author's instructions, so all of the target's are allowed, Hopper's own
+  // included. Version 8.4 runs on drivers from 2024 on.
+  b.requirePtx(84, getArchitecture(b.options).has(GpuArchitecture::Wgmma));
 
   auto isPacked = [&](Type element) { return getAssemblyTypes(element, pack).front() != element; };
   unsigned count =

@@ -1,6 +1,7 @@
 #include "lib/analysis/Induction.h"
 
 #include "lib/compiler/KernelModule.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,5 @@
 #include "lib/compiler/KernelModule.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include <gmock/gmock.h>
 

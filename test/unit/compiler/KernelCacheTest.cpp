@@ -1,4 +1,5 @@
 #include "lib/compiler/Compiler.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include "llvm/Support/FileSystem.h"
 

@@ -35,5 +35,17 @@ TEST(Diagnostic, SuggestsOnlyCloseNames) {
   EXPECT_EQ(suggestName("stride", {"out", "offsets"}), "");
 }
 
+TEST(Error, KeepsItsPartsWhenSerialised) {
+  Error error(
+      Message{{"k.py", 7, 5}, "it \"fails\"", "    f(x)", {{{"m.py", 2, 1}, "called from here"}}},
+      Error::Kind::KernelFault);
+  Error copy = Error::deserialise(error.serialise());
+  EXPECT_EQ(copy.kind(), Error::Kind::KernelFault);
+  EXPECT_EQ(copy.message().place.line, 7U);
+  EXPECT_STREQ(copy.what(),
+               "k.py:7:5: error: it \"fails\"\n    f(x)\n    ^\nm.py:2:1: note: called from here");
+  EXPECT_STREQ(Error::deserialise("[1, 2] is plain text").what(), "[1, 2] is plain text");
+}
+
 } // namespace
 } // namespace ridge

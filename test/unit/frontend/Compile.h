@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/frontend/Frontend.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include "llvm/ADT/StringExtras.h"
 

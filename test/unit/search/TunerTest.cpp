@@ -7,6 +7,7 @@
 #include "autotune/search/Surrogate.h"
 #include "autotune/store/Store.h"
 #include "autotune/workloads/Problem.h"
+#include "lib/frontend/syntax/Literals.h"
 #include "lib/reference/ReferenceDevice.h"
 #include "test/unit/search/Helpers.h"
 

@@ -1,5 +1,6 @@
 #include "lib/core/Signature.h"
 #include "lib/core/Error.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include <gmock/gmock.h>
 
@@ -16,6 +17,14 @@ TEST(Signature, ReadsTypesHintsAndLiterals) {
           "tl.bfloat16, 18446744073709551615")),
       "*fp16:16,i32:16,1,fp32,128,10,16,1e-05,2.0,True,None,'a,b',(1, 2),tl.bfloat16,"
       "18446744073709551615");
+}
+
+TEST(Signature, ReadsLiteralsAsKernelsDo) {
+  EXPECT_EQ(toString(parseSignature(
+                R"('\u00e9' r'\n', (3), [-1, (-inf, tl.int8,)], (-9223372036854775808,))")),
+            "'\u00e9\\\\n',3,(-1, (-inf, tl.int8)),(-9223372036854775808,)");
+  for (const char *text : {"1 + 1", "(1, x)", "-'a'", "not 1", "f'{x}'", "1 2", ""})
+    EXPECT_FALSE(parseLiteral(text)) << text;
 }
 
 TEST(Signature, NamesTheBadEntry) {

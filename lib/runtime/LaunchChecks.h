@@ -1,9 +1,17 @@
+// What every device checks before it runs a launch.
+
 #pragma once
 
 #include "lib/core/Error.h"
 #include "lib/core/Launch.h"
 
 namespace ridge {
+
+inline void checkArgumentCount(llvm::StringRef kernel, size_t wanted, size_t given) {
+  if (given != wanted)
+    throw Error("'" + kernel + "' takes " + llvm::Twine(wanted) + " arguments, but " +
+                llvm::Twine(given) + " were given");
+}
 
 /// A cooperative kernel's programs wait for each other, so a grid of more than the `limit` that a
 /// device runs at once would hang. Throws `OutOfResources` for it.

@@ -1,0 +1,27 @@
+/* How compiled code is called. An object file defines one function, which runs one program. This is
+ * C that also compiles as C++, since `--emit c` copies it into each launcher. */
+
+#ifndef RIDGE_ENTRY_POINT_H
+#define RIDGE_ENTRY_POINT_H
+
+#include <stdint.h> /* NOLINT(modernize-deprecated-headers) */
+
+/* Which program is to run, and which is likely to follow it on this thread. */
+struct ridge_program_info {
+  int32_t id[3], next_id[3], grid[3];
+  /* Each iteration of a loop reads this byte, if there is one, and fails unless it is 0. */
+  const void *stop_flag;
+  /* The same for `while` loops alone. It is set once a program has failed, since others may be
+   * waiting for that one. */
+  const void *failure_flag;
+};
+
+/* A vector that overhangs a tile may read this far before or after the arena. */
+enum { RIDGE_ARENA_MARGIN_BYTES = 1024 };
+
+/* `arena` is aligned to a cache line and has the kernel's scratch bytes. The result is null, or the
+ * message of an assertion that failed. The caller must fence non-temporal stores. */
+typedef const char *ridge_entry(const void *arguments, const struct ridge_program_info *info,
+                                void *arena);
+
+#endif
