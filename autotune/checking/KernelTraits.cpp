@@ -108,7 +108,8 @@ static bool isVolatileLoad(Operation *op) {
 /// Whether `op` shows in which order programs run, or where an array lies.
 static bool variesBetweenRuns(Operation *op) {
   if (auto atomic = dyn_cast<AtomicRMWOp>(op))
-    return !op->use_empty() || atomic.getKind() == AtomicKind::Exchange;
+    return !op->use_empty() || atomic.getKind() == AtomicKind::Exchange ||
+           atomic.getKind() == AtomicKind::Store;
   if (isa<PtrCastOp>(op))
     return isWideInteger(op->getResult(0));
   return isa<AtomicCASOp>(op) || isVolatileLoad(op);

@@ -110,6 +110,8 @@ def Ridge_AtomicKind : Ridge_Enum<"AtomicKind", "atomic update", [
   I32EnumAttrCase<"MaxUnsigned", 6, "maxu">,
   I32EnumAttrCase<"MinUnsigned", 7, "minu">,
   I32EnumAttrCase<"Exchange", 8, "xchg">,
+  I32EnumAttrCase<"Load", 9, "load">,
+  I32EnumAttrCase<"Store", 10, "store">,
 ]>;
 
 def Ridge_MemoryOrder : Ridge_Enum<"MemoryOrder", "memory order", [

@@ -171,7 +171,12 @@ void LoadOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects)
 LogicalResult AtomicRMWOp::verify() {
   Type element = getElementTypeOrSelf(getType());
   unsigned bits = element.getIntOrFloatBitWidth();
-  bool isSupported = bits >= 32;
+  bool isLoad = getKind() == AtomicKind::Load, isStore = getKind() == AtomicKind::Store;
+  if ((isLoad || isStore) && getOrder() != MemoryOrder::Relaxed &&
+      getOrder() != (isLoad ? MemoryOrder::Acquire : MemoryOrder::Release))
+    return emitOpError() << "has no '" << stringifyAtomicKind(getKind()) << "' that is '"
+                         << stringifyMemoryOrder(getOrder()) << "'";
+  bool isSupported = bits >= (isLoad || isStore ? 8 : 32);
   if (isa<FloatType>(element))
     isSupported =
         getKind() == AtomicKind::Add ? bits >= 16 : getKind() == AtomicKind::Exchange && bits >= 32;
@@ -289,6 +294,53 @@ void InlineAsmOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &eff
     return;
   effects.emplace_back(MemoryEffects::Read::get());
   effects.emplace_back(MemoryEffects::Write::get());
+}
+
+//===----------------------------------------------------------------------===//
+// Debugging
+//===----------------------------------------------------------------------===//
+
+SmallVector<StringRef> PrintOp::splitFormat() {
+  SmallVector<StringRef> pieces;
+  StringRef rest = getFormat();
+  for (size_t at = 0; (at = rest.find('%', at)) != StringRef::npos;) {
+    if (rest.substr(at).starts_with("%%")) {
+      at += 2;
+      continue;
+    }
+    size_t letter = std::min(rest.find_first_not_of("-+ #.0123456789l", at + 1), rest.size());
+    pieces.push_back(rest.take_front(letter + 1));
+    rest = rest.substr(letter + 1);
+    at = 0;
+  }
+  pieces.push_back(rest);
+  return pieces;
+}
+
+ArrayRef<int64_t> PrintOp::getValueShape() {
+  return getValues().empty() ? ArrayRef<int64_t>() : getShape(getValues().front().getType());
+}
+
+std::string PrintOp::getLineFormat() {
+  std::string index = llvm::join(SmallVector<StringRef>(getValueShape().size(), "%d"), ", ");
+  return "pid (%d, %d, %d) " + (getValues().empty() ? "" : "idx (" + index + ") ") +
+         getFormat().str() + "\n";
+}
+
+LogicalResult PrintOp::verify() {
+  if (!llvm::all_equal(llvm::map_range(getOperandTypes(), getShape)))
+    return emitOpError() << "all values must have one shape";
+  SmallVector<StringRef> pieces = splitFormat();
+  if (pieces.size() != getValues().size() + 1 || getFormat().contains('\0'))
+    return emitOpError() << "needs one conversion for each value, and no null character";
+  for (auto [piece, value] : llvm::zip(pieces, getValues())) {
+    bool isInteger = getElementTypeOrSelf(value).isInteger();
+    StringRef conversion = piece.rsplit('%').second.ltrim("-+ #.0123456789");
+    if ((isInteger && !conversion.consume_front("ll")) || conversion.size() != 1 ||
+        !StringRef(isInteger ? "duoxX" : "efgEFG").contains(conversion))
+      return emitOpError() << "cannot print " << value.getType() << " by '" << piece << "'";
+  }
+  return success();
 }
 
 } // namespace ridge

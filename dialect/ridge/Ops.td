@@ -318,6 +318,9 @@ def Ridge_AtomicRMWOp : Ridge_Op<"atomic_rmw", [
     Each element is applied exactly once, also where addresses repeat. A masked-off element gives
     zero. Integers have 32 or 64 bits. Floats allow `add` and, from 32 bits, `xchg`.
 
+    `load` and `store` do half of an exchange, on integers of 8 bits or more: `load` ignores the
+    value and cannot release, and `store` has no defined result and cannot acquire.
+
     ```mlir
     %old = ridge.atomic_rmw add acq_rel gpu %p, %x if %mask : tensor<64x!ridge.ptr<f32>>
     ```
@@ -492,6 +495,19 @@ def Ridge_InlineAsmOp : Ridge_Op<"inline_asm", [
 // Debugging
 //===----------------------------------------------------------------------===//
 
+def Ridge_ClockOp : Ridge_Op<"clock", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "The time in nanoseconds, from an unspecified start";
+  let description = [{
+    On a GPU each thread reads the timer for itself.
+
+    ```mlir
+    %now = ridge.clock
+    ```
+  }];
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Ridge_AssertOp : Ridge_Op<"assert", [MemoryEffects<[MemWrite]>]> {
   let summary = "Fails the launch unless every element of the condition is true";
   let description = [{
@@ -504,20 +520,27 @@ def Ridge_AssertOp : Ridge_Op<"assert", [MemoryEffects<[MemWrite]>]> {
 }
 
 def Ridge_PrintOp : Ridge_Op<"print", [MemoryEffects<[MemWrite]>]> {
-  let summary = "Writes a line to standard output for each element of a value";
+  let summary = "Writes a line to standard output for each element of its values";
   let description = [{
-    A line reads `pid (0, 0, 0) idx (3, 1) <prefix><value>`, with `idx ()` for a scalar and no
-    `idx` without a value. Lines come in any order. Floats are printed as by `%f`.
+    A line reads `pid (0, 0, 0) idx (3, 1) <text>`, with `idx ()` for scalars and no `idx` without
+    values. Lines come in any order. The values have one shape, and `format` is as for `printf`: it
+    takes an `i64` by `lld`, `llu`, `llo`, `llx` or `llX`, and an `f64` by `e`, `f` or `g` in either
+    case.
 
     ```mlir
-    ridge.print "x: " unsigned %x : tensor<64xi32>
+    ridge.print "%lld has %.2f" %i, %x : tensor<64xi64>, tensor<64xf64>
     ```
   }];
-  let arguments = (ins StrAttr:$prefix, Optional<Ridge_Value>:$value, UnitAttr:$isUnsigned,
-                       UnitAttr:$hex);
-  let assemblyFormat = [{
-    $prefix (`unsigned` $isUnsigned^)? (`hex` $hex^)? ($value^ `:` type($value))? attr-dict
+  let arguments = (ins StrAttr:$format, Variadic<Ridge_ScalarOrTileOf<[I64, F64]>>:$values);
+  let assemblyFormat = "$format ($values^ `:` type($values))? attr-dict";
+  let extraClassDeclaration = [{
+    /// The format cut after each conversion, and then what follows the last one.
+    ::llvm::SmallVector<::llvm::StringRef> splitFormat();
+    /// The whole line's format. The program's id and the element's index come first, as `i32`.
+    std::string getLineFormat();
+    ::llvm::ArrayRef<int64_t> getValueShape();
   }];
+  let hasVerifier = 1;
 }
 
 #endif // RIDGE_OPS_TD

@@ -57,7 +57,8 @@ bool mayComeFromInteger(Value address) { return !traceOrigins(address); }
 llvm::SmallBitVector getWrittenParameters(func::FuncOp kernel) {
   llvm::SmallBitVector written(kernel.getNumArguments());
   kernel.walk([&](Operation *op) {
-    if (isa<StoreOp, AtomicRMWOp, AtomicCASOp>(op))
+    auto atomic = dyn_cast<AtomicRMWOp>(op);
+    if (atomic ? atomic.getKind() != AtomicKind::Load : isa<StoreOp, AtomicCASOp>(op))
       written |= getOrigins(Access::of(op)->base);
     else if (isa<InlineAsmOp>(op) && !isMemoryEffectFree(op))
       for (Value operand : llvm::make_filter_range(op->getOperands(), holdsAddresses))

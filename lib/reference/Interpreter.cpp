@@ -13,6 +13,8 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <chrono>
+
 using namespace mlir;
 
 namespace ridge::reference {
@@ -290,7 +292,10 @@ bool Interpreter::executeEffect(Operation *op) {
   } else if (auto assertion = dyn_cast<AssertOp>(op)) {
     check(assertion);
   } else if (auto output = dyn_cast<PrintOp>(op)) {
-    print(program, output, getOptional(output.getValue()));
+    print(program, output, getAll(output.getValues()));
+  } else if (auto clock = dyn_cast<ClockOp>(op)) {
+    std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+    define(clock, Lanes{static_cast<uint64_t>(now.count())});
   } else {
     // A program is one thread here, so a barrier has nothing to order.
     return isa<BarrierOp>(op);

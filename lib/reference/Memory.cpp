@@ -168,7 +168,9 @@ static Lanes exchange(const Program &program, Operation *op, const Tile &address
   Lanes old(address.lanes.size());
   elements.forEach([&](size_t lane) {
     old[lane] = elements.read(lane);
-    elements.write(lane, update(old[lane], lane));
+    // What is only loaded may lie in read-only memory.
+    if (uint64_t updated = update(old[lane], lane); updated != old[lane])
+      elements.write(lane, updated);
   });
   return old;
 }
@@ -192,7 +194,10 @@ static uint64_t combine(AtomicKind kind, Integer old, Integer value) {
   case AtomicKind::MinUnsigned:
     return std::min(old.u, value.u);
   case AtomicKind::Exchange:
+  case AtomicKind::Store:
     return value.u;
+  case AtomicKind::Load:
+    return old.u;
   }
   llvm_unreachable("unknown kind of atomic");
 }

@@ -9,30 +9,20 @@
 
 namespace ridge::reference {
 
-static void printElement(llvm::raw_ostream &stream, PrintOp op, uint64_t bits) {
-  mlir::Type type = mlir::getElementTypeOrSelf(op.getValue().getType());
-  unsigned width = getLaneWidth(type);
-  if (op.getHex() || mlir::isa<PointerType>(type))
-    stream << llvm::format_hex(bits, 2 + llvm::divideCeil(width, 4));
-  else if (mlir::isa<mlir::FloatType>(type))
-    stream << llvm::format("%f", FloatFormat(type).decode(bits));
-  else if (op.getIsUnsigned() || width == 1)
-    stream << bits;
-  else
-    stream << Integer(bits, width).s;
-}
-
-void print(const Program &program, PrintOp op, const Tile *value) {
-  std::string id =
-      llvm::formatv("pid ({0}, {1}, {2}) ", program.id[0], program.id[1], program.id[2]);
+void print(const Program &program, PrintOp op, llvm::ArrayRef<SharedTile> values) {
+  auto pieces = llvm::map_to_vector(op.splitFormat(), std::mem_fn(&llvm::StringRef::str));
   std::string text;
   llvm::raw_string_ostream stream(text);
-  if (!value)
-    stream << id << op.getPrefix() << '\n';
-  for (size_t lane = 0; value && lane < value->lanes.size(); ++lane) {
-    stream << id << "idx " << describeIndex(op.getValue().getType(), lane) << ' ' << op.getPrefix();
-    printElement(stream, op, value->lanes[lane]);
-    stream << '\n';
+  for (size_t lane = 0; lane < (values.empty() ? 1 : values[0]->lanes.size()); ++lane) {
+    stream << llvm::formatv("pid ({0}, {1}, {2}) ", program.id[0], program.id[1], program.id[2]);
+    if (!values.empty())
+      stream << "idx " << describeIndex(op.getValues()[0].getType(), lane) << ' ';
+    for (auto [piece, type, value] : llvm::zip(pieces, op->getOperandTypes(), values))
+      if (uint64_t bits = value->lanes[lane]; mlir::getElementTypeOrSelf(type).isF64())
+        stream << llvm::format(piece.c_str(), std::bit_cast<double>(bits));
+      else
+        stream << llvm::format(piece.c_str(), bits);
+    stream << llvm::format((pieces.back() + "%c").c_str(), '\n');
   }
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);

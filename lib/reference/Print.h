@@ -7,7 +7,6 @@
 
 namespace ridge::reference {
 
-/// `value` is null if the op has none.
-void print(const Program &program, PrintOp op, const Tile *value);
+void print(const Program &program, PrintOp op, llvm::ArrayRef<SharedTile> values);
 
 } // namespace ridge::reference

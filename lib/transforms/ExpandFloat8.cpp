@@ -128,7 +128,7 @@ static LogicalResult expand(Operation *op) {
     constant.setValueAttr(
         tile ? TypedAttr(tile.bitcast(builder.getI8Type()))
              : builder.getIntegerAttr(builder.getI8Type(), scalar.getValue().bitcastToAPInt()));
-  } else if (isa<DotOp, PrintOp>(op)) {
+  } else if (isa<DotOp>(op)) {
     for (OpOperand &operand : op->getOpOperands())
       if (Type type = operand.get().getType(); isFloat8(type))
         operand.set(

@@ -1,11 +1,12 @@
 #include "lib/cpu/lowering/Debugging.h"
 
-#include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/Nest.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+
+#include <ctime>
 
 using namespace mlir;
 
@@ -21,48 +22,42 @@ void emitAssert(ProgramEmitter &program, AssertOp check) {
   });
 }
 
-/// The conversion that `printf` needs for an element, and the element as it takes it.
-static std::pair<std::string, Value> formatElement(VectorBuilder &code, PrintOp print,
-                                                   Value element) {
-  Type type = getElementTypeOrSelf(print.getValue());
-  unsigned bits = element.getType().getIntOrFloatBitWidth();
-  if (print.getHex() || isa<PointerType>(type))
-    return {llvm::formatv("0x%0{0}llx", llvm::divideCeil(bits, 4)),
-            code.resize(code.bitcast(element, code.getIntegerType(bits)), 64, /*isSigned=*/false)};
-  if (isa<FloatType>(type))
-    return {"%f", widen(code, element, type, code.getF64Type())};
-  bool isSigned = !print.getIsUnsigned() && bits > 1;
-  return {isSigned ? "%lld" : "%llu", code.resize(element, 64, isSigned)};
+Value emitClock(VectorBuilder &code) {
+  Type word = code.getI64Type(), pointer = code.getPointerType();
+  Value time;
+  {
+    // In the entry block, so that a loop does not make the stack grow.
+    OpBuilder::InsertionGuard guard(code);
+    code.setInsertionPointToStart(
+        &code.getBlock()->getParent()->getParentOfType<LLVM::LLVMFuncOp>().front());
+    time = LLVM::AllocaOp::create(code, pointer, word,
+                                  LLVM::ConstantOp::create(code, word, sizeof(timespec) / 8));
+  }
+  code.callLibrary("clock_gettime",
+                   LLVM::LLVMFunctionType::get(code.getI32Type(), {code.getI32Type(), pointer}),
+                   {code.constant(code.getI32Type(), CLOCK_MONOTONIC), time});
+  Value nanoseconds =
+      code.load(code.advance(time, code.getI8Type(), offsetof(timespec, tv_nsec)), word);
+  return code.add(code.mul(code.load(time, word), 1'000'000'000), nanoseconds);
 }
 
 void emitPrint(ProgramEmitter &program, PrintOp print) {
   VectorBuilder &code = program.code;
-  Value value = print.getValue();
   auto getType = [&](bool isVariadic) {
     return LLVM::LLVMFunctionType::get(code.getI32Type(), code.getPointerType(), isVariadic);
   };
 
-  Nest nest{.space =
-                IterationSpace(program, value ? getShape(value.getType()) : ArrayRef<int64_t>()),
-            .inputs = {value},
+  Nest nest{.space = IterationSpace(program, print.getValueShape()),
+            .inputs = print.getValues(),
             .maxLanes = 1};
   nest.emit(program, [&](IterationPoint &point) {
-    std::string format = "pid (%d, %d, %d) ";
-    Values arguments;
+    Values arguments = {code.text(print.getLineFormat())};
     for (unsigned axis : {0, 1, 2})
       arguments.push_back(program.readProgramInfo(offsetof(ProgramInfo, id), axis));
-    if (value)
-      format +=
-          "idx (" + llvm::join(SmallVector<StringRef>(point.index.size(), "%lld"), ", ") + ") ";
-    arguments.append(point.index);
-    format += "%s";
-    arguments.push_back(code.text(print.getPrefix()));
-    if (value) {
-      auto [conversion, argument] = formatElement(code, print, point.evaluate(value));
-      format += conversion;
-      arguments.push_back(argument);
-    }
-    arguments.insert(arguments.begin(), code.text(format + "\n"));
+    for (Value coordinate : point.index)
+      arguments.push_back(code.resize(coordinate, 32));
+    for (Value value : print.getValues())
+      arguments.push_back(point.evaluate(value));
     code.callLibrary("printf", getType(/*isVariadic=*/true), arguments);
   });
   Value allStreams = LLVM::ZeroOp::create(code, code.getPointerType());

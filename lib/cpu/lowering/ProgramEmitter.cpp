@@ -104,6 +104,7 @@ void ProgramEmitter::emitOp(Operation *op) {
       .Case([&](JoinOp join) { emitJoin(*this, join); })
       .Case([&](ScanOp scan) { emitScan(*this, scan); })
       .Case([&](AssertOp check) { emitAssert(*this, check); })
+      .Case([&](ClockOp clock) { setScalar(clock, emitClock(code)); })
       .Case([&](PrintOp print) { emitPrint(*this, print); })
       .Case([&](scf::ForOp loop) { emitFor(loop); })
       .Case([&](scf::IfOp branch) { emitIf(branch); })

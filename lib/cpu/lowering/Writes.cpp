@@ -123,6 +123,16 @@ static Value updateElement(IterationPoint &point, Operation *atomic, Value point
   auto update = cast<AtomicRMWOp>(atomic);
   Value operand = point.evaluate(update.getValue());
   Type element = getElementTypeOrSelf(update.getType());
+  if (update.getKind() == AtomicKind::Load) {
+    auto load = LLVM::LoadOp::create(code, element, pointer, getElementBytes(element));
+    load.setOrdering(getOrdering(update.getOrder()));
+    return load;
+  }
+  if (update.getKind() == AtomicKind::Store) {
+    LLVM::StoreOp::create(code, operand, pointer, getElementBytes(element))
+        .setOrdering(getOrdering(update.getOrder()));
+    return code.constant(element, 0);
+  }
   if (isa<FloatType>(element) && element != operand.getType())
     return addToHalf(code, update, pointer, operand);
   return LLVM::AtomicRMWOp::create(code, getBinaryOp(update.getKind(), isa<FloatType>(element)),

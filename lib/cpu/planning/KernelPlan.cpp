@@ -35,8 +35,7 @@ static bool isLowerable(Type type) {
 
 static LogicalResult checkLowerable(Operation *op) {
   if (isa<InlineAsmOp>(op))
-    return emitUnsupported(
-        op, "inline PTX cannot run on the CPU; use a GPU or the emulator (emu:sm_80)");
+    return emitUnsupported(op, "this inline PTX was kept for a GPU, and cannot run on the CPU");
   if (!isElementwise(op) && !isa<RidgeDialect>(op->getDialect()) &&
       !isa<func::ReturnOp, scf::ForOp, scf::IfOp, scf::WhileOp, scf::ConditionOp, scf::YieldOp>(op))
     return op->emitError() << "the CPU back end cannot compile '" << op->getName() << "'";

@@ -43,22 +43,38 @@ static Object deviceAssert(Call &call) {
   return {};
 }
 
+static std::string escapePercents(StringRef text) {
+  std::string escaped;
+  for (char c : text)
+    escaped += c == '%' ? "%%" : std::string(1, c ? c : ' ');
+  return escaped;
+}
+
+/// A tensor as `printf` takes it, and its conversion.
+static std::pair<Tensor, std::string> preparePrinted(TileBuilder &tiles, Tensor value, bool isHex) {
+  if (isHex || value.type.isPointer) {
+    unsigned bits = value.type.bits();
+    return {tiles.cast(tiles.bitcast(value, *DType::ofInteger(bits, /*isSigned=*/false)), U64),
+            llvm::formatv("0x%0{0}llx", llvm::divideCeil(bits, 4))};
+  }
+  if (value.type.isFloat())
+    return {tiles.cast(value, F64), "%f"};
+  return {tiles.cast(value, I64), value.type.isSigned() ? "%lld" : "%llu"};
+}
+
 static Object devicePrint(Call &call) {
   TileBuilder &tiles = call.tiles();
-  std::string prefix = call.text("prefix");
+  std::string prefix = escapePercents(call.text("prefix"));
   std::vector<Object> values = enumerateItems(call["args"]);
   if (values.empty())
-    PrintOp::create(tiles, prefix, mlir::Value(), false, false);
+    PrintOp::create(tiles, prefix, mlir::ValueRange());
   StringRef label = prefix;
   label.consume_back(" ");
   label.consume_back(":");
   for (auto [index, object] : llvm::enumerate(values)) {
-    Tensor value = tiles.materialise(object);
-    bool isHex = call.flag("hex") || value.type.isPointer;
-    if (value.type.isPointer || value.type.isFloat8())
-      value = tiles.cast(value, value.type.isPointer ? U64 : F32);
+    auto [value, conversion] = preparePrinted(tiles, tiles.materialise(object), call.flag("hex"));
     std::string operand = values.size() > 1 ? llvm::formatv("(operand {0}) ", index).str() : "";
-    PrintOp::create(tiles, label.str() + ": " + operand, value.ir, value.type.isUnsigned(), isHex);
+    PrintOp::create(tiles, label.str() + ": " + operand + conversion, value.ir);
   }
   return {};
 }

@@ -14,13 +14,19 @@ static bool sharesFences(Atomic op) {
   return getLayoutOrUniform(op.getResult()).numRegisters() > getVector(op).getLength();
 }
 
+static StringRef getMnemonic(AtomicRMWOp op) {
+  if (op.getKind() == AtomicKind::Load || op.getKind() == AtomicKind::Store)
+    return op.getKind() == AtomicKind::Load ? "ld" : "st";
+  // `red` can neither exchange nor acquire.
+  bool isRed = op->use_empty() && op.getKind() != AtomicKind::Exchange && !acquires(op.getOrder());
+  return isRed ? "red" : "atom";
+}
+
 template <typename Atomic>
-static std::string getOpcode(Atomic op, StringRef operation, bool needsResult = true) {
-  // `red` cannot acquire.
-  bool isRed = !needsResult && !acquires(op.getOrder());
+static std::string getOpcode(Atomic op, StringRef operation, StringRef mnemonic = "atom") {
   MemoryOrder order = sharesFences(op) ? MemoryOrder::Relaxed : op.getOrder();
-  return llvm::formatv("{0}.{1}.{2}.global.{3}", isRed ? "red" : "atom",
-                       stringifyMemoryOrder(order), stringifyMemoryScope(op.getScope()), operation);
+  return llvm::formatv("{0}.{1}.{2}.global.{3}", mnemonic, stringifyMemoryOrder(order),
+                       stringifyMemoryScope(op.getScope()), operation);
 }
 
 /// `operands` has the words of each. Returns the old words, or zeros unless it `needsResult`.
@@ -31,10 +37,11 @@ static Registers updateAtomically(NvidiaLowering &b, const std::string &opcode, 
   Registers zeros(operands[0].size(), b.zero(word));
   MemoryInstruction instruction(b);
   std::string text = opcode + " ";
-  if (StringRef(opcode).starts_with("atom"))
+  bool isLoad = opcode.starts_with("ld");
+  if (isLoad || opcode.starts_with("atom"))
     text += instruction.outputs(WordShape(zeros.size(), getElementBytes(word))) + ", ";
   text += instruction.address(address);
-  for (ArrayRef<Value> words : operands)
+  for (ArrayRef<Value> words : operands.drop_front(isLoad))
     text += ", " + instruction.inputs(words);
   Registers old = instruction.emit(text + ";", predicate, needsResult ? zeros : Registers());
   return needsResult ? old : zeros;
@@ -86,6 +93,9 @@ static std::string getOperation(AtomicKind kind, Type element, unsigned length) 
     return "min.u" + bits;
   case AtomicKind::Exchange:
     return "exch.b" + bits;
+  case AtomicKind::Load:
+  case AtomicKind::Store:
+    return "b" + bits;
   }
   llvm_unreachable("unknown atomic");
 }
@@ -110,13 +120,14 @@ void lower(NvidiaLowering &b, AtomicRMWOp op) {
   Type element = getRegisterType(op.getType());
   bool isNative = !element.isBF16() || getArchitecture(b.options).has(GpuArchitecture::WideAtomics);
   std::string opcode = getOpcode(op, getOperation(op.getKind(), element, getVector(op).getLength()),
-                                 !op->use_empty() || op.getKind() == AtomicKind::Exchange);
+                                 getMnemonic(op));
+  bool needsResult = !op->use_empty() && op.getKind() != AtomicKind::Store;
   if (WordShape(getVector(op).getLength(), getElementBytes(element)).count > 1)
     b.requirePtx(81);
   auto update = [&](ArrayRef<unsigned> numbers, Value address, Value isOn) {
     Registers values = pick(b.get(op.getValue()), numbers);
     if (isNative)
-      return updateAtomically(b, opcode, address, {b.pack(values)}, isOn, !op->use_empty());
+      return updateAtomically(b, opcode, address, {b.pack(values)}, isOn, needsResult);
     return b.when(isOn, b.zero(b.getI16Type()),
                   [&] { return Registers{addInLoop(b, op, address, values.front())}; });
   };

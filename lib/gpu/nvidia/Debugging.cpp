@@ -52,22 +52,6 @@ void lower(NvidiaLowering &b, AssertOp op) {
   });
 }
 
-/// An element as `printf` takes it, and its format.
-static std::pair<Value, std::string> promote(NvidiaLowering &b, PrintOp op, Value value) {
-  if (isa<FloatType>(value.getType()) && !op.getHex())
-    return {convertFloat(b, value, b.getF64Type()), "%f"};
-  bool isPointer = isa<LLVM::LLVMPointerType>(value.getType());
-  bool isSigned = !op.getIsUnsigned() && !op.getHex() && !value.getType().isInteger(1);
-  value = b.pack(value).front();
-  unsigned digits = 2 * getElementBytes(value.getType());
-  if (!value.getType().isInteger(64))
-    value = isSigned ? b.signExtend(value, b.getI64Type())
-                     : b.make<LLVM::ZExtOp>(b.getI64Type(), value);
-  if (op.getHex() || isPointer)
-    return {value, "0x%0" + std::to_string(digits) + "llx"};
-  return {value, isSigned ? "%lld" : "%llu"};
-}
-
 static void callPrintf(NvidiaLowering &b, Value format, ValueRange arguments, Value &buffer) {
   auto type =
       LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(arguments.getTypes()));
@@ -80,29 +64,19 @@ static void callPrintf(NvidiaLowering &b, Value format, ValueRange arguments, Va
 }
 
 void lower(NvidiaLowering &b, PrintOp op) {
-  Value tile = op.getValue();
-  if (tile && isFloat8(tile.getType()))
-    return b.refuse(op, "8-bit floats cannot be printed; convert them to a wider type first");
-  LinearLayout layout = tile ? getLayoutOrUniform(tile) : LinearLayout::deal(1, b.block, {});
-  ArrayRef<int64_t> shape = tile ? getShape(tile.getType()) : ArrayRef<int64_t>();
-  std::string start = "pid (%d, %d, %d) ";
-  if (tile)
-    start += "idx (" + llvm::join(SmallVector<StringRef>(shape.size(), "%d"), ", ") + ") ";
-
+  LinearLayout layout = op.getValues().empty() ? LinearLayout::deal(1, b.block, {})
+                                               : getLayoutOrUniform(op.getValues().front());
+  ArrayRef<int64_t> shape = op.getValueShape();
   b.when(b.areClear(layout.replicatedBits()), [&] {
-    Value prefix = b.string(op.getPrefix()), format, buffer;
+    Value format = b.string(op.getLineFormat()), buffer;
     for (unsigned reg = 0; reg < layout.numRegisters(); ++reg) {
       Registers arguments = {b.programId(0), b.programId(1), b.programId(2)};
       for (unsigned axis = 0; axis < shape.size(); ++axis) {
         Bits own = layout::extractBits(layout.indexOf(reg), layout::getAxisBits(shape, axis));
         arguments.push_back(b.add(b.getThreadCoordinate(layout, shape, axis), b.i32(own)));
       }
-      arguments.push_back(prefix);
-      std::string end;
-      if (tile)
-        std::tie(arguments.emplace_back(), end) = promote(b, op, b.get(tile)[reg]);
-      if (!format)
-        format = b.string(start + "%s" + end + "\n");
+      for (Value value : op.getValues())
+        arguments.push_back(b.get(value)[reg]);
       callPrintf(b, format, arguments, buffer);
     }
   });

@@ -31,6 +31,9 @@ bool NvidiaLowering::lowerTargetOp(Operation *op) {
             InlineAsmOp, AssertOp, PrintOp, HasTensorMapsOp, MbarrierInitOp, MbarrierInvalOp,
             MbarrierWaitOp, TmaLoadOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp>(
           [&](auto known) { lower(*this, known); })
+      .Case([&](ClockOp clock) {
+        set(clock, ptx("mov.u64 $0, %globaltimer;", "=l", getI64Type(), {}));
+      })
       .Case([&](AsyncCommitOp) { make<NVVM::CpAsyncCommitGroupOp>(); })
       .Default([&](Operation *) { isKnown = false; });
   return isKnown;

@@ -139,7 +139,8 @@ Effects getAtomicEffects(Atomic op) {
   MemoryUse before = useOrigins(getOrigins(op.getAddress()), true);
   before.isOfFirstThread = getLayoutOrUniform(op.getAddress()).threads().support() == 0;
   if constexpr (std::is_same_v<Atomic, AtomicRMWOp>)
-    if (op->use_empty() && op.getKind() != AtomicKind::Exchange)
+    if (op->use_empty() && op.getKind() != AtomicKind::Exchange &&
+        op.getKind() != AtomicKind::Store)
       before.commutes = op.getKind();
   MemoryUse after = before;
   before.ordersAll = releases(op.getOrder());

@@ -260,3 +260,19 @@ func.func @f(%x: tensor<4x8xf32>) {
   %0 = ridge.inline_asm "", "=r,r" pack 1 (%x) : (tensor<4x8xf32>) -> f32
   return
 }
+
+// -----
+
+func.func @wrong_conversion(%x: i64) {
+  // expected-error @+1 {{cannot print 'i64' by 'x is %s'}}
+  ridge.print "x is %s" %x : i64
+  return
+}
+
+// -----
+
+func.func @load_that_releases(%p: !ridge.ptr<i8>, %x: i8) {
+  // expected-error @+1 {{has no 'load' that is 'release'}}
+  %0 = ridge.atomic_rmw load release gpu %p, %x : !ridge.ptr<i8>
+  return
+}

@@ -53,8 +53,10 @@ func.func @memory(%p: tensor<64x!ridge.ptr<f32>>, %i: tensor<64xi32>, %mask: ten
   ridge.barrier
   // CHECK: ridge.assert %arg2, "outside" : tensor<64xi1>
   ridge.assert %mask, "outside" : tensor<64xi1>
-  // CHECK: ridge.print "i: " unsigned hex %arg1 : tensor<64xi32>
-  ridge.print "i: " unsigned hex %i : tensor<64xi32>
+  // CHECK: %[[NOW:.*]] = ridge.clock
+  %now = ridge.clock
+  // CHECK: ridge.print "100%% at %#llx" %[[NOW]] : i64
+  ridge.print "100%% at %#llx" %now : i64
   return
 }
 

@@ -37,7 +37,7 @@ def ops(p, flags, offsets, stride, n):
     # CHECK: ridge.atomic_rmw minu relaxed gpu
     tl.atomic_max(p + i, tl.max(square, 1), sem="relaxed")
 
-    # CHECK: ridge.print "n: " %
+    # CHECK: ridge.print "n: %lld" %
     # CHECK: ridge.assert %{{.*}}, "too long"
     tl.device_print("n", n)
     assert n < 100, "too long"
