@@ -7,9 +7,9 @@
 namespace ridge::autotune {
 
 Estimate Estimate::of(double seconds, std::vector<Term> terms) {
-  std::string limit = std::ranges::max(terms, {}, &Term::seconds).resource;
+  Term longest = std::ranges::max(terms, {}, &Term::seconds);
   std::erase_if(terms, [](const Term &term) { return term.seconds == 0; });
-  return {seconds, std::move(limit), std::move(terms)};
+  return {seconds, std::move(longest.resource), longest.seconds, std::move(terms)};
 }
 
 std::string Shortfall::str() const {

@@ -29,6 +29,7 @@ struct Estimate {
   double seconds = 0;
   /// The resource of the largest term: a pipe, a memory level, "latency", "launch", ...
   std::string limit;
+  double limitSeconds = 0;
   std::vector<Term> terms;
 
   /// Takes `limit` from the terms.
@@ -70,6 +71,8 @@ struct Assessment {
   int64_t sharedBytes = 0;
   int registers = 0;
   Occupancy occupancy;
+  /// The registers that a thread needs, over the most that it may have.
+  double registerNeed = 0;
 };
 
 /// What the caches hold when a launch starts. Bounds always assume that they are warm.

@@ -10,28 +10,33 @@ static double getUnavoidable(const ComputeWork &dot, const DeviceDescription &de
   return dot.useful.low / (isPaired && device.resolve(dot.pipe) == Pipe::F32 ? 2 : 1);
 }
 
-/// For each pipe, a lower bound on the dot operations that the busiest SM or CPU thread executes.
-static PerPipe<double> getBusiestDots(const WorkAnalysis &work, const DeviceDescription &device) {
-  double programs = work.getCounts().programs;
-  double evenShare = 1 / std::min<double>(programs, device.units);
-  double busiestShare = std::ceil(programs / device.units) / programs;
+namespace {
 
-  // Work that is equal in all programs is charged to the unit that gets the most programs. Work
-  // that varies can only be assumed to be spread evenly.
-  PerPipe<double> spread, uniform;
-  for (const ComputeWork &dot : work.getComputeWork()) {
-    if (!mlir::isa<DotOp>(dot.op))
-      continue;
-    Pipe pipe = device.resolve(dot.pipe);
-    double operations = getUnavoidable(dot, device);
-    spread[pipe] += operations * evenShare;
-    if (dot.isUniform && operations == dot.issued().high)
-      uniform[pipe] += operations * busiestShare;
+/// A lower bound on how much of something falls to the busiest SM or CPU thread.
+class BusiestUnit {
+public:
+  /// `isUniform` says that every program has an equal part of `amount`.
+  void add(double amount, bool isUniform) {
+    all += amount;
+    uniform += isUniform ? amount : 0;
   }
-  for (Pipe pipe : kAllPipes)
-    spread[pipe] = std::max(spread[pipe], uniform[pipe]);
-  return spread;
-}
+
+  double getTotal() const { return all; }
+
+  /// Work that is equal in all programs is charged to the unit that gets the most programs. Work
+  /// that varies can only be assumed to be spread evenly.
+  double get(double programs, double units) const {
+    if (all == 0)
+      return 0;
+    return std::max(all / std::min(programs, units),
+                    uniform * std::ceil(programs / units) / programs);
+  }
+
+private:
+  double all = 0, uniform = 0;
+};
+
+} // namespace
 
 /// The bandwidth of a shared cache or of DRAM depends on which cores the threads run on, so a later
 /// run may get more than the calibration measured. The bound allows for that.
@@ -50,15 +55,19 @@ Bound computeBound(WorkAnalysis &work, const DeviceDescription &device) {
       bound = {seconds / device.headroom, limit.str()};
   };
 
-  PerPipe<double> busiest = getBusiestDots(work, device), total;
-  for (const ComputeWork &dot : work.getComputeWork())
-    if (mlir::isa<DotOp>(dot.op))
-      total[device.resolve(dot.pipe)] += getUnavoidable(dot, device);
+  PerPipe<BusiestUnit> dots;
+  for (const ComputeWork &dot : work.getComputeWork()) {
+    if (!mlir::isa<DotOp>(dot.op))
+      continue;
+    double operations = getUnavoidable(dot, device);
+    dots[device.resolve(dot.pipe)].add(operations,
+                                       dot.isUniform && operations == dot.issued().high);
+  }
   for (Pipe pipe : kAllPipes)
-    if (busiest[pipe] > 0)
-      consider(
-          std::max(busiest[pipe] / device.getUnitPeak(pipe, 1), total[pipe] / device.peak[pipe]),
-          toString(pipe));
+    if (double busiest = dots[pipe].get(work.getCounts().programs, device.units); busiest > 0)
+      consider(std::max(busiest / device.getUnitPeak(pipe, 1),
+                        dots[pipe].getTotal() / device.peak[pipe]),
+               toString(pipe));
 
   const Footprint &all = work.getFootprint(work.getCounts().programs);
   double nearer = 0;
@@ -73,6 +82,36 @@ Bound computeBound(WorkAnalysis &work, const DeviceDescription &device) {
       nearer += level.capacity;
   }
   return bound;
+}
+
+Bound addSharedCeiling(Bound bound, const WorkAnalysis &work, const gpu::ResourcePlan &plan,
+                       const DeviceDescription &device) {
+  BusiestUnit bytes;
+  llvm::SmallPtrSet<mlir::Block *, 4> seen;
+  for (const ComputeWork &dot : work.getComputeWork()) {
+    mlir::Block *block = dot.op->getBlock();
+    auto found = plan.blocks.find(block);
+    if (!mlir::isa<DotOp>(dot.op) || found == plan.blocks.end() || !seen.insert(block).second)
+      continue;
+    const gpu::BlockSummary &summary = found->second;
+    bool isUniform = dot.isUniform && dot.executions.isExact();
+    bytes.add(dot.executions.low * summary.operandBytes, isUniform);
+
+    // Published times on an H100 show that copies can land while `wgmma` reads at the full rate.
+    if (llvm::any_of(llvm::make_second_range(summary.dots), [](const gpu::DotSummary &planned) {
+          return planned.instruction == gpu::DotInstruction::Wgmma;
+        }))
+      continue;
+    for (const AccessWork &access : work.getAccessWork()) {
+      if (summary.copies.lookup(access.op).kind == gpu::CopySummary::Kind::Registers)
+        continue;
+      double whole = dot.executions.low * access.elements * access.elementBytes;
+      bytes.add(access.bytes.low, isUniform && access.bytes.low == whole);
+    }
+  }
+  double seconds = bytes.get(work.getCounts().programs, device.units) /
+                   device.memory.front().unitBandwidth / device.headroom;
+  return seconds > bound.seconds ? Bound{seconds, device.memory.front().name} : bound;
 }
 
 } // namespace ridge::autotune

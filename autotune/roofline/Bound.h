@@ -3,6 +3,7 @@
 #include "autotune/device/DeviceDescription.h"
 #include "autotune/roofline/Assessment.h"
 #include "autotune/roofline/WorkAnalysis.h"
+#include "lib/gpu/ResourcePlanner.h"
 
 namespace ridge::autotune {
 
@@ -14,5 +15,10 @@ namespace ridge::autotune {
 ///
 /// Other arithmetic is left out, since folding may shrink it, and so is all that depends on data.
 Bound computeBound(WorkAnalysis &work, const DeviceDescription &device);
+
+/// Raises `bound` to the time in which the busiest SM's shared memory takes in the operands of its
+/// dots and hands them to the warps, as `plan` lays them out.
+Bound addSharedCeiling(Bound bound, const WorkAnalysis &work, const gpu::ResourcePlan &plan,
+                       const DeviceDescription &device);
 
 } // namespace ridge::autotune

@@ -45,6 +45,7 @@ void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &as
   gpu::ResourcePlan plan = planner.plan(options);
   GpuDemand demand = getGpuDemand(work, options, plan, device);
   assessment.shortfall = demand.shortfall;
+  assessment.bound = addSharedCeiling(bound, work, plan, device);
   assessment.estimate = estimateOnGpu(demand, device, caches);
   assessment.traffic = {
       {"shared", demand.sharedBytes}, {"l2", demand.l2Bytes}, {"dram", demand.dramBytes}};
@@ -52,6 +53,7 @@ void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &as
   assessment.sharedBytes = plan.sharedBytes;
   assessment.registers = demand.registers;
   assessment.occupancy = demand.occupancy;
+  assessment.registerNeed = 1.0 * (demand.registers + demand.spilledRegisters) / plan.maxRegisters;
 }
 
 WorkAnalysis &CostModel::State::getMergedWork() {

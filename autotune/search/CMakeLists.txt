@@ -5,6 +5,7 @@ ridge_library(RidgeSearch MLIR
     ProposedSpace.cpp
     Ranking.cpp
     Search.cpp
+    Shortlist.cpp
     StoreSession.cpp
     Surrogate.cpp
     Tuner.cpp

@@ -54,13 +54,16 @@ static Prediction toPrediction(const autotune::Assessment &assessment,
                         .requestedBytes = (counts.loadedBytes + counts.storedBytes).expected,
                         .bound = assessment.bound.seconds,
                         .estimate = assessment.estimate.seconds,
+                        .boundLimit = assessment.bound.limit,
                         .limit = assessment.estimate.limit,
+                        .limitSeconds = assessment.estimate.limitSeconds,
                         .pipe = getMainPipe(counts),
                         .peakFlops = device.peak[device.resolve(getMainPipe(counts))],
                         .peakBandwidth = device.dram().bandwidth,
                         .sharedBytes = assessment.sharedBytes,
                         .registers = assessment.registers,
                         .programsPerSm = assessment.occupancy.programs,
+                        .registerNeed = assessment.registerNeed,
                         .assumptions = counts.assumptions};
   for (const autotune::Traffic &traffic : llvm::reverse(assessment.traffic))
     prediction.bytes.emplace_back(traffic.level, traffic.bytes);

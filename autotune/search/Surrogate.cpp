@@ -12,12 +12,8 @@ static constexpr double kLeastTimingError = 0.02;
 /// How many standard deviations of doubt count in a configuration's favour.
 static constexpr double kOptimism = 1.5;
 
-/// Estimates this close differ in nothing that the model sees, and then most likely in little else.
-static constexpr double kTieMargin = 1e-4;
 /// The share of the error's variance that is owed to knobs which the model does not see.
 static constexpr double kUnseenShare = 0.05;
-
-bool areEstimatesTied(double a, double b) { return std::abs(a - b) <= kTieMargin * a; }
 
 /// The doublings between two values of a knob; 1 for different values that have no such scale.
 static double getDistance(const Constant &a, const Constant *b) {

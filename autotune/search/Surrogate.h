@@ -2,6 +2,7 @@
 
 #include "autotune/job/Config.h"
 #include "autotune/job/Timing.h"
+#include "autotune/search/Shortlist.h"
 
 namespace ridge::tuner {
 
@@ -13,9 +14,6 @@ struct SurrogatePoint {
   /// Whether it may be chosen.
   bool isOpen = false;
 };
-
-/// Whether the cost model cannot tell two configurations apart.
-bool areEstimatesTied(double a, double b);
 
 /// The indices of up to `count` open points that are the most worth timing next. Those with tied
 /// estimates must be adjacent.

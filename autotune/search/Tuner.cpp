@@ -3,6 +3,7 @@
 #include "autotune/coverage/Coverage.h"
 #include "autotune/device/Catalogue.h"
 #include "autotune/search/Search.h"
+#include "autotune/search/Shortlist.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -35,16 +36,6 @@ static size_t chooseBudget(const TuningOptions &options, size_t numDistinct, boo
   return getDefaultBudget(numDistinct);
 }
 
-/// Keeps the first `budget` viable candidates without running them.
-static void keepBest(llvm::MutableArrayRef<RankedCandidate> ranking, size_t budget) {
-  for (RankedCandidate &ranked : ranking) {
-    if (ranked.isViable() && budget > 0) {
-      ranked.outcome.status = Status::Kept;
-      --budget;
-    }
-  }
-}
-
 /// Gives a reason to the candidates that nothing else has decided.
 static void cutTheRest(llvm::MutableArrayRef<RankedCandidate> ranking, size_t numDistinct) {
   size_t place = 0;
@@ -53,8 +44,9 @@ static void cutTheRest(llvm::MutableArrayRef<RankedCandidate> ranking, size_t nu
     if (!ranked.isViable() || ranked.outcome.cut != Cut::None)
       continue;
     ranked.outcome.cut = Cut::Heuristic;
-    ranked.outcome.reason =
-        formatv("beyond the budget: its estimate ranks {0} of {1}", place, numDistinct);
+    if (ranked.outcome.reason.empty())
+      ranked.outcome.reason =
+          formatv("beyond the budget: its estimate ranks {0} of {1}", place, numDistinct);
   }
 }
 
@@ -84,8 +76,10 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
   Tuning tuning{job.kernel->name(), device ? device->name() : description.name, description.product,
                 job.problem};
   bool isTimed = device && device->hasMeaningfulTimes();
-  // A GPU empties its L2 before each timed launch.
-  tuning.hasColdCaches = isTimed ? description.isGpu() : options.predictsCold;
+  tuning.hasColdCaches =
+      options.caches ? options.caches == autotune::CacheState::Cold : description.isGpu();
+  if (isTimed && tuning.hasColdCaches != description.isGpu())
+    throw Error("this device is timed only with its own state of the caches");
   if (options.progress && job.candidates.size() > 1)
     options.progress(formatv("ranking {0} configurations", job.candidates.size()));
   std::vector<RankedCandidate> ranking = rank(job, description, tuning.hasColdCaches);
@@ -101,7 +95,7 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
   });
   if (numDistinct > 0 && !hasWork) {
     tuning.warnings.emplace_back("the grid is empty, so nothing was run");
-    keepBest(ranking, 1);
+    keepShortlist(ranking, 1);
   } else if (device && hasWork) {
     StoreSession session(job, description, tuning,
                          !isTimed || !options.useStore ? StoreSession::Mode::Off
@@ -112,7 +106,9 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
     llvm::append_range(tuning.warnings, search.run(budget, /*checksAll=*/!doubt.message.empty()));
     tuning.canResume = search.canResume();
   } else {
-    keepBest(ranking, budget);
+    if (description.isGpu() && options.assemblesShortlist && numDistinct > 1)
+      assembleShortlist(ranking, budget, job, description.target);
+    keepShortlist(ranking, budget);
   }
 
   cutTheRest(ranking, numDistinct);

@@ -4,6 +4,7 @@
 
 #include "autotune/device/DeviceDescription.h"
 #include "autotune/job/Job.h"
+#include "autotune/roofline/Assessment.h"
 #include "autotune/search/Tuning.h"
 #include "lib/runtime/Device.h"
 
@@ -19,8 +20,10 @@ struct TuningOptions {
   std::optional<double> seconds;
   /// Prune nothing, and give every candidate to the reference interpreter.
   bool exhaustive = false;
-  /// Where nothing is timed, whether to predict for caches that hold none of the data at first.
-  bool predictsCold = false;
+  /// What the caches hold at the start of a launch. By default a GPU's are cold and a CPU's warm.
+  std::optional<autotune::CacheState> caches;
+  /// Whether ptxas, if there is one, checks the shortlist for a described card.
+  bool assemblesShortlist = true;
   /// Whether to use stored timings and compiled kernels. New timings are stored either way.
   bool useCache = true;
   /// Whether the results store is read and written at all.

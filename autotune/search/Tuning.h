@@ -46,8 +46,11 @@ struct Prediction {
   /// No run can beat `bound`; `estimate` is the time expected.
   double bound = 0;
   double estimate = 0;
-  /// The resource that dominates the estimate.
+  /// The resource that sets the bound.
+  std::string boundLimit;
+  /// The resource that dominates the estimate, and how long it is busy.
   std::string limit;
+  double limitSeconds = 0;
   /// The pipe that does the most FLOPs, its peak in FLOP/s, and DRAM's in bytes/s.
   autotune::Pipe pipe = autotune::Pipe::F32;
   double peakFlops = 0;
@@ -56,10 +59,14 @@ struct Prediction {
   int64_t sharedBytes = 0;
   int registers = 0;
   int programsPerSm = 0;
+  /// The registers that a thread needs, over the most that it may have.
+  double registerNeed = 0;
   /// What the model had to assume.
   std::vector<std::string> assumptions;
 
   double dramBytes() const { return bytes.empty() ? 0 : bytes.front().second; }
+  /// The FLOP/s that this configuration cannot pass.
+  double ceiling() const { return flops / bound; }
   autotune::RooflinePoint roofline() const {
     return autotune::placeOnRoofline(flops, dramBytes(), peakFlops, peakBandwidth);
   }
@@ -77,6 +84,8 @@ struct Outcome {
   /// The error that `reason` renders, if it was one.
   std::optional<Error> error;
   std::optional<Prediction> prediction;
+  /// What each thread spills, if ptxas was asked.
+  std::optional<int64_t> spillBytes;
   std::optional<Timing> timing;
   /// Whether it ran and its output agreed with the reference, or with an output that did.
   bool isChecked = false;

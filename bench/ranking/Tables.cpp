@@ -1,33 +1,145 @@
 #include "bench/ranking/Tables.h"
 
+#include "autotune/device/Catalogue.h"
+
 #include "llvm/Support/LineIterator.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
 
 namespace ridge::bench {
 
-static constexpr llvm::StringRef kPublishedHeader =
-    "source,device,dtype,M,N,K,layout,BLOCK_M,BLOCK_N,BLOCK_K,GROUP_M,num_warps,num_stages,time_us";
-static constexpr llvm::StringRef kMeasuredHeader =
-    "source,device,kernel,problem,config,compiler,time_us";
+using llvm::StringRef;
+using tuner::Config;
 
-using Row = llvm::ArrayRef<llvm::StringRef>;
+static constexpr StringRef kOwnHeader = "source,device,kernel,problem,config,compiler,time_us";
+static constexpr char kKernels[] = "bench/ranking/kernels/";
+/// The published times on an H100 never pass 2.4 TB/s, so theirs was a card with HBM2e.
+static constexpr double kPublishedH100Bandwidth = 2450e9;
+/// A CUDA graph launches at almost no cost.
+static constexpr double kGraphLaunchSeconds = 2e-6;
 
-/// Calls `visit` with each row after the header, and its time. An `Error` is given the row's place.
+namespace {
+
+/// A line's cells, by the names in the header.
+struct Row {
+  llvm::ArrayRef<StringRef> names, cells;
+
+  StringRef operator[](StringRef name) const {
+    return cells[llvm::find(names, name) - names.begin()];
+  }
+  /// The cells whose names are in the comma-separated `wanted`.
+  Config select(StringRef wanted) const {
+    llvm::SmallVector<std::string> values;
+    for (StringRef name : llvm::split(wanted, ','))
+      if (llvm::is_contained(names, name))
+        values.push_back((name + "=" + (*this)[name]).str());
+    return Config::parse(llvm::join(values, ","));
+  }
+  double getNumber(StringRef name) const {
+    double number = 0;
+    if (!llvm::to_float((*this)[name], number) || !(number > 0))
+      throw Error(name.str() + " must be a positive number");
+    return number;
+  }
+};
+
+/// A published set.
+struct Form {
+  StringRef set, header;
+  /// The columns that tell problems apart, of which the first ones give the shape.
+  StringRef shape, variant;
+  /// Sets the group's kernel and launches.
+  void (*describe)(const Row &, Config sizes, Group &);
+};
+
+} // namespace
+
+static constexpr StringRef kKnobs = "BLOCK,BLOCK_M,BLOCK_N,BLOCK_K,GROUP_M,num_warps,num_stages";
+
+static void useKernel(Group &group, StringRef source, StringRef workload, Config sizes) {
+  group.kernel = kKernels + source.str() + ".py";
+  group.workload = kKernels + workload.str() + ".toml";
+  group.launches.push_back(std::move(sizes));
+}
+
+static void describeGemm(const Row &row, Config, Group &group) {
+  bool isTF32 = row["dtype"] == "tf32";
+  group.set = row["source"] == "sweep" ? "GEMM sweeps" : isTF32 ? "tf32 GEMM" : "GEMM";
+  group.kernel = "kernels/matmul.py";
+  group.launches.push_back(
+      Config::parse(llvm::formatv("{0},dtype={1},trans_a={2},trans_b={3}",
+                                  row.select("M,N,K").str(), isTF32 ? "fp32" : row["dtype"],
+                                  +row["layout"].starts_with("c"), +row["layout"].ends_with("c"))
+                        .str()));
+}
+
+/// One configuration serves a layer's two GEMMs. Each expert in use gets the expected rows.
+static void describeExperts(const Row &row, Config, Group &group) {
+  double experts = row.getNumber("experts"), topK = row.getNumber("top_k");
+  double tokens = row.getNumber("tokens"), width = row.getNumber("width");
+  double hidden = row.getNumber("hidden");
+  double inUse = std::max(std::round(experts * (1 - std::pow(1 - topK / experts, tokens))), 1.0);
+  for (auto [n, k] : {std::pair(2 * width, hidden), std::pair(hidden, width)})
+    useKernel(group, "moe", "moe",
+              Config::parse(llvm::formatv("experts={0:f0},per_expert={1:f0},N={2:f0},K={3:f0}",
+                                          inUse, tokens * topK / inUse, n, k)
+                                .str()));
+
+  Config won = row.select(kKnobs);
+  for (Config config : tuner::Problem::load(group.kernel, "", "", {}, true).enumerateSpace()) {
+    config.update(row.select("GROUP_M"));
+    if (llvm::all_of(won, [&](auto &knob) { return *config.find(knob.first) == knob.second; }))
+      group.winner = group.timings.size();
+    group.timings.push_back({config});
+  }
+  if (!group.winner)
+    throw Error("the winner is not in the space of " + group.workload);
+}
+
+static constexpr StringRef kHeads = "batch,heads,seq_len,head_dim";
+static constexpr Form kForms[] = {
+    {"GEMM",
+     "source,device,dtype,M,N,K,layout,BLOCK_M,BLOCK_N,BLOCK_K,GROUP_M,num_warps,num_stages,"
+     "time_us",
+     "M,N,K", "source,dtype,layout", describeGemm},
+    {"row kernels", "device,kernel,rows,cols,BLOCK,num_warps,time_us", "rows,cols", "kernel",
+     [](const Row &row, Config, Group &group) {
+       useKernel(group, "rows", row["kernel"], row.select("rows,cols"));
+     }},
+    {"attention",
+     "device,batch,heads,seq_len,head_dim,BLOCK_M,BLOCK_N,num_warps,num_stages,time_us", kHeads, "",
+     [](const Row &, Config sizes, Group &group) {
+       useKernel(group, "attention", "attention", std::move(sizes));
+     }},
+    {"empty attention",
+     "device,dtype,batch,heads,seq_len,head_dim,BLOCK_M,BLOCK_N,num_warps,num_stages,time_us",
+     kHeads, "dtype",
+     [](const Row &, Config sizes, Group &group) {
+       useKernel(group, "attention", "empty_attention", std::move(sizes));
+     }},
+    {"16 x 8-bit GEMM",
+     "device,dtype,weights,M,N,K,BLOCK_M,BLOCK_N,BLOCK_K,num_warps,num_stages,time_us", "M,N,K",
+     "dtype,weights",
+     [](const Row &, Config sizes, Group &group) {
+       useKernel(group, "mixed_mm", "mixed_mm", std::move(sizes));
+     }},
+    {"experts",
+     "device,experts,width,hidden,top_k,tokens,BLOCK_M,BLOCK_N,BLOCK_K,num_warps,num_stages,"
+     "GROUP_M,winner",
+     "experts,width,hidden,top_k,tokens", "", describeExperts}};
+
+/// Calls `visit` with each row after the header. An `Error` is given the row's place.
 static void forEachRow(const llvm::MemoryBuffer &file,
-                       llvm::function_ref<void(Row, double)> visit) {
+                       llvm::function_ref<void(const Row &)> visit) {
   llvm::line_iterator line(file);
-  size_t numColumns = line->count(',') + 1;
+  llvm::SmallVector<StringRef> names(llvm::split(line->rtrim(), ','));
   for (++line; !line.is_at_end(); ++line) {
-    llvm::SmallVector<llvm::StringRef> row(llvm::split(line->rtrim(), ','));
-    double microseconds = 0;
+    llvm::SmallVector<StringRef, 16> cells(llvm::split(line->rtrim(), ','));
     try {
-      if (row.size() != numColumns)
-        throw Error("expected " + std::to_string(numColumns) + " columns");
-      if (!llvm::to_float(row.back(), microseconds) || !std::isfinite(microseconds) ||
-          microseconds <= 0)
-        throw Error("the time must be a positive number");
-      visit(row, microseconds * 1e-6);
+      if (cells.size() != names.size())
+        throw Error("expected " + std::to_string(names.size()) + " columns");
+      visit({names, cells});
     } catch (const Error &error) {
       throw Error(llvm::formatv("{0}:{1}: {2}", file.getBufferIdentifier(), line.line_number(),
                                 error.what())
@@ -36,100 +148,143 @@ static void forEachRow(const llvm::MemoryBuffer &file,
   }
 }
 
-static bool isForFitting(llvm::StringRef shape) { return llvm::xxh3_64bits(shape) % 2 == 0; }
+static bool isForFitting(StringRef shape) { return llvm::xxh3_64bits(shape) % 2 == 0; }
 
-static Group makePublishedGroup(Row row, const std::string &gemmPath) {
-  std::string shape = llvm::formatv("M={0},N={1},K={2}", row[3], row[4], row[5]);
-  std::string sizes = llvm::formatv("{0},dtype={1},trans_a={2},trans_b={3}", shape,
-                                    row[2] == "tf32" ? "fp32" : row[2], +row[6].starts_with("c"),
-                                    +row[6].ends_with("c"));
-  return {.card = row[1] == "a100" ? "a100-sxm-80gb" : "h100-sxm",
-          .kernel = gemmPath,
-          .type = row[2].str(),
-          .isSweep = row[0] == "sweep",
-          .isForFitting = isForFitting(shape),
-          .sizes = tuner::Config::parse(sizes)};
+static Setup &getPublishedSetup(Tables &tables, StringRef card, const Group &group) {
+  card = card == "a100" ? "a100-sxm-80gb" : card == "h100" ? "h100-sxm" : card;
+  bool isSweep = group.set == "GEMM sweeps", isSlower = card == "h100-sxm" && !group.winner;
+  std::string name = card.str() + (isSlower ? " at 2.45 TB/s" : "") + (isSweep ? ", warm" : "");
+  auto [entry, isNew] = tables.setups.try_emplace(name);
+  Setup &setup = entry->second;
+  if (!isNew)
+    return setup;
+  setup.device = autotune::describeDevice(card);
+  setup.device.name = name;
+  if (isSlower)
+    setup.device.memory.back().bandwidth = kPublishedH100Bandwidth;
+  if (isSweep) {
+    setup.caches = autotune::CacheState::Warm;
+    setup.device.launchSeconds = kGraphLaunchSeconds;
+  }
+  return setup;
 }
 
-static Table readPublished(const llvm::MemoryBuffer &file, const std::string &gemmPath) {
-  llvm::SmallVector<llvm::StringRef> names(llvm::split(kPublishedHeader, ','));
-  std::map<std::string, Group> groups;
-  forEachRow(file, [&](Row row, double seconds) {
-    if (!llvm::is_contained({"a100", "h100"}, row[1]))
-      throw Error("the device must be a100 or h100");
-    if (row[2] == "fp32")
+/// Where the shapes are too few for a hash to halve, they take turns in order of their best times.
+static void splitSmallSets(std::map<uint64_t, Group> &groups) {
+  static constexpr size_t kFewShapes = 20;
+  std::map<std::string, std::map<std::string, double>> sets;
+  for (const Group &group : llvm::make_second_range(groups)) {
+    auto &shapes = sets[group.set];
+    double &best = shapes.try_emplace(group.launches.front().str(), HUGE_VAL).first->second;
+    best = std::min(best, group.getBestSeconds());
+  }
+  for (Group &group : llvm::make_second_range(groups)) {
+    const auto &shapes = sets[group.set];
+    double own = shapes.at(group.launches.front().str());
+    if (shapes.size() < kFewShapes && !group.winner)
+      group.isForFitting =
+          llvm::count_if(shapes, [&](const auto &shape) { return shape.second < own; }) % 2 == 0;
+  }
+}
+
+static void readPublished(Tables &tables, const llvm::MemoryBuffer &file, const Form &form) {
+  // In order of their hashes, the first problems are a fair sample.
+  std::map<uint64_t, Group> groups;
+  bool hasTimes = form.header.ends_with("time_us");
+  forEachRow(file, [&](const Row &row) {
+    // The GEMM offers no fp32 without TF32, and Triton could not run what has no finite time.
+    if ((form.describe == describeGemm && row["dtype"] == "fp32") ||
+        (hasTimes && std::isinf(row.getNumber("time_us"))))
       return;
-    auto [entry, isNew] = groups.try_emplace(llvm::join(row.take_front(7), ","));
-    if (isNew)
-      entry->second = makePublishedGroup(row, gemmPath);
-    Timing &timing = entry->second.timings.emplace_back();
-    timing.seconds = seconds;
-    for (size_t column = 7; column + 1 < row.size(); ++column)
-      timing.config.update(tuner::Config::parse((names[column] + "=" + row[column]).str()));
+    Config sizes = row.select((form.shape + "," + form.variant).str());
+    auto [entry, isNew] = groups.try_emplace(llvm::xxh3_64bits(row["device"].str() + sizes.str()));
+    Group &group = entry->second;
+    if (isNew) {
+      group.set = form.set;
+      group.isForFitting = isForFitting(row.select(form.shape).str());
+      form.describe(row, sizes, group);
+      group.setup = &getPublishedSetup(tables, row["device"], group);
+    }
+    if (hasTimes)
+      group.timings.push_back({row.select(kKnobs), row.getNumber("time_us") * 1e-6});
   });
-  auto values = llvm::make_second_range(groups);
-  // Sweeps are too few for a hash to halve, so they take turns in order of size.
-  std::map<double, Group *> sweeps;
-  for (Group &group : values)
-    if (group.isSweep)
-      sweeps[group.getBestSeconds()] = &group;
-  for (auto [rank, sweep] : llvm::enumerate(sweeps))
-    sweep.second->isForFitting = rank % 2 == 0;
-  return {
-      .groups = {std::make_move_iterator(values.begin()), std::make_move_iterator(values.end())}};
+
+  splitSmallSets(groups);
+  std::map<std::pair<std::string, const Setup *>, size_t> counts;
+  for (Group &group : llvm::make_second_range(groups))
+    if (group.timings.size() > 1 && counts[{group.set, group.setup}]++ < tables.maxProblems)
+      tables.groups.push_back(std::move(group));
 }
 
 /// Within a cell, spaces separate the values.
-static tuner::Config parseCell(llvm::StringRef cell) {
-  return tuner::Config::parse(llvm::join(llvm::split(cell, ' '), ","));
+static Config parseCell(StringRef cell) {
+  return Config::parse(llvm::join(llvm::split(cell, ' '), ","));
 }
 
-static Table readMeasured(const llvm::MemoryBuffer &file) {
-  Table table{.source = Source::Measured};
-  forEachRow(file, [&](Row row, double seconds) {
-    llvm::StringRef source = row[0], card = row[1], kernel = row[2], compiler = row[5];
-    if (source == "rehearsal")
-      table.source = Source::Rehearsal;
-    else if (source != "measured")
+static void readOwn(Tables &tables, const llvm::MemoryBuffer &file) {
+  std::string path = file.getBufferIdentifier().str(), card;
+  Setup &setup = tables.setups[path];
+  std::vector<Group> groups;
+  forEachRow(file, [&](const Row &row) {
+    tables.isRehearsal |= row["source"] == "rehearsal";
+    if (row["source"] != "measured" && row["source"] != "rehearsal")
       throw Error("the source must be 'measured' or 'rehearsal'");
-    if (!table.groups.empty() && card != table.card)
-      throw Error("a table holds one card's timings, and earlier rows are of '" + table.card + "'");
-    table.card = card;
+    if (!groups.empty() && row["device"] != card)
+      throw Error("a table holds one card's timings, and earlier rows are of '" + card + "'");
+    card = row["device"];
+    double seconds = row.getNumber("time_us") * 1e-6;
+    if (std::isinf(seconds))
+      throw Error("time_us must be finite");
 
-    tuner::Config sizes = parseCell(row[3]);
-    auto found = llvm::find_if(table.groups, [&](const Group &group) {
-      return group.kernel == kernel && group.sizes == sizes;
+    Config sizes = parseCell(row["problem"]);
+    auto found = llvm::find_if(groups, [&](const Group &group) {
+      return group.kernel == row["kernel"] && group.launches.front() == sizes;
     });
-    Group &group = found != table.groups.end()
+    Group &group = found != groups.end()
                        ? *found
-                       : table.groups.emplace_back(Group{.card = table.card,
-                                                         .kernel = kernel.str(),
-                                                         .isForFitting = isForFitting(row[3]),
-                                                         .sizes = sizes});
-    if (compiler == "ridge") {
-      group.timings.push_back({.config = parseCell(row[4]), .seconds = seconds});
+                       : groups.emplace_back(Group{.set = "Ridge's code",
+                                                   .setup = &setup,
+                                                   .kernel = row["kernel"].str(),
+                                                   .launches = {sizes},
+                                                   .isForFitting = isForFitting(row["problem"])});
+    if (row["compiler"] == "ridge") {
+      group.timings.push_back({parseCell(row["config"]), seconds});
     } else {
-      double &best = group.peerSeconds.try_emplace(compiler.str(), seconds).first->second;
+      double &best = group.peerSeconds.try_emplace(row["compiler"].str(), seconds).first->second;
       best = std::min(best, seconds);
     }
   });
-  std::erase_if(table.groups, [](const Group &group) { return group.timings.empty(); });
-  return table;
+  std::erase_if(groups, [](const Group &group) { return group.timings.empty(); });
+  llvm::move(groups, std::back_inserter(tables.groups));
+
+  setup.isOwn = true;
+  setup.device = autotune::describeDevice(
+      tables.ownDevice.empty() ? std::filesystem::path(path).replace_extension(".toml").string()
+                               : tables.ownDevice);
+  if (!setup.device.isGpu())
+    throw Error("the table is a GPU's, but '" + setup.device.name + "' is not one");
+  setup.device.name = card;
+  // The file holds the constants of the version that wrote it.
+  setup.device.costs = autotune::describeDevice(setup.getFamily()).costs;
 }
 
-Table readTable(const std::string &path, const std::string &gemmPath) {
+void Tables::read(const std::string &path) {
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
     throw Error("cannot read '" + path + "': " + file.getError().message());
-  llvm::StringRef header = (*file)->getBuffer().split('\n').first.rtrim();
-  if (header != kPublishedHeader && header != kMeasuredHeader)
-    throw Error(llvm::formatv("{0}:1: expected the header {1} or {2}", path, kMeasuredHeader,
-                              kPublishedHeader)
+  StringRef header = (*file)->getBuffer().split('\n').first.rtrim();
+  const Form *form = llvm::find_if(kForms, [&](const Form &one) { return one.header == header; });
+  size_t before = groups.size();
+  if (header == kOwnHeader)
+    readOwn(*this, **file);
+  else if (form != std::end(kForms))
+    readPublished(*this, **file, *form);
+  else
+    throw Error(llvm::formatv("{0}:1: expected the header {1}, or that of a published set", path,
+                              kOwnHeader)
                     .str());
-  Table table = header == kMeasuredHeader ? readMeasured(**file) : readPublished(**file, gemmPath);
-  if (table.groups.empty())
+  if (groups.size() == before)
     throw Error(path + " has no timings to rank");
-  return table;
 }
 
 } // namespace ridge::bench

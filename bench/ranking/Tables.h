@@ -1,4 +1,4 @@
-// Reads files of timings, which have one of two forms.
+// Reads files of timings. docs/cost-model.md lists their forms.
 
 #pragma once
 
@@ -6,24 +6,19 @@
 
 namespace ridge::bench {
 
-enum class Source : uint8_t {
-  /// Others' timings of Triton's GEMMs.
-  Published,
-  /// Ridge's own code on a card, as scripts/gpu-check times it.
-  Measured,
-  /// The same form from a rehearsal, whose times mean nothing.
-  Rehearsal,
-};
+struct Tables {
+  /// The most problems to keep of each published set on each card.
+  size_t maxProblems = SIZE_MAX;
+  /// The card or device file for a table of scripts/gpu-check; if empty, the file beside it.
+  std::string ownDevice;
 
-struct Table {
-  Source source = Source::Published;
-  /// Unless it is published: the card's name as its driver gives it, and each group's `card`.
-  std::string card;
+  std::map<std::string, Setup> setups;
   std::vector<Group> groups;
-};
+  /// Whether a table came from a rehearsal, so that its times mean nothing.
+  bool isRehearsal = false;
 
-/// Tells the form by the header. Published GEMMs are those of the kernel at `gemmPath`, less fp32
-/// without TF32, which it does not offer. Throws `Error`.
-Table readTable(const std::string &path, const std::string &gemmPath);
+  /// Adds a file, whose header tells its form. Throws `Error`.
+  void read(const std::string &path);
+};
 
 } // namespace ridge::bench

@@ -8,85 +8,104 @@ namespace ridge::bench {
 
 using namespace autotune;
 
+llvm::StringRef Setup::getFamily() const {
+  return device.target.computeCapability < 90 ? "a100-sxm-80gb" : "h100-sxm";
+}
+
+double Timing::estimate(const Setup &setup) const {
+  if (getShortfall())
+    return HUGE_VAL;
+  double sum = 0;
+  for (const GpuDemand &demand : demands)
+    sum += estimateOnGpu(demand, setup.device, setup.caches).seconds;
+  return std::max(sum, boundSeconds);
+}
+
 double Group::getBestSeconds() const {
   return std::ranges::min_element(timings, {}, &Timing::seconds)->seconds;
 }
 
-double Group::getRegret(llvm::ArrayRef<double> estimates, size_t kept) const {
-  auto order = llvm::to_vector(llvm::seq(estimates.size()));
-  kept = std::min(kept, order.size());
-  std::ranges::partial_sort(order, order.begin() + kept, {},
-                            [&](size_t index) { return std::pair(estimates[index], index); });
-  double best = HUGE_VAL;
-  for (size_t index : llvm::ArrayRef(order).take_front(kept))
-    best = std::min(best, timings[index].seconds);
-  return best / getBestSeconds();
-}
-
-std::vector<double> Group::estimate(const DeviceDescription &device, CacheState caches) const {
+std::vector<double> Group::estimate() const {
   std::vector<double> estimates;
   for (const Timing &timing : timings)
-    estimates.push_back(
-        timing.demand.shortfall ? HUGE_VAL : estimateOnGpu(timing.demand, device, caches).seconds);
+    estimates.push_back(timing.estimate(*setup));
   return estimates;
 }
 
 namespace {
 
+/// One launch of one timing.
 struct Task {
   const Group *group;
+  size_t launch;
   Timing *timing;
   tuner::Call call;
+  double boundSeconds = 0;
 };
 
 } // namespace
 
 /// `tasks` share a signature, so one module and its plans serve all their problems.
-static void modelTogether(const frontend::JitFunction &function, llvm::MutableArrayRef<Task> tasks,
-                          const Cards &cards) {
+static void modelTogether(const frontend::JitFunction &function,
+                          llvm::MutableArrayRef<Task> tasks) {
   KernelModule kernel(function, tasks.front().call.signature);
   kernel.optimise();
   gpu::ResourcePlanner planner(kernel.module());
-  std::map<std::tuple<std::string, int, int>, gpu::ResourcePlan> plans;
+  std::map<std::string, gpu::ResourcePlan> plans;
   std::optional<WorkAnalysis> work;
-  const Group *analysed = nullptr;
-  for (auto &[group, timing, call] : tasks) {
-    const DeviceDescription &card = cards.at(group->card);
-    if (std::exchange(analysed, group) != group)
-      work.emplace(kernel.function(), Launch{call.grid, call.arguments});
+  std::string analysed;
+  for (auto &[group, launch, timing, call, boundSeconds] : tasks) {
+    const DeviceDescription &card = group->setup->device;
+    std::string launched = llvm::formatv("{0} {1} {2}", group, launch, call.grid.numPrograms());
+    if (std::exchange(analysed, launched) != launched)
+      work.emplace(kernel.function(), call.toLaunch());
     call.options.target = card.target;
-    auto [plan, isNew] =
-        plans.try_emplace({card.name, call.options.numWarps, call.options.numStages});
+    auto [plan, isNew] = plans.try_emplace(llvm::formatv(
+        "{0} {1} {2}", card.target.str(), call.options.numWarps, call.options.numStages));
     if (isNew)
       plan->second = planner.plan(call.options);
-    timing->boundSeconds = computeBound(*work, card).seconds;
-    timing->demand = getGpuDemand(*work, call.options, plan->second, card);
-    if (timing->demand.shortfall)
+    GpuDemand &demand = timing->demands[launch];
+    demand = getGpuDemand(*work, call.options, plan->second, card);
+    boundSeconds = addSharedCeiling(computeBound(*work, card), *work, plan->second, card).seconds;
+    if (demand.shortfall && launch == 0 && group->setup->isOwn)
       timing->compiledSharedBytes =
           KernelModule(function, call.signature).compile(call.options).scratchBytes;
   }
 }
 
-void modelTimings(std::vector<Group> &groups, const Cards &cards) {
-  std::map<std::string, tuner::KernelRef> functions;
-  std::map<std::string, std::vector<Task>> bySignature;
+void modelTimings(std::vector<Group> &groups) {
+  std::map<std::pair<std::string, std::string>, tuner::Problem> loaded;
+  std::map<std::string, std::pair<tuner::KernelRef, std::vector<Task>>> bySignature;
   for (Group &group : groups) {
-    auto problem = tuner::Problem::load(group.kernel, "", "", group.sizes, /*isGpu=*/true);
-    functions.try_emplace(group.kernel, problem.kernel());
-    for (Timing &timing : group.timings) {
-      tuner::Candidate candidate = problem.bind(timing.config);
-      if (!candidate.defect.empty())
-        throw Error(group.sizes.str() + ": " + candidate.defect);
-      std::vector<Task> &tasks = bySignature[group.kernel + toString(candidate.call.signature)];
-      tasks.push_back({&group, &timing, std::move(candidate.call)});
+    auto first = loaded.find({group.kernel, group.workload});
+    if (first == loaded.end())
+      first = loaded
+                  .try_emplace({group.kernel, group.workload},
+                               tuner::Problem::load(group.kernel, "", group.workload, {}, true))
+                  .first;
+    for (auto [launch, sizes] : llvm::enumerate(group.launches)) {
+      tuner::Problem problem(first->second.kernel(), first->second.source(), sizes, /*isGpu=*/true);
+      for (Timing &timing : group.timings) {
+        tuner::Candidate candidate = problem.bind(timing.config);
+        if (!candidate.defect.empty())
+          throw Error(sizes.str() + ": " + candidate.defect);
+        timing.demands.emplace_back();
+        auto &[kernel, tasks] =
+            bySignature[group.kernel + group.workload + toString(candidate.call.signature)];
+        kernel = problem.kernel();
+        tasks.push_back({&group, launch, &timing, std::move(candidate.call)});
+      }
     }
   }
 
   auto batches = llvm::to_vector(llvm::make_pointer_range(llvm::make_second_range(bySignature)));
   parallelFor(batches.size(), [&](int64_t begin, int64_t end, unsigned) {
     for (int64_t batch = begin; batch < end; ++batch)
-      modelTogether(*functions.at(batches[batch]->front().group->kernel), *batches[batch], cards);
+      modelTogether(*batches[batch]->first, batches[batch]->second);
   });
+  for (const auto *batch : batches)
+    for (const Task &task : batch->second)
+      task.timing->boundSeconds += task.boundSeconds;
 }
 
 } // namespace ridge::bench

@@ -9,42 +9,59 @@
 
 namespace ridge::bench {
 
-struct Timing {
-  tuner::Config config;
-  double seconds = 0;
-  double boundSeconds = 0;
-  autotune::GpuDemand demand;
-  /// For one that is said not to fit: the shared memory that its compiled kernel asks for.
-  int64_t compiledSharedBytes = 0;
+/// A card, and how it was timed.
+struct Setup {
+  autotune::DeviceDescription device;
+  autotune::CacheState caches = autotune::CacheState::Cold;
+  /// Whether Ridge's code was timed, and not Triton's.
+  bool isOwn = false;
+
+  /// The built-in card whose constants it shares.
+  llvm::StringRef getFamily() const;
 };
 
-/// The configurations that were timed on one problem.
+struct Timing {
+  tuner::Config config;
+  /// 0 where only the winner is known.
+  double seconds = 0;
+  double boundSeconds = 0;
+  /// One for each of its group's launches.
+  llvm::SmallVector<autotune::GpuDemand, 1> demands;
+  /// For one that is said not to fit: the shared memory that its compiled kernel asks for.
+  int64_t compiledSharedBytes = 0;
+
+  const std::optional<autotune::Shortfall> &getShortfall() const {
+    return demands.front().shortfall;
+  }
+  /// Infinite for one that is said not to fit.
+  double estimate(const Setup &setup) const;
+};
+
+/// The configurations that competed on one problem.
 struct Group {
-  std::string card;
-  /// The path of its file, with its workload beside it.
-  std::string kernel;
-  /// Of a published GEMM: "fp16", "bf16" or "tf32".
-  std::string type;
-  /// Whether it covers a whole space with a warm L2, rather than a short list with a cold one.
-  bool isSweep = false;
+  /// The data set, by which results are reported.
+  std::string set;
+  Setup *setup = nullptr;
+  /// Paths. With no workload, it is the one beside the kernel.
+  std::string kernel, workload;
+  /// The sizes of each launch that a time covers.
+  std::vector<tuner::Config> launches;
   /// Whether the fit may see it. This depends on the shape alone.
   bool isForFitting = false;
-  tuner::Config sizes;
   std::vector<Timing> timings;
+  /// Where there are no times: the index of the configuration that won.
+  std::optional<size_t> winner;
   /// The best time of each other compiler or library, by its name.
   std::map<std::string, double> peerSeconds;
 
   double getBestSeconds() const;
-  /// The best time among the `kept` lowest of `estimates`, over the best time of all.
-  double getRegret(llvm::ArrayRef<double> estimates, size_t kept) const;
-  /// The estimate of each timing on `device`; infinite for one that is said not to fit.
-  std::vector<double> estimate(const autotune::DeviceDescription &device,
-                               autotune::CacheState caches) const;
+  std::vector<double> estimate() const;
 };
 
-using Cards = std::map<std::string, autotune::DeviceDescription>;
+using Groups = std::vector<const Group *>;
 
-/// Runs the cost model on every timing. `cards` has each group's card. Throws `Error`.
-void modelTimings(std::vector<Group> &groups, const Cards &cards);
+/// Counts and plans every timing, after which an estimate takes a fraction of a microsecond.
+/// Throws `Error`.
+void modelTimings(std::vector<Group> &groups);
 
 } // namespace ridge::bench

@@ -124,6 +124,11 @@ private:
            threads.numWarps;
   }
 
+  void addOperandBytes(int64_t bytes) {
+    summary.sharedBytes += bytes;
+    summary.operandBytes += bytes;
+  }
+
   void addSharedAccess(Value tile, Value memDesc, bool isStore) {
     LinearLayout layout = getLayout(tile);
     unsigned bytes = getElementBytes(tile.getType());
@@ -131,7 +136,9 @@ private:
     auto access = layout::SharedAccess::plan(
         layout, getMemDesc(memDesc).getSharedLayout().getMatrix(), bytes, mayUseMatrix);
     summary.sharedAccesses += layout.numRegisters() / access.elements.size();
-    summary.sharedBytes += isStore ? layout.size() * bytes : getLoadedBytes(layout, bytes);
+    int64_t moved = isStore ? layout.size() * bytes : getLoadedBytes(layout, bytes);
+    addOperandBytes(moved);
+    summary.replayedBytes += moved * (access.conflictWays - 1);
   }
 
   void addExchange(const Exchange &exchange, int64_t scratchBytes) {
@@ -181,10 +188,9 @@ private:
     dot.instructions += steps * down * (dot.warpColumns / columns);
     // `wgmma` reads its operands from shared memory itself, the rhs once for the whole warp group.
     if (getMemDesc(op.getLhs()))
-      summary.sharedBytes += dot.warpRows * depthBytes * threads.numWarps;
+      addOperandBytes(dot.warpRows * depthBytes * threads.numWarps);
     if (getMemDesc(rhs))
-      summary.sharedBytes +=
-          down * dot.warpColumns * depthBytes * threads.numWarps / kWarpsPerGroup;
+      addOperandBytes(down * dot.warpColumns * depthBytes * threads.numWarps / kWarpsPerGroup);
   }
 
   Block *original;

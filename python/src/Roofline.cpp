@@ -24,8 +24,9 @@ placeCall(const Call &call, const std::optional<std::string> &deviceName, bool m
 
   NativeWork work;
   autotune::DeviceDescription device = tuner::describe(deviceName.value_or(call.device->name()));
+  auto caches = measure ? std::nullopt : std::optional(autotune::CacheState::Cold);
   tuner::Tuning tuning = tuner::tune(job, measure ? call.device : nullptr, device,
-                                     {.predictsCold = true, .useStore = false});
+                                     {.caches = caches, .useStore = false});
   report::Study study{{tuning.kernel, device, {report::describeWinner(tuning, device)}}};
   return {{"json", report::toJson(study)},
           {"text", report::formatStudy(study)},

@@ -165,6 +165,13 @@ static void addTuneFlags(Command &command, TuneRequest &request) {
       .excludes(budget)
       .excludes(seconds);
   command.addText("--configs", "FILE", "A JSON list that replaces the space", request.configsFile);
+  command.addParsed("--caches", "STATE", "cold or warm (default: cold on a GPU, warm on a CPU)",
+                    [&](const std::string &text) {
+                      if (text != "cold" && text != "warm")
+                        throw Error("expected 'cold' or 'warm', but found '" + text + "'");
+                      options.caches =
+                          text == "cold" ? autotune::CacheState::Cold : autotune::CacheState::Warm;
+                    });
   command.addSwitch("--no-cache", "Ignore stored timings and compiled kernels", options.useCache,
                     false);
   command.addSwitch("--explain", "List every configuration, with its reason", request.explain);

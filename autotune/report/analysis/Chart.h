@@ -49,8 +49,9 @@ struct Point {
   /// Whether it is the best of several configurations.
   bool isTuned = false;
   int64_t programs = 0;
-  /// The resource that takes the most of the estimate.
+  /// The resource that takes the most of the estimate, and how much.
   std::string limiter;
+  double limiterSeconds = 0;
   /// What it reads plus what it writes, each byte counted once.
   double distinctBytes = 0;
   /// Whether dots do most of its work.

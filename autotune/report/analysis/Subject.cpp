@@ -39,9 +39,10 @@ public:
 
     // A timed search uses the real device's ceilings, since hypothetical ones would prune by wrong
     // bounds.
-    tuner::Tuning tuning = device
-                               ? tuner::tune(job, *device, {.progress = source.progress})
-                               : tuner::tune(job, nullptr, scenario.device, {.predictsCold = true});
+    tuner::Tuning tuning =
+        device ? tuner::tune(job, *device, {.progress = source.progress})
+               : tuner::tune(job, nullptr, scenario.device,
+                             {.caches = autotune::CacheState::Cold, .assemblesShortlist = false});
     Point point = describeWinner(tuning, scenario.device,
                                  effort == Effort::WholeSpace ? Depth::Source : Depth::Figures);
     if (scenario.isBaseline)

@@ -32,6 +32,7 @@ static Point toPoint(const Outcome &outcome) {
     point.pipe = model->pipe;
     point.estimate = model->estimate > 0 ? std::optional(model->estimate) : std::nullopt;
     point.limiter = model->limit;
+    point.limiterSeconds = model->limitSeconds;
     point.programsPerUnit = std::max(model->programsPerSm, 1);
     point.notes = model->assumptions;
   }

@@ -43,6 +43,15 @@ static std::optional<Verdict> judgeByProfiler(const Conditions &profiled) {
              : explain("memory", "move fewer bytes, and access them in whole sectors");
 }
 
+static std::string nameLevel(StringRef level) {
+  return level == "shared" ? "shared memory" : level.upper();
+}
+
+static bool isComputing(StringRef limiter) {
+  return limiter == "issue" ||
+         llvm::any_of(autotune::kAllPipes, [&](Pipe pipe) { return limiter == toString(pipe); });
+}
+
 namespace {
 
 class Judge {
@@ -52,9 +61,16 @@ public:
         seconds(point.seconds().value_or(place.seconds)) {}
 
   Verdict run() const {
+    Verdict verdict = decide();
+    std::tie(verdict.ceiling, verdict.share) = findCeiling(verdict.limit);
+    return verdict;
+  }
+
+private:
+  Verdict decide() const {
     if (place.seconds < device.launchSeconds && kLaunchShare * seconds <= device.launchSeconds)
       return {"launch", "the work is shorter than a launch: batch it, or fuse it with a neighbour"};
-    if (place.seconds + device.launchSeconds >= kNearShare * seconds)
+    if (isNear())
       return {place.side(), place.isComputeBound ? raisePeak() : cutTraffic()};
 
     if (llvm::is_contained(llvm::make_second_range(point.flopsByType), std::nullopt))
@@ -75,7 +91,29 @@ public:
     return verdict;
   }
 
-private:
+  std::pair<std::string, double> findCeiling(StringRef limit) const {
+    if (limit == "launch")
+      return {"the rate of one launch in " + formatSeconds(device.launchSeconds),
+              device.launchSeconds / seconds};
+    StringRef limiter = isNear() ? "" : findLimiter();
+    const autotune::MemoryLevel *level = device.findLevel(limiter);
+    if (limit == "memory" || (limit == "latency" && !place.isComputeBound)) {
+      const autotune::MemoryLevel &slope = level && limit == "memory" ? *level : device.dram();
+      return {nameLevel(slope.name) + "'s " + formatQuantity(slope.bandwidth, "B/s"),
+              getBusySeconds(slope) / seconds};
+    }
+    // Under DRAM's slope, the peak of multiply-adds explains nothing.
+    if (limit == "compute" && isComputing(limiter) &&
+        (limiter != toString(pipe) || !place.isComputeBound) && point.limiterSeconds > 0)
+      return {limiter == "issue" ? "the estimated rate of instruction issue"
+                                 : "the " + limiter.str() + " pipe's estimated rate for its work",
+              std::min(point.limiterSeconds / seconds, 1.0)};
+    return {
+        formatv("the {0} peak of {1}", toString(pipe), formatQuantity(place.peakFlops, "FLOP/s")),
+        *point.flops / place.peakFlops / seconds};
+  }
+
+  bool isNear() const { return place.seconds + device.launchSeconds >= kNearShare * seconds; }
   bool isFarBelow() const { return place.seconds < kBusyShare * seconds; }
 
   /// How many times over `boundary` carries the launch's distinct bytes; 0 if that is unknown.
@@ -140,6 +178,10 @@ private:
   }
 
   Verdict blame(StringRef limiter) const {
+    // Of the ceilings that can be measured, DRAM's is still the nearest.
+    if (isComputing(limiter) && !place.isComputeBound && !isFarBelow())
+      return {"memory", "memory idles while it computes: move fewer bytes by fusing it with a "
+                        "neighbour, or spend fewer instructions on each element"};
     if (limiter == "issue")
       return {
           "compute",
@@ -186,7 +228,7 @@ private:
     double repeats = getRepeats(cache);
     return formatv("{0} sets the pace, not DRAM{1}: load larger tiles, and use each for more "
                    "arithmetic",
-                   cache == "shared" ? "shared memory" : cache.upper(),
+                   nameLevel(cache),
                    repeats >= kNotableRepeats
                        ? ", by moving the data " + formatNumber(repeats) + " times over"
                        : "");

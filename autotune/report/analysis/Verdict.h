@@ -9,6 +9,10 @@ struct Verdict {
   /// "memory", "compute", "latency" or "launch".
   llvm::StringRef limit;
   std::string advice;
+  /// The ceiling that it rests on, as in "DRAM's 2.04 TB/s", and the share of it that the point
+  /// reaches. Empty where only a profiler has judged.
+  std::string ceiling;
+  double share = 0;
 
   /// Nothing if the point has no place on the chart, and no profiler has judged it.
   static std::optional<Verdict> of(const Chart &chart, const Point &point);

@@ -108,7 +108,13 @@ std::string formatChart(const Chart &chart) {
     std::optional<Verdict> verdict = Verdict::of(chart, point);
     return verdict ? std::vector{verdict->advice} : std::vector<std::string>();
   };
+  auto getCeiling = [&](const Point &point) {
+    std::optional<Verdict> verdict = Verdict::of(chart, point);
+    return verdict && !verdict->ceiling.empty() ? std::vector{verdict->ceiling}
+                                                : std::vector<std::string>();
+  };
   return text + "\n" + table.render("  ") + formatIntensities(chart) +
+         formatRemarks(chart, "Verdicts rest on", getCeiling) +
          formatRemarks(chart, "Next to try", getAdvice) +
          formatRemarks(chart, "Notes", [&](const Point &point) { return chart.getNotes(point); });
 }
@@ -117,7 +123,8 @@ std::string formatVerdict(const Chart &chart) {
   std::optional<Verdict> verdict = Verdict::of(chart, chart.points.front());
   if (!verdict || chart.place(chart.points.front())->seconds == 0)
     return "";
-  return llvm::formatv("It is {0} bound. Next: {1}.\n", verdict->limit,
+  return llvm::formatv("It is {0} bound. It reaches {1} of {2}.\nNext: {3}.\n", verdict->limit,
+                       formatPercent(verdict->share), verdict->ceiling,
                        makePrintable(verdict->advice));
 }
 

@@ -63,6 +63,8 @@ static void writePoint(OStream &json, const Chart &chart, const Point &point) {
   ifPlaced("share_of_roof", toJsonNumber(roof.seconds / point.seconds().value_or(NAN)));
   writeLevels(json, chart, point);
   json.attribute("verdict", verdict ? toJsonText(verdict->limit) : nullptr);
+  json.attribute("ceiling",
+                 verdict && !verdict->ceiling.empty() ? toJsonText(verdict->ceiling) : nullptr);
   json.attribute("advice", verdict ? toJsonText(verdict->advice) : nullptr);
   json.attribute("notes", llvm::json::Array(llvm::map_range(chart.getNotes(point), toJsonText)));
 }

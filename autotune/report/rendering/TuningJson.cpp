@@ -29,6 +29,8 @@ static void writePrediction(OStream &json, const Outcome &outcome) {
   });
   figure("intensity", isCounted, model.flops / model.dramBytes());
   figure("bound_s", hasTimes, model.bound);
+  json.attribute("bound_limit", hasTimes ? toJsonText(model.boundLimit) : nullptr);
+  figure("ceiling_flops", hasTimes, model.ceiling());
   figure("estimate_s", hasTimes, model.estimate);
   figure("roof_s", hasTimes, hasTimes ? model.roofline().seconds : 0);
   json.attribute("limit", hasTimes ? toJsonText(model.limit) : nullptr);
@@ -37,6 +39,8 @@ static void writePrediction(OStream &json, const Outcome &outcome) {
     json.attribute("registers", model.registers);
     json.attribute("programs_per_sm", model.programsPerSm);
   }
+  if (outcome.spillBytes)
+    json.attribute("spill_bytes", *outcome.spillBytes);
   if (!model.assumptions.empty())
     json.attribute("assumptions",
                    llvm::json::Array(llvm::map_range(model.assumptions, toJsonText)));

@@ -40,6 +40,33 @@ static std::string describeStanding(const Tuning &tuning, const Outcome &outcome
   return llvm::join(words, ", ") + (outcome.reason.empty() ? "" : ": " + summarise(outcome.reason));
 }
 
+static std::string formatIntensity(const Outcome &outcome, size_t level) {
+  const auto &model = outcome.prediction;
+  return model && model->estimate > 0 ? formatNumber(model->flops / model->bytes[level].second)
+                                      : "";
+}
+
+/// Adds a column for each level at which the intensities differ, or else for DRAM, and returns
+/// their indices.
+static std::vector<size_t> addIntensityColumns(TextTable &table,
+                                               llvm::ArrayRef<const Outcome *> outcomes) {
+  auto modelled = llvm::filter_to_vector(
+      outcomes, [](const Outcome *outcome) { return !formatIntensity(*outcome, 0).empty(); });
+  if (modelled.empty())
+    return {};
+  const auto &bytes = modelled.front()->prediction->bytes;
+  std::vector<size_t> levels;
+  for (size_t level = 0; level < bytes.size(); ++level)
+    if (!llvm::all_equal(llvm::map_to_vector(
+            modelled, [&](const Outcome *outcome) { return formatIntensity(*outcome, level); })))
+      levels.push_back(level);
+  if (levels.empty())
+    levels.push_back(0);
+  for (size_t level : levels)
+    table.addColumn((level == levels.front() ? "FLOP/B at " : "") + bytes[level].first);
+  return levels;
+}
+
 static std::string formatOutcomes(const Tuning &tuning, llvm::ArrayRef<const Outcome *> outcomes,
                                   Detail detail) {
   tuner::Config knobs;
@@ -52,9 +79,11 @@ static std::string formatOutcomes(const Tuning &tuning, llvm::ArrayRef<const Out
   table.addColumn(tuning.isMeasured ? "time" : "");
   table.addColumn(tuning.isMeasured ? "spread" : "");
   table.addColumn("estimate");
-  table.addColumn("bound");
-  table.addColumn("FLOP/B");
   table.addColumn("limit", Align::Left);
+  table.addColumn("bound");
+  table.addColumn("ceiling");
+  table.addColumn("set by", Align::Left);
+  std::vector<size_t> levels = addIntensityColumns(table, outcomes);
   table.addColumn("", Align::Left);
 
   for (const Outcome *outcome : outcomes) {
@@ -64,10 +93,13 @@ static std::string formatOutcomes(const Tuning &tuning, llvm::ArrayRef<const Out
     row.push_back(outcome->timing ? formatSeconds(outcome->timing->median) : "");
     row.push_back(outcome->timing ? formatPercent(outcome->timing->spread()) : "");
     if (const auto &model = outcome->prediction; model && model->estimate > 0)
-      llvm::append_values(row, formatSeconds(model->estimate), formatSeconds(model->bound),
-                          formatNumber(model->roofline().intensity), model->limit);
+      llvm::append_values(row, formatSeconds(model->estimate), model->limit,
+                          formatSeconds(model->bound), formatQuantity(model->ceiling(), "FLOP/s"),
+                          model->boundLimit);
     else
-      row.resize(row.size() + 4);
+      row.resize(row.size() + 5);
+    for (size_t level : levels)
+      row.push_back(formatIntensity(*outcome, level));
     row.push_back(describeStanding(tuning, *outcome, detail));
     table.addRow(std::move(row));
   }
@@ -93,7 +125,10 @@ static std::string formatFates(const Tuning &tuning) {
       formatv("{0}medians, with {1} caches", isChecked ? "outputs checked; " : "",
               tuning.hasColdCaches ? "cold" : "warm"));
   add(tuning.count(Status::Kept), "kept",
-      isChecked ? "run and checked, but ranked by estimate" : "the best estimates; none was run");
+      isChecked ? "run and checked, but ranked by estimate"
+                : formatv("the best estimates, for {0} caches; none was run",
+                          tuning.hasColdCaches ? "cold" : "warm")
+                      .str());
   add(tuning.count(Cut::Proven), "pruned (proven)", "the bound exceeds the best time");
   add(tuning.count(Cut::Heuristic), "pruned (heuristic)", "the budget went to more promising ones");
   add(tuning.count(Status::Duplicate), "duplicate", "the same code as another");

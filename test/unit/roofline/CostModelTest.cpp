@@ -59,6 +59,14 @@ TEST(Bound, OnAGpuIsTheBusiestSmsPaddedDots) {
   EXPECT_EQ(result.flops, 2.0 * 1000 * 1700 * 4090);
 }
 
+TEST(Bound, OnAGpuCountsTheOperandsThatPassThroughSharedMemory) {
+  // For each of 128 steps, 32 + 32 rows of 64 bytes are written, and four warps read 16 + 16 each.
+  // 128 x 128 programs on 108 SMs leave some SM with 152.
+  Assessment result = assess(callMatmul(kF16, 4096, 4096, 4096, {32, 32, 32}), getA100());
+  EXPECT_DOUBLE_EQ(result.bound.seconds, 152.0 * 128 * (64 + 4 * 32) * 64 / (19.49e12 / 108));
+  EXPECT_EQ(result.bound.limit, "shared");
+}
+
 TEST(Bound, OnTheCpuLeavesOutPaddingAndAllowsHeadroom) {
   Assessment result = assess(callMatmul(kF32, 520, 520, 520, {256, 256, 256}), getCpu());
   EXPECT_DOUBLE_EQ(result.bound.seconds, 2.0 * 520 * 520 * 520 / (1.25 * 400e9));
