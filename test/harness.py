@@ -128,13 +128,14 @@ def triton_aliased():
         names = [name for name in sys.modules if name.partition(".")[0] == "triton"]
         return {name: sys.modules.pop(name) for name in names}
 
-    before = take_triton()
+    before, path = take_triton(), list(sys.path)
     ridge.alias_triton()
     try:
         yield
     finally:
         take_triton()
         sys.modules.update(before)
+        sys.path[:] = path
 
 
 @functools.cache

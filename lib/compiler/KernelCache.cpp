@@ -2,7 +2,7 @@
 // A file is a checksum line, a line of JSON, the code, then any cubin. Any that fails to read is
 // compiled anew.
 
-#include "lib/compiler/Compiler.h"
+#include "lib/compiler/KernelCache.h"
 #include "lib/compiler/Toolchain.h"
 #include "lib/cpu/Machine.h"
 #include "lib/runtime/KernelFolder.h"
@@ -94,6 +94,11 @@ static bool deserialise(StringRef contents, CompiledKernel &kernel) {
   kernel.cubin = code.take_back(cubinBytes);
   return fields.map("entry", kernel.entry) && fields.map("parameters", kernel.parameters) &&
          fields.map("scratch_bytes", kernel.scratchBytes) && fields.map("remarks", kernel.remarks);
+}
+
+bool isCached(const frontend::JitFunction &kernel, const Signature &signature,
+              const CompileOptions &options) {
+  return KernelFolder().read(getFileName(kernel, signature, options)) != nullptr;
 }
 
 CompiledKernel compileCached(const frontend::JitFunction &kernel, const Signature &signature,

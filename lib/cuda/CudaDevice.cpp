@@ -119,17 +119,12 @@ public:
     const Driver &driver = gpu.driver;
     driver.check(driver.moduleGetFunction(&function, module.handle, kernel.entry.c_str()),
                  "find the kernel '" + kernel.entry + "'");
-    auto query = [&](CUfunction_attribute attribute) {
-      int value = 0;
-      driver.check(driver.funcGetAttribute(&value, attribute, function), "query a kernel");
-      return value;
-    };
 
     // The limit is below 1024 when the threads need many registers.
-    int maxThreads = query(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    int maxThreads = query(driver, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     if (countThreads(kernel) > maxThreads)
       throw OutOfResources("threads", countThreads(kernel), maxThreads);
-    int64_t sharedBytes = query(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) + kernel.scratchBytes;
+    int64_t sharedBytes = query(driver, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) + kernel.scratchBytes;
     if (sharedBytes > gpu.properties.maxSharedBytesPerBlock)
       throw OutOfResources("shared memory", sharedBytes, gpu.properties.maxSharedBytesPerBlock);
     if (sharedBytes > kDefaultSharedBytes)
@@ -144,6 +139,12 @@ public:
           "query a kernel");
       maxResidentPrograms = int64_t{perSm} * gpu.properties.numSms;
     }
+  }
+
+  int query(const Driver &driver, CUfunction_attribute attribute) const {
+    int value = 0;
+    driver.check(driver.funcGetAttribute(&value, attribute, function), "query a kernel");
+    return value;
   }
 
   CUfunction function = nullptr;
@@ -188,6 +189,13 @@ public:
     const LoadedKernel &code = getLoaded(scope);
     return stopwatch->time(scope, static_cast<CUstream>(launch.stream),
                            [&] { enqueue(code, launch); });
+  }
+
+  ThreadUsage queryUsage() {
+    ContextScope scope(*gpu);
+    const LoadedKernel &code = getLoaded(scope);
+    return {code.query(gpu->driver, CU_FUNC_ATTRIBUTE_NUM_REGS),
+            code.query(gpu->driver, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)};
   }
 
 private:
@@ -278,5 +286,9 @@ private:
 } // namespace
 
 std::unique_ptr<Device> openDevice(int ordinal) { return std::make_unique<GpuDevice>(ordinal); }
+
+ThreadUsage queryUsage(Executable &executable) {
+  return static_cast<GpuExecutable &>(executable).queryUsage();
+}
 
 } // namespace ridge::cuda

@@ -16,6 +16,15 @@ std::unique_ptr<Device> openDevice(int ordinal);
 /// How many GPUs there are; 0 without a driver.
 int countDevices();
 
+/// What a thread of a kernel takes, as the driver has compiled it.
+struct ThreadUsage {
+  int registers = 0;
+  int localBytes = 0;
+};
+
+/// `executable` must come from a device that `openDevice` has opened.
+ThreadUsage queryUsage(Executable &executable);
+
 struct DeviceProperties {
   /// The product name: "NVIDIA H100 80GB HBM3".
   std::string name;

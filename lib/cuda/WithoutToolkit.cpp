@@ -14,6 +14,8 @@ std::unique_ptr<Device> openDevice(int) { throw Error(kMissing); }
 
 int countDevices() { return 0; }
 
+ThreadUsage queryUsage(Executable &) { throw Error(kMissing); }
+
 DeviceProperties queryDevice(int) { throw Error(kMissing); }
 
 } // namespace ridge::cuda

@@ -7,34 +7,51 @@ from ridge._core import __version__
 from ridge._helpers import cdiv, next_power_of_2, set_allocator
 from ridge._roofline import roofline
 from ridge._sweep import sweep
+from ridge.compat import knobs
+from ridge.compat.compiler import compile
+from ridge.compat.futures import AsyncCompileMode, FutureKernel
 from ridge.compiler import CompiledKernel
-from ridge.errors import CompilationError, Error, InternalError, KernelFault, OutOfResources
+from ridge.errors import (
+    CompilationError,
+    Error,
+    InternalError,
+    InterpreterError,
+    KernelFault,
+    OutOfResources,
+    TritonError,
+)
 from ridge.runtime.autotuner import Autotuner, Config, Heuristics, autotune, heuristics
 from ridge.runtime.jit import JITFunction, KernelInterface, constexpr_function, jit
 
 __all__ = [
+    "AsyncCompileMode",
     "Autotuner",
     "CompilationError",
     "CompiledKernel",
     "Config",
     "Error",
+    "FutureKernel",
     "Heuristics",
     "InternalError",
+    "InterpreterError",
     "JITFunction",
     "KernelFault",
     "KernelInterface",
     "MockTensor",
     "OutOfResources",
     "TensorWrapper",
+    "TritonError",
     "__version__",
     "alias_triton",
     "autotune",
     "cdiv",
+    "compile",
     "compiler",
     "constexpr_function",
     "emulator",
     "heuristics",
     "jit",
+    "knobs",
     "language",
     "next_power_of_2",
     "reinterpret",

@@ -5,7 +5,7 @@ import os
 import runpy
 import sys
 
-from ridge import alias_triton
+from ridge._alias import alias_in_subprocesses, alias_triton
 
 
 def main() -> None:
@@ -18,6 +18,7 @@ def main() -> None:
         parser.exit(1, f"{parser.prog}: error: cannot open '{options.program}': no such file\n")
 
     alias_triton()
+    alias_in_subprocesses()
     sys.argv = sys.argv[2 if options.m else 1 :]
     if options.m:
         runpy.run_module(options.program, run_name="__main__", alter_sys=True)

@@ -1,5 +1,8 @@
 """Arrays with another element type, and arrays that are only described."""
 
+import dataclasses
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from ridge import _core
@@ -24,15 +27,45 @@ def _require_type_name(element: Any) -> str:
     return name
 
 
+@dataclasses.dataclass
+class TypedScalar:
+    """A part of a tuple, with the type that an annotation would give a parameter."""
+
+    value: Any
+    type: dtype
+
+
 class MockTensor(_core.Array):
     """Stands for any aligned array of a type, in `kernel.warmup`."""
 
-    def __init__(self, dtype: Any) -> None:
-        super().__init__(_require_type_name(dtype))
+    dtype: Any = None
+
+    def __init__(self, dtype: Any, shape: Sequence[int] = (1,), *, address: int = 0) -> None:
+        super().__init__(_require_type_name(dtype), address, address, address)
+        self.dtype, self.shape = dtype, shape
+
+    @staticmethod
+    def wrap_dtype(arg: Any) -> Any:
+        """A mock for a dtype, or for what has a dtype and an address but no memory."""
+        if isinstance(arg, tuple):
+            parts = map(MockTensor.wrap_dtype, arg)
+            return type(arg)(*parts) if hasattr(arg, "_fields") else tuple(parts)
+        is_array = isinstance(arg, _core.Array) or hasattr(arg, "__dlpack__")
+        if hasattr(arg, "data_ptr") and not is_array and not hasattr(arg, "is_cuda"):
+            return MockTensor(arg.dtype, address=arg.data_ptr() % 16)
+        return MockTensor(arg) if get_type_name(arg) else arg
+
+    def data_ptr(self) -> int:
+        return self.address
+
+    def stride(self) -> tuple[int, ...]:
+        return tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
 
 
 class TensorWrapper(_core.Array):
     """The memory of `base` as elements of another type. Other attributes are those of `base`."""
+
+    dtype: Any = None
 
     def __init__(self, base: Any, dtype: Any) -> None:
         at = _core.Array.of(base)
@@ -47,15 +80,32 @@ class TensorWrapper(_core.Array):
             at.allocation_bytes,
         )
         self.base = base
-        self.element_type = dtype
+        self.dtype = dtype
+
+    def clone(self) -> "TensorWrapper":
+        return TensorWrapper(self.base.clone(), self.dtype)
+
+    def cpu(self) -> "TensorWrapper":
+        return self.to("cpu")
+
+    def to(self, device: Any) -> "TensorWrapper":
+        return TensorWrapper(self.base.to(device), self.dtype)
+
+    def new_empty(self, sizes: Any) -> "TensorWrapper":
+        return TensorWrapper(self.base.new_empty(sizes), self.dtype)
+
+    def copy_(self, other: "TensorWrapper") -> None:
+        self.base.copy_(other.base)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.base, name)
 
 
-def reinterpret(tensor: Any, dtype: Any) -> TensorWrapper:
+def reinterpret(tensor: Any, dtype: Any) -> Any:
     """Passes an array's memory to kernels as another type, such as int8 data as `tl.float8e5`."""
-    return TensorWrapper(tensor, dtype)
+    if not isinstance(tensor, TensorWrapper):
+        return TensorWrapper(tensor, dtype)
+    return tensor.base if dtype is tensor.base.dtype else TensorWrapper(tensor.base, dtype)
 
 
 def fill_with_zeros(array: Any) -> None:

@@ -111,11 +111,11 @@ class ScopedFunction:
             lines, self._line = inspect.getsourcelines(fn)
         except OSError:
             lines, self._line = [], 0
-        self.src = "".join(lines)
+        self._source = "".join(lines)
 
     @functools.cached_property
     def _constant(self) -> _core.Function:
-        if not self.src:
+        if not self._source:
             raise CompilationError(
                 f"cannot find the source of '{self.fn.__name__}'; "
                 "define @jit functions in a file or a notebook"
@@ -123,7 +123,7 @@ class ScopedFunction:
         parameters = self.signature.parameters.values()
         annotations = {p.name: _read_annotation(p.annotation) for p in parameters}
         place = self.fn.__code__.co_filename, self._line
-        return _core.Function.parse(self.src, *place, self._scope, annotations, self._defaults)
+        return _core.Function.parse(self._source, *place, self._scope, annotations, self._defaults)
 
 
 # By the id of their holder, which they keep alive.

@@ -16,6 +16,14 @@ class CompilationError(Error):
     """The kernel's source is wrong, or uses something that Ridge does not support."""
 
 
+class CompileTimeAssertionFailure(CompilationError):
+    """A `static_assert` has failed."""
+
+
+class UnsupportedLanguageConstruct(CompilationError):
+    """The kernel uses a part of Python that the language lacks."""
+
+
 class OutOfResources(Error):
     """The kernel is valid, but this configuration needs more than the device has."""
 
@@ -32,3 +40,19 @@ class KernelFault(Error):
 
 class InternalError(Error):
     """A bug in Ridge, not in the kernel."""
+
+
+class Unsupported(Error, NotImplementedError):
+    """The program uses a part of Triton that Ridge does not have."""
+
+
+class AutotunerError(Error, ValueError):
+    """An autotuner is left with nothing to choose from."""
+
+
+class PTXASError(Error):
+    """For programs that catch it. Ridge's PTX is rejected only through an `InternalError`."""
+
+
+class InterpreterError(Error):
+    """For programs that catch it. Ridge's interpreter raises `KernelFault`."""

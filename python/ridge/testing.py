@@ -1,13 +1,49 @@
 """Timing, with the interface of `triton.testing`."""
 
-import csv
-import dataclasses
-import os
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+from ridge.compat.absent import make_absent
+from ridge.compat.gpu_tools import (
+    cuda_graph_without_gc,
+    get_dram_gbps,
+    get_max_simd_tflops,
+    get_max_tensorcore_tflops,
+    nvsmi,
+    set_gpu_clock,
+)
+from ridge.compat.reports import Benchmark, Mark, perf_report
+
+__all__ = [
+    "Benchmark",
+    "Mark",
+    "assert_close",
+    "cublas",
+    "cuda_graph_without_gc",
+    "cuda_memcheck",
+    "do_bench",
+    "do_bench_cudagraph",
+    "do_bench_cudagraph_proton",
+    "do_bench_proton",
+    "get_dram_gbps",
+    "get_max_simd_tflops",
+    "get_max_tensorcore_tflops",
+    "nvsmi",
+    "perf_report",
+    "set_gpu_clock",
+]
+
+cublas = make_absent("triton.testing.cublas", "use PyTorch to call cuBLAS")
+cuda_memcheck = make_absent(
+    "triton.testing.cuda_memcheck", "RIDGE_DEVICE=emu:sm_90 checks accesses"
+)
+do_bench_proton = make_absent("triton.testing.do_bench_proton", "use do_bench")
+do_bench_cudagraph_proton = make_absent(
+    "triton.testing.do_bench_cudagraph_proton", "use do_bench_cudagraph"
+)
 
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,
@@ -17,8 +53,9 @@ _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "all": list,
 }
 _ESTIMATING_CALLS = 5
+_REPLAYS = 10
 # Several times the largest L2 cache of any GPU.
-_FLUSH_BYTES = 256 << 20
+FLUSH_BYTES = 256 << 20
 
 # Times a number of calls, each after an untimed preparation, in milliseconds.
 _Timer = Callable[[Callable[[], Any], Callable[[], None], int], list[float]]
@@ -36,7 +73,7 @@ def _time_on_host(fn: Callable[[], Any], prepare: Callable[[], None], calls: int
 
 def _time_on_gpu(fn: Callable[[], Any], prepare: Callable[[], None], calls: int) -> list[float]:
     torch = sys.modules["torch"]
-    flush = torch.empty(_FLUSH_BYTES, dtype=torch.int8, device="cuda")
+    flush = torch.empty(FLUSH_BYTES, dtype=torch.int8, device="cuda")
     spans = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(calls)]
     for start, end in spans:
         prepare()
@@ -59,6 +96,38 @@ def _get_quantile(ordered: list[float], share: float) -> float:
     return low + (high - low) * fraction
 
 
+def _choose_summary(quantiles: Sequence[float] | None, mode: str) -> Callable[[list[float]], Any]:
+    if mode not in _SUMMARIES:
+        raise ValueError(f"return_mode is {mode!r}; it must be one of {list(_SUMMARIES)}")
+    if quantiles is None:
+        return _SUMMARIES[mode]
+    if not all(0 <= share <= 1 for share in quantiles):
+        raise ValueError(f"quantiles must lie between 0 and 1, but are {quantiles}")
+
+    def summarise(times: list[float]) -> Any:
+        values = [_get_quantile(sorted(times), share) for share in quantiles]
+        return values[0] if len(values) == 1 else values
+
+    return summarise
+
+
+def _make_preparation(grad_to_none: Iterable[Any] | None) -> Callable[[], None]:
+    tensors = list(grad_to_none or ())
+
+    def prepare() -> None:
+        for tensor in tensors:
+            tensor.grad = None
+
+    return prepare
+
+
+def _estimate(timer: _Timer, fn: Callable[[], Any], prepare: Callable[[], None]) -> float:
+    """The milliseconds that timing one call takes."""
+    start = time.perf_counter()
+    timer(fn, prepare, _ESTIMATING_CALLS)
+    return (time.perf_counter() - start) * 1e3 / _ESTIMATING_CALLS
+
+
 def do_bench(
     fn: Callable[[], Any],
     warmup: float = 25,
@@ -74,82 +143,51 @@ def do_bench(
     used a GPU, calls are timed there with events and a cold L2 cache; otherwise by the clock, with
     warm caches.
     """
-    if return_mode not in _SUMMARIES:
-        raise ValueError(f"return_mode is {return_mode!r}; it must be one of {list(_SUMMARIES)}")
-    if not all(0 <= share <= 1 for share in quantiles or ()):
-        raise ValueError(f"quantiles must lie between 0 and 1, but are {quantiles}")
-    tensors = list(grad_to_none or ())
-
-    def prepare() -> None:
-        for tensor in tensors:
-            tensor.grad = None
-
+    summarise = _choose_summary(quantiles, return_mode)
+    prepare = _make_preparation(grad_to_none)
     fn()  # Compiles, and perhaps tunes.
     timer = _choose_timer()
-    start = time.perf_counter()
-    timer(fn, prepare, _ESTIMATING_CALLS)
-    estimate = (time.perf_counter() - start) * 1e3 / _ESTIMATING_CALLS
+    estimate = _estimate(timer, fn, prepare)
     timer(fn, prepare, max(1, int(warmup / estimate)))
-    times = timer(fn, prepare, max(1, int(rep / estimate)))
-
-    if quantiles is None:
-        return _SUMMARIES[return_mode](times)
-    values = [_get_quantile(sorted(times), share) for share in quantiles]
-    return values[0] if len(values) == 1 else values
+    return summarise(timer(fn, prepare, max(1, int(rep / estimate))))
 
 
-@dataclasses.dataclass
-class Benchmark:
-    """A table for `perf_report`: a row for each of `x_vals`, a column for each of `line_vals`."""
-
-    x_names: list[str]
-    x_vals: list[Any]
-    line_arg: str
-    line_vals: list[Any]
-    line_names: list[str]
-    plot_name: str
-    args: dict[str, Any]
-    xlabel: str = ""
-    ylabel: str = ""
-    x_log: bool = False
-    y_log: bool = False
-    styles: Any = None
-
-
-class Report:
-    """Runs a function over benchmarks and tabulates its results. It draws no plots."""
-
-    def __init__(self, fn: Callable[..., Any], benchmarks: Benchmark | list[Benchmark]) -> None:
-        self.fn = fn
-        self.benchmarks = [benchmarks] if isinstance(benchmarks, Benchmark) else benchmarks
-
-    def _measure(self, benchmark: Benchmark, kwargs: dict[str, Any]) -> list[list[str]]:
-        table = [[*benchmark.x_names, *benchmark.line_names]]
-        for x in benchmark.x_vals:
-            xs = x if isinstance(x, (list, tuple)) else [x] * len(benchmark.x_names)
-            point = dict(zip(benchmark.x_names, xs, strict=True)) | benchmark.args | kwargs
-            results = [self.fn(**point, **{benchmark.line_arg: v}) for v in benchmark.line_vals]
-            centres = [y[0] if isinstance(y, (list, tuple)) else y for y in results]
-            table.append([*map(str, xs), *("" if y is None else f"{y:.6g}" for y in centres)])
-        return table
-
-    def run(
-        self, show_plots: bool = False, print_data: bool = False, save_path: str = "", **kwargs: Any
-    ) -> None:
-        """Prints each table if `print_data`, and writes it as CSV into `save_path` if given."""
-        for benchmark in self.benchmarks:
-            table = self._measure(benchmark, kwargs)
-            if print_data:
-                widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-                print(f"{benchmark.plot_name}:")
-                for row in table:
-                    print("  ".join(map(str.rjust, row, widths)))
-            if save_path:
-                os.makedirs(save_path, exist_ok=True)
-                path = os.path.join(save_path, f"{benchmark.plot_name}.csv")
-                with open(path, "w", newline="") as file:
-                    csv.writer(file).writerows(table)
+def do_bench_cudagraph(
+    fn: Callable[[], Any],
+    rep: float = 20,
+    grad_to_none: Iterable[Any] | None = None,
+    quantiles: Sequence[float] | None = None,
+    return_mode: str = "mean",
+) -> Any:
+    """As `do_bench`, but by replaying a CUDA graph of calls, which leaves out the host's time.
+    Without a GPU it is `do_bench`.
+    """
+    fn()
+    if _choose_timer() is _time_on_host:
+        return do_bench(fn, 0, rep, grad_to_none, quantiles, return_mode)
+    summarise = _choose_summary(quantiles, return_mode)
+    prepare = _make_preparation(grad_to_none)
+    cuda = sys.modules["torch"].cuda
+    calls = max(1, int(rep / _estimate(_time_on_gpu, fn, prepare)))
+    graph = cuda.CUDAGraph()
+    with cuda_graph_without_gc(graph):
+        for _ in range(calls):
+            prepare()
+            fn()
+    return summarise([each / calls for each in _time_on_gpu(graph.replay, prepare, _REPLAYS)])
 
 
-def perf_report(benchmarks: Benchmark | list[Benchmark]) -> Callable[[Callable[..., Any]], Report]:
-    return lambda fn: Report(fn, benchmarks)
+def assert_close(x: Any, y: Any, atol: Any = None, rtol: Any = None, err_msg: str = "") -> None:
+    """Compares tensors, arrays or numbers, by default to 0.01. A tolerance may be a function of
+    the first one's dtype.
+    """
+    import numpy
+
+    def get_tolerance(given: Any, default: float) -> float:
+        return default if given is None else given(x.dtype) if callable(given) else given
+
+    x, y = (each if hasattr(each, "dtype") else numpy.asarray(each) for each in (x, y))
+    tolerances = get_tolerance(rtol, 0), get_tolerance(atol, 1e-2)
+    arrays = (each.detach().cpu().double() if hasattr(each, "detach") else each for each in (x, y))
+    actual, expected = map(numpy.asarray, arrays)
+    numpy.testing.assert_allclose(actual, expected, *tolerances, err_msg=err_msg)

@@ -22,7 +22,8 @@ void Binder::fail(PyObject *type, const char *format, Arguments &&...arguments) 
 
 Binder::Binder(Function kernel, const nb::dict &defaults, const nb::set &anyValue,
                const nb::set &anyAlignment)
-    : function(std::move(kernel)), defaultOptions(getDefaultOptions()) {
+    : function(std::move(kernel)), defaultOptions(getDefaultOptions()),
+      forbidsFusion(isFusionForbidden()) {
   for (const frontend::Parameter &parameter : function.parsed->parameters()) {
     nb::object key = takeResult(PyUnicode_InternFromString(parameter.name.c_str()));
     positions[key] = formals.size();
@@ -248,11 +249,12 @@ void Binder::Reader::addScalar(ArgumentSpec spec, uint64_t bits) {
 }
 
 std::optional<Call> Binder::bind(nb::handle grid, const nb::tuple &args, const nb::dict &kwargs,
-                                 nb::object *named) const {
+                                 nb::object *named, std::optional<uintptr_t> stream) const {
   Call call{.function = function, .device = &getHostDevice()};
   call.options.fusesMultiplyAdd = defaultOptions.fusesMultiplyAdd;
   call.options.defaultsToTF32 = defaultOptions.defaultsToTF32;
   Values values = match(args, kwargs, call);
+  call.options.fusesMultiplyAdd &= !forbidsFusion;
   Reader reader(*this, call);
   call.signature.reserve(formals.size());
   for (auto [formal, value] : llvm::zip_equal(formals, values))
@@ -261,7 +263,8 @@ std::optional<Call> Binder::bind(nb::handle grid, const nb::tuple &args, const n
 
   if (reader.cudaOrdinal) {
     call.device = &getCudaDevice(*reader.cudaOrdinal);
-    call.stream = getCurrentStream(*reader.cudaOrdinal);
+    call.stream =
+        stream ? reinterpret_cast<void *>(*stream) : getCurrentStream(*reader.cudaOrdinal);
   }
   completeOptions(call);
   call.grid = evaluateGrid(grid, values, kwargs, named);

@@ -16,8 +16,10 @@ public:
 
   /// Nothing if an argument is a tuple or a tensor descriptor, which Python must take apart first.
   /// If `grid` is a function, `named` receives the dict that it was called with.
+  /// A launch on a GPU joins `stream`, or without one torch's current stream.
   std::optional<Call> bind(nb::handle grid, const nb::tuple &args, const nb::dict &kwargs,
-                           nb::object *named = nullptr) const;
+                           nb::object *named = nullptr,
+                           std::optional<uintptr_t> stream = std::nullopt) const;
 
 private:
   struct Formal : frontend::Parameter {
@@ -39,6 +41,7 @@ private:
 
   Function function;
   CompileOptions defaultOptions;
+  bool forbidsFusion;
   std::vector<Formal> formals;
   /// Each parameter's position, by name.
   nb::dict positions;

@@ -13,6 +13,7 @@ void bindConstants(nb::module_ &module);
 void bindDevices(nb::module_ &module);
 void bindKernels(nb::module_ &module);
 void bindLauncher(nb::module_ &module);
+void bindTiledLauncher(nb::module_ &module);
 void bindTuning(nb::module_ &module);
 void bindTuningKey(nb::module_ &module);
 void bindCoverage(nb::module_ &module);

@@ -4,6 +4,7 @@
 #include "python/src/Constants.h"
 #include "python/src/Objects.h"
 
+#include "autotune/device/Cards.h"
 #include "lib/compiler/Devices.h"
 #include "lib/core/GpuArchitecture.h"
 #include "lib/cuda/CudaDevice.h"
@@ -17,7 +18,7 @@
 
 namespace ridge::python {
 
-static Device &getDevice(llvm::StringRef name) {
+Device &getDevice(llvm::StringRef name) {
   // Never destroyed, since Python may free kernels after static destructors have run.
   static auto &devices = *new llvm::StringMap<std::unique_ptr<Device>>;
   std::unique_ptr<Device> &device = devices[name];
@@ -119,6 +120,21 @@ static nb::dict describeGpuTarget(const std::string &device) {
   properties["max_shared_mem"] = sm.maxSharedBytesPerProgram;
   properties["max_num_regs"] = sm.registers;
   properties["warpSize"] = sm.warpSize;
+  properties["max_threads_per_sm"] = sm.maxWarps * sm.warpSize;
+  properties["shared_mem_per_sm"] = sm.sharedBytes;
+  return properties;
+}
+
+static nb::dict describeTypicalCard(int computeCapability) {
+  autotune::DeviceDescription card = autotune::getTypicalCard(computeCapability);
+  nb::dict properties, rates;
+  for (autotune::Pipe pipe : autotune::kAllPipes)
+    rates[toString(pipe).str().c_str()] = card.peak[pipe] / card.units / card.clockHz;
+  properties["name"] = card.product;
+  properties["operations_per_sm_clock"] = rates;
+  properties["clock_hz"] = card.clockHz;
+  properties["l2_bytes"] = card.findLevel("l2")->capacity;
+  properties["dram_bytes_per_s"] = card.memory.back().bandwidth;
   return properties;
 }
 
@@ -128,6 +144,13 @@ void bindDevices(nb::module_ &module) {
   module.def("count_cuda_devices", cuda::countDevices);
   module.def("query_cuda_device", queryCudaDevice);
   module.def("describe_gpu_target", describeGpuTarget);
+  module.def("describe_typical_card", describeTypicalCard);
+  module.def("list_gpu_targets", [] {
+    nb::list capabilities;
+    for (const GpuArchitecture &gpu : kGpuArchitectures)
+      capabilities.append(gpu.computeCapability);
+    return capabilities;
+  });
   module.def("count_threads", numThreads);
   module.def("get_default_device", getDefaultDeviceName);
   module.def("get_compute_capability", [](const std::string &device) {

@@ -8,6 +8,8 @@
 
 namespace ridge::python {
 
+Device &getDevice(llvm::StringRef name);
+
 /// Where host arrays run: the device that `RIDGE_DEVICE` names, unless that is a GPU; else the CPU.
 Device &getHostDevice();
 

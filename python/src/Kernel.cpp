@@ -1,11 +1,15 @@
 #include "python/src/Kernel.h"
 
+#include "python/src/Devices.h"
 #include "python/src/LaunchOptions.h"
 #include "python/src/NativeWork.h"
 
-#include "lib/compiler/Compiler.h"
+#include "lib/compiler/KernelCache.h"
+#include "lib/compiler/KernelModule.h"
+#include "lib/cuda/CudaDevice.h"
 #include "lib/gpu/nvidia/Assembler.h"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -24,11 +28,43 @@ void Kernel::launch(const Call &call) {
                                           call.function.parsed->name(), parameter.name)
                                 .str()
                                 .c_str());
+  launch(*call.device, {call.grid, call.arguments, call.stream});
+}
+
+void Kernel::launch(Device &device, const Launch &launch) {
+  Executable &loaded = load(device);
+  NativeWork work;
+  loaded.launch(launch);
+}
+
+Executable &Kernel::load(Device &device) {
   // The GIL makes sure that only one thread loads it.
   if (!executable)
-    executable = call.device->load(compiled);
+    executable = device.load(compiled);
+  return *executable;
+}
+
+static std::vector<std::string> listWritten(const Call &call) {
   NativeWork work;
-  executable->launch({call.grid, call.arguments, call.stream});
+  KernelModule module(*call.function.parsed, call.signature);
+  std::vector<std::string> names;
+  for (const KernelParameter &parameter : module.parameters())
+    if (parameter.isWritten)
+      names.push_back(parameter.name);
+  return names;
+}
+
+static nb::list listSpecs(const Call &call) {
+  nb::list specs;
+  for (const ArgumentSpec &spec : call.signature)
+    specs.append(spec.isPassedAtLaunch() ? nb::cast(spec.str()) : nb::none());
+  return specs;
+}
+
+static Call moveToDevice(Call call, const std::string &name) {
+  call.device = &getDevice(name);
+  call.options.target = call.device->target();
+  return call;
 }
 
 static std::string emitStage(const Call &call, Stage stage) {
@@ -51,6 +87,7 @@ void bindKernels(nb::module_ &module) {
       .value("LLVM", Stage::LLVM)
       .value("ASSEMBLY", Stage::Assembly);
 
+  module.def("get_compiler_id", getCompilerId);
   module.def("assemble", assemblePtx, nb::arg("ptx"), nb::arg("call").none() = nb::none());
 
   nb::class_<Call>(module, "Call")
@@ -61,10 +98,34 @@ void bindKernels(nb::module_ &module) {
       .def_prop_ro("num_warps", [](const Call &call) { return call.options.numWarps; })
       .def_prop_ro("num_stages", [](const Call &call) { return call.options.numStages; })
       .def_prop_ro("num_programs", [](const Call &call) { return call.grid.numPrograms(); })
+      .def_prop_ro("grid", [](const Call &call) { return call.grid.size; })
+      .def_prop_ro("stream", [](const Call &call) { return uintptr_t(call.stream); })
+      .def_prop_ro("specs", listSpecs)
+      .def_prop_ro("fuses", [](const Call &call) { return call.options.fusesMultiplyAdd; })
+      .def("is_cached",
+           [](const Call &call) {
+             return isCached(*call.function.parsed, call.signature, call.options);
+           })
+      .def("list_written", listWritten)
+      .def("on_device", moveToDevice)
+      .def("of_function",
+           [](Call call, const Function &function) {
+             call.function = function;
+             return call;
+           })
       .def("emit", emitStage);
 
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<const Call &>())
+      .def("launch", nb::overload_cast<const Call &>(&Kernel::launch))
+      .def("load", [](Kernel &kernel, const Call &call) { kernel.load(*call.device); })
+      .def("query_usage",
+           [](Kernel &kernel, const Call &call) {
+             if (call.device->usesHostMemory())
+               throw nb::value_error("only a GPU's driver knows a kernel's registers");
+             cuda::ThreadUsage usage = cuda::queryUsage(kernel.load(*call.device));
+             return nb::make_tuple(usage.registers, usage.localBytes);
+           })
       .def_prop_ro("entry", [](const Kernel &kernel) { return kernel.compiled.entry; })
       .def_prop_ro("scratch_bytes",
                    [](const Kernel &kernel) { return kernel.compiled.scratchBytes; })

@@ -12,6 +12,9 @@ public:
 
   /// `call` must have the key of the call that this was compiled for.
   void launch(const Call &call);
+  /// Checks nothing. Every launch must name the same device.
+  void launch(Device &device, const Launch &launch);
+  Executable &load(Device &device);
 
   CompiledKernel compiled;
 

@@ -192,12 +192,18 @@ static constexpr Option kOptions[] = {
 
 static_assert(std::size(kOptions) <= std::numeric_limits<decltype(Call::askedOptions)>::digits);
 
+static bool isTrue(StringRef flag) {
+  return llvm::is_contained({"1", "true", "on", "yes", "y"}, flag.lower());
+}
+
+bool isFusionForbidden() { return isTrue(std::getenv("TRITON_FORCE_DISABLE_FP_FUSION")); }
+
 CompileOptions getDefaultOptions() {
   CompileOptions options;
   if (StringRef precision = std::getenv("TRITON_F32_DEFAULT"); !precision.empty())
     options.defaultsToTF32 = isTF32("TRITON_F32_DEFAULT", precision);
   if (StringRef flag = std::getenv("TRITON_DEFAULT_FP_FUSION"); !flag.empty())
-    options.fusesMultiplyAdd = llvm::is_contained({"1", "true", "on", "yes", "y"}, flag.lower());
+    options.fusesMultiplyAdd = isTrue(flag);
   return options;
 }
 

@@ -10,6 +10,9 @@ namespace ridge::python {
 /// The defaults, as Triton's environment variables change them. Throws `Error`.
 CompileOptions getDefaultOptions();
 
+/// Whether the environment overrules `enable_fp_fusion`.
+bool isFusionForbidden();
+
 /// Reads one keyword argument into `call`; false if no option has that name. Raises `TypeError` for
 /// a value of the wrong type, and throws `Error` for one that is refused.
 bool readOption(llvm::StringRef name, nb::handle value, Call &call);

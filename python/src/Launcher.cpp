@@ -3,10 +3,13 @@
 #include "python/src/Binder.h"
 #include "python/src/Coverage.h"
 #include "python/src/Kernel.h"
+#include "python/src/LaunchOptions.h"
 #include "python/src/Objects.h"
 #include "python/src/TuningKey.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 namespace ridge::python {
 
@@ -30,6 +33,7 @@ static bool areUnchanged(const nb::tuple &bindings) {
 }
 
 /// The `ridge.CompiledKernel` for a call. It is compiled if it is new or a global has changed.
+/// It is `None` if a hook has called the compilation off.
 static nb::object findKernel(nb::handle owner, const Call &call, const nb::bytes &key,
                              const nb::tuple &args, const nb::dict &kwargs) {
   static const Name kKernels("_kernels"), kBindings("_bindings");
@@ -37,7 +41,8 @@ static nb::object findKernel(nb::handle owner, const Call &call, const nb::bytes
   nb::object kernel = nb::borrow(PyDict_GetItem(kernels.ptr(), key.ptr()));
   if (!kernel || !areUnchanged(nb::cast<nb::tuple>(kBindings.of(kernel)))) {
     kernel = owner.attr("_compile")(nb::cast(call, nb::rv_policy::copy), args, kwargs);
-    kernels[key] = kernel;
+    if (!kernel.is_none())
+      kernels[key] = kernel;
   }
   return kernel;
 }
@@ -75,7 +80,8 @@ static nb::object launch(const Binder &binder, nb::handle owner, nb::handle grid
       return nb::int_(otherGrid);
   }
   nb::object kernel = findKernel(owner, *call, key, args, kwargs);
-  nb::cast<Kernel &>(kCode.of(kernel)).launch(*call);
+  if (!kernel.is_none())
+    nb::cast<Kernel &>(kCode.of(kernel)).launch(*call);
   return kernel;
 }
 
@@ -117,8 +123,13 @@ static nb::object launchWinner(nb::handle tuner, nb::handle grid, const nb::args
 void bindLauncher(nb::module_ &module) {
   nb::class_<Binder>(module, "Binder")
       .def(nb::init<Function, const nb::dict &, const nb::set &, const nb::set &>())
-      .def("bind", [](const Binder &binder, nb::handle grid, const nb::tuple &args,
-                      const nb::dict &kwargs) { return binder.bind(grid, args, kwargs); })
+      .def(
+          "bind",
+          [](const Binder &binder, nb::handle grid, const nb::tuple &args, const nb::dict &kwargs,
+             std::optional<uintptr_t> stream) {
+            return binder.bind(grid, args, kwargs, nullptr, stream);
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg("stream").none() = nb::none())
       .def(
           "launch",
           [](const Binder &binder, nb::handle owner, nb::handle grid, const nb::args &args,
@@ -128,6 +139,7 @@ void bindLauncher(nb::module_ &module) {
           nb::arg(), nb::arg().none(), nb::arg("args"), nb::arg("kwargs"))
       .def("launch_if", launch, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
            nb::arg());
+  module.def("list_options", getOptionNames);
   module.def("launch_winner", launchWinner, nb::arg(), nb::arg().none(), nb::arg("args"),
              nb::arg("kwargs"));
   module.def("find_kernel",

@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
   bindDevices(module);
   bindKernels(module);
   bindLauncher(module);
+  bindTiledLauncher(module);
   bindTuning(module);
   bindTuningKey(module);
   bindCoverage(module);

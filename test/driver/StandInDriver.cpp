@@ -298,6 +298,12 @@ static int maxThreadsOf(CUfunction function) {
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
   return serve([&] {
     machine.own(machine.modules, function->module);
+    // Nothing assembles the PTX here, so the usage is made up.
+    if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ||
+        attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES) {
+      *value = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ? 40 : 8;
+      return;
+    }
     bool isThreads = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
     require(isThreads || attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     *value = isThreads ? maxThreadsOf(function) : function->kernel->staticSharedBytes;

@@ -38,7 +38,7 @@ def test_running_a_triton_program(tmp_path, as_module):
     )
     program = ["-m", "main"] if as_module else [tmp_path / "main.py"]
     done = run_python("-m", "ridge", *program, "--", "-h", cwd=tmp_path if as_module else None)
-    assert (done.returncode, done.stdout) == (3, "__main__ 3.6.0 8192.0 ['--', '-h']\n"), (
+    assert (done.returncode, done.stdout) == (3, "__main__ 3.9.0 8192.0 ['--', '-h']\n"), (
         done.stderr
     )
 

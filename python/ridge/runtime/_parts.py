@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ridge import language
+from ridge._arrays import TypedScalar
 from ridge._scope import ScopedFunction
 
 
@@ -61,6 +62,10 @@ class Plan:
             return f"_type_of_{name}({', '.join(items)})"
         if isinstance(value, tuple):
             return f"({each('', value)})"
+        if isinstance(value, TypedScalar):
+            return self._add(
+                origin, name, value.value, f"_tl.{repr(value.type).rpartition('.')[2]}"
+            )
         if not hasattr(value, "block_shape"):
             return self._add(origin, name, value)
         base = self._add(origin, name, value.base)

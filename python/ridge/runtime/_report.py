@@ -8,6 +8,9 @@ from typing import Any
 class Report(dict[str, Any]):
     """A tuning in the form of `ridge tune --json`. A notebook shows it as the HTML report."""
 
+    order: list[int]
+    """For each of `configs`, its position in the list that was tuned."""
+
     def __init__(self, entries: dict[str, Any], write_html: Callable[[], str]) -> None:
         super().__init__(entries)
         self._write_html = write_html

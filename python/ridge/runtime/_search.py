@@ -35,6 +35,7 @@ def search(
     for message in tuning.warnings:
         _warn(message)
     report = Report(json.loads(tuning.json), tuning.write_html)
+    report.order = tuning.order
     if tuning.best is None:
         tuning.raise_failure()
     best = tuning.order[tuning.best]

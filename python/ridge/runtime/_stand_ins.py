@@ -112,7 +112,7 @@ class StandIns:
         if at.begin == at.end:
             return array
         if isinstance(array, TensorWrapper):
-            return TensorWrapper(self._get(array.base), array.element_type)
+            return TensorWrapper(self._get(array.base), array.dtype)
         if _is_numpy(array):
             data, offset = _core.view_bytes_in_numpy(at, owner), at.address - at.begin
             view = type(data)(array.shape, array.dtype, data, offset, array.strides)

@@ -1,20 +1,29 @@
 """`@autotune` and `@heuristics`, with Triton's parameters."""
 
 import functools
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ridge import _core
 from ridge._arrays import fill_with_zeros
+from ridge.compat import knobs as settings
+from ridge.compat.tuner import TritonTuner
 from ridge.compiler import Grid
-from ridge.errors import OutOfResources
+from ridge.errors import AutotunerError, OutOfResources, PTXASError
 from ridge.runtime import _search, _trials
 from ridge.runtime._config import Arguments, Config
 from ridge.runtime._winner import Winner
 from ridge.runtime.jit import JITFunction, KernelInterface
 
-__all__ = ["Autotuner", "Config", "Heuristics", "OutOfResources", "autotune", "heuristics"]
+__all__ = [
+    "Autotuner",
+    "Config",
+    "Heuristics",
+    "OutOfResources",
+    "PTXASError",
+    "autotune",
+    "heuristics",
+]
 
 
 class Heuristics(KernelInterface):
@@ -41,7 +50,7 @@ class Heuristics(KernelInterface):
         return self.fn._bind(grid, args, self._complete(args, kwargs))
 
 
-class Autotuner(KernelInterface):
+class Autotuner(KernelInterface, TritonTuner):
     """A kernel that finds its fastest configuration for each key. See `autotune`."""
 
     best_config: Config
@@ -84,7 +93,7 @@ class Autotuner(KernelInterface):
         for name in self.reset_to_zero + self.restore_value:
             if name not in arg_names:
                 raise ValueError(f"cannot reset or restore '{name}', which is not a parameter")
-        self.pre_hook, self.user_defined_pre_hook = pre_hook, pre_hook is not None
+        self.pre_hook, self.user_defined_pre_hook = pre_hook or self._zero, pre_hook is not None
         self.post_hook, self.user_defined_post_hook = post_hook, post_hook is not None
         pruning = prune_configs_by or {}
         self.early_config_prune = pruning.get("early_config_prune")
@@ -118,7 +127,8 @@ class Autotuner(KernelInterface):
     def __getitem__(self, grid: Grid) -> Callable[..., Any]:
         # Unless code of the program's own stands in between, C++ launches a known winner.
         is_plain = type(self).run is Autotuner.run and "run" not in self.__dict__
-        if is_plain and type(self.fn) is JITFunction and len(self.configs) != 1:
+        is_plain = is_plain and type(self.fn) is JITFunction and not self.fn._has_launch_hooks()
+        if is_plain and len(self.configs) != 1:
             return functools.partial(_core.launch_winner, self, grid)
         return super().__getitem__(grid)
 
@@ -204,6 +214,7 @@ class Autotuner(KernelInterface):
             self.best_config = next(trial.config for trial in trials.each if trial.call)
             return self.fn.run(*args, **self._prepare(self.best_config, args, kwargs))
         best, unrefuted = self._tune(configs, trials, self._key_reader.name_sizes(args, kwargs))
+        self._publish(self.report, configs, best, key)
         winner = self._winners.setdefault(id(best), Winner(self, best))
         # On such data as zeros, the reference may also pass a configuration that reads too little.
         # The winner is then known to be right for this launch alone.
@@ -259,14 +270,14 @@ class Autotuner(KernelInterface):
     def _list_configs(self, args: tuple[Any, ...], kwargs: Arguments) -> list[Config]:
         """The configurations that the user's own pruning leaves."""
         named = self._name(args, kwargs)
-        everything = configs = self.configs or self._propose_configs(args, kwargs)
+        configs = self.configs or self._propose_configs(args, kwargs)
         if self.early_config_prune and len(configs) > 1:
             configs = list(self.early_config_prune(configs, self._name(args, {}), **kwargs))
             if not configs:
-                raise ValueError("early_config_prune must keep at least one configuration")
+                raise AutotunerError("early_config_prune must keep at least one configuration")
         if model := self.perf_model:
             top_k = self.configs_top_k
-            count = int(top_k * len(everything)) if isinstance(top_k, float) else top_k
+            count = int(top_k * len(configs)) if isinstance(top_k, float) else top_k
             if count < len(configs):
                 ranked = sorted(configs, key=lambda c: model(**named | c.all_kwargs()))
                 configs = ranked[: max(count, 1)]
@@ -277,8 +288,11 @@ class Autotuner(KernelInterface):
         if self.user_defined_pre_hook and self.pre_hook:
             self.pre_hook(named, reset_only=True)
         else:
-            for name in self.reset_to_zero:
-                fill_with_zeros(named.get(name))
+            self._zero(named)
+
+    def _zero(self, named: Arguments, reset_only: bool = False) -> None:
+        for name in self.reset_to_zero:
+            fill_with_zeros(named.get(name))
 
     def _tune(
         self, configs: list[Config], trials: _trials.Trials, sizes: Arguments
@@ -294,7 +308,7 @@ class Autotuner(KernelInterface):
             use_cache=self.cache_results and not has_hooks,
         )
         best = configs[unrefuted[0]]
-        if os.environ.get("TRITON_PRINT_AUTOTUNING") == "1":
+        if settings.autotuning.print:
             seconds = self.report["elapsed_s"]
             print(f"Tuned {self.base_fn.__name__} for {sizes} in {seconds:.2f} s: {best}")
         return best, [call for index in unrefuted if (call := trials.each[index].call)]

@@ -1,5 +1,5 @@
 """Host-side helpers for kernels."""
 
-from ridge.tools import tensor_descriptor
+from ridge.tools import mxfp, tensor_descriptor
 
-__all__ = ["tensor_descriptor"]
+__all__ = ["mxfp", "tensor_descriptor"]

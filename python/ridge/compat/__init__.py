@@ -1,0 +1,1 @@
+"""Triton's host interface, as a thin layer over Ridge's own."""

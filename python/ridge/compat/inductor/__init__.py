@@ -1,0 +1,1 @@
+"""Runs the Triton that `torch.compile` generates for CPU tensors, in blocks that suit a CPU."""

@@ -1,0 +1,78 @@
+"""The blocks that are worth trying for a kernel that Inductor has generated."""
+
+import math
+from typing import NamedTuple
+
+from ridge import _core
+from ridge._helpers import next_power_of_2
+
+# The elements of a tile: enough to hide the cost of a program, and few enough for the L1 cache.
+_TILE = 4096
+_LEAST_SHARED_TILE = 1024
+_PROGRAMS_PER_THREAD = 2
+# A side of a tile that is read along one axis and written along another.
+_TRANSPOSED_SIDE = 64
+
+
+class Axis(NamedTuple):
+    prefix: str
+    size: int
+    """Where the size is dynamic, the one that it had first."""
+    max_block: int
+    """Inductor leaves out the masks that no block up to this needs. 0 if it has fixed the block."""
+    grid_dim: int | None
+    """None for a reduction's axis."""
+    runs: int
+    """How many accesses run along this axis in memory."""
+
+    @property
+    def knob(self) -> str:
+        return f"{self.prefix.upper()}BLOCK"
+
+
+def _fill(axes: list[Axis], elements: int) -> dict[str, int]:
+    """A tile of about so many elements, as long as can be along the axis that memory runs along."""
+    whole = {axis: max(next_power_of_2(axis.size), 1) for axis in axes}
+    left = elements // math.prod(whole[a] for a in axes if not a.max_block and a.grid_dim is None)
+    order = sorted(reversed([axis for axis in axes if axis.max_block]), key=lambda axis: -axis.runs)
+    is_transposed = sum(axis.runs > 0 and axis.grid_dim is not None for axis in order) > 1
+    chosen = {}
+    for axis in order:
+        most = _TRANSPOSED_SIDE if is_transposed and axis.runs else axis.max_block
+        chosen[axis.knob] = max(min(whole[axis], most, left), 1)
+        left //= chosen[axis.knob]
+    return chosen
+
+
+def count_programs(axes: list[Axis], blocks: dict[str, int]) -> int:
+    return math.prod(-(-a.size // blocks.get(a.knob, 1)) for a in axes if a.grid_dim is not None)
+
+
+def choose_first(axes: list[Axis]) -> dict[str, int]:
+    """Blocks for the launches before any timing."""
+    blocks = _fill(axes, _TILE)
+    wanted = _PROGRAMS_PER_THREAD * _core.count_threads()
+    for axis in sorted(axes, key=lambda axis: axis.runs):
+        while axis.grid_dim is not None and blocks.get(axis.knob, 1) > 1:
+            programs = count_programs(axes, blocks)
+            if (
+                programs >= wanted
+                or math.prod(a.size for a in axes) <= 2 * programs * _LEAST_SHARED_TILE
+            ):
+                break
+            blocks[axis.knob] //= 2
+    return blocks
+
+
+def list_candidates(axes: list[Axis]) -> list[dict[str, int]]:
+    """The first choice and its neighbours. They differ only along the grid's axes, so that each
+    adds up a reduction's terms in the same groups.
+    """
+    first = choose_first(axes)
+    candidates = [first]
+    for axis in axes:
+        if axis.grid_dim is not None and axis.max_block:
+            block, most = first[axis.knob], min(axis.max_block, max(next_power_of_2(axis.size), 1))
+            others = {max(block // 4, 1), min(block * 4, most)} - {block}
+            candidates += [first | {axis.knob: other} for other in sorted(others)]
+    return candidates

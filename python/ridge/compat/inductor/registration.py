@@ -1,0 +1,36 @@
+"""Puts Ridge's scheduling in Inductor's table of back ends, for `cpu_backend="triton"` alone."""
+
+import functools
+from typing import Any
+
+from torch._inductor import config
+from torch._inductor.codegen import common
+
+from ridge.language import constexpr
+
+
+@functools.cache
+def register() -> None:
+    # Inductor writes the annotation of a kernel's global by its module, into a file that imports
+    # only `triton`.
+    constexpr.__module__ = "triton.language.core"
+    common.init_backend_registration()
+    codegen = common.device_codegens["cpu"]
+    usual = codegen.scheduling
+
+    def make_scheduling(scheduler: Any) -> Any:
+        if config.cpu_backend != "triton" or config.cpp_wrapper or config.fx_wrapper:
+            return usual(scheduler)
+        from ridge.compat.inductor.scheduling import CpuScheduling
+
+        return CpuScheduling(scheduler)
+
+    common.register_backend_for_device(
+        "cpu",
+        make_scheduling,
+        codegen.wrapper_codegen,
+        codegen.cpp_wrapper_codegen,
+        codegen.fx_wrapper_codegen,
+        common.custom_backend_passes["cpu"],
+        common.custom_backend_codegen_configs["cpu"],
+    )
