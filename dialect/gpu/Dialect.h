@@ -30,6 +30,7 @@ inline constexpr llvm::StringLiteral kScratchAttrName = "rgpu.scratch";
 inline constexpr llvm::StringLiteral kConstantBitsAttrName = "rgpu.constant_bits";
 
 inline constexpr int64_t kMbarrierBytes = 8;
+inline constexpr int kWarpsPerGroup = 4;
 
 /// Whether `type`, a tile or a view, has a layout.
 bool hasLayout(mlir::Type type);

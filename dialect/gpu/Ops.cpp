@@ -20,6 +20,36 @@ Bits getVectorBits(VectorAttr vector, ArrayRef<int64_t> shape) {
   return layout::depositBits(vector.getLength() - 1, layout::getAxisBits(shape, vector.getAxis()));
 }
 
+int countRoleWarps(func::FuncOp kernel) {
+  int count = 0;
+  for (RoleOp role : kernel.getOps<RoleOp>())
+    count += role.getReservedWarps();
+  return count;
+}
+
+std::optional<int> getLaunchRegisters(func::FuncOp kernel) {
+  int total = 0;
+  for (RoleOp role : kernel.getOps<RoleOp>())
+    total += role.getReservedWarps() * role.getRegisters().value_or(0);
+  return total ? std::optional(total / countRoleWarps(kernel)) : std::nullopt;
+}
+
+LogicalResult RoleOp::verify() {
+  constexpr unsigned kGrain = 8, kLeast = 24, kMost = 256;
+  if (std::optional<unsigned> count = getRegisters();
+      count && (*count % kGrain || *count < kLeast || *count > kMost))
+    return emitOpError() << "needs a multiple of 8 registers from 24 to 256";
+  Operation *next = (*this)->getNextNode();
+  auto other = dyn_cast_if_present<RoleOp>(next);
+  if (!other && !isa_and_present<func::ReturnOp>(next))
+    return emitOpError() << "can only be followed by another role";
+  if (getFirstWarp() != (other ? other.getFirstWarp() + other.getReservedWarps() : 0))
+    return emitOpError() << "must start at the warp group after the next role's, or last at warp 0";
+  if (other && other.getRegisters().has_value() != getRegisters().has_value())
+    return emitOpError() << "needs registers if another role has them, and only then";
+  return success();
+}
+
 LogicalResult SliceOp::verify() {
   ArrayRef<int64_t> whole = getSource().getType().getShape(), part = getType().getShape();
   if (!llvm::all_of_zip(whole, part, std::greater_equal()))

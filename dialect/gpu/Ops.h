@@ -17,4 +17,10 @@ VectorAttr getVector(mlir::Operation *access);
 /// The index bits within one vector of an access to a tile of this shape.
 Bits getVectorBits(VectorAttr vector, llvm::ArrayRef<int64_t> shape);
 
+/// The warps that a kernel's roles take; 0 if it has none.
+int countRoleWarps(mlir::func::FuncOp kernel);
+
+/// The registers with which each thread starts, if the kernel's roles share them out.
+std::optional<int> getLaunchRegisters(mlir::func::FuncOp kernel);
+
 } // namespace ridge::gpu

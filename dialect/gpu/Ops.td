@@ -182,15 +182,16 @@ def Gpu_HasTensorMapsOp : Gpu_Op<"has_tensor_maps", [Pure]> {
 def Gpu_MbarrierInitOp : Gpu_Op<"mbarrier_init", [MemoryEffects<[MemWrite]>]> {
   let summary = "Makes each stage of a buffer an mbarrier, at the start of its first phase";
   let description = [{
-    It also orders what the threads have done in shared memory before later copies by TMA, and with
-    `global` what they have done or seen in global memory.
+    Each phase waits for `arrivals`. The op also orders what the threads have done in shared memory
+    before later copies by TMA, and with `global` what they have done or seen in global memory.
 
     ```mlir
     %mbarriers = rgpu.local_alloc 3 x 8 align 8
     rgpu.mbarrier_init %mbarriers
     ```
   }];
-  let arguments = (ins Gpu_BufferType:$mbarriers, UnitAttr:$global);
+  let arguments = (ins Gpu_BufferType:$mbarriers, UnitAttr:$global,
+                       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$arrivals);
   let assemblyFormat = "$mbarriers (`global` $global^)? attr-dict";
 }
 
@@ -276,6 +277,108 @@ def Gpu_FallbackLoadOp : Gpu_FallbackCopyOp<"fallback_load"> {
 
 def Gpu_FallbackStoreOp : Gpu_FallbackCopyOp<"fallback_store"> {
   let summary = "The reverse of `rgpu.fallback_load`";
+}
+
+//===----------------------------------------------------------------------===//
+// Warp specialisation
+//===----------------------------------------------------------------------===//
+
+def Gpu_RoleOp : Gpu_Op<"role", [
+    HasParent<"::mlir::func::FuncOp">, RecursiveMemoryEffects, NoRegionArguments,
+    SingleBlockImplicitTerminator<"ExitOp">]> {
+  let summary = "Code that only some of the program's warps run";
+  let description = [{
+    Roles are the last ops of a kernel, and run side by side. Each takes whole warp groups, of which
+    the warps beyond `numWarps` stay idle. Within a role, layouts are for its own warps, and a
+    barrier waits for them alone. Only the last role may start at warp 0.
+
+    With `registers`, which all roles have or none, each thread gives up or takes registers until it
+    has that many. The kernel is launched with their average.
+
+    ```mlir
+    rgpu.role warps 1 from 8 registers 40 { ... }
+    rgpu.role warps 8 from 0 registers 232 { ... }
+    ```
+  }];
+  let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<28>]>:$firstWarp,
+                       ConfinedAttr<I32Attr, [IntPowerOf2, IntMaxValue<16>]>:$numWarps,
+                       OptionalAttr<I32Attr>:$registers);
+  let regions = (region SizedRegion<1>:$region);
+  let builders = [OpBuilder<(ins "unsigned":$firstWarp, "unsigned":$numWarps), [{
+    build($_builder, $_state, firstWarp, numWarps, /*registers=*/nullptr);
+    ensureTerminator(*$_state.regions.front(), $_builder, $_state.location);
+  }]>];
+  let assemblyFormat = [{
+    `warps` $numWarps `from` $firstWarp (`registers` $registers^)? $region attr-dict
+  }];
+  let extraClassDeclaration = [{
+    /// With the idle ones.
+    int getReservedWarps() { return ::llvm::alignTo(getNumWarps(), kWarpsPerGroup); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Gpu_ExitOp : Gpu_Op<"exit", [Pure, Terminator, HasParent<"RoleOp">]> {
+  let summary = "Ends a role";
+  let assemblyFormat = "attr-dict";
+}
+
+def Gpu_RingWaitOp : Gpu_Op<"ring_wait", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits for the next of a buffer's mbarriers in rotation, and gives its stage";
+  let description = [{
+    A role keeps its place in the rotation, and the parity of the phase, from its start to its end.
+    With `starts_open` the first round does not wait, as a producer needs for stages that nothing has
+    filled yet. `buffers` are those that `cp.async` has written by the end of the phase.
+
+    ```mlir
+    %stage = rgpu.ring_wait %empty starts_open
+    ```
+  }];
+  let arguments = (ins Gpu_BufferType:$mbarriers, Variadic<Gpu_BufferType>:$buffers,
+                       UnitAttr:$startsOpen);
+  let results = (outs I32:$stage);
+  let assemblyFormat = "$mbarriers (`for` $buffers^)? (`starts_open` $startsOpen^)? attr-dict";
+}
+
+def Gpu_MbarrierArriveOp : Gpu_Op<"mbarrier_arrive", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Each warp arrives once at an mbarrier, after all that its lanes have done";
+  let description = [{
+    ```mlir
+    rgpu.mbarrier_arrive %empty[%stage] when %held
+    ```
+  }];
+  let arguments = (ins Gpu_BufferType:$mbarriers, I32:$stage, Optional<I1>:$enabled);
+  let assemblyFormat = "$mbarriers `[` $stage `]` (`when` $enabled^)? attr-dict";
+}
+
+class Gpu_ArriveOp<string mnemonic> : Gpu_Op<mnemonic, [MemoryEffects<[MemRead, MemWrite]>]> {
+  let arguments = (ins Gpu_BufferType:$mbarriers, I32:$stage);
+  let assemblyFormat = "$mbarriers `[` $stage `]` attr-dict";
+}
+
+def Gpu_AsyncArriveOp : Gpu_ArriveOp<"async_arrive"> {
+  let summary = "Each thread arrives at an mbarrier once its copies by `cp.async` have landed";
+}
+
+def Gpu_FallbackArriveOp : Gpu_ArriveOp<"fallback_arrive"> {
+  let summary = "Arrives once at an mbarrier, in place of an `rgpu.tma_load`";
+  let description = [{
+    It has a proxy fence and a barrier of its own, so the arrival covers all the threads' copies.
+  }];
+}
+
+def Gpu_TakeTurnOp : Gpu_Op<"take_turn", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits until it is this warp group's turn";
+  let description = [{
+    It needs a role of two warp groups, of which the first has the first turn. Each must pass its
+    turn before it takes another, comes to a barrier or ends.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Gpu_PassTurnOp : Gpu_Op<"pass_turn", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Gives the turn to the role's other warp group";
+  let assemblyFormat = "attr-dict";
 }
 
 //===----------------------------------------------------------------------===//

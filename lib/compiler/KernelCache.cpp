@@ -59,6 +59,7 @@ static std::string serialise(const CompiledKernel &kernel) {
     remarks.push_back(json::isUTF8(remark) ? remark : json::fixUTF8(remark));
   json::Value header = json::Object{{"entry", kernel.entry},
                                     {"parameters", std::move(parameters)},
+                                    {"num_warps", kernel.numWarps},
                                     {"scratch_bytes", kernel.scratchBytes},
                                     {"cubin_bytes", kernel.cubin.size()},
                                     {"remarks", std::move(remarks)}};
@@ -93,6 +94,7 @@ static bool deserialise(StringRef contents, CompiledKernel &kernel) {
   kernel.code = code.drop_back(cubinBytes);
   kernel.cubin = code.take_back(cubinBytes);
   return fields.map("entry", kernel.entry) && fields.map("parameters", kernel.parameters) &&
+         fields.map("num_warps", kernel.numWarps) &&
          fields.map("scratch_bytes", kernel.scratchBytes) && fields.map("remarks", kernel.remarks);
 }
 
@@ -107,7 +109,6 @@ CompiledKernel compileCached(const frontend::JitFunction &kernel, const Signatur
   KernelFolder folder;
   std::string name = getFileName(kernel, signature, options);
   CompiledKernel compiled{.target = options.target,
-                          .numWarps = options.numWarps,
                           .isCooperative = options.isCooperative};
   if (std::unique_ptr<llvm::MemoryBuffer> file = folder.read(name))
     if (deserialise(file->getBuffer(), compiled))

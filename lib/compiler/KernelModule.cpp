@@ -1,6 +1,7 @@
 #include "lib/compiler/KernelModule.h"
 
 #include "dialect/ridge/CacheHints.h"
+#include "dialect/ridge/LoopHints.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/compiler/Pipelines.h"
 #include "lib/compiler/SizeLimits.h"
@@ -45,15 +46,18 @@ static void keepPollingLoads(ModuleOp module) {
 }
 
 /// A CPU's caches are coherent, so the modifiers that ask for fresh data have their way there.
-static void remarkOnCacheHints(ModuleOp module, std::vector<std::string> &remarks) {
+static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks) {
   module.walk([&](Operation *op) {
-    CacheHints hints = CacheHints::of(op);
-    if (hints.eviction.empty() && hints.modifier != "cs")
-      return;
-    std::string text =
-        describeAt(op->getLoc(), "hints on eviction have no effect on a CPU").render("remark");
-    if (!llvm::is_contained(remarks, text))
-      remarks.push_back(std::move(text));
+    auto remark = [&](const Twine &message) {
+      std::string text = describeAt(op->getLoc(), message.str()).render("remark");
+      if (!llvm::is_contained(remarks, text))
+        remarks.push_back(std::move(text));
+    };
+    if (CacheHints hints = CacheHints::of(op); !hints.eviction.empty() || hints.modifier == "cs")
+      remark("hints on eviction have no effect on a CPU");
+    for (const LoopHint &hint : kLoopHints)
+      if (hint.isOn(op))
+        remark(hint.keyword + " has no effect on a CPU");
   });
 }
 
@@ -92,7 +96,7 @@ OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
   checkUnrolledSize(*ir, options);
   remarks = sharedRemarks;
   if (!options.target.isCuda())
-    remarkOnCacheHints(*ir, remarks);
+    remarkOnGpuHints(*ir, remarks);
   OwningOpRef<ModuleOp> lowered = ir->clone();
   recordCodeOptions(*lowered, options);
   llvm::append_range(remarks, runPasses(*lowered, [&](OpPassManager &passes) {

@@ -35,11 +35,14 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<int> numStages{*this, "num-stages", llvm::cl::init(CompileOptions().numStages),
                         llvm::cl::desc("Depth of the load pipeline on a GPU")};
   Option<bool> hostMaps{*this, "host-maps", llvm::cl::desc("Take tensor maps as parameters")};
+  Option<bool> specialiseWarps{*this, "specialise-warps",
+                               llvm::cl::desc("Give loops with dots producer warps on a GPU")};
   ListOption<std::string> disable{*this, "disable", llvm::cl::desc("Optimisations to leave out")};
 
   CompileOptions get(Target fallback) const {
     CompileOptions options{target.empty() ? fallback : Target::parse(target), numWarps, numStages};
     options.disabled.insert(disable.begin(), disable.end());
+    options.specialisesWarps = specialiseWarps;
     if (options.target.isCuda() && !hostMaps)
       options.disabled.insert("host-maps");
     options.validate();

@@ -82,9 +82,11 @@ static const std::vector<std::string> &getOptimisationNames() {
       "pipeline",
       "register-cap",
       "separate-edges",
+      "specialise",
       "split-edges",
       "tensor-cores",
       "tma",
+      "turns",
       "vectorise",
       "wgmma",
   };

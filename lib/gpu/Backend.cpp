@@ -17,6 +17,7 @@ namespace ridge::gpu {
 #include "lib/gpu/Passes.h.inc"
 
 void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options) {
+  passes.addPass(createChooseSpecialisation({.everyLoop = options.specialisesWarps}));
   OpPassManager &kernel = passes.nest<func::FuncOp>();
   if (!hasFloat8Instructions(options))
     kernel.addPass(createExpandFloat8());
@@ -24,10 +25,12 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
     kernel.addPass(createHoistUpdates());
   kernel.addPass(createAssignLayouts());
   kernel.addPass(createStageDots());
+  kernel.addPass(createSpecialiseWarps());
   if (options.isEnabled("pipeline"))
     kernel.addPass(createPipelineLoops());
   kernel.addPass(createCopyDescriptors());
   passes.addPass(createAllocateShared());
+  passes.addPass(createAllocateRegisters());
 }
 
 namespace {
@@ -50,6 +53,8 @@ struct GpuBackend : Backend {
     if (options.isEnabled("separate-edges"))
       passes.addNestedPass<func::FuncOp>(createSeparateEdges());
     passes.addNestedPass<func::FuncOp>(createInsertBarriers());
+    if (options.isEnabled("turns"))
+      passes.addNestedPass<func::FuncOp>(createTakeTurns());
     passes.addPass(createLowerToNVVM());
     passes.addPass(
         LLVM::createDIScopeForLLVMFuncOpPass({LLVM::DIEmissionKind::DebugDirectivesOnly}));
@@ -59,9 +64,14 @@ struct GpuBackend : Backend {
   std::string emitAssembly(ModuleOp lowered) const override { return generatePtx(lowered); }
 
   void emitCode(ModuleOp lowered, CompiledKernel &kernel) const override {
-    for (auto function : lowered.getOps<LLVM::LLVMFuncOp>())
-      if (!function.isExternal())
-        kernel.entry = function.getName();
+    for (auto function : lowered.getOps<LLVM::LLVMFuncOp>()) {
+      if (function.isExternal())
+        continue;
+      kernel.entry = function.getName();
+      auto threads =
+          function->getAttrOfType<DenseI32ArrayAttr>(NVVM::NVVMDialect::getReqntidAttrName());
+      kernel.numWarps = threads[0] / GpuArchitecture::of(kernel.target).sm.warpSize;
+    }
     kernel.code = generatePtx(lowered);
     kernel.scratchBytes = getSharedBytes(lowered);
   }

@@ -45,10 +45,7 @@ void setOptions(ModuleOp module, const CompileOptions &options) {
 }
 
 LogicalResult checkLayouts(Operation *root) {
-  ThreadBlock block = getThreadBlock(getOptions(root));
-  auto fits = [&](Type type) {
-    return getShape(type).empty() || (hasLayout(type) && getLayout(type).block() == block);
-  };
+  ThreadBlock whole = getThreadBlock(getOptions(root));
   // The passes find the properties of these values on their defining ops.
   auto isOfUnknownOrigin = [](Value value) {
     return isa<BufferType, MemDescType, ViewType>(value.getType()) &&
@@ -58,6 +55,12 @@ LogicalResult checkLayouts(Operation *root) {
     if (llvm::any_of(op->getOperands(), isOfUnknownOrigin))
       return op->emitOpError(
           "needs buffers, memdescs and views straight from the ops that make them");
+    ThreadBlock block = whole;
+    if (auto role = op->getParentOfType<RoleOp>())
+      block.numWarps = role.getNumWarps();
+    auto fits = [&](Type type) {
+      return getShape(type).empty() || (hasLayout(type) && getLayout(type).block() == block);
+    };
     if (llvm::all_of(op->getResultTypes(), fits) && llvm::all_of(op->getOperandTypes(), fits))
       return WalkResult::advance();
     return op->emitOpError() << "has no layout for " << block.numWarps

@@ -34,4 +34,10 @@ inline bool hasTma(const CompileOptions &options) {
          options.isEnabled("tma");
 }
 
+/// Warp specialisation needs mbarriers and `setmaxnreg`, and pays with asynchronous dots.
+inline bool hasRoles(const CompileOptions &options) {
+  return getArchitecture(options).has(GpuArchitecture::Wgmma) && options.isEnabled("specialise") &&
+         options.isEnabled("pipeline");
+}
+
 } // namespace ridge::gpu

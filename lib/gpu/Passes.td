@@ -21,6 +21,19 @@ def Configure : Pass<"rgpu-configure", "::mlir::ModuleOp"> {
   let dependentDialects = ["::ridge::gpu::GpuDialect"];
 }
 
+def ChooseSpecialisation : Pass<"rgpu-choose-specialisation", "::mlir::ModuleOp"> {
+  let summary = "Marks the loops that are to get producer warps";
+  let description = [{
+    A loop with `ridge.warp_specialize` or `ridge.flatten` passes the request on to the innermost
+    loops with dots that it is or holds. If one warp group would have 128 accumulators or more for
+    each thread, `ridge.warp_specialize` also doubles `rgpu.num_warps`, on any target.
+  }];
+  let options = [
+    Option<"everyLoop", "every-loop", "bool", "false", "Act as if each loop asked">,
+  ];
+  let dependentDialects = ["::ridge::gpu::GpuDialect"];
+}
+
 def HoistUpdates : Gpu_KernelPass<"rgpu-hoist-updates"> {
   let summary = "Updates a loop's tiles ahead of the reductions that they do not need";
   let description = [{
@@ -62,6 +75,25 @@ def StageDots : Gpu_KernelPass<"rgpu-stage-dots"> {
     ```
 
     `wgmma` reads shared memory itself. An `f16` accumulator is widened to `f32` around the dot.
+  }];
+}
+
+def SpecialiseWarps : Gpu_KernelPass<"rgpu-specialise-warps"> {
+  let summary = "Warp specialisation: moves the marked loops' loads to a producer role";
+  let description = [{
+    Runs after `rgpu-stage-dots`. The producer repeats the kernel's control flow and addresses, and
+    fills rings of `num_stages` stages (see Rings.h). The rest of the kernel becomes the consumers:
+
+    ```
+    for tile:                  role: for tile: for k:
+      for k:                     %s = ring_wait %empty; tma_load to stage %s on %full[%s]
+        local_store(load(k))   role: for tile:
+        ... wgmma ...            for k:
+      store                        %s = ring_wait %full; ... wgmma ...; mbarrier_arrive %empty[%s]
+                                 store
+    ```
+
+    A loop whose loads cannot run ahead of the rest of the kernel stays as it is, with a remark.
   }];
 }
 
@@ -115,6 +147,14 @@ def AllocateShared : Pass<"rgpu-allocate-shared", "::mlir::ModuleOp"> {
   let dependentDialects = ["::ridge::gpu::GpuDialect"];
 }
 
+def AllocateRegisters : Pass<"rgpu-allocate-registers", "::mlir::ModuleOp"> {
+  let summary = "Moves the registers that a producer can spare to its consumers";
+  let description = [{
+    Needs allocated shared memory. It leaves room for as many programs on an SM as the shared memory
+    and the consumers' estimated registers allow.
+  }];
+}
+
 def SeparateEdges : Gpu_KernelPass<"rgpu-separate-edges"> {
   let summary = "Gives whole tiles code of their own, where an edge would delay loads";
   let description = [{
@@ -141,6 +181,14 @@ def InsertBarriers : Gpu_KernelPass<"rgpu-insert-barriers"> {
     one thread or the tiles are plainly apart. An atomic is ordered with the other accesses through
     its parameter, unless they commute; if it releases, with all earlier ones; and if it acquires,
     with all later ones. Two accesses that the first thread makes alone need no barrier.
+  }];
+}
+
+def TakeTurns : Gpu_KernelPass<"rgpu-take-turns"> {
+  let summary = "Has two consumer warp groups issue their dots in turns";
+  let description = [{
+    Needs barriers. It takes the loops without one that have several `wgmma` and much arithmetic
+    between two of them. A group passes the turn as it starts that arithmetic, and takes it after.
   }];
 }
 

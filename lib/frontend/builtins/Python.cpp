@@ -1,5 +1,6 @@
 // Python's own builtins, its `math` module, and the ranges that loops run over.
 
+#include "dialect/ridge/LoopHints.h"
 #include "lib/frontend/builtins/Builtin.h"
 #include "lib/frontend/builtins/Library.h"
 #include "lib/frontend/evaluator/Arithmetic.h"
@@ -25,10 +26,6 @@ static void remarkOnLoopHint(Call &call, StringRef keyword, StringRef reason) {
 static void remarkOnLoopHints(Call &call) {
   if (call.has("loop_unroll_factor") && call.integer("loop_unroll_factor") > 1)
     remarkOnLoopHint(call, "loop_unroll_factor", "unroll with tl.static_range");
-  if (call.flag("flatten"))
-    remarkOnLoopHint(call, "flatten", "the innermost loop is pipelined on its own");
-  if (call.flag("warp_specialize"))
-    remarkOnLoopHint(call, "warp_specialize", "all warps run the whole loop");
   if (call.flag("disable_licm"))
     remarkOnLoopHint(call, "disable_licm", "disable the optimisation 'licm' for the whole kernel");
 }
@@ -46,8 +43,11 @@ static Object makeRange(Call &call, Kind kind) {
   Object stages;
   if (call.has("num_stages"))
     stages = std::clamp<int64_t>(call.integer("num_stages"), 1, kMaxStages);
-  return Aggregate{kind,
-                   {hasStart ? call["arg1"] : 0, call[hasStart ? "arg2" : "arg1"], step, stages}};
+  std::vector<Object> items = {hasStart ? call["arg1"] : 0, call[hasStart ? "arg2" : "arg1"], step,
+                               stages};
+  for (const LoopHint &hint : kLoopHints)
+    items.emplace_back(call.has(hint.keyword) && call.flag(hint.keyword));
+  return Aggregate{kind, std::move(items)};
 }
 
 static Object truncate(double value) {

@@ -1,6 +1,7 @@
 // `for` and `while`. A loop's body is traced with a block argument for every tensor that it might
 // assign to; those that turn out not to change are then dropped.
 
+#include "dialect/ridge/LoopHints.h"
 #include "lib/frontend/evaluator/Arithmetic.h"
 #include "lib/frontend/evaluator/ConstantOperators.h"
 #include "lib/frontend/evaluator/Evaluator.h"
@@ -259,6 +260,9 @@ void Evaluator::buildFor(const Node &node, const std::vector<Object> &range) {
   if (std::optional<Integer> stages = range[3].getInteger())
     op.getContext()->getLoadedDialect<RidgeDialect>()->getNumStagesAttrHelper().setAttr(
         op, tiles().getI32IntegerAttr(*stages));
+  for (auto [hint, isOn] : llvm::zip_equal(kLoopHints, ArrayRef(range).take_back(kLoopHints.size())))
+    if (isOn.getInteger() == 1)
+      hint.attachTo(op);
   leaveLoop(loop, op.getResults());
   variable(target.slot) = {Unbound{Reason::LoopCounter, node.position.line}, target.position};
 }

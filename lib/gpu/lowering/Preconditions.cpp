@@ -176,11 +176,16 @@ static LogicalResult checkMaps(Operation *op, func::FuncOp kernel) {
 static LogicalResult checkInstruction(Operation *op, const CompileOptions &options) {
   const GpuArchitecture &gpu = getArchitecture(options);
   auto mma = dyn_cast<MmaOp>(op);
-  if ((isa<WgmmaOp, WgmmaWaitOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
+  if ((isa<WgmmaOp, WgmmaWaitOp, RoleOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
       (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp>(op) &&
        !gpu.has(GpuArchitecture::Tma)) ||
       (mma && isFloat8(mma.getLhs().getType()) && !hasFloat8Instructions(options)))
     return op->emitOpError() << "has no instruction on " << options.target.str();
+  auto role = op->getParentOfType<RoleOp>();
+  if (isa<RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp>(op) && !role)
+    return op->emitOpError("needs to be in a role");
+  if (isa<TakeTurnOp, PassTurnOp>(op) && !(role && role.getNumWarps() == 2 * kWarpsPerGroup))
+    return op->emitOpError("needs to be in a role of two warp groups");
   if (auto wait = dyn_cast<WgmmaWaitOp>(op)) {
     Type element = wait.getType().getElementType();
     if (!element.isF32() && !element.isInteger(32))

@@ -124,6 +124,20 @@ Value ThreadBuilder::advance(Value pointer, Value offset, Type element) {
 // The thread's place
 //===----------------------------------------------------------------------===//
 
+ThreadBuilder::Threads ThreadBuilder::narrowThreads(int numWarps) {
+  Threads all{block, thread, warpLeader};
+  block.numWarps = numWarps;
+  thread = mask(thread, block.size() - 1);
+  warpLeader = warpLeader ? mask(warpLeader, block.size() - 1) : Value();
+  return all;
+}
+
+void ThreadBuilder::restoreThreads(const Threads &threads) {
+  block = threads.block;
+  thread = threads.thread;
+  warpLeader = threads.warpLeader;
+}
+
 Value ThreadBuilder::applyToThread(const BitMatrix &matrix) { return apply(matrix, thread); }
 
 Value ThreadBuilder::applyToWarp(const BitMatrix &matrix) {

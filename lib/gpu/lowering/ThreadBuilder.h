@@ -93,7 +93,17 @@ public:
   Registers when(Value condition, ValueRange otherwise, llvm::function_ref<Registers()> body);
   void when(Value condition, llvm::function_ref<void()> body);
 
-  const ThreadBlock block;
+  /// Who runs the code that is being built.
+  struct Threads {
+    ThreadBlock block;
+    Value thread, warpLeader;
+  };
+  /// From here on, numbers the threads within their aligned run of `numWarps` warps. Returns the
+  /// numbering so far.
+  Threads narrowThreads(int numWarps);
+  void restoreThreads(const Threads &threads);
+
+  ThreadBlock block;
 
 protected:
   mlir::ModuleOp module;

@@ -36,7 +36,7 @@ static constexpr StringLiteral kLibdevicePrefix = "__nv_";
 /// The lowering leaves little to tidy, and ptxas optimises anyway, so the lists are short.
 static constexpr StringLiteral kInliningPasses =
     "nvvm-reflect,function(sroa,instsimplify,simplifycfg),always-inline,globaldce,";
-static constexpr StringLiteral kTidyingPasses = "function(early-cse,adce,loop-mssa(licm))";
+static constexpr StringLiteral kTidyingPasses = "function(mem2reg,early-cse,adce,loop-mssa(licm))";
 
 namespace {
 

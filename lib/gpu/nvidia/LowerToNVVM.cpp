@@ -36,8 +36,13 @@ static LogicalResult lowerKernel(func::FuncOp kernel, const CompileOptions &opti
       builder, getLine(kernel.getLoc()), getEntryName(kernel.getName()),
       LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder.getContext()), parameters));
   function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), builder.getUnitAttr());
+  ThreadBlock block = getThreadBlock(options);
+  block.numWarps = std::max(block.numWarps, countRoleWarps(kernel));
   function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
-                    builder.getDenseI32ArrayAttr(getThreadBlock(options).size()));
+                    builder.getDenseI32ArrayAttr(block.size()));
+  if (std::optional<int> registers = getLaunchRegisters(kernel))
+    function->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
+                      builder.getI32IntegerAttr(*registers));
   function.addEntryBlock(builder);
 
   NvidiaLowering lowering(kernel, function, options);

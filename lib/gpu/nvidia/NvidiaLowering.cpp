@@ -20,6 +20,8 @@ std::string formatOperandList(unsigned first, unsigned count) {
 NvidiaLowering::NvidiaLowering(func::FuncOp kernel, LLVM::LLVMFuncOp function,
                                const CompileOptions &options)
     : KernelLowering(kernel, function, options) {
+  if (int warps = countRoleWarps(kernel))
+    block.numWarps = llvm::PowerOf2Ceil(warps);
   thread = make<NVVM::ThreadIdXOp>(getI32Type(),
                                    LLVM::ConstantRangeAttr::get(context, 32, 0, block.size()));
 }
@@ -29,7 +31,8 @@ bool NvidiaLowering::lowerTargetOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<AtomicRMWOp, AtomicCASOp, AsyncCopyOp, AsyncWaitOp, MmaOp, WgmmaOp, WgmmaWaitOp,
             InlineAsmOp, AssertOp, PrintOp, HasTensorMapsOp, MbarrierInitOp, MbarrierInvalOp,
-            MbarrierWaitOp, TmaLoadOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp>(
+            MbarrierWaitOp, TmaLoadOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp, RoleOp,
+            RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp, TakeTurnOp, PassTurnOp>(
           [&](auto known) { lower(*this, known); })
       .Case([&](ClockOp clock) {
         set(clock, ptx("mov.u64 $0, %globaltimer;", "=l", getI64Type(), {}));

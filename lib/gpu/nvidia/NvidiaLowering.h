@@ -13,13 +13,18 @@ namespace ridge::gpu {
 /// emulator's checks of tile programs pass over it.
 inline constexpr char kPerThreadComment[] = " // per thread";
 
-/// The maps of a kernel that uses TMA. Only the first warp may use the addresses.
+/// The maps of a kernel that uses TMA. Only the first warp of a role may use the addresses.
 struct TensorMaps {
   /// Whether the arguments allow them all.
   mlir::Value exist;
-  llvm::DenseMap<TensorMapAttr, mlir::Value> addresses;
+  llvm::MapVector<TensorMapAttr, mlir::Value> addresses;
   /// The lock on their slot in the pool, if the program has built them itself.
   mlir::Value lock;
+};
+
+/// The addresses of two local variables, which LLVM moves to registers.
+struct RingCursor {
+  mlir::Value stage, parity;
 };
 
 class NvidiaLowering final : public KernelLowering {
@@ -29,7 +34,7 @@ public:
 
   Value programId(unsigned axis) override;
   Value numPrograms(unsigned axis) override;
-  void barrier() override { make<mlir::NVVM::Barrier0Op>(); }
+  void barrier() override;
   Value shuffleWord(Value word, Value lane, ShuffleKind kind) override;
   Value permuteBytes(Value first, Value second, unsigned selector) override;
   Value advanceWide(Value pointer, Value count, int64_t bytes) override;
@@ -56,6 +61,9 @@ public:
   void requirePtx(int version, bool isArchSpecific = false);
 
   TensorMaps tensorMaps;
+  /// The role that is being lowered, if any, and its place in each ring by the ring's mbarriers.
+  RoleOp role;
+  llvm::DenseMap<Value, RingCursor> cursors;
 };
 
 /// The constraint for a register that holds `type` in inline PTX.
@@ -69,6 +77,8 @@ llvm::StringRef getFloat8Name(mlir::Type type);
 TensorMaps obtainTensorMaps(NvidiaLowering &b, mlir::func::FuncOp kernel,
                             mlir::LLVM::LLVMFuncOp function);
 void releaseTensorMaps(NvidiaLowering &b);
+/// Lets a role use the maps that another's first warp has built.
+void acquireTensorMaps(NvidiaLowering &b);
 void lower(NvidiaLowering &b, HasTensorMapsOp op);
 
 // Tma.cpp
@@ -79,8 +89,19 @@ void inOneThread(NvidiaLowering &b, mlir::Value condition, llvm::function_ref<vo
 void lower(NvidiaLowering &b, MbarrierInitOp op);
 void lower(NvidiaLowering &b, MbarrierInvalOp op);
 void lower(NvidiaLowering &b, MbarrierWaitOp op);
+/// Puts a role at the start of each ring that it waits on.
+void startRings(NvidiaLowering &b, RoleOp role);
+void lower(NvidiaLowering &b, RingWaitOp op);
+void lower(NvidiaLowering &b, MbarrierArriveOp op);
+void lower(NvidiaLowering &b, AsyncArriveOp op);
+void lower(NvidiaLowering &b, FallbackArriveOp op);
 void lower(NvidiaLowering &b, TmaLoadOp op);
 void lower(NvidiaLowering &b, TmaStoreOp op);
+
+// Roles.cpp
+void lower(NvidiaLowering &b, RoleOp op);
+void lower(NvidiaLowering &b, TakeTurnOp op);
+void lower(NvidiaLowering &b, PassTurnOp op);
 
 // FallbackCopies.cpp
 void lower(NvidiaLowering &b, FallbackLoadOp op);

@@ -49,6 +49,9 @@ static Style getStyle(const Function &kernel) {
 void capRegisters(Function &kernel, const CompileOptions &options, int64_t sharedBytes) {
   const SmLimits &sm = getArchitecture(options).sm;
   auto setCap = [&](int cap) { kernel.addFnAttr("nvvm.maxnreg", std::to_string(cap)); };
+  // Roles have shared out a number of their own.
+  if (kernel.hasFnAttribute("nvvm.maxnreg"))
+    return;
   if (options.maxRegisters)
     return setCap(std::min(options.maxRegisters, sm.maxRegistersPerThread));
   Style style = getStyle(kernel);

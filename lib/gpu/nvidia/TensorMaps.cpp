@@ -59,6 +59,13 @@ static TensorMaps appendParameters(NvidiaLowering &b, LLVM::LLVMFuncOp function,
   return given;
 }
 
+static void acquire(NvidiaLowering &b, Value map) {
+  // ptxas does not wait for this fence before the next copy, unless an empty group follows it.
+  b.ptx("fence.proxy.tensormap::generic.acquire.gpu [$0], 128;\n"
+        "\tcp.async.bulk.commit_group;\n\tcp.async.bulk.wait_group.read 0;",
+        "l,~{memory}", {}, map);
+}
+
 namespace {
 
 /// Has the first warp of each program build the maps. TMA reads them from global memory, where the
@@ -66,9 +73,11 @@ namespace {
 /// program, even when launches with other arguments run beside it.
 class MapMaker {
 public:
-  MapMaker(NvidiaLowering &b, LLVM::LLVMFuncOp function) : b(b), function(function) {
+  MapMaker(NvidiaLowering &b, func::FuncOp kernel, LLVM::LLVMFuncOp function)
+      : b(b), function(function), hasRoles(countRoleWarps(kernel) > 0),
+        numWarps(hasRoles ? countRoleWarps(kernel) : b.options.numWarps) {
     auto module = function->getParentOfType<ModuleOp>();
-    Occupancy most = computeOccupancy(getArchitecture(b.options).sm, b.options.numWarps,
+    Occupancy most = computeOccupancy(getArchitecture(b.options).sm, numWarps,
                                       /*registersPerThread=*/0, getSharedBytes(module));
     slotsPerSm = std::max(most.programs, 1);
   }
@@ -89,6 +98,11 @@ public:
                       publish(tensor, getMap(taken, number));
                     return Registers{taken};
                   }).front();
+    if (hasRoles) {
+      b.when(b.areClear(b.block.size() - 1), [&] { b.make<LLVM::StoreOp>(slot, b.sharedMemory()); });
+      b.barrier();
+      slot = b.make<LLVM::LoadOp>(b.getI32Type(), b.sharedMemory());
+    }
     // The maps were built in shared memory, which the kernel may use again after this barrier.
     b.barrier();
 
@@ -164,7 +178,7 @@ private:
   Value takeSlot(Value locks) {
     Type word = b.getI32Type();
     Registers found = b.when(isFirstLane(), b.i32(0), [&] {
-      Value onSm = b.make<LLVM::UDivOp>(b.make<NVVM::WarpIdOp>(word), b.i32(b.options.numWarps));
+      Value onSm = b.make<LLVM::UDivOp>(b.make<NVVM::WarpIdOp>(word), b.i32(numWarps));
       Value hint = b.add(b.multiply(b.make<NVVM::SmIdOp>(word), slotsPerSm), onSm);
       Block *exit = b.appendBlock(), *attempt = b.appendBlock(word);
       b.make<LLVM::BrOp>(hint, attempt);
@@ -226,15 +240,14 @@ private:
     b.ptx("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
           "[$0], [$1], 128;",
           "l,r,~{memory}", {}, {map, b.sharedMemory()}, InstructionKind::GlobalAccess);
-    // ptxas does not wait for this fence before the next copy, unless an empty group follows it.
-    b.ptx("fence.proxy.tensormap::generic.acquire.gpu [$0], 128;\n"
-          "\tcp.async.bulk.commit_group;\n\tcp.async.bulk.wait_group.read 0;",
-          "l,~{memory}", {}, toGeneric(map));
+    acquire(b, toGeneric(map));
     synchronise();
   }
 
   NvidiaLowering &b;
   LLVM::LLVMFuncOp function;
+  bool hasRoles;
+  int numWarps;
   int64_t slotsPerSm;
   Value areValid;
 };
@@ -248,7 +261,15 @@ TensorMaps obtainTensorMaps(NvidiaLowering &b, func::FuncOp kernel, LLVM::LLVMFu
   if (maps.empty())
     return TensorMaps();
   return b.options.isEnabled("host-maps") ? appendParameters(b, function, maps.getArrayRef())
-                                          : MapMaker(b, function).make(maps.getArrayRef());
+                                          : MapMaker(b, kernel, function).make(maps.getArrayRef());
+}
+
+void acquireTensorMaps(NvidiaLowering &b) {
+  if (b.tensorMaps.lock)
+    b.when(b.both(b.tensorMaps.exist, isFirstWarp(b)), [&] {
+      for (Value map : llvm::make_second_range(b.tensorMaps.addresses))
+        acquire(b, map);
+    });
 }
 
 void releaseTensorMaps(NvidiaLowering &b) {

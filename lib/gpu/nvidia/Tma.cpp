@@ -21,7 +21,7 @@ static Value getMbarrier(NvidiaLowering &b, Value mbarriers, Value stage) {
 static Bits getThreadBits(NvidiaLowering &b) { return b.block.size() - 1; }
 
 /// Has the first thread run `text` on each mbarrier.
-static void forEachMbarrier(NvidiaLowering &b, Value mbarriers, StringRef text) {
+static void forEachMbarrier(NvidiaLowering &b, Value mbarriers, const Twine &text) {
   b.when(b.areClear(getThreadBits(b)), [&] {
     for (int64_t stage : llvm::seq(mbarriers.getDefiningOp<LocalAllocOp>().getStages()))
       b.ptx(text, "r", {}, getMbarrier(b, mbarriers, b.i32(stage)));
@@ -34,7 +34,8 @@ static void fenceProxy(NvidiaLowering &b, bool isGlobal = false) {
 }
 
 void lower(NvidiaLowering &b, MbarrierInitOp op) {
-  forEachMbarrier(b, op.getMbarriers(), "mbarrier.init.shared::cta.b64 [$0], 1;");
+  b.requirePtx(80);
+  forEachMbarrier(b, op.getMbarriers(), "mbarrier.init.shared::cta.b64 [$0], " + Twine(op.getArrivals()) + ";");
   fenceProxy(b, op.getGlobal());
 }
 
@@ -42,13 +43,66 @@ void lower(NvidiaLowering &b, MbarrierInvalOp op) {
   forEachMbarrier(b, op.getMbarriers(), "mbarrier.inval.shared::cta.b64 [$0];");
 }
 
+static void waitForPhase(NvidiaLowering &b, Value mbarriers, Value stage, Value parity) {
+  b.ptx("{\n\t.reg .pred over;\n\tagain:\n"
+        "\tmbarrier.try_wait.parity.shared.b64 over, [$0], $1;\n"
+        "\t@!over bra.uni again;\n\t}",
+        "r,r,~{memory}", {}, {getMbarrier(b, mbarriers, stage), parity});
+}
+
 void lower(NvidiaLowering &b, MbarrierWaitOp op) {
-  b.ptx(
-      "{\n\t.reg .pred over;\n\tagain:\n"
-      "\tmbarrier.try_wait.parity.shared.b64 over, [$0], $1;\n"
-      "\t@!over bra.uni again;\n\t}",
-      "r,r,~{memory}", {},
-      {getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage())), b.getScalar(op.getParity())});
+  waitForPhase(b, op.getMbarriers(), b.getScalar(op.getStage()), b.getScalar(op.getParity()));
+}
+
+/// The phase before an mbarrier's first has parity 1, and counts as complete.
+void startRings(NvidiaLowering &b, RoleOp role) {
+  b.cursors.clear();
+  role.walk([&](RingWaitOp wait) {
+    RingCursor &cursor = b.cursors[wait.getMbarriers()];
+    if (cursor.stage)
+      return;
+    cursor = {b.allocateLocal(b.getI32Type()), b.allocateLocal(b.getI32Type())};
+    b.make<LLVM::StoreOp>(b.i32(0), cursor.stage);
+    b.make<LLVM::StoreOp>(b.i32(wait.getStartsOpen()), cursor.parity);
+  });
+}
+
+void lower(NvidiaLowering &b, RingWaitOp op) {
+  RingCursor cursor = b.cursors.at(op.getMbarriers());
+  Value stage = b.make<LLVM::LoadOp>(b.getI32Type(), cursor.stage);
+  Value parity = b.make<LLVM::LoadOp>(b.getI32Type(), cursor.parity);
+  waitForPhase(b, op.getMbarriers(), stage, parity);
+  b.fenceSharedWrite(op, op.getBuffers());
+  b.set(op, stage);
+
+  Value next = b.add(stage, b.i32(1));
+  int64_t stages = op.getMbarriers().getDefiningOp<LocalAllocOp>().getStages();
+  Value wraps = b.compare(ICmpPredicate::eq, next, b.i32(stages));
+  b.make<LLVM::StoreOp>(b.select(wraps, b.i32(0), next), cursor.stage);
+  b.make<LLVM::StoreOp>(b.select(wraps, b.flip(parity, 1), parity), cursor.parity);
+}
+
+template <typename Arrival>
+static void arrive(NvidiaLowering &b, Arrival op, Value predicate) {
+  b.ptx("@$1 mbarrier.arrive.shared.b64 _, [$0];", "r,b,~{memory}", {},
+        {getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage())), predicate});
+}
+
+void lower(NvidiaLowering &b, MbarrierArriveOp op) {
+  b.ptx("bar.warp.sync -1;", "~{memory}", {}, {});
+  Value enabled = op.getEnabled() ? b.getScalar(op.getEnabled()) : Value();
+  arrive(b, op, b.both(b.areClear(b.block.warpSize - 1), enabled));
+}
+
+void lower(NvidiaLowering &b, AsyncArriveOp op) {
+  b.ptx("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", "r,~{memory}", {},
+        getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage())));
+}
+
+void lower(NvidiaLowering &b, FallbackArriveOp op) {
+  fenceProxy(b);
+  b.barrier();
+  arrive(b, op, b.areClear(getThreadBits(b)));
 }
 
 //===----------------------------------------------------------------------===//
@@ -115,7 +169,7 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
                    b.ptx("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
                          "bytes [$0], [$1, {$2, $3, $4}], [$5];",
                          "r,l,r,r,r,r", {},
-                         {address, b.tensorMaps.addresses.at(map), at[0], at[1], at[2], mbarrier},
+                         {address, b.tensorMaps.addresses.lookup(map), at[0], at[1], at[2], mbarrier},
                          InstructionKind::GlobalAccess);
                  });
     }
@@ -130,7 +184,7 @@ void lower(NvidiaLowering &b, TmaStoreOp op) {
         b, op.getMap(), op.getMemDesc(), op.getCoordinates(), [&](Value address, ValueRange at) {
           b.ptx("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [$0, {$1, $2, $3}], [$4];",
                 "l,r,r,r,r", {},
-                {b.tensorMaps.addresses.at(op.getMap()), at[0], at[1], at[2], address},
+                {b.tensorMaps.addresses.lookup(op.getMap()), at[0], at[1], at[2], address},
                 InstructionKind::GlobalAccess);
         });
     b.make<NVVM::CpAsyncBulkCommitGroupOp>();

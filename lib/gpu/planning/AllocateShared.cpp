@@ -57,8 +57,25 @@ private:
     std::multimap<int64_t, LocalAllocOp, std::greater<>> bySize;
     kernel.walk([&](LocalAllocOp buffer) { bySize.emplace(buffer.getBytes(), buffer); });
     for (LocalAllocOp buffer : llvm::make_second_range(bySize))
-      buffer.setOffset(place(timeline.of(buffer.getResult(), llvm::IsaPred<MemDescOp>),
-                             buffer.getBytes(), buffer.getAlignment()));
+      buffer.setOffset(place(getLife(buffer), buffer.getBytes(), buffer.getAlignment()));
+  }
+
+  /// The mbarriers of a ring are never invalidated. Its tiles are free after their last read, since
+  /// the consumers come last in the text and have then waited for every copy.
+  Timeline::Interval getLife(LocalAllocOp buffer) const {
+    auto isRing = [&](Operation *user) {
+      auto wait = dyn_cast<RingWaitOp>(user);
+      return wait && wait.getMbarriers() == buffer;
+    };
+    return llvm::any_of(buffer->getUsers(), isRing)
+               ? timeline.of(kernel)
+               : timeline.of(buffer.getResult(), llvm::IsaPred<MemDescOp>);
+  }
+
+  /// An op of the producer may run at any time in the life of the consumers.
+  Timeline::Interval getLifeOfScratch(Operation *op) const {
+    auto role = op->getParentOfType<RoleOp>();
+    return timeline.of(role && role.getFirstWarp() != 0 ? kernel : op);
   }
 
   /// The most that an exchange during `life` should take.
@@ -77,11 +94,11 @@ private:
     });
     for (size_t i = 0; i < exchanges.size(); ++i) {
       auto &[op, exchange] = exchanges[i];
-      Timeline::Interval life = timeline.of(op);
+      Timeline::Interval life = getLifeOfScratch(op);
       int64_t budget = getBudget(life, exchange.from.threads().size());
       int64_t bytes = exchange.getBytes(exchange.getPieceBits(budget));
       if (i + 1 < exchanges.size() && isSmall(exchange) && isSmall(exchanges[i + 1].second))
-        life.last = timeline.of(exchanges[i + 1].first).last;
+        life.last = std::max(life.last, timeline.of(exchanges[i + 1].first).last);
       int64_t offset = place(
           life, bytes, std::min<int64_t>(std::bit_floor<uint64_t>(bytes), layout::kBankRowBytes));
       op->setDiscardableAttr(kScratchAttrName, ScratchAttr::get(op->getContext(), offset, bytes));

@@ -24,14 +24,19 @@ int getNumStages(scf::ForOp loop, const CompileOptions &options) {
   return own ? own.getInt() : options.numStages;
 }
 
-/// Condition 1. At this point only the operands of dots are stored to shared memory.
-static bool isWanted(scf::ForOp loop, LoadOp load) {
-  auto isStoredToShared = [](OpOperand &use) { return isa<LocalStoreOp>(use.getOwner()); };
-  return hasLayout(load.getType()) && (getOwnStages(loop) || reaches(load, isStoredToShared));
+/// At this point only the operands of dots are stored to shared memory.
+static bool feedsDot(LoadOp load) {
+  return hasLayout(load.getType()) &&
+         reaches(load, [](OpOperand &use) { return isa<LocalStoreOp>(use.getOwner()); });
 }
 
-/// Condition 2. Without a barrier nothing is promised about stores through other parameters.
-static bool mayReadEarly(scf::ForOp loop, LoadOp load) {
+/// Condition 1.
+static bool isWanted(scf::ForOp loop, LoadOp load) {
+  return (hasLayout(load.getType()) && getOwnStages(loop)) || feedsDot(load);
+}
+
+/// Without a barrier nothing is promised about stores through other parameters.
+bool mayReadEarly(Operation *scope, LoadOp load) {
   llvm::SmallBitVector origins = getOrigins(load.getAddress());
   auto interferes = [&](Operation *op) {
     if (auto other = dyn_cast<LoadOp>(op))
@@ -43,7 +48,7 @@ static bool mayReadEarly(scf::ForOp loop, LoadOp load) {
     }
     return isa<BarrierOp, InlineAsmOp>(op) && !isMemoryEffectFree(op);
   };
-  return !loop.walk([&](Operation *op) {
+  return !scope->walk([&](Operation *op) {
                 return interferes(op) ? WalkResult::interrupt() : WalkResult::advance();
               })
               .wasInterrupted();
@@ -108,7 +113,7 @@ static bool suitsTma(LoadOp load, const TmaBox &box, const CompileOptions &optio
          llvm::any_of(load->getUsers(), takesBox);
 }
 
-static bool hasAffineCoordinates(scf::ForOp loop, const TmaBox &box) {
+bool hasAffineCoordinates(scf::ForOp loop, const TmaBox &box) {
   InductionAnalysis induction(loop);
   Type type = loop.getInductionVar().getType();
   return (type.isInteger(32) || type.isInteger(64)) &&
@@ -237,6 +242,20 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
     if (!result.addresses.contains(asyncLoad.load))
       result.asyncLoads.push_back(redirectToShared(asyncLoad, options));
   return result;
+}
+
+SmallVector<AsyncLoad, 2> selectProducedLoads(scf::ForOp loop, const CompileOptions &options) {
+  SmallVector<AsyncLoad, 2> admitted;
+  AddressSlice addresses;
+  for (LoadOp load : loop.getOps<LoadOp>()) {
+    TmaBox box;
+    bool usesTma = hasTma(options) && box.match(load).empty() &&
+                   (isDescriptorAccess(load) || suitsTma(load, box, options));
+    if (feedsDot(load) && admit(loop, load, usesTma, addresses).empty())
+      admitted.push_back({.load = load, .box = usesTma ? std::optional(box) : std::nullopt});
+  }
+  llvm::erase_if(admitted, [&](AsyncLoad asyncLoad) { return addresses.contains(asyncLoad.load); });
+  return admitted;
 }
 
 } // namespace ridge::gpu

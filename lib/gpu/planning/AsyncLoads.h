@@ -50,6 +50,17 @@ AsyncLoad redirectToShared(AsyncLoad asyncLoad, const CompileOptions &options);
 /// descriptors qualify.
 PipelinedLoads selectAsyncLoads(mlir::scf::ForOp loop, const CompileOptions &options);
 
+/// The loads that a producer can copy: those that feed a dot and meet the other conditions, though
+/// TMA's coordinates need not be affine. It changes nothing and makes no remarks.
+llvm::SmallVector<AsyncLoad, 2> selectProducedLoads(mlir::scf::ForOp loop,
+                                                    const CompileOptions &options);
+
+/// Whether nothing in `scope` may write what `load` reads, or orders it after another program's
+/// writes.
+bool mayReadEarly(mlir::Operation *scope, LoadOp load);
+
+bool hasAffineCoordinates(mlir::scf::ForOp loop, const TmaBox &box);
+
 /// Remarks on the operands that are loaded in a `while` loop, or in a loop that holds another.
 void remarkOnOtherLoop(mlir::LoopLikeOpInterface loop, const CompileOptions &options);
 

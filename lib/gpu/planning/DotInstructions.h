@@ -9,7 +9,6 @@
 
 namespace ridge::gpu {
 
-inline constexpr int kWarpsPerGroup = 4;
 inline constexpr int64_t kWgmmaRows = kWarpsPerGroup * kFragmentRows;
 
 bool hasTensorCoreType(DotOp dot);

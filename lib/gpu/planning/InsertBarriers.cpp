@@ -37,7 +37,7 @@ static bool areApart(Value first, Value second) {
     return false;
   auto [root, start] = splitOffConstant(one.base);
   auto [otherRoot, otherStart] = splitOffConstant(other.base);
-  if (root != otherRoot || !isa<func::FuncOp>(root.getParentRegion()->getParentOp()))
+  if (root != otherRoot || !isa<func::FuncOp, RoleOp>(root.getParentRegion()->getParentOp()))
     return false;
 
   // Each row has `width` elements, and starts at a multiple of `period`.
@@ -207,7 +207,7 @@ Effects getOwnEffects(Operation *op) {
         return effects;
       })
       .Case([&](WgmmaWaitOp wait) { return landing(wait.getBuffers(), false); })
-      .Case([](BarrierOp) { return Effects{.synchronises = true}; })
+      .Case<BarrierOp, FallbackArriveOp>([](auto) { return Effects{.synchronises = true}; })
       .Default(Effects());
 }
 
@@ -257,6 +257,12 @@ void visit(Operation *op, MemoryUses &pending) {
     MemoryUses otherwise = visit(branch.getElseRegion(), pending);
     pending = visit(branch.getThenRegion(), pending);
     merge(pending, otherwise);
+  } else if (auto role = dyn_cast<RoleOp>(op)) {
+    // Between roles only mbarriers order accesses.
+    if (!pending.empty())
+      insertBarrierBefore(op);
+    pending.clear();
+    visit(role.getRegion(), {});
   } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
     while (merge(pending, visit(loop.getRegion(), pending))) {
     }

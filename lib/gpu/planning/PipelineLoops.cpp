@@ -6,6 +6,7 @@
 
 #include "dialect/ridge/CacheHints.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/LoopCarried.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/gpu/planning/TmaLoader.h"
 
@@ -27,7 +28,11 @@ public:
         distance(std::max(getNumStages(loop, options) - 1, 0)), options(options) {}
 
   void run() {
-    SmallVector<WgmmaWaitOp> deferred = findDeferrableWaits();
+    SmallVector<WgmmaWaitOp> deferred;
+    if (mayDeferWaits())
+      deferred = findDeferrableWaits(loop, [&](Value buffer) {
+        return isMultiBuffer(buffer) || loop.isDefinedOutsideOfLoop(buffer);
+      });
     // A `wgmma` that stays in flight over the back edge is still reading the stage of the previous
     // iteration. If none does, that stage can be refilled at the start of the iteration, which
     // saves a barrier.
@@ -61,37 +66,9 @@ private:
         asyncLoads, [&](AsyncLoad asyncLoad) { return asyncLoad.memDesc.getBuffer() == buffer; });
   }
 
-  /// Adds loop-carried values and returns them. Each is yielded unchanged until `update` says
-  /// otherwise.
-  SmallVector<Value> carry(ValueRange initial) {
-    IRRewriter rewriter(loop.getContext());
-    loop = cast<scf::ForOp>(*loop.replaceWithAdditionalIterOperands(rewriter, initial, false));
-    return llvm::to_vector_of<Value>(loop.getRegionIterArgs().take_back(initial.size()));
-  }
-
-  void update(ValueRange variables, ValueRange next) {
-    for (auto [variable, value] : llvm::zip_equal(variables, next))
-      loop.getTiedLoopYieldedValue(cast<BlockArgument>(variable))->set(value);
-  }
-
-  /// All the waits for `wgmma`, if each result is used only as the accumulator of the same dot in
-  /// the next iteration; else none. Such dots can stay in flight over the back edge.
-  SmallVector<WgmmaWaitOp> findDeferrableWaits() {
-    SmallVector<WgmmaWaitOp> waits;
-    loop.walk([&](WgmmaWaitOp wait) { waits.push_back(wait); });
-    auto isDeferrable = [&](WgmmaWaitOp wait) {
-      auto dot = wait.getValue().getDefiningOp<WgmmaOp>();
-      auto sum = dyn_cast<BlockArgument>(dot.getAccumulator());
-      auto staysPut = [&](Value buffer) {
-        return isMultiBuffer(buffer) || loop.isDefinedOutsideOfLoop(buffer);
-      };
-      return sum && sum.getOwner() == loop.getBody() && sum.hasOneUse() && wait->hasOneUse() &&
-             loop.getTiedLoopYieldedValue(sum)->get() == wait.getResult() &&
-             isa<MemDescType>(dot.getLhs().getType()) && llvm::all_of(wait.getBuffers(), staysPut);
-    };
-    if (distance == 0 || !options.isEnabled("prefetch") || !llvm::all_of(waits, isDeferrable))
-      waits.clear();
-    return waits;
+  /// A loop that has a producer gives its stages back where its waits are now.
+  bool mayDeferWaits() {
+    return distance > 0 && options.isEnabled("prefetch") && loop.getOps<RingWaitOp>().empty();
   }
 
   WgmmaOp getFirstWgmma() { return *loop.getBody()->getOps<WgmmaOp>().begin(); }
@@ -138,9 +115,8 @@ private:
     for (auto [load, memDesc, vector, box] : asyncLoads) {
       if (box)
         continue;
-      auto target = cast<MemDescOp>(builder.clone(*memDesc));
-      target.getStageMutable().assign(shortMultiBuffers.contains(memDesc.getBuffer()) ? shortStage
-                                                                                      : stage);
+      Value target = cloneMemDesc(
+          builder, memDesc, shortMultiBuffers.contains(memDesc.getBuffer()) ? shortStage : stage);
       auto copy = AsyncCopyOp::create(
           builder, load.getLoc(), iteration.values.lookupOrDefault(load.getAddress()), target,
           iteration.exists, iteration.values.lookupOrDefault(load.getMask()), vector);
@@ -240,7 +216,7 @@ private:
       values.push_back(getIndex(before, 0));
     if (tma)
       values.push_back(tma->getInitialParity(before));
-    SmallVector<Value> added = carry(values);
+    SmallVector<Value> added = carry(loop, values);
     Variables variables;
     variables.parity = tma ? added.pop_back_val() : Value();
     variables.shortStage = shortMultiBuffers.empty() ? Value() : added.pop_back_val();
@@ -268,22 +244,22 @@ private:
     State next =
         startCopies(late, iteration, state, numStages == distance ? stage : freeStage, shortStage,
                     /*isFirst=*/distance == 0);
-    update(state.ofAddresses, next.ofAddresses);
-    update(state.ofTma, next.ofTma);
+    update(loop, state.ofAddresses, next.ofAddresses);
+    update(loop, state.ofTma, next.ofTma);
 
     if (!prefetches)
       late.setInsertionPoint(loop.getBody()->getTerminator());
     waitForCopies(late, distance - 1);
     auto [nextStage, wraps] = getStageAfter(late, stage, numStages);
     if (shortStage)
-      update(shortStage, getStageAfter(late, shortStage, distance).first);
-    update({stage, freeStage}, {nextStage, stage});
+      update(loop, shortStage, getStageAfter(late, shortStage, distance).first);
+    update(loop, {stage, freeStage}, {nextStage, stage});
     if (prefetches)
       prefetch(late, nextStage);
     if (tma) {
       tma->wait(early, stage, parity);
       Value turn = arith::ExtUIOp::create(late, loc, parity.getType(), wraps);
-      update(parity, arith::XOrIOp::create(late, loc, parity, turn).getResult());
+      update(loop, parity, arith::XOrIOp::create(late, loc, parity, turn).getResult());
     }
   }
 
@@ -291,8 +267,7 @@ private:
   /// `builder`, near the end of the previous iteration.
   void prefetch(OpBuilder &builder, Value nextStage) {
     auto readStage = [](OpBuilder &at, LocalLoadOp read, Value stage) -> Value {
-      auto memDesc = cast<MemDescOp>(at.clone(*getMemDesc(read.getMemDesc())));
-      memDesc.getStageMutable().assign(stage);
+      Value memDesc = cloneMemDesc(at, getMemDesc(read.getMemDesc()), stage);
       return LocalLoadOp::create(at, read.getLoc(), read.getType(), memDesc);
     };
     SmallVector<LocalLoadOp> reads;
@@ -307,9 +282,9 @@ private:
       initial.push_back(readStage(before, read, getIndex(before, 0)));
       next.push_back(readStage(builder, read, nextStage));
     }
-    for (auto [read, variable, value] : llvm::zip_equal(reads, carry(initial), next)) {
+    for (auto [read, variable, value] : llvm::zip_equal(reads, carry(loop, initial), next)) {
       read.replaceAllUsesWith(variable);
-      update(variable, value);
+      update(loop, variable, value);
     }
   }
 
@@ -318,12 +293,7 @@ private:
   void drain(ArrayRef<WgmmaWaitOp> deferred) {
     OpBuilder builder(loop.getContext());
     builder.setInsertionPointAfter(loop);
-    for (WgmmaWaitOp wait : deferred) {
-      wait.setPending(deferred.size());
-      Value sum = loop.getResult(wait->use_begin()->getOperandNumber());
-      auto last = WgmmaWaitOp::create(builder, wait.getLoc(), 0, sum, wait.getBuffers());
-      sum.replaceAllUsesExcept(last, last);
-    }
+    deferWaits(loop, deferred, builder);
     waitForCopies(builder, 0);
     if (tma)
       tma->end(builder);

@@ -39,6 +39,12 @@ MemDescOp createMemDesc(OpBuilder &builder, Location loc, Value buffer, Type til
                            origin);
 }
 
+Value cloneMemDesc(OpBuilder &builder, MemDescOp memDesc, Value stage) {
+  auto clone = cast<MemDescOp>(builder.clone(*memDesc));
+  clone.getStageMutable().assign(stage);
+  return clone;
+}
+
 void eraseDeadOps(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isOpTriviallyDead(op))

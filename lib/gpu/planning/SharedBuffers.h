@@ -23,6 +23,9 @@ LocalStoreOp storeToShared(mlir::Value value, const BitMatrix &sharedLayout, int
 MemDescOp createMemDesc(mlir::OpBuilder &builder, mlir::Location loc, mlir::Value buffer,
                         mlir::Type tile, const BitMatrix &sharedLayout, Bits origin = 0);
 
+/// The same tile in another stage.
+mlir::Value cloneMemDesc(mlir::OpBuilder &builder, MemDescOp memDesc, mlir::Value stage);
+
 /// Erases the ops under `root` that have neither a use nor an effect.
 void eraseDeadOps(mlir::Operation *root);
 

@@ -3,6 +3,7 @@
 #include "lib/analysis/Induction.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/analysis/Ranges.h"
+#include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/transforms/Scalars.h"
 
 using namespace mlir;
@@ -11,24 +12,21 @@ namespace ridge::gpu {
 
 using arith::CmpIPredicate;
 
-TmaLoader::TmaLoader(scf::ForOp loop, ArrayRef<AsyncLoad> asyncLoads, const AddressSlice &addresses)
-    : loc(loop.getLoc()), asyncLoads(asyncLoads) {
-  buildGuard(loop, addresses);
-  wrapInOuterLoop(loop, addresses);
-}
-
-TmaLoader::TmaLoader(AsyncLoad asyncLoad) : loc(asyncLoad.load.getLoc()), asyncLoads{asyncLoad} {
-  ImplicitLocOpBuilder b(loc, asyncLoad.load);
-  TmaBox::Position place = asyncLoad.box->locate(b, firstIteration);
-  guard = arith::AndIOp::create(b, HasTensorMapsOp::create(b), place.isValid);
-  for (Value coordinate : place.coordinates)
-    coordinates.push_back({b.createOrFold<arith::TruncIOp>(b.getI32Type(), coordinate)});
+TmaCopies::TmaCopies(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads)
+    : asyncLoads(asyncLoads), guard(HasTensorMapsOp::create(b)) {
+  for (const AsyncLoad &asyncLoad : asyncLoads) {
+    TmaBox::Position place = asyncLoad.box->locate(b, {});
+    guard = arith::AndIOp::create(b, guard, place.isValid);
+    for (Value coordinate : place.coordinates)
+      coordinates.push_back({b.createOrFold<arith::TruncIOp>(b.getI32Type(), coordinate)});
+  }
 }
 
 /// The coordinates are affine in the induction variable. So the first two iterations give their
 /// steps, and it is enough to test the range in the first iteration and the last.
-void TmaLoader::buildGuard(scf::ForOp loop, const AddressSlice &addresses) {
-  ImplicitLocOpBuilder b(loc, loop);
+TmaCopies::TmaCopies(scf::ForOp loop, ArrayRef<AsyncLoad> asyncLoads, const AddressSlice &addresses)
+    : asyncLoads(asyncLoads) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
   guard = HasTensorMapsOp::create(b);
   auto require = [&](Value condition) { guard = b.createOrFold<arith::AndIOp>(guard, condition); };
   auto narrow = [&](Value wide) { return b.createOrFold<arith::TruncIOp>(b.getI32Type(), wide); };
@@ -84,6 +82,41 @@ void TmaLoader::buildGuard(scf::ForOp loop, const AddressSlice &addresses) {
   }
 }
 
+SmallVector<Value> TmaCopies::getInitialState() const {
+  SmallVector<Value> state;
+  for (auto [first, step] : coordinates)
+    if (step)
+      state.push_back(first);
+  return state;
+}
+
+SmallVector<Value> TmaCopies::copy(OpBuilder &builder, ValueRange state, Value mbarriers, Value stage,
+                                   Value enabled) const {
+  SmallVector<Value> memDescs, place, next;
+  SmallVector<Attribute> maps;
+  for (AsyncLoad asyncLoad : asyncLoads) {
+    memDescs.push_back(cloneMemDesc(builder, asyncLoad.memDesc, stage));
+    maps.push_back(asyncLoad.box->getMap(asyncLoad.memDesc.getSharedLayout().getMatrix()));
+  }
+  for (auto [first, step] : coordinates) {
+    place.push_back(step ? state[next.size()] : first);
+    if (step)
+      next.push_back(builder.createOrFold<arith::AddIOp>(step.getLoc(), place.back(), step));
+  }
+  LoadOp load = asyncLoads.front().load;
+  TmaLoadOp::create(builder, load.getLoc(), builder.getArrayAttr(maps), place, memDescs, mbarriers,
+                    stage, enabled);
+  return next;
+}
+
+TmaLoader::TmaLoader(scf::ForOp loop, ArrayRef<AsyncLoad> asyncLoads, const AddressSlice &addresses)
+    : TmaCopies(loop, asyncLoads, addresses), loc(loop.getLoc()) {
+  wrapInOuterLoop(loop, addresses);
+}
+
+TmaLoader::TmaLoader(AsyncLoad asyncLoad)
+    : TmaCopies({asyncLoad.load.getLoc(), asyncLoad.load}, asyncLoad), loc(asyncLoad.load.getLoc()) {}
+
 /// The outer loop advances the loop-carried addresses with its own copy of their computation.
 /// Taking them from the inner loop's results would keep that computation alive in the inner loop,
 /// which otherwise needs only TMA's coordinates.
@@ -133,12 +166,6 @@ static bool mayFollowStores(func::FuncOp kernel, ArrayRef<AsyncLoad> asyncLoads)
   return llvm::any_of(asyncLoads, isWritten) || kernel.walk(synchronises).wasInterrupted();
 }
 
-static Value cloneMemDesc(OpBuilder &builder, MemDescOp memDesc, Value stage) {
-  auto clone = cast<MemDescOp>(builder.clone(*memDesc));
-  clone.getStageMutable().assign(stage);
-  return clone;
-}
-
 static Value negate(ImplicitLocOpBuilder &builder, Value condition) {
   return arith::XOrIOp::create(builder, condition, makeInteger(builder, condition.getType(), 1));
 }
@@ -160,33 +187,6 @@ void TmaLoader::begin(OpBuilder &builder, int numStages) {
 }
 
 void TmaLoader::end(OpBuilder &builder) const { MbarrierInvalOp::create(builder, loc, mbarriers); }
-
-SmallVector<Value> TmaLoader::getInitialState() const {
-  SmallVector<Value> state;
-  for (auto [first, step] : coordinates)
-    if (step)
-      state.push_back(first);
-  return state;
-}
-
-SmallVector<Value> TmaLoader::copy(OpBuilder &builder, ValueRange state, Value stage,
-                                   Value enabled) const {
-  SmallVector<Value> memDescs, place, next;
-  SmallVector<Attribute> maps;
-  for (AsyncLoad asyncLoad : asyncLoads) {
-    memDescs.push_back(cloneMemDesc(builder, asyncLoad.memDesc, stage));
-    maps.push_back(asyncLoad.box->getMap(asyncLoad.memDesc.getSharedLayout().getMatrix()));
-  }
-  for (auto [first, step] : coordinates) {
-    place.push_back(step ? state[next.size()] : first);
-    if (step)
-      next.push_back(builder.createOrFold<arith::AddIOp>(loc, place.back(), step));
-  }
-  LoadOp load = asyncLoads.front().load;
-  TmaLoadOp::create(builder, load.getLoc(), builder.getArrayAttr(maps), place, memDescs, mbarriers,
-                    stage, enabled);
-  return next;
-}
 
 Value TmaLoader::getInitialParity(OpBuilder &builder) const {
   ImplicitLocOpBuilder b(loc, builder);

@@ -21,31 +21,27 @@
 
 namespace ridge::gpu {
 
-class TmaLoader {
+/// The guard and the coordinates of some loads, each of which has a box.
+class TmaCopies {
 public:
-  /// Builds the guard, and wraps `loop` in the outer loop. Each of the loads has a box.
-  TmaLoader(mlir::scf::ForOp loop, llvm::ArrayRef<AsyncLoad> asyncLoads,
+  /// Builds them ahead of `loop`, for all its iterations. The coordinates must be affine.
+  TmaCopies(mlir::scf::ForOp loop, llvm::ArrayRef<AsyncLoad> asyncLoads,
             const AddressSlice &addresses);
-  /// For a load on its own, which is like a loop of one iteration.
-  explicit TmaLoader(AsyncLoad asyncLoad);
+  /// Builds them at `builder`, for one run of the loads.
+  TmaCopies(mlir::ImplicitLocOpBuilder builder, llvm::ArrayRef<AsyncLoad> asyncLoads);
 
   mlir::Value getGuard() const { return guard; }
-
-  /// Builds the fallback and initialises the mbarriers, ahead of the inner loop. The multi-buffers
-  /// must have been allocated.
-  void begin(mlir::OpBuilder &builder, int numStages);
-  void end(mlir::OpBuilder &builder) const;
 
   /// The coordinates that move, at the first iteration.
   llvm::SmallVector<mlir::Value> getInitialState() const;
   /// Starts the copies of one iteration if `enabled`, and returns the state of the next.
   llvm::SmallVector<mlir::Value> copy(mlir::OpBuilder &builder, mlir::ValueRange state,
-                                      mlir::Value stage, mlir::Value enabled) const;
+                                      mlir::Value mbarriers, mlir::Value stage,
+                                      mlir::Value enabled) const;
 
-  /// The parity for the first wait. If the guard fails, it is the parity of the phase before an
-  /// mbarrier's first, which counts as complete, so that the wait returns at once.
-  mlir::Value getInitialParity(mlir::OpBuilder &builder) const;
-  void wait(mlir::OpBuilder &builder, mlir::Value stage, mlir::Value parity) const;
+protected:
+  llvm::SmallVector<AsyncLoad, 2> asyncLoads;
+  mlir::Value guard;
 
 private:
   struct Coordinate {
@@ -53,14 +49,38 @@ private:
     mlir::Value first, step;
   };
 
-  void buildGuard(mlir::scf::ForOp loop, const AddressSlice &addresses);
+  /// Three for each load.
+  llvm::SmallVector<Coordinate, 6> coordinates;
+};
+
+class TmaLoader : public TmaCopies {
+public:
+  /// Builds the guard, and wraps `loop` in the outer loop. Each of the loads has a box.
+  TmaLoader(mlir::scf::ForOp loop, llvm::ArrayRef<AsyncLoad> asyncLoads,
+            const AddressSlice &addresses);
+  /// For a load on its own, which is like a loop of one iteration.
+  explicit TmaLoader(AsyncLoad asyncLoad);
+
+  /// Builds the fallback and initialises the mbarriers, ahead of the inner loop. The multi-buffers
+  /// must have been allocated.
+  void begin(mlir::OpBuilder &builder, int numStages);
+  void end(mlir::OpBuilder &builder) const;
+
+  llvm::SmallVector<mlir::Value> copy(mlir::OpBuilder &builder, mlir::ValueRange state,
+                                      mlir::Value stage, mlir::Value enabled) const {
+    return TmaCopies::copy(builder, state, mbarriers, stage, enabled);
+  }
+
+  /// The parity for the first wait. If the guard fails, it is the parity of the phase before an
+  /// mbarrier's first, which counts as complete, so that the wait returns at once.
+  mlir::Value getInitialParity(mlir::OpBuilder &builder) const;
+  void wait(mlir::OpBuilder &builder, mlir::Value stage, mlir::Value parity) const;
+
+private:
   void wrapInOuterLoop(mlir::scf::ForOp loop, const AddressSlice &addresses);
 
   mlir::Location loc;
-  llvm::SmallVector<AsyncLoad, 2> asyncLoads;
-  /// Three for each load.
-  llvm::SmallVector<Coordinate, 6> coordinates;
-  mlir::Value guard, mbarriers;
+  mlir::Value mbarriers;
   /// The body's values in the first iteration of the inner loop.
   mlir::IRMapping firstIteration;
 };

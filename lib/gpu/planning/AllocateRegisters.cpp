@@ -1,0 +1,68 @@
+// Shares a program's registers between its producer and its consumers. All warps start with the
+// same number, so the roles' numbers must average to a multiple of the grain.
+
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/Liveness.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+#define GEN_PASS_DEF_ALLOCATEREGISTERS
+#include "lib/gpu/Passes.h.inc"
+
+/// Enough for the scalars of a producer, and the most that one gets for the addresses of its copies.
+static constexpr int kProducerRegisters = 40, kMaxProducerRegisters = 88;
+static constexpr int kRegistersPerAddress = 2;
+/// What the estimate must leave to spare before consumers make room for another program.
+static constexpr int kSpareRegisters = 16;
+
+static int estimateProducer(RoleOp producer) {
+  int most = 0;
+  producer.walk([&](scf::ForOp loop) {
+    int addresses = 0;
+    for (AsyncCopyOp copy : loop.getOps<AsyncCopyOp>())
+      addresses += getLayout(copy.getAddress()).numRegisters() / copy.getVector().getLength();
+    most = std::max(most, addresses);
+  });
+  return std::min(kProducerRegisters + most * kRegistersPerAddress, kMaxProducerRegisters);
+}
+
+static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &options,
+                     int64_t sharedBytes) {
+  const SmLimits &sm = getArchitecture(options).sm;
+  int groups = consumers.getNumWarps() / kWarpsPerGroup, warps = (groups + 1) * kWarpsPerGroup;
+  int most = llvm::alignDown(sm.maxRegistersPerThread, sm.registerGrain);
+  int forProducer = llvm::alignTo(estimateProducer(producer), sm.registerGrain);
+  auto getStart = [&](int programs) -> int {
+    int limit = getRegisterLimit(sm, programs * warps);
+    return llvm::alignDown(options.maxRegisters ? std::min(limit, options.maxRegisters) : limit,
+                           sm.registerGrain);
+  };
+  auto getShare = [&](int start) {
+    return std::min<int>(most, llvm::alignDown(start + std::max(start - forProducer, 0) / groups,
+                                               sm.registerGrain));
+  };
+
+  int programs = std::max(computeOccupancy(sm, warps, 0, sharedBytes).programs, 1);
+  int needed = estimateRegisters(consumers) + kSpareRegisters;
+  while (programs > 1 && getShare(getStart(programs)) < needed)
+    --programs;
+  int start = getStart(programs), share = getShare(start);
+  if (share == start)
+    return;
+  consumers.setRegisters(share);
+  producer.setRegisters(start - (share - start) * groups);
+}
+
+namespace {
+struct AllocateRegisters : impl::AllocateRegistersBase<AllocateRegisters> {
+  void runOnOperation() override {
+    for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>())
+      if (auto roles = llvm::to_vector(kernel.getOps<RoleOp>()); roles.size() == 2)
+        allocate(roles.front(), roles.back(), getOptions(kernel), getSharedBytes(getOperation()));
+  }
+};
+} // namespace
+
+} // namespace ridge::gpu

@@ -1,0 +1,90 @@
+// Decides, ahead of the layouts, which loops are to be specialised and how many warps compute.
+
+#include "dialect/ridge/LoopHints.h"
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/DotInstructions.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+#define GEN_PASS_DEF_CHOOSESPECIALISATION
+#include "lib/gpu/Passes.h.inc"
+
+/// From this many accumulators for each thread, one warp group spills or has no room for the rest.
+static constexpr int64_t kManyAccumulators = 128;
+/// A block has at most 32 warps, and the producer takes four.
+static constexpr int kMaxConsumerWarps = 16;
+
+/// The innermost `for` loops under `root` that have a dot.
+static SetVector<Operation *> findLoopsWithDots(Operation *root) {
+  SetVector<Operation *> loops;
+  root->walk([&](DotOp dot) {
+    auto loop = dot->getParentOfType<LoopLikeOpInterface>();
+    if (isa_and_present<scf::ForOp>(loop.getOperation()) && root->isAncestor(loop))
+      loops.insert(loop);
+  });
+  DenseSet<Operation *> outer;
+  root->walk([&](LoopLikeOpInterface loop) {
+    outer.insert(loop->getParentOfType<LoopLikeOpInterface>());
+  });
+  loops.remove_if([&](Operation *loop) { return outer.contains(loop); });
+  return loops;
+}
+
+/// Kernels that ask for specialisation say 4 warps and count on two warp groups, each with half of
+/// the rows.
+static bool needsTwoGroups(Operation *loop, const CompileOptions &options) {
+  int64_t accumulators = 0;
+  loop->walk([&](DotOp dot) {
+    if (dot.getM() >= 2 * kWgmmaRows)
+      accumulators += dot.getType().getNumElements();
+  });
+  return options.numWarps == kWarpsPerGroup &&
+         accumulators >= kManyAccumulators * getThreadBlock(options).size();
+}
+
+static StringRef findObstacle(const CompileOptions &options) {
+  if (!hasRoles(options))
+    return "all warps run the whole loop, except on sm_90";
+  if (options.numWarps < kWarpsPerGroup ||
+      options.numWarps > kMaxConsumerWarps)
+    return "make num_warps 4, 8 or 16";
+  return "";
+}
+
+namespace {
+struct ChooseSpecialisation : impl::ChooseSpecialisationBase<ChooseSpecialisation> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    CompileOptions options = getOptions(getOperation());
+    SmallVector<std::tuple<Operation *, StringRef, bool>> requests;
+    getOperation().walk([&](Operation *op) {
+      if (everyLoop && isa<func::FuncOp>(op))
+        requests.emplace_back(op, "specialise_warps", true);
+      for (const LoopHint &hint : kLoopHints)
+        if (op->removeDiscardableAttr(hint.attribute))
+          requests.emplace_back(op, hint.keyword, hint.keyword == kWarpSpecialize.keyword);
+    });
+    bool doubles = false;
+    for (auto [op, keyword, mayDouble] : requests) {
+      SetVector<Operation *> loops = findLoopsWithDots(op);
+      StringRef obstacle = loops.empty() ? "no innermost loop here has a dot" : findObstacle(options);
+      if (!obstacle.empty())
+        emitRemark(op->getLoc()) << keyword << " has no effect: " << obstacle;
+      for (Operation *loop : loops) {
+        doubles |= mayDouble && needsTwoGroups(loop, options);
+        if (obstacle.empty())
+          kWarpSpecialize.attachTo(loop);
+      }
+    }
+    if (doubles) {
+      options.numWarps *= 2;
+      setOptions(getOperation(), options);
+    }
+  }
+};
+} // namespace
+
+} // namespace ridge::gpu

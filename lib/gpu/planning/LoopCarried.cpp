@@ -1,0 +1,42 @@
+#include "lib/gpu/planning/LoopCarried.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+SmallVector<Value> carry(scf::ForOp &loop, ValueRange initial) {
+  IRRewriter rewriter(loop.getContext());
+  loop = cast<scf::ForOp>(*loop.replaceWithAdditionalIterOperands(rewriter, initial, false));
+  return llvm::to_vector_of<Value>(loop.getRegionIterArgs().take_back(initial.size()));
+}
+
+void update(scf::ForOp loop, ValueRange variables, ValueRange next) {
+  for (auto [variable, value] : llvm::zip_equal(variables, next))
+    loop.getTiedLoopYieldedValue(cast<BlockArgument>(variable))->set(value);
+}
+
+SmallVector<WgmmaWaitOp> findDeferrableWaits(scf::ForOp loop, function_ref<bool(Value)> staysPut) {
+  SmallVector<WgmmaWaitOp> waits;
+  loop.walk([&](WgmmaWaitOp wait) { waits.push_back(wait); });
+  auto isDeferrable = [&](WgmmaWaitOp wait) {
+    auto dot = wait.getValue().getDefiningOp<WgmmaOp>();
+    auto sum = dyn_cast<BlockArgument>(dot.getAccumulator());
+    return sum && sum.getOwner() == loop.getBody() && sum.hasOneUse() && wait->hasOneUse() &&
+           loop.getTiedLoopYieldedValue(sum)->get() == wait.getResult() &&
+           isa<MemDescType>(dot.getLhs().getType()) && llvm::all_of(wait.getBuffers(), staysPut);
+  };
+  if (!llvm::all_of(waits, isDeferrable))
+    waits.clear();
+  return waits;
+}
+
+void deferWaits(scf::ForOp loop, ArrayRef<WgmmaWaitOp> waits, OpBuilder &builder) {
+  for (WgmmaWaitOp wait : waits) {
+    wait.setPending(waits.size());
+    Value sum = loop.getResult(wait->use_begin()->getOperandNumber());
+    auto last = WgmmaWaitOp::create(builder, wait.getLoc(), 0, sum, wait.getBuffers());
+    sum.replaceAllUsesExcept(last, last);
+  }
+}
+
+} // namespace ridge::gpu

@@ -1,0 +1,24 @@
+// What the passes that schedule a loop carry over its back edge.
+
+#pragma once
+
+#include "dialect/gpu/Ops.h"
+
+namespace ridge::gpu {
+
+/// Replaces `loop` by one with more loop-carried values, and returns them. Each is yielded
+/// unchanged until `update` says otherwise.
+llvm::SmallVector<mlir::Value> carry(mlir::scf::ForOp &loop, mlir::ValueRange initial);
+void update(mlir::scf::ForOp loop, mlir::ValueRange variables, mlir::ValueRange next);
+
+/// All the waits for `wgmma`, if each result is used only as the accumulator of the same dot in the
+/// next iteration, and each operand `staysPut` until then; else none. Such dots can stay in flight
+/// over the back edge.
+llvm::SmallVector<WgmmaWaitOp> findDeferrableWaits(mlir::scf::ForOp loop,
+                                                   llvm::function_ref<bool(mlir::Value)> staysPut);
+
+/// Makes each of these waits cover the dot of the previous iteration, and waits for the last dots
+/// at `builder`, after the loop.
+void deferWaits(mlir::scf::ForOp loop, llvm::ArrayRef<WgmmaWaitOp> waits, mlir::OpBuilder &builder);
+
+} // namespace ridge::gpu
