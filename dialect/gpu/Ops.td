@@ -243,16 +243,34 @@ def Gpu_TmaStoreOp : Gpu_Op<"tma_store", [MemoryEffects<[MemRead, MemWrite]>]> {
     It has a barrier of its own, after which one thread starts the copy and waits for it. Elements
     beyond the matrix are left out. No coordinate may be negative.
 
+    With `async` nobody waits, and the copy is not ordered with other accesses to global memory. The
+    memdesc must be left alone until an `rgpu.tma_store_wait`.
+
     ```mlir
     rgpu.tma_store %w to #c at [%left, %top, %zero] : <tensor<128x64xf16>>
     ```
   }];
   let arguments = (ins Gpu_TensorMapAttr:$map, Variadic<I32>:$coordinates,
-                       Gpu_MemDescType:$memDesc);
+                       Gpu_MemDescType:$memDesc, UnitAttr:$isAsync);
   let assemblyFormat = [{
-    $memDesc `to` qualified($map) `at` ` ` `[` $coordinates `]` attr-dict `:` type($memDesc)
+    (`async` $isAsync^)? $memDesc `to` qualified($map) `at` ` ` `[` $coordinates `]` attr-dict `:`
+    type($memDesc)
   }];
   let hasVerifier = 1;
+}
+
+def Gpu_TmaStoreWaitOp : Gpu_Op<"tma_store_wait", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits for all asynchronous stores by TMA";
+  let description = [{
+    Only the thread that started them waits, so for the placing of barriers this counts as the read
+    of `buffers`.
+
+    ```mlir
+    rgpu.tma_store_wait for %buffer
+    ```
+  }];
+  let arguments = (ins Variadic<Gpu_BufferType>:$buffers);
+  let assemblyFormat = "`for` $buffers attr-dict";
 }
 
 class Gpu_FallbackCopyOp<string mnemonic> : Gpu_Op<mnemonic, [

@@ -79,6 +79,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "hoist-updates",
       "host-maps",
       "matrix-moves",
+      "overlap-stores",
       "pipeline",
       "register-cap",
       "separate-edges",

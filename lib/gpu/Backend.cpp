@@ -28,6 +28,8 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
   kernel.addPass(createSpecialiseWarps());
   if (options.isEnabled("pipeline"))
     kernel.addPass(createPipelineLoops());
+  if (hasTma(options) && options.isEnabled("overlap-stores"))
+    kernel.addPass(createOverlapStores());
   kernel.addPass(createCopyDescriptors());
   passes.addPass(createAllocateShared());
   passes.addPass(createAllocateRegisters());

@@ -122,6 +122,20 @@ def PipelineLoops : Gpu_KernelPass<"rgpu-pipeline-loops"> {
   }];
 }
 
+def OverlapStores : Gpu_KernelPass<"rgpu-overlap-stores"> {
+  let summary = "Has TMA store the consumers' results while they go on to their next tile";
+  let description = [{
+    It takes the stores whose tiles would pass through shared memory anyway, if nothing in the kernel
+    reads them back or synchronises, and if their buffers fit beside the rings.
+
+    ```
+    for tile:                          for tile:
+      store convert_layout(%x)           tma_store_wait; local_store %x; tma_store async
+                                       tma_store_wait
+    ```
+  }];
+}
+
 def CopyDescriptors : Gpu_KernelPass<"rgpu-copy-descriptors"> {
   let summary = "Uses TMA for the accesses through descriptors that no pipeline has taken";
   let description = [{

@@ -95,6 +95,7 @@ class Call:
 class Kernel:
     entry: str
     code: bytes
+    num_warps: int
     scratch_bytes: int
     remarks: list[str]
     def __init__(self, call: Call) -> None: ...

@@ -24,6 +24,7 @@ class Metadata(NamedTuple):
     target: str
     signature: str
     num_warps: int
+    """The warps that are launched, which with warp specialisation are more than were asked for."""
     num_stages: int
     shared: int
     """Bytes of scratch memory for one program: shared memory on a GPU."""
@@ -140,10 +141,10 @@ class CompiledKernel(TritonKernel):
 
     @functools.cached_property
     def metadata(self) -> Metadata:  # type: ignore[override]
-        call, options = self._call, self._options
+        call, code, options = self._call, self._code, self._options
         return Metadata(
             *(self.name, call.device, TargetName(call.target), call.signature),
-            *(call.num_warps, call.num_stages, self._code.scratch_bytes, self.hash, call.fuses),
+            *(code.num_warps, call.num_stages, code.scratch_bytes, self.hash, call.fuses),
             *(bool(options.get("launch_cooperative_grid")), options.get("maxnreg")),
         )
 

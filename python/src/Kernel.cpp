@@ -127,6 +127,7 @@ void bindKernels(nb::module_ &module) {
              return nb::make_tuple(usage.registers, usage.localBytes);
            })
       .def_prop_ro("entry", [](const Kernel &kernel) { return kernel.compiled.entry; })
+      .def_prop_ro("num_warps", [](const Kernel &kernel) { return kernel.compiled.numWarps; })
       .def_prop_ro("scratch_bytes",
                    [](const Kernel &kernel) { return kernel.compiled.scratchBytes; })
       .def_prop_ro("remarks", [](const Kernel &kernel) { return kernel.compiled.remarks; })

@@ -28,6 +28,7 @@ NVVM_OPS = {
     "GridDimZ": "%nctaid.z",
     "LdMatrix": "ldmatrix",
     "Mma": "mma.sync",
+    "SetMaxRegister": "setmaxnreg",
     "Shfl": "shfl.sync",
     "SmId": "%smid",
     "StMatrix": "stmatrix",

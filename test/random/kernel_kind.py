@@ -7,6 +7,7 @@ from memory_accesses import MAX_PITCH
 from tiled_operands import TiledOperands
 
 MAX_N = 160
+HINTS = ["flatten", "warp_specialize"]
 
 
 class KernelKind(TiledOperands):
@@ -24,6 +25,7 @@ class KernelKind(TiledOperands):
             f"for {k}_ in range(({count}) - 1, -1, -1):"
         ]
         forms += [f"for {k}_ in tl.range({count}, num_stages={stages}):" for stages in (2, 3)]
+        forms += [f"for {k}_ in tl.range({count}, {hint}=True):" for hint in HINTS]
         forms += [f"for {k}_ in range(pid, {count}, 2):", f"for {k}_ in tl.static_range(2):"]
         header = self.choose.pick([*forms, f"while {k} < {count}:"])
         is_while = header.startswith("while")
@@ -52,4 +54,5 @@ class KernelKind(TiledOperands):
             "num_warps": max(fewest, self.choose.pick([1, 2, 4, 4, 4, 8, 16])),
             "num_stages": self.choose.pick([1, 2, 3, 3, 4, 5]),
             "disabled_optimisations": [name for name in optimisations if self.choose.chance(odds)],
+            "specialise_warps": self.choose.chance(0.4),
         }

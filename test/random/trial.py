@@ -4,7 +4,7 @@ Beside `kernel`, such a file defines:
 
     ARRAYS        the type and length of each array, and by how many elements it is misaligned
     ARGUMENTS     the integers of each launch
-    OPTIONS       the warps, stages and disabled optimisations
+    OPTIONS       the warps, stages, specialisation and disabled optimisations
     IS_MODELLED   if true, the oracle is `model.py`, and otherwise the reference interpreter
     IS_RESIDENT   if true, all programs must run at once
 
@@ -61,6 +61,7 @@ def launch_in_triton(target, kernel, grid, arguments, options):
     # Fusing makes Triton's lanes race to store sums that differ in the last bit.
     options = options | {"enable_fp_fusion": False}
     del options["disabled_optimisations"]
+    options.pop("specialise_warps", None)
     try:
         TritonLaunch(target)(kernel, grid, *arguments, **options)
     except ridge.KernelFault as fault:

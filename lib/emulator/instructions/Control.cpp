@@ -93,16 +93,38 @@ static Action decodeTrap(Decoder &decoder) {
   return [=](Warp &warp, LaneMask lanes) { warp.fault(firstLane(lanes), reason); };
 }
 
-/// These affect only timing, register allocation and the overlap of launches.
+/// A warp starts with the entry's `.maxnreg` registers for each thread, and can take only what
+/// others have given up. Without that directive ptxas drops the instruction.
+static Action decodeRegisterChange(Decoder &decoder) {
+  constexpr int64_t kGrain = 8, kLeast = 24, kMost = 256;
+  decoder.instruction.pipe = Pipe::Control;
+  bool takes = decoder.expectAny({"inc", "dec"}) == "inc";
+  decoder.expectSyncAligned();
+  decoder.takeType({"u32"});
+  int64_t count = decoder.immediate();
+  if (count % kGrain || count < kLeast || count > kMost)
+    decoder.reject("the number of registers must be a multiple of 8 from 24 to 256");
+  return [=](Warp &warp, LaneMask lanes) {
+    std::optional<unsigned> start = warp.block.plan.kernel.syntax->maxRegisters;
+    if (!start || !warp.gatherWholeWarp(lanes))
+      return;
+    int64_t owned = *start + warp.state.extraRegisters, change = count - owned;
+    if (takes ? change < 0 : change > 0)
+      warp.fault(0, "setmaxnreg cannot " + llvm::Twine(takes ? "raise " : "lower ") +
+                        llvm::Twine(owned) + " registers to " + llvm::Twine(count));
+    if (change > warp.block.spareRegisters)
+      return warp.stall(lanes, "registers that no other warp has given up");
+    warp.block.spareRegisters -= change;
+    warp.state.extraRegisters += change;
+  };
+}
+
+/// These affect only timing and the overlap of launches.
 static Action decodeHint(Decoder &decoder) {
   decoder.instruction.pipe = Pipe::Control;
   if (decoder.opcode == "griddepcontrol") {
     decoder.expectAny({"wait", "launch_dependents"});
     return doNothing();
-  }
-  if (decoder.opcode == "setmaxnreg") {
-    decoder.expectAny({"inc", "dec"});
-    decoder.expectSyncAligned();
   }
   decoder.takeType({"u32"});
   decoder.source(32);
@@ -115,7 +137,8 @@ void addControl(InstructionSet &set) {
   set.add({"call"}, decodeCall);
   set.add({"ret", "exit"}, decodeReturn);
   set.add({"trap", "brkpt"}, decodeTrap);
-  set.add({"nanosleep", "setmaxnreg", "griddepcontrol"}, decodeHint);
+  set.add({"setmaxnreg"}, decodeRegisterChange);
+  set.add({"nanosleep", "griddepcontrol"}, decodeHint);
 }
 
 } // namespace ridge::emulator

@@ -161,7 +161,8 @@ static Action decodeArrive(Decoder &decoder, Space space, bool drops) {
   };
 }
 
-/// `try_wait` stalls, as it may on a GPU, and fails only when nothing else in the block can run.
+/// `try_wait` stalls, as it may on a GPU, and fails only when nothing else in the block can run. It
+/// then fails once in a turn, so that a deadlock costs little to find.
 static Action decodeWait(Decoder &decoder, Space space, bool mayStall) {
   bool byParity = decoder.take("parity");
   Row result = decoder.result(1);
@@ -178,10 +179,13 @@ static Action decodeWait(Decoder &decoder, Space space, bool mayStall) {
         mbarrier.settle();
       if (isOver())
         succeeded[&mbarrier] |= laneBit(lane);
-      if (isOver() || !mayStall || warp.block.areWaitsTimingOut())
+      bool givesUp = warp.block.areWaitsTimingOut() && !(warp.state.timedOut & laneBit(lane));
+      if (isOver() || !mayStall || givesUp)
         warp[result][lane] = isOver();
       else
         warp.stall(laneBit(lane), "the end of an mbarrier's phase");
+      if (!isOver() && givesUp)
+        warp.state.timedOut |= laneBit(lane);
     }
     for (auto [mbarrier, waiters] : succeeded)
       mbarrier->acquire(warp, waiters);

@@ -85,9 +85,14 @@ void Barrier::open(Block &block) {
     checkNobodySkipped(block);
   if (isWholeBlock)
     block.ordering.syncBlock();
+  uint32_t waiters = 0;
+  for (const Warp &warp : block.warps)
+    waiters |= uint32_t{meeting.waiting[warp.index] != 0} << warp.index;
   if (block.programOrder &&
       meeting.terms.numThreads.value_or(block.numThreads()) >= block.numThreads())
     block.programOrder->reset(block.warps.size());
+  else if (block.programOrder && std::popcount(waiters) >= int{kWarpsPerGroup})
+    block.programOrder->meet(waiters);
   for (Warp &warp : block.warps) {
     if (isWholeBlock)
       warp.state.lastStore = {};

@@ -5,7 +5,7 @@
 namespace ridge::emulator {
 
 /// A block whose waits fail this often in a row, with nothing else to run, is deadlocked.
-static constexpr unsigned kMaxTimeouts = 256;
+static constexpr unsigned kMaxTimeouts = 512;
 
 Block::Block(const LaunchPlan &plan)
     : plan(plan), place(plan.shape), reporter(plan.kernel, place),
@@ -29,6 +29,7 @@ void Block::reset() {
   barriers = {};
   mbarriers.clear();
   published.clear();
+  spareRegisters = 0;
   isTimingOut = false;
   numTimeouts = 0;
 }

@@ -76,6 +76,8 @@ public:
   std::map<uint32_t, Mbarrier> mbarriers;
   /// What releasing atomics have published, by shared address.
   std::map<uint32_t, Knowledge> published;
+  /// The pool of `setmaxnreg`, in registers for each thread of one warp.
+  int64_t spareRegisters = 0;
   /// By instruction, over all blocks run so far.
   std::vector<Tally> tallies;
 

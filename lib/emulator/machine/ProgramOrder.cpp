@@ -74,6 +74,19 @@ void ProgramOrder::reset(unsigned numWarps) {
   pollers.clear();
 }
 
+void ProgramOrder::meet(uint32_t warps) {
+  auto hasMet = [&](unsigned thread) { return warps >> (thread / kWarpSize) & 1; };
+  for (auto [warp, trail] : llvm::enumerate(trails))
+    if (hasMet(warp * kWarpSize))
+      trail = {};
+  std::erase_if(points, [&](const auto &entry) {
+    const auto &[actors, earlier, later] = entry.second;
+    return llvm::all_of(llvm::concat<const Site>(actors.sites, earlier.sites, later.sites),
+                        [&](Site site) { return hasMet(site.thread); });
+  });
+  std::erase_if(pollers, [&](const auto &entry) { return hasMet(entry.second); });
+}
+
 bool ProgramOrder::areOneOperation(Pc a, Pc b) const {
   ptx::DebugLocation one = kernel.code[a].statement->origin;
   ptx::DebugLocation other = kernel.code[b].statement->origin;

@@ -22,8 +22,10 @@ public:
   /// Whether the kernel has anything to check.
   static bool concerns(const Kernel &kernel);
 
-  /// At the start of a block, and whenever all its threads meet.
+  /// At the start of a block.
   void reset(unsigned numWarps);
+  /// The warps of a role, a bit for each, wait for one another at a barrier of their own.
+  void meet(uint32_t warps);
   /// A warp comes to an atomic or a fence, which only `lanes` run. There may be none.
   void reach(unsigned warp, Pc pc, LaneMask lanes);
   void noteAccess(Site site, uint64_t address);

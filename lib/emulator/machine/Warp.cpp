@@ -51,7 +51,7 @@ void Warp::fault(unsigned lane, const llvm::Twine &message) const {
 
 bool Warp::takeTurn() {
   bool hasMoved = false;
-  stalled = 0;
+  stalled = state.timedOut = 0;
   loopBudget = kLoopBudget;
   // Lanes in a call go first, so that those that skipped it wait for them.
   while (LaneMask ready = live & ~stalled)

@@ -93,6 +93,10 @@ public:
     LaneMask atWarpBarrier = 0, pastWarpBarrier = 0;
     /// For each lane, its latest store since the last block barrier, or 0.
     std::array<Pc, kWarpSize> lastStore = {};
+    /// Lanes whose `mbarrier.try_wait` has given up in this turn.
+    LaneMask timedOut = 0;
+    /// The registers that each thread has taken from the block's pool, or if negative given to it.
+    int64_t extraRegisters = 0;
     uint64_t numInstructions = 0;
     CommitGroups<AsyncCopy> copies;
     /// Each completes a bulk store.

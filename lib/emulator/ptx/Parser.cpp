@@ -302,7 +302,9 @@ private:
     } else if (name == ".maxntid") {
       auto [x, y, z] = parseDimensions();
       function.maxThreads = uint64_t{x} * y * z;
-    } else if (name == ".minnctapersm" || name == ".maxnreg" || name == ".maxclusterrank") {
+    } else if (name == ".maxnreg") {
+      function.maxRegisters = parseCount();
+    } else if (name == ".minnctapersm" || name == ".maxclusterrank") {
       parseCount();
     } else if (name == ".reqnctapercluster") {
       if (parseDimensions() != std::array<uint32_t, 3>{1, 1, 1})

@@ -89,6 +89,7 @@ struct Function {
   std::vector<llvm::StringRef> parameters, results;
   std::optional<std::array<uint32_t, 3>> requiredBlock;
   std::optional<uint64_t> maxThreads;
+  std::optional<unsigned> maxRegisters;
   std::vector<Scope> scopes;
   std::vector<Statement> body;
 };

@@ -46,7 +46,7 @@ static Object makeRange(Call &call, Kind kind) {
   std::vector<Object> items = {hasStart ? call["arg1"] : 0, call[hasStart ? "arg2" : "arg1"], step,
                                stages};
   for (const LoopHint &hint : kLoopHints)
-    items.emplace_back(call.has(hint.keyword) && call.flag(hint.keyword));
+    items.emplace_back(call.flag(hint.keyword));
   return Aggregate{kind, std::move(items)};
 }
 

@@ -97,6 +97,7 @@ void lower(NvidiaLowering &b, AsyncArriveOp op);
 void lower(NvidiaLowering &b, FallbackArriveOp op);
 void lower(NvidiaLowering &b, TmaLoadOp op);
 void lower(NvidiaLowering &b, TmaStoreOp op);
+void lower(NvidiaLowering &b, TmaStoreWaitOp op);
 
 // Roles.cpp
 void lower(NvidiaLowering &b, RoleOp op);

@@ -177,7 +177,7 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
 }
 
 void lower(NvidiaLowering &b, TmaStoreOp op) {
-  fenceProxy(b, /*isGlobal=*/true);
+  fenceProxy(b, /*isGlobal=*/!op.getIsAsync());
   b.barrier();
   inOneThread(b, /*condition=*/nullptr, [&] {
     forEachBox(
@@ -188,8 +188,16 @@ void lower(NvidiaLowering &b, TmaStoreOp op) {
                 InstructionKind::GlobalAccess);
         });
     b.make<NVVM::CpAsyncBulkCommitGroupOp>();
-    b.ptx("cp.async.bulk.wait_group 0;", "", {}, {});
+    if (!op.getIsAsync())
+      b.ptx("cp.async.bulk.wait_group 0;", "", {}, {});
   });
+}
+
+/// A program may end as soon as its shared memory has been read, unless it must free its maps.
+void lower(NvidiaLowering &b, TmaStoreWaitOp op) {
+  bool onlyReads = isa<ExitOp>(op->getNextNode()) && !b.tensorMaps.lock;
+  b.ptx(onlyReads ? "cp.async.bulk.wait_group.read 0;" : "cp.async.bulk.wait_group 0;", "~{memory}",
+        {}, {});
 }
 
 } // namespace ridge::gpu

@@ -2,6 +2,7 @@
 // same number, so the roles' numbers must average to a multiple of the grain.
 
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/DotInstructions.h"
 #include "lib/gpu/planning/Liveness.h"
 
 using namespace mlir;
@@ -16,6 +17,7 @@ static constexpr int kProducerRegisters = 40, kMaxProducerRegisters = 88;
 static constexpr int kRegistersPerAddress = 2;
 /// What the estimate must leave to spare before consumers make room for another program.
 static constexpr int kSpareRegisters = 16;
+static constexpr int kRegistersBesideWgmma = 32;
 
 static int estimateProducer(RoleOp producer) {
   int most = 0;
@@ -26,6 +28,17 @@ static int estimateProducer(RoleOp producer) {
     most = std::max(most, addresses);
   });
   return std::min(kProducerRegisters + most * kRegistersPerAddress, kMaxProducerRegisters);
+}
+
+/// ptxas refuses a `wgmma` that does not fit in the registers with which the kernel starts.
+static int getLeastAtStart(RoleOp consumers, const CompileOptions &options) {
+  int least = 0;
+  consumers.walk([&](WgmmaOp dot) {
+    DotShape shape(dot.getType().getShape(), dot.getRhs().getType().getTile().getDimSize(0));
+    least = std::max<int>(least, getWgmmaColumns(shape, getLayout(dot), options) / 2 +
+                                     kRegistersBesideWgmma);
+  });
+  return least;
 }
 
 static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &options,
@@ -46,7 +59,8 @@ static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &op
 
   int programs = std::max(computeOccupancy(sm, warps, 0, sharedBytes).programs, 1);
   int needed = estimateRegisters(consumers) + kSpareRegisters;
-  while (programs > 1 && getShare(getStart(programs)) < needed)
+  int least = getLeastAtStart(consumers, options);
+  while (programs > 1 && (getShare(getStart(programs)) < needed || getStart(programs) < least))
     --programs;
   int start = getStart(programs), share = getShare(start);
   if (share == start)

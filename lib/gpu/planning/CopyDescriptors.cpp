@@ -3,6 +3,7 @@
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/gpu/planning/TmaLoader.h"
+#include "lib/gpu/planning/TmaStores.h"
 #include "lib/transforms/Scalars.h"
 
 using namespace mlir;
@@ -24,27 +25,6 @@ static void copyIn(LoadOp load, const TmaBox &box, const CompileOptions &options
   feed.copy(builder, /*state=*/{}, stage, feed.getGuard());
   feed.wait(builder, stage, feed.getInitialParity(builder));
   feed.end(builder);
-}
-
-static void copyOut(StoreOp store, const TmaBox &box) {
-  BitMatrix sharedLayout = box.getSharedLayout();
-  LocalStoreOp write = storeToShared(store.getValue(), sharedLayout, kPanelAlignment);
-  MemDescOp memDesc = getMemDesc(write.getMemDesc());
-  for (Operation *op : std::array<Operation *, 3>{memDesc.getAlloc(), memDesc, write})
-    op->moveBefore(store);
-
-  ImplicitLocOpBuilder builder(store.getLoc(), store);
-  TmaBox::Position place = box.locate(builder, {});
-  Value guard = arith::AndIOp::create(builder, HasTensorMapsOp::create(builder), place.isValid);
-  auto coordinates = llvm::map_to_vector(place.coordinates, [&](Value wide) {
-    return builder.createOrFold<arith::TruncIOp>(builder.getI32Type(), wide);
-  });
-  auto branch = scf::IfOp::create(builder, guard, /*withElseRegion=*/true);
-  builder.setInsertionPointToStart(branch.thenBlock());
-  TmaStoreOp::create(builder, box.getMap(sharedLayout), coordinates, memDesc);
-  builder.setInsertionPointToStart(branch.elseBlock());
-  FallbackStoreOp::create(builder, store.getAddress(), memDesc, box.getWholeVectors(store));
-  store.erase();
 }
 
 /// TMA gains nothing where threads can move 16-byte vectors straight to or from their registers.
@@ -86,7 +66,7 @@ struct CopyDescriptors : impl::CopyDescriptorsBase<CopyDescriptors> {
       else if (auto load = dyn_cast<LoadOp>(access))
         copyIn(load, box, options);
       else
-        copyOut(cast<StoreOp>(access), box);
+        storeByTma(cast<StoreOp>(access), box, /*isAsync=*/false);
     }
     eraseDeadOps(getOperation());
   }

@@ -183,7 +183,10 @@ Effects getOwnEffects(Operation *op) {
                            useOrigins(getOrigins(copy.getAddress()), true)};
         return Effects{both, false, both};
       })
+      .Case([&](TmaStoreWaitOp wait) { return landing(wait.getBuffers(), false); })
       .Case([](TmaStoreOp store) {
+        if (store.getIsAsync())
+          return Effects{.synchronises = true};
         llvm::SmallBitVector origins(store->getParentOfType<func::FuncOp>().getNumArguments());
         origins.set(store.getMap().getPointer());
         return Effects{
@@ -247,9 +250,13 @@ MemoryUses visit(Region &region, MemoryUses pending) {
 }
 
 void visit(Operation *op, MemoryUses &pending) {
-  // Within a loop, the barrier that an earlier acquire needs would run on every iteration.
+  // Within a loop, the barrier that an earlier acquire needs would run on every iteration. So would
+  // that for an operand written ahead of a loop that has a producer, and often no other barrier.
+  bool isFed = isa<scf::ForOp>(op) && !op->getRegion(0).getOps<RingWaitOp>().empty();
   if (isa<RegionBranchOpInterface>(op) && !isMemoryEffectFree(op) &&
-      llvm::any_of(pending, [](const MemoryUse &use) { return use.ordersAll; })) {
+      llvm::any_of(pending, [&](const MemoryUse &use) {
+        return use.ordersAll || (isFed && use.isWrite && !use.isGlobal());
+      })) {
     insertBarrierBefore(op);
     pending.clear();
   }

@@ -1,0 +1,189 @@
+"""Warp specialisation on the emulated sm_90, which checks every access between the roles."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import load_kernel
+from numpy.testing import assert_array_equal
+from probes import roles
+from probes.data import integers, product
+
+import ridge
+import ridge.language as tl
+
+pytestmark = pytest.mark.parametrize("device", ["emu:sm_90"])
+
+
+def get_registers(compiled):
+    """At the start, in the producer, and in the consumers."""
+    pattern = r"maxnreg(?:\.\w+\.sync\.aligned\.u32)?\s+(\d+)"
+    return [int(count) for count in re.findall(pattern, compiled.asm["ptx"])]
+
+
+def has_producer(compiled):
+    return "mbarrier.arrive.shared" in compiled.asm["ptx"]
+
+
+def test_four_warps_become_a_producer_and_two_consumers(launch):
+    compiled = roles.persistent_matmul(launch, "host_maps", tile=(128, 256, 64), num_warps=4)
+    assert (compiled.metadata.num_warps, get_registers(compiled)) == (12, [168, 40, 232])
+    assert compiled.remarks == []
+
+
+def test_flattening_keeps_the_ring_and_overlaps_the_store(launch):
+    options = {"FLATTEN": True, "SPECIALISE": False, "num_warps": 8}
+    ptx = roles.persistent_matmul(launch, "host_maps", **options).asm["ptx"]
+    assert "mbarrier.inval" not in ptx and "global.shared::cta.bulk_group" in ptx
+
+
+@pytest.mark.parametrize("k, stages, warps", [(0, 3, 4), (16, 4, 8), (80, 2, 16), (77, 2, 4)])
+def test_any_number_of_iterations(launch, k, stages, warps):
+    options = {"tile": (64, 128, 32), "num_stages": stages, "num_warps": warps}
+    assert has_producer(roles.persistent_matmul(launch, "host_maps", k, **options))
+
+
+@pytest.mark.parametrize("off", ["tma", "wgmma", "prefetch", "overlap-stores", "specialise"])
+def test_switches(launch, off):
+    options = {"tile": (64, 64, 32), "disabled_optimisations": [off]}
+    compiled = roles.persistent_matmul(launch, "host_maps", 80, **options)
+    assert has_producer(compiled) == (off != "specialise")
+
+
+def test_a_launch_gets_only_what_it_asks_for(launch):
+    compiled = roles.attention_in_turns(launch, False, 100, specialise_warps=False)
+    assert compiled.metadata.num_warps == 8 and not has_producer(compiled)
+
+
+@pytest.mark.parametrize("off", [[], ["turns"]])
+def test_turns(launch, off):
+    compiled = roles.attention_in_turns(launch, True, 200, disabled_optimisations=off)
+    assert ("bar.arrive" in compiled.asm["ptx"]) == (not off)
+
+
+@ridge.jit
+def add_blocks(total, left, right, pages, first, last):
+    for step in tl.range(first, last, warp_specialize=True):
+        page = tl.load(pages + step) * 32
+        total = tl.dot(left.load([0, step * 32]), right.load([page, 0]), total)
+    return total
+
+
+@ridge.jit
+def paged_in_parts(a, b, pages, cuts, c, K, parts):
+    """Two loops under a `while` and an `if`, with bounds and a page table from memory."""
+    left = tl.make_tensor_descriptor(a, [64, K], [K, 1], [64, 32])
+    right = tl.make_tensor_descriptor(b, [K, 64], [64, 1], [32, 64])
+    part = 0
+    while part < parts:
+        cut = tl.load(cuts + part)
+        total = add_blocks(tl.zeros((64, 64), tl.float32), left, right, pages, 0, cut)
+        if part != 1:
+            total = add_blocks(-total, left, right, pages, cut, K // 32)
+        tl.store(c + part * 4096 + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64), total)
+        part += 1
+
+
+def test_loops_share_a_ring_through_any_control_flow(launch):
+    a, b = integers(64, 160, dtype=np.float16), integers(160, 64, dtype=np.float16)
+    pages, cuts = np.int32([3, 0, 4, 1, 2]), np.int32([2, 4, 0, 5])
+    c = np.ones((4, 64, 64), np.float32)
+    compiled = launch(paged_in_parts, (1,), a, b, pages, cuts, c, 160, 4)
+    ordered = b.reshape(5, 32, 64)[pages].reshape(160, 64)
+    for part, cut in enumerate(cuts * 32):
+        head, tail = product(a[:, :cut], ordered[:cut]), product(a[:, cut:], ordered[cut:])
+        assert_array_equal(c[part], head if part == 1 else tail - head)
+    assert compiled.asm["ptx"].count("mbarrier.init") == 2 * 3 and compiled.remarks == []
+
+
+@ridge.jit
+def product_after(a, b, c, count, n, WHAT: tl.constexpr):
+    i = tl.arange(0, 64)
+    tile = i[:, None] * 64 + i
+    if WHAT == "a store":
+        tl.store(b + tile, tl.load(a + tile))
+        tl.debug_barrier()
+    if WHAT == "a written bound":
+        n = tl.load(count)
+    total = tl.zeros((64, 64), tl.float32)
+    for step in tl.range(n, warp_specialize=True):
+        total = tl.dot(tl.load(a + step * 4096 + tile), tl.load(b + step * 4096 + tile), total)
+    tl.store(c + tile, total)
+    tl.store(count, 0)
+    if WHAT == "a release":
+        tl.atomic_add(count + 1, 1)
+
+
+@pytest.mark.parametrize(
+    "what, options, reason",
+    [
+        ("a store", {}, "may write what the loop reads"),
+        ("a written bound", {}, "memory that the kernel writes"),
+        ("", {"num_stages": 1}, "num_stages at least 2"),
+        ("", {"num_warps": 2}, "num_warps 4, 8 or 16"),
+        ("a release", {}, None),
+    ],
+)
+def test_a_request_that_cannot_be_met_gets_a_remark(launch, what, options, reason):
+    a, b = (integers(2, 64, 64, dtype=np.float16, seed=seed) for seed in (0, 1))
+    c = np.ones((64, 64), np.float32)
+    compiled = launch(product_after, (1,), a, b, c, np.int32([2, 0]), 2, what, **options)
+    assert_array_equal(c, product(a, b).sum(0))
+    assert has_producer(compiled) == (not reason)
+    assert not reason or any(reason in remark for remark in compiled.remarks)
+
+
+def test_older_cards_get_the_warps_that_the_kernel_counts_on(launch, monkeypatch):
+    monkeypatch.setenv("RIDGE_DEVICE", "emu:sm_80")
+    a = np.zeros((16, 16), np.float16)
+    kernel = load_kernel("bench/production/persistent_gemm.py")
+    compiled = kernel.warmup(a, a, a, 16, 16, 16, 128, 128, 32, 8, False, True, grid=(1,))
+    assert compiled.metadata.num_warps == 8
+    assert any("warp_specialize has no effect" in remark for remark in compiled.remarks)
+
+
+WAIT = r"mbarrier\.try_wait.*\s+.*again;"
+RELEASE = r"@%p\d+ mbarrier\.arrive\.shared.*;"
+
+
+def in_role(number, pattern, replacement=""):
+    """An edit of each match in the producer, which is role 0, or in the consumers."""
+
+    def edit(ptx):
+        parts = re.split(r"(?=setmaxnreg)", ptx)
+        at = next(i for i, part in enumerate(parts) if part.startswith(f"setmaxnreg.{'di'[number]}"))
+        parts[at], count = re.subn(pattern, replacement, parts[at])
+        assert count
+        return "".join(parts)
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    "edit, message",
+    [
+        (in_role(0, WAIT), "race|more arrivals|before the wait"),
+        (in_role(1, WAIT), "before the wait|uninitialised"),
+        (in_role(1, r"(wgmma\.wait_group\S*) 1;", r"\1 2;"), "before the wait|race"),
+        (in_role(1, RELEASE), "deadlock"),
+        (in_role(0, r"setmaxnreg.*;"), "deadlock(.|\n)*registers that no other warp has given up"),
+        (in_role(1, r"cp\.async\.bulk\.wait_group 0;"), "before the wait|race"),
+    ],
+    ids=[
+        "the producer does not wait",
+        "the consumers do not wait",
+        "an early release",
+        "no release",
+        "the producer keeps its registers",
+        "a store is not waited for",
+    ],
+)
+def test_planted_faults_are_reported(device, edit, message):
+    def launch(kernel, grid, *args, **meta):
+        compiled = kernel[grid](*args, **meta)
+        about, passed = compiled.metadata, [*args[:3], *map(np.int32, args[3:6])]
+        ptx = edit(compiled.asm["ptx"])
+        ridge.emulator.launch(ptx, about.name, grid, 32 * about.num_warps, about.shared, passed)
+
+    with pytest.raises(ridge.KernelFault, match=message):
+        roles.persistent_matmul(launch, "host_maps", 512, tile=(128, 128, 32))
