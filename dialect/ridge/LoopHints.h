@@ -18,7 +18,8 @@ struct LoopHint {
   }
 };
 
-/// Asks that the pipeline of an inner loop stays full from one of this loop's iterations to the next.
+/// Asks that the pipeline of an inner loop stays full from one of this loop's iterations to the
+/// next.
 inline constexpr LoopHint kFlatten = {"flatten", "ridge.flatten"};
 /// Asks for warps that only copy, beside those that compute.
 inline constexpr LoopHint kWarpSpecialize = {"warp_specialize", "ridge.warp_specialize"};

@@ -108,8 +108,7 @@ CompiledKernel compileCached(const frontend::JitFunction &kernel, const Signatur
   options.validate();
   KernelFolder folder;
   std::string name = getFileName(kernel, signature, options);
-  CompiledKernel compiled{.target = options.target,
-                          .isCooperative = options.isCooperative};
+  CompiledKernel compiled{.target = options.target, .isCooperative = options.isCooperative};
   if (std::unique_ptr<llvm::MemoryBuffer> file = folder.read(name))
     if (deserialise(file->getBuffer(), compiled))
       return compiled;

@@ -29,7 +29,7 @@ def ChooseSpecialisation : Pass<"rgpu-choose-specialisation", "::mlir::ModuleOp"
     each thread, `ridge.warp_specialize` also doubles `rgpu.num_warps`, on any target.
   }];
   let options = [
-    Option<"everyLoop", "every-loop", "bool", "false", "Act as if each loop asked">,
+    Option<"everyLoop", "every-loop", "bool", "false", "Mark all loops with dots">,
   ];
   let dependentDialects = ["::ridge::gpu::GpuDialect"];
 }

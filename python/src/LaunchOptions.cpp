@@ -158,7 +158,8 @@ static constexpr Option kOptions[] = {
        return false;
      }},
 
-    {"specialise_warps", [](Setting s, CompileOptions &o) { return o.specialisesWarps = s.flag(); }},
+    {"specialise_warps",
+     [](Setting s, CompileOptions &o) { return o.specialisesWarps = s.flag(); }},
     {"maxnreg", [](Setting s, CompileOptions &o) { return (o.maxRegisters = s.count()) != 0; }},
     {"ptx_version", [](Setting s, CompileOptions &o) { return (o.ptxVersion = s.count()) != 0; }},
     {"ptx_options",

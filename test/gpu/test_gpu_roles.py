@@ -151,7 +151,9 @@ def in_role(number, pattern, replacement=""):
 
     def edit(ptx):
         parts = re.split(r"(?=setmaxnreg)", ptx)
-        at = next(i for i, part in enumerate(parts) if part.startswith(f"setmaxnreg.{'di'[number]}"))
+        at = next(
+            i for i, part in enumerate(parts) if part.startswith(f"setmaxnreg.{'di'[number]}")
+        )
         parts[at], count = re.subn(pattern, replacement, parts[at])
         assert count
         return "".join(parts)
@@ -178,12 +180,12 @@ def in_role(number, pattern, replacement=""):
         "a store is not waited for",
     ],
 )
-def test_planted_faults_are_reported(device, edit, message):
-    def launch(kernel, grid, *args, **meta):
-        compiled = kernel[grid](*args, **meta)
+def test_planted_faults_are_reported(launch, edit, message):
+    def launch_edited(kernel, grid, *args, **meta):
+        compiled = launch(kernel, grid, *args, **meta)
         about, passed = compiled.metadata, [*args[:3], *map(np.int32, args[3:6])]
         ptx = edit(compiled.asm["ptx"])
         ridge.emulator.launch(ptx, about.name, grid, 32 * about.num_warps, about.shared, passed)
 
     with pytest.raises(ridge.KernelFault, match=message):
-        roles.persistent_matmul(launch, "host_maps", 512, tile=(128, 128, 32))
+        roles.persistent_matmul(launch_edited, "host_maps", 192, tile=(128, 128, 32))

@@ -260,7 +260,8 @@ void Evaluator::buildFor(const Node &node, const std::vector<Object> &range) {
   if (std::optional<Integer> stages = range[3].getInteger())
     op.getContext()->getLoadedDialect<RidgeDialect>()->getNumStagesAttrHelper().setAttr(
         op, tiles().getI32IntegerAttr(*stages));
-  for (auto [hint, isOn] : llvm::zip_equal(kLoopHints, ArrayRef(range).take_back(kLoopHints.size())))
+  for (auto [hint, isOn] :
+       llvm::zip_equal(kLoopHints, ArrayRef(range).take_back(kLoopHints.size())))
     if (isOn.getInteger() == 1)
       hint.attachTo(op);
   leaveLoop(loop, op.getResults());

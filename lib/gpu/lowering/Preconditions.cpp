@@ -177,8 +177,8 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
   const GpuArchitecture &gpu = getArchitecture(options);
   auto mma = dyn_cast<MmaOp>(op);
   if ((isa<WgmmaOp, WgmmaWaitOp, RoleOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
-      (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp,
-           TmaStoreWaitOp>(op) &&
+      (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp>(
+           op) &&
        !gpu.has(GpuArchitecture::Tma)) ||
       (mma && isFloat8(mma.getLhs().getType()) && !hasFloat8Instructions(options)))
     return op->emitOpError() << "has no instruction on " << options.target.str();

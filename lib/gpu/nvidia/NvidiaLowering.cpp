@@ -33,8 +33,7 @@ bool NvidiaLowering::lowerTargetOp(Operation *op) {
             InlineAsmOp, AssertOp, PrintOp, HasTensorMapsOp, MbarrierInitOp, MbarrierInvalOp,
             MbarrierWaitOp, TmaLoadOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp, RoleOp,
             RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp, TakeTurnOp, PassTurnOp,
-            TmaStoreWaitOp>(
-          [&](auto known) { lower(*this, known); })
+            TmaStoreWaitOp>([&](auto known) { lower(*this, known); })
       .Case([&](ClockOp clock) {
         set(clock, ptx("mov.u64 $0, %globaltimer;", "=l", getI64Type(), {}));
       })

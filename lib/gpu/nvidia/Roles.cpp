@@ -19,8 +19,8 @@ void NvidiaLowering::barrier() {
   if (!role)
     make<NVVM::Barrier0Op>();
   else
-    ptx(llvm::formatv("bar.sync {0}, {1};", kFirstRoleBarrier + role.getFirstWarp() / kWarpsPerGroup,
-                      block.size()),
+    ptx(llvm::formatv("bar.sync {0}, {1};",
+                      kFirstRoleBarrier + role.getFirstWarp() / kWarpsPerGroup, block.size()),
         "~{memory}", {}, {});
 }
 

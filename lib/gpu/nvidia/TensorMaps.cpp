@@ -99,7 +99,8 @@ public:
                     return Registers{taken};
                   }).front();
     if (hasRoles) {
-      b.when(b.areClear(b.block.size() - 1), [&] { b.make<LLVM::StoreOp>(slot, b.sharedMemory()); });
+      b.when(b.areClear(b.block.size() - 1),
+             [&] { b.make<LLVM::StoreOp>(slot, b.sharedMemory()); });
       b.barrier();
       slot = b.make<LLVM::LoadOp>(b.getI32Type(), b.sharedMemory());
     }

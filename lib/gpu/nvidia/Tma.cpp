@@ -35,7 +35,8 @@ static void fenceProxy(NvidiaLowering &b, bool isGlobal = false) {
 
 void lower(NvidiaLowering &b, MbarrierInitOp op) {
   b.requirePtx(80);
-  forEachMbarrier(b, op.getMbarriers(), "mbarrier.init.shared::cta.b64 [$0], " + Twine(op.getArrivals()) + ";");
+  forEachMbarrier(b, op.getMbarriers(),
+                  "mbarrier.init.shared::cta.b64 [$0], " + Twine(op.getArrivals()) + ";");
   fenceProxy(b, op.getGlobal());
 }
 
@@ -163,15 +164,15 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
     b.ptx("mbarrier.arrive.expect_tx.shared.b64 _, [$0], " + Twine(bytes) + ";", "r", {}, mbarrier);
     for (auto [number, memDesc] : llvm::enumerate(op.getMemDescs())) {
       auto map = cast<TensorMapAttr>(op.getMaps()[number]);
-      forEachBox(b, map, memDesc,
-                 op.getCoordinates().slice(number * kTensorMapRank, kTensorMapRank),
-                 [&](Value address, ValueRange at) {
-                   b.ptx("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
-                         "bytes [$0], [$1, {$2, $3, $4}], [$5];",
-                         "r,l,r,r,r,r", {},
-                         {address, b.tensorMaps.addresses.lookup(map), at[0], at[1], at[2], mbarrier},
-                         InstructionKind::GlobalAccess);
-                 });
+      forEachBox(
+          b, map, memDesc, op.getCoordinates().slice(number * kTensorMapRank, kTensorMapRank),
+          [&](Value address, ValueRange at) {
+            b.ptx("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
+                  "bytes [$0], [$1, {$2, $3, $4}], [$5];",
+                  "r,l,r,r,r,r", {},
+                  {address, b.tensorMaps.addresses.lookup(map), at[0], at[1], at[2], mbarrier},
+                  InstructionKind::GlobalAccess);
+          });
     }
   });
 }

@@ -12,7 +12,8 @@ namespace ridge::gpu {
 #define GEN_PASS_DEF_ALLOCATEREGISTERS
 #include "lib/gpu/Passes.h.inc"
 
-/// Enough for the scalars of a producer, and the most that one gets for the addresses of its copies.
+/// Enough for the scalars of a producer, and the most that one gets for the addresses of its
+/// copies.
 static constexpr int kProducerRegisters = 40, kMaxProducerRegisters = 88;
 static constexpr int kRegistersPerAddress = 2;
 /// What the estimate must leave to spare before consumers make room for another program.
@@ -53,8 +54,8 @@ static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &op
                            sm.registerGrain);
   };
   auto getShare = [&](int start) {
-    return std::min<int>(most, llvm::alignDown(start + std::max(start - forProducer, 0) / groups,
-                                               sm.registerGrain));
+    return std::min<int>(
+        most, llvm::alignDown(start + std::max(start - forProducer, 0) / groups, sm.registerGrain));
   };
 
   int programs = std::max(computeOccupancy(sm, warps, 0, sharedBytes).programs, 1);

@@ -48,7 +48,8 @@ bool mayReadEarly(Operation *scope, LoadOp load) {
     }
     return isa<BarrierOp, InlineAsmOp>(op) && !isMemoryEffectFree(op);
   };
-  return !scope->walk([&](Operation *op) {
+  return !scope
+              ->walk([&](Operation *op) {
                 return interferes(op) ? WalkResult::interrupt() : WalkResult::advance();
               })
               .wasInterrupted();

@@ -47,8 +47,7 @@ static bool needsTwoGroups(Operation *loop, const CompileOptions &options) {
 static StringRef findObstacle(const CompileOptions &options) {
   if (!hasRoles(options))
     return "all warps run the whole loop, except on sm_90";
-  if (options.numWarps < kWarpsPerGroup ||
-      options.numWarps > kMaxConsumerWarps)
+  if (options.numWarps < kWarpsPerGroup || options.numWarps > kMaxConsumerWarps)
     return "make num_warps 4, 8 or 16";
   return "";
 }
@@ -62,7 +61,7 @@ struct ChooseSpecialisation : impl::ChooseSpecialisationBase<ChooseSpecialisatio
     SmallVector<std::tuple<Operation *, StringRef, bool>> requests;
     getOperation().walk([&](Operation *op) {
       if (everyLoop && isa<func::FuncOp>(op))
-        requests.emplace_back(op, "specialise_warps", true);
+        requests.emplace_back(op, "specialise_warps", false);
       for (const LoopHint &hint : kLoopHints)
         if (op->removeDiscardableAttr(hint.attribute))
           requests.emplace_back(op, hint.keyword, hint.keyword == kWarpSpecialize.keyword);
@@ -70,7 +69,8 @@ struct ChooseSpecialisation : impl::ChooseSpecialisationBase<ChooseSpecialisatio
     bool doubles = false;
     for (auto [op, keyword, mayDouble] : requests) {
       SetVector<Operation *> loops = findLoopsWithDots(op);
-      StringRef obstacle = loops.empty() ? "no innermost loop here has a dot" : findObstacle(options);
+      StringRef obstacle =
+          loops.empty() ? "no innermost loop here has a dot" : findObstacle(options);
       if (!obstacle.empty())
         emitRemark(op->getLoc()) << keyword << " has no effect: " << obstacle;
       for (Operation *loop : loops) {

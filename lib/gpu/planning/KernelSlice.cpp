@@ -101,11 +101,10 @@ Operation *KernelSlice::clone(scf::ForOp loop, OpBuilder &builder, IRMapping &ma
     scf::YieldOp::create(within, loop.getBody()->getTerminator()->getLoc(),
                          select(loop.getYieldedValues(), loop.getResults(), mapping));
   };
-  return scf::ForOp::create(builder, loop.getLoc(), mapping.lookupOrDefault(loop.getLowerBound()),
-                            mapping.lookupOrDefault(loop.getUpperBound()),
-                            mapping.lookupOrDefault(loop.getStep()),
-                            select(loop.getInitArgs(), loop.getResults(), mapping), buildBody,
-                            loop.getUnsignedCmp());
+  return scf::ForOp::create(
+      builder, loop.getLoc(), mapping.lookupOrDefault(loop.getLowerBound()),
+      mapping.lookupOrDefault(loop.getUpperBound()), mapping.lookupOrDefault(loop.getStep()),
+      select(loop.getInitArgs(), loop.getResults(), mapping), buildBody, loop.getUnsignedCmp());
 }
 
 Operation *KernelSlice::clone(scf::WhileOp loop, OpBuilder &builder, IRMapping &mapping) const {

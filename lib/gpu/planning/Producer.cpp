@@ -69,7 +69,8 @@ static void fillWithGuardsInside(const FedLoop &fed, int numWarps) {
     const LoadGroup &group = fed.groups[number];
     TmaCopies copies(b, getBoxed(group));
     auto branch = scf::IfOp::create(b, copies.getGuard(), /*withElseRegion=*/true);
-    ImplicitLocOpBuilder taken(b.getLoc(), branch.thenYield()), other(b.getLoc(), branch.elseYield());
+    ImplicitLocOpBuilder taken(b.getLoc(), branch.thenYield()),
+        other(b.getLoc(), branch.elseYield());
     copies.copy(taken, /*state=*/{}, group.full, stage, copies.getGuard());
     copyByThreads(other, group, stage);
   });

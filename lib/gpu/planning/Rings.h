@@ -1,8 +1,8 @@
 // The memory through which a producer passes tiles to the consumers.
 //
-// A *ring* is one or more multi-buffers with two mbarriers for each stage: one whose phase ends when
-// the stage is full, and one whose phase ends when it is empty again. Each side goes round the ring
-// for the whole kernel, so the producer runs ahead into the next loop or the next tile.
+// A *ring* is one or more multi-buffers with two mbarriers for each stage: one whose phase ends
+// when the stage is full, and one whose phase ends when it is empty again. Each side goes round the
+// ring for the whole kernel, so the producer runs ahead into the next loop or the next tile.
 //
 //     producer                              consumers
 //     %s = ring_wait %empty starts_open     %s = ring_wait %full
@@ -36,7 +36,8 @@ struct FedLoop {
 /// TMA needs one thread, but `cp.async` a whole warp group.
 int countProducerWarps(llvm::ArrayRef<FedLoop> loops);
 
-/// Fills `producer` with a clone of `slice`, which lies in `kernel`, and turns its loads into copies.
+/// Fills `producer` with a clone of `slice`, which lies in `kernel`, and turns its loads into
+/// copies.
 void buildProducer(RoleOp producer, mlir::Block &kernel, const KernelSlice &slice,
                    llvm::ArrayRef<FedLoop> loops);
 

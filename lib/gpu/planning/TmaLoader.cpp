@@ -90,8 +90,8 @@ SmallVector<Value> TmaCopies::getInitialState() const {
   return state;
 }
 
-SmallVector<Value> TmaCopies::copy(OpBuilder &builder, ValueRange state, Value mbarriers, Value stage,
-                                   Value enabled) const {
+SmallVector<Value> TmaCopies::copy(OpBuilder &builder, ValueRange state, Value mbarriers,
+                                   Value stage, Value enabled) const {
   SmallVector<Value> memDescs, place, next;
   SmallVector<Attribute> maps;
   for (AsyncLoad asyncLoad : asyncLoads) {
@@ -115,7 +115,8 @@ TmaLoader::TmaLoader(scf::ForOp loop, ArrayRef<AsyncLoad> asyncLoads, const Addr
 }
 
 TmaLoader::TmaLoader(AsyncLoad asyncLoad)
-    : TmaCopies({asyncLoad.load.getLoc(), asyncLoad.load}, asyncLoad), loc(asyncLoad.load.getLoc()) {}
+    : TmaCopies({asyncLoad.load.getLoc(), asyncLoad.load}, asyncLoad),
+      loc(asyncLoad.load.getLoc()) {}
 
 /// The outer loop advances the loop-carried addresses with its own copy of their computation.
 /// Taking them from the inner loop's results would keep that computation alive in the inner loop,

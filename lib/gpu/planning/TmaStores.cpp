@@ -19,7 +19,8 @@ LocalStoreOp storeByTma(StoreOp store, const TmaBox &box, bool isAsync) {
   BitMatrix sharedLayout = box.getSharedLayout();
   // The way through shared memory makes a layout conversion unnecessary.
   auto convert = store.getValue().getDefiningOp<ConvertLayoutOp>();
-  LocalStoreOp write = storeToShared(convert ? convert.getSource() : store.getValue(), sharedLayout, kPanelAlignment);
+  LocalStoreOp write = storeToShared(convert ? convert.getSource() : store.getValue(), sharedLayout,
+                                     kPanelAlignment);
   MemDescOp memDesc = getMemDesc(write.getMemDesc());
   for (Operation *op : std::array<Operation *, 3>{memDesc.getAlloc(), memDesc, write})
     op->moveBefore(store);
@@ -43,12 +44,12 @@ LocalStoreOp storeByTma(StoreOp store, const TmaBox &box, bool isAsync) {
 static bool mayFinishLate(func::FuncOp kernel, StoreOp store) {
   llvm::SmallBitVector origins = getOrigins(store.getAddress());
   auto check = [&](Operation *op) {
-    bool observes =
-        TypeSwitch<Operation *, bool>(op)
-            .Case<LoadOp, AsyncCopyOp, FallbackLoadOp>(
-                [&](auto read) { return getOrigins(read.getAddress()).anyCommon(origins); })
-            .Case<AtomicRMWOp, AtomicCASOp, BarrierOp>([](auto) { return true; })
-            .Default(false);
+    bool observes = TypeSwitch<Operation *, bool>(op)
+                        .Case<LoadOp, AsyncCopyOp, FallbackLoadOp>([&](auto read) {
+                          return getOrigins(read.getAddress()).anyCommon(origins);
+                        })
+                        .Case<AtomicRMWOp, AtomicCASOp, BarrierOp>([](auto) { return true; })
+                        .Default(false);
     return observes ? WalkResult::interrupt() : WalkResult::advance();
   };
   return !kernel.walk(check).wasInterrupted();
@@ -104,7 +105,8 @@ int64_t boundSharedBytes(func::FuncOp kernel, bool hasRings, const DenseSet<Oper
     if (std::optional<Exchange> exchange = Exchange::of(op); exchange && !spared.contains(op))
       scratch = std::max(scratch, exchange->getBytes(0));
     // A later pass may give it a buffer.
-    if (auto load = dyn_cast<LoadOp>(op); load && hasLayout(load.getType()) && isDescriptorAccess(op))
+    if (auto load = dyn_cast<LoadOp>(op);
+        load && hasLayout(load.getType()) && isDescriptorAccess(op))
       scratch = std::max(scratch, getLayout(load).size() * getElementBytes(load.getType()));
   });
   return buffers + scratch;

@@ -28,7 +28,11 @@ def gathered_matmul(a, rows, b, c, K, M: tl.constexpr, N: tl.constexpr, STEP: tl
     right = b + tl.arange(0, STEP)[:, None] * N + tl.arange(0, N)
     total = tl.zeros((M, N), tl.float32)
     for k in tl.range(0, K, STEP, warp_specialize=True):
-        total = tl.dot(tl.load(left + k), tl.load(right + k * N, mask=k + tl.arange(0, STEP)[:, None] < K), total)
+        total = tl.dot(
+            tl.load(left + k),
+            tl.load(right + k * N, mask=k + tl.arange(0, STEP)[:, None] < K),
+            total,
+        )
     tl.store(c + tl.arange(0, M)[:, None] * N + tl.arange(0, N), total)
 
 
