@@ -249,7 +249,7 @@ static int64_t runSample(mlir::func::FuncOp kernel, const Launch &launch,
 ReferenceRun runReference(const frontend::JitFunction &kernel, const Call &call,
                           const KernelTraits &traits, const HostView &source,
                           llvm::ArrayRef<Output> outputs, double seconds) {
-  KernelModule module(kernel, call.signature);
+  KernelModule module(kernel, call.signature, call.options);
   HostMirror mirror(call, traits.parameters, source);
   PartialSums partialSums(traits, mirror.arguments);
   WriteLog writes;
@@ -301,7 +301,7 @@ ReferenceRun runReference(const frontend::JitFunction &kernel, const Call &call,
 std::optional<ByteRanges> traceAccesses(const frontend::JitFunction &kernel, const Call &call,
                                         const KernelTraits &traits, const HostView &source,
                                         double seconds) {
-  KernelModule module(kernel, call.signature);
+  KernelModule module(kernel, call.signature, call.options);
   std::vector<ByteRange> ranges;
   try {
     HostMirror mirror(call, traits.parameters, source);

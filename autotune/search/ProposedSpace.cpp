@@ -111,7 +111,7 @@ Sample Proposer::take(const std::string &name, int64_t value, Probe::Reading rea
   auto [function, call, reachable] = bindWith(name, value);
   device = reachable;
   try {
-    KernelModule kernel(*function, call.signature);
+    KernelModule kernel(*function, call.signature, call.options);
     return {value, std::move(call), std::make_unique<Probe>(kernel, reading)};
   } catch (const CompilationError &error) {
     firstError = firstError.value_or(error);

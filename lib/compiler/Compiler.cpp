@@ -6,12 +6,12 @@ namespace ridge {
 
 CompiledKernel compile(const frontend::JitFunction &kernel, const Signature &signature,
                        const CompileOptions &options) {
-  return KernelModule(kernel, signature).compile(options);
+  return KernelModule(kernel, signature, options).compile(options);
 }
 
 std::string emit(const frontend::JitFunction &kernel, const Signature &signature,
                  const CompileOptions &options, Stage stage) {
-  return KernelModule(kernel, signature).emit(options, stage);
+  return KernelModule(kernel, signature, options).emit(options, stage);
 }
 
 } // namespace ridge

@@ -5,6 +5,7 @@
 #include "lib/compiler/KernelCache.h"
 #include "lib/compiler/Toolchain.h"
 #include "lib/cpu/Machine.h"
+#include "lib/frontend/Platform.h"
 #include "lib/runtime/KernelFolder.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -43,7 +44,8 @@ static std::string getFileName(const frontend::JitFunction &kernel, const Signat
   if (options.target.isCuda())
     key.insert(key.end(), {std::to_string(options.numWarps), std::to_string(options.numStages)});
   else
-    key.push_back(describeHost());
+    key.push_back(describeHost() +
+                  (frontend::mayAskNumWarps(kernel) ? std::to_string(options.numWarps) : ""));
   return digest(llvm::join(key, StringRef("\0", 1)));
 }
 

@@ -61,14 +61,15 @@ static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks)
   });
 }
 
-KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature &signature)
-    : context(makeContext()) {
+KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature &signature,
+                           const CompileOptions &options)
+    : source(&kernel), signature(signature), platform(options), context(makeContext()) {
   ScopedDiagnosticHandler collector(context.get(), [&](Diagnostic &diagnostic) {
     std::string text = describeAt(diagnostic.getLocation(), diagnostic.str()).render("remark");
     if (!llvm::is_contained(sharedRemarks, text))
       sharedRemarks.push_back(std::move(text));
   });
-  ir = frontend::buildModule(*context, kernel, signature);
+  ir = frontend::buildModule(*context, kernel, signature, platform);
   throwIfStopped();
   keepPollingLoads(*ir);
   llvm::SmallBitVector written = getWrittenParameters(function());
@@ -108,6 +109,8 @@ OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
 
 CompiledKernel KernelModule::compile(const CompileOptions &options) {
   options.validate();
+  if (!platform.suits(options))
+    return KernelModule(*source, signature, options).compile(options);
   CompiledKernel kernel{.entry = function().getName().str(),
                         .target = options.target,
                         .parameters = launchParameters,
@@ -126,6 +129,8 @@ CompiledKernel KernelModule::compile(const CompileOptions &options) {
 
 std::string KernelModule::emit(const CompileOptions &options, Stage stage) {
   options.validate();
+  if (!platform.suits(options))
+    return KernelModule(*source, signature, options).emit(options, stage);
   if (stage == Stage::Ridge) {
     OwningOpRef<ModuleOp> tidied = ir->clone();
     runPasses(*tidied, [](OpPassManager &passes) {

@@ -3,6 +3,7 @@
 #include "lib/compiler/Compiler.h"
 
 #include "dialect/ridge/Ops.h"
+#include "lib/frontend/Platform.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -12,8 +13,11 @@ namespace ridge {
 /// One specialisation of a kernel as IR, with the context that owns it. For one thread at a time.
 class KernelModule {
 public:
-  /// Runs the front end and nothing else. Throws `CompilationError`.
-  KernelModule(const frontend::JitFunction &kernel, const Signature &signature);
+  /// Runs the front end and nothing else. Of `options`, a kernel may ask for the target and the
+  /// warps; it is read again if it has, and is then compiled for others. So `kernel` must outlive
+  /// this. Throws `CompilationError`.
+  KernelModule(const frontend::JitFunction &kernel, const Signature &signature,
+               const CompileOptions &options = {});
 
   mlir::ModuleOp module() const { return *ir; }
   mlir::func::FuncOp function() const { return *module().getOps<mlir::func::FuncOp>().begin(); }
@@ -30,6 +34,9 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> lower(const CompileOptions &options,
                                           std::vector<std::string> &remarks);
 
+  const frontend::JitFunction *source;
+  Signature signature;
+  frontend::Platform platform;
   std::unique_ptr<mlir::MLIRContext> context;
   mlir::OwningOpRef<mlir::ModuleOp> ir;
   std::vector<KernelParameter> launchParameters;

@@ -1,8 +1,12 @@
 # The files of library/ are compiled in as strings, each with the module that it adds to.
-set(library_files standard philox microscaling libdevice special_functions triton_helpers)
-set(library_modules tl tl tl libdevice libdevice triton)
+set(library
+  tl:standard tl:atomics tl:elementwise tl:philox tl:microscaling
+  libdevice:libdevice libdevice:special_functions libdevice:bessel libdevice:rounding
+  tl.target_info:target_info tl.extra.cuda:cuda ptx:ptx triton:triton_helpers)
 set(library_sources "")
-foreach(name module IN ZIP_LISTS library_files library_modules)
+foreach(entry IN LISTS library)
+  string(REPLACE ":" ";" entry "${entry}")
+  list(POP_FRONT entry module name)
   file(READ "library/${name}.py" text)
   string(APPEND library_sources "{\"${module}\", R\"py(${text})py\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "library/${name}.py")
@@ -17,12 +21,13 @@ ridge_library(RidgeSyntax
 
 ridge_library(RidgeFrontend MLIR
   SOURCES Frontend.cpp KernelFile.cpp ParsedFunction.cpp
-          builtins/Builtin.cpp builtins/Combiners.cpp builtins/Debugging.cpp
-          builtins/Elementwise.cpp
-          builtins/Library.cpp builtins/Memory.cpp builtins/Python.cpp builtins/Reductions.cpp
-          builtins/Shapes.cpp builtins/Types.cpp builtins/Windows.cpp
+          builtins/Assembly.cpp builtins/Builtin.cpp builtins/Combiners.cpp builtins/Debugging.cpp
+          builtins/Elementwise.cpp builtins/Library.cpp builtins/Mapping.cpp builtins/Memory.cpp
+          builtins/Platform.cpp builtins/Python.cpp builtins/Reductions.cpp builtins/Shapes.cpp
+          builtins/Types.cpp builtins/Windows.cpp
           evaluator/Arguments.cpp evaluator/Arithmetic.cpp evaluator/Attributes.cpp
-          evaluator/Branches.cpp evaluator/ConstantOperators.cpp evaluator/Evaluator.cpp
-          evaluator/Expressions.cpp evaluator/Loops.cpp evaluator/Object.cpp
-          evaluator/Statements.cpp evaluator/TileBuilder.cpp
-  LINK RidgeSyntax RidgeDialect)
+          evaluator/Branches.cpp evaluator/Classes.cpp evaluator/ConstantOperators.cpp
+          evaluator/Evaluator.cpp evaluator/Expressions.cpp evaluator/Formats.cpp
+          evaluator/Loops.cpp evaluator/Object.cpp evaluator/Statements.cpp
+          evaluator/TileBuilder.cpp
+  LINK RidgeSyntax RidgeDialect RidgeEmulator)

@@ -15,10 +15,9 @@ static void checkSignature(const ParsedFunction &kernel, const Signature &signat
   const std::vector<Parameter> &parameters = kernel.parameters();
   for (const ParameterSyntax &syntax : kernel.syntax().parameters)
     if (syntax.isVariadic)
-      throw kernel.source().error(syntax.name->position,
-                                  "only a function that a kernel calls can take *" +
-                                      syntax.name->text +
-                                      "; give a kernel a tuple, or name each parameter");
+      throw kernel.source().error(syntax.name->position, "only a launch from Python can fill *" +
+                                                             syntax.name->text +
+                                                             "; name each parameter");
   if (signature.size() != parameters.size()) {
     auto names = llvm::map_to_vector(parameters, [](const Parameter &each) { return each.name; });
     throw kernel.source().error(
@@ -81,7 +80,7 @@ static void verifyModule(ModuleOp module, const ParsedFunction &kernel) {
 }
 
 OwningOpRef<ModuleOp> buildModule(MLIRContext &context, const JitFunction &function,
-                                  const Signature &signature) {
+                                  const Signature &signature, Platform &platform) {
   const auto &kernel = dynamic_cast<const ParsedFunction &>(function);
   checkSignature(kernel, signature);
 
@@ -99,7 +98,7 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, const JitFunction &funct
     arguments.push_back(spec.isPassedAtLaunch() ? addArgument(tiles, entry, parameter.name, spec)
                                                 : toObject(spec.constant));
   describeArguments(tiles, entry, signature);
-  Evaluator(&tiles).runKernel(kernel, std::move(arguments));
+  Evaluator(&tiles, &platform).runKernel(kernel, std::move(arguments));
   func::ReturnOp::create(tiles, entry.getLoc());
 
   checkSize(*module, kernel);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/frontend/JitFunction.h"
+#include "lib/frontend/Platform.h"
 
 #include "lib/core/Signature.h"
 
@@ -15,6 +16,6 @@ namespace ridge::frontend {
 /// inlined. Its parameters are the entries of `signature` that are passed at launch, in order.
 /// Throws `CompilationError`.
 mlir::OwningOpRef<mlir::ModuleOp> buildModule(mlir::MLIRContext &context, const JitFunction &kernel,
-                                              const Signature &signature);
+                                              const Signature &signature, Platform &platform);
 
 } // namespace ridge::frontend

@@ -2,6 +2,7 @@
 
 #include "lib/core/TextFile.h"
 #include "lib/frontend/Limits.h"
+#include "lib/frontend/evaluator/Classes.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 #include "lib/frontend/syntax/Parser.h"
 
@@ -51,6 +52,49 @@ static bool isPlaceholderFor(const Constant &fallback, const Constant &code) {
   return (getHost<LibraryName>(code) || getHost<JitFunction>(code)) &&
          (fallback == Constant{} || getHost<UnusableObject>(fallback));
 }
+
+static std::optional<Constant> findIn(const llvm::StringMap<Constant> &members, StringRef name) {
+  auto entry = members.find(name);
+  return entry == members.end() ? std::nullopt : std::optional(entry->second);
+}
+
+static std::vector<std::string> listNames(const llvm::StringMap<Constant> &members) {
+  std::vector<std::string> sorted(members.keys().begin(), members.keys().end());
+  llvm::sort(sorted);
+  return sorted;
+}
+
+namespace {
+/// An `@aggregate` class, in the form that evaluator/Classes.h describes.
+struct AggregateClass final : Namespace {
+  std::optional<Constant> lookup(StringRef member) const override {
+    if (member == kAggregateFields || member == kAggregateKinds)
+      return Constant{member == kAggregateFields ? fields : kinds};
+    return findIn(members, member);
+  }
+
+  std::vector<std::string> names() const override {
+    std::vector<std::string> all = listNames(members);
+    all.insert(all.end(), {kAggregateFields.str(), kAggregateKinds.str()});
+    return all;
+  }
+
+  std::string describe() const override { return "class '" + name + "'"; }
+
+  void addField(StringRef field, StringRef kind) {
+    size_t index = llvm::find(fields, Constant{field.str()}) - fields.begin();
+    if (index == fields.size()) {
+      fields.push_back({field.str()});
+      kinds.emplace_back();
+    }
+    kinds[index] = {kind.str()};
+  }
+
+  std::string name;
+  Constant::Tuple fields, kinds;
+  llvm::StringMap<Constant> members;
+};
+} // namespace
 
 class KernelFile::Reader {
 public:
@@ -228,10 +272,59 @@ private:
       readBlock(runs);
   }
 
+  /// Reads a method, a field or a constant, and skips anything else.
+  void readMember(AggregateClass &type) {
+    if (tokens.atAny({"@", "def"})) {
+      Decorator decorator = ParsedFunction::readDecorators(tokens, file);
+      const ParsedFunction &method = file.methods.emplace_back(
+          source, tokens, borrow(file),
+          decorator == Decorator::Jit ? decorator : Decorator::ConstexprFunction);
+      type.members[method.name() == "__init__" ? kAggregateInit.str() : method.name()] = {
+          borrow(method)};
+      return;
+    }
+    if (tokens.atIdentifier()) {
+      Tree tree;
+      StringRef name = tokens.take().text;
+      if (tokens.accept(":"))
+        type.addField(name, getAnnotationText(parseExpressions(tokens, tree)));
+      if (tokens.accept("="))
+        type.members[name] = evaluate(parseExpressions(tokens, tree), tree);
+    }
+    tokens.skipLineAndBlock();
+  }
+
+  Constant readAggregate() {
+    auto type = std::make_shared<AggregateClass>();
+    tokens.expect("class");
+    StringRef name = tokens.expectIdentifier().text;
+    if (tokens.accept("(") && !tokens.accept(")")) {
+      std::optional<Constant> parent = file.lookup(tokens.peek().text);
+      if (!getHost<AggregateClass>(parent) || tokens.peek(1).text != ")") {
+        tokens.skipLineAndBlock();
+        return makeUnusable("a class whose base is not one aggregate of this file");
+      }
+      *type = *getHost<AggregateClass>(parent);
+      tokens.take();
+      tokens.take();
+    }
+    type->name = name;
+    type->members[kAggregateInit] = {};
+    tokens.expect(":");
+    if (!tokens.accept(Token::Kind::Newline))
+      readMember(*type);
+    else if (tokens.accept(Token::Kind::Indent))
+      while (!tokens.accept(Token::Kind::Dedent))
+        readMember(*type);
+    return {std::move(type)};
+  }
+
   void readDefinition(Runs runs) {
     Decorator decorator = ParsedFunction::readDecorators(tokens, file);
     tokens.accept("async");
     StringRef name = tokens.peek(1).text;
+    if (decorator == Decorator::Aggregate)
+      return bind(name, readAggregate(), runs);
     if (decorator != Decorator::None)
       return bind(name, define(tokens, decorator), runs);
     if (tokens.at("def"))
@@ -287,16 +380,9 @@ KernelFile::KernelFile(std::shared_ptr<const Source> source) : path(source->file
   Reader(*this, std::move(source)).readFile();
 }
 
-std::optional<Constant> KernelFile::lookup(StringRef name) const {
-  auto entry = globals.find(name);
-  return entry == globals.end() ? std::nullopt : std::optional(entry->second);
-}
+std::optional<Constant> KernelFile::lookup(StringRef name) const { return findIn(globals, name); }
 
-std::vector<std::string> KernelFile::names() const {
-  std::vector<std::string> sorted(globals.keys().begin(), globals.keys().end());
-  llvm::sort(sorted);
-  return sorted;
-}
+std::vector<std::string> KernelFile::names() const { return listNames(globals); }
 
 std::vector<std::shared_ptr<const JitFunction>> parseKernelFile(std::string text,
                                                                 const std::string &path) {

@@ -4,8 +4,9 @@
 
 namespace ridge::frontend {
 
-/// What can be learnt about a Python file without running it: its imports, its constant globals
-/// and its jit functions. Everything else is skipped, and the names it binds are unusable.
+/// What can be learnt about a Python file without running it: its imports, its constant globals,
+/// its jit functions and its aggregates. Everything else is skipped, and the names it binds are
+/// unusable.
 ///
 /// The file owns its functions, and they refer back to it. To keep that from being a cycle, the
 /// pointers that `lookup` gives own nothing.
@@ -28,6 +29,8 @@ private:
   std::string path;
   llvm::StringMap<Constant> globals;
   std::deque<ParsedFunction> ownFunctions;
+  /// Those of its `@aggregate` classes.
+  std::deque<ParsedFunction> methods;
 };
 
 /// Those of a file's functions that no other one uses, and that no later definition replaces.

@@ -1,5 +1,6 @@
 #include "lib/frontend/ParsedFunction.h"
 
+#include "lib/frontend/Platform.h"
 #include "lib/frontend/PythonObjects.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 #include "lib/frontend/syntax/Parser.h"
@@ -33,9 +34,11 @@ ParsedFunction::Decorator ParsedFunction::identifyDecorator(ArrayRef<StringRef> 
     last = name.empty() ? StringRef(library->path).rsplit('.').second : last;
   else if (value || name.size() != 1)
     return Decorator::None;
-  return last == "jit"                  ? Decorator::Jit
-         : last == "constexpr_function" ? Decorator::ConstexprFunction
-                                        : Decorator::None;
+  return llvm::StringSwitch<Decorator>(last)
+      .Case("jit", Decorator::Jit)
+      .Cases({"constexpr_function", "constexpr", "builtin", "extern"}, Decorator::ConstexprFunction)
+      .Cases({"aggregate", "_aggregate"}, Decorator::Aggregate)
+      .Default(Decorator::None);
 }
 
 ParsedFunction::Decorator ParsedFunction::readDecorators(TokenStream &tokens,
@@ -54,6 +57,10 @@ ParsedFunction::ParsedFunction(std::shared_ptr<const Source> source, TokenStream
     : ownSource(std::move(source)), ownGlobals(std::move(globals)),
       ownSyntax(parseFunction(tokens)), decorator(decorator), ownName(ownSyntax.name),
       ownLocation(ownSource->locate(ownSyntax.position)), globalSlots(ownSyntax.tree.names.size()) {
+  if (const auto *live = dynamic_cast<const LiveNamespace *>(ownGlobals.get())) {
+    reminder = live->resultReminder;
+    this->decorator = live->isConstexprFunction ? Decorator::ConstexprFunction : decorator;
+  }
   llvm::BitVector assigned(globalSlots.size());
   for (const ParameterSyntax &parameter : ownSyntax.parameters) {
     ownParameters.push_back(readParameter(parameter));
@@ -62,7 +69,7 @@ ParsedFunction::ParsedFunction(std::shared_ptr<const Source> source, TokenStream
   findGlobals(*ownSyntax.body, assigned);
 }
 
-Parameter ParsedFunction::readParameter(const ParameterSyntax &syntax) const {
+Parameter ParsedFunction::readParameter(const ParameterSyntax &syntax) {
   auto evaluate = [&](const Node &node) {
     return evaluateConstant(node, {source(), ownSyntax.tree, globals()});
   };
@@ -81,6 +88,7 @@ Parameter ParsedFunction::readParameter(const ParameterSyntax &syntax) const {
 
   // An annotation may be text, and need not be defined: Python may never evaluate it.
   Constant meaning = declaration.annotation;
+  constPointers.push_back(false);
   if (const auto *spelt = declaration.annotation.getIf<std::string>()) {
     if (*spelt == "float" || *spelt == "bool")
       meaning = {*spelt == "float" ? ElementType::F32 : ElementType::I1};
@@ -90,6 +98,7 @@ Parameter ParsedFunction::readParameter(const ParameterSyntax &syntax) const {
       meaning = parseConstant(*spelt).value_or(meaning);
     parameter.isConstexpr =
         StringRef(*spelt).ends_with("constexpr") || meaning.str() == "tl.constexpr";
+    constPointers[ownParameters.size()] = StringRef("." + *spelt).ends_with(".const");
   }
   if (const auto *type = meaning.getIf<ElementType>())
     parameter.annotatedType = *type;
@@ -135,7 +144,7 @@ std::string NamedTuple::describe() const {
   std::vector<std::string> parts;
   for (auto [field, item] : llvm::zip_equal(fields, items))
     parts.push_back(field + "=" + item.str());
-  return "(" + llvm::join(parts, ", ") + ")";
+  return (aggregate == Constant{} ? "" : aggregate.str()) + "(" + llvm::join(parts, ", ") + ")";
 }
 
 //===----------------------------------------------------------------------===//
@@ -168,6 +177,7 @@ public:
     } else if (const auto *named = getHost<NamedTuple>(constant)) {
       add(llvm::join(named->fields, "="));
       add(Constant{named->items});
+      add(named->aggregate);
     } else if (const auto *holder = getHost<Namespace>(constant)) {
       keptAlive.push_back(*constant);
       add(*holder);
@@ -188,6 +198,9 @@ public:
     }
   }
 
+  /// Valid after `finish`.
+  bool namesNumWarps = false;
+
   std::string finish() {
     for (size_t i = 0; i < functions.size(); ++i)
       addDefinition(*functions[i]);
@@ -198,14 +211,22 @@ private:
   void addDefinition(const ParsedFunction &function) {
     add(function.isConstexprFunction() ? "constexpr" : "jit");
     add(function.syntax().text.rtrim());
-    for (const Parameter &parameter : function.parameters()) {
-      add(parameter.isConstexpr     ? "constexpr"
-          : parameter.annotatedType ? toString(*parameter.annotatedType)
-                                    : "");
+    add(function.resultReminder() ? "must use" : "");
+    for (auto [index, parameter] : llvm::enumerate(function.parameters())) {
+      add(parameter.isConstexpr            ? "constexpr"
+          : parameter.annotatedType        ? toString(*parameter.annotatedType)
+          : function.isConstPointer(index) ? "const"
+                                           : "");
       add(parameter.defaultValue);
     }
-    for (ArrayRef<StringRef> name : function.globalNames())
-      add(followName(function.globals(), name));
+    for (ArrayRef<StringRef> name : function.globalNames()) {
+      std::optional<Constant> value = followName(function.globals(), name);
+      add(value);
+      if (const auto *library = getHost<LibraryName>(value)) {
+        StringRef last = name.empty() ? StringRef(library->path).rsplit('.').second : name.back();
+        namesNumWarps |= last == "num_warps" || last == "num_threads";
+      }
+    }
   }
 
   llvm::BLAKE3 hash;
@@ -220,6 +241,13 @@ std::string ParsedFunction::fingerprint() const {
   Digest digest;
   digest.add(*this);
   return digest.finish();
+}
+
+bool mayAskNumWarps(const JitFunction &kernel) {
+  Digest digest;
+  digest.add(dynamic_cast<const ParsedFunction &>(kernel));
+  digest.finish();
+  return digest.namesNumWarps;
 }
 
 std::string fingerprint(const Constant &constant) {

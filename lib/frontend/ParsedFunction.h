@@ -18,8 +18,8 @@ const T *getHost(const std::optional<Constant> &constant) {
 /// The one implementation of `JitFunction`.
 class ParsedFunction final : public JitFunction {
 public:
-  /// What a `def` is decorated with, of the decorators that matter here.
-  enum class Decorator : uint8_t { None, Jit, ConstexprFunction };
+  /// What a `def` or a class is decorated with, of the decorators that matter here.
+  enum class Decorator : uint8_t { None, Jit, ConstexprFunction, Aggregate };
 
   /// Parses the `def` that `tokens`, which come from `source`, stand at.
   ParsedFunction(std::shared_ptr<const Source> source, TokenStream &tokens,
@@ -42,6 +42,10 @@ public:
   const Namespace &globals() const { return *ownGlobals; }
   /// Whether it runs as plain Python, on compile-time values.
   bool isConstexprFunction() const { return decorator == Decorator::ConstexprFunction; }
+  /// Whether the parameter is annotated with `tl.const`.
+  bool isConstPointer(unsigned index) const { return constPointers.test(index); }
+  /// Set if the caller must use the result.
+  const std::optional<std::string> &resultReminder() const { return reminder; }
 
   /// Whether the name is read before any assignment to it, and so may mean a global.
   bool mayBeGlobal(unsigned slot) const { return globalSlots.test(slot); }
@@ -49,7 +53,7 @@ public:
   const std::vector<llvm::SmallVector<llvm::StringRef>> &globalNames() const { return dottedNames; }
 
 private:
-  Parameter readParameter(const ParameterSyntax &syntax) const;
+  Parameter readParameter(const ParameterSyntax &syntax);
   void findGlobals(const Node &node, llvm::BitVector &assigned);
 
   std::shared_ptr<const Source> ownSource;
@@ -59,7 +63,8 @@ private:
   std::string ownName;
   SourceLocation ownLocation;
   std::vector<Parameter> ownParameters;
-  llvm::BitVector globalSlots;
+  llvm::BitVector constPointers, globalSlots;
+  std::optional<std::string> reminder;
   std::vector<llvm::SmallVector<llvm::StringRef>> dottedNames;
 };
 

@@ -8,16 +8,26 @@
 
 namespace ridge::frontend {
 
-/// An instance of a named tuple's class.
+/// An instance of a named tuple's class, or of an `@aggregate` class.
 class NamedTuple final : public HostObject {
 public:
-  NamedTuple(std::vector<std::string> fields, Constant::Tuple items)
-      : fields(std::move(fields)), items(std::move(items)) {}
+  NamedTuple(std::vector<std::string> fields, Constant::Tuple items, Constant aggregate = {})
+      : fields(std::move(fields)), items(std::move(items)), aggregate(std::move(aggregate)) {}
   std::string describe() const override;
 
   std::vector<std::string> fields;
   Constant::Tuple items;
+  /// The `@aggregate` class, or `None`.
+  Constant aggregate;
 };
+
+/// The parameters of a function of the language. An optional one starts with `?`, and a variadic
+/// one with its stars.
+std::vector<std::string> listParameters(llvm::StringRef path);
+
+/// What a function of the language that makes a type, such as "triton.language.pointer_type", gives
+/// for these arguments; an `UnusableObject` if it refuses them.
+Constant makeType(llvm::StringRef path, const Constant::Tuple &arguments);
 
 /// What Python evaluated for a parameter when it ran the `def`.
 struct Declaration {
@@ -31,6 +41,10 @@ struct Declaration {
 class LiveNamespace : public Namespace {
 public:
   std::map<std::string, Declaration> declarations;
+  /// Whether the function runs at compile time, whatever its text is decorated with.
+  bool isConstexprFunction = false;
+  /// From `must_use_result`: what to add to the error about a call whose result is dropped.
+  std::optional<std::string> resultReminder;
 };
 
 } // namespace ridge::frontend

@@ -1,5 +1,6 @@
 #include "lib/reference/Interpreter.h"
 
+#include "dialect/ridge/InlineAssembly.h"
 #include "lib/core/Error.h"
 #include "lib/reference/Arithmetic.h"
 #include "lib/reference/Dot.h"
@@ -106,7 +107,7 @@ void Interpreter::execute(Operation *op) {
   SmallVector<Lanes, 1> results = evaluateElementwise(op, getAll(op->getOperands()));
   if (results.empty())
     throw Error(describeAt(op->getLoc(), isa<InlineAsmOp>(op)
-                                             ? "inline PTX runs only on a GPU or in the emulator"
+                                             ? describeHostObstacle(op)
                                              : "the reference interpreter cannot run " +
                                                    op->getName().getStringRef().str()));
   for (auto [result, lanes] : llvm::zip_equal(op->getResults(), results))

@@ -20,6 +20,7 @@ from ridge.errors import (
     OutOfResources,
     TritonError,
 )
+from ridge.language._decorators import aggregate, aggregate_replace, must_use_result
 from ridge.runtime.autotuner import Autotuner, Config, Heuristics, autotune, heuristics
 from ridge.runtime.jit import JITFunction, KernelInterface, constexpr_function, jit
 
@@ -42,6 +43,8 @@ __all__ = [
     "TensorWrapper",
     "TritonError",
     "__version__",
+    "aggregate",
+    "aggregate_replace",
     "alias_triton",
     "autotune",
     "cdiv",
@@ -53,6 +56,7 @@ __all__ = [
     "jit",
     "knobs",
     "language",
+    "must_use_result",
     "next_power_of_2",
     "reinterpret",
     "roofline",

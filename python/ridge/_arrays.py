@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ridge import _core
-from ridge.language import dtype
+from ridge.language._types import SCALAR_TYPES, dtype
 
 
 def get_type_name(element: Any) -> str | None:
@@ -101,8 +101,23 @@ class TensorWrapper(_core.Array):
         return getattr(self.base, name)
 
 
+class WrappedBytes(tuple[TensorWrapper]):
+    """An array of an 8-bit float that signatures lack. As a tuple it is passed in parts, and the
+    generated kernel gives its pointer the type."""
+
+    dtype: Any = None
+
+    @property
+    def base(self) -> Any:
+        return self[0].base
+
+
 def reinterpret(tensor: Any, dtype: Any) -> Any:
     """Passes an array's memory to kernels as another type, such as int8 data as `tl.float8e5`."""
+    if dtype is SCALAR_TYPES["float8e4b15"]:
+        wrapped = WrappedBytes([TensorWrapper(tensor, SCALAR_TYPES["uint8"])])
+        wrapped.dtype = dtype
+        return wrapped
     if not isinstance(tensor, TensorWrapper):
         return TensorWrapper(tensor, dtype)
     return tensor.base if dtype is tensor.base.dtype else TensorWrapper(tensor.base, dtype)

@@ -11,8 +11,10 @@ from typing import Any
 
 from ridge import _core
 from ridge.errors import CompilationError
+from ridge.language._constexpr import constexpr
+from ridge.language._decorators import get_fields, is_aggregate, is_builtin
 from ridge.language._library import LibraryName, spell_as_triton
-from ridge.language._types import constexpr, dtype
+from ridge.language._types import dtype
 
 # A holder, a name, and what `read` gave for them. Code is stale once that has changed.
 Binding = tuple[Any, str, Any]
@@ -55,9 +57,15 @@ class Scope:
 
     def _is_member(self, name: str) -> bool:
         """Leaves out imports, which lead everywhere, and methods, which are new at each reading."""
+        value = read(self._holder, name)
+        if (
+            name.startswith("__aggregate_")
+            or isinstance(value, ScopedFunction)
+            or is_builtin(value)
+        ):
+            return True
         if name.startswith("__"):
             return False
-        value = read(self._holder, name)
         if isinstance(value, types.ModuleType) and isinstance(self._holder, types.ModuleType):
             return value.__name__.startswith(f"{self._holder.__name__}.")
         return not inspect.isroutine(value) or _get_library_path(value) is not None
@@ -91,7 +99,7 @@ def _read_annotation(annotation: Any) -> dtype | str | None:
         return _read_annotation(annotation.value)
     if isinstance(annotation, (dtype, str)):
         return annotation
-    if annotation is float or annotation is bool:
+    if getattr(annotation, "__name__", None) in ("float", "bool", "const"):
         return annotation.__name__
     kinds = typing.get_args(annotation) or (annotation,)
     return "constexpr" if any(getattr(k, "__name__", "") == "constexpr" for k in kinds) else None
@@ -99,6 +107,8 @@ def _read_annotation(annotation: Any) -> dtype | str | None:
 
 class ScopedFunction:
     """A function's source along with the names around it. It is parsed when it is first needed."""
+
+    _runs_at_compile_time = False
 
     def __init__(self, fn: Callable[..., Any]) -> None:
         self.fn = fn
@@ -123,7 +133,27 @@ class ScopedFunction:
         parameters = self.signature.parameters.values()
         annotations = {p.name: _read_annotation(p.annotation) for p in parameters}
         place = self.fn.__code__.co_filename, self._line
-        return _core.Function.parse(self._source, *place, self._scope, annotations, self._defaults)
+        declared = self._scope, annotations, self._defaults, self._runs_at_compile_time
+        reminder = getattr(self, "_must_use_result", getattr(self.fn, "_must_use_result", None))
+        return _core.Function.parse(
+            self._source, *place, *declared, "" if reminder is True else reminder or None
+        )
+
+
+class _PlainFunction(ScopedFunction):
+    """A function without a decorator of Ridge's that kernels may call all the same."""
+
+    _runs_at_compile_time = True
+
+
+_wrap = functools.cache(_PlainFunction)
+
+
+def _wrap_if_callable(value: Any) -> Any:
+    """Triton lets a kernel call a builtin, and a function inside a constexpr."""
+    if isinstance(value, constexpr) and inspect.isfunction(value.value):
+        return value if _get_library_path(value.value) else _wrap(value.value)
+    return _wrap(value) if is_builtin(value) else value
 
 
 # By the id of their holder, which they keep alive.
@@ -139,7 +169,7 @@ def _get_library_path(value: Any) -> str | None:
     package, *path = module.split(".")
     if package not in _LIBRARIES:
         return None
-    if "libdevice" in path:
+    if "libdevice" in path or "target_info" in path:
         return f"{module}.{value.__name__}"
     return f"{package}{'.language' if 'language' in path else ''}.{value.__name__}"
 
@@ -174,8 +204,14 @@ def _from_triton(value: Any) -> Any:
 
 def simplify(value: Any) -> Any:
     """One step towards what the extension converts itself: a number, string, tuple or constant."""
+    value = _wrap_if_callable(value)
     if isinstance(value, constexpr):
         return value.value
+    if is_aggregate(value):
+        fields = get_fields(value)
+        return _core.Constant.of_aggregate(type(value), list(fields), tuple(fields.values()))
+    if value is tuple or value is slice:
+        return _core.Constant.of_library(f"triton.language.{value.__name__}")
     if isinstance(value, (dtype, LibraryName, ScopedFunction)):
         return value._constant
     if isinstance(value, numbers.Real):
@@ -201,9 +237,11 @@ def collect_bindings(roots: Iterable[Any]) -> tuple[Binding, ...]:
     seen: set[Scope] = set()
     pending = list(roots)
     while pending:
-        value = pending.pop()
+        value = _wrap_if_callable(pending.pop())
         if isinstance(value, constexpr):
             pending.append(value.value)
+        elif is_aggregate(value):
+            pending += type(value), *get_fields(value).values()
         elif isinstance(value, tuple):
             pending += value
         elif (scope := _get_scope(value)) and scope not in seen:

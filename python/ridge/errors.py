@@ -15,6 +15,11 @@ TritonError = Error
 class CompilationError(Error):
     """The kernel's source is wrong, or uses something that Ridge does not support."""
 
+    @property
+    def error_message(self) -> str:
+        """The message without its place and the quoted source."""
+        return str(self).partition("\n")[0].split("error: ", 1)[-1]
+
 
 class CompileTimeAssertionFailure(CompilationError):
     """A `static_assert` has failed."""

@@ -5,6 +5,7 @@
 #include "python/src/Objects.h"
 
 #include "lib/core/LongArrays.h"
+#include "lib/frontend/Platform.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -23,7 +24,8 @@ void Binder::fail(PyObject *type, const char *format, Arguments &&...arguments) 
 Binder::Binder(Function kernel, const nb::dict &defaults, const nb::set &anyValue,
                const nb::set &anyAlignment)
     : function(std::move(kernel)), defaultOptions(getDefaultOptions()),
-      forbidsFusion(isFusionForbidden()) {
+      forbidsFusion(isFusionForbidden()),
+      mayAskNumWarps(frontend::mayAskNumWarps(*function.parsed)) {
   for (const frontend::Parameter &parameter : function.parsed->parameters()) {
     nb::object key = takeResult(PyUnicode_InternFromString(parameter.name.c_str()));
     positions[key] = formals.size();
@@ -253,6 +255,7 @@ std::optional<Call> Binder::bind(nb::handle grid, const nb::tuple &args, const n
   Call call{.function = function, .device = &getHostDevice()};
   call.options.fusesMultiplyAdd = defaultOptions.fusesMultiplyAdd;
   call.options.defaultsToTF32 = defaultOptions.defaultsToTF32;
+  call.mayAskNumWarps = mayAskNumWarps;
   Values values = match(args, kwargs, call);
   call.options.fusesMultiplyAdd &= !forbidsFusion;
   Reader reader(*this, call);

@@ -42,6 +42,7 @@ private:
   Function function;
   CompileOptions defaultOptions;
   bool forbidsFusion;
+  bool mayAskNumWarps;
   std::vector<Formal> formals;
   /// Each parameter's position, by name.
   nb::dict positions;

@@ -37,8 +37,10 @@ public:
                        dynamic_cast<const frontend::Namespace *>(object.get());
     add(hasIdentity ? object.get() : nullptr);
     add(hasIdentity ? "" : object->describe());
-    if (const auto *named = dynamic_cast<const frontend::NamedTuple *>(object.get()))
+    if (const auto *named = dynamic_cast<const frontend::NamedTuple *>(object.get())) {
       add(named->items);
+      add(named->aggregate);
+    }
   }
 
   void add(const Constant &constant) {
@@ -63,7 +65,7 @@ nb::bytes Call::getKey() const {
   KeyWriter key;
   key.add(device);
   // Warps and stages mean nothing elsewhere, so they cause no recompilation there.
-  if (options.target.isCuda()) {
+  if (options.target.isCuda() || mayAskNumWarps) {
     key.add(options.numWarps);
     key.add(options.numStages);
   }

@@ -18,6 +18,8 @@ struct Call {
   CompileOptions options;
   /// A bit for each launch option whose value may call for a remark. See LaunchOptions.h.
   uint64_t askedOptions = 0;
+  /// See `frontend::mayAskNumWarps`.
+  bool mayAskNumWarps = false;
   Grid grid;
   llvm::SmallVector<Argument, 16> arguments;
   /// The indices in `arguments` of the arrays that must not be written.

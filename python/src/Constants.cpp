@@ -108,8 +108,11 @@ ElementType parseTypeName(const std::string &name) {
 }
 
 static Function parseFunction(std::string source, std::string file, unsigned line, nb::handle scope,
-                              const nb::dict &annotations, const nb::dict &defaults) {
+                              const nb::dict &annotations, const nb::dict &defaults,
+                              bool isConstexprFunction, std::optional<std::string> reminder) {
   auto globals = std::make_shared<ScopeNamespace>(scope);
+  globals->isConstexprFunction = isConstexprFunction;
+  globals->resultReminder = std::move(reminder);
   auto &declarations = globals->declarations;
   for (auto [name, annotation] : annotations)
     declarations[nb::cast<std::string>(name)].annotation = toConstant(annotation);
@@ -144,14 +147,28 @@ void bindConstants(nb::module_ &module) {
       .def_static(
           "of_scope",
           [](nb::handle scope) { return Constant{std::make_shared<ScopeNamespace>(scope)}; })
+      .def_static("of_made_type",
+                  [](const std::string &path, const nb::tuple &arguments) {
+                    return frontend::makeType(path,
+                                              *toConstant(arguments).getIf<Constant::Tuple>());
+                  })
+      .def_static(
+          "of_aggregate",
+          [](nb::handle type, std::vector<std::string> fields, const nb::tuple &items) {
+            return Constant{std::make_shared<frontend::NamedTuple>(
+                std::move(fields), *toConstant(items).getIf<Constant::Tuple>(), toConstant(type))};
+          })
       .def_static("of_unusable", [](std::string description) {
         return Constant{std::make_shared<UnusableObject>(std::move(description))};
       });
 
   module.def("list_library", [](const std::string &path) { return frontend::listLibrary(path); });
+  module.def("list_parameters",
+             [](const std::string &path) { return frontend::listParameters(path); });
 
   nb::class_<Function>(module, "Function")
-      .def_static("parse", parseFunction)
+      .def_static("parse", parseFunction, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+                  nb::arg(), nb::arg(), nb::arg().none())
       .def_prop_ro("constexprs", getConstexprNames)
       .def_prop_ro("annotated_types", getAnnotatedTypes)
       .def(

@@ -32,7 +32,7 @@ static void analyse(Guard &guard, llvm::ArrayRef<Call> calls) {
     parallelFor(std::ssize(fresh), [&](int64_t begin, int64_t end, unsigned) {
       for (int64_t i = begin; i < end; ++i) {
         try {
-          KernelModule kernel(*fresh[i]->function.parsed, fresh[i]->signature);
+          KernelModule kernel(*fresh[i]->function.parsed, fresh[i]->signature, fresh[i]->options);
           results[i] = std::make_shared<autotune::Coverage>(kernel);
         } catch (const CompilationError &) {
           results[i] = nullptr;

@@ -1,6 +1,6 @@
 #include "python/src/Bindings.h"
 
-#include "lib/core/Error.h"
+#include "lib/frontend/Errors.h"
 #include "lib/runtime/Interrupt.h"
 
 #include <nanobind/stl/string.h>
@@ -12,13 +12,20 @@ static nb::object decode(llvm::StringRef text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));
 }
 
-/// Raises the class in `ridge.errors` that stands for the error's kind.
-template <typename... Details>
-static void raise(const Error &error, const Details &...details) {
+/// The class in `ridge.errors` that stands for the error.
+static const char *getClassName(const Error &error) {
+  if (dynamic_cast<const frontend::CompileTimeAssertionFailure *>(&error))
+    return "CompileTimeAssertionFailure";
+  if (dynamic_cast<const frontend::UnsupportedLanguageConstruct *>(&error))
+    return "UnsupportedLanguageConstruct";
   static constexpr std::array kClasses = {"Error", "CompilationError", "OutOfResources",
                                           "KernelFault", "InternalError"};
-  nb::object type =
-      nb::module_::import_("ridge.errors").attr(kClasses[static_cast<size_t>(error.kind())]);
+  return kClasses[static_cast<size_t>(error.kind())];
+}
+
+template <typename... Details>
+static void raise(const Error &error, const Details &...details) {
+  nb::object type = nb::module_::import_("ridge.errors").attr(getClassName(error));
   nb::object exception = type(decode(error.what()), details...);
   if (const SourceLocation &place = error.message().place; !place.file.empty())
     exception.attr("place") = nb::make_tuple(decode(place.file), place.line, place.column);

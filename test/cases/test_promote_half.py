@@ -1,6 +1,4 @@
-"""fp16 arithmetic rounds to fp16 beside a literal or an integer, but division and comparison with a
-literal use fp32.
-"""
+"""fp16 arithmetic rounds to fp16 beside a literal or an integer, but division uses fp32."""
 
 import numpy as np
 
@@ -17,7 +15,7 @@ def mix(ph, pf, pi, out, N: tl.constexpr):
     tl.store(out + 2 * N + i, h + tl.load(pf + i))
     tl.store(out + 3 * N + i, h + tl.load(pi + i))
     tl.store(out + 4 * N + i, (h + 2048.0) - 2048.0)
-    tl.store(out + 5 * N + i, h < 0.1)  # fp16(0.1) lies just below fp32(0.1)
+    tl.store(out + 5 * N + i, h < 0.1)  # fp16(0.1) is not below itself
     tl.store(out + 6 * N + i, h / 3.0)
 
 
@@ -37,7 +35,7 @@ def test_promote_half(launch):
             wide + f,
             h + n.astype(np.float16),
             (h + big) - big,
-            wide < np.float32(0.1),
+            h < np.float16(0.1),
         ]
     for row, ref in enumerate(want):
         np.testing.assert_array_equal(out[row], ref.astype(np.float32), err_msg=f"row {row}")

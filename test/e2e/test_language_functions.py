@@ -85,6 +85,19 @@ def test_sort(launch, dtype):
 
 
 @ridge.jit
+def extend(x):
+    rising, falling = tl.sort(x), tl.sort(x * 2, descending=True)
+    merged = tl.bitonic_merge(tl.cat(rising, falling, dim=-1))
+    column = tl.squeeze(tl.unsqueeze(x, -2), 1).sum(1, keep_dims=True).squeeze(-1)
+    return merged, tl.topk(x, 2, descending=False), column, tl.expect_zero(x, x * x < 1)
+
+
+def test_merging_and_squeezing(launch):
+    x = rng(5).integers(-99, 99, (4, 8), np.int32)
+    check(launch, extend, x, [np.sort(np.hstack([x, x * 2])), np.sort(x)[:, :2], x.sum(1), x])
+
+
+@ridge.jit
 def compose(scale, shift, next_scale, next_shift):
     return scale * next_scale, shift * next_scale + next_shift
 
@@ -308,7 +321,6 @@ def assemble(x):
     return tl.inline_asm_elementwise(ptx, "=&r,=r,r,r", [x, 5], (tl.int32, tl.int32), True, 1)
 
 
-@pytest.mark.parametrize("device", ["emu:sm_80"])
 def test_inline_assembly(launch):
     x = np.arange(16, dtype=np.int32)
     check(launch, assemble, x, [np.minimum(x, 5), np.maximum(x, 5)])

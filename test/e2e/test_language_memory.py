@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import ridge
 import ridge.language as tl
+from ridge.tools.tensor_descriptor import TensorDescriptor
 
 
 @ridge.jit
@@ -161,3 +162,64 @@ def test_spin_lock(launch):
     lock, total = np.zeros(2, np.int32), np.full(64, -1, np.int32)
     launch(add_under_lock, (9,), lock, total, rows)
     assert_array_equal(total, rows.sum(0))
+
+
+@ridge.jit
+def copy_atomically(source, target, n):
+    i = tl.arange(0, 256)
+    tl.atomic_store(target + i, tl.atomic_load(source + i, i < n), i != 1, sem="relaxed")
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.float16, np.int64])
+def test_atomic_loads_and_stores(launch, dtype):
+    source, target = (np.arange(200) % 7).astype(dtype), np.ones(256, dtype)
+    source.flags.writeable = False
+    launch(copy_atomically, (1,), source, target, 200)
+    assert_array_equal(target, [source[0], 1, *source[2:], *[0] * 56])
+
+
+@ridge.jit
+def hand_over(data, flags, out):
+    i = tl.arange(0, 128)
+    if tl.program_id(0) == 0:
+        tl.atomic_poll(flags, 7)
+        tl.store(out + i, tl.load(data + i))
+        seen = tl.atomic_poll(flags + tl.arange(0, 2), 7, timeout_ns=2000)
+        tl.store(out + 128 + tl.arange(0, 2), seen)
+    else:
+        tl.store(data + i, i)
+        tl.atomic_store(flags, 7)
+
+
+def test_polling(launch):
+    data, flags, out = np.zeros(128, np.int32), np.zeros(2, np.int16), np.zeros(130, np.int32)
+    launch(hand_over, (2,), data, flags, out)
+    assert_array_equal(out, [*range(128), 1, 0])
+
+
+@ridge.jit
+def move_rows(source, target, rows):
+    picks = tl.load(rows + tl.arange(0, 8))
+    target.scatter(source.gather(picks, 4), 7 - tl.arange(0, 8), -4)
+
+
+def test_descriptors_gather_scatter_and_round(device):
+    if device == "cuda":
+        pytest.skip("the descriptors hold host arrays")
+    x = np.random.default_rng(0).standard_normal((5, 16), np.float32)
+    y, rows = np.ones((7, 16), np.float32), np.array([0, 4, 4, -1, 5, 2, 1, 3], np.int32)
+    source = TensorDescriptor.from_tensor(x, [1, 16], round_f32_to_tf32=True)
+    move_rows[(1,)](source, TensorDescriptor.from_tensor(y, [1, 16]), rows)
+    # In its normal range, fp16 has the precision of tf32.
+    padded = np.pad(x.astype(np.float16), ((0, 1), (0, 4)))
+    assert_array_equal(y, np.hstack([padded[rows[:0:-1], 8:], np.ones((7, 4))]))
+
+
+@ridge.jit
+def clear(p: tl.const):
+    tl.store(p + 1, 0)
+
+
+def test_a_const_pointer_cannot_be_written_through():
+    with pytest.raises(ridge.CompilationError, match="annotated with tl.const"):
+        clear[(1,)](np.zeros(2))

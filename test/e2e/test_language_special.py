@@ -32,9 +32,17 @@ def apply(launch, function, *inputs, dtype=None):
     return out[: len(inputs[0])]
 
 
-def test_a_kernel_cannot_take_star_arguments():
-    with pytest.raises(ridge.CompilationError, match=r"\*pointers"):
-        call[(1,)](None, 1, 2, at=0)
+@ridge.jit
+def add_all(out, *terms, SCALE: tl.constexpr = 1):
+    tl.store(out, SCALE * sum(terms))
+
+
+def test_a_kernel_takes_star_arguments(launch):
+    out = np.ones(1, np.float32)
+    launch(add_all, (1,), out)
+    assert out[0] == 0
+    launch(add_all, (1,), out, 1, 2.5, 4, SCALE=2)
+    assert out[0] == 15
 
 
 def solve(function, value):

@@ -33,7 +33,8 @@ void read(llvm::StringRef text) {
   kernels.back()->fingerprint();
   Signature signature;
   llvm::transform(kernels.back()->parameters(), std::back_inserter(signature), guessArgument);
-  frontend::buildModule(getContext(), *kernels.back(), signature);
+  frontend::Platform platform;
+  frontend::buildModule(getContext(), *kernels.back(), signature, platform);
 }
 
 } // namespace ridge::fuzz

@@ -16,7 +16,7 @@ import ridge
 TYPES = ["int1", "int8", "uint8", "int32", "uint32", "int64", "float16", "bfloat16", "float32"]
 LITERALS = ["-3", "300", "0.5"]
 FORMS = ["{} + {}", "{} / {}", "{} // {}", "{} % {}", "{} & {}", "{} < {}"]
-FORMS += ["tl.maximum({}, {})", "tl.where(x > 0, {}, {})"]
+FORMS += ["tl.maximum({}, {})", "tl.clamp({0}, {1}, {1})", "tl.where(x > 0, {}, {})"]
 
 # Where the two differ: for each form and pair of operands, Ridge's type and Triton's.
 UNFIT_LITERALS = [("int8", "300"), ("uint8", "-3"), ("uint8", "300"), ("uint32", "-3")]
@@ -26,18 +26,6 @@ DIFFERENCES = {
     "{} / {}": dict.fromkeys(UNFIT_LITERALS + BOOL_AND_LITERALS, ("fp32", "rejected")),
     "{} // {}": dict.fromkeys(BOOL_AND_LITERALS, ("int32", "rejected")),
     "{} % {}": dict.fromkeys(BOOL_AND_LITERALS, ("int32", "rejected")),
-    # Ridge keeps the rules of Triton 3.6, where these literals did not adapt and bf16 was lifted.
-    "{} < {}": dict.fromkeys(UNFIT_LITERALS, ("int1", "rejected")),
-    "tl.maximum({}, {})": {
-        ("int8", "-3"): ("int32", "int8"),
-        ("int8", "300"): ("int32", "rejected"),
-        ("uint8", "-3"): ("int32", "rejected"),
-        ("uint8", "300"): ("int32", "rejected"),
-        ("uint32", "-3"): ("uint32", "rejected"),
-        ("float16", "0.5"): ("fp32", "fp16"),
-        ("float16", "bfloat16"): ("fp32", "fp16"),
-        **{("bfloat16", b): ("fp32", "bf16") for b in ["bfloat16", *LITERALS]},
-    },
 }
 
 

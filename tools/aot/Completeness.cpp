@@ -10,7 +10,7 @@ using Kind = autotune::ExpressionNode::Kind;
 
 Completeness::Completeness(const frontend::JitFunction &kernel, const Variant &variant)
     : variant(variant) {
-  KernelModule module(kernel, variant.signature);
+  KernelModule module(kernel, variant.signature, variant.options);
   coverage = std::make_unique<autotune::Coverage>(module);
   for (auto [spec, value] : llvm::zip_equal(variant.signature, variant.values))
     if (spec.isPassedAtLaunch())

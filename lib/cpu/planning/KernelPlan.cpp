@@ -1,4 +1,5 @@
 #include "lib/cpu/planning/KernelPlan.h"
+#include "dialect/ridge/InlineAssembly.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -35,7 +36,7 @@ static bool isLowerable(Type type) {
 
 static LogicalResult checkLowerable(Operation *op) {
   if (isa<InlineAsmOp>(op))
-    return emitUnsupported(op, "this inline PTX was kept for a GPU, and cannot run on the CPU");
+    return emitUnsupported(op, describeHostObstacle(op));
   if (!isElementwise(op) && !isa<RidgeDialect>(op->getDialect()) &&
       !isa<func::ReturnOp, scf::ForOp, scf::IfOp, scf::WhileOp, scf::ConditionOp, scf::YieldOp>(op))
     return op->emitError() << "the CPU back end cannot compile '" << op->getName() << "'";

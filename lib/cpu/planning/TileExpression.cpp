@@ -94,7 +94,7 @@ SmallVector<TileRef> getInputs(const TileRef &tile) {
 }
 
 bool isZeroTile(Value tile) {
-  return matchPattern(tile, m_AnyZeroFloat()) || matchPattern(tile, m_Zero());
+  return matchPattern(tile, m_PosZeroFloat()) || matchPattern(tile, m_Zero());
 }
 
 Value getConvertedTile(Value tile, int &axis) {

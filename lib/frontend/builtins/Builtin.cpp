@@ -60,9 +60,10 @@ bool Call::flag(StringRef parameter) const {
 }
 
 std::string Call::text(StringRef parameter) const {
-  if (has(parameter) && !(*this)[parameter].is<std::string>())
+  const Object &value = (*this)[parameter];
+  if (has(parameter) && !value.is<std::string>() && !value.getItems(Aggregate::Kind::Text))
     rejectArgument(parameter, "a string");
-  return has(parameter) ? (*this)[parameter].str() : "";
+  return has(parameter) ? value.str() : "";
 }
 
 size_t Call::choice(StringRef parameter, llvm::ArrayRef<StringRef> options) const {
@@ -97,9 +98,10 @@ void Registry::addFunction(const llvm::Twine &name, StringRef formals,
   Builtin &builtin =
       builtins.emplace_back(Builtin{StringRef(path).ltrim('.').str(), {}, std::move(run)});
   for (StringRef formal : llvm::split(formals, ' ')) {
-    Formal::Kind kind = formal.consume_back("?")    ? Formal::Kind::Optional
-                        : formal.consume_front("*") ? Formal::Kind::Variadic
-                                                    : Formal::Kind::Required;
+    Formal::Kind kind = formal.consume_back("?")     ? Formal::Kind::Optional
+                        : formal.consume_front("**") ? Formal::Kind::Keywords
+                        : formal.consume_front("*")  ? Formal::Kind::Variadic
+                                                     : Formal::Kind::Required;
     if (!formal.empty())
       builtin.formals.push_back({formal, kind});
   }

@@ -66,8 +66,8 @@ private:
 /// Collects the members of the modules that Ridge provides, by their dotted names.
 class Registry {
 public:
-  /// `formals` reads like "pointer mask? other?": `?` marks an optional one, and a leading `*`
-  /// a variadic one.
+  /// `formals` reads like "pointer mask? other?": `?` marks an optional one, a leading `*` a
+  /// variadic one, and `**` one that takes other keywords.
   void addFunction(const llvm::Twine &name, llvm::StringRef formals,
                    std::function<Object(Call &)> run);
   void add(const llvm::Twine &name, Object value) { members[name.str()] = std::move(value); }
@@ -78,9 +78,12 @@ private:
   std::deque<Builtin> builtins;
 };
 
+void addAssemblyBuiltins(Registry &registry);
 void addDebuggingBuiltins(Registry &registry);
 void addElementwiseBuiltins(Registry &registry);
+void addMappingBuiltins(Registry &registry);
 void addMemoryBuiltins(Registry &registry);
+void addPlatformBuiltins(Registry &registry);
 void addPythonBuiltins(Registry &registry);
 void addReductionBuiltins(Registry &registry);
 void addShapeBuiltins(Registry &registry);

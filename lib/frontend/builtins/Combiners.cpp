@@ -120,12 +120,8 @@ private:
 } // namespace
 
 void widenSums(Block &combiner) {
-  auto findSum = [](Operation *op) {
-    return isa<arith::AddFOp, arith::SubFOp, math::FmaOp>(op) ? WalkResult::interrupt()
-                                                              : WalkResult::advance();
-  };
   if (llvm::any_of(combiner.getArgumentTypes(), isNarrowFloat) &&
-      combiner.walk(findSum).wasInterrupted())
+      contains<arith::AddFOp, arith::SubFOp, math::FmaOp>(combiner))
     Widener{combiner};
 }
 

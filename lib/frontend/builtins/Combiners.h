@@ -2,9 +2,17 @@
 
 #pragma once
 
-#include "mlir/IR/Block.h"
+#include "mlir/IR/Operation.h"
 
 namespace ridge::frontend {
+
+template <typename... Ops>
+bool contains(mlir::Block &block) {
+  auto find = [](mlir::Operation *op) {
+    return mlir::isa<Ops...>(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return block.walk(find).wasInterrupted();
+}
 
 /// Drops the tiles that the combiner made only to ask for their types, and turns those of one
 /// element into scalars. Returns whether no tile is left.

@@ -4,6 +4,7 @@
 #include "lib/frontend/evaluator/Arithmetic.h"
 #include "lib/frontend/evaluator/ConstantOperators.h"
 #include "lib/frontend/evaluator/Evaluator.h"
+#include "lib/frontend/evaluator/Formats.h"
 
 #include <cstdio>
 
@@ -18,7 +19,7 @@ static Object staticAssert(Call &call) {
   std::string message = call.has("msg") ? call["msg"].str() : "";
   if (call.evaluator.isInLibrary())
     reject("{0}", message);
-  reject("static assertion failed{0}{1}", message.empty() ? "" : ": ", message);
+  throw FailedAssertion("static assertion failed" + (message.empty() ? "" : ": " + message));
 }
 
 static Object staticPrint(Call &call) {
@@ -43,38 +44,84 @@ static Object deviceAssert(Call &call) {
   return {};
 }
 
-static std::string escapePercents(StringRef text) {
-  std::string escaped;
-  for (char c : text)
-    escaped += c == '%' ? "%%" : std::string(1, c ? c : ' ');
-  return escaped;
-}
+namespace {
 
-/// A tensor as `printf` takes it, and its conversion.
-static std::pair<Tensor, std::string> preparePrinted(TileBuilder &tiles, Tensor value, bool isHex) {
-  if (isHex || value.type.isPointer) {
-    unsigned bits = value.type.bits();
-    return {tiles.cast(tiles.bitcast(value, *DType::ofInteger(bits, /*isSigned=*/false)), U64),
-            llvm::formatv("0x%0{0}llx", llvm::divideCeil(bits, 4))};
+/// One line of `tl.device_print`, put together from left to right.
+class Line {
+public:
+  Line(TileBuilder &tiles, bool isHex) : tiles(tiles), isHex(isHex) {}
+
+  /// Takes a string, an f-string that holds tensors, a tensor or a number.
+  void add(const Object &object) {
+    if (const auto *text = object.getIf<std::string>()) {
+      for (char c : *text)
+        format += c == '%' ? "%%" : std::string(1, c ? c : ' ');
+    } else if (const auto *pieces = object.getItems(Aggregate::Kind::Text)) {
+      for (const Object &piece : *pieces)
+        if (const auto *field = piece.getItems())
+          addValue(*field->front().getIf<Tensor>(), field->back().str());
+        else
+          add(piece);
+    } else {
+      addValue(tiles.materialise(object), "");
+    }
   }
-  if (value.type.isFloat())
-    return {tiles.cast(value, F64), "%f"};
-  return {tiles.cast(value, I64), value.type.isSigned() ? "%lld" : "%llu"};
-}
+
+  /// Leaves the line ending in one ": ".
+  void endLabel() {
+    StringRef label = format;
+    label.consume_back(" ");
+    label.consume_back(":");
+    format = label.str() + ": ";
+  }
+
+  void print() {
+    // CUDA's `printf` takes 32 arguments, and the program's id and the index are among them.
+    static constexpr size_t kMaxArguments = 32 - 3;
+    tiles.broadcastTogether(llvm::to_vector(llvm::make_pointer_range(values)));
+    if (size_t limit = kMaxArguments - (values.empty() ? 0 : values[0].rank());
+        values.size() > limit)
+      reject("one line can print at most {0} tensors, not {1}", limit, values.size());
+    PrintOp::create(tiles, format,
+                    llvm::map_to_vector(values, [](const Tensor &value) { return value.ir; }));
+  }
+
+private:
+  void addValue(Tensor value, StringRef wanted) {
+    DType type = value.type;
+    std::string conversion = type.isFloat() ? "%f" : type.isSigned() ? "%lld" : "%llu";
+    if (auto asked = getConversion(wanted, type.isFloat(), type.isSigned()))
+      conversion = *asked;
+    else if (isHex || type.isPointer)
+      conversion = llvm::formatv("0x%0{0}llx", llvm::divideCeil(type.bits(), 4));
+    // Digits in these bases show the bits, so no sign is extended.
+    if (StringRef("oxX").contains(conversion.back()) || type.isPointer)
+      value = tiles.bitcast(value, *DType::ofInteger(type.bits(), /*isSigned=*/false));
+    values.push_back(tiles.cast(value, StringRef(conversion).contains("ll") ? I64 : F64));
+    format += conversion;
+  }
+
+  TileBuilder &tiles;
+  bool isHex;
+  std::string format;
+  llvm::SmallVector<Tensor> values;
+};
+
+} // namespace
 
 static Object devicePrint(Call &call) {
-  TileBuilder &tiles = call.tiles();
-  std::string prefix = escapePercents(call.text("prefix"));
+  Line start(call.tiles(), call.flag("hex"));
+  start.add(call["prefix"]);
   std::vector<Object> values = enumerateItems(call["args"]);
   if (values.empty())
-    PrintOp::create(tiles, prefix, mlir::ValueRange());
-  StringRef label = prefix;
-  label.consume_back(" ");
-  label.consume_back(":");
-  for (auto [index, object] : llvm::enumerate(values)) {
-    auto [value, conversion] = preparePrinted(tiles, tiles.materialise(object), call.flag("hex"));
-    std::string operand = values.size() > 1 ? llvm::formatv("(operand {0}) ", index).str() : "";
-    PrintOp::create(tiles, label.str() + ": " + operand + conversion, value.ir);
+    start.print();
+  start.endLabel();
+  for (auto [index, value] : llvm::enumerate(values)) {
+    Line line = start;
+    if (values.size() > 1)
+      line.add(llvm::formatv("(operand {0}) ", index).str());
+    line.add(value);
+    line.print();
   }
   return {};
 }
@@ -86,12 +133,8 @@ void addDebuggingBuiltins(Registry &registry) {
   for (StringRef name : {"tl.device_print", ".print"})
     registry.addFunction(name, "prefix *args hex?", devicePrint);
 
-  // These are safe to ignore. `tl.assume` is only a hint, and the other two control programmatic
-  // dependent launch, which Ridge does not use: its launches never overlap.
-  auto ignore = [](Call &) { return Object(); };
-  registry.addFunction("tl.assume", "cond", ignore);
-  registry.addFunction("tl.extra.cuda.gdc_wait", "", ignore);
-  registry.addFunction("tl.extra.cuda.gdc_launch_dependents", "", ignore);
+  // Only a hint.
+  registry.addFunction("tl.assume", "cond", [](Call &) { return Object(); });
 }
 
 } // namespace ridge::frontend

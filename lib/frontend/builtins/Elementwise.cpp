@@ -1,4 +1,4 @@
-// Math on each element: `tl.math`, libdevice and inline assembly.
+// Math on each element: `tl.math` and libdevice.
 
 #include "lib/frontend/builtins/Builtin.h"
 #include "lib/frontend/evaluator/Arithmetic.h"
@@ -64,7 +64,7 @@ static void addMathFunctions(Registry &registry) {
   addMath<math::Log2Op>(registry, "tl.log2 libdevice.log2 ~libdevice.fast_log2f");
   addMath<math::Log10Op>(registry, "libdevice.log10 ~libdevice.fast_log10f");
   addMath<math::Log1pOp>(registry, "libdevice.log1p");
-  addMath<math::SqrtOp>(registry, "~tl.sqrt tl.sqrt_rn libdevice.sqrt libdevice.sqrt_rn");
+  addMath<math::SqrtOp>(registry, "~tl.sqrt tl.sqrt_rn libdevice.sqrt");
   addMath<math::RsqrtOp>(registry, "~tl.rsqrt libdevice.rsqrt libdevice.rsqrt_rn");
   addMath<math::CbrtOp>(registry, "libdevice.cbrt");
   addMath<math::SinOp>(registry, "tl.sin libdevice.sin ~libdevice.fast_sinf");
@@ -90,8 +90,8 @@ static void addMathFunctions(Registry &registry) {
   addMath<math::PowFOp>(registry, "libdevice.pow ~libdevice.fast_powf", "x y");
   addMath<math::CopySignOp>(registry, "libdevice.copysign", "x y");
   addMath<arith::RemFOp>(registry, "libdevice.fmod", "x y");
-  addMath<arith::DivFOp>(registry, "tl.div_rn libdevice.div_rn ~libdevice.fast_dividef", "x y");
-  addMath<math::FmaOp>(registry, "tl.fma libdevice.fma libdevice.fma_rn", "x y z");
+  addMath<arith::DivFOp>(registry, "tl.div_rn ~libdevice.fast_dividef", "x y");
+  addMath<math::FmaOp>(registry, "tl.fma libdevice.fma", "x y z");
 }
 
 static Object absolute(Call &call) {
@@ -116,41 +116,12 @@ static Object countBits(Call &call) {
   return call.tiles().cast(Tensor{CountOp::create(call.tiles(), x.ir), x.type}, I32);
 }
 
-static Object inlineAssembly(Call &call) {
-  TileBuilder &tiles = call.tiles();
-  SmallVector<Tensor> inputs;
-  for (const Object &argument : call.items("args"))
-    inputs.push_back(tiles.materialise(argument));
-  tiles.broadcastTogether(llvm::to_vector(llvm::make_pointer_range(inputs)));
-  ArrayRef<int64_t> shape = inputs.empty() ? ArrayRef<int64_t>() : inputs[0].shape();
-
-  SmallVector<Type> types;
-  for (const Object &type : call.items("dtype"))
-    if (type.is<DType>())
-      types.push_back(tiles.lower(*type.getIf<DType>(), shape));
-  if (types.empty() || types.size() != call.items("dtype").size())
-    call.rejectArgument("dtype", "a type or a tuple of types");
-  int64_t pack = call.integer("pack");
-  if (pack < 1 || pack > kMaxTileElements)
-    call.rejectArgument("pack", "a positive number of elements");
-
-  auto values = llvm::map_to_vector(inputs, [](const Tensor &input) { return input.ir; });
-  auto op = InlineAsmOp::create(tiles, types, call.text("asm"), call.text("constraints"),
-                                static_cast<uint32_t>(pack), call.flag("is_pure"), values);
-  std::vector<Object> results;
-  for (auto [value, type] : llvm::zip_equal(op.getResults(), call.items("dtype")))
-    results.emplace_back(Tensor{value, *type.getIf<DType>()});
-  return call["dtype"].getItems() ? Object::ofTuple(std::move(results)) : results.front();
-}
-
 void addElementwiseBuiltins(Registry &registry) {
   addMathFunctions(registry);
   registry.addFunction("tl.abs", "x", absolute);
   registry.addFunction("libdevice.abs", "x", absolute);
   registry.addFunction("libdevice.clz", "x", countBits<math::CountLeadingZerosOp>);
   registry.addFunction("libdevice.popc", "x", countBits<math::CtPopOp>);
-  registry.addFunction("tl.inline_asm_elementwise", "asm constraints args dtype is_pure pack",
-                       inlineAssembly);
 
   registry.addFunction("tl.where", "condition x y", [](Call &call) {
     return buildSelect(call.tiles(), call.tensor("condition"), call["x"], call["y"]);
@@ -167,6 +138,10 @@ void addElementwiseBuiltins(Registry &registry) {
                            return buildExtreme(call.tiles(), which, call["x"], call["y"],
                                                call.flag("propagate_nan"));
                          });
+  registry.addFunction("tl.clamp", "x min max propagate_nan?", [](Call &call) {
+    return buildClamp(call.tiles(), call["x"], call["min"], call["max"],
+                      call.flag("propagate_nan"));
+  });
 }
 
 } // namespace ridge::frontend

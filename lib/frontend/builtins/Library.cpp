@@ -3,6 +3,7 @@
 #include "lib/frontend/KernelFile.h"
 #include "lib/frontend/PythonObjects.h"
 #include "lib/frontend/builtins/Builtin.h"
+#include "lib/frontend/evaluator/Evaluator.h"
 
 namespace ridge::frontend {
 
@@ -29,47 +30,55 @@ static void addModules(Registry &registry) {
       {"tl.random", "tl"},
       {"tl.math", "tl.math"},
       {"tl.PropagateNan", "tl.PropagateNan"},
+      {"tl.dtype.SIGNEDNESS", "tl.dtype.SIGNEDNESS"},
+      {"tl.dtype.KIND", "tl.dtype.KIND"},
+      {"tl.target_info", "tl.target_info"},
       {"tl.extra", "tl.extra"},
       {"tl.extra.cuda", "tl.extra.cuda"},
-      {"tl.extra.hip", "tl.extra.hip"},
+      {"tl.extra.hip", "tl.extra.cuda"},
+      {"tl.extra.cuda.gdc", "tl.extra.cuda"},
+      {"tl.extra.cuda.utils", "tl.extra.cuda"},
       {"tl.extra.libdevice", "libdevice"},
-      {"tl.extra.cuda.libdevice", "libdevice"},
-      {"tl.extra.hip.libdevice", "libdevice"}};
+      {"tl.extra.cuda.libdevice", "libdevice"}};
   for (auto [name, path] : kModules)
     registry.add(name, makeModule(path));
-  // Decorators are known by their names alone, and a file may assign them to others.
-  for (StringRef name : {"triton.jit", "triton.constexpr_function"})
+  // These are known by their names alone. A file may assign a decorator to another name.
+  for (StringRef name : {"triton.jit", "triton.constexpr_function", "triton.aggregate",
+                         "tl._aggregate", "tl.builtin", "tl.extern", "tl.void", ".NotImplemented"})
     registry.add(name, makeModule(name));
-}
-
-static void addRefusals(Registry &registry) {
-  static constexpr std::pair<StringRef, StringRef> kRefusals[] = {
-      {"tl.map_elementwise", "call the function on whole tiles, with tl.where for its branches"},
-      {"tl.bitonic_merge", "use tl.sort"},
-      {"tl.float8e4b8", "use tl.float8e4nv"},
-      {"tl.float8e4b15", "use tl.float8e4nv"},
-      {"tl.float8e5b16", "use tl.float8e5"},
-      {"tl.target_info", "pass what depends on the target as a tl.constexpr"},
-      {"tl.extra.cuda.globaltimer", "on a GPU, use tl.inline_asm_elementwise"},
-      {"tl.extra.cuda.smid", "on a GPU, use tl.inline_asm_elementwise"},
-      {"tl.extra.cuda.num_warps", "pass it as a tl.constexpr"},
-      {"tl.extra.cuda.num_threads", "pass it as a tl.constexpr"},
-      {"descriptor.gather", "use tl.load with a tile of pointers"},
-      {"descriptor.scatter", "use tl.store with a tile of pointers"}};
-  for (auto [name, wayOut] : kRefusals)
-    registry.add(name, makeUnusable("not supported by Ridge; " + wayOut));
 }
 
 static const Registry &getBuiltins() {
   static const Registry *registry = [] {
     auto *made = new Registry;
-    for (auto add : {addModules, addRefusals, addDebuggingBuiltins, addElementwiseBuiltins,
-                     addMemoryBuiltins, addPythonBuiltins, addReductionBuiltins, addShapeBuiltins,
-                     addTypeBuiltins, addWindowBuiltins})
+    for (auto add : {addModules, addAssemblyBuiltins, addDebuggingBuiltins, addElementwiseBuiltins,
+                     addMappingBuiltins, addMemoryBuiltins, addPlatformBuiltins, addPythonBuiltins,
+                     addReductionBuiltins, addShapeBuiltins, addTypeBuiltins, addWindowBuiltins})
       add(*made);
     return made;
   }();
   return *registry;
+}
+
+/// The families of libdevice with one member for each rounding mode, such as `add_rz` and
+/// `float2int_rd`. Each is a function of rounding.py with its first arguments bound.
+static void addRoundingFamilies(Registry &registry) {
+  using enum ElementType;
+  static constexpr std::pair<StringRef, ElementType> kTypes[] = {
+      {"float", F32}, {"double", F64}, {"int", I32}, {"uint", U32}, {"ll", I64}, {"ull", U64}};
+  auto bind = [&](const llvm::Twine &function, const Object &first) {
+    return Aggregate{Aggregate::Kind::Method,
+                     {registry.members.at(("libdevice._" + function).str()), first}};
+  };
+  for (std::string mode : {"rn", "rz", "rd", "ru"}) {
+    for (StringRef name : {"add", "sub", "mul", "div", "fma", "rcp", "sqrt"})
+      registry.add("libdevice." + name + "_" + mode, bind(name, mode));
+    for (auto [source, from] : kTypes)
+      for (auto [result, to] : kTypes)
+        if (isFloat(from) ? from != to && to != F64 : isFloat(to))
+          registry.add("libdevice." + source + "2" + result + "_" + mode,
+                       bind("convert", Object::ofTuple({DType(from), DType(to), mode})));
+  }
 }
 
 /// Separate from the builtins, since reading these files already needs those.
@@ -82,6 +91,7 @@ static const Registry &getLibraryFunctions() {
       for (const ParsedFunction &function : file->functions())
         made->add(function.describe(), Constant::Object(file, &function));
     }
+    addRoundingFamilies(*made);
     return made;
   }();
   return *registry;
@@ -107,8 +117,7 @@ std::vector<std::string> listMembers(StringRef module) {
       llvm::append_range(names, listMembers(source));
   for (auto getRegistry : {getBuiltins, getLibraryFunctions})
     for (const auto &[path, member] : getRegistry().members)
-      if (auto [parent, name] = path.rsplit('.');
-          parent == module && !name.starts_with("_") && !member.getHost<UnusableObject>())
+      if (auto [parent, name] = path.rsplit('.'); parent == module && !name.starts_with("_"))
         names.push_back(name.str());
   llvm::sort(names);
   names.erase(llvm::unique(names), names.end());
@@ -136,7 +145,8 @@ static Object resolve(StringRef path) {
     StringRef name;
     std::tie(name, rest) = rest.split('.');
     const auto *module = object->getHost<LibraryName>();
-    object = module ? findMember(module->path, name) : std::nullopt;
+    bool hasMembers = module || object->is<const Builtin *>();
+    object = hasMembers ? findMember(object->str(), name) : std::nullopt;
   }
   return object ? *object : makeUnusable(path + ", which Ridge does not provide in kernels");
 }
@@ -145,6 +155,30 @@ std::vector<std::string> listLibrary(StringRef path) {
   Object object = resolve(path);
   const auto *module = object.getHost<LibraryName>();
   return module ? listMembers(module->path) : std::vector<std::string>();
+}
+
+std::vector<std::string> listParameters(StringRef path) {
+  Object object = resolve(path);
+  const auto *method = object.getItems(Aggregate::Kind::Method);
+  const Object &function = method ? method->front() : object;
+  llvm::SmallVector<Formal> formals;
+  if (const auto *builtin = function.getIf<const Builtin *>())
+    formals = (*builtin)->formals;
+  else if (const auto *parsed = function.getHost<ParsedFunction>())
+    formals = getFormals(*parsed);
+  std::vector<std::string> names;
+  for (const Formal &formal : llvm::drop_begin(formals, method ? 1 : 0))
+    names.push_back(std::array{"", "?", "*", "**"}[static_cast<size_t>(formal.kind)] +
+                    formal.name.str());
+  return names;
+}
+
+Constant makeType(StringRef path, const Constant::Tuple &arguments) {
+  try {
+    return toConstant(Evaluator(nullptr).call(resolve(path), {*toObject({arguments}).getItems()}));
+  } catch (const Rejection &rejection) {
+    return toConstant(makeUnusable(llvm::Twine("no type: ") + rejection.what()));
+  }
 }
 
 Object toObject(const Constant &constant) {
@@ -160,8 +194,11 @@ Object toObject(const Constant &constant) {
   if (const auto *name = object.getHost<LibraryName>())
     return resolve(name->path);
   if (const auto *named = object.getHost<NamedTuple>()) {
-    Object tuple = toObject({named->items});
-    tuple.getIf<Aggregate>()->fields = named->fields;
+    Aggregate tuple{Aggregate::Kind::Tuple, *toObject({named->items}).getItems(), named->fields};
+    if (Object type = toObject(named->aggregate); type.getHost<Namespace>()) {
+      tuple.kind = Aggregate::Kind::Record;
+      tuple.items.push_back(type);
+    }
     return tuple;
   }
   const auto *wrapped = object.getHost<WrappedObject>();
@@ -184,7 +221,7 @@ Constant toConstant(const Object &object) {
                    : value == uint64_t(value) ? Constant{uint64_t(value)}
                                               : wrap();
           },
-          [&](DType type) { return type.isPointer ? wrap() : Constant{type.element}; },
+          [&](DType type) { return type != type.element ? wrap() : Constant{type.element}; },
           [&]<typename T>(const T &value) {
             if constexpr (llvm::is_one_of<T, Constant::None, bool, double, std::string,
                                           Constant::Object>::value)

@@ -15,8 +15,11 @@ inline constexpr llvm::StringLiteral kTensorMethods = "tensor";
 inline constexpr llvm::StringLiteral kTypeMethods = "dtype";
 inline constexpr llvm::StringLiteral kDescriptorMethods = "descriptor";
 inline constexpr llvm::StringLiteral kStringMethods = "str";
+inline constexpr llvm::StringLiteral kTupleMethods = "tuple";
+inline constexpr llvm::StringLiteral kDictionaryMethods = "dict";
+/// The instructions of inline PTX, for devices that are no GPU.
+inline constexpr llvm::StringLiteral kPtx = "ptx";
 
-/// A member that Triton has and Ridge lacks is an `UnusableObject`.
 std::optional<Object> findMember(llvm::StringRef module, llvm::StringRef name);
 std::vector<std::string> listMembers(llvm::StringRef module);
 

@@ -42,7 +42,12 @@ static Addresses getAddresses(Call &call, bool stretchesPointers = false) {
   return addresses;
 }
 
-static DType getStoredType(DType pointer) { return pointer.element == I1 ? I8 : pointer.element; }
+static DType getStoredType(DType pointer) { return pointer.element == I1 ? I8 : pointer.pointee(); }
+
+void checkWritable(Call &call, Tensor pointers) {
+  if (pointers.type.isConst)
+    reject("{0} cannot write through a pointer that is annotated with tl.const", call.name());
+}
 
 /// `value` as it lies in memory, with one element for each pointer.
 static Tensor prepareValue(Call &call, const Object &value, StringRef what, Tensor pointers) {
@@ -51,7 +56,7 @@ static Tensor prepareValue(Call &call, const Object &value, StringRef what, Tens
     reject("the {0} of {1} must be a tensor or a number, not {2}", what, call.name(),
            value.describe());
   Tensor stored =
-      tiles.cast(tiles.cast(value, pointers.type.element), getStoredType(pointers.type));
+      tiles.cast(tiles.cast(value, pointers.type.pointee()), getStoredType(pointers.type));
   return fitToPointers(call, stored, what, pointers.shape());
 }
 
@@ -84,10 +89,11 @@ Tensor buildLoad(Call &call, const Addresses &addresses, const Object &other) {
     emitRemark(op.getLoc(), "a volatile load takes no cache hints, so they have no effect");
   if (isFromDescriptor)
     markAsDescriptorAccess(op);
-  return call.tiles().cast(Tensor{op, getStoredType(pointers.type)}, pointers.type.element);
+  return call.tiles().cast(Tensor{op, getStoredType(pointers.type)}, pointers.type.pointee());
 }
 
 void buildStore(Call &call, const Addresses &addresses, StringRef parameter) {
+  checkWritable(call, addresses.pointers);
   Value value = prepareValue(call, call[parameter], "value", addresses.pointers).ir;
   auto op = StoreOp::create(call.tiles(), addresses.pointers.ir, value, addresses.mask);
   getCacheHints(call, {".wb", ".cg", ".cs", ".wt"}).attachTo(op);
@@ -176,6 +182,7 @@ static AtomicKind getKind(Update update, bool isSigned) {
 }
 
 Tensor buildAtomic(Call &call, Update update, const Addresses &addresses, StringRef parameter) {
+  checkWritable(call, addresses.pointers);
   DType type = addresses.pointers.type.element;
   bool isBitwise = update == Update::And || update == Update::Or || update == Update::Xor;
   bool allowsHalves = update == Update::Add && type.isFloat();
@@ -193,6 +200,7 @@ Tensor buildAtomic(Call &call, Update update, const Addresses &addresses, String
 static Object compareAndSwap(Call &call) {
   TileBuilder &tiles = call.tiles();
   Tensor target = getAddresses(call).pointers;
+  checkWritable(call, target);
   DType type = target.type.element;
   if (type.bits() < 16)
     reject("tl.atomic_cas does not support {0}; it needs 16, 32 or 64 bits", type.str());
@@ -204,7 +212,32 @@ static Object compareAndSwap(Call &call) {
   return tiles.bitcast({old, value.type}, type);
 }
 
+/// `tl.atomic_load` or `tl.atomic_store`, which both work on the bits.
+static Object accessAtomically(Call &call, AtomicKind kind) {
+  TileBuilder &tiles = call.tiles();
+  bool isLoad = kind == AtomicKind::Load;
+  Addresses addresses = getAddresses(call, /*stretchesPointers=*/isLoad);
+  DType type = addresses.pointers.type;
+  if (!isLoad)
+    checkWritable(call, addresses.pointers);
+  MemoryOrder order = isLoad ? MemoryOrder::Acquire : MemoryOrder::Release;
+  if (call.choice("sem", {stringifyMemoryOrder(order), "relaxed"}) == 1)
+    order = MemoryOrder::Relaxed;
+  auto [pointers, bits] =
+      asIntegers(tiles, addresses.pointers,
+                 prepareValue(call, isLoad ? 0 : call["val"], "value", addresses.pointers));
+  Value old = AtomicRMWOp::create(tiles, bits.ir.getType(), kind, order, getScope(call),
+                                  pointers.ir, bits.ir, addresses.mask);
+  if (!isLoad)
+    return {};
+  return tiles.cast(tiles.bitcast({old, bits.type}, getStoredType(type)), type.pointee());
+}
+
 void addMemoryBuiltins(Registry &registry) {
+  registry.addFunction("tl.atomic_load", "pointer mask? sem? scope?",
+                       [](Call &call) { return accessAtomically(call, AtomicKind::Load); });
+  registry.addFunction("tl.atomic_store", "pointer val mask? sem? scope?",
+                       [](Call &call) { return accessAtomically(call, AtomicKind::Store); });
   registry.addFunction("tl.load",
                        "pointer mask? other? boundary_check? padding_option? cache_modifier? "
                        "eviction_policy? volatile?",

@@ -19,6 +19,9 @@ inline constexpr std::pair<Update, llvm::StringLiteral> kUpdates[] = {
     {Update::Add, "add"}, {Update::And, "and"}, {Update::Or, "or"},        {Update::Xor, "xor"},
     {Update::Max, "max"}, {Update::Min, "min"}, {Update::Exchange, "xchg"}};
 
+/// Rejects pointers that are annotated with `tl.const`.
+void checkWritable(Call &call, Tensor pointers);
+
 /// `other` is a tensor, a number or `None`.
 Tensor buildLoad(Call &call, const Addresses &addresses, const Object &other);
 /// These take what they write from the argument named `parameter`.

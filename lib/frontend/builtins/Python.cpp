@@ -5,6 +5,7 @@
 #include "lib/frontend/builtins/Library.h"
 #include "lib/frontend/evaluator/Arithmetic.h"
 #include "lib/frontend/evaluator/Attributes.h"
+#include "lib/frontend/evaluator/Classes.h"
 #include "lib/frontend/evaluator/ConstantOperators.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 
@@ -95,7 +96,17 @@ static Object findExtreme(Call &call, Extreme which) {
 static bool isInstance(const Object &object, const Object &type) {
   if (const auto *types = type.getItems())
     return llvm::any_of(*types, [&](const Object &each) { return isInstance(object, each); });
-  bool isWindow = object.getItems(Kind::BlockPointer) || object.getItems(Kind::Descriptor);
+  if (const auto *holder = type.getHost<Namespace>()) {
+    const auto *record = object.getItems(Kind::Record);
+    std::optional<Constant> fields = holder->lookup("_fields");
+    if (fields && object.getItems())
+      return llvm::equal(
+          object.getIf<Aggregate>()->fields, enumerateItems(toObject(*fields)),
+          [](const std::string &own, const Object &other) { return own == other.str(); });
+    return record && record->back() == type;
+  }
+  bool isRunTime = object.is<Tensor>() || object.getItems(Kind::BlockPointer) ||
+                   object.getItems(Kind::Descriptor) || object.getItems(Kind::Record);
   const auto *dtype = object.getIf<DType>();
   std::optional<bool> answer =
       llvm::StringSwitch<std::optional<bool>>(type.is<const Builtin *>() ? type.str() : "")
@@ -103,9 +114,10 @@ static bool isInstance(const Object &object, const Object &type) {
           .Case("int", object.getInteger().has_value())
           .Case("float", object.is<double>())
           .Case("str", object.is<std::string>())
-          .Cases({"tuple", "list", "tl.tuple"}, object.getItems() != nullptr)
+          .Cases({"tuple", "list", "tl.tuple", "tl.tuple_type"}, object.getItems() != nullptr)
           .Case("tl.tensor", object.is<Tensor>() || object.getItems(Kind::BlockPointer))
-          .Case("tl.constexpr", !object.is<Tensor>() && !object.getItems() && !isWindow)
+          .Case("tl.constexpr", !isRunTime && !object.getItems())
+          .Case("tl.slice", object.getItems(Kind::Slice) != nullptr)
           .Case("tl.dtype", dtype || object.getItems(Kind::BlockType))
           .Case("tl.pointer_type", dtype && dtype->isPointer)
           .Case("tl.block_type", object.getItems(Kind::BlockType) != nullptr)
@@ -137,11 +149,34 @@ static Object accumulate(Call &call, Operator op, Object total) {
 
 static void addSequenceFunctions(Registry &registry) {
   for (StringRef name : {".tuple", ".list", "tl.tuple"})
-    registry.addFunction(name, "items?", [](Call &call) {
-      return Object::ofTuple(call.has("items") ? call.evaluator.enumerate(call["items"])
-                                               : std::vector<Object>());
+    registry.addFunction(name, "items? type?", [](Call &call) {
+      Object tuple = Object::ofTuple(call.has("items") ? call.evaluator.enumerate(call["items"])
+                                                       : std::vector<Object>());
+      if (call["type"].getItems() && call["type"].getItems()->size() == tuple.getItems()->size())
+        tuple.getIf<Aggregate>()->fields = call["type"].getIf<Aggregate>()->fields;
+      return tuple;
     });
-  registry.addFunction(".len", "items", [](Call &call) {
+  for (StringRef name : {".slice", "tl.slice"})
+    registry.addFunction(name, "start stop step?", [](Call &call) {
+      return Aggregate{Kind::Slice, {call["start"], call["stop"], call["step"]}};
+    });
+  for (StringRef name : {"triton.aggregate_replace", "tl.aggregate_replace", "tuple._replace"})
+    registry.addFunction(name, "instance **changes", [](Call &call) {
+      return replaceFields(call.evaluator, call["instance"], *call["changes"].getIf<Aggregate>());
+    });
+  registry.addFunction("tuple.index", "self value", [](Call &call) {
+    for (auto [index, item] : llvm::enumerate(*call["self"].getItems()))
+      if (foldBinary(Operator::Equal, item, call["value"]) == true)
+        return index;
+    reject("{0} is not in {1}", call["value"].str(), call["self"].str());
+  });
+  registry.addFunction("dict.get", "self key default?", [](Call &call) {
+    return findEntry(*call["self"].getItems(Kind::Dictionary), call["key"])
+        .value_or(call["default"]);
+  });
+  registry.addFunction(".len", "items", [](Call &call) -> Object {
+    if (std::optional<Object> method = findRecordMethod(call["items"], "__len__"))
+      return call.evaluator.call(*method, {});
     const auto *text = call["items"].getIf<std::string>();
     return text ? text->size() : call.evaluator.enumerate(call["items"]).size();
   });
@@ -173,6 +208,15 @@ static void addSequenceFunctions(Registry &registry) {
   registry.addFunction("str.endswith", "self suffix", [](Call &call) {
     return StringRef(call.text("self")).ends_with(call.text("suffix"));
   });
+  registry.addFunction("str.split", "self sep", [](Call &call) {
+    std::string text = call.text("self"), separator = call.text("sep");
+    if (separator.empty())
+      call.rejectArgument("sep", "some text");
+    std::vector<Object> parts;
+    for (StringRef part : llvm::split(text, separator))
+      parts.emplace_back(part.str());
+    return Object::ofTuple(std::move(parts));
+  });
   registry.addFunction("str.lower", "self",
                        [](Call &call) { return StringRef(call.text("self")).lower(); });
   registry.addFunction("str.upper", "self",
@@ -191,7 +235,7 @@ static void addNumberFunctions(Registry &registry) {
                        [](Call &call) { return truncate(std::nearbyint(getReal(call, "x"))); });
   registry.addFunction(".abs", "x", [](Call &call) {
     if (!call["x"].isNumber())
-      return call.evaluator.call(*findMember(kLanguage, "abs"), {{call["x"]}});
+      return call.evaluator.call(kLanguage, "abs", {call["x"]});
     return foldUnary(*call["x"].getReal() < 0 ? Operator::Negate : Operator::Plus, call["x"]);
   });
   registry.addFunction(".pow", "x y", [](Call &call) {
@@ -272,7 +316,8 @@ void addPythonBuiltins(Registry &registry) {
     remarkOnLoopHints(call);
     return call["arg1"];
   });
-  registry.addFunction("tl.constexpr", "value", [](Call &call) { return call["value"]; });
+  for (StringRef name : {"tl.constexpr", "tl._unwrap_if_constexpr"})
+    registry.addFunction(name, "value", [](Call &call) { return call["value"]; });
 
   registry.addFunction(".isinstance", "object class",
                        [](Call &call) { return isInstance(call["object"], call["class"]); });

@@ -15,13 +15,18 @@ using enum ElementType;
 // Reductions and scans
 //===----------------------------------------------------------------------===//
 
+/// The IR would take the bits of a `float8e4b15` for another type's, so it is combined as fp16.
+static Tensor getOperand(TileBuilder &tiles, Tensor value) {
+  return value.type.isFloat() && value.type.bias ? tiles.cast(value, F16) : value;
+}
+
 static SmallVector<Tensor> getSources(Call &call) {
   // Only the user's own combine function can make sense of pointers.
   const auto *function = call["combine_fn"].getHost<ParsedFunction>();
   bool takesPointers = function && !function->source().isLibrary();
   SmallVector<Tensor> sources;
   for (const Object &item : call.items("input")) {
-    sources.push_back(call.tiles().materialise(item));
+    sources.push_back(getOperand(call.tiles(), call.tiles().materialise(item)));
     if (sources.back().type.isPointer && !takesPointers)
       reject("cannot combine {0}; tl.load reads what pointers point to", item.describe());
     if (sources.back().shape() != sources.front().shape())
@@ -41,14 +46,6 @@ static SmallVector<Value> getOperands(Call &call, ArrayRef<Tensor> sources, Bloc
   return operands;
 }
 
-template <typename... Ops>
-static bool contains(Block &block) {
-  auto find = [](Operation *op) {
-    return isa<Ops...>(op) ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return block.walk(find).wasInterrupted();
-}
-
 /// Runs the user's function on scalars, and returns the block that it fills.
 static Block *traceCombiner(Call &call, ArrayRef<Tensor> sources) {
   TileBuilder &tiles = call.tiles();
@@ -64,10 +61,11 @@ static Block *traceCombiner(Call &call, ArrayRef<Tensor> sources) {
   if (!result.getItems())
     result = Object::ofTuple({result});
 
-  // As with tl.maximum on bf16, a combiner may compute in a wider float than it was given.
+  // A combiner may return a literal, or compute in a wider float than it was given.
   std::vector<Object> &items = result.getIf<Aggregate>()->items;
   for (auto [item, source] : llvm::zip(items, sources))
-    if (item.is<Tensor>() && item.getIf<Tensor>()->type.isFloat() && source.type.isFloat())
+    if (item.isNumber() ||
+        (item.is<Tensor>() && item.getIf<Tensor>()->type.isFloat() && source.type.isFloat()))
       item = tiles.cast(item, source.type);
   if (!result.hasSameTypeAs(expected))
     reject("{0} must return {1}, like its inputs, not {2}", call.role("combine_fn"), expected.str(),
@@ -187,7 +185,7 @@ static DotPrecision getPrecision(Call &call, DType operand) {
 
 static Object dot(Call &call) {
   TileBuilder &tiles = call.tiles();
-  Tensor a = call.tensor("input"), b = call.tensor("other");
+  Tensor a = getOperand(tiles, call.tensor("input")), b = getOperand(tiles, call.tensor("other"));
   Shape shape = getProductShape(a.shape(), b.shape());
   bool isFloat8 = a.type.isFloat8() && b.type.isFloat8();
   if (a.type != b.type && !isFloat8)

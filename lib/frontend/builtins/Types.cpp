@@ -2,12 +2,21 @@
 
 #include "lib/frontend/builtins/Builtin.h"
 #include "lib/frontend/builtins/Library.h"
+#include "lib/frontend/evaluator/Arithmetic.h"
+#include "lib/frontend/evaluator/Attributes.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 
 namespace ridge::frontend {
 
 using llvm::StringRef;
 using enum ElementType;
+
+static llvm::SmallVector<DType> listTypes() {
+  llvm::SmallVector<DType> types(allElementTypes());
+  for (auto [element, bias] : {std::pair(F8E4M3, 15), {F8E4M3, 8}, {F8E5M2, 16}})
+    types.emplace_back(element).bias = bias;
+  return types;
+}
 
 static Object cast(Call &call) {
   DType type = call.type("dtype");
@@ -18,7 +27,7 @@ static Object cast(Call &call) {
     return call.tiles().cast(call["input"], type);
   Tensor input = call.tensor("input");
   if (roundsTowardZero && input.type.isFloat() && type.isFloat() && type.bits() < input.type.bits())
-    return call.evaluator.call(*findMember(kLanguage, "_narrow_toward_zero"), {{input, type}});
+    return call.evaluator.call(kLanguage, "_narrow_toward_zero", {input, type});
   return call.tiles().cast(input, type);
 }
 
@@ -30,10 +39,10 @@ static void addPredicate(Registry &registry, const llvm::Twine &name,
 }
 
 static void addTypeMethods(Registry &registry) {
-  for (DType type : allElementTypes())
+  for (DType type : listTypes())
     addPredicate(registry, type.str(), [=](DType other) { return other == type; });
-  for (StringRef name : {"fp8e4b8", "fp8e4b15", "fp8e5b16", "void"})
-    addPredicate(registry, name, [](DType) { return false; });
+  addPredicate(registry, "void", [](DType) { return false; });
+  addPredicate(registry, "const", &DType::isConst);
   addPredicate(registry, "bool", [](DType type) { return type == I1; });
   addPredicate(registry, "int", &DType::isInteger);
   addPredicate(registry, "int_signed", &DType::isSigned);
@@ -46,6 +55,22 @@ static void addTypeMethods(Registry &registry) {
   registry.addFunction("dtype.is_block", "self",
                        [](Call &call) { return !call["self"].is<DType>(); });
 
+  for (StringRef name : {"SIGNEDNESS.SIGNED", "KIND.BOOLEAN"})
+    registry.add("tl.dtype." + name, 0);
+  for (StringRef name : {"SIGNEDNESS.UNSIGNED", "KIND.INTEGRAL"})
+    registry.add("tl.dtype." + name, 1);
+  registry.add("tl.dtype.KIND.FLOATING", 2);
+  registry.addFunction("dtype.kind", "self",
+                       [](Call &call) { return getKindRank(call.type("self")); });
+  registry.addFunction("dtype.with_element_ty", "self element_ty", [](Call &call) -> Object {
+    const auto *block = call["self"].getItems(Aggregate::Kind::BlockType);
+    if (!block)
+      return call.type("element_ty");
+    return Aggregate{Aggregate::Kind::BlockType, {call.type("element_ty"), block->back()}};
+  });
+  registry.addFunction("dtype.get_block_shapes", "self", [](Call &call) {
+    return getAttribute(call.evaluator, call["self"], "shape");
+  });
   for (bool isMaximum : {false, true})
     registry.addFunction(isMaximum ? "dtype.get_int_max_value" : "dtype.get_int_min_value", "self",
                          [=](Call &call) {
@@ -58,8 +83,9 @@ static void addTypeMethods(Registry &registry) {
 }
 
 void addTypeBuiltins(Registry &registry) {
-  for (ElementType type : allElementTypes())
-    registry.add("tl." + languageName(type), DType(type));
+  for (DType type : listTypes())
+    registry.add("tl." + (type.bias ? "float" + type.str().substr(2) : languageName(type.element)),
+                 type);
   registry.add("tl.pi32_t", DType(I32, /*isPointer=*/true));
   registry.add("tl.TRITON_MAX_TENSOR_NUMEL", kMaxTileElements);
   registry.add("tl.CONSTEXPR_0", 0);
@@ -68,7 +94,7 @@ void addTypeBuiltins(Registry &registry) {
   registry.addFunction("tl.cast", "input dtype fp_downcast_rounding? bitcast?", cast);
   registry.addFunction("tl.to_tensor", "x", [](Call &call) { return call.tensor("x"); });
   registry.addFunction("tl.dtype", "name", [](Call &call) {
-    for (DType type : allElementTypes())
+    for (DType type : listTypes())
       if (type.str() == call.text("name"))
         return type;
     call.rejectArgument("name", "the name of a type, such as 'fp16' or 'int32'");
@@ -77,7 +103,21 @@ void addTypeBuiltins(Registry &registry) {
     if (call.type("element_ty").isPointer)
       reject("pointers to pointers are not supported; load the addresses as tl.int64 and convert "
              "them");
-    return DType(call.type("element_ty").element, /*isPointer=*/true);
+    DType type = call.type("element_ty").pointer();
+    type.isConst = call.flag("const");
+    return type;
+  });
+  registry.addFunction("tl.tuple_type", "types fields?", [](Call &call) {
+    Aggregate type{Aggregate::Kind::Tuple, call.evaluator.enumerate(call["types"])};
+    if (call.has("fields"))
+      for (const Object &field : call.evaluator.enumerate(call["fields"]))
+        type.fields.push_back(field.str());
+    if (call.has("fields") && type.fields.size() != type.items.size())
+      call.rejectArgument("fields", "one name for each type");
+    return type;
+  });
+  registry.addFunction("tl.constexpr_type", "value", [](Call &call) {
+    return findAttribute(call.evaluator, call["value"], "type").value_or(call["value"]);
   });
   registry.addFunction("tl.block_type", "element_ty shape", [](Call &call) {
     return Aggregate{Aggregate::Kind::BlockType,
@@ -89,7 +129,8 @@ void addTypeBuiltins(Registry &registry) {
       call.rejectArgument("bitwidth", "1, 8, 16, 32 or 64");
     return *type;
   });
-  for (StringRef name : {"tl.tensor", "tl.tensor_descriptor", "tl.const"})
+  for (StringRef name :
+       {"tl.tensor", "tl.tensor_descriptor", "tl.tensor_descriptor_type", "tl.const"})
     registry.addFunction(name, "*arguments", [](Call &call) -> Object {
       reject("{0} is only for annotations and isinstance()", call.name());
     });

@@ -21,14 +21,15 @@ std::optional<Window> Window::of(const Object &object) {
                 items(3)};
   for (const Object &side : items(4))
     window.blockShape.push_back(requireInteger(side, "the shape of a block"));
-  window.padding = fields->back();
+  window.padding = (*fields)[5];
+  window.roundsToTF32 = fields->back() == true;
   return window;
 }
 
 Object Window::toObject() const {
   return Aggregate{isDescriptor ? Kind::Descriptor : Kind::BlockPointer,
                    {base, Object::ofTuple(extents), Object::ofTuple(strides),
-                    Object::ofTuple(offsets), Object::ofShape(blockShape), padding}};
+                    Object::ofTuple(offsets), Object::ofShape(blockShape), padding, roundsToTF32}};
 }
 
 Addresses Window::getAddresses(TileBuilder &tiles, ArrayRef<int64_t> checkedAxes) const {
@@ -37,8 +38,10 @@ Addresses Window::getAddresses(TileBuilder &tiles, ArrayRef<int64_t> checkedAxes
   for (auto [axis, side] : llvm::enumerate(blockShape)) {
     Shape alongAxis(blockShape.size(), 1);
     alongAxis[axis] = side;
-    Tensor index = tiles.reshape(
-        buildBinary(tiles, Operator::Add, offsets[axis], tiles.arange(side)), alongAxis);
+    Tensor index = tiles.materialise(offsets[axis]);
+    if (index.rank() == 0)
+      index = buildBinary(tiles, Operator::Add, index, tiles.arange(side));
+    index = tiles.reshape(index, alongAxis);
     Tensor distance = buildBinary(tiles, Operator::Multiply, index, strides[axis]);
     pointers = buildBinary(tiles, Operator::Add, pointers, distance);
     if (!llvm::is_contained(checkedAxes, static_cast<int64_t>(axis)))
@@ -107,6 +110,9 @@ static Object makeBlockPointer(Call &call) {
 static Object makeDescriptor(Call &call) {
   Window window = makeWindow(call, /*isDescriptor=*/true);
   window.padding = readPadding(call, window.base.type);
+  window.roundsToTF32 = call.flag("round_f32_to_tf32");
+  if (window.roundsToTF32 && window.base.type.element != F32)
+    reject("round_f32_to_tf32 is for fp32, not {0}", window.base.type.pointee().str());
   return window.toObject();
 }
 
@@ -133,17 +139,41 @@ static Addresses getDescriptorAddresses(Call &call) {
   return window.getAddresses(call.tiles(), llvm::to_vector(llvm::seq<int64_t>(rank)));
 }
 
+/// For a gather or a scatter: one row of the descriptor's block at each of `x_offsets`.
+static Addresses getRowAddresses(Call &call) {
+  Window window = getWindow(call, "desc", /*isDescriptor=*/true);
+  if (window.blockShape.size() != 2 || window.blockShape[0] != 1)
+    reject("{0} needs a descriptor whose block is one row of a matrix, not {1}", call.name(),
+           toString(window.blockShape));
+  Tensor rows = call.tensor("x_offsets");
+  if (!rows.type.isInteger() || rows.rank() != 1)
+    call.rejectArgument("x_offsets", "a tile of integers with one axis");
+  window.blockShape[0] = rows.shape()[0];
+  checkShape(window.blockShape);
+  window.offsets = {call.tiles().cast(rows, I64), readPerAxis(call, "y_offset", 1, I64).front()};
+  // These rows are no box that TMA could copy.
+  window.isDescriptor = false;
+  return window.getAddresses(call.tiles(), {0, 1});
+}
+
+static Object loadThroughDescriptor(Call &call, const Addresses &addresses) {
+  Window window = *Window::of(call["desc"]);
+  Object block = buildLoad(call, addresses, window.padding);
+  return window.roundsToTF32 ? call.evaluator.call(kLanguage, "_round_to_tf32", {block}) : block;
+}
+
 static void updateThroughDescriptor(Call &call, Update update) {
   Addresses addresses = getDescriptorAddresses(call);
+  checkWritable(call, addresses.pointers);
   DType type = addresses.pointers.type.element;
   if ((type != F16 && type != BF16) || (update != Update::Max && update != Update::Min)) {
     buildAtomic(call, update, addresses, "value");
     return;
   }
   Object extreme = *findMember(kLanguage, update == Update::Max ? "maximum" : "minimum");
-  call.evaluator.call(*findMember(kLanguage, "_update_halves"),
-                      {{addresses.pointers, call.tiles().cast(call.tensor("value"), type),
-                        Tensor{addresses.mask, I1}, Window::of(call["desc"])->base, extreme}});
+  call.evaluator.call(kLanguage, "_update_halves",
+                      {addresses.pointers, call.tiles().cast(call.tensor("value"), type),
+                       Tensor{addresses.mask, I1}, Window::of(call["desc"])->base, extreme});
 }
 
 void addWindowBuiltins(Registry &registry) {
@@ -151,12 +181,19 @@ void addWindowBuiltins(Registry &registry) {
                        makeBlockPointer);
   registry.addFunction("tl.advance", "base offsets", advance);
   for (StringRef name : {"tl.make_tensor_descriptor", "tl._experimental_make_tensor_descriptor"})
-    registry.addFunction(name, "base shape strides block_shape padding_option?", makeDescriptor);
+    registry.addFunction(name, "base shape strides block_shape padding_option? round_f32_to_tf32?",
+                         makeDescriptor);
   for (StringRef name : {"descriptor.load", "tl.load_tensor_descriptor"})
     registry.addFunction(name, "desc offsets", [](Call &call) {
-      Addresses addresses = getDescriptorAddresses(call);
-      return buildLoad(call, addresses, Window::of(call["desc"])->padding);
+      return loadThroughDescriptor(call, getDescriptorAddresses(call));
     });
+  registry.addFunction("descriptor.gather", "desc x_offsets y_offset", [](Call &call) {
+    return loadThroughDescriptor(call, getRowAddresses(call));
+  });
+  registry.addFunction("descriptor.scatter", "desc value x_offsets y_offset", [](Call &call) {
+    buildStore(call, getRowAddresses(call), "value");
+    return Object();
+  });
   for (StringRef name : {"descriptor.store", "tl.store_tensor_descriptor"})
     registry.addFunction(name, "desc offsets value", [](Call &call) {
       buildStore(call, getDescriptorAddresses(call), "value");

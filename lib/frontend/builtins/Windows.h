@@ -19,11 +19,14 @@ struct Window {
 
   bool isDescriptor;
   Tensor base;
-  /// Integer scalars or numbers, one for each axis. A descriptor gets its offsets at each access.
+  /// Integer scalars or numbers, one for each axis. A descriptor gets its offsets at each access;
+  /// for a gather or a scatter, the first is the tile of all rows.
   std::vector<Object> extents, strides, offsets;
   Shape blockShape;
   /// What a descriptor reads outside the array.
   Object padding;
+  /// Whether a descriptor rounds the fp32 that it reads to tf32.
+  bool roundsToTF32 = false;
 };
 
 /// The value that the call's `padding_option` asks for; `None` for zero.

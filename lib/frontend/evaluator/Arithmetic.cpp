@@ -19,11 +19,13 @@ static DType getType(const Object &operand) {
   return tensor ? tensor->type : getLiteralType(operand);
 }
 
-static int getKindRank(DType type) { return type == I1 ? 0 : type.isInteger() ? 1 : 2; }
+int getKindRank(DType type) { return type == I1 ? 0 : type.isInteger() ? 1 : 2; }
 
 DType promote(DType a, DType b) {
   if (a == b)
     return a;
+  if (a.isPointer && b.isPointer && a.pointee() == b.pointee())
+    return a.isConst ? a : b;
   if (a.isPointer || b.isPointer)
     reject("{0} and {1} have no common type", a.str(), b.str());
   for (DType winner : {F64, F32, F16})
@@ -38,15 +40,18 @@ DType promote(DType a, DType b) {
   return a.isSigned() ? b : a;
 }
 
-/// A literal takes the type of a tensor beside it, unless it is of a higher kind:
+/// Literals take the type of the tensors beside them, unless they are of a higher kind:
 /// bool < int < float.
-static DType getCommonType(const Object &left, const Object &right) {
-  DType a = getType(left), b = getType(right);
-  if (left.isNumber() && !right.isNumber() && getKindRank(a) <= getKindRank(b))
-    return b;
-  if (right.isNumber() && !left.isNumber() && getKindRank(b) <= getKindRank(a))
-    return a;
-  return promote(a, b);
+static DType getCommonType(ArrayRef<Object> operands) {
+  std::optional<DType> ofTensors, ofLiterals;
+  for (const Object &operand : operands) {
+    std::optional<DType> &type = operand.isNumber() ? ofLiterals : ofTensors;
+    type = promote(type.value_or(getType(operand)), getType(operand));
+  }
+  if (!ofTensors || !ofLiterals)
+    return ofTensors ? *ofTensors : *ofLiterals;
+  return getKindRank(*ofLiterals) <= getKindRank(*ofTensors) ? *ofTensors
+                                                             : promote(*ofTensors, *ofLiterals);
 }
 
 static Tensor convertOperand(TileBuilder &tiles, const Object &operand, DType type) {
@@ -66,7 +71,7 @@ static TensorPair unifyAs(TileBuilder &tiles, const Object &left, const Object &
 
 /// No device computes in 8-bit floats, and fp16 holds all their values.
 static DType getComputedType(const Object &left, const Object &right) {
-  DType type = getCommonType(left, right);
+  DType type = getCommonType({left, right});
   return type.isFloat8() ? F16 : type;
 }
 
@@ -102,11 +107,10 @@ static Tensor buildComparison(TileBuilder &tiles, Operator op, const Object &lef
   static constexpr std::array kUnsigned = {I::ult, I::ule, I::ugt, I::uge, I::eq, I::ne};
   size_t index = static_cast<size_t>(op) - static_cast<size_t>(Less);
 
-  // Here a literal keeps its own type, so fp16 is compared with 0.1 in fp32.
   auto prepare = [&](const Object &operand) {
-    return getType(operand).isPointer ? tiles.cast(operand, U64) : tiles.materialise(operand);
+    return getType(operand).isPointer ? tiles.cast(operand, U64) : operand;
   };
-  Tensor first = prepare(left);
+  Object first = prepare(left);
   auto [a, b] = unify(tiles, first, prepare(right));
   if (a.type.isFloat())
     return {arith::CmpFOp::create(tiles, kFloat[index], a.ir, b.ir), I1};
@@ -224,6 +228,11 @@ Tensor buildUnary(TileBuilder &tiles, Operator op, Tensor operand) {
     reject("'{0}' does not apply to {1}", spelling(op), Object(operand).describe());
   if (op == Plus)
     return operand;
+  if (operand.type.isFloat8())
+    return tiles.bitcast(buildBinary(tiles, BitXor, tiles.bitcast(operand, U8), 0x80),
+                         operand.type);
+  if (operand.type.isFloat())
+    return {arith::NegFOp::create(tiles, operand.ir), operand.type};
   Tensor other = tiles.constant(op == Invert ? -1 : 0, operand.type, operand.shape());
   return op == Invert ? buildBinary(tiles, BitXor, operand, other)
                       : buildBinary(tiles, Subtract, other, operand);
@@ -237,26 +246,31 @@ Tensor buildLogical(TileBuilder &tiles, Operator op, Tensor left, Tensor right) 
 Tensor buildSelect(TileBuilder &tiles, const Object &condition, const Object &ifTrue,
                    const Object &ifFalse) {
   Tensor mask = tiles.cast(condition, I1);
-  auto [a, b] = unifyAs(tiles, ifTrue, ifFalse, getCommonType(ifTrue, ifFalse));
+  auto [a, b] = unifyAs(tiles, ifTrue, ifFalse, getCommonType({ifTrue, ifFalse}));
   tiles.broadcastTogether({&mask, &a, &b});
   return {arith::SelectOp::create(tiles, mask.ir, a.ir, b.ir), a.type};
 }
 
 Tensor buildExtreme(TileBuilder &tiles, Extreme which, const Object &left, const Object &right,
                     bool propagatesNaN) {
-  auto prepare = [&](const Object &operand) {
-    if (getType(operand).isPointer)
-      reject("a minimum or maximum needs numbers, not {0}", operand.describe());
-    return getType(operand) == BF16 ? tiles.cast(operand, F32) : tiles.materialise(operand);
-  };
-  Tensor first = prepare(left);
-  TensorPair operands = unify(tiles, first, prepare(right));
+  for (const Object *operand : {&left, &right})
+    if (getType(*operand).isPointer)
+      reject("a minimum or maximum needs numbers, not {0}", operand->describe());
+  TensorPair operands = unify(tiles, left, right);
   using namespace arith;
   if (which == Extreme::Minimum)
     return propagatesNaN ? buildByType<MinimumFOp, MinSIOp, MinUIOp>(tiles, operands)
                          : buildByType<MinNumFOp, MinSIOp, MinUIOp>(tiles, operands);
   return propagatesNaN ? buildByType<MaximumFOp, MaxSIOp, MaxUIOp>(tiles, operands)
                        : buildByType<MaxNumFOp, MaxSIOp, MaxUIOp>(tiles, operands);
+}
+
+Tensor buildClamp(TileBuilder &tiles, const Object &value, const Object &lower, const Object &upper,
+                  bool propagatesNaN) {
+  Tensor converted = convertOperand(tiles, value, getCommonType({value, lower, upper}));
+  return buildExtreme(tiles, Extreme::Minimum,
+                      buildExtreme(tiles, Extreme::Maximum, converted, lower, propagatesNaN), upper,
+                      propagatesNaN);
 }
 
 } // namespace ridge::frontend

@@ -19,7 +19,11 @@ Tensor buildSelect(TileBuilder &tiles, const Object &condition, const Object &if
 enum class Extreme : uint8_t { Minimum, Maximum };
 Tensor buildExtreme(TileBuilder &tiles, Extreme which, const Object &left, const Object &right,
                     bool propagatesNaN = false);
+Tensor buildClamp(TileBuilder &tiles, const Object &value, const Object &lower, const Object &upper,
+                  bool propagatesNaN);
 
+/// 0 for booleans, 1 for other integers, and 2 for the rest.
+int getKindRank(DType type);
 /// The type that two tensors meet in.
 DType promote(DType a, DType b);
 

@@ -1,7 +1,9 @@
 #include "lib/frontend/evaluator/Attributes.h"
 
+#include "lib/frontend/builtins/Builtin.h"
 #include "lib/frontend/builtins/Library.h"
 #include "lib/frontend/builtins/Windows.h"
+#include "lib/frontend/evaluator/Classes.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 
 namespace ridge::frontend {
@@ -11,9 +13,7 @@ using Kind = Aggregate::Kind;
 
 static std::optional<Object> findMethod(StringRef module, StringRef name, const Object &self) {
   std::optional<Object> function = findMember(module, name);
-  if (!function || function->getHost<UnusableObject>())
-    return function;
-  if (function->is<const Builtin *>() || function->getHost<JitFunction>())
+  if (function && (function->is<const Builtin *>() || function->getHost<JitFunction>()))
     return Aggregate{Kind::Method, {std::move(*function), self}};
   return std::nullopt;
 }
@@ -29,7 +29,7 @@ static std::optional<Object> findTypeAttribute(DType type, StringRef name) {
   if (name == "name")
     return type.str();
   if (name == "element_ty" && type.isPointer)
-    return DType(type.element);
+    return type.pointee();
   if (name == "primitive_bitwidth" || (name == "int_bitwidth" && type.isInteger()))
     return type.bits();
   if (name == "itemsize")
@@ -37,7 +37,9 @@ static std::optional<Object> findTypeAttribute(DType type, StringRef name) {
   if (name == "fp_mantissa_width" && type.isFloat())
     return getMantissaBits(type.element);
   if (name == "exponent_bias" && type.isFloat())
-    return (1 << (type.bits() - getMantissaBits(type.element) - 2)) - 1;
+    return type.bias ? type.bias : (1 << (type.bits() - getMantissaBits(type.element) - 2)) - 1;
+  if (name == "int_signedness" && type.isInteger())
+    return findMember("tl.dtype.SIGNEDNESS", type.isSigned() ? "SIGNED" : "UNSIGNED");
   return findMethod(kTypeMethods, name, type);
 }
 
@@ -46,8 +48,8 @@ static std::optional<Object> findBlockTypeAttribute(Evaluator &evaluator, const 
   const std::vector<Object> &parts = *type.getItems(Kind::BlockType);
   if (name == "scalar" || name == "element_ty")
     return parts[0];
-  if (name == "numel") {
-    Object count = 1;
+  if (name == "numel" || name == "nbytes") {
+    Object count = name == "numel" ? 1 : parts[0].getIf<DType>()->bits() / 8;
     for (const Object &side : *parts[1].getItems())
       count = evaluator.applyBinary(Operator::Multiply, count, side);
     return count;
@@ -69,7 +71,7 @@ static std::optional<Object> findTensorAttribute(Evaluator &evaluator, const Obj
   if (name == "numel")
     return mlir::ShapedType::getNumElements(shape);
   if (name == "T")
-    return evaluator.call(*findMember(kLanguage, "trans"), {{object}});
+    return evaluator.call(kLanguage, "trans", {object});
   if (std::optional<Object> method = findMethod(kTensorMethods, name, object))
     return method;
   return findMethod(kLanguage, name == "to" ? "cast" : name, object);
@@ -77,7 +79,7 @@ static std::optional<Object> findTensorAttribute(Evaluator &evaluator, const Obj
 
 static std::optional<Object> findWindowAttribute(const Object &object, StringRef name) {
   Window window = *Window::of(object);
-  DType element = window.base.type.element;
+  DType element = window.base.type.pointee();
   if (name == "block_shape")
     return Object::ofShape(window.blockShape);
   if (name == "shape" || name == "strides")
@@ -87,6 +89,19 @@ static std::optional<Object> findWindowAttribute(const Object &object, StringRef
   if (name == "block_type")
     return Aggregate{Kind::BlockType, {element, Object::ofShape(window.blockShape)}};
   return findMethod(window.isDescriptor ? kDescriptorMethods : kLanguage, name, object);
+}
+
+/// The type of a tuple or a record is a tuple of types. A compile-time value other than a number
+/// stands for its own type.
+static Object getTypeOf(Evaluator &evaluator, const Object &object) {
+  if (object.is<Tensor>() || object.isNumber() || Window::of(object))
+    return getAttribute(evaluator, object, "type");
+  if (!object.getItems() && !object.getItems(Kind::Record))
+    return object;
+  Aggregate types{Kind::Tuple, {}, object.getIf<Aggregate>()->fields};
+  for (const Object &item : object.getIf<Aggregate>()->items)
+    types.items.push_back(getTypeOf(evaluator, item));
+  return types;
 }
 
 static std::optional<Object> findAnyAttribute(Evaluator &evaluator, const Object &object,
@@ -100,6 +115,16 @@ static std::optional<Object> findAnyAttribute(Evaluator &evaluator, const Object
   if (const auto *tuple = object.getIf<Aggregate>())
     for (auto [field, item] : llvm::zip(tuple->fields, tuple->items))
       if (field == name)
+        return item.is<Unbound>() ? std::nullopt : std::optional(item);
+  if (name == "type" && !object.is<Tensor>() && !object.isNumber() && !Window::of(object))
+    return getTypeOf(evaluator, object);
+  if (object.getItems(Kind::Record))
+    return findRecordMember(object, name);
+  if (const auto *builtin = object.getIf<const Builtin *>(); builtin && name != "value")
+    return findMember((*builtin)->name, name);
+  if (const auto *slice = object.getItems(Kind::Slice))
+    for (auto [part, item] : llvm::zip(std::array{"start", "stop", "step"}, *slice))
+      if (name == part)
         return item;
   // A constexpr is not wrapped, so it is its own `.value`.
   if (name == "value" && !object.is<Tensor>())
@@ -112,6 +137,10 @@ static std::optional<Object> findAnyAttribute(Evaluator &evaluator, const Object
     return findBlockTypeAttribute(evaluator, object, name);
   if (Window::of(object))
     return findWindowAttribute(object, name);
+  if (object.getItems() && (name == "values" || name == "types"))
+    return object;
+  if (object.getItems() || object.getItems(Kind::Dictionary))
+    return findMethod(object.getItems() ? kTupleMethods : kDictionaryMethods, name, object);
   return object.is<std::string>() ? findMethod(kStringMethods, name, object) : std::nullopt;
 }
 

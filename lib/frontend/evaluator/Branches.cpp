@@ -123,11 +123,18 @@ Object Evaluator::evaluateConditional(const Node &node) {
     return evaluate(node[*holds ? 1 : 2]);
 
   Block *parent = tiles().getBlock();
+  auto evaluateSide = [&](const Node &side) {
+    Object value = decay(evaluate(side));
+    forEachAssignedName(side, [&](const Node &name) {
+      variable(name.slot).value = Unbound{Reason::AssignedInOneBranch, node.position.line};
+    });
+    return value;
+  };
   Block *whenTrue = tiles().openBlock();
-  Object yes = decay(evaluate(node[1]));
+  Object yes = evaluateSide(node[1]);
   tiles().setInsertionPointToEnd(parent);
   Block *whenFalse = tiles().openBlock();
-  Object no = decay(evaluate(node[2]));
+  Object no = evaluateSide(node[2]);
   moveTo(node.position);
   Join join(tiles(), std::get<Value>(test), parent, whenTrue, whenFalse);
   if (!join.reconcile(yes, no))
@@ -154,7 +161,9 @@ Object Evaluator::closeEarlyReturns(Path &path, Object outcome,
 }
 
 Object Evaluator::closeReturns(Path &path) {
-  return closeEarlyReturns(path, path.result.value_or(Object()), std::identity());
+  // As in Triton, a path that runs off the end gives an unspecified value if others return one.
+  Object atEnd = path.earlyReturns.empty() ? Object() : kIrrelevant;
+  return closeEarlyReturns(path, path.result.value_or(atEnd), std::identity());
 }
 
 struct Evaluator::Arm {

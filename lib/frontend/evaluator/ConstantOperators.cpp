@@ -145,9 +145,21 @@ static bool contains(const Object &container, const Object &item) {
   });
 }
 
+static bool isText(const Object &object) {
+  return object.is<std::string>() || object.getItems(Aggregate::Kind::Text);
+}
+
 static Object concatenate(const Object &left, const Object &right) {
   if (left.is<std::string>() && right.is<std::string>())
     return Object::ofString(left.str() + right.str());
+  if (isText(left) && isText(right)) {
+    Aggregate text{Aggregate::Kind::Text};
+    for (const Object *side : {&left, &right}) {
+      const auto *pieces = side->getItems(Aggregate::Kind::Text);
+      llvm::append_range(text.items, pieces ? llvm::ArrayRef(*pieces) : *side);
+    }
+    return text;
+  }
   if (!left.getItems() || !right.getItems())
     rejectOperands(Add, left, right);
   std::vector<Object> items = *left.getItems();
@@ -209,7 +221,20 @@ static std::vector<int64_t> getSlicedIndices(const std::vector<Object> &slice, i
   return indices;
 }
 
+std::optional<Object> findEntry(const std::vector<Object> &entries, const Object &key) {
+  for (const Object &entry : llvm::reverse(entries))
+    if (foldComparison(Equal, entry.getItems()->front(), key))
+      return entry.getItems()->back();
+  return std::nullopt;
+}
+
 Object foldSubscript(const Object &sequence, const Object &index) {
+  if (const auto *entries = sequence.getItems(Aggregate::Kind::Dictionary)) {
+    if (std::optional<Object> value = findEntry(*entries, index))
+      return *value;
+    reject("{0} is not among the keys {1}", index.str(),
+           Object::ofTuple(enumerateItems(sequence)).str());
+  }
   const auto *items = sequence.getItems();
   const auto *text = sequence.getIf<std::string>();
   if (!items && !text)
@@ -233,6 +258,12 @@ Object foldSubscript(const Object &sequence, const Object &index) {
 std::vector<Object> enumerateItems(const Object &sequence) {
   if (const auto *items = sequence.getItems())
     return *items;
+  std::vector<Object> items;
+  if (const auto *entries = sequence.getItems(Aggregate::Kind::Dictionary)) {
+    for (const Object &entry : *entries)
+      items.push_back(entry.getItems()->front());
+    return items;
+  }
   const auto *range = sequence.getItems(Aggregate::Kind::StaticRange);
   range = range ? range : sequence.getItems(Aggregate::Kind::Range);
   if (!range)
@@ -240,7 +271,6 @@ std::vector<Object> enumerateItems(const Object &sequence) {
   auto getBound = [&](size_t index) -> Integer {
     return requireInteger((*range)[index], "the bound of an unrolled range");
   };
-  std::vector<Object> items;
   Integer stop = getBound(1), step = getBound(2);
   for (Integer i = getBound(0); step > 0 ? i < stop : i > stop; i += step) {
     if (items.size() == kMaxUnrolledIterations)

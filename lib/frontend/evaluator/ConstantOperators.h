@@ -16,10 +16,12 @@ public:
 Object foldUnary(Operator op, const Object &operand);
 Object foldBinary(Operator op, const Object &left, const Object &right);
 
-/// `sequence[index]` for a tuple or a string.
+/// The value for `key` among the entries of a dict.
+std::optional<Object> findEntry(const std::vector<Object> &entries, const Object &key);
+/// `sequence[index]` for a tuple, a string or a dict.
 Object foldSubscript(const Object &sequence, const Object &index);
 
-/// The items of a tuple, or of a range with compile-time bounds.
+/// The items of a tuple or of a range with compile-time bounds, or the keys of a dict.
 std::vector<Object> enumerateItems(const Object &sequence);
 
 [[noreturn]] void rejectOperands(Operator op, const Object &left, const Object &right);

@@ -2,8 +2,10 @@
 
 #include "lib/frontend/evaluator/Evaluator.h"
 
+#include "lib/frontend/Errors.h"
 #include "lib/frontend/builtins/Builtin.h"
 #include "lib/frontend/builtins/Library.h"
+#include "lib/frontend/evaluator/Classes.h"
 #include "lib/frontend/evaluator/ConstantOperators.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -52,17 +54,55 @@ Object Evaluator::runExpression(const Node &expression, const Scope &scope, Allo
 
 void Evaluator::runKernel(const ParsedFunction &kernel, std::vector<Object> arguments) {
   entryBlock = builder->getBlock();
-  for (auto [parameter, argument] : llvm::zip_equal(kernel.parameters(), arguments)) {
-    const auto *tensor = argument.getIf<Tensor>();
+  for (auto [index, parameter, argument] : llvm::enumerate(kernel.parameters(), arguments)) {
+    auto *tensor = argument.getIf<Tensor>();
+    if (tensor && tensor->type.isPointer)
+      tensor->type.isConst = kernel.isConstPointer(index);
     if (parameter.annotatedType && (tensor ? !tensor->type.isPointer : argument.isNumber()))
       argument = tensor ? builder->cast(argument, *parameter.annotatedType)
                         : builder->constant(argument, *parameter.annotatedType);
   }
   try {
     runFunction(kernel, std::move(arguments));
+  } catch (const FailedAssertion &rejection) {
+    throw CompileTimeAssertionFailure(explain(rejection));
+  } catch (const UnsupportedSyntax &rejection) {
+    throw UnsupportedLanguageConstruct(explain(rejection));
   } catch (const Rejection &rejection) {
-    throw explain(rejection);
+    throw CompilationError(explain(rejection));
   }
+}
+
+std::optional<std::string> Evaluator::attempt(function_ref<void()> action) {
+  size_t numFrames = frames.size();
+  Block *parent = tiles().getBlock(), *trial = tiles().openBlock();
+  std::optional<std::string> reason;
+  try {
+    action();
+    parent->getOperations().splice(parent->end(), trial->getOperations());
+  } catch (const Rejection &rejection) {
+    reason = rejection.what();
+    while (frames.size() > numFrames)
+      frames.pop_back();
+  }
+  // Blocks that the action left open follow its own.
+  for (Block *last = nullptr; last != trial; last->erase())
+    last = &trial->getParent()->back();
+  tiles().setInsertionPointToEnd(parent);
+  return reason;
+}
+
+Platform &Evaluator::platform() {
+  if (!ownPlatform)
+    reject("the target is known only inside a kernel");
+  return *ownPlatform;
+}
+
+int Evaluator::askNumWarps() {
+  // Code for a CPU is cached without regard to warps, unless the kernel is known to ask for them.
+  if (!platform().askTarget().isCuda() && !mayAskNumWarps(*frames.front().function))
+    reject("on a CPU, only the kernel and the functions that it names can ask for its warps");
+  return platform().askNumWarps();
 }
 
 TileBuilder &Evaluator::tiles() {
@@ -122,34 +162,6 @@ std::vector<Object> Evaluator::enumerate(const Object &sequence) {
   return items;
 }
 
-/// Calls a class that `collections.namedtuple` or `typing.NamedTuple` made.
-static Object makeNamedTuple(const Namespace &type, Arguments arguments) {
-  Object fields = toObject(type.lookup("_fields").value_or(Constant{}));
-  if (!fields.getItems())
-    reject("{0} cannot be called; of Python's classes, a kernel can make only named tuples",
-           type.describe());
-  std::vector<std::string> names;
-  for (const Object &field : *fields.getItems())
-    names.push_back(field.str());
-  // The defaults are those of the last fields.
-  Object defaults = toObject(type.lookup("_field_defaults").value_or(Constant{}));
-  std::vector<Object> items = defaults.getItems() ? *defaults.getItems() : std::vector<Object>();
-  size_t numRequired = names.size() - std::min(items.size(), names.size());
-  items.insert(items.begin(), numRequired, Object());
-  items.resize(names.size());
-  SmallVector<Formal> formals;
-  for (auto [index, name] : llvm::enumerate(names))
-    formals.push_back(
-        {name, index < numRequired ? Formal::Kind::Required : Formal::Kind::Optional});
-  std::vector<std::optional<Object>> given =
-      bindArguments(type.describe(), formals, std::move(arguments));
-  for (auto [item, value] : llvm::zip_equal(items, given))
-    item = value.value_or(item);
-  Object tuple = Object::ofTuple(std::move(items));
-  tuple.getIf<Aggregate>()->fields = std::move(names);
-  return tuple;
-}
-
 Object Evaluator::call(const Object &callee, Arguments arguments) {
   if (const auto *method = callee.getItems(Aggregate::Kind::Method)) {
     arguments.positional.insert(arguments.positional.begin(), method->back());
@@ -157,8 +169,10 @@ Object Evaluator::call(const Object &callee, Arguments arguments) {
   }
   if (const auto *function = callee.getHost<ParsedFunction>())
     return inlineFunction(*function, std::move(arguments));
-  if (const auto *type = callee.getHost<Namespace>())
-    return makeNamedTuple(*type, std::move(arguments));
+  if (callee.getHost<Namespace>())
+    return instantiate(*this, callee, std::move(arguments));
+  if (std::optional<Object> method = findRecordMethod(callee, "__call__"))
+    return call(*method, std::move(arguments));
   const auto *builtin = callee.getIf<const Builtin *>();
   if (!builtin)
     reject("{0} cannot be called", callee.describe());
@@ -166,19 +180,17 @@ Object Evaluator::call(const Object &callee, Arguments arguments) {
   return (*builtin)->run(call);
 }
 
+Object Evaluator::call(StringRef module, StringRef name, std::vector<Object> arguments) {
+  return call(*findMember(module, name), {std::move(arguments)});
+}
+
 Object Evaluator::inlineFunction(const ParsedFunction &function, Arguments arguments) {
   if (frames.size() >= kMaxCallDepth)
     reject("calls are nested more than {0} deep; a recursive function must stop on a "
            "compile-time condition",
            kMaxCallDepth);
-  SmallVector<Formal> formals;
-  for (auto [parameter, syntax] :
-       llvm::zip_equal(function.parameters(), function.syntax().parameters))
-    formals.push_back({parameter.name, syntax.isVariadic        ? Formal::Kind::Variadic
-                                       : parameter.defaultValue ? Formal::Kind::Optional
-                                                                : Formal::Kind::Required});
   std::vector<std::optional<Object>> bound =
-      bindArguments(function.describe(), formals, std::move(arguments));
+      bindArguments(function.describe(), getFormals(function), std::move(arguments));
   std::vector<Object> values;
   for (auto [parameter, value] : llvm::zip_equal(function.parameters(), bound))
     values.push_back(value ? std::move(*value) : toObject(*parameter.defaultValue));
@@ -194,12 +206,17 @@ Object Evaluator::runFunction(const ParsedFunction &function, std::vector<Object
   for (auto [parameter, argument] : llvm::zip_equal(syntax.parameters, arguments))
     variable(parameter.name->slot) = {std::move(argument), parameter.name->position};
   execute(*syntax.body);
-  Object result = closeReturns(frame().path);
+  bool initialises = function.name() == "__init__" && !syntax.parameters.empty();
+  if (initialises && !frame().path.earlyReturns.empty())
+    reject("__init__ cannot return under a run-time condition");
+  // Objects are values here, so `__init__` hands back the one that it has filled.
+  Object result =
+      initialises ? variable(syntax.parameters[0].name->slot).value : closeReturns(frame().path);
   frames.pop_back();
   return result;
 }
 
-CompilationError Evaluator::explain(const Rejection &rejection) const {
+Message Evaluator::explain(const Rejection &rejection) const {
   std::string message = rejection.what();
   auto frame = frames.rbegin();
   if (frame->scope.source.isLibrary()) {
@@ -214,7 +231,7 @@ CompilationError Evaluator::explain(const Rejection &rejection) const {
     if (shown < kMaxCallersShown || std::next(frame) == frames.rend())
       error.notes.push_back(frame->scope.source.describe(frame->position, note));
   }
-  return CompilationError(error);
+  return error;
 }
 
 } // namespace ridge::frontend

@@ -5,6 +5,7 @@
 
 #include "lib/frontend/Limits.h"
 #include "lib/frontend/ParsedFunction.h"
+#include "lib/frontend/Platform.h"
 #include "lib/frontend/evaluator/Arguments.h"
 #include "lib/frontend/evaluator/TileBuilder.h"
 
@@ -36,7 +37,8 @@ std::optional<bool> evaluateCondition(const Node &expression, const Scope &scope
 class Evaluator {
 public:
   /// Without a builder, only compile-time code can run.
-  explicit Evaluator(TileBuilder *builder) : builder(builder) {}
+  explicit Evaluator(TileBuilder *builder, Platform *platform = nullptr)
+      : builder(builder), ownPlatform(platform) {}
 
   /// Emits the kernel's body at the builder's insertion point. Throws `CompilationError`.
   void runKernel(const ParsedFunction &kernel, std::vector<Object> arguments);
@@ -45,10 +47,17 @@ public:
 
   // What builtins may use.
   Object call(const Object &callee, Arguments arguments);
+  /// Calls a function of `module` in the library.
+  Object call(llvm::StringRef module, llvm::StringRef name, std::vector<Object> arguments);
+  /// Runs `action`. If that is rejected, takes back the IR that it made and gives the reason.
+  std::optional<std::string> attempt(llvm::function_ref<void()> action);
   Object applyBinary(Operator op, const Object &left, const Object &right);
   /// The items of a tuple or of a constant range.
   std::vector<Object> enumerate(const Object &sequence);
   TileBuilder &tiles();
+  Platform &platform();
+  /// The number of warps, for a kernel that `mayAskNumWarps` if the target is no GPU.
+  int askNumWarps();
   bool isInLibrary() const { return frames.back().scope.source.isLibrary(); }
   /// Whether every program reaches the insertion point.
   bool isUnconditional() const { return !builder || builder->getBlock() == entryBlock; }
@@ -85,6 +94,8 @@ private:
     const ParsedFunction *function = nullptr;
     Path path;
     std::map<unsigned, Object> globals;
+    /// The middles of chained comparisons.
+    std::map<unsigned, Object> saved;
     /// What is being evaluated. Frames outlive a rejection, so that it can be placed.
     Position position;
     mlir::StringAttr file;
@@ -108,7 +119,7 @@ private:
   std::vector<Variable> copyVariables();
   Object inlineFunction(const ParsedFunction &function, Arguments arguments);
   Object runFunction(const ParsedFunction &function, std::vector<Object> arguments);
-  CompilationError explain(const Rejection &rejection) const;
+  Message explain(const Rejection &rejection) const;
 
   // Expressions.cpp
   Object evaluate(const Node &node);
@@ -117,20 +128,22 @@ private:
   [[noreturn]] void rejectName(const Node &node);
   void evaluateItem(const Node &node, std::vector<Object> &items);
   Object evaluateCollection(const Node &node);
+  Object evaluateFormattedString(const Node &node);
   Object evaluateComprehension(const Node &node);
-  Object evaluateCall(const Node &node);
+  Object evaluateCall(const Node &node, bool isResultUsed = true);
   Object evaluateOperation(const Node &node);
   Object evaluateLogical(const Node &node);
 
   // Statements.cpp
   void execute(const Node &node);
-  void executeAssignment(const Node &node);
+  Object executeAssignment(const Node &node);
   void executeExpression(const Node &node);
   void executeAssert(const Node &node);
   void executeReturn(const Node &node);
   void assign(const Node &target, Object value);
+  bool assignField(const Node &target, Object &value);
   void unpack(const Node &targets, const Object &value);
-  /// Turns numbers, those in tuples too, into run-time scalars, as `=` and `return` do.
+  /// Turns numbers, those in tuples too, into run-time scalars, as `=` does.
   Object decay(const Object &value);
 
   // Branches.cpp
@@ -154,6 +167,7 @@ private:
   void leaveLoop(Loop &loop, mlir::ValueRange results);
 
   TileBuilder *builder;
+  Platform *ownPlatform;
   mlir::Block *entryBlock = nullptr;
   std::deque<Frame> frames;
   Allowance left;

@@ -1,8 +1,10 @@
 #include "lib/frontend/builtins/Library.h"
 #include "lib/frontend/evaluator/Arithmetic.h"
 #include "lib/frontend/evaluator/Attributes.h"
+#include "lib/frontend/evaluator/Classes.h"
 #include "lib/frontend/evaluator/ConstantOperators.h"
 #include "lib/frontend/evaluator/Evaluator.h"
+#include "lib/frontend/evaluator/Formats.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -23,6 +25,8 @@ Object Evaluator::evaluateByKind(const Node &node) {
   case Node::Kind::Name:
     return evaluateName(node);
   case Node::Kind::FormattedString:
+    return evaluateFormattedString(node);
+  case Node::Kind::Dictionary:
   case Node::Kind::Slice:
   case Node::Kind::Tuple:
     return evaluateCollection(node);
@@ -39,8 +43,16 @@ Object Evaluator::evaluateByKind(const Node &node) {
     return evaluateLogical(node);
   case Node::Kind::Conditional:
     return evaluateConditional(node);
+  case Node::Kind::Assign:
+    return executeAssignment(node);
+  case Node::Kind::Saved: {
+    Object value = evaluate(node[0]);
+    return frame().saved[node.slot] = std::move(value);
+  }
+  case Node::Kind::Recalled:
+    return frame().saved[node.slot];
   case Node::Kind::Unsupported:
-    reject("{0}", node.text);
+    throw UnsupportedSyntax(node.text.str());
   default:
     reject("'*' unpacks only into a tuple or the arguments of a call");
   }
@@ -120,12 +132,26 @@ Object Evaluator::evaluateCollection(const Node &node) {
   Object collection = Object::ofTuple(std::move(items));
   if (node.kind == Node::Kind::Slice)
     collection.getIf<Aggregate>()->kind = Aggregate::Kind::Slice;
-  if (node.kind != Node::Kind::FormattedString)
-    return collection;
-  std::string text;
-  for (const Object &piece : *collection.getItems())
-    text += piece.str();
-  return Object::ofString(std::move(text));
+  if (node.kind == Node::Kind::Dictionary)
+    collection.getIf<Aggregate>()->kind = Aggregate::Kind::Dictionary;
+  return collection;
+}
+
+/// Tensors stay in the text as they are: `tl.device_print` shows their values, and all else their
+/// types.
+Object Evaluator::evaluateFormattedString(const Node &node) {
+  Object text = Object::ofString("");
+  for (const Node *piece : node.children) {
+    bool isField = piece->kind == Node::Kind::Field;
+    Object value = evaluate(isField ? (*piece)[0] : *piece);
+    if (value.is<Tensor>())
+      value = Aggregate{Aggregate::Kind::Text, {Object::ofTuple({value, piece->text.str()})}};
+    else if (!value.getItems(Aggregate::Kind::Text))
+      value = formatConstant(value, piece->text);
+    text = foldBinary(Operator::Add, text, value);
+    countBytes(text.countHeapBytes());
+  }
+  return text;
 }
 
 Object Evaluator::evaluateComprehension(const Node &node) {
@@ -136,12 +162,17 @@ Object Evaluator::evaluateComprehension(const Node &node) {
     if (!node.children[3] || requireTruth(evaluate(node[3]), "the condition of a comprehension"))
       items.push_back(evaluate(node[0]));
   }
-  frame().path.variables = std::move(outside);
+  forEachTargetName(node[1], [&](const Node &name) { variable(name.slot) = outside[name.slot]; });
   return Object::ofTuple(std::move(items));
 }
 
-Object Evaluator::evaluateCall(const Node &node) {
+Object Evaluator::evaluateCall(const Node &node, bool isResultUsed) {
   Object callee = evaluate(node[0]);
+  const auto *method = callee.getItems(Aggregate::Kind::Method);
+  const auto *function = (method ? method->front() : callee).getHost<ParsedFunction>();
+  if (!isResultUsed && function && function->resultReminder())
+    reject("the result of '{0}' must be used{1}{2}", function->name(),
+           function->resultReminder()->empty() ? "" : ": ", *function->resultReminder());
   Arguments arguments;
   for (const Node *argument : llvm::ArrayRef(node.children).drop_front())
     if (argument->kind == Node::Kind::Keyword)
@@ -179,6 +210,8 @@ static Tensor indexTensor(TileBuilder &tiles, Tensor tensor, const Object &index
 }
 
 Object Evaluator::applyBinary(Operator op, const Object &left, const Object &right) {
+  if (std::optional<Object> result = applyOverloaded(*this, op, left, right))
+    return *result;
   bool hasTensor = left.is<Tensor>() || right.is<Tensor>();
   bool comparesWithNone =
       (op == Operator::Equal || op == Operator::NotEqual) && (left.isNone() || right.isNone());
@@ -205,11 +238,16 @@ Object Evaluator::evaluateOperation(const Node &node) {
     moveTo(node.position);
   if (node.kind == Node::Kind::Attribute)
     return unwrapsEnumMember(node, first) ? first : getAttribute(*this, first, node.text);
-  if (node.kind == Node::Kind::Subscript)
+  if (node.kind == Node::Kind::Binary)
+    return applyBinary(node.op, first, second);
+  if (node.kind == Node::Kind::Subscript) {
+    if (std::optional<Object> method = findRecordMethod(first, "__getitem__"))
+      return call(*method, {{second}});
     return tensor ? indexTensor(tiles(), *tensor, second) : foldSubscript(first, second);
-  if (node.kind == Node::Kind::Unary)
-    return tensor ? buildUnary(tiles(), node.op, *tensor) : foldUnary(node.op, first);
-  return applyBinary(node.op, first, second);
+  }
+  if (std::optional<Object> result = applyOverloaded(*this, node.op, first, {}))
+    return *result;
+  return tensor ? buildUnary(tiles(), node.op, *tensor) : foldUnary(node.op, first);
 }
 
 /// A compile-time operand short-circuits. After a tensor, the other side always runs.

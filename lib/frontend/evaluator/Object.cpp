@@ -12,10 +12,24 @@ namespace ridge::frontend {
 
 using Kind = Aggregate::Kind;
 
+DType DType::pointee() const {
+  DType type = *this;
+  type.isPointer = type.isConst = false;
+  return type;
+}
+
+DType DType::pointer() const {
+  DType type = *this;
+  type.isPointer = true;
+  return type;
+}
+
 std::string DType::str() const {
-  std::string name =
-      ridge::isFloat(element) ? ridge::toString(element).str() : languageName(element);
-  return isPointer ? "pointer<" + name + ">" : name;
+  if (isPointer)
+    return (isConst ? "const_pointer<" : "pointer<") + pointee().str() + ">";
+  if (bias)
+    return (element == ElementType::F8E4M3 ? "fp8e4b" : "fp8e5b") + std::to_string(bias);
+  return isFloat() ? ridge::toString(element).str() : languageName(element);
 }
 
 std::optional<DType> DType::ofInteger(int64_t bits, bool isSigned) {
@@ -137,8 +151,15 @@ struct Speller {
   }
 
   std::string operator()(const Aggregate &aggregate) const {
-    static constexpr std::array kNames = {"",           "slice",  "range",         "static_range",
-                                          "block_type", "method", "block_pointer", "descriptor"};
+    static constexpr std::array kNames = {"",       "dict",          "aggregate",    "",
+                                          "slice",  "range",         "static_range", "block_type",
+                                          "method", "block_pointer", "descriptor"};
+    if (aggregate.kind == Kind::Text) {
+      std::string text;
+      for (const Object &piece : aggregate.items)
+        text += (piece.getItems() ? piece.getItems()->front() : piece).str();
+      return text;
+    }
     auto items =
         llvm::map_to_vector(aggregate.items, [](const Object &item) { return item.str(); });
     for (auto [item, field] : llvm::zip(items, aggregate.fields))
@@ -158,6 +179,8 @@ std::string Object::describe() const {
   }
   if (is<std::string>())
     return "the string '" + str() + "'";
+  if (const auto *record = getItems(Kind::Record))
+    return "an instance of " + record->back().str();
   if (getItems(Kind::BlockPointer))
     return "a block pointer";
   if (getItems(Kind::Descriptor))
@@ -234,8 +257,9 @@ int64_t requireInteger(const Object &object, const llvm::Twine &role) {
 }
 
 bool requireTruth(const Object &object, const llvm::Twine &role) {
-  if (const auto *items = object.getItems())
-    return !items->empty();
+  for (Kind kind : {Kind::Tuple, Kind::Dictionary})
+    if (const auto *items = object.getItems(kind))
+      return !items->empty();
   Object constant = requireConstant(object, role);
   if (const auto *text = constant.getIf<std::string>())
     return !text->empty();

@@ -29,6 +29,8 @@ struct DType {
   bool isSigned() const { return !isPointer && isSignedInteger(element); }
   bool isUnsigned() const { return isInteger() && !isSigned(); }
   unsigned bits() const { return isPointer ? 64 : bitWidth(element); }
+  DType pointee() const;
+  DType pointer() const;
   /// As Triton prints it: "fp16", "int32", "pointer<fp16>".
   std::string str() const;
 
@@ -38,6 +40,11 @@ struct DType {
 
   ElementType element;
   bool isPointer;
+  /// Whether this is a pointer that may only be read through.
+  bool isConst = false;
+  /// Nonzero for the 8-bit floats that differ from `element` in the bias of their exponent, such as
+  /// `float8e4b15`. The IR holds their bits as `element`.
+  uint8_t bias = 0;
 };
 
 /// A scalar or a tile that exists at run time. MLIR's integers have no sign, so the type is here.
@@ -55,6 +62,9 @@ struct Aggregate {
   /// Each kind lists its items.
   enum class Kind : uint8_t {
     Tuple,        // any
+    Dictionary,   // a tuple of key and value for each entry
+    Record,       // an instance of an `@aggregate` class: its fields, then the class
+    Text,         // an f-string with tensors: strings, and tuples of a tensor and its format
     Slice,        // start, stop, step
     Range,        // start, stop, step, number of stages
     StaticRange,  // start, stop, step, None
@@ -68,7 +78,7 @@ struct Aggregate {
 
   Kind kind;
   std::vector<Object> items;
-  /// The names of the items of a named tuple.
+  /// The names of the items of a named tuple or a record.
   std::vector<std::string> fields;
 };
 

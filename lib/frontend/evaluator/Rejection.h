@@ -13,6 +13,17 @@ public:
   using std::runtime_error::runtime_error;
 };
 
+/// These two become the classes in Errors.h.
+class FailedAssertion : public Rejection {
+public:
+  using Rejection::Rejection;
+};
+
+class UnsupportedSyntax : public Rejection {
+public:
+  using Rejection::Rejection;
+};
+
 template <typename... Values>
 [[noreturn]] void reject(const char *format, const Values &...values) {
   throw Rejection(llvm::formatv(format, values...).str());

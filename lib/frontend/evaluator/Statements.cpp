@@ -19,7 +19,8 @@ void Evaluator::execute(const Node &node) {
     return;
   case Node::Kind::Assign:
   case Node::Kind::AnnotatedAssign:
-    return executeAssignment(node);
+    executeAssignment(node);
+    return;
   case Node::Kind::If:
     return executeIf(node);
   case Node::Kind::For:
@@ -47,7 +48,7 @@ Object Evaluator::decay(const Object &value) {
   return decayed;
 }
 
-void Evaluator::executeAssignment(const Node &node) {
+Object Evaluator::executeAssignment(const Node &node) {
   ArrayRef<const Node *> targets = ArrayRef(node.children).drop_front();
   bool isConstexpr = false;
   if (node.kind == Node::Kind::AnnotatedAssign) {
@@ -62,12 +63,35 @@ void Evaluator::executeAssignment(const Node &node) {
     value = decay(value);
   for (const Node *target : targets)
     assign(*target, value);
+  return value;
+}
+
+/// `self.name = value` in the `__init__` of an `@aggregate` class. False for any other target.
+bool Evaluator::assignField(const Node &target, Object &value) {
+  if (target.kind != Node::Kind::Attribute || target[0].kind != Node::Kind::Name)
+    return false;
+  Object &self = variable(target[0].slot).value;
+  if (!self.getItems(Aggregate::Kind::Record))
+    return false;
+  if (frame().function->name() != "__init__" || frame().enclosingLoops > 0 ||
+      target[0].slot != frame().function->syntax().parameters[0].name->slot)
+    reject("{0} never changes after its __init__; make a new one with triton.aggregate_replace",
+           self.describe());
+  Aggregate &record = *self.getIf<Aggregate>();
+  auto field = llvm::find(record.fields, target.text);
+  if (field == record.fields.end())
+    reject("{0} has no field '{1}'{2}", self.describe(), target.text,
+           suggestName(target.text, record.fields));
+  record.items[field - record.fields.begin()] = std::move(value);
+  return true;
 }
 
 void Evaluator::assign(const Node &target, Object value) {
   frame().position = target.position;
   if (target.kind == Node::Kind::Tuple)
     return unpack(target, value);
+  if (assignField(target, value))
+    return;
   if (target.kind != Node::Kind::Name)
     reject("a kernel can assign only to names; tensors and tuples never change, so make a new one "
            "with tl.where, or write memory with tl.store");
@@ -101,7 +125,8 @@ void Evaluator::unpack(const Node &targets, const Object &value) {
 }
 
 void Evaluator::executeExpression(const Node &node) {
-  Object value = evaluate(node);
+  Object value =
+      node.kind == Node::Kind::Call ? evaluateCall(node, /*isResultUsed=*/false) : evaluate(node);
   // As in Triton, `tl.multiple_of(x, 16)` on a line of its own is a promise about `x`.
   const auto *tensor = value.getIf<Tensor>();
   auto promise = tensor ? tensor->ir.getDefiningOp<AssumeOp>() : nullptr;
@@ -130,7 +155,7 @@ void Evaluator::executeReturn(const Node &node) {
   Object value = node.children[0] ? evaluate(node[0]) : Object();
   moveTo(node.position);
   // What the kernel itself returns goes nowhere.
-  frame().path.result = frames.size() == 1 ? Object() : decay(value);
+  frame().path.result = frames.size() == 1 ? Object() : value;
 }
 
 } // namespace ridge::frontend

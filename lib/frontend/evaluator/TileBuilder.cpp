@@ -35,7 +35,13 @@ static Type lowerElement(Builder &builder, ElementType type) {
   }
 }
 
+/// `float8e4b15` has the bits of a `float8e4nv` that is this many times as large.
+static constexpr double kBias15Scale = 256;
+
 Type TileBuilder::lower(DType type, ArrayRef<int64_t> shape) {
+  if (type.bias && type.bias != 15)
+    reject("{0} is a type of AMD's GPUs, which Ridge does not compile for; use tl.float{1}",
+           type.pointee().str(), DType(type.element).str().substr(2));
   Type element = type.isPointer
                      ? PointerType::get(lowerElement(*this, type.element == I1 ? I8 : type.element))
                      : lowerElement(*this, type.element);
@@ -63,18 +69,17 @@ DType getLiteralType(const Object &number) {
 }
 
 /// Conversions to 8-bit floats saturate at this value.
-static double getLargestFloat8(DType type) { return type == F8E4M3 ? 448 : 57344; }
+static double getLargestFloat8(DType type) { return type.element == F8E4M3 ? 448 : 57344; }
 
 Tensor TileBuilder::constant(const Object &value, DType type, ArrayRef<int64_t> shape) {
   if (type.isPointer)
     return broadcast(cast(constant(value, I64), type), shape);
-  double real = *value.getReal();
+  double real = *value.getReal() * (type.bias ? kBias15Scale : 1);
   TypedAttr element;
   if (type.isFloat()) {
     if (type.isFloat8())
       real = std::clamp(real, -getLargestFloat8(type), getLargestFloat8(type));
-    // As in Triton, the literal -0.0 is +0.0.
-    element = getFloatAttr(lower(type), real == 0 ? 0.0 : real);
+    element = getFloatAttr(lower(type), real);
   } else {
     uint64_t bits = value.is<double>() || type == I1 ? encode(real, type.element)
                                                      : static_cast<uint64_t>(*value.getInteger());
@@ -105,8 +110,25 @@ Tensor TileBuilder::castPointer(Tensor value, DType type) {
               type);
 }
 
+/// From fp32 or to it. The type has no NaN: those bits are its largest number, 1.875.
+Tensor TileBuilder::castBias15(Tensor value, DType type) {
+  auto real = [&](double number) { return constant(number, F32, value.shape()).ir; };
+  if (type.bias) {
+    Value scaled = arith::MulFOp::create(*this, value.ir, real(kBias15Scale));
+    return {cast(Tensor{scaled, F32}, F8E4M3).ir, type};
+  }
+  Value wide = cast(Tensor{value.ir, F8E4M3}, F32).ir;
+  Value size = arith::MinNumFOp::create(*this, math::AbsFOp::create(*this, wide), real(480));
+  Value sign = cast(bitcast(value, I8), F32).ir;
+  return {math::CopySignOp::create(
+              *this, arith::MulFOp::create(*this, size, real(1 / kBias15Scale)), sign),
+          F32};
+}
+
 Tensor TileBuilder::castFloat(Tensor value, DType type) {
   Type result = lower(type, value.shape());
+  if (value.type.bias || type.bias)
+    return castBias15(value, type);
   if (value.type.bits() < 32 && type != F32)
     return cast(cast(value, F32), type);
   if (type.isSigned())

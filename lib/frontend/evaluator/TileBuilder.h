@@ -43,6 +43,7 @@ public:
 
 private:
   Tensor castPointer(Tensor value, DType type);
+  Tensor castBias15(Tensor value, DType type);
   Tensor castFloat(Tensor value, DType type);
 
   llvm::DenseMap<mlir::Block *, unsigned> depths;

@@ -32,27 +32,6 @@ def signbit(x):
 
 
 @triton.jit
-def _keep_rounded(x):
-    """x, through a selection that keeps a product before it and a sum after it from fusing."""
-    return tl.where(x == x, x, float("nan"))
-
-
-@triton.jit
-def add_rn(x, y):
-    return _keep_rounded(x) + _keep_rounded(y)
-
-
-@triton.jit
-def sub_rn(x, y):
-    return _keep_rounded(x) - _keep_rounded(y)
-
-
-@triton.jit
-def mul_rn(x, y):
-    return _keep_rounded(x * y)
-
-
-@triton.jit
 def nextafter(x, y):
     bits = x.to(tl.get_int_dtype(x.dtype.primitive_bitwidth, True), bitcast=True)
     outward = (x < y) == (bits >= 0)
@@ -89,13 +68,14 @@ def fast_exp10f(x):
 
 
 @triton.jit
-def rcp_rn(x):
-    return libdevice.div_rn(1.0, x)
+def rcp64h(x):
+    """An approximate reciprocal: only the upper 32 bits of the operand and the result count."""
+    return hiloint2double(double2hiint(libdevice.rcp_rn(hiloint2double(double2hiint(x), 0))), 0)
 
 
 @triton.jit
 def rcbrt(x):
-    return rcp_rn(libdevice.cbrt(x))
+    return libdevice.rcp_rn(libdevice.cbrt(x))
 
 
 @triton.jit
@@ -111,7 +91,27 @@ def hypot(x, y):
 
 @triton.jit
 def rhypot(x, y):
-    return rcp_rn(hypot(x, y))
+    return libdevice.rcp_rn(hypot(x, y))
+
+
+@triton.jit
+def norm3d(x, y, z):
+    return hypot(hypot(x, y), z)
+
+
+@triton.jit
+def norm4d(x, y, z, w):
+    return hypot(hypot(x, y), hypot(z, w))
+
+
+@triton.jit
+def rnorm3d(x, y, z):
+    return libdevice.rcp_rn(norm3d(x, y, z))
+
+
+@triton.jit
+def rnorm4d(x, y, z, w):
+    return libdevice.rcp_rn(norm4d(x, y, z, w))
 
 
 @triton.jit
@@ -144,6 +144,17 @@ def normcdf(x):
 
 
 @triton.jit
+def remainder(x, y):
+    """Modulo twice the divisor, no more than two subtractions are left, and each is exact."""
+    divisor = tl.abs(tl.where(True, y, x))
+    rest = libdevice.fmod(tl.abs(x), 2 * divisor)
+    is_past_half = 2 * rest > divisor
+    rest = tl.where(is_past_half, rest - divisor, rest)
+    rest = tl.where(is_past_half & (2 * rest >= divisor), rest - divisor, rest)
+    return tl.where(signbit(x) != 0, -rest, rest)
+
+
+@triton.jit
 def llrint(x):
     return libdevice.rint(x).to(tl.int64)
 
@@ -154,33 +165,14 @@ def llround(x):
 
 
 @triton.jit
-def float2int_rn(x):
-    return libdevice.rint(x).to(tl.int32)
-
-
-@triton.jit
-def float2int_rz(x):
-    return x.to(tl.int32)
-
-
-@triton.jit
-def float2int_rd(x):
-    return libdevice.floor(x).to(tl.int32)
-
-
-@triton.jit
-def float2int_ru(x):
-    return libdevice.ceil(x).to(tl.int32)
-
-
-@triton.jit
 def float_as_int(x):
     return x.to(tl.int32, bitcast=True)
 
 
 @triton.jit
 def float_as_uint(x):
-    return x.to(tl.uint32, bitcast=True)
+    """Triton gives int32 for all of libdevice's unsigned results."""
+    return float_as_int(x)
 
 
 @triton.jit
@@ -204,6 +196,21 @@ def longlong_as_double(x):
 
 
 @triton.jit
+def double2hiint(x):
+    return (double_as_longlong(x) >> 32).to(tl.int32)
+
+
+@triton.jit
+def double2loint(x):
+    return double_as_longlong(x).to(tl.int32)
+
+
+@triton.jit
+def hiloint2double(high, low):
+    return longlong_as_double(tl.cast(high, tl.int64) << 32 | tl.cast(low, tl.uint32))
+
+
+@triton.jit
 def byte_perm(x, y, selector):
     pool = (tl.cast(y, tl.uint32).to(tl.uint64) << 32) | tl.cast(x, tl.uint32).to(tl.uint64)
     picks = tl.cast(selector, tl.uint64)
@@ -224,3 +231,37 @@ def mulhi(x, y):
     if high.dtype.is_int_signed():
         high -= tl.where(x < 0, y, 0) + tl.where(y < 0, x, 0)
     return high
+
+
+@triton.jit
+def mul24(x, y):
+    """The shifts extend the lowest 24 bits as the type's sign says."""
+    x, y = tl.where(True, x, y), tl.where(True, y, x)
+    return (x << 8 >> 8) * (y << 8 >> 8)
+
+
+@triton.jit
+def hadd(x, y):
+    return (x & y) + ((x ^ y) >> 1)
+
+
+@triton.jit
+def rhadd(x, y):
+    return (x | y) - ((x ^ y) >> 1)
+
+
+@triton.jit
+def sad(x, y, z):
+    distance = tl.maximum(x, y) - tl.minimum(x, y)
+    return distance + tl.cast(z, distance.dtype)
+
+
+@triton.jit
+def brev(x):
+    """Swaps neighbouring bits, then pairs of them, and so on."""
+    width: tl.constexpr = x.dtype.int_bitwidth
+    bits = x.to(tl.get_int_dtype(width, False))
+    for level in tl.static_range(tl._log2(width)):
+        lower = tl.full((), (2**width - 1) // (2**2**level + 1), bits.dtype)
+        bits = (bits & lower) << 2**level | (bits >> 2**level) & lower
+    return bits.to(x.dtype)

@@ -5,21 +5,27 @@ import triton.language as tl
 
 
 @triton.jit
-def _unpack_e2m1(pairs, axis: tl.constexpr):
-    """Each byte holds two neighbours along `axis`, the first in its low half."""
-    pairs = pairs.to(tl.uint8, bitcast=True)
-    codes = tl.join(pairs & 15, pairs >> 4).to(tl.uint16)
-    if axis == 0:
-        codes = codes.permute(0, 2, 1).reshape(2 * pairs.shape[0], pairs.shape[1])
-    else:
-        codes = codes.reshape(pairs.shape[0], 2 * pairs.shape[1])
-    # In the lowest exponents of fp16 the bits mean the same number, over the difference in bias.
+def _decode_e2m1(codes):
+    """In the lowest exponents of fp16 the bits mean the same number, over the difference in bias."""
+    codes = codes.to(tl.uint16)
     return ((codes & 8) << 12 | (codes & 7) << 9).to(tl.float16, bitcast=True) * 2.0**14
 
 
 @triton.jit
+def _unpack_e2m1(pairs, axis: tl.constexpr):
+    """Each byte holds two neighbours along `axis`, -1 or -2, the first in its low half."""
+    pairs = pairs.to(tl.uint8, bitcast=True)
+    rows: tl.constexpr = pairs.shape[-2] * (2 if axis == -2 else 1)
+    columns: tl.constexpr = pairs.shape[-1] * (2 if axis == -1 else 1)
+    codes = tl.join(pairs & 15, pairs >> 4)
+    if axis == -2:
+        codes = codes.trans()
+    return _decode_e2m1(codes.reshape(*pairs.shape[:-2], rows, columns))
+
+
+@triton.jit
 def _decode_elements(x, format: tl.constexpr, packed_axis: tl.constexpr):
-    tl.static_assert(len(x.shape) == 2, "the operands must have two axes")
+    tl.static_assert(len(x.shape) in (2, 3), "the operands must have two or three axes")
     if format == "e2m1":
         return _unpack_e2m1(x, packed_axis)
     formats: tl.constexpr = ("e4m3", "e5m2", "bf16", "fp16")
@@ -34,8 +40,8 @@ def _decode_elements(x, format: tl.constexpr, packed_axis: tl.constexpr):
 def _spread_scales(scales, rows: tl.constexpr, depth: tl.constexpr):
     """One factor for each element. An integer scale is e8m0: a biased exponent, or 255 for NaN."""
     tl.static_assert(
-        len(scales.shape) == 2 and scales.shape[0] == rows and scales.shape[1] <= depth,
-        f"expected scales of shape ({rows}, {depth} // group size), not {scales.shape}",
+        scales.shape[:-1] == rows and scales.shape[-1] <= depth,
+        f"expected {depth} // group size scales for each of {rows} rows, not {scales.shape}",
     )
     if scales.dtype.is_floating():
         factors = scales.to(tl.float32)
@@ -43,8 +49,10 @@ def _spread_scales(scales, rows: tl.constexpr, depth: tl.constexpr):
         exponents = scales.to(tl.uint8, bitcast=True).to(tl.int32)
         factors = tl.maximum(exponents << 23, 1 << 22).to(tl.float32, bitcast=True)
         factors = tl.where(exponents == 255, float("nan"), factors)
-    groups: tl.constexpr = scales.shape[1]
-    return factors[:, :, None].broadcast_to(rows, groups, depth // groups).reshape(rows, depth)
+    groups: tl.constexpr = scales.shape[-1]
+    return (
+        factors.expand_dims(-1).broadcast_to(*rows, groups, depth // groups).reshape(*rows, depth)
+    )
 
 
 @triton.jit
@@ -62,11 +70,11 @@ def dot_scaled(
     out_dtype=tl.float32,
 ):
     tl.static_assert(out_dtype == tl.float32, "out_dtype must be tl.float32")
-    a = _decode_elements(lhs, lhs_format, 1 if lhs_k_pack else 0)
-    b = _decode_elements(rhs, rhs_format, 0 if rhs_k_pack else 1)
+    a = _decode_elements(lhs, lhs_format, -1 if lhs_k_pack else -2)
+    b = _decode_elements(rhs, rhs_format, -2 if rhs_k_pack else -1)
     if lhs_scale is not None:
-        a = a.to(tl.float32) * _spread_scales(lhs_scale, a.shape[0], a.shape[1])
+        a = a.to(tl.float32) * _spread_scales(lhs_scale, a.shape[:-1], a.shape[-1])
     if rhs_scale is not None:
-        b = b.to(tl.float32) * _spread_scales(rhs_scale, b.shape[1], b.shape[0]).T
+        b = b.to(tl.float32) * _spread_scales(rhs_scale, b.shape[:-2] + b.shape[-1:], b.shape[-2]).T
     type: tl.constexpr = tl.float16 if "fp16" in (lhs_format, rhs_format) else tl.bfloat16
     return tl.dot(a.to(type), b.to(type), acc)

@@ -27,13 +27,17 @@ def mul(x, y, sanitize_overflow=True):
 
 
 @triton.jit
-def fdiv(x, y, ieee_rounding=False):
-    return tl.div_rn(x, y) if ieee_rounding else x / y
+def fdiv(x, y, ieee_rounding=False, approx=False):
+    tl.static_assert(not (ieee_rounding and approx), "it takes ieee_rounding or approx, not both")
+    dtype: tl.constexpr = (x / y).dtype
+    tl.static_assert(not approx or dtype == tl.float32, f"approx is for fp32, not {dtype}")
+    return tl.div_rn(x * tl.full((), 1, dtype), y) if ieee_rounding else x / y
 
 
 @triton.jit
-def clamp(x, min, max, propagate_nan=False):
-    return tl.minimum(tl.maximum(x, min, propagate_nan), max, propagate_nan)
+def expect_zero(x, mask):
+    tl.device_assert(x == 0, "tl.expect_zero found a value other than 0", mask)
+    return x
 
 
 @triton.jit
@@ -65,6 +69,14 @@ def _narrow_toward_zero(x, dtype):
     bits = nearest.to(tl.get_int_dtype(dtype.primitive_bitwidth, False), bitcast=True)
     overshoots = tl.abs(nearest.to(x.dtype)) > tl.abs(x)
     return (bits - overshoots).to(dtype, bitcast=True)
+
+
+@triton.jit
+def _round_to_tf32(x):
+    """To the nearest number with 10 bits of mantissa, and to the even one at a tie."""
+    bits = x.to(tl.uint32, bitcast=True)
+    rounded = (bits + 0xFFF + (bits >> 13 & 1)) & 0xFFFFE000
+    return tl.where(x == x, rounded.to(tl.float32, bitcast=True), x)
 
 
 @triton.constexpr_function
@@ -104,13 +116,26 @@ def interleave(a, b):
 
 
 @triton.jit
-def cat(input, other, can_reorder=False):
+def cat(input, other, can_reorder=False, dim=0):
     shape: tl.constexpr = input.shape
     tl.static_assert(
         shape and shape == other.shape, f"needs two tiles of one shape, not {input} and {other}"
     )
-    stacked = tl.permute(tl.join(input, other), len(shape), *range(len(shape)))
-    return tl.reshape(stacked, (2 * shape[0],) + shape[1:])
+    axis: tl.constexpr = _pick_axis(input, dim)
+    stacked = tl.permute(tl.join(input, other), *range(axis), len(shape), *range(axis, len(shape)))
+    return tl.reshape(stacked, shape[:axis] + (2 * shape[axis],) + shape[axis + 1 :])
+
+
+@triton.jit
+def squeeze(x, dim):
+    axis: tl.constexpr = _pick_axis(x, dim)
+    tl.static_assert(x.shape[axis] == 1, f"axis {dim} of {x} has more than one element")
+    return tl.reshape(x, x.shape[:axis] + x.shape[axis + 1 :])
+
+
+@triton.jit
+def unsqueeze(x, dim):
+    return tl.expand_dims(x, dim)
 
 
 @triton.constexpr_function
@@ -168,11 +193,6 @@ def _summand(x, dtype):
 
 
 @triton.jit
-def _lift_bfloat16(x):
-    return x.to(tl.float32) if x.dtype == tl.bfloat16 else x
-
-
-@triton.jit
 def sum(input, axis=None, keep_dims=False, dtype=None):
     return tl.reduce(_summand(input, dtype), axis, _add, keep_dims)
 
@@ -188,13 +208,21 @@ def reduce_or(input, axis=None, keep_dims=False):
 
 
 @triton.jit
-def cumsum(input, axis=0, reverse=False, dtype=None):
-    return tl.associative_scan(_summand(_lift_bfloat16(input), dtype), axis, _add, reverse)
+def _any(flags):
+    return max(flags) != 0 if flags.shape else flags
 
 
 @triton.jit
-def cumprod(input, axis=0, reverse=False):
-    return tl.associative_scan(_lift_bfloat16(input), axis, _multiply, reverse)
+def cumsum(input, axis=0, reverse=False, dtype=None):
+    return tl.associative_scan(_summand(input, dtype), axis, _add, reverse)
+
+
+@triton.jit
+def cumprod(input, axis=0, reverse=False, dtype=None):
+    factors = _summand(input, dtype)
+    is_narrow: tl.constexpr = factors.dtype.is_floating() and factors.dtype.primitive_bitwidth < 32
+    wide = factors.to(tl.float32) if is_narrow else factors
+    return tl.associative_scan(wide, axis, _multiply, reverse).to(factors.dtype)
 
 
 @triton.jit
@@ -203,7 +231,6 @@ def _extreme(x, axis, with_indices, keep_dims, combine):
         if x.dtype.primitive_bitwidth < 32:
             x = x.to(tl.float32 if x.dtype.is_floating() else tl.int32)
         return tl.reduce(x, axis, combine, keep_dims)
-    x = _lift_bfloat16(x)
     best = tl.reduce(x, axis, combine, keep_dims)
     if axis is None:
         count: tl.constexpr = x.numel
@@ -266,28 +293,6 @@ def histogram(input, num_bins, mask=None):
     return counts
 
 
-# Atomics
-
-
-@triton.jit
-def _update_halves(pointers, value, mask, spare, extreme):
-    """An atomic maximum or minimum of 16-bit floats, as a loop of compare-and-swap.
-
-    That has no mask, so elements that are off go to `spare`, and swap a value for itself.
-    """
-    dtype: tl.constexpr = value.dtype
-    value = tl.broadcast_to(value, pointers.shape)
-    words = tl.where(mask, pointers, spare).to(tl.pointer_type(tl.int16))
-    seen = tl.zeros(pointers.shape, tl.int16)
-    wanted = extreme(seen.to(dtype, bitcast=True), value).to(dtype).to(tl.int16, bitcast=True)
-    pending = mask
-    while max(pending) != 0:
-        found = tl.atomic_cas(words, seen, tl.where(pending, wanted, seen))
-        wanted = extreme(found.to(dtype, bitcast=True), value).to(dtype).to(tl.int16, bitcast=True)
-        pending &= (found != seen) & (wanted != found)
-        seen = found
-
-
 # Sorting
 
 
@@ -299,24 +304,36 @@ def _sorts_after(a, b):
 
 
 @triton.jit
-def sort(x, dim=None, descending=False):
-    """A bitonic network. NaN counts as the largest value."""
-    axis: tl.constexpr = _pick_axis(x, dim)
+def _merge_runs(x, axis, stage, descending):
+    """Sorts each bitonic run of 2**stage elements, in alternating directions."""
     position = _positions(x.shape, axis)
-    for stage in tl.static_range(1, _log2(x.shape[axis]) + 1):
-        # Runs of 2**stage are sorted in alternating directions.
-        falls = ((position >> stage) & 1) != (1 if descending else 0)
-        for bit in tl.static_range(stage - 1, -1, -1):
-            partner = tl.gather(x, position ^ (1 << bit), axis)
-            keeps_larger = (((position >> bit) & 1) != 0) ^ falls
-            swaps = tl.where(keeps_larger, _sorts_after(partner, x), _sorts_after(x, partner))
-            x = tl.where(swaps, partner, x)
+    falls = ((position >> stage) & 1) != (1 if descending else 0)
+    for bit in tl.static_range(stage - 1, -1, -1):
+        partner = tl.gather(x, position ^ (1 << bit), axis)
+        keeps_larger = (((position >> bit) & 1) != 0) ^ falls
+        swaps = tl.where(keeps_larger, _sorts_after(partner, x), _sorts_after(x, partner))
+        x = tl.where(swaps, partner, x)
     return x
 
 
 @triton.jit
-def topk(x, k, dim=None):
+def bitonic_merge(x, dim=None, descending=False):
+    axis: tl.constexpr = _pick_axis(x, dim)
+    return _merge_runs(x, axis, _log2(x.shape[axis]), descending)
+
+
+@triton.jit
+def sort(x, dim=None, descending=False):
+    """A bitonic network. NaN counts as the largest value."""
+    axis: tl.constexpr = _pick_axis(x, dim)
+    for stage in tl.static_range(1, _log2(x.shape[axis]) + 1):
+        x = _merge_runs(x, axis, stage, descending)
+    return x
+
+
+@triton.jit
+def topk(x, k, dim=None, descending=True):
     axis: tl.constexpr = _pick_axis(x, dim)
     tl.static_assert(k <= x.shape[axis], f"cannot take {k} elements along axis {axis} of {x}")
     shape: tl.constexpr = x.shape[:axis] + (k,) + x.shape[axis + 1 :]
-    return tl.gather(sort(x, axis, descending=True), _positions(shape, axis), axis)
+    return tl.gather(sort(x, axis, descending), _positions(shape, axis), axis)

@@ -58,8 +58,8 @@ private:
   Node *make(Node::Kind kind, Position position, Operator op,
              llvm::ArrayRef<const Node *> children);
   const Node *makeLiteral(Position position, Constant value);
-  const Node *makeUnsupported(Position position, StringRef reason,
-                              llvm::ArrayRef<const Node *> children = {});
+  const Node *makeUnsupported(Position position, StringRef reason);
+  const Node *makeName(Position position, StringRef text);
   llvm::SaveAndRestore<unsigned> descend();
 
   bool atExpression() const;
@@ -79,12 +79,14 @@ private:
   const Node *parseIndex();
   const Node *parseComprehension(const Node *item);
   const Node *parseBracketed(StringRef closing);
+  const Node *parseBraced();
   const Node *parseStrings();
   const Node *parseName();
   const Node *parseAtom();
 
   const Node *parseAssignment();
   const Node *parseIf();
+  const Node *parseWhile(Position start);
   const Node *parseLoop();
   void parseLine(Nodes &statements);
   void parseStatement(Nodes &statements);
@@ -118,11 +120,20 @@ const Node *Parser::makeLiteral(Position position, Constant value) {
   return node;
 }
 
-const Node *Parser::makeUnsupported(Position position, StringRef reason,
-                                    llvm::ArrayRef<const Node *> children) {
-  Node *node = make(Unsupported, position, children);
+const Node *Parser::makeUnsupported(Position position, StringRef reason) {
+  Node *node = make(Unsupported, position);
   node->text = reason;
   return node;
+}
+
+const Node *Parser::makeName(Position position, StringRef text) {
+  auto [entry, isNew] = tree.slots.try_emplace(text, tree.names.size());
+  if (isNew)
+    tree.names.push_back(text);
+  Node *name = make(Name, position);
+  name->text = text;
+  name->slot = entry->second;
+  return name;
 }
 
 llvm::SaveAndRestore<unsigned> Parser::descend() {
@@ -173,10 +184,8 @@ const Node *Parser::parseExpression() {
                                   "@triton.jit");
   }
   const Node *value = parseLogical(Operator::Or);
-  if (tokens.accept(":=")) {
-    parseExpression();
-    return makeUnsupported(start, "':=' is not supported in a kernel; assign in a statement");
-  }
+  if (value->kind == Name && tokens.accept(":="))
+    return make(Assign, start, {parseExpression(), value});
   if (!tokens.at("if"))
     return value;
   Position position = tokens.take().position;
@@ -218,20 +227,24 @@ std::optional<Operator> Parser::acceptComparison() {
   return op;
 }
 
-/// `a < b < c` becomes `a < b and b < c`, with one node for both uses of `b`.
+/// `a < b < c` becomes `a < b and b < c`, in which `b` is evaluated once.
 const Node *Parser::parseComparison() {
-  const Node *operand = parseArithmetic(), *chain = nullptr;
-  for (Position position = here(); auto op = acceptComparison(); position = here()) {
-    const Node *left = std::exchange(operand, parseArithmetic());
-    const Node *link = make(Binary, position, *op, {left, operand});
-    if (chain && left->kind != Literal && getDottedName(*left).empty())
-      link = makeUnsupported(left->position,
-                             "the middle of a chained comparison must be a name or "
-                             "a literal in a kernel",
-                             {link});
-    chain = chain ? make(Logical, position, Operator::And, {chain, link}) : link;
+  const Node *left = parseArithmetic(), *chain = nullptr;
+  Position position = here();
+  for (std::optional<Operator> op = acceptComparison(), next; op; op = next) {
+    const Node *right = parseArithmetic();
+    Position current = std::exchange(position, here());
+    Node *recalled = nullptr;
+    if ((next = acceptComparison())) {
+      Node *saved = make(Saved, right->position, {right});
+      recalled = make(Recalled, right->position);
+      saved->slot = recalled->slot = tree.nodes.size();
+      right = saved;
+    }
+    const Node *link = make(Binary, current, *op, {std::exchange(left, recalled), right});
+    chain = chain ? make(Logical, current, Operator::And, {chain, link}) : link;
   }
-  return chain ? chain : operand;
+  return chain ? chain : left;
 }
 
 const Node *Parser::parseArithmetic(int weakest) {
@@ -357,6 +370,27 @@ const Node *Parser::parseBracketed(StringRef closing) {
   return isTuple ? make(Tuple, start, items) : items[0];
 }
 
+/// A dict, or a set, which becomes a tuple.
+const Node *Parser::parseBraced() {
+  auto level = descend();
+  Position start = tokens.take().position;
+  Nodes items, entries;
+  while (!tokens.atAny({"}", "**"})) {
+    const Node *item = parseItem();
+    if (tokens.accept(":"))
+      entries.push_back(make(Tuple, item->position, {item, parseExpression()}));
+    else
+      items.push_back(item);
+    if (!tokens.accept(","))
+      break;
+  }
+  if (tokens.accept("}") && (items.empty() || entries.empty()))
+    return items.empty() ? make(Dictionary, start, entries) : make(Tuple, start, items);
+  tokens.skipTo({"}"});
+  tokens.expect("}");
+  return makeUnsupported(start, "a dict or a set in a kernel must list its items one by one");
+}
+
 const Node *Parser::parseStrings() {
   Position start = here();
   Nodes pieces;
@@ -373,7 +407,9 @@ const Node *Parser::parseStrings() {
         position.column += piece.field.data() - token.text.data();
       std::vector<Token> field = tokeniseExpression(tokens.source(), piece.field, position);
       TokenStream fieldTokens(tokens.source(), field);
-      pieces.push_back(Parser(fieldTokens, tree, nesting).parseExpressions());
+      Node *node = make(Field, position, {Parser(fieldTokens, tree, nesting).parseExpressions()});
+      node->text = piece.format;
+      pieces.push_back(node);
     }
   }
   pieces.push_back(makeLiteral(start, {std::move(text)}));
@@ -382,13 +418,7 @@ const Node *Parser::parseStrings() {
 
 const Node *Parser::parseName() {
   const Token &token = tokens.expectIdentifier();
-  auto [entry, isNew] = tree.slots.try_emplace(token.text, tree.names.size());
-  if (isNew)
-    tree.names.push_back(token.text);
-  Node *name = make(Name, token.position);
-  name->text = token.text;
-  name->slot = entry->second;
-  return name;
+  return makeName(token.position, token.text);
 }
 
 const Node *Parser::parseAtom() {
@@ -413,8 +443,7 @@ const Node *Parser::parseAtom() {
   }
   if (!tokens.at("{"))
     tokens.failExpecting("an expression");
-  tokens.skipGroup();
-  return makeUnsupported(start, "dicts and sets are not supported in a kernel; use a tuple");
+  return parseBraced();
 }
 
 //===----------------------------------------------------------------------===//
@@ -471,12 +500,26 @@ const Node *Parser::parseIf() {
               {condition, body, tokens.accept("else") ? parseBlock() : make(Block, start)});
 }
 
+/// What a condition assigns with `:=` must reach the body and the code after the loop. So such a
+/// condition is evaluated before the loop and again at the end of the body.
+const Node *Parser::parseWhile(Position start) {
+  const Node *condition = parseExpression(), *body = parseBlock();
+  bool assigns = false;
+  forEachAssignedName(*condition, [&](const Node &) { assigns = true; });
+  if (!assigns)
+    return make(While, start, {condition, body});
+  auto negate = [&](const Node *operand) { return make(Unary, start, Operator::Not, {operand}); };
+  const Node *flag = makeName(start, "the condition");
+  const Node *test = make(Assign, start, {negate(negate(condition)), flag});
+  return make(Block, start, {test, make(While, start, {flag, make(Block, start, {body, test})})});
+}
+
 const Node *Parser::parseLoop() {
   auto level = descend();
   Position start = here();
   const Node *loop = nullptr;
   if (tokens.take().text == "while") {
-    loop = make(While, start, {parseExpression(), parseBlock()});
+    loop = parseWhile(start);
   } else {
     const Node *target = parseList(&Parser::parseTarget);
     tokens.expect("in");

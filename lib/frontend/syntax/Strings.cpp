@@ -29,22 +29,26 @@ static std::string readEscape(StringRef &rest) {
   return {bytes, end};
 }
 
-/// Consumes what follows the `{` of a field, and returns its expression.
-static StringRef readField(StringRef &rest) {
+/// Consumes what follows the `{` of a field.
+static void readField(StringRef &rest, StringPiece &piece) {
   size_t end = StringRef::npos, i = 0;
   for (int depth = 0; i < rest.size() && depth >= 0; ++i) {
     StringRef here = rest.substr(i);
     bool endsExpression = here[0] == '}' || here[0] == ':' ||
-                          (here[0] == '!' && !here.starts_with("!=")) || here.starts_with("=}");
+                          (here[0] == '!' && !here.starts_with("!=")) || here.starts_with("=}") ||
+                          here.starts_with("=:");
     if (depth == 0 && endsExpression)
       end = std::min(end, i);
     if (end == StringRef::npos && (here[0] == '\'' || here[0] == '"'))
       i += std::max<size_t>(measureString(here), 1) - 1;
     depth += StringRef("([{").contains(here[0]) - StringRef(")]}").contains(here[0]);
   }
-  StringRef expression = rest.take_front(end);
+  piece.field = rest.take_front(end);
+  StringRef options = rest.slice(end, i - 1);
+  if (options.starts_with("="))
+    piece.text += piece.field.str() + "=";
+  piece.format = options.split(':').second;
   rest = rest.substr(i);
-  return expression;
 }
 
 std::vector<StringPiece> readString(StringRef token) {
@@ -59,7 +63,7 @@ std::vector<StringPiece> readString(StringRef token) {
     rest = rest.drop_front();
     bool isBrace = hasFields && (c == '{' || c == '}');
     if (isBrace && !rest.consume_front(StringRef(&c, 1)) && c == '{') {
-      pieces.back().field = readField(rest);
+      readField(rest, pieces.back());
       pieces.emplace_back();
     } else if (c == '\\' && !isRaw && !rest.empty()) {
       pieces.back().text += readEscape(rest);

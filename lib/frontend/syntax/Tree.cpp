@@ -36,8 +36,8 @@ void forEachAssignedName(const Node &statement, Visitor visit) {
       forEachTargetName(*target, visit);
   if (statement.kind == AnnotatedAssign || statement.kind == For)
     forEachTargetName(statement[1], visit);
-  if (llvm::is_contained({Block, If, For, While}, statement.kind))
-    for (const Node *child : statement.children)
+  for (const Node *child : statement.children)
+    if (child)
       forEachAssignedName(*child, visit);
 }
 

@@ -32,12 +32,14 @@ struct Node {
   /// Each kind lists its children; those with a `?` may be null.
   enum class Kind : uint8_t {
     Literal,         // none; has `literal`
-    FormattedString, // the pieces
+    FormattedString, // literals and fields
+    Field,           // value; has its format as `text`
     Name,            // none; has `text` and `slot`
     Attribute,       // object; has `text`
     Subscript,       // object, index
     Slice,           // start?, stop?, step?
     Tuple,           // the items; lists are tuples too
+    Dictionary,      // a tuple of key and value for each entry
     Starred,         // operand
     Comprehension,   // item, target, sequence, condition?
     Call,            // callee, then the arguments
@@ -46,9 +48,11 @@ struct Node {
     Binary,          // left, right; has `op`
     Logical,         // left, right; has `op`
     Conditional,     // condition, value if true, value if false
+    Saved,           // the middle of a chained comparison, in its first link; has `slot`
+    Recalled,        // none; the same `slot` in the next link
 
     Block,           // the statements
-    Assign,          // value, then the targets
+    Assign,          // value, then the targets; `:=` is one within an expression
     AnnotatedAssign, // value, target, annotation
     If,              // condition, block, block
     For,             // sequence, target, block
@@ -57,7 +61,6 @@ struct Node {
     Assert,          // condition, message?
 
     /// Valid Python that no kernel may run; `text` says so. It is harmless in dead code.
-    /// For a link of a chained comparison, the child is that link.
     Unsupported,
   };
 
@@ -83,7 +86,7 @@ struct Tree {
 
 /// Calls `visit` with every name in the left side of an assignment.
 void forEachTargetName(const Node &target, llvm::function_ref<void(const Node &)> visit);
-/// Calls `visit` with every name that `statement`, or one nested in it, assigns.
+/// Calls `visit` with every name that `statement`, or anything nested in it, assigns.
 void forEachAssignedName(const Node &statement, llvm::function_ref<void(const Node &)> visit);
 
 /// `a.b.c` as its parts, or nothing if `node` is another kind of expression.

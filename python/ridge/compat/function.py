@@ -17,7 +17,8 @@ from ridge import _core
 from ridge.compat import cache, card, knobs
 from ridge.compat.source import ASTSource, spell_spec
 from ridge.errors import Unsupported
-from ridge.language._types import constexpr, dtype
+from ridge.language._constexpr import constexpr
+from ridge.language._types import dtype
 
 # For `preload`, where a function is another's constexpr.
 _functions: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()

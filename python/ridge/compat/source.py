@@ -8,7 +8,8 @@ from ridge import _core
 from ridge._arrays import MockTensor, TensorWrapper, TypedScalar
 from ridge.compat.cache import digest
 from ridge.compat.ir import Accesses
-from ridge.language._types import SCALAR_TYPES, constexpr, dtype
+from ridge.language._constexpr import constexpr
+from ridge.language._types import SCALAR_TYPES, dtype
 from ridge.tools.tensor_descriptor import TensorDescriptor
 
 Path = tuple[int, ...]

@@ -4,34 +4,62 @@ The compiler reads a kernel's source and implements the language's functions its
 are only names to import, with their signatures in __init__.pyi.
 """
 
+import builtins
 import sys
 
-from ridge.language._library import LibraryModule, LibraryName, get_library_name, list_names
+from ridge.language import target_info
+from ridge.language._constexpr import _unwrap_if_constexpr, constexpr, constexpr_type
+from ridge.language._decorators import (
+    aggregate,
+    aggregate_replace,
+    builtin,
+    is_builtin,
+    must_use_result,
+)
+from ridge.language._library import LibraryModule, get_library_name, list_names
 from ridge.language._types import (
     SCALAR_TYPES,
     block_type,
     const,
-    constexpr,
     dtype,
+    get_int_dtype,
     pointer_type,
+    str_to_ty,
     tensor,
     tensor_descriptor,
+    tensor_descriptor_type,
+    tuple_type,
 )
 
 __all__ = [
+    "_unwrap_if_constexpr",
+    "aggregate_replace",
     "block_type",
+    "builtin",
     "const",
     "constexpr",
+    "constexpr_type",
     "dtype",
+    "get_int_dtype",
+    "is_builtin",
+    "must_use_result",
     "pointer_type",
+    "str_to_ty",
+    "target_info",
     "tensor",
     "tensor_descriptor",
+    "tensor_descriptor_type",
+    "tuple_type",
     *SCALAR_TYPES,
 ]
 globals().update(SCALAR_TYPES)
-# Libraries list these types in tables. The compiler refuses them where a kernel uses one.
-for _name in ("float8e4b8", "float8e4b15", "float8e5b16"):
-    globals()[_name] = LibraryName(f"{__name__}.{_name}")
+
+_aggregate = aggregate
+extern = builtin
+pi32_t = pointer_type(SCALAR_TYPES["int32"])
+# On the host these are Python's own.
+tuple = builtins.tuple
+slice = builtins.slice
 
 CONSTEXPR_0 = constexpr(0)
 TRITON_MAX_TENSOR_NUMEL = 1 << 20
@@ -44,7 +72,11 @@ for _path in (
     "extra",
     "extra.libdevice",
     "extra.cuda",
+    "extra.cuda.gdc",
     "extra.cuda.libdevice",
+    "extra.cuda.utils",
+    "extra.hip",
+    "extra.hip.libdevice",
 ):
     LibraryModule.install(f"{__name__}.{_path}")
 

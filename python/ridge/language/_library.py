@@ -2,6 +2,7 @@
 
 import functools
 import importlib.machinery
+import inspect
 import sys
 import types
 from typing import Any, NoReturn
@@ -20,7 +21,25 @@ class LibraryName:
     def __init__(self, path: str) -> None:
         self._path = path
         self._constant = _core.Constant.of_library(spell_as_triton(path))
-        self.__name__ = path.rpartition(".")[2]
+        self.__module__, _, self.__name__ = spell_as_triton(path).rpartition(".")
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """Every default shows as None."""
+        Parameter = inspect.Parameter
+        parameters = []
+        kind: Any = Parameter.POSITIONAL_OR_KEYWORD
+        for text in _core.list_parameters(spell_as_triton(self._path)):
+            name = text.lstrip("?*")
+            if text.startswith("*"):
+                is_keywords = text.startswith("**")
+                variadic = Parameter.VAR_KEYWORD if is_keywords else Parameter.VAR_POSITIONAL
+                parameters.append(Parameter(name, variadic))
+                kind = Parameter.KEYWORD_ONLY
+            else:
+                default = None if text.startswith("?") else Parameter.empty
+                parameters.append(Parameter(name, kind, default=default))
+        return inspect.Signature(parameters)
 
     def __getattr__(self, name: str) -> "LibraryName":
         if not name.isupper():
@@ -64,3 +83,6 @@ class LibraryModule(types.ModuleType):
 
     def __getattr__(self, name: str) -> LibraryName:
         return get_library_name(self.__name__, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *list_names(self.__name__)})

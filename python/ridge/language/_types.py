@@ -1,142 +1,256 @@
-"""The parts of the language that host code uses too: types and constexprs."""
+"""The language's types, as host code uses them."""
 
-import operator
-from collections.abc import Callable, Iterator
-from typing import Any
+import enum
+import functools
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
 
 from ridge import _core
+from ridge.language._constexpr import _unwrap_if_constexpr, constexpr_type
 
-# Each type's name in the language, its `name` attribute, and its width in bits.
-_SCALARS = {
-    "int1": ("int1", 1),
-    **{f"{kind}{n}": (f"{kind}{n}", n) for kind in ("int", "uint") for n in (8, 16, 32, 64)},
-    "float8e4nv": ("fp8e4nv", 8),
-    "float8e5": ("fp8e5", 8),
-    "float16": ("fp16", 16),
-    "bfloat16": ("bf16", 16),
-    "float32": ("fp32", 32),
-    "float64": ("fp64", 64),
+# For each float, its width, the bits of its mantissa and the bias of its exponent.
+_FLOATS = {
+    "fp8e4b15": (8, 3, 15),
+    "fp8e4nv": (8, 3, 7),
+    "fp8e4b8": (8, 3, 8),
+    "fp8e5": (8, 2, 15),
+    "fp8e5b16": (8, 2, 16),
+    "fp16": (16, 10, 15),
+    "bf16": (16, 7, 127),
+    "fp32": (32, 23, 127),
+    "fp64": (64, 52, 1023),
 }
-_WIDTHS = dict(_SCALARS.values())
 
 
 class dtype:
     """A scalar type, such as `tl.float32` or, equally, `tl.dtype("fp32")`."""
 
+    SINT_TYPES: ClassVar = ["int8", "int16", "int32", "int64"]
+    UINT_TYPES: ClassVar = ["int1", "uint8", "uint16", "uint32", "uint64"]
+    FP_TYPES: ClassVar = list(_FLOATS)
+    STANDARD_FP_TYPES: ClassVar = ["fp16", "bf16", "fp32", "fp64"]
+    OTHER_TYPES: ClassVar = ["void"]
+
+    class SIGNEDNESS(enum.IntEnum):
+        SIGNED = 0
+        UNSIGNED = 1
+
+    class KIND(enum.IntEnum):
+        BOOLEAN = 0
+        INTEGRAL = 1
+        FLOATING = 2
+
     def __init__(self, name: str) -> None:
-        if name not in _WIDTHS:
-            raise ValueError(f"there is no type {name!r}; the types are {', '.join(_WIDTHS)}")
-        self.name = name
-        self.signature = name.replace("uint", "u").replace("int", "i")
-        self.primitive_bitwidth = _WIDTHS[name]
+        self.name: str = _unwrap_if_constexpr(name)
+        if not self.is_dtype(self.name):
+            raise ValueError(f"there is no type {name!r}; the types are {', '.join(_NAMES)}")
+        self.signature = self.name.replace("uint", "u").replace("int", "i")
+        self.primitive_bitwidth = 0
+        if self.is_floating():
+            self.primitive_bitwidth, self.fp_mantissa_width, self.exponent_bias = _FLOATS[self.name]
+        elif self.is_int():
+            self.primitive_bitwidth = self.int_bitwidth = int(self.signature[1:])
+            self.int_signedness = self.SIGNEDNESS(self.is_int_unsigned())
         self.itemsize = self.primitive_bitwidth // 8
-        self._constant = _core.Constant.of_type(self.signature)
+
+    @functools.cached_property
+    def _constant(self) -> _core.Constant:
+        if "8e4b" in self.name or self.name in ("fp8e5b16", "void"):
+            return _core.Constant.of_library(repr(self))
+        return _core.Constant.of_type(self.signature)
 
     @property
     def scalar(self) -> "dtype":
         return self
 
+    @property
+    def cache_key_part(self) -> str:
+        return self.name
+
+    @staticmethod
+    def is_dtype(type_str: str) -> bool:
+        return type_str in _NAMES
+
     def is_floating(self) -> bool:
-        return not self.is_int()
+        return self.name in self.FP_TYPES
+
+    def is_standard_floating(self) -> bool:
+        return self.name in self.STANDARD_FP_TYPES
+
+    def is_fp8(self) -> bool:
+        return self.is_floating() and not self.is_standard_floating()
 
     def is_int(self) -> bool:
-        return "int" in self.name
+        return self.is_int_signed() or self.is_int_unsigned()
 
     def is_int_signed(self) -> bool:
-        return self.is_int() and not self.is_int_unsigned()
+        return self.name in self.SINT_TYPES
 
     def is_int_unsigned(self) -> bool:
-        return self.name.startswith("uint") or self.is_bool()
+        return self.name in self.UINT_TYPES
 
     def is_bool(self) -> bool:
         return self.name == "int1"
 
-    def is_fp8(self) -> bool:
-        return self.name.startswith("fp8")
+    def is_ptr(self) -> bool:
+        return isinstance(self, pointer_type)
 
-    def __getattr__(self, name: str) -> Callable[[], bool]:
-        """`is_fp16()`, `is_int32()` and the like."""
-        if name.startswith("is_") and name[3:] in _WIDTHS:
-            return lambda: self.name == name[3:]
-        raise AttributeError(f"a dtype has no attribute '{name}'")
+    def is_block(self) -> bool:
+        return isinstance(self, block_type)
+
+    def is_const(self) -> bool:
+        return isinstance(self, pointer_type) and self.const
+
+    def kind(self) -> KIND:
+        return self.KIND(0 if self.is_bool() else 1 if self.is_int() else 2)
+
+    def get_int_max_value(self) -> int:
+        return (1 << self.int_bitwidth - self.is_int_signed()) - 1
+
+    def get_int_min_value(self) -> int:
+        return -self.get_int_max_value() - 1 if self.is_int_signed() else 0
+
+    def with_element_ty(self, element_ty: "dtype") -> "dtype":
+        return element_ty
+
+    def codegen_name(self) -> str:
+        """The type's name in the language."""
+        return re.sub("^bf", "bfloat", re.sub("^fp", "float", self.name))
 
     def __eq__(self, other: object) -> bool:
+        other = _unwrap_if_constexpr(other)
         return self.name == other.name if isinstance(other, dtype) else NotImplemented
 
     def __hash__(self) -> int:
         return hash(self.name)
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return dtype, (self.name,)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_constant"}
 
     def __str__(self) -> str:
         return self.name
 
     def __repr__(self) -> str:
-        return "tl." + next(key for key, (name, _) in _SCALARS.items() if name == self.name)
+        return f"triton.language.{self.codegen_name()}" if self.is_dtype(self.name) else self.name
 
 
-SCALAR_TYPES = {key: dtype(name) for key, (name, _) in _SCALARS.items()}
+def _make_predicate(name: str) -> Callable[[dtype], bool]:
+    return lambda self: self.name == name
 
 
-def _unwrap(value: Any) -> Any:
-    return value.value if isinstance(value, constexpr) else value
+_NAMES = dtype.SINT_TYPES + dtype.UINT_TYPES + dtype.FP_TYPES + dtype.OTHER_TYPES
+for _name in _NAMES:
+    setattr(dtype, f"is_{_name}", _make_predicate(_name))
+
+SCALAR_TYPES = {each.codegen_name(): each for each in map(dtype, _NAMES)}
 
 
-class constexpr:
-    """As an annotation, a parameter that is compiled in; as a value, a constant for kernels."""
+class pointer_type(dtype):
+    """The type of a pointer. With `const`, a kernel can only read through it."""
 
-    def __init__(self, value: Any) -> None:
-        self.value: Any = tuple(value) if isinstance(value, list) else _unwrap(value)
+    def __init__(self, element_ty: dtype, address_space: Any = "global", const: bool = False):
+        self.element_ty = _unwrap_if_constexpr(element_ty)
+        self.address_space = address_space
+        self.const = const
+        self.name = f"{'const_' * const}pointer<{self.element_ty}>"
 
-    def __class_getitem__(cls, item: object) -> type:
-        return cls
+    @functools.cached_property
+    def _constant(self) -> _core.Constant:
+        arguments = self.element_ty, None, self.const
+        return _core.Constant.of_made_type("triton.language.pointer_type", arguments)
+
+
+class block_type(dtype):
+    """The type of a tile."""
+
+    def __init__(self, element_ty: dtype, shape: Sequence[int]) -> None:
+        self.element_ty = _unwrap_if_constexpr(element_ty)
+        self.shape = tuple(map(int, shape))
+        self.numel = math.prod(self.shape)
+        self.name = f"<{self.shape}, {self.element_ty}>"
+
+    @functools.cached_property
+    def _constant(self) -> _core.Constant:
+        arguments = self.element_ty, self.shape
+        return _core.Constant.of_made_type("triton.language.block_type", arguments)
+
+    @property
+    def scalar(self) -> dtype:
+        return self.element_ty
+
+    @property
+    def nbytes(self) -> int:
+        return self.numel * self.element_ty.itemsize
+
+    def get_block_shapes(self) -> tuple[int, ...]:
+        return self.shape
+
+    def with_element_ty(self, element_ty: dtype) -> dtype:
+        return block_type(element_ty, self.shape)
+
+
+class _CompoundType:
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
 
     def __hash__(self) -> int:
-        return hash(self.value)
+        return hash(str(self))
 
-    def __bool__(self) -> bool:
-        return bool(self.value)
 
-    def __index__(self) -> int:
-        return operator.index(self.value)
+class tuple_type(_CompoundType):
+    """The types of a tuple's items, and their names if it has any."""
 
-    def __float__(self) -> float:
-        return float(self.value)
+    def __init__(self, types: Sequence[Any], fields: Sequence[str] | None = None) -> None:
+        self.types = list(types)
+        self.fields = fields
+
+    @property
+    def name(self) -> str:
+        labels = [f"{field}:" for field in self.fields] if self.fields else [""] * len(self.types)
+        return f"[{','.join(f'{a}{b}' for a, b in zip(labels, self.types, strict=True))}]"
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.value)
+        return iter(self.types)
 
-    def __repr__(self) -> str:
-        return f"constexpr[{self.value!r}]"
+    def __getitem__(self, index: int) -> Any:
+        return self.types[index]
 
-
-def _lift(name: str, reflected: bool = False) -> None:
-    """Gives constexpr the operator of this name."""
-    apply = getattr(operator, f"__{name}__")
-
-    def method(*operands: Any) -> constexpr:
-        return constexpr(apply(*map(_unwrap, reversed(operands) if reflected else operands)))
-
-    setattr(constexpr, f"__r{name}__" if reflected else f"__{name}__", method)
+    def __str__(self) -> str:
+        return self.name
 
 
-for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():
-    _lift(_name)
-    _lift(_name, reflected=True)
-for _name in "eq ne lt le gt ge neg pos invert getitem".split():
-    _lift(_name)
+class tensor_descriptor_type(_CompoundType):
+    """The type of a tensor descriptor."""
+
+    def __init__(self, block_type: block_type, shape_type: tuple_type, strides_type: tuple_type):
+        self.block_type = block_type
+        self.shape_type = shape_type
+        self.strides_type = strides_type
+
+    def __str__(self) -> str:
+        return f"tensor_descriptor<{self.block_type}>"
 
 
-class pointer_type:
-    """The type of a pointer, for annotations."""
-
-    def __init__(self, element_ty: dtype, address_space: int = 1, const: bool = False) -> None:
-        self.element_ty = element_ty
+def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
+    return dtype(f"int{bitwidth}" if signed or bitwidth == 1 else f"uint{bitwidth}")
 
 
-class block_type:
-    """The type of a tile, for annotations."""
+def str_to_ty(name: Any, c: Any = None) -> Any:
+    """The type for an entry of a signature, such as "*fp16". `c` is the value of a constexpr."""
+    if isinstance(name, tuple):
+        return tuple_type([str_to_ty(item, c) for item in name], getattr(name, "_fields", None))
+    if pointer := re.fullmatch(r"\*(k?)(.+)", name):
+        return pointer_type(str_to_ty(pointer[2], c), const=bool(pointer[1]))
+    if descriptor := re.fullmatch(r"tensordesc<(\w+)\[([\d, ]+)\]>", name):
+        block = block_type(str_to_ty(descriptor[1]), list(map(int, descriptor[2].split(","))))
+        per_axis = (tuple_type([dtype(each)] * len(block.shape)) for each in ("int32", "int64"))
+        return tensor_descriptor_type(block, *per_axis)
+    if name.startswith("constexpr"):
+        return constexpr_type(c)
+    spelt = "i1" if name in ("u1", "B") else name
+    return dtype(re.sub(r"^(u?)i?(\d+)$", r"\1int\2", spelt))
 
 
 class const:

@@ -1,4 +1,4 @@
-"""Passes tuples and tensor descriptors to kernels.
+"""Passes tuples, `*args` and tensor descriptors to kernels.
 
 The compiler takes one value for each parameter. So a launch with such arguments goes to a
 generated kernel that takes their parts, puts them together again and calls the real one:
@@ -13,8 +13,21 @@ from collections.abc import Callable
 from typing import Any
 
 from ridge import language
-from ridge._arrays import TypedScalar
+from ridge._arrays import TypedScalar, WrappedBytes
 from ridge._scope import ScopedFunction
+
+
+class VariadicBinder:
+    """Stands in for the extension's binder where a kernel has `*args`: every call has parts."""
+
+    def bind(self, *call: Any) -> None:
+        return None
+
+    def launch(self, kernel: Any, grid: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return kernel._launch_in_parts(grid, None, args, kwargs)
+
+    def launch_if(self, kernel: Any, *call: Any) -> Any:
+        return kernel._launch_in_parts(*call)
 
 
 class Plan:
@@ -30,7 +43,12 @@ class Plan:
         self._globals: dict[str, Any] = {"_kernel": kernel, "_tl": language}
         self.arguments = {k: v for k, v in named.items() if k not in names}
         self.unspecialised: tuple[set[str], set[str]] = set(), set()
-        values = [self._pass(name, named[name]) for name in names]
+        if missing := [name for name in names if name not in named]:
+            raise TypeError(f"{kernel.fn.__name__}(): no value was given for '{missing[0]}'")
+        values = []
+        for name, each in names.items():
+            prefix = {each.VAR_POSITIONAL: "*", each.KEYWORD_ONLY: f"{name}="}.get(each.kind, "")
+            values.append(prefix + self._pass(name, named[name]))
         self.source = (
             f"def {kernel.fn.__name__}({', '.join(self._parameters)}):\n"
             f"    _kernel({', '.join(values)})\n"
@@ -52,6 +70,9 @@ class Plan:
                 for i, part in enumerate(parts)
             )
 
+        if isinstance(value, WrappedBytes):
+            pointer = f"_tl.pointer_type(_tl.{value.dtype.codegen_name()})"
+            return f"{self._add(origin, name, value[0])}.to({pointer})"
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             # By keyword, so that classes with other fields give another source.
             items = (
@@ -72,8 +93,8 @@ class Plan:
         shape, strides = each("shape", value.shape), each("stride", value.strides)
         # A parameter rather than a literal, so that all configurations of a tuning share a kernel.
         block = self._add(origin, f"{name}__block", tuple(value.block_shape), "_tl.constexpr")
-        padding = repr(str(value.padding))
-        return f"_tl.make_tensor_descriptor({base}, [{shape}], [{strides}], {block}, {padding})"
+        options = f"{str(value.padding)!r}, {bool(getattr(value, 'round_f32_to_tf32', False))}"
+        return f"_tl.make_tensor_descriptor({base}, [{shape}], [{strides}], {block}, {options})"
 
     def _add(self, origin: str, name: str, value: Any, annotation: str = "") -> str:
         self._parameters.append(f"{name}: {annotation}" if annotation else name)

@@ -69,6 +69,7 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
         functools.update_wrapper(self, fn, updated=())
         super().__init__(fn)
         self.arg_names = list(self.signature.parameters)
+        self._variadic = inspect.getfullargspec(fn).varargs
         self.do_not_specialize = self._pick(do_not_specialize)
         self.do_not_specialize_on_alignment = self._pick(do_not_specialize_on_alignment)
         self._keep_options(version, debug, noinline, repr, launch_metadata)
@@ -112,13 +113,9 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
         return {name for i, name in enumerate(self.arg_names) if i in chosen or name in chosen}
 
     @functools.cached_property
-    def _binder(self) -> _core.Binder:
-        for parameter in self.signature.parameters.values():
-            if parameter.kind is parameter.VAR_POSITIONAL:
-                raise CompilationError(
-                    f"only a function that a kernel calls can take *{parameter.name}; "
-                    f"give '{self.fn.__name__}' a tuple, or name each parameter"
-                )
+    def _binder(self) -> _core.Binder | _parts.VariadicBinder:
+        if self._variadic:
+            return _parts.VariadicBinder()
         unspecialised = self.do_not_specialize, self.do_not_specialize_on_alignment
         return _core.Binder(self._constant, self._defaults, *unspecialised)
 
@@ -172,6 +169,9 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
         return kernel
 
     def _name(self, args: Args, kwargs: dict[str, Any]) -> dict[str, Any]:
+        if self._variadic:
+            position = self.arg_names.index(self._variadic)
+            args, kwargs = args[:position], kwargs | {self._variadic: args[position:]}
         return self._defaults | dict(zip(self.arg_names, args, strict=False)) | kwargs
 
     def _mock_arrays(self, args: Args, kwargs: dict[str, Any]) -> tuple[Args, dict[str, Any]]:
@@ -278,6 +278,8 @@ def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 
 
 class ConstexprFunction(JITFunction):
+    _runs_at_compile_time = True
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.fn(*args, **kwargs)
 

@@ -21,7 +21,8 @@ inline std::string diagnoseFile(const std::string &text, llvm::StringRef signatu
     auto kernels = parseKernelFile(text, "k.py");
     if (kernels.empty())
       return "no kernels";
-    buildModule(context, *kernels.back(), parseSignature(signature));
+    Platform platform;
+    buildModule(context, *kernels.back(), parseSignature(signature), platform);
     return "";
   } catch (const CompilationError &error) {
     return error.what();

@@ -92,13 +92,13 @@ TEST(Diagnostics, RefuseByName) {
       {"match n:\n  case 1: pass", "'match' is not supported"},
       {"def f(): pass", "nested 'def'"},
       {"f = lambda a, b: a", "'lambda' is not supported"},
-      {"d = {1: 2}", "dicts and sets"},
+      {"d = {k: 2 for k in (1, 2)}", "list its items one by one"},
+      {"d = {1: 2}[3]", "3 is not among the keys (1,)"},
       {"x[0] = 1", "only to names ... tl.store"},
       {"x ** 2", "'**' is not supported ... libdevice.pow"},
-      {"tl.bitonic_merge(x)", "'tl.bitonic_merge' ... not supported by Ridge ... tl.sort"},
-      {"x.to(tl.float8e4b8)", "'tl.float8e4b8' ... not supported"},
-      {"tl.make_tensor_descriptor(p, [n], [1], [4]).gather(i, 0)", "'.gather' ... not supported"},
-      {"libdevice.j0(x)", "'libdevice.j0' is not among the names that Ridge supports"},
+      {"x.to(tl.float8e4b8)", "fp8e4b8 ... AMD ... use tl.float8e4nv"},
+      {"tl.make_tensor_descriptor(p, [n], [1], [4]).gather(i, 0)", "one row of a matrix, not [4]"},
+      {"libdevice.j2(x)", "'libdevice.j2' is not among the names that Ridge supports"},
       {"tl.maximun(x, x)", "did you mean 'maximum'?"},
       {"while True: pass", "never ends"},
   });
@@ -124,6 +124,8 @@ TEST(Diagnostics, Names) {
 TEST(Diagnostics, TypesAndShapes) {
   expectMessages({
       {"i.to(tl.int8) + 200", "200 does not fit in int8"},
+      {"i.to(tl.int8) < 1000", "1000 does not fit in int8"},
+      {"tl.maximum(i.to(tl.uint8), -1)", "-1 does not fit in uint8"},
       {"i.to(tl.uint32) + -1", "-1 does not fit in uint32"},
       {"i // i.to(tl.uint32)", "cannot mix signed and unsigned ... int32[16] and uint32[16]"},
       {"x // 2", "'//' needs integers"},

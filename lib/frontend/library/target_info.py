@@ -1,0 +1,35 @@
+"""`tl.target_info`: questions about the target that the kernel is being compiled for."""
+
+import triton
+import triton.language as tl
+
+
+@triton.constexpr_function
+def is_cuda():
+    return tl.target_info.current_target().backend == "cuda"
+
+
+@triton.constexpr_function
+def cuda_capability_geq(major, minor=0):
+    return is_cuda() and tl.target_info.current_target().arch >= major * 10 + minor
+
+
+@triton.constexpr_function
+def is_hip():
+    """Ridge has no target of AMD's."""
+    return False
+
+
+@triton.constexpr_function
+def is_hip_cdna3():
+    return is_hip()
+
+
+@triton.constexpr_function
+def is_hip_cdna4():
+    return is_hip()
+
+
+@triton.constexpr_function
+def is_hip_gfx1250():
+    return is_hip()
