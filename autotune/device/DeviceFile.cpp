@@ -110,7 +110,7 @@ private:
   /// The built-in card that the table's `like` names, if it has one.
   std::optional<DeviceDescription> findModel(const toml::table &table) const;
   void inherit(toml::table &root) const;
-  void readCosts(const toml::table &table, GpuCosts &costs) const;
+  void readCosts(const toml::table &table, DeviceDescription &device) const;
 
   void readValue(const toml::node &node, const Field &field, std::string &value) const;
   void readValue(const toml::node &node, const Field &field, Target &value) const;
@@ -234,13 +234,15 @@ std::optional<DeviceDescription> Reader::findModel(const toml::table &table) con
   return card;
 }
 
-void Reader::readCosts(const toml::table &table, GpuCosts &costs) const {
+void Reader::readCosts(const toml::table &table, DeviceDescription &device) const {
+  Fields fields = getCostFields(device.costs);
+  auto isGiven = [&](const Field &field) { return table.contains(std::string_view(field.key)); };
   if (std::optional<DeviceDescription> card = findModel(table))
-    costs = card->costs;
-  Fields fields = getCostFields(costs);
+    device.costs = card->costs;
+  else if (!llvm::all_of(fields, isGiven))
+    device.costs = getTypicalCard(device.target.computeCapability).costs;
   for (auto [field, constant] : llvm::zip_equal(fields, GpuCosts::getConstants()))
-    field.isRequired = table.contains(std::string_view(field.key)) ||
-                       (!table.contains("like") && !constant.isOptional);
+    field.isRequired = isGiven(field) || (!table.contains("like") && constant.isRequired);
   readTable(table, fields, {"like"});
 }
 
@@ -282,7 +284,7 @@ DeviceDescription Reader::read() const {
 
   if (device.isGpu()) {
     readTable(getTable(root, "sm"), getFields(device.sm));
-    readCosts(getTable(root, "costs"), device.costs);
+    readCosts(getTable(root, "costs"), device);
     if (root.contains("attained"))
       readTable(getTable(root, "attained"), getFields(device.attained.emplace()));
     return device;

@@ -3,23 +3,37 @@
 namespace ridge::autotune {
 
 llvm::ArrayRef<GpuCosts::Constant> GpuCosts::getConstants() {
+  static constexpr bool kRequired = true;
   static constexpr Constant kConstants[] = {
-      {"dot_efficiency", &GpuCosts::dotEfficiency, 0.5, 1},
-      {"dram_efficiency", &GpuCosts::dramEfficiency, 0.9, 1},
-      {"l2_share", &GpuCosts::l2Share, 0.25, 1},
-      {"load_clocks", &GpuCosts::loadClocks, 200, 1500},
-      {"barrier_clocks", &GpuCosts::barrierClocks, 10, 200},
-      {"program_clocks", &GpuCosts::programClocks, 100, 3000},
-      {"issue_clocks", &GpuCosts::issueClocks, 1, 6},
-      {"dot_step_clocks", &GpuCosts::dotStepClocks, 8, 64},
-      {"operand_clocks", &GpuCosts::operandClocks, 1, 64, true},
-      {"line_clocks", &GpuCosts::lineClocks, 1, 4},
-      {"byte_clocks", &GpuCosts::byteClocks, 1.0 / 128, 1.0 / 64},
-      {"access_instructions", &GpuCosts::accessInstructions, 1, 16},
-      {"spill_instructions", &GpuCosts::spillInstructions, 0.25, 10},
-      {"carveout_loss", &GpuCosts::carveoutLoss, 0.001, 0.2, true},
-      {"overlap_norm", &GpuCosts::overlapNorm, 1, 8},
-      {"memory_norm", &GpuCosts::memoryNorm, 1.5, 8, true}};
+      {"dot_efficiency", &GpuCosts::dotEfficiency, 0.7, 1, kRequired},
+      {"dram_efficiency", &GpuCosts::dramEfficiency, 0.7, 1, kRequired},
+      {"l2_share", &GpuCosts::l2Share, 0.1, 1, kRequired},
+      {"short_run_loss", &GpuCosts::shortRunLoss, 0.1, 1},
+      {"refetch_share", &GpuCosts::refetchShare, 0.1, 1.5},
+      {"drift_share", &GpuCosts::driftShare, 0.02, 1},
+      {"load_clocks", &GpuCosts::loadClocks, 150, 1500, kRequired},
+      {"miss_clocks", &GpuCosts::missClocks, 30, 1000},
+      {"warp_load_clocks", &GpuCosts::warpLoadClocks, 2, 200},
+      {"barrier_clocks", &GpuCosts::barrierClocks, 2, 100, kRequired},
+      {"program_clocks", &GpuCosts::programClocks, 100, 4000, kRequired},
+      {"issue_clocks", &GpuCosts::issueClocks, 1, 6, kRequired},
+      {"dot_step_clocks", &GpuCosts::dotStepClocks, 8, 64, kRequired},
+      {"operand_clocks", &GpuCosts::operandClocks, 2, 100},
+      {"staging_clocks", &GpuCosts::stagingClocks, 100, 3000},
+      {"short_copy_clocks", &GpuCosts::shortCopyClocks, 1, 300},
+      {"narrow_load_clocks", &GpuCosts::narrowLoadClocks, 0.3, 100},
+      {"spill_clocks", &GpuCosts::spillClocks, 30, 1000},
+      {"line_clocks", &GpuCosts::lineClocks, 1, 4, kRequired},
+      {"byte_clocks", &GpuCosts::byteClocks, 0.0078, 0.0625, kRequired},
+      {"access_instructions", &GpuCosts::accessInstructions, 0.5, 20, kRequired},
+      {"spill_instructions", &GpuCosts::spillInstructions, 0.5, 10, kRequired},
+      {"widen_instructions", &GpuCosts::widenInstructions, 0.3, 10},
+      {"loop_instructions", &GpuCosts::loopInstructions, 8, 200},
+      {"carveout_loss", &GpuCosts::carveoutLoss, 0.002, 0.3},
+      {"crowding", &GpuCosts::crowding, 0.02, 1},
+      {"overlap_norm", &GpuCosts::overlapNorm, 1.5, 16, kRequired},
+      {"dependent_norm", &GpuCosts::dependentNorm, 1, 8},
+      {"memory_norm", &GpuCosts::memoryNorm, 1.2, 8}};
   return kConstants;
 }
 

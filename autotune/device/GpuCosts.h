@@ -7,14 +7,21 @@ namespace ridge::autotune {
 
 /// The constants of a GPU's estimate that no datasheet gives. Times are in clocks of one SM.
 struct GpuCosts {
-  /// The shares of the peaks that dots and DRAM sustain.
+  /// The shares of the peaks that tensor cores and shared memory sustain, and DRAM.
   double dotEfficiency = 0, dramEfficiency = 0;
   /// The fraction of the bytes that SMs request which reaches L2, after identical requests have
   /// been merged.
   double l2Share = 0;
-  /// The latency of a global load while the memory system is busy.
-  double loadClocks = 0;
-  /// The barriers of one iteration that passes tiles through shared memory.
+  /// What DRAM takes longer for runs of addresses that fill only half of a cache line.
+  double shortRunLoss = 0;
+  /// How much DRAM feels of the bytes that L2 has to fetch again, and the most that it feels of
+  /// those that a wave would share if its programs did not drift apart.
+  double refetchShare = 0, driftShare = 0;
+
+  /// The latency of a global load that hits L2, what a miss adds, and what each of the program's
+  /// warps adds, since they wait for the last one's data.
+  double loadClocks = 0, missClocks = 0, warpLoadClocks = 0;
+  /// The barriers of one exchange through shared memory.
   double barrierClocks = 0;
   /// From the end of one program to the first load of the next.
   double programClocks = 0;
@@ -24,25 +31,35 @@ struct GpuCosts {
   double dotStepClocks = 0;
   /// The further stall of each such instruction for its operands, in a loop whose software pipeline
   /// has no spare stage.
-  double operandClocks = 1;
+  double operandClocks = 0;
+  /// The stall of `wgmma` for an operand that threads compute and store to shared memory.
+  double stagingClocks = 0;
+  /// The stall for an asynchronous copy of less than 16 bytes, for an operand's load of less than
+  /// 4, and for a spilled register that has left L1.
+  double shortCopyClocks = 0, narrowLoadClocks = 0, spillClocks = 0;
   /// What an SM's path to L2 takes for each 128-byte line that it touches, and for each byte.
   double lineClocks = 0, byteClocks = 0;
-  /// Instructions issued for one global access, with its address and predicate, and for one spilled
-  /// register in each iteration.
-  double accessInstructions = 0, spillInstructions = 0;
+
+  /// Instructions issued for one global access, with its address and predicate; for one spilled
+  /// register in each iteration; for turning one integer into a float; and for an iteration's
+  /// counters.
+  double accessInstructions = 0, spillInstructions = 0, widenInstructions = 0, loopInstructions = 0;
   /// Shared memory is carved out of L1. This is the share by which an SM slows if it takes all.
-  double carveoutLoss = 0.001;
+  double carveoutLoss = 0;
+  /// How far programs of two or three warps share schedulers while others stay idle.
+  double crowding = 0;
   /// Overlapping times a and b take (a^n + b^n)^(1/n): 1 is their sum, and a large n the longer.
-  /// The first is for the programs of one SM, and the second for the SMs, L2 and DRAM.
-  double overlapNorm = 0, memoryNorm = 4;
+  /// These are for the programs of one SM; for its resources, where dots and other arithmetic wait
+  /// for each other; and for the SMs, L2 and DRAM.
+  double overlapNorm = 0, dependentNorm = 0, memoryNorm = 0;
 
   struct Constant {
     llvm::StringRef key;
     double GpuCosts::*member;
     /// What is physically plausible, for fitting.
     double min, max;
-    /// Whether a device file may leave it at its value above.
-    bool isOptional = false;
+    /// A device file may leave any other as on a typical card of its architecture.
+    bool isRequired = false;
   };
   static llvm::ArrayRef<Constant> getConstants();
 };

@@ -1,6 +1,9 @@
 #include "autotune/roofline/GpuDemand.h"
 
+#include "autotune/roofline/DataFlow.h"
 #include "autotune/roofline/Reuse.h"
+#include "lib/analysis/Access.h"
+#include "lib/analysis/PointerOrigins.h"
 #include "lib/core/GpuArchitecture.h"
 
 using namespace mlir;
@@ -9,8 +12,17 @@ namespace ridge::autotune {
 
 /// On a card with `wgmma`, the share of its peak that `mma.sync` reaches.
 static constexpr double kOlderMmaShare = 2.0 / 3;
-/// A special function with its scaling and range checks.
-static constexpr double kSpecialInstructions = 4;
+/// Instructions for each element: a special function with its scaling; a conversion, which takes a
+/// pair; and arithmetic on indices, most of which is done once for a vector or outside the loop.
+static constexpr double kSpecialInstructions = 2, kCastInstructions = 0.5,
+                        kIndexInstructions = 0.25;
+/// The part of L1 that shared memory can never take.
+static constexpr double kLeastL1Bytes = 28 * 1024;
+/// The programs of a wave have drifted out of reach of each other's data by the time that they have
+/// read about so many times the size of L2.
+static constexpr double kDriftCapacities = 6;
+/// Programs that do less than this share of a launch's work between them count as idle.
+static constexpr double kIdleShare = 0.02;
 /// L2 is split in two, and each half keeps its own copy of what all SMs read.
 static constexpr double kUsableL2Share = 0.5;
 /// The most programs that CUDA launches along the second and third axes.
@@ -20,7 +32,7 @@ static constexpr int64_t kMaxOuterGridSize = 65535;
 static constexpr double kBarriersPerExchange = 2;
 /// A shuffle, and the operation on its result.
 static constexpr double kShuffleInstructions = 2;
-static constexpr int kRegisterBytes = 4;
+static constexpr int kRegisterBytes = 4, kVectorBytes = 16;
 /// Operands that are loaded in parts narrower than a register cannot be pipelined. But their many
 /// loads overlap one another, and timings fit best if that counts as this many stages ahead.
 static constexpr int kNarrowLoadOverlap = 2;
@@ -33,7 +45,7 @@ public:
   DemandBuilder(WorkAnalysis &work, const CompileOptions &options, const gpu::ResourcePlan &plan,
                 const DeviceDescription &device, GpuDemand &demand)
       : work(work), plan(plan), device(device), architecture(GpuArchitecture::of(device.target)),
-        demand(demand), threads(device.sm.warpSize * options.numWarps) {}
+        flow(work.getKernel()), demand(demand), threads(device.sm.warpSize * options.numWarps) {}
 
   void addPhases();
   /// The most that the narrow loads of one block take beyond the plan's registers.
@@ -49,7 +61,12 @@ private:
     PerPipe<double> pipeClocks;
     int loadRegisters = 0;
     bool hasWideLoad = false;
+    /// Whether its dots and its other arithmetic depend on each other.
+    bool isDependent = false;
   };
+
+  void addRuns(const AccessWork &access);
+  Block *findWorkingBlock() const;
 
   Phase &getPhase(Operation *op) {
     return phases[isa<ReduceOp, ScanOp>(op->getParentOp()) ? op->getParentOp()->getBlock()
@@ -68,8 +85,11 @@ private:
   const gpu::ResourcePlan &plan;
   const DeviceDescription &device;
   const GpuArchitecture &architecture;
+  DataFlow flow;
   GpuDemand &demand;
   double threads;
+  /// The distinct bytes of each access, roughly, summed.
+  double distinctBytes = 0;
   int mostLoadRegisters = 0;
   llvm::SmallMapVector<Block *, Phase, 4> phases;
 };
@@ -81,6 +101,11 @@ void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
   gpu::DotSummary planned = getSummary(dot->getBlock()).dots.lookup(dot);
   phase.instructions += planned.instructions;
   phase.dependentSteps += planned.dependentSteps;
+  phase.hasChainedDots |= flow.followsDot(dot.getLhs()) || flow.followsDot(dot.getRhs());
+  phase.isDependent |=
+      flow.isComputedFor(dot.getLhs(), dot) || flow.isComputedFor(dot.getRhs(), dot);
+  if (planned.instruction == gpu::DotInstruction::Wgmma && flow.isComputedFor(dot.getRhs(), dot))
+    phase.stagedElements += ShapedType::getNumElements(getShape(dot.getRhs().getType())) / threads;
   if (planned.instruction == gpu::DotInstruction::Fma) {
     Pipe pipe = compute.pipe == Pipe::TensorF64 ? device.resolve(Pipe::F64) : Pipe::F32;
     phase.pipeClocks[pipe] += 2 * planned.instructions * threads / getRate(pipe);
@@ -100,7 +125,35 @@ void DemandBuilder::addElementwise(const ComputeWork &compute) {
   // Only these pipes are slower than issuing. An f64 operation takes the slot of a multiply-add.
   if (pipe == Pipe::Special || pipe == Pipe::F64)
     phase.pipeClocks[pipe] += perThread * threads * (pipe == Pipe::F64 ? 2 : 1) / getRate(pipe);
-  phase.instructions += perThread * (compute.pipe == Pipe::Special ? kSpecialInstructions : 1);
+
+  Operation *op = compute.op;
+  // Some cards' schedulers have lanes for only half of a warp in each clock.
+  double plain = 2.0 * device.sm.partitions * device.sm.warpSize / getRate(Pipe::F32);
+  if (!flow.isOnData(op)) {
+    phase.instructions += perThread * kIndexInstructions;
+  } else if (!isa<CastOpInterface>(op)) {
+    phase.instructions +=
+        perThread * (compute.pipe == Pipe::Special ? kSpecialInstructions : plain);
+  } else if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
+             !getElementTypeOrSelf(op->getOperand(0)).isInteger(1)) {
+    phase.widenings += perThread;
+    pipe = device.resolve(Pipe::Special);
+    phase.pipeClocks[pipe] += perThread * threads * kCastInstructions / getRate(pipe);
+  } else {
+    phase.instructions += perThread * kCastInstructions;
+  }
+}
+
+/// DRAM moves no less than half of a cache line at a time.
+void DemandBuilder::addRuns(const AccessWork &access) {
+  double bytes = 0, line = architecture.cacheLineBytes;
+  llvm::SmallBitVector origins = getOrigins(Access::of(access.op)->base);
+  for (unsigned origin : origins.set_bits())
+    bytes += work.getLaunch().arguments[origin].end - work.getLaunch().arguments[origin].begin;
+  bytes = bytes > 0 ? std::min(bytes, access.bytes.expected) : access.bytes.expected;
+  distinctBytes += bytes;
+  demand.runsPerByte += bytes / std::max<double>(access.runBytes, line);
+  demand.shortRunShare += bytes * std::clamp(line / access.runBytes - 1, 0.0, 1.0);
 }
 
 void DemandBuilder::addAccess(const AccessWork &access) {
@@ -116,37 +169,78 @@ void DemandBuilder::addAccess(const AccessWork &access) {
     double step = std::min<double>(access.alignment, unit);
     return bytes / access.runBytes * (std::ceil(access.runBytes / step) * step + unit - step);
   };
-  phase.loadedBytes += access.reads * roundUpTo(architecture.sectorBytes);
-  phase.storedBytes += access.writes * roundUpTo(architecture.sectorBytes);
-  phase.lines += roundUpTo(architecture.cacheLineBytes) / architecture.cacheLineBytes;
-  // The constants were fitted to code without TMA, so it is charged as the copies that it replaces.
-  phase.accesses += planned.vectors;
-  phase.copies += planned.kind == gpu::CopySummary::Kind::Registers ? 0 : planned.vectors;
+  GpuPhase::Transfer &transfer = access.writes ? phase.stored : phase.loaded;
+  transfer.bytes += roundUpTo(architecture.sectorBytes);
+  transfer.lines += roundUpTo(architecture.cacheLineBytes) / architecture.cacheLineBytes;
+  if (access.reads && access.writes)
+    phase.loaded.bytes += roundUpTo(architecture.sectorBytes);
+  addRuns(access);
+
+  using Kind = gpu::CopySummary::Kind;
+  // What TMA spares the threads, they spend in part on its barriers.
+  (planned.kind == Kind::Tma ? phase.instructions : phase.accesses) += planned.vectors;
+  if (planned.kind == Kind::CpAsync) {
+    phase.copies += planned.vectors;
+    phase.shortCopies += planned.vectorBytes < kVectorBytes ? planned.vectors : 0;
+  }
+  // Registers are filled along the path of shared memory, one of a warp's in each clock.
+  if (planned.kind == Kind::Registers)
+    phase.sharedClocks += planned.vectors * demand.numWarps *
+                          std::max<int64_t>(planned.vectorBytes / kRegisterBytes, 1);
   if (!access.reads)
     return;
   phase.loadDepth = std::max(phase.loadDepth, planned.isIndirect ? 2 : 1);
-  // The plan counts tiles as packed, but a load narrower than a register holds a whole one while it
-  // is in flight. If this launch's rows start inside a word, it is charged another for its address.
-  if (planned.vectorBytes < kRegisterBytes)
-    phase.loadRegisters += planned.vectors * (access.alignment < kRegisterBytes ? 2 : 1);
-  else
+  // The plan counts a dot's operands as packed, but a load narrower than a register holds a whole
+  // one while it is in flight. If this launch's rows start inside a word, it is charged another for
+  // its address.
+  if (planned.vectorBytes >= kRegisterBytes) {
     phase.hasWideLoad = true;
+  } else if (!getSummary(access.op->getBlock()).dots.empty()) {
+    phase.narrowLoads += planned.vectors;
+    phase.loadRegisters += planned.vectors * (access.alignment < kRegisterBytes ? 2 : 1);
+  }
   mostLoadRegisters = std::max(mostLoadRegisters, phase.loadRegisters);
+}
+
+/// The outermost block that has nearly all of the traffic and that only some programs enter, as
+/// when a grid is launched for the worst case; or else the kernel's own.
+Block *DemandBuilder::findWorkingBlock() const {
+  auto getBytes = [&](Block *within) {
+    double bytes = 0;
+    for (const AccessWork &access : work.getAccessWork())
+      bytes += within->findAncestorOpInBlock(*access.op) ? access.bytes.expected : 0;
+    return bytes;
+  };
+  Block *working = &work.getKernel().front();
+  double least = (1 - kIdleShare) * getBytes(working);
+  work.getKernel().walk<WalkOrder::PreOrder>([&](scf::IfOp branch) {
+    for (Region &region : branch->getRegions())
+      if (branch->getBlock() == working && !region.empty() && getBytes(&region.front()) > least)
+        working = &region.front();
+  });
+  return working;
 }
 
 void DemandBuilder::addPhases() {
   work.addAllTo(*this);
+  demand.runsPerByte /= std::max(distinctBytes, 1.0);
+  demand.shortRunShare /= std::max(distinctBytes, 1.0);
+  Block *working = findWorkingBlock();
+  double launched = work.getCounts().programs;
+  demand.programs = std::clamp(work.getExecutions(working), 1.0, launched);
+  demand.idlePrograms = launched - demand.programs;
 
   double sharedRate = device.memory.front().unitBandwidth / device.clockHz;
-  double mostDotClocks = 0, mostMathClocks = 0;
+  double mostDotClocks = 0, mostMathClocks = 0, allDotClocks = 0;
   for (auto &[block, phase] : phases) {
     const gpu::BlockSummary &summary = getSummary(block);
     // A shuffle moves a word for each lane along the path of shared memory.
     double sharedBytes = summary.sharedBytes + summary.shuffles * threads * kRegisterBytes;
-    phase.executions = work.getExecutions(block) / demand.programs;
-    phase.sharedClocks = sharedBytes / sharedRate;
+    bool isWork = working->findAncestorOpInBlock(block->front());
+    phase.executions = work.getExecutions(block) / (isWork ? demand.programs : launched);
+    phase.sharedClocks += sharedBytes / sharedRate;
     phase.instructions += summary.sharedAccesses + kShuffleInstructions * summary.shuffles;
-    phase.dependentSteps += summary.dependentShuffles;
+    phase.dependentShuffles = summary.dependentShuffles;
     phase.barriers = summary.barriers / kBarriersPerExchange;
     bool hasNarrowOperands = isa<scf::ForOp>(block->getParentOp()) && !summary.dots.empty() &&
                              phase.loadDepth > 0 && !phase.hasWideLoad;
@@ -160,9 +254,36 @@ void DemandBuilder::addPhases() {
         (isDot ? demand.dotPipe : demand.mathPipe) = pipe;
       }
     }
-    demand.sharedBytes += sharedBytes * phase.executions * demand.programs;
-    demand.l2Bytes += (phase.loadedBytes + phase.storedBytes) * phase.executions * demand.programs;
+    allDotClocks += phase.dotClocks * phase.executions;
+    demand.dependentShare += phase.isDependent * phase.dotClocks * phase.executions;
+    demand.sharedBytes += sharedBytes * work.getExecutions(block);
+    demand.l2Bytes += (phase.loaded.bytes + phase.stored.bytes) * work.getExecutions(block);
     demand.phases.push_back(phase);
+  }
+  demand.dependentShare /= std::max(allDotClocks, 1.0);
+}
+
+/// Each execution stores and loads every spilled register, through L1 and, as far as the spills of
+/// the resident programs overflow each cache, through the next.
+static void addSpills(GpuDemand &demand, const DeviceDescription &device, int64_t sharedBytes) {
+  if (demand.spilledRegisters == 0)
+    return;
+  double resident =
+      std::clamp<double>(demand.occupancy.programs, 1, std::ceil(demand.programs / device.units));
+  double bytes =
+      1.0 * demand.spilledRegisters * kRegisterBytes * device.sm.warpSize * demand.numWarps;
+  auto getOverflow = [&](double capacity) {
+    return std::clamp(1 - capacity / (resident * bytes), 0.0, 1.0);
+  };
+  demand.evictedSpillShare =
+      getOverflow(kLeastL1Bytes + device.sm.sharedBytes - resident * sharedBytes);
+  double moved = 2 * bytes * demand.evictedSpillShare;
+  double toDram = getOverflow(device.findLevel("l2")->capacity * kUsableL2Share / device.units);
+  for (GpuPhase &phase : demand.phases) {
+    phase.sharedClocks += 2 * demand.spilledRegisters * demand.numWarps;
+    phase.loaded.bytes += moved;
+    demand.l2Bytes += moved * phase.executions * demand.programs;
+    demand.spilledDramBytes += toDram * moved * phase.executions * demand.programs;
   }
 }
 
@@ -180,7 +301,7 @@ static std::optional<Shortfall> findShortfall(const SmLimits &sm, Grid grid, int
 
 GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
                        const gpu::ResourcePlan &plan, const DeviceDescription &device) {
-  GpuDemand demand = {.programs = 1.0 * work.getCounts().programs, .numWarps = options.numWarps};
+  GpuDemand demand = {.numWarps = options.numWarps};
   DemandBuilder builder(work, options, plan, device, demand);
   builder.addPhases();
   int registers = plan.registers + builder.getLoadRegisters();
@@ -197,7 +318,12 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
   double capacity = device.findLevel("l2")->capacity;
   double wave =
       std::min(demand.programs, 1.0 * device.units * std::max(demand.occupancy.programs, 1));
-  demand.dramBytes = getFetchedBytes(work, capacity * kUsableL2Share, wave) + all.written.expected;
+  double fetched = getFetchedBytes(work, capacity * kUsableL2Share, wave);
+  demand.dramBytes = fetched + all.written.expected;
+  demand.refetchedBytes = fetched - all.read.expected;
+  double drift = std::pow(fetched * wave / demand.programs / (kDriftCapacities * capacity), 2);
+  demand.driftingBytes = std::max(demand.l2Bytes - demand.dramBytes, 0.0) * drift / (1 + drift);
+  addSpills(demand, device, plan.sharedBytes);
   demand.residentShare = std::clamp(
       (1 - work.getCounts().uniqueBytes.expected / capacity) / (1 - kUsableL2Share), 0.0, 1.0);
   return demand;

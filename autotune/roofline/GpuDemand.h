@@ -17,17 +17,25 @@ struct GpuPhase {
   /// At the SM's peak rates: of dots, and of the busiest other pipe.
   double dotClocks = 0, mathClocks = 0;
   double sharedClocks = 0;
-  /// Of one warp: accesses to global memory, and all others.
-  double accesses = 0, instructions = 0;
-  /// The accesses that are wide enough for a pipeline to start them early.
-  double copies = 0;
-  /// How many tensor-core instructions, or shuffles, must follow one another.
-  double dependentSteps = 0;
+  /// Of one warp: accesses to global memory, conversions of integers to floats, and all others.
+  double accesses = 0, widenings = 0, instructions = 0;
+  /// The accesses that a pipeline starts early, and those of them that move less than 16 bytes.
+  double copies = 0, shortCopies = 0;
+  /// The loads of a dot's operands that move less than a register.
+  double narrowLoads = 0;
+  /// How many tensor-core instructions, and how many shuffles, must follow one another.
+  double dependentSteps = 0, dependentShuffles = 0;
   double barriers = 0;
+  /// Whether one dot needs another's result.
+  bool hasChainedDots = false;
+  /// What each thread computes and stores to shared memory for `wgmma` to read.
+  double stagedElements = 0;
 
-  /// To and from L2, in whole sectors.
-  double loadedBytes = 0, storedBytes = 0;
-  double lines = 0;
+  /// To and from L2.
+  struct Transfer {
+    /// In whole sectors, and in whole cache lines.
+    double bytes = 0, lines = 0;
+  } loaded, stored;
   /// How many round trips to memory must follow one another.
   int loadDepth = 0;
   /// How many executions' loads are in flight at once.
@@ -35,9 +43,12 @@ struct GpuPhase {
 };
 
 struct GpuDemand {
-  double programs = 0;
+  /// Those that do the work, and those that return before they start on it.
+  double programs = 0, idlePrograms = 0;
   int numWarps = 0;
   int registers = 0, spilledRegisters = 0;
+  /// The share of the spills that L1 cannot hold.
+  double evictedSpillShare = 0;
   /// One program's share of an SM's shared memory.
   double carveout = 0;
   Occupancy occupancy;
@@ -45,9 +56,16 @@ struct GpuDemand {
   llvm::SmallVector<GpuPhase, 4> phases;
   /// The pipes behind `dotClocks` and `mathClocks`.
   Pipe dotPipe = Pipe::F32, mathPipe = Pipe::F32;
+  /// The share of the dots that wait for other arithmetic of their warp, or it for them.
+  double dependentShare = 0;
 
   /// Of the whole launch. DRAM's are for a cold L2.
   double sharedBytes = 0, l2Bytes = 0, dramBytes = 0;
+  /// The part of `dramBytes` that is fetched for a second time. Beyond `dramBytes`: what the
+  /// programs of a wave share only if they keep in step, and the spills that leave L2.
+  double refetchedBytes = 0, driftingBytes = 0, spilledDramBytes = 0;
+  /// Of DRAM's traffic: the runs of adjacent addresses, and the share in runs of half a cache line.
+  double runsPerByte = 0, shortRunShare = 0;
   /// What all threads ask for. Several may load one element, which only L1 notices.
   double requestedBytes = 0;
   /// The share of `dramBytes` that a warm L2 would already hold.

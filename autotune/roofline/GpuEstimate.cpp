@@ -2,19 +2,31 @@
 
 namespace ridge::autotune {
 
-/// The induction variable, the test and the branch of an iteration, and a pipeline's stage index.
-static constexpr double kPhaseInstructions = 8;
-
-/// The time of resources that work at once. Near a tie they get in each other's way.
-static double contend(std::initializer_list<double> times) {
-  double sum = 0;
-  for (double time : times)
-    sum += time * time * time * time;
-  return std::sqrt(std::sqrt(sum));
-}
+/// The norm for resources that work at once. Near a tie they still get in each other's way.
+static constexpr double kContentionNorm = 8;
+static constexpr double kShuffleClocks = 30;
+/// The stall for a spilled register that is still in L1, as a share of that for one that is not.
+static constexpr double kNearSpillShare = 0.1;
+/// So many elements a thread double the stall for staging an operand.
+static constexpr double kStagedElements = 128;
+/// DRAM opens a row for each run of addresses, which costs as much as moving so many bytes.
+static constexpr double kRunBytes = 8;
+/// However far ahead loads start, this share of the shorter of the SMs' and DRAM's times shows.
+static constexpr double kExposedShare = 0.05;
+/// Programs do not end in step, which evens out this share of what a partial last wave wastes.
+static constexpr double kStagger = 0.1;
 
 static double overlap(std::initializer_list<double> times, double norm) {
   double longest = std::max(times), sum = 0;
+  if (longest <= 0)
+    return 0;
+  if (norm == kContentionNorm) {
+    for (double time : times) {
+      double square = time * time;
+      sum += square * square * square * square;
+    }
+    return std::sqrt(std::sqrt(std::sqrt(sum)));
+  }
   for (double time : times)
     sum += time < longest ? std::pow(time / longest, norm) : 1;
   return longest * std::pow(sum, 1 / norm);
@@ -30,20 +42,39 @@ struct ProgramTimes {
 
 } // namespace
 
+/// What a warp waits for in one execution, besides loads and the SM's resources.
+static double getStallClocks(const GpuPhase &phase, const GpuDemand &demand, const GpuCosts &costs,
+                             double warpsPerScheduler) {
+  double clocks =
+      phase.dependentShuffles * kShuffleClocks +
+      phase.barriers * costs.barrierClocks * (1 + warpsPerScheduler) +
+      phase.shortCopies * costs.shortCopyClocks + phase.narrowLoads * costs.narrowLoadClocks +
+      demand.spilledRegisters * (kNearSpillShare + demand.evictedSpillShare) * costs.spillClocks;
+  // With several dots, the operands of one arrive while another runs.
+  if (phase.stagesAhead == 1 && !phase.hasChainedDots)
+    clocks += phase.dependentSteps * costs.operandClocks;
+  if (phase.stagedElements > 0)
+    clocks += costs.stagingClocks * (1 + phase.stagedElements / kStagedElements);
+  return clocks;
+}
+
 static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &costs,
-                                    double schedulers) {
-  ProgramTimes times = {.alone = costs.programClocks};
-  double spills = demand.spilledRegisters * costs.spillInstructions;
-  double idleSchedulers = std::max(schedulers / demand.numWarps, 1.0);
+                                    double schedulers, double loadClocks) {
+  double warpsPerScheduler = demand.numWarps / schedulers;
+  double idleSchedulers = std::max(1 / warpsPerScheduler, 1.0);
+  ProgramTimes times = {.issue = costs.loopInstructions * warpsPerScheduler,
+                        .alone = costs.programClocks};
   for (const GpuPhase &phase : demand.phases) {
     double dots = phase.dotClocks / costs.dotEfficiency;
-    // Spills and global accesses share the path of shared memory, a warp's in each clock.
-    double shared = phase.sharedClocks + (spills + phase.accesses) * demand.numWarps;
-    double instructions = phase.instructions + phase.accesses * costs.accessInstructions + spills +
-                          kPhaseInstructions;
-    double storing = phase.storedBytes * costs.byteClocks;
-    double port =
-        std::max(phase.loadedBytes * costs.byteClocks + storing, phase.lines * costs.lineClocks);
+    double shared = phase.sharedClocks / costs.dotEfficiency;
+    double instructions = phase.instructions + phase.accesses * costs.accessInstructions +
+                          phase.widenings * costs.widenInstructions +
+                          demand.spilledRegisters * costs.spillInstructions +
+                          costs.loopInstructions;
+    auto getPortClocks = [&](const GpuPhase::Transfer &transfer) {
+      return std::max(transfer.bytes * costs.byteClocks, transfer.lines * costs.lineClocks);
+    };
+    double loading = getPortClocks(phase.loaded), storing = getPortClocks(phase.stored);
     // A pipeline starts copies for the iterations beyond the last too.
     double runs = std::min(phase.executions, 1.0);
     double filling = phase.stagesAhead > 1
@@ -53,70 +84,113 @@ static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &cos
     times.dots += phase.executions * dots;
     times.math += phase.executions * phase.mathClocks;
     times.shared += phase.executions * shared;
-    times.issue += (phase.executions * instructions + filling) * demand.numWarps / schedulers;
-    times.port += phase.executions * port;
+    times.issue += (phase.executions * instructions + filling) * warpsPerScheduler;
+    times.port += phase.executions * (loading + storing);
 
-    double busy =
-        contend({dots * idleSchedulers, phase.mathClocks * idleSchedulers, shared,
-                 instructions * costs.issueClocks, phase.dependentSteps * costs.dotStepClocks}) +
-        phase.barriers * costs.barrierClocks + storing;
+    double busy = overlap({dots * idleSchedulers, phase.mathClocks * idleSchedulers, shared,
+                           instructions * std::max(costs.issueClocks, warpsPerScheduler),
+                           phase.dependentSteps * costs.dotStepClocks},
+                          kContentionNorm) +
+                  getStallClocks(phase, demand, costs, warpsPerScheduler) + storing;
     // A stage is taken from its load's issue to the end of its use.
-    double latency = phase.loadDepth * costs.loadClocks;
-    double stage = latency + (phase.loadDepth > 0 ? port - storing : 0) + busy;
+    double latency = phase.loadDepth * loadClocks;
+    double stage = latency + (phase.loadDepth > 0 ? loading : 0) + busy;
     if (phase.stagesAhead > 1)
       times.alone += phase.executions * std::max(busy, stage / phase.stagesAhead) + runs * latency +
                      filling * costs.issueClocks;
     else
-      times.alone +=
-          phase.executions * (stage + (dots > 0 ? phase.dependentSteps * costs.operandClocks : 0));
+      times.alone += phase.executions * stage;
   }
   return times;
 }
 
 /// How long `count` programs on one SM keep its busiest resource.
-static double getBusyClocks(const ProgramTimes &times, double count, int numWarps,
-                            double schedulers) {
-  // A warp stays on its scheduler, so the one with the most warps sets the pace.
-  double paced = std::ceil(count * numWarps / schedulers) * schedulers / numWarps;
-  return contend({paced * times.dots, paced * times.math, paced * times.issue, count * times.shared,
-                  count * times.port});
+static double getBusyClocks(const ProgramTimes &times, double count, const GpuDemand &demand,
+                            const DeviceDescription &device) {
+  // A warp stays on its scheduler, so the one with the most warps sets the pace. At best warps are
+  // dealt out evenly; at worst each program starts one scheduler after the last one's first.
+  double warps = demand.numWarps, schedulers = device.sm.partitions;
+  double most = std::ceil(count * warps / schedulers);
+  if (warps < schedulers) {
+    double rounds = std::floor(count / schedulers);
+    double crowded = rounds * warps + std::min(count - rounds * schedulers, warps);
+    most += device.costs.crowding * (crowded - most);
+  }
+  double paced = most * schedulers / warps;
+  return overlap({paced * times.dots, paced * times.math, paced * times.issue, count * times.shared,
+                  count * times.port},
+                 kContentionNorm +
+                     demand.dependentShare * (device.costs.dependentNorm - kContentionNorm));
+}
+
+static double getDramSeconds(const GpuDemand &demand, const DeviceDescription &device,
+                             double missed) {
+  const GpuCosts &costs = device.costs;
+  double bytes = demand.dramBytes + (costs.refetchShare - 1) * demand.refetchedBytes +
+                 costs.driftShare * demand.driftingBytes;
+  bytes *=
+      missed * (1 + kRunBytes * demand.runsPerByte + costs.shortRunLoss * demand.shortRunShare);
+  return (bytes + demand.spilledDramBytes) / (device.dram().bandwidth * costs.dramEfficiency);
+}
+
+/// Fills `terms` too, unless it is null.
+static double getSeconds(const GpuDemand &demand, const DeviceDescription &device,
+                         CacheState caches, std::vector<Estimate::Term> *terms) {
+  const GpuCosts &costs = device.costs;
+  double missed = caches == CacheState::Warm ? 1 - demand.residentShare : 1;
+  // A tile arrives with the last of its lines, so even a few misses delay most tiles.
+  double late = std::sqrt(std::min(missed * demand.dramBytes / std::max(demand.l2Bytes, 1.0), 1.0));
+  ProgramTimes times = getProgramTimes(demand, costs, device.sm.partitions,
+                                       costs.loadClocks + late * costs.missClocks +
+                                           demand.numWarps * costs.warpLoadClocks);
+  double dram = getDramSeconds(demand, device, missed);
+  double l2 = demand.l2Bytes * costs.l2Share / device.memory[1].bandwidth;
+
+  // A wave puts up to `count` programs on an SM, and has a `share` of the launch's traffic.
+  auto getWaveSeconds = [&](double count, double share) {
+    double own =
+        overlap({getBusyClocks(times, count, demand, device), times.alone}, costs.overlapNorm) *
+        (1 + costs.carveoutLoss * count * demand.carveout) / device.clockHz;
+    return overlap({own, share * l2, share * dram}, costs.memoryNorm) +
+           kExposedShare * std::min(own, share * dram);
+  };
+  double programs = std::ceil(demand.programs / device.units);
+  double resident = std::max(demand.occupancy.programs, 1);
+  double fullWaves = std::floor((programs - 1) / resident);
+  double share = resident * device.units / demand.programs;
+  double seconds = getWaveSeconds(programs - fullWaves * resident, 1 - fullWaves * share);
+  if (fullWaves > 0) {
+    double wave = getWaveSeconds(resident, share);
+    seconds = std::lerp(seconds + fullWaves * wave, wave / share, kStagger);
+  }
+  seconds += demand.idlePrograms / (resident * device.units) * costs.programClocks / device.clockHz;
+
+  if (terms) {
+    double scale = programs / device.clockHz;
+    // Only the part of a program's own time that it spends waiting.
+    double waiting = std::max(times.alone - getBusyClocks(times, 1, demand, device), 0.0);
+    *terms = {{"launch", device.launchSeconds},
+              {toString(demand.dotPipe).str(), times.dots * scale},
+              {toString(demand.mathPipe).str(), times.math * scale},
+              {"issue", times.issue * scale},
+              {"shared", times.shared * scale},
+              {"l2", std::max(l2, times.port * scale)},
+              {"dram", dram},
+              {"latency", (fullWaves + 1) * waiting / device.clockHz}};
+  }
+  return device.launchSeconds + seconds;
 }
 
 Estimate estimateOnGpu(const GpuDemand &demand, const DeviceDescription &device,
                        CacheState caches) {
-  const GpuCosts &costs = device.costs;
-  ProgramTimes times = getProgramTimes(demand, costs, device.sm.partitions);
-  auto getBatchClocks = [&](double count) {
-    return overlap(
-               {getBusyClocks(times, count, demand.numWarps, device.sm.partitions), times.alone},
-               costs.overlapNorm) *
-           (1 + costs.carveoutLoss * count * demand.carveout);
-  };
+  std::vector<Estimate::Term> terms;
+  double seconds = getSeconds(demand, device, caches, &terms);
+  return Estimate::of(seconds, std::move(terms));
+}
 
-  double programs = std::ceil(demand.programs / device.units);
-  double resident = std::max(demand.occupancy.programs, 1);
-  double fullBatches = std::floor(programs / resident), rest = programs - fullBatches * resident;
-  double clocks = fullBatches * getBatchClocks(resident) + (rest > 0 ? getBatchClocks(rest) : 0);
-
-  double missed = caches == CacheState::Warm ? 1 - demand.residentShare : 1;
-  double dram = missed * demand.dramBytes / (device.dram().bandwidth * costs.dramEfficiency);
-  double l2 = demand.l2Bytes * costs.l2Share / device.findLevel("l2")->bandwidth;
-  double scale = programs / device.clockHz;
-  return Estimate::of(
-      device.launchSeconds + overlap({clocks / device.clockHz, l2, dram}, costs.memoryNorm),
-      {{"launch", device.launchSeconds},
-       {toString(demand.dotPipe).str(), times.dots * scale},
-       {toString(demand.mathPipe).str(), times.math * scale},
-       {"issue", times.issue * scale},
-       {"shared", times.shared * scale},
-       {"l2", std::max(l2, times.port * scale)},
-       {"dram", dram},
-       // Only the part of a program's own time that it spends waiting.
-       {"latency",
-        std::ceil(programs / resident) *
-            std::max(times.alone - getBusyClocks(times, 1, demand.numWarps, device.sm.partitions),
-                     0.0) /
-            device.clockHz}});
+double estimateSecondsOnGpu(const GpuDemand &demand, const DeviceDescription &device,
+                            CacheState caches) {
+  return getSeconds(demand, device, caches, nullptr);
 }
 
 } // namespace ridge::autotune

@@ -4,8 +4,12 @@
 
 namespace ridge::autotune {
 
-/// Each SM runs batches of as many programs as it holds. A batch takes as long as its programs keep
-/// the SM's busiest resource, or as long as one of them would take alone, with its waits.
+/// Programs run in waves of as many as the SMs hold. A wave takes as long as its programs keep an
+/// SM's busiest resource, L2 or DRAM, or as long as one of them would take alone, with its waits.
 Estimate estimateOnGpu(const GpuDemand &demand, const DeviceDescription &device, CacheState caches);
+
+/// Only its time, which is several times quicker to find.
+double estimateSecondsOnGpu(const GpuDemand &demand, const DeviceDescription &device,
+                            CacheState caches);
 
 } // namespace ridge::autotune

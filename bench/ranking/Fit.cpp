@@ -12,18 +12,19 @@ using Vector = std::valarray<double>;
 
 /// Configurations whose estimates differ by these shares are nearly as likely to be picked first,
 /// to be in a shortlist, and to rank above a known winner.
-static constexpr double kPickSoftness = 0.03, kShortlistSoftness = 0.08, kRankSoftness = 0.004;
+static constexpr double kPickSoftness = 0.025, kShortlistSoftness = 0.08, kRankSoftness = 0.004;
 /// What the other parts of the loss count for beside the first pick's regret: its square, which
-/// keeps the worst shape down; the chance of a shortlist without a good configuration; the error of
-/// the times; the rank of a known winner; and the distance from the middle of the ranges.
-static constexpr double kSquareWeight = 3, kShortlistWeight = 0.02, kErrorWeight = 0.4;
-static constexpr double kRankWeight = 0.12, kPull = 2e-4;
+/// keeps the worst shape down; a shortlist without a good configuration; the error of the times; a
+/// known winner that misses the shortlist, and its rank; and leaving the middle of the ranges.
+static constexpr double kSquareWeight = 3, kShortlistWeight = 0.012, kErrorWeight = 0.4;
+static constexpr double kMissedWinnerWeight = 0.5, kRankWeight = 0.09, kPull = 2e-4;
+static constexpr double kGoodRegret = 0.03, kShortlistLength = 10;
 /// Errors below this are taken for noise.
 static constexpr double kNoise = 0.1;
 static constexpr double kMinLaunchSeconds = 5e-7, kMaxLaunchSeconds = 2e-5;
 /// The fit sees so many problems of a set, and of a large space so many of the lowest estimates
 /// and of the lowest times.
-static constexpr size_t kMaxProblems = 330, kMaxWinners = 170, kMaxConfigs = 64;
+static constexpr size_t kMaxProblems = 450, kMaxWinners = 170, kMaxConfigs = 64;
 static constexpr int kRounds = 2, kStepsPerRound = 25;
 
 /// Each set counts as a whole, whatever its size. Ridge's own code comes first.
@@ -132,8 +133,11 @@ static double getSampleLoss(const Sample &sample, const Setup &setup) {
   Vector logs(sample.timings.size());
   for (auto [index, timing] : llvm::enumerate(sample.timings))
     logs[index] = std::log(timing->estimate(setup));
-  if (sample.group->winner)
-    return kRankWeight * std::log(3 + (1 / (1 + std::exp((logs - logs[0]) / kRankSoftness))).sum());
+  if (sample.group->winner) {
+    double rank = 0.5 + (1 / (1 + std::exp((logs - logs[0]) / kRankSoftness))).sum();
+    double odds = std::pow(rank / (kShortlistLength + 1), 3);
+    return kMissedWinnerWeight * odds / (1 + odds) + kRankWeight * std::log(3 + rank);
+  }
 
   auto expect = [&](const Vector &values, double softness) {
     Vector chances = std::exp((logs.min() - logs) / softness);
@@ -142,9 +146,10 @@ static double getSampleLoss(const Sample &sample, const Setup &setup) {
   const Vector &regrets = sample.regrets;
   Vector errors = logs - regrets - std::log(sample.timings.front()->seconds) + regrets[0];
   Vector relevance = 1 / (1 + 2 * regrets);
-  return expect(regrets + kSquareWeight * regrets * regrets, kPickSoftness) -
-         kShortlistWeight *
-             std::log(expect(std::exp(-regrets / kPickSoftness), kShortlistSoftness) + 1e-6) +
+  // The logarithm of how many draws it would take to meet a good configuration.
+  double draws = -std::log(expect(std::exp(-regrets / kGoodRegret), kShortlistSoftness) + 1e-6);
+  return expect(regrets + kSquareWeight * regrets * regrets, kPickSoftness) +
+         kShortlistWeight * draws * (1 + draws) +
          kErrorWeight * (relevance * std::sqrt(errors * errors + kNoise * kNoise)).sum() /
              relevance.sum();
 }

@@ -39,7 +39,7 @@ struct Row {
   double getNumber(StringRef name) const {
     double number = 0;
     if (!llvm::to_float((*this)[name], number) || !(number > 0))
-      throw Error(name.str() + " must be a positive number");
+      throw Error((name == "time_us" ? "the time" : name.str()) + " must be a positive number");
     return number;
   }
 };
@@ -234,7 +234,7 @@ static void readOwn(Tables &tables, const llvm::MemoryBuffer &file) {
     card = row["device"];
     double seconds = row.getNumber("time_us") * 1e-6;
     if (std::isinf(seconds))
-      throw Error("time_us must be finite");
+      throw Error("the time must be a positive number");
 
     Config sizes = parseCell(row["problem"]);
     auto found = llvm::find_if(groups, [&](const Group &group) {

@@ -17,7 +17,7 @@ double Timing::estimate(const Setup &setup) const {
     return HUGE_VAL;
   double sum = 0;
   for (const GpuDemand &demand : demands)
-    sum += estimateOnGpu(demand, setup.device, setup.caches).seconds;
+    sum += estimateSecondsOnGpu(demand, setup.device, setup.caches);
   return std::max(sum, boundSeconds);
 }
 

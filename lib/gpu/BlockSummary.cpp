@@ -136,9 +136,7 @@ private:
     auto access = layout::SharedAccess::plan(
         layout, getMemDesc(memDesc).getSharedLayout().getMatrix(), bytes, mayUseMatrix);
     summary.sharedAccesses += layout.numRegisters() / access.elements.size();
-    int64_t moved = isStore ? layout.size() * bytes : getLoadedBytes(layout, bytes);
-    addOperandBytes(moved);
-    summary.replayedBytes += moved * (access.conflictWays - 1);
+    addOperandBytes(isStore ? layout.size() * bytes : getLoadedBytes(layout, bytes));
   }
 
   void addExchange(const Exchange &exchange, int64_t scratchBytes) {

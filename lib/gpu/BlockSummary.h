@@ -48,8 +48,6 @@ struct BlockSummary {
   /// The part of that which threads write to and read from buffers, and which `wgmma` reads. It is
   /// without asynchronous copies, and without what layout conversions and reductions exchange.
   int64_t operandBytes = 0;
-  /// What bank conflicts send through the banks again.
-  int64_t replayedBytes = 0;
 };
 
 using BlockSummaries = llvm::SmallDenseMap<mlir::Block *, BlockSummary, 2>;

@@ -82,7 +82,14 @@ TEST(DeviceFile, NamesThePlaceAndTheCauseOfEachMistake) {
 
   std::string gpu = writeDeviceFile(*findCard("l4"));
   expectRejected(gpu, "[costs]", "[costs]\nlike = \"h100-sx\"", "did you mean 'h100-sxm'?");
-  expectRejected(gpu, "load_clocks", "# ", "missing key 'load_clocks'");
+  expectRejected(gpu, "\nload_clocks", "\n# ", "missing key 'load_clocks'");
+}
+
+TEST(DeviceFile, AnOptionalCostComesFromACardOfTheSameArchitecture) {
+  std::string text = writeDeviceFile(*findCard("h200-sxm"));
+  text.insert(text.find("miss_clocks"), "# ");
+  EXPECT_EQ(parseDeviceFile(text, "card.toml").costs.missClocks,
+            findCard("h100-sxm")->costs.missClocks);
 }
 
 TEST(DeviceFile, EveryCardSurvivesBeingWritten) {

@@ -174,6 +174,44 @@ TEST(GpuEstimate, StagesThatHideNothingMoreCostTheirShareOfL1) {
   EXPECT_LT(estimate(7), 1.05 * estimate(4));
 }
 
+/// Each program sums `rows` rows of `cols` fp16 elements, out of rows of 32,768.
+TestCall callSum(int64_t rows, int64_t cols) {
+  TestCall call = TestCall::ofSource(R"(
+def add_up(out, x, ROWS: tl.constexpr, COLS: tl.constexpr):
+    rows = tl.program_id(1) * ROWS + tl.arange(0, ROWS)
+    cols = tl.program_id(0) * COLS + tl.arange(0, COLS)
+    tile = tl.load(x + rows[:, None] * 32768 + cols[None, :]).to(tl.float32)
+    where = tl.program_id(1) * tl.num_programs(0) + tl.program_id(0)
+    tl.store(out + where, tl.sum(tile - tl.max(tile))))");
+  call.imaginary(kF32, 1 << 20).imaginary(kF16, 4096 * 32768).constants({rows, cols});
+  call.over(32768 / cols, 4096 / rows);
+  return call;
+}
+
+TEST(GpuEstimate, ChargesSpillsAndShortRunsTheirTraffic) {
+  auto estimate = [](int64_t rows, int64_t cols, int warps) {
+    return assess(callSum(rows, cols), getA100(), warps).estimate.seconds;
+  };
+  // Published times differ by 4 and by 1.4 in such cases.
+  EXPECT_GT(estimate(1, 32768, 1), 2 * estimate(1, 32768, 8));
+  EXPECT_GT(estimate(256, 32, 4), 1.15 * estimate(128, 64, 4));
+}
+
+TEST(GpuEstimate, ProgramsThatReturnAtOnceCostLittle) {
+  auto estimate = [](int32_t programs) {
+    TestCall call = TestCall::ofSource(R"(
+def sum_rows(out, x, used, n):
+    if tl.program_id(0) < used:
+        total = tl.zeros((512,), tl.float32)
+        for i in range(n):
+            total += tl.load(x + (tl.program_id(0) * n + i) * 512 + tl.arange(0, 512))
+        tl.store(out + tl.program_id(0) * 512 + tl.arange(0, 512), total))");
+    call.imaginary(kF32, 4096).imaginary(kF32, 1 << 22).integers({8, 1024}).over(programs);
+    return assess(call, getA100()).estimate.seconds;
+  };
+  EXPECT_NEAR(estimate(1000) / estimate(8), 1, 0.02);
+}
+
 TEST(GpuEstimate, ChargesRegistersForNarrowLoads) {
   auto getRegisters = [](int64_t depth) {
     return assess(callMatmul(kF16, 4096, 4096, depth, {64, 64, 32}), getA100()).registers;
