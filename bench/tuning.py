@@ -1,12 +1,14 @@
-"""Compares the default search with an exhaustive one on this machine.
+"""Compares short searches with an exhaustive one on this machine.
 
-Regret is the time of the default search's pick over the best time, both from the exhaustive run.
-Each search starts with no stored timings or compiled kernels. The last column is the nearest that
-any time came to its bound; one that beats it is a failure.
+Regret is the time of a search's pick over the best time, both from the exhaustive run. Three
+searches are scored: the default one and one of five timings, each with nothing stored; and the
+default one on a nearby shape, with only those five timings stored. The last column is the nearest
+that any time came to its bound; one that beats it is a failure.
 
     python bench/tuning.py [--device cpu] [CASE...]
 
-A case is one of the names below, or a shipped kernel with its sizes: matmul:M=64,N=2048,K=1024.
+A case is one of the names below, or a shipped kernel with its sizes and what changes for the nearby
+shape: matmul:M=64,N=2048,K=1024:N=2560.
 """
 
 import argparse
@@ -21,13 +23,18 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 
 CASES = {
-    "gemm-square": ("matmul", "M=1024,N=1024,K=1024"),
-    "gemm-skinny": ("matmul", "M=16,N=4096,K=1024"),
-    "gemm-ragged": ("matmul", "M=1001,N=777,K=1234"),
-    "softmax": ("softmax", "rows=4096,cols=4096"),
-    "attention": ("attention", "heads=8,seq_len=1024,dtype=fp32"),
-    "stencil": ("stencil7", "nx=256,ny=256,nz=256"),
+    "gemm-square": "matmul:M=1024,N=1024,K=1024:M=1280",
+    "gemm-skinny": "matmul:M=16,N=4096,K=1024:N=5120",
+    "gemm-ragged": "matmul:M=1001,N=777,K=1234:M=1203",
+    "softmax": "softmax:rows=4096,cols=4096:rows=5000",
+    "attention": "attention:heads=8,seq_len=1024,dtype=fp32:seq_len=1280",
+    "stencil": "stencil7:nx=256,ny=256,nz=256:nz=320",
+    # The work of these depends on their data.
+    "paged-decode": "paged_decode:sequences=16,longest=1024,dtype=fp32:longest=1280",
+    "experts": "moe_gemm:tokens=256,dtype=fp32:tokens=320",
+    "bags": "../bench/tuning_kernels/embedding_bag:bags=2048:bags=2560",
 }
+SEARCHES = "default", "five", "nearby"
 
 
 def run_ridge(program: Path, cache: str, *arguments: str) -> Any:
@@ -48,28 +55,50 @@ def get_times(report: Any) -> dict[str, float]:
     return {spell(entry["config"]): entry["time_s"] for entry in timed}
 
 
-def compare(case: str, quick: Any, full: Any) -> float:
-    """Prints one row, and returns the regret."""
+def get_regret(quick: Any, full: Any) -> float:
     times = get_times(full)
-    share = f"{len(get_times(quick))}/{len(times)}"
     # The two searches may have timed different ones of a pair with the same code.
     for entry in full["configs"]:
         if (original := spell(entry.get("same_as", {}))) in times:
             times[spell(entry["config"])] = times[original]
-    best = full["best"]["time_s"]
-    timed = [entry for entry in quick["configs"] + full["configs"] if entry["status"] == "timed"]
-    closest = max(entry["bound_s"] / entry["time_s"] for entry in timed)
-    regret = times[spell(quick["best"]["config"])] / best
-    shortlist = min(times[config] for config in get_times(quick)) / best
-    seconds = quick["elapsed_s"], full["elapsed_s"]
+    return float(times[spell(quick["best"]["config"])] / full["best"]["time_s"])
+
+
+def compare(case: str, program: Path, cache: str, device: str) -> list[float]:
+    """Prints one row, and returns the regret of each search."""
+    kernel, sizes, change = CASES.get(case, case).split(":")
+    tune = ["tune", str(ROOT / "kernels" / f"{kernel}.py"), "--device", device, "--set", sizes]
+    (Path(cache) / "timings.sqlite").unlink(missing_ok=True)
+    five, nearby, default, full, nearby_full = reports = [
+        run_ridge(program, cache, *tune, *flags)
+        for flags in (
+            ["--no-cache", "--budget", "5"],
+            ["--set", change],
+            ["--no-cache"],
+            ["--no-cache", "--exhaustive"],
+            ["--no-cache", "--exhaustive", "--set", change],
+        )
+    ]
+    pairs = [(default, full), (five, full), (nearby, nearby_full)]
+    regrets = [get_regret(*pair) for pair in pairs]
+    closest = max(
+        entry["bound_s"] / entry["time_s"]
+        for report in reports
+        for entry in report["configs"]
+        if entry["status"] == "timed"
+    )
+    scores = "".join(
+        f"{len(get_times(quick)):6} {regret:6.3f}"
+        for (quick, _), regret in zip(pairs, regrets, strict=True)
+    )
     print(
-        f"{case:12} {share:>8} {regret:7.3f} {shortlist:10.3f} {seconds[0]:8.1f} s"
-        f" {seconds[1]:9.1f} s {seconds[1] / seconds[0]:6.1f}x {closest:6.0%}",
+        f"{case:12}{len(get_times(full)):6}{scores}{default['elapsed_s']:8.1f} s"
+        f"{full['elapsed_s']:10.1f} s{closest:7.0%}",
         flush=True,
     )
     if closest > 1:
         raise SystemExit("a time beat its bound")
-    return regret
+    return regrets
 
 
 def main() -> None:
@@ -78,23 +107,22 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--ridge", type=Path, default=ROOT / "build/bin/ridge")
     options = parser.parse_args()
-    if unknown := {case for case in options.cases if ":" not in case} - set(CASES):
+    if unknown := {case for case in options.cases if case.count(":") != 2} - set(CASES):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
 
-    regrets = []
     with tempfile.TemporaryDirectory() as cache:
         device = run_ridge(options.ridge, cache, "calibrate", "--device", options.device)
-        print(f"Measured on {device['product']}")
-        print("case            timed  regret  shortlist    default  exhaustive  saving  bound")
-        for case in options.cases or CASES:
-            kernel, sizes = CASES.get(case) or case.split(":", 1)
-            tune = ["tune", str(ROOT / "kernels" / f"{kernel}.py"), "--set", sizes, "--no-cache"]
-            quick, full = (
-                run_ridge(options.ridge, cache, *tune, "--device", options.device, *flags)
-                for flags in ([], ["--exhaustive"])
-            )
-            regrets.append(compare(case, quick, full))
-    print(f"regret: {geometric_mean(regrets):.3f} as a geometric mean, {max(regrets):.3f} at worst")
+        print(f"Measured on {device['product']}. Each search has its timings and its regret.")
+        searches = "".join(f"{name:>13}" for name in SEARCHES)
+        print(f"case         space{searches}   default  exhaustive  bound")
+        rows = [
+            compare(case, options.ridge, cache, options.device) for case in options.cases or CASES
+        ]
+    for name, regrets in zip(SEARCHES, zip(*rows, strict=True), strict=True):
+        print(
+            f"{name}: {geometric_mean(regrets):.3f} as a geometric mean, "
+            f"{max(regrets):.3f} at worst"
+        )
 
 
 if __name__ == "__main__":

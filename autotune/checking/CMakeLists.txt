@@ -1,5 +1,6 @@
 ridge_library(RidgeChecking MLIR
   SOURCES
+    CacheControl.cpp
     ChildProcess.cpp
     Comparison.cpp
     Footprint.cpp

@@ -34,9 +34,10 @@ static std::vector<ByteRange> findRegions(const Job &job, llvm::ArrayRef<const T
   return regions;
 }
 
-TestBed::TestBed(const Job &job, Device &device, std::vector<const Trial *> trials,
-                 bool interpretsAll)
-    : job(job), device(device), trials(std::move(trials)), interpretsAll(interpretsAll),
+TestBed::TestBed(const Job &job, Device &device, CacheControl caches,
+                 std::vector<const Trial *> trials, bool interpretsAll)
+    : job(job), device(device), caches(std::move(caches)), trials(std::move(trials)),
+      interpretsAll(interpretsAll),
       memory(device, findRegions(job, this->trials), job.zeroed, job.ownsMemory),
       comparesValues(job.tolerance.absolute != HUGE_VAL) {}
 
@@ -128,7 +129,7 @@ double TestBed::timeInChild(const Trial &trial, int numLaunches) {
       for (int i = 0; i < numLaunches; ++i) {
         for (ByteRange range : job.zeroed)
           std::memset(reinterpret_cast<void *>(range.begin), 0, range.size());
-        seconds = trial.executable->time(launch);
+        seconds = caches.time(*trial.executable, launch);
       }
       return seconds;
     });
@@ -152,7 +153,7 @@ double TestBed::time(const Trial &trial) {
       seconds = timeInChild(trial, 2);
     } else {
       Call call = getPrivateCall(trial);
-      runWithinLimit([&] { seconds = trial.executable->time(call.toLaunch(job.stream)); });
+      runWithinLimit([&] { seconds = caches.time(*trial.executable, call.toLaunch(job.stream)); });
     }
   });
   return seconds;

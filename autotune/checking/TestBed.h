@@ -1,5 +1,6 @@
 #pragma once
 
+#include "autotune/checking/CacheControl.h"
 #include "autotune/checking/PrivateMemory.h"
 #include "autotune/checking/ReferenceRun.h"
 #include "autotune/checking/Watchdog.h"
@@ -40,7 +41,8 @@ class TestBed {
 public:
   /// `trials` are all that may be run. Unless `interpretsAll`, one that agrees on every element
   /// with an earlier one skips the interpreter.
-  TestBed(const Job &job, Device &device, std::vector<const Trial *> trials, bool interpretsAll);
+  TestBed(const Job &job, Device &device, CacheControl caches, std::vector<const Trial *> trials,
+          bool interpretsAll);
 
   /// Launches once on the original data, and compares the output with that of the job's reference,
   /// or else of the reference interpreter, which gets about so long.
@@ -88,6 +90,7 @@ private:
 
   const Job &job;
   Device &device;
+  CacheControl caches;
   std::vector<const Trial *> trials;
   bool interpretsAll;
   PrivateMemory memory;

@@ -1,5 +1,6 @@
 #include "autotune/search/Search.h"
 
+#include "autotune/search/Shortlist.h"
 #include "autotune/search/Surrogate.h"
 #include "lib/runtime/ThreadPool.h"
 
@@ -16,6 +17,11 @@ static constexpr size_t kCompilesPerThread = 4;
 static constexpr size_t kPlacesByEstimate = 3;
 static constexpr size_t kPlacesPerRound = 2;
 static constexpr size_t kMaxGuidedPlaces = 40;
+/// How many standard deviations of doubt count in a configuration's favour: while later rounds can
+/// follow up what is learnt; in the last round; and in the first, after timings of nearby problems.
+static constexpr double kOptimism = 1.5, kLastOptimism = 0.75, kFirstOptimism = 0.1;
+/// A search may end early after so many timings, or after one round if nearby problems were timed.
+static constexpr size_t kMinTimings = 5;
 /// A candidate that fails gives its place to the next, up to this many times for each place.
 static constexpr size_t kReplacementsPerPlace = 4;
 /// Where so many fail and none works, the kernel or its data is at fault, and no new process helps.
@@ -51,11 +57,12 @@ static std::vector<const Trial *> getTrials(llvm::ArrayRef<Entry> entries) {
   return trials;
 }
 
-Search::Search(const Job &job, Device &device, const TuningOptions &options, StoreSession &session,
-               llvm::MutableArrayRef<RankedCandidate> ranking, const Elapsed &elapsed)
+Search::Search(const Job &job, Device &device, CacheControl caches, const TuningOptions &options,
+               StoreSession &session, llvm::MutableArrayRef<RankedCandidate> ranking,
+               const Elapsed &elapsed)
     : job(job), device(device), options(options), session(session), elapsed(elapsed),
       entries(makeEntries(ranking, session)),
-      testBed(job, device, getTrials(entries), options.exhaustive),
+      testBed(job, device, std::move(caches), getTrials(entries), options.exhaustive),
       examiner(job, device, options, session, testBed, entries) {}
 
 void Search::report(const std::string &message) const {
@@ -170,40 +177,40 @@ Search::Shortlist Search::getShortlist() {
   return list;
 }
 
-/// Gives out at least one free place. The best distinct estimates get the first, stored timings the
-/// next, and the rest go where the timings so far point.
+/// Gives out at least one free place, or settles the search. The best distinct estimates get the
+/// first, stored timings the next, and the rest go where the timings so far point.
 void Search::admit(const Shortlist &list) {
+  if (isReplay && (admitStored(list) || (isSettled = !list.finished.empty())))
+    return;
   size_t numTaken = budget - list.numFree;
-  bool fitsAll = list.waiting.size() <= list.numFree && !options.seconds;
+  bool mayEndEarly = !options.budget && !options.exhaustive && !options.seconds && !job.hooks.timer;
+  bool isNew = session.getNearby().empty();
+  bool fitsAll = list.waiting.size() <= list.numFree && !options.seconds && (isNew || !mayEndEarly);
   bool isGuided = device.hasMeaningfulTimes() && !fitsAll && numTaken < kMaxGuidedPlaces;
-  if (!isGuided) {
-    for (Entry *entry : llvm::ArrayRef(list.waiting).take_front(list.numFree))
-      entry->isAdmitted = true;
-    return;
+  if (!isGuided || (isNew && numTaken < kPlacesByEstimate)) {
+    auto rivals = llvm::map_to_vector(list.waiting, [](const Entry *entry) {
+      return Rival{entry->getEstimate(), entry->ranked->irDigest};
+    });
+    size_t count = std::min(list.numFree, isGuided ? kPlacesByEstimate - numTaken : budget);
+    for (size_t index : chooseDifferent(rivals, count))
+      list.waiting[index]->isAdmitted = true;
+  } else if (!admitStored(list)) {
+    admitBySurrogate(list, mayEndEarly &&
+                               list.finished.size() >= (isNew ? kMinTimings : kPlacesPerRound));
   }
-  if (numTaken < kPlacesByEstimate) {
-    size_t count = std::min(list.numFree, kPlacesByEstimate - numTaken);
-    double last = -1;
-    for (Entry *entry : list.waiting) {
-      if (count > 0 && !areEstimatesTied(last, entry->getEstimate())) {
-        entry->isAdmitted = true;
-        last = entry->getEstimate();
-        --count;
-      }
-    }
-    return;
-  }
+}
 
-  auto getTime = [](Entry *entry) {
-    return entry->isTimed() ? entry->record.timing.median : HUGE_VAL;
-  };
-  Entry *stored =
-      *llvm::min_element(list.waiting, [&](Entry *a, Entry *b) { return getTime(a) < getTime(b); });
-  if (stored->isTimed()) {
-    stored->isAdmitted = true;
-    return;
-  }
+/// Admits the fastest that an earlier search timed, or in a replay any that it tried.
+bool Search::admitStored(const Shortlist &list) {
+  Entry *stored = *std::ranges::min_element(list.waiting, {}, [](Entry *entry) {
+    return std::pair(entry->isTimed() ? entry->record.timing.median : HUGE_VAL,
+                     entry->record.failure.empty());
+  });
+  stored->isAdmitted = stored->isTimed() || (isReplay && !stored->record.failure.empty());
+  return stored->isAdmitted;
+}
 
+void Search::admitBySurrogate(const Shortlist &list, bool maySettle) {
   std::vector<Entry *> field;
   std::ranges::merge(list.waiting, list.finished, std::back_inserter(field));
   std::vector<SurrogatePoint> points;
@@ -211,8 +218,26 @@ void Search::admit(const Shortlist &list) {
     points.push_back({&entry->outcome().config, entry->getEstimate(),
                       entry->isTimed() ? std::optional(entry->record.timing) : std::nullopt,
                       !entry->isTimed()});
-  for (size_t index : chooseByLowerConfidenceBound(points, std::min(list.numFree, kPlacesPerRound)))
+  Surrogate surrogate(points, session.getNearby());
+  isSettled = maySettle && !surrogate.expectsGain();
+  if (isSettled)
+    return;
+  bool isLast = list.numFree <= kPlacesPerRound || !session.getNearby().empty();
+  double optimism = list.finished.empty() ? kFirstOptimism : isLast ? kLastOptimism : kOptimism;
+  for (size_t index : surrogate.choose(std::min(list.numFree, kPlacesPerRound), optimism))
     field[index]->isAdmitted = true;
+}
+
+/// Where a search ends depends on first looks that the race has since replaced, and on what else
+/// the store held. So a repeated search must be told that there is nothing more to time.
+void Search::markFinished() {
+  if (options.seconds || testBed.isDeviceLost())
+    return;
+  std::vector<Record> records;
+  for (Entry *entry : getShortlist().finished)
+    if (entry->isTimed() && std::exchange(entry->record.search, searchKey) != searchKey)
+      records.push_back(entry->record);
+  session.write(records);
 }
 
 bool Search::shouldStop() {
@@ -280,7 +305,7 @@ void Search::walk() {
     Shortlist list = getShortlist();
     if (!list.pending.empty() && !shouldStop())
       advance(list.pending);
-    else if (list.numFree > 0 && !list.waiting.empty() && !shouldStop())
+    else if (list.numFree > 0 && !list.waiting.empty() && !isSettled && !shouldStop())
       admit(list);
     else if (!retryStopped(list) && !retryUnchecked(list))
       return job.hooks.timer ? timeShortlistByJob() : raceShortlist();
@@ -306,10 +331,18 @@ void Search::checkAll() {
 
 std::vector<std::string> Search::run(size_t numPlaces, bool checksAll) {
   budget = numPlaces;
+  auto keys = llvm::map_to_vector(entries, [](const Entry &entry) { return entry.record.key; });
+  llvm::sort(keys);
+  searchKey = digest(formatv("{0} {1} {2} {3}", llvm::join(keys, ""), budget,
+                             options.budget.has_value(), options.exhaustive || job.hooks.timer)
+                         .str());
+  isReplay = !options.seconds &&
+             llvm::any_of(entries, [&](const Entry &e) { return e.record.search == searchKey; });
   try {
     if (checksAll)
       checkAll();
     walk();
+    markFinished();
     predictIfNoneFinished();
   } catch (const Uncontained &obstacle) {
     std::vector<Entry *> field;
@@ -385,6 +418,9 @@ std::vector<std::string> Search::conclude() {
       outcome.timing = entry->record.timing;
     outcome.status = outcome.timing ? Status::Timed : Status::Kept;
   }
+  for (Entry *entry : list.waiting)
+    if (isSettled && list.numFree > 0)
+      entry->outcome().reason = "it is unlikely to win by over 1%";
   for (Entry *entry : list.beaten) {
     entry->outcome().cut = Cut::Proven;
     entry->outcome().reason = "its bound exceeds the best time";

@@ -8,8 +8,9 @@ namespace ridge::tuner {
 /// one that the `Examiner` accepts is timed, and only such a one can win.
 class Search {
 public:
-  Search(const Job &job, Device &device, const TuningOptions &options, StoreSession &session,
-         llvm::MutableArrayRef<RankedCandidate> ranking, const Elapsed &elapsed);
+  Search(const Job &job, Device &device, CacheControl caches, const TuningOptions &options,
+         StoreSession &session, llvm::MutableArrayRef<RankedCandidate> ranking,
+         const Elapsed &elapsed);
 
   /// Keeps at most `budget` candidates, and sets the status of every viable one but those that it
   /// has no time or budget for. Returns the warnings. If it `checksAll`, each kernel and grid is
@@ -46,6 +47,9 @@ private:
 
   Shortlist getShortlist();
   void admit(const Shortlist &list);
+  bool admitStored(const Shortlist &list);
+  void admitBySurrogate(const Shortlist &list, bool maySettle);
+  void markFinished();
   bool shouldStop();
   void advance(llvm::ArrayRef<Entry *> pending);
   bool retryStopped(const Shortlist &list);
@@ -66,6 +70,11 @@ private:
   TestBed testBed;
   Examiner examiner;
   size_t budget = 0;
+  /// A digest of the candidates and the budget, and whether a stored search with it ran to its end.
+  std::string searchKey;
+  bool isReplay = false;
+  /// Whether no further place is given out, since nothing left is likely to win.
+  bool isSettled = false;
   /// The trials that were stopped before any had ended, and whether the limit has since been
   /// raised.
   size_t numBlindStops = 0;

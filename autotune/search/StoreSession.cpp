@@ -2,6 +2,7 @@
 
 #include "lib/compiler/Compiler.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace ridge::tuner {
@@ -22,6 +23,49 @@ static std::vector<bool> findCommonArguments(const Job &job) {
   return isCommon;
 }
 
+/// Problems whose sizes differ by more doublings than this say too little about each other.
+static constexpr double kMaxDistance = 4;
+static constexpr size_t kMaxNearbyProblems = 3, kMaxNearbyTimings = 32;
+static constexpr int64_t kMaxRecordsSearched = 2000;
+
+static std::vector<NearbyProblem> findNearby(llvm::ArrayRef<Record> records, const Config &sizes,
+                                             llvm::StringRef ownTuning) {
+  llvm::MapVector<llvm::StringRef, NearbyProblem> problems;
+  for (const Record &record : records) {
+    if (record.tuning == ownTuning || !record.canWin())
+      continue;
+    try {
+      auto [problem, isNew] = problems.try_emplace(record.tuning, NearbyProblem{HUGE_VAL});
+      if (isNew)
+        problem->second.distance = countDoublings(sizes, Config::parse(record.problem), HUGE_VAL);
+      if (problem->second.distance <= kMaxDistance)
+        problem->second.timings.push_back(
+            {Config::parse(record.config), record.estimate, record.timing});
+    } catch (const Error &) {
+      // Python may have named it by values that cannot be read back.
+      continue;
+    }
+  }
+
+  std::vector<NearbyProblem> nearby;
+  for (NearbyProblem &problem : llvm::make_second_range(problems)) {
+    std::ranges::sort(problem.timings, {}, [](const auto &one) { return one.timing.median; });
+    problem.timings.resize(std::min(problem.timings.size(), kMaxNearbyTimings));
+    // One timing shows nothing about which of two configurations is the faster.
+    if (problem.timings.size() > 1)
+      nearby.push_back(std::move(problem));
+  }
+  // One that was itself started from others has few timings, and must not crowd those out.
+  std::ranges::stable_sort(nearby, {}, &NearbyProblem::distance);
+  if (nearby.size() > kMaxNearbyProblems) {
+    auto last = nearby.begin() + kMaxNearbyProblems - 1;
+    std::iter_swap(last, std::ranges::max_element(last, nearby.end(), {},
+                                                  [](auto &one) { return one.timings.size(); }));
+    nearby.resize(kMaxNearbyProblems);
+  }
+  return nearby;
+}
+
 StoreSession::StoreSession(const Job &job, const autotune::DeviceDescription &device,
                            Tuning &tuning, Mode mode, Store *given)
     : job(job), target(device.target), tuning(tuning), mode(mode),
@@ -30,15 +74,19 @@ StoreSession::StoreSession(const Job &job, const autotune::DeviceDescription &de
     return;
   fingerprint = job.kernel->fingerprint();
   auto spellBits = [](std::optional<double> value) { return value ? Constant{*value}.str() : ""; };
-  tuningKey = digest(llvm::join_items(
-      '\n', fingerprint, job.problem.str(), job.dataKey, spellBits(job.tolerance.relative),
-      spellBits(job.tolerance.absolute), getCompilerId(), device.product,
-      device.isGpu() ? device.source : "", target.str(), std::to_string(device.units)));
+  family = digest(llvm::join_items(
+      '\n', fingerprint, getCompilerId(), device.product, device.isGpu() ? device.source : "",
+      target.str(), std::to_string(device.units), tuning.hasColdCaches ? "cold" : "warm"));
+  tuningKey = digest(llvm::join_items('\n', family, job.problem.str(), job.dataKey,
+                                      spellBits(job.tolerance.relative),
+                                      spellBits(job.tolerance.absolute)));
   attempt([&] {
     store = given ? given : &ownStore.emplace();
-    if (mode == Mode::ReadWrite)
-      for (Record &record : store->read(tuningKey))
-        stored.try_emplace(record.key, record);
+    if (mode != Mode::ReadWrite)
+      return;
+    for (Record &record : store->read(tuningKey))
+      stored.try_emplace(record.key, record);
+    nearby = findNearby(store->readFamily(family, kMaxRecordsSearched), job.problem, tuningKey);
   });
 }
 
@@ -67,7 +115,9 @@ Record StoreSession::find(const RankedCandidate &ranked) const {
           .kernel = tuning.kernel,
           .device = tuning.device,
           .problem = job.problem.str(),
-          .config = ranked.outcome.config.str()};
+          .config = ranked.outcome.config.str(),
+          .family = family,
+          .estimate = ranked.outcome.prediction->estimate};
 }
 
 void StoreSession::write(llvm::ArrayRef<Record> records) {

@@ -2,7 +2,6 @@
 
 #include "autotune/job/Config.h"
 #include "autotune/job/Timing.h"
-#include "autotune/search/Shortlist.h"
 
 namespace ridge::tuner {
 
@@ -15,14 +14,67 @@ struct SurrogatePoint {
   bool isOpen = false;
 };
 
-/// The indices of up to `count` open points that are the most worth timing next. Those with tied
-/// estimates must be adjacent.
+/// What was timed for the same kernel at other sizes.
+struct NearbyProblem {
+  struct Timed {
+    Config config;
+    double estimate = 0;
+    Timing timing;
+  };
+
+  /// The doublings between its sizes and those of the problem in hand.
+  double distance = 0;
+  std::vector<Timed> timings;
+};
+
+/// The doublings between the values of `a` and `b`, summed. A name whose values differ but are not
+/// both positive integers adds `unlike`.
+double countDoublings(const Config &a, const Config &b, double unlike);
+
+/// The cost model's estimates, corrected by timings.
 ///
 /// The best estimates tend to be neighbours, so where the cost model errs, it errs for them all.
 /// Its error, the logarithm of time over estimate, is therefore taken as a Gaussian process over
-/// the knobs: a timing corrects the estimates near it, and leaves those far away in doubt. The
-/// choice is the configuration that could be the fastest if that doubt fell its way.
-std::vector<size_t> chooseByLowerConfidenceBound(llvm::ArrayRef<SurrogatePoint> points,
-                                                 size_t count);
+/// the knobs and the sizes: a timing corrects the estimates near it, and leaves those far away in
+/// doubt.
+class Surrogate {
+public:
+  /// Points with tied estimates must be adjacent. `nearby` starts with the nearest. Both must
+  /// outlive it.
+  explicit Surrogate(llvm::ArrayRef<SurrogatePoint> points,
+                     llvm::ArrayRef<NearbyProblem> nearby = {});
+
+  /// The indices of up to `count` open points: those that would be the fastest if the doubt fell
+  /// their way by `optimism` standard deviations.
+  std::vector<size_t> choose(size_t count, double optimism);
+
+  /// Whether some open point is likely to beat every timed one by over 1%.
+  bool expectsGain() const;
+
+private:
+  /// One configuration on one problem.
+  struct Site {
+    const Config *config;
+    /// The first configuration with the same estimate.
+    const Config *leader;
+    /// Null for the problem in hand.
+    const NearbyProblem *problem;
+    /// Of the logarithm of its time.
+    double mean, variance;
+  };
+
+  static double getCovariance(const Site &a, const Site &b);
+  void observe(size_t index, double value, double spread);
+  double getDeviation(size_t index) const;
+
+  llvm::ArrayRef<SurrogatePoint> points;
+  llvm::ArrayRef<NearbyProblem> nearby;
+  /// Those of `points` come first.
+  std::vector<Site> sites;
+  /// The columns of the covariance's Cholesky factor, one for each observation.
+  std::vector<std::vector<double>> factor;
+  /// How far the estimates have been off, as a share of what is typical.
+  double errorScale = 1;
+};
 
 } // namespace ridge::tuner

@@ -78,8 +78,6 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
   bool isTimed = device && device->hasMeaningfulTimes();
   tuning.hasColdCaches =
       options.caches ? options.caches == autotune::CacheState::Cold : description.isGpu();
-  if (isTimed && tuning.hasColdCaches != description.isGpu())
-    throw Error("this device is timed only with its own state of the caches");
   if (options.progress && job.candidates.size() > 1)
     options.progress(formatv("ranking {0} configurations", job.candidates.size()));
   std::vector<RankedCandidate> ranking = rank(job, description, tuning.hasColdCaches);
@@ -102,7 +100,8 @@ Tuning tune(const Job &job, Device *device, const autotune::DeviceDescription &d
                          : options.useCache            ? StoreSession::Mode::ReadWrite
                                                        : StoreSession::Mode::WriteOnly,
                          options.store);
-    Search search(job, *device, options, session, ranking, elapsed);
+    Search search(job, *device, {description, tuning.hasColdCaches}, options, session, ranking,
+                  elapsed);
     llvm::append_range(tuning.warnings, search.run(budget, /*checksAll=*/!doubt.message.empty()));
     tuning.canResume = search.canResume();
   } else {

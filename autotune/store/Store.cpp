@@ -27,10 +27,16 @@ static constexpr std::array kMigrations = {R"(
     repeats INTEGER NOT NULL, failure TEXT NOT NULL);
   CREATE INDEX timings_by_tuning ON timings (tuning))",
                                            R"(
-  ALTER TABLE timings ADD COLUMN fingerprint TEXT NOT NULL DEFAULT '')"};
+  ALTER TABLE timings ADD COLUMN fingerprint TEXT NOT NULL DEFAULT '')",
+                                           R"(
+  ALTER TABLE timings ADD COLUMN family TEXT NOT NULL DEFAULT '';
+  ALTER TABLE timings ADD COLUMN estimate_s REAL NOT NULL DEFAULT 0;
+  ALTER TABLE timings ADD COLUMN search TEXT NOT NULL DEFAULT '';
+  CREATE INDEX timings_by_family ON timings (family))"};
 static constexpr int64_t kFormat = std::ssize(kMigrations);
 
-static constexpr char kInsert[] = "REPLACE INTO timings VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
+static constexpr char kInsert[] =
+    "REPLACE INTO timings VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
 
 /// Calls `visit(name, field)` for each column of the schema, in its order.
 template <typename SomeRecord, typename Visitor>
@@ -52,10 +58,15 @@ static void forEachColumn(SomeRecord &record, Visitor visit) {
   visit(Name("repeats"), record.timing.repeats);
   visit(Name("failure"), record.failure);
   visit(Name("fingerprint"), record.fingerprint);
+  visit(Name("family"), record.family);
+  visit(Name("estimate_s"), record.estimate);
+  visit(Name("search"), record.search);
 }
 
-/// The table has the columns of both formats, and JSON only those of the record's own.
+/// The table has the columns of all formats, and JSON only those of the record's own.
 static bool isInJson(llvm::StringRef column, const Record &record) {
+  if (llvm::is_contained({"family", "estimate_s", "search"}, column))
+    return !record.family.empty();
   return record.hasFormat1() ? column != "fingerprint" : column != "answer" && column != "accepted";
 }
 
@@ -70,7 +81,8 @@ json::Value toJSON(const Record &record) {
 
 bool fromJSON(const json::Value &value, Record &record, json::Path path) {
   json::ObjectMapper mapper(value, path);
-  bool isWhole = mapper && mapper.mapOptional("fingerprint", record.fingerprint);
+  bool isWhole = mapper && mapper.mapOptional("fingerprint", record.fingerprint) &&
+                 mapper.mapOptional("family", record.family);
   forEachColumn(record, [&](llvm::StringLiteral name, auto &field) {
     isWhole = isWhole && (!isInJson(name, record) || mapper.map(name, field));
   });
@@ -221,6 +233,18 @@ std::vector<Record> Store::read(std::optional<std::string> tuning) {
   Statement select(*this, sql.c_str());
   if (tuning)
     select.bind(*tuning);
+  return collect(select);
+}
+
+std::vector<Record> Store::readFamily(const std::string &family, int64_t limit) {
+  Statement select(*this, "SELECT * FROM timings WHERE family = ? AND repeats > 0 AND "
+                          "estimate_s > 0 ORDER BY rowid DESC LIMIT ?");
+  select.bind(family);
+  select.bind(limit);
+  return collect(select);
+}
+
+std::vector<Record> Store::collect(Statement &select) {
   std::vector<Record> records;
   while (select.step())
     forEachColumn(records.emplace_back(),

@@ -32,6 +32,13 @@ struct Record {
   /// Why it does not compile or load, if `code` is empty; else how it faults or fails its check.
   std::string failure;
 
+  /// The same for all problems of one kernel on one device, whose timings can guide each other.
+  std::string family;
+  /// What the cost model expected, in seconds; 0 in a record from before format 3.
+  double estimate = 0;
+  /// A digest of the candidates and the budget of the last search that kept it and ran to its end.
+  std::string search;
+
   /// Only in records of format 1, where outputs were compared: candidates that agreed have one
   /// `answer`, and those whose answer was not accepted may have been timed all the same.
   struct Vote {
@@ -68,6 +75,8 @@ public:
 
   /// The records of one tuning, or of all, ordered by kernel, device, problem and time.
   std::vector<Record> read(std::optional<std::string> tuning = std::nullopt);
+  /// The newest timings of one family, up to `limit` of them.
+  std::vector<Record> readFamily(const std::string &family, int64_t limit);
   /// Adds records, or replaces those with their keys.
   void write(llvm::ArrayRef<Record> records);
   /// Removes the records of one kernel, or all, and returns how many there were.
@@ -81,6 +90,7 @@ public:
 private:
   class Statement;
 
+  static std::vector<Record> collect(Statement &select);
   void migrate();
   [[noreturn]] void throwLastError() const;
   [[noreturn]] void throwDamaged(const std::string &cause) const;

@@ -78,18 +78,20 @@ private:
   std::optional<Resource<CUdeviceptr>> memory;
 };
 
-/// Times work on a stream with events, starting from a cold L2 cache.
+/// Times work on a stream with events.
 class Stopwatch {
 public:
   explicit Stopwatch(std::shared_ptr<const Gpu> gpu) : gpu(std::move(gpu)) {}
 
-  double time(const ContextScope &scope, CUstream stream, llvm::function_ref<void()> enqueue) {
+  double time(const ContextScope &scope, CUstream stream, bool emptiesL2,
+              llvm::function_ref<void()> enqueue) {
     std::lock_guard lock(mutex);
     const Driver &driver = gpu->driver;
     Resource<CUevent> start = makeEvent(scope), end = makeEvent(scope);
     // Clearing also keeps the GPU busy while the host queues the work, hiding the launch's latency.
-    evictors.try_emplace(scope.context, gpu, kEvictionFactor * gpu->properties.l2Bytes)
-        .first->second.clear(stream);
+    if (emptiesL2)
+      evictors.try_emplace(scope.context, gpu, kEvictionFactor * gpu->properties.l2Bytes)
+          .first->second.clear(stream);
     driver.check(driver.eventRecord(start.handle, stream), "record an event");
     enqueue();
     driver.check(driver.eventRecord(end.handle, stream), "record an event");
@@ -184,10 +186,12 @@ public:
     enqueue(getLoaded(scope), launch);
   }
 
-  double time(const Launch &launch) override {
+  double time(const Launch &launch) override { return time(launch, /*emptiesL2=*/true); }
+
+  double time(const Launch &launch, bool emptiesL2) {
     ContextScope scope(*gpu);
     const LoadedKernel &code = getLoaded(scope);
-    return stopwatch->time(scope, static_cast<CUstream>(launch.stream),
+    return stopwatch->time(scope, static_cast<CUstream>(launch.stream), emptiesL2,
                            [&] { enqueue(code, launch); });
   }
 
@@ -286,6 +290,10 @@ private:
 } // namespace
 
 std::unique_ptr<Device> openDevice(int ordinal) { return std::make_unique<GpuDevice>(ordinal); }
+
+double timeWarm(Executable &executable, const Launch &launch) {
+  return static_cast<GpuExecutable &>(executable).time(launch, /*emptiesL2=*/false);
+}
 
 ThreadUsage queryUsage(Executable &executable) {
   return static_cast<GpuExecutable &>(executable).queryUsage();

@@ -24,6 +24,8 @@ struct ThreadUsage {
 
 /// `executable` must come from a device that `openDevice` has opened.
 ThreadUsage queryUsage(Executable &executable);
+/// `Executable::time` for such a one, without first emptying L2.
+double timeWarm(Executable &executable, const Launch &launch);
 
 struct DeviceProperties {
   /// The product name: "NVIDIA H100 80GB HBM3".

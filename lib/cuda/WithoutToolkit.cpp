@@ -14,6 +14,8 @@ std::unique_ptr<Device> openDevice(int) { throw Error(kMissing); }
 
 int countDevices() { return 0; }
 
+double timeWarm(Executable &, const Launch &) { throw Error(kMissing); }
+
 ThreadUsage queryUsage(Executable &) { throw Error(kMissing); }
 
 DeviceProperties queryDevice(int) { throw Error(kMissing); }

@@ -152,6 +152,8 @@ TEST_F(CudaDevice, ShowsTheLogOfAFailedCompilation) {
 TEST_F(CudaDevice, TimesOnlyTheKernel) {
   EXPECT_NEAR(device->load(makeKernel())->time(launch), kKernelSeconds, 1e-9);
   EXPECT_EQ(readBack(), counting(5));
+  EXPECT_NEAR(timeWarm(*device->load(makeKernel()), launch), kKernelSeconds, 1e-9);
+  EXPECT_EQ(readBack(), counting(10));
 }
 
 TEST_F(CudaDevice, FollowsTheCallersContextAndStream) {

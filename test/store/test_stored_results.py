@@ -150,7 +150,8 @@ def test_old_records_outlive_new_tunings_and_a_round_trip(old_store, whole, tmp_
     records = export()
     assert [record for record in records if "fingerprint" not in record] == OLD_RECORDS
     [new] = [record for record in records if "fingerprint" in record]
-    assert set(new) ^ set(OLD_RECORDS[0]) == {"fingerprint", "answer", "accepted"}
+    added = {"fingerprint", "family", "estimate_s", "search"}
+    assert set(new) ^ set(OLD_RECORDS[0]) == added | {"answer", "accepted"}
     run("cache", "export", "-o", tmp_path / "all.json")
     old_store.unlink()
     run("cache", "import", tmp_path / "all.json")

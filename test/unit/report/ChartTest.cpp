@@ -49,6 +49,24 @@ TEST(Verdict, BlamesOnlyACacheWhoseRoofIsClearlyTheLowerOne) {
   EXPECT_EQ(judge(6e10), "memory");
 }
 
+TEST(Verdict, QuotesItsCeilingAndIsNotComputeNearTheSlope) {
+  Chart chart{"", makePlainDevice(100e12, 1e12)};
+  auto judge = [&](double seconds) {
+    return *Verdict::of(chart, {.flops = 1e9,
+                                .bytes = {{"dram", 1e9}},
+                                .estimate = seconds,
+                                .limiter = "issue",
+                                .limiterSeconds = 0.8 * seconds});
+  };
+  Verdict half = judge(2e-3), far = judge(1e-2);
+  EXPECT_EQ(half.limit, "memory");
+  EXPECT_EQ(half.ceiling, "DRAM's 1.00 TB/s");
+  EXPECT_DOUBLE_EQ(half.share, 0.5);
+  EXPECT_EQ(far.limit, "compute");
+  EXPECT_THAT(far.ceiling, HasSubstr("instruction issue"));
+  EXPECT_DOUBLE_EQ(far.share, 0.8);
+}
+
 TEST(Names, LoseTheirNamespacesBeforeTheirEnds) {
   EXPECT_EQ(shortenName("void at::native::(anonymous namespace)::upsample<at::Half>(int)"),
             "upsample<at::Half>(int)");

@@ -3,6 +3,7 @@
 #include "autotune/search/Tuner.h"
 #include "autotune/checking/PrivateMemory.h"
 #include "autotune/device/GpuQuery.h"
+#include "autotune/search/Shortlist.h"
 #include "autotune/search/StoreSession.h"
 #include "autotune/search/Surrogate.h"
 #include "autotune/store/Store.h"
@@ -158,6 +159,30 @@ TEST_F(Tuner, AGuidedSearchReplaysFromTheStore) {
   device.numLoads = 0;
   EXPECT_EQ(winnerOf(run(job)), winner);
   EXPECT_EQ(device.numLoads, 0);
+}
+
+TEST_F(Tuner, ANearbyProblemStartsFromStoredTimingsAndStopsEarly) {
+  Job job = makeJob(kCopy, {16, 32, 64, 128, 256, 512, 1024, 2048, 4096});
+  // The estimates favour long blocks.
+  device.seconds = [](int block) { return 0.01 * (1 + 0.2 * std::abs(std::log2(block / 64.0))); };
+  auto runAt = [&](int64_t size, const TuningOptions &options = {}) {
+    job.problem = {{"n", {size}}};
+    device.timedBlocks.clear();
+    return run(job, options);
+  };
+  EXPECT_EQ(winnerOf(runAt(1000, {.exhaustive = true})), "BLOCK=64");
+  Tuning second = runAt(1200);
+  EXPECT_EQ(winnerOf(second), "BLOCK=64");
+  EXPECT_EQ(device.timedBlocks.size(), 2u);
+  EXPECT_THAT(find(second, 4096).reason, HasSubstr("unlikely to win"));
+
+  // What is stored later does not reopen it, and a distant problem learns nothing from either.
+  device.seconds = [](int block) { return 1.0 / block; };
+  runAt(1201, {.exhaustive = true});
+  EXPECT_EQ(winnerOf(runAt(1200)), "BLOCK=64");
+  EXPECT_THAT(device.timedBlocks, IsEmpty());
+  runAt(1000000);
+  EXPECT_GE(device.timedBlocks.size(), 5u);
 }
 
 TEST_F(Tuner, SkipsWhatItsBoundRulesOutUnlessExhaustive) {
@@ -445,6 +470,24 @@ TEST_F(Tuner, ADamagedStoreIsKeptAndReported) {
   EXPECT_EQ(kept, junk);
 }
 
+TEST(Shortlist, TakesTiesLast) {
+  EXPECT_THAT(chooseDifferent({{1, "a"}, {1, "b"}, {1, "c"}, {2, "d"}}, 3),
+              testing::ElementsAre(0, 3, 1));
+  EXPECT_THAT(chooseDifferent({{1, "a"}, {1.001, "a"}, {1.01, "b"}, {1.1, "c"}}, 3),
+              testing::ElementsAre(0, 2, 1));
+}
+
+TEST(Surrogate, ExpectsAGainOnlyFromWhatCouldStillWin) {
+  Config timed = {{"A", {int64_t{1}}}}, open = {{"A", {int64_t{4}}}};
+  auto expectsGain = [&](double estimate) {
+    std::vector<SurrogatePoint> points = {{&timed, 1, Timing::of({2})},
+                                          {&open, estimate, std::nullopt, true}};
+    return Surrogate(points).expectsGain();
+  };
+  EXPECT_TRUE(expectsGain(1.02));
+  EXPECT_FALSE(expectsGain(1.3));
+}
+
 TEST(Surrogate, FindsTheBestWhereTheEstimatesPointTheOtherWay) {
   // Estimates rise with both knobs, while the true time falls with the second.
   std::vector<Config> configs;
@@ -460,7 +503,7 @@ TEST(Surrogate, FindsTheBestWhereTheEstimatesPointTheOtherWay) {
     points.push_back({&config, scale(i, 1.02, 1.03), std::nullopt, true});
 
   for (int round = 0; round < 5; ++round) {
-    for (size_t i : chooseByLowerConfidenceBound(points, 2)) {
+    for (size_t i : Surrogate(points).choose(2, 1.5)) {
       ASSERT_TRUE(std::exchange(points[i].isOpen, false));
       points[i].timing = Timing::of({scale(i, 1.05, 0.9)});
     }
@@ -477,7 +520,7 @@ TEST(Surrogate, PrefersAnotherEstimateToAKnobThatTheModelDoesNotSee) {
   std::vector<SurrogatePoint> points;
   for (auto [i, config] : llvm::enumerate(configs))
     points.push_back({&config, i < 3 ? 1 : 1.03, std::nullopt, true});
-  EXPECT_THAT(chooseByLowerConfidenceBound(points, 2), testing::ElementsAre(0, testing::Ge(3)));
+  EXPECT_THAT(Surrogate(points).choose(2, 1.5), testing::ElementsAre(0, testing::Ge(3)));
 }
 
 } // namespace
