@@ -10,6 +10,10 @@
 
 #include <functional>
 
+namespace ridge::autotune {
+class IndexArrays;
+} // namespace ridge::autotune
+
 namespace ridge::tuner {
 
 class PrivateMemory;
@@ -69,6 +73,8 @@ struct Job {
   /// What else the timings depend on, such as the buffers' contents. It is a part of their key.
   std::string dataKey;
   std::vector<Candidate> candidates;
+  /// Lets the counts follow the data. Null where none is at hand.
+  std::shared_ptr<autotune::IndexArrays> indexArrays;
   Tolerance tolerance;
   Hooks hooks;
   /// The `CUstream` to launch on.

@@ -10,6 +10,7 @@ ridge_library(RidgeRoofline MLIR
     Expression.cpp
     GpuDemand.cpp
     GpuEstimate.cpp
+    IndexArrays.cpp
     Padding.cpp
     Piece.cpp
     Resources.cpp
@@ -17,6 +18,7 @@ ridge_library(RidgeRoofline MLIR
     Roofline.cpp
     Slicer.cpp
     StridedSet.cpp
+    Unrolling.cpp
     WorkAnalysis.cpp
     WorkCounts.cpp
   LINK RidgeCompiler RidgeDevice)

@@ -25,4 +25,9 @@ struct Count {
   }
 };
 
+/// What a launch may do, where that depends on data that is not at hand.
+struct WorkRange {
+  Count flops, uniqueBytes;
+};
+
 } // namespace ridge::autotune

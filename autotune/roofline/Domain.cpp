@@ -9,7 +9,13 @@ namespace ridge::autotune {
 
 /// Enough splits to count a triangular (causal) mask of a hundred tiles a side exactly, and a
 /// larger one to about 1%.
-static constexpr int kMaxSplits = 384;
+static constexpr size_t kMaxSplits = 384;
+static constexpr size_t kMaxSplitsWithData = 8192, kSplitsPerPart = 8;
+/// The most classes of rows, such as distinct lengths.
+static constexpr size_t kMaxParts = 1 << 15;
+/// Addresses get fewer rows than conditions, since they are sorted for every footprint, and without
+/// them only the distinct bytes are in doubt.
+static constexpr double kMaxConditionRows = 1 << 23, kMaxAddressRows = 1 << 19;
 static constexpr int kSamplesPerPiece = 4;
 
 void Domain::extend(Coordinate coordinate, int64_t count) {
@@ -30,8 +36,8 @@ Count Domain::count() const {
   return total;
 }
 
-std::vector<Piece> Partitioner::refine(std::vector<Piece> pieces,
-                                       llvm::function_ref<bool(Piece &)> settle) {
+Partitioner::Leftovers Partitioner::refine(std::vector<Piece> pieces, double rowsLeft,
+                                           llvm::function_ref<bool(Piece &)> settle) {
   struct Pending {
     double volume;
     Piece piece;
@@ -39,49 +45,84 @@ std::vector<Piece> Partitioner::refine(std::vector<Piece> pieces,
     bool operator<(const Pending &other) const { return volume < other.volume; }
   };
   std::vector<Pending> heap;
-  std::vector<Piece> unsettled;
+  Leftovers leftovers;
+  auto abandon = [&](Piece piece) {
+    leftovers.pieces.push_back(std::move(piece));
+    leftovers.isStuck = true;
+  };
   auto offer = [&](Piece piece) {
     evaluator.reset(piece);
     if (settle(piece))
       return;
-    if (std::optional<Split> split = evaluator.getSplit()) {
+    if (const std::optional<Split> &split = evaluator.getSplit()) {
       heap.push_back({piece.volume(), std::move(piece), *split});
       std::push_heap(heap.begin(), heap.end());
     } else {
-      unsettled.push_back(std::move(piece));
+      abandon(std::move(piece));
     }
   };
 
+  size_t splitsLeft =
+      followsData ? kMaxSplitsWithData + kSplitsPerPart * pieces.size() : kMaxSplits;
+  size_t partsLeft = kMaxParts;
   for (Piece &piece : pieces)
     offer(std::move(piece));
-  for (int splits = 0; splits < kMaxSplits && !heap.empty(); ++splits) {
+  for (; splitsLeft > 0 && !heap.empty(); --splitsLeft) {
     std::pop_heap(heap.begin(), heap.end());
     auto [volume, piece, split] = std::move(heap.back());
     heap.pop_back();
-    if (split.kind == Split::Kind::Factor) {
-      piece.factor(split.variable, split.at);
-    } else {
+    switch (split.kind) {
+    case Split::Kind::Cut: {
       Piece upper = piece;
       upper.restrict(split.variable, split.at, piece.counts()[split.variable]);
       offer(std::move(upper));
       piece.restrict(split.variable, 0, split.at);
+      offer(std::move(piece));
+      break;
     }
-    offer(std::move(piece));
+    case Split::Kind::Factor:
+      piece.factor(split.variable, split.at);
+      offer(std::move(piece));
+      break;
+    case Split::Kind::Tabulate:
+      rowsLeft -= (piece.counts()[split.variable] - 1.0) * piece.numRows();
+      if (rowsLeft < 0) {
+        abandon(std::move(piece));
+        break;
+      }
+      piece.tabulate(split.variable);
+      offer(std::move(piece));
+      break;
+    case Split::Kind::Partition:
+      std::optional<std::vector<Piece>> parts = piece.partition(*split.keys, partsLeft);
+      if (!parts) {
+        abandon(std::move(piece));
+        break;
+      }
+      partsLeft -= parts->size();
+      splitsLeft += kSplitsPerPart * parts->size();
+      for (Piece &part : *parts)
+        offer(std::move(part));
+    }
   }
   for (Pending &pending : heap)
-    unsettled.push_back(std::move(pending.piece));
-  return unsettled;
+    leftovers.pieces.push_back(std::move(pending.piece));
+  return leftovers;
 }
 
 double Partitioner::sampleShare(const Piece &piece, Expression condition) {
+  auto draw = [&](uint64_t count) {
+    ++samplesDrawn;
+    return llvm::xxh3_64bits(llvm::StringRef(reinterpret_cast<const char *>(&samplesDrawn),
+                                             sizeof samplesDrawn)) %
+           count;
+  };
   int hits = 0;
   for (int sample = 0; sample < kSamplesPerPiece; ++sample) {
-    Piece point = piece;
-    for (auto [variable, count] : llvm::enumerate(piece.counts())) {
-      ++samplesDrawn;
-      uint64_t random = llvm::xxh3_64bits(
-          llvm::StringRef(reinterpret_cast<const char *>(&samplesDrawn), sizeof samplesDrawn));
-      point.restrict(variable, random % count, random % count + 1);
+    Piece point = piece.numRows() > 1 ? piece.selectRows(draw(piece.numRows())) : piece;
+    for (auto [variable, count] : llvm::enumerate(point.counts())) {
+      auto value = static_cast<int64_t>(draw(count));
+      point.restrict(variable, value, value + 1);
     }
     evaluator.reset(point);
     hits += evaluator.getTruth(condition) != Truth::False;
@@ -93,7 +134,7 @@ Domain Partitioner::filter(Domain domain, Expression condition) {
   if (condition->is(1))
     return domain;
   std::vector<Piece> kept;
-  std::vector<Piece> open = refine(std::move(domain.pieces), [&](Piece &piece) {
+  auto [open, isStuck] = refine(std::move(domain.pieces), kMaxConditionRows, [&](Piece &piece) {
     Truth truth = evaluator.getTruth(condition);
     if (truth == Truth::Maybe)
       piece.isCertain = false;
@@ -101,6 +142,7 @@ Domain Partitioner::filter(Domain domain, Expression condition) {
       kept.push_back(std::move(piece));
     return truth != Truth::Open;
   });
+  isLost |= isStuck;
   for (Piece &piece : open) {
     piece.isCertain = false;
     piece.share *= sampleShare(piece, condition);
@@ -113,7 +155,7 @@ Domain Partitioner::filter(Domain domain, Expression condition) {
 void Partitioner::linearise(Domain &domain, Expression value,
                             llvm::function_ref<void(const Piece &, const Affine *)> visit) {
   std::vector<Piece> kept;
-  std::vector<Piece> open = refine(std::move(domain.pieces), [&](Piece &piece) {
+  Leftovers open = refine(std::move(domain.pieces), kMaxAddressRows, [&](Piece &piece) {
     const Affine *form = evaluator.getValue(value);
     if (form) {
       visit(piece, form);
@@ -121,7 +163,7 @@ void Partitioner::linearise(Domain &domain, Expression value,
     }
     return form != nullptr;
   });
-  for (Piece &piece : open) {
+  for (Piece &piece : open.pieces) {
     visit(piece, nullptr);
     kept.push_back(std::move(piece));
   }

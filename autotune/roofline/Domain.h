@@ -27,6 +27,13 @@ struct Domain {
 /// uncertain, which turns exact counts into ranges.
 class Partitioner {
 public:
+  /// With index arrays, each sequence or group needs splits of its own, so more are allowed.
+  explicit Partitioner(bool followsData = false) : followsData(followsData) {}
+
+  /// Whether a condition could not be decided even roughly: it takes too many indices, or one that
+  /// lies outside its array.
+  bool hasGivenUp() const { return isLost; }
+
   /// The points of `domain` at which `condition` holds.
   Domain filter(Domain domain, Expression condition);
 
@@ -36,10 +43,20 @@ public:
                  llvm::function_ref<void(const Piece &, const Affine *)> visit);
 
 private:
-  /// Splits until `settle` accepts each piece, and returns those that it never did.
-  std::vector<Piece> refine(std::vector<Piece> pieces, llvm::function_ref<bool(Piece &)> settle);
+  struct Leftovers {
+    std::vector<Piece> pieces;
+    /// Whether more splits would not have settled them all.
+    bool isStuck = false;
+  };
+
+  /// Splits until `settle` accepts each piece, and returns those that it never did. Tables grow by
+  /// at most `rowsLeft` rows in all.
+  Leftovers refine(std::vector<Piece> pieces, double rowsLeft,
+                   llvm::function_ref<bool(Piece &)> settle);
   double sampleShare(const Piece &piece, Expression condition);
 
+  bool followsData;
+  bool isLost = false;
   Evaluator evaluator;
   uint64_t samplesDrawn = 0;
 };

@@ -7,12 +7,27 @@
 
 namespace ridge::autotune {
 
-using Kind = ExpressionNode::Kind;
-
 /// `sum += factor * term`; false on overflow.
 static bool addScaled(int64_t &sum, int64_t term, int64_t factor) {
   int64_t product = 0;
   return !llvm::MulOverflow(term, factor, product) && !llvm::AddOverflow(sum, product, sum);
+}
+
+/// The same for the constants and the columns.
+static bool addScaledOffsets(Affine &sum, const Affine &term, int64_t factor) {
+  if (!term.column)
+    return addScaled(sum.constant, term.constant, factor);
+  if (!sum.column && factor == 1) {
+    sum.column = term.column;
+    return addScaled(sum.constant, term.constant, 1);
+  }
+  bool fits = true;
+  sum.setOffsets(Column::generate(term.column->size(), [&](size_t row) {
+    int64_t offset = sum.at(row);
+    fits &= addScaled(offset, term.at(row), factor);
+    return offset;
+  }));
+  return fits;
 }
 
 static bool addScaled(Affine &sum, const Affine &term, int64_t factor) {
@@ -21,7 +36,10 @@ static bool addScaled(Affine &sum, const Affine &term, int64_t factor) {
   for (auto [into, from] : llvm::zip(sum.coefficients, term.coefficients))
     if (!addScaled(into, from, factor))
       return false;
-  return addScaled(sum.constant, term.constant, factor);
+  int64_t end = 0;
+  return addScaledOffsets(sum, term, factor) &&
+         !(sum.column && (llvm::AddOverflow(sum.constant, sum.column->min, end) ||
+                          llvm::AddOverflow(sum.constant, sum.column->max, end)));
 }
 
 static __int128 divideFloor(__int128 dividend, __int128 positiveDivisor) {
@@ -42,7 +60,7 @@ Evaluator::Slot &Evaluator::getSlot(Expression expression) {
 
 void Evaluator::request(Split wanted) {
   if (!split)
-    split = wanted;
+    split = std::move(wanted);
 }
 
 //===----------------------------------------------------------------------===//
@@ -51,6 +69,10 @@ void Evaluator::request(Split wanted) {
 
 std::pair<Evaluator::Wide, Evaluator::Wide> Evaluator::getRange(const Affine &form) const {
   Wide min = form.constant, max = form.constant;
+  if (form.column) {
+    min += form.column->min;
+    max += form.column->max;
+  }
   for (auto [coefficient, count] : llvm::zip(form.coefficients, piece->counts()))
     (coefficient < 0 ? min : max) += Wide(coefficient) * (count - 1);
   return {min, max};
@@ -71,7 +93,15 @@ Truth Evaluator::isBelow(const Affine &form, Wide limit) {
     return Truth::True;
   if (min >= limit)
     return Truth::False;
+  if (piece->variesByRow(form))
+    return isBelowByRow(form, limit);
+  requestCut(form, limit);
+  return Truth::Open;
+}
 
+/// `form` has variables, of which none is tabulated.
+void Evaluator::requestCut(const Affine &form, Wide limit) {
+  auto [min, max] = getRange(form);
   // Order the values of the widest variable so that the form increases. The comparison then holds
   // for the first `yes` of them whatever the other variables are, and fails from the `no`-th on.
   unsigned variable = getWidestVariable(form);
@@ -87,7 +117,6 @@ Truth Evaluator::isBelow(const Affine &form, Wide limit) {
   // bisect.
   int64_t at = no - yes > count / 2 ? count / 2 : yes > 0 ? yes : no;
   request({Split::Kind::Cut, variable, isRising ? at : count - at});
-  return Truth::Open;
 }
 
 bool Evaluator::requireConstant(const Affine &form) {
@@ -99,6 +128,8 @@ bool Evaluator::requireConstant(const Affine &form) {
 }
 
 bool Evaluator::divide(const Affine &dividend, int64_t divisor, Affine &quotient) {
+  if (dividend.column)
+    return divideByRow(dividend, divisor, quotient);
   // Terms whose coefficients are multiples of the divisor divide exactly. The quotient is affine
   // only if the sum of the other terms stays between two consecutive multiples of the divisor.
   Affine rest = dividend;
@@ -139,6 +170,7 @@ const Affine *Evaluator::getValue(Expression expression) {
     slot.valueEpoch = epoch;
     slot.value.constant = 0;
     slot.value.coefficients.clear();
+    slot.value.column.reset();
     slot.isAffine = computeValue(expression, slot.value);
   }
   return slot.isAffine ? &slot.value : nullptr;
@@ -155,8 +187,12 @@ bool Evaluator::computeValue(Expression expression, Affine &result) {
   case Kind::Constant:
     result.constant = expression->range.min;
     return true;
-  case Kind::Data:
-    return copy(first);
+  case Kind::Data: {
+    if (!expression->array)
+      return copy(first);
+    const Affine *position = getValue(first);
+    return position && lookUp(*expression->array, *position, result);
+  }
   case Kind::Select: {
     Truth condition = getTruth(first);
     return condition != Truth::Open && copy(condition == Truth::False ? third : second);
@@ -171,23 +207,65 @@ bool Evaluator::computeValue(Expression expression, Affine &result) {
   }
   case Kind::PowerOfTwo: {
     const Affine *exponent = getValue(first);
-    if (!exponent || !requireConstant(*exponent) || exponent->constant < 0 ||
-        exponent->constant > 62)
-      return false;
-    result.constant = int64_t{1} << exponent->constant;
-    return true;
+    return exponent && computeBinary(Kind::PowerOfTwo, *exponent, {}, result);
   }
   default: {
     const Affine *a = getValue(first);
     const Affine *b = a ? getValue(second) : nullptr;
-    return b && computeBinary(expression, *a, *b, result);
+    return b && computeBinary(expression->kind, *a, *b, result);
   }
   }
 }
 
-bool Evaluator::computeBinary(Expression expression, const Affine &a, const Affine &b,
-                              Affine &result) {
-  Kind kind = expression->kind;
+/// Nothing if the result is undefined or overflows.
+static std::optional<int64_t> apply(ExpressionNode::Kind kind, int64_t a, int64_t b) {
+  using enum ExpressionNode::Kind;
+  int64_t result = 0;
+  switch (kind) {
+  case Mul:
+    return addScaled(result, a, b) ? std::optional(result) : std::nullopt;
+  case FloorDiv:
+  case FloorMod:
+    if (b == 0 || a == INT64_MIN)
+      return std::nullopt;
+    result = llvm::divideFloorSigned(a, b);
+    return kind == FloorDiv ? result : a - result * b;
+  case Min:
+    return std::min(a, b);
+  case Max:
+    return std::max(a, b);
+  case BitAnd:
+    return a & b;
+  case BitOr:
+    return a | b;
+  case BitXor:
+    return a ^ b;
+  case PowerOfTwo:
+    return 0 <= a && a <= 62 ? std::optional(int64_t{1} << a) : std::nullopt;
+  default:
+    llvm_unreachable("not an operation on two integers");
+  }
+}
+
+bool Evaluator::computeBinary(Kind kind, const Affine &a, const Affine &b, Affine &result) {
+  if (kind == Kind::Add || (kind == Kind::Mul && (a.isConstant() || b.isConstant())) ||
+      !(piece->variesByRow(a) || piece->variesByRow(b)))
+    return computeOnBox(kind, a, b, result);
+  // What is affine on the whole box is so on its rows, and needs no column. A failure there says
+  // nothing, so its split is not wanted.
+  if (!a.column && !b.column) {
+    std::optional<Split> wanted = std::exchange(split, Split());
+    bool isAffine = computeOnBox(kind, a, b, result);
+    split = std::move(wanted);
+    if (isAffine)
+      return true;
+    result = {};
+  }
+  std::optional<Affine> first = fold(a), second = fold(b);
+  return first && second && computeByRow(kind, *first, *second, result);
+}
+
+bool Evaluator::computeOnBox(Kind kind, const Affine &a, const Affine &b, Affine &result) {
   switch (kind) {
   case Kind::Add:
     result = a;
@@ -196,10 +274,12 @@ bool Evaluator::computeBinary(Expression expression, const Affine &a, const Affi
   case Kind::Mul: {
     if (b.isConstant())
       return addScaled(result, a, b.constant);
+    if (a.isConstant())
+      return addScaled(result, b, a.constant);
     auto [aMin, aMax] = getRange(a);
     auto [bMin, bMax] = getRange(b);
     // The factor with fewer values needs fewer splits to become a constant.
-    return requireConstant(aMax - aMin <= bMax - bMin ? a : b) && addScaled(result, b, a.constant);
+    return requireConstant(aMax - aMin <= bMax - bMin ? a : b);
   }
 
   case Kind::FloorDiv:
@@ -224,12 +304,129 @@ bool Evaluator::computeBinary(Expression expression, const Affine &a, const Affi
     return isFirstLess != Truth::Open;
   }
 
-  default:
-    result.constant = kind == Kind::BitAnd  ? a.constant & b.constant
-                      : kind == Kind::BitOr ? a.constant | b.constant
-                                            : a.constant ^ b.constant;
-    return requireConstant(a) && requireConstant(b);
+  default: {
+    if (!requireConstant(a) || !requireConstant(b))
+      return false;
+    std::optional<int64_t> value = apply(kind, a.constant, b.constant);
+    result.constant = value.value_or(0);
+    return value.has_value();
   }
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Values that differ from row to row
+//===----------------------------------------------------------------------===//
+
+std::optional<Affine> Evaluator::fold(const Affine &form) const {
+  auto [min, max] = getRange(form);
+  // The margin leaves room for differences of its values.
+  return min > INT64_MIN / 2 && max < INT64_MAX / 2 ? std::optional(piece->fold(form))
+                                                    : std::nullopt;
+}
+
+static Split partitionBy(Column keys) {
+  return {.kind = Split::Kind::Partition, .keys = std::make_shared<Column>(std::move(keys))};
+}
+
+bool Evaluator::lookUp(const Column &array, const Affine &position, Affine &result) {
+  for (auto [variable, coefficient] : llvm::enumerate(position.coefficients)) {
+    if (coefficient != 0 && !piece->isTabulated(variable)) {
+      request({Split::Kind::Tabulate, static_cast<unsigned>(variable)});
+      return false;
+    }
+  }
+  std::optional<Affine> at = fold(position);
+  if (!at)
+    return false;
+  if (auto [min, max] = getRange(*at); min < 0 || max >= std::ssize(array.values))
+    return false;
+  if (at->column)
+    result.setOffsets(
+        Column::generate(piece->numRows(), [&](size_t row) { return array[at->at(row)]; }));
+  else
+    result.constant = array[at->constant];
+  return true;
+}
+
+/// The operands are folded.
+bool Evaluator::computeByRow(Kind kind, const Affine &a, const Affine &b, Affine &result) {
+  if (!a.hasVariables() && !b.hasVariables()) {
+    bool isDefined = true;
+    result.setOffsets(Column::generate(piece->numRows(), [&](size_t row) {
+      std::optional<int64_t> value = apply(kind, a.at(row), b.at(row));
+      isDefined &= value.has_value();
+      return value.value_or(0);
+    }));
+    return isDefined;
+  }
+  bool isScaling =
+      (kind == Kind::Mul && a.isConstant()) ||
+      (b.isConstant() && llvm::is_contained({Kind::Mul, Kind::FloorDiv, Kind::FloorMod}, kind));
+  if ((!a.column && !b.column) || isScaling || kind == Kind::Min || kind == Kind::Max)
+    return computeOnBox(kind, a, b, result);
+  request({.kind = Split::Kind::Partition, .keys = b.column ? b.column : a.column});
+  return false;
+}
+
+bool Evaluator::divideByRow(const Affine &dividend, int64_t divisor, Affine &quotient) {
+  Affine rest = {0, dividend.coefficients}, whole = rest;
+  for (auto [remaining, divided] : llvm::zip(rest.coefficients, whole.coefficients))
+    divided = remaining % divisor == 0 ? std::exchange(remaining, 0) / divisor : 0;
+  auto [min, max] = getRange(rest);
+  auto getQuotient = [&](size_t row, Wide more) {
+    return llvm::divideFloorSigned<int64_t, int64_t>(dividend.at(row) + more, divisor);
+  };
+
+  // Rows whose other terms pass a multiple of the divisor are alike if their remainders are.
+  Column keys = Column::generate(piece->numRows(), [&](size_t row) {
+    return getQuotient(row, min) == getQuotient(row, max) ? -1
+                                                          : llvm::mod(dividend.at(row), divisor);
+  });
+  if (keys.min != keys.max) {
+    request(partitionBy(std::move(keys)));
+    return false;
+  }
+  bool passes = keys.min >= 0;
+  Affine byRow;
+  byRow.setOffsets(Column::generate(
+      piece->numRows(), [&](size_t row) { return getQuotient(row, passes ? 0 : min); }));
+  if (!passes)
+    quotient = whole;
+  return (!passes || divide({keys.min, dividend.coefficients}, divisor, quotient)) &&
+         addScaled(quotient, byRow, 1);
+}
+
+Truth Evaluator::isBelowByRow(const Affine &original, Wide limit) {
+  std::optional<Affine> form = fold(original);
+  if (!form)
+    return Truth::Open;
+  auto [min, max] = getRange(*form);
+  if (max < limit || min >= limit)
+    return max < limit ? Truth::True : Truth::False;
+  if (split)
+    return Truth::Open;
+
+  // A variable whose step exceeds the differences between rows is cut for all rows at once.
+  if (form->column &&
+      form->column->max - form->column->min >= std::abs((*form)[getWidestVariable(*form)])) {
+    // The variables' terms are a multiple of `unit`, so rows are alike that allow the same one.
+    int64_t unit = 0;
+    for (int64_t coefficient : form->coefficients)
+      unit = std::gcd(unit, coefficient);
+    unit = std::max<int64_t>(unit, 1);
+    auto [least, most] = getRange({0, form->coefficients});
+    Column keys = Column::generate(piece->numRows(), [&](size_t row) {
+      auto room = static_cast<int64_t>(std::clamp(limit - 1 - form->at(row), least - 1, most));
+      return unit == 1 ? room : llvm::divideFloorSigned(room, unit);
+    });
+    if (keys.min != keys.max) {
+      request(partitionBy(std::move(keys)));
+      return Truth::Open;
+    }
+  }
+  requestCut(*form, limit);
+  return Truth::Open;
 }
 
 //===----------------------------------------------------------------------===//

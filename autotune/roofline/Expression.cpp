@@ -1,5 +1,7 @@
 #include "autotune/roofline/Expression.h"
 
+#include "autotune/roofline/Column.h"
+
 #include "llvm/Support/MathExtras.h"
 
 namespace ridge::autotune {
@@ -27,18 +29,21 @@ void ExpressionNode::Profile(llvm::FoldingSetNodeID &key) const {
                  llvm::to_underlying(kind));
   key.AddInteger(range.min);
   key.AddInteger(range.max);
+  if (array)
+    key.AddPointer(array);
   for (Expression operand : operands)
     key.AddInteger(operand ? operand->id : ~0U);
 }
 
 Expression ExpressionBuilder::make(Kind kind, llvm::ArrayRef<Expression> operands, Interval range,
-                                   Coordinate coordinate) {
+                                   Coordinate coordinate, const Column *array) {
   if (range.min == range.max && kind != Kind::Constant)
     return constant(range.min);
 
   ExpressionNode node;
   node.kind = kind;
   node.coordinate = coordinate;
+  node.array = array;
   node.range = range;
   llvm::copy(operands, node.operands.begin());
   llvm::FoldingSetNodeID key;
@@ -48,7 +53,7 @@ Expression ExpressionBuilder::make(Kind kind, llvm::ArrayRef<Expression> operand
     return existing;
 
   node.id = nodes.size();
-  node.usesData = kind == Kind::Data;
+  node.usesData = kind == Kind::Data && !array;
   node.usesProgram = kind == Kind::Coordinate && coordinate.kind == Coordinate::Kind::Program;
   if (kind == Kind::Coordinate && coordinate.kind == Coordinate::Kind::Iteration)
     node.loopDepth = coordinate.number + 1;
@@ -85,7 +90,7 @@ Expression ExpressionBuilder::rebuild(Expression node, Expression a, Expression 
   case Kind::Coordinate:
     break;
   case Kind::Data:
-    return data(a, node->range);
+    return make(Kind::Data, {a}, node->range, {}, node->array);
   case Kind::Add:
     return add(a, b);
   case Kind::Mul:
@@ -122,6 +127,18 @@ Expression ExpressionBuilder::rebuild(Expression node, Expression a, Expression 
 
 Expression ExpressionBuilder::data(Expression guess, Interval range) {
   return make(Kind::Data, {guess}, range);
+}
+
+Expression ExpressionBuilder::element(const Column &array, Expression position) {
+  if (!position->isConstant())
+    return make(Kind::Data, {position}, {array.min, array.max}, {}, &array);
+  auto at = static_cast<uint64_t>(position->range.min);
+  return at < array.size() ? constant(array[at]) : undefined({array.min, array.max});
+}
+
+Expression ExpressionBuilder::undefined(Interval range) {
+  static const Column kEmpty;
+  return make(Kind::Data, {constant(0)}, range, {}, &kEmpty);
 }
 
 //===----------------------------------------------------------------------===//

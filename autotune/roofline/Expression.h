@@ -11,6 +11,8 @@
 
 namespace ridge::autotune {
 
+struct Column;
+
 /// Says where in a launch something happens: in which program, on which iteration of each enclosing
 /// loop, and at which index of a tile. Each counts from zero. The later kinds are the symbols of
 /// expressions that serve for any launch.
@@ -39,7 +41,8 @@ struct ExpressionNode : llvm::FoldingSetNode {
   enum class Kind : uint8_t {
     Constant,
     Coordinate,
-    /// A value that cannot be known before the launch. Its operand is a guess at it.
+    /// An element of `array`, whose position is the operand. With no array, a value that cannot be
+    /// known before the launch, and the operand is a guess at it.
     Data,
     Add,
     Mul,
@@ -61,11 +64,13 @@ struct ExpressionNode : llvm::FoldingSetNode {
   Kind kind = Kind::Constant;
   std::array<const ExpressionNode *, 3> operands = {};
   Coordinate coordinate;
+  const Column *array = nullptr;
   /// Holds every value that the expression takes.
   Interval range;
 
   /// Dense, for tables.
   unsigned id = 0;
+  /// Whether it uses a value that cannot be known before the launch.
   bool usesData = false;
   bool usesProgram = false;
   bool usesUnknown = false;
@@ -91,6 +96,10 @@ public:
   Expression coordinate(Coordinate coordinate, int64_t count);
   Expression symbol(Coordinate name, Interval range);
   Expression data(Expression guess, Interval range);
+  /// It has no value at a position outside `array`, which must outlive it.
+  Expression element(const Column &array, Expression position);
+  /// Has no value anywhere.
+  Expression undefined(Interval range);
 
   Expression add(Expression a, Expression b);
   Expression sub(Expression a, Expression b) { return add(a, scale(b, -1)); }
@@ -131,7 +140,7 @@ private:
   using Kind = ExpressionNode::Kind;
 
   Expression make(Kind kind, llvm::ArrayRef<Expression> operands, Interval range,
-                  Coordinate coordinate = {});
+                  Coordinate coordinate = {}, const Column *array = nullptr);
   Expression less(Expression a, Expression b, unsigned depth);
   Expression signsDiffer(Expression a, Expression b);
 

@@ -1,5 +1,6 @@
 #include "autotune/roofline/Slicer.h"
 
+#include "autotune/roofline/IndexArrays.h"
 #include "lib/analysis/Induction.h"
 #include "lib/analysis/PointerOrigins.h"
 
@@ -26,7 +27,23 @@ static int64_t toInteger(uint64_t pattern, unsigned bits) {
   return bits == 1 ? pattern & 1 : llvm::SignExtend64(pattern, bits);
 }
 
+Slicer::Slicer(ExpressionBuilder &builder, const Launch &launch, func::FuncOp kernel,
+               IndexArrays &arrays)
+    : builder(builder), launch(&launch), arrays(&arrays) {
+  // What a table of pointers leads to is taken to be no index array.
+  kernel.walk([&](Operation *op) {
+    std::optional<Access> access = Access::of(op);
+    if (!access || isa<LoadOp>(op) || mayComeFromInteger(access->base))
+      return;
+    llvm::SmallBitVector origins = getOrigins(access->base);
+    for (unsigned origin : origins.set_bits())
+      written.push_back({launch.arguments[origin].begin, launch.arguments[origin].end});
+  });
+}
+
 Expression Slicer::get(Value value, Index index) {
+  if (outer && !unrolled->isAncestor(value.getParentRegion()->getParentOp()))
+    return outer->get(value, index);
   if (Expression known = expressions.lookup({value, index}))
     return known;
   std::pair key(value, index.copy(indices));
@@ -103,10 +120,33 @@ Expression Slicer::getMask(const Access &access, Index index) {
   return access.mask ? builder.both(isOn, get(access.mask, index)) : isOn;
 }
 
+Expression Slicer::getElement(LoadOp load, const Access &access, Index index) {
+  if (!arrays || load.getIsVolatile() || isa<FloatType>(getElementTypeOrSelf(load)) ||
+      mayComeFromInteger(access.base))
+    return nullptr;
+  llvm::SmallBitVector origins = getOrigins(access.base);
+  Expression address = getAddress(access, index), mask = getMask(access, index);
+  if (origins.count() != 1 || address->usesData || mask->usesData)
+    return nullptr;
+  const Argument &argument = launch->arguments[origins.find_first()];
+  ByteRange span = {argument.begin, argument.end};
+  if (llvm::any_of(written, [&](ByteRange other) { return other.overlaps(span); }))
+    return nullptr;
+  const Column *array = arrays->find(span, getBits(load));
+  if (!array)
+    return nullptr;
+  Expression position = builder.floorDiv(builder.sub(address, builder.constant(span.begin)),
+                                         builder.constant(getPointeeBytes(access.base)));
+  return builder.select(mask, builder.element(*array, position),
+                        load.getOther() ? get(load.getOther(), index) : builder.constant(0));
+}
+
 Expression Slicer::translateLoad(LoadOp load, Index index) {
   Access access = *Access::of(load);
   if (!launch)
     return builder.data(getAddress(access, index), Interval::ofType(getBits(load)));
+  if (Expression element = getElement(load, access, index))
+    return element;
   int origin = getOrigins(access.base).find_first();
   if (origin < 0)
     return nullptr;
@@ -244,6 +284,7 @@ Expression Slicer::translate(OpResult result, Index index) {
       .Case([&](NumProgramsOp op) { return getGridSize(op.getAxis()); })
       .Case([&](ArangeOp) { return index.front(); })
       .Case([&](LoadOp op) { return translateLoad(op, index); })
+      .Case([&](ReduceOp op) { return unrollReduction(op, index); })
       .Case([&](JoinOp op) {
         return builder.select(builder.less(index.back(), builder.constant(1)),
                               get(op.getFirst(), index.drop_back()),
@@ -281,13 +322,16 @@ Expression Slicer::translate(OpResult result, Index index) {
 Expression Slicer::getCarried(BlockArgument argument, Expression iterations, Index index) {
   std::optional<Recurrence> recurrence = Recurrence::match(argument);
   if (!recurrence)
-    return nullptr;
+    return unrollCarried(argument, iterations, index);
   Expression step = builder.constant(0);
   int64_t unit = isa<PointerType>(getElementTypeOrSelf(argument)) ? getPointeeBytes(argument) : 1;
   for (auto [term, sign] : recurrence->terms)
     step = builder.add(step, builder.scale(get(term, index), sign * unit));
-  if (step->loopDepth > getLoop(argument.getOwner()->getParentOp()).coordinate.number)
-    return nullptr;
+  bool varies = step->loopDepth > getLoop(argument.getOwner()->getParentOp()).coordinate.number;
+  // A step that depends on the value itself looks like data.
+  if (varies || step->usesData)
+    if (Expression value = unrollCarried(argument, iterations, index); value || varies)
+      return value;
   return builder.add(get(recurrence->initial, index), builder.mul(iterations, step));
 }
 
@@ -299,6 +343,8 @@ Expression Slicer::translate(BlockArgument argument, Index index) {
   if (isa<func::FuncOp>(owner))
     return builder.constant(
         toInteger(launch->arguments[argument.getArgNumber()].bits, getBits(argument)));
+  if (owner == unrolled && argument.getOwner() == &owner->getRegion(0).front())
+    return translateUnrolled(argument, index);
   if (auto loop = dyn_cast<scf::ForOp>(owner); loop && argument == loop.getInductionVar())
     return builder.add(get(loop.getLowerBound()),
                        builder.mul(getLoop(loop).iteration, get(loop.getStep())));
@@ -309,33 +355,53 @@ Expression Slicer::translate(BlockArgument argument, Index index) {
              : nullptr;
 }
 
+static bool isFixedIn(scf::WhileOp loop, Value value) {
+  return loop.isDefinedOutsideOfLoop(value) || matchPattern(value, m_Constant());
+}
+
 /// Finds none unless the loop counts up or down to a fixed limit.
 void Slicer::findCounter(scf::WhileOp loop, LoopModel &model) {
   using enum arith::CmpIPredicate;
-  auto test = loop.getConditionOp().getCondition().getDefiningOp<arith::CmpIOp>();
+  Value condition = loop.getConditionOp().getCondition();
+  auto both = condition.getDefiningOp<arith::AndIOp>();
+  if (matchCounter(loop, condition, model) || !arrays || !both)
+    return;
+  // In `while i >= first and i < end`, a rising `i` can fail the first test only at the start.
+  for (unsigned side : {0, 1}) {
+    auto start = both->getOperand(side).getDefiningOp<arith::CmpIOp>();
+    auto end = both->getOperand(1 - side).getDefiningOp<arith::CmpIOp>();
+    if (start && end && start.getLhs() == end.getLhs() && isFixedIn(loop, start.getRhs()) &&
+        llvm::is_contained({sgt, sge}, start.getPredicate()) &&
+        llvm::is_contained({slt, sle}, end.getPredicate()) && matchCounter(loop, end, model))
+      model.upper = builder.select(getIteration(loop, 0).get(start), model.upper, model.lower);
+  }
+}
+
+bool Slicer::matchCounter(scf::WhileOp loop, Value condition, LoopModel &model) {
+  using enum arith::CmpIPredicate;
+  auto test = condition.getDefiningOp<arith::CmpIOp>();
   if (!test || !llvm::is_contained({slt, sle, sgt, sge}, test.getPredicate()))
-    return;
-  auto isFixed = [&](Value value) {
-    return loop.isDefinedOutsideOfLoop(value) || matchPattern(value, m_Constant());
-  };
+    return false;
   auto counter = dyn_cast<BlockArgument>(test.getLhs());
-  if (!counter || counter.getOwner() != loop.getBeforeBody() || !isFixed(test.getRhs()))
-    return;
+  if (!counter || counter.getOwner() != loop.getBeforeBody() || !isFixedIn(loop, test.getRhs()))
+    return false;
   std::optional<Recurrence> recurrence = Recurrence::match(counter);
-  if (!recurrence || recurrence->terms.size() != 1 || !isFixed(recurrence->terms.front().first))
-    return;
+  if (!recurrence || recurrence->terms.size() != 1 ||
+      !isFixedIn(loop, recurrence->terms.front().first))
+    return false;
 
   int64_t direction = test.getPredicate() == slt || test.getPredicate() == sle ? 1 : -1;
   auto [term, factor] = recurrence->terms.front();
   Expression step = builder.scale(getSigned(term), factor * direction);
   // Without a launch the arguments are symbols, and a step that could be positive is assumed to be.
   if ((launch || step->usesData ? step->range.min : step->range.max) <= 0)
-    return;
+    return false;
   bool isInclusive = test.getPredicate() == sle || test.getPredicate() == sge;
   model.step = step;
   model.lower = builder.scale(getSigned(recurrence->initial), direction);
   model.upper = builder.add(builder.scale(getSigned(test.getRhs()), direction),
                             builder.constant(isInclusive));
+  return true;
 }
 
 /// How many elements one unit of `count` stands for: 64 in `cdiv(length, 64)`.
@@ -370,7 +436,9 @@ LoopModel Slicer::getLoop(Operation *loop) {
   Expression iterations =
       model.step ? builder.ceilDiv(builder.sub(model.upper, model.lower), model.step) : nullptr;
   model.tripCount = iterations ? builder.max(iterations, builder.constant(0))
-                               : builder.data(builder.constant(1), {0, INT32_MAX});
+                               : unrollTests(cast<scf::WhileOp>(loop));
+  if (!model.tripCount)
+    model.tripCount = builder.data(builder.constant(1), {0, INT32_MAX});
   model.maxTripCount = std::min<int64_t>(model.tripCount->range.max, int64_t{1} << 48);
   model.isUnbounded =
       launch && model.tripCount->usesData && model.maxTripCount > kMaxUsefulIterations;

@@ -2,11 +2,16 @@
 
 #include "autotune/roofline/Expression.h"
 #include "lib/analysis/Access.h"
+#include "lib/core/ByteRange.h"
 #include "lib/core/Launch.h"
 
 #include "llvm/ADT/DenseMap.h"
 
+#include <map>
+
 namespace ridge::autotune {
+
+class IndexArrays;
 
 /// The position of an element in a tile; empty for a scalar.
 using TileIndex = llvm::SmallVector<Expression, 3>;
@@ -31,8 +36,10 @@ struct LoopModel {
 ///
 /// - A sum or a product is taken not to overflow until its value is compared, divided or narrowed,
 ///   so that offsets in 32 bits serve for a problem of any size.
-/// - A loaded integer is data, guessed to equal its own position in its buffer. That keeps two
-///   loads of one index equal, and the rows that different indices gather distinct.
+/// - An integer that is loaded from an array at hand, which the kernel does not write, is that
+///   array's element.
+/// - Any other is guessed to equal its own position in its buffer. That keeps two loads of one
+///   index equal, and the rows that different indices gather distinct.
 class Slicer {
 public:
   /// A loop whose bounds are data is assumed to cover this many elements.
@@ -40,6 +47,9 @@ public:
 
   /// Both must outlive the slicer.
   Slicer(ExpressionBuilder &builder, const Launch &launch) : builder(builder), launch(&launch) {}
+  /// The same with the contents of `arrays`, which must outlive the expressions.
+  Slicer(ExpressionBuilder &builder, const Launch &launch, mlir::func::FuncOp kernel,
+         IndexArrays &arrays);
   /// For any launch: arguments and the grid are symbols, and nothing wraps in 32 bits or more. A
   /// loaded integer is known by its address, and any other data by a symbol of its own.
   explicit Slicer(ExpressionBuilder &builder) : builder(builder) {}
@@ -71,6 +81,8 @@ private:
   Expression translate(mlir::OpResult result, Index index);
   Expression translateArithmetic(mlir::Operation *op, Index index);
   Expression translateLoad(LoadOp load, Index index);
+  /// Null if it is not at hand.
+  Expression getElement(LoadOp load, const Access &access, Index index);
   Expression compare(mlir::arith::CmpIOp op, Index index);
   Expression getSigned(mlir::Value value, Index index = {});
   Expression getUnsigned(mlir::Value value, Index index);
@@ -80,9 +92,27 @@ private:
   /// The value of a loop-carried `argument` after `iterations` iterations.
   Expression getCarried(mlir::BlockArgument argument, Expression iterations, Index index);
   void findCounter(mlir::scf::WhileOp loop, LoopModel &model);
+  bool matchCounter(mlir::scf::WhileOp loop, mlir::Value condition, LoopModel &model);
+
+  /// For one pass through the regions of `unrolled`.
+  Slicer(Slicer &outer, mlir::Operation *unrolled, int64_t pass);
+  Slicer &getIteration(mlir::Operation *loop, int64_t number);
+  Expression translateUnrolled(mlir::BlockArgument argument, Index index);
+  /// These give null without index arrays, or if the result is too long or not at hand.
+  Expression unrollCarried(mlir::BlockArgument argument, Expression count, Index index);
+  Expression unrollReduction(ReduceOp reduce, Index index);
+  /// The number of iterations.
+  Expression unrollTests(mlir::scf::WhileOp loop);
 
   ExpressionBuilder &builder;
   const Launch *launch = nullptr;
+  IndexArrays *arrays = nullptr;
+  /// The spans of the arguments that the kernel may write.
+  llvm::SmallVector<ByteRange, 4> written;
+  Slicer *outer = nullptr;
+  mlir::Operation *unrolled = nullptr;
+  int64_t pass = 0;
+  std::map<std::pair<mlir::Operation *, int64_t>, std::unique_ptr<Slicer>> passes;
   unsigned numUnknowns = 0;
   llvm::BumpPtrAllocator indices;
   llvm::DenseMap<std::pair<mlir::Value, Index>, Expression> expressions;

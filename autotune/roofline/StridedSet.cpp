@@ -11,7 +11,9 @@ namespace ridge::autotune {
 
 /// Leaves room to add two addresses without overflow.
 static constexpr double kMaxAddress = 0x1p61;
-static constexpr int kMaxSteps = 20000;
+static constexpr int64_t kMaxSteps = 20000, kStepsPerSet = 16;
+/// Passing over a band that is not in a row costs much less than a step.
+static constexpr int64_t kBandsPerStep = 64;
 static constexpr int kMaxDepth = 512;
 
 std::optional<StridedSet> StridedSet::of(int64_t start, int64_t run, llvm::SmallVector<Axis> axes) {
@@ -83,6 +85,8 @@ struct Band {
 
 class UnionMeasurer {
 public:
+  explicit UnionMeasurer(int64_t numSets) : stepsLeft(kMaxSteps + kStepsPerSet * numSets) {}
+
   Count measure(std::vector<StridedSet> sets);
 
 private:
@@ -91,7 +95,7 @@ private:
   /// Appends the bands of `set`, which starts at 0 or later. False if they are too many.
   bool fold(StridedSet set, int64_t pitch, std::vector<Band> &bands, int depth = 0);
 
-  int stepsLeft = kMaxSteps;
+  int64_t stepsLeft;
 };
 
 } // namespace
@@ -156,7 +160,7 @@ std::optional<Count> UnionMeasurer::measureByRows(llvm::ArrayRef<StridedSet> set
     for (const Band &band : bands)
       if (band.begin <= begin && end <= band.end)
         row.push_back(band.content);
-    stepsLeft -= row.size();
+    stepsLeft -= std::ssize(row) + std::ssize(bands) / kBandsPerStep;
     if (stepsLeft < 0)
       return std::nullopt;
     total += measure(std::move(row)) * (end - begin);
@@ -181,7 +185,8 @@ Count UnionMeasurer::measureCluster(llvm::ArrayRef<StridedSet> sets, int64_t end
 }
 
 Count UnionMeasurer::measure(std::vector<StridedSet> sets) {
-  llvm::sort(sets, [](const StridedSet &a, const StridedSet &b) { return a.start < b.start; });
+  if (!std::ranges::is_sorted(sets, {}, &StridedSet::start))
+    std::ranges::sort(sets, {}, &StridedSet::start);
   Count total;
   for (llvm::ArrayRef<StridedSet> rest = sets; !rest.empty();) {
     size_t size = 1;
@@ -195,7 +200,8 @@ Count UnionMeasurer::measure(std::vector<StridedSet> sets) {
 }
 
 Count measureUnion(std::vector<StridedSet> sets) {
-  return UnionMeasurer().measure(std::move(sets));
+  UnionMeasurer measurer(std::ssize(sets));
+  return measurer.measure(std::move(sets));
 }
 
 } // namespace ridge::autotune

@@ -12,21 +12,30 @@ namespace ridge::autotune {
 
 /// The size of a page. Alignment beyond this makes no difference to any cache.
 static constexpr int64_t kMaxAlignment = 4096;
+/// The most gathered addresses of one access whose union is worth finding.
+static constexpr size_t kMaxSortedRows = 1 << 20;
 
-WorkAnalysis::WorkAnalysis(func::FuncOp kernel, const Launch &original)
+WorkAnalysis::WorkAnalysis(func::FuncOp kernel, const Launch &original, IndexArrays *atHand)
     : kernel(kernel), arguments(original.arguments.vec()), launch{original.grid, arguments},
-      slicer(builder, launch), padding(slicer), axes(kernel) {
+      axes(kernel) {
   if (arguments.size() != kernel.getNumArguments())
     throw Error(llvm::formatv("'{0}' takes {1} arguments at launch, but {2} were given",
                               kernel.getName(), kernel.getNumArguments(), arguments.size())
                     .str());
 
-  Scope grid = {.domain = {{Piece()}}};
-  for (unsigned axis = 0; axis < launch.grid.size.size(); ++axis)
-    grid.domain.extend({Coordinate::Kind::Program, axis}, launch.grid.size[axis]);
-  counts.programs = std::min(grid.domain.count().high, 0x1p62);
-  counts.reaches.resize(arguments.size());
-  visit(kernel.front(), std::move(grid));
+  countOps();
+  if (atHand && !counts.assumptions.empty()) {
+    // Trials rely on what a launch can reach, so that must hold whatever the arrays contain.
+    WorkCounts forAnyData = std::move(counts);
+    arrays = atHand;
+    countOps();
+    if (partitioner.hasGivenUp()) {
+      arrays = nullptr;
+      countOps();
+    }
+    counts.staysInBuffers = forAnyData.staysInBuffers;
+    counts.reaches = std::move(forAnyData.reaches);
+  }
 
   for (const ComputeWork &work : computeWork) {
     counts.issued[work.pipe] += work.issued();
@@ -38,6 +47,28 @@ WorkAnalysis::WorkAnalysis(func::FuncOp kernel, const Launch &original)
   }
   const Footprint &all = getFootprint(counts.programs);
   counts.uniqueBytes = all.read + all.written;
+}
+
+void WorkAnalysis::countOps() {
+  if (arrays)
+    slicer.emplace(builder, launch, kernel, *arrays);
+  else
+    slicer.emplace(builder, launch);
+  padding.emplace(*slicer);
+  partitioner = Partitioner(/*followsData=*/arrays != nullptr);
+  counts = {};
+  computeWork.clear();
+  combiningOps.clear();
+  accessWork.clear();
+  accessDomains.clear();
+  scopes.clear();
+
+  Scope grid = {.domain = {{Piece()}}};
+  for (unsigned axis = 0; axis < launch.grid.size.size(); ++axis)
+    grid.domain.extend({Coordinate::Kind::Program, axis}, launch.grid.size[axis]);
+  counts.programs = std::min(grid.domain.count().high, 0x1p62);
+  counts.reaches.resize(arguments.size());
+  visit(kernel.front(), std::move(grid));
 }
 
 void WorkAnalysis::assume(Operation *op, const Twine &sentence) {
@@ -86,7 +117,7 @@ double WorkAnalysis::getExecutions(Block *block) const {
 }
 
 void WorkAnalysis::visitLoop(Operation *loop, const Scope &outer) {
-  LoopModel model = slicer.getLoop(loop);
+  LoopModel model = slicer->getLoop(loop);
   if (model.tripCount->usesData)
     assume(loop, llvm::formatv("the number of iterations depends on data; assumed {0}",
                                model.maxTripCount));
@@ -105,7 +136,7 @@ void WorkAnalysis::visitLoop(Operation *loop, const Scope &outer) {
 }
 
 void WorkAnalysis::visitIf(scf::IfOp branch, const Scope &outer) {
-  Expression condition = slicer.get(branch.getCondition());
+  Expression condition = slicer->get(branch.getCondition());
   if (condition->usesData)
     assume(branch, "the branch depends on data; assumed that both sides run");
   visit(*branch.thenBlock(), narrow(outer, condition));
@@ -163,9 +194,9 @@ Extent WorkAnalysis::getExtent(Value tile, unsigned axis) {
   auto getShareAt = [&](Expression position) {
     TileIndex index(shape.size(), builder.constant(0));
     index[axis] = position;
-    return all > 0 ? weigh(scope, shape, padding.isUseful(tile, index)).expected / all : 1;
+    return all > 0 ? weigh(scope, shape, padding->isUseful(tile, index)).expected / all : 1;
   };
-  double length = shape[axis], mean = length * getShareAt(slicer.getIndex(shape)[axis]);
+  double length = shape[axis], mean = length * getShareAt(slicer->getIndex(shape)[axis]);
   double fullShare = std::min(getShareAt(builder.constant(shape[axis] - 1)), mean / length);
   return {length, fullShare, fullShare < 1 ? (mean - fullShare * length) / (1 - fullShare) : 0};
 }
@@ -181,9 +212,9 @@ void WorkAnalysis::visitCompute(Operation *op, Scope &scope) {
   Expression isUseful = builder.constant(1);
   if (auto dot = dyn_cast<DotOp>(op)) {
     shape.push_back(dot.getK());
-    isUseful = padding.isUsefulProduct(dot, slicer.getIndex(shape));
+    isUseful = padding->isUsefulProduct(dot, slicer->getIndex(shape));
   } else if (!shape.empty() && (combines || getPipe(op) != Pipe::Integer)) {
-    isUseful = padding.isUseful(tile, slicer.getIndex(shape));
+    isUseful = padding->isUseful(tile, slicer->getIndex(shape));
   }
   Count all = weigh(scope, {}, builder.constant(1)), useful = weigh(scope, shape, isUseful);
 
@@ -215,6 +246,26 @@ static std::optional<StridedSet> getBytes(const Piece &piece, const Affine &addr
   return StridedSet::of(address.constant, elementBytes, std::move(axes));
 }
 
+/// Appends all the bytes that `piece` accesses. False if they lie beyond any address.
+static bool appendBytes(const Piece &piece, const Affine &address, int64_t elementBytes,
+                        std::vector<StridedSet> &sets) {
+  Affine form = piece.fold(address);
+  std::optional<StridedSet> set = getBytes(piece, form, elementBytes, [](auto) { return true; });
+  if (!set ||
+      (form.column && !(llvm::isInt<61>(form.column->min) && llvm::isInt<61>(form.column->max))))
+    return false;
+  std::vector<int64_t> offsets = form.column ? form.column->values : std::vector<int64_t>(1);
+  std::ranges::sort(offsets);
+  for (auto [row, offset] : llvm::enumerate(offsets)) {
+    int64_t step = row > 0 ? offset - offsets[row - 1] : INT64_MAX;
+    if (step == 0 || (set->axes.empty() && step <= set->run))
+      sets.back().run += step;
+    else
+      sets.emplace_back(*set).start += offset;
+  }
+  return true;
+}
+
 /// Takes the layout of `work`'s tiles from those of one piece.
 static void describeTile(const Piece &piece, const Affine &address, unsigned rank,
                          AccessWork &work) {
@@ -223,6 +274,11 @@ static void describeTile(const Piece &piece, const Affine &address, unsigned ran
     work.runBytes = tile->run;
     work.pitchBytes = tile->axes.empty() ? 0 : tile->axes.front().stride;
     uint64_t bits = tile->start | kMaxAlignment;
+    if (address.column) {
+      bits = kMaxAlignment;
+      for (int64_t offset : address.column->values)
+        bits |= tile->start + offset;
+    }
     for (const StridedSet::Axis &axis : tile->axes)
       bits |= axis.stride;
     for (auto [variable, count] : llvm::enumerate(piece.counts()))
@@ -266,8 +322,8 @@ static void add(Reach &reach, const Reach &more) {
 
 void WorkAnalysis::visitAccess(Operation *op, const Access &access, const Scope &scope) {
   ArrayRef<int64_t> shape = access.shape();
-  TileIndex index = slicer.getIndex(shape);
-  Expression mask = slicer.getMask(access, index), address = slicer.getAddress(access, index);
+  TileIndex index = slicer->getIndex(shape);
+  Expression mask = slicer->getMask(access, index), address = slicer->getAddress(access, index);
   if (mask->usesData)
     assume(op, "the mask depends on data; assumed that data turns no element off");
   if (address->usesData)
@@ -287,10 +343,15 @@ void WorkAnalysis::visitAccess(Operation *op, const Access &access, const Scope 
                      .vectorBytes = elementBytes};
 
   llvm::SmallBitVector origins = getOrigins(access.base);
-  bool isKnown = !address->usesData && !domain.isUnbounded && !mayComeFromInteger(access.base);
+  bool isKnown =
+      !arrays && !address->usesData && !domain.isUnbounded && !mayComeFromInteger(access.base);
   Reach reach = {.isKnown = isKnown || domain.pieces.empty()};
   double largest = 0;
+  size_t rows = 0;
+  bool isAffine = true;
   partitioner.linearise(domain, address, [&](const Piece &piece, const Affine *form) {
+    rows += piece.numRows();
+    isAffine &= form != nullptr;
     std::optional<StridedSet> set = enclose(piece, address, form, elementBytes);
     if (isKnown && set && llvm::any_of(origins.set_bits(), [&](unsigned origin) {
           return isNear(*set, arguments[origin], elementBytes);
@@ -321,6 +382,12 @@ void WorkAnalysis::visitAccess(Operation *op, const Access &access, const Scope 
     if (largest == 0)
       work.runBytes = std::max(work.runBytes, runs.contiguous * elementBytes);
   }
+  if (arrays && !address->usesData && (!isAffine || rows > kMaxSortedRows)) {
+    assume(op, "the addresses are too scattered to follow; assumed that they are distinct");
+    address = nullptr;
+  }
+  if (mayComeFromInteger(access.base))
+    origins.reset();
   accessWork.push_back(work);
   accessDomains.push_back({std::move(domain), address, std::move(origins)});
 }
@@ -354,20 +421,23 @@ std::pair<Count, double> WorkAnalysis::measure(bool AccessWork::*direction, Expr
     Count bytes = domain.count() * work.elementBytes;
     requested += bytes.expected;
     Group &group = groups[access.origins];
+    if (!access.address) {
+      group.scattered += bytes.expected;
+      group.mostScattered += bytes.high;
+      isAllCertain = false;
+      continue;
+    }
     bool isGuessed = access.address->usesData;
     bool isConfined = !isGuessed && !domain.isUnbounded;
     partitioner.linearise(domain, access.address, [&](const Piece &piece, const Affine *form) {
-      std::optional<StridedSet> set;
-      if (form)
-        set = getBytes(piece, *form, work.elementBytes, [](unsigned) { return true; });
-      if (!set) {
+      size_t first = group.sets.size();
+      if (!form || !appendBytes(piece, *form, work.elementBytes, group.sets)) {
         group.scattered += piece.share * piece.volume() * work.elementBytes;
         isConfined = false;
         return;
       }
-      group.sets.push_back(*set);
       if (piece.isCertain && !isGuessed)
-        certain.push_back(*set);
+        llvm::append_range(certain, llvm::drop_begin(group.sets, first));
       else
         isAllCertain = false;
     });
@@ -402,7 +472,7 @@ const Footprint &WorkAnalysis::getFootprint(int64_t programs) {
   Expression position = builder.constant(0);
   for (unsigned axis : {2, 1, 0})
     position =
-        builder.add(builder.scale(position, launch.grid.size[axis]), slicer.getProgramId(axis));
+        builder.add(builder.scale(position, launch.grid.size[axis]), slicer->getProgramId(axis));
   Expression isIncluded = builder.less(position, builder.constant(programs));
   std::tie(footprint.read, footprint.loaded) = measure(&AccessWork::reads, isIncluded);
   std::tie(footprint.written, footprint.stored) = measure(&AccessWork::writes, isIncluded);

@@ -71,13 +71,15 @@ struct Footprint {
 /// Counts the work of every op of a launch, by finding the domain on which it runs.
 class WorkAnalysis {
 public:
-  /// `kernel` must outlive the analysis, unchanged. Throws `Error` if the arguments do not suit it.
-  WorkAnalysis(mlir::func::FuncOp kernel, const Launch &launch);
+  /// `kernel` must outlive the analysis, unchanged, and so must `arrays`, which make the counts
+  /// follow the data. Throws `Error` if the arguments do not suit the kernel.
+  WorkAnalysis(mlir::func::FuncOp kernel, const Launch &launch, IndexArrays *arrays = nullptr);
   WorkAnalysis(const WorkAnalysis &) = delete;
   WorkAnalysis &operator=(const WorkAnalysis &) = delete;
 
   mlir::func::FuncOp getKernel() const { return kernel; }
   const Launch &getLaunch() const { return launch; }
+  IndexArrays *getIndexArrays() const { return arrays; }
   const WorkCounts &getCounts() const { return counts; }
   llvm::ArrayRef<ComputeWork> getComputeWork() const { return computeWork; }
   llvm::ArrayRef<AccessWork> getAccessWork() const { return accessWork; }
@@ -118,10 +120,14 @@ private:
   /// The elements that one op accesses.
   struct AccessDomain {
     Domain domain;
+    /// Null if it takes too many indices to follow.
     Expression address = nullptr;
+    /// None for an address that is made from an integer.
     llvm::SmallBitVector origins;
   };
 
+  /// Starts afresh, and follows the data if there are `arrays`.
+  void countOps();
   void visit(mlir::Block &block, Scope entry);
   void visitLoop(mlir::Operation *loop, const Scope &outer);
   void visitIf(mlir::scf::IfOp branch, const Scope &outer);
@@ -141,8 +147,9 @@ private:
   std::vector<Argument> arguments;
   Launch launch;
   ExpressionBuilder builder;
-  Slicer slicer;
-  PaddingAnalysis padding;
+  IndexArrays *arrays = nullptr;
+  std::optional<Slicer> slicer;
+  std::optional<PaddingAnalysis> padding;
   AxisAnalysis axes;
   Partitioner partitioner;
 

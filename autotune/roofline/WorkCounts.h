@@ -10,6 +10,8 @@
 
 namespace ridge::autotune {
 
+class IndexArrays;
+
 struct WorkCounts {
   int64_t programs = 0;
   /// Operations on whole tiles, padding included.
@@ -24,16 +26,19 @@ struct WorkCounts {
   bool staysInBuffers = true;
   /// One for each argument of the launch.
   std::vector<ArgumentReach> reaches;
-  /// One sentence for each thing that depends on data, with its place and what was assumed.
+  /// One sentence for each thing that depends on data that is not at hand, with its place and what
+  /// was assumed.
   std::vector<std::string> assumptions;
 
   /// The useful operations of every pipe but `Pipe::Integer`.
   double flops() const;
+  /// Nothing if the assumptions make too little difference to change a verdict.
+  std::optional<WorkRange> getRange() const;
 };
 
-/// Optimises `kernel` and counts its work. No memory is touched, so addresses may be made up:
-/// distinct buffers need only be far apart, and `Argument::begin` and `end`, if given, limit the
-/// reach of data-dependent addresses. Throws `CompilationError`.
-WorkCounts countWork(KernelModule &kernel, const Launch &launch);
+/// Optimises `kernel` and counts its work. Memory is read only through `arrays`, so addresses may
+/// be made up: distinct buffers need only be far apart, and `Argument::begin` and `end`, if given,
+/// limit the reach of data-dependent addresses. Throws `CompilationError`.
+WorkCounts countWork(KernelModule &kernel, const Launch &launch, IndexArrays *arrays = nullptr);
 
 } // namespace ridge::autotune

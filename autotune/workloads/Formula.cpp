@@ -278,6 +278,22 @@ std::vector<int64_t> Formula::evaluateIntegers(const Config &names) const {
   return integers;
 }
 
+std::vector<int64_t> Formula::evaluateExtents(const Config &names, StringRef what) const {
+  std::vector<int64_t> extents = evaluateIntegers(names);
+  for (auto [axis, extent] : llvm::enumerate(extents))
+    if (extent < 0)
+      throw(kind == Kind::Tuple ? operands[axis] : *this)
+          .error(formatv("a {0} cannot be negative, but this is {1}", what, extent));
+  return extents;
+}
+
+ElementType Formula::evaluateType(const Config &names) const {
+  Operand operand = evaluateOperand(*this, names);
+  if (!operand.value.getIf<ElementType>())
+    throw operand.mismatch("a type such as fp32");
+  return *operand.value.getIf<ElementType>();
+}
+
 std::vector<std::string> Formula::getNames() const {
   if (kind == Kind::Name)
     return {text};

@@ -1,5 +1,6 @@
 #include "autotune/workloads/InitialData.h"
 
+#include "autotune/workloads/Routing.h"
 #include "lib/runtime/ThreadPool.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -63,6 +64,14 @@ public:
     for (size_t i = 1; i < values.size(); ++i)
       std::swap(values[i], values[random(i) % (i + 1)]);
     fill([&](int64_t i) { return encodeInteger(values[i]); });
+  }
+
+  /// `values`, and then `rest` to the end.
+  void fillTable(const Formula &init, llvm::ArrayRef<int64_t> values, int64_t rest) {
+    if (std::ssize(values) > layout.span)
+      throw init.error(formatv("this table has {0} entries, but '{1}' holds only {2}",
+                               values.size(), layout.name, layout.span));
+    fill([&](int64_t i) { return encodeInteger(i < std::ssize(values) ? values[i] : rest); });
   }
 
   void fillFormula(const Formula &formula, Config scope) {
@@ -136,8 +145,9 @@ private:
 
 /// Returns false if `init` is not a call of a distribution.
 static bool fillFromDistribution(Filler &filler, const Formula &init, const Config &names) {
-  static const std::vector<std::string> kDistributions = {"uniform", "normal", "integers",
-                                                          "sorted_integers", "permutation"};
+  static const std::vector<std::string> kDistributions = {
+      "uniform",      "normal",         "integers",      "sorted_integers", "permutation",
+      "routed_pairs", "routed_experts", "routed_length", "routed_blocks"};
   if (init.kind != Formula::Kind::Call && init.kind != Formula::Kind::Name)
     return false;
   if (!llvm::is_contained(kDistributions, init.text)) {
@@ -152,6 +162,17 @@ static bool fillFromDistribution(Filler &filler, const Formula &init, const Conf
     if (!operands.empty())
       throw init.error("permutation takes no arguments");
     filler.fillPermutation();
+    return true;
+  }
+  if (init.text.starts_with("routed_")) {
+    Routing routing = Routing::of(init, names);
+    if (init.text == "routed_pairs")
+      filler.fillTable(init, routing.pairs, routing.padding);
+    else if (init.text == "routed_experts")
+      filler.fillTable(init, routing.experts, 0);
+    else
+      filler.fillTable(init, {},
+                       std::ssize(init.text == "routed_length" ? routing.pairs : routing.experts));
     return true;
   }
   if (operands.size() != 2)

@@ -1,6 +1,5 @@
 #include "autotune/workloads/Problem.h"
 
-#include "autotune/workloads/InitialData.h"
 #include "lib/core/LongArrays.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -14,9 +13,6 @@ using llvm::StringRef;
 
 /// More than this could not be ranked in a reasonable time.
 static constexpr size_t kMaxConfigs = 200'000;
-/// Before buffers are allocated they get placeholder addresses, this far apart and low enough for
-/// the cost model's arithmetic.
-static constexpr uint64_t kAddressGap = uint64_t{1} << 48, kAddressLimit = uint64_t{1} << 61;
 
 template <typename Range>
 static auto findNamed(const Range &items, StringRef name) -> decltype(&*items.begin()) {
@@ -192,86 +188,20 @@ void Problem::checkProblemRequirements() const {
   }
 }
 
-static ElementType evaluateType(const Formula &expression, const Config &scope) {
-  Constant value = expression.evaluate(scope);
-  if (!value.getIf<ElementType>())
-    throw expression.error(formatv("expected a type such as fp32, but this is {0}", spell(value)));
-  return *value.getIf<ElementType>();
-}
-
-static std::vector<int64_t> evaluateExtents(const Formula &expression, const Config &scope,
-                                            StringRef what) {
-  std::vector<int64_t> extents = expression.evaluateIntegers(scope);
-  for (auto [axis, extent] : llvm::enumerate(extents))
-    if (extent < 0)
-      throw(expression.kind == Formula::Kind::Tuple ? expression.operands[axis] : expression)
-          .error(formatv("a {0} cannot be negative, but this is {1}", what, extent));
-  return extents;
-}
-
 void Problem::declareBuffer(const Workload::Argument &argument) {
   if (names.find(argument.name) || findNamed(space().knobs, argument.name))
     throw Error(argument.location,
                 formatv("'{0}' names both a buffer and a size or knob", argument.name));
-  for (const std::string &name : argument.shape->getNames())
-    if (findNamed(space().knobs, name))
-      throw argument.shape->error(formatv("all configurations share a buffer, so its shape cannot "
-                                          "use the knob {0}; make it large enough for all",
-                                          name));
-
-  auto layout = std::make_shared<BufferLayout>();
-  layout->name = argument.name;
-  layout->type = evaluateType(*argument.type, names);
-  layout->shape = evaluateExtents(*argument.shape, names, "size");
-  size_t rank = layout->shape.size();
-  if (argument.strides) {
-    layout->strides = evaluateExtents(*argument.strides, names, "stride");
-    if (layout->strides.size() != rank)
-      throw argument.strides->error(formatv(
-          "expected {0} strides, one for each axis, but found {1}", rank, layout->strides.size()));
-  }
-  layout->strides.resize(rank);
-
-  uint64_t address =
-      llvm::alignTo((buffers.empty() ? 0 : buffers.back().argument.end) + kAddressGap, kAddressGap);
-  uint64_t span = 1;
-  for (size_t axis : llvm::reverse(llvm::seq(rank))) {
-    if (!argument.strides)
-      layout->strides[axis] = static_cast<int64_t>(span);
-    span = llvm::SaturatingMultiplyAdd<uint64_t>(std::max<int64_t>(layout->shape[axis], 1) - 1,
-                                                 layout->strides[axis], span);
-    if (llvm::SaturatingMultiplyAdd<uint64_t>(span, byteWidth(layout->type), address) >=
-        kAddressLimit)
-      throw argument.shape->error(formatv("'{0}' would not fit in any memory", argument.name));
-  }
-  layout->span = llvm::is_contained(layout->shape, 0) ? 0 : static_cast<int64_t>(span);
-
-  names.set(argument.name, {Constant::Object(layout)});
-  buffers.push_back({layout, argument.init, Argument::ofBuffer(address, layout->bytes())});
+  std::vector<std::string> knobs = getKnobNames();
+  if (llvm::any_of(getNamesInBuffer(argument), [&](const std::string &name) {
+        return llvm::is_contained(knobs, name) || findNamed(tunedBuffers, name);
+      }))
+    tunedBuffers.push_back(argument);
+  else
+    names.set(argument.name, buffers.get(argument, names));
 }
 
-void Problem::allocate(Device &device) {
-  uint64_t total = 0;
-  for (const BufferSlot &buffer : buffers)
-    total += buffer.layout->bytes();
-  // Filling a buffer takes a second copy of it, and so does saving one.
-  if (device.usesHostMemory() && total > getHostMemoryLimit() / 2)
-    throw Error({workload.path},
-                formatv("the buffers take {0} bytes, and the limit is half of this machine's {1}; "
-                        "make the problem smaller, or predict with a described device",
-                        total, getHostMemoryLimit()));
-  for (BufferSlot &buffer : buffers) {
-    try {
-      buffer.memory = device.allocate(buffer.layout->bytes());
-    } catch (const Error &error) {
-      throw Error(findNamed(workload.arguments, buffer.layout->name)->location, error.what());
-    }
-    buffer.argument = buffer.memory->argument();
-  }
-  // Nothing is filled until all is known to fit.
-  for (BufferSlot &buffer : buffers)
-    buffer.memory->write(makeInitialData(*buffer.layout, buffer.init, names)->data());
-}
+void Problem::allocate(Device &device) { buffers.allocate(device, {workload.path}); }
 
 std::vector<Config> Problem::enumerateSpace() const {
   std::vector<Config> configs(1);
@@ -410,15 +340,14 @@ void Problem::bindParameter(const frontend::Parameter &parameter, const Config &
     return;
   }
   if (layout && !parameter.isConstexpr) {
-    auto slot = llvm::find_if(buffers, [&](auto &slot) { return slot.layout.get() == layout; });
-    call.signature.push_back(ArgumentSpec::ofPointer(layout->type, slot->argument.bits));
-    call.arguments.push_back(slot->argument);
+    call.arguments.push_back(buffers.locate(*layout));
+    call.signature.push_back(ArgumentSpec::ofPointer(layout->type, call.arguments.back().bits));
     allowArrayOf(layout->span, call.options);
     return;
   }
   std::optional<ElementType> type = parameter.annotatedType;
   if (argument && argument->type)
-    type = evaluateType(*argument->type, scope);
+    type = argument->type->evaluateType(scope);
   if (layout || !appendScalar(*value, type, call))
     throw Error(location, formatv("cannot pass {0} as the {1} parameter '{2}'", spell(*value),
                                   layout ? "constexpr"
@@ -428,6 +357,13 @@ void Problem::bindParameter(const frontend::Parameter &parameter, const Config &
 }
 
 Config Problem::getScope(const Config &config) const {
+  Config scope = getKnobScope(config);
+  for (const Workload::Argument &argument : tunedBuffers)
+    scope.set(argument.name, buffers.get(argument, scope));
+  return scope;
+}
+
+Config Problem::getKnobScope(const Config &config) const {
   CompileOptions options = config.applyTo({});
   Config scope = names;
   scope.update({{kNumWarps.str(), {int64_t{options.numWarps}}},
@@ -444,15 +380,15 @@ Candidate Problem::bind(const Config &config) const {
     candidate.defect = error.what();
     return candidate;
   }
-  Config scope = getScope(config);
-  candidate.defect = findDefect(scope);
+  candidate.defect = findDefect(getKnobScope(config));
   if (!candidate.defect.empty())
     return candidate;
 
+  Config scope = getScope(config);
   for (const frontend::Parameter &parameter : function->parameters())
     bindParameter(parameter, scope, candidate.call);
 
-  std::vector<int64_t> grid = evaluateExtents(workload.grid, scope, "grid's size");
+  std::vector<int64_t> grid = workload.grid.evaluateExtents(scope, "grid's size");
   if (grid.empty() || grid.size() > 3)
     throw workload.grid.error(formatv("a grid has 1 to 3 axes, not {0}", grid.size()));
   for (auto [axis, size] : llvm::enumerate(grid)) {
@@ -466,10 +402,12 @@ Candidate Problem::bind(const Config &config) const {
 
 Job Problem::makeJob(llvm::ArrayRef<Config> configs) const {
   Job job{.kernel = function, .problem = sizes(), .ownsMemory = true};
-  for (const BufferSlot &buffer : buffers)
-    job.dataKey += (buffer.init ? buffer.init->str() : "") + ";";
+  for (const Workload::Argument &argument : workload.arguments)
+    if (argument.shape)
+      job.dataKey += (argument.init ? argument.init->str() : "") + ";";
   for (const Config &config : configs)
     job.candidates.push_back(bind(config));
+  job.indexArrays = buffers.getIndexArrays();
 
   auto evaluate = [&](const std::optional<Formula> &tolerance) -> std::optional<double> {
     if (!tolerance)

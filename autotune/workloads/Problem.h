@@ -1,9 +1,8 @@
 #pragma once
 
 #include "autotune/job/Job.h"
+#include "autotune/workloads/Buffers.h"
 #include "autotune/workloads/ProblemFiles.h"
-#include "autotune/workloads/Workload.h"
-#include "lib/runtime/Device.h"
 
 namespace ridge::tuner {
 
@@ -48,14 +47,9 @@ public:
   Job makeJob(llvm::ArrayRef<Config> configs) const;
 
 private:
-  struct BufferSlot {
-    std::shared_ptr<const BufferLayout> layout;
-    std::optional<Formula> init;
-    Argument argument;
-    std::unique_ptr<Buffer> memory;
-  };
-
   std::vector<std::string> getKnobNames() const;
+  /// `getScope` without the buffers that use knobs, which a defective configuration must not make.
+  Config getKnobScope(const Config &config) const;
 
   void applyOverrides(const Config &overrides);
   void checkNames() const;
@@ -67,9 +61,11 @@ private:
   KernelRef function;
   Workload workload;
   bool isGpu;
-  /// What every formula may use: the sizes, `gpu` and the buffers.
+  /// What every formula may use: the sizes, `gpu` and the buffers that use no knob.
   Config names;
-  std::vector<BufferSlot> buffers;
+  /// The buffers whose descriptions use knobs. `bind` makes them as they are needed.
+  std::vector<Workload::Argument> tunedBuffers;
+  mutable Buffers buffers;
 };
 
 } // namespace ridge::tuner

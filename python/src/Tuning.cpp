@@ -1,12 +1,16 @@
 #include "python/src/Array.h"
 #include "python/src/Call.h"
+#include "python/src/Coverage.h"
 #include "python/src/NativeWork.h"
 #include "python/src/PrivateMemory.h"
 
 #include "autotune/checking/Footprint.h"
 #include "autotune/report/rendering/HtmlReport.h"
 #include "autotune/report/rendering/TuningJson.h"
+#include "autotune/roofline/IndexArrays.h"
 #include "autotune/search/Tuner.h"
+
+#include "llvm/ADT/ScopeExit.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -138,6 +142,17 @@ static tuner::Tuning tune(nb::handle trials, const nb::dict &problem, std::optio
     candidate.call = {
         call.signature, {call.arguments.begin(), call.arguments.end()}, call.grid, call.options};
   }
+  if (Device *device = getReadableDevice(first)) {
+    std::vector<ByteRange> unsettled = job.zeroed;
+    if (job.hooks.beforeLaunch)
+      llvm::append_range(unsettled, job.hookArrays);
+    job.indexArrays = autotune::IndexArrays::on(*device, std::move(unsettled));
+  }
+  // The report outlives the arrays.
+  llvm::scope_exit detach([&] {
+    if (job.indexArrays)
+      job.indexArrays->detach();
+  });
   NativeWork work;
   return tuner::tune(job, *first.device,
                      {.budget = budget,

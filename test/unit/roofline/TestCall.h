@@ -1,5 +1,6 @@
 #pragma once
 
+#include "autotune/roofline/IndexArrays.h"
 #include "lib/compiler/KernelModule.h"
 #include "lib/core/Launch.h"
 
@@ -58,6 +59,13 @@ public:
 
   KernelModule build() const { return {*kernel, signature}; }
   Launch launch() const { return {grid, arguments}; }
+  /// For a call whose buffers all exist.
+  static IndexArrays readHostMemory() {
+    return IndexArrays([](ByteRange span, std::byte *copy) {
+      std::memcpy(copy, reinterpret_cast<const void *>(span.begin), span.size());
+      return true;
+    });
+  }
 
 private:
   explicit TestCall(std::shared_ptr<const frontend::JitFunction> kernel)

@@ -3,6 +3,7 @@
 #include "test/unit/roofline/TestCall.h"
 
 #include <gmock/gmock.h>
+#include <random>
 
 namespace ridge::autotune {
 namespace {
@@ -45,9 +46,9 @@ MATCHER_P(encloses, value, "") {
          arg.expected <= arg.high;
 }
 
-WorkCounts count(const TestCall &call) {
+WorkCounts count(const TestCall &call, IndexArrays *arrays = nullptr) {
   KernelModule kernel = call.build();
-  return countWork(kernel, call.launch());
+  return countWork(kernel, call.launch(), arrays);
 }
 
 /// Checks the front end's tiles of pointers as well as the views that they become.
@@ -55,8 +56,9 @@ void expectExactBytes(const TestCall &call) {
   Observed observed = observe(call);
   ASSERT_GT(observed.stored, 0);
   KernelModule raw = call.build();
+  IndexArrays arrays = TestCall::readHostMemory();
   for (const WorkCounts &counts :
-       {WorkAnalysis(raw.function(), call.launch()).getCounts(), count(call)}) {
+       {WorkAnalysis(raw.function(), call.launch(), &arrays).getCounts(), count(call, &arrays)}) {
     EXPECT_THAT(counts.loadedBytes, isExactly(observed.loaded));
     EXPECT_THAT(counts.storedBytes, isExactly(observed.stored));
     EXPECT_THAT(counts.uniqueBytes, isExactly(observed.unique));
@@ -191,6 +193,7 @@ def embed(out, table, ids):
   EXPECT_EQ(counts.uniqueBytes.high, 4 * (6 * 16 + 4 * 16 + 6));
   EXPECT_THAT(counts.assumptions,
               ElementsAre(HasSubstr("kernel.py:7: the address depends on data")));
+  expectExactBytes(call);
 }
 
 TEST(WorkCounts, LoadedBoundsGiveARange) {
@@ -208,6 +211,127 @@ def segment_sum(out, x, edges):
   EXPECT_EQ(counts.loadedBytes.expected, 16 + 2 * 4 * Slicer::kAssumedLoopExtent);
   EXPECT_THAT(counts.assumptions,
               testing::Contains(HasSubstr("number of iterations depends on data")));
+  EXPECT_TRUE(counts.getRange());
+  expectExactBytes(call);
+}
+
+std::vector<int32_t> draw(std::mt19937 &random, size_t count, int low, int high) {
+  std::vector<int32_t> values(count);
+  for (int32_t &value : values)
+    value = low + static_cast<int>(random() % (high - low + 1));
+  return values;
+}
+
+TEST(WorkCounts, FollowsIndexArraysThroughAnyArithmetic) {
+  std::mt19937 random(1);
+  // `a` is one index for each program, `b` one for each element, and `c` is masked.
+  for (auto [position, mask] : std::initializer_list<std::pair<const char *, const char *>>{
+           {"a + i", "i < a"},
+           {"(a + i) // 3", "(a + i) % 5 != 0"},
+           {"(a + 8 * k + i) % 16 * 7", "b > a"},
+           {"a * i", "(b & 3) < k"},
+           {"b * b + k", "(b >> k) < i"},
+           {"tl.minimum(a, i) + tl.maximum(b, 9)", "(b - 20) // 3 < k - 2"},
+           {"tl.where(b < 9, b, a + i)", "i % (a + 1) == 0"},
+           {"tl.load(second + b + k) * 8 + i", "c >= 0"},
+           {"(c + 1) ^ (1 << (a % 4))", "p * 3 + i < b"},
+           {"tl.max(b) + i", "i < tl.sum(tl.where(c > 9, 1, 0))"}}) {
+    SCOPED_TRACE(position);
+    TestCall call = TestCall::ofSource(llvm::formatv(R"(
+def mixed(out, x, first, second):
+    p, i = tl.program_id(0), tl.arange(0, 8)
+    a, b = tl.load(first + p), tl.load(second + p * 8 + i)
+    for k in range(a % 4 + tl.program_id(1)):
+        c = tl.load(second + p * 8 + i + 90, mask=p * 8 + i < 14, other=-1)
+        tl.store(out + p * 8 + i, tl.load(x + ({0}), mask={1}, other=0.0) + (a + b + c)))",
+                                                     position, mask)
+                                           .str());
+    call.floats(104).floats(2000).indices(draw(random, 13, 0, 30));
+    expectExactBytes(call.indices(draw(random, 104, 0, 40)).over(13, 2));
+  }
+}
+
+TEST(WorkCounts, FollowsABinarySearch) {
+  TestCall call = TestCall::ofSource(R"(
+def tiles(out, x, first_tiles, lengths, n):
+    low, high = 0, n
+    while low + 1 < high:
+        middle = (low + high) // 2
+        if tl.load(first_tiles + middle) <= tl.program_id(0):
+            low = middle
+        else:
+            high = middle
+    i = (tl.program_id(0) - tl.load(first_tiles + low)) * 8 + tl.arange(0, 8)
+    inside = i < tl.load(lengths + low)
+    tl.store(out + low * 64 + i, tl.load(x + i, mask=inside), mask=inside))");
+  call.floats(5 * 64).floats(64).indices({0, 3, 4, 11, 13}).indices({17, 8, 50, 9, 1});
+  expectExactBytes(call.integers({5}).over(14));
+}
+
+TEST(WorkCounts, FollowsATableOfPointers) {
+  TestCall call = TestCall::ofSource(R"(
+def grouped(targets, sources, sizes, n, PROGRAMS: tl.constexpr):
+    tile, done = tl.program_id(0), 0
+    for group in range(n):
+        size = tl.load(sizes + group)
+        tiles = tl.cdiv(size, 8)
+        while tile >= done and tile < done + tiles:
+            source = tl.load(sources + group).to(tl.pointer_type(tl.float32))
+            target = tl.load(targets + group).to(tl.pointer_type(tl.float32))
+            i = (tile - done) * 8 + tl.arange(0, 8)
+            tl.store(target + i, tl.load(source + i, mask=i < size), mask=i < size)
+            tile += PROGRAMS
+        done += tiles)");
+  std::vector<float> memory(8000);
+  auto at = [&](size_t i) { return reinterpret_cast<int64_t>(&memory[i]); };
+  call.data<int64_t>(ElementType::I64, {at(0), at(1000), at(2000), at(3000)});
+  call.data<int64_t>(ElementType::I64, {at(5000), at(5000), at(6000), at(7000)});
+  call.indices({900, 5, 0, 77}).integers({4}).constants({3}).over(3);
+  IndexArrays arrays = TestCall::readHostMemory();
+  WorkCounts counts = count(call, &arrays);
+  EXPECT_THAT(counts.storedBytes, isExactly(4 * (900 + 5 + 77)));
+  // The first two groups share their source, and the third one's pointers are never loaded.
+  EXPECT_THAT(counts.uniqueBytes, isExactly(4 * (982 + 977) + 4 * 4 + 2 * 3 * 8));
+}
+
+TEST(WorkCounts, AssumesWhatTheArraysCannotTell) {
+  auto countFill = [](llvm::StringRef before, llvm::StringRef length) {
+    TestCall call = TestCall::ofSource(llvm::formatv(R"(
+def fill(out, lengths):
+    p, i = tl.program_id(0), tl.arange(0, 8)
+    {0}
+    tl.store(out + p * 8 + i, 1.0, mask=i < tl.load(lengths + {1})))",
+                                                     before, length)
+                                           .str());
+    IndexArrays arrays = TestCall::readHostMemory();
+    return count(call.floats(24).indices({1, 2, 3}).over(3), &arrays);
+  };
+  EXPECT_THAT(countFill("pass", "p").storedBytes, isExactly(4 * 6));
+  EXPECT_THAT(countFill("pass", "p").assumptions, ElementsAre());
+  for (const WorkCounts &counts :
+       {countFill("tl.store(lengths + p, 8)", "p"), countFill("pass", "p + 1")}) {
+    EXPECT_THAT(counts.assumptions, ElementsAre(HasSubstr("the mask depends on data")));
+    EXPECT_THAT(counts.storedBytes, encloses(4 * 24));
+  }
+}
+
+TEST(WorkCounts, ReadsOnlyIndexArraysAndTrustsThemForNoReach) {
+  TestCall call = TestCall::ofSource(R"(
+def scatter(out, values, ids):
+    i = tl.arange(0, 2)
+    tl.store(out + tl.load(ids + i), tl.load(values + i)))");
+  call.indices({0, 0}).indices({5, 6}).indices({0, 0}).over(1);
+  std::vector<uint64_t> copied;
+  IndexArrays arrays([&](ByteRange span, std::byte *copy) {
+    copied.push_back(span.begin);
+    std::memset(copy, 0, span.size());
+    return true;
+  });
+  count(call, &arrays);
+  WorkCounts counts = count(call, &arrays);
+  EXPECT_THAT(copied, ElementsAre(call.launch().arguments[2].begin));
+  EXPECT_FALSE(counts.staysInBuffers);
+  EXPECT_FALSE(counts.reaches[0].written.isKnown);
 }
 
 TEST(WorkCounts, HashedAddressesGiveARange) {

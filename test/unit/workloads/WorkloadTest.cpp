@@ -125,6 +125,19 @@ TEST(Workload, BindsArgumentsAsALaunchFromPythonWould) {
   EXPECT_EQ(call.arguments[3].bits, 0x40000000u);
 }
 
+TEST(Workload, ABufferExistsOnceForEachValueOfItsKnobs) {
+  std::string text = kWorkload;
+  text.replace(text.find("\"n\", 3"), 3, "\"BLOCK\"");
+  Problem problem = makeProblem(text, "", true);
+  auto getBuffer = [&](const char *config) {
+    return problem.bind(Config::parse(config)).call.arguments[0];
+  };
+  Argument small = getBuffer("BLOCK=32"), large = getBuffer("BLOCK=64,num_warps=1");
+  EXPECT_EQ(large.end - large.begin, small.end - small.begin + 32 * 2);
+  EXPECT_GE(large.begin, small.end);
+  EXPECT_EQ(getBuffer("BLOCK=64,num_warps=2").begin, large.begin);
+}
+
 TEST(Workload, ARequirementRulesOutAConfigurationOrTheProblem) {
   EXPECT_EQ(makeProblem(kWorkload).bind(Config::parse("BLOCK=1024")).defect,
             "needs BLOCK <= 512, but BLOCK=1024");
@@ -143,7 +156,7 @@ TEST(Workload, NamesThePlaceAndCauseOfAMistake) {
            {"\"fp16\"", "\"fp17\"", "8:15: error: unknown name 'fp17'"},
            {"[1, \"n + 4\"]", "[1]", "expected 2 strides"},
            {"\"n\", 3", "\"n\", -3", "8:36: error: a size cannot be negative"},
-           {"\"n\", 3", "\"BLOCK\", 3", "cannot use the knob BLOCK"},
+           {"\"n\", 3", "\"n - 2 * BLOCK\", 3", "a size cannot be negative, but this is -28"},
            {"\"n\", 3", "\"2 ** 60\", 3", "would not fit in any memory"},
            {"BLOCK = [", "BLOK = [", "did you mean 'BLOCK'?"},
            {"num_warps = [", "num_wraps = [", "14:1: error: 'num_wraps' is no parameter"},
@@ -188,6 +201,26 @@ TEST(InitialData, MakesIndexBuffers) {
   EXPECT_THAT(std::set(drawn.begin(), drawn.end()), ElementsAre(-2, -1, 0, 1, 2));
   llvm::sort(drawn);
   EXPECT_EQ(fillIntegers("sorted_integers(-2, 3)"), drawn);
+}
+
+TEST(InitialData, RoutesEachTokenToDifferentExpertsInWholeBlocks) {
+  constexpr int kTokens = 100, kTopK = 3, kBlock = 16, kPairs = kTokens * kTopK;
+  std::vector<int32_t> pairs = fillIntegers("routed_pairs(100, 3, 5, 16)");
+  std::vector<int32_t> experts = fillIntegers("routed_experts(100, 3, 5, 16)");
+  int length = fillIntegers("routed_length(100, 3, 5, 16)")[0];
+  EXPECT_EQ(length, kBlock * fillIntegers("routed_blocks(100, 3, 5, 16)")[0]);
+  EXPECT_LT(length, kPairs + 5 * kBlock);
+
+  std::vector<std::set<int>> picks(kTokens);
+  for (int slot = 0; slot < length; ++slot)
+    if (pairs[slot] != kPairs)
+      picks.at(pairs[slot] / kTopK).insert(experts[slot / kBlock]);
+  EXPECT_THAT(picks, testing::Each(testing::SizeIs(kTopK)));
+  EXPECT_EQ(llvm::count(pairs, kPairs), 1000 - kPairs);
+  EXPECT_THAT(errorOf([] { fillIntegers("routed_pairs(999, 3, 5, 16)"); }),
+              HasSubstr("holds only 1000"));
+  EXPECT_THAT(errorOf([] { fillIntegers("routed_pairs(9, 3, 2, 16)"); }),
+              HasSubstr("expected at least 3, but this is 2"));
 }
 
 TEST(InitialData, DrawsNarrowFloatsFromTheDistribution) {
