@@ -10,9 +10,9 @@ namespace ridge::autotune {
 
 struct CostModel::State {
   State(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
-        CacheState caches)
+        CacheState caches, IndexArrays *arrays)
       : module(kernel.module()), device(device), caches(caches), planner(module),
-        work(kernel.function(), launch), bound(computeBound(work, device)) {}
+        work(kernel.function(), launch, arrays), bound(computeBound(work, device)) {}
 
   void assessOnGpu(const CompileOptions &options, Assessment &assessment);
   void assessOnCpu(const CompileOptions &options, Assessment &assessment);
@@ -31,9 +31,9 @@ struct CostModel::State {
 };
 
 CostModel::CostModel(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
-                     CacheState caches) {
+                     CacheState caches, IndexArrays *arrays) {
   kernel.optimise();
-  state = std::make_unique<State>(kernel, launch, device, caches);
+  state = std::make_unique<State>(kernel, launch, device, caches, arrays);
 }
 
 CostModel::CostModel(CostModel &&) noexcept = default;
@@ -71,7 +71,7 @@ WorkAnalysis &CostModel::State::getMergedWork() {
     });
     if (mlir::OperationFingerPrint(*merged) != before)
       mergedWork.emplace(merged->lookupSymbol<mlir::func::FuncOp>(work.getKernel().getName()),
-                         work.getLaunch());
+                         work.getLaunch(), work.getIndexArrays());
   }
   return mergedWork ? *mergedWork : work;
 }

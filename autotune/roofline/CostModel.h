@@ -13,9 +13,9 @@ namespace ridge::autotune {
 /// may be used on different threads.
 class CostModel {
 public:
-  /// Takes `launch` as `countWork` does. Throws `CompilationError`.
+  /// Takes `launch` and `arrays` as `countWork` does. Throws `CompilationError`.
   CostModel(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
-            CacheState caches = CacheState::Warm);
+            CacheState caches = CacheState::Warm, IndexArrays *arrays = nullptr);
   CostModel(CostModel &&) noexcept;
   ~CostModel();
 

@@ -45,6 +45,14 @@ const Column *IndexArrays::find(ByteRange span, unsigned bits) {
   return found->second ? &*found->second : nullptr;
 }
 
+bool IndexArrays::holds(ByteRange span) {
+  std::scoped_lock lock(mutex);
+  return llvm::any_of(copies, [&](const auto &entry) {
+    auto [begin, end, bits] = entry.first;
+    return entry.second && ByteRange{begin, end} == span;
+  });
+}
+
 void IndexArrays::detach() {
   std::scoped_lock lock(mutex);
   reader = nullptr;

@@ -31,6 +31,9 @@ public:
   /// The span as integers of `bits` bits. Null if it is not at hand, empty, or too long to follow.
   const Column *find(ByteRange span, unsigned bits);
 
+  /// Whether it has a copy of the span.
+  bool holds(ByteRange span);
+
   /// Keeps the copies, and reads no more: the memory may now change or be freed.
   void detach();
 

@@ -64,7 +64,8 @@ static Prediction toPrediction(const autotune::Assessment &assessment,
                         .registers = assessment.registers,
                         .programsPerSm = assessment.occupancy.programs,
                         .registerNeed = assessment.registerNeed,
-                        .assumptions = counts.assumptions};
+                        .assumptions = counts.assumptions,
+                        .range = counts.getRange()};
   for (const autotune::Traffic &traffic : llvm::reverse(assessment.traffic))
     prediction.bytes.emplace_back(traffic.level, traffic.bytes);
   return prediction;
@@ -88,7 +89,7 @@ static void assessGroup(const Job &job, const DeviceDescription &device,
                                                       call.toLaunch());
   auto traits = std::make_shared<KernelTraits>(KernelTraits::of(kernel, device.target));
   std::string irDigest = digest(kernel.emit(call.options, Stage::Optimised));
-  autotune::CostModel model(kernel, call.toLaunch(), device, caches);
+  autotune::CostModel model(kernel, call.toLaunch(), device, caches, job.indexArrays.get());
   const autotune::WorkCounts &counts = model.counts();
   traits->staysInBuffers = counts.staysInBuffers;
   traits->reaches = counts.reaches;

@@ -5,6 +5,7 @@
 #include "autotune/device/Pipe.h"
 #include "autotune/job/Job.h"
 #include "autotune/job/Timing.h"
+#include "autotune/roofline/Count.h"
 #include "autotune/roofline/Roofline.h"
 #include "lib/core/Error.h"
 #include "lib/core/Launch.h"
@@ -63,6 +64,8 @@ struct Prediction {
   double registerNeed = 0;
   /// What the model had to assume.
   std::vector<std::string> assumptions;
+  /// Set if other data could make the counts differ much from those assumed.
+  std::optional<autotune::WorkRange> range;
 
   double dramBytes() const { return bytes.empty() ? 0 : bytes.front().second; }
   /// The FLOP/s that this configuration cannot pass.

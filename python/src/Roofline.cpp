@@ -1,4 +1,5 @@
 #include "python/src/Call.h"
+#include "python/src/Coverage.h"
 #include "python/src/NativeWork.h"
 
 #include "autotune/report/analysis/TuningChart.h"
@@ -6,6 +7,7 @@
 #include "autotune/report/rendering/Plot.h"
 #include "autotune/report/rendering/StudyJson.h"
 #include "autotune/report/rendering/StudyText.h"
+#include "autotune/roofline/IndexArrays.h"
 #include "autotune/search/Tuner.h"
 
 #include <nanobind/stl/map.h>
@@ -21,6 +23,8 @@ placeCall(const Call &call, const std::optional<std::string> &deviceName, bool m
   job.candidates.push_back(
       {{},
        {call.signature, {call.arguments.begin(), call.arguments.end()}, call.grid, call.options}});
+  if (Device *readable = getReadableDevice(call))
+    job.indexArrays = autotune::IndexArrays::on(*readable);
 
   NativeWork work;
   autotune::DeviceDescription device = tuner::describe(deviceName.value_or(call.device->name()));

@@ -231,3 +231,33 @@ def test_nearest_gemm(launch, data, n_queries, n_points, dim):
     grid = (cdiv(n_points, 128), cdiv(n_queries, 32))
     launch(load_kernel("kernels/nearest_gemm.py"), grid, *arguments)
     np.testing.assert_array_equal(nearest & 0xFFFFFFFF, distances.argmin(1))
+
+
+def test_paged_decode(launch, data):
+    lengths, page, heads, group, dim = np.array([1, 37, 16], np.int32), 8, 2, 3, 16
+    pages = data.rng.permutation(15).astype(np.int32).reshape(3, 5)
+    q, out = data.random(3, heads, group, dim), data.unwritten(3, heads, group, dim)
+    k, v = data.random(15, page, heads, dim), data.random(15, page, heads, dim)
+    arguments = out, q, k, v, pages, lengths, 5, 0.25, heads, group, dim, page, 16
+    launch(load_kernel("kernels/paged_decode.py"), (3, heads), *arguments)
+    for sequence, length in enumerate(lengths):
+        keys, values = (wide(x[pages[sequence]]).reshape(-1, heads, dim)[:length] for x in (k, v))
+        weights = np.exp(0.25 * np.einsum("hgd,thd->hgt", wide(q[sequence]), keys))
+        expected = np.einsum("hgt,thd->hgd", weights / weights.sum(2, keepdims=True), values)
+        data.check(out[sequence], expected, has_dot=True)
+
+
+def test_moe_gemm(launch, data):
+    tokens, top_k, n, k, block = 23, 2, 37, 21, 16
+    chosen = data.rng.choice([0, 1, 3], tokens * top_k, p=[0.6, 0.3, 0.1])
+    pairs, owners = [], []
+    for expert in range(4):
+        pairs += list(np.flatnonzero(chosen == expert))
+        pairs += [chosen.size] * (-len(pairs) % block)
+        owners += [expert] * (len(pairs) // block - len(owners))
+    tables = [np.array(table, np.int32) for table in (pairs, owners, [len(owners)])]
+    x, weights, out = data.random(tokens, k), data.random(4, n, k), data.unwritten(chosen.size, n)
+    arguments = out, x, weights, *tables, chosen.size, n, k, top_k, block, 32, 16, 4
+    launch(load_kernel("kernels/moe_gemm.py"), ((len(owners) + 2) * cdiv(n, 32),), *arguments)
+    expected = np.einsum("pnk,pk->pn", wide(weights)[chosen], wide(x).repeat(top_k, 0))
+    data.check(out, expected, has_dot=True)

@@ -5,6 +5,7 @@
 #include "autotune/device/DeviceDescription.h"
 #include "autotune/report/analysis/Bottlenecks.h"
 #include "autotune/report/analysis/TileMap.h"
+#include "autotune/roofline/Count.h"
 #include "autotune/roofline/Roofline.h"
 
 namespace ridge::report {
@@ -48,6 +49,10 @@ struct Point {
   bool isUntuned = false;
   /// Whether it is the best of several configurations.
   bool isTuned = false;
+  /// Set if its figures rest on assumptions about data that is not at hand, which `notes` lists.
+  std::optional<autotune::WorkRange> range;
+  /// How often a program launched it; 0 if the chart is not of a program.
+  int64_t launches = 0;
   int64_t programs = 0;
   /// The resource that takes the most of the estimate, and how much.
   std::string limiter;
@@ -66,6 +71,7 @@ struct Point {
   std::optional<double> intensity(llvm::StringRef boundary = "dram") const;
   /// The time, or else the estimate; and `timeSource`, "predicted" or "" to say which.
   std::optional<double> seconds() const { return time ? time : estimate; }
+  double totalSeconds() const { return launches * seconds().value_or(0); }
   std::string secondsSource() const { return time ? timeSource : estimate ? "predicted" : ""; }
 };
 

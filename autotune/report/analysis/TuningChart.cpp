@@ -35,17 +35,18 @@ static Point toPoint(const Outcome &outcome) {
     point.limiterSeconds = model->limitSeconds;
     point.programsPerUnit = std::max(model->programsPerSm, 1);
     point.notes = model->assumptions;
+    point.range = model->range;
   }
   return point;
 }
 
 /// All of `points` have the IR and the launch of `call`.
-static void inspect(const frontend::JitFunction &kernel, const tuner::Call &call,
-                    const DeviceDescription &device, llvm::ArrayRef<Point *> points) {
-  KernelModule module(kernel, call.signature);
+static void inspect(const tuner::Job &job, const tuner::Call &call, const DeviceDescription &device,
+                    llvm::ArrayRef<Point *> points) {
+  KernelModule module(*job.kernel, call.signature);
   module.optimise();
   Launch launch = call.toLaunch();
-  autotune::WorkAnalysis work(module.function(), launch);
+  autotune::WorkAnalysis work(module.function(), launch, job.indexArrays.get());
   std::shared_ptr<const TileMap> tiles = TileMap::of(work, launch);
   double dotFlops = 0;
   for (const autotune::ComputeWork &compute : work.getComputeWork())
@@ -81,22 +82,34 @@ static void inspectAll(const tuner::Job &job, llvm::ArrayRef<const Outcome *> ou
   }
   parallelFor(std::min(groups.size(), kMaxInspections), [&](int64_t begin, int64_t end, unsigned) {
     for (const auto &[key, group] : groups.getArrayRef().slice(begin, end - begin))
-      inspect(*job.kernel, *group.call, *chart.device, group.points);
+      inspect(job, *group.call, *chart.device, group.points);
   });
 }
 
-/// The DRAM roof assumes cold caches, so say when a launch that was timed warm may be served by a
-/// cache.
-static void noteWarmCache(Point &point, const DeviceDescription &device) {
+void explainExcess(Point &point, const DeviceDescription &device, bool hasColdCaches) {
   std::optional<autotune::RooflinePoint> place = Chart{.device = device}.place(point);
-  if (!place || place->seconds == 0 || place->isComputeBound)
+  if (!place || place->seconds == 0)
     return;
-  if (std::string cache = findCacheHolding(device, *point.dramBytes()); !cache.empty())
+  bool mayUseCaches = !hasColdCaches && !place->isComputeBound;
+  std::string cache = findCacheHolding(device, *point.dramBytes());
+  if (mayUseCaches && !cache.empty()) {
     point.notes.push_back("its data fits in " + cache +
                           ", and its time is for warm caches, so DRAM's roof does not bind it");
-  else if (point.seconds().value_or(place->seconds) < place->seconds)
+    return;
+  }
+  if (point.seconds().value_or(place->seconds) >= place->seconds)
+    return;
+  if (point.range)
+    point.notes.emplace_back("it stands above its roof, so its data makes less work than assumed");
+  else if (mayUseCaches)
     point.notes.emplace_back("its time is for warm caches, which keep a part of its data, so it "
                              "can stand above DRAM's roof");
+  else if (place->isComputeBound)
+    point.notes.emplace_back("it stands above its roof: the device runs faster than its stated "
+                             "peak, or the compiler saves some of the arithmetic");
+  else
+    point.notes.emplace_back("it stands above DRAM's roof, which it can as the caches still hold "
+                             "a part of its output when it ends");
 }
 
 Point describeWinner(const tuner::Tuning &tuning, const DeviceDescription &device, Depth depth) {
@@ -111,10 +124,9 @@ Point describeWinner(const tuner::Tuning &tuning, const DeviceDescription &devic
   point.name = tuning.kernel;
   point.status.clear();
   point.isTuned = tuning.outcomes.size() > 1;
-  if (!tuning.hasColdCaches)
-    noteWarmCache(point, device);
+  explainExcess(point, device, tuning.hasColdCaches);
   if (depth == Depth::Source)
-    inspect(*tuning.job.kernel, tuning.job.candidates[best.candidate].call, device, &point);
+    inspect(tuning.job, tuning.job.candidates[best.candidate].call, device, &point);
   return point;
 }
 
@@ -138,8 +150,7 @@ Chart toChart(const tuner::Tuning &tuning, const DeviceDescription &device) {
     winner.status = "best";
     winner.reason = tuning.isMeasured ? "the shortest time" : "the lowest estimate";
     winner.isTuned = outcomes.size() > 1;
-    if (!tuning.hasColdCaches)
-      noteWarmCache(winner, device);
+    explainExcess(winner, device, tuning.hasColdCaches);
     for (auto [outcome, point] : llvm::zip_equal(outcomes, chart.points))
       if (outcome->isKept() && point.reason.empty())
         point.reason = explainLoss(*outcome, point, winner);

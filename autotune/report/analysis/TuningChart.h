@@ -17,6 +17,9 @@ enum class Depth : uint8_t {
 Point describeWinner(const tuner::Tuning &tuning, const autotune::DeviceDescription &device,
                      Depth depth = Depth::Source);
 
+/// Notes why a point stands above its roof, or why it could. The roof is for cold caches.
+void explainExcess(Point &point, const autotune::DeviceDescription &device, bool hasColdCaches);
+
 /// Every candidate, with the shortlist first.
 Chart toChart(const tuner::Tuning &tuning, const autotune::DeviceDescription &device);
 

@@ -243,7 +243,21 @@ private:
 
 } // namespace
 
+static std::string describeEnds(const autotune::Count &count, StringRef unit) {
+  std::string low = formatQuantity(count.low, unit), high = formatQuantity(count.high, unit);
+  return std::isinf(count.high) ? low + " or more" : low == high ? low : low + " to " + high;
+}
+
+std::string describeRange(const autotune::WorkRange &range) {
+  return describeEnds(range.flops, "FLOP") + " on " + describeEnds(range.uniqueBytes, "B") +
+         " of distinct data";
+}
+
 std::optional<Verdict> Verdict::of(const Chart &chart, const Point &point) {
+  if (point.range)
+    return Verdict{"unknown", "it does " + describeRange(*point.range) +
+                                  ", by values that are not at hand: the figures are for what the "
+                                  "notes assume, and real index arrays make them exact"};
   std::optional<autotune::RooflinePoint> place = chart.place(point);
   return place ? std::optional(Judge(chart, point, *place).run())
                : judgeByProfiler(point.conditions);

@@ -34,7 +34,9 @@ static std::vector<std::string> describePoint(const Chart &chart, size_t index) 
           quantity(seconds, "s"),
           point.secondsSource(),
           place && seconds ? formatPercent(place->seconds / *seconds) : unplaced,
-          verdict ? verdict->limit.str() : "-"};
+          verdict ? verdict->limit.str() : "-",
+          point.launches > 0 ? std::to_string(point.launches) : "",
+          point.launches > 0 ? formatSeconds(point.totalSeconds()) : ""};
 }
 
 /// "a, b, d to h", or the start of that and "and 40 more".
@@ -94,9 +96,11 @@ static std::string formatIntensities(const Chart &chart) {
 
 std::string formatChart(const Chart &chart) {
   auto ifRoofed = [&](const char *title) { return chart.device ? title : ""; };
+  bool isProgram = !chart.points.empty() && chart.points.front().launches > 0;
   TextTable table = TextTable::withColumns(
       {"<", "<name", "work", "DRAM", "FLOP/B", ifRoofed("ridge"), ifRoofed("roof"),
-       ifRoofed("at the roof"), "time", "<", ifRoofed("of the roof"), "<verdict"});
+       ifRoofed("at the roof"), "time", "<", ifRoofed("of the roof"), "<verdict",
+       isProgram ? "launches" : "", isProgram ? "in all" : ""});
   for (size_t index = 0; index < chart.points.size(); ++index)
     table.addRow(describePoint(chart, index));
 
@@ -121,7 +125,7 @@ std::string formatChart(const Chart &chart) {
 
 std::string formatVerdict(const Chart &chart) {
   std::optional<Verdict> verdict = Verdict::of(chart, chart.points.front());
-  if (!verdict || chart.place(chart.points.front())->seconds == 0)
+  if (!verdict || chart.points.front().range || chart.place(chart.points.front())->seconds == 0)
     return "";
   return llvm::formatv("It is {0} bound. It reaches {1} of {2}.\nNext: {3}.\n", verdict->limit,
                        formatPercent(verdict->share), verdict->ceiling,

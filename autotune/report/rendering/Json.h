@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "autotune/roofline/Count.h"
+
 #include "llvm/Support/JSON.h"
 
 #include <cmath>
@@ -19,6 +21,15 @@ inline llvm::json::Value toJsonNumber(std::optional<double> value) {
 /// Text from a user's files need not be valid UTF-8.
 inline llvm::json::Value toJsonText(llvm::StringRef text) {
   return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
+}
+
+/// The two ends of each count. An end is null if there is no limit.
+inline llvm::json::Value toJsonRange(const autotune::WorkRange &range) {
+  auto toEnds = [](const autotune::Count &count) {
+    return llvm::json::Array{toJsonNumber(count.low), toJsonNumber(count.high)};
+  };
+  return llvm::json::Object{{"flops", toEnds(range.flops)},
+                            {"distinct_bytes", toEnds(range.uniqueBytes)}};
 }
 
 /// An object with "format" and then the members that `write` adds, in their order.

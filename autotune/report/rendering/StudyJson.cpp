@@ -44,6 +44,12 @@ static void writePoint(OStream &json, const Chart &chart, const Point &point) {
     writeFigures(json, "flops_by_type", point.flopsByType);
   writeFigures(json, "bytes", point.bytes);
   json.attribute("intensity", toJsonNumber(point.intensity()));
+  if (point.range)
+    json.attribute("range", toJsonRange(*point.range));
+  if (point.launches > 0) {
+    json.attribute("launches", point.launches);
+    json.attribute("total_s", toJsonNumber(point.totalSeconds()));
+  }
 
   std::optional<RooflinePoint> place = chart.place(point);
   RooflinePoint roof = place.value_or(RooflinePoint{});

@@ -41,6 +41,8 @@ static void writePrediction(OStream &json, const Outcome &outcome) {
   }
   if (outcome.spillBytes)
     json.attribute("spill_bytes", *outcome.spillBytes);
+  if (model.range)
+    json.attribute("range", toJsonRange(*model.range));
   if (!model.assumptions.empty())
     json.attribute("assumptions",
                    llvm::json::Array(llvm::map_range(model.assumptions, toJsonText)));

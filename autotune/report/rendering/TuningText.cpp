@@ -1,6 +1,7 @@
 #include "autotune/report/rendering/TuningText.h"
 
 #include "autotune/report/Units.h"
+#include "autotune/report/analysis/Verdict.h"
 #include "autotune/report/rendering/TextTable.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -138,6 +139,17 @@ static std::string formatFates(const Tuning &tuning) {
          table.render("  ");
 }
 
+static std::string formatShareOfRoof(const tuner::Prediction &model, double seconds) {
+  autotune::RooflinePoint roof = model.roofline();
+  std::string text =
+      formatv("  {0} of the roof, which at {1} FLOP/B is {2}",
+              formatPercent(roof.seconds / seconds), formatNumber(roof.intensity),
+              roof.isComputeBound ? "the peak rate, " + formatQuantity(roof.peakFlops, "FLOP/s")
+                                  : "DRAM's " + formatQuantity(model.peakBandwidth, "B/s"));
+  return text +
+         (!roof.isComputeBound && roof.seconds > seconds ? " (caches serve a part of it)\n" : "\n");
+}
+
 /// "6.10 ms measured (spread 1.2%): 352 GFLOP/s, 2.06 GB/s; 76% of the roof, which is ..."
 static std::string formatSpeed(const Outcome &outcome) {
   const tuner::Prediction &model = *outcome.prediction;
@@ -151,12 +163,9 @@ static std::string formatSpeed(const Outcome &outcome) {
               formatQuantity(model.flops / seconds, "FLOP/s"),
               formatQuantity(model.dramBytes() / seconds, "B/s"));
 
-  autotune::RooflinePoint roof = model.roofline();
-  text += formatv("  {0} of the roof, which at {1} FLOP/B is {2}",
-                  formatPercent(roof.seconds / seconds), formatNumber(roof.intensity),
-                  roof.isComputeBound ? "the peak rate, " + formatQuantity(roof.peakFlops, "FLOP/s")
-                                      : "DRAM's " + formatQuantity(model.peakBandwidth, "B/s"));
-  text += !roof.isComputeBound && roof.seconds > seconds ? " (caches serve a part of it)\n" : "\n";
+  text += model.range ? "  no verdict: by data that is not at hand, it does " +
+                            describeRange(*model.range) + "\n"
+                      : formatShareOfRoof(model, seconds);
   for (const std::string &assumption : model.assumptions)
     text += "  assumed: " + summarise(assumption) + "\n";
   return text;

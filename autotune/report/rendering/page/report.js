@@ -20,7 +20,9 @@ function drawDetail(point) {
   add(detail, "h2", {}, point.name.replace(/,(?! )/g, ", "));
   if (point.reason) add(detail, "p", {}, `${capitalise(point.status)}: ${point.reason}.`);
   const limit = point.place?.limit ?? point.verdict;
-  if (limit) {
+  if (point.range) {
+    add(detail, "p", {}, `No verdict: ${point.advice}.`);
+  } else if (limit) {
     const verdict = add(detail, "p");
     add(verdict, "strong", { class: limit }, `${capitalise(limit)} bound. `);
     if (point.place) verdict.append(describeGap(point));

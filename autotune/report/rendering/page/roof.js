@@ -31,7 +31,7 @@ function readRoof() {
       seconds: secondsOf(point) ?? roofSeconds,
       rate: point.flops / (secondsOf(point) ?? roofSeconds),
       share: isWhatIf || secondsOf(point) === null ? NaN : roofSeconds / secondsOf(point),
-      limit: isWhatIf || level !== "dram" ? side : point.verdict,
+      limit: !point.range && (isWhatIf || level !== "dram") ? side : point.verdict,
       isDrawn: roofSeconds > 0,
       isInRange: point.flops > 0 && bytes > 0,
     };
