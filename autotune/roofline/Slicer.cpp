@@ -72,6 +72,16 @@ Expression Slicer::getUnsigned(Value value, Index index) {
   return builder.asUnsigned(get(value, index), getBits(value));
 }
 
+Expression Slicer::getComparable(Value value, Value rival, Index index) {
+  // No expression holds 2^63 or more, but beside a smaller rival the greatest that fits will do.
+  if (!launch || getBits(value) < 64 ||
+      !Interval{0, INT64_MAX - 1}.contains(get(rival, index)->range))
+    return getUnsigned(value, index);
+  Expression bits = get(value, index), zero = builder.constant(0);
+  return builder.select(builder.less(bits, zero), builder.constant(INT64_MAX),
+                        builder.max(bits, zero));
+}
+
 Expression Slicer::getUnknown(Value value, Index index) {
   Expression guess = index.empty() ? builder.constant(0) : index.back();
   if (!launch) {
@@ -206,8 +216,10 @@ Expression Slicer::compare(arith::CmpIOp op, Index index) {
   using enum arith::CmpIPredicate;
   arith::CmpIPredicate predicate = op.getPredicate();
   bool isUnsigned = llvm::is_contained({ult, ule, ugt, uge}, predicate);
-  Expression a = isUnsigned ? getUnsigned(op.getLhs(), index) : getSigned(op.getLhs(), index);
-  Expression b = isUnsigned ? getUnsigned(op.getRhs(), index) : getSigned(op.getRhs(), index);
+  Expression a =
+      isUnsigned ? getComparable(op.getLhs(), op.getRhs(), index) : getSigned(op.getLhs(), index);
+  Expression b =
+      isUnsigned ? getComparable(op.getRhs(), op.getLhs(), index) : getSigned(op.getRhs(), index);
   if (llvm::is_contained({sgt, ugt, sle, ule}, predicate))
     std::swap(a, b);
   Expression result = predicate == eq || predicate == ne ? builder.equal(a, b) : builder.less(a, b);
@@ -250,7 +262,10 @@ Expression Slicer::translateArithmetic(Operation *op, Index index) {
           .Case([&](arith::RemUIOp) { return b.floorMod(withoutSign(0), withoutSign(1)); })
           .Case([&](arith::MinSIOp) { return b.min(withSign(0), withSign(1)); })
           .Case([&](arith::MaxSIOp) { return b.max(withSign(0), withSign(1)); })
-          .Case([&](arith::MinUIOp) { return b.min(withoutSign(0), withoutSign(1)); })
+          .Case([&](arith::MinUIOp min) {
+            return b.min(getComparable(min.getLhs(), min.getRhs(), index),
+                         getComparable(min.getRhs(), min.getLhs(), index));
+          })
           .Case([&](arith::MaxUIOp) { return b.max(withoutSign(0), withoutSign(1)); })
           .Case([&](math::AbsIOp) { return b.max(withSign(0), b.scale(withSign(0), -1)); })
           .Case([&](arith::AndIOp) { return b.bitAnd(plain(0), plain(1)); })

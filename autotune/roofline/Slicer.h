@@ -86,6 +86,8 @@ private:
   Expression compare(mlir::arith::CmpIOp op, Index index);
   Expression getSigned(mlir::Value value, Index index = {});
   Expression getUnsigned(mlir::Value value, Index index);
+  /// The same, only to be compared with `rival`.
+  Expression getComparable(mlir::Value value, mlir::Value rival, Index index);
   Expression getUnknown(mlir::Value value, Index index);
   TileIndex getReshapedIndex(ReshapeOp reshape, Index index);
 

@@ -251,6 +251,29 @@ def mixed(out, x, first, second):
   }
 }
 
+template <typename Integer>
+void expectExactSegments(ElementType type) {
+  SCOPED_TRACE(toString(type));
+  TestCall call = TestCall::ofSource(R"(
+def gather(out, x, edges, ids):
+    begin, end = tl.load(edges + tl.program_id(0)), tl.load(edges + tl.program_id(0) + 1)
+    for start in range(begin, end, 8):
+        i = start + tl.arange(0, 8)
+        at = tl.load(ids + i // 4, mask=i < end, other=0)
+        tl.store(out + i, tl.load(x + at * 4 + i % 4, mask=i < end), mask=i < end))");
+  call.floats(40).floats(40).data<Integer>(type, {0, 3, 3, 21, 38});
+  expectExactBytes(call.data<Integer>(type, {9, 2, 2, 0, 7, 1, 4, 9, 5, 3}).over(4));
+}
+
+TEST(WorkCounts, FollowsIndicesOfEveryType) {
+  expectExactSegments<uint8_t>(ElementType::U8);
+  expectExactSegments<int16_t>(ElementType::I16);
+  expectExactSegments<int32_t>(ElementType::I32);
+  expectExactSegments<uint32_t>(ElementType::U32);
+  expectExactSegments<int64_t>(ElementType::I64);
+  expectExactSegments<uint64_t>(ElementType::U64);
+}
+
 TEST(WorkCounts, FollowsABinarySearch) {
   TestCall call = TestCall::ofSource(R"(
 def tiles(out, x, first_tiles, lengths, n):
