@@ -4,6 +4,7 @@ from ridge import compiler, emulator, language, runtime, testing, tools
 from ridge._alias import alias_triton
 from ridge._arrays import MockTensor, TensorWrapper, reinterpret
 from ridge._core import __version__
+from ridge._export import export_winners
 from ridge._helpers import cdiv, next_power_of_2, set_allocator
 from ridge._roofline import roofline
 from ridge._sweep import sweep
@@ -23,6 +24,7 @@ from ridge.errors import (
 from ridge.language._decorators import aggregate, aggregate_replace, must_use_result
 from ridge.runtime.autotuner import Autotuner, Config, Heuristics, autotune, heuristics
 from ridge.runtime.jit import JITFunction, KernelInterface, constexpr_function, jit
+from ridge.runtime.plans import plan, tune_together
 
 __all__ = [
     "AsyncCompileMode",
@@ -52,12 +54,14 @@ __all__ = [
     "compiler",
     "constexpr_function",
     "emulator",
+    "export_winners",
     "heuristics",
     "jit",
     "knobs",
     "language",
     "must_use_result",
     "next_power_of_2",
+    "plan",
     "reinterpret",
     "roofline",
     "runtime",
@@ -65,4 +69,5 @@ __all__ = [
     "sweep",
     "testing",
     "tools",
+    "tune_together",
 ]

@@ -3,6 +3,7 @@
 #include "python/src/Devices.h"
 #include "python/src/Objects.h"
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <nanobind/ndarray.h>
@@ -171,19 +172,35 @@ static uint64_t readAddress(nb::handle tensor, ElementType type) {
   }
 }
 
+/// Views of one storage get addresses in one stretch.
+static uint64_t makeUpAddress(nb::handle tensor, ElementType type) {
+  static const Name kStorage("untyped_storage"), kIdentity("_cdata"),
+      kStorageOffset("storage_offset");
+  static constexpr uint64_t kStretch = uint64_t{1} << 42;
+  static llvm::DenseMap<uint64_t, uint64_t> stretches;
+  auto storage = nb::cast<uint64_t>(kIdentity.of(kStorage.callOn(tensor)));
+  uint64_t stretch = stretches.try_emplace(storage, stretches.size()).first->second;
+  return kMetaAddresses.begin + stretch % (kMetaAddresses.size() / kStretch) * kStretch +
+         nb::cast<uint64_t>(kStorageOffset.callOn(tensor)) * byteWidth(type);
+}
+
 /// DLPack would take microseconds here, and refuses tensors that require a gradient.
 static Array inspectTorch(nb::handle tensor) {
-  static const Name kIsCpu("is_cpu"), kIsCuda("is_cuda"), kDevice("device"),
+  static const Name kIsCpu("is_cpu"), kIsCuda("is_cuda"), kIsMeta("is_meta"), kDevice("device"),
       kGetDevice("get_device"), kIsContiguous("is_contiguous"), kNumel("numel"), kShape("shape"),
       kStride("stride");
   Array array{.type = readElementType(tensor)};
+  bool isOnMeta = false;
   if (!kIsCpu.of(tensor).is(Py_True)) {
-    if (!kIsCuda.of(tensor).is(Py_True))
+    if (kIsCuda.of(tensor).is(Py_True))
+      array.cudaOrdinal = nb::cast<int>(kGetDevice.callOn(tensor));
+    else if (kIsMeta.findIn(tensor).is(Py_True))
+      isOnMeta = true;
+    else
       nb::raise_type_error("kernels cannot reach a tensor on the device '%s'",
                            nb::str(kDevice.of(tensor)).c_str());
-    array.cudaOrdinal = nb::cast<int>(kGetDevice.callOn(tensor));
   }
-  uint64_t address = readAddress(tensor, array.type);
+  uint64_t address = isOnMeta ? makeUpAddress(tensor, array.type) : readAddress(tensor, array.type);
   if (!address && nb::cast<uint64_t>(kNumel.callOn(tensor)))
     rejectHollow(tensor);
   array.allocationBytes = address ? measureStorage(tensor) : 0;

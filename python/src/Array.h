@@ -2,6 +2,7 @@
 
 #include "python/src/Bindings.h"
 
+#include "lib/core/ByteRange.h"
 #include "lib/core/ElementType.h"
 #include "lib/core/Launch.h"
 
@@ -18,6 +19,15 @@ struct Array {
   /// The size of the memory that it is a view of, which a kernel may reach too; 0 if unknown.
   uint64_t allocationBytes = 0;
 };
+
+/// A tensor on PyTorch's `meta` device has no memory. It is given addresses in this range, where no
+/// real array lies, so that its alignment and overlaps can be analysed as any other's.
+inline constexpr ByteRange kMetaAddresses = {uint64_t{1} << 58, uint64_t{1} << 60};
+
+inline bool isMeta(const Argument &argument) { return argument.begin >= kMetaAddresses.begin; }
+inline bool hasMeta(llvm::ArrayRef<Argument> arguments) {
+  return std::ranges::any_of(arguments, isMeta);
+}
 
 /// Looks at a NumPy array, a torch tensor or anything with DLPack or a `_core.Array`, without
 /// copying it. Returns nothing for other objects, NumPy scalars included. Raises `TypeError` for an

@@ -191,8 +191,8 @@ void Binder::Reader::addArray(const Formal &formal, const Array &array) {
   if (address % byteWidth(array.type))
     binder.fail(PyExc_ValueError, "argument '{0}' is not aligned to the size of its elements",
                 formal.name);
-  // A null pointer, as of an empty tensor, is at home anywhere.
-  if (address || array.cudaOrdinal) {
+  // A null pointer, as of an empty tensor, is at home anywhere, and so is a meta tensor.
+  if ((address || array.cudaOrdinal) && !isMeta(array.argument)) {
     if (firstArray && array.cudaOrdinal != cudaOrdinal)
       binder.fail(PyExc_ValueError, "'{0}' is {1}, but '{2}' is {3}", firstArray->name,
                   describePlace(cudaOrdinal), formal.name, describePlace(array.cudaOrdinal));

@@ -17,6 +17,7 @@ void bindTiledLauncher(nb::module_ &module);
 void bindTuning(nb::module_ &module);
 void bindTuningKey(nb::module_ &module);
 void bindCoverage(nb::module_ &module);
+void bindRecording(nb::module_ &module);
 void bindRoofline(nb::module_ &module);
 void bindSweep(nb::module_ &module);
 void bindEmulator(nb::module_ &module);

@@ -2,8 +2,10 @@
 
 #include "python/src/Coverage.h"
 
+#include "python/src/Array.h"
 #include "python/src/NativeWork.h"
 #include "python/src/Objects.h"
+#include "python/src/Placement.h"
 
 #include "autotune/search/ProposedSpace.h"
 #include "lib/runtime/ThreadPool.h"
@@ -14,10 +16,7 @@
 namespace ridge::python {
 
 Device *getReadableDevice(const Call &call) {
-  // Only torch gives a launch a stream that can be captured.
-  nb::object torch = call.stream ? getImportedModule("torch") : nb::object();
-  bool isCaptured = torch && torch.attr("cuda").attr("is_current_stream_capturing")().is(Py_True);
-  return isCaptured ? nullptr : call.device;
+  return isCaptured(call) || hasMeta(call.arguments) ? nullptr : call.device;
 }
 
 /// Analyses the calls whose specialisations are new to `guard`.
@@ -87,10 +86,7 @@ static nb::list proposeSpace(const std::vector<std::string> &open, const nb::cal
   auto bindConfig = [&](const tuner::Config &config) -> tuner::BoundCall {
     auto call = nb::cast<Call>(bind(toDict(config)));
     name = call.function.parsed->name();
-    return {
-        call.function.parsed,
-        {call.signature, {call.arguments.begin(), call.arguments.end()}, call.grid, call.options},
-        getReadableDevice(call)};
+    return {call.function.parsed, toTunerCall(call), getReadableDevice(call)};
   };
   try {
     nb::list configs;

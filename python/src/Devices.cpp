@@ -4,7 +4,7 @@
 #include "python/src/Constants.h"
 #include "python/src/Objects.h"
 
-#include "autotune/device/Cards.h"
+#include "autotune/device/Catalogue.h"
 #include "lib/compiler/Devices.h"
 #include "lib/core/GpuArchitecture.h"
 #include "lib/cuda/CudaDevice.h"
@@ -18,12 +18,32 @@
 
 namespace ridge::python {
 
+/// Null for a device that runs kernels. Throws `Error` for an unknown name.
+static const autotune::DeviceDescription *findDescribedCard(llvm::StringRef name) {
+  static llvm::StringMap<autotune::DeviceDescription> cards;
+  if (name.empty() || namesRunnableDevice(name))
+    return nullptr;
+  if (!cards.contains(name))
+    cards.try_emplace(name, autotune::describeDevice(name));
+  return &cards.at(name);
+}
+
+const autotune::DeviceDescription *findDescribedCard() {
+  return findDescribedCard(std::getenv("RIDGE_DEVICE"));
+}
+
+static Target getTarget(llvm::StringRef name) {
+  const autotune::DeviceDescription *card = findDescribedCard(name);
+  return card ? card->target : getDevice(name).target();
+}
+
 Device &getDevice(llvm::StringRef name) {
   // Never destroyed, since Python may free kernels after static destructors have run.
   static auto &devices = *new llvm::StringMap<std::unique_ptr<Device>>;
   std::unique_ptr<Device> &device = devices[name];
+  // Each described card has a CPU of its own to stand in, since winners are kept by device.
   if (!device)
-    device = openDevice(name);
+    device = openDevice(findDescribedCard(name) ? "cpu" : name);
   return *device;
 }
 
@@ -73,6 +93,7 @@ static void bindArrays(nb::module_ &module) {
       .def_prop_ro("address", [](const Array &array) { return array.argument.bits; })
       .def_prop_ro("begin", [](const Array &array) { return array.argument.begin; })
       .def_prop_ro("end", [](const Array &array) { return array.argument.end; })
+      .def_prop_ro("is_meta", [](const Array &array) { return isMeta(array.argument); })
       .def_ro("cuda_ordinal", &Array::cudaOrdinal)
       .def_ro("is_read_only", &Array::isReadOnly)
       .def_ro("allocation_bytes", &Array::allocationBytes);
@@ -115,7 +136,7 @@ static nb::dict queryCudaDevice(int ordinal) {
 
 /// The limits of a device's target, under the keys that Triton's driver uses.
 static nb::dict describeGpuTarget(const std::string &device) {
-  const SmLimits &sm = GpuArchitecture::of(getDevice(device).target()).sm;
+  const SmLimits &sm = GpuArchitecture::of(getTarget(device)).sm;
   nb::dict properties;
   properties["max_shared_mem"] = sm.maxSharedBytesPerProgram;
   properties["max_num_regs"] = sm.registers;
@@ -125,13 +146,16 @@ static nb::dict describeGpuTarget(const std::string &device) {
   return properties;
 }
 
+/// The described card, if there is one.
 static nb::dict describeTypicalCard(int computeCapability) {
-  autotune::DeviceDescription card = autotune::getTypicalCard(computeCapability);
+  autotune::DeviceDescription card =
+      findDescribedCard() ? *findDescribedCard() : autotune::getTypicalCard(computeCapability);
   nb::dict properties, rates;
   for (autotune::Pipe pipe : autotune::kAllPipes)
     rates[toString(pipe).str().c_str()] = card.peak[pipe] / card.units / card.clockHz;
   properties["name"] = card.product;
   properties["operations_per_sm_clock"] = rates;
+  properties["sms"] = card.units;
   properties["clock_hz"] = card.clockHz;
   properties["l2_bytes"] = card.findLevel("l2")->capacity;
   properties["dram_bytes_per_s"] = card.memory.back().bandwidth;
@@ -151,11 +175,12 @@ void bindDevices(nb::module_ &module) {
       capabilities.append(gpu.computeCapability);
     return capabilities;
   });
+  module.def("is_gpu_described",
+             [] { return findDescribedCard() && findDescribedCard()->isGpu(); });
   module.def("count_threads", numThreads);
   module.def("get_default_device", getDefaultDeviceName);
-  module.def("get_compute_capability", [](const std::string &device) {
-    return getDevice(device).target().computeCapability;
-  });
+  module.def("get_compute_capability",
+             [](const std::string &device) { return getTarget(device).computeCapability; });
 }
 
 } // namespace ridge::python

@@ -6,7 +6,14 @@
 
 #include "lib/runtime/Device.h"
 
+namespace ridge::autotune {
+struct DeviceDescription;
+} // namespace ridge::autotune
+
 namespace ridge::python {
+
+/// The card that `RIDGE_DEVICE` names, if it only describes one. The CPU then runs the kernels.
+const autotune::DeviceDescription *findDescribedCard();
 
 Device &getDevice(llvm::StringRef name);
 

@@ -17,6 +17,8 @@ static emulator::Span toSpan(const NamedArray &named) {
   const auto &[name, array] = named;
   if (array.cudaOrdinal)
     nb::raise_type_error("%s is on a GPU, but the emulator works on host memory", name.c_str());
+  if (isMeta(array.argument))
+    nb::raise_type_error("%s is a meta tensor, which has no memory", name.c_str());
   return {name, array.argument.begin, array.argument.end, array.argument.bits, !array.isReadOnly};
 }
 

@@ -1,5 +1,6 @@
 #include "python/src/Kernel.h"
 
+#include "python/src/Array.h"
 #include "python/src/Devices.h"
 #include "python/src/LaunchOptions.h"
 #include "python/src/NativeWork.h"
@@ -21,6 +22,23 @@ Kernel::Kernel(const Call &call) {
   llvm::append_range(compiled.remarks, remarkOnOptions(call));
 }
 
+/// Running nothing is right only where the program asks for predictions, and no real array waits
+/// for a result.
+void Kernel::checkMetaTensors(const Call &call) const {
+  std::string name = call.function.parsed->name();
+  for (auto [argument, parameter] : llvm::zip_equal(call.arguments, compiled.parameters)) {
+    if (isMeta(argument) && !findDescribedCard() && !isRecording())
+      nb::raise_type_error("%s(): argument '%s': kernels cannot reach a tensor on the device "
+                           "'meta'; to predict with it, name a card in RIDGE_DEVICE",
+                           name.c_str(), parameter.name.c_str());
+  }
+  for (auto [argument, parameter] : llvm::zip_equal(call.arguments, compiled.parameters))
+    if (parameter.isWritten && !isMeta(argument) && argument.end > argument.begin)
+      nb::raise_type_error("%s() runs nothing on meta tensors, so it cannot write the real array "
+                           "'%s'",
+                           name.c_str(), parameter.name.c_str());
+}
+
 void Kernel::launch(const Call &call) {
   for (unsigned index : call.readOnly)
     if (const KernelParameter &parameter = compiled.parameters[index]; parameter.isWritten)
@@ -28,7 +46,13 @@ void Kernel::launch(const Call &call) {
                                           call.function.parsed->name(), parameter.name)
                                 .str()
                                 .c_str());
-  launch(*call.device, {call.grid, call.arguments, call.stream});
+  bool runs = !hasMeta(call.arguments);
+  if (!runs)
+    checkMetaTensors(call);
+  if (isRecording() && call.grid.numPrograms() > 0)
+    recordLaunch(record, call, load(*call.device));
+  else if (runs)
+    launch(*call.device, {call.grid, call.arguments, call.stream});
 }
 
 void Kernel::launch(Device &device, const Launch &launch) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "python/src/Call.h"
+#include "python/src/Recording.h"
 
 namespace ridge::python {
 
@@ -19,7 +19,10 @@ public:
   CompiledKernel compiled;
 
 private:
+  void checkMetaTensors(const Call &call) const;
+
   std::unique_ptr<Executable> executable;
+  std::shared_ptr<KernelRecord> record;
 };
 
 } // namespace ridge::python

@@ -61,8 +61,17 @@ static uint64_t digestGrid(nb::handle grid, nb::handle named, nb::handle knobs) 
   return digest;
 }
 
-/// Returns the kernel that ran. If `guard` does not admit the call, nothing runs, and the result is
-/// an integer to hand to the guard's review.
+namespace {
+
+/// The result of a launch that did not run, because its guard must review the call first.
+struct Unreviewed {
+  /// For that review.
+  uint64_t otherGrid = 0;
+};
+
+} // namespace
+
+/// Returns the kernel that ran, or `Unreviewed`.
 static nb::object launch(const Binder &binder, nb::handle owner, nb::handle grid,
                          const Guard *guard, const nb::tuple &args, const nb::dict &kwargs) {
   static const Name kCode("_code");
@@ -77,7 +86,7 @@ static nb::object launch(const Binder &binder, nb::handle owner, nb::handle grid
     uint64_t otherGrid = hasOtherGrid ? digestGrid(grid, named, guard->finest) : 0;
     if (!guard->condition.admits(toText(key), {call->grid, call->arguments}, otherGrid,
                                  [&] { return getReadableDevice(*call); }))
-      return nb::int_(otherGrid);
+      return nb::cast(Unreviewed{otherGrid});
   }
   nb::object kernel = findKernel(owner, *call, key, args, kwargs);
   if (!kernel.is_none())
@@ -111,7 +120,7 @@ static nb::object launchWinner(nb::handle tuner, nb::handle grid, const nb::args
     nb::object kernel = passesKnob ? nb::object()
                                    : launch(nb::cast<const Binder &>(binder), function, grid,
                                             &nb::cast<const Guard &>(guard), args, merged);
-    if (kernel && !PyLong_CheckExact(kernel.ptr())) {
+    if (kernel && !nb::isinstance<Unreviewed>(kernel)) {
       kCache.set(tuner, cache);
       kBestConfig.set(tuner, config);
       return kernel;
@@ -121,6 +130,9 @@ static nb::object launchWinner(nb::handle tuner, nb::handle grid, const nb::args
 }
 
 void bindLauncher(nb::module_ &module) {
+  nb::class_<Unreviewed>(module, "Unreviewed")
+      .def(nb::init<>())
+      .def_ro("other_grid", &Unreviewed::otherGrid);
   nb::class_<Binder>(module, "Binder")
       .def(nb::init<Function, const nb::dict &, const nb::set &, const nb::set &>())
       .def(

@@ -16,6 +16,7 @@ NB_MODULE(_core, module) {
   bindTuning(module);
   bindTuningKey(module);
   bindCoverage(module);
+  bindRecording(module);
   bindRoofline(module);
   bindSweep(module);
   bindEmulator(module);

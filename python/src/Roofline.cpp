@@ -1,14 +1,8 @@
-#include "python/src/Call.h"
-#include "python/src/Coverage.h"
+#include "python/src/Array.h"
 #include "python/src/NativeWork.h"
+#include "python/src/Placement.h"
 
 #include "autotune/report/analysis/TuningChart.h"
-#include "autotune/report/rendering/HtmlReport.h"
-#include "autotune/report/rendering/Plot.h"
-#include "autotune/report/rendering/StudyJson.h"
-#include "autotune/report/rendering/StudyText.h"
-#include "autotune/roofline/IndexArrays.h"
-#include "autotune/search/Tuner.h"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -16,30 +10,42 @@
 
 namespace ridge::python {
 
-/// The report in each of its forms. With no `deviceName`, the ceilings are those of the call's own.
-static std::map<std::string, std::string>
-placeCall(const Call &call, const std::optional<std::string> &deviceName, bool measure) {
-  tuner::Job job{.kernel = call.function.parsed, .stream = call.stream};
-  job.candidates.push_back(
-      {{},
-       {call.signature, {call.arguments.begin(), call.arguments.end()}, call.grid, call.options}});
-  if (Device *readable = getReadableDevice(call))
-    job.indexArrays = autotune::IndexArrays::on(*readable);
+using Forms = std::map<std::string, std::string>;
 
-  NativeWork work;
-  autotune::DeviceDescription device = tuner::describe(deviceName.value_or(call.device->name()));
+/// Places the job's best candidate, which is on the device of `call`.
+static Forms place(const tuner::Job &job, const Call &call,
+                   const std::optional<std::string> &deviceName, bool measure) {
+  if (measure && hasMeta(call.arguments))
+    throw nb::value_error("a call on meta tensors cannot be measured");
+  std::string name = measure ? call.device->name() : deviceName.value_or(getModelledDevice(call));
+  bool hasChoice = job.candidates.size() > 1;
   auto caches = measure ? std::nullopt : std::optional(autotune::CacheState::Cold);
-  tuner::Tuning tuning = tuner::tune(job, measure ? call.device : nullptr, device,
-                                     {.caches = caches, .useStore = false});
-  report::Study study{{tuning.kernel, device, {report::describeWinner(tuning, device)}}};
-  return {{"json", report::toJson(study)},
-          {"text", report::formatStudy(study)},
-          {"html", report::writeHtml(study)},
-          {"svg", report::plotAsSvg(study)}};
+  tuner::Tuning tuning =
+      runTuner(job, measure ? call.device : nullptr, name,
+               {.caches = caches, .assemblesShortlist = hasChoice, .useStore = false});
+  NativeWork work;
+  autotune::DeviceDescription device = tuner::describe(name);
+  return render({{tuning.kernel, device, {report::describeWinner(tuning, device)}}});
+}
+
+static Forms placeCall(const Call &call, const std::optional<std::string> &deviceName,
+                       bool measure) {
+  tuner::Job job{.kernel = call.function.parsed,
+                 .candidates = {{{}, toTunerCall(call)}},
+                 .indexArrays = readIndexArrays(call),
+                 .stream = call.stream};
+  return place(job, call, deviceName, measure);
+}
+
+static Forms placeTrials(nb::handle trials, const nb::dict &problem,
+                         const std::optional<std::string> &deviceName, bool measure) {
+  return place(makeJob(trials, problem), nb::cast<const Call &>(trials.attr("calls")[0]),
+               deviceName, measure);
 }
 
 void bindRoofline(nb::module_ &module) {
   module.def("place_call", placeCall, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("place_trials", placeTrials, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 }
 
 } // namespace ridge::python

@@ -28,10 +28,11 @@ public:
   }
 
   /// Leaves to `fallback` the calls that the kernel was not compiled for, and all calls once the
-  /// launches have taken their time.
+  /// launches have taken their time, or while a program is recorded.
   void launch(const nb::args &args) {
     llvm::SmallVector<Argument, 16> arguments;
-    if (timeLeft.count() <= 0 || &getHostDevice() != call.device || !read(args, arguments)) {
+    if (timeLeft.count() <= 0 || isRecording() || &getHostDevice() != call.device ||
+        !read(args, arguments)) {
       fallback(*args);
       return;
     }

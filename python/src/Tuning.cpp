@@ -1,16 +1,12 @@
 #include "python/src/Array.h"
 #include "python/src/Call.h"
-#include "python/src/Coverage.h"
-#include "python/src/NativeWork.h"
+#include "python/src/Placement.h"
 #include "python/src/PrivateMemory.h"
 
 #include "autotune/checking/Footprint.h"
 #include "autotune/report/rendering/HtmlReport.h"
 #include "autotune/report/rendering/TuningJson.h"
-#include "autotune/roofline/IndexArrays.h"
 #include "autotune/search/Tuner.h"
-
-#include "llvm/ADT/ScopeExit.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -28,8 +24,8 @@ static tuner::Config convertConfig(const nb::dict &values) {
 }
 
 /// Calls one method of a trial, from the tuner's thread, which has given up the GIL.
-static tuner::Hooks::Hook makeHook(const nb::list &trials, const char *method) {
-  return [&trials, method](size_t index, const tuner::PrivateMemory &memory) {
+static tuner::Hooks::Hook makeHook(nb::handle trials, const char *method) {
+  return [trials, method](size_t index, const tuner::PrivateMemory &memory) {
     nb::gil_scoped_acquire gil;
     try {
       trials[index].attr(method)(nb::cast(memory, nb::rv_policy::reference));
@@ -110,9 +106,7 @@ static void checkForInterrupt(const std::string &) {
     nb::raise_python_error();
 }
 
-/// Takes a `ridge.runtime._trials.Trials`.
-static tuner::Tuning tune(nb::handle trials, const nb::dict &problem, std::optional<size_t> budget,
-                          std::optional<double> seconds, bool exhaustive, bool useCache) {
+tuner::Job makeJob(nb::handle trials, const nb::dict &problem) {
   const auto &first = nb::cast<const Call &>(trials.attr("calls")[0]);
   tuner::Job job{.kernel = first.function.parsed,
                  .problem = convertConfig(problem),
@@ -139,27 +133,29 @@ static tuner::Tuning tune(nb::handle trials, const nb::dict &problem, std::optio
     const auto &call = nb::cast<const Call &>(trial.attr("call"));
     if (call.function.parsed != job.kernel || call.device != first.device)
       throw nb::value_error("all configurations must pass arguments of one form, on one device");
-    candidate.call = {
-        call.signature, {call.arguments.begin(), call.arguments.end()}, call.grid, call.options};
+    candidate.call = toTunerCall(call);
   }
-  if (Device *device = getReadableDevice(first)) {
-    std::vector<ByteRange> unsettled = job.zeroed;
-    if (job.hooks.beforeLaunch)
-      llvm::append_range(unsettled, job.hookArrays);
-    job.indexArrays = autotune::IndexArrays::on(*device, std::move(unsettled));
-  }
-  // The report outlives the arrays.
-  llvm::scope_exit detach([&] {
-    if (job.indexArrays)
-      job.indexArrays->detach();
-  });
-  NativeWork work;
-  return tuner::tune(job, *first.device,
-                     {.budget = budget,
-                      .seconds = seconds,
-                      .exhaustive = exhaustive,
-                      .useCache = useCache,
-                      .progress = checkForInterrupt});
+  std::vector<ByteRange> unsettled = job.zeroed;
+  if (job.hooks.beforeLaunch)
+    llvm::append_range(unsettled, job.hookArrays);
+  job.indexArrays = readIndexArrays(first, std::move(unsettled));
+  return job;
+}
+
+/// With `onlyRanks`, nothing is compiled or run.
+static tuner::Tuning tune(nb::handle trials, const nb::dict &problem, std::optional<size_t> budget,
+                          std::optional<double> seconds, bool exhaustive, bool useCache,
+                          bool onlyRanks) {
+  const auto &first = nb::cast<const Call &>(trials.attr("calls")[0]);
+  return runTuner(makeJob(trials, problem),
+                  !onlyRanks && canRunTrials(first) ? first.device : nullptr,
+                  getModelledDevice(first),
+                  {.budget = budget,
+                   .seconds = seconds,
+                   .exhaustive = exhaustive,
+                   .assemblesShortlist = !onlyRanks,
+                   .useCache = useCache,
+                   .progress = checkForInterrupt});
 }
 
 void bindTuning(nb::module_ &module) {
@@ -193,7 +189,10 @@ void bindTuning(nb::module_ &module) {
         return candidates;
       });
   module.def("tune", tune, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
-             nb::arg());
+             nb::arg(), nb::arg());
+  module.def("can_be_timed", [](const Call &call) {
+    return canRunTrials(call) && call.device->hasMeaningfulTimes();
+  });
 }
 
 } // namespace ridge::python

@@ -44,12 +44,21 @@ def test_measuring_a_call_leaves_its_arrays_as_they_were():
     assert (y == 1).all()
 
 
+def test_an_autotuned_kernel_is_placed_in_its_best_configuration():
+    x, y = np.ones((2, N), np.float32)
+    tuned = ridge.autotune([ridge.Config({"BLOCK": n}) for n in (1, 1024)], key=["n"])(axpy)
+    kernel = ridge.heuristics({"alpha": lambda named: 2.0})(tuned)
+    for options in {"device": "l4"}, {}, {"measure": True}:
+        (point,) = ridge.roofline(kernel, cover, **options)(y, x, n=N)["points"]
+        assert (point["name"], point["flops"]) == ("axpy", 2 * N)
+        assert "BLOCK=1024" in point["notes"][0]
+    assert (y == 1).all() and not tuned.cache
+
+
 def test_mistakes_are_named():
     x = np.ones(8, np.float32)
     with pytest.raises(TypeError, match="takes a @jit function"):
         ridge.roofline(print, cover)
-    with pytest.raises(TypeError, match="one configuration"):
-        ridge.roofline(ridge.autotune(key=["n"])(axpy), cover)
     with pytest.raises(ValueError, match="either 'measure' or 'device'"):
         ridge.roofline(axpy, cover, device="l4", measure=True)
     with pytest.raises(ridge.Error, match="unknown device 'h100'"):

@@ -25,7 +25,8 @@ def is_real() -> bool:
 
 
 def is_emulated() -> bool:
-    return _core.get_default_device().startswith("emu")
+    """Whether the card is only pretended: emulated, or described while the CPU runs the kernels."""
+    return _core.get_default_device().startswith("emu") or _core.is_gpu_described()
 
 
 def get_ordinal() -> int:
@@ -78,4 +79,6 @@ def get_properties(device: Any = 0) -> dict[str, int]:
     elif is_emulated():
         properties |= _core.describe_gpu_target(get_device())
         properties["sm_clock_rate"] = int(describe_typical_card()["clock_hz"] / 1000)
+        if _core.is_gpu_described():
+            properties["multiprocessor_count"] = describe_typical_card()["sms"]
     return properties

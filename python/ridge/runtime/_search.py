@@ -25,13 +25,14 @@ def search(
     trials: Trials,
     problem: dict[str, Any],
     *,
-    budget: int | None,
-    seconds: float | None,
-    exhaustive: bool,
     use_cache: bool,
+    budget: int | None = None,
+    seconds: float | None = None,
+    exhaustive: bool = False,
+    only_ranks: bool = False,
 ) -> tuple[list[int], Report]:
     """The indices of the distinct trials not found wrong, the winner first, and the report."""
-    tuning = _core.tune(trials, problem, budget, seconds, exhaustive, use_cache)
+    tuning = _core.tune(trials, problem, budget, seconds, exhaustive, use_cache, only_ranks)
     for message in tuning.warnings:
         _warn(message)
     report = Report(json.loads(tuning.json), tuning.write_html)

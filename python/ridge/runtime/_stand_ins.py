@@ -108,6 +108,8 @@ class StandIns:
         return self._pairs[id(array)][1]
 
     def _make(self, array: Any) -> Any:
+        if _core.Array.of(array).is_meta:
+            return array
         at, owner = self._memory.translate(_core.Array.of(array))
         if at.begin == at.end:
             return array

@@ -107,7 +107,8 @@ class Trials:
         self.has_reference = tuner.reference is not None
         self.timer = tuner.do_bench
         hands_arrays = self.has_hooks or self.has_reference
-        self.hook_arrays = [_core.Array.of(array) for array in arrays if hands_arrays]
+        handed = map(_core.Array.of, arrays if hands_arrays else ())
+        self.hook_arrays = [array for array in handed if not array.is_meta]
 
         memory = None
         with contextlib.suppress(_core.Uncontained):

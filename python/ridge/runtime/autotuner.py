@@ -109,6 +109,7 @@ class Autotuner(KernelInterface, TritonTuner):
         # The winners by key. `cache` is the table of the device that was used last.
         self.cache: dict[tuple[Any, ...], Config] = {}
         self._caches: dict[Any, dict[tuple[Any, ...], Config]] = {}
+        self._sizes: dict[tuple[Any, ...], Arguments] = {}
         # By the id of their configuration, and all that a device and a key have had.
         self._winners: dict[int, Winner] = {}
         self._earlier: dict[tuple[Any, ...], list[Winner]] = {}
@@ -140,16 +141,28 @@ class Autotuner(KernelInterface, TritonTuner):
             self.best_config = self.configs[0]
             return self.fn.run(*args, **self._prepare(self.best_config, args, kwargs))
         device, key = self._key_reader.read(args, kwargs)
-        if device not in self._caches:
-            self._caches[device] = {} if self._caches else self.cache
-        cache = self.cache = self._caches[device]
-        config = cache.get(key)
+        config = self._use_cache_of(device).get(key)
         if config is not None:
-            winner = self._winners.get(id(config)) or self._adopt(config, args, kwargs)
-            kernel = self._launch_if_complete(winner, args, kwargs)
+            kernel = self._launch_if_complete(self._get_winner(config, args, kwargs), args, kwargs)
             if kernel is not None:
                 return kernel
         return self._choose_and_launch(device, key, args, kwargs)
+
+    def _use_cache_of(self, device: Any) -> dict[tuple[Any, ...], Config]:
+        if device not in self._caches:
+            self._caches[device] = {} if self._caches else self.cache
+        self.cache = self._caches[device]
+        return self.cache
+
+    def _remember(self, config: Config, args: tuple[Any, ...], kwargs: Arguments) -> None:
+        """Makes `config` the winner for the key of this call."""
+        device, key = self._key_reader.read(args, kwargs)
+        self._use_cache_of(device)[key] = config
+        self._sizes[key] = self._key_reader.name_sizes(args, kwargs)
+
+    def _list_winners(self) -> list[tuple[Arguments, Config]]:
+        """Those tuned on the device that was used last, each with the sizes in its key."""
+        return [(self._sizes[key], best) for key, best in self.cache.items() if key in self._sizes]
 
     def _name(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         return dict(zip(self.arg_names, args, strict=False), **kwargs)
@@ -179,20 +192,22 @@ class Autotuner(KernelInterface, TritonTuner):
             return None
         merged = self._prepare(config, args, kwargs)
         result = self.fn.run(*args, **merged, _guard=winner.guard)
-        if type(result) is int:
+        if isinstance(result, _core.Unreviewed):
             if chosen_from:
-                winner.guard.review(chosen_from, result, True)
-            elif not winner.review(args, kwargs, result):
+                winner.guard.review(chosen_from, result.other_grid, True)
+            elif not winner.review(args, kwargs, result.other_grid):
                 return None
             result = self.fn.run(*args, **merged)
         self.best_config = config
         return result
 
-    def _adopt(self, config: Config, args: tuple[Any, ...], kwargs: Arguments) -> Winner:
-        """For a configuration that the program has put into `cache` itself."""
-        winner = self._winners[id(config)] = Winner(self, config)
-        winner.meet(_trials.Trials(self, [config, *self._list_configs(args, kwargs)], args, kwargs))
-        return winner
+    def _get_winner(self, config: Config, args: tuple[Any, ...], kwargs: Arguments) -> Winner:
+        """One that no tuning of this kernel alone has put into `cache` meets its rivals here."""
+        if id(config) not in self._winners:
+            configs = [config, *self._list_configs(args, kwargs)]
+            self._winners[id(config)] = Winner(self, config)
+            self._winners[id(config)].meet(_trials.Trials(self, configs, args, kwargs))
+        return self._winners[id(config)]
 
     def _choose_and_launch(
         self, device: Any, key: tuple[Any, ...], args: tuple[Any, ...], kwargs: Arguments
@@ -215,7 +230,9 @@ class Autotuner(KernelInterface, TritonTuner):
             return self.fn.run(*args, **self._prepare(self.best_config, args, kwargs))
         best, unrefuted = self._tune(configs, trials, self._key_reader.name_sizes(args, kwargs))
         self._publish(self.report, configs, best, key)
-        winner = self._winners.setdefault(id(best), Winner(self, best))
+        if id(best) not in self._winners:
+            self._winners[id(best)] = Winner(self, best)
+        winner = self._winners[id(best)]
         # On such data as zeros, the reference may also pass a configuration that reads too little.
         # The winner is then known to be right for this launch alone.
         if self.reference and not winner.guard.is_undisputed(unrefuted):
@@ -225,7 +242,7 @@ class Autotuner(KernelInterface, TritonTuner):
         calls = winner.meet(trials)
         if best.pre_hook:
             winner.guard.review(calls, 0, True)
-        cache[key] = best
+        self._remember(best, args, kwargs)
         self._earlier[device, key] = [winner, *(w for w in earlier if w is not winner)]
         self._reset(self._name(args, best.all_kwargs() | kwargs))
         return self._launch_if_complete(winner, args, kwargs, calls)
@@ -294,18 +311,22 @@ class Autotuner(KernelInterface, TritonTuner):
         for name in self.reset_to_zero:
             fill_with_zeros(named.get(name))
 
+    @property
+    def _uses_store(self) -> bool:
+        has_hooks = self.user_defined_pre_hook or self.user_defined_post_hook or self.do_bench
+        return self.cache_results and not has_hooks
+
     def _tune(
         self, configs: list[Config], trials: _trials.Trials, sizes: Arguments
     ) -> tuple[Config, list[_core.Call]]:
         """The winner, and the calls that no check has failed, with the winner's first."""
-        has_hooks = self.user_defined_pre_hook or self.user_defined_post_hook or self.do_bench
         unrefuted, self.report = _search.search(
             trials,
             sizes,
             budget=self.budget,
             seconds=self.seconds,
             exhaustive=self.exhaustive,
-            use_cache=self.cache_results and not has_hooks,
+            use_cache=self._uses_store,
         )
         best = configs[unrefuted[0]]
         if settings.autotuning.print:
@@ -340,9 +361,10 @@ def autotune(
     the open constexprs that only size or order tiles. A winner is launched only where it does the
     whole job, and is otherwise chosen again.
 
-    The key is the values of the arguments named in `key`
-    (by default all integers, rounded up to powers of two), the arrays' types and the device. An
-    array that `key` names counts by its shape.
+    The key is the values of the arguments named in `key`, the arrays' types and the device. By
+    default it has all integers, rounded up to powers of two. An array that `key` names counts by
+    its shape. If `RIDGE_DEVICE` describes a card, the winner is predicted for that card.
+
     Trials and their hooks run on private copies of the arrays, so `restore_value` is never needed.
     `reference(arguments)` writes what the kernel should into the arrays, and then replaces the
     interpreter in the checks. `warmup`, `rep` and `use_cuda_graph` have no effect; the other

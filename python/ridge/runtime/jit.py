@@ -136,12 +136,12 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         grid, warmup = kwargs.pop("grid"), kwargs.pop("warmup")
-        # An autotuner passes its winner's condition, and gets an integer where that fails.
+        # An autotuner passes its winner's condition, and gets `Unreviewed` where that fails.
         guard = kwargs.pop("_guard", None)
         if not warmup and not self._has_launch_hooks():
             return self._binder.launch_if(self, grid, guard, args, kwargs)
         if guard and not guard.admits(self._bind(grid, args, kwargs)):
-            return 0
+            return _core.Unreviewed()
         for hook in self.pre_run_hooks:
             hook(*args, **kwargs)
         return self._warm_up(args, kwargs) if warmup else self._launch(grid, args, kwargs)

@@ -109,6 +109,7 @@ function start() {
   setOptions(byId("filter"), ["all", ...statuses]);
   byId("filter-label").hidden = byId("dropped-key").hidden = statuses.length < 2;
   byId("filters").hidden = data.points.length < 10;
+  byId("points").classList.toggle("launched", data.points.some((point) => point.launches));
   byId("points").classList.toggle("tuning", statuses.length > 0);
   if (statuses.length) byId("summary").textContent = summariseTuning(statuses);
   else if (data.points.some((point) => point.bound_s === null))
