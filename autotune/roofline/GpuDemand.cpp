@@ -61,7 +61,7 @@ private:
     PerPipe<double> pipeClocks;
     int loadRegisters = 0;
     bool hasWideLoad = false;
-    /// Whether its dots and its other arithmetic depend on each other.
+    /// Whether its dots wait for other arithmetic, or for narrow loads that threads must pack.
     bool isDependent = false;
   };
 
@@ -197,6 +197,7 @@ void DemandBuilder::addAccess(const AccessWork &access) {
     phase.hasWideLoad = true;
   } else if (!getSummary(access.op->getBlock()).dots.empty()) {
     phase.narrowLoads += planned.vectors;
+    phase.isDependent = true;
     phase.loadRegisters += planned.vectors * (access.alignment < kRegisterBytes ? 2 : 1);
   }
   mostLoadRegisters = std::max(mostLoadRegisters, phase.loadRegisters);

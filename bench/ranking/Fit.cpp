@@ -16,8 +16,8 @@ static constexpr double kPickSoftness = 0.025, kShortlistSoftness = 0.08, kRankS
 /// What the other parts of the loss count for beside the first pick's regret: its square, which
 /// keeps the worst shape down; a shortlist without a good configuration; the error of the times; a
 /// known winner that misses the shortlist, and its rank; and leaving the middle of the ranges.
-static constexpr double kSquareWeight = 3, kShortlistWeight = 0.012, kErrorWeight = 0.4;
-static constexpr double kMissedWinnerWeight = 0.5, kRankWeight = 0.09, kPull = 2e-4;
+static constexpr double kSquareWeight = 3, kShortlistWeight = 0.022, kErrorWeight = 0.4;
+static constexpr double kMissedWinnerWeight = 0.65, kRankWeight = 0.11, kPull = 2e-4;
 static constexpr double kGoodRegret = 0.03, kShortlistLength = 10;
 /// Errors below this are taken for noise.
 static constexpr double kNoise = 0.1;
@@ -63,6 +63,8 @@ private:
   llvm::ArrayRef<Setup *> setups;
   llvm::ArrayRef<GpuCosts::Constant> constants = GpuCosts::getConstants();
   std::vector<Sample> samples;
+  /// For each setup, whether some time is short enough to show its launch time.
+  std::vector<bool> hasShortTimes;
 };
 
 } // namespace
@@ -101,7 +103,7 @@ static Sample takeSample(const Group &group) {
   return sample;
 }
 
-Fitter::Fitter(llvm::ArrayRef<Setup *> setups, const Groups &groups) : setups(setups) {
+Fitter::Fitter(llvm::ArrayRef<Setup *> setups, const Groups &groups) : setups(setups), hasShortTimes(setups.size()) {
   std::map<std::string, size_t> counts;
   for (const Group *group : groups) {
     if (counts[group->set] == (group->winner ? kMaxWinners : kMaxProblems))
@@ -110,6 +112,8 @@ Fitter::Fitter(llvm::ArrayRef<Setup *> setups, const Groups &groups) : setups(se
     sample.setup = llvm::find(setups, group->setup) - setups.begin();
     if (!sample.timings.empty()) {
       ++counts[group->set];
+      if (!group->winner && group->getBestSeconds() < kMaxLaunchSeconds)
+        hasShortTimes[sample.setup] = true;
       samples.push_back(std::move(sample));
     }
   }
@@ -123,6 +127,7 @@ Fitter::Fitter(llvm::ArrayRef<Setup *> setups, const Groups &groups) : setups(se
 void Fitter::apply(const Vector &point, size_t index, Setup &setup) const {
   for (auto [place, constant] : llvm::enumerate(constants))
     setup.device.costs.*constant.member = toValue(point[place], constant.min, constant.max);
+  if (hasShortTimes[index])
   setup.device.launchSeconds =
       toValue(point[constants.size() + index], kMinLaunchSeconds, kMaxLaunchSeconds);
 }
@@ -149,7 +154,7 @@ static double getSampleLoss(const Sample &sample, const Setup &setup) {
   // The logarithm of how many draws it would take to meet a good configuration.
   double draws = -std::log(expect(std::exp(-regrets / kGoodRegret), kShortlistSoftness) + 1e-6);
   return expect(regrets + kSquareWeight * regrets * regrets, kPickSoftness) +
-         kShortlistWeight * draws * (1 + draws) +
+         kShortlistWeight * draws * draws +
          kErrorWeight * (relevance * std::sqrt(errors * errors + kNoise * kNoise)).sum() /
              relevance.sum();
 }
