@@ -103,7 +103,8 @@ static Sample takeSample(const Group &group) {
   return sample;
 }
 
-Fitter::Fitter(llvm::ArrayRef<Setup *> setups, const Groups &groups) : setups(setups), hasShortTimes(setups.size()) {
+Fitter::Fitter(llvm::ArrayRef<Setup *> setups, const Groups &groups)
+    : setups(setups), hasShortTimes(setups.size()) {
   std::map<std::string, size_t> counts;
   for (const Group *group : groups) {
     if (counts[group->set] == (group->winner ? kMaxWinners : kMaxProblems))
@@ -128,8 +129,8 @@ void Fitter::apply(const Vector &point, size_t index, Setup &setup) const {
   for (auto [place, constant] : llvm::enumerate(constants))
     setup.device.costs.*constant.member = toValue(point[place], constant.min, constant.max);
   if (hasShortTimes[index])
-  setup.device.launchSeconds =
-      toValue(point[constants.size() + index], kMinLaunchSeconds, kMaxLaunchSeconds);
+    setup.device.launchSeconds =
+        toValue(point[constants.size() + index], kMinLaunchSeconds, kMaxLaunchSeconds);
 }
 
 /// Unlike the regret of the first pick, that of a pick which is drawn with a preference for low

@@ -40,6 +40,7 @@ struct Task {
   size_t launch;
   Timing *timing;
   tuner::Call call;
+  std::shared_ptr<IndexArrays> indexArrays;
   double boundSeconds = 0;
 };
 
@@ -54,11 +55,11 @@ static void modelTogether(const frontend::JitFunction &function,
   std::map<std::string, gpu::ResourcePlan> plans;
   std::optional<WorkAnalysis> work;
   std::string analysed;
-  for (auto &[group, launch, timing, call, boundSeconds] : tasks) {
+  for (auto &[group, launch, timing, call, indexArrays, boundSeconds] : tasks) {
     const DeviceDescription &card = group->setup->device;
     std::string launched = llvm::formatv("{0} {1} {2}", group, launch, call.grid.numPrograms());
     if (std::exchange(analysed, launched) != launched)
-      work.emplace(kernel.function(), call.toLaunch());
+      work.emplace(kernel.function(), call.toLaunch(), indexArrays.get());
     call.options.target = card.target;
     auto [plan, isNew] = plans.try_emplace(llvm::formatv(
         "{0} {1} {2}", card.target.str(), call.options.numWarps, call.options.numStages));
@@ -85,15 +86,16 @@ void modelTimings(std::vector<Group> &groups) {
                   .first;
     for (auto [launch, sizes] : llvm::enumerate(group.launches)) {
       tuner::Problem problem(first->second.kernel(), first->second.source(), sizes, /*isGpu=*/true);
-      for (Timing &timing : group.timings) {
-        tuner::Candidate candidate = problem.bind(timing.config);
+      tuner::Job job =
+          problem.makeJob(llvm::map_to_vector(group.timings, std::mem_fn(&Timing::config)));
+      for (auto [timing, candidate] : llvm::zip_equal(group.timings, job.candidates)) {
         if (!candidate.defect.empty())
           throw Error(sizes.str() + ": " + candidate.defect);
         timing.demands.emplace_back();
         auto &[kernel, tasks] =
             bySignature[group.kernel + group.workload + toString(candidate.call.signature)];
         kernel = problem.kernel();
-        tasks.push_back({&group, launch, &timing, std::move(candidate.call)});
+        tasks.push_back({&group, launch, &timing, std::move(candidate.call), job.indexArrays});
       }
     }
   }
