@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-Tensor = torch.Tensor
+Tensor = Any
 
 
 @dataclasses.dataclass
@@ -15,22 +15,35 @@ class Graph:
     name: str
     function: Callable[..., Tensor]
     inputs: str
-    """A letter for each: a matrix, a row, a column, labels of columns, or indices of rows."""
+    """A letter for each: a matrix, a row, labels of columns, or indices of rows."""
     has_backward: bool = False
     dtype: torch.dtype = torch.float32
 
-    def make_inputs(self, rows: int, columns: int) -> list[Tensor]:
-        generator = torch.Generator().manual_seed(rows)
-        shapes = {"m": (rows, columns), "r": (columns,), "c": (rows, 1)}
+    def make_inputs(self, rows: int, columns: int, place: str = "cpu") -> list[Tensor]:
+        torch.manual_seed(rows)
+        shapes = {"m": (rows, columns), "r": (columns,)}
         limits = {"l": columns, "i": rows}
         return [
-            torch.randn(shapes[kind], generator=generator)
-            .to(self.dtype)
-            .requires_grad_(self.has_backward)
+            torch.randn(
+                shapes[kind], dtype=self.dtype, device=place, requires_grad=self.has_backward
+            )
             if kind in shapes
-            else torch.randint(limits[kind], (rows,), generator=generator)
+            else torch.randint(limits[kind], (rows,), device=place)
             for kind in self.inputs
         ]
+
+    def check(self, got: Any, inputs: list[Tensor]) -> None:
+        """Against eager PyTorch in fp64, to a share of each result's largest element."""
+        wide = [
+            x.detach().double().requires_grad_(x.requires_grad) if x.is_floating_point() else x
+            for x in inputs
+        ]
+        expected = self.bind(self.function, wide)()
+        share = 2e-5 if self.dtype == torch.float32 else 1e-2
+        pairs = zip(got, expected, strict=True) if self.has_backward else [(got, expected)]
+        for ours, right in pairs:
+            limit = share * right.abs().max().item()
+            torch.testing.assert_close(ours, right, atol=limit, rtol=0, check_dtype=False)
 
     def bind(self, function: Callable[..., Tensor], inputs: list[Tensor]) -> Callable[[], Any]:
         """A call of `function`, which gives the gradients if the graph has a backward pass."""
@@ -38,8 +51,8 @@ class Graph:
             return lambda: function(*inputs)
         leaves = [each for each in inputs if each.requires_grad]
         with torch.no_grad():
-            shape = self.function(*inputs).shape
-        seed = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(self.dtype)
+            result = self.function(*inputs)
+        seed = torch.randn(result.shape, generator=torch.Generator().manual_seed(0)).to(result)
         return lambda: torch.autograd.grad(function(*inputs), leaves, seed)
 
 
@@ -85,5 +98,6 @@ GRAPHS = [
     Graph("swiglu backward", lambda x, y: F.silu(x) * y, "mm", True),
     Graph("softmax backward", lambda x: x.softmax(-1), "m", True),
     Graph("layer norm backward", layer_norm, "mrr", True),
+    Graph("embedding backward", lambda table, rows: F.embedding(rows, table), "mi", True),
     Graph("cross entropy backward", F.cross_entropy, "ml", True),
 ]

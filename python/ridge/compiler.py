@@ -135,17 +135,25 @@ class CompiledKernel(TritonKernel):
         return getattr(self, name)
 
     @property
-    def asm(self) -> Stages:  # type: ignore[override]
+    def asm(self) -> Stages:
         self._stages = self._stages or Stages(self._call, self._code)
         return self._stages
 
     @functools.cached_property
-    def metadata(self) -> Metadata:  # type: ignore[override]
+    def metadata(self) -> Metadata:
         call, code, options = self._call, self._code, self._options
         return Metadata(
-            *(self.name, call.device, TargetName(call.target), call.signature),
-            *(code.num_warps, call.num_stages, code.scratch_bytes, self.hash, call.fuses),
-            *(bool(options.get("launch_cooperative_grid")), options.get("maxnreg")),
+            name=self.name,
+            device=call.device,
+            target=TargetName(call.target),
+            signature=call.signature,
+            num_warps=code.num_warps,
+            num_stages=call.num_stages,
+            shared=code.scratch_bytes,
+            hash=self.hash,
+            enable_fp_fusion=call.fuses,
+            launch_cooperative_grid=bool(options.get("launch_cooperative_grid")),
+            maxnreg=options.get("maxnreg"),
         )
 
     @property

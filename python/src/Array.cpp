@@ -31,7 +31,7 @@ struct NumPyInterface {
   const void *data;
 };
 
-enum class Protocol : uint8_t { None, NumPy, NumPyScalar, Torch, DLPack, Own };
+enum class Protocol : uint8_t { None, NumPy, NumPyScalar, Torch, DLPack, Address, Own };
 
 } // namespace
 
@@ -49,12 +49,14 @@ static Protocol findProtocol(nb::handle type) {
 
 static Protocol getProtocol(nb::handle object) {
   static IdentityCache<Protocol> protocols;
-  static const Name kDLPack("__dlpack__");
+  static const Name kDLPack("__dlpack__"), kDataPtr("data_ptr");
   Protocol protocol = protocols.get(object.type(), findProtocol);
+  if (protocol != Protocol::None || PyType_Check(object.ptr()))
+    return protocol;
   // The object is asked and not its type, since a proxy forwards the method.
-  bool exports =
-      protocol == Protocol::None && !PyType_Check(object.ptr()) && kDLPack.findIn(object);
-  return exports ? Protocol::DLPack : protocol;
+  if (kDLPack.findIn(object))
+    return Protocol::DLPack;
+  return kDataPtr.findIn(object) ? Protocol::Address : Protocol::None;
 }
 
 static std::optional<ElementType> findElementType(nb::handle dtype) {
@@ -292,6 +294,8 @@ std::optional<Array> inspectArray(nb::handle object) {
     return inspectTorch(object);
   case Protocol::DLPack:
     return inspectDLPack(object);
+  case Protocol::Address:
+    return nb::cast<Array>(nb::module_::import_("ridge._proxies").attr("locate")(object));
   case Protocol::Own:
     return nb::cast<Array>(object);
   default:

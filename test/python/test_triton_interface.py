@@ -2,6 +2,7 @@
 
 import importlib
 import subprocess
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -126,6 +127,37 @@ def test_a_hook_chain_runs_until_it_is_removed():
         chain.remove(heard.append)
     scale[(2,)](*make_arrays(), 2.0, 32)
     assert len(heard) == 1
+
+
+def test_load_hooks_hear_of_the_first_launch(triton):
+    heard = []
+    triton.knobs.runtime.kernel_load_start_hook = lambda module, *_: heard.append(module is None)
+    triton.knobs.runtime.kernel_load_end_hook = lambda module, _, name, *rest: heard.append(name)
+    scale = define_scale()
+    for _ in range(2):
+        scale[(2,)](*make_arrays(), 2.0, 32)
+    assert heard == [True, "scale"]
+
+
+@pytest.mark.parametrize("device", ["cpu", "emu:sm_90"], indirect=True)
+def test_a_persistent_grid_sized_by_occupancy(triton, device):
+    """The host code of Triton's tutorial on softmax."""
+
+    @triton.jit
+    def normalise(x, rows, BLOCK: tl.constexpr, num_stages: tl.constexpr):
+        for row in tl.range(tl.program_id(0), rows, tl.num_programs(0), num_stages=num_stages):
+            at = x + row * BLOCK + tl.arange(0, BLOCK)
+            powers = tl.exp(tl.load(at))
+            tl.store(at, powers / tl.sum(powers))
+
+    limits = triton.runtime.driver.active.utils.get_device_properties(None)
+    x = np.zeros((9, 1024), np.float32)
+    kernel = normalise.warmup(x, 9, BLOCK=1024, num_stages=2, num_warps=8, grid=(1,))
+    kernel._init_handles()
+    by_registers = limits["max_num_regs"] // (kernel.n_regs * limits["warpSize"] * 8)
+    each = min(by_registers, limits["max_shared_mem"] // kernel.metadata.shared)
+    assert kernel[(min(each * limits["multiprocessor_count"], 9), 1, 1)](x, 9, 1024, 2) is kernel
+    assert (x == 1 / 1024).all()
 
 
 def test_compile_hooks_and_preload(triton):
@@ -312,3 +344,10 @@ def test_subprocesses_get_the_alias(tmp_path):
     )
     done = run_python("-m", "ridge", tmp_path / "main.py")
     assert done.stdout == "True True\n", done.stderr
+
+
+def test_anything_with_an_address_and_a_dtype_is_a_pointer():
+    out, x = make_arrays()
+    pointer = types.SimpleNamespace(dtype=tl.float32, data_ptr=lambda: x.ctypes.data + 4)
+    define_scale()[(1,)](out, pointer, 2.0, 3)
+    assert out[:4].tolist() == [2, 4, 6, 0]

@@ -25,7 +25,7 @@ class Options(types.SimpleNamespace):
     """An attribute for each launch option. None stands for Ridge's default."""
 
     def __init__(self, **given: Any) -> None:
-        usual = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, "warp_size": 32}
+        usual: dict[str, Any] = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, "warp_size": 32}
         usual["supported_fp8_dtypes"] = "fp8e4nv", "fp8e5"
         super().__init__(**dict.fromkeys(_core.list_options()) | usual | given)
 

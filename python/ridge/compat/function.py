@@ -121,13 +121,14 @@ class TritonFunction:
     """A base of `JITFunction`."""
 
     # Of the class that derives from this one.
+    __name__: str
+    __qualname__: str
     fn: Any
     arg_names: list[str]
     signature: inspect.Signature
     do_not_specialize: set[str]
     do_not_specialize_on_alignment: set[str]
     warmup: Callable[..., Any]
-    _constant: _core.Function
     _source: str
     _line: int
     _replace_source: Callable[[str, int], None]
@@ -230,9 +231,16 @@ def _describe_compilation(
     settings = {"num_warps": call.num_warps, "num_ctas": 1, "num_stages": call.num_stages}
     settings["enable_fp_fusion"] = call.fuses
     settings["launch_cooperative_grid"] = options.get("launch_cooperative_grid", False)
-    details = {"key": key, "signature": source.signature, "constants": source.constants}
+    details: dict[str, Any] = {
+        "key": key,
+        "signature": source.signature,
+        "constants": source.constants,
+    }
     details |= {"configs": [source.attrs], "device": card.get_ordinal(), "is_warmup": is_warmup}
-    details |= {"extern_libs": options.get("extern_libs"), "specialization_data": data}
+    details |= {
+        "extern_libs": tuple(dict(options.get("extern_libs") or ()).items()),
+        "specialization_data": data,
+    }
     listed = ", ".join(f"{name}={value}" for name, value in settings.items())
     return {
         "key": key,
@@ -278,7 +286,7 @@ def compile_with_hooks(
     took = (time.perf_counter_ns() - start) // 1000
     if listener:
         times = knobs.CompileTimes(*((took, []) if is_hit else (0, [("ridge", took)])), 0)
-        metadata = kernel.metadata._asdict()
+        metadata = kernel.metadata._asdict() | {"target": kernel.metadata.target.describe()}
         listener(src=source, metadata=metadata, metadata_group={}, times=times, cache_hit=is_hit)
     if knobs.compilation.dump_ir:
         folder = cache.get_dump_manager(kernel.hash)
@@ -288,4 +296,6 @@ def compile_with_hooks(
         print(kernel.asm["ptx"])
     if is_jit and after:
         after(**_describe_compilation(source, call, options, is_warmup))
+    if is_jit and not is_warmup:
+        kernel._init_handles()
     return kernel

@@ -15,7 +15,7 @@ class GluonFunction(JITFunction):
         return True
 
     @property
-    def _constant(self) -> NoReturn:  # type: ignore[override]
+    def _constant(self) -> NoReturn:
         raise Unsupported(f"Ridge cannot compile the @gluon.jit function '{self.fn.__name__}'")
 
 

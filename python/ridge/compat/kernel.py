@@ -32,11 +32,15 @@ class LazyDict:
 class TargetName(str):
     """Ridge's name of a target, with the attributes of Triton's."""
 
+    def describe(self) -> card.GPUTarget:
+        return card.make_target(int(self[3:]) if self.startswith("sm_") else 0)
+
     def __getattr__(self, name: str) -> Any:
-        capability = int(self[3:]) if self.startswith("sm_") else 0
-        if name not in ("backend", "arch", "warp_size"):
-            raise AttributeError(name)
-        return getattr(card.make_target(capability), name)
+        return (
+            getattr(self.describe(), name)
+            if name[0] != "_"
+            else object.__getattribute__(self, name)
+        )
 
 
 class TritonKernel:
@@ -81,7 +85,12 @@ class TritonKernel:
         is_unplaced = self._call.device.startswith("emu") and card.is_real()
         if is_unplaced and self._call.device == card.find_device(card.get_target()):
             self._move_to(card.get_device())
-        hooks, about = knobs.runtime, (self.name, {}, self.hash)
+        hooks = knobs.runtime
+        is_heard = (
+            hooks.kernel_load_start_hook or hooks.kernel_load_end_hook or hooks.kernel_unload_hook
+        )
+        # The hash takes time to compute.
+        about: tuple[Any, ...] = self.name, {}, self.hash if is_heard else ""
         if hooks.kernel_load_start_hook:
             hooks.kernel_load_start_hook(None, None, *about)
         self._code.load(self._call)

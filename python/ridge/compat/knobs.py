@@ -9,7 +9,6 @@ import dataclasses
 import importlib
 import os
 import shutil
-import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -206,7 +205,7 @@ class build_knobs(base_knobs):
     cc = env_opt_str("CC")
     cudacrt_path = env_opt_str("TRITON_CUDACRT_PATH")
     cudart_path = env_opt_str("TRITON_CUDART_PATH")
-    impl: BuildImpl | None = None
+    impl: Callable[..., Any] | None = None
 
     @property
     def backend_dirs(self) -> set[str]:
@@ -244,13 +243,13 @@ class compilation_knobs(base_knobs):
     override = env_bool("TRITON_KERNEL_OVERRIDE")
     store_binary_only = env_bool("TRITON_STORE_BINARY_ONLY")
     use_ir_loc = env_opt_str("USE_IR_LOC")
-    listener: CompilationListener | None = None
+    listener: Callable[..., Any] | None = None
 
 
 class autotuning_knobs(base_knobs):
     cache = env_bool("TRITON_CACHE_AUTOTUNING")
     print = env_bool("TRITON_PRINT_AUTOTUNING")
-    listener: AutotuneListener | None = None
+    listener: Callable[..., Any] | None = None
 
 
 class runtime_knobs(base_knobs):
@@ -262,9 +261,9 @@ class runtime_knobs(base_knobs):
     kernel_load_start_hook: Any = HookChain()
     kernel_load_end_hook: Any = HookChain(reversed=True)
     kernel_unload_hook: Any = HookChain()
-    jit_cache_hook: JITHook | None = None
-    jit_post_compile_hook: JITHook | None = None
-    add_stages_inspection_hook: PipelineStagesHook | None = None
+    jit_cache_hook: Callable[..., Any] | None = None
+    jit_post_compile_hook: Callable[..., Any] | None = None
+    add_stages_inspection_hook: Callable[..., Any] | None = None
 
 
 class language_knobs(base_knobs):
@@ -291,20 +290,33 @@ class nvidia_knobs(base_knobs):
     ptxas_options = env_opt_str("PTXAS_OPTIONS")
 
 
-class _ForeignKnobs(base_knobs, types.SimpleNamespace):
-    """For what Ridge does not have. Any knob can be set, and is None until then."""
+class amd_knobs(base_knobs):
+    buffer_ops_analyze_small_tensor_range = env_bool("AMDGCN_ANALYZE_SMALL_TENSOR_RANGE")
+    codegen_path = env_opt_str("TRITON_AMD_CODEGEN_PATH")
+    dump_amdgcn = env_bool("AMDGCN_ENABLE_DUMP")
+    dump_mir = env_opt_str("TRITON_DUMP_MIR")
+    libhip_path = env_opt_str("TRITON_LIBHIP_PATH")
+    scalarize_packed_fops = env_bool("AMDGCN_SCALARIZE_PACKED_FOPS")
+    swap_mir = env_opt_str("TRITON_SWAP_MIR")
+    swap_mir_enable_misched = env_bool("TRITON_SWAP_MIR_ENABLE_MISCHED")
+    use_async_copy = env_opt_bool("TRITON_HIP_USE_ASYNC_COPY")
+    use_block_pingpong = env_opt_bool("TRITON_HIP_USE_BLOCK_PINGPONG")
+    use_buffer_atomics = env_bool("AMDGCN_USE_BUFFER_ATOMICS", True)
+    use_buffer_ops = env_bool("AMDGCN_USE_BUFFER_OPS", True)
+    use_coexec_scheduler = env_opt_bool("TRITON_HIP_USE_COEXEC_SCHEDULER")
+    use_expert_scheduling = env_opt_bool("TRITON_HIP_USE_EXPERT_SCHEDULING")
+    use_in_thread_transpose = env_opt_bool("TRITON_HIP_USE_IN_THREAD_TRANSPOSE")
 
-    def __getattr__(self, name: str) -> None:
-        if name.startswith("_"):
-            raise AttributeError(name)
 
+class proton_knobs(base_knobs):
+    disable = env_bool("TRITON_PROTON_DISABLE")
+    enable_nvtx = env_bool("TRITON_ENABLE_NVTX", True)
 
-amd_knobs = proton_knobs = _ForeignKnobs
 
 amd = amd_knobs()
 autotuning = autotuning_knobs()
 build = build_knobs()
-cache = cache_knobs()
+cache: cache_knobs = cache_knobs()
 compilation = compilation_knobs()
 language = language_knobs()
 nvidia = nvidia_knobs()

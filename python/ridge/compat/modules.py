@@ -28,6 +28,7 @@ from ridge.tools import mxfp, tensor_descriptor
 TRITON_VERSION = "3.9.0"
 
 _INTERNAL = "it is an inner part of Triton's own compiler"
+_NO_AMD = "it targets NVIDIA's GPUs and CPUs"
 _AHEAD_OF_TIME = "use 'ridge compile --emit c'"
 _PROFILER = "it is part of Triton's profiler; use 'ridge roofline' or ridge.roofline"
 _REMOTE = "Ridge keeps its kernels under RIDGE_CACHE_DIR, which machines may share"
@@ -35,11 +36,13 @@ _CHECKS = "RIDGE_DEVICE=reference or emu:sm_90 checks accesses and races"
 
 # These, and all below them, have every name.
 _ABSENT_MODULES = {
-    "backends.amd": "it targets NVIDIA's GPUs and CPUs",
+    "backends.amd": _NO_AMD,
     "compiler.code_generator": _INTERNAL,
     "compiler.make_launcher": _INTERNAL,
     "experimental.gluon": gluon.REASON,
     "experimental.gsan": _CHECKS,
+    "language.extra.hip.utils": _NO_AMD,
+    "language.semantic": _INTERNAL,
     "profiler": _PROFILER,
     "runtime.build": _INTERNAL,
     "runtime.interpreter": _CHECKS,
@@ -68,6 +71,12 @@ _ABSENT_NAMES = {
             CudaLauncher annotate_arguments libcuda_dirs library_dirs make_kernel_signature
             make_tensordesc_arg ty_to_cpp wrap_handle_tensordesc""",
         "compiler.compiler": "CompileTimer convert_type_repr filter_traceback",
+        "language.core": """
+            base_type base_value binary_op_type_legalization builtin_max builtin_min check_bit_width
+            dataclass_transform dispatch is_negative_zero slice_type tensor_descriptor_base
+            tensor_descriptor_base_type""",
+        "language.extra.cuda.utils": """
+            convert_custom_float8 convert_float16_to_fp8e4b15 convert_fp8e4b15_to_float16""",
         "runtime.cache": "make_so_cache_key",
         "runtime.jit": """
             BoundConstexprFunction DependenciesFinder convert_to_tuple_if_list
@@ -122,6 +131,7 @@ def _list_contents(ridge: types.ModuleType) -> dict[str, list[Any]]:
         "experimental.gluon.language": [tl.constexpr, tl.dtype, tl.SCALAR_TYPES],
         "profiler": [{"scope": _Scope, "cpu_timed_scope": _Scope}],
         "runtime": [runtime],
+        "runtime._allocation": [ridge.set_allocator, {"NullAllocator": object}],
         "runtime.cache": [cache],
         "runtime.errors": [errors],
         "runtime.jit": [
@@ -187,7 +197,7 @@ def make_all(ridge: types.ModuleType) -> dict[str, types.ModuleType]:
     for path, module in found.items():
         parent, _, name = path.rpartition(".")
         # `triton.runtime.driver` is the object in the module of that name.
-        if path and parent in contents and path != "runtime.driver":
+        if path and (parent in contents or path in contents) and path != "runtime.driver":
             setattr(found[parent], name, module)
     vars(found[""]).update(
         __version__=TRITON_VERSION, __file__=ridge.__file__, __all__=ridge.__all__

@@ -4,7 +4,7 @@ A descriptor's size is fixed, so each run is moved to end where an axis of `_ROW
 more axes move it back: one by the run's end, and one by `-_ROWS`, with a stride that wraps.
 """
 
-# mypy: allow-untyped-defs
+# mypy: allow-untyped-defs, allow-incomplete-defs
 from collections.abc import Sequence
 from typing import Any
 

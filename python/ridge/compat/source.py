@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ridge import _core
-from ridge._arrays import MockTensor, TensorWrapper, TypedScalar
+from ridge._arrays import MockTensor, TensorWrapper, TypedScalar, get_type_name
 from ridge.compat.cache import digest
 from ridge.compat.ir import Accesses
 from ridge.language._constexpr import constexpr
@@ -15,7 +15,7 @@ from ridge.tools.tensor_descriptor import TensorDescriptor
 Path = tuple[int, ...]
 
 DIVISIBLE = ["tt.divisibility", 16]
-_TYPES = {each.signature: each for each in SCALAR_TYPES.values()} | {"u1": SCALAR_TYPES["int1"]}
+_TYPES = {get_type_name(each) or "": each for each in SCALAR_TYPES.values()} | {"u1": SCALAR_TYPES["int1"]}
 
 
 def parse_type(text: str) -> dtype:
@@ -76,7 +76,7 @@ class ASTSource:
     def of_call(cls, fn: Any, call: _core.Call, constants: dict[str, Any]) -> "ASTSource":
         entries = [spell_spec(spec) if spec else ("constexpr", None) for spec in call.specs]
         signature = {name: kind for name, (kind, _) in zip(fn.arg_names, entries, strict=True)}
-        attrs = {
+        attrs: dict[Path, Any] = {
             (i,): [DIVISIBLE] * len(key) for i, (_, key) in enumerate(entries) if key is not None
         }
         return cls(fn, signature, constants, attrs)

@@ -46,6 +46,11 @@ _ANSWERS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _select_nothing(self: Any, device: Any) -> None:
+    """With the index -1, `with torch.cuda.device(...)` does nothing."""
+    self.idx = self.prev_idx = -1
+
+
 def _answer_first(original: Callable[..., Any], answer: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def query(*args: Any, **kwargs: Any) -> Any:
@@ -61,6 +66,7 @@ def _install(cuda: types.ModuleType) -> None:
     if not cuda.is_available():
         for name, answer in _ANSWERS.items():
             setattr(cuda, name, _answer_first(getattr(cuda, name), answer))
+        cuda.device.__init__ = _answer_first(cuda.device.__init__, _select_nothing)
 
 
 def present_emulated_card(torch: types.ModuleType | None) -> None:

@@ -13,6 +13,7 @@ from ridge._arrays import MockTensor
 from ridge._scope import ScopedFunction, collect_bindings
 from ridge.compat import card, futures
 from ridge.compat.function import TritonFunction, compile_with_hooks
+from ridge.compat.knobs import runtime as hooks
 from ridge.compat.source import ASTSource
 from ridge.compiler import CompiledKernel, Grid
 from ridge.errors import CompilationError
@@ -82,10 +83,10 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
     def _forget_code(self) -> None:
         self._kernels: dict[bytes, CompiledKernel] = {}
         self._wrappers: dict[str, JITFunction] = {}
-        for name in "_constant", "_binder":
+        for name in "_constant", "_binder", "_launcher":
             vars(self).pop(name, None)
 
-    def _replace_source(self, source: str, line: int) -> None:  # type: ignore[override]
+    def _replace_source(self, source: str, line: int) -> None:
         self._source, self._line = source, line
         self._forget_code()
 
@@ -130,9 +131,15 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
         return self._constant.fingerprint()
 
     def __getitem__(self, grid: Grid) -> Callable[..., CompiledKernel]:
-        if self._has_launch_hooks():
+        # This is `_has_launch_hooks`, without the cost of a call.
+        if self.pre_run_hooks or hooks.launch_enter_hook or hooks.launch_exit_hook or grid is None:
             return super().__getitem__(grid)
-        return functools.partial(self._binder.launch, self, grid)
+        # A method is the quickest way to bind a first argument.
+        return types.MethodType(self._launcher, grid)
+
+    @functools.cached_property
+    def _launcher(self) -> Callable[..., CompiledKernel]:
+        return types.MethodType(self._binder.launch, self)
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         grid, warmup = kwargs.pop("grid"), kwargs.pop("warmup")
@@ -159,8 +166,8 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
         self, grid: Grid, args: Args, kwargs: dict[str, Any], stream: int | None = None
     ) -> CompiledKernel:
         """What the extension does by itself, but on any stream and with the launch hooks."""
-        owner, call, *parts = self._resolve(grid, args, kwargs, stream)
-        kernel = _core.find_kernel(owner, call, *parts)
+        owner, call, own_args, own_kwargs = self._resolve(grid, args, kwargs, stream)
+        kernel = _core.find_kernel(owner, call, own_args, own_kwargs)
         if kernel and self._has_launch_hooks():
             with kernel._announce(self, call, self._name(args, kwargs)):
                 kernel._code.launch(call)
@@ -249,7 +256,7 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
         """Pickles and copies by name, as a plain function does. Inductor's workers take `fn` away
         first, and their modules cannot be imported by name.
         """
-        return self.fn.__qualname__ if self.fn else (_load, self._place)
+        return (_load, self._place) if self.fn is None else self.fn.__qualname__
 
     def __repr__(self) -> str:
         return f"JITFunction({self.module}:{self.__qualname__})"

@@ -7,9 +7,10 @@ from ridge import _core
 from ridge._helpers import next_power_of_2
 
 # The elements of a tile: enough to hide the cost of a program, and few enough for the L1 cache.
-_TILE = 4096
-_LEAST_SHARED_TILE = 1024
-_PROGRAMS_PER_THREAD = 2
+_TILE = 2048
+# A program has at least this many elements before the work is shared among more programs.
+_LEAST_WORK = 16384
+_LEAST_ROW = 16
 # A side of a tile that is read along one axis and written along another.
 _TRANSPOSED_SIDE = 64
 
@@ -30,15 +31,20 @@ class Axis(NamedTuple):
         return f"{self.prefix.upper()}BLOCK"
 
 
-def _fill(axes: list[Axis], elements: int) -> dict[str, int]:
-    """A tile of about so many elements, as long as can be along the axis that memory runs along."""
+def _fill(axes: list[Axis]) -> dict[str, int]:
+    """A tile that is as long as can be along the axis that memory runs along."""
     whole = {axis: max(next_power_of_2(axis.size), 1) for axis in axes}
-    left = elements // math.prod(whole[a] for a in axes if not a.max_block and a.grid_dim is None)
     order = sorted(reversed([axis for axis in axes if axis.max_block]), key=lambda axis: -axis.runs)
     is_transposed = sum(axis.runs > 0 and axis.grid_dim is not None for axis in order) > 1
+    left = _TRANSPOSED_SIDE**2 if is_transposed else _TILE
+    left //= math.prod(whole[a] for a in axes if not a.max_block and a.grid_dim is None)
+    # A sum down columns takes one row at a time, and so needs no shuffles at its end.
+    is_by_rows = any(axis.grid_dim is None for axis in order) and order[0].grid_dim is not None
+    is_by_rows = is_by_rows and whole[order[0]] >= _LEAST_ROW
     chosen = {}
     for axis in order:
         most = _TRANSPOSED_SIDE if is_transposed and axis.runs else axis.max_block
+        most = 1 if is_by_rows and axis is not order[0] else most
         chosen[axis.knob] = max(min(whole[axis], most, left), 1)
         left //= chosen[axis.knob]
     return chosen
@@ -50,15 +56,14 @@ def count_programs(axes: list[Axis], blocks: dict[str, int]) -> int:
 
 def choose_first(axes: list[Axis]) -> dict[str, int]:
     """Blocks for the launches before any timing."""
-    blocks = _fill(axes, _TILE)
-    wanted = _PROGRAMS_PER_THREAD * _core.count_threads()
+    blocks = _fill(axes)
+    wanted = _core.count_threads()
     for axis in sorted(axes, key=lambda axis: axis.runs):
-        while axis.grid_dim is not None and blocks.get(axis.knob, 1) > 1:
+        # Threads should not share cache lines.
+        least = _TRANSPOSED_SIDE if axis.runs else 1
+        while axis.grid_dim is not None and blocks.get(axis.knob, 1) > least:
             programs = count_programs(axes, blocks)
-            if (
-                programs >= wanted
-                or math.prod(a.size for a in axes) <= 2 * programs * _LEAST_SHARED_TILE
-            ):
+            if programs >= wanted or math.prod(a.size for a in axes) <= 2 * programs * _LEAST_WORK:
                 break
             blocks[axis.knob] //= 2
     return blocks

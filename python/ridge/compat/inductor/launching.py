@@ -1,21 +1,20 @@
 """Compiles, launches and tunes the kernels that `scheduling` has written into Inductor's code."""
 
 import functools
-import json
 import math
 import threading
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from torch._inductor.async_compile import AsyncCompile
+from torch._inductor.async_compile import AsyncCompile, get_compile_threads
 from torch._inductor.codecache import PyCodeCache, write_atomic
 
 from ridge import _core
-from ridge.compat.cache import digest
 from ridge.compat.inductor import blocks
 from ridge.compat.inductor.blocks import Axis
 from ridge.compat.source import ASTSource
+from ridge.errors import Error
 from ridge.runtime.autotuner import Config, autotune
 
 # A tuning costs about this much, so it waits until the kernel has run for as long.
@@ -37,35 +36,34 @@ class GeneratedKernel:
 
     def __init__(self, name: str, source: str, plan: Plan) -> None:
         module = PyCodeCache.load(source)
-        self._plan = plan
         self._options = {"enable_fp_fusion": plan.enable_fp_fusion}
-        self._lock = threading.Lock()
-        grid = sorted(
-            (a for a in plan.axes if a.grid_dim is not None), key=lambda a: a.grid_dim or 0
-        )
-        self._axes = [(list(plan.signature).index(f"{a.prefix}numel"), a.knob) for a in grid]
+        self._may_tune = threading.Lock()
+        grid = {axis.grid_dim: axis for axis in plan.axes if axis.grid_dim is not None}
+        names = list(plan.signature)
+        self._axes = [(names.index(f"{a.prefix}numel"), a.knob) for _, a in sorted(grid.items())]
         self._candidates = blocks.list_candidates(plan.axes)
-        self._winner_file = Path(f"{module.__file__}.{digest(self._candidates)[:16]}.blocks")
-        is_tuned = plan.tuning != "never" and self._winner_file.exists()
-        first = json.loads(self._winner_file.read_text()) if is_tuned else self._candidates[0]
-        self._source = ASTSource(
-            getattr(module, name), plan.signature, plan.constants | first, plan.attrs
-        )
-        self._function = self._source.make_typed_function()
-        self.report = None
+        self._winner_file = Path(f"{module.__file__}.blocks")
+        winner = None if plan.tuning == "never" else self._read_winner()
+        first = winner or self._candidates[0]
+        typed = ASTSource(getattr(module, name), plan.signature, plan.constants | first, plan.attrs)
+        self._function = typed.make_typed_function()
+        self._stand_ins = typed.make_stand_ins()[: len(names) - len(first)]
         wait = {"first": 0, "hot": _HOT_SECONDS, "never": math.inf}[plan.tuning]
-        self._use(first, math.inf if is_tuned or len(self._candidates) == 1 else wait)
+        self._use(first, math.inf if winner or len(self._candidates) == 1 else wait)
+
+    def _read_winner(self) -> dict[str, int] | None:
+        text = self._winner_file.read_text() if self._winner_file.exists() else ""
+        return next((each for each in self._candidates if repr(each) == text), None)
 
     def _use(self, chosen: dict[str, int], seconds: float) -> None:
         self.blocks = chosen
-        stand_ins = self._source.make_stand_ins()[: -len(chosen) or None]
-        kernel = self._function.warmup(*stand_ins, **chosen, **self._options)
+        arguments = self._stand_ins, chosen | self._options
+        call = self._function._bind(1, *arguments)
+        kernel = _core.find_kernel(self._function, call, *arguments)
         self.run: Any = self._run_slowly
-        if kernel.metadata.device.startswith("cpu") and not self._function._has_launch_hooks():
+        if call.device.startswith("cpu") and not self._function._has_launch_hooks():
             axes = [(position, chosen.get(knob, 1)) for position, knob in self._axes]
-            self.run = _core.TiledLauncher(
-                kernel._code, kernel._call, axes, seconds, self._run_slowly
-            )
+            self.run = _core.TiledLauncher(kernel._code, call, axes, seconds, self._run_slowly)
 
     def _run_slowly(self, *args: Any) -> None:
         """On a device that checks accesses, with hooks, with other alignments, or to tune."""
@@ -73,23 +71,26 @@ class GeneratedKernel:
         def cover(meta: dict[str, Any]) -> list[int]:
             return [-(-args[position] // meta.get(knob, 1)) for position, knob in self._axes]
 
-        if getattr(self.run, "seconds_left", 1) <= 0 and self._lock.acquire(blocking=False):
-            configs = [Config(candidate) for candidate in self._candidates]
-            tuner = autotune(configs, [])(self._function)
-            tuner[cover](*args, **self._options)
-            self.report = tuner.report
-            write_atomic(str(self._winner_file), json.dumps(tuner.best_config.kwargs))
-            self._use(tuner.best_config.kwargs, math.inf)
-        else:
-            self._function[cover](*args, **self.blocks, **self._options)
+        if getattr(self.run, "seconds_left", 1) <= 0 and self._may_tune.acquire(blocking=False):
+            tuner = autotune([Config(each) for each in self._candidates], [])(self._function)
+            try:
+                tuner[cover](*args, **self._options)
+            except Error:
+                # The first blocks have served so far. A fault in the data is raised again below.
+                self._use(self.blocks, math.inf)
+            else:
+                write_atomic(str(self._winner_file), repr(tuner.best_config.kwargs), True)
+                return self._use(tuner.best_config.kwargs, math.inf)
+        self._function[cover](*args, **self.blocks, **self._options)
 
 
 _loaded: dict[str, Future[GeneratedKernel] | GeneratedKernel] = {}
 
 
 def load(name: str, source: str, plan: Plan) -> Any:
-    """The kernel, or a future of it for `async_compile.wait`."""
+    """The kernel, or where Inductor compiles on threads a future of it, which it waits for."""
     key = repr((source, plan))
     if key not in _loaded:
         _loaded[key] = AsyncCompile.submit(functools.partial(GeneratedKernel, name, source, plan))
-    return _loaded[key]
+    found = _loaded[key]
+    return found.result() if isinstance(found, Future) and get_compile_threads() <= 1 else found

@@ -1,6 +1,7 @@
 """Puts Ridge's scheduling in Inductor's table of back ends, for `cpu_backend="triton"` alone."""
 
 import functools
+import inspect
 from typing import Any
 
 from torch._inductor import config
@@ -14,7 +15,8 @@ def register() -> None:
     # Inductor writes the annotation of a kernel's global by its module, into a file that imports
     # only `triton`.
     constexpr.__module__ = "triton.language.core"
-    common.init_backend_registration()
+    # Past its cache, so that it runs again for devices that the program has yet to add.
+    inspect.unwrap(common.init_backend_registration)()
     codegen = common.device_codegens["cpu"]
     usual = codegen.scheduling
 
@@ -25,12 +27,4 @@ def register() -> None:
 
         return CpuScheduling(scheduler)
 
-    common.register_backend_for_device(
-        "cpu",
-        make_scheduling,
-        codegen.wrapper_codegen,
-        codegen.cpp_wrapper_codegen,
-        codegen.fx_wrapper_codegen,
-        common.custom_backend_passes["cpu"],
-        common.custom_backend_codegen_configs["cpu"],
-    )
+    codegen.scheduling = make_scheduling

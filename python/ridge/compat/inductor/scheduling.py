@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 import torch
 from torch._inductor import config
+from torch._inductor.codegen.simd_kernel_features import EnableReduction
 from torch._inductor.codegen.triton import TritonKernel, TritonScheduling
 from torch._inductor.runtime.hints import TRITON_MAX_BLOCK
 from torch._inductor.utils import Placeholder, get_fused_kernel_name
@@ -16,17 +17,55 @@ from ridge.compat.inductor import blocks, launching
 
 # A row of up to this many elements stays in the cache as one tile, which spares a second pass.
 _LONGEST_WHOLE_ROW = 1 << 14
+_PLAIN_REDUCTIONS = "any", "max", "min", "prod", "sum", "welford_reduce", "welford_combine"
 _HEURISTICS = re.compile(r"^@triton_heuristics\..*?^(?=@triton\.jit)", re.DOTALL | re.MULTILINE)
+_ROW_LOOP = """
+@triton.jit
+def add_alone(pointer, value, mask, sem):
+    tl.store(pointer, tl.load(pointer, mask) + value.to(pointer.dtype.element_ty), mask)
+
+@triton.jit
+def {name}({parameters}):
+    for row in range(ynumel):
+        take_row(row, {arguments})
+"""
 
 
 def _guess(size: sympy.Expr) -> int:
     return int(V.graph.sizevars.optimization_hint(size))
 
 
+def _merge_outer(sizes: list[sympy.Expr], most: int) -> list[sympy.Expr]:
+    count = max(len(sizes) - most, 0) + 1
+    return [sympy.Mul(*sizes[:count]), *sizes[count:]]
+
+
+def _needs_one_axis(node_schedule: Any) -> bool:
+    """Inductor's scans, sorts and indices of extrema do not work across several."""
+    return any(
+        node.node.get_reduction_type() not in _PLAIN_REDUCTIONS
+        for node in EnableReduction.filter(node_schedule)
+        if node.is_reduction()
+    )
+
+
+def _walk_rows(source: str, name: str, parameters: list[str]) -> str:
+    """The kernel inside a loop over its rows, with plain additions for its atomic ones."""
+    source = source.replace(f"def {name}(", "def take_row(row, ").replace("tl.program_id(1)", "row")
+    return source.replace("tl.atomic_add(", "add_alone(") + _ROW_LOOP.format(
+        name=name,
+        parameters=", ".join(
+            f"{p}: tl.constexpr" if p.endswith("BLOCK") else p for p in parameters
+        ),
+        arguments=", ".join(parameters),
+    )
+
+
 class CpuKernel(TritonKernel):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # How many accesses run along each axis in memory.
         self.runs: collections.Counter[str] = collections.Counter()
+        self._adds_by_column: list[bool] = []
         super().__init__(*args, **kwargs)
 
     @property
@@ -37,7 +76,8 @@ class CpuKernel(TritonKernel):
             or self.mix_order_reduction
             or self.is_native_matmul
             or self.fixed_config
-            or self.tma_min_block_sizes
+            or self.is_combo_kernel
+            or config.triton.use_tensor_descriptor
             or getattr(self, "min_xblock", None)
             or getattr(self, "min_rblock", None)
             or config.triton.multi_kernel
@@ -78,6 +118,40 @@ class CpuKernel(TritonKernel):
             )
         return super().indexing(index, *args, **kwargs)
 
+    def store(self, name: str, index: sympy.Expr, value: Any, mode: str | None = None) -> None:
+        if mode == "atomic_add":
+            self._adds_by_column.append(self._is_column_apart(index))
+        super().store(name, index, value, mode)
+
+    def _is_column_apart(self, index: sympy.Expr) -> bool:
+        """Whether the addresses of two columns differ, whatever rows they are in."""
+        if self.inside_reduction or [tree.prefix for tree in self.active_range_trees()] != [
+            "y",
+            "x",
+        ]:
+            return False
+        columns = self.numels["x"]
+        terms = index.as_coefficients_dict(*index.free_symbols - columns.free_symbols)
+        entries = [
+            s
+            for s in terms
+            if s in self.range_tree_nodes and self.range_tree_nodes[s].prefix == "x"
+        ]
+        if len(entries) != 1 or self.range_tree_nodes[entries[0]].length != columns:
+            return False
+        is_multiple = V.graph.sizevars.statically_known_multiple_of
+        return terms.pop(entries[0]) == 1 and all(
+            term == 1 or (term.is_Symbol and is_multiple(factor, columns))
+            for term, factor in terms.items()
+        )
+
+    @property
+    def walks_rows(self) -> bool:
+        """Whether a program takes all rows of its columns in turn, as the gradient of an embedding
+        can. It then needs no atomics, which a CPU does an element at a time.
+        """
+        return self._adds_by_column == [True]
+
     def make_plan(self) -> launching.Plan:
         signature = self.triton_meta["signature"]
         axes = [
@@ -92,6 +166,9 @@ class CpuKernel(TritonKernel):
             )
             for tree in self.active_range_trees()
         ]
+        if self.walks_rows:
+            rows, columns = axes
+            axes = [rows._replace(max_block=1, grid_dim=None, runs=0), columns._replace(runs=1)]
         is_repeatable = config.deterministic or torch.are_deterministic_algorithms_enabled()
         is_eager = config.max_autotune or config.max_autotune_pointwise
         return launching.Plan(
@@ -119,10 +196,37 @@ class CpuScheduling(TritonScheduling):
     kernel_type = CpuKernel
 
     @classmethod
-    def get_tiling_and_scores(cls, *args: Any, **kwargs: Any) -> Any:
-        # With an axis for each dimension, a broadcast needs no `%`, and so no gather.
-        with config.patch({"triton.prefer_nd_tiling": True, "triton.max_tiles": 3}):
-            return super().get_tiling_and_scores(*args, **kwargs)
+    def get_tiling_and_scores(
+        cls,
+        node_schedule: Any,
+        numel: Any,
+        reduction_numel: Any = sympy.S.One,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """An axis for each loop of some node, so that a broadcast needs no `%`, and no gather."""
+        if config.triton.native_matmul:
+            return super().get_tiling_and_scores(
+                node_schedule, numel, reduction_numel, *args, **kwargs
+            )
+        tilings = []
+        for node in EnableReduction.filter(node_schedule):
+            sizes, reduced = node.get_ranges()
+            if reduction_numel == 1:
+                tilings.append(cls.create_tiling(_merge_outer(sizes, 3), [reduction_numel]))
+            elif node.is_reduction() and not _needs_one_axis(node_schedule):
+                outer = _merge_outer(sizes, 2)
+                tilings.append(cls.create_tiling(outer, _merge_outer(reduced, 3 - len(outer))))
+        tilings.sort(key=len, reverse=True)
+        found = cls.get_first_compatible_tiling(node_schedule, numel, reduction_numel, tilings)
+        return found or cls.create_tiling([numel], [reduction_numel]), None
+
+    def can_fuse(self, first: Any, second: Any) -> bool:
+        # Here a reduction can take the axes of the pointwise node that joins it.
+        with config.patch({"triton.tiling_prevents_reduction_fusion": False}):
+            return super().can_fuse(first, second)
+
+    can_fuse_vertical = can_fuse_horizontal = can_fuse
 
     def define_kernel(self, src_code: str, node_schedule: Any, kernel: Any) -> str:
         if type(kernel) is not CpuKernel or not kernel.is_plain:
@@ -135,6 +239,8 @@ class CpuScheduling(TritonScheduling):
             )
             source = _HEURISTICS.sub("", src_code).replace(str(Placeholder.KERNEL_NAME), name)
             plan = kernel.make_plan()
+            if kernel.walks_rows:
+                source = _walk_rows(source, name, list(plan.signature))
             # It compiles while Inductor writes the rest.
             launching.load(name, source, plan)
             quoted = source.replace("\\", "\\\\").replace("'''", r"\'\'\'")
