@@ -31,6 +31,10 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
   if (hasTma(options) && options.isEnabled("overlap-stores"))
     kernel.addPass(createOverlapStores());
   kernel.addPass(createCopyDescriptors());
+  if (options.isEnabled("skip-masks"))
+    kernel.addPass(createSkipMasks());
+  if (options.isEnabled("overlap-dots"))
+    kernel.addPass(createOverlapDots());
   passes.addPass(createAllocateShared());
   passes.addPass(createAllocateRegisters());
 }

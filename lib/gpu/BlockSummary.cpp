@@ -52,6 +52,11 @@ public:
 
   void add(Operation *op) {
     using Kind = CopySummary::Kind;
+    // What was peeled off a loop is counted with the loop's iterations.
+    if (Operation *origin = getOrigin(op); origin && origin->getBlock() != original &&
+                                           original->findAncestorOpInBlock(*origin) &&
+                                           isa<WgmmaOp, LocalLoadOp, LocalStoreOp, ReduceOp>(op))
+      return;
     TypeSwitch<Operation *>(op)
         .Case<LoadOp, StoreOp, AtomicRMWOp, AtomicCASOp>([&](auto access) {
           addThreadCopy(op, Kind::Registers, access.getAddress(), getVector(op));

@@ -10,6 +10,8 @@ ridge_library(RidgeGpu MLIR
           planning/CopyDescriptors.cpp planning/DotInstructions.cpp planning/Exchange.cpp
           planning/HoistUpdates.cpp planning/InsertBarriers.cpp planning/LayoutSolver.cpp
           planning/Liveness.cpp planning/PipelineLoops.cpp
+          planning/OverlapDots.cpp planning/RotateLoop.cpp planning/SkipMasks.cpp
+          planning/WgmmaMotion.cpp
           planning/SeparateEdges.cpp planning/SharedBuffers.cpp planning/StageDots.cpp
           planning/TmaBox.cpp planning/TmaLoader.cpp
           planning/AllocateRegisters.cpp planning/ChooseSpecialisation.cpp planning/KernelSlice.cpp

@@ -152,6 +152,41 @@ def CopyDescriptors : Gpu_KernelPass<"rgpu-copy-descriptors"> {
   }];
 }
 
+def SkipMasks : Gpu_KernelPass<"rgpu-skip-masks"> {
+  let summary = "Branches around a `select` in the iterations in which its mask is uniform";
+  let description = [{
+    Runs after `rgpu-stage-dots`, on loops that use tensor cores. If a mask compares sums of ranges
+    and scalars, the corners of the tile tell whether it is true throughout. So a causal mask, a
+    window or the end of a sequence costs only the iterations that it cuts.
+
+    ```
+    %m = %start + arange < %n        %y = if %start + 63 < %n: %x
+    %y = select %m, %x, -inf              else: select (%start + arange < %n), %x, -inf
+    ```
+  }];
+}
+
+def OverlapDots : Gpu_KernelPass<"rgpu-overlap-dots"> {
+  let summary = "Lets the threads compute while `wgmma` runs";
+  let description = [{
+    Runs after `rgpu-pipeline-loops`. Each wait moves down to the first op that reads its result or
+    overwrites its operands. Where registers allow, a dot also moves up beside an earlier one whose
+    result it does not need.
+
+    If the last dot of a loop only accumulates, the loop is rotated, so that this dot starts after
+    the first dots of the next iteration and runs under the arithmetic on their results. The copies
+    that feed it are delayed with it, so no multi-buffer needs another stage.
+
+    ```
+    for i:                           s = wgmma(q, k[0]); wait 0; p = softmax(s)
+      s = wgmma(q, k[i]); wait 0     for i:
+      p = softmax(s)                   s = wgmma(q, k[i + 1]); o = wgmma(p, v[i], o)
+      o = wgmma(p, v[i], o)            wait 1; p = softmax(s); wait 0
+      wait 0                         o = wgmma(p, v[last], o); wait 0
+    ```
+  }];
+}
+
 def AllocateShared : Pass<"rgpu-allocate-shared", "::mlir::ModuleOp"> {
   let summary = "Gives each buffer and each exchange between threads its shared memory";
   let description = [{

@@ -126,7 +126,8 @@ static Action decodeHint(Decoder &decoder) {
     decoder.expectAny({"wait", "launch_dependents"});
     return doNothing();
   }
-  decoder.takeType({"u32"});
+  if (decoder.opcode != "pmevent")
+    decoder.takeType({"u32"});
   decoder.source(32);
   return doNothing();
 }
@@ -138,7 +139,7 @@ void addControl(InstructionSet &set) {
   set.add({"ret", "exit"}, decodeReturn);
   set.add({"trap", "brkpt"}, decodeTrap);
   set.add({"setmaxnreg"}, decodeRegisterChange);
-  set.add({"nanosleep", "griddepcontrol"}, decodeHint);
+  set.add({"nanosleep", "pmevent", "griddepcontrol"}, decodeHint);
 }
 
 } // namespace ridge::emulator

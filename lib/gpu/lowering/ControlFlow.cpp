@@ -11,8 +11,8 @@ namespace ridge::gpu {
 namespace {
 
 /// The block arguments that carry some values over an edge of the control-flow graph. Narrow
-/// elements that came out of one word stay packed in it, or each would take a register of its own
-/// and have to be packed again on the other side.
+/// elements that came out of one word stay packed in it, and floats are narrowed in pairs, or each
+/// would take a register of its own and have to be packed again on the other side.
 class BranchOperands {
 public:
   /// Everything crosses unpacked.
@@ -74,6 +74,8 @@ private:
       single.push_back({unsigned(reg)});
       if (auto part = value.getDefiningOp<LLVM::ExtractElementOp>())
         byWord[part.getVector()].push_back(reg);
+      else if (value.getDefiningOp<LLVM::FPTruncOp>())
+        byWord[registers[reg & ~1U]].push_back(reg);
     }
     Groups packed(llvm::make_second_range(byWord));
     auto fillsWord = [&](ArrayRef<unsigned> group) {

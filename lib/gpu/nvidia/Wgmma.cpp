@@ -184,7 +184,22 @@ void lower(NvidiaLowering &b, WgmmaOp op) {
   b.set(op, sums);
 }
 
+/// Whether the threads compute on tiles between the last dot or wait and this wait.
+static bool followsArithmetic(WgmmaWaitOp wait) {
+  for (Operation *op = wait->getPrevNode(); op && !isa<WgmmaOp, WgmmaWaitOp>(op);
+       op = op->getPrevNode())
+    if (op->hasTrait<OpTrait::Elementwise>() &&
+        isa<FloatType>(getElementTypeOrSelf(op->getResult(0))) &&
+        hasLayout(op->getResult(0).getType()))
+      return wait.getValue().getParentBlock() == wait->getBlock();
+  return false;
+}
+
 void lower(NvidiaLowering &b, WgmmaWaitOp op) {
+  // ptxas would move the wait ahead of that arithmetic. It moves nothing across `pmevent`, which
+  // only signals to a profiler.
+  if (followsArithmetic(op))
+    b.ptx("pmevent 0;", "", {}, {});
   b.set(op, waitForWgmma(b, op.getPending(), b.get(op.getValue())));
 }
 

@@ -4,6 +4,7 @@
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/DotInstructions.h"
 #include "lib/gpu/planning/Liveness.h"
+#include "lib/gpu/planning/Rings.h"
 
 using namespace mlir;
 
@@ -42,28 +43,42 @@ static int getLeastAtStart(RoleOp consumers, const CompileOptions &options) {
   return least;
 }
 
+/// The registers with which each thread starts if `programs` share an SM.
+static int getStart(RoleOp consumers, int programs, const CompileOptions &options) {
+  const SmLimits &sm = getArchitecture(options).sm;
+  int limit = getRegisterLimit(sm, programs * (consumers.getNumWarps() + kWarpsPerGroup));
+  return llvm::alignDown(options.maxRegisters ? std::min(limit, options.maxRegisters) : limit,
+                         sm.registerGrain);
+}
+
+/// What a thread of the consumers has once the producer has given up all that it can.
+static int getShare(RoleOp consumers, int programs, const CompileOptions &options) {
+  const SmLimits &sm = getArchitecture(options).sm;
+  int start = getStart(consumers, programs, options);
+  int groups = consumers.getNumWarps() / kWarpsPerGroup;
+  int forProducer =
+      llvm::alignTo(estimateProducer(cast<RoleOp>(consumers->getPrevNode())), sm.registerGrain);
+  return llvm::alignDown(
+      std::min(sm.maxRegistersPerThread, start + std::max(start - forProducer, 0) / groups),
+      sm.registerGrain);
+}
+
+int getConsumerRegisterLimit(RoleOp consumers) {
+  return getShare(consumers, /*programs=*/1, getOptions(consumers));
+}
+
 static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &options,
                      int64_t sharedBytes) {
   const SmLimits &sm = getArchitecture(options).sm;
   int groups = consumers.getNumWarps() / kWarpsPerGroup, warps = (groups + 1) * kWarpsPerGroup;
-  int most = llvm::alignDown(sm.maxRegistersPerThread, sm.registerGrain);
-  int forProducer = llvm::alignTo(estimateProducer(producer), sm.registerGrain);
-  auto getStart = [&](int programs) -> int {
-    int limit = getRegisterLimit(sm, programs * warps);
-    return llvm::alignDown(options.maxRegisters ? std::min(limit, options.maxRegisters) : limit,
-                           sm.registerGrain);
-  };
-  auto getShare = [&](int start) {
-    return std::min<int>(
-        most, llvm::alignDown(start + std::max(start - forProducer, 0) / groups, sm.registerGrain));
-  };
-
   int programs = std::max(computeOccupancy(sm, warps, 0, sharedBytes).programs, 1);
   int needed = estimateRegisters(consumers) + kSpareRegisters;
   int least = getLeastAtStart(consumers, options);
-  while (programs > 1 && (getShare(getStart(programs)) < needed || getStart(programs) < least))
+  while (programs > 1 && (getShare(consumers, programs, options) < needed ||
+                          getStart(consumers, programs, options) < least))
     --programs;
-  int start = getStart(programs), share = getShare(start);
+  int start = getStart(consumers, programs, options),
+      share = getShare(consumers, programs, options);
   if (share == start)
     return;
   consumers.setRegisters(share);

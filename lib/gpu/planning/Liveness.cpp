@@ -40,7 +40,7 @@ static bool isRenaming(Operation *op) {
   return isa<BroadcastOp, ReshapeOp, PermuteOp, SliceOp, AssumeOp>(op);
 }
 
-int estimateRegisters(Operation *kernel) {
+int estimateRegisters(Operation *kernel, Operation *within) {
   Timeline timeline(kernel);
   // The change, in bits, from the gap before each op to the gap after it.
   std::vector<int64_t> changes(timeline.size() + 1);
@@ -56,6 +56,10 @@ int estimateRegisters(Operation *kernel) {
     int64_t bits = getLayout(value).numRegisters() *
                    (element.isInteger(1) ? 1 : getElementBytes(element) * CHAR_BIT);
     Timeline::Interval life = timeline.of(value, isRenaming);
+    // `wgmma` reads its lhs until its wait.
+    for (Operation *user : value.getUsers())
+      if (auto dot = dyn_cast<WgmmaOp>(user); dot && dot.getLhs() == value)
+        life.last = std::max(life.last, timeline.of(dot, isRenaming).last);
     changes[life.first] += bits;
     changes[life.last] -= bits;
   };
@@ -72,7 +76,9 @@ int estimateRegisters(Operation *kernel) {
       overhead = std::max<int>(overhead, wait.getBuffers().size() * kRegistersPerAsyncLoad);
   });
   std::partial_sum(changes.begin(), changes.end(), changes.begin());
-  return kBaseRegisters + overhead + *llvm::max_element(changes) / (layout::kWordBytes * CHAR_BIT);
+  auto [first, last] = timeline.of(within ? within : kernel);
+  int64_t peak = *std::max_element(&changes[first], &changes[last + 1]);
+  return kBaseRegisters + overhead + peak / (layout::kWordBytes * CHAR_BIT);
 }
 
 } // namespace ridge::gpu

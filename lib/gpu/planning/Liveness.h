@@ -30,7 +30,8 @@ private:
   int count = 0;
 };
 
-/// The 32-bit registers that one thread of a planned kernel is likely to need.
-int estimateRegisters(mlir::Operation *kernel);
+/// The 32-bit registers that one thread of a planned kernel is likely to need: anywhere, or
+/// while it runs the op `within`.
+int estimateRegisters(mlir::Operation *kernel, mlir::Operation *within = nullptr);
 
 } // namespace ridge::gpu

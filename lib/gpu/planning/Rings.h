@@ -41,4 +41,7 @@ int countProducerWarps(llvm::ArrayRef<FedLoop> loops);
 void buildProducer(RoleOp producer, mlir::Block &kernel, const KernelSlice &slice,
                    llvm::ArrayRef<FedLoop> loops);
 
+/// The most registers that a thread of the consumers can get beside the role before them.
+int getConsumerRegisterLimit(RoleOp consumers);
+
 } // namespace ridge::gpu

@@ -1,0 +1,194 @@
+#include "lib/gpu/planning/WgmmaMotion.h"
+
+#include "dialect/ridge/DotAttributes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+WgmmaWaitOp getFullWait(WgmmaOp dot) {
+  Value sum = dot;
+  while (sum.hasOneUse() && isa<WgmmaOp>(*sum.user_begin()))
+    sum = sum.user_begin()->getResult(0);
+  auto wait = sum.hasOneUse() ? dyn_cast<WgmmaWaitOp>(*sum.user_begin()) : nullptr;
+  return wait && wait->getBlock() == dot->getBlock() && wait.getPending() == 0 ? wait : nullptr;
+}
+
+static SmallVector<Value> getBuffers(ValueRange operands) {
+  SmallVector<Value> buffers;
+  for (Value operand : operands) {
+    if (MemDescOp memDesc = getMemDesc(operand))
+      buffers.push_back(memDesc.getBuffer());
+    else if (isa<BufferType>(operand.getType()))
+      buffers.push_back(operand);
+  }
+  return buffers;
+}
+
+SmallVector<Value> getWrittenBuffers(Operation *op) {
+  SmallVector<Value> buffers;
+  op->walk([&](Operation *inner) {
+    if (isa<MemDescOp, LocalLoadOp, WgmmaOp, WgmmaWaitOp>(inner))
+      return;
+    buffers.append(getBuffers(inner->getOperands()));
+    // A copy by TMA takes effect at the wait for its mbarrier.
+    if (auto wait = dyn_cast<MbarrierWaitOp>(inner))
+      for (Operation *user : wait.getMbarriers().getUsers())
+        if (auto load = dyn_cast<TmaLoadOp>(user))
+          buffers.append(getBuffers(load.getMemDescs()));
+  });
+  return buffers;
+}
+
+bool isRefill(Operation *op) {
+  return isa<TmaLoadOp, AsyncCopyOp>(op) && llvm::all_of(getWrittenBuffers(op), [](Value buffer) {
+           return buffer.getDefiningOp<LocalAllocOp>().getStages() > 1;
+         });
+}
+
+static bool writesAny(Operation *op, ValueRange buffers) {
+  return llvm::any_of(getWrittenBuffers(op),
+                      [&](Value buffer) { return llvm::is_contained(buffers, buffer); });
+}
+
+static bool uses(Operation *op, Value value) {
+  return llvm::any_of(value.getUsers(), [&](Operation *user) { return op->isAncestor(user); });
+}
+
+/// Whether no `wgmma` can stay in flight across `op`. Its groups would be miscounted if `op`
+/// started others, and ptxas serialises those that are in flight when a call or a loop starts.
+static bool endsFlight(Operation *op) {
+  auto visit = [&](Operation *inner) {
+    bool ends =
+        isa<LoopLikeOpInterface, PrintOp, AssertOp, FallbackLoadOp, FallbackStoreOp>(inner) ||
+        (inner != op && isa<WgmmaOp>(inner));
+    return ends ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op->hasTrait<OpTrait::IsTerminator>() || op->walk(visit).wasInterrupted();
+}
+
+/// The dots whose sum a wait gives, from the last to the first.
+static SmallVector<WgmmaOp> getChain(WgmmaWaitOp wait) {
+  SmallVector<WgmmaOp> chain;
+  for (Value sum = wait.getValue(); auto dot = sum.getDefiningOp<WgmmaOp>();
+       sum = dot.getAccumulator())
+    chain.push_back(dot);
+  return chain;
+}
+
+/// Whether `op` gives a stage back to the producer that the dots of `wait` read.
+static bool releasesOperand(Operation *op, WgmmaWaitOp wait) {
+  auto arrive = dyn_cast<MbarrierArriveOp>(op);
+  return arrive && llvm::any_of(getChain(wait), [&](WgmmaOp dot) {
+           return llvm::any_of(dot->getOperands(), [&](Value operand) {
+             return getMemDesc(operand) && getMemDesc(operand).getStage() == arrive.getStage();
+           });
+         });
+}
+
+void chainDots(Block &block) {
+  for (WgmmaOp dot : block.getOps<WgmmaOp>()) {
+    auto wait = dot.getAccumulator().getDefiningOp<WgmmaWaitOp>();
+    if (!wait || wait->getBlock() != &block || !wait->hasOneUse())
+      continue;
+    // Only instructions of one shape may share an accumulator in flight.
+    auto getElement = [](WgmmaOp op) { return op.getRhs().getType().getTile().getElementType(); };
+    WgmmaWaitOp last = getFullWait(dot);
+    auto between = llvm::make_range(wait->getIterator(), last->getIterator());
+    auto interferes = [&](Operation &op) {
+      return endsFlight(&op) || writesAny(&op, wait.getBuffers());
+    };
+    if (getElement(dot) != getElement(getChain(wait).front()) || llvm::any_of(between, interferes))
+      continue;
+    for (Operation &op : llvm::make_early_inc_range(between))
+      if (releasesOperand(&op, wait))
+        op.moveAfter(last);
+    last.getBuffersMutable().append(wait.getBuffers());
+    dot.getAccumulatorMutable().assign(wait.getValue());
+    wait.erase();
+  }
+}
+
+bool hoistDot(WgmmaOp dot, Operation *point) {
+  SmallVector<Operation *> moved = {dot};
+  for (Operation *op = dot; op != point;) {
+    op = op->getPrevNode();
+    auto isNeededBy = [&](Operation *later) {
+      return llvm::any_of(op->getResults(), [&](Value result) { return uses(later, result); }) ||
+             (!isa<MemDescOp>(later) && !isRefill(op) &&
+              writesAny(op, getBuffers(later->getOperands())));
+    };
+    if (endsFlight(op))
+      return false;
+    if (llvm::none_of(moved, isNeededBy))
+      continue;
+    bool isLight = isa<MbarrierWaitOp, RingWaitOp, arith::ConstantOp>(op) ||
+                   (isPure(op) && llvm::none_of(op->getResultTypes(), hasLayout));
+    if (op == point || !isLight)
+      return false;
+    moved.push_back(op);
+  }
+  for (Operation *op : llvm::reverse(moved))
+    op->moveBefore(point);
+  return true;
+}
+
+/// Whether `op` may compute the next value of a loop-carried lhs, which would take the registers
+/// that the dot still reads.
+static bool mayReplaceLhs(Operation *op, WgmmaWaitOp wait) {
+  for (WgmmaOp dot : getChain(wait)) {
+    Value lhs = dot.getLhs();
+    while (isa_and_present<ReshapeOp, PermuteOp, SliceOp, arith::BitcastOp>(lhs.getDefiningOp()))
+      lhs = lhs.getDefiningOp()->getOperand(0);
+    auto isAlike = [&](Type type) {
+      return isa<RankedTensorType>(type) && !getElementTypeOrSelf(type).isInteger(1) &&
+             getElementBytes(type) == getElementBytes(lhs.getType());
+    };
+    if (isa<BlockArgument>(lhs) && llvm::any_of(op->getResultTypes(), isAlike))
+      return true;
+  }
+  return false;
+}
+
+void sinkWaits(Block &block) {
+  // Dots complete in the order in which they start, so the waits are kept by their dots' numbers.
+  DenseMap<Operation *, int> numbers;
+  struct Sinking {
+    WgmmaWaitOp wait;
+    SmallVector<Operation *> releases;
+  };
+  std::map<int, Sinking> sinking;
+  auto findLast = [&](function_ref<bool(WgmmaWaitOp)> holds) {
+    auto found = llvm::find_if(llvm::reverse(sinking),
+                               [&](auto &entry) { return holds(entry.second.wait); });
+    return found == sinking.rend() ? -1 : found->first;
+  };
+
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    if (auto wait = dyn_cast<WgmmaWaitOp>(op)) {
+      sinking[numbers.at(wait.getValue().getDefiningOp())].wait = wait;
+      continue;
+    }
+    if (int reader = findLast([&](auto wait) { return releasesOperand(op, wait); }); reader >= 0) {
+      sinking[reader].releases.push_back(op);
+      continue;
+    }
+    int needed = findLast([&](WgmmaWaitOp wait) {
+      return endsFlight(op) || uses(op, wait) || writesAny(op, wait.getBuffers()) ||
+             mayReplaceLhs(op, wait);
+    });
+    for (; !sinking.empty() && sinking.begin()->first <= needed; sinking.erase(sinking.begin())) {
+      auto &[number, entry] = *sinking.begin();
+      entry.wait.setPending(numbers.size() - 1 - number);
+      entry.wait->moveBefore(op);
+      for (Operation *release : entry.releases)
+        release->moveBefore(op);
+    }
+    if (isa<WgmmaOp>(op))
+      numbers.try_emplace(op, numbers.size());
+  }
+}
+
+} // namespace ridge::gpu
