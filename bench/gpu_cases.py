@@ -34,6 +34,33 @@ def specialise(argument: Argument) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
+class Launch:
+    """What a compiler is told. The signature is as for `ridge compile --signature`."""
+
+    file: str
+    kernel: str
+    signature: str
+    num_warps: int
+    num_stages: int
+
+    def command(self, target: str) -> list[str]:
+        flags = {
+            "--kernel-name": self.kernel,
+            "--signature": self.signature,
+            "--num-warps": self.num_warps,
+            "--num-stages": self.num_stages,
+            "--target": target,
+        }
+        return [RIDGE, "compile", str(ROOT / self.file), *(f"{k}={v}" for k, v in flags.items())]
+
+    def compile(self, target: str, *flags: str) -> tuple[str, int]:
+        """Ridge's PTX, and the shared memory that it needs."""
+        command = [*self.command(target), "--json", *flags]
+        result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        return result["code"], result["shared_bytes"]
+
+
+@dataclasses.dataclass(frozen=True)
 class Case:
     """The kernel's constexprs come after its other parameters."""
 
@@ -53,30 +80,14 @@ class Case:
         return dataclasses.replace(self, kernel=self.stand_in or self.kernel)
 
     @property
-    def signature(self) -> list[str]:
-        """As for `ridge compile --signature`."""
-        return [*map(specialise, self.arguments), *map(str, self.constexprs)]
-
-    @property
     def is_odd(self) -> bool:
         """Whether the case is about sizes that are no multiples of 16."""
         return "odd" in self.name
 
-    def command(self, target: str) -> list[str]:
-        flags = {
-            "--kernel-name": self.kernel,
-            "--signature": ",".join(self.signature),
-            "--num-warps": self.num_warps,
-            "--num-stages": self.num_stages,
-            "--target": target,
-        }
-        return [RIDGE, "compile", str(ROOT / self.file), *(f"{k}={v}" for k, v in flags.items())]
-
-    def compile(self, target: str) -> tuple[str, int]:
-        """Ridge's PTX, and the shared memory that it needs."""
-        command = [*self.command(target), "--json"]
-        result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-        return result["code"], result["shared_bytes"]
+    @property
+    def launch(self) -> Launch:
+        signature = ",".join([*map(specialise, self.arguments), *map(str, self.constexprs)])
+        return Launch(self.file, self.kernel, signature, self.num_warps, self.num_stages)
 
 
 def arrays(dtypes: str, size: int) -> list[Argument]:

@@ -13,7 +13,6 @@ Ridge's, against a compilation in a process of Triton's that has compiled before
 import argparse
 import dataclasses
 import math
-import os
 import re
 import statistics
 import subprocess
@@ -82,7 +81,7 @@ class Code:
 
     @property
     def work(self) -> float:
-        if self.sass.loop_instructions and self.sass.loop_tensor_flops:
+        if self.has_main_loop:
             return self.sass.loop_instructions / self.sass.loop_tensor_flops
         return float(self.counters.instructions)
 
@@ -101,7 +100,7 @@ COLUMNS: dict[str, Callable[[Code], int | None]] = {
     "shared": lambda code: code.shared,
     "programs/SM": lambda code: code.occupancy,
     "all": lambda code: code.sass.instructions,
-    "loop": lambda code: code.sass.loop_instructions,
+    "loop": lambda code: code.sass.loop_instructions if code.has_main_loop else None,
     "executed": lambda code: code.counters.instructions,
     "conflicts": lambda code: code.counters.bank_conflicts,
     "load bits": lambda code: code.load_bits,
@@ -157,21 +156,23 @@ def time_ridge(case: Case, target: str) -> tuple[float, float]:
         "_, status, u = os.wait4(p.pid, 0); print(u.ru_utime + u.ru_stime, u.ru_maxrss);"
         "sys.exit(status != 0)"
     )
-    command = [sys.executable, "-S", "-c", script, *case.command(target)]
+    command = [sys.executable, "-S", "-c", script, *case.launch.command(target)]
     seconds, kibibytes = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
     return float(seconds), int(kibibytes) * 1024 / 1e6
 
 
 def compare(case: Case, target: str, timed: bool) -> Comparison:
-    ours = Code(case, target, *case.compile(target))
+    ours = Code(case, target, *case.launch.compile(target))
     peer = case.for_triton
-    theirs = Code(peer, target, *dataclasses.astuple(gpu_triton.compile_case(peer, target)))
+    theirs = Code(
+        peer, target, *dataclasses.astuple(gpu_triton.compile_launch(peer.launch, target))
+    )
     result = Comparison(case, ours, theirs, {"work": ours.work / theirs.work})
     if not ours.has_main_loop and not case.is_odd:
         result.ratios["static"] = ours.sass.instructions / theirs.sass.instructions
     if timed:
         seconds, result.megabytes = min(time_ridge(case, target) for _ in range(REPEATS))
-        other = min(gpu_triton.time_compilation(peer, target) for _ in range(REPEATS))
+        other = min(gpu_triton.time_compilation(peer.launch, target) for _ in range(REPEATS))
         result.ratios["time"] = seconds / other
     return result
 
@@ -241,9 +242,7 @@ def main() -> None:
     cases = [case for case in CASES if options.only.search(case.name)]
     if not cases:
         parser.error(f"no case has '{options.only.pattern}' in its name")
-    # Triton takes the version of its PTX from the assembler.
-    for variable in ("TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"):
-        os.environ[variable] = gpu_sass.find_tool("ptxas")
+    gpu_sass.share_ptxas_with_triton()
 
     is_good = True
     for target in options.target or SHARED_BYTES_PER_SM:

@@ -22,7 +22,7 @@ ASSEMBLED = Path(__file__).resolve().parent.parent / "build" / "assembled"
 
 LABEL = re.compile(r"\s*(\.L_\w+):")
 INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]{4,}\*/\s+(@!?\w+\s+)?([A-Z][\w.]*)(.*);")
-BRANCH_TARGET = re.compile(r"`\((\.L_\w+)\)")
+JUMPS, ENDS = ("BRA", "BRX"), ("EXIT", "RET")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +31,6 @@ class Instruction:
     modifiers: tuple[str, ...]  # ("E", "128")
     operands: str
     predicated: bool
-    target: int | None = None  # index of the instruction a branch jumps to
 
     @property
     def is_mma(self) -> bool:
@@ -41,10 +40,12 @@ class Instruction:
     @property
     def tensor_flops(self) -> int:
         """For one warp. The shape reads 16816 for mma.sync, and 64x128x16 for four warps' wgmma."""
-        shape = self.modifiers[0]
-        if "x" in shape:
-            return 2 * math.prod(map(int, shape.split("x"))) // 4
-        return 2 * 16 * 8 * int(shape.removeprefix("168"))
+        spelling = ".".join(self.modifiers)
+        if shape := re.search(r"(\d+)x(\d+)x(\d+)", spelling):
+            return 2 * math.prod(map(int, shape.groups())) // 4
+        # The shape of a tcgen05.mma is in a register, so it counts as 0.
+        depth = re.search(r"\b168(\d+)", spelling)
+        return 2 * 16 * 8 * int(depth[1]) if depth else 0
 
     @property
     def access_bits(self) -> int:
@@ -56,7 +57,7 @@ class Instruction:
 
 @dataclasses.dataclass(frozen=True)
 class Figures:
-    """Counts are static and per warp. loop_* are None without a tensor-core loop.
+    """Counts are static and per warp. loop_* are for one iteration of the main loop, if any.
 
     A loop may have been unrolled, so check loop_mma before comparing two loop_instructions.
     """
@@ -73,15 +74,20 @@ class Figures:
     global_stores: int
     barriers: int
     serialises_wgmma: bool  # ptxas found a reason to wait for each wgmma at once
-    loop_instructions: int | None = None
-    loop_mma: int | None = None  # HMMA, HGMMA and their integer and fp8 relatives
-    loop_tensor_flops: int | None = None
-    loop_ldsm: int | None = None
-    loop_lds: int | None = None  # without the dummy loads ptxas puts before LDGSTS
-    loop_ldgsts: int | None = None
-    loop_tma: int | None = None
-    loop_bar: int | None = None
-    loop_local: int | None = None  # LDL and STL: spills where they hurt
+    loop_instructions: int
+    loop_mma: int  # HMMA, HGMMA and their integer and fp8 relatives
+    loop_tensor_flops: int
+    loop_ldsm: int
+    loop_lds: int  # without the dummy loads ptxas puts before LDGSTS
+    loop_ldgsts: int
+    loop_tma: int
+    loop_loads: int  # from global memory to registers
+    loop_loaded_bytes: int  # by those, for one thread
+    loop_bar: int
+    loop_drains: int  # waits for every wgmma in flight
+    loop_local: int  # LDL and STL: spills where they hurt
+    loop_is_nested: bool  # in a loop that stores tiles
+    has_producer: bool  # another loop, of other warps, makes the copies
 
 
 def find_tool(name: str) -> str:
@@ -90,6 +96,12 @@ def find_tool(name: str) -> str:
     if path is None:
         raise RuntimeError(f"{name} is missing; it comes with the CUDA Toolkit")
     return path
+
+
+def share_ptxas_with_triton() -> None:
+    """Triton takes the version of its PTX from the assembler."""
+    for variable in ("TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"):
+        os.environ[variable] = find_tool("ptxas")
 
 
 def run(tool: str, *arguments: str) -> str:
@@ -128,48 +140,107 @@ def assemble(ptx: str) -> tuple[str, str]:
     return log, listing
 
 
-def parse(listing: str) -> list[Instruction]:
+def read_blocks(listing: str) -> tuple[list[list[Instruction]], list[list[int]]]:
+    """The basic blocks, and the successors of each."""
+    blocks: list[list[Instruction]] = [[]]
     labels: dict[str, int] = {}
-    code: list[Instruction] = []
     for line in listing.splitlines():
         if label := LABEL.match(line):
-            labels[label[1]] = len(code)
+            labels[label[1]] = len(blocks)
+            blocks.append([])
         elif (match := INSTRUCTION.match(line)) and match[2] != "NOP":
             opcode, *modifiers = match[2].split(".")
-            code.append(Instruction(opcode, tuple(modifiers), match[3].strip(), bool(match[1])))
-    for index, instruction in enumerate(code):
-        if instruction.opcode == "BRA" and (label := BRANCH_TARGET.search(instruction.operands)):
-            code[index] = dataclasses.replace(instruction, target=labels[label[1]])
-    if code and code[-1].target == len(code) - 1:
-        code.pop()
-    return code
+            operands = match[3].strip()
+            predicated = bool(match[1] or re.match(r"!?U?[PR]\d+,", operands))
+            blocks[-1].append(Instruction(opcode, tuple(modifiers), operands, predicated))
+            if opcode.startswith(JUMPS + ENDS):
+                blocks.append([])
+    successors = []
+    for number, block in enumerate(blocks):
+        last = block[-1] if block else Instruction("", (), "", False)
+        names = re.findall(r"\.L_\w+", last.operands) if last.opcode.startswith(JUMPS) else []
+        goes_on = last.predicated or not last.opcode.startswith(JUMPS + ENDS)
+        following = [number + 1] if goes_on and number + 1 < len(blocks) else []
+        successors.append([labels[name] for name in names] + following)
+    return blocks, successors
 
 
-def main_loop(code: list[Instruction]) -> list[Instruction]:
-    """The backward-branch loop with the most tensor-core instructions; the shortest on a tie."""
-    loops = []
-    for end, branch in enumerate(code):
-        if branch.target is None or branch.target > end:
+def find_loops(successors: list[list[int]]) -> tuple[list[int], dict[int, set[int]]]:
+    """The reachable blocks in reverse postorder, and each natural loop by its header."""
+    order: list[int] = []
+    seen, stack = {0}, [(0, iter(successors[0]))]
+    while stack:
+        following = next((block for block in stack[-1][1] if block not in seen), None)
+        if following is None:
+            order.insert(0, stack.pop()[0])
+        else:
+            seen.add(following)
+            stack.append((following, iter(successors[following])))
+    before = {block: [b for b in order if block in successors[b]] for block in order}
+    dominators = {0: {0}}
+    for block in order[1:]:
+        known = (dominators[b] for b in before[block] if b in dominators)
+        dominators[block] = {block} | set.intersection(*known)
+    loops: dict[int, set[int]] = {}
+    for header in order:
+        pending = [block for block in before[header] if header in dominators[block]]
+        while pending:
+            block, body = pending.pop(), loops.setdefault(header, {header})
+            if block not in body:
+                body.add(block)
+                pending += before[block]
+    return order, loops
+
+
+def rank_path(path: list[Instruction]) -> tuple[int, ...]:
+    """The steady state has the most dots, then copies, then loads, and then the least else."""
+    count = Counter(i.opcode for i in path)
+    loaded = sum(i.access_bits for i in path if i.opcode == "LDG")
+    return sum(i.is_mma for i in path), count["UTMALDG"], count["LDGSTS"], loaded, -len(path)
+
+
+def find_iterations(
+    blocks: list[list[Instruction]], successors: list[list[int]]
+) -> list[tuple[list[Instruction], bool]]:
+    """The best path through each innermost loop, and whether a loop around it stores tiles."""
+    order, loops = find_loops(successors)
+    busy = {h for h, body in loops.items() if any(any(rank_path(blocks[b])[:3]) for b in body)}
+    iterations = []
+    for header, body in loops.items():
+        if (busy - {header}) & body:
             continue
-        body = code[branch.target : end + 1]
-        # ptxas parks mbarrier retries after the final EXIT; their jumps back are not loops.
-        spans_exit = any(i.opcode == "EXIT" and not i.predicated for i in body)
-        if not spans_exit and any(i.is_mma for i in body):
-            loops.append(body)
-    return max(loops, key=lambda body: (sum(i.is_mma for i in body), -len(body)), default=[])
+        # A loop inside this one is a wait or a fallback, so its loads are not the steady state's.
+        inner = {b for h in loops.keys() & body - {header} for b in loops[h]}
+        paths = {header: blocks[header]}
+        for block in (b for b in order if b in body and b != header):
+            ways = [path for b, path in paths.items() if block in successors[b]]
+            own = [i for i in blocks[block] if block not in inner or i.opcode != "LDG"]
+            paths[block] = max(ways, key=rank_path) + own
+        best = max((path for b, path in paths.items() if header in successors[b]), key=rank_path)
+        around = {b for other in loops.values() if header in other for b in other} - body
+        stores = any(i.opcode in ("STG", "UTMASTG") for b in around for i in blocks[b])
+        iterations.append((best, stores))
+    return iterations
 
 
 def measure(ptx: str) -> Figures:
     """Assemble ptx and count what came out."""
     log, listing = assemble(ptx)
-    code = parse(listing)
+    blocks, successors = read_blocks(listing)
+    code = [
+        i for number, block in enumerate(blocks) if successors[number] != [number] for i in block
+    ]
+    iterations = find_iterations(blocks, successors)
+    loop, is_nested = max(iterations, key=lambda found: rank_path(found[0]), default=([], False))
+    count = Counter(i.opcode for i in loop)
+    waited_for = [i.access_bits // 8 for i in loop if i.opcode in ("LDG", "LD")]
 
     def reported(pattern: str) -> int:
         return sum(map(int, re.findall(pattern, log)))
 
     loads = [i.access_bits for i in code if i.opcode in ("LDG", "LDGSTS", "UTMALDG")]
     stores = [i.access_bits for i in code if i.opcode in ("STG", "UTMASTG")]
-    figures = Figures(
+    return Figures(
         registers=reported(r"Used (\d+) registers"),
         spill_store_bytes=reported(r"(\d+) bytes spill stores"),
         spill_load_bytes=reported(r"(\d+) bytes spill loads"),
@@ -182,13 +253,6 @@ def measure(ptx: str) -> Figures:
         global_stores=len(stores),
         barriers=sum(i.opcode == "BAR" for i in code),
         serialises_wgmma="serialized" in log,
-    )
-    loop = main_loop(code)
-    if not loop:
-        return figures
-    count = Counter(i.opcode for i in loop)
-    return dataclasses.replace(
-        figures,
         loop_instructions=len(loop),
         loop_mma=sum(i.is_mma for i in loop),
         loop_tensor_flops=sum(i.tensor_flops for i in loop if i.is_mma),
@@ -196,6 +260,15 @@ def measure(ptx: str) -> Figures:
         loop_lds=sum(i.opcode == "LDS" and not i.operands.startswith("RZ") for i in loop),
         loop_ldgsts=count["LDGSTS"],
         loop_tma=count["UTMALDG"],
+        loop_loads=len(waited_for),
+        loop_loaded_bytes=sum(waited_for),
         loop_bar=count["BAR"],
+        loop_drains=sum(
+            i.modifiers[:1] == ("DEPBAR",) and i.operands.endswith("0x0") for i in loop
+        ),
         loop_local=count["LDL"] + count["STL"],
+        loop_is_nested=is_nested,
+        has_producer=any(any(rank_path(path)[1:3]) for path, _ in iterations)
+        and not (count["LDGSTS"] or count["UTMALDG"])
+        and "setmaxnreg" in ptx,
     )

@@ -1,4 +1,4 @@
-"""Triton as a compiler of the cases to PTX, with no GPU."""
+"""Triton as a compiler of launches to PTX, with no GPU."""
 
 import ast
 import dataclasses
@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 import triton
-from gpu_cases import ROOT, Case
+from gpu_cases import ROOT, Launch
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
@@ -34,18 +34,23 @@ def read_kernels(file: str) -> dict[str, Any]:
     return runpy.run_path(str(ROOT / file))
 
 
-def compile_case(case: Case, target: str) -> Compiled:
-    kernel = read_kernels(case.file)[case.kernel]
+def compile_launch(launch: Launch, target: str) -> Compiled:
+    kernel = read_kernels(launch.file)[launch.kernel]
     types, constants, hints = {}, {}, {}
-    for index, (name, entry) in enumerate(zip(kernel.arg_names, case.signature, strict=True)):
-        kind, _, hint = entry.partition(":")
-        if hint == "1" or kind[0] not in "*if":
+    entries = launch.signature.split(",")
+    for index, (parameter, entry) in enumerate(zip(kernel.params, entries, strict=True)):
+        name, (kind, _, hint) = parameter.name, entry.partition(":")
+        if parameter.is_constexpr or hint == "1":
             types[name] = "constexpr"
             constants[name] = ast.literal_eval(hint or kind)
         else:
             types[name] = kind
             hints[index,] = [["tt.divisibility", 16]] * bool(hint)
-    options = {"num_warps": case.num_warps, "num_stages": case.num_stages, "enable_fp_fusion": True}
+    options = {
+        "num_warps": launch.num_warps,
+        "num_stages": launch.num_stages,
+        "enable_fp_fusion": True,
+    }
     with triton.knobs.runtime.scope():
         triton.knobs.runtime.add_stages_inspection_hook = skip_ptxas
         compiled = triton.compile(
@@ -57,10 +62,10 @@ def compile_case(case: Case, target: str) -> Compiled:
     return Compiled(compiled.asm["ptx"], about.shared, about.global_scratch_size)
 
 
-def time_compilation(case: Case, target: str) -> float:
+def time_compilation(launch: Launch, target: str) -> float:
     """CPU seconds, with nothing in Triton's cache."""
     with tempfile.TemporaryDirectory() as empty, triton.knobs.cache.scope():
         triton.knobs.cache.dir = empty
         start = time.process_time()
-        compile_case(case, target)
+        compile_launch(launch, target)
         return time.process_time() - start

@@ -29,7 +29,7 @@ RELOADS = {("matmul_fp16_128x64x32_w4_s4", "sm_80"): 1}
 @pytest.mark.parametrize("target", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("name", NAMES)
 def test_main_loop(name, target):
-    ptx, _ = next(case for case in CASES if case.name == name).compile(target)
+    ptx, _ = next(case for case in CASES if case.name == name).launch.compile(target)
     figures = gpu_sass.measure(ptx)
     assert figures.loop_mma and figures.loop_ldgsts
     assert bool(figures.loop_ldsm) == (target == "sm_80"), "wgmma reads shared memory itself"

@@ -1,0 +1,187 @@
+"""The main loops of the serving and training kernels in bench/production, beside Triton's.
+
+    python bench/gpu_production.py [--only PATTERN] [--target sm_90] [--strict]
+
+It needs no GPU. Each cell reads Ridge / Triton, for one warp and one iteration in the steady state.
+The counts show neither latency nor overlap. `loads` go from global memory to registers, and a
+`drain` waits for every wgmma in flight. With `--strict` the exit status is 1 if Ridge is behind
+anywhere.
+"""
+
+import argparse
+import dataclasses
+import re
+import statistics
+import sys
+from collections.abc import Callable
+
+import gpu_sass
+import gpu_triton
+from gpu_cases import Launch
+
+# Ridge is behind beyond this many times Triton's instructions, or this many more bytes spilled.
+INSTRUCTION_SLACK, SPILL_SLACK = 1.15, 16
+# From the slowest to the fastest.
+FAMILIES = ("", "mma.sync", "wgmma.mma", "tcgen05.mma")
+
+
+def production(kernel: str, pointers: str, rest: str, warps: int, stages: int) -> Launch:
+    signature = "".join(f"*{dtype}:16," for dtype in pointers.split()) + rest
+    return Launch(f"bench/production/{kernel}.py", kernel, signature, warps, stages)
+
+
+def attention(tile: str, warps: int, stages: int) -> Launch:
+    rest = f"i32:16,i32:16,fp32,128,{tile}"
+    return production("attention_forward", "fp16 fp16 fp16 fp16 fp32", rest, warps, stages)
+
+
+def moe(tile: str, warps: int, stages: int) -> Launch:
+    pointers = "bf16 bf16 bf16 fp32 i32 i32 i32"
+    return production("fused_moe", pointers, f"i32,i32:16,i32:16,2,{tile}", warps, stages)
+
+
+def int4(tile: str, warps: int) -> Launch:
+    pointers = "fp16 i32 fp16 fp16 fp16"
+    return production("int4_gemm", pointers, f"i32,i32:16,i32:16,128,{tile}", warps, 3)
+
+
+def mx(left: str) -> Launch:
+    return production("mx_gemm", f"{left} u8 u8 u8 bf16", "i32:16,i32:16,128,128,128", 8, 3)
+
+
+def persistent(tile: str, hints: str, warps: int, stages: int) -> Launch:
+    rest = f"i32:16,i32:16,i32:16,{tile},8,{hints}"
+    return production("persistent_gemm", "fp16 fp16 fp16", rest, warps, stages)
+
+
+LAUNCHES = {
+    "attention_forward": attention("128,64,False", 8, 3),
+    "attention_forward_wide": attention("128,128,False", 8, 2),
+    "attention_forward_specialised": attention("128,128,True", 4, 2),
+    "attention_backward": production(
+        "attention_backward",
+        "fp16 " * 4 + "fp32 " * 3 + "fp16 fp16",
+        "i32:16,fp32,128,64,128",
+        8,
+        2,
+    ),
+    "block_fp8_gemm": production(
+        "block_fp8_gemm", "fp8e4nv fp8e4nv bf16 fp32 fp32", "i32,i32:16,i32:16,128,128,128", 8, 4
+    ),
+    "cross_entropy": production(
+        "cross_entropy", "bf16 i64 fp32", "i32:16,i32:16,fp32,32768", 32, 3
+    ),
+    "fused_moe": moe("128,256,64", 8, 3),
+    "fused_moe_decode": moe("16,64,128", 4, 4),
+    "int4_gemm": int4("128,128,64", 8),
+    "int4_gemm_decode": int4("16,64,128", 4),
+    "mx_gemm_fp8": mx("fp8e4nv"),
+    "mx_gemm_bf16": mx("bf16"),
+    "paged_decode": production(
+        "paged_decode", "fp16 " * 4 + "i32 i32", "i32:16,fp32,8,4,128,16,64", 4, 3
+    ),
+    "persistent_gemm": persistent("128,256,64", "True,False", 8, 3),
+    "persistent_gemm_specialised": persistent("128,256,64", "False,True", 4, 3),
+    "persistent_gemm_both": persistent("128,128,64", "True,True", 4, 4),
+}
+
+
+@dataclasses.dataclass
+class Code:
+    ptx: str
+    shared_bytes: int
+
+    def __post_init__(self) -> None:
+        self.sass = gpu_sass.measure(self.ptx)
+        self.family = max(n for n, name in enumerate(FAMILIES) if name in self.ptx)
+        self.scales_blocks = "block_scale" in self.ptx
+
+    @property
+    def copies(self) -> str:
+        kinds = {"TMA": self.sass.loop_tma, "async": self.sass.loop_ldgsts}
+        names = "+".join(name for name, count in kinds.items() if count)
+        return "producer" if self.sass.has_producer else names or "none"
+
+    @property
+    def work(self) -> int:
+        """Tensor-core FLOPs or, with no dot, bytes loaded; 0 if the instructions do not tell."""
+        return self.sass.loop_tensor_flops if self.sass.loop_mma else self.sass.loop_loaded_bytes
+
+
+def compare_instructions(ours: Code, theirs: Code) -> float | None:
+    if ours.family != theirs.family or not ours.work or not theirs.work:
+        return None
+    return ours.sass.loop_instructions / ours.work / (theirs.sass.loop_instructions / theirs.work)
+
+
+COLUMNS: dict[str, Callable[[Code], object]] = {
+    "copies": lambda code: code.copies,
+    "loads": lambda code: code.sass.loop_loads,
+    "instructions": lambda code: code.sass.loop_instructions,
+    "barriers": lambda code: code.sass.loop_bar,
+    "drains": lambda code: code.sass.loop_drains,
+    "registers": lambda code: code.sass.registers,
+    "spills": lambda code: code.sass.spill_store_bytes,
+    "shared KiB": lambda code: round(code.shared_bytes / 1024),
+}
+
+# The ways in which Ridge's code, the first, can be behind.
+GAPS: dict[str, Callable[[Code, Code], bool]] = {
+    "tensor cores": lambda a, b: a.family < b.family or a.scales_blocks < b.scales_blocks,
+    "not pipelined": lambda a, b: a.copies == "none" != b.copies,
+    "no TMA": lambda a, b: a.copies == "async" and "TMA" in b.copies,
+    "not specialised": lambda a, b: a.sass.has_producer < b.sass.has_producer,
+    "not flattened": lambda a, b: (
+        a.sass.loop_is_nested > b.sass.loop_is_nested and not a.sass.has_producer
+    ),
+    "drains": lambda a, b: a.sass.loop_drains > b.sass.loop_drains,
+    "loads": lambda a, b: a.family > 0 and a.sass.loop_loads > b.sass.loop_loads,
+    "instructions": lambda a, b: (compare_instructions(a, b) or 0) > INSTRUCTION_SLACK,
+    "serialised wgmma": lambda a, b: a.sass.serialises_wgmma > b.sass.serialises_wgmma,
+    "spills": lambda a, b: a.sass.spill_store_bytes > b.sass.spill_store_bytes + SPILL_SLACK,
+}
+
+
+def print_row(name: str, cells: list[str], last: str) -> None:
+    widths = [20] + [13] * (len(cells) - 1)
+    print(f"{name:30}", *map(str.rjust, cells, widths), "", last, flush=True)
+
+
+def compare(launches: dict[str, Launch], target: str) -> bool:
+    """Prints a table, and returns whether Ridge is nowhere behind."""
+    print_row(target, list(COLUMNS), "behind in")
+    is_good, ratios = True, []
+    for name, launch in launches.items():
+        # Triton has no e4m3 before sm_89.
+        if target == "sm_80" and "fp8e4nv" in launch.signature:
+            continue
+        ours = Code(*launch.compile(target, "--host-maps"))
+        peer = gpu_triton.compile_launch(launch, target)
+        theirs = Code(peer.ptx, peer.shared_bytes)
+        gaps = [gap for gap, is_found in GAPS.items() if is_found(ours, theirs)]
+        print_row(name, [f"{get(ours)}/{get(theirs)}" for get in COLUMNS.values()], ", ".join(gaps))
+        is_good &= not gaps
+        ratios.append(compare_instructions(ours, theirs))
+    if known := [ratio for ratio in ratios if ratio]:
+        print(f"The loops have {statistics.geometric_mean(known):.2f} of Triton's instructions.")
+    return is_good
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", default="", type=re.compile, help="keep the launches that match")
+    parser.add_argument(
+        "--target", action="append", choices=("sm_80", "sm_90", "sm_100"), help="default: sm_90"
+    )
+    parser.add_argument("--strict", action="store_true", help="fail if Ridge is behind anywhere")
+    options = parser.parse_args()
+    launches = {name: launch for name, launch in LAUNCHES.items() if options.only.search(name)}
+    if not launches:
+        parser.error(f"no launch has '{options.only.pattern}' in its name")
+    gpu_sass.share_ptxas_with_triton()
+    results = [compare(launches, target) for target in options.target or ["sm_90"]]
+    sys.exit(options.strict and not all(results))
+
+
+if __name__ == "__main__":
+    main()
