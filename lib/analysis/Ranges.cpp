@@ -54,6 +54,7 @@ private:
         .Case<arith::MaxSIOp>(binary(&ConstantRange::smax))
         .Case<arith::MinUIOp>(binary(&ConstantRange::umin))
         .Case([&](arith::SelectOp) { return operand(1).unionWith(operand(2)); })
+        .Case([&](JoinOp) { return operand(0).unionWith(operand(1)); })
         .Case([&](arith::ExtSIOp) { return operand(0).signExtend(bits); })
         .Case([&](arith::ExtUIOp) { return operand(0).zeroExtend(bits); })
         .Case([&](arith::TruncIOp) { return operand(0).truncate(bits); })

@@ -23,6 +23,8 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
     kernel.addPass(createExpandFloat8());
   if (options.isEnabled("hoist-updates"))
     kernel.addPass(createHoistUpdates());
+  if (options.isEnabled("shrink-loads"))
+    kernel.addPass(createShrinkLoads());
   kernel.addPass(createAssignLayouts());
   kernel.addPass(createStageDots());
   kernel.addPass(createSpecialiseWarps());

@@ -11,7 +11,7 @@ ridge_library(RidgeGpu MLIR
           planning/HoistUpdates.cpp planning/InsertBarriers.cpp planning/LayoutSolver.cpp
           planning/Liveness.cpp planning/PipelineLoops.cpp
           planning/OverlapDots.cpp planning/RotateLoop.cpp planning/SkipMasks.cpp
-          planning/WgmmaMotion.cpp
+          planning/WgmmaMotion.cpp planning/IndexCopies.cpp planning/ShrinkLoads.cpp
           planning/SeparateEdges.cpp planning/SharedBuffers.cpp planning/StageDots.cpp
           planning/TmaBox.cpp planning/TmaLoader.cpp
           planning/AllocateRegisters.cpp planning/ChooseSpecialisation.cpp planning/KernelSlice.cpp
@@ -21,7 +21,7 @@ ridge_library(RidgeGpu MLIR
           lowering/ConvertLayout.cpp lowering/FmaDots.cpp lowering/GlobalMemory.cpp
           lowering/GlobalTile.cpp lowering/KernelLowering.cpp lowering/Preconditions.cpp
           lowering/Registers.cpp lowering/Shapes.cpp lowering/SharedMemory.cpp
-          lowering/ThreadBuilder.cpp
+          lowering/ThreadBuilder.cpp lowering/PackedIntegers.cpp
           nvidia/Assembler.cpp nvidia/Atomics.cpp nvidia/CodeGen.cpp nvidia/Debugging.cpp
           nvidia/FallbackCopies.cpp nvidia/Float8.cpp nvidia/GlobalAccesses.cpp
           nvidia/InlineAssembly.cpp nvidia/LowerToNVVM.cpp nvidia/Math.cpp

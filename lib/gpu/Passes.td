@@ -49,6 +49,19 @@ def HoistUpdates : Gpu_KernelPass<"rgpu-hoist-updates"> {
   }];
 }
 
+def ShrinkLoads : Gpu_KernelPass<"rgpu-shrink-loads"> {
+  let summary = "Loads once what a run of neighbours all read";
+  let description = [{
+    Applies to a view whose addresses and mask are constant in runs along an axis, as for a scale
+    that a group of columns shares, or a word that packs several weights.
+
+    ```
+    %x = load %scales + arange(128) // 32       %few = load %scales + arange(4) * 32 // 32
+                                                %x = broadcast each of %few 32 times
+    ```
+  }];
+}
+
 def AssignLayouts : Gpu_KernelPass<"rgpu-assign-layouts"> {
   let summary = "Gives every tile a linear layout and every access a vector length";
   let description = [{

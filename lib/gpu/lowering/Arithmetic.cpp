@@ -223,6 +223,9 @@ static bool computesWithFloat8(Operation *op) {
 static Registers computeElementwise(KernelLowering &b, Operation *op) {
   if (computesWithFloat8(op))
     return b.convertFloat8(op);
+  if (b.options.isEnabled("packed-integers"))
+    if (Registers packed = computePacked(b, op); !packed.empty())
+      return packed;
   auto tiles =
       llvm::map_to_vector(op->getOperands(), [&](Value tile) { return Registers(b.get(tile)); });
   if (worksOnPairs(op) && tiles.front().size() > 1) {

@@ -52,6 +52,11 @@ void lowerElementwise(KernelLowering &b, mlir::Operation *op);
 /// Converts between any two float types, rounding once.
 mlir::Value convertFloat(ThreadBuilder &b, mlir::Value value, mlir::Type type);
 
+// PackedIntegers.cpp
+/// The result of an elementwise op on narrow integers, if it can be computed a word at a time; else
+/// empty.
+Registers computePacked(KernelLowering &b, mlir::Operation *op);
+
 // Shapes.cpp
 void lower(KernelLowering &b, mlir::arith::ConstantOp op);
 void lower(KernelLowering &b, ArangeOp op);

@@ -17,7 +17,7 @@ namespace {
 class LayoutWriter {
 public:
   LayoutWriter(func::FuncOp kernel, const CompileOptions &options)
-      : kernel(kernel), block(getThreadBlock(options)), solver(kernel, options) {}
+      : kernel(kernel), solver(kernel, options) {}
 
   void run() {
     SmallVector<Operation *> ops;
@@ -83,7 +83,7 @@ private:
       if (!takesAnyLayout(operand))
         supply(operand, layout);
       else if (solver.isRematerialisable(operand.get()))
-        supply(operand, getDefaultLayout(operand.get().getType(), block));
+        supply(operand, solver.getFreeLayout(operand.get()));
     }
   }
 
@@ -119,18 +119,13 @@ private:
   }
 
   Value rematerialise(Operation *op, Type type, const LinearLayout &layout) {
-    Operation *copy = OpBuilder(op).clone(*op);
-    copy->getResult(0).setType(type);
-    if (auto constant = dyn_cast<arith::ConstantOp>(copy))
-      constant.setValueAttr(
-          cast<DenseElementsAttr>(constant.getValue()).reshape(cast<ShapedType>(type)));
+    Operation *copy = cloneInLayout(op, type);
     for (OpOperand &operand : copy->getOpOperands())
       supply(operand, getOperandLayout(op, layout));
     return copy->getResult(0);
   }
 
   func::FuncOp kernel;
-  ThreadBlock block;
   LayoutSolver solver;
   DenseMap<std::pair<Value, Type>, Value> versions;
 };

@@ -7,6 +7,7 @@
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/planning/AlignmentRemarks.h"
 #include "lib/gpu/planning/DotInstructions.h"
+#include "lib/gpu/planning/LayoutSolver.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 
 #include "mlir/IR/Matchers.h"
@@ -156,6 +157,72 @@ static StringRef admit(scf::ForOp loop, LoadOp load, bool usesTma, AddressSlice 
   return isKnownEarly ? "" : "its address depends on what the loop computes";
 }
 
+/// A tile of addresses or masks in another layout; null unless it is made of ranges and scalars.
+static Value rematerialise(Value value, const LinearLayout &layout,
+                           DenseMap<std::pair<Value, Type>, Value> &known) {
+  if (!needsLayout(value.getType()))
+    return value;
+  Type type = withLayout(value.getType(), layout);
+  if (auto found = known.find({value, type}); found != known.end())
+    return found->second;
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getNumResults() != 1 ||
+      !(isLocalToEachElement(op) || isa<BroadcastOp, ViewOp>(op)) || !isMemoryEffectFree(op))
+    return nullptr;
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return rematerialise(operand, getOperandLayout(op, layout), known);
+  });
+  Operation *copy = llvm::is_contained(operands, nullptr) ? nullptr : cloneInLayout(op, type);
+  if (copy)
+    copy->setOperands(operands);
+  return known[{value, type}] = copy ? copy->getResult(0) : nullptr;
+}
+
+/// A small load has the layout of its users, in which many threads hold each element and few would
+/// copy. If it can be pipelined, returns a load that takes its place with a layout for copying.
+static LoadOp spreadOverThreads(scf::ForOp loop, LoadOp load, std::optional<AxisAnalysis> &facts,
+                                const CompileOptions &options) {
+  if (AddressSlice addresses; (getLayout(load).replicatedBits() == 0 && getCopyVector(load)) ||
+                              !admit(loop, load, /*usesTma=*/true, addresses).empty())
+    return load;
+  if (!facts)
+    facts.emplace(loop->getParentOfType<func::FuncOp>());
+  Coalescing access(load, *facts, options);
+  LinearLayout layout = access.getWidestLayout();
+  if (layout == getLayout(load))
+    return load;
+  DenseMap<std::pair<Value, Type>, Value> known;
+  auto operands = llvm::map_to_vector(
+      load->getOperands(), [&](Value operand) { return rematerialise(operand, layout, known); });
+  if (llvm::is_contained(operands, nullptr))
+    return load;
+  auto wide = cast<LoadOp>(cloneInLayout(load, withLayout(load.getType(), layout)));
+  wide->setOperands(operands);
+  wide->setDiscardableAttr(kVectorAttrName, access.getVector(layout));
+  if (!getCopyVector(wide)) {
+    wide.erase();
+    return load;
+  }
+  OpBuilder builder(load);
+  load.getResult().replaceUsesWithIf(
+      wide, [](OpOperand &use) { return isa<ConvertLayoutOp>(use.getOwner()); });
+  if (!load->use_empty())
+    load.replaceAllUsesWith(
+        ConvertLayoutOp::create(builder, load.getLoc(), load.getType(), wide).getResult());
+  load.erase();
+  return wide;
+}
+
+void startCopy(OpBuilder &builder, AsyncLoad asyncLoad, const AddressSlice::Iteration &iteration,
+               Value stage) {
+  auto &[load, memDesc, vector, box] = asyncLoad;
+  Value target = cloneMemDesc(builder, memDesc, stage);
+  auto copy = AsyncCopyOp::create(
+      builder, load.getLoc(), iteration.values.lookupOrDefault(load.getAddress()), target,
+      iteration.exists, iteration.values.lookupOrDefault(load.getMask()), vector);
+  CacheHints::of(load).attachTo(copy);
+}
+
 AsyncLoad redirectToShared(AsyncLoad asyncLoad, const CompileOptions &options) {
   auto &[load, memDesc, vector, box] = asyncLoad;
   LocalStoreOp write;
@@ -163,8 +230,10 @@ AsyncLoad redirectToShared(AsyncLoad asyncLoad, const CompileOptions &options) {
     if (auto other = dyn_cast<LocalStoreOp>(user);
         other && (box ? canFill(*box, other) : getCopyVector(load, other) != nullptr))
       write = other;
+  auto conversions = llvm::filter_to_vector<2>(load->getUsers(), llvm::IsaPred<ConvertLayoutOp>);
+  Value read = conversions.empty() ? load.getResult() : conversions.front()->getResult(0);
   if (!write)
-    write = storeToShared(load, chooseSharedLayout(load, getLayout(load), options),
+    write = storeToShared(load, chooseSharedLayout(load, getLayout(read), options),
                           layout::kBankRowBytes);
   memDesc = getMemDesc(write.getMemDesc());
   if (box) {
@@ -178,6 +247,11 @@ AsyncLoad redirectToShared(AsyncLoad asyncLoad, const CompileOptions &options) {
   memDesc.getAlloc()->moveBefore(load);
   memDesc->moveBefore(load);
   OpBuilder builder(load->getNextNode());
+  for (Operation *conversion : conversions) {
+    conversion->replaceAllUsesWith(
+        LocalLoadOp::create(builder, load.getLoc(), conversion->getResult(0).getType(), memDesc));
+    conversion->erase();
+  }
   if (!load->use_empty())
     load.replaceAllUsesWith(
         LocalLoadOp::create(builder, load.getLoc(), load.getType(), memDesc).getResult());
@@ -212,6 +286,7 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
   SmallVector<AsyncLoad, 2> admitted;
   SmallVector<LoadOp> loads;
   loop.walk([&](LoadOp load) { loads.push_back(load); });
+  std::optional<AxisAnalysis> facts;
   // Backwards, so that a load of indices is already in the address slice when its turn comes, and
   // is skipped.
   for (LoadOp load : llvm::reverse(loads)) {
@@ -223,6 +298,8 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
     bool usesTma = tmaObstacle.empty() && (asksForTma || suitsTma(load, box, options));
     if (!hasStages && !(usesTma && asksForTma))
       continue;
+    if (!usesTma && !asksForTma && llvm::none_of(load->getUsers(), llvm::IsaPred<LocalStoreOp>))
+      load = spreadOverThreads(loop, load, facts, options);
     if (StringRef obstacle = admit(loop, load, usesTma, result.addresses); !obstacle.empty()) {
       if (hasStages)
         remarkOnLoad(load, "is not pipelined", obstacle);
@@ -242,6 +319,22 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
   for (const AsyncLoad &asyncLoad : llvm::reverse(admitted))
     if (!result.addresses.contains(asyncLoad.load))
       result.asyncLoads.push_back(redirectToShared(asyncLoad, options));
+  return result;
+}
+
+PipelinedLoads selectIndexLoads(scf::ForOp loop, ArrayRef<LoadOp> indices,
+                                const CompileOptions &options) {
+  PipelinedLoads result;
+  std::optional<AxisAnalysis> facts;
+  for (LoadOp load : indices) {
+    // An index that is found through another stays a plain load.
+    if (AddressSlice direct;
+        !hasLayout(load.getType()) || !direct.add(loop, load->getOperands(), isMemoryEffectFree))
+      continue;
+    load = spreadOverThreads(loop, load, facts, options);
+    if (admit(loop, load, /*usesTma=*/false, result.addresses).empty())
+      result.asyncLoads.push_back(redirectToShared({.load = load}, options));
+  }
   return result;
 }
 

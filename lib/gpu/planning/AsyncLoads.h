@@ -50,6 +50,15 @@ AsyncLoad redirectToShared(AsyncLoad asyncLoad, const CompileOptions &options);
 /// descriptors qualify.
 PipelinedLoads selectAsyncLoads(mlir::scf::ForOp loop, const CompileOptions &options);
 
+/// The same for those of `indices` that meet conditions 2 to 6 and need no other load. It makes no
+/// remarks.
+PipelinedLoads selectIndexLoads(mlir::scf::ForOp loop, llvm::ArrayRef<LoadOp> indices,
+                                const CompileOptions &options);
+
+/// Starts the `cp.async` of one iteration into `stage`.
+void startCopy(mlir::OpBuilder &builder, AsyncLoad asyncLoad,
+               const AddressSlice::Iteration &iteration, mlir::Value stage);
+
 /// The loads that a producer can copy: those that feed a dot and meet the other conditions, though
 /// TMA's coordinates need not be affine. It changes nothing and makes no remarks.
 llvm::SmallVector<AsyncLoad, 2> selectProducedLoads(mlir::scf::ForOp loop,

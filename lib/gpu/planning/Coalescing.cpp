@@ -109,6 +109,10 @@ LinearLayout Coalescing::choosePreferred(const CompileOptions &options) {
   return LinearLayout::blocked(access.shape(), getThreadBlock(options), axis, length);
 }
 
+LinearLayout Coalescing::getWidestLayout() const {
+  return LinearLayout::blocked(access.shape(), preferred().block(), axis, length);
+}
+
 VectorAttr Coalescing::getVector(const LinearLayout &layout) const {
   Bits held = layout::extractBits(layout.registerBits(), layout::getAxisBits(access.shape(), axis));
   int64_t vector = std::min<int64_t>(length, 1 << std::countr_one(held));

@@ -14,6 +14,8 @@ public:
 
   /// The layout that serves this access best.
   const LinearLayout &preferred() const { return *best; }
+  /// The layout with the longest vectors, even if it leaves some threads without any.
+  LinearLayout getWidestLayout() const;
   /// `other` if the access is as efficient in it as in the preferred layout, which spares a layout
   /// conversion; else a good layout to convert to.
   LinearLayout adapt(const LinearLayout &other) const;

@@ -14,6 +14,8 @@ static constexpr int64_t kDefaultRunLength = 4;
 /// this many registers for each, since a tile that is broadcast across the lines, such as a weight,
 /// then takes as many.
 static constexpr int kMaxLineRegisters = 16;
+/// A word packs this many weights of two bits.
+static constexpr int kMaxUnpackedElements = 16;
 
 LinearLayout getDefaultLayout(Type tile, ThreadBlock block) {
   int64_t size = llvm::product_of(getShape(tile));
@@ -47,6 +49,20 @@ LinearLayout getOperandLayout(Operation *op, const LinearLayout &results) {
   if (isa<JoinOp>(op))
     return results.without(kPairBit);
   return isa<SplitOp>(op) ? results.with(kPairBit) : results;
+}
+
+bool isLocalToEachElement(Operation *op) {
+  return isa<ArangeOp, SplatOp, ReshapeOp, PermuteOp, arith::ConstantOp>(op) ||
+         op->hasTrait<OpTrait::Elementwise>();
+}
+
+Operation *cloneInLayout(Operation *op, Type type) {
+  Operation *copy = OpBuilder(op).clone(*op);
+  copy->getResult(0).setType(type);
+  if (auto constant = dyn_cast<arith::ConstantOp>(copy))
+    constant.setValueAttr(
+        cast<DenseElementsAttr>(constant.getValue()).reshape(cast<ShapedType>(type)));
+  return copy;
 }
 
 bool takesAnyLayout(OpOperand &operand) {
@@ -112,12 +128,11 @@ LayoutSolver::LayoutSolver(func::FuncOp kernel, const CompileOptions &options)
 void LayoutSolver::addOp(Operation *op) {
   if (!getOwnType(op) || isa<RegionBranchOpInterface>(op) || op->hasTrait<OpTrait::IsTerminator>())
     return;
-  bool isLocal = isa<ArangeOp, SplatOp, ReshapeOp, PermuteOp, arith::ConstantOp>(op) ||
-                 op->hasTrait<OpTrait::Elementwise>();
   auto isReady = [&](Value value) {
     return !needsLayout(value.getType()) || isRematerialisable(value);
   };
-  if (isa<BroadcastOp, ViewOp>(op) || (isLocal && llvm::all_of(op->getOperands(), isReady))) {
+  if (isa<BroadcastOp, ViewOp>(op) ||
+      (isLocalToEachElement(op) && llvm::all_of(op->getOperands(), isReady))) {
     rematerialisable.insert(op);
     return;
   }
@@ -169,6 +184,12 @@ void LayoutSolver::seedDots() {
     if (auto dot = dyn_cast<DotOp>(op))
       assign(op, getAccumulatorLayout(dot, options, keepsRowsWhole(dot)));
   spread();
+  for (Operation *op : ops)
+    if (auto dot = dyn_cast<DotOp>(op))
+      for (Value operand : {dot.getLhs(), dot.getRhs()})
+        if (isRematerialisable(operand))
+          demand(operand, getFreeLayout(operand));
+  spread();
 }
 
 /// Where several warps share a line, gives them its highest index bits. Each warp then has one
@@ -212,6 +233,57 @@ LinearLayout LayoutSolver::keepLinesInWarps(Operation *op, const Coalescing &acc
   return giveWarpsParts(preferred.withThreads(BitMatrix(threads)), scanned);
 }
 
+static Value skipReshapes(Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>())
+    value = reshape.getSource();
+  return value;
+}
+
+/// If `value` unpacks a loaded tile into a few elements for each, the layout in which those stay
+/// with the thread that loads it.
+std::optional<LinearLayout> LayoutSolver::followBroadcast(Value value) const {
+  SetVector<Value> tiles;
+  tiles.insert(value);
+  for (size_t next = 0; next < tiles.size(); ++next) {
+    Operation *op = tiles[next].getDefiningOp();
+    if (!isRematerialisable(op) || isa<PermuteOp>(op))
+      continue;
+    auto broadcast = dyn_cast<BroadcastOp>(op);
+    if (!broadcast) {
+      tiles.insert_range(op->getOperands());
+      continue;
+    }
+    const Coalescing *access = getCoalescing(skipReshapes(broadcast.getSource()).getDefiningOp());
+    Bits added =
+        getBitsOutside(broadcast.getType().getShape(), broadcast.getSource().getType().getShape());
+    if (access && access->preferred().replicatedBits() == 0 &&
+        1 << std::popcount(added) <= kMaxUnpackedElements)
+      return access->preferred().with(added);
+  }
+  return std::nullopt;
+}
+
+LinearLayout LayoutSolver::getFreeLayout(Value value) const {
+  return followBroadcast(value).value_or(
+      getDefaultLayout(value.getType(), getThreadBlock(options)));
+}
+
+/// A load whose elements are unpacked by joins into a dot's operand ranks as that operand, so that
+/// each thread decodes whole vectors.
+static int64_t getSeedSize(Operation *op) {
+  int64_t size = llvm::product_of(getShape(getOwnType(op)));
+  if (!isa<LoadOp>(op))
+    return size;
+  bool isJoined = false;
+  reaches(op->getResult(0), [&](OpOperand &use) {
+    isJoined |= isa<JoinOp>(use.getOwner());
+    if (isJoined && isa<DotOp>(use.getOwner()) && takesAnyLayout(use))
+      size = std::max(size, llvm::product_of(getShape(use.get().getType())));
+    return isa<DotOp>(use.getOwner());
+  });
+  return size;
+}
+
 void LayoutSolver::seedRest() {
   // By the size of the tile, then by the length of the vector.
   std::multimap<std::pair<int64_t, unsigned>, Operation *, std::greater<>> seeds;
@@ -219,7 +291,7 @@ void LayoutSolver::seedRest() {
     const Coalescing *access = getCoalescing(op);
     unsigned length = access ? access->getVector(access->preferred()).getLength() : 0;
     if (!find(op))
-      seeds.emplace(std::pair(llvm::product_of(getShape(getOwnType(op))), length), op);
+      seeds.emplace(std::pair(getSeedSize(op), length), op);
   }
 
   for (Operation *op : llvm::make_second_range(seeds)) {

@@ -22,6 +22,12 @@ inline bool needsLayout(mlir::Type type) { return !getShape(type).empty(); }
 LinearLayout getResultLayout(mlir::Operation *op, const LinearLayout &operands);
 LinearLayout getOperandLayout(mlir::Operation *op, const LinearLayout &results);
 
+/// Whether each element of the op's result needs only one element of each operand, or none.
+bool isLocalToEachElement(mlir::Operation *op);
+
+/// Puts a copy of `op` before it, whose only result has `type`. Its operands are still the same.
+mlir::Operation *cloneInLayout(mlir::Operation *op, mlir::Type type);
+
 /// Whether the op can take this operand in any layout, because it goes through shared memory.
 bool takesAnyLayout(mlir::OpOperand &operand);
 
@@ -46,6 +52,9 @@ public:
   /// The layout in which an op takes its operands; nothing if it has no tiles or is control flow.
   std::optional<LinearLayout> get(mlir::Operation *op) const;
 
+  /// The layout in which to rematerialise a value for an op that takes any.
+  LinearLayout getFreeLayout(mlir::Value value) const;
+
   const AxisAnalysis &getAnalysis() const { return analysis; }
   /// Null unless `op` accesses a tile in global memory.
   const Coalescing *getCoalescing(mlir::Operation *op) const;
@@ -62,6 +71,7 @@ private:
   void seedRest();
   bool keepsRowsWhole(DotOp dot) const;
   LinearLayout keepLinesInWarps(mlir::Operation *op, const Coalescing &access) const;
+  std::optional<LinearLayout> followBroadcast(mlir::Value value) const;
   void spread();
   void assign(Node node, const LinearLayout &layout);
   void demand(mlir::Value value, const LinearLayout &layout);

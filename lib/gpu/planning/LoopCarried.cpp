@@ -15,6 +15,16 @@ void update(scf::ForOp loop, ValueRange variables, ValueRange next) {
     loop.getTiedLoopYieldedValue(cast<BlockArgument>(variable))->set(value);
 }
 
+std::pair<Value, Value> getStageAfter(OpBuilder &builder, Location loc, Value stage, int length) {
+  if (length == 1)
+    return {stage, arith::ConstantIntOp::create(builder, loc, 1, 1)};
+  auto getIndex = [&](int value) { return arith::ConstantIntOp::create(builder, loc, value, 32); };
+  Value next = arith::AddIOp::create(builder, loc, stage, getIndex(1));
+  Value wraps =
+      arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, next, getIndex(length));
+  return {arith::SelectOp::create(builder, loc, wraps, getIndex(0), next), wraps};
+}
+
 SmallVector<WgmmaWaitOp> findDeferrableWaits(scf::ForOp loop, function_ref<bool(Value)> staysPut) {
   SmallVector<WgmmaWaitOp> waits;
   loop.walk([&](WgmmaWaitOp wait) { waits.push_back(wait); });

@@ -11,6 +11,10 @@ namespace ridge::gpu {
 llvm::SmallVector<mlir::Value> carry(mlir::scf::ForOp &loop, mlir::ValueRange initial);
 void update(mlir::scf::ForOp loop, mlir::ValueRange variables, mlir::ValueRange next);
 
+/// The stage after `stage` in a multi-buffer of `length` stages, and whether the index wraps to 0.
+std::pair<mlir::Value, mlir::Value> getStageAfter(mlir::OpBuilder &builder, mlir::Location loc,
+                                                  mlir::Value stage, int length);
+
 /// All the waits for `wgmma`, if each result is used only as the accumulator of the same dot in the
 /// next iteration, and each operand `staysPut` until then; else none. Such dots can stay in flight
 /// over the back edge.

@@ -4,8 +4,8 @@
 // one stage, and starts the copies for the iteration `distance` later into a stage that is free.
 // Those copies are masked off past the end, so the loop needs no epilogue but a wait.
 
-#include "dialect/ridge/CacheHints.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/IndexCopies.h"
 #include "lib/gpu/planning/LoopCarried.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/gpu/planning/TmaLoader.h"
@@ -48,6 +48,8 @@ public:
     makeMultiBuffers();
     rewriteBody(addVariables(buildPrologue()));
     drain(deferred);
+    if (!waits.empty())
+      copyIndicesAhead(loop, indices, distance, waits, options);
   }
 
 private:
@@ -112,24 +114,18 @@ private:
     if (tma)
       next.ofTma =
           tma->copy(builder, state.ofTma, stage, isFirst ? tma->getGuard() : iteration.exists);
-    for (auto [load, memDesc, vector, box] : asyncLoads) {
-      if (box)
-        continue;
-      Value target = cloneMemDesc(
-          builder, memDesc, shortMultiBuffers.contains(memDesc.getBuffer()) ? shortStage : stage);
-      auto copy = AsyncCopyOp::create(
-          builder, load.getLoc(), iteration.values.lookupOrDefault(load.getAddress()), target,
-          iteration.exists, iteration.values.lookupOrDefault(load.getMask()), vector);
-      CacheHints::of(load).attachTo(copy);
-    }
+    for (AsyncLoad asyncLoad : asyncLoads)
+      if (!asyncLoad.box)
+        startCopy(builder, asyncLoad, iteration,
+                  shortMultiBuffers.contains(asyncLoad.memDesc.getBuffer()) ? shortStage : stage);
     if (!multiBuffers.empty())
       AsyncCommitOp::create(builder, loc);
     return next;
   }
 
-  void waitForCopies(OpBuilder &builder, int pending) const {
+  void waitForCopies(OpBuilder &builder, int pending) {
     if (!multiBuffers.empty())
-      AsyncWaitOp::create(builder, loc, pending, multiBuffers);
+      waits.push_back(AsyncWaitOp::create(builder, loc, pending, multiBuffers));
   }
 
   /// The prologue: starts the copies of the first iterations, and returns the state after them.
@@ -185,17 +181,6 @@ private:
            });
   }
 
-  /// The stage after `stage` in a multi-buffer of `length` stages, and whether the index wraps to
-  /// 0.
-  std::pair<Value, Value> getStageAfter(OpBuilder &builder, Value stage, int length) const {
-    if (length == 1)
-      return {stage, arith::ConstantIntOp::create(builder, loc, 1, 1)};
-    Value next = arith::AddIOp::create(builder, loc, stage, getIndex(builder, 1));
-    Value wraps = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, next,
-                                        getIndex(builder, length));
-    return {arith::SelectOp::create(builder, loc, wraps, getIndex(builder, 0), next), wraps};
-  }
-
   /// The variables that the pipeline adds to the loop.
   struct Variables {
     State state;
@@ -241,6 +226,9 @@ private:
     OpBuilder early(&loop.getBody()->front()), late(point);
     AddressSlice::Iteration iteration =
         addresses.clone(loop, loop.getInductionVar(), distance, state.ofAddresses, early, late);
+    for (LoadOp load : loop.getOps<LoadOp>())
+      if (addresses.contains(load))
+        indices.push_back(iteration.values.lookup(load.getResult()).getDefiningOp<LoadOp>());
     State next =
         startCopies(late, iteration, state, numStages == distance ? stage : freeStage, shortStage,
                     /*isFirst=*/distance == 0);
@@ -250,9 +238,9 @@ private:
     if (!prefetches)
       late.setInsertionPoint(loop.getBody()->getTerminator());
     waitForCopies(late, distance - 1);
-    auto [nextStage, wraps] = getStageAfter(late, stage, numStages);
+    auto [nextStage, wraps] = getStageAfter(late, loc, stage, numStages);
     if (shortStage)
-      update(loop, shortStage, getStageAfter(late, shortStage, distance).first);
+      update(loop, shortStage, getStageAfter(late, loc, shortStage, distance).first);
     update(loop, {stage, freeStage}, {nextStage, stage});
     if (prefetches)
       prefetch(late, nextStage);
@@ -312,6 +300,9 @@ private:
   SmallVector<Value> multiBuffers;
   /// Those of them that have only `distance` stages, where the others have one more for `wgmma`.
   DenseSet<Value> shortMultiBuffers;
+  SmallVector<AsyncWaitOp, 3> waits;
+  /// The body's loads of indices for a later iteration.
+  SmallVector<LoadOp> indices;
   std::optional<TmaLoader> tma;
 };
 

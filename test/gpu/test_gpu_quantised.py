@@ -1,0 +1,117 @@
+"""Quantised weights: narrow integers decoded in words, shared values loaded once, and page tables."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ridge
+import ridge.language as tl
+
+pytestmark = pytest.mark.parametrize("device", ["emu:sm_80", "emu:sm_90"])
+
+
+@ridge.jit
+def decode(x, out, FORM: tl.constexpr):
+    i = tl.arange(0, 1024)
+    v = tl.load(x + i)
+    if FORM == "low":
+        v = v & 15
+    elif FORM == "high":
+        v = v >> 4 & 15
+    elif FORM == "centred":
+        v = (v & 127) - 64
+    elif FORM == "spread":
+        v = ((v & 7).to(tl.uint16) * 65 ^ 5 | 32) << 1
+    elif FORM == "widened":
+        v = v.to(tl.int16) ^ 1
+    tl.store(out + i, v.to(out.dtype.element_ty))
+
+
+DECODED = {
+    "whole": lambda v: v,
+    "low": lambda v: v & 15,
+    "high": lambda v: v >> 4 & 15,
+    "centred": lambda v: (v & 127) - v.dtype.type(64),
+    "spread": lambda v: ((v & 7).astype(np.uint16) * 65 ^ 5 | 32) << 1,
+    "widened": lambda v: v.astype(np.int16) ^ 1,
+}
+
+
+@pytest.mark.parametrize("result", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("source", [np.int8, np.uint8, np.int16, np.int32, np.int64])
+def test_integers_become_halves_in_pairs(launch, source, result):
+    x = (np.arange(1024) * 37 - 20000).astype(source)
+    for form, expected in DECODED.items():
+        out = np.ones(1024, result)
+        compiled = launch(decode, (1,), x, out, form)
+        want = expected(x).astype(np.float32).astype(result)
+        np.testing.assert_array_equal(out.view(np.uint16), want.view(np.uint16), form)
+        if form in ("low", "high") or source == np.int8 and form == "whole":
+            assert "16x2" in compiled.asm["ptx"] and "cvt.rn" not in compiled.asm["ptx"]
+
+
+@ridge.jit
+def grouped(scales, out, first, rows, columns, GROUP: tl.constexpr):
+    i, j = tl.arange(0, 16)[:, None], first + tl.arange(0, 512)[None, :]
+    scale = tl.load(scales + i * 64 + j // GROUP, (i < rows) & (j < columns), other=i + 0.5)
+    tl.store(out + i * 512 + tl.arange(0, 512)[None, :], scale)
+
+
+@pytest.mark.parametrize("first, columns, group", [(0, 496, 16), (32, 96, 64), (0, 301, 16)])
+def test_a_shared_value_is_loaded_once(launch, first, columns, group):
+    scales = np.random.default_rng(0).random((16, 64), np.float32)
+    out = np.zeros((16, 512), np.float32)
+    launch(grouped, (1,), scales, out, first, 13, columns, group)
+    i, j = np.arange(16)[:, None], first + np.arange(512)
+    want = np.where((i < 13) & (j < columns), scales[i, j // group], i + 0.5)
+    np.testing.assert_array_equal(out, want)
+
+
+@ridge.jit
+def scaled_columns(a, b, scales, c, K):
+    i, n = tl.arange(0, 64), tl.program_id(0) * 128 + tl.arange(0, 128)
+    acc = tl.zeros((64, 128), tl.float32)
+    for k in range(0, K, 64):
+        x = tl.load(a + i[:, None] * K + k + i[None, :])
+        y = tl.load(b + (k + i[:, None]) * 256 + n[None, :])
+        acc += tl.dot(x, y) * tl.load(scales + k // 64 * 2 + n // 128)[None, :]
+    tl.store(c + i[:, None] * 256 + n[None, :], acc)
+
+
+def test_the_scale_of_a_block_takes_one_load(launch):
+    rng = np.random.default_rng(1)
+    a, b, scales = (rng.integers(-2, 3, shape) for shape in [(64, 192), (192, 256), (3, 2)])
+    c = np.zeros((64, 256), np.float32)
+    arrays = a.astype(np.float16), b.astype(np.float16), scales.astype(np.float32)
+    compiled = launch(scaled_columns, (2,), *arrays, c, 192)
+    np.testing.assert_array_equal(c, a @ (b * np.kron(scales, np.ones((64, 128)))))
+    assert compiled.asm["ptx"].count("ld.global") == 1
+
+
+@ridge.jit
+def paged(a, pages, table, c, length, ROWS: tl.constexpr):
+    i, j = tl.arange(0, ROWS), tl.arange(0, 64)
+    left = tl.load(a + i[:, None] * 64 + j[None, :])
+    acc = tl.zeros((ROWS, 64), tl.float32)
+    for start in range(0, length, 64):
+        t = start + j
+        row = tl.load(table + t // 16, t < length, other=0) * 16 + t % 16
+        acc = tl.dot(
+            left, tl.load(pages + row[:, None] * 64 + j[None, :], (t < length)[:, None]), acc
+        )
+    tl.store(c + i[:, None] * 64 + j[None, :], acc)
+
+
+@pytest.mark.parametrize("rows, stages", [(16, 2), (16, 4), (64, 3)])
+def test_a_page_table_is_pipelined(launch, rows, stages):
+    rng = np.random.default_rng(2)
+    a, pages = rng.integers(-2, 3, (rows, 64)), rng.integers(-2, 3, (40, 16, 64))
+    for length in (3, 70, 601):
+        table = rng.permutation(40)[: ridge.cdiv(length, 16)].astype(np.int32)
+        c = np.zeros((rows, 64), np.float32)
+        arrays = a.astype(np.float16), pages.astype(np.float16), table, c
+        compiled = launch(paged, (1,), *arrays, length, rows, num_stages=stages)
+        gathered = pages[table].reshape(-1, 64)[:length]
+        np.testing.assert_array_equal(c, a[:, np.arange(length) % 64] @ gathered)
+    ptx = compiled.asm["ptx"]
+    assert "ld.global" not in ptx[ptx.index("cp.async.wait_group") :]
