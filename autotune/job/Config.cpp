@@ -1,5 +1,6 @@
 #include "autotune/job/Config.h"
 
+#include "autotune/job/CompilerKnobs.h"
 #include "autotune/job/JsonFile.h"
 #include "lib/core/Error.h"
 #include "lib/frontend/syntax/Literals.h"
@@ -110,6 +111,14 @@ CompileOptions Config::applyTo(CompileOptions options) const {
     if (!integer || !llvm::isInt<32>(*integer))
       throw Error(formatv("{0} is {1}; it must be a small integer", name, spell(*value)).str());
     *field = static_cast<int>(*integer);
+  }
+  if (const Constant *value = find(kSpecialiseWarps)) {
+    auto is = [&](bool flag) {
+      return *value == Constant{flag} || *value == Constant{int64_t{flag}};
+    };
+    if (!is(true) && !is(false))
+      throw Error(formatv("{0} is {1}; it must be 0 or 1", kSpecialiseWarps, spell(*value)).str());
+    options.specialisesWarps = is(true);
   }
   options.validate();
   return options;

@@ -39,10 +39,10 @@ Resources predictResources(const frontend::JitFunction &function, const Signatur
   gpu::ResourcePlan plan = gpu::ResourcePlanner(kernel.module()).plan(options);
   const SmLimits &sm = GpuArchitecture::of(options.target).sm;
   int registers = std::min(plan.registers, plan.maxRegisters);
-  return withOccupancy({.registers = registers,
+  return withOccupancy({.registers = plan.launchRegisters ? plan.launchRegisters : registers,
                         .spillBytes = int64_t{plan.registers - registers} * kRegisterBytes,
                         .sharedBytes = plan.sharedBytes},
-                       sm, options.numWarps);
+                       sm, plan.launchWarps);
 }
 
 } // namespace ridge::autotune

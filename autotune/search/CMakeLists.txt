@@ -6,6 +6,7 @@ ridge_library(RidgeSearch MLIR
     Ranking.cpp
     Search.cpp
     Shortlist.cpp
+    SpecialisedTwins.cpp
     StoreSession.cpp
     Surrogate.cpp
     Tuner.cpp

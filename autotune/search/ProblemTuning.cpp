@@ -1,8 +1,18 @@
 #include "autotune/search/ProblemTuning.h"
 
+#include "autotune/search/SpecialisedTwins.h"
 #include "lib/compiler/Devices.h"
 
 namespace ridge::tuner {
+
+std::vector<Config> listCandidates(const Problem &problem, Target target) {
+  std::vector<Config> configs = problem.enumerateSpace();
+  addSpecialisedTwins(configs, target, [&](const Config &config) {
+    Candidate candidate = problem.bind(config);
+    return candidate.defect.empty() ? BoundCall{problem.kernel(), candidate.call} : BoundCall();
+  });
+  return configs;
+}
 
 Tuning tuneProblem(const ProblemRequest &request, const TuningOptions &options) {
   Elapsed elapsed;
@@ -10,9 +20,11 @@ Tuning tuneProblem(const ProblemRequest &request, const TuningOptions &options) 
   std::unique_ptr<Device> device =
       !request.isPredictionOnly && namesRunnableDevice(name) ? openDevice(name) : nullptr;
   // The workload's mistakes come before a calibration, which takes a while.
-  Problem problem = Problem::load(request.files, request.sizes,
-                                  (device ? device->target() : describe(name).target).isCuda());
+  Target target = device ? device->target() : describe(name).target;
+  Problem problem = Problem::load(request.files, request.sizes, target.isCuda());
   std::vector<Config> configs = request.chooseConfigs(problem);
+  if (configs.empty())
+    configs = listCandidates(problem, target);
   problem.bind(configs.front());
   autotune::DeviceDescription description = describe(name, options);
   if (device)

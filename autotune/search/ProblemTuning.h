@@ -17,9 +17,14 @@ struct ProblemRequest {
   bool isPredictionOnly = false;
   /// The optimisations to leave out.
   std::set<std::string> disabled;
-  /// Gives the candidates, at least one; by default they are the workload's space.
-  std::function<std::vector<Config>(const Problem &)> chooseConfigs = &Problem::enumerateSpace;
+  /// Gives the candidates. If it gives none, they are those of `listCandidates`.
+  std::function<std::vector<Config>(const Problem &)> chooseConfigs = [](const Problem &) {
+    return std::vector<Config>();
+  };
 };
+
+/// The workload's space, with the knobs that the tuner adds for this target.
+std::vector<Config> listCandidates(const Problem &problem, Target target);
 
 /// Opens the device, makes the problem's buffers there, and tunes. Throws `Error`.
 Tuning tuneProblem(const ProblemRequest &request, const TuningOptions &options = {});

@@ -2,6 +2,7 @@
 
 #include "autotune/coverage/Lengths.h"
 #include "autotune/coverage/Probe.h"
+#include "autotune/search/SpecialisedTwins.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -345,6 +346,8 @@ std::vector<Config> proposeSpace(llvm::ArrayRef<std::string> open,
       }
     }
   }
+  if (hasDot)
+    addSpecialisedTwins(configs, knobs.front().sample.call.options.target, bind);
   return configs;
 }
 

@@ -1,5 +1,6 @@
 #include "autotune/workloads/Problem.h"
 
+#include "autotune/job/CompilerKnobs.h"
 #include "lib/core/LongArrays.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -95,7 +96,7 @@ std::vector<std::string> Problem::getKnobNames() const {
     if (parameter.isConstexpr && !llvm::is_contained(knobs, parameter.name) &&
         !findNamed(workload.arguments, parameter.name) && !sizes().find(parameter.name))
       knobs.push_back(parameter.name);
-  for (StringRef option : {kNumWarps, kNumStages})
+  for (StringRef option : kCompilerKnobs)
     if (!llvm::is_contained(knobs, option))
       knobs.push_back(option.str());
   return knobs;
@@ -150,7 +151,8 @@ void Problem::checkNames() const {
   }
 
   llvm::append_range(used, parameters);
-  llvm::append_values(used, kNumWarps.str(), kNumStages.str());
+  for (StringRef option : kCompilerKnobs)
+    used.push_back(option.str());
   for (const auto &knob :
        llvm::concat<const Workload::Definition>(workload.cpuSpace.knobs, workload.gpuSpace.knobs)) {
     if (names.find(knob.name))
@@ -274,7 +276,7 @@ Config Problem::getDefaultConfig(const Config &partial) const {
 Config Problem::complete(const Config &partial) const {
   Config config;
   for (const auto &[name, value] : getDefaultConfig(partial))
-    if (partial.find(name) || (name != kNumWarps && name != kNumStages))
+    if (partial.find(name) || !isCompilerKnob(name))
       config.set(name, value);
   return config;
 }
@@ -367,7 +369,8 @@ Config Problem::getKnobScope(const Config &config) const {
   CompileOptions options = config.applyTo({});
   Config scope = names;
   scope.update({{kNumWarps.str(), {int64_t{options.numWarps}}},
-                {kNumStages.str(), {int64_t{options.numStages}}}});
+                {kNumStages.str(), {int64_t{options.numStages}}},
+                {kSpecialiseWarps.str(), {options.specialisesWarps}}});
   scope.update(config);
   return scope;
 }

@@ -21,6 +21,7 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
   OpPassManager &kernel = passes.nest<func::FuncOp>();
   if (!hasFloat8Instructions(options))
     kernel.addPass(createExpandFloat8());
+  kernel.addPass(createFlattenLoops());
   if (options.isEnabled("hoist-updates"))
     kernel.addPass(createHoistUpdates());
   if (options.isEnabled("shrink-loads"))
@@ -30,9 +31,9 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
   kernel.addPass(createSpecialiseWarps());
   if (options.isEnabled("pipeline"))
     kernel.addPass(createPipelineLoops());
+  kernel.addPass(createCopyDescriptors());
   if (hasTma(options) && options.isEnabled("overlap-stores"))
     kernel.addPass(createOverlapStores());
-  kernel.addPass(createCopyDescriptors());
   if (options.isEnabled("skip-masks"))
     kernel.addPass(createSkipMasks());
   if (options.isEnabled("overlap-dots"))
@@ -63,6 +64,7 @@ struct GpuBackend : Backend {
     passes.addNestedPass<func::FuncOp>(createInsertBarriers());
     if (options.isEnabled("turns"))
       passes.addNestedPass<func::FuncOp>(createTakeTurns());
+    passes.addNestedPass<func::FuncOp>(createFlattenLoops());
     passes.addPass(createLowerToNVVM());
     passes.addPass(
         LLVM::createDIScopeForLLVMFuncOpPass({LLVM::DIEmissionKind::DebugDirectivesOnly}));

@@ -214,8 +214,15 @@ BlockSummaries summariseBlocks(ModuleOp planned) {
     while (!getOrigin(outer))
       outer = outer->getParentOp()->getBlock();
     Summariser summariser(getOrigin(outer), summaries[getOrigin(outer)], options);
+    // The rest of a producer's work is off the consumers' path, and its fallback does not run.
+    auto role = block->getParent()->getParentOfType<RoleOp>();
+    bool isProducer = role && role.getFirstWarp() != 0;
+    if (isProducer && !block->getOps<FallbackArriveOp>().empty())
+      return;
+    summaries[getOrigin(outer)].hasProducer |= !block->getOps<RingWaitOp>().empty();
     for (Operation &op : *block)
-      summariser.add(&op);
+      if (!isProducer || isa<AsyncCopyOp, TmaLoadOp>(op))
+        summariser.add(&op);
   });
   return summaries;
 }

@@ -38,6 +38,8 @@ struct BlockSummary {
   llvm::SmallDenseMap<mlir::Operation *, DotSummary, 2> dots;
   /// The depth of the software pipeline, or 1 if the block is not the body of a pipelined loop.
   int stages = 1;
+  /// Whether the warps of a producer start its asynchronous copies, and not those that compute.
+  bool hasProducer = false;
   int barriers = 0;
   /// Of one warp, and how many of them must follow one another.
   int64_t shuffles = 0, dependentShuffles = 0;

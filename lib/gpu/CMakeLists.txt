@@ -15,7 +15,7 @@ ridge_library(RidgeGpu MLIR
           planning/SeparateEdges.cpp planning/SharedBuffers.cpp planning/StageDots.cpp
           planning/TmaBox.cpp planning/TmaLoader.cpp
           planning/AllocateRegisters.cpp planning/ChooseSpecialisation.cpp planning/KernelSlice.cpp
-          planning/LoopCarried.cpp planning/Producer.cpp planning/SpecialiseWarps.cpp
+          planning/FlattenLoops.cpp planning/LoopCarried.cpp planning/Producer.cpp planning/SpecialiseWarps.cpp
           planning/TakeTurns.cpp planning/TmaStores.cpp nvidia/Roles.cpp
           lowering/Arithmetic.cpp lowering/Collectives.cpp lowering/ControlFlow.cpp
           lowering/ConvertLayout.cpp lowering/FmaDots.cpp lowering/GlobalMemory.cpp

@@ -40,4 +40,7 @@ inline bool hasRoles(const CompileOptions &options) {
          options.isEnabled("pipeline");
 }
 
+/// Consumers are whole warp groups, and must leave four of a block's 32 warps to the producer.
+inline bool canHaveProducer(int numWarps) { return numWarps >= 4 && numWarps <= 16; }
+
 } // namespace ridge::gpu

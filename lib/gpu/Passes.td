@@ -34,6 +34,21 @@ def ChooseSpecialisation : Pass<"rgpu-choose-specialisation", "::mlir::ModuleOp"
   let dependentDialects = ["::ridge::gpu::GpuDialect"];
 }
 
+def FlattenLoops : Gpu_KernelPass<"rgpu-flatten-loops"> {
+  let summary = "Makes one loop of a loop with `ridge.flatten` and the loop that it holds";
+  let description = [{
+    It runs ahead of the layouts, so that the pipeliner copies across tiles. A nest that is to get a
+    producer is left until its consumers are planned, and the producer keeps the nest.
+
+    ```
+    for tile:                  for _ in range(tiles * steps):
+      head; for k: body          body
+      tail                       if k is the last: tail
+                                 if k is the last, and the tile is not: head of the next
+    ```
+  }];
+}
+
 def HoistUpdates : Gpu_KernelPass<"rgpu-hoist-updates"> {
   let summary = "Updates a loop's tiles ahead of the reductions that they do not need";
   let description = [{

@@ -1,8 +1,10 @@
 #include "lib/gpu/ResourcePlanner.h"
 
+#include "dialect/ridge/LoopHints.h"
 #include "lib/gpu/Backend.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/Liveness.h"
+#include "lib/transforms/ModuleOptions.h"
 #include "lib/transforms/RunPasses.h"
 
 using namespace mlir;
@@ -22,15 +24,33 @@ struct ResourcePlanner::Draft {
   SmallVector<std::pair<LocalAllocOp, int64_t>> multiBuffers;
 };
 
+static void readAllocation(ModuleOp planned, ResourcePlan &plan) {
+  CompileOptions options = getOptions(planned);
+  func::FuncOp kernel = *planned.getOps<func::FuncOp>().begin();
+  plan.sharedBytes = getSharedBytes(planned);
+  plan.computeWarps = options.numWarps;
+  plan.launchWarps = std::max(options.numWarps, countRoleWarps(kernel));
+  plan.launchRegisters = getLaunchRegisters(kernel).value_or(0);
+  plan.maxRegisters = getRegisterLimit(getArchitecture(options).sm, plan.launchWarps);
+  if (options.maxRegisters)
+    plan.maxRegisters = std::min(plan.maxRegisters, options.maxRegisters);
+  // The consumers are the last role.
+  for (RoleOp role : kernel.getOps<RoleOp>())
+    plan.maxRegisters = role.getRegisters().value_or(plan.maxRegisters);
+}
+
 ResourcePlanner::Draft::Draft(ModuleOp optimised, const CompileOptions &options)
     : options(options), module(cloneWithOrigins(optimised)) {
   setOptions(*module, options);
+  recordCodeOptions(*module, options);
   runPasses(*module, [&](OpPassManager &passes) {
     buildPlanningPipeline(passes, options);
     passes.addNestedPass<func::FuncOp>(createInsertBarriers());
   });
-  plan.sharedBytes = getSharedBytes(*module);
-  plan.registers = estimateRegisters(*module);
+  readAllocation(*module, plan);
+  Operation *consumers = *module;
+  module->walk([&](RoleOp role) { consumers = role; });
+  plan.registers = estimateRegisters(consumers);
   plan.blocks = summariseBlocks(*module);
   module->walk([&](LocalAllocOp buffer) {
     if (buffer.getStages() > 1)
@@ -38,25 +58,23 @@ ResourcePlanner::Draft::Draft(ModuleOp optimised, const CompileOptions &options)
   });
 }
 
-static bool statesOwnStages(ModuleOp module) {
-  auto check = [](scf::ForOp loop) {
-    return loop->hasAttr(RidgeDialect::NumStagesAttrHelper::getNameStr()) ? WalkResult::interrupt()
-                                                                          : WalkResult::advance();
-  };
-  return module.walk(check).wasInterrupted();
+ResourcePlanner::ResourcePlanner(ModuleOp optimised) : optimised(optimised) {
+  bool hasStored = false;
+  optimised.walk([&](Operation *op) {
+    hasOwnStages |= op->hasAttr(RidgeDialect::NumStagesAttrHelper::getNameStr());
+    asksForProducer |=
+        llvm::any_of(kLoopHints, [&](const LoopHint &hint) { return hint.isOn(op); });
+    hasStored |= isa<StoreOp>(op);
+    storesBesideLoops |= hasStored && op->getNumRegions() > 0 && !isa<func::FuncOp, ModuleOp>(op);
+  });
 }
-
-ResourcePlanner::ResourcePlanner(ModuleOp optimised)
-    : optimised(optimised), hasOwnStages(statesOwnStages(optimised)) {}
 
 ResourcePlanner::~ResourcePlanner() = default;
 
-ResourcePlanner::Draft &ResourcePlanner::getDraft(const CompileOptions &options) {
-  CompileOptions wanted = options;
-  if (options.numStages >= 2 && !hasOwnStages)
-    wanted.numStages = kDraftStages;
+ResourcePlanner::Draft &ResourcePlanner::getDraft(const CompileOptions &wanted) {
   auto getKey = [](const CompileOptions &some) {
-    return std::tie(some.numWarps, some.numStages, some.target, some.disabled);
+    return std::tie(some.numWarps, some.numStages, some.target, some.disabled,
+                    some.specialisesWarps, some.maxRegisters);
   };
   for (const std::unique_ptr<Draft> &draft : drafts)
     if (getKey(draft->options) == getKey(wanted))
@@ -66,11 +84,22 @@ ResourcePlanner::Draft &ResourcePlanner::getDraft(const CompileOptions &options)
 
 ResourcePlan ResourcePlanner::plan(const CompileOptions &options) {
   options.validate();
-  Draft &draft = getDraft(options);
+  bool wantsProducer = hasRoles(options) && (asksForProducer || options.specialisesWarps);
+  if (options.numStages < 2 || hasOwnStages || (wantsProducer && storesBesideLoops))
+    return getDraft(options).plan;
+  CompileOptions drafted = options;
+  drafted.numStages = kDraftStages;
+  Draft &draft = getDraft(drafted);
+  ResourcePlan plan = changeStages(draft, options);
+  // A kernel goes without its producer if the rings do not fit.
+  int64_t limit = getArchitecture(options).sm.maxSharedBytesPerProgram;
+  if (wantsProducer && (plan.launchWarps == plan.computeWarps || plan.sharedBytes > limit))
+    return getDraft(options).plan;
+  return plan;
+}
+
+ResourcePlan ResourcePlanner::changeStages(Draft &draft, const CompileOptions &options) {
   ResourcePlan plan = draft.plan;
-  plan.maxRegisters = getRegisterLimit(getArchitecture(options).sm, options.numWarps);
-  if (options.maxRegisters)
-    plan.maxRegisters = std::min(plan.maxRegisters, options.maxRegisters);
   int extraStages = options.numStages - draft.options.numStages;
   if (extraStages == 0 || draft.multiBuffers.empty())
     return plan;
@@ -78,8 +107,11 @@ ResourcePlan ResourcePlanner::plan(const CompileOptions &options) {
     block.stages += block.stages > 1 ? extraStages : 0;
   for (auto [multiBuffer, stages] : draft.multiBuffers)
     multiBuffer.setStages(stages + extraStages);
-  runPasses(*draft.module, [](OpPassManager &passes) { passes.addPass(createAllocateShared()); });
-  plan.sharedBytes = getSharedBytes(*draft.module);
+  runPasses(*draft.module, [](OpPassManager &passes) {
+    passes.addPass(createAllocateShared());
+    passes.addPass(createAllocateRegisters());
+  });
+  readAllocation(*draft.module, plan);
   return plan;
 }
 

@@ -13,6 +13,10 @@ struct ResourcePlan {
   int64_t sharedBytes = 0;
   /// An estimate of what one thread needs, which may exceed the most that it may have.
   int registers = 0, maxRegisters = 0;
+  /// The warps that share the tiles, which a loop's `warp_specialize` may double, and all warps.
+  int computeWarps = 0, launchWarps = 0;
+  /// What each thread has at the launch if a producer passes registers on to consumers; else 0.
+  int launchRegisters = 0;
   /// By the blocks of the module that the planner was given.
   BlockSummaries blocks;
 };
@@ -35,11 +39,14 @@ public:
 private:
   struct Draft;
 
-  Draft &getDraft(const CompileOptions &options);
+  Draft &getDraft(const CompileOptions &wanted);
+  static ResourcePlan changeStages(Draft &draft, const CompileOptions &options);
 
   mlir::ModuleOp optimised;
   /// Whether a loop states its own stages, so that not every multi-buffer follows the options.
-  bool hasOwnStages;
+  bool hasOwnStages = false;
+  /// Whether a store may need a buffer beside the rings of a producer, if their stages leave room.
+  bool storesBesideLoops = false, asksForProducer = false;
   std::vector<std::unique_ptr<Draft>> drafts;
 };
 

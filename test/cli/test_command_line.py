@@ -74,6 +74,18 @@ def test_a_described_card_ranks_the_whole_space():
     assert all(entry["reason"] for entry in report["configs"] if entry["status"] != "kept")
 
 
+def test_the_tuner_adds_warp_specialisation_where_a_card_has_it():
+    def list_twins(kernel, card):
+        configs = [entry["config"] for entry in ridge("tune", kernel, "--device", card)["configs"]]
+        twins = [config for config in configs if config.pop("specialise_warps", False)]
+        assert all(configs.count(twin) == 2 for twin in twins)
+        return twins
+
+    twins = list_twins("attention", "h100-sxm")
+    assert {"BLOCK_M": 128, "BLOCK_N": 128, "num_warps": 8, "num_stages": 2} in twins
+    assert not list_twins("attention", "a100-sxm-80gb") and not list_twins("softmax", "h100-sxm")
+
+
 def test_the_cpu_times_a_small_share_and_no_duplicates(tmp_path):
     sizes = ["--device", "cpu", "--set", "M=128,N=128,K=128", "--no-cache"]
     report = ridge("tune", "matmul", *sizes)

@@ -193,6 +193,17 @@ def test_a_c_program_makes_the_tensor_maps(tmp_path):
 
 
 @needs_driver
+def test_a_launcher_starts_the_warps_of_a_producer(tmp_path):
+    tiles = "BLOCK_M=64,BLOCK_N=64,BLOCK_K=32,num_warps=4,num_stages=3,specialise_warps=1"
+    flags = "--set", "dtype=fp16", "--device", "h100-sxm", "--variant", f"M=128,N=128,K=256,{tiles}"
+    report = emit(tmp_path, MATMUL, *flags, target="sm_90")
+    ran = run_gemm(
+        build_gpu_gemm(tmp_path, 1), report, ["80 144 272 0 0"], LD_LIBRARY_PATH=STAND_IN
+    )
+    assert ran[0]["num_warps"] == 8
+
+
+@needs_driver
 def test_what_the_driver_refuses_is_returned(tmp_path):
     kernel = write_kernel(tmp_path, "\ndef idle():\n    pass\n")
     emit(tmp_path, kernel, "--signature", "", target="sm_90")

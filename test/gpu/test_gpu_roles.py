@@ -133,6 +133,14 @@ def test_a_request_that_cannot_be_met_gets_a_remark(launch, what, options, reaso
     assert not reason or any(reason in remark for remark in compiled.remarks)
 
 
+def test_rings_that_do_not_fit_give_way_to_a_pipeline(launch):
+    """With `mma.sync` a pipeline has one stage fewer than a ring."""
+    options = {"tile": (32, 32, 512), "num_stages": 4}
+    compiled = roles.persistent_matmul(launch, "host_maps", 16, **options)
+    assert not has_producer(compiled)
+    assert any("would not fit in shared memory" in remark for remark in compiled.remarks)
+
+
 def test_older_cards_get_the_warps_that_the_kernel_counts_on(launch, monkeypatch):
     monkeypatch.setenv("RIDGE_DEVICE", "emu:sm_80")
     a = np.zeros((16, 16), np.float16)

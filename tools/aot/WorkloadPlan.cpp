@@ -1,5 +1,6 @@
 #include "tools/aot/WorkloadPlan.h"
 
+#include "autotune/job/CompilerKnobs.h"
 #include "lib/core/LongArrays.h"
 #include "tools/aot/CText.h"
 #include "tools/aot/Completeness.h"
@@ -93,7 +94,7 @@ static bool isInteger(const Constant &value) {
 }
 
 static bool isKnob(const Choice &choice, const std::string &name) {
-  return choice.config.find(name) || name == tuner::kNumWarps || name == tuner::kNumStages;
+  return choice.config.find(name) || tuner::isCompilerKnob(name);
 }
 
 static bool usesKnob(const Choice &choice, const Formula &formula) {

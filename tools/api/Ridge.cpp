@@ -1,5 +1,6 @@
 // Here a plain name such as `Device` is the public class, and `ridge::Device` is the internal one.
 
+#include "autotune/job/CompilerKnobs.h"
 #include "autotune/report/rendering/TuningJson.h"
 #include "autotune/search/Tuner.h"
 #include "autotune/workloads/Problem.h"
@@ -100,7 +101,7 @@ struct Kernel::State {
   tuner::Call
   match(const Config &config, size_t count,
         llvm::function_ref<void(const Parameter &, size_t, tuner::Call &)> append) const {
-    std::vector<std::string> known = {tuner::kNumWarps.str(), tuner::kNumStages.str()};
+    std::vector<std::string> known(tuner::kCompilerKnobs.begin(), tuner::kCompilerKnobs.end());
     for (const Parameter &parameter : function->parameters())
       known.push_back(parameter.name);
     for (const auto &[name, value] : config)
@@ -189,7 +190,7 @@ struct Kernel::State {
   Executable &load(const Device &device, const Binding &binding) {
     const tuner::Call &call = binding.call;
     Key key(device.state.get(), toString(call.signature), call.options.numWarps,
-            call.options.numStages, call.options.disabled);
+            call.options.numStages, call.options.specialisesWarps, call.options.disabled);
     std::lock_guard lock(mutex);
     auto found = loaded.find(key);
     if (found == loaded.end()) {
@@ -213,7 +214,7 @@ struct Kernel::State {
     }
   }
 
-  using Key = std::tuple<const Device::State *, std::string, int, int, std::set<std::string>>;
+  using Key = std::tuple<const Device::State *, std::string, int, int, bool, std::set<std::string>>;
 
   tuner::KernelRef function;
   std::mutex mutex;

@@ -1,5 +1,6 @@
 #include "tools/ridge/CompileToC.h"
 
+#include "autotune/job/CompilerKnobs.h"
 #include "autotune/report/rendering/Json.h"
 #include "autotune/report/rendering/ResourceReport.h"
 #include "lib/core/TensorMapRecipe.h"
@@ -144,7 +145,9 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
       .excludes(command.getFlag("--workload"));
   for (auto [flag, knob, help] :
        {std::tuple("--num-warps", tuner::kNumWarps, "Warps in a program (default: 4)"),
-        std::tuple("--num-stages", tuner::kNumStages, "Depth of pipelines (default: 3)")})
+        std::tuple("--num-stages", tuner::kNumStages, "Depth of pipelines (default: 3)"),
+        std::tuple("--specialise-warps", tuner::kSpecialiseWarps,
+                   "1 gives loops with dots producer warps (default: 0)")})
     command.addParsed(flag, "N", help, [&request, knob](const std::string &text) {
       request.config.set(knob, parseLiteral(text).value_or(Constant{text}));
       request.config.applyTo({});

@@ -87,9 +87,8 @@ static void tune(Choice &choice, const KernelRequest &kernel, const std::string 
                  Target target) {
   if (tuner::describe(device).target.isCuda() != target.isCuda())
     throw UsageError("--device " + device + " cannot run code for --target " + target.str());
-  tuner::Tuning tuning = tuneKernel(kernel, device, {}, Use::Run, [](const Problem &problem) {
-    return problem.enumerateSpace();
-  });
+  tuner::Tuning tuning = tuneKernel(kernel, device, {}, Use::Run,
+                                    [](const Problem &) { return std::vector<tuner::Config>(); });
   if (!tuning.best)
     throw tuning.describeFailure();
   choice.config = tuning.outcomes[*tuning.best].config;
@@ -142,7 +141,7 @@ static std::string toJson(const aot::Launcher &launcher, const std::string &pref
     const CompiledKernel &code = launcher.codes[variant.code];
     json.attribute("signature", report::toJsonText(toString(variant.signature)));
     json.attribute("shared_bytes", code.target.isCuda() ? code.scratchBytes : 0);
-    json.attribute("num_warps", variant.options.numWarps);
+    json.attribute("num_warps", code.numWarps);
   };
   return report::writeJsonDocument([&](llvm::json::OStream &json) {
     json.attribute("entry", prefix + "_launch");

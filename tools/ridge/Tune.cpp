@@ -106,7 +106,7 @@ static void restart() {
 static int runTune(const TuneRequest &request) {
   Tuning tuning =
       tuneKernel(request.kernel, request.device, request.options, Use::Run, [&](auto &problem) {
-        return request.configsFile.empty() ? problem.enumerateSpace()
+        return request.configsFile.empty() ? std::vector<Config>()
                                            : readConfigs(request.configsFile, problem);
       });
   bool hasTime = tuning.elapsedSeconds < request.options.seconds.value_or(HUGE_VAL);

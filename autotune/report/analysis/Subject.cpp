@@ -2,6 +2,7 @@
 
 #include "autotune/report/Units.h"
 #include "autotune/report/analysis/TuningChart.h"
+#include "autotune/search/ProblemTuning.h"
 #include "autotune/search/Tuner.h"
 #include "autotune/workloads/Problem.h"
 
@@ -29,7 +30,7 @@ public:
 
   Point place(const Scenario &scenario, const Config &sizes, Effort effort) override {
     Problem problem = load(sizes, scenario.device.isGpu());
-    std::vector<Config> configs = chooseConfigs(problem, effort);
+    std::vector<Config> configs = chooseConfigs(problem, scenario.device.target, effort);
     Device *device = scenario.isBaseline ? source.device : nullptr;
     if (device)
       problem.allocate(*device);
@@ -61,11 +62,11 @@ private:
     return Problem::load(source.file, source.kernelName, source.workload, sizes, isGpu);
   }
 
-  std::vector<Config> chooseConfigs(const Problem &problem, Effort effort) const {
+  std::vector<Config> chooseConfigs(const Problem &problem, Target target, Effort effort) const {
     if (!source.config.empty())
       return {problem.getDefaultConfig(source.config)};
     static constexpr size_t kLargeSpace = 100;
-    std::vector<Config> space = problem.enumerateSpace();
+    std::vector<Config> space = tuner::listCandidates(problem, target);
     if (effort == Effort::WholeSpace || space.size() < kLargeSpace)
       return space;
     std::vector<Config> nearby = finalists;

@@ -1,11 +1,13 @@
 #include "autotune/report/rendering/TritonConfigs.h"
 
+#include "autotune/job/CompilerKnobs.h"
 #include "autotune/report/Units.h"
 #include "autotune/report/rendering/StoreReport.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -30,7 +32,7 @@ static std::string formatConfig(const tuner::Config &config) {
   for (const auto &[name, value] : config) {
     if (name == tuner::kNumWarps || name == tuner::kNumStages || name == "maxnreg")
       options += ", " + name + "=" + spellInPython(value);
-    else
+    else if (name != tuner::kSpecialiseWarps) // Triton would refuse it.
       knobs.push_back(Constant{name}.str() + ": " + spellInPython(value));
   }
   return "triton.Config({" + llvm::join(knobs, ", ") + "}" + options + ")";
@@ -57,11 +59,13 @@ std::string writeTritonConfigs(const tuner::Tuning &tuning) {
       kImports + ("\n" + toComment(formatv("Ridge's shortlist for {0} on {1}, {2}", tuning.kernel,
                                            tuning.device, tuning.problem.str())));
   text += openList(tuning.kernel);
+  llvm::StringSet<> written;
   for (const tuner::Outcome *outcome : tuning.getShortlist())
-    text += formatv(
-        "    {0},  # {1} {2}\n", formatConfig(outcome->config),
-        formatSeconds(outcome->timing ? outcome->timing->median : outcome->prediction->estimate),
-        outcome->timing ? "measured" : "predicted");
+    if (written.insert(formatConfig(outcome->config)).second)
+      text += formatv(
+          "    {0},  # {1} {2}\n", formatConfig(outcome->config),
+          formatSeconds(outcome->timing ? outcome->timing->median : outcome->prediction->estimate),
+          outcome->timing ? "measured" : "predicted");
   return text + "]\n";
 }
 

@@ -63,7 +63,11 @@ static Action decodeArriveWhenDone(Decoder &decoder) {
       Mbarrier &mbarrier = findMbarrier(warp, address, lane);
       if (isExtra)
         mbarrier.expectArrival();
-      auto complete = [&warp, lane, count = warp.state.copies.numIssued()](unsigned agent) {
+      auto complete = [&warp, &mbarrier, lane,
+                       count = warp.state.copies.numIssued()](unsigned agent) {
+        // Copies that the thread has waited for have landed as its own writes.
+        if (warp.state.waitedForCopies & laneBit(lane))
+          mbarrier.follow(warp, lane);
         warp.state.copies.waitForFirst(laneBit(lane), count,
                                        [&](const AsyncCopy &copy) { land(warp, copy, agent); });
       };
@@ -88,6 +92,7 @@ static Action decodeAsyncCopy(Decoder &decoder) {
   bool commits = wait == "wait_all";
   return [=, numKept = commits ? 0 : decoder.immediate()](Warp &warp, LaneMask lanes) {
     warp.state.copies.commit(commits ? lanes : 0);
+    warp.state.waitedForCopies |= lanes;
     warp.state.copies.wait(lanes, numKept,
                            [&](const AsyncCopy &copy) { land(warp, copy, copy.site.thread); });
   };

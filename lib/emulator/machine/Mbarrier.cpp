@@ -13,7 +13,7 @@ uint64_t Mbarrier::arrive(Warp &warp, unsigned lane, int64_t count, int64_t expe
     settle();
   if (count > pendingArrivals)
     warp.fault(lane, "more arrivals at an mbarrier than its phase expects");
-  ordering.release(warp.index, laneBit(lane), arriving);
+  follow(warp, lane);
   pendingArrivals -= count;
   expectedArrivals -= drops ? count : 0;
   uint64_t arrivalPhase = numPhases;

@@ -31,6 +31,8 @@ public:
   void expectArrival() { ++pendingArrivals; }
   /// Returns the phase that the arrival belongs to. With `drops`, later phases expect fewer.
   uint64_t arrive(Warp &warp, unsigned lane, int64_t count, int64_t expectedBytes, bool drops);
+  /// Orders the end of this phase after what a lane has done so far.
+  void follow(Warp &warp, unsigned lane) { ordering.release(warp.index, laneBit(lane), arriving); }
   void attach(Signal signal) { signals.push_back(std::move(signal)); }
 
   /// Completes the fewest signals that end the current phase, if any do.

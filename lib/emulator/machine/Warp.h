@@ -93,6 +93,8 @@ public:
     LaneMask atWarpBarrier = 0, pastWarpBarrier = 0;
     /// For each lane, its latest store since the last block barrier, or 0.
     std::array<Pc, kWarpSize> lastStore = {};
+    /// Lanes that have waited for copies by `cp.async` themselves, and not through an mbarrier.
+    LaneMask waitedForCopies = 0;
     /// Lanes whose `mbarrier.try_wait` has given up in this turn.
     LaneMask timedOut = 0;
     /// The registers that each thread has taken from the block's pool, or if negative given to it.

@@ -18,7 +18,7 @@ namespace ridge::gpu {
 static constexpr int kProducerRegisters = 40, kMaxProducerRegisters = 88;
 static constexpr int kRegistersPerAddress = 2;
 /// What the estimate must leave to spare before consumers make room for another program.
-static constexpr int kSpareRegisters = 16;
+static constexpr int kSpareRegisters = 24;
 static constexpr int kRegistersBesideWgmma = 32;
 
 static int estimateProducer(RoleOp producer) {
@@ -79,10 +79,11 @@ static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &op
     --programs;
   int start = getStart(consumers, programs, options),
       share = getShare(consumers, programs, options);
-  if (share == start)
-    return;
-  consumers.setRegisters(share);
-  producer.setRegisters(start - (share - start) * groups);
+  auto ifShared = [&](unsigned count) {
+    return share > start ? std::optional(count) : std::nullopt;
+  };
+  consumers.setRegisters(ifShared(share));
+  producer.setRegisters(ifShared(start - (share - start) * groups));
 }
 
 namespace {

@@ -1,3 +1,5 @@
+#include "lib/gpu/planning/AllocateShared.h"
+
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/Exchange.h"
 #include "lib/gpu/planning/Liveness.h"
@@ -17,11 +19,16 @@ static constexpr int64_t kMaxOwnScratchBytes = 32 * 1024;
 /// barrier before it writes.
 static constexpr int64_t kSmallScratchBytes = 1024;
 
+static int64_t getLimit(func::FuncOp kernel) {
+  return getArchitecture(getOptions(kernel)).sm.maxSharedBytesPerProgram;
+}
+
 namespace {
 
 class Allocator {
 public:
-  explicit Allocator(func::FuncOp kernel) : kernel(kernel), timeline(kernel) {}
+  explicit Allocator(func::FuncOp kernel)
+      : kernel(kernel), timeline(kernel), limit(getLimit(kernel)) {}
 
   /// Returns the bytes used.
   int64_t run() {
@@ -83,6 +90,9 @@ private:
     int64_t budget = std::min(threads * kScratchBytesPerThread, kMaxOwnScratchBytes);
     while (findRoom(life, 2 * budget, layout::kMaxVectorBytes) + 2 * budget <= peak)
       budget *= 2;
+    while (budget > kSmallScratchBytes && peak <= limit &&
+           findRoom(life, budget, layout::kBankRowBytes) + budget > limit)
+      budget /= 2;
     return budget;
   }
 
@@ -111,6 +121,7 @@ private:
 
   func::FuncOp kernel;
   Timeline timeline;
+  int64_t limit;
   /// By their offsets.
   SmallVector<Area> areas;
   int64_t peak = 0;
@@ -129,4 +140,20 @@ struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
 };
 
 } // namespace
+
+bool changeIfItFits(func::FuncOp kernel, function_ref<void()> change) {
+  OwningOpRef<func::FuncOp> before = kernel.clone();
+  change();
+  if (Allocator(kernel).run() > getLimit(kernel)) {
+    kernel.getBody().takeBody(before->getBody());
+    return false;
+  }
+  kernel.walk([](Operation *op) {
+    op->removeDiscardableAttr(kScratchAttrName);
+    if (auto buffer = dyn_cast<LocalAllocOp>(op))
+      buffer.setOffset(std::nullopt);
+  });
+  return true;
+}
+
 } // namespace ridge::gpu

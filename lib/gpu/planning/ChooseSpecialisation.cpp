@@ -13,8 +13,6 @@ namespace ridge::gpu {
 
 /// From this many accumulators for each thread, one warp group spills or has no room for the rest.
 static constexpr int64_t kManyAccumulators = 128;
-/// A block has at most 32 warps, and the producer takes four.
-static constexpr int kMaxConsumerWarps = 16;
 
 /// The innermost `for` loops under `root` that have a dot.
 static SetVector<Operation *> findLoopsWithDots(Operation *root) {
@@ -47,7 +45,7 @@ static bool needsTwoGroups(Operation *loop, const CompileOptions &options) {
 static StringRef findObstacle(const CompileOptions &options) {
   if (!hasRoles(options))
     return "all warps run the whole loop, except on sm_90";
-  if (options.numWarps < kWarpsPerGroup || options.numWarps > kMaxConsumerWarps)
+  if (!canHaveProducer(options.numWarps))
     return "make num_warps 4, 8 or 16";
   return "";
 }
@@ -58,27 +56,28 @@ struct ChooseSpecialisation : impl::ChooseSpecialisationBase<ChooseSpecialisatio
 
   void runOnOperation() override {
     CompileOptions options = getOptions(getOperation());
-    SmallVector<std::tuple<Operation *, StringRef, bool>> requests;
-    getOperation().walk([&](Operation *op) {
-      if (everyLoop && isa<func::FuncOp>(op))
-        requests.emplace_back(op, "specialise_warps", false);
-      for (const LoopHint &hint : kLoopHints)
-        if (op->removeDiscardableAttr(hint.attribute))
-          requests.emplace_back(op, hint.keyword, hint.keyword == kWarpSpecialize.keyword);
-    });
-    bool doubles = false;
-    for (auto [op, keyword, mayDouble] : requests) {
+    StringRef obstacle = findObstacle(options);
+    // Returns the loops, and with a keyword remarks if they get no producer.
+    auto request = [&](Operation *op, StringRef keyword) {
       SetVector<Operation *> loops = findLoopsWithDots(op);
-      StringRef obstacle =
-          loops.empty() ? "no innermost loop here has a dot" : findObstacle(options);
-      if (!obstacle.empty())
-        emitRemark(op->getLoc()) << keyword << " has no effect: " << obstacle;
-      for (Operation *loop : loops) {
-        doubles |= mayDouble && needsTwoGroups(loop, options);
-        if (obstacle.empty())
-          kWarpSpecialize.attachTo(loop);
-      }
-    }
+      StringRef why = loops.empty() ? "no innermost loop here has a dot" : obstacle;
+      if (why.empty())
+        llvm::for_each(loops, [](Operation *loop) { kWarpSpecialize.attachTo(loop); });
+      else if (!keyword.empty())
+        emitRemark(op->getLoc()) << keyword << " has no effect: " << why;
+      return loops;
+    };
+    // Inner loops come first, so a mark that is found is the kernel's own.
+    bool doubles = false;
+    getOperation().walk([&](Operation *op) {
+      if (op->removeDiscardableAttr(kWarpSpecialize.attribute))
+        for (Operation *loop : request(op, kWarpSpecialize.keyword))
+          doubles |= needsTwoGroups(loop, options);
+      if (kFlatten.isOn(op))
+        request(op, "");
+      if (everyLoop && isa<func::FuncOp>(op))
+        request(op, "specialise_warps");
+    });
     if (doubles) {
       options.numWarps *= 2;
       setOptions(getOperation(), options);

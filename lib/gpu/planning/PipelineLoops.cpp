@@ -173,11 +173,13 @@ private:
     return point;
   }
 
-  /// Whether `op` is an `mma` after which the body has only scalars to update.
+  /// Whether `op` is an `mma` after which the body has only scalars to update, and branches such as
+  /// that to a flattened loop's epilogue.
   static bool isFinalMma(Operation *op) {
     auto rest = llvm::make_range(std::next(op->getIterator()), op->getBlock()->end());
     return isa<MmaOp>(op) && llvm::all_of(rest, [](Operation &later) {
-             return isMemoryEffectFree(&later) && llvm::none_of(later.getResultTypes(), hasLayout);
+             return isa<scf::IfOp>(later) || (isMemoryEffectFree(&later) &&
+                                              llvm::none_of(later.getResultTypes(), hasLayout));
            });
   }
 

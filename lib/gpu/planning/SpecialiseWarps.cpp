@@ -6,6 +6,7 @@
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/AllocateShared.h"
 #include "lib/gpu/planning/LoopCarried.h"
 #include "lib/gpu/planning/Rings.h"
 #include "lib/gpu/planning/SharedBuffers.h"
@@ -240,11 +241,29 @@ struct SpecialiseWarps : impl::SpecialiseWarpsBase<SpecialiseWarps> {
     if (failed(checkLayouts(getOperation())))
       return signalPassFailure();
     CompileOptions options = getOptions(getOperation());
+    Location first = loops.front().getLoc();
+    if (changeIfItFits(getOperation(), [&] { specialise(loops, options); }))
+      return;
+    remark(first, "its stages would not fit in shared memory; lower num_stages");
+    getOperation().walk([](scf::ForOp loop) { loop->removeDiscardableAttr(kFlatten.attribute); });
+  }
+
+  static void remark(Location loc, StringRef obstacle) {
+    emitRemark(loc) << "this loop gets no producer warps: " << obstacle;
+  }
+
+  void specialise(ArrayRef<scf::ForOp> loops, const CompileOptions &options) {
     Specialiser specialiser(getOperation(), options);
     StringRef general = findObstacle(getOperation());
-    for (scf::ForOp loop : loops)
-      if (StringRef obstacle = general.empty() ? specialiser.add(loop) : general; !obstacle.empty())
-        emitRemark(loop.getLoc()) << "this loop gets no producer warps: " << obstacle;
+    for (scf::ForOp loop : loops) {
+      StringRef obstacle = general.empty() ? specialiser.add(loop) : general;
+      if (obstacle.empty())
+        continue;
+      remark(loop.getLoc(), obstacle);
+      // Flattening would now come after the pipeliner, and gain nothing.
+      for (Operation *outer = loop; outer != getOperation(); outer = outer->getParentOp())
+        outer->removeDiscardableAttr(kFlatten.attribute);
+    }
     specialiser.run();
   }
 };

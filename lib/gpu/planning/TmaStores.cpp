@@ -5,6 +5,7 @@
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/AllocateShared.h"
 #include "lib/gpu/planning/Exchange.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 
@@ -44,12 +45,17 @@ LocalStoreOp storeByTma(StoreOp store, const TmaBox &box, bool isAsync) {
 static bool mayFinishLate(func::FuncOp kernel, StoreOp store) {
   llvm::SmallBitVector origins = getOrigins(store.getAddress());
   auto check = [&](Operation *op) {
-    bool observes = TypeSwitch<Operation *, bool>(op)
-                        .Case<LoadOp, AsyncCopyOp, FallbackLoadOp>([&](auto read) {
-                          return getOrigins(read.getAddress()).anyCommon(origins);
-                        })
-                        .Case<AtomicRMWOp, AtomicCASOp, BarrierOp>([](auto) { return true; })
-                        .Default(false);
+    bool observes =
+        TypeSwitch<Operation *, bool>(op)
+            .Case<LoadOp, AsyncCopyOp, FallbackLoadOp, FallbackStoreOp>(
+                [&](auto access) { return getOrigins(access.getAddress()).anyCommon(origins); })
+            // Stores through descriptors, such as the parts of one tile, promise no order.
+            .Case([&](StoreOp other) {
+              return other != store && !(isDescriptorAccess(other) && isDescriptorAccess(store)) &&
+                     getOrigins(other.getAddress()).anyCommon(origins);
+            })
+            .Case<AtomicRMWOp, AtomicCASOp, BarrierOp>([](auto) { return true; })
+            .Default(false);
     return observes ? WalkResult::interrupt() : WalkResult::advance();
   };
   return !kernel.walk(check).wasInterrupted();
@@ -64,11 +70,6 @@ static bool suitsTma(StoreOp store, const CompileOptions &options) {
   return convert && convert->hasOneUse() && Exchange::of(convert) && hints.modifier.empty() &&
          hints.eviction.empty() &&
          (isDescriptorAccess(store) || (isAligned && options.isEnabled("host-maps")));
-}
-
-static int64_t getBytes(StoreOp store) {
-  auto tile = cast<RankedTensorType>(store.getValue().getType());
-  return llvm::alignTo(tile.getNumElements() * getElementBytes(tile), kPanelAlignment);
 }
 
 namespace {
@@ -95,23 +96,6 @@ struct BlockStores {
   }
 };
 
-/// An upper bound on the shared memory that is in use along with the buffers of the stores.
-int64_t boundSharedBytes(func::FuncOp kernel, bool hasRings, const DenseSet<Operation *> &spared) {
-  int64_t buffers = 0, scratch = 0;
-  kernel.walk([&](Operation *op) {
-    auto buffer = dyn_cast<LocalAllocOp>(op);
-    if (buffer && (hasRings || buffer.getStages() == 1 || buffer.getStageBytes() == kMbarrierBytes))
-      buffers += buffer.getBytes() + buffer.getAlignment();
-    if (std::optional<Exchange> exchange = Exchange::of(op); exchange && !spared.contains(op))
-      scratch = std::max(scratch, exchange->getBytes(0));
-    // A later pass may give it a buffer.
-    if (auto load = dyn_cast<LoadOp>(op);
-        load && hasLayout(load.getType()) && isDescriptorAccess(op))
-      scratch = std::max(scratch, getLayout(load).size() * getElementBytes(load.getType()));
-  });
-  return buffers + scratch;
-}
-
 struct OverlapStores : impl::OverlapStoresBase<OverlapStores> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
@@ -121,33 +105,22 @@ struct OverlapStores : impl::OverlapStoresBase<OverlapStores> {
     CompileOptions options = getOptions(kernel);
     Block *body = roles.back().getBody();
     llvm::MapVector<Block *, BlockStores> blocks;
-    DenseSet<Operation *> conversions;
-    int64_t bytes = 0;
-    // After the last loop, the stores can use the memory of the rings.
-    bool precedesLoop = false, hasRings = false;
-    body->walk<WalkOrder::PostOrder>([&](Operation *op) {
-      hasRings |= precedesLoop && isa<LoopLikeOpInterface>(op);
-      auto store = dyn_cast<StoreOp>(op);
+    body->walk([&](StoreOp store) {
       TmaBox box;
-      if (!store || !suitsTma(store, options) || !box.match(store).empty() ||
-          !mayFinishLate(kernel, store))
-        return;
-      blocks[store->getBlock()].stores.emplace_back(store, box);
-      conversions.insert(store.getValue().getDefiningOp());
-      bytes += getBytes(store);
-      precedesLoop = true;
-      hasRings |= store->getBlock() != body;
+      if (suitsTma(store, options) && box.match(store).empty() && mayFinishLate(kernel, store))
+        blocks[store->getBlock()].stores.emplace_back(store, box);
     });
-    if (blocks.empty() || bytes + boundSharedBytes(kernel, hasRings, conversions) >
-                              getArchitecture(options).sm.maxSharedBytesPerProgram)
+    if (blocks.empty())
       return;
-    SmallVector<Value> buffers;
-    for (const auto &[block, stores] : blocks)
-      buffers.append(
-          stores.overlap(block == body ? nullptr : body->findAncestorOpInBlock(block->front())));
-    OpBuilder builder(body->getTerminator());
-    TmaStoreWaitOp::create(builder, kernel.getLoc(), buffers);
-    eraseDeadOps(kernel);
+    changeIfItFits(kernel, [&] {
+      SmallVector<Value> buffers;
+      for (const auto &[block, stores] : blocks)
+        buffers.append(
+            stores.overlap(block == body ? nullptr : body->findAncestorOpInBlock(block->front())));
+      OpBuilder builder(body->getTerminator());
+      TmaStoreWaitOp::create(builder, kernel.getLoc(), buffers);
+      eraseDeadOps(kernel);
+    });
   }
 };
 

@@ -279,10 +279,8 @@ class Autotuner(KernelInterface, TritonTuner):
         points = _core.propose_space(
             names, lambda knobs: self._bind_with(knobs, args, kwargs, kept)
         )
-        return [
-            Config({name: point[name] for name in names}, point["num_warps"], point["num_stages"])
-            for point in points
-        ]
+        warps_and_stages = [(point.pop("num_warps"), point.pop("num_stages")) for point in points]
+        return [Config(point, *pair) for point, pair in zip(points, warps_and_stages, strict=True)]
 
     def _list_configs(self, args: tuple[Any, ...], kwargs: Arguments) -> list[Config]:
         """The configurations that the user's own pruning leaves."""

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "autotune/job/Config.h"
+
+#include <array>
+
+namespace ridge::tuner {
+
+inline constexpr llvm::StringLiteral kSpecialiseWarps = "specialise_warps";
+
+/// The knobs that go to the compiler rather than to the kernel.
+inline constexpr std::array kCompilerKnobs = {kNumWarps, kNumStages, kSpecialiseWarps};
+
+inline bool isCompilerKnob(llvm::StringRef name) {
+  return llvm::is_contained(kCompilerKnobs, name);
+}
+
+} // namespace ridge::tuner

@@ -1,0 +1,257 @@
+// Loop flattening. A loop over tiles and the loop inside it become one, which carries both
+// induction variables. What followed the inner loop runs under a branch in each tile's last
+// iteration, and a second branch, which is pure, prepares the next tile. So the addresses of any
+// later iteration can be computed ahead, and a software pipeline runs on across tiles.
+
+#include "dialect/ridge/LoopHints.h"
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/SharedBuffers.h"
+#include "lib/transforms/Scalars.h"
+
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+#define GEN_PASS_DEF_FLATTENLOOPS
+#include "lib/gpu/Passes.h.inc"
+
+using arith::CmpIPredicate;
+
+static Value isEntered(ImplicitLocOpBuilder &b, scf::ForOp loop) {
+  return arith::CmpIOp::create(b, loop.getUnsignedCmp() ? CmpIPredicate::ult : CmpIPredicate::slt,
+                               loop.getLowerBound(), loop.getUpperBound());
+}
+
+/// The next value of the induction variable may overflow, but the distance to the bound cannot.
+static Value isLast(ImplicitLocOpBuilder &b, scf::ForOp loop, Value inductionVar) {
+  return arith::CmpIOp::create(b, CmpIPredicate::ule,
+                               arith::SubIOp::create(b, loop.getUpperBound(), inductionVar),
+                               loop.getStep());
+}
+
+/// In 64 bits, for a loop that is entered.
+static Value countIterations(ImplicitLocOpBuilder &b, scf::ForOp loop) {
+  Value span = arith::SubIOp::create(b, loop.getUpperBound(), loop.getLowerBound());
+  Value one = makeInteger(b, span.getType(), 1);
+  Value later = b.createOrFold<arith::DivUIOp>(arith::SubIOp::create(b, span, one), loop.getStep());
+  Value count = arith::AddIOp::create(b, later, one);
+  return count.getType().isInteger(64) ? count : arith::ExtUIOp::create(b, b.getI64Type(), count);
+}
+
+/// An op that has been given shared memory is tied to its place by that, and by the barriers.
+static bool mayMove(Operation &op) {
+  auto check = [](Operation *part) {
+    return part->hasAttr(kScratchAttrName) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return isMemoryEffectFree(&op) && !op.walk(check).wasInterrupted();
+}
+
+static SmallVector<Value> lookUp(const IRMapping &mapping, ValueRange values) {
+  return llvm::map_to_vector(values, [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+namespace {
+
+class Flattener {
+public:
+  explicit Flattener(scf::ForOp outer) : outer(outer) {}
+
+  /// Returns what keeps the nest from being flattened, or nothing.
+  StringRef match() {
+    int loops = 0;
+    outer.getBody()->walk([&](LoopLikeOpInterface) { ++loops; });
+    if (loops != 1 || outer.getOps<scf::ForOp>().empty())
+      return "it must hold one `for` loop, and that not under an `if`";
+    inner = *outer.getOps<scf::ForOp>().begin();
+    moveLoopInvariantCode(
+        &outer.getRegion(),
+        [&](Value value, Region *) { return outer.isDefinedOutsideOfLoop(value); },
+        [](Operation *op, Region *) { return isPure(op) && mayMove(*op); },
+        [&](Operation *op, Region *) { outer.moveOutOfLoop(op); });
+    if (!llvm::all_of(inner->getOperands().take_front(inner.getNumControlOperands()),
+                      [&](Value bound) { return outer.isDefinedOutsideOfLoop(bound); }))
+      return "the bounds of the inner loop change from one tile to the next";
+    if (!llvm::all_of(getHead(), mayMove))
+      return "it accesses memory ahead of the inner loop";
+
+    getUsedValuesDefinedAbove(inner.getRegion(), ofTile);
+    ofTile.remove_if([&](Value value) { return outer.isDefinedOutsideOfLoop(value); });
+    if (llvm::any_of(ofTile.getArrayRef(),
+                     [](Value value) { return isa<ViewType, MemDescType>(value.getType()); }))
+      return "the inner loop accesses the same tile in each iteration";
+    return dependsOnEarlierTiles() ? "the inner loop starts from a value of the previous tile" : "";
+  }
+
+  /// The nest stays, without its inner loop, for the case that this is never entered.
+  void run() {
+    ImplicitLocOpBuilder b(outer.getLoc(), outer);
+    Value hasWork = arith::AndIOp::create(b, isEntered(b, outer), isEntered(b, inner));
+    auto branch = scf::IfOp::create(b, outer.getResultTypes(), hasWork, /*addThenBlock=*/true,
+                                    /*addElseBlock=*/true);
+    outer->replaceAllUsesWith(branch);
+    b.setInsertionPointToStart(branch.thenBlock());
+    scf::YieldOp::create(b, buildLoop(b).getResults().take_front(outer.getNumResults()));
+
+    b.setInsertionPointToStart(branch.elseBlock());
+    outer->moveBefore(scf::YieldOp::create(b, outer.getResults()));
+    inner->replaceAllUsesWith(inner.getInitArgs());
+    inner.erase();
+    outer.getBody()->getTerminator()->setLoc(outer.getLoc());
+  }
+
+private:
+  llvm::iterator_range<Block::iterator> getHead() {
+    return {outer.getBody()->begin(), inner->getIterator()};
+  }
+
+  bool dependsOnEarlierTiles() {
+    SetVector<Value> needed = ofTile;
+    needed.insert_range(inner.getInitArgs());
+    for (size_t next = 0; next < needed.size(); ++next) {
+      Operation *op = needed[next].getDefiningOp();
+      if (!op || op->getParentOp() != outer)
+        continue;
+      needed.insert_range(op->getOperands());
+      getUsedValuesDefinedAbove(op->getRegions(), needed);
+    }
+    return llvm::any_of(outer.getRegionIterArgs(),
+                        [&](Value carried) { return needed.contains(carried); });
+  }
+
+  IRMapping cloneHead(OpBuilder &b, Value tile, ValueRange carried) {
+    IRMapping mapping;
+    mapping.map(outer.getInductionVar(), tile);
+    mapping.map(outer.getRegionIterArgs(), carried);
+    for (Operation &op : getHead())
+      b.clone(op, mapping);
+    return mapping;
+  }
+
+  /// The loop carries the outer loop's values, the inner loop's, those of the tile, and then the
+  /// two induction variables.
+  scf::ForOp buildLoop(ImplicitLocOpBuilder &b) {
+    IRMapping first = cloneHead(b, outer.getLowerBound(), outer.getInitArgs());
+    SmallVector<Value> initial = outer.getInitArgs();
+    initial.append(lookUp(first, inner.getInitArgs()));
+    initial.append(lookUp(first, ofTile.getArrayRef()));
+    initial.append({outer.getLowerBound(), inner.getLowerBound()});
+    Value count = arith::MulIOp::create(b, countIterations(b, outer), countIterations(b, inner));
+    auto loop =
+        scf::ForOp::create(b, inner.getLoc(), makeInteger(b, count.getType(), 0), count,
+                           makeInteger(b, count.getType(), 1), initial,
+                           [&](OpBuilder &within, Location loc, Value, ValueRange variables) {
+                             ImplicitLocOpBuilder body(loc, within);
+                             scf::YieldOp::create(body, inner.getBody()->getTerminator()->getLoc(),
+                                                  buildBody(body, variables));
+                           });
+    loop->setDiscardableAttrs(inner->getDiscardableAttrDictionary());
+    return loop;
+  }
+
+  SmallVector<Value> buildBody(ImplicitLocOpBuilder &b, ValueRange variables) {
+    ValueRange carried = variables.take_front(outer.getNumResults());
+    ValueRange current = variables.drop_back(2).take_back(ofTile.size());
+    Value tile = variables.drop_back().back(), step = variables.back();
+    IRMapping mapping;
+    mapping.map(inner.getInductionVar(), step);
+    mapping.map(inner.getRegionIterArgs(), variables.slice(carried.size(), inner.getNumResults()));
+    mapping.map(ofTile, current);
+    for (Operation &op : inner.getBody()->without_terminator())
+      b.clone(op, mapping);
+    SmallVector<Value> sums = lookUp(mapping, inner.getYieldedValues());
+
+    // A tile that starts from the same value each time is reset at the end of the epilogue, so that
+    // the common path leaves an accumulator alone.
+    Value ends = isLast(b, inner, step);
+    SmallVector<unsigned> reset, prepared;
+    SmallVector<Value> next = sums;
+    for (auto [number, initial] : llvm::enumerate(inner.getInitArgs())) {
+      if (!outer.isDefinedOutsideOfLoop(initial))
+        prepared.push_back(number);
+      else if (isa<ShapedType>(initial.getType()))
+        reset.push_back(number);
+      else
+        next[number] = arith::SelectOp::create(b, ends, initial, sums[number]);
+    }
+    // Gives `values` and some of the inner loop's from `build` if `condition` holds.
+    auto choose = [&](Value condition, SmallVector<Value> values, ArrayRef<unsigned> numbers,
+                      Location end,
+                      function_ref<SmallVector<Value>(OpBuilder &, IRMapping &)> build) {
+      size_t count = values.size();
+      for (unsigned number : numbers)
+        values.push_back(sums[number]);
+      auto taken = [&](OpBuilder &within, Location) {
+        IRMapping head;
+        SmallVector<Value> results = build(within, head);
+        for (unsigned number : numbers)
+          results.push_back(head.lookupOrDefault(inner.getInitArgs()[number]));
+        scf::YieldOp::create(within, end, results);
+      };
+      auto branch = scf::IfOp::create(b, condition, taken, [&](OpBuilder &within, Location loc) {
+        scf::YieldOp::create(within, loc, values);
+      });
+      for (auto [number, result] : llvm::zip_equal(numbers, branch.getResults().drop_front(count)))
+        next[number] = result;
+      return SmallVector<Value>(branch.getResults().take_front(count));
+    };
+
+    Operation *yield = outer.getBody()->getTerminator();
+    SmallVector<Value> results =
+        choose(ends, carried, reset, yield->getLoc(), [&](OpBuilder &within, IRMapping &head) {
+          head = cloneHead(within, tile, carried);
+          head.map(inner.getResults(), sums);
+          for (Operation *op = inner->getNextNode(); op != yield; op = op->getNextNode())
+            within.clone(*op, head);
+          return lookUp(head, yield->getOperands());
+        });
+    Value nextTile = arith::AddIOp::create(b, tile, outer.getStep());
+    Value goesOn =
+        arith::SelectOp::create(b, isLast(b, outer, tile), makeInteger(b, ends.getType(), 0), ends);
+    SmallVector<Value> ofNextTile =
+        choose(goesOn, current, prepared, b.getLoc(), [&](OpBuilder &within, IRMapping &head) {
+          head = cloneHead(within, nextTile, carried);
+          return lookUp(head, ofTile.getArrayRef());
+        });
+    results.append(next);
+    results.append(ofNextTile);
+    results.push_back(arith::SelectOp::create(b, ends, nextTile, tile));
+    results.push_back(arith::SelectOp::create(b, ends, inner.getLowerBound(),
+                                              arith::AddIOp::create(b, step, inner.getStep())));
+    return results;
+  }
+
+  scf::ForOp outer, inner;
+  /// What the outer loop computes for the body of the inner one.
+  SetVector<Value> ofTile;
+};
+
+struct FlattenLoops : impl::FlattenLoopsBase<FlattenLoops> {
+  void runOnOperation() override {
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk([&](scf::ForOp loop) {
+      // Where a producer may come, it needs the nest as it is.
+      bool waits = false;
+      loop.walk([&](scf::ForOp nested) { waits |= kWarpSpecialize.isOn(nested); });
+      if (kFlatten.isOn(loop) && !waits)
+        loops.push_back(loop);
+    });
+    for (scf::ForOp loop : loops) {
+      loop->removeDiscardableAttr(kFlatten.attribute);
+      bool hasProducer = false;
+      loop.walk([&](RingWaitOp) { hasProducer = true; });
+      Flattener flattener(loop);
+      if (StringRef obstacle = flattener.match(); obstacle.empty())
+        flattener.run();
+      else if (!hasProducer)
+        emitRemark(loop.getLoc()) << "flatten has no effect: " << obstacle;
+    }
+    if (!loops.empty())
+      eraseDeadOps(getOperation());
+  }
+};
+
+} // namespace
+} // namespace ridge::gpu
