@@ -43,7 +43,7 @@ const WorkCounts &CostModel::counts() const { return state->work.getCounts(); }
 
 void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &assessment) {
   gpu::ResourcePlan plan = planner.plan(options);
-  GpuDemand demand = getGpuDemand(work, options, plan, device);
+  GpuDemand demand = getGpuDemand(work, plan, device);
   assessment.shortfall = demand.shortfall;
   assessment.bound = addSharedCeiling(bound, work, plan, device);
   assessment.estimate = estimateOnGpu(demand, device, caches);

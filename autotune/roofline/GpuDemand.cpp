@@ -42,10 +42,10 @@ namespace {
 /// Joins the counts of the launch with the back end's summary of each block.
 class DemandBuilder {
 public:
-  DemandBuilder(WorkAnalysis &work, const CompileOptions &options, const gpu::ResourcePlan &plan,
-                const DeviceDescription &device, GpuDemand &demand)
+  DemandBuilder(WorkAnalysis &work, const gpu::ResourcePlan &plan, const DeviceDescription &device,
+                GpuDemand &demand)
       : work(work), plan(plan), device(device), architecture(GpuArchitecture::of(device.target)),
-        flow(work.getKernel()), demand(demand), threads(device.sm.warpSize * options.numWarps) {}
+        flow(work.getKernel()), demand(demand), threads(device.sm.warpSize * plan.computeWarps) {}
 
   void addPhases();
   /// The most that the narrow loads of one block take beyond the plan's registers.
@@ -177,8 +177,11 @@ void DemandBuilder::addAccess(const AccessWork &access) {
   addRuns(access);
 
   using Kind = gpu::CopySummary::Kind;
-  // What TMA spares the threads, they spend in part on its barriers.
-  (planned.kind == Kind::Tma ? phase.instructions : phase.accesses) += planned.vectors;
+  // What TMA spares the threads, they spend in part on its barriers, unless a producer has those.
+  if (planned.kind != Kind::Tma)
+    phase.accesses += planned.vectors;
+  else if (!getSummary(access.op->getBlock()).hasProducer)
+    phase.instructions += planned.vectors;
   if (planned.kind == Kind::CpAsync) {
     phase.copies += planned.vectors;
     phase.shortCopies += planned.vectorBytes < kVectorBytes ? planned.vectors : 0;
@@ -300,20 +303,22 @@ static std::optional<Shortfall> findShortfall(const SmLimits &sm, Grid grid, int
   return std::nullopt;
 }
 
-GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
-                       const gpu::ResourcePlan &plan, const DeviceDescription &device) {
-  GpuDemand demand = {.numWarps = options.numWarps};
-  DemandBuilder builder(work, options, plan, device, demand);
+GpuDemand getGpuDemand(WorkAnalysis &work, const gpu::ResourcePlan &plan,
+                       const DeviceDescription &device) {
+  GpuDemand demand = {.numWarps = plan.computeWarps};
+  DemandBuilder builder(work, plan, device, demand);
   builder.addPhases();
   int registers = plan.registers + builder.getLoadRegisters();
-  demand.registers =
-      std::min({registers, plan.maxRegisters, getRegisterLimit(device.sm, options.numWarps)});
+  // Consumers may have more than the launch gives each thread.
+  int limit = plan.launchRegisters ? INT_MAX : getRegisterLimit(device.sm, plan.launchWarps);
+  demand.registers = std::min({registers, plan.maxRegisters, limit});
   demand.spilledRegisters = registers - demand.registers;
   demand.carveout = 1.0 * plan.sharedBytes / device.sm.sharedBytes;
-  demand.occupancy =
-      computeOccupancy(device.sm, options.numWarps, demand.registers, plan.sharedBytes);
+  demand.occupancy = computeOccupancy(
+      device.sm, plan.launchWarps, plan.launchRegisters ? plan.launchRegisters : demand.registers,
+      plan.sharedBytes);
   demand.shortfall =
-      findShortfall(device.sm, work.getLaunch().grid, options.numWarps, plan.sharedBytes);
+      findShortfall(device.sm, work.getLaunch().grid, plan.launchWarps, plan.sharedBytes);
 
   const Footprint &all = work.getFootprint(work.getCounts().programs);
   double capacity = device.findLevel("l2")->capacity;

@@ -72,7 +72,7 @@ struct GpuDemand {
   double residentShare = 0;
 };
 
-GpuDemand getGpuDemand(WorkAnalysis &work, const CompileOptions &options,
-                       const gpu::ResourcePlan &plan, const DeviceDescription &device);
+GpuDemand getGpuDemand(WorkAnalysis &work, const gpu::ResourcePlan &plan,
+                       const DeviceDescription &device);
 
 } // namespace ridge::autotune

@@ -66,7 +66,7 @@ static void modelTogether(const frontend::JitFunction &function,
     if (isNew)
       plan->second = planner.plan(call.options);
     GpuDemand &demand = timing->demands[launch];
-    demand = getGpuDemand(*work, call.options, plan->second, card);
+    demand = getGpuDemand(*work, plan->second, card);
     boundSeconds = addSharedCeiling(computeBound(*work, card), *work, plan->second, card).seconds;
     if (demand.shortfall && launch == 0 && group->setup->isOwn)
       timing->compiledSharedBytes =
