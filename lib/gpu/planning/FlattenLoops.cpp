@@ -49,6 +49,11 @@ static bool mayMove(Operation &op) {
   return isMemoryEffectFree(&op) && !op.walk(check).wasInterrupted();
 }
 
+static bool isInFlight(Value sum) {
+  auto wait = sum.getDefiningOp<WgmmaWaitOp>();
+  return wait && wait.getPending() > 0;
+}
+
 static SmallVector<Value> lookUp(const IRMapping &mapping, ValueRange values) {
   return llvm::map_to_vector(values, [&](Value value) { return mapping.lookupOrDefault(value); });
 }
@@ -76,6 +81,10 @@ public:
       return "the bounds of the inner loop change from one tile to the next";
     if (!llvm::all_of(getHead(), mayMove))
       return "it accesses memory ahead of the inner loop";
+
+    for (auto [initial, next] : llvm::zip_equal(inner.getInitArgs(), inner.getYieldedValues()))
+      if (isInFlight(next) && !outer.isDefinedOutsideOfLoop(initial))
+        return "ptxas would serialise a `wgmma` whose accumulator starts from a computed value";
 
     getUsedValuesDefinedAbove(inner.getRegion(), ofTile);
     ofTile.remove_if([&](Value value) { return outer.isDefinedOutsideOfLoop(value); });
@@ -148,6 +157,10 @@ private:
                                                   buildBody(body, variables));
                            });
     loop->setDiscardableAttrs(inner->getDiscardableAttrDictionary());
+    // ptxas cannot tell that the last iteration has waited in its epilogue.
+    for (auto [number, sum] : llvm::enumerate(inner.getYieldedValues()))
+      if (isInFlight(sum))
+        WgmmaWaitOp::create(b, 0, loop.getResult(outer.getNumResults() + number), ValueRange());
     return loop;
   }
 
