@@ -20,15 +20,25 @@ static constexpr size_t kMaxLength = 1000;
 /// A chained comparison copies its middle operand, so nested chains grow exponentially.
 static constexpr int kMaxNodes = 100'000;
 
-static Formula convert(const Node &node, const std::string &file, int &numNodes) {
+namespace {
+
+struct Conversion {
+  int numNodes = 0;
+  /// The middles of chained comparisons, by their slots.
+  std::map<size_t, const Node *> middles;
+};
+
+} // namespace
+
+static Formula convert(const Node &node, const std::string &file, Conversion &state) {
   Formula formula{Kind::Operator, {file, node.position.line, node.position.column}};
-  if (++numNodes > kMaxNodes)
+  if (++state.numNodes > kMaxNodes)
     throw formula.error("too many chained comparisons; join them with 'and'");
   auto finish = [&](Kind kind, llvm::StringRef text, llvm::ArrayRef<const Node *> operands) {
     formula.kind = kind;
     formula.text = text.rtrim();
     for (const Node *operand : operands)
-      formula.operands.push_back(convert(*operand, file, numNodes));
+      formula.operands.push_back(convert(*operand, file, state));
     return std::move(formula);
   };
   auto getName = [](const Node &name) {
@@ -61,11 +71,12 @@ static Formula convert(const Node &node, const std::string &file, int &numNodes)
     if (node.op == Operator::Negate || node.op == Operator::Plus)
       formula.operands.push_back({.location = formula.location, .literal = {int64_t{0}}});
     return finish(Kind::Operator, spelling(node.op), node.children);
-  case Node::Kind::Unsupported:
+  case Node::Kind::Saved:
+    state.middles[node.slot] = &node[0];
+    return convert(node[0], file, state);
+  case Node::Kind::Recalled:
     // A formula has no side effects, so it may evaluate the middle of a chain twice.
-    if (!node.children.empty())
-      return convert(node[0], file, numNodes);
-    break;
+    return convert(*state.middles.at(node.slot), file, state);
   default:
     break;
   }
@@ -95,8 +106,8 @@ Formula Formula::parse(llvm::StringRef source, SourceLocation start) {
     const Node &root = parseExpressions(tokens, tree);
     if (!tokens.at(Token::Kind::End))
       throw file.error(tokens.peek().position, "unexpected '" + tokens.peek().text.rtrim() + "'");
-    int numNodes = 0;
-    return convert(root, start.file, numNodes);
+    Conversion state;
+    return convert(root, start.file, state);
   } catch (const CompilationError &error) {
     // The mistake is in the workload, not in the kernel.
     throw Error(error.message());
