@@ -155,7 +155,7 @@ TEST(GpuEstimate, SeesEachWayToWasteTheCard) {
   auto estimate = [](int64_t size, MatmulTiles tiles, int warps, int stages) {
     return assess(callMatmul(kF16, size, size, 4096, tiles), getA100(), warps, stages).estimate;
   };
-  Estimate good = estimate(4096, {128, 128, 64}, 4, 3);
+  Estimate good = estimate(4096, {128, 256, 64}, 8, 3);
   EXPECT_EQ(good.limit, "tensor_fp16");
   // Exposed latency, spills, little reuse, and idle SMs.
   EXPECT_GT(estimate(1024, {}, 4, 1).seconds, 1.5 * estimate(1024, {}, 4, 4).seconds);

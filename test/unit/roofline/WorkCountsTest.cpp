@@ -253,7 +253,7 @@ def mixed(out, x, first, second):
 
 template <typename Integer>
 void expectExactSegments(ElementType type) {
-  SCOPED_TRACE(toString(type));
+  SCOPED_TRACE(toString(type).str());
   TestCall call = TestCall::ofSource(R"(
 def gather(out, x, edges, ids):
     begin, end = tl.load(edges + tl.program_id(0)), tl.load(edges + tl.program_id(0) + 1)
