@@ -81,7 +81,7 @@ static void assessGroup(const Job &job, const DeviceDescription &device,
                         autotune::CacheState caches, llvm::ArrayRef<RankedCandidate *> group,
                         bool hasRivals) {
   const Call &call = job.candidates[group.front()->outcome.candidate].call;
-  KernelModule kernel(*job.kernel, call.signature);
+  KernelModule kernel(*job.kernel, call.signature, call.options);
   std::shared_ptr<autotune::Contender> contender;
   if (hasRivals)
     contender = std::make_shared<autotune::Contender>(group.front()->outcome.config.str(),

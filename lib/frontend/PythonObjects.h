@@ -25,9 +25,9 @@ public:
 /// one with its stars.
 std::vector<std::string> listParameters(llvm::StringRef path);
 
-/// What a function of the language that makes a type, such as "triton.language.pointer_type", gives
+/// What a builtin that makes a constant, such as "triton.language.pointer_type" or ".dict", gives
 /// for these arguments; an `UnusableObject` if it refuses them.
-Constant makeType(llvm::StringRef path, const Constant::Tuple &arguments);
+Constant construct(llvm::StringRef path, const Constant::Tuple &arguments);
 
 /// What Python evaluated for a parameter when it ran the `def`.
 struct Declaration {

@@ -91,6 +91,24 @@ class FunctionScope(Scope):
         return [*self._cells, *self._holder]
 
 
+class CompileTimeScope(FunctionScope):
+    """Around a function that runs as plain Python, and so may use plain functions and dicts."""
+
+    def lookup(self, name: str) -> Any:
+        value = super().lookup(name)
+        if isinstance(value, dict):
+            return _core.Constant.of_call(".dict", (tuple(value.items()),))
+        try:
+            return _wrap(value)._constant if _is_users_function(value) else value
+        except CompilationError:
+            return value
+
+    def get_bindings(self) -> list[Binding]:
+        bindings = super().get_bindings()
+        tables = [value for _, _, value in bindings if isinstance(value, dict)]
+        return bindings + [(table, *entry) for table in tables for entry in table.items()]
+
+
 def _read_annotation(annotation: Any) -> dtype | str | None:
     """A scalar type, or text for the compiler to make sense of, or None if it says nothing."""
     if (converted := _from_triton(annotation)) is not None:
@@ -112,7 +130,7 @@ class ScopedFunction:
 
     def __init__(self, fn: Callable[..., Any]) -> None:
         self.fn = fn
-        self._scope = FunctionScope(fn)
+        self._scope = (CompileTimeScope if self._runs_at_compile_time else FunctionScope)(fn)
         self.signature = inspect.signature(fn)
         parameters = self.signature.parameters.values()
         self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
@@ -133,10 +151,15 @@ class ScopedFunction:
         parameters = self.signature.parameters.values()
         annotations = {p.name: _read_annotation(p.annotation) for p in parameters}
         place = self.fn.__code__.co_filename, self._line
-        declared = self._scope, annotations, self._defaults, self._runs_at_compile_time
-        reminder = getattr(self, "_must_use_result", getattr(self.fn, "_must_use_result", None))
+        must_use = getattr(self, "_must_use_result", getattr(self.fn, "_must_use_result", None))
         return _core.Function.parse(
-            self._source, *place, *declared, "" if reminder is True else reminder or None
+            self._source,
+            *place,
+            self._scope,
+            annotations,
+            self._defaults,
+            self._runs_at_compile_time,
+            "" if must_use is True else must_use or None,
         )
 
 
@@ -149,10 +172,14 @@ class _PlainFunction(ScopedFunction):
 _wrap = functools.cache(_PlainFunction)
 
 
+def _is_users_function(value: Any) -> bool:
+    return inspect.isfunction(value) and _get_library_path(value) is None
+
+
 def _wrap_if_callable(value: Any) -> Any:
     """Triton lets a kernel call a builtin, and a function inside a constexpr."""
-    if isinstance(value, constexpr) and inspect.isfunction(value.value):
-        return value if _get_library_path(value.value) else _wrap(value.value)
+    if isinstance(value, constexpr) and _is_users_function(value.value):
+        return _wrap(value.value)
     return _wrap(value) if is_builtin(value) else value
 
 
@@ -250,6 +277,8 @@ def collect_bindings(roots: Iterable[Any]) -> tuple[Binding, ...]:
                 pending += value._defaults.values()
             found = scope.get_bindings()
             pending += [bound for _, _, bound in found]
+            if isinstance(scope, CompileTimeScope):
+                pending += [_wrap(bound) for _, _, bound in found if _is_users_function(bound)]
             bindings += found
             bindings += [(c, "value", c.value) for _, _, c in found if isinstance(c, constexpr)]
     return tuple(bindings)

@@ -147,10 +147,10 @@ void bindConstants(nb::module_ &module) {
       .def_static(
           "of_scope",
           [](nb::handle scope) { return Constant{std::make_shared<ScopeNamespace>(scope)}; })
-      .def_static("of_made_type",
+      .def_static("of_call",
                   [](const std::string &path, const nb::tuple &arguments) {
-                    return frontend::makeType(path,
-                                              *toConstant(arguments).getIf<Constant::Tuple>());
+                    return frontend::construct(path,
+                                               *toConstant(arguments).getIf<Constant::Tuple>());
                   })
       .def_static(
           "of_aggregate",

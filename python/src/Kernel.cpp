@@ -70,7 +70,7 @@ Executable &Kernel::load(Device &device) {
 
 static std::vector<std::string> listWritten(const Call &call) {
   NativeWork work;
-  KernelModule module(*call.function.parsed, call.signature);
+  KernelModule module(*call.function.parsed, call.signature, call.options);
   std::vector<std::string> names;
   for (const KernelParameter &parameter : module.parameters())
     if (parameter.isWritten)

@@ -75,7 +75,7 @@ class KernelRecord {
 public:
   explicit KernelRecord(const Call &call) {
     NativeWork work;
-    KernelModule module(*call.function.parsed, call.signature);
+    KernelModule module(*call.function.parsed, call.signature, call.options);
     traits = tuner::KernelTraits::of(module, call.options.target);
   }
 

@@ -157,9 +157,16 @@ def test_the_command_line_reads_classes():
     assert "scf.for" in done.stdout, done.stderr
 
 
+SHIFTS = {tl.int32: 5, tl.int64: 6}
+
+
+def look_up_shift(dtype):
+    return SHIFTS[dtype]
+
+
 @tl.constexpr
 def bits_for(dtype):
-    return {tl.int32: 5, tl.int64: 6}[dtype]
+    return look_up_shift(dtype)
 
 
 @tl.core.extern
@@ -174,8 +181,10 @@ POINTER = tl.pointer_type(tl.int32)
 @ridge.jit
 def use_plain_python(x):
     tl.static_assert(POINTER.element_ty == x.dtype and x.dtype != tl.float8e4b8)
-    return count_ones(x) << bits_for(x.dtype)
+    return tl.tensor.abs(count_ones(x)) << bits_for(x.dtype)
 
 
-def test_marked_functions_and_host_types():
+def test_marked_functions_and_host_types(monkeypatch):
     assert run(use_plain_python, 0b1101) == 3 << 5
+    monkeypatch.setitem(SHIFTS, tl.int32, 1)
+    assert run(use_plain_python, 0b1101) == 3 << 1

@@ -103,6 +103,13 @@ std::optional<Object> findMember(StringRef module, StringRef name) {
     std::optional<Object> member = findMember(kLanguage, name);
     return member ? member : findMember(kLibdevice, name);
   }
+  // The methods of these classes are also plain functions, as in Python.
+  if (module == "tl.tensor") {
+    std::optional<Object> member = findMember(kTensorMethods, name);
+    return member ? member : findMember(kLanguage, name == "to" ? "cast" : name);
+  }
+  if (module == "tl.tensor_descriptor")
+    return findMember(kDescriptorMethods, name);
   llvm::SmallString<64> path{module, ".", name};
   for (auto getRegistry : {getBuiltins, getLibraryFunctions})
     if (auto member = getRegistry().members.find(path); member != getRegistry().members.end())
@@ -173,11 +180,11 @@ std::vector<std::string> listParameters(StringRef path) {
   return names;
 }
 
-Constant makeType(StringRef path, const Constant::Tuple &arguments) {
+Constant construct(StringRef path, const Constant::Tuple &arguments) {
   try {
     return toConstant(Evaluator(nullptr).call(resolve(path), {*toObject({arguments}).getItems()}));
   } catch (const Rejection &rejection) {
-    return toConstant(makeUnusable(llvm::Twine("no type: ") + rejection.what()));
+    return toConstant(makeUnusable(llvm::Twine("not usable, as ") + rejection.what()));
   }
 }
 

@@ -97,13 +97,13 @@ static bool isInstance(const Object &object, const Object &type) {
   if (const auto *types = type.getItems())
     return llvm::any_of(*types, [&](const Object &each) { return isInstance(object, each); });
   if (const auto *holder = type.getHost<Namespace>()) {
-    const auto *record = object.getItems(Kind::Record);
-    std::optional<Constant> fields = holder->lookup("_fields");
-    if (fields && object.getItems())
-      return llvm::equal(
-          object.getIf<Aggregate>()->fields, enumerateItems(toObject(*fields)),
-          [](const std::string &own, const Object &other) { return own == other.str(); });
-    return record && record->back() == type;
+    if (holder->lookup(kAggregateFields))
+      return object.getItems(Kind::Record) && object.getItems(Kind::Record)->back() == type;
+    if (std::optional<Constant> fields = holder->lookup("_fields"))
+      return object.getItems() &&
+             llvm::equal(
+                 object.getIf<Aggregate>()->fields, enumerateItems(toObject(*fields)),
+                 [](const std::string &own, const Object &other) { return own == other.str(); });
   }
   bool isRunTime = object.is<Tensor>() || object.getItems(Kind::BlockPointer) ||
                    object.getItems(Kind::Descriptor) || object.getItems(Kind::Record);
@@ -121,7 +121,8 @@ static bool isInstance(const Object &object, const Object &type) {
           .Case("tl.dtype", dtype || object.getItems(Kind::BlockType))
           .Case("tl.pointer_type", dtype && dtype->isPointer)
           .Case("tl.block_type", object.getItems(Kind::BlockType) != nullptr)
-          .Case("tl.tensor_descriptor", object.getItems(Kind::Descriptor) != nullptr)
+          .Cases({"tl.tensor_descriptor", "tl.tensor_descriptor_base"},
+                 object.getItems(Kind::Descriptor) != nullptr)
           .Default(std::nullopt);
   if (!answer)
     reject("isinstance() needs a class, not {0}", type.describe());
@@ -165,14 +166,10 @@ static void addSequenceFunctions(Registry &registry) {
       return replaceFields(call.evaluator, call["instance"], *call["changes"].getIf<Aggregate>());
     });
   registry.addFunction("tuple.index", "self value", [](Call &call) {
-    for (auto [index, item] : llvm::enumerate(*call["self"].getItems()))
+    for (auto [index, item] : llvm::enumerate(call.evaluator.enumerate(call["self"])))
       if (foldBinary(Operator::Equal, item, call["value"]) == true)
         return index;
     reject("{0} is not in {1}", call["value"].str(), call["self"].str());
-  });
-  registry.addFunction("dict.get", "self key default?", [](Call &call) {
-    return findEntry(*call["self"].getItems(Kind::Dictionary), call["key"])
-        .value_or(call["default"]);
   });
   registry.addFunction(".len", "items", [](Call &call) -> Object {
     if (std::optional<Object> method = findRecordMethod(call["items"], "__len__"))
@@ -223,6 +220,27 @@ static void addSequenceFunctions(Registry &registry) {
                        [](Call &call) { return StringRef(call.text("self")).upper(); });
 }
 
+static const std::vector<Object> &getEntries(Call &call) {
+  if (!call["self"].getItems(Kind::Dictionary))
+    call.rejectArgument("self", "a dict");
+  return *call["self"].getItems(Kind::Dictionary);
+}
+
+static void addDictionaryFunctions(Registry &registry) {
+  registry.addFunction(".dict", "items", [](Call &call) {
+    Aggregate dictionary{Kind::Dictionary, call.evaluator.enumerate(call["items"])};
+    for (const Object &entry : dictionary.items)
+      if (!entry.getItems() || entry.getItems()->size() != 2)
+        call.rejectArgument("items", "pairs of a key and a value");
+    return dictionary;
+  });
+  registry.addFunction("dict.get", "self key default?", [](Call &call) {
+    return findEntry(getEntries(call), call["key"]).value_or(call["default"]);
+  });
+  registry.addFunction("dict.items", "self",
+                       [](Call &call) { return Object::ofTuple(getEntries(call)); });
+}
+
 static void addNumberFunctions(Registry &registry) {
   registry.addFunction(".int", "x", [](Call &call) {
     Object value = readNumber(call);
@@ -246,8 +264,10 @@ static void addNumberFunctions(Registry &registry) {
                             call.evaluator.applyBinary(Operator::Modulo, call["x"], call["y"])});
   });
   for (Extreme which : {Extreme::Minimum, Extreme::Maximum})
-    registry.addFunction(which == Extreme::Minimum ? ".min" : ".max", "*values propagate_nan?",
-                         [=](Call &call) { return findExtreme(call, which); });
+    for (StringRef prefix : {".", "tl.builtin_"})
+      registry.addFunction(prefix + (which == Extreme::Minimum ? "min" : "max"),
+                           "*values propagate_nan?",
+                           [=](Call &call) { return findExtreme(call, which); });
   registry.addFunction("tensor.bit_length", "self", [](Call &call) {
     int64_t value = call.integer("self");
     return std::bit_width(value < 0 ? -static_cast<uint64_t>(value) : value);
@@ -297,6 +317,7 @@ static void addMathModule(Registry &registry) {
 
 void addPythonBuiltins(Registry &registry) {
   addSequenceFunctions(registry);
+  addDictionaryFunctions(registry);
   addNumberFunctions(registry);
   addMathModule(registry);
 

@@ -89,6 +89,7 @@ void addTypeBuiltins(Registry &registry) {
   registry.add("tl.pi32_t", DType(I32, /*isPointer=*/true));
   registry.add("tl.TRITON_MAX_TENSOR_NUMEL", kMaxTileElements);
   registry.add("tl.CONSTEXPR_0", 0);
+  registry.add("tl.N_ROUNDS_DEFAULT", 10);
   addTypeMethods(registry);
 
   registry.addFunction("tl.cast", "input dtype fp_downcast_rounding? bitcast?", cast);
@@ -129,8 +130,8 @@ void addTypeBuiltins(Registry &registry) {
       call.rejectArgument("bitwidth", "1, 8, 16, 32 or 64");
     return *type;
   });
-  for (StringRef name :
-       {"tl.tensor", "tl.tensor_descriptor", "tl.tensor_descriptor_type", "tl.const"})
+  for (StringRef name : {"tl.tensor", "tl.tensor_descriptor", "tl.tensor_descriptor_base",
+                         "tl.tensor_descriptor_type", "tl.const"})
     registry.addFunction(name, "*arguments", [](Call &call) -> Object {
       reject("{0} is only for annotations and isinstance()", call.name());
     });

@@ -72,9 +72,7 @@ static std::optional<Object> findTensorAttribute(Evaluator &evaluator, const Obj
     return mlir::ShapedType::getNumElements(shape);
   if (name == "T")
     return evaluator.call(kLanguage, "trans", {object});
-  if (std::optional<Object> method = findMethod(kTensorMethods, name, object))
-    return method;
-  return findMethod(kLanguage, name == "to" ? "cast" : name, object);
+  return findMethod("tl.tensor", name, object);
 }
 
 static std::optional<Object> findWindowAttribute(const Object &object, StringRef name) {

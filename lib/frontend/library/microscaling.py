@@ -6,7 +6,7 @@ import triton.language as tl
 
 @triton.jit
 def _decode_e2m1(codes):
-    """In the lowest exponents of fp16 the bits mean the same number, over the difference in bias."""
+    """In fp16's lowest exponents the bits mean the same number, over the difference in bias."""
     codes = codes.to(tl.uint16)
     return ((codes & 8) << 12 | (codes & 7) << 9).to(tl.float16, bitcast=True) * 2.0**14
 

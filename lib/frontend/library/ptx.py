@@ -1,7 +1,7 @@
 """What the common instructions of PTX compute, for `cpu` and `reference`.
 
-builtins/Assembly.cpp keeps the registers. A register is a tensor of any type, of which only the bits
-count. An operand is a register, a tuple of them for `{a, b}`, or a register and an offset for
+builtins/Assembly.cpp keeps the registers. A register is a tensor of any type, of which only the
+bits count. An operand is a register, a tuple of them for `{a, b}`, or a register and an offset for
 `[a+4]`.
 """
 

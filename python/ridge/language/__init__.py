@@ -8,7 +8,13 @@ import builtins
 import sys
 
 from ridge.language import target_info
-from ridge.language._constexpr import _unwrap_if_constexpr, constexpr, constexpr_type
+from ridge.language._constexpr import (
+    _unwrap_if_constexpr,
+    base_type,
+    base_value,
+    constexpr,
+    constexpr_type,
+)
 from ridge.language._decorators import (
     aggregate,
     aggregate_replace,
@@ -34,6 +40,8 @@ from ridge.language._types import (
 __all__ = [
     "_unwrap_if_constexpr",
     "aggregate_replace",
+    "base_type",
+    "base_value",
     "block_type",
     "builtin",
     "const",
@@ -56,6 +64,7 @@ globals().update(SCALAR_TYPES)
 
 _aggregate = aggregate
 extern = builtin
+tensor_descriptor_base = tensor_descriptor
 pi32_t = pointer_type(SCALAR_TYPES["int32"])
 # On the host these are Python's own.
 tuple = builtins.tuple
@@ -79,6 +88,7 @@ for _path in (
     "extra.hip.libdevice",
 ):
     LibraryModule.install(f"{__name__}.{_path}")
+vars(sys.modules[f"{__name__}.random"])["N_ROUNDS_DEFAULT"] = constexpr(10)
 
 
 def __getattr__(name: str) -> object:

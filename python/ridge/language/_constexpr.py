@@ -1,6 +1,7 @@
 """`tl.constexpr`, as host code uses it."""
 
 import operator
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,19 @@ def _unwrap_if_constexpr(value: Any) -> Any:
     return value.value if isinstance(value, constexpr) else value
 
 
-class constexpr_type:
+class base_value:
+    """What the classes of the language's values derive from."""
+
+
+class base_type:
+    """What the classes of its types derive from."""
+
+    def mangle(self) -> str:
+        """A name that tells it from all other types."""
+        return re.sub(r"\W+", "_", str(self))
+
+
+class constexpr_type(base_type):
     """The type of a constexpr, which includes its value."""
 
     def __init__(self, value: Any) -> None:
@@ -27,7 +40,7 @@ class constexpr_type:
         return f"constexpr_type[{self.value}]"
 
 
-class constexpr:
+class constexpr(base_value):
     """As an annotation, a parameter that is compiled in; as a value, a constant for kernels."""
 
     def __init__(self, value: Any) -> None:

@@ -5,7 +5,7 @@ import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ridge.language._constexpr import constexpr
+from ridge.language._constexpr import base_value, constexpr
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -70,7 +70,7 @@ def aggregate(cls: Any) -> Any:
     """
     kinds: dict[str, str] = {}
     for base in reversed(cls.__mro__[:-1]):
-        if base is not cls and "__aggregate_fields__" not in vars(base):
+        if base not in (cls, base_value) and "__aggregate_fields__" not in vars(base):
             raise TypeError(f"{cls.__name__} derives from {base.__name__}, which is no aggregate")
         kinds |= {name: _get_kind(each) for name, each in inspect.get_annotations(base).items()}
     for member in vars(cls).values():

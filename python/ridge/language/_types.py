@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from ridge import _core
-from ridge.language._constexpr import _unwrap_if_constexpr, constexpr_type
+from ridge.language._constexpr import _unwrap_if_constexpr, base_type, base_value, constexpr_type
+from ridge.language._library import LibraryName
 
 # For each float, its width, the bits of its mantissa and the bias of its exponent.
 _FLOATS = {
@@ -24,7 +25,7 @@ _FLOATS = {
 }
 
 
-class dtype:
+class dtype(base_type):
     """A scalar type, such as `tl.float32` or, equally, `tl.dtype("fp32")`."""
 
     SINT_TYPES: ClassVar = ["int8", "int16", "int32", "int64"]
@@ -159,7 +160,7 @@ class pointer_type(dtype):
     @functools.cached_property
     def _constant(self) -> _core.Constant:
         arguments = self.element_ty, None, self.const
-        return _core.Constant.of_made_type("triton.language.pointer_type", arguments)
+        return _core.Constant.of_call("triton.language.pointer_type", arguments)
 
 
 class block_type(dtype):
@@ -174,7 +175,7 @@ class block_type(dtype):
     @functools.cached_property
     def _constant(self) -> _core.Constant:
         arguments = self.element_ty, self.shape
-        return _core.Constant.of_made_type("triton.language.block_type", arguments)
+        return _core.Constant.of_call("triton.language.block_type", arguments)
 
     @property
     def scalar(self) -> dtype:
@@ -191,7 +192,7 @@ class block_type(dtype):
         return block_type(element_ty, self.shape)
 
 
-class _CompoundType:
+class _CompoundType(base_type):
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
@@ -257,9 +258,19 @@ class const:
     """Annotates a pointer that the kernel only reads through."""
 
 
-class tensor:
+class _Methods(type):
+    """Gives a class the methods that the compiler has for its instances."""
+
+    def __getattr__(cls, name: str) -> LibraryName:
+        path = f"ridge.language.{cls.__name__}.{name}"
+        if name.startswith("_") or not _core.list_parameters(path):
+            raise AttributeError(f"tl.{cls.__name__} has no method '{name}'")
+        return LibraryName(path)
+
+
+class tensor(base_value, metaclass=_Methods):
     """Annotates a run-time value: a scalar or a tile."""
 
 
-class tensor_descriptor:
+class tensor_descriptor(base_value, metaclass=_Methods):
     """Annotates a tensor descriptor."""

@@ -47,8 +47,9 @@ class Plan:
             raise TypeError(f"{kernel.fn.__name__}(): no value was given for '{missing[0]}'")
         values = []
         for name, each in names.items():
-            prefix = {each.VAR_POSITIONAL: "*", each.KEYWORD_ONLY: f"{name}="}.get(each.kind, "")
-            values.append(prefix + self._pass(name, named[name]))
+            prefix = f"{name}=" if each.kind is each.KEYWORD_ONLY else ""
+            star = "*" if each.kind is each.VAR_POSITIONAL else ""
+            values.append(prefix + star + self._pass(name, named[name]))
         self.source = (
             f"def {kernel.fn.__name__}({', '.join(self._parameters)}):\n"
             f"    _kernel({', '.join(values)})\n"
@@ -58,7 +59,8 @@ class Plan:
         """Adds the parameters for one argument, and returns the expression that rebuilds it."""
         if name in self._kernel._constant.constexprs:
             return self._add(name, name, value, "_tl.constexpr")
-        annotation = self._kernel._constant.annotated_types.get(name)
+        is_const = self._kernel.signature.parameters[name].annotation is language.const
+        annotation = "const" if is_const else self._kernel._constant.annotated_types.get(name)
         if annotation:
             return self._add(name, name, value, f"_tl.{annotation}")
         return self._take_apart(name, name, value)

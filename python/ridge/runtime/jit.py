@@ -290,6 +290,10 @@ class ConstexprFunction(JITFunction):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.fn(*args, **kwargs)
 
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        """Host code may call it as a method of an aggregate."""
+        return self if instance is None else types.MethodType(self, instance)
+
 
 def constexpr_function(fn: Callable[..., Any]) -> JITFunction:
     """Marks a function of constants that both kernels and host code may call."""

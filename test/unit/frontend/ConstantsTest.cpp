@@ -61,8 +61,7 @@ TEST(Constants, TypesHaveTritonsAttributes) {
       {"(tl.int8.get_int_min_value(), tl.uint16.get_int_max_value())", "(-128, 65535)"},
       {"(tl.dtype('bf16') is tl.bfloat16, tl.get_int_dtype(16, False))", "(True, uint16)"},
       {"(isinstance(n, tl.tensor), isinstance(1, (float, tl.tensor)))", "(True, False)"},
-      {"(hasattr(tl, 'gather'), hasattr(tl, 'bitonic_merge'), getattr(n, 'z', 1))",
-       "(True, False, 1)"},
+      {"(hasattr(tl, 'gather'), hasattr(tl, 'scatter'), getattr(n, 'z', 1))", "(True, False, 1)"},
   });
 }
 
@@ -75,11 +74,11 @@ TEST(Constants, PromotionFollowsTriton) {
            "(int8, int32, fp32, fp16, fp16, fp32, fp16)"},
           {"(b + u, u + n, (n > 0) + (n > 0), (n > 0) + 1)", "(uint8, int32, int1, int32)"},
           {"(h / h, g % 2, n / n, b // b)", "(fp32, fp32, fp32, int8)"},
-          {"(tl.maximum(h, 0.0), tl.minimum(g, g), tl.where(n > 0, h, 0))", "(fp32, fp32, fp16)"},
+          {"(tl.maximum(h, 0.0), tl.minimum(g, g), tl.where(n > 0, h, 0))", "(fp16, bf16, fp16)"},
           {"(tl.sum(b[None]), tl.sum(u[None]), tl.sum(h[None]), tl.sum(i > 0))",
            "(int32, uint32, fp16, uint32)"},
           {"(tl.max(h[None]), tl.max(h[None], 0, True), tl.cumsum(g[None]))",
-           "(fp32, (fp16, int32), fp32[1])"},
+           "(fp32, (fp16, int32), bf16[1])"},
       },
       "b, u, h, g = n.to(tl.int8), n.to(tl.uint8), n.to(tl.float16), n.to(tl.bfloat16)");
 }

@@ -1,7 +1,7 @@
 // RUN: ridge-opt %s --split-input-file --ridge-cpu-lower-tiles --verify-diagnostics
 
 func.func @assembly(%x: f32) {
-  // expected-error @+1 {{inline PTX cannot run on the CPU}}
+  // expected-error @+1 {{this inline PTX runs only on a GPU}}
   %y = ridge.inline_asm "ex2.approx.f32 $0, $1;", "=r,r" pack 1 (%x) : (f32) -> f32
   return
 }
