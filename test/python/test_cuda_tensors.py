@@ -138,3 +138,20 @@ print(array.streams, x.values())
     )
     # DLPack calls the legacy default stream 1.
     assert printed == f"[1, {0xBAD0}] {{1.0}}\n"
+
+
+def test_a_kernel_from_a_signature_moves_to_the_gpu_as_inductor_uses_it(run):
+    printed = run("""
+import pickle
+from ridge.compiler import ASTSource
+kernel = ridge.compile(ASTSource(increment, {"x": "*fp32"}, {"BLOCK": 128}))
+copy = object.__new__(type(kernel))
+kernel.metadata
+vars(copy).update(pickle.loads(pickle.dumps(vars(kernel))))
+print(copy.metadata.device[:3], copy.run and copy.metadata.device, copy.n_regs, copy.n_spills)
+streams[1] = 0xBAD0
+copy.run(2, 1, 1, 0, *[None] * 5, x, 128)
+copy.run(2, 1, 1, 0, *[None] * 5, x.data_ptr(), 128)
+print(x.values(), increment.warmup(np.float32, 64).metadata.device)
+""")
+    assert printed == "emu cuda:1 40 2\n{2.0} cuda:1\n"

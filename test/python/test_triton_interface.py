@@ -175,6 +175,7 @@ def test_compile_hooks_and_preload(triton):
     scale = define_scale()
     kernel = scale.preload(about["compile"]["specialization_data"])
     assert scale[(2,)](out, x[1:], 2.0, 1, num_warps=2) is kernel
+    assert scale.device_caches[0][0][heard[1]["key"]] is kernel
     assert [each["is_manual_warmup"] for each in heard] == [False, True]
 
 

@@ -10,7 +10,7 @@ import textwrap
 import time
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ridge import _core
@@ -94,6 +94,30 @@ def serialize_specialization_data(
     return json.dumps(data, default=_encode)
 
 
+class _Kernels(Mapping[str, Any]):
+    """A function's compiled kernels, by the keys that hooks are told."""
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def _list(self) -> dict[str, Any]:
+        owners = self._function, *self._function._wrappers.values()
+        return {key.hex(): kernel for each in owners for key, kernel in each._kernels.items()}
+
+    def __getitem__(self, key: str) -> Any:
+        return self._list()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._list())
+
+    def __len__(self) -> int:
+        return len(self._list())
+
+    def clear(self) -> None:
+        self._function._kernels.clear()
+        self._function._wrappers.clear()
+
+
 class _DeviceCaches(dict[int, Any]):
     """One table holds a function's kernels for all devices."""
 
@@ -102,11 +126,11 @@ class _DeviceCaches(dict[int, Any]):
         self._function = function
 
     def __missing__(self, device: int) -> Any:
-        self[device] = self._function._kernels, {}, card.get_target(), None, self._specialise
+        self[device] = _Kernels(self._function), {}, card.get_target(), None, self._specialise
         return self[device]
 
     def clear(self) -> None:
-        self._function._kernels.clear()
+        _Kernels(self._function).clear()
 
     def _specialise(self, *args: Any, **kwargs: Any) -> Any:
         function = self._function
@@ -225,7 +249,7 @@ def _describe_compilation(
     source: ASTSource, call: _core.Call, options: dict[str, Any], is_warmup: bool
 ) -> dict[str, Any]:
     """The arguments of `jit_cache_hook` and `jit_post_compile_hook`."""
-    function, key = source.fn, f"{call.signature} {options}"
+    function, key = source.fn, call.key.hex()
     fields = source.signature, source.constants, source.attrs, types.SimpleNamespace(**options)
     data = serialize_specialization_data(get_full_name(function), *fields, key, card.get_target())
     settings = {"num_warps": call.num_warps, "num_ctas": 1, "num_stages": call.num_stages}

@@ -113,7 +113,11 @@ def _list_contents(ridge: types.ModuleType) -> dict[str, list[Any]]:
     return {
         "": [{name: getattr(ridge, name) for name in ridge.__all__}],
         "_C": [],
-        "_C.libtriton": [{"ir": ir}, cache.get_cache_invalidating_env_vars],
+        "_C.libtriton": [
+            {"ir": ir},
+            cache.get_cache_invalidating_env_vars,
+            compiler.native_specialize_impl,
+        ],
         "_utils": [find_paths_if, get_iterable_path],
         "backends": [compiler, {"DriverBase": Driver}],
         "backends.compiler": [compiler.BaseBackend, compiler.GPUTarget, compiler.Language],

@@ -15,7 +15,9 @@ from ridge.tools.tensor_descriptor import TensorDescriptor
 Path = tuple[int, ...]
 
 DIVISIBLE = ["tt.divisibility", 16]
-_TYPES = {get_type_name(each) or "": each for each in SCALAR_TYPES.values()} | {"u1": SCALAR_TYPES["int1"]}
+_TYPES = {get_type_name(each) or "": each for each in SCALAR_TYPES.values()} | {
+    "u1": SCALAR_TYPES["int1"]
+}
 
 
 def parse_type(text: str) -> dtype:
@@ -79,7 +81,8 @@ class ASTSource:
         attrs: dict[Path, Any] = {
             (i,): [DIVISIBLE] * len(key) for i, (_, key) in enumerate(entries) if key is not None
         }
-        return cls(fn, signature, constants, attrs)
+        plain = {name: constexpr(value).value for name, value in constants.items()}
+        return cls(fn, signature, plain, attrs)
 
     def hash(self) -> str:
         constants = [(path, getattr(v, "cache_key", v)) for path, v in self.constants.items()]

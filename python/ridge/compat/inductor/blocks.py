@@ -18,7 +18,7 @@ _TRANSPOSED_SIDE = 64
 class Axis(NamedTuple):
     prefix: str
     size: int
-    """Where the size is dynamic, the one that it had first."""
+    """A guess, where it is dynamic."""
     max_block: int
     """Inductor leaves out the masks that no block up to this needs. 0 if it has fixed the block."""
     grid_dim: int | None
@@ -70,9 +70,7 @@ def choose_first(axes: list[Axis]) -> dict[str, int]:
 
 
 def list_candidates(axes: list[Axis]) -> list[dict[str, int]]:
-    """The first choice and its neighbours. They differ only along the grid's axes, so that each
-    adds up a reduction's terms in the same groups.
-    """
+    """The first choice and its neighbours. They differ only along the grid's axes."""
     first = choose_first(axes)
     candidates = [first]
     for axis in axes:

@@ -13,26 +13,19 @@ from torch._inductor.runtime.hints import TRITON_MAX_BLOCK
 from torch._inductor.utils import Placeholder, get_fused_kernel_name
 from torch._inductor.virtualized import V
 
-from ridge.compat.inductor import blocks, launching
+from ridge.compat.inductor import blocks, launching, scatter
 
 # A row of up to this many elements stays in the cache as one tile, which spares a second pass.
 _LONGEST_WHOLE_ROW = 1 << 14
+# A dynamic size may grow after the first call, and a block that is too long costs little.
+_LEAST_DYNAMIC_SIZE = 256
 _PLAIN_REDUCTIONS = "any", "max", "min", "prod", "sum", "welford_reduce", "welford_combine"
 _HEURISTICS = re.compile(r"^@triton_heuristics\..*?^(?=@triton\.jit)", re.DOTALL | re.MULTILINE)
-_ROW_LOOP = """
-@triton.jit
-def add_alone(pointer, value, mask, sem):
-    tl.store(pointer, tl.load(pointer, mask) + value.to(pointer.dtype.element_ty), mask)
-
-@triton.jit
-def {name}({parameters}):
-    for row in range(ynumel):
-        take_row(row, {arguments})
-"""
 
 
 def _guess(size: sympy.Expr) -> int:
-    return int(V.graph.sizevars.optimization_hint(size))
+    first = int(V.graph.sizevars.optimization_hint(size))
+    return first if isinstance(size, sympy.Integer) else max(first, _LEAST_DYNAMIC_SIZE)
 
 
 def _merge_outer(sizes: list[sympy.Expr], most: int) -> list[sympy.Expr]:
@@ -46,18 +39,6 @@ def _needs_one_axis(node_schedule: Any) -> bool:
         node.node.get_reduction_type() not in _PLAIN_REDUCTIONS
         for node in EnableReduction.filter(node_schedule)
         if node.is_reduction()
-    )
-
-
-def _walk_rows(source: str, name: str, parameters: list[str]) -> str:
-    """The kernel inside a loop over its rows, with plain additions for its atomic ones."""
-    source = source.replace(f"def {name}(", "def take_row(row, ").replace("tl.program_id(1)", "row")
-    return source.replace("tl.atomic_add(", "add_alone(") + _ROW_LOOP.format(
-        name=name,
-        parameters=", ".join(
-            f"{p}: tl.constexpr" if p.endswith("BLOCK") else p for p in parameters
-        ),
-        arguments=", ".join(parameters),
     )
 
 
@@ -120,36 +101,11 @@ class CpuKernel(TritonKernel):
 
     def store(self, name: str, index: sympy.Expr, value: Any, mode: str | None = None) -> None:
         if mode == "atomic_add":
-            self._adds_by_column.append(self._is_column_apart(index))
+            self._adds_by_column.append(scatter.keeps_columns_apart(self, index))
         super().store(name, index, value, mode)
-
-    def _is_column_apart(self, index: sympy.Expr) -> bool:
-        """Whether the addresses of two columns differ, whatever rows they are in."""
-        if self.inside_reduction or [tree.prefix for tree in self.active_range_trees()] != [
-            "y",
-            "x",
-        ]:
-            return False
-        columns = self.numels["x"]
-        terms = index.as_coefficients_dict(*index.free_symbols - columns.free_symbols)
-        entries = [
-            s
-            for s in terms
-            if s in self.range_tree_nodes and self.range_tree_nodes[s].prefix == "x"
-        ]
-        if len(entries) != 1 or self.range_tree_nodes[entries[0]].length != columns:
-            return False
-        is_multiple = V.graph.sizevars.statically_known_multiple_of
-        return terms.pop(entries[0]) == 1 and all(
-            term == 1 or (term.is_Symbol and is_multiple(factor, columns))
-            for term, factor in terms.items()
-        )
 
     @property
     def walks_rows(self) -> bool:
-        """Whether a program takes all rows of its columns in turn, as the gradient of an embedding
-        can. It then needs no atomics, which a CPU does an element at a time.
-        """
         return self._adds_by_column == [True]
 
     def make_plan(self) -> launching.Plan:
@@ -240,7 +196,7 @@ class CpuScheduling(TritonScheduling):
             source = _HEURISTICS.sub("", src_code).replace(str(Placeholder.KERNEL_NAME), name)
             plan = kernel.make_plan()
             if kernel.walks_rows:
-                source = _walk_rows(source, name, list(plan.signature))
+                source = scatter.walk_rows(source, name, plan.signature)
             # It compiles while Inductor writes the rest.
             launching.load(name, source, plan)
             quoted = source.replace("\\", "\\\\").replace("'''", r"\'\'\'")
