@@ -107,9 +107,11 @@ class WrappedBytes(tuple[TensorWrapper]):
 
     dtype: Any = None
 
-    @property
-    def base(self) -> Any:
-        return self[0].base
+    def __getattr__(self, name: str) -> Any:
+        """Those of the array, but for the ones that would let a launch take this for an array."""
+        if name.startswith("_") or name == "data_ptr":
+            raise AttributeError(name)
+        return getattr(self[0], name)
 
 
 def reinterpret(tensor: Any, dtype: Any) -> Any:
