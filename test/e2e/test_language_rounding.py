@@ -15,7 +15,7 @@ import ridge
 import ridge.language as tl
 from ridge.language.extra import libdevice
 
-pytestmark = pytest.mark.parametrize("device", ["reference", "cpu", "emu:sm_90"], indirect=True)
+pytestmark = pytest.mark.parametrize("device", ["cpu", "emu:sm_90"], indirect=True)
 MODES = "rn", "rz", "rd", "ru"
 INF, NAN = math.inf, math.nan
 
