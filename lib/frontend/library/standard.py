@@ -297,43 +297,83 @@ def histogram(input, num_bins, mask=None):
 
 
 @triton.jit
-def _sorts_after(a, b):
-    if a.dtype.is_floating():
-        return (a > b) | ((a != a) & (b == b))
-    return a > b
+def _reverse_negatives(bits):
+    sign: tl.constexpr = bits.dtype.primitive_bitwidth - 1
+    return bits ^ ((bits >> sign) & ((1 << sign) - 1))
+
+
+@triton.constexpr_function
+def _count_negative_nans(dtype):
+    return 1 if dtype == tl.float8e4nv else (1 << dtype.fp_mantissa_width) - 1
 
 
 @triton.jit
-def _merge_runs(x, axis, stage, descending):
-    """Sorts each bitonic run of 2**stage elements, in alternating directions."""
-    position = _positions(x.shape, axis)
-    falls = ((position >> stage) & 1) != (1 if descending else 0)
+def _to_keys(x):
+    """Integers in the order of `x`, which a minimum and a maximum compare in one instruction each.
+
+    The subtraction wraps the negative NaNs around, so that all NaNs count as the largest values.
+    """
+    if x.dtype.is_floating():
+        bits = x.to(tl.get_int_dtype(x.dtype.primitive_bitwidth, True), bitcast=True)
+        return _reverse_negatives(bits) - _count_negative_nans(x.dtype)
+    return x.to(tl.int8) if x.dtype == tl.int1 else x
+
+
+@triton.jit
+def _from_keys(keys, dtype):
+    if dtype.is_floating():
+        return _reverse_negatives(keys + _count_negative_nans(dtype)).to(dtype, bitcast=True)
+    return keys.to(dtype)
+
+
+@triton.jit
+def _merge_runs(keys, axis, stage, turn, descending):
+    """Sorts each bitonic run of 2**stage keys. The direction turns after each 2**turn."""
+    position = _positions(keys.shape, axis)
     for bit in tl.static_range(stage - 1, -1, -1):
-        partner = tl.gather(x, position ^ (1 << bit), axis)
-        keeps_larger = (((position >> bit) & 1) != 0) ^ falls
-        swaps = tl.where(keeps_larger, _sorts_after(partner, x), _sorts_after(x, partner))
-        x = tl.where(swaps, partner, x)
-    return x
+        partner = tl.gather(keys, position ^ (1 << bit), axis)
+        is_later = ((position >> bit) & 1) != ((position >> turn) & 1)
+        low, high = tl.minimum(keys, partner), tl.maximum(keys, partner)
+        keys = tl.where(is_later, low, high) if descending else tl.where(is_later, high, low)
+    return keys
 
 
 @triton.jit
 def bitonic_merge(x, dim=None, descending=False):
     axis: tl.constexpr = _pick_axis(x, dim)
-    return _merge_runs(x, axis, _log2(x.shape[axis]), descending)
+    stage: tl.constexpr = _log2(x.shape[axis])
+    return _from_keys(_merge_runs(_to_keys(x), axis, stage, stage, descending), x.dtype)
 
 
 @triton.jit
 def sort(x, dim=None, descending=False):
     """A bitonic network. NaN counts as the largest value."""
-    axis: tl.constexpr = _pick_axis(x, dim)
-    for stage in tl.static_range(1, _log2(x.shape[axis]) + 1):
-        x = _merge_runs(x, axis, stage, descending)
-    return x
+    return topk(x, x.shape[_pick_axis(x, dim)], dim, descending)
+
+
+@triton.jit
+def _sort_halves_apart(keys, axis, k, descending):
+    """Sorts bitonic runs of `k` keys, and those of the axis's second half the other way."""
+    turn: tl.constexpr = _log2(k if keys.shape[axis] == k else keys.shape[axis] // 2)
+    return _merge_runs(keys, axis, _log2(k), turn, descending)
 
 
 @triton.jit
 def topk(x, k, dim=None, descending=True):
+    """Sorts runs of `k`. The better of each two keys of opposite runs are again a bitonic run."""
     axis: tl.constexpr = _pick_axis(x, dim)
     tl.static_assert(k <= x.shape[axis], f"cannot take {k} elements along axis {axis} of {x}")
-    shape: tl.constexpr = x.shape[:axis] + (k,) + x.shape[axis + 1 :]
-    return tl.gather(sort(x, axis, descending), _positions(shape, axis), axis)
+    tl.static_assert(k > 0 and k & (k - 1) == 0, f"k must be a power of two, not {k}")
+    keys = _to_keys(x)
+    for stage in tl.static_range(1, _log2(k)):
+        keys = _merge_runs(keys, axis, stage, stage, descending)
+    keys = _sort_halves_apart(keys, axis, k, descending)
+    for halvings in tl.static_range(1, _log2(x.shape[axis] // k) + 1):
+        position = _positions(
+            x.shape[:axis] + (x.shape[axis] >> halvings,) + x.shape[axis + 1 :], axis
+        )
+        first = tl.gather(keys, position, axis)
+        second = tl.gather(keys, position + position.shape[axis], axis)
+        keys = tl.maximum(first, second) if descending else tl.minimum(first, second)
+        keys = _sort_halves_apart(keys, axis, k, descending)
+    return _from_keys(keys, x.dtype)
