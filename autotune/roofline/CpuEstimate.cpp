@@ -59,6 +59,8 @@ public:
   void addAccess(const AccessWork &access);
 
 private:
+  void addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double depth,
+                  double fmaClocks);
   void addNests(Block *block);
   double getVectors(double elements, Type type) const;
   /// Of the largest tile, without the padding that the back end never touches.
@@ -124,6 +126,21 @@ double CpuEstimator::getBandClocks(const cpu::DotBlocking &blocking, double widt
   return blocks * getStep(blocking.vectors) + (vectors - blocks * blocking.vectors) * getStep(1);
 }
 
+/// Each band evaluates the right operand as it lies, and nothing is packed.
+void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double depth,
+                              double fmaClocks) {
+  cpu::DotBlocking blocking(dot, machine);
+  double rows = work.getExtent(dot, 0).mean(), columns = work.getExtent(dot, 1).mean();
+  double height = rows <= thin.bands.front() ? thin.bands.front() : thin.bands.back();
+  double bands = executions * std::ceil(rows / height), vectors = depth * columns / blocking.lanes;
+  dotClocks += bands * vectors * std::max(height * fmaClocks, kLoadClocks * 2);
+  overheadClocks += bands * (costs.blockClocks + (blocking.isRhsTransposed ? columns : depth) *
+                                                     height * costs.rowClocks);
+  int axis = 0;
+  if (LoadOp rhs = cpu::findSourceLoad(dot.getRhs(), axis))
+    readInPlace.insert(rhs);
+}
+
 void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
   cpu::DotBlocking blocking(dot, machine);
   unsigned bytes = std::max(getElementBytes(dot.getType()), 4U), rank = dot.getType().getRank();
@@ -136,6 +153,9 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
 
   dotPipe = device.resolve(compute.pipe);
   double fmaClocks = getFmaClocks(dotPipe, bytes);
+  if (std::optional<cpu::ThinDot> thin = plan.fastPaths.getThinDot(dot);
+      thin && (thin->isAlways || rows.longest() <= thin->maxRows))
+    return addThinDot(dot, *thin, executions, depth, fmaClocks);
   double band = std::lerp(getBandClocks(blocking, columns.raggedLength, fmaClocks),
                           getBandClocks(blocking, columns.length, fmaClocks), columns.fullShare);
   double clocks =
@@ -244,7 +264,15 @@ void CpuEstimator::addAccess(const AccessWork &access) {
   Type type = Access::of(access.op)->type;
   ArrayRef<int64_t> shape = getShape(type);
   double elements = access.bytes.expected / access.elementBytes;
-  bool isAtomic = access.reads && access.writes;
+  // An update, whose result nobody reads, is a plain load and store under a lock.
+  bool isUpdate = access.reads && access.writes && access.op->use_empty() && !shape.empty() &&
+                  plan.options.isEnabled("vector-atomics");
+  bool isAtomic = access.reads && access.writes && !isUpdate;
+  if (isUpdate) {
+    elements *= 2;
+    accessClocks +=
+        (access.contiguousAxis ? runs : access.executions.expected) * costs.atomicClocks;
+  }
   if (!access.contiguousAxis || isAtomic) {
     accessClocks += elements * (isAtomic ? costs.atomicClocks : costs.accessClocks);
     return;

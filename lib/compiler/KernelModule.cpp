@@ -66,8 +66,8 @@ KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature 
     : source(&kernel), signature(signature), platform(options), context(makeContext()) {
   ScopedDiagnosticHandler collector(context.get(), [&](Diagnostic &diagnostic) {
     std::string text = describeAt(diagnostic.getLocation(), diagnostic.str()).render("remark");
-    if (!llvm::is_contained(sharedRemarks, text))
-      sharedRemarks.push_back(std::move(text));
+    if (!llvm::is_contained(frontEndRemarks, text))
+      frontEndRemarks.push_back(std::move(text));
   });
   ir = frontend::buildModule(*context, kernel, signature, platform);
   throwIfStopped();
@@ -81,26 +81,41 @@ KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature 
 }
 
 void KernelModule::optimise(const CompileOptions &options) {
-  if (isOptimised)
+  if (unoptimised)
     return;
+  OwningOpRef<ModuleOp> before = ir->clone();
   setDefaultPrecision(*ir, options);
-  llvm::append_range(sharedRemarks, runPasses(*ir, [&](OpPassManager &passes) {
-                       buildOptimisationPipeline(passes, options);
-                     }));
-  isOptimised = true;
+  optimisationRemarks =
+      runPasses(*ir, [&](OpPassManager &passes) { buildOptimisationPipeline(passes, options); });
+  unoptimised = std::move(before);
+}
+
+OwningOpRef<ModuleOp> KernelModule::cloneUnoptimised() const {
+  return ModuleOp(unoptimised ? *unoptimised : *ir).clone();
 }
 
 OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
                                           std::vector<std::string> &remarks) {
   const Backend &backend = getBackend(options.target);
-  optimise(options);
-  checkUnrolledSize(*ir, options);
-  remarks = sharedRemarks;
-  if (!options.target.isCuda())
-    remarkOnGpuHints(*ir, remarks);
-  OwningOpRef<ModuleOp> lowered = ir->clone();
+  remarks = frontEndRemarks;
+  OwningOpRef<ModuleOp> lowered;
+  // Only the CPU's back end has passes that come before the shared ones.
+  bool hasEarlyPasses = !options.target.isCuda();
+  if (hasEarlyPasses) {
+    lowered = cloneUnoptimised();
+    remarkOnGpuHints(*lowered, remarks);
+  } else {
+    optimise(options);
+    checkUnrolledSize(*ir, options);
+    llvm::append_range(remarks, optimisationRemarks);
+    lowered = ir->clone();
+  }
   recordCodeOptions(*lowered, options);
   llvm::append_range(remarks, runPasses(*lowered, [&](OpPassManager &passes) {
+                       if (hasEarlyPasses) {
+                         backend.buildEarlyPipeline(passes, options);
+                         buildOptimisationPipeline(passes, options);
+                       }
                        backend.buildPipeline(passes, options);
                      }));
   throwIfStopped();

@@ -26,7 +26,10 @@ public:
   /// Runs `buildOptimisationPipeline` in place, unless it has run.
   void optimise(const CompileOptions &options = {});
 
-  /// Optimises, then compiles a copy, so that one module serves every number of warps and stages.
+  /// A copy of the IR as the front end made it, whatever has run since.
+  mlir::OwningOpRef<mlir::ModuleOp> cloneUnoptimised() const;
+
+  /// Compiles a copy, so that one module serves every number of warps and stages.
   CompiledKernel compile(const CompileOptions &options);
   std::string emit(const CompileOptions &options, Stage stage);
 
@@ -39,10 +42,10 @@ private:
   frontend::Platform platform;
   std::unique_ptr<mlir::MLIRContext> context;
   mlir::OwningOpRef<mlir::ModuleOp> ir;
+  /// Null until `ir` is optimised.
+  mlir::OwningOpRef<mlir::ModuleOp> unoptimised;
   std::vector<KernelParameter> launchParameters;
-  bool isOptimised = false;
-  /// From the front end and the optimisations, which every compilation of this module has.
-  std::vector<std::string> sharedRemarks;
+  std::vector<std::string> frontEndRemarks, optimisationRemarks;
 };
 
 } // namespace ridge

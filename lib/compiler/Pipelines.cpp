@@ -62,6 +62,8 @@ static void registerPipeline(StringRef name, StringRef description, std::optiona
       return failure();
     try {
       CompileOptions options = parsed.get(target.value_or(Target()));
+      if (target)
+        getBackend(options.target).buildEarlyPipeline(passes, options);
       buildOptimisationPipeline(passes, options);
       if (target)
         getBackend(options.target).buildPipeline(passes, options);

@@ -2,6 +2,7 @@
 
 #include "lib/cpu/CodeGen.h"
 #include "lib/cpu/Passes.h"
+#include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 #include "lib/transforms/Passes.h"
 
@@ -17,12 +18,31 @@ namespace {
 
 struct CpuBackend : Backend {
   void registerDialects(DialectRegistry &registry) const override {
-    registry.insert<LLVM::LLVMDialect, cf::ControlFlowDialect>();
+    registry.insert<LLVM::LLVMDialect, cf::ControlFlowDialect, CpuDialect>();
     registerBuiltinDialectTranslation(registry);
     registerLLVMDialectTranslation(registry);
   }
 
   void registerPasses() const override { registerCpuPasses(); }
+
+  void buildEarlyPipeline(OpPassManager &passes, const CompileOptions &options) const override {
+    OpPassManager &kernel = passes.nest<func::FuncOp>();
+    kernel.addPass(createCanonicalizerPass());
+    kernel.addPass(createCSEPass());
+    if (options.isEnabled("vector-atomics"))
+      kernel.addPass(createRaiseUpdates());
+    if (options.isEnabled("histograms"))
+      kernel.addPass(createRaiseHistograms());
+    if (options.isEnabled("expose-padding"))
+      kernel.addPass(createExposePadding());
+    // Without bounds that skip them, the blocks of programs that are not taken on would cost time,
+    // and a joined tile's offsets are too little aligned to prove that they do not wrap.
+    if (options.isEnabled("join-programs") && options.isEnabled("skip-padding") &&
+        options.isEnabled("views") && options.isEnabled("narrow-strides")) {
+      kernel.addPass(createCSEPass());
+      kernel.addPass(createJoinPrograms());
+    }
+  }
 
   void buildPipeline(OpPassManager &passes, const CompileOptions &options) const override {
     OpPassManager &kernel = passes.nest<func::FuncOp>();
@@ -30,6 +50,8 @@ struct CpuBackend : Backend {
     kernel.addPass(createWidenAccumulators());
     if (options.isEnabled("orient"))
       kernel.addPass(createOrientAccesses());
+    if (options.isEnabled("flatten-pairs"))
+      kernel.addPass(createFlattenPairs());
     if (options.isEnabled("merge-steps"))
       kernel.addPass(createMergeSteps());
     if (options.isEnabled("skip-padding"))
@@ -39,7 +61,7 @@ struct CpuBackend : Backend {
         createLowerTiles({vectorBits, llvm::to_vector_of<std::string>(options.disabled)}));
     // Each zone of a nest repeats the arithmetic on its bounds, and leaves some of it unused.
     passes.addPass(createCSEPass());
-    passes.addPass(createExpandArithmetic());
+    passes.addPass(createExpandArithmetic({options.isEnabled("vector-math")}));
     passes.addPass(createConvertToLLVM());
   }
 

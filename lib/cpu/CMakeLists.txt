@@ -1,4 +1,8 @@
 ridge_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Cpu)
+ridge_tablegen(ir/Ops.td ir/Dialect.h.inc -gen-dialect-decls -dialect=rcpu)
+ridge_tablegen(ir/Ops.td ir/Dialect.cpp.inc -gen-dialect-defs -dialect=rcpu)
+ridge_tablegen(ir/Ops.td ir/Ops.h.inc -gen-op-decls)
+ridge_tablegen(ir/Ops.td ir/Ops.cpp.inc -gen-op-defs)
 
 ridge_library(RidgeCpu MLIR
   SOURCES
@@ -9,18 +13,24 @@ ridge_library(RidgeCpu MLIR
     dots/Dot.cpp
     dots/DotOperands.cpp
     dots/MicroKernel.cpp
+    dots/ThinDot.cpp
     dots/TilePrefetcher.cpp
+    ir/Ops.cpp
     lowering/Aliasing.cpp
     lowering/Arena.cpp
+    lowering/Atomics.cpp
     lowering/ConvertToLLVM.cpp
     lowering/Debugging.cpp
     lowering/Elementwise.cpp
     lowering/ExpandArithmetic.cpp
     lowering/GlobalAccess.cpp
+    lowering/Histogram.cpp
     lowering/InlineMath.cpp
     lowering/IterationPoint.cpp
     lowering/LaneAccess.cpp
+    lowering/LanePattern.cpp
     lowering/LowerTiles.cpp
+    lowering/Neighbours.cpp
     lowering/Nest.cpp
     lowering/NonTemporalStores.cpp
     lowering/PrefetchDistance.cpp
@@ -29,7 +39,9 @@ ridge_library(RidgeCpu MLIR
     lowering/Reduction.cpp
     lowering/Scan.cpp
     lowering/SoftHalf.cpp
+    lowering/UniformDivision.cpp
     lowering/VectorBuilder.cpp
+    lowering/VectorMath.cpp
     lowering/Writes.cpp
     planning/ArenaPlan.cpp
     planning/DotBlocking.cpp
@@ -44,10 +56,15 @@ ridge_library(RidgeCpu MLIR
     planning/TileFormat.cpp
     runtime/CpuDevice.cpp
     runtime/LinkedObject.cpp
-    runtime/Waiting.cpp
+    runtime/Traits.cpp
+    transforms/ExposePadding.cpp
+    transforms/FlattenPairs.cpp
     transforms/HoistBounds.cpp
+    transforms/JoinPrograms.cpp
     transforms/MergeSteps.cpp
     transforms/OrientAccesses.cpp
+    transforms/ParallelAxis.cpp
+    transforms/RaiseIdioms.cpp
     transforms/WidenAccumulators.cpp
   LINK RidgeRuntime RidgeTransforms MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation
        MLIRControlFlowToLLVM MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM MLIRSCFToControlFlow

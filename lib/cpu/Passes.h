@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/core/Target.h"
+#include "lib/cpu/ir/Ops.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

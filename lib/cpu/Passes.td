@@ -3,6 +3,77 @@
 
 include "mlir/Pass/PassBase.td"
 
+def RaiseUpdates : Pass<"ridge-cpu-raise-updates", "::mlir::func::FuncOp"> {
+  let summary = "Turn atomics on tiles whose results are unused into stores that combine";
+  let description = [{
+    Such a store gets views, zones and padding as any other does, and runs as vector code under
+    locks. Declines exchanges, and the scope `sys`.
+
+    ```mlir
+    atomic_rmw add %p, %x   =>   store %p, %x {rcpu.update = add}
+    ```
+  }];
+  let dependentDialects = ["::ridge::cpu::CpuDialect"];
+}
+
+def RaiseHistograms : Pass<"ridge-cpu-raise-histograms", "::mlir::func::FuncOp"> {
+  let summary = "Recognise counts that compare every element with every bin";
+  let description = [{
+    These are the two forms of `tl.histogram`: a sum over a matrix of comparisons, and a loop over
+    the bins.
+
+    ```mlir
+    sum(%x[:, None] == arange[None, :], axis 0)   =>   rcpu.histogram %x
+    ```
+  }];
+  let dependentDialects = ["::ridge::cpu::CpuDialect"];
+}
+
+def ExposePadding : Pass<"ridge-cpu-expose-padding", "::mlir::func::FuncOp"> {
+  let summary = "Restate as bounds two other ways in which kernels pad a tile";
+  let description = [{
+    Indices that wrap by `% n`, along an axis that every store cuts off at `n`, become plain ranges,
+    and their loads get that mask. In a kernel with dots, a store whose rows are masked by loaded
+    data also gets a bound at the last row that is on.
+
+    ```mlir
+    store %out + %i, load(%x + %i % %n) if %i < %n   =>   ... load(%x + %i if %i < %n) ...
+    ```
+  }];
+}
+
+def JoinPrograms : Pass<"ridge-cpu-join-programs", "::mlir::func::FuncOp"> {
+  let summary = "Let one program do the work of its neighbours, in a larger tile";
+  let description = [{
+    Widens up to two axes along which nothing is combined, and whose indices start at the program's
+    block: the contiguous one if its rows are short, or those of a dot's result if that is small.
+    `rcpu.join_programs` finds out at run time how many of the next programs continue the tile, and
+    masks turn the rest off. The grid is renumbered so that such programs follow each other.
+    Declines kernels that wait, print, assert or keep an atomic.
+
+    ```mlir
+    %i = %start + arange(32)          %n, %_ = rcpu.join_programs %start
+    store %out + %i, ...         =>   %i = %start + arange(512)
+                                      store %out + %i, ... if arange(512) < 32 * %n
+    ```
+  }];
+  let dependentDialects = ["::ridge::cpu::CpuDialect"];
+}
+
+def FlattenPairs : Pass<"ridge-cpu-flatten-pairs", "::mlir::func::FuncOp"> {
+  let summary = "Keep interleaved elements in long rows";
+  let description = [{
+    Vectors lie along the last axis, so one of size 2 would leave them two lanes. A split becomes
+    gathers from whole rows, and pairs are loaded and stored as whole rows. Two stores of the even
+    and of the odd elements become one.
+
+    ```mlir
+    store view(%p, strides [2]), %a
+    store view(%p + 1, strides [2]), %b   =>   store view(%p, strides [1]), reshape(join %a, %b)
+    ```
+  }];
+}
+
 def WidenAccumulators : Pass<"ridge-cpu-widen-accumulators", "::mlir::func::FuncOp"> {
   let summary = "Accumulate every dot in at least 32 bits";
   let description = [{
@@ -94,9 +165,12 @@ def ExpandArithmetic : Pass<"ridge-cpu-expand-arithmetic", "::mlir::ModuleOp"> {
   let summary = "Expand math functions, and define what LLVM leaves undefined";
   let description = [{
     Runs on the output of `ridge-cpu-lower-tiles`. The common f32 functions become polynomials, which
-    changes their rounding; the others call the C library for each lane. Integer division by zero
+    changes their rounding; the others call the C library, for each vector if it can. Integer division by zero
     gives zero, shifts by too much shift everything out, and conversions to integers saturate.
   }];
+  let options = [
+    Option<"vectorMath", "vector-math", "bool", "true", "Call the C library's vector functions">,
+  ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect"];
 }
 

@@ -15,10 +15,12 @@ unsigned numThreads();
 /// caller is thread 0. If a call throws, runs not yet begun are skipped and the first exception is
 /// rethrown.
 ///
-/// Runs begin in ascending order and shrink towards the end, which balances uneven work. While the
+/// Runs begin in ascending order and shrink towards the end, which balances uneven work; if the
+/// caller `wantsLongRuns`, they shrink less, and begin at multiples of a power of two. While the
 /// pool serves one call, any other, nested or from another thread, runs on its caller alone. The
 /// child of a `fork` starts a pool of its own.
-void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body);
+void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body,
+                 bool wantsLongRuns = false);
 
 /// Calls `body(index)` for each index below `count`, which is at most `numThreads()`. The calls may
 /// wait for each other: if the pool is busy, they get threads of their own. Throws `Error` if the

@@ -15,6 +15,7 @@
 enum {
   /* A thread takes this fraction of its fair share of the indices that are left. */
   RIDGE_RUNS_PER_SHARE = 4,
+  RIDGE_LONG_RUN = 64,
   /* A waiting thread spins long enough to bridge back-to-back launches, and then sleeps. */
   RIDGE_SPIN_NANOSECONDS = 100000,
   /* After this long, an idle worker spins only while no other thread wants its core. */
@@ -29,6 +30,8 @@ struct ridge_job {
   int (*prepare_thread)(void);
   void *context;
   int64_t count, next;
+  /* Whether runs should be multiples of a power of two, as large as leaves each thread several. */
+  int wants_long_runs;
 };
 
 /* Threads that wait for one condition. */
@@ -74,8 +77,13 @@ static void ridge_open_pool(int num_threads) {
 /* Guided self-scheduling: runs shrink towards the end, which balances uneven work. */
 static void ridge_work(struct ridge_job *job, int thread) {
   int64_t begin, divisor = (int64_t)RIDGE_RUNS_PER_SHARE * ridge_num_threads;
+  int64_t unit = job->wants_long_runs ? RIDGE_LONG_RUN : 1;
+  while (unit > 1 && unit * divisor > job->count)
+    unit /= 2;
   while ((begin = RIDGE_LOAD(job->next)) < job->count) {
-    int64_t share = (job->count - begin) / divisor, end = begin + (share > 1 ? share : 1);
+    int64_t share = (job->count - begin) / divisor & -unit;
+    int64_t end = begin + (share > unit ? share : unit);
+    end = end < job->count ? end : job->count;
     if (__atomic_compare_exchange_n(&job->next, &begin, end, 0, __ATOMIC_SEQ_CST,
                                     __ATOMIC_SEQ_CST) &&
         job->run(job->context, begin, end, thread))

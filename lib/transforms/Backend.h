@@ -16,6 +16,9 @@ public:
   virtual void registerDialects(mlir::DialectRegistry &registry) const = 0;
   virtual void registerPasses() const = 0;
 
+  /// The passes that come before `buildOptimisationPipeline`, while addresses are still tiles.
+  virtual void buildEarlyPipeline(mlir::OpPassManager &, const CompileOptions &) const {}
+
   /// The passes from the output of `buildOptimisationPipeline` down to the LLVM dialect. They
   /// leave on the module all that the functions below need to know of `options`.
   virtual void buildPipeline(mlir::OpPassManager &passes, const CompileOptions &options) const = 0;

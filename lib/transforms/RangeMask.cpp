@@ -88,7 +88,7 @@ static std::optional<RangeMask> fromComparison(ImplicitLocOpBuilder &builder, ar
   Value first = startOf(index), bound = startOf(limit);
   int64_t size = getShape(op.getType())[*axis];
   bool isAligned = isAlignedRun(indexTile, *axis, facts);
-  bool mayWrap = !isAligned && !canCountFrom(first, size);
+  bool mayWrap = !isUnbrokenRun(indexTile, *axis, facts) && !canCountFrom(first, size);
   APInt leastBound = getRange(bound).getSignedMin();
   bool excludesWrapped =
       !isUpper && leastBound.getSExtValue() > llvm::minIntN(leastBound.getBitWidth()) + size;

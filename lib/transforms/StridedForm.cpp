@@ -32,6 +32,15 @@ bool isAlignedRun(Value tile, unsigned axis, const AxisAnalysis &facts) {
   return std::min(along.contiguity, along.divisibility) >= getShape(tile.getType())[axis];
 }
 
+bool isUnbrokenRun(Value tile, unsigned axis, const AxisAnalysis &facts) {
+  if (isAlignedRun(tile, axis, facts))
+    return true;
+  while (isa_and_present<BroadcastOp, ReshapeOp, AssumeOp, arith::ExtSIOp>(tile.getDefiningOp()))
+    tile = tile.getDefiningOp()->getOperand(0);
+  auto sum = tile.getDefiningOp<arith::AddIOp>();
+  return sum && sum.hasNoSignedWrap();
+}
+
 Value repeatShapeOp(ImplicitLocOpBuilder &builder, Operation *op, Value tile) {
   if (!tile)
     return {};

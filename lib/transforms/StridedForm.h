@@ -60,6 +60,8 @@ private:
 
 /// Whether each line along `axis` counts up from a multiple of its length, and so cannot wrap.
 bool isAlignedRun(mlir::Value tile, unsigned axis, const AxisAnalysis &facts);
+/// Whether lines that count up along `axis` cannot wrap: they are aligned, or their sum says `nsw`.
+bool isUnbrokenRun(mlir::Value tile, unsigned axis, const AxisAnalysis &facts);
 
 /// Applies the same `broadcast`, `reshape` or `permute` to another tile of the source's shape.
 mlir::Value repeatShapeOp(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op,

@@ -25,7 +25,7 @@ static bool neverWraps(const StridedForm &form, ArrayRef<int64_t> shape, bool is
 
 static Risk getRisk(Value tile, Value stride, unsigned axis, const AxisAnalysis &facts) {
   std::optional<int64_t> constant = getConstantIntValue(stride);
-  if (constant == 1 && isAlignedRun(tile, axis, facts))
+  if (constant == 1 && isUnbrokenRun(tile, axis, facts))
     return Risk::None;
   bool isSmall = constant >= 0 && *constant * getShape(tile.getType())[axis] <= kMaxTileElements;
   return isSmall ? Risk::Run : Risk::Leap;

@@ -18,10 +18,10 @@ SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 1e-45, 3.4028235e38, -
 def apply(out, x, NAME: tl.constexpr, BLOCK: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     values = tl.load(x + i)
-    if NAME == "tanh":
-        values = tl.extra.libdevice.tanh(values)
+    if NAME == "pow":
+        values = tl.extra.libdevice.pow(values, tl.load(x + (i ^ 1)))
     elif NAME != "cast":
-        values = getattr(tl.math, NAME)(values)
+        values = getattr(tl.extra.libdevice, NAME)(values)
     tl.store(out + i, values)
 
 
@@ -77,6 +77,26 @@ def test_functions_are_within_two_ulp(launch, name, reach, block):
     if name in ("sin", "cos"):
         is_ordinary &= np.abs(got - exact) > 1e-10
     assert errors[is_ordinary].max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [(name, np.float64) for name in ("exp", "log", "sin", "tanh", "pow")]
+    + [(name, np.float32) for name in ("pow", "log1p", "expm1", "tan", "arcsinh")],
+)
+def test_the_library_s_functions_are_within_four_ulp(launch, name, dtype):
+    with np.errstate(invalid="ignore"):
+        x = sample_floats(20)[::4].astype(dtype)
+    x[: len(SPECIAL)] = SPECIAL
+    got = run(launch, name.replace("arc", "a"), x, dtype)
+    with np.errstate(all="ignore"):
+        wide = np.longdouble(x)
+        exact = wide ** wide[np.arange(x.size) ^ 1] if name == "pow" else getattr(np, name)(wide)
+        rounded = exact.astype(dtype)
+        errors = np.abs(got - exact) / np.spacing(np.abs(rounded))
+    is_finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(got[~is_finite], rounded[~is_finite])
+    assert errors[is_finite].max() <= 4
 
 
 @pytest.mark.parametrize("name", ["exp", "exp2"])

@@ -15,7 +15,7 @@ def product(c, a, b, depth, FORM: tl.constexpr):
     acc = tl.zeros((32, 32), tl.float32)
     for k in range(0, depth, 32 if FORM == "every other" else 16):
         lhs = a + side[:, None] * depth + (k + inner)[None, :]
-        left = tl.load(lhs, side[:, None] % 2 == 0, 0) if FORM == "even rows" else tl.load(lhs)
+        left = tl.load(lhs, inner[None, :] % 2 == 0, 0) if FORM == "even columns" else tl.load(lhs)
         right = tl.load(b + (k + inner)[:, None] * 32 + side[None, :])
         acc += tl.dot(left, right * 2 if FORM == "doubled" else right)
     out = c + side[:, None] * 32 + side[None, :]
@@ -64,7 +64,7 @@ def check_remarks(compiled, expected):
         ("plain", []),
         ("every other", [("not merged", "continue along K")]),
         ("doubled", [("not merged", "is computed")]),
-        ("even rows", [("not merged", "not a bound"), ("not read in place", "not a bound")]),
+        ("even columns", [("not merged", "not a bound"), ("not read in place", "not a bound")]),
         ("lower triangle", [("not done by its dot", "not an upper bound")]),
     ],
 )

@@ -22,6 +22,7 @@ sys.path += map(str, [TESTS, TESTS / "peers" / "emulator", TESTS.parent / "build
 
 import kernel_generator  # noqa: E402
 import trial  # noqa: E402
+from blocked_kernels import BlockedKernels  # noqa: E402
 from choices import Choices, shrink  # noqa: E402
 
 import ridge  # noqa: E402
@@ -36,6 +37,10 @@ Failure = collections.namedtuple("Failure", "device message")
 
 def generate(choices):
     return kernel_generator.generate(choices, trial.list_optimisations())
+
+
+def generate_blocked(choices):
+    return kernel_generator.generate(choices, trial.list_optimisations(), [BlockedKernels])
 
 
 def find_failure(source, devices, is_guarded):
@@ -92,7 +97,7 @@ def get_kind(failure):
 def run_seed(seed, sandbox, args):
     """What the log says of it, or None if it is not of the wanted kind."""
     choices = Choices(random.Random(seed))
-    source = generate(choices)
+    source = args.generate(choices)
     if not re.search(args.matching, source, re.DOTALL):
         return None
     run = functools.partial(sandbox.run, is_guarded=seed % GUARD_EVERY == 0)
@@ -106,7 +111,7 @@ def run_seed(seed, sandbox, args):
     def still_fails(text):
         return get_kind(run(text, devices)) == get_kind(failure)
 
-    smallest = shrink(generate, choices.tree, still_fails, args.shrink)
+    smallest = shrink(args.generate, choices.tree, still_fails, args.shrink)
     failure = run(smallest, devices) or failure
     (args.folder / f"{seed}.py").write_text(f"# {failure.device}: {failure.message}\n{smallest}")
     return f"failed on {failure.device}: {failure.message}"
@@ -128,6 +133,14 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", default="0:20000", metavar="FIRST:END")
     parser.add_argument("--device", action="append", help="run on this device instead of on all")
+    parser.add_argument(
+        "--blocked",
+        dest="generate",
+        action="store_const",
+        const=generate_blocked,
+        default=generate,
+        help="kernels with many programs over one matrix",
+    )
     parser.add_argument("--matching", default="", metavar="REGEX", help="run only such kernels")
     parser.add_argument(
         "--shrink", type=int, default=400, metavar="N", help="try N smaller kernels"

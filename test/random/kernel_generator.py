@@ -35,9 +35,9 @@ def larger(a, b):
 }
 
 
-def generate(choices, optimisations):
+def generate(choices, optimisations, kinds=KINDS):
     """The text of a file that `trial.py` can run."""
-    generator = choices.pick(KINDS)(choices)
+    generator = choices.pick(kinds)(choices)
     generator.emit("pid = tl.program_id(0)")
     for _ in range(choices.pick([1, 1, 1, 2])):
         with choices.part():
@@ -57,6 +57,7 @@ import ridge.language as tl
 
 ARRAYS = {arrays}
 ARGUMENTS = {arguments}
+GRID = {generator.grid}
 OPTIONS = {options}
 IS_MODELLED, IS_RESIDENT = {generator.is_modelled}, {generator.is_resident}
 

@@ -15,6 +15,7 @@ class KernelKind(TiledOperands):
 
     integers = ("n", "stride", "pitch", "iterations")
     is_resident = False
+    grid = None
 
     @contextlib.contextmanager
     def loop(self):

@@ -36,6 +36,15 @@ def test_random_kernel(seed, device, make_trial):
     check(make_trial(seed), device)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_random_blocked_kernel(seed, tmp_path):
+    path = tmp_path / "blocked.py"
+    path.write_text(campaign.generate_blocked(Choices(random.Random(seed))))
+    trial = Trial(path)
+    for device in "cpu:avx512", "cpu:avx2":
+        trial.check(device, is_guarded=True)
+
+
 @pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.stem)
 def test_kernel_that_once_failed(path, device):
     check(Trial(path), device)

@@ -4,6 +4,7 @@ Beside `kernel`, such a file defines:
 
     ARRAYS        the type and length of each array, and by how many elements it is misaligned
     ARGUMENTS     the integers of each launch
+    GRID          the programs, if they are not the usual few
     OPTIONS       the warps, stages, specialisation and disabled optimisations
     IS_MODELLED   if true, the oracle is `model.py`, and otherwise the reference interpreter
     IS_RESIDENT   if true, all programs must run at once
@@ -100,7 +101,7 @@ class Trial:
         return min(PROGRAMS, properties["multiprocessor_count"])
 
     def launch(self, device, arguments, is_guarded):
-        kernel, grid = self.file["kernel"], (self.count_programs(device),)
+        kernel, grid = self.file["kernel"], self.file.get("GRID") or (self.count_programs(device),)
         options = self.file["OPTIONS"] | {"ON_GPU": is_gpu(device)}
         if device.startswith("triton"):
             launch_in_triton(device.partition(":")[2], kernel, grid, arguments, options)

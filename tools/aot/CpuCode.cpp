@@ -3,7 +3,7 @@
 #include "lib/core/Error.h"
 #include "lib/cpu/Machine.h"
 #include "lib/cpu/runtime/EntryPoint.h"
-#include "lib/cpu/runtime/Waiting.h"
+#include "lib/cpu/runtime/Traits.h"
 #include "tools/aot/CText.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -172,11 +172,12 @@ std::string embedCpuCode(llvm::ArrayRef<CompiledKernel> codes, const std::string
     auto file = check(object::ObjectFile::createELFObjectFile({code.code, "kernel"}));
     objects += formatv(kObject, symbol,
                        quote(ObjectWriter(*file, symbol).write(cpu::getEntrySymbol(code.entry))));
-    table += formatv("    {{{0}, {1:d}},\n", symbol, cpu::mayWait(code));
+    table += formatv("    {{{0}, {1:d}, {2:d}},\n", symbol, cpu::mayWait(code),
+                     cpu::joinsPrograms(code));
     arenaBytes = std::max(arenaBytes, code.scratchBytes);
   }
   return formatv(kCpuCode, arenaBytes,
-                 getRuntimeFiles({"thread_count.c", "thread_pool.c", "entry_point.h",
+                 getRuntimeFiles({"thread_count.c", "thread_pool.c", "entry_point.h", "locks.c",
                                   "run_programs.c", "cpu.c"}),
                  writeFeatureCheck(codes.front().target), objects, table);
 }

@@ -12,7 +12,9 @@ namespace ridge::cpu {
 /// Conditions 2 and 3 of `DirectOutput`, as an i1.
 static Value isPossible(ProgramEmitter &program, DotOp dot, StoreOp store) {
   VectorBuilder &code = program.code;
-  Value result = code.boolean(true);
+  std::optional<ThinDot> thin = program.plan.fastPaths.getThinDot(dot);
+  Value result = thin ? code.less(thin->maxRows, IterationSpace::of(program, dot).end.front())
+                      : code.boolean(true);
   for (const TileRef &load : program.plan.fusion.collect({dot.getLhs(), dot.getRhs()}).loads)
     result = code.bitAnd(result, areApart(program, load.value.getDefiningOp<LoadOp>(), store));
 

@@ -2,6 +2,7 @@
 
 #include "lib/cpu/dots/DirectOutput.h"
 #include "lib/cpu/dots/DotOperands.h"
+#include "lib/cpu/dots/ThinDot.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -20,13 +21,22 @@ bool isOverwrittenInFirstIteration(Value carried) {
   return dot && dot.getAccumulator() == carried && dot->getParentOp() == loop;
 }
 
+/// An i1: whether the accumulator is zero, and has not been written.
+static Value isAccumulatorZero(ProgramEmitter &program, DotOp dot) {
+  if (!isOverwrittenInFirstIteration(dot.getAccumulator()))
+    return program.code.boolean(isZeroTile(dot.getAccumulator()));
+  auto loop = cast<scf::ForOp>(dot->getParentOp());
+  return program.code.equal(program.getScalar(loop.getInductionVar()),
+                            program.getScalar(loop.getLowerBound()));
+}
+
 namespace {
 
 class DotEmitter {
 public:
-  DotEmitter(ProgramEmitter &program, DotOp dot)
-      : program(program), code(program.code), borrowing(program.arena), dot(dot),
-        extent(program, dot), blocking(extent.blocking), space(extent.space),
+  DotEmitter(ProgramEmitter &program, const DotExtent &extent)
+      : program(program), code(program.code), borrowing(program.arena), dot(extent.dot),
+        extent(extent), blocking(extent.blocking), space(extent.space),
         result(program.getBuffer(dot)), rhs(program, extent), lhs(program, extent),
         direct(program.plan.fastPaths.getDirectOutput(dot)),
         isDirect(direct ? shouldWriteDirectly(program, *direct) : code.boolean(false)) {}
@@ -35,7 +45,7 @@ public:
     bool prefetches = program.isEnabled("prefetch");
     // A result this large does not stay in L2 beside the packed operands.
     bool outgrowsCache = result.format.bytes > program.machine.l2Bytes / 4;
-    MicroKernel kernel{.overwrites = isAccumulatorZero(),
+    MicroKernel kernel{.overwrites = isAccumulatorZero(program, dot),
                        .width = space.end.back(),
                        .depth = code.div(extent.depth, blocking.productsPerStep),
                        .chunk = code.index(0),
@@ -47,8 +57,6 @@ public:
                        .prefetchesOutput = prefetches && direct,
                        .prefetchesRows = prefetches && lhs.mayBeInPlace()};
     rhs.prefetchNextTile(kernel);
-    if (!isZeroTile(dot.getAccumulator()))
-      emitFill(program, result, dot.getAccumulator(), space);
 
     // These loops run over the batch only.
     SmallVector<int64_t> steps(space.shape.size(), 1);
@@ -66,14 +74,6 @@ public:
   }
 
 private:
-  Value isAccumulatorZero() {
-    if (!isOverwrittenInFirstIteration(dot.getAccumulator()))
-      return code.boolean(isZeroTile(dot.getAccumulator()));
-    auto loop = cast<scf::ForOp>(dot->getParentOp());
-    return code.equal(program.getScalar(loop.getInductionVar()),
-                      program.getScalar(loop.getLowerBound()));
-  }
-
   /// Covers the strip whose first element is at `first` with bands of full height, then with one of
   /// four rows and one of two as far as rows are left. Returns the number of the next chunk.
   Value emitStrip(MicroKernel kernel, const Values &first) {
@@ -122,7 +122,7 @@ private:
   VectorBuilder &code;
   Arena::Borrowing borrowing;
   DotOp dot;
-  DotExtent extent;
+  const DotExtent &extent;
   const DotBlocking &blocking;
   const IterationSpace &space;
   const TileBuffer &result;
@@ -134,6 +134,28 @@ private:
 
 } // namespace
 
-void emitDot(ProgramEmitter &program, DotOp dot) { DotEmitter(program, dot).emit(); }
+void emitDot(ProgramEmitter &program, DotOp dot) {
+  VectorBuilder &code = program.code;
+  DotExtent extent(program, dot);
+  const TileBuffer &result = program.getBuffer(dot);
+  if (!isZeroTile(dot.getAccumulator()))
+    emitFill(program, result, dot.getAccumulator(), extent.space);
+  auto emitWithMicroKernels = [&] { DotEmitter(program, extent).emit(); };
+  std::optional<ThinDot> thin = program.plan.fastPaths.getThinDot(dot);
+  if (!thin)
+    return emitWithMicroKernels();
+
+  auto emitThin = [&] {
+    code.when(isAccumulatorZero(program, dot), [&] {
+      Nest{.space = extent.space}.emit(program, [&](IterationPoint &point) {
+        program.arena.write(result, point.index,
+                            code.splat(code.constant(result.format.element, 0), point.lanes));
+      });
+    });
+    emitThinDot(program, extent, *thin, result);
+  };
+  code.when(thin->isAlways ? code.boolean(true) : code.atMost(extent.space.end[0], thin->maxRows),
+            emitThin, emitWithMicroKernels);
+}
 
 } // namespace ridge::cpu

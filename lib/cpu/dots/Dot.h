@@ -20,7 +20,8 @@ namespace ridge::cpu {
 /// written there.
 ///
 /// Packing is an ordinary loop nest, so masks, gathers and conversions fuse into it. Rows and
-/// columns that are padding are skipped, and so is the end of K where both operands are zero.
+/// columns that are padding are skipped, and so is the end of K where both operands are zero. If
+/// that leaves only a few rows, `emitThinDot` takes over.
 void emitDot(ProgramEmitter &program, DotOp dot);
 
 /// Whether `carried` is a loop's accumulator that starts at zero and goes straight to a dot. That

@@ -2,6 +2,7 @@
 
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
+#include "lib/cpu/lowering/Rearrange.h"
 
 using namespace mlir;
 
@@ -79,7 +80,12 @@ RightOperand::RightOperand(ProgramEmitter &program, const DotExtent &extent)
   Values read = needed.end;
   read.back() = code.roundUp(read.back(), blocking.lanes);
   isInPlace = coversAll(program, load, read);
-  code.when(code.bitNot(isInPlace), [&] { emitFill(program, packed, blocking.rhs.tile, needed); });
+  code.when(code.bitNot(isInPlace), [&] {
+    if (blocking.isRhsTransposed)
+      emitTransposition(program, blocking.rhs.tile.getDefiningOp<PermuteOp>(), packed, needed);
+    else
+      emitFill(program, packed, blocking.rhs.tile, needed);
+  });
   if (blocking.productsPerStep > 1)
     interleaveRows();
 }
@@ -198,13 +204,22 @@ LeftOperand::LeftOperand(ProgramEmitter &program, const DotExtent &extent)
   Values read = extent.space.end;
   read.back() = extent.depth;
   isInPlace = coversAll(program, load, read);
+  if (!load || !load.getMask())
+    return;
+  TileBuffer row = program.arena.borrow(TileFormat::rowMajor(strip.format.element, dot.getK()));
+  Nest{.space = IterationSpace(program, dot.getK())}.emit(program, [&](IterationPoint &point) {
+    Value zero = code.constant(program.arena.getStoredType(row), 0);
+    program.arena.write(row, point.index, code.splat(zero, point.lanes));
+  });
+  zeros = program.arena.getPointer(row);
 }
 
 void LeftOperand::beginStrip(const Values &first, Value end) {
   auto inMemory = [&] {
     fillTable(first, end, extent.space.end[extent.rowAxis], [&](const Values &index) {
       IterationPoint point(program, index, extent.columnAxis);
-      return GlobalAccess(point, load).getPointer();
+      Value row = GlobalAccess(point, load).getPointer();
+      return zeros ? code.select(point.evaluate(load.getMask()), row, zeros) : row;
     });
   };
   auto inArena = [&] {

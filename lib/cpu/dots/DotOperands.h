@@ -81,6 +81,8 @@ private:
   /// As for the right operand.
   LoadOp load;
   mlir::Value isInPlace;
+  /// If the load has a mask, a row of zeros that stands in for each row that is off.
+  mlir::Value zeros;
 };
 
 } // namespace ridge::cpu

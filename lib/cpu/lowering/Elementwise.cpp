@@ -89,6 +89,13 @@ static Value emitSpecialCase(VectorBuilder &code, Operation *op, ValueRange oper
       .Case([&](arith::ExtFOp extend) {
         return widen(code, operands[0], getElementTypeOrSelf(extend.getIn()), result);
       })
+      .Case([&](arith::SIToFPOp convert) -> Value {
+        if (!result.isBF16() || !getElementTypeOrSelf(convert.getIn()).isInteger(8))
+          return {};
+        // Every byte is exact, so nothing needs rounding.
+        Value single = code.cast<arith::SIToFPOp>(operands[0], code.getF32Type());
+        return code.resize(code.shiftRight(code.bitcast(single, code.getI32Type()), 16), 16);
+      })
       .Case([&](arith::TruncFOp) { return narrow(code, operands[0], result); })
       .Default(Value());
 }
@@ -111,6 +118,8 @@ Values emitElementwise(VectorBuilder &code, Operation *op, ValueRange operands) 
     bool isWidened = isHalf(getElementTypeOrSelf(type));
     state.addTypes(withLanes(isWidened ? code.getF32Type() : getLoweredElement(type), lanes));
   }
+  // Joined programs promise that their indices do not wrap only where they are not masked off.
+  state.attributes.erase("overflowFlags");
   // Multiplies and adds may fuse, as in Triton. Nothing else is relaxed: softmax needs -inf.
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) && getCodeOptions(op).fusesMultiplyAdd)
     state.attributes.set("fastmath", arith::FastMathFlagsAttr::get(op->getContext(),

@@ -1,6 +1,7 @@
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/lowering/InlineMath.h"
 #include "lib/cpu/lowering/SoftHalf.h"
+#include "lib/cpu/lowering/VectorMath.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -26,9 +27,10 @@ namespace {
 
 class Expander {
 public:
-  Expander(LLVM::LLVMFuncOp function, const Machine &machine)
-      : code(function), math(code, machine), hasAvx512(machine.hasAvx512()),
-        convertsHalves(machine.has("f16c") || machine.has("neon")) {}
+  Expander(LLVM::LLVMFuncOp function, const Machine &machine, bool callsVectorMath)
+      : code(function), math(code, machine), machine(machine), callsVectorMath(callsVectorMath),
+        hasAvx512(machine.hasAvx512()), convertsHalves(machine.has("f16c") || machine.has("neon")) {
+  }
 
   void expand(Operation *op) {
     code.setInsertionPoint(op);
@@ -98,6 +100,12 @@ private:
   }
 
   Value fallBack(Operation *op, StringRef name) {
+    Type element = getElementTypeOrSelf(op->getResult(0));
+    Values operands = llvm::map_to_vector<4>(op->getOperands(), [&](Value operand) {
+      return code.cast<arith::SIToFPOp>(operand, element);
+    });
+    if (Value result = callsVectorMath ? callVectorMath(code, machine, name, operands) : Value())
+      return result;
     if (getLanes(op->getResult(0)) > 1)
       op->emitRemark() << "'" << name << "' of " << getElementTypeOrSelf(op->getResult(0))
                        << " has no vector form, so the C library computes each element";
@@ -233,16 +241,19 @@ private:
 
   VectorBuilder code;
   InlineMath math;
-  bool hasAvx512, convertsHalves;
+  const Machine &machine;
+  bool callsVectorMath, hasAvx512, convertsHalves;
 };
 
 struct ExpandArithmetic : impl::ExpandArithmeticBase<ExpandArithmetic> {
+  using ExpandArithmeticBase::ExpandArithmeticBase;
+
   void runOnOperation() override {
     Machine machine = Machine::forTarget(getPlannedTarget(getOperation()));
     for (auto function : getOperation().getOps<LLVM::LLVMFuncOp>()) {
       if (function.isExternal())
         continue;
-      Expander expander(function, machine);
+      Expander expander(function, machine, vectorMath);
       function.walk([&](Operation *op) {
         if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
           expander.expand(op);

@@ -61,6 +61,13 @@ Value GlobalAccess::getMask() {
   return code.bitAnd(code.less(lanes, fromFirst(code.select(isRowOn(), span.end, 0))), mask);
 }
 
+Value GlobalAccess::getStridedOffset() {
+  Value offset = code.index(0);
+  for (auto [stride, position] : llvm::zip_equal(access.strides, point.getIndex(tile)))
+    offset = code.add(offset, code.mul(position, program.getScalar(stride)));
+  return offset;
+}
+
 /// Without `offsets`, the lanes are adjacent.
 GlobalAccess::LaneAddresses GlobalAccess::locate() {
   int64_t lanes = point.getLanes(tile);
@@ -70,9 +77,7 @@ GlobalAccess::LaneAddresses GlobalAccess::locate() {
             code.getI8Type()};
   }
 
-  Value shared = code.index(0), varying;
-  for (auto [stride, position] : llvm::zip_equal(access.strides, point.getIndex(tile)))
-    shared = code.add(shared, code.mul(position, program.getScalar(stride)));
+  Value shared = getStridedOffset(), varying;
   if (access.offsets) {
     Value offsets = evaluate(access.offsets);
     if (getLanes(offsets) == 1)
@@ -96,7 +101,8 @@ Value GlobalAccess::getPointer() { return locate().base; }
 
 void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDistance &lookahead) {
   constexpr int64_t kShares = PrefetchPlan::kShares;
-  int64_t bytes = point.lanes * getElementBytes(element);
+  int64_t stride = access.constantStride(*point.getLaneAxis(tile)).value_or(1);
+  int64_t bytes = point.lanes * stride * getElementBytes(element);
   Value distance = lookahead.get(code, point.index, getPointer(), bytes);
   auto prefetchBytes = [&](Value start, int64_t count) {
     Value ahead = code.advance(start, code.getI8Type(), distance);
@@ -169,10 +175,42 @@ Values GlobalAccess::dispatch(function_ref<Values(LaneAccess)> perform) {
       areAdjacent, [&] { return performAt(first); }, [&] { return performAt(offsets); });
 }
 
+std::optional<LanePattern> GlobalAccess::findPattern() {
+  std::optional<int> axis = point.getLaneAxis(tile);
+  if (!access.isView() || !axis || point.lanes == 1 || !program.isEnabled("lane-patterns"))
+    return std::nullopt;
+  std::optional<int64_t> stride = access.constantStride(*axis);
+  if (!stride || std::abs(*stride) > kMaxSmallStride ||
+      (stride == 1 && program.plan.facts.getRuns(access, *axis).contiguous >= point.lanes))
+    return std::nullopt;
+  std::optional<LanePattern> offsets = access.offsets
+                                           ? LanePattern::of(point, {access.offsets, tile.loops})
+                                           : LanePattern::uniform(code, code.index(0), point.lanes);
+  return offsets ? std::optional(offsets->widen(code, *stride)) : std::nullopt;
+}
+
 Value GlobalAccess::read(LoadOp load) {
   Value other = load.getOther() ? evaluate(load.getOther()) : code.constant(element, 0);
   if (point.zone == Zone::Outside && hasBounds())
     return other;
+  std::optional<LanePattern> pattern = findPattern();
+  if (!pattern || !pattern->isCompact(program.machine))
+    return readWithoutPattern(load, other);
+
+  Value mask = getMask();
+  auto readByPattern = [&] {
+    Value pointer = code.advance(code.toPointer(program.getScalar(access.base)), element,
+                                 code.add(getStridedOffset(), pattern->first));
+    return pattern->read(program, pointer, element);
+  };
+  return code.choose(code.bitAnd(code.allLanes(mask), pattern->holds), readByPattern, [&] {
+    // What one branch evaluates, the code after both cannot use.
+    IterationPoint inBranch = point;
+    return GlobalAccess(inBranch, load, tile.loops).readWithoutPattern(load, other);
+  });
+}
+
+Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
   if (std::optional<int64_t> stride = findSmallStride()) {
     int64_t lanes = point.getLanes(tile);
     Value all = includeGaps(*stride).read(code.constant(element, 0));
@@ -200,6 +238,13 @@ void GlobalAccess::write(Value value) {
       code.store(code.advance(first, element, lane * *stride), code.getLane(value, lane));
   };
   code.when(code.allLanes(getMask()), writeEach, [&] { writeLanes(value); });
+}
+
+void GlobalAccess::update(Value value, LaneAccess::Combine combine) {
+  dispatch([&](const LaneAccess &lanes) {
+    lanes.update(value, combine);
+    return Values();
+  });
 }
 
 void GlobalAccess::writeLanes(Value value) {

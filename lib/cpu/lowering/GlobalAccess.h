@@ -2,6 +2,7 @@
 
 #include "lib/cpu/lowering/IterationPoint.h"
 #include "lib/cpu/lowering/LaneAccess.h"
+#include "lib/cpu/lowering/LanePattern.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
 
 namespace ridge::cpu {
@@ -13,8 +14,9 @@ struct RowRange {
 
 /// A load, a store or an atomic at one point of a nest.
 ///
-/// Lanes that are known to be adjacent in memory move as one vector. Where that depends on data, as
-/// for wrapped or gathered offsets, each vector is tested as it comes.
+/// Lanes that are known to be adjacent in memory move as one vector. A load whose lanes have a
+/// `LanePattern` is a few vectors and shuffles. Where adjacency depends on data, as for gathered
+/// offsets, each vector is tested as it comes.
 class GlobalAccess {
 public:
   /// `loops` is as in `TileRef`, for the accessed tile.
@@ -24,6 +26,7 @@ public:
 
   mlir::Value read(LoadOp load);
   void write(mlir::Value value);
+  void update(mlir::Value value, LaneAccess::Combine combine);
 
   /// The pointer to the first lane, for a point of one lane or a view without offsets.
   mlir::Value getPointer();
@@ -46,7 +49,12 @@ private:
   };
 
   mlir::Value evaluate(mlir::Value operand) { return point.evaluate(TileRef{operand, tile.loops}); }
+  /// The elements from a view's base to the first lane that its strides account for.
+  mlir::Value getStridedOffset();
   LaneAddresses locate();
+  /// The lanes' distances from that place in elements, unless they are plainly adjacent.
+  std::optional<LanePattern> findPattern();
+  mlir::Value readWithoutPattern(LoadOp load, mlir::Value other);
   mlir::Value redirectMaskedRow(mlir::Value pointer);
   /// The stride between the lanes, if it is so small that one wide masked access, which skips the
   /// gaps, beats a gather or a scatter.

@@ -3,7 +3,10 @@
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/LaneAccess.h"
+#include "lib/cpu/lowering/LanePattern.h"
+#include "lib/cpu/lowering/UniformDivision.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -62,14 +65,24 @@ Value IterationPoint::compute(const TileRef &tile) {
                                 program.getBuffer(op.getSource()).offset};
             return program.arena.read(reshaped, getIndex(tile), getLanes(tile));
           })
-          .Default([&](Operation *op) {
-            Values operands;
-            for (Value operand : op->getOperands())
-              operands.push_back(evaluate(TileRef{operand, tile.loops}));
-            return emitElementwise(code, op,
-                                   operands)[cast<OpResult>(tile.value).getResultNumber()];
-          });
+          .Default([&](Operation *op) { return computeElementwise(tile, op); });
   return remember(tile, value);
+}
+
+Value IterationPoint::computeElementwise(const TileRef &tile, Operation *op) {
+  // A bit of an index is most often a constant vector, or the same in all lanes.
+  std::optional<LanePattern> bits =
+      isa<arith::AndIOp>(op) && getLanes(tile) > 1 ? LanePattern::of(*this, tile) : std::nullopt;
+  if (bits && matchPattern(bits->holds, m_One()))
+    return bits->materialise(code);
+
+  Values operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(evaluate(TileRef{operand, tile.loops}));
+  if (program.isEnabled("lane-patterns"))
+    if (Value result = emitUniformDivision(code, op, operands))
+      return result;
+  return emitElementwise(code, op, operands)[cast<OpResult>(tile.value).getResultNumber()];
 }
 
 Value IterationPoint::computeSplit(const TileRef &tile, SplitOp split) {
@@ -84,18 +97,41 @@ Value IterationPoint::computeSplit(const TileRef &tile, SplitOp split) {
 }
 
 Value IterationPoint::computeGather(const TileRef &tile, GatherOp gather) {
-  Values position = getIndex(tile);
-  if (std::optional<int> axis = getLaneAxis(tile))
-    position[*axis] = code.add(position[*axis], code.resize(code.laneNumbers(lanes), 64));
-  Value picked = evaluate(TileRef{gather.getIndices(), tile.loops});
-  int64_t size = gather.getSource().getType().getDimSize(gather.getAxis());
-  position[gather.getAxis()] = code.resize(code.bitAnd(picked, size - 1), 64);
-
   const TileBuffer &source = program.getBuffer(gather.getSource());
-  Value pointers = program.arena.getPointer(source, position);
-  Value zero = code.constant(program.arena.getStoredType(source), 0);
-  Value value =
-      LaneAccess{program, pointers, cpu::getLanes(pointers), code.boolean(true)}.read(zero);
+  Type element = program.arena.getStoredType(source);
+  int axis = gather.getAxis();
+  int64_t size = gather.getSource().getType().getDimSize(axis);
+  TileRef indices{gather.getIndices(), tile.loops};
+  std::optional<int> laneAxis = getLaneAxis(tile);
+
+  auto readByLane = [&](IterationPoint &point) {
+    Values position = getIndex(tile);
+    position[axis] = code.resize(code.bitAnd(point.evaluate(indices), size - 1), 64);
+    if (laneAxis && laneAxis != axis) {
+      if (cpu::getLanes(position[axis]) == 1 &&
+          laneAxis == getVectorAxis(gather.getSource().getType().getShape()))
+        return code.load(program.arena.getPointer(source, position), element, lanes);
+      position[*laneAxis] = code.add(position[*laneAxis], code.resize(code.laneNumbers(lanes), 64));
+    }
+    Value pointers = program.arena.getPointer(source, position);
+    return LaneAccess{program, pointers, cpu::getLanes(pointers), code.boolean(true)}.read(
+        code.constant(element, 0));
+  };
+  std::optional<LanePattern> pattern =
+      laneAxis == axis ? LanePattern::of(*this, indices) : std::nullopt;
+  if (pattern)
+    pattern = pattern->wrap(code, size);
+  auto readByPattern = [&] {
+    Values position = getIndex(tile);
+    position[axis] = code.resize(pattern->first, 64);
+    return pattern->read(program, program.arena.getPointer(source, position), element);
+  };
+  Value value = !pattern || !pattern->isCompact(program.machine)
+                    ? readByLane(*this)
+                    : code.choose(pattern->holds, readByPattern, [&] {
+                        IterationPoint inBranch = *this;
+                        return code.splat(readByLane(inBranch), lanes);
+                      });
   return source.format.element.isInteger(1) ? code.resize(value, 1) : value;
 }
 

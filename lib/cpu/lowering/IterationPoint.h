@@ -59,6 +59,7 @@ public:
 
 private:
   mlir::Value compute(const TileRef &tile);
+  mlir::Value computeElementwise(const TileRef &tile, mlir::Operation *op);
   mlir::Value computeSplit(const TileRef &tile, SplitOp split);
   mlir::Value computeGather(const TileRef &tile, GatherOp gather);
   mlir::Value remember(const TileRef &tile, mlir::Value value);

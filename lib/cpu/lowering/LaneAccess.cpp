@@ -15,8 +15,9 @@ bool LaneAccess::hasMaskedMoves(const Machine &machine, Type element) {
 }
 
 /// Copies the active lanes one by one between memory and `vector`, through the arena. Returns the
-/// vector after a read.
-static Value copyByLane(const LaneAccess &access, Value vector, bool isRead) {
+/// vector after a read. A write may `combine` each lane with what it replaces.
+static Value copyByLane(const LaneAccess &access, Value vector, bool isRead,
+                        LaneAccess::Combine combine = nullptr) {
   VectorBuilder &code = access.program.code;
   Arena &arena = access.program.arena;
   Arena::Borrowing borrowing(arena);
@@ -36,6 +37,8 @@ static Value copyByLane(const LaneAccess &access, Value vector, bool isRead) {
                               : code.advance(access.pointers, element, lane);
     if (isRead)
       arena.write(values, lane, code.load(pointer, element));
+    else if (combine)
+      code.store(pointer, combine(code.load(pointer, element), arena.read(values, lane, 1)));
     else
       code.store(pointer, arena.read(values, lane, 1));
   });
@@ -145,6 +148,14 @@ void LaneAccess::write(Value value) const {
     writeByRegister(*this, value);
   else
     code.when(code.allLanes(mask), writeAll, writeByLane);
+}
+
+void LaneAccess::update(Value value, Combine combine) const {
+  value = program.code.splat(value, lanes);
+  if (getLanes(pointers) > 1)
+    copyByLane(*this, value, /*isRead=*/false, combine);
+  else
+    write(combine(read(program.code.constant(getElementTypeOrSelf(value), 0)), value));
 }
 
 void LaneAccess::writeNonTemporally(Value value) const {

@@ -8,11 +8,15 @@ namespace ridge::cpu {
 /// Where it has no instruction, a short loop visits the active lanes: LLVM would emit a branch for
 /// each lane.
 struct LaneAccess {
+  using Combine = llvm::function_ref<mlir::Value(mlir::Value, mlir::Value)>;
+
   static bool hasMaskedMoves(const Machine &machine, mlir::Type element);
 
   /// Lanes that are off take their value from `other`.
   mlir::Value read(mlir::Value other) const;
   void write(mlir::Value value) const;
+  /// Replaces each element by `combine(element, lane)`. Lanes may share an address.
+  void update(mlir::Value value, Combine combine) const;
   /// Writes whole, aligned cache lines with a non-temporal store, or with an ordinary one if some
   /// lane is masked off.
   void writeNonTemporally(mlir::Value value) const;

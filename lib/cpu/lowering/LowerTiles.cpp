@@ -1,8 +1,9 @@
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/Passes.h"
+#include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/lowering/ProgramEmitter.h"
 #include "lib/cpu/runtime/EntryPoint.h"
-#include "lib/cpu/runtime/Waiting.h"
+#include "lib/cpu/runtime/Traits.h"
 
 using namespace mlir;
 
@@ -16,8 +17,8 @@ Target getPlannedTarget(ModuleOp lowered) {
   return {.vectorBits = bits ? static_cast<int>(bits.getInt()) : 0};
 }
 
-/// Marks a kernel that can see what another program does while both run.
-static void markIfWaiting(func::FuncOp kernel) {
+/// Whether a kernel can see what another program does while both run.
+static bool observesOthers(func::FuncOp kernel) {
   llvm::SmallBitVector written = getWrittenParameters(kernel);
   auto observes = [&](Operation *op) {
     if (auto load = dyn_cast<LoadOp>(op))
@@ -28,11 +29,13 @@ static void markIfWaiting(func::FuncOp kernel) {
   auto stop = [&](Operation *op) {
     return observes(op) ? WalkResult::interrupt() : WalkResult::advance();
   };
-  if (!kernel.walk(stop).wasInterrupted())
-    return;
+  return kernel.walk(stop).wasInterrupted();
+}
+
+static void defineTrait(func::FuncOp kernel, StringRef symbol) {
   OpBuilder builder(kernel);
   LLVM::GlobalOp::create(builder, kernel.getLoc(), builder.getI8Type(), /*isConstant=*/true,
-                         LLVM::Linkage::External, kMayWaitSymbol, builder.getI8IntegerAttr(1));
+                         LLVM::Linkage::External, symbol, builder.getI8IntegerAttr(1));
 }
 
 static LLVM::LLVMFuncOp createEntryPoint(func::FuncOp kernel) {
@@ -61,7 +64,10 @@ struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
     func::FuncOp kernel = plan->kernel;
     ProgramEmitter program(*plan, createEntryPoint(kernel));
     program.emit();
-    markIfWaiting(kernel);
+    if (observesOthers(kernel))
+      defineTrait(kernel, kMayWaitSymbol);
+    if (!kernel.getOps<JoinProgramsOp>().empty())
+      defineTrait(kernel, kJoinsProgramsSymbol);
 
     Builder builder(module);
     module->setAttr(kKernelNameAttr, kernel.getSymNameAttr());

@@ -79,7 +79,9 @@ public:
   void emit() {
     SmallVector<int64_t> steps(nest.space.shape.size(), 1);
     steps[axis] = 0;
-    nest.space.forEach(code, steps, [&](const Values &index) { emitRow(index); });
+    nest.space.forEach(code, steps, [&](const Values &index) {
+      nest.aroundRow ? nest.aroundRow(index, [&] { emitRow(index); }) : emitRow(index);
+    });
   }
 
 private:

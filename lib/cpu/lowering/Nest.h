@@ -43,6 +43,8 @@ struct Nest {
   /// Whether the store is non-temporal. Each vector is then one cache line of its destination,
   /// which needs every access of the nest to be a view with contiguous rows and no offsets.
   bool isNonTemporal = false;
+  /// If not null, it is called for each row with its index, and with what emits the row's loops.
+  llvm::function_ref<void(Values, llvm::function_ref<void()>)> aroundRow;
 };
 
 /// Emits a step of the schedule that is a nest.

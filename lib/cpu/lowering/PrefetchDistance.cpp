@@ -3,6 +3,7 @@
 #include "lib/analysis/Access.h"
 #include "lib/analysis/Induction.h"
 #include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/lowering/Neighbours.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 
 using namespace mlir;
@@ -18,17 +19,6 @@ static constexpr int64_t kContiguousPrefetchBytes = 512;
 /// read in order, the parts of the next are prefetched round-robin, which makes several streams of
 /// one.
 static constexpr int64_t kPartBytes = 16 << 10, kParts = 4;
-
-/// Emits the value that `scalar` has when the values that `getLeaf` knows are replaced. Null if it
-/// depends on anything else that cannot be recomputed, such as a load.
-static Value recompute(VectorBuilder &code, Value scalar, function_ref<Value(Value)> getLeaf) {
-  DenseMap<Value, Value> known;
-  return rematerialise(scalar, known, getLeaf, [&](OpResult result, ValueRange operands) {
-    Operation *op = result.getOwner();
-    return isElementwise(op) ? emitElementwise(code, op, operands)[result.getResultNumber()]
-                             : Value();
-  });
-}
 
 static Value getInNextIteration(ProgramEmitter &program, Value scalar, scf::ForOp loop) {
   auto getCurrent = [&](Value value) { return program.findScalar(value); };

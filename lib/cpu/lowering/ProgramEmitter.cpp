@@ -1,8 +1,11 @@
 #include "lib/cpu/lowering/ProgramEmitter.h"
 
 #include "lib/cpu/dots/Dot.h"
+#include "lib/cpu/lowering/Atomics.h"
 #include "lib/cpu/lowering/Debugging.h"
 #include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/lowering/Histogram.h"
+#include "lib/cpu/lowering/Neighbours.h"
 #include "lib/cpu/lowering/Nest.h"
 #include "lib/cpu/lowering/Rearrange.h"
 #include "lib/cpu/lowering/Scan.h"
@@ -30,9 +33,7 @@ void ProgramEmitter::emit() {
     setScalar(parameter, code.bitcast(code.resize(bits, type.getIntOrFloatBitWidth()), type));
   }
   auto findFlag = [&](size_t offset) -> Value {
-    Value given = LLVM::LoadOp::create(
-        code, code.getPointerType(),
-        code.advance(function.getArgument(kProgramInfo), code.getI8Type(), offset));
+    Value given = LLVM::LoadOp::create(code, code.getPointerType(), locateProgramInfo(offset, 0));
     Value isMissing = LLVM::ICmpOp::create(code, LLVM::ICmpPredicate::eq, given,
                                            LLVM::ZeroOp::create(code, code.getPointerType()));
     return LLVM::SelectOp::create(code, isMissing, code.text(""), given);
@@ -54,10 +55,13 @@ Value ProgramEmitter::readArgument(unsigned parameter, size_t offset) {
   return code.load(field, code.getI64Type());
 }
 
+Value ProgramEmitter::locateProgramInfo(size_t offset, unsigned axis) {
+  return code.advance(function.getArgument(kProgramInfo), code.getI8Type(),
+                      offset + axis * sizeof(int32_t));
+}
+
 Value ProgramEmitter::readProgramInfo(size_t offset, unsigned axis) {
-  Value field = code.advance(function.getArgument(kProgramInfo), code.getI8Type(),
-                             offset + axis * sizeof(int32_t));
-  return code.load(field, code.getI32Type());
+  return code.load(locateProgramInfo(offset, axis), code.getI32Type());
 }
 
 Values ProgramEmitter::getScalars(ValueRange values) const {
@@ -100,9 +104,13 @@ void ProgramEmitter::emitOp(Operation *op) {
       .Case([&](StoreOp store) { emitStore(*this, store); })
       .Case<AtomicRMWOp, AtomicCASOp>([&](auto) { emitAtomic(*this, op); })
       .Case([&](DotOp dot) { emitDot(*this, dot); })
-      .Case([&](PermuteOp permute) { emitTransposition(*this, permute); })
+      .Case([&](PermuteOp permute) {
+        emitTransposition(*this, permute, getBuffer(permute), IterationSpace::of(*this, permute));
+      })
       .Case([&](JoinOp join) { emitJoin(*this, join); })
       .Case([&](ScanOp scan) { emitScan(*this, scan); })
+      .Case([&](HistogramOp histogram) { emitHistogram(*this, histogram); })
+      .Case([&](JoinProgramsOp join) { emitJoinPrograms(*this, join); })
       .Case([&](AssertOp check) { emitAssert(*this, check); })
       .Case([&](ClockOp clock) { setScalar(clock, emitClock(code)); })
       .Case([&](PrintOp print) { emitPrint(*this, print); })

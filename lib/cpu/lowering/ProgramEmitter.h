@@ -37,6 +37,7 @@ public:
   /// These read the field at `offset` of an `Argument`, or of the `ProgramInfo`.
   mlir::Value readArgument(unsigned parameter, size_t offset);
   mlir::Value readProgramInfo(size_t offset, unsigned axis);
+  mlir::Value locateProgramInfo(size_t offset, unsigned axis);
 
   const KernelPlan &plan;
   const Machine &machine;

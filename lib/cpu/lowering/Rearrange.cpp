@@ -50,15 +50,15 @@ static TileFormat getStripFormat(Type element, ArrayRef<int64_t> shape, int rowA
   return format;
 }
 
-void emitTransposition(ProgramEmitter &program, PermuteOp permute) {
+void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuffer &result,
+                       const IterationSpace &resultSpace) {
   VectorBuilder &code = program.code;
   Arena &arena = program.arena;
   Arena::Borrowing borrowing(arena);
   Value source = permute.getSource();
-  const TileBuffer &result = program.getBuffer(permute);
   Type element = result.format.element;
 
-  IterationSpace space = IterationSpace::of(program, permute), resultSpace = space;
+  IterationSpace space = resultSpace;
   for (auto [axis, sourceAxis] : llvm::enumerate(permute.getOrder())) {
     space.shape[sourceAxis] = resultSpace.shape[axis];
     space.end[sourceAxis] = resultSpace.end[axis];

@@ -2,12 +2,14 @@
 
 #pragma once
 
-#include "lib/cpu/lowering/ProgramEmitter.h"
+#include "lib/cpu/lowering/Nest.h"
 
 namespace ridge::cpu {
 
 /// Evaluates the source a strip of rows at a time, and transposes square blocks of it in registers.
-void emitTransposition(ProgramEmitter &program, PermuteOp permute);
+/// `resultSpace` is the part of the result that is needed.
+void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuffer &result,
+                       const IterationSpace &resultSpace);
 
 void emitJoin(ProgramEmitter &program, JoinOp join);
 

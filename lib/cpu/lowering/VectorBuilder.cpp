@@ -256,7 +256,10 @@ Value VectorBuilder::load(Value pointer, Type element, int64_t lanes) {
 }
 
 void VectorBuilder::store(Value pointer, Value value) {
-  LLVM::StoreOp::create(*this, value, pointer, getAlignment(value.getType()));
+  // Unless it is volatile, LLVM turns the store of a select that may keep what memory holds into a
+  // masked store, which takes some processors twenty cycles.
+  bool isVolatile = getLanes(value) > 1 && value.getDefiningOp<arith::SelectOp>();
+  LLVM::StoreOp::create(*this, value, pointer, getAlignment(value.getType()), isVolatile);
 }
 
 void VectorBuilder::prefetch(Value pointer, int level) {
@@ -308,8 +311,13 @@ void VectorBuilder::forEach(ValueOrLiteral begin, ValueOrLiteral end, int64_t st
 }
 
 void VectorBuilder::forEachActiveLane(Value mask, function_ref<void(Value)> body) {
-  if (matchPattern(mask, m_One()))
-    return forEach(0, getLanes(mask), 1, body);
+  if (matchPattern(mask, m_One())) {
+    constexpr int64_t kUnrollFactor = 4;
+    return forEach(0, getLanes(mask), kUnrollFactor, [&](Value first) {
+      for (int64_t lane : llvm::seq(std::min(kUnrollFactor, getLanes(mask))))
+        body(add(first, lane));
+    });
+  }
   Value active = resize(maskBits(mask), 64, /*isSigned=*/false);
   loop(0, LLVM::CtPopOp::create(*this, active).getResult(), 1, active,
        [&](Value, const Values &left) {

@@ -1,5 +1,3 @@
-// The ops that change global memory.
-
 #pragma once
 
 #include "lib/cpu/lowering/ProgramEmitter.h"
@@ -10,8 +8,5 @@ namespace ridge::cpu {
 /// cannot overwrite an element before the load has read it. That is checked as the program runs; if
 /// it fails, the whole value goes through the arena first.
 void emitStore(ProgramEmitter &program, StoreOp store);
-
-/// For `ridge.atomic_rmw` and `ridge.atomic_cas`, one element at a time.
-void emitAtomic(ProgramEmitter &program, mlir::Operation *atomic);
 
 } // namespace ridge::cpu

@@ -24,6 +24,8 @@ static constexpr int64_t kMaxRowsForRhsInPlace = 16;
 /// flight at once, which evict each other, so K is limited to this multiple of M.
 static constexpr int64_t kMaxDepthPerRow = 2;
 static constexpr int64_t kMaxMergedDepth = 512;
+/// A thin dot reads a transposed operand along K, and memory delivers long runs best.
+static constexpr int64_t kThinDepth = 4096;
 
 static bool swapsRowsAndColumns(Value tile) {
   auto permute = tile.getDefiningOp<PermuteOp>();
@@ -31,6 +33,12 @@ static bool swapsRowsAndColumns(Value tile) {
     return false;
   ArrayRef<int32_t> order = permute.getOrder();
   return order.size() == 2 || order == ArrayRef{0, 2, 1};
+}
+
+static bool liesTransposed(DotOp dot) {
+  Value rhs = dot.getRhs();
+  return dot.getType().getRank() == 2 && swapsRowsAndColumns(rhs) && rhs.hasOneUse() &&
+         rhs.getParentBlock() == dot->getBlock();
 }
 
 /// The element type of a dot-product instruction (`vdpbf16ps`, `vpdpbusd` or `vpmaddwd`) that suits
@@ -69,6 +77,7 @@ DotBlocking::DotBlocking(DotOp dot, const Machine &machine) {
   prefersRhsInPlace = productsPerStep == 1 && dot.getM() <= kMaxRowsForRhsInPlace;
   rhs = {dot.getRhs(), TileFormat::panels(element, dot.getRhs().getType().getShape(), columns())};
 
+  isRhsTransposed = liesTransposed(dot);
   lhs.tile = dot.getLhs();
   isLhsTransposed = swapsRowsAndColumns(lhs.tile) && lhs.tile.hasOneUse() && productsPerStep == 1;
   if (isLhsTransposed)
@@ -88,7 +97,9 @@ DotBlocking::DotBlocking(DotOp dot, const Machine &machine) {
 
 int64_t getMergedDepth(DotOp dot, const Machine &machine) {
   if (dot.getM() <= kMaxRowsForRhsInPlace)
-    return dot.getK();
+    return liesTransposed(dot) && dot.getN() * kThinDepth <= kMaxTileElements
+               ? std::max(dot.getK(), kThinDepth)
+               : dot.getK();
   int64_t rowBytes = dot.getBatch() * dot.getN() * getElementBytes(dot.getType());
   int64_t deepestLhs = kMaxTileElements / (dot.getBatch() * dot.getM());
   // The packed right operand should stay in L2 beside the next one, which is being prefetched.

@@ -39,6 +39,9 @@ struct DotBlocking {
   PackedOperand lhs, rhs;
   /// Whether `lhs.tile` is the transpose of the left operand, which then is never formed.
   bool isLhsTransposed = false;
+  /// Whether the right operand is a transposition that only this dot uses. The dot then does it
+  /// itself, as its packing, unless it turns out thin.
+  bool isRhsTransposed = false;
   /// A left operand that needs packing is packed in *strips* of this many rows (MC), each just
   /// before its use.
   int64_t stripRows;
@@ -46,6 +49,10 @@ struct DotBlocking {
   /// Whether the dot has too few rows to repay packing a right operand that needs no conversion.
   bool prefersRhsInPlace;
 
+  /// The right operand, or the tile that it is the transpose of.
+  mlir::Value getRhsAsItLies() const {
+    return isRhsTransposed ? rhs.tile.getDefiningOp()->getOperand(0) : rhs.tile;
+  }
   int64_t columns() const { return vectors * lanes; }
   int64_t getRowsOfThinnestBand() const { return std::min<int64_t>(rows, 2); }
   /// VNNI multiplies unsigned bytes by signed ones. So 128 is added to each element of the left

@@ -1,8 +1,11 @@
 #include "lib/cpu/planning/FastPathPlan.h"
 
 #include "lib/analysis/PointerOrigins.h"
+#include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/KernelPlan.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 
@@ -14,6 +17,12 @@ static constexpr int64_t kMinNonTemporalRowBytes = 128, kMaxNonTemporalCost = 64
 /// Each non-temporal store is a second copy of its nest, which costs compile time.
 static constexpr size_t kMaxStores = 8;
 
+/// A thin dot takes this many rows at a time, and at most `kMaxThinRows` in all.
+static constexpr int64_t kThinBandRows = 4, kMaxThinRows = 16;
+static constexpr int kMaxRepeatedRhsCost = 4;
+/// With shorter rows in its right operand, a thin dot would spend its time between its loops.
+static constexpr int64_t kMinThinRowElements = 32;
+
 FastPathPlan::FastPathPlan(const KernelPlan &plan) : plan(plan) {
   SmallVector<StoreOp> stores;
   plan.kernel->walk([&](Operation *op) {
@@ -21,6 +30,9 @@ FastPathPlan::FastPathPlan(const KernelPlan &plan) : plan(plan) {
     if (auto store = dyn_cast<StoreOp>(op); store && isTile(store.getValue()))
       stores.push_back(store);
     if (auto dot = dyn_cast<DotOp>(op)) {
+      std::optional<ThinDot> thin = thinDots[dot] = planThinDot(dot);
+      if (thin && thin->isAlways)
+        return;
       lhsInPlace[dot] = planInPlace(dot, /*isLhs=*/true);
       rhsInPlace[dot] = planInPlace(dot, /*isLhs=*/false);
       planDirectOutput(dot);
@@ -54,6 +66,54 @@ void FastPathPlan::remarkOnScalarCode(Operation *op) {
                          "no axis is known to be contiguous, so elements may move one at a time");
 }
 
+/// The most that `limit`, a bound of a view, can be.
+static int64_t getLargest(Value limit, const AxisAnalysis &facts, int depth = 6) {
+  Operation *op = limit.getDefiningOp();
+  auto getOperand = [&](unsigned index) {
+    return getLargest(op->getOperand(index), facts, depth - 1);
+  };
+  if (depth > 0 && isa_and_present<arith::MinSIOp, arith::MinUIOp>(op))
+    return std::min(getOperand(0), getOperand(1));
+  if (depth > 0 && isa_and_present<arith::TruncIOp>(op))
+    return getOperand(0);
+  // What is left of a constant size after the block's start is `max(size, start) - start`.
+  auto left = dyn_cast_if_present<arith::SubIOp>(op);
+  auto end = left ? left.getLhs().getDefiningOp<arith::MaxSIOp>() : nullptr;
+  if (end && end.getLhs() == left.getRhs() && facts.get(left.getRhs()).isNonNegative)
+    limit = end.getRhs();
+  return getConstantIntValue(limit).value_or(INT64_MAX);
+}
+
+std::optional<ThinDot> FastPathPlan::planThinDot(DotOp dot) {
+  DotBlocking blocking(dot, plan.machine);
+  Value rhs = blocking.getRhsAsItLies();
+  if (!plan.options.isEnabled("thin-dots") || dot.getType().getRank() != 2 ||
+      blocking.isLhsTransposed || plan.fusion.isStored(dot.getRhs()) ||
+      getShape(rhs.getType()).back() < kMinThinRowElements)
+    return std::nullopt;
+  Value limit = plan.padding.get(dot).front();
+  int64_t most =
+      std::clamp<int64_t>(limit ? getLargest(limit, plan.facts) : INT64_MAX, 1, dot.getM());
+  int64_t step = limit ? plan.facts.get(limit, 0).divisibility : dot.getM();
+  // Each band evaluates the operand again, which pays only if that saves transposing it.
+  bool repeats = blocking.isRhsTransposed && plan.fusion.collect({rhs}).cost <= kMaxRepeatedRhsCost;
+  ThinDot thin{std::min(repeats ? kMaxThinRows : kThinBandRows, dot.getM())};
+  thin.isAlways = most <= thin.maxRows;
+  if (step > thin.maxRows && !thin.isAlways)
+    return std::nullopt;
+  if (step == 1 || most == 1)
+    thin.bands.push_back(1);
+  if (most > 1)
+    thin.bands.push_back(std::min<int64_t>(llvm::bit_ceil<uint64_t>(most), kThinBandRows));
+  return thin;
+}
+
+static bool masksRowsWithZeros(LoadOp load, const AxisAnalysis &facts) {
+  ArrayRef<int64_t> shape = getShape(load.getType());
+  return facts.get(load.getMask(), shape.size() - 1).constancy == shape.back() &&
+         (!load.getOther() || isZeroTile(load.getOther()));
+}
+
 LoadOp FastPathPlan::planInPlace(DotOp dot, bool isLhs) {
   DotBlocking blocking(dot, plan.machine);
   auto load = (isLhs ? dot.getLhs() : dot.getRhs()).getDefiningOp<LoadOp>();
@@ -67,7 +127,7 @@ LoadOp FastPathPlan::planInPlace(DotOp dot, bool isLhs) {
   const char *obstacle = nullptr;
   if (plan.facts.getRuns(access, access.shape().size() - 1).contiguous < access.shape().back())
     obstacle = "its rows are not known to be contiguous";
-  else if (access.mask)
+  else if (access.mask && (!isLhs || !masksRowsWithZeros(load, plan.facts)))
     obstacle = "its mask is not a bound on the index";
   else if (!isLhs && (!access.isView() || access.offsets))
     obstacle = "its rows are not evenly spaced";
@@ -116,7 +176,7 @@ void FastPathPlan::planDirectOutput(DotOp dot) {
     loop = nullptr;
   Value result = loop ? loop.getResult(use.getOperandNumber()) : dot.getResult();
   auto store = result.hasOneUse() ? dyn_cast<StoreOp>(*result.user_begin()) : nullptr;
-  if (!store)
+  if (!store || getUpdateKind(store))
     return;
   const char *obstacle = findDirectOutputObstacle(store, result.getDefiningOp());
   if (loop && loop.getUnsignedCmp())
@@ -134,13 +194,16 @@ void FastPathPlan::planNonTemporal(ArrayRef<StoreOp> stores) {
     auto load = dyn_cast<LoadOp>(op);
     if (load)
       read |= getOrigins(load.getAddress());
+    auto store = dyn_cast<StoreOp>(op);
+    synchronises |= store && getUpdateKind(store);
     synchronises |= load ? load.getIsVolatile() : isa<AtomicRMWOp, AtomicCASOp, BarrierOp>(op);
   });
   for (StoreOp store : stores) {
     llvm::SmallBitVector targets = getOrigins(store.getAddress());
     FusedExpression value = plan.fusion.collect({store.getValue()});
     // The lines of a buffer that the kernel reads are in the cache already.
-    if (!hasContiguousRows(store) || targets.anyCommon(read) || value.cost > kMaxNonTemporalCost ||
+    if (getUpdateKind(store) || !hasContiguousRows(store) || targets.anyCommon(read) ||
+        value.cost > kMaxNonTemporalCost ||
         getRowBytes(store.getValue().getType()) < kMinNonTemporalRowBytes)
       continue;
     auto isContiguous = [](const TileRef &load) {

@@ -22,6 +22,16 @@ struct DirectOutput {
   StoreOp store;
 };
 
+/// A dot that may have so few rows, padding aside, that it runs without packing and micro-kernels.
+/// `dots/ThinDot.h` shows how.
+struct ThinDot {
+  /// The most rows for which it does. The compiled code compares, unless there are never more.
+  int64_t maxRows;
+  bool isAlways;
+  /// The heights of the bands of rows that there is code for, from the lowest.
+  llvm::SmallVector<int64_t, 3> bands;
+};
+
 /// Decides which accesses to global memory get code for a fast path, and explains those that nearly
 /// qualify. Each path also has a test at run time, and the general code to fall back on.
 class FastPathPlan {
@@ -32,6 +42,7 @@ public:
   /// The load whose rows a dot's micro-kernels read in global memory, without packing; or null.
   LoadOp getLhsInPlace(DotOp dot) const { return lhsInPlace.lookup(dot); }
   LoadOp getRhsInPlace(DotOp dot) const { return rhsInPlace.lookup(dot); }
+  std::optional<ThinDot> getThinDot(DotOp dot) const { return thinDots.lookup(dot); }
   /// `op` is the dot or the store.
   std::optional<DirectOutput> getDirectOutput(mlir::Operation *op) const {
     return directOutputs.lookup(op);
@@ -42,6 +53,7 @@ public:
   llvm::ArrayRef<std::pair<mlir::Operation *, std::string>> getRemarks() const { return remarks; }
 
 private:
+  std::optional<ThinDot> planThinDot(DotOp dot);
   LoadOp planInPlace(DotOp dot, bool isLhs);
   void planDirectOutput(DotOp dot);
   void planNonTemporal(llvm::ArrayRef<StoreOp> stores);
@@ -52,6 +64,7 @@ private:
   const KernelPlan &plan;
   llvm::DenseMap<mlir::Operation *, LoadOp> lhsInPlace, rhsInPlace;
   llvm::DenseMap<mlir::Operation *, std::optional<DirectOutput>> directOutputs;
+  llvm::DenseMap<mlir::Operation *, std::optional<ThinDot>> thinDots;
   llvm::DenseSet<mlir::Operation *> nonTemporal;
   std::vector<std::pair<mlir::Operation *, std::string>> remarks;
 };

@@ -24,7 +24,7 @@ namespace {
 struct InlinedSize {
   int cost = 1;
   int depth = 0;
-  bool hasLoad = false;
+  bool hasLoad = false, hasDivision = false;
 };
 
 /// Where a tile is needed.
@@ -64,13 +64,15 @@ private:
     Operation *op = tile.getDefiningOp();
     // A broadcast's source adds nothing, since it is either cheap or will be stored.
     bool isBroadcast = isa<BroadcastOp>(op);
-    InlinedSize size{getCost(op) + isBroadcast, 1, isa<LoadOp>(op)};
+    InlinedSize size{getCost(op) + isBroadcast, 1, isa<LoadOp>(op),
+                     isa<arith::DivSIOp, arith::RemSIOp>(op)};
     for (const TileRef &input : getInputs(TileRef::of(tile))) {
       InlinedSize before = sizes.lookup(input.value);
       size.depth = std::max(size.depth, before.depth % kMaxDepth + 1);
       if (!isBroadcast) {
         size.cost = std::min(size.cost + before.cost, kMaxRepeatedCost + 1);
         size.hasLoad |= before.hasLoad;
+        size.hasDivision |= before.hasDivision;
       }
     }
     return size;
@@ -83,7 +85,10 @@ private:
     if (!isa<PermuteOp>(op) || !op->hasOneUse())
       return false;
     auto dot = dyn_cast<DotOp>(*op->user_begin());
-    return dot && dot.getLhs() == op->getResult(0) && DotBlocking(dot, machine).isLhsTransposed;
+    if (!dot || dot.getAccumulator() == op->getResult(0))
+      return false;
+    DotBlocking blocking(dot, machine);
+    return dot.getLhs() == op->getResult(0) ? blocking.isLhsTransposed : blocking.isRhsTransposed;
   }
 
   static bool isInDeeperLoop(Operation *user, Value tile) {
@@ -135,7 +140,7 @@ private:
     if (getCost(op) == 0)
       return false;
     return !isEnabled || (all.sites.size() > 1 && size.cost > kMaxSharedCost) ||
-           (all.isRepeated && (size.hasLoad || size.cost > kMaxRepeatedCost));
+           (all.isRepeated && (size.hasLoad || size.hasDivision || size.cost > kMaxRepeatedCost));
   }
 
   void decide(Operation *op) {

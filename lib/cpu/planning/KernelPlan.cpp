@@ -1,5 +1,6 @@
 #include "lib/cpu/planning/KernelPlan.h"
 #include "dialect/ridge/InlineAssembly.h"
+#include "lib/cpu/ir/Ops.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -37,7 +38,7 @@ static bool isLowerable(Type type) {
 static LogicalResult checkLowerable(Operation *op) {
   if (isa<InlineAsmOp>(op))
     return emitUnsupported(op, describeHostObstacle(op));
-  if (!isElementwise(op) && !isa<RidgeDialect>(op->getDialect()) &&
+  if (!isElementwise(op) && !isa<RidgeDialect, CpuDialect>(op->getDialect()) &&
       !isa<func::ReturnOp, scf::ForOp, scf::IfOp, scf::WhileOp, scf::ConditionOp, scf::YieldOp>(op))
     return op->emitError() << "the CPU back end cannot compile '" << op->getName() << "'";
 

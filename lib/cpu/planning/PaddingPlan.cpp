@@ -10,10 +10,22 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+/// The first of `limit`, and of the values that it is a minimum of, that is `suitable`; or null.
+static Value findLooser(Value limit, function_ref<bool(Value)> suitable, int depth = 4) {
+  if (!limit || suitable(limit))
+    return limit;
+  auto least = limit.getDefiningOp<arith::MinSIOp>();
+  if (!least || depth == 0)
+    return {};
+  Value found = findLooser(least.getLhs(), suitable, depth - 1);
+  return found ? found : findLooser(least.getRhs(), suitable, depth - 1);
+}
+
 void meet(Limits &limits, const Limits &other) {
   for (auto [limit, otherLimit] : llvm::zip_equal(limits, other))
-    if (limit != otherLimit)
-      limit = nullptr;
+    limit = findLooser(limit, [&](Value own) {
+      return findLooser(otherLimit, [&](Value common) { return common == own; }) != nullptr;
+    });
 }
 
 PaddingPlan::PaddingPlan(func::FuncOp kernel) {
@@ -36,16 +48,12 @@ void PaddingPlan::require(Value value, Limits needed) {
   Operation *origin = value.getDefiningOp();
   if (!origin)
     origin = value.getParentBlock()->getParentOp();
-  for (Value &limit : needed) {
-    bool existsAtOrigin = limit && dominance.properlyDominates(limit, origin);
-    if (!existsAtOrigin)
-      limit = nullptr;
-  }
-
+  for (Value &limit : needed)
+    limit = findLooser(limit, [&](Value own) { return dominance.properlyDominates(own, origin); });
   auto [entry, isNew] = limits.try_emplace(value, needed);
-  meet(needed, entry->second);
-  hasChanged |= isNew || needed != entry->second;
-  entry->second = needed;
+  Limits before = entry->second;
+  meet(entry->second, needed);
+  hasChanged |= isNew || before != entry->second;
 }
 
 /// `to` is needed wherever `from` is.

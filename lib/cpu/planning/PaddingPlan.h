@@ -9,7 +9,7 @@ namespace ridge::cpu {
 /// For each axis, an i32 scalar of the kernel from which on no element matters; null for none.
 using Limits = llvm::SmallVector<mlir::Value, 4>;
 
-/// The meet of the analysis: keeps a limit only where both have the same one.
+/// The meet of the analysis: keeps a limit that both have, or that both are a minimum of.
 void meet(Limits &limits, const Limits &other);
 
 /// A backward analysis of demanded elements. The *padding* of a tile is the part that can reach no

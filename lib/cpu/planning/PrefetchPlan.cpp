@@ -2,6 +2,7 @@
 
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
+#include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/TileFormat.h"
 
 #include "mlir/IR/Matchers.h"
@@ -41,8 +42,10 @@ static std::optional<TileTraversal> describeTraversal(const ScheduleStep &step,
     llvm::append_range(roots, reduce.getSources());
   if (auto store = dyn_cast<StoreOp>(step.op))
     roots.push_back(store.getValue());
-  if (isTransposition(step.op) || isa<ScanOp>(step.op))
+  if (isTransposition(step.op) || isa<ScanOp, HistogramOp>(step.op))
     roots.push_back(step.op->getOperand(0));
+  if (isa<JoinOp>(step.op))
+    llvm::append_range(roots, step.op->getOperands());
   if (roots.empty())
     return std::nullopt;
   return TileTraversal{step.op, getShape(roots[0].getType()), fusion.collect(roots, step.fills)};
@@ -75,7 +78,8 @@ static Value findStencilCentre(const Access &access, Value base) {
 
 static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape) {
   int axis = getVectorAxis(shape);
-  return access.shape() == shape && !access.offsets && access.constantStride(axis) == 1 &&
+  std::optional<int64_t> stride = access.constantStride(axis);
+  return access.shape() == shape && !access.offsets && (stride == 1 || stride == 2) &&
          getRowBytes(access.type) >= kCacheLineBytes;
 }
 

@@ -67,10 +67,16 @@ private:
                               kTargets[llvm::to_underlying(prefetch.target)]);
     if (auto dot = dyn_cast<DotOp>(step.op)) {
       DotBlocking blocking(dot, plan.machine);
-      line() << llvm::formatv("register block {0} x {1}, K unrolled by {2}, lhs {3}, rhs {4}\n",
-                              blocking.rows, blocking.columns(), blocking.unrollFactor,
-                              plan.fastPaths.getLhsInPlace(dot) ? "in place" : "packed",
-                              plan.fastPaths.getRhsInPlace(dot) ? "in place" : "packed");
+      std::optional<ThinDot> thin = plan.fastPaths.getThinDot(dot);
+      if (thin)
+        line() << llvm::formatv("thin {0} {1} rows, in bands of {2:$[ or ]}\n",
+                                thin->isAlways ? "with its at most" : "up to", thin->maxRows,
+                                llvm::iterator_range(thin->bands));
+      if (!thin || !thin->isAlways)
+        line() << llvm::formatv("register block {0} x {1}, K unrolled by {2}, lhs {3}, rhs {4}\n",
+                                blocking.rows, blocking.columns(), blocking.unrollFactor,
+                                plan.fastPaths.getLhsInPlace(dot) ? "in place" : "packed",
+                                plan.fastPaths.getRhsInPlace(dot) ? "in place" : "packed");
     }
     if (plan.fastPaths.getDirectOutput(step.op))
       line() << "direct output\n";

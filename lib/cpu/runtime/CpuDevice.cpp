@@ -2,14 +2,17 @@
 #include "lib/cpu/Backend.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 #include "lib/cpu/runtime/LinkedObject.h"
-#include "lib/cpu/runtime/Waiting.h"
+#include "lib/cpu/runtime/Traits.h"
 #include "lib/runtime/Interrupt.h"
 #include "lib/runtime/LaunchChecks.h"
 #include "lib/runtime/ThreadPool.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
-#include "lib/cpu/runtime/run_programs.c" // NOLINT(bugprone-suspicious-include)
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "lib/cpu/runtime/locks.c"
+#include "lib/cpu/runtime/run_programs.c"
+// NOLINTEND(bugprone-suspicious-include)
 
 namespace ridge::cpu {
 
@@ -26,7 +29,8 @@ public:
       : object(kernel.code, getEntrySymbol(kernel.entry)),
         entry(reinterpret_cast<ridge_entry *>(object.getAddress())), name(kernel.entry),
         parameters(kernel.parameters), isCooperative(kernel.isCooperative),
-        arenaBytes(kernel.scratchBytes), programsMayWait(mayWait(kernel)) {}
+        arenaBytes(kernel.scratchBytes), programsMayWait(mayWait(kernel)),
+        programsJoin(joinsPrograms(kernel)) {}
 
   void launch(const Launch &launch) override {
     checkArgumentCount(name, parameters.size(), launch.arguments.size());
@@ -75,7 +79,7 @@ private:
     if (isAlone)
       runOnThread(0, count, 0);
     else
-      parallelFor(count, runOnThread);
+      parallelFor(count, runOnThread, programsJoin);
     return ownPrograms > 0 ? ownTime * count / ownPrograms : std::chrono::nanoseconds(0);
   }
 
@@ -98,7 +102,7 @@ private:
   std::vector<KernelParameter> parameters;
   bool isCooperative;
   size_t arenaBytes;
-  bool programsMayWait;
+  bool programsMayWait, programsJoin;
   /// The last problem that was found too small to share.
   std::atomic<size_t> smallProblem = 0;
 };

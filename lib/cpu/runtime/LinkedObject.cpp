@@ -28,10 +28,12 @@ static orc::LLJIT *createLinker() {
   // A failed lookup throws; this would print to the standard error of the host program as well.
   linker->getExecutionSession().setErrorReporter(llvm::consumeError);
   // A program that loads Ridge as a module need not have the math library among its own symbols.
-  if (auto math = orc::DynamicLibrarySearchGenerator::Load("libm.so.6", /*GlobalPrefix=*/0))
-    linker->getProcessSymbolsJITDylib()->addGenerator(std::move(*math));
-  else
-    llvm::consumeError(math.takeError());
+  for (const char *name : {"libm.so.6", "libmvec.so.1"}) {
+    if (auto math = orc::DynamicLibrarySearchGenerator::Load(name, /*GlobalPrefix=*/0))
+      linker->getProcessSymbolsJITDylib()->addGenerator(std::move(*math));
+    else
+      llvm::consumeError(math.takeError());
+  }
   return linker.release();
 }
 

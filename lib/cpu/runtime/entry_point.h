@@ -6,14 +6,23 @@
 
 #include <stdint.h> /* NOLINT(modernize-deprecated-headers) */
 
+/* An atomic holds a lock for each page that it changes: number `page % RIDGE_NUM_LOCKS`. A set of
+ * locks has a bit for each. */
+enum { RIDGE_NUM_LOCKS = 16, RIDGE_LOCKED_PAGE_BYTES = 4096 };
+
 /* Which program is to run, and which is likely to follow it on this thread. */
 struct ridge_program_info {
   int32_t id[3], next_id[3], grid[3];
+  /* How many programs this thread has left, from this one on. Code that takes on some of them puts
+   * the number that it has run in `num_run`, which starts as 1, and moves `next_id` past them. */
+  int32_t num_left, num_run;
   /* Each iteration of a loop reads this byte, if there is one, and fails unless it is 0. */
   const void *stop_flag;
   /* The same for `while` loops alone. It is set once a program has failed, since others may be
    * waiting for that one. */
   const void *failure_flag;
+  /* These take a set. No program asks for more locks while it holds some. */
+  void (*acquire_locks)(uint32_t), (*release_locks)(uint32_t);
 };
 
 /* A vector that overhangs a tile may read this far before or after the arena. */
@@ -21,7 +30,7 @@ enum { RIDGE_ARENA_MARGIN_BYTES = 1024 };
 
 /* `arena` is aligned to a cache line and has the kernel's scratch bytes. The result is null, or the
  * message of an assertion that failed. The caller must fence non-temporal stores. */
-typedef const char *ridge_entry(const void *arguments, const struct ridge_program_info *info,
+typedef const char *ridge_entry(const void *arguments, struct ridge_program_info *info,
                                 void *arena);
 
 #endif

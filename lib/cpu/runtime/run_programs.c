@@ -1,6 +1,6 @@
 /* Runs some of a grid's programs on the calling thread. It is C that also compiles as C++: the
  * library includes it in CpuDevice.cpp, and `--emit c` copies it into each launcher. It comes after
- * entry_point.h. */
+ * entry_point.h and locks.c. */
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -58,7 +58,15 @@ static char *ridge_get_arena(size_t bytes) {
  * a later failure may only be the end of a wait for that one. */
 static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_t end,
                               char *arena) {
-  struct ridge_program_info info = {{0}, {0}, {0}, launch->stop_flag, &launch->has_failed};
+  struct ridge_program_info info = {{0},
+                                    {0},
+                                    {0},
+                                    0,
+                                    1,
+                                    launch->stop_flag,
+                                    &launch->has_failed,
+                                    ridge_acquire_locks,
+                                    ridge_release_locks};
   const char *failure = NULL, *stop = (const char *)launch->stop_flag;
   int64_t index = begin;
   int axis;
@@ -66,12 +74,13 @@ static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_
     info.grid[axis] = launch->grid[axis];
     info.next_id[axis] = (int32_t)(index % launch->grid[axis]);
   }
-  for (index = begin; index < end && !failure; ++index) {
+  for (index = begin; index < end && !failure; index += info.num_run) {
     if (stop && __atomic_load_n(stop, __ATOMIC_RELAXED))
       break;
     memcpy(info.id, info.next_id, sizeof info.id);
     for (axis = 0; axis < 3 && ++info.next_id[axis] == info.grid[axis]; ++axis)
       info.next_id[axis] = 0;
+    info.num_left = end - index < INT32_MAX ? (int32_t)(end - index) : INT32_MAX;
     failure = launch->entry(launch->arguments, &info, arena);
   }
 #ifdef __x86_64__

@@ -3,6 +3,7 @@
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -175,11 +176,8 @@ private:
       if (!boundsFit || !loop.isDefinedOutsideOfLoop(stride))
         return false;
     }
-    if (access.offsets) {
-      auto broadcast = access.offsets.getDefiningOp<BroadcastOp>();
-      if (!broadcast || getShape(broadcast.getSource().getType())[axis] != 1)
-        return false;
-    }
+    if (access.offsets && !isUniformAlong(access.offsets, axis))
+      return false;
     std::optional<ScaledSymbol> step = induction.getStep(access.base);
     return step && step == ScaledSymbol::of(access.strides[axis]).times({depth});
   }
@@ -195,8 +193,10 @@ private:
     if (!load)
       return "an operand is computed, not just loaded and converted";
     Access access = *Access::of(load);
-    if (access.mask || load.getIsVolatile() || (load.getOther() && !isZeroTile(load.getOther())))
-      return "a load is volatile, fills with other than zeros, or has a mask that is not a bound";
+    if ((access.mask && !isUniformAlong(access.mask, axis)) || load.getIsVolatile() ||
+        (load.getOther() && !isZeroTile(load.getOther())))
+      return "a load is volatile, fills with other than zeros, or has a mask on K that is not a "
+             "bound";
     return access.isView() && continuesAlong(access, axis)
                ? nullptr
                : "a load is not known to continue along K where the last iteration's ended";
@@ -337,13 +337,13 @@ private:
     deepenBound(lower[axis], lower[axis]);
     deepenBound(upper[axis], mergedDepth);
 
-    Value offsets = view.getOffsets();
-    if (offsets) {
-      OpBuilder outside(offsets.getDefiningOp());
-      offsets =
-          BroadcastOp::create(outside, offsets.getLoc(), type.clone(getElementTypeOrSelf(offsets)),
-                              offsets.getDefiningOp<BroadcastOp>().getSource());
-    }
+    auto deepenTile = [&](Value tile) {
+      OpBuilder outside(loop);
+      return tile ? resizeAlong(outside, tile, axis, type.getDimSize(axis)) : tile;
+    };
+    Value offsets = deepenTile(view.getOffsets());
+    if (Value mask = deepenTile(load.getMask()))
+      load.getMaskMutable().assign(mask);
     load.getAddressMutable().set(ViewOp::create(builder, ViewType::get(type), view.getBase(),
                                                 view.getStrides(), lower, upper, offsets));
     load.getOtherMutable().clear();

@@ -92,7 +92,9 @@ static void orient(Operation *op) {
   Value view = reorderView(builder, op->getLoc(), access, *order);
   Value mask = permute(builder, access.mask, *order);
   if (auto store = dyn_cast<StoreOp>(op)) {
-    builder.replaceOpWithNewOp<StoreOp>(op, view, permute(builder, store.getValue(), *order), mask);
+    DictionaryAttr attributes = op->getDiscardableAttrDictionary();
+    builder.replaceOpWithNewOp<StoreOp>(op, view, permute(builder, store.getValue(), *order), mask)
+        ->setDiscardableAttrs(attributes);
     return;
   }
   auto load = cast<LoadOp>(op);

@@ -12,10 +12,10 @@ llvm.func @inline(%x: vector<8xf32>) -> vector<8xf32> {
 
 // CHECK-LABEL: @library
 // CHECK: scf.for
-// CHECK: llvm.call @exp(
+// CHECK: llvm.call @fmod(
 llvm.func @library(%x: vector<4xf64>) -> vector<4xf64> {
   // expected-remark @+1 {{has no vector form}}
-  %y = math.exp %x : vector<4xf64>
+  %y = arith.remf %x, %x : vector<4xf64>
   llvm.return %y : vector<4xf64>
 }
 

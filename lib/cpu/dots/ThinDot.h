@@ -1,0 +1,19 @@
+#pragma once
+
+#include "lib/cpu/dots/DotOperands.h"
+
+namespace ridge::cpu {
+
+/// Adds the product of a dot with few rows to `result`. Each element of its right operand is used
+/// so seldom that packing it would cost more than multiplying it. So these loops evaluate that
+/// operand as they go, conversions and all, in the order in which it lies in memory:
+///
+///     an operand that lies transposed           any other
+///     for each few columns n:                   for each few steps of K:
+///       for each vector of K:                     for each few vectors of columns n:
+///         sums[m, n] += a[m, k] * b[n, k]           for each of those steps k:
+///       result[m, n] += the lanes of the sums         result[m, n] += a[m, k] * b[k, n]
+void emitThinDot(ProgramEmitter &program, const DotExtent &extent, const ThinDot &plan,
+                 const TileBuffer &result);
+
+} // namespace ridge::cpu

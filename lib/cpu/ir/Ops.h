@@ -1,0 +1,19 @@
+// The rcpu dialect. Ops.td describes it.
+
+#pragma once
+
+#include "dialect/ridge/Ops.h"
+
+#include "lib/cpu/ir/Dialect.h.inc"
+
+#define GET_OP_CLASSES
+#include "lib/cpu/ir/Ops.h.inc"
+
+namespace ridge::cpu {
+
+inline constexpr llvm::StringLiteral kUpdateAttr = "rcpu.update";
+
+/// How a store combines its value with what memory holds; nothing if it overwrites that.
+std::optional<AtomicKind> getUpdateKind(StoreOp store);
+
+} // namespace ridge::cpu

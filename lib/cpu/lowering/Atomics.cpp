@@ -1,0 +1,205 @@
+#include "lib/cpu/lowering/Atomics.h"
+
+#include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/lowering/GlobalAccess.h"
+#include "lib/cpu/runtime/EntryPoint.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+/// Taking a lock costs about as much as updating this many bytes.
+static constexpr int64_t kMinLockedRowBytes = 256;
+static constexpr int64_t kAllLocks = (1 << RIDGE_NUM_LOCKS) - 1;
+
+/// The set of locks for the addresses from `first` to `last`, as an i64.
+static Value getLocks(VectorBuilder &code, Value first, Value last) {
+  auto getPage = [&](Value pointer) {
+    return code.shiftRight(code.toAddress(pointer), llvm::Log2_64(RIDGE_LOCKED_PAGE_BYTES));
+  };
+  Value more = code.apply<arith::MinUIOp>(code.sub(getPage(last), getPage(first)), RIDGE_NUM_LOCKS);
+  Value set = code.shiftLeft(code.sub(code.shiftLeft(2, more), 1),
+                             code.bitAnd(getPage(first), RIDGE_NUM_LOCKS - 1));
+  return code.bitAnd(code.bitOr(set, code.shiftRight(set, RIDGE_NUM_LOCKS)), kAllLocks);
+}
+
+static void holdLocks(ProgramEmitter &program, Value set, function_ref<void()> emit) {
+  VectorBuilder &code = program.code;
+  auto call = [&](size_t offset) {
+    auto type =
+        LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(code.getContext()), code.getI32Type());
+    Value function =
+        LLVM::LoadOp::create(code, code.getPointerType(), program.locateProgramInfo(offset, 0));
+    LLVM::CallOp::create(code, type, ValueRange{function, code.resize(set, 32)});
+  };
+  call(offsetof(ProgramInfo, acquire_locks));
+  emit();
+  call(offsetof(ProgramInfo, release_locks));
+}
+
+static LLVM::AtomicOrdering getOrdering(MemoryOrder order) {
+  using enum LLVM::AtomicOrdering;
+  return std::array{monotonic, acquire, release, acq_rel}[llvm::to_underlying(order)];
+}
+
+static LLVM::AtomicBinOp getBinaryOp(AtomicKind kind, bool isFloat) {
+  using enum LLVM::AtomicBinOp;
+  return std::array{
+      isFloat ? fadd : add, _and, _or, _xor, max, min, umax, umin, xchg}[llvm::to_underlying(kind)];
+}
+
+/// Returns the value that memory held.
+static Value compareAndSwap(VectorBuilder &code, Value pointer, Value expected, Value desired,
+                            MemoryOrder order) {
+  bool acquires = order == MemoryOrder::Acquire || order == MemoryOrder::AcquireRelease;
+  Value outcome = LLVM::AtomicCmpXchgOp::create(
+      code, pointer, expected, desired, getOrdering(order),
+      getOrdering(acquires ? MemoryOrder::Acquire : MemoryOrder::Relaxed));
+  return LLVM::ExtractValueOp::create(code, outcome, 0);
+}
+
+/// Retries until no other thread has come between the read and the swap.
+static Value addToHalf(VectorBuilder &code, AtomicRMWOp op, Value pointer, Value addend) {
+  Type half = getElementTypeOrSelf(op.getType()), wide = code.getF32Type();
+  Value guess = code.constant(addend.getType(), 0);
+  auto retry = scf::WhileOp::create(code, guess.getType(), guess, nullptr, nullptr);
+  OpBuilder::InsertionGuard guard(code);
+
+  code.setInsertionPointToEnd(retry.getBeforeBody());
+  Value expected = retry.getBeforeArguments()[0];
+  Value sum = code.add(widen(code, expected, half, wide), widen(code, addend, half, wide));
+  Value found = compareAndSwap(code, pointer, expected, narrow(code, sum, half), op.getOrder());
+  scf::ConditionOp::create(code, code.bitNot(code.equal(found, expected)), found);
+
+  code.setInsertionPointToEnd(retry.getAfterBody());
+  scf::YieldOp::create(code, retry.getAfterArguments());
+  return retry.getResult(0);
+}
+
+static Value updateElement(IterationPoint &point, Operation *atomic, Value pointer) {
+  VectorBuilder &code = point.code;
+  if (auto swap = dyn_cast<AtomicCASOp>(atomic))
+    return compareAndSwap(code, pointer, point.evaluate(swap.getExpected()),
+                          point.evaluate(swap.getValue()), swap.getOrder());
+
+  auto update = cast<AtomicRMWOp>(atomic);
+  Value operand = point.evaluate(update.getValue());
+  Type element = getElementTypeOrSelf(update.getType());
+  if (update.getKind() == AtomicKind::Load) {
+    auto load = LLVM::LoadOp::create(code, element, pointer, getElementBytes(element));
+    load.setOrdering(getOrdering(update.getOrder()));
+    return load;
+  }
+  if (update.getKind() == AtomicKind::Store) {
+    LLVM::StoreOp::create(code, operand, pointer, getElementBytes(element))
+        .setOrdering(getOrdering(update.getOrder()));
+    return code.constant(element, 0);
+  }
+  if (isa<FloatType>(element) && element != operand.getType())
+    return addToHalf(code, update, pointer, operand);
+  return LLVM::AtomicRMWOp::create(code, getBinaryOp(update.getKind(), isa<FloatType>(element)),
+                                   pointer, operand, getOrdering(update.getOrder()));
+}
+
+void emitAtomic(ProgramEmitter &program, Operation *atomic) {
+  VectorBuilder &code = program.code;
+  Value result = atomic->getResult(0);
+  Nest nest{.space = IterationSpace(program, getShape(result.getType())),
+            .inputs = atomic->getOperands(),
+            .maxLanes = 1};
+  auto emitElement = [&](IterationPoint &point) {
+    GlobalAccess access(point, atomic);
+    Value pointer = access.getPointer();
+    Value old = code.choose(
+        access.getMask(), [&] { return updateElement(point, atomic, pointer); },
+        [&] { return code.constant(getLoweredElement(result.getType()), 0); });
+    if (isTile(result))
+      program.arena.write(program.getBuffer(result), point.index, old);
+    else
+      program.setScalar(result, old);
+  };
+  if (auto update = dyn_cast<AtomicRMWOp>(atomic); update && update.getKind() == AtomicKind::Load)
+    return nest.emit(program, emitElement);
+  Value pointer =
+      isTile(result) ? Value() : code.toPointer(program.getScalar(atomic->getOperand(0)));
+  holdLocks(program, pointer ? getLocks(code, pointer, pointer) : code.index(kAllLocks),
+            [&] { nest.emit(program, emitElement); });
+}
+
+static Value combine(VectorBuilder &code, AtomicKind kind, Type element, Value old, Value operand) {
+  if (isa<Float16Type, BFloat16Type>(element)) {
+    auto toSingle = [&](Value half) { return widen(code, half, element, code.getF32Type()); };
+    return narrow(code, code.add(toSingle(old), toSingle(operand)), element);
+  }
+  switch (kind) {
+  case AtomicKind::And:
+    return code.bitAnd(old, operand);
+  case AtomicKind::Or:
+    return code.bitOr(old, operand);
+  case AtomicKind::Xor:
+    return code.bitXor(old, operand);
+  case AtomicKind::MaxSigned:
+    return code.max(old, operand);
+  case AtomicKind::MinSigned:
+    return code.min(old, operand);
+  case AtomicKind::MaxUnsigned:
+    return code.apply<arith::MaxUIOp>(old, operand);
+  case AtomicKind::MinUnsigned:
+    return code.apply<arith::MinUIOp>(old, operand);
+  default:
+    return code.add(old, operand);
+  }
+}
+
+bool locksRows(const KernelPlan &plan, StoreOp update) {
+  Access access = *Access::of(update);
+  int axis = getVectorAxis(access.shape());
+  int64_t width = access.shape()[axis];
+  return access.constantStride(axis) == 1 && plan.facts.getRuns(access, axis).contiguous == width &&
+         (getRowBytes(access.type) >= kMinLockedRowBytes ||
+          ShapedType::getNumElements(access.shape()) <= width * RIDGE_NUM_LOCKS);
+}
+
+void emitUpdate(ProgramEmitter &program, Nest nest,
+                function_ref<Value(IterationPoint &)> getValue) {
+  VectorBuilder &code = program.code;
+  StoreOp update = nest.store;
+  auto emitNest = [&] {
+    nest.emit(program, [&](IterationPoint &point) {
+      GlobalAccess(point, update).update(getValue(point), [&](Value old, Value operand) {
+        return combine(code, *getUpdateKind(update), getElementTypeOrSelf(update.getValue()), old,
+                       operand);
+      });
+    });
+  };
+  auto lockRow = [&](Values index, function_ref<void()> emitRow) {
+    int axis = getVectorAxis(nest.space.shape);
+    auto locate = [&](Value position) {
+      index[axis] = position;
+      IterationPoint point(program, index, axis);
+      return GlobalAccess(point, update).getPointer();
+    };
+    Value first = nest.space.begin[axis], last = code.sub(nest.space.end[axis], 1);
+    code.when(code.atMost(first, last), [&] {
+      Value start = locate(first);
+      holdLocks(program, getLocks(code, start, locate(last)), emitRow);
+    });
+  };
+
+  // An update does not say which order its atomic had. On x86 the fences cost nothing.
+  LLVM::FenceOp::create(code, LLVM::AtomicOrdering::release, StringRef());
+  if (locksRows(program.plan, update)) {
+    nest.aroundRow = lockRow;
+    emitNest();
+  } else {
+    // Scattered elements are quicker from a scalar loop than taken out of vectors.
+    Access access = *Access::of(update);
+    if (program.plan.facts.getRuns(access, getVectorAxis(access.shape())).contiguous == 1)
+      nest.maxLanes = 1;
+    holdLocks(program, code.index(kAllLocks), emitNest);
+  }
+  LLVM::FenceOp::create(code, LLVM::AtomicOrdering::acquire, StringRef());
+}
+
+} // namespace ridge::cpu

@@ -1,0 +1,110 @@
+#include "lib/cpu/lowering/Neighbours.h"
+
+#include "lib/analysis/Induction.h"
+#include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/runtime/EntryPoint.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+Value recompute(VectorBuilder &code, Value scalar, function_ref<Value(Value)> getLeaf) {
+  DenseMap<Value, Value> known;
+  return rematerialise(scalar, known, getLeaf, [&](OpResult result, ValueRange operands) {
+    Operation *op = result.getOwner();
+    return isElementwise(op) ? emitElementwise(code, op, operands)[result.getResultNumber()]
+                             : Value();
+  });
+}
+
+/// The id of the program that comes `distance` after this one.
+static Values getLaterId(ProgramEmitter &program, Value distance) {
+  VectorBuilder &code = program.code;
+  Values id;
+  for (unsigned axis : {0, 1, 2}) {
+    Value sum = code.add(program.readProgramInfo(offsetof(ProgramInfo, id), axis), distance);
+    Value size = program.readProgramInfo(offsetof(ProgramInfo, grid), axis);
+    distance = code.choose(
+        code.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, sum, size),
+        [&] { return code.constant(sum.getType(), 0); },
+        [&] { return code.apply<arith::DivUIOp>(sum, size); });
+    id.push_back(code.sub(sum, code.mul(distance, size)));
+  }
+  return id;
+}
+
+/// The scalars of `join` in the program with this id.
+static Values getScalarsOf(ProgramEmitter &program, JoinProgramsOp join, const Values &id) {
+  auto getLeaf = [&](Value value) -> Value {
+    if (auto own = value.getDefiningOp<ProgramIdOp>())
+      return id[own.getAxis()];
+    return isa<BlockArgument>(value) || value.getDefiningOp<NumProgramsOp>()
+               ? program.getScalar(value)
+               : Value();
+  };
+  return llvm::map_to_vector<4>(
+      join.getScalars(), [&](Value scalar) { return recompute(program.code, scalar, getLeaf); });
+}
+
+/// An i1: whether a program with these scalars is the block at (i, j) from this one.
+static Value liesAt(ProgramEmitter &program, JoinProgramsOp join, const Values &scalars, Value i,
+                    Value j) {
+  VectorBuilder &code = program.code;
+  auto toInteger = [&](Value value) {
+    return code.resize(
+        code.bitcast(value, code.getIntegerType(value.getType().getIntOrFloatBitWidth())), 64);
+  };
+  Value holds = code.bitAnd(code.less(i, join.getLimits()[0]), code.less(j, join.getLimits()[1]));
+  for (auto [scalar, other, firstStep, secondStep] :
+       llvm::zip_equal(join.getScalars(), scalars, join.getFirstSteps(), join.getSecondSteps())) {
+    Value own = toInteger(program.getScalar(scalar));
+    Value moved = code.mulAdd(code.resize(i, 64), firstStep,
+                              code.mulAdd(code.resize(j, 64), secondStep, own));
+    holds = code.bitAnd(code.bitAnd(code.equal(toInteger(other), moved), code.atMost(own, moved)),
+                        holds);
+  }
+  return holds;
+}
+
+void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join) {
+  VectorBuilder &code = program.code;
+  Value zero = code.constant(code.getI32Type(), 0), one = code.constant(code.getI32Type(), 1);
+  Value numLeft = program.readProgramInfo(offsetof(ProgramInfo, num_left), 0);
+
+  // The programs come in lines of `length`, and `lines` of those are complete. The first line grows
+  // while it can, in whichever direction its second program lies.
+  Values initial{one, one, one, code.boolean(false)};
+  auto loop = scf::WhileOp::create(code, ValueRange(initial).getTypes(), initial, nullptr, nullptr);
+  code.setInsertionPointToEnd(loop.getBeforeBody());
+  Values state(loop.getBeforeArguments());
+  Value number = state[0], length = state[1], lines = state[2];
+  Values scalars = getScalarsOf(program, join, getLaterId(program, number));
+  Value isTurned = code.select(code.equal(number, 1),
+                               code.bitNot(liesAt(program, join, scalars, one, zero)), state[3]);
+  auto isAt = [&](Value place, Value line) {
+    return code.bitAnd(code.less(number, numLeft),
+                       liesAt(program, join, scalars, code.select(isTurned, line, place),
+                              code.select(isTurned, place, line)));
+  };
+  Value place = code.sub(number, code.mul(lines, length));
+  Value lengthens = code.bitAnd(code.equal(number, length), isAt(number, zero));
+  Value continues = code.bitAnd(code.bitNot(lengthens), isAt(place, lines));
+  Value completes = code.bitAnd(continues, code.equal(code.add(place, 1), length));
+  scf::ConditionOp::create(code, code.bitOr(lengthens, continues),
+                           {code.add(number, 1),
+                            code.select(lengthens, code.add(length, 1), length),
+                            code.select(completes, code.add(lines, 1), lines), isTurned});
+  code.setInsertionPointToEnd(loop.getAfterBody());
+  scf::YieldOp::create(code, loop.getAfterArguments());
+  code.setInsertionPointAfter(loop);
+
+  Values end(loop.getResults());
+  program.setScalar(join.getFirst(), code.select(end[3], end[2], end[1]));
+  program.setScalar(join.getSecond(), code.select(end[3], end[1], end[2]));
+  Value count = code.mul(end[1], end[2]);
+  code.store(program.locateProgramInfo(offsetof(ProgramInfo, num_run), 0), count);
+  for (auto [axis, next] : llvm::enumerate(getLaterId(program, count)))
+    code.store(program.locateProgramInfo(offsetof(ProgramInfo, next_id), axis), next);
+}
+
+} // namespace ridge::cpu

@@ -1,0 +1,24 @@
+#include "lib/cpu/runtime/Traits.h"
+
+#include "lib/core/Error.h"
+
+#include "llvm/Object/ObjectFile.h"
+
+namespace ridge::cpu {
+
+static bool defines(const CompiledKernel &kernel, llvm::StringRef name) {
+  auto file = llvm::object::ObjectFile::createObjectFile({kernel.code, "kernel"});
+  if (!file)
+    throw Error("cannot load a kernel's code: " + llvm::toString(file.takeError()));
+  return llvm::any_of((*file)->symbols(), [&](const llvm::object::SymbolRef &symbol) {
+    return llvm::expectedToOptional(symbol.getName()) == name;
+  });
+}
+
+bool mayWait(const CompiledKernel &kernel) {
+  return kernel.isCooperative || defines(kernel, kMayWaitSymbol);
+}
+
+bool joinsPrograms(const CompiledKernel &kernel) { return defines(kernel, kJoinsProgramsSymbol); }
+
+} // namespace ridge::cpu

@@ -1,0 +1,20 @@
+// What the runtime must know of a kernel to share its programs out. A kernel's object file defines
+// a symbol for each trait that it has. The functions throw `Error` if that file is damaged.
+
+#pragma once
+
+#include "lib/core/CompiledKernel.h"
+
+#include "llvm/ADT/StringRef.h"
+
+namespace ridge::cpu {
+
+inline constexpr llvm::StringLiteral kMayWaitSymbol = "ridge.may_wait";
+inline constexpr llvm::StringLiteral kJoinsProgramsSymbol = "ridge.joins_programs";
+
+/// Whether its programs may wait for each other, and so must not run one after another.
+bool mayWait(const CompiledKernel &kernel);
+/// Whether a program takes on those after it, so that a thread should get many at a time.
+bool joinsPrograms(const CompiledKernel &kernel);
+
+} // namespace ridge::cpu

@@ -1,0 +1,123 @@
+#include "lib/analysis/AxisAnalysis.h"
+#include "lib/cpu/Passes.h"
+#include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
+#include "lib/transforms/Scalars.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Dominance.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+#define GEN_PASS_DEF_EXPOSEPADDING
+#include "lib/cpu/Passes.h.inc"
+
+static bool areEqual(Value a, Value b) {
+  std::optional<int64_t> constant = getConstantIntValue(a);
+  return constant ? constant == getConstantIntValue(b) : stripExtension(a) == stripExtension(b);
+}
+
+/// Replaces `range % n` by `range`, if no store keeps the positions at which the two differ.
+static void unwrap(arith::RemSIOp wrap, const AxisAnalysis &facts, DominanceInfo &dominance) {
+  std::optional<BlockRange> range = BlockRange::find(wrap.getLhs());
+  if (!range || !isSplat(wrap.getRhs()) || !facts.get(range->start).isNonNegative ||
+      facts.get(range->start, 0).divisibility < range->size)
+    return;
+  std::optional<ParallelAxis> axis = ParallelAxis::of(range->tile, range->axis);
+  if (!axis)
+    return;
+  ImplicitLocOpBuilder builder(wrap.getLoc(), wrap);
+  Value size = getSplatScalar(builder, wrap.getRhs());
+
+  // What one iteration of a loop around the wrap computes must not reach another one's stores.
+  auto outlivesIteration = [&](const std::pair<Value, int> &tile) {
+    return tile.first.getDefiningOp() && tile.first.getDefiningOp()->isProperAncestor(wrap);
+  };
+  auto keepsWrapped = [&](Operation *access) {
+    Value limit = isa<StoreOp>(access) ? axis->findLimit(access, *range) : size;
+    return !limit || !areEqual(limit, size);
+  };
+  if (llvm::any_of(axis->tiles, outlivesIteration) || llvm::any_of(axis->accesses, keepsWrapped))
+    return;
+
+  Value start = size.getType().isInteger(64) ? extendTo64(builder, range->start) : range->start;
+  for (Operation *access : axis->accesses)
+    if (isa<LoadOp>(access) && dominance.properlyDominates(wrap.getResult(), access))
+      maskFrom(access, axis->getAxisOf(access), start, size);
+  wrap.replaceAllUsesWith(wrap.getLhs());
+}
+
+/// The part of a mask that turns whole rows off by comparing loaded data; or null.
+static Value findLoadedRowMask(Value mask) {
+  llvm::SmallSetVector<Value, 8> terms;
+  terms.insert(mask);
+  for (size_t next = 0; next < terms.size(); ++next) {
+    Operation *op = terms[next].getDefiningOp();
+    if (isa_and_present<arith::AndIOp, BroadcastOp>(op) ||
+        (isa_and_present<ReshapeOp>(op) && getShape(terms[next].getType()).back() == 1))
+      terms.insert_range(op->getOperands());
+    auto compare = dyn_cast_if_present<arith::CmpIOp>(op);
+    ArrayRef<int64_t> shape = getShape(terms[next].getType());
+    if (!compare || shape.front() != getShape(mask.getType()).front() ||
+        shape.front() != ShapedType::getNumElements(shape))
+      continue;
+    Value data = stripExtension(compare.getLhs());
+    while (isa_and_present<ReshapeOp, arith::ExtSIOp>(data.getDefiningOp()))
+      data = data.getDefiningOp()->getOperand(0);
+    if (data.getDefiningOp<LoadOp>())
+      return compare;
+  }
+  return {};
+}
+
+/// Bounds a store's rows by the last one that its mask leaves on.
+static void boundRows(StoreOp store) {
+  bool isMaskedMatrix = store.getMask() && isTile(store.getAddress()) &&
+                        getShape(store.getValue().getType()).size() == 2;
+  Value rows = isMaskedMatrix ? findLoadedRowMask(store.getMask()) : Value();
+  if (!rows)
+    return;
+  ImplicitLocOpBuilder builder(rows.getLoc(), rows.getContext());
+  builder.setInsertionPointAfterValue(rows);
+  auto line = RankedTensorType::get(getShape(rows.getType()).front(), builder.getI32Type());
+  Value ends = arith::SelectOp::create(
+      builder, builder.createOrFold<ReshapeOp>(line.clone(builder.getI1Type()), rows),
+      arith::AddIOp::create(builder, ArangeOp::create(builder, line),
+                            makeInteger(builder, line, 1)),
+      makeInteger(builder, line, 0));
+  auto last = ReduceOp::create(builder, ends, 0);
+  Type element = line.getElementType();
+  Block *combiner = builder.createBlock(&last.getCombiner(), {}, {element, element},
+                                        {rows.getLoc(), rows.getLoc()});
+  Value larger =
+      arith::MaxSIOp::create(builder, combiner->getArgument(0), combiner->getArgument(1));
+  YieldOp::create(builder, larger);
+  maskFrom(store, 0, {}, last.getResult(0));
+}
+
+namespace {
+
+struct ExposePadding : impl::ExposePaddingBase<ExposePadding> {
+  void runOnOperation() override {
+    SmallVector<arith::RemSIOp> wraps;
+    SmallVector<StoreOp> stores;
+    bool hasDot = false;
+    getOperation().walk([&](Operation *op) {
+      if (auto wrap = dyn_cast<arith::RemSIOp>(op); wrap && isTile(wrap))
+        wraps.push_back(wrap);
+      if (auto store = dyn_cast<StoreOp>(op))
+        stores.push_back(store);
+      hasDot |= isa<DotOp>(op);
+    });
+    for (arith::RemSIOp wrap : wraps)
+      unwrap(wrap, getAnalysis<AxisAnalysis>(), getAnalysis<DominanceInfo>());
+    if (hasDot)
+      llvm::for_each(stores, boundRows);
+  }
+};
+
+} // namespace
+
+} // namespace ridge::cpu

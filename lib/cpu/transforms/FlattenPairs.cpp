@@ -1,0 +1,185 @@
+#include "lib/analysis/AxisAnalysis.h"
+#include "lib/cpu/Passes.h"
+#include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
+#include "lib/transforms/Scalars.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+#define GEN_PASS_DEF_FLATTENPAIRS
+#include "lib/cpu/Passes.h.inc"
+
+/// The type of a tile whose last axis holds `halves`' elements in pairs.
+static RankedTensorType getPairedType(Type halves) {
+  SmallVector<int64_t> shape(getShape(halves));
+  shape.back() *= 2;
+  return cast<RankedTensorType>(halves).clone(shape);
+}
+
+/// Whether `access` reaches every other element along `axis`, in rows that differ only in where
+/// they begin.
+static bool hasStrideOfTwo(const Access &access, int axis) {
+  return access.isView() && axis >= 0 && access.constantStride(axis) == 2 && !access.mask &&
+         (!access.offsets || isUniformAlong(access.offsets, axis));
+}
+
+/// The view of both elements of each pair along `axis`, without any later axis.
+static Value buildPairedView(ImplicitLocOpBuilder &builder, const Access &access, int axis) {
+  auto tile = cast<RankedTensorType>(access.type);
+  RankedTensorType halves = tile.clone(tile.getShape().take_front(axis + 1));
+  SmallVector<Value> strides(access.strides.take_front(axis + 1)),
+      lower(access.lower.take_front(axis + 1)), upper(access.upper.take_front(axis + 1));
+  strides.back() = makeInteger(builder, builder.getI64Type(), 1);
+  for (Value *bound : {&lower.back(), &upper.back()})
+    *bound = builder.createOrFold<arith::MulIOp>(*bound, makeInteger(builder, bound->getType(), 2));
+  Value offsets = access.offsets;
+  if (offsets)
+    offsets = resizeAlong(builder, offsets, axis, 2 * tile.getDimSize(axis));
+  return ViewOp::create(builder, ViewType::get(getPairedType(halves)), access.base, strides, lower,
+                        upper, offsets);
+}
+
+/// Whether the last axis of `access` is a pair of adjacent elements, and so are the pairs.
+static bool hasAdjacentPairs(const Access &access) {
+  int last = access.shape().size() - 1;
+  return hasStrideOfTwo(access, last - 1) && !access.offsets && access.shape()[last] == 2 &&
+         access.constantStride(last) == 1 && !access.hasLowerBound(last) &&
+         !access.hasUpperBound(last);
+}
+
+static void storePaired(StoreOp store, const Access &access, int axis, Value pairs) {
+  ImplicitLocOpBuilder builder(store.getLoc(), store);
+  Value view = buildPairedView(builder, access, axis);
+  store.getAddressMutable().set(view);
+  store.getValueMutable().set(ReshapeOp::create(builder, getAccessedType(view.getType()), pairs));
+}
+
+/// Picks the halves from the tile whose last axis has not been cut into pairs yet.
+static void flattenSplit(SplitOp split) {
+  if (!isTile(split.getFirst()))
+    return;
+  ImplicitLocOpBuilder builder(split.getLoc(), split);
+  auto half = cast<RankedTensorType>(split.getFirst().getType());
+  RankedTensorType paired = getPairedType(half);
+  int axis = half.getRank() - 1;
+  auto load = split.getSource().getDefiningOp<LoadOp>();
+  Value source;
+  if (auto reshape = split.getSource().getDefiningOp<ReshapeOp>()) {
+    source = builder.createOrFold<ReshapeOp>(paired, reshape.getSource());
+  } else if (load && load->hasOneUse() && hasAdjacentPairs(*Access::of(load)) &&
+             (!load.getOther() || isSplat(load.getOther()))) {
+    ImplicitLocOpBuilder before(load.getLoc(), load);
+    Value view = buildPairedView(before, *Access::of(load), axis);
+    if (Value other = load.getOther())
+      load.getOtherMutable().assign(SplatOp::create(before, paired, getSplatScalar(before, other)));
+    load.getAddressMutable().set(view);
+    source = load;
+    source.setType(paired);
+  } else {
+    return;
+  }
+
+  RankedTensorType indices = half.clone(builder.getI32Type());
+  SmallVector<int64_t> sides(half.getRank(), 1);
+  sides.back() = half.getShape().back();
+  RankedTensorType line = indices.clone(sides.back());
+  Value even = arith::MulIOp::create(builder, ArangeOp::create(builder, line),
+                                     makeInteger(builder, line, 2));
+  for (OpResult result : split->getResults()) {
+    Value picked = builder.createOrFold<arith::AddIOp>(
+        even, makeInteger(builder, line, result.getResultNumber()));
+    picked = builder.createOrFold<BroadcastOp>(
+        indices, builder.createOrFold<ReshapeOp>(indices.clone(sides), picked));
+    result.replaceAllUsesWith(GatherOp::create(builder, half, source, picked, axis));
+  }
+  split.erase();
+}
+
+/// A pointer as a sum of scalars and a number of elements.
+static std::pair<SmallVector<Value>, int64_t> decompose(Value pointer, const AxisAnalysis &facts) {
+  SmallVector<Value> terms;
+  int64_t distance = 0;
+  for (; auto step = pointer.getDefiningOp<AddPtrOp>(); pointer = step.getPointer()) {
+    Value offset = stripExtension(step.getOffset());
+    // Adding one to an even number does not wrap.
+    auto sum = offset.getDefiningOp<arith::AddIOp>();
+    if (sum && getConstantIntValue(sum.getRhs()) == 1 &&
+        facts.get(sum.getLhs(), 0).divisibility > 1) {
+      ++distance;
+      offset = stripExtension(sum.getLhs());
+    }
+    if (getConstantIntValue(offset) == 1)
+      ++distance;
+    else
+      terms.push_back(offset);
+  }
+  terms.push_back(pointer);
+  return {terms, distance};
+}
+
+/// Merges `first` into `second`, if one writes the even elements of some rows and the other the
+/// odd.
+static void mergeStores(StoreOp first, StoreOp second, const AxisAnalysis &facts) {
+  Access even = *Access::of(first), odd = *Access::of(second);
+  int axis = even.shape().size() - 1;
+  if (!hasStrideOfTwo(even, axis) || !odd.isView() || odd.mask || even.type != odd.type ||
+      even.offsets != odd.offsets || !llvm::equal(even.strides, odd.strides) ||
+      !llvm::equal(even.lower, odd.lower) || !llvm::equal(even.upper, odd.upper) ||
+      ShapedType::getNumElements(even.shape()) == kMaxTileElements)
+    return;
+  // With an odd distance between rows the two might share an element, which the second must win.
+  auto isEven = [&](Value distance) {
+    return !distance || llvm::any_of(facts.get(distance).axes,
+                                     [](AxisFacts along) { return along.divisorAtEvery(1) > 1; });
+  };
+  auto [terms, distance] = decompose(even.base, facts);
+  auto [otherTerms, otherDistance] = decompose(odd.base, facts);
+  if (terms != otherTerms || std::abs(otherDistance - distance) != 1 || !isEven(even.offsets) ||
+      !llvm::all_of(even.strides, isEven))
+    return;
+
+  std::array<Value, 2> halves{first.getValue(), second.getValue()};
+  if (otherDistance < distance) {
+    std::swap(halves[0], halves[1]);
+    even = odd;
+  }
+  ImplicitLocOpBuilder builder(second.getLoc(), second);
+  SmallVector<int64_t> shape(even.shape());
+  shape.push_back(2);
+  storePaired(second, even, axis,
+              JoinOp::create(builder, cast<RankedTensorType>(even.type).clone(shape), halves[0],
+                             halves[1]));
+  first.erase();
+}
+
+namespace {
+
+struct FlattenPairs : impl::FlattenPairsBase<FlattenPairs> {
+  void runOnOperation() override {
+    getOperation().walk(flattenSplit);
+    getOperation().walk([&](StoreOp store) {
+      Access access = *Access::of(store);
+      if (store.getValue().getDefiningOp<JoinOp>() && hasAdjacentPairs(access))
+        return storePaired(store, access, access.shape().size() - 2, store.getValue());
+      if (getUpdateKind(store) || !hasStrideOfTwo(access, access.shape().size() - 1))
+        return;
+      Operation *earlier = store->getPrevNode();
+      while (earlier && isMemoryEffectFree(earlier))
+        earlier = earlier->getPrevNode();
+      if (auto first = dyn_cast_if_present<StoreOp>(earlier); first && !getUpdateKind(first))
+        mergeStores(first, store, getAnalysis<AxisAnalysis>());
+    });
+    IRRewriter rewriter(&getContext());
+    (void)runRegionDCE(rewriter, getOperation()->getRegions());
+  }
+};
+
+} // namespace
+
+} // namespace ridge::cpu

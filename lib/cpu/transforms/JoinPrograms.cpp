@@ -1,0 +1,319 @@
+#include "lib/analysis/AxisAnalysis.h"
+#include "lib/cpu/Passes.h"
+#include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
+#include "lib/transforms/Scalars.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+#define GEN_PASS_DEF_JOINPROGRAMS
+#include "lib/cpu/Passes.h.inc"
+
+/// Memory delivers rows of this size nearly as fast as one long stream, and those up to
+/// `kMaxNarrowRowBytes` far more slowly.
+static constexpr int64_t kLongRowBytes = 4096, kMaxNarrowRowBytes = 512;
+/// The tile that a product is brought up to. Kernels group their programs by about eight rows of
+/// tiles, so no more than that follow each other.
+static constexpr int64_t kProductRows = 512, kProductColumns = 256, kMaxRowFactor = 8;
+/// A product with a larger tile has been tuned for a CPU, and one with so few rows is decoding.
+static constexpr int64_t kMaxSmallProduct = 128 * 128, kMaxDecodingRows = 16;
+/// The most elements that a joined tile may have, in a kernel with one dot and in any other.
+static constexpr int64_t kMaxProductElements = 128 << 10, kMaxElements = 16 << 10;
+
+namespace {
+
+/// A parallel axis whose every range starts at the program's own block.
+struct Direction {
+  BlockRange range;
+  ParallelAxis axis;
+  /// By how much each start grows from one block to the next.
+  llvm::MapVector<Value, int64_t> steps;
+  int64_t factor = 1;
+};
+
+class ProgramJoiner {
+public:
+  explicit ProgramJoiner(func::FuncOp kernel) : kernel(kernel) {}
+
+  void run() {
+    if (kernel.walk([&](Operation *op) { return survey(op); }).wasInterrupted())
+      return;
+    for (const BlockRange &range : ranges)
+      consider(range);
+    chooseFactors();
+    if (!directions.empty())
+      join();
+  }
+
+private:
+  /// Interrupts at an op that tells programs apart, or lets them wait for each other.
+  WalkResult survey(Operation *op) {
+    auto load = dyn_cast<LoadOp>(op);
+    if ((load && load.getIsVolatile()) || isa<scf::WhileOp>(op) ||
+        (!isa<LoadOp, StoreOp>(op) && op->getNumRegions() == 0 && !isMemoryEffectFree(op)))
+      return WalkResult::interrupt();
+    if (isa<StoreOp>(op))
+      stores.push_back(op);
+    if (auto dot = dyn_cast<DotOp>(op))
+      dots.push_back(dot);
+    if (op->getNumResults() != 1)
+      return WalkResult::advance();
+
+    Value result = op->getResult(0);
+    if (std::optional<BlockRange> range = BlockRange::match(result))
+      ranges.push_back(*range);
+    auto isKnown = [&](Value operand) {
+      return gridAxes.contains(operand) || llvm::is_contained(kernel.getArguments(), operand);
+    };
+    if (auto id = dyn_cast<ProgramIdOp>(op)) {
+      gridAxes[result] = 1U << id.getAxis();
+    } else if (!isTile(result) && (isElementwise(op) || isa<NumProgramsOp>(op)) &&
+               llvm::all_of(op->getOperands(), isKnown)) {
+      unsigned axes = 0;
+      for (Value operand : op->getOperands())
+        axes |= gridAxes.lookup(operand);
+      gridAxes[result] = axes;
+    }
+    return WalkResult::advance();
+  }
+
+  /// The scalars that differ between programs, and that the rest of the kernel uses.
+  SmallVector<Value> getFrontier() const {
+    SmallVector<Value> frontier;
+    for (auto [scalar, axes] : gridAxes)
+      if (axes != 0 && llvm::any_of(scalar.getUsers(), [&](Operation *user) {
+            return user->getNumResults() != 1 || !gridAxes.contains(user->getResult(0));
+          }))
+        frontier.push_back(scalar);
+    return frontier;
+  }
+
+  /// Whether `scalar` differs between blocks in other ways than as the start of the axis's ranges.
+  bool isUsedOtherwise(Value scalar, const Direction &direction) const {
+    llvm::SmallSetVector<Value, 16> derived;
+    derived.insert(scalar);
+    auto isRange = [&](Operation *sum) {
+      return sum->getNumResults() == 1 && direction.axis.tiles.contains(sum->getResult(0)) &&
+             BlockRange::match(sum->getResult(0));
+    };
+    for (size_t next = 0; next < derived.size(); ++next) {
+      for (Operation *user : derived[next].getUsers()) {
+        if (user->getNumResults() == 1 && gridAxes.contains(user->getResult(0)))
+          derived.insert(user->getResult(0));
+        else if (!isa<SplatOp>(user) || !llvm::all_of(user->getUsers(), isRange))
+          return true;
+      }
+    }
+    return false;
+  }
+
+  /// The number of the block that begins at `start`, as far as it can be told.
+  Value findBlock(Value start) const {
+    Operation *op = start.getDefiningOp();
+    auto varying = llvm::filter_to_vector(op->getOperands(),
+                                          [&](Value operand) { return gridAxes.lookup(operand); });
+    bool isLinear = isa<arith::MulIOp, arith::AddIOp, arith::ExtSIOp, AddPtrOp, AssumeOp>(op);
+    return isLinear && varying.size() == 1 ? findBlock(varying.front()) : start;
+  }
+
+  void consider(const BlockRange &range) {
+    auto covers = [&](const Direction &known) { return known.axis.tiles.contains(range.tile); };
+    if (!gridAxes.lookup(range.start) || llvm::any_of(directions, covers))
+      return;
+    std::optional<ParallelAxis> axis = ParallelAxis::of(range.tile, range.axis);
+    auto hasAxis = [&](Operation *store) { return axis->accesses.contains(store); };
+    if (!axis || stores.empty() || !llvm::all_of(stores, hasAxis))
+      return;
+
+    Direction direction{range, std::move(*axis)};
+    for (auto [use, leafAxis] : direction.axis.leaves) {
+      if (isUniformAlong(use->get(), leafAxis))
+        continue;
+      Operation *sum = use->getOwner();
+      std::optional<BlockRange> own =
+          sum->getNumResults() == 1 ? BlockRange::match(sum->getResult(0)) : std::nullopt;
+      if (!own || !gridAxes.lookup(own->start) || isUsedOtherwise(findBlock(own->start), direction))
+        return;
+      auto pointer = dyn_cast<PointerType>(own->start.getType());
+      direction.steps[own->start] =
+          own->size * (pointer ? getElementBytes(pointer.getPointee()) : 1);
+    }
+    // A mask that ends within the first block leaves nothing to join.
+    Value limit = direction.axis.findLimit(stores.front(), range);
+    if (!limit || getConstantIntValue(limit).value_or(INT64_MAX) > range.size)
+      directions.push_back(std::move(direction));
+  }
+
+  static bool isMatrix(Operation *access) {
+    return llvm::count_if(getShape(access->getOperand(0).getType()),
+                          [](int64_t side) { return side > 1; }) > 1;
+  }
+
+  /// For a kernel without dots: how many blocks make a long row of the tile's narrow ones.
+  static int64_t getFactorForRows(const Direction &direction) {
+    int64_t bytes = 0;
+    for (Operation *access : direction.axis.accesses) {
+      if (!isMatrix(access) && !access->getParentOfType<scf::ForOp>())
+        continue;
+      if (!direction.axis.isContiguousIn(access))
+        return 1;
+      Type tile = getAccessedType(access->getOperand(0).getType());
+      bytes = std::max<int64_t>(bytes, direction.range.size * getElementBytes(tile));
+    }
+    return bytes > 0 && bytes <= kMaxNarrowRowBytes ? kLongRowBytes / bytes : 1;
+  }
+
+  int64_t getFactorForDots(const Direction &direction) {
+    DotOp dot = dots.back();
+    const auto *found = direction.axis.tiles.find(dot);
+    if (found == direction.axis.tiles.end() || dot.getType().getRank() != 2 ||
+        dot.getM() * dot.getN() > kMaxSmallProduct)
+      return 1;
+    bool isDecoding = dot.getM() <= kMaxDecodingRows && dot.getN() > dot.getM();
+    if (found->second == 0)
+      return isDecoding ? 1 : std::min(kProductRows / dot.getM(), kMaxRowFactor);
+    bool readsAlongRows = llvm::any_of(direction.axis.accesses, [&](Operation *access) {
+      return isa<LoadOp>(access) && isMatrix(access) && direction.axis.isContiguousIn(access);
+    });
+    if (isDecoding)
+      return readsAlongRows ? kLongRowBytes / sizeof(float) / dot.getN() : 1;
+    // A transposed right operand gains more from the larger K that fewer columns allow.
+    return kProductColumns / (readsAlongRows ? 1 : 2) / dot.getN();
+  }
+
+  int64_t getLargestTile() const {
+    int64_t largest = 0;
+    for (const Direction &direction : directions) {
+      for (Value tile : llvm::make_first_range(direction.axis.tiles)) {
+        int64_t elements = ShapedType::getNumElements(getShape(tile.getType()));
+        for (const Direction &each : directions)
+          elements *= each.axis.tiles.contains(tile) ? each.factor : 1;
+        largest = std::max(largest, elements);
+      }
+    }
+    return largest;
+  }
+
+  /// Leaves at most two directions, with the rows of a product first.
+  void chooseFactors() {
+    for (Direction &direction : directions)
+      direction.factor = dots.empty() ? getFactorForRows(direction) : getFactorForDots(direction);
+    auto dropUnjoined = [&] {
+      llvm::erase_if(directions, [](const Direction &each) { return each.factor <= 1; });
+    };
+    dropUnjoined();
+    if (directions.size() > (dots.empty() ? 1 : 2))
+      return directions.clear();
+    if (directions.size() == 2 && directions[0].axis.tiles.lookup(dots.back()) != 0)
+      std::swap(directions[0], directions[1]);
+    while (getLargestTile() > (dots.size() == 1 ? kMaxProductElements : kMaxElements)) {
+      directions.back().factor /= 2;
+      dropUnjoined();
+    }
+  }
+
+  /// Renumbers the programs so that the grid's axis `fastest` counts up first.
+  void reorderGrid(ImplicitLocOpBuilder &builder, unsigned fastest) {
+    SmallVector<ProgramIdOp> old;
+    kernel.walk([&](ProgramIdOp id) { old.push_back(id); });
+    auto getSize = [&](unsigned axis) {
+      return extendTo64(builder, NumProgramsOp::create(builder, axis));
+    };
+    Value number = makeInteger(builder, builder.getI64Type(), 0);
+    for (unsigned axis : llvm::reverse(llvm::seq(fastest + 1)))
+      number = builder.createOrFold<arith::AddIOp>(
+          builder.createOrFold<arith::MulIOp>(number, getSize(axis)),
+          extendTo64(builder, ProgramIdOp::create(builder, axis)));
+    for (unsigned turn : llvm::seq(fastest + 1)) {
+      unsigned axis = turn == 0 ? fastest : turn - 1;
+      Value id = arith::TruncIOp::create(builder, builder.getI32Type(),
+                                         arith::RemUIOp::create(builder, number, getSize(axis)));
+      // This tells the analyses what they know of any program's id.
+      id = arith::MaxSIOp::create(builder, id, makeInteger(builder, id.getType(), 0));
+      number = arith::DivUIOp::create(builder, number, getSize(axis));
+      for (ProgramIdOp each : old)
+        if (each.getAxis() == axis)
+          each.replaceAllUsesWith(id);
+    }
+  }
+
+  static void widen(const ParallelAxis &axis, int64_t size, Value used, const AxisAnalysis &facts) {
+    for (auto [tile, along] : axis.tiles) {
+      // A block that is aligned does not wrap, and none is joined that wraps on the way to it.
+      std::optional<BlockRange> range = BlockRange::match(tile);
+      auto sum = tile.getDefiningOp<arith::AddIOp>();
+      if (range && sum && facts.get(range->start, 0).divisibility >= range->size)
+        sum.setOverflowFlags(arith::IntegerOverflowFlags::nsw);
+    }
+    for (auto [use, along] : axis.leaves) {
+      OpBuilder builder(use->getOwner());
+      builder.setInsertionPointAfterValue(use->get());
+      use->set(resizeAlong(builder, use->get(), along, size));
+    }
+    for (auto [tile, along] : axis.tiles) {
+      SmallVector<int64_t> shape(getShape(tile.getType()));
+      shape[along] = size;
+      Value(tile).setType(cast<RankedTensorType>(tile.getType()).clone(shape));
+    }
+    for (Operation *access : axis.accesses)
+      maskFrom(access, axis.getAxisOf(access), {}, used);
+  }
+
+  void join() {
+    AxisAnalysis facts(kernel);
+    SmallVector<Value> frontier = getFrontier();
+    std::array<SmallVector<int64_t>, 2> steps;
+    std::array<int64_t, 2> limits{1, 1};
+    steps.fill(SmallVector<int64_t>(frontier.size()));
+    for (auto [direction, own, limit] : llvm::zip(directions, steps, limits)) {
+      limit = direction.factor;
+      for (auto [scalar, step] : llvm::zip_equal(frontier, own))
+        step = direction.steps.lookup(scalar);
+    }
+
+    // Even a division may move out of a branch, since this back end lets none trap.
+    Block &body = kernel.front();
+    auto builder = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &body);
+    auto op = JoinProgramsOp::create(builder, builder.getI32Type(), builder.getI32Type(), frontier,
+                                     steps[0], steps[1], limits);
+    for (Value scalar : llvm::make_first_range(gridAxes))
+      scalar.getDefiningOp()->moveBefore(op);
+    for (auto [direction, count] : llvm::zip(directions, op->getResults())) {
+      builder.setInsertionPointAfter(op);
+      int64_t size = direction.range.size;
+      Value used =
+          arith::MulIOp::create(builder, count, makeInteger(builder, count.getType(), size));
+      // The first direction's widening has changed the second one's operands.
+      Operation *store = stores.front();
+      widen(*ParallelAxis::of(store->getOperand(0), direction.axis.getAxisOf(store)),
+            size * direction.factor, used, facts);
+    }
+
+    unsigned axes = gridAxes.lookup(directions.front().range.start);
+    builder.setInsertionPointToStart(&body);
+    if (axes > 1 && llvm::isPowerOf2_32(axes))
+      reorderGrid(builder, llvm::Log2_32(axes));
+  }
+
+  func::FuncOp kernel;
+  /// The scalars that depend only on the arguments and the program's id, in the order of their
+  /// definitions. Each has a bit for each axis of the grid that it depends on.
+  llvm::MapVector<Value, unsigned> gridAxes;
+  SmallVector<BlockRange> ranges;
+  SmallVector<Operation *> stores;
+  SmallVector<DotOp> dots;
+  std::vector<Direction> directions;
+};
+
+struct JoinPrograms : impl::JoinProgramsBase<JoinPrograms> {
+  void runOnOperation() override { ProgramJoiner(getOperation()).run(); }
+};
+
+} // namespace
+
+} // namespace ridge::cpu

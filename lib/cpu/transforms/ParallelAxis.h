@@ -1,0 +1,60 @@
+// Axes along which a kernel's elements never meet, and the means to resize and to mask them. The
+// analysis works on tiles of pointers, before they are raised to views.
+
+#pragma once
+
+#include "dialect/ridge/Ops.h"
+
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace ridge::cpu {
+
+/// `start + arange(size)`, of integers or of pointers: the indices of a program's block.
+struct BlockRange {
+  /// `tile` is the sum itself.
+  static std::optional<BlockRange> match(mlir::Value tile);
+  /// Also looks through whatever reshapes, broadcasts or extends the sum.
+  static std::optional<BlockRange> find(mlir::Value tile);
+
+  mlir::Value tile, start;
+  int axis;
+  int64_t size;
+};
+
+/// One axis, followed through all the tiles that share it. No op mixes positions along it, so each
+/// position is a computation of its own, from loads to stores. The rows of a matrix product are
+/// such an axis, and its K is not.
+struct ParallelAxis {
+  /// Nothing if this axis of `tile` is not parallel.
+  static std::optional<ParallelAxis> of(mlir::Value tile, int axis);
+
+  /// Where the axis lies in a load or a store.
+  int getAxisOf(mlir::Operation *access) const { return tiles.lookup(access->getOperand(0)); }
+  /// Whether neighbours along the axis are adjacent in memory.
+  bool isContiguousIn(mlir::Operation *access) const;
+  /// The scalar `n`, if the mask of `access` requires `range < n`; else null.
+  mlir::Value findLimit(mlir::Operation *access, const BlockRange &range) const;
+
+  /// Where the axis lies in each tile that varies along it.
+  llvm::MapVector<mlir::Value, int> tiles;
+  /// Operands that are the same all along the axis, or only count along it. Other axes may share
+  /// those, so they are not among the tiles.
+  llvm::MapVector<mlir::OpOperand *, int> leaves;
+  llvm::SetVector<mlir::Operation *> accesses;
+};
+
+/// `integer` before it was sign-extended, if it was.
+mlir::Value stripExtension(mlir::Value integer);
+
+/// Whether the way that `tile` is computed shows it to be the same all along `axis`.
+bool isUniformAlong(mlir::Value tile, int axis);
+
+/// Builds such a tile, or an `arange` in any shape, anew with another `size` along `axis`.
+mlir::Value resizeAlong(mlir::OpBuilder &builder, mlir::Value tile, int axis, int64_t size);
+
+/// Turns off the elements of a load or a store unless `start + i < limit`, for their position `i`
+/// along `axis`. A null `start` is zero.
+void maskFrom(mlir::Operation *access, int axis, mlir::Value start, mlir::Value limit);
+
+} // namespace ridge::cpu

@@ -1,0 +1,128 @@
+#include "lib/cpu/Passes.h"
+#include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+#define GEN_PASS_DEF_RAISEUPDATES
+#define GEN_PASS_DEF_RAISEHISTOGRAMS
+#include "lib/cpu/Passes.h.inc"
+
+static void raiseUpdate(AtomicRMWOp atomic) {
+  // Other processes and devices know nothing of the locks that guard an update.
+  if (!isTile(atomic) || !atomic->use_empty() || atomic.getScope() == MemoryScope::System ||
+      llvm::is_contained({AtomicKind::Exchange, AtomicKind::Load, AtomicKind::Store},
+                         atomic.getKind()) ||
+      isFloat8(atomic.getType()))
+    return;
+  OpBuilder builder(atomic);
+  StoreOp::create(builder, atomic.getLoc(), atomic.getAddress(), atomic.getValue(),
+                  atomic.getMask())
+      ->setAttr(kUpdateAttr, atomic.getKindAttr());
+  atomic.erase();
+}
+
+/// For `a == b` where `matches` holds of one side: the other side. Else null.
+static Value getComparedWith(Value equality, function_ref<bool(Value)> matches) {
+  auto compare = equality.getDefiningOp<arith::CmpIOp>();
+  if (!compare || compare.getPredicate() != arith::CmpIPredicate::eq)
+    return {};
+  return matches(compare.getRhs())   ? compare.getLhs()
+         : matches(compare.getLhs()) ? compare.getRhs()
+                                     : Value();
+}
+
+/// If `count` is the i32 sum of a mask along its first axis, that mask. Else null.
+static Value getCountedMask(Value count) {
+  auto sum = count.getDefiningOp<ReduceOp>();
+  if (!sum || sum.getSources().size() != 1 || sum.getAxis() != 0 ||
+      !getElementTypeOrSelf(count).isInteger(32))
+    return {};
+  Block &combiner = sum.getCombiner().front();
+  auto add = combiner.getTerminator()->getOperand(0).getDefiningOp<arith::AddIOp>();
+  auto ones = sum.getSources()[0].getDefiningOp<arith::ExtUIOp>();
+  bool isSum = add && combiner.getOperations().size() == 2 &&
+               llvm::is_contained(add->getOperands(), combiner.getArgument(0)) &&
+               llvm::is_contained(add->getOperands(), combiner.getArgument(1));
+  return isSum && ones ? ones.getIn() : Value();
+}
+
+/// `sum(values[:, None] == arange(bins)[None, :], 0)`; gives `values[:, None]`.
+static Value matchOneHotSum(ReduceOp sum) {
+  Value mask = getCountedMask(sum.getResult(0));
+  if (!mask || getShape(mask.getType()).size() != 2)
+    return {};
+  Value values = getComparedWith(mask, [](Value bins) {
+    ArrayRef<int64_t> shape = getShape(bins.getType());
+    auto rows = bins.getDefiningOp<BroadcastOp>();
+    if (!rows || getShape(rows.getSource().getType()) != ArrayRef<int64_t>{1, shape[1]})
+      return false;
+    auto row = stripExtension(rows.getSource()).getDefiningOp<ReshapeOp>();
+    return row && stripExtension(row.getSource()).getDefiningOp<ArangeOp>();
+  });
+  auto columns = values ? values.getDefiningOp<BroadcastOp>() : nullptr;
+  return columns && columns.getSource().getType().getDimSize(1) == 1 ? columns.getSource()
+                                                                     : Value();
+}
+
+/// `for i in range(bins): counts = where(arange(bins) == i, sum(values == i), counts)`; gives
+/// `values`.
+static Value matchLoopOverBins(scf::ForOp loop) {
+  ArrayRef<int64_t> shape =
+      loop.getNumResults() == 1 ? getShape(loop.getType(0)) : ArrayRef<int64_t>();
+  if (shape.size() != 1 || getConstantIntValue(loop.getLowerBound()) != 0 ||
+      getConstantIntValue(loop.getStep()) != 1 ||
+      getConstantIntValue(loop.getUpperBound()) != shape[0] || !isMemoryEffectFree(loop))
+    return {};
+  auto isCounter = [&](Value tile) {
+    auto splat = tile.getDefiningOp<SplatOp>();
+    return splat && stripExtension(splat.getSource()) == loop.getInductionVar();
+  };
+  auto update = loop.getYieldedValues()[0].getDefiningOp<arith::SelectOp>();
+  if (!update || update.getFalseValue() != loop.getRegionIterArg(0))
+    return {};
+  Value bins = getComparedWith(update.getCondition(), isCounter);
+  auto count = update.getTrueValue().getDefiningOp<SplatOp>();
+  Value mask = count ? getCountedMask(count.getSource()) : Value();
+  Value values = mask ? getComparedWith(mask, isCounter) : Value();
+  if (!bins || !bins.getDefiningOp<ArangeOp>() || !values)
+    return {};
+  // Narrow values are widened where they are compared.
+  Operation *widen = values.getDefiningOp();
+  if (isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(widen) &&
+      !loop.isDefinedOutsideOfLoop(values) && loop.isDefinedOutsideOfLoop(widen->getOperand(0)))
+    loop.moveOutOfLoop(widen);
+  return loop.isDefinedOutsideOfLoop(values) ? values : Value();
+}
+
+static void raiseHistogram(Operation *op) {
+  Value values = isa<ReduceOp>(op)     ? matchOneHotSum(cast<ReduceOp>(op))
+                 : isa<scf::ForOp>(op) ? matchLoopOverBins(cast<scf::ForOp>(op))
+                                       : Value();
+  if (!values || getElementBytes(values.getType()) < 4)
+    return;
+  IRRewriter rewriter(op);
+  auto tile = cast<RankedTensorType>(values.getType());
+  values =
+      rewriter.createOrFold<ReshapeOp>(op->getLoc(), tile.clone(tile.getNumElements()), values);
+  rewriter.replaceOpWithNewOp<HistogramOp>(op, op->getResult(0).getType(), values);
+}
+
+namespace {
+
+struct RaiseUpdates : impl::RaiseUpdatesBase<RaiseUpdates> {
+  void runOnOperation() override { getOperation().walk(raiseUpdate); }
+};
+
+struct RaiseHistograms : impl::RaiseHistogramsBase<RaiseHistograms> {
+  void runOnOperation() override { getOperation().walk(raiseHistogram); }
+};
+
+} // namespace
+
+} // namespace ridge::cpu

@@ -1,0 +1,86 @@
+"""Atomics on tiles, which the CPU runs as vector code under locks, and histograms."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ridge
+import ridge.language as tl
+
+pytestmark = pytest.mark.parametrize("device", ["cpu:avx512", "cpu:avx2"])
+
+
+@ridge.jit
+def update(out, x, rows, n, KIND: tl.constexpr, SPREAD: tl.constexpr):
+    row, columns = tl.program_id(0) * 4 + tl.arange(0, 4)[:, None], tl.arange(0, 128)[None, :]
+    at = out + tl.load(rows + row) * n + columns // SPREAD
+    getattr(tl, f"atomic_{KIND}")(at, tl.load(x + row * n + columns, columns < n), columns < n)
+
+
+@pytest.mark.parametrize("spread", [1, 3])
+@pytest.mark.parametrize(
+    ("kind", "function", "dtype"),
+    [
+        ("add", np.add, np.float32),
+        ("add", np.add, ml_dtypes.bfloat16),
+        ("min", np.minimum, np.uint32),
+        ("xor", np.bitwise_xor, np.int64),
+    ],
+)
+def test_each_element_is_applied_once(launch, kind, function, dtype, spread):
+    rng = np.random.default_rng(0)
+    x, rows = rng.integers(-2, 3, (64, 101)).astype(dtype), rng.integers(0, 13, 64, np.int32)
+    out = np.full((13, 101), 7, dtype)
+    want = out.copy()
+    function.at(want, (rows[:, None], np.arange(101) // spread), x)
+    compiled = launch(update, (16,), out, x, rows, 101, kind, spread)
+    np.testing.assert_array_equal(out, want)
+    assert "lock\t" not in compiled.asm["asm"]
+
+
+@ridge.jit
+def add_ones(out, FORM: tl.constexpr):
+    i = tl.arange(0, 2048)
+    if FORM == "row":
+        tl.atomic_add(out + i, 1)
+    elif FORM == "scattered":
+        tl.atomic_add(out + i * 5 % 2048, 1)
+    elif FORM == "system":
+        tl.atomic_add(out + i, 1, scope="sys")
+    else:
+        for place in range(2048):
+            tl.atomic_add(out + place, 1)
+
+
+def test_no_update_is_lost_between_launches_that_add_in_different_ways(device):
+    out, forms = np.zeros(2048, np.int32), ["row", "scattered", "system", "scalar"]
+
+    def add(form):
+        for _ in range(20):
+            add_ones[(50,)](out, form)
+
+    for form in forms:
+        add_ones.warmup(out, form, grid=(1,))
+    with ThreadPoolExecutor(len(forms)) as threads:
+        list(threads.map(add, forms))
+    assert (out == 4000).all()
+
+
+@ridge.jit
+def count(out, x, n, BINS: tl.constexpr, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(out + tl.arange(0, BINS), tl.histogram(tl.load(x + i), BINS, mask=i < n))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bins", "block"),
+    [(np.int32, 256, 4096), (np.int64, 16, 4), (np.uint8, 128, 512), (np.int8, 2, 64)],
+)
+def test_a_histogram_counts_and_leaves_out_what_is_in_no_bin(launch, dtype, bins, block):
+    x = np.random.default_rng(0).integers(-2, bins + 2, block).astype(dtype)
+    x[0] = np.iinfo(dtype).min + 1
+    out, kept = np.full(bins, -1, np.int32), x[:-1][(x[:-1] >= 0) & (x[:-1] < bins)]
+    launch(count, (1,), out, x, block - 1, bins, block)
+    np.testing.assert_array_equal(out, np.bincount(kept, minlength=bins))

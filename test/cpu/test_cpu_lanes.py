@@ -1,0 +1,89 @@
+"""Indices that the CPU takes apart without gathers or divisions, against NumPy."""
+
+import numpy as np
+import pytest
+
+import ridge
+import ridge.language as tl
+
+pytestmark = pytest.mark.parametrize("device", ["cpu:avx512", "cpu:avx2"])
+
+
+@ridge.jit
+def divide_by_scalar(quotients, remainders, a, b):
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    divisor = tl.load(b)
+    tl.store(quotients + i, tl.load(a + i) // divisor)
+    tl.store(remainders + i, tl.load(a + i) % divisor)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_division_by_a_scalar_is_exact_up_to_the_limits(launch, dtype):
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    for divisor in [0, 1, -1, 2, 3, -7, 641, 65537, 2**30 + 1, 2**31 - 1, -(2**31), least, most]:
+        top = (2**31 - 1) // (abs(divisor) or 1) * abs(divisor)
+        edges = [max(top - 1, 0), top, 2**31 - 1, 0] * 16 + [least, least + 1, most, -1] * 16
+        a = np.append(edges, np.random.default_rng(0).integers(-(2**31), 2**31, 128)).astype(dtype)
+        quotients, remainders = np.empty((2, a.size), dtype)
+        launch(divide_by_scalar, (4,), quotients, remainders, a, np.array([divisor], dtype))
+        with np.errstate(all="ignore"):
+            want = np.fmod(a, dtype(divisor))
+            np.testing.assert_array_equal(remainders, want)
+            np.testing.assert_array_equal(quotients, (a - want) // dtype(divisor))
+
+
+@ridge.jit
+def look_up(out, x, n, start, d, FORM: tl.constexpr):
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    j = start + i
+    at = (j // d % 5, j // d * 3 + j % d, j // 8, 3 * j + 1, j ^ 5, -j, j & 63)[FORM]
+    tl.store(out + i, tl.load(x + 2000 + at, i < n), i < n)
+
+
+def quotient(a, b):
+    return (a - np.fmod(a, b)) // b
+
+
+FORMS = [
+    lambda j, d: np.fmod(quotient(j, d), 5),
+    lambda j, d: quotient(j, d) * 3 + np.fmod(j, d),
+    lambda j, d: quotient(j, 8),
+    lambda j, d: 3 * j + 1,
+    lambda j, d: j ^ 5,
+    lambda j, d: -j,
+    lambda j, d: j & 63,
+]
+
+
+@pytest.mark.parametrize("form", range(len(FORMS)))
+def test_indices_with_a_pattern(launch, form):
+    x = (np.arange(4001) * 7 % 127).astype([np.float32, np.int8, np.float64][form % 3])
+    for start, d in [(8, 49), (3, 200), (-104, 3), (-75, -40)]:
+        out = np.zeros(500, x.dtype)
+        launch(look_up, (4,), out, x, 500, start, d, form)
+        np.testing.assert_array_equal(out, x[2000 + FORMS[form](start + np.arange(500), d)])
+
+
+@ridge.jit
+def swap_pairs(x, pitch, n, FORM: tl.constexpr):
+    row, i = tl.arange(0, 4)[:, None] * pitch, tl.arange(0, 32)[None, :]
+    if FORM == "strided":
+        at = x + row + 2 * i
+        even, odd = tl.load(at, i < n), tl.load(at + 1, i < n)
+        tl.store(at + 1, even, i < n)
+        tl.store(at, -odd, i < n)
+    else:
+        at = x + (row + 2 * i)[:, :, None] + tl.arange(0, 2)
+        even, odd = tl.split(tl.load(at, (i < n)[:, :, None]))
+        tl.store(at, tl.join(-odd, even), (i < n)[:, :, None])
+
+
+@pytest.mark.parametrize(("form", "pitch"), [("strided", 64), ("strided", 7), ("split", 64)])
+def test_pairs(launch, form, pitch):
+    """With a pitch of 7, the two stores share elements, and the later one must win."""
+    x, n = np.arange(256, dtype=np.float32), 27
+    want, at = x.copy(), np.arange(4)[:, None] * pitch + 2 * np.arange(n)
+    want[at + 1] = x[at]
+    want[at] = -x[at + 1]
+    launch(swap_pairs, (1,), x, pitch, n, form)
+    np.testing.assert_array_equal(x, want)

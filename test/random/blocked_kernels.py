@@ -1,0 +1,148 @@
+"""Random kernels whose many programs each own a small block of one matrix, as on a GPU.
+
+These reach what the CPU does across programs and within vectors: joined programs, thin dots,
+wrapped and flat indices, pairs, and updates. All values are small whole numbers.
+"""
+
+from kernel_kind import KernelKind
+from memory_accesses import MAX_PITCH
+
+ORDERS = [
+    ("{rows}, {columns}", "pid", "tl.program_id(1)"),
+    ("{columns}, {rows}", "tl.program_id(1)", "pid"),
+    ("{rows}, 1, {columns}", "pid", "tl.program_id(2)"),
+    ("{rows} * {columns},", "pid // {columns}", "pid % {columns}"),
+    ("{rows} * {columns},", "pid // (2 * {columns}) * 2 + pid % 2", "pid % (2 * {columns}) // 2"),
+    ("{rows}, {columns}", "{rows} - 1 - pid", "tl.program_id(1) ^ pid % 2"),
+]
+INDICES = ["{} // n", "{} % n", "{} // n % stride", "{0} // stride * 7 + {0} % stride", "{} // 8"]
+INDICES += ["{} // 2", "{} * 2 + 1", "{} * 3", "{} ^ 1", "{} ^ 21", "({} + n) & 63", "{} >> 2"]
+INDICES += ["900 - {}", "({} - 40) // n + 40", "({} - 40) % stride + 140", "{} % 48", "{} // 48"]
+INDICES += ["{} // (n - 3) + 400", "({} + 3) // 4", "{} % 4 * 5"]
+
+
+class BlockedKernels(KernelKind):
+    """The matrix has `n` rows and `stride` columns."""
+
+    kind = "blocked"
+    is_modelled = False
+
+    def __init__(self, choices):
+        super().__init__(choices)
+        self.shape = choices.pick([16, 16, 32, 64, 4]), choices.pick([32, 32, 64, 16])
+        self.counts = {"rows": choices.pick([2, 4, 6]), "columns": choices.pick([2, 4])}
+        grid, *self.blocks = (text.format(**self.counts) for text in choices.pick(ORDERS))
+        self.grid = f"({grid})"
+
+    def choose_arguments(self):
+        rows = self.choose.pick([(3, 70), (1, 1), (2, 37), (18, 13), (48, 16), (4, 65)])
+        columns = self.choose.pick([(128, 48), (131, 37), (100, 7)])
+        return [
+            (*sizes, MAX_PITCH, steps) for *sizes, steps in zip(rows, columns, (3, 2), strict=True)
+        ]
+
+    def write_output(self):
+        wide = ".to(tl.int64)" * self.choose.chance(0.2)
+        self.m, self.n = (
+            self.name(f"({block}){wide} * {size} + tl.arange(0, {size})")
+            for block, size in zip(self.blocks, self.shape, strict=True)
+        )
+        self.is_real = f"({self.m} < n)[:, None]"
+        if self.choose.chance(0.15):
+            self.is_real += f" & ({self.table(self.m)} < 20)[:, None]"
+        self.inside = self.name(f"{self.is_real} & ({self.n} < stride)[None, :]")
+        rules = [self.product] * 4 + [self.lookup] * 3 + [self.sum_tiles, self.pairs, self.order]
+        value = self.choose.pick(rules)()
+        stores = [self.store_block] * 3 + [self.update_block, self.store_pairs]
+        self.choose.pick(stores)(self.name(f"({value}).to(tl.float32)"))
+
+    def wrap(self, index, size):
+        """The index and a mask for it, of which one keeps it below the size."""
+        if self.choose.chance(0.5):
+            return self.name(f"{index} % {size}"), self.name(f"{index} >= 0")
+        return index, self.name(f"{index} < {size}")
+
+    def product(self):
+        dtype = self.choose.pick(["float32", "bfloat16", "int8", "float16", "float64"])
+        weights = self.choose.pick([dtype, dtype, "int8", "packed"])
+        result = {"int8": "int32", "float64": "float64"}.get(dtype, "float32")
+        depth, (m, has_row), (n, has_column) = (
+            self.choose.pick([32, 64, 16]),
+            self.wrap(self.m, "n"),
+            self.wrap(self.n, "stride"),
+        )
+        has_row = self.choose.pick([f"{has_row}[:, None]", self.is_real])
+        total = self.name(f"tl.zeros({list(self.shape)}, tl.{result})")
+        is_transposed, end = self.choose.chance(0.6), self.name(f"iterations * {depth} - 5")
+        with self.block(f"for first in range(0, {end}, {depth}):"):
+            k = self.name(f"first + tl.arange(0, {depth})")
+            at = f"{self.input(dtype)} + {m}[:, None] * 200 + {k}[None, :]"
+            left = self.name(f"tl.load({at}, {has_row} & ({k} < {end})[None, :], 0)")
+            word = f"{k} // 4" if weights == "packed" else k
+            strides = (1, 200) if is_transposed else ("pitch", 1)
+            at = f"({word})[:, None] * {strides[0]} + {n}[None, :] * {strides[1]}"
+            mask = f"({k} < {end})[:, None] & {has_column}[None, :]"
+            source = self.input("int32" if weights == "packed" else weights)
+            right = f"tl.load({source} + ({at}), {mask}, 0)"
+            if weights == "packed":
+                right = f"(({right} >> ({k} % 4)[:, None]) & 3)"
+            self.emit(f"{total} += tl.dot({left}, {right}.to(tl.{dtype}), out_dtype=tl.{result})")
+        return total
+
+    def lookup(self):
+        dtype = self.choose.pick(["float32", "int8", "float16", "int64"])
+        index = self.name(self.choose.pick(INDICES).format(self.n))
+        at = f"{self.input(dtype)} + {self.m}[:, None] * pitch + {index}[None, :]"
+        return f"tl.load({at}, {self.choose.pick([self.inside, None])}) + {index}[None, :] % 5"
+
+    def read(self, row=0):
+        at = f"({self.m} + {row})[:, None] * pitch + {self.n}[None, :]"
+        return f"tl.load({self.input('float32')} + ({at}), {self.inside}, 0)"
+
+    def sum_tiles(self):
+        total = self.name(self.read())
+        with self.block("for step in range(iterations):"):
+            self.emit(f"{total} += {self.read('step')}")
+        return self.choose.pick([total, f"{total} - tl.sum({total}, 0)[None, :]"])
+
+    def pairs(self):
+        rows, columns = self.shape
+        if self.choose.chance(0.5):
+            at = f"{self.m}[:, None, None] * 300 + 2 * {self.n}[None, :, None] + tl.arange(0, 2)"
+            mask = self.choose.pick([f"({self.n} < stride)[None, :, None]", None])
+            halves = self.name(f"tl.split(tl.load({self.input('float32')} + ({at}), {mask}))")
+            return f"{halves}[0] - 2 * {halves}[1]"
+        halves = self.name(f"tl.split({self.read()}.reshape({rows}, {columns // 2}, 2))")
+        return f"tl.interleave({halves}[1], {halves}[0] + {halves}[1])"
+
+    def order(self):
+        x, width = self.name(self.read()), self.shape[1]
+        largest = f"tl.topk({x}, {self.choose.pick([4, 1, 8, 16])})"
+        counts = f"tl.histogram({x}.to(tl.int32).reshape({x}.numel), {width})[None, :]"
+        forms = [f"tl.sort({x})", f"tl.flip({x}, 1)", f"tl.flip({x}, 0)", f"{x} + {counts}"]
+        return self.choose.pick([*forms, f"{x} + tl.sum({largest}, 1)[:, None]"])
+
+    def matrix(self, dtype, pitch):
+        return self.array(f"out{self.count}", dtype, self.counts["rows"] * self.shape[0] * pitch)
+
+    def store_block(self, value):
+        at = f"{self.m}[:, None] * pitch + {self.n}[None, :]"
+        self.emit(f"tl.store({self.matrix('float32', MAX_PITCH)} + ({at}), {value}, {self.inside})")
+
+    def update_block(self, value):
+        dtype, kind = self.choose.pick(
+            [("float32", "add"), ("float64", "add"), ("int32", "max"), ("int64", "xor")]
+        )
+        rows = self.choose.pick([self.m, f"({self.m} % 3)", f"({self.table(self.m)} % 4)"])
+        columns = self.choose.pick([self.n, self.n, f"({self.n} // 3)"])
+        at = f"{self.matrix(dtype, MAX_PITCH)} + {rows}[:, None] * pitch + {columns}[None, :]"
+        self.emit(f"tl.atomic_{kind}({at}, {value}.to(tl.{dtype}), {self.inside})")
+
+    def store_pairs(self, value):
+        out = self.matrix(self.choose.pick(["float32", "float64"]), 2 * MAX_PITCH)
+        at = self.name(f"{out} + {self.m}[:, None] * (2 * pitch) + 2 * {self.n}[None, :]")
+        if self.choose.chance(0.3):
+            pairs = f"{at}[:, :, None] + tl.arange(0, 2), tl.join({value}, -{value})"
+            return self.emit(f"tl.store({pairs}, {self.inside}[:, :, None])")
+        for half in self.choose.permutation(2):
+            self.emit(f"tl.store({at} + {half}, {value} + {half}, {self.inside})")
