@@ -1,4 +1,4 @@
-# RUN: ridge compile %s --signature '*i32,*u8,*i64' --emit mlir |\
+# RUN: ridge compile %s --signature '*i32,*u8,*i64' --target cpu --emit mlir |\
 # RUN:   ridge-opt --ridge-cpu-raise-histograms | FileCheck %s
 
 import triton
