@@ -13,7 +13,9 @@ namespace ridge::python {
 namespace {
 
 /// Runs one compiled kernel with a program for each block of some of its arguments. It reads only
-/// the addresses of tensors, which costs a tenth of what `Binder` asks of them.
+/// the addresses and sizes of tensors, which is far cheaper than what `Binder` asks of them. A view
+/// with gaps reaches further, so no launch may write through one view what it reads through
+/// another.
 class TiledLauncher {
 public:
   /// The position of an argument, and how much of it one program covers.
@@ -49,12 +51,13 @@ public:
 
 private:
   bool read(const nb::args &args, llvm::SmallVectorImpl<Argument> &arguments) const {
-    static const Name kDataPtr("data_ptr");
+    static const Name kDataPtr("data_ptr"), kBytes("nbytes");
     for (auto [value, spec] : llvm::zip(args, call.signature)) {
       if (!spec.isPassedAtLaunch())
         continue;
+      bool isPointer = spec.kind == ArgumentSpec::Kind::Pointer;
       uint64_t bits = 0;
-      if (spec.kind == ArgumentSpec::Kind::Pointer)
+      if (isPointer)
         bits = nb::cast<uint64_t>(kDataPtr.callOn(value));
       else if (isFloat(spec.type))
         bits = encode(nb::cast<double>(value), spec.type);
@@ -62,7 +65,8 @@ private:
         bits = nb::cast<int64_t>(value) & llvm::maskTrailingOnes<uint64_t>(bitWidth(spec.type));
       if (spec.isMultipleOf16 && bits % ArgumentSpec::kSpecialisedMultiple != 0)
         return false;
-      arguments.push_back({bits});
+      arguments.push_back(isPointer ? Argument::ofBuffer(bits, nb::cast<uint64_t>(kBytes.of(value)))
+                                    : Argument{bits});
     }
     return true;
   }
