@@ -278,7 +278,7 @@ bool Evaluator::computeOnBox(Kind kind, const Affine &a, const Affine &b, Affine
       return addScaled(result, b, a.constant);
     auto [aMin, aMax] = getRange(a);
     auto [bMin, bMax] = getRange(b);
-    // The factor with fewer values needs fewer splits to become a constant.
+    // Neither is a constant, and the one with fewer values needs fewer splits to become one.
     return requireConstant(aMax - aMin <= bMax - bMin ? a : b);
   }
 

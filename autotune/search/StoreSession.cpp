@@ -99,6 +99,15 @@ void StoreSession::attempt(llvm::function_ref<void()> action) {
   }
 }
 
+/// Other index arrays make the same call do other work. Its timings serve again if that is alike.
+static std::string describeWork(const Prediction &prediction) {
+  static constexpr double kStepsPerDoubling = 4;
+  auto toStep = [](double count) {
+    return std::to_string(std::lround(kStepsPerDoubling * std::log2(count + 1)));
+  };
+  return toStep(prediction.flops) + "," + toStep(prediction.requestedBytes);
+}
+
 Record StoreSession::find(const RankedCandidate &ranked) const {
   // Another seed or scale needs no new timings, unless it is the configuration that sets it.
   Call call = job.candidates[ranked.outcome.candidate].call;
@@ -106,6 +115,7 @@ Record StoreSession::find(const RankedCandidate &ranked) const {
     if (ranked.traits->isPlainData[index] && index < isCommon.size() && isCommon[index])
       argument.bits = 0;
   std::string key = digest(llvm::join_items('\n', tuningKey, ranked.irDigest, describeLaunch(call),
+                                            describeWork(*ranked.outcome.prediction),
                                             describeOptions(call.options, target, *ranked.traits)));
   if (auto found = stored.find(key); found != stored.end())
     return found->second;

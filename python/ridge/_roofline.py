@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -58,10 +59,12 @@ def roofline(
 def record_program(path: Path) -> Iterator[None]:
     """Writes the chart of all launches to `path`, however the program ends, and shows its text."""
     _core.start_recording()
+    owner = os.getpid()
     try:
         yield
     finally:
-        forms = _core.render_recording()
-        path.write_text(forms[path.suffix[1:]], encoding="utf-8")
-        sys.stdout.flush()
-        print(forms["text"], end="", file=sys.stderr)
+        if os.getpid() == owner:  # A child of `fork` leaves through here too.
+            forms = _core.render_recording()
+            path.write_text(forms[path.suffix[1:]], encoding="utf-8")
+            sys.stdout.flush()
+            print(forms["text"], end="", file=sys.stderr)

@@ -96,6 +96,23 @@ def test_a_shared_configuration_is_timed_and_complete_in_every_launch():
         ridge.plan(double, cover, x, x, 5)
 
 
+def test_stored_timings_serve_only_lengths_that_make_like_work(store):
+    @ridge.jit
+    def clear(x, lengths, BLOCK: tl.constexpr):
+        length = tl.load(lengths)
+        for start in range(0, length, BLOCK):
+            i = start + tl.arange(0, BLOCK)
+            tl.store(x + i, 0.0, i < length)
+
+    x, stored = np.ones(1 << 20, np.float32), []
+    for length in 1000, x.size, x.size - 1:
+        kernel = ridge.autotune(CONFIGS[2:], key=[])(clear)
+        kernel[(1,)](x, np.array([length]))
+        assert kernel.report["best"]["bytes"]["dram"] == 4 * length + 8
+        stored.append(kernel.report["best"]["stored"])
+    assert stored == [False, False, True]
+
+
 PROGRAM = """
 import os, sys
 import numpy as np, triton, triton.language as tl

@@ -255,9 +255,10 @@ std::string describeRange(const autotune::WorkRange &range) {
 
 std::optional<Verdict> Verdict::of(const Chart &chart, const Point &point) {
   if (point.range)
-    return Verdict{"unknown", "it does " + describeRange(*point.range) +
-                                  ", by values that are not at hand: the figures are for what the "
-                                  "notes assume, and real index arrays make them exact"};
+    return Verdict{"unknown",
+                   "it does " + describeRange(*point.range) +
+                       ", by values that could not be followed: the figures are for what the notes "
+                       "assume; if an index array is a meta tensor, pass a real one"};
   std::optional<autotune::RooflinePoint> place = chart.place(point);
   return place ? std::optional(Judge(chart, point, *place).run())
                : judgeByProfiler(point.conditions);

@@ -163,7 +163,7 @@ static std::string formatSpeed(const Outcome &outcome) {
               formatQuantity(model.flops / seconds, "FLOP/s"),
               formatQuantity(model.dramBytes() / seconds, "B/s"));
 
-  text += model.range ? "  no verdict: by data that is not at hand, it does " +
+  text += model.range ? "  no verdict: by values that could not be followed, it does " +
                             describeRange(*model.range) + "\n"
                       : formatShareOfRoof(model, seconds);
   for (const std::string &assumption : model.assumptions)

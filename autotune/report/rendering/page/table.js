@@ -16,9 +16,9 @@ const COLUMNS = [
   [(point) => point.time_s, formatSeconds],
   [(point) => point.place?.share, formatShare],
   [(point) => point.place?.limit ?? point.verdict ?? "–", (limit) => [limit, limit]],
-  [(point) => point.launches, (count) => [String(count), "program"]],
-  [(point) => point.total_s, (seconds) => [formatSeconds(seconds), "program"]],
   [(point) => point.reason ?? "", (reason) => [reason, "reason quiet"]],
+  [(point) => point.launches, (count) => [String(count ?? ""), "program"]],
+  [(point) => point.total_s, (seconds) => [formatSeconds(seconds), "program"]],
 ];
 
 function makeRow(point) {
