@@ -70,6 +70,20 @@ def test_a_signature_gives_the_types_of_scalars_and_of_tuples_parts(triton):
     assert out[0] == 13 * 2**40 + 2
 
 
+def test_a_signature_may_hold_descriptors(triton):
+    @ridge.jit
+    def copy(to, source):
+        to.store([0, 0], source.load([4, 0]))
+
+    x, out = np.arange(160, dtype=np.float32).reshape(8, 20), np.zeros((4, 16), np.float32)
+    descriptors = [TensorDescriptor.from_tensor(each, [4, 16]) for each in (out, x)]
+    kinds = map(triton.runtime.jit.mangle_type, descriptors)
+    source = triton.compiler.ASTSource(copy, dict(zip(copy.arg_names, kinds, strict=True)))
+    assert source.signature["to"] == "tensordesc<fp32[4, 16]>"
+    triton.compile(source)[(1,)](*descriptors)
+    assert (out == x[4:, :16]).all()
+
+
 def test_compiling_for_a_card_that_is_not_there(triton):
     source = triton.compiler.ASTSource(define_scale(), SIGNATURE)
     target = triton.backends.compiler.GPUTarget

@@ -82,6 +82,13 @@ def test_a_kernel_writes_to_an_input(backend):
     torch.testing.assert_close((update(x), x), (first + 1, 3 * (first.exp() + 2)))
 
 
+def list_written(kernel, arguments, descriptors):
+    module, names = triton_kernel_wrap.generate_ttir(kernel, arguments, descriptors)
+    (operations,) = triton_kernel_wrap.ttir_to_functions(module).values()
+    stores = [op for ops in operations.values() for op in ops if op.name == "tt.store"]
+    return [names[op.args[0].idx] for op in stores]
+
+
 @triton.jit
 def mixed(read, n, counted, either, other, unused, FLAG: tl.constexpr):
     tl.atomic_add(counted + tl.load(read).to(tl.int32), 1)
@@ -92,7 +99,16 @@ def mixed(read, n, counted, either, other, unused, FLAG: tl.constexpr):
 @pytest.mark.parametrize("flag, expected", [(False, "counted"), (True, "counted either other")])
 def test_written_arguments_come_from_the_ir(flag, expected):
     arguments = {name: torch.zeros(1) for name in mixed.arg_names} | {"n": 1, "FLAG": flag}
-    module, names = triton_kernel_wrap.generate_ttir(mixed, arguments, {})
-    (operations,) = triton_kernel_wrap.ttir_to_functions(module).values()
-    stores = [op for ops in operations.values() for op in ops if op.name == "tt.store"]
-    assert [names[op.args[0].idx] for op in stores] == expected.split()
+    assert list_written(mixed, arguments, {}) == expected.split()
+
+
+def test_a_descriptor_is_written_through():
+    @triton.jit
+    def copy(source, n, to):
+        to.store([0], source.load([n]))
+
+    described = ("stable", ([16],))
+    arguments = {"source": torch.zeros(16), "n": 0, "to": torch.zeros(16)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("torch.utils._triton.has_triton_tensor_descriptor_host_tma", lambda: True)
+        assert list_written(copy, arguments, {"source": described, "to": described}) == ["to"]
