@@ -146,16 +146,17 @@ static Entry analyse(const KernelRecord &record, Shape &shape, const Call &call)
   tuner::Job job{.kernel = call.function.parsed, .problem = record.describe(call)};
   job.candidates.push_back({{}, toTunerCall(call)});
   job.indexArrays = readIndexArrays(call);
+  entry.point = {.name = job.kernel->name(), .bytes = {{"dram", std::nullopt}}};
   try {
     NativeWork work;
-    entry.point = report::describeWinner(
-        tuner::tune(job, nullptr, device,
-                    {.caches = autotune::CacheState::Cold, .assemblesShortlist = false}),
-        device);
+    tuner::Tuning tuning = tuner::tune(
+        job, nullptr, device, {.caches = autotune::CacheState::Cold, .assemblesShortlist = false});
+    if (tuning.best)
+      entry.point = report::describeWinner(tuning, device);
+    else
+      entry.point.notes = {job.problem.str(), "it cannot run there: " + tuning.outcomes[0].reason};
   } catch (const Error &error) {
-    entry.point = {.name = job.kernel->name(),
-                   .bytes = {{"dram", std::nullopt}},
-                   .notes = {job.problem.str(), error.what()}};
+    entry.point.notes = {job.problem.str(), error.what()};
   }
   for (auto [index, argument] : llvm::enumerate(call.arguments))
     if (job.indexArrays->holds({argument.begin, argument.end}))
