@@ -22,8 +22,11 @@ ridge_library(RidgeEmulator
     instructions/Logic.cpp
     instructions/Memory.cpp
     instructions/Mma.cpp
+    instructions/SharedMatrix.cpp
     instructions/Synchronisation.cpp
     instructions/SystemCalls.cpp
+    instructions/Tcgen05.cpp
+    instructions/Tcgen05Mma.cpp
     instructions/Wgmma.cpp
     instructions/Wmma.cpp
     machine/Barrier.cpp
@@ -35,6 +38,7 @@ ridge_library(RidgeEmulator
     machine/Reporter.cpp
     machine/Request.cpp
     machine/SharedMemory.cpp
+    machine/TensorMemory.cpp
     machine/Warp.cpp
     machine/WgmmaRegisters.cpp
     ptx/FloatFormat.cpp

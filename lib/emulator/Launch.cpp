@@ -81,7 +81,7 @@ GlobalMemory mapGlobalMemory(const Module &module, const Kernel &kernel,
 Counters toCounters(const Instruction &instruction, const Tally &tally) {
   Counters counters{.instructions = tally.issues,
                     .threadInstructions = tally.lanes,
-                    .flops = tally.lanes * instruction.flopsPerLane,
+                    .flops = tally.lanes * instruction.flopsPerLane + tally.tensorFlops,
                     .globalBytesLoaded = tally.globalBytes[Load],
                     .globalBytesStored = tally.globalBytes[Store],
                     .sectorsLoaded = tally.sectors[Load],

@@ -14,6 +14,7 @@ namespace ridge::emulator {
 namespace {
 
 constexpr uint32_t kBoxAlignment = 128;
+constexpr unsigned kGatheredRows = 4;
 
 /// One copy, as the pairs of places that it joins.
 struct Transfer {
@@ -71,13 +72,16 @@ public:
     return std::move(transfer);
   }
 
-  Transfer planBox(const TensorMap &map, llvm::ArrayRef<int32_t> start) {
-    if (start.size() != map.rank())
+  /// With `isGather`, `start` is a column and four rows.
+  Transfer planBox(const TensorMap &map, llvm::ArrayRef<int32_t> start, bool isGather) {
+    if ((isGather ? 2 : start.size()) != map.rank())
       warp.fault(lane, "the tensor map has rank " + llvm::Twine(map.rank()));
+    if (isGather && map.box[1] != 1)
+      warp.fault(lane, "the box of a gather or a scatter must have one row");
     int64_t size = map.elementBytes(), rowBytes = map.box[0] * size, first = start[0] * size;
     if (first % kChunkBytes)
       warp.fault(lane, "misaligned box: it must start at a multiple of 16 bytes along axis 0");
-    uint64_t numRows = 1;
+    uint64_t numRows = isGather ? kGatheredRows : 1;
     for (unsigned axis = 1; axis < map.rank(); ++axis)
       numRows *= extentOf(map, axis);
     next = locateShared(warp, shared, lane, std::min<uint64_t>(numRows * rowBytes, INT32_MAX),
@@ -88,7 +92,8 @@ public:
     int64_t begin = std::clamp<int64_t>(-first, 0, rowBytes);
     int64_t end = std::clamp<int64_t>(map.sizes[0] * size - first, begin, rowBytes);
     for (uint64_t row = 0; row < numRows; ++row) {
-      std::optional<uint64_t> offset = offsetOfRow(map, start, row);
+      std::optional<uint64_t> offset =
+          isGather ? offsetOfRow(map, start.drop_front(row), 0) : offsetOfRow(map, start, row);
       addRow(map.address + offset.value_or(0) + first, rowBytes, begin, offset ? end : begin,
              map.swizzle, std::nullopt);
     }
@@ -203,10 +208,14 @@ struct GlobalOperand {
   Address address;
   Rows coordinates;
   Row sizes = 0;
+  bool isGather = false;
 
   void take(Decoder &decoder, unsigned rank) {
+    isGather = rank == 2 && !decoder.takeAny({"tile::gather4", "tile::scatter4"}).empty();
+    if (isGather)
+      decoder.requireTarget(100);
     if (rank)
-      std::tie(address, coordinates) = decoder.tensorAddress(rank);
+      std::tie(address, coordinates) = decoder.tensorAddress(isGather ? 1 + kGatheredRows : rank);
     else
       address = decoder.address(Space::Global);
   }
@@ -219,7 +228,7 @@ struct GlobalOperand {
     llvm::SmallVector<int32_t, TensorMap::kMaxRank> start;
     for (Row coordinate : coordinates)
       start.push_back(warp[coordinate][lane]);
-    return planner.planBox(loadTensorMap(warp, lane, location), start);
+    return planner.planBox(loadTensorMap(warp, lane, location), start, isGather);
   }
 };
 

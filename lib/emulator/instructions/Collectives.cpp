@@ -1,6 +1,7 @@
 // Instructions that exchange values among the lanes of a warp. None of them orders memory.
 
 #include "lib/emulator/instructions/Atomics.h"
+#include "lib/emulator/instructions/FloatMode.h"
 #include "lib/emulator/instructions/Lanewise.h"
 
 namespace ridge::emulator {
@@ -80,14 +81,26 @@ static Action decodeMatch(Decoder &decoder) {
   });
 }
 
-static Action decodeReduce(Decoder &decoder) {
-  Combiner combine{Combiner::takeOperation(decoder), decoder.takeType({"b32", "u32", "s32"})};
+template <typename Combine>
+static Action reduceBy(Decoder &decoder, Combine combine) {
   Row result = decoder.result(32), value = decoder.source(32);
   return collective(decoder, [=](Warp &warp, LaneMask group) {
     uint64_t total = warp[value][firstLane(group)];
     for (unsigned lane : EachLane{group & (group - 1)})
       total = combine(total, warp[value][lane]);
     broadcast(warp[result], group, total);
+  });
+}
+
+static Action decodeReduce(Decoder &decoder) {
+  if (!decoder.take("f32"))
+    return reduceBy(decoder, Combiner{Combiner::takeOperation(decoder),
+                                      decoder.takeType({"b32", "u32", "s32"})});
+  decoder.requireTarget(100);
+  bool isMax = decoder.expectAny({"min", "max"}) == "max", keepsNan = decoder.take("NaN");
+  return reduceBy(decoder, [=](uint64_t first, uint64_t second) {
+    double a = kSingle.decode(first), b = kSingle.decode(second);
+    return kSingle.encode(keepsNan && std::isunordered(a, b) ? NAN : chooseExtreme(a, b, isMax));
   });
 }
 

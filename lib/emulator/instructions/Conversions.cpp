@@ -78,6 +78,8 @@ Action floatToFloat(Decoder &decoder, Type to, Type from) {
     decoder.reject("expected a rounding mode such as .rn");
   if (to.elementBits() == 8 || from.elementBits() == 8)
     decoder.requireTarget(89);
+  if (to.elementBits() == 4 || from.elementBits() == 4)
+    decoder.requireTarget(100);
   bool flushes = decoder.take("ftz");
   FloatMode source{from.format, flushes && from.name == "f32"};
   FloatMode target{to.format, flushes && to.name == "f32", decoder.take("sat"),

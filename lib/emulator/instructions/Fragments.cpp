@@ -1,5 +1,6 @@
 #include "lib/emulator/instructions/Fragments.h"
 
+#include <cmath>
 #include <mutex>
 
 namespace ridge::emulator {
@@ -42,6 +43,19 @@ Fragment Fragment::takeResult(Decoder &decoder, Type type, unsigned numElements)
   MatrixElement element(type);
   return {element,
           decoder.results(numElements / kWarpSize / element.perRegister(), element.registerBits())};
+}
+
+unsigned takeScaleBlockSize(Decoder &decoder, unsigned depth) {
+  if (decoder.take("block16") || (depth == 64 && decoder.take("scale_vec::4X")))
+    return 16;
+  decoder.takeAny({"block32", depth == 64 ? "scale_vec::2X" : "scale_vec::1X"});
+  return 32;
+}
+
+float readScale(uint8_t bits, bool isPowerOfTwo) {
+  if (!isPowerOfTwo)
+    return kE4M3.decode(bits & kE4M3.canonicalNan());
+  return bits == 0xFF ? NAN : std::ldexp(1.0F, bits - 127);
 }
 
 /// Reads a register that holds eight lines of a matrix, each a run along k that four lanes share.

@@ -61,6 +61,11 @@ struct Fragment {
   static Fragment takeResult(Decoder &decoder, Type type, unsigned numElements);
 };
 
+/// Of a block-scaled product that is `depth` deep, how many elements along k share a scale.
+unsigned takeScaleBlockSize(Decoder &decoder, unsigned depth);
+/// A scale is a power of two in `ue8m0`, or else a `ue4m3`.
+float readScale(uint8_t bits, bool isPowerOfTwo);
+
 /// All matrices are row-major: A is m by k, B is k by n and the product is m by n.
 template <typename T>
 void readA(const Warp &warp, const Fragment &fragment, MatrixShape shape, T *a);

@@ -4,9 +4,10 @@ namespace ridge::emulator {
 
 static InstructionSet makeInstructionSet() {
   InstructionSet set;
-  for (auto addFamily : {addAsyncCopies, addAtomics, addCollectives, addComparisons, addControl,
-                         addConversions, addFloatArithmetic, addIntegerArithmetic, addLogic,
-                         addMemory, addMma, addSynchronisation, addTensorMaps, addWgmma, addWmma})
+  for (auto addFamily :
+       {addAsyncCopies, addAtomics, addCollectives, addComparisons, addControl, addConversions,
+        addFloatArithmetic, addIntegerArithmetic, addLogic, addMemory, addMma, addSynchronisation,
+        addTcgen05, addTensorMaps, addWgmma, addWmma})
     addFamily(set);
   return set;
 }

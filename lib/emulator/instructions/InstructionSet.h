@@ -31,6 +31,7 @@ void addLogic(InstructionSet &set);
 void addMemory(InstructionSet &set);
 void addMma(InstructionSet &set);
 void addSynchronisation(InstructionSet &set);
+void addTcgen05(InstructionSet &set);
 void addTensorMaps(InstructionSet &set);
 void addWgmma(InstructionSet &set);
 void addWmma(InstructionSet &set);

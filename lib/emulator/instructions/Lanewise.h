@@ -30,6 +30,15 @@ Action lanewise(Decoder &decoder, unsigned resultBits, const unsigned (&sourceBi
   }(std::make_index_sequence<NumSources>());
 }
 
+/// For instructions that all 32 lanes run together, as `step(warp)`.
+template <typename Step>
+Action onWholeWarp(Step step) {
+  return [=](Warp &warp, LaneMask lanes) {
+    if (warp.gatherWholeWarp(lanes))
+      step(warp);
+  };
+}
+
 /// For instructions that change nothing that the emulator models.
 inline Action doNothing() {
   return [](Warp &, LaneMask) {};

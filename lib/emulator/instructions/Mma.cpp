@@ -21,6 +21,38 @@ static bool isSupported(MatrixShape shape, const Type &operand) {
          (shape.k == run || shape.k == 2 * run || (operand.bits == 64 && shape.k == 4 * run));
 }
 
+namespace {
+
+/// The scales of one operand of a block-scaled `mma`. Of the four lanes that share a row of A or a
+/// column of B, a selector names those that hold its scales, and their first byte.
+struct Scales {
+  Scales(Decoder &decoder, unsigned blockSize, bool arePowersOfTwo)
+      : words(decoder.source(32)), selector(decoder.sources(2, 16)), blockSize(blockSize),
+        arePowersOfTwo(arePowersOfTwo) {}
+
+  template <typename T>
+  void apply(const Warp &warp, unsigned numLines, unsigned depth, unsigned stride, unsigned kStride,
+             T *values) const {
+    uint16_t firstByte = warp[selector[0]][0], holder = warp[selector[1]][0];
+    unsigned halves = numLines / 8, numBytes = depth / blockSize;
+    if (firstByte % numBytes || firstByte >= 4 || holder * halves >= 4)
+      warp.fault(0, "the selector of a block scale is out of range");
+    for (unsigned i = 0; i < numLines; ++i) {
+      uint64_t word = warp[words][i % 8 * 4 + holder * halves + i / 8];
+      for (unsigned k = 0; k < depth; ++k)
+        values[i * stride + k * kStride] *=
+            readScale(word >> (firstByte + k / blockSize) * CHAR_BIT, arePowersOfTwo);
+    }
+  }
+
+  Row words;
+  Rows selector;
+  unsigned blockSize;
+  bool arePowersOfTwo;
+};
+
+} // namespace
+
 template <typename T>
 static Action multiplyFragments(Decoder &decoder, MatrixShape shape, std::array<Type, 4> types) {
   bool saturates = types[0].isInteger() && decoder.take("satfinite");
@@ -28,12 +60,25 @@ static Action multiplyFragments(Decoder &decoder, MatrixShape shape, std::array<
   Fragment a = Fragment::takeSource(decoder, types[1], shape.m * shape.k);
   Fragment b = Fragment::takeSource(decoder, types[2], shape.k * shape.n);
   Fragment c = Fragment::takeSource(decoder, types[3], shape.m * shape.n);
+  llvm::SmallVector<Scales, 0> scales;
+  if (!decoder.takeAny({"kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"}).empty()) {
+    decoder.requireTarget(120);
+    decoder.expect("block_scale");
+    unsigned blockSize = takeScaleBlockSize(decoder, shape.k);
+    bool arePowersOfTwo = decoder.expectAny({"ue8m0", "ue4m3"}) == "ue8m0";
+    while (scales.size() < 2)
+      scales.emplace_back(decoder, blockSize, arePowersOfTwo);
+  }
   return [=](Warp &warp, LaneMask lanes) {
     if (!warp.gatherWholeWarp(lanes))
       return;
     T left[16 * kMaxK], right[kMaxK * 8], product[16 * 8];
     readA(warp, a, shape, left);
     readB(warp, b, shape, right);
+    if (!scales.empty()) {
+      scales[0].apply(warp, shape.m, shape.k, shape.k, 1, left);
+      scales[1].apply(warp, shape.n, shape.k, 1, shape.n, right);
+    }
     multiply(left, right, shape, product);
     accumulate(warp, product, shape, &c, d, saturates);
   };
@@ -45,7 +90,8 @@ static Action decodeMma(Decoder &decoder) {
   if (decoder.expectAny({"row", "col"}) != "row" || !decoder.take("col"))
     decoder.reject("the layouts must be .row.col");
   Decoder::Names sums = {"f32", "f16", "s32", "f64"};
-  Decoder::Names operands = {"f16", "bf16", "tf32", "f64", "e4m3", "e5m2", "s8", "u8", "s4", "u4"};
+  Decoder::Names operands = {"f16",  "bf16", "tf32", "f64", "e4m3", "e5m2",
+                             "e2m1", "s8",   "u8",   "s4",  "u4"};
   std::array<Type, 4> types = {decoder.takeType(sums), decoder.takeType(operands),
                                decoder.takeType(operands), decoder.takeType(sums)};
   auto [d, a, b, c] = types;

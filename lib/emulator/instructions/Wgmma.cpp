@@ -2,48 +2,18 @@
 
 #include "lib/emulator/TensorMap.h"
 #include "lib/emulator/decode/KernelBuilder.h"
-#include "lib/emulator/instructions/Fragments.h"
-#include "lib/emulator/instructions/InstructionSet.h"
+#include "lib/emulator/instructions/Lanewise.h"
+#include "lib/emulator/instructions/SharedMatrix.h"
 #include "lib/emulator/machine/Request.h"
 
 #include <cmath>
-#include <cstring>
 
 namespace ridge::emulator {
 namespace {
 
 constexpr unsigned kRowsPerWarp = 16, kMaxN = 256;
-/// Every wgmma is this deep along k, whatever its type.
-constexpr unsigned kDepthBytes = 32;
 /// A bit for each warp.
 constexpr unsigned kWholeGroup = (1 << kWarpsPerGroup) - 1;
-
-/// Where a matrix lies in shared memory. It is made of core matrices of eight 16-byte chunks.
-struct Descriptor {
-  explicit Descriptor(uint64_t bits)
-      : start(field(bits, 0)), leadingOffset(field(bits, 16)), strideOffset(field(bits, 32)),
-        baseOffset(bits >> 49 & 7), swizzle(-(bits >> 62) & 3) {}
-
-  /// Chunk `along` of line `line`. Lines run along k, or in a transposed operand along m or n.
-  uint32_t locate(unsigned line, unsigned along, bool isTransposed) const {
-    unsigned perSpan = 1 << swizzle;
-    // The offsets trade places for a transposed operand that is not swizzled.
-    bool isSwapped = isTransposed && swizzle == 0;
-    uint32_t address = start + (line % 8 * perSpan + along % perSpan) * kChunkBytes +
-                       line / 8 * (isSwapped ? leadingOffset : strideOffset) +
-                       along / perSpan * (isSwapped ? strideOffset : leadingOffset);
-    uint32_t shift = baseOffset << 7;
-    return swizzleAddress(address - shift, swizzle) + shift;
-  }
-
-  static uint32_t field(uint64_t bits, unsigned position) {
-    return (bits >> position & 0x3FFF) << 4;
-  }
-
-  uint32_t start, leadingOffset, strideOffset, baseOffset;
-  /// Numbered as in a tensor map.
-  unsigned swizzle;
-};
 
 struct SharedOperand {
   MatrixElement element;
@@ -51,37 +21,18 @@ struct SharedOperand {
   bool isTransposed = false;
 };
 
-/// Reads `count` rows of A or columns of B, from `first` on, and keeps the reads in flight.
-/// Element `k` of the `i`-th goes to `values[i * stride + k * kStride]`.
+/// As `SharedMatrix::read`, and keeps the reads in flight.
 void readOperand(Warp &warp, const SharedOperand &operand, SharedAccess::Owner owner,
                  unsigned first, unsigned count, unsigned stride, unsigned kStride, float *values) {
-  Block &block = warp.block;
-  Descriptor descriptor(warp[operand.descriptors][0]);
-  unsigned size = operand.element.type.bytes(), perChunk = kChunkBytes / size;
   Warpgroup::Read read{
       warp.wgmma.openGroup(),
       {SharedAccess::Kind::AsyncRead, warp.site(0), SharedAccess::Proxy::Async, owner}};
   read.readers =
       owner == SharedAccess::Owner::Warp ? 1 << warp.index % kWarpsPerGroup : kWholeGroup;
-  bool isTransposed = operand.isTransposed;
-  for (unsigned i = 0; i < count; i += isTransposed ? perChunk : 1) {
-    for (unsigned k = 0; k < kDepthBytes / size; k += isTransposed ? 1 : perChunk) {
-      uint32_t address = isTransposed ? descriptor.locate(k, (first + i) / perChunk, true)
-                                      : descriptor.locate(first + i, k / perChunk, false);
-      block.shared.checkRange(read.access.site, address, kChunkBytes, kChunkBytes);
-      std::array<std::byte, kChunkBytes + sizeof(uint32_t)> chunk = {};
-      std::memcpy(chunk.data(), block.shared.read(read.access, address, kChunkBytes), kChunkBytes);
-      read.chunks.push_back(address);
-      for (unsigned j = 0; j < perChunk; ++j) {
-        uint32_t bits = 0;
-        std::memcpy(&bits, &chunk[j * size], sizeof bits);
-        values[i * stride + k * kStride + j * (isTransposed ? stride : kStride)] =
-            operand.element.read<float>(bits);
-      }
-    }
-  }
-  block.tallies[warp.pc()].sharedBytes[Load] += read.chunks.size() * kChunkBytes;
-  block.warpgroups[warp.index / kWarpsPerGroup].reads.push_back(std::move(read));
+  SharedMatrix matrix{MatrixDescriptor(warp[operand.descriptors][0]), operand.element,
+                      operand.isTransposed};
+  read.chunks = matrix.read(warp, read.access, first, count, stride, kStride, values);
+  warp.block.warpgroups[warp.index / kWarpsPerGroup].reads.push_back(std::move(read));
 }
 
 Warpgroup &warpgroupOf(Warp &warp) {
@@ -254,14 +205,6 @@ void waitForGroups(Warp &warp, uint64_t numKept) {
       block.shared.complete(read.access, address, kChunkBytes, read.access.site.thread);
   }
   std::erase_if(reads, [](const Warpgroup::Read &read) { return read.readers == 0; });
-}
-
-template <typename Step>
-Action onWholeWarp(Step step) {
-  return [=](Warp &warp, LaneMask lanes) {
-    if (warp.gatherWholeWarp(lanes))
-      step(warp);
-  };
 }
 
 Action decodeWgmma(Decoder &decoder) {

@@ -23,6 +23,7 @@ void Block::reset() {
   if (programOrder)
     programOrder->reset(warps.size());
   shared.reset();
+  tensorMemory.reset();
   for (Warp &warp : warps)
     warp.reset();
   warpgroups.assign(warps.size() / kWarpsPerGroup, {});
@@ -47,6 +48,8 @@ void Block::run(Dim3 id, llvm::function_ref<bool()> isCancelled) {
       reportDeadlock();
     isTimingOut = !hasMoved;
   }
+  if (tensorMemory)
+    tensorMemory->checkFreed();
 }
 
 void Block::reportDeadlock() const {

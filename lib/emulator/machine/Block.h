@@ -4,7 +4,7 @@
 #include "lib/emulator/machine/GlobalMemory.h"
 #include "lib/emulator/machine/Mbarrier.h"
 #include "lib/emulator/machine/ProgramOrder.h"
-#include "lib/emulator/machine/SharedMemory.h"
+#include "lib/emulator/machine/TensorMemory.h"
 
 namespace ridge::emulator {
 
@@ -25,6 +25,8 @@ struct Tally {
   /// By direction: loaded, then stored.
   std::array<uint64_t, 2> globalBytes = {}, sectors = {}, sharedBytes = {};
   uint64_t bankConflicts = 0;
+  /// Of a product whose shape is known only at run time.
+  uint64_t tensorFlops = 0;
 };
 
 /// Four consecutive warps, which run each wgmma together.
@@ -69,6 +71,8 @@ public:
   Ordering ordering;
   std::optional<ProgramOrder> programOrder;
   SharedMemory shared;
+  /// Made when the block first uses it.
+  std::optional<TensorMemory> tensorMemory;
   std::vector<Warp> warps;
   std::vector<Warpgroup> warpgroups;
   std::array<Barrier, 16> barriers;

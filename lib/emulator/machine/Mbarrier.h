@@ -33,6 +33,8 @@ public:
   uint64_t arrive(Warp &warp, unsigned lane, int64_t count, int64_t expectedBytes, bool drops);
   /// Orders the end of this phase after what a lane has done so far.
   void follow(Warp &warp, unsigned lane) { ordering.release(warp.index, laneBit(lane), arriving); }
+  /// For a signal to pass on more than the end of its own agent's accesses.
+  void publish(const Knowledge &known) { arriving.join(known); }
   void attach(Signal signal) { signals.push_back(std::move(signal)); }
 
   /// Completes the fewest signals that end the current phase, if any do.

@@ -13,12 +13,13 @@ struct FloatFormat {
   unsigned fractionBits;
   /// Without infinities the top exponent holds ordinary numbers, and only all ones is NaN.
   bool hasInfinity = true;
+  bool hasNan = true;
 
   uint64_t signBit() const { return uint64_t{1} << (exponentBits + fractionBits); }
   /// The NaN that PTX instructions produce.
   uint64_t canonicalNan() const { return signBit() - 1; }
   uint64_t largestFinite() const {
-    return hasInfinity ? signBit() - (uint64_t{1} << fractionBits) - 1 : signBit() - 2;
+    return hasInfinity ? signBit() - (uint64_t{1} << fractionBits) - 1 : signBit() - 1 - hasNan;
   }
   /// Replaces a subnormal by the zero of its sign.
   uint64_t flush(uint64_t bits) const {
@@ -35,8 +36,8 @@ struct FloatFormat {
                         bool saturate = false) const;
 };
 
-inline constexpr FloatFormat kE4M3{4, 3, false}, kE5M2{5, 2}, kHalf{5, 10}, kBFloat{8, 7},
-    kTensorFloat{8, 10}, kSingle{8, 23}, kDouble{11, 52};
+inline constexpr FloatFormat kE2M1{2, 1, false, false}, kE4M3{4, 3, false}, kE5M2{5, 2},
+    kHalf{5, 10}, kBFloat{8, 7}, kTensorFloat{8, 10}, kSingle{8, 23}, kDouble{11, 52};
 
 /// A tf32 value lies in the upper bits of its register.
 inline constexpr unsigned kTensorFloatShift = kSingle.fractionBits - kTensorFloat.fractionBits;

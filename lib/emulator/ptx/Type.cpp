@@ -29,6 +29,8 @@ std::optional<Type> Type::parse(llvm::StringRef name) {
       {"tf32", Float, 32, &kTensorFloat},
       {"e4m3", Float, 8, &kE4M3},
       {"e5m2", Float, 8, &kE5M2},
+      {"e2m1", Float, 4, &kE2M1},
+      {"e2m1x2", Float, 8, &kE2M1, 2},
       {"s16x2", Signed, 32, nullptr, 2},
       {"u16x2", Unsigned, 32, nullptr, 2},
       {"f32x2", Float, 64, &kSingle, 2},

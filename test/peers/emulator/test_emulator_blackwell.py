@@ -1,0 +1,108 @@
+"""Triton's PTX for Blackwell gives right answers, and faults planted in it are reported."""
+
+import re
+import runpy
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+import triton
+from harness import load_kernel
+from numpy.testing import assert_array_equal
+from programs import E4M3, PROGRAMS, small_integers, wide
+from test_emulator_faults import BARRIER, expect_report, replace
+from triton.backends.compiler import GPUTarget
+from triton.experimental.gluon._runtime import GluonASTSource
+from triton_ptx import TritonLaunch
+
+from ridge import emulator
+
+WITH_DOTS = [name for name in PROGRAMS if re.match("matmul|attention|dot_(e|i8|fp16)", name)]
+
+
+def operation(name):
+    return load_kernel("test/peers/emulator/blackwell_operations.py", name)
+
+
+@pytest.mark.parametrize("name", WITH_DOTS)
+def test_dots_on_sm_100(name):
+    PROGRAMS[name](TritonLaunch("sm_100"))
+
+
+@pytest.mark.parametrize("name", ["matmul_tma_large", "softmax_aligned"])
+@pytest.mark.parametrize("target", ["sm_103", "sm_120"])
+def test_other_targets(name, target):
+    PROGRAMS[name](TritonLaunch(target))
+
+
+@pytest.mark.parametrize("target", ["sm_100", "sm_120"])
+@pytest.mark.parametrize("form, group", [("e4m3", 32), ("e2m1", 32), ("e2m1", 16)])
+def test_block_scales(form, group, target):
+    k, random = 512, np.random.default_rng(0)
+
+    def make_operand(seed):
+        values = small_integers(
+            E4M3 if form == "e4m3" else ml_dtypes.float4_e2m1fn, 128, k, seed=seed
+        )
+        codes = values.view(np.uint8)
+        packed = values if form == "e4m3" else codes[:, ::2] | codes[:, 1::2] << 4
+        exponents = random.integers(-2, 3, (128, k // group))
+        scales = (exponents + 127).astype("B") if group == 32 else (2.0**exponents).astype(E4M3)
+        return packed, scales, wide(values) * 2.0 ** exponents.repeat(group, 1)
+
+    (*a, lhs), (*b, rhs), c = make_operand(0), make_operand(1), np.zeros((128, 128), "f")
+    launch = TritonLaunch(target)
+    launch(operation("scaled_dot"), (1,), *a, *b, c, k, form, group, 128)
+    assert ".block_scale" in launch.texts[0]
+    assert_array_equal(c, lhs @ rhs.T)
+
+
+def test_gather_and_scatter():
+    source, target = small_integers("e", 40, 128), np.zeros((40, 128), "e")
+    from_rows, to_rows = np.random.default_rng(0).permuted(np.tile(np.arange(40), (2, 1)), axis=1)
+    launch = TritonLaunch("sm_100")
+    rows = from_rows.astype("i"), to_rows.astype("i")
+    launch(operation("move_rows"), (1,), source, target, *rows, 40)
+    assert "gather4" in launch.texts[0] and "scatter4" in launch.texts[0]
+    expected = np.zeros_like(target)
+    expected[to_rows[:32], :64] = source[from_rows[:32], 64:]
+    assert_array_equal(target, expected)
+
+
+@pytest.mark.parametrize("rows, warps", [(128, 4), (128, 8), (64, 4)])
+@pytest.mark.parametrize("shape", ["16x64b", "16x128b", "16x256b"])
+@pytest.mark.parametrize("access", ["ld", "st"])
+def test_shapes_of_loads_and_stores(access, shape, rows, warps):
+    """Each is paired with the shape that Triton's dots use, so a wrong one cannot cancel out."""
+    kernels = runpy.run_path(str(Path(__file__).with_name("gluon_operations.py")))
+    store, load = (shape, "32x32b") if access == "st" else ("32x32b", shape)
+    constants = {"ROWS": rows, "STORE": store, "LOAD": load}
+    signature = {"x": "*i32", "out": "*i32"} | dict.fromkeys(constants, "constexpr")
+    source = GluonASTSource(kernels["through_tensor_memory"], signature, constants)
+    compiled = triton.compile(source, GPUTarget("cuda", 100, 32), {"num_warps": warps})
+    ptx, about = compiled.asm["ptx"], compiled.metadata
+    assert f"tcgen05.{access}.sync.aligned.{shape}" in ptx
+    x = np.arange(rows * 64, dtype="i")
+    out = np.zeros_like(x)
+    emulator.launch(ptx, about.name, (1,), 32 * warps, about.shared, [x, out, None, None])
+    assert_array_equal(out, x)
+
+
+@pytest.mark.parametrize(
+    "edit, message",
+    [
+        (
+            replace(r"mbarrier\.try_wait.*\s+.*waitLoop;", index=-1),
+            "tensor memory.*before the wait",
+        ),
+        (replace(r"tcgen05\.wait::st.*;"), "tensor memory.*before the wait"),
+        (replace(r"@%p\d+ tcgen05\.dealloc.*;"), "not freed"),
+        (replace(r"(tcgen05\.alloc.*), 128;", r"\1, 64;"), "out-of-bounds .* tensor memory"),
+        (replace(r"(tcgen05\.ld.*\[%r\d+) \+ 0\]", r"\1 + 2097152]"), "reaches only lanes"),
+        (replace(BARRIER, after="tcgen05.alloc"), "race|uninitialised read"),
+    ],
+    ids=["read early", "store not awaited", "leak", "too few columns", "other lanes", "no barrier"],
+)
+def test_planted_faults(edit, message):
+    expect_report("matmul_tma_large", "sm_100", edit, message)
