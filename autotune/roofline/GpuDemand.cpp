@@ -113,7 +113,7 @@ void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
   }
   Pipe pipe = device.resolve(compute.pipe);
   bool isOlder =
-      planned.instruction == gpu::DotInstruction::Mma && architecture.has(GpuArchitecture::Wgmma);
+      planned.instruction == gpu::DotInstruction::Mma && architecture.hasAsynchronousDots();
   phase.pipeClocks[pipe] += 2.0 * planned.warpRows * planned.warpColumns * dot.getK() *
                             demand.numWarps / getRate(pipe) / (isOlder ? kOlderMmaShare : 1);
 }

@@ -9,5 +9,5 @@ ridge_tablegen(Ops.td Ops.cpp.inc -gen-op-defs)
 ridge_tablegen(Ops.td rgpu.md -gen-dialect-doc -dialect=rgpu)
 
 ridge_library(RidgeGpuDialect MLIR
-  SOURCES Dialect.cpp Fragments.cpp Ops.cpp
+  SOURCES Dialect.cpp Fragments.cpp Ops.cpp TensorMemory.cpp
   LINK RidgeDialect RidgeLayout)

@@ -128,6 +128,11 @@ def Gpu_BufferType : TypeDef<Gpu_Dialect, "Buffer"> {
   let summary = "buffer in shared memory";
 }
 
+def Gpu_TensorMemoryType : TypeDef<Gpu_Dialect, "TensorMemory"> {
+  let mnemonic = "tmem";
+  let summary = "allocation in tensor memory";
+}
+
 def Gpu_MemDescType : TypeDef<Gpu_Dialect, "MemDesc"> {
   let mnemonic = "memdesc";
   let summary = "memory descriptor of a tile in shared memory";

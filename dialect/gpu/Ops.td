@@ -459,4 +459,6 @@ def Gpu_WgmmaWaitOp : Gpu_Op<"wgmma_wait", [
   let assemblyFormat = "$pending $value `for` $buffers attr-dict `:` type($result)";
 }
 
+include "dialect/gpu/TensorMemoryOps.td"
+
 #endif // RIDGE_GPU_OPS_TD

@@ -22,6 +22,9 @@ struct GpuArchitecture {
     Tma = 1 << 3,
     /// The asynchronous matrix instruction of a warp group.
     Wgmma = 1 << 4,
+    /// Tensor memory, and the asynchronous matrix instruction that one thread starts.
+    Tcgen05 = 1 << 5,
+    Tcgen05Int8 = 1 << 6,
   };
 
   int computeCapability;
@@ -33,6 +36,8 @@ struct GpuArchitecture {
   int sectorBytes = 32, cacheLineBytes = 128;
 
   bool has(Feature feature) const { return features & feature; }
+  /// Code with these instructions runs only on cards of exactly this capability.
+  bool hasAsynchronousDots() const { return has(Wgmma) || has(Tcgen05); }
 
   /// Throws `Error` if there is none.
   static const GpuArchitecture &get(int computeCapability);
@@ -61,7 +66,8 @@ inline constexpr auto kGpuArchitectures = [] {
       {87, 74, makeSm(16, 48, 164)},
       {89, 78, makeSm(24, 48, 100), Float8},
       {90, 78, makeSm(32, 64, 228), sinceHopper | Wgmma},
-      {100, 86, makeSm(32, 64, 228), sinceHopper},
+      {100, 86, makeSm(32, 64, 228), sinceHopper | Tcgen05 | Tcgen05Int8},
+      {103, 88, makeSm(32, 64, 228), sinceHopper | Tcgen05},
       {120, 87, makeSm(24, 48, 100), sinceHopper},
   });
 }();

@@ -24,7 +24,8 @@ const GpuArchitecture &GpuArchitecture::get(int computeCapability) {
 
 const GpuArchitecture &GpuArchitecture::findNewestFor(int computeCapability) {
   for (const GpuArchitecture &gpu : llvm::reverse(kGpuArchitectures))
-    if (gpu.computeCapability <= computeCapability)
+    if (gpu.computeCapability == computeCapability ||
+        (gpu.computeCapability < computeCapability && !gpu.hasAsynchronousDots()))
       return gpu;
   return kGpuArchitectures.front();
 }
@@ -97,6 +98,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "skip-masks",
       "specialise",
       "split-edges",
+      "tcgen05",
       "tensor-cores",
       "tma",
       "turns",

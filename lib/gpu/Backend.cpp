@@ -26,6 +26,8 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
     kernel.addPass(createHoistUpdates());
   if (options.isEnabled("shrink-loads"))
     kernel.addPass(createShrinkLoads());
+  if (hasTcgen05(options))
+    kernel.addPass(createBudgetTensorMemory());
   kernel.addPass(createAssignLayouts());
   kernel.addPass(createStageDots());
   kernel.addPass(createSpecialiseWarps());
@@ -36,7 +38,9 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
     kernel.addPass(createOverlapStores());
   if (options.isEnabled("skip-masks"))
     kernel.addPass(createSkipMasks());
-  if (options.isEnabled("overlap-dots"))
+  if (hasTcgen05(options))
+    kernel.addPass(createUseTensorMemory());
+  else if (options.isEnabled("overlap-dots"))
     kernel.addPass(createOverlapDots());
   passes.addPass(createAllocateShared());
   passes.addPass(createAllocateRegisters());

@@ -1,5 +1,6 @@
 #include "lib/gpu/BlockSummary.h"
 
+#include "dialect/gpu/TensorMemory.h"
 #include "lib/analysis/Access.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/AsyncLoads.h"
@@ -80,6 +81,7 @@ public:
           addSharedAccess(write.getValue(), write.getMemDesc(), /*isStore=*/true);
         })
         .Case<DotOp, MmaOp, WgmmaOp>([&](auto dot) { addDot(dot); })
+        .Case([&](Tcgen05MmaOp dot) { addTcgen05Dot(dot); })
         .Case<ReduceOp, ScanOp>([&](auto collective) { addShuffles(op, collective.getAxis()); })
         .Case([&](ConvertLayoutOp convert) {
           if (!op->hasAttr(kScratchAttrName))
@@ -194,6 +196,25 @@ private:
       addOperandBytes(dot.warpRows * depthBytes * threads.numWarps);
     if (getMemDesc(rhs))
       addOperandBytes(down * dot.warpColumns * depthBytes * threads.numWarps / kWarpsPerGroup);
+  }
+
+  /// One thread starts it for the whole program, so each warp is charged an equal share of the
+  /// tile.
+  void addTcgen05Dot(Tcgen05MmaOp op) {
+    auto sum = cast<RankedTensorType>(op.getSum());
+    RankedTensorType rhs = op.getRhs().getType().getTile();
+    DotShape shape(sum.getShape(), rhs.getDimSize(0));
+    int64_t depthBytes = shape.depth * getElementBytes(rhs),
+            steps = depthBytes / kFragmentDepthBytes;
+    int64_t down = llvm::divideCeil(shape.rows, kTensorMemoryLanes);
+    int64_t across = shape.columns / getWgmmaColumns(shape, getLayout(sum), options);
+    // With 64 rows, half of each tensor core is idle.
+    summary.dots[getOrigin(op)] = {.instruction = DotInstruction::Wgmma,
+                                   .warpRows = down * kTensorMemoryLanes / threads.numWarps,
+                                   .warpColumns = shape.columns,
+                                   .instructions = steps * down * across,
+                                   .dependentSteps = steps};
+    addOperandBytes((down * shape.columns + (op.getLhs() ? across * shape.rows : 0)) * depthBytes);
   }
 
   Block *original;

@@ -20,6 +20,7 @@ struct CopySummary {
   bool isIndirect = false;
 };
 
+/// `Wgmma` is an asynchronous dot, which on sm_100 is `tcgen05.mma`.
 enum class DotInstruction : uint8_t { Fma, Mma, Wgmma };
 
 struct DotSummary {

@@ -13,7 +13,7 @@ ridge_library(RidgeGpu MLIR
           planning/OverlapDots.cpp planning/RotateLoop.cpp planning/SkipMasks.cpp
           planning/WgmmaMotion.cpp planning/IndexCopies.cpp planning/ShrinkLoads.cpp
           planning/SeparateEdges.cpp planning/SharedBuffers.cpp planning/StageDots.cpp
-          planning/TmaBox.cpp planning/TmaLoader.cpp
+          planning/TensorMemory.cpp planning/TmaBox.cpp planning/TmaLoader.cpp
           planning/AllocateRegisters.cpp planning/ChooseSpecialisation.cpp planning/KernelSlice.cpp
           planning/FlattenLoops.cpp planning/LoopCarried.cpp planning/Producer.cpp planning/SpecialiseWarps.cpp
           planning/TakeTurns.cpp planning/TmaStores.cpp nvidia/Roles.cpp
@@ -27,6 +27,6 @@ ridge_library(RidgeGpu MLIR
           nvidia/InlineAssembly.cpp nvidia/LowerToNVVM.cpp nvidia/Math.cpp
           nvidia/MemoryInstruction.cpp nvidia/Mma.cpp nvidia/NvidiaLowering.cpp
           nvidia/RegisterCap.cpp nvidia/RegisterPressure.cpp nvidia/TensorMaps.cpp nvidia/Tma.cpp
-          nvidia/Toolkit.cpp nvidia/Wgmma.cpp
+          nvidia/Panels.cpp nvidia/Tcgen05.cpp nvidia/Toolkit.cpp nvidia/Wgmma.cpp
   LINK RidgeGpuDialect RidgeTransforms MLIRBuiltinToLLVMIRTranslation MLIRLLVMIRTransforms
        MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation RidgeStaticLLVM)

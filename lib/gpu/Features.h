@@ -27,16 +27,17 @@ inline bool hasWgmma(const CompileOptions &options) {
   return getArchitecture(options).has(GpuArchitecture::Wgmma) && options.isEnabled("wgmma");
 }
 
-/// TMA is used only on targets that also have `wgmma`, the main consumer of the tiles it copies.
+inline bool hasTcgen05(const CompileOptions &options) {
+  return getArchitecture(options).has(GpuArchitecture::Tcgen05) && options.isEnabled("tcgen05");
+}
+
 inline bool hasTma(const CompileOptions &options) {
-  const GpuArchitecture &gpu = getArchitecture(options);
-  return gpu.has(GpuArchitecture::Tma) && gpu.has(GpuArchitecture::Wgmma) &&
-         options.isEnabled("tma");
+  return getArchitecture(options).has(GpuArchitecture::Tma) && options.isEnabled("tma");
 }
 
 /// Warp specialisation needs mbarriers and `setmaxnreg`, and pays with asynchronous dots.
 inline bool hasRoles(const CompileOptions &options) {
-  return getArchitecture(options).has(GpuArchitecture::Wgmma) && options.isEnabled("specialise") &&
+  return getArchitecture(options).hasAsynchronousDots() && options.isEnabled("specialise") &&
          options.isEnabled("pipeline");
 }
 

@@ -77,6 +77,14 @@ def ShrinkLoads : Gpu_KernelPass<"rgpu-shrink-loads"> {
   }];
 }
 
+def BudgetTensorMemory : Gpu_KernelPass<"rgpu-budget-tensor-memory"> {
+  let summary = "Marks the dots for which tensor memory has no room";
+  let description = [{
+    On sm_100 the dots of the innermost loops get their columns first. The rest are marked
+    `rgpu.in_registers`, and so use `mma.sync`.
+  }];
+}
+
 def AssignLayouts : Gpu_KernelPass<"rgpu-assign-layouts"> {
   let summary = "Gives every tile a linear layout and every access a vector length";
   let description = [{
@@ -212,6 +220,14 @@ def OverlapDots : Gpu_KernelPass<"rgpu-overlap-dots"> {
       o = wgmma(p, v[i], o)            wait 1; p = softmax(s); wait 0
       wait 0                         o = wgmma(p, v[last], o); wait 0
     ```
+  }];
+}
+
+def UseTensorMemory : Gpu_KernelPass<"rgpu-use-tensor-memory"> {
+  let summary = "On sm_100, turns each `rgpu.wgmma` into a dot in tensor memory";
+  let description = [{
+    The accumulator, and a lhs that is in registers, are stored before the dot, and the result is
+    loaded just before its first use. A sum that a loop carries stays in tensor memory.
   }];
 }
 

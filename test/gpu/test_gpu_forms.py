@@ -9,7 +9,7 @@ import re
 
 import pytest
 from harness import ROOT
-from probes import PROBES, atomics, dots
+from probes import PROBES, atomics, dots, tensor_memory
 from probes.forms import find_forms
 
 # A part of the PTX that each op of the NVVM dialect becomes.
@@ -59,6 +59,10 @@ def reached():
         patch.setenv("RIDGE_DEVICE", "emu:sm_90")
         for probe in PROBES.values():
             probe(launch)
+        patch.setenv("RIDGE_DEVICE", "emu:sm_100")
+        for probe, cases in tensor_memory.CASES.items():
+            for case in cases:
+                probe(launch, *case)
     return forms
 
 

@@ -133,7 +133,8 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
   addKernelFlags(command, request.kernel);
   command
       .addParsed("--target", "TARGET",
-                 "sm_80, sm_86, sm_87, sm_89, sm_90, sm_100, sm_120, cpu, cpu:avx2 or cpu:avx512",
+                 "sm_80, sm_86, sm_87, sm_89, sm_90, sm_100, sm_103, sm_120, cpu, "
+                 " cpu:avx2 or cpu:avx512",
                  [&](const std::string &name) { request.target = Target::parse(name); })
       .required();
   Flag config = addAssignments(command, "--config", "Set knobs", request.config);

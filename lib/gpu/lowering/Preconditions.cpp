@@ -10,7 +10,7 @@ using namespace mlir;
 namespace ridge::gpu {
 
 static bool fitsRegisters(Type type) {
-  if (isa<BufferType>(type))
+  if (isa<TensorMemoryType, BufferType>(type))
     return true;
   if (auto memDesc = dyn_cast<MemDescType>(type))
     type = memDesc.getTile();
@@ -176,7 +176,9 @@ static LogicalResult checkMaps(Operation *op, func::FuncOp kernel) {
 static LogicalResult checkInstruction(Operation *op, const CompileOptions &options) {
   const GpuArchitecture &gpu = getArchitecture(options);
   auto mma = dyn_cast<MmaOp>(op);
-  if ((isa<WgmmaOp, WgmmaWaitOp, RoleOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
+  if ((isa<WgmmaOp, WgmmaWaitOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
+      (isa<RoleOp>(op) && !gpu.hasAsynchronousDots()) ||
+      (isa<TmemAllocOp>(op) && !hasTcgen05(options)) ||
       (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp>(
            op) &&
        !gpu.has(GpuArchitecture::Tma)) ||
@@ -192,6 +194,9 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
     if (!element.isF32() && !element.isInteger(32))
       return op->emitOpError("needs an accumulator of f32 or i32");
   }
+  if (auto dot = dyn_cast<Tcgen05MmaOp>(op);
+      dot && (!isInPanels(dot.getRhs(), 0) || (dot.getLhs() && !isInPanels(dot.getLhs(), 1))))
+    return op->emitOpError("needs memdescs in panels");
   auto dot = dyn_cast<WgmmaOp>(op);
   return dot ? checkWgmma(dot, options) : success();
 }

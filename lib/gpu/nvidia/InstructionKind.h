@@ -16,6 +16,7 @@ enum class InstructionKind : uint8_t {
   /// Any other access to global memory.
   GlobalAccess,
   Mma,
+  /// Or any instruction of `tcgen05`.
   Wgmma,
 };
 

@@ -34,6 +34,8 @@ bool NvidiaLowering::lowerTargetOp(Operation *op) {
             MbarrierWaitOp, TmaLoadOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp, RoleOp,
             RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp, TakeTurnOp, PassTurnOp,
             TmaStoreWaitOp>([&](auto known) { lower(*this, known); })
+      .Case<TmemAllocOp, TmemFreeOp, TmemStoreOp, TmemLoadOp, Tcgen05MmaOp, Tcgen05WaitOp>(
+          [&](auto known) { lower(*this, known); })
       .Case([&](ClockOp clock) {
         set(clock, ptx("mov.u64 $0, %globaltimer;", "=l", getI64Type(), {}));
       })
@@ -125,14 +127,14 @@ void NvidiaLowering::storeMatrices(Value address, ArrayRef<Value> words, bool is
                          NVVM::LdStMatrixEltType::B16);
 }
 
-/// `wgmma` reads through the asynchronous proxy, which without a fence sees neither plain stores
-/// nor what `cp.async` wrote. Each writer fences, and a barrier then tells the others.
+/// An asynchronous dot reads through the asynchronous proxy, which without a fence sees neither
+/// plain stores nor what `cp.async` wrote. Each writer fences, and a barrier then tells the others.
 void NvidiaLowering::fenceSharedWrite(Operation *writer, ValueRange buffers) {
   auto isReadLater = [&](Value buffer) {
     // Outside the block that made the buffer, a loop may bring back any read.
     Block *home = buffer.getParentBlock();
     return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
-      return isa<WgmmaWaitOp>(user) &&
+      return isa<WgmmaWaitOp, Tcgen05WaitOp>(user) &&
              (writer->getBlock() != home ||
               writer->isBeforeInBlock(home->findAncestorOpInBlock(*user)));
     });

@@ -64,6 +64,8 @@ public:
   /// The role that is being lowered, if any, and its place in each ring by the ring's mbarriers.
   RoleOp role;
   llvm::DenseMap<Value, RingCursor> cursors;
+  /// The address of a local variable that counts the groups of `tcgen05.mma` so far.
+  Value numCommits;
 };
 
 /// The constraint for a register that holds `type` in inline PTX.
@@ -82,6 +84,8 @@ void acquireTensorMaps(NvidiaLowering &b);
 void lower(NvidiaLowering &b, HasTensorMapsOp op);
 
 // Tma.cpp
+mlir::Value getMbarrier(NvidiaLowering &b, mlir::Value mbarriers, mlir::Value stage);
+void waitForPhase(NvidiaLowering &b, mlir::Value mbarriers, mlir::Value stage, mlir::Value parity);
 mlir::Value isFirstWarp(NvidiaLowering &b);
 /// Runs `body` in one elected thread of the first warp. ptxas knows that an elected thread is
 /// alone, and so keeps its operands in uniform registers.
@@ -122,6 +126,14 @@ void lower(NvidiaLowering &b, MmaOp op);
 // Wgmma.cpp
 void lower(NvidiaLowering &b, WgmmaOp op);
 void lower(NvidiaLowering &b, WgmmaWaitOp op);
+
+// Tcgen05.cpp
+void lower(NvidiaLowering &b, TmemAllocOp op);
+void lower(NvidiaLowering &b, TmemFreeOp op);
+void lower(NvidiaLowering &b, TmemStoreOp op);
+void lower(NvidiaLowering &b, TmemLoadOp op);
+void lower(NvidiaLowering &b, Tcgen05MmaOp op);
+void lower(NvidiaLowering &b, Tcgen05WaitOp op);
 
 // InlineAssembly.cpp
 void lower(NvidiaLowering &b, InlineAsmOp op);

@@ -13,7 +13,7 @@ namespace ridge::gpu {
 // Mbarriers
 //===----------------------------------------------------------------------===//
 
-static Value getMbarrier(NvidiaLowering &b, Value mbarriers, Value stage) {
+Value getMbarrier(NvidiaLowering &b, Value mbarriers, Value stage) {
   Value start = b.advance(b.sharedMemory(), b.multiply(stage, kMbarrierBytes));
   return b.advance(start, b.i32(mbarriers.getDefiningOp<LocalAllocOp>().getOffset().value_or(0)));
 }
@@ -44,7 +44,7 @@ void lower(NvidiaLowering &b, MbarrierInvalOp op) {
   forEachMbarrier(b, op.getMbarriers(), "mbarrier.inval.shared::cta.b64 [$0];");
 }
 
-static void waitForPhase(NvidiaLowering &b, Value mbarriers, Value stage, Value parity) {
+void waitForPhase(NvidiaLowering &b, Value mbarriers, Value stage, Value parity) {
   b.ptx("{\n\t.reg .pred over;\n\tagain:\n"
         "\tmbarrier.try_wait.parity.shared.b64 over, [$0], $1;\n"
         "\t@!over bra.uni again;\n\t}",

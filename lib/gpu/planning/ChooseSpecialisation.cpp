@@ -44,7 +44,7 @@ static bool needsTwoGroups(Operation *loop, const CompileOptions &options) {
 
 static StringRef findObstacle(const CompileOptions &options) {
   if (!hasRoles(options))
-    return "all warps run the whole loop, except on sm_90";
+    return "all warps run the whole loop, except on sm_90, sm_100 and sm_103";
   if (!canHaveProducer(options.numWarps))
     return "make num_warps 4, 8 or 16";
   return "";

@@ -1,5 +1,7 @@
 #include "lib/gpu/planning/DotInstructions.h"
 
+#include "dialect/gpu/TensorMemory.h"
+
 using namespace mlir;
 using ridge::layout::splitBits;
 
@@ -7,6 +9,7 @@ namespace ridge::gpu {
 
 /// The narrowest panel that `wgmma` reads has this many 16-bit columns.
 static constexpr int64_t kMinWgmmaColumns = 16;
+static constexpr int64_t kMaxTcgen05Columns = 256;
 /// For FMAs a thread takes up to this many adjacent columns, which one load fetches.
 static constexpr int64_t kFmaRunLength = 4;
 /// With 8 lanes across and 4 down, a warp's loads of either operand are one cycle in the banks.
@@ -26,7 +29,16 @@ static std::string findWgmmaObstacle(DotOp dot, const CompileOptions &options) {
   if (dot.getM() < kWgmmaRows || dot.getN() < kMinWgmmaColumns)
     return llvm::formatv("its result is {0} x {1}; make it at least {2} x {3}", dot.getM(),
                          dot.getN(), kWgmmaRows, kMinWgmmaColumns);
+  if (dot->hasAttr(kInRegistersAttrName))
+    return "tensor memory has no room left for it; make the kernel's blocks smaller";
+  if (hasTcgen05(options) && dot.getType().getElementType().isInteger() &&
+      !getArchitecture(options).has(GpuArchitecture::Tcgen05Int8))
+    return "on this target it cannot multiply integers";
   return "";
+}
+
+static bool hasAsynchronousDots(const CompileOptions &options) {
+  return hasWgmma(options) || hasTcgen05(options);
 }
 
 DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options) {
@@ -34,8 +46,9 @@ DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options) {
       dot.getK() * getElementBytes(dot.getLhs().getType()) < kFragmentDepthBytes)
     return DotInstruction::Fma;
 
-  return hasWgmma(options) && findWgmmaObstacle(dot, options).empty() ? DotInstruction::Wgmma
-                                                                      : DotInstruction::Mma;
+  return hasAsynchronousDots(options) && findWgmmaObstacle(dot, options).empty()
+             ? DotInstruction::Wgmma
+             : DotInstruction::Mma;
 }
 
 void remarkOnInstruction(DotOp dot, const CompileOptions &options) {
@@ -43,8 +56,10 @@ void remarkOnInstruction(DotOp dot, const CompileOptions &options) {
   if (hasTensorCoreType(dot) && dot.getK() < needed)
     emitRemark(dot.getLoc()) << "this dot does not use tensor cores: its inner size is "
                              << dot.getK() << "; make it at least " << needed;
-  if (hasWgmma(options) && chooseInstruction(dot, options) == DotInstruction::Mma)
-    emitRemark(dot.getLoc()) << "this dot does not use wgmma: " << findWgmmaObstacle(dot, options);
+  if (hasAsynchronousDots(options) && chooseInstruction(dot, options) == DotInstruction::Mma)
+    emitRemark(dot.getLoc()) << "this dot does not use "
+                             << (hasWgmma(options) ? "wgmma: " : "tcgen05: ")
+                             << findWgmmaObstacle(dot, options);
 }
 
 static Bits getBatchBits(const DotShape &shape) {
@@ -123,6 +138,19 @@ static LinearLayout getWgmmaLayout(const DotShape &shape, ThreadBlock block) {
   return grid.getLayout(shape, block, shape.columns / grid.across, /*spacing=*/1);
 }
 
+/// Each warp of a group has a quarter of the lanes of tensor memory. Further groups split the rest
+/// of the rows, and then the columns.
+static LinearLayout getTcgen05Layout(const DotShape &shape, ThreadBlock block) {
+  auto row = static_cast<Bits>(shape.columns);
+  auto [first, second] = getQuarterBits(shape.rows, row);
+  SmallVector<Bits> bits = {2, 4, row, 2 * row, 4 * row, first, second};
+  Bits rest = shape.rowBits() & ~((kFragmentRows * row - 1) | first | second);
+  llvm::append_range(bits,
+                     llvm::reverse(splitBits(rest | (shape.columnBits() & -kMinWgmmaColumns))));
+  return LinearLayout::deal(shape.rows * shape.columns, block,
+                            ArrayRef(bits).take_front(llvm::Log2_32(block.size())));
+}
+
 LinearLayout getAccumulatorLayout(DotOp dot, const CompileOptions &options, bool keepsRowsWhole) {
   DotShape shape(dot.getType().getShape(), dot.getK());
   switch (chooseInstruction(dot, options)) {
@@ -132,13 +160,16 @@ LinearLayout getAccumulatorLayout(DotOp dot, const CompileOptions &options, bool
     return getMmaLayout(shape, getThreadBlock(options), keepsRowsWhole,
                         getElementBytes(dot.getLhs().getType()));
   case DotInstruction::Wgmma:
-    return getWgmmaLayout(shape, getThreadBlock(options));
+    return (hasTcgen05(options) ? getTcgen05Layout : getWgmmaLayout)(shape,
+                                                                     getThreadBlock(options));
   }
   llvm_unreachable("unknown instruction");
 }
 
 int64_t getWgmmaColumns(const DotShape &shape, const LinearLayout &sum,
                         const CompileOptions &options) {
+  if (hasTcgen05(options))
+    return std::min(shape.columns, kMaxTcgen05Columns);
   // An instruction of N columns takes N / 2 registers of each thread, and may take up to half of
   // those that it has. So N is at most the register limit.
   Bits fitting =

@@ -11,7 +11,11 @@ namespace ridge::gpu {
 
 inline constexpr int64_t kWgmmaRows = kWarpsPerGroup * kFragmentRows;
 
+/// Marks a dot for which tensor memory has no room.
+inline constexpr llvm::StringLiteral kInRegistersAttrName = "rgpu.in_registers";
+
 bool hasTensorCoreType(DotOp dot);
+/// `Wgmma` stands for `tcgen05.mma` too, which is planned alike until its accumulator is placed.
 DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options);
 
 /// Says why, if a dot goes without the best instruction that the card has for its type.
@@ -22,7 +26,8 @@ void remarkOnInstruction(DotOp dot, const CompileOptions &options);
 LinearLayout getAccumulatorLayout(DotOp dot, const CompileOptions &options,
                                   bool keepsRowsWhole = false);
 
-/// The adjacent columns that one `wgmma` computes for an accumulator in the layout `sum`.
+/// The adjacent columns that one `wgmma` or `tcgen05.mma` computes for an accumulator in the layout
+/// `sum`.
 int64_t getWgmmaColumns(const DotShape &shape, const LinearLayout &sum,
                         const CompileOptions &options);
 
@@ -34,6 +39,11 @@ struct Unpermuted {
   /// From an index into the value to the index of the same element in `source`.
   BitMatrix toSource;
 };
+
+/// Whether an operand comes straight from a load, or from a permuted one.
+inline bool isLoaded(mlir::Value operand) {
+  return Unpermuted(operand).source.getDefiningOp<LoadOp>();
+}
 
 /// Whether `value` reaches an op for which `isEnd` holds, through pure ops of its own block or of
 /// the regions in it.

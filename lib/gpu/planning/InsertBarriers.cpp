@@ -120,6 +120,15 @@ MemoryUse useMemDesc(Value memDesc, bool isWrite) {
   return useBuffer(getMemDesc(memDesc).getBuffer(), isWrite);
 }
 
+/// All of tensor memory counts as one byte, which lies before shared memory.
+MemoryUse useTensorMemory(bool isWrite) { return {isWrite, -1, 0}; }
+
+/// A tile keeps its layout, so unless warps replicate it, each cell has one warp that moves it.
+Effects getTransferEffects(Value tile, bool isWrite) {
+  MemoryUses use = {useTensorMemory(isWrite)};
+  return {getLayout(tile).replicatedBits() ? use : MemoryUses(), false, use};
+}
+
 /// With `byOwners`, the replicas of an element take no part.
 MemoryUse useGlobal(Value address, bool isWrite, bool byOwners) {
   LinearLayout layout = getLayoutOrUniform(address);
@@ -210,6 +219,25 @@ Effects getOwnEffects(Operation *op) {
         return effects;
       })
       .Case([&](WgmmaWaitOp wait) { return landing(wait.getBuffers(), false); })
+      .Case([](TmemAllocOp alloc) {
+        return Effects{
+            {useBuffer(alloc.getSlot(), true)}, true, {useBuffer(alloc.getSlot(), false)}};
+      })
+      .Case([](TmemFreeOp) { return Effects{{useTensorMemory(true)}}; })
+      .Case([](TmemStoreOp store) { return getTransferEffects(store.getValue(), true); })
+      .Case([](TmemLoadOp load) { return getTransferEffects(load, false); })
+      .Case([](Tcgen05MmaOp dot) {
+        Effects effects{{useTensorMemory(true), useMemDesc(dot.getRhs(), false)}};
+        if (dot.getLhs())
+          effects.starts.push_back(useMemDesc(dot.getLhs(), false));
+        return effects;
+      })
+      .Case([&](Tcgen05WaitOp wait) {
+        // The next dot must not end a later phase of an mbarrier while a thread still waits here.
+        Effects effects = landing(wait.getBuffers(), false);
+        effects.leaves.push_back(useTensorMemory(false));
+        return effects;
+      })
       .Case<BarrierOp, FallbackArriveOp>([](auto) { return Effects{.synchronises = true}; })
       .Default(Effects());
 }

@@ -186,7 +186,8 @@ private:
     DepthLanes lanes = getNaturalDepthLanes(getElementBytes(dot.getLhs().getType()));
     StagedOperand lhs = describe(dot.getLhsMutable(), getLhsFragments(shape, sumLayout, lanes));
     StagedOperand rhs = describe(dot.getRhsMutable(), getRhsFragments(shape, sumLayout, lanes));
-    if (!lhs.registers)
+    // The budget of tensor memory counts on this for a loaded lhs.
+    if (!lhs.registers || (hasTcgen05(options) && isLoaded(dot.getLhs())))
       shareAsPanels(lhs, dot.getLhs(), kWgmmaRows);
     shareAsPanels(rhs, dot.getRhs(), getWgmmaColumns(shape, sumLayout, options));
 

@@ -1,0 +1,23 @@
+// Where the elements of a tile lie in tensor memory.
+//
+// A row has a lane, and its elements are packed into consecutive columns. Rows from 128 on start
+// over at lane 0, further right. A tile of 64 rows has 16 in each quarter of the lanes. A warp can
+// reach only one quarter, that of its number within its warp group.
+
+#pragma once
+
+#include "dialect/gpu/Fragments.h"
+
+namespace ridge::gpu {
+
+inline constexpr int64_t kTensorMemoryLanes = 128, kTensorMemoryColumns = 512;
+
+int64_t countTensorMemoryColumns(mlir::RankedTensorType tile);
+
+/// The offset of an element's word from the tile's address: its lane times 2^16, plus its column.
+Bits locateInTensorMemory(mlir::RankedTensorType tile, Bits index);
+
+/// The index bits of the rows that the four warps of a group must stand for.
+std::array<Bits, 2> getQuarterBits(int64_t rows, int64_t columns);
+
+} // namespace ridge::gpu

@@ -1,0 +1,190 @@
+// Tensor memory and the dots of sm_100, as inline PTX.
+
+#include "dialect/gpu/TensorMemory.h"
+#include "lib/gpu/nvidia/Panels.h"
+#include "lib/gpu/planning/DotInstructions.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+/// One load or store moves at most this many registers, so that ptxas can interleave a large
+/// tile's with their uses.
+static constexpr unsigned kMaxTransferWords = 32;
+
+static Registers emit(NvidiaLowering &b, const Twine &text, TypeRange results = {},
+                      ValueRange operands = {}) {
+  SmallVector<std::string> constraints;
+  for (Type type : results)
+    constraints.push_back(std::string("=") + getConstraint(type));
+  for (Type type : operands.getTypes())
+    constraints.emplace_back(1, isa<LLVM::LLVMPointerType>(type) ? 'r' : getConstraint(type));
+  constraints.emplace_back("~{memory}");
+  b.requirePtx(86, /*isArchSpecific=*/true);
+  return b.ptx(text, llvm::join(constraints, ","), results, operands, InstructionKind::Wgmma);
+}
+
+/// These two carry the order of a barrier or an mbarrier over to tensor memory.
+static void fenceBeforeSync(NvidiaLowering &b) { emit(b, "tcgen05.fence::before_thread_sync;"); }
+static void fenceAfterSync(NvidiaLowering &b) { emit(b, "tcgen05.fence::after_thread_sync;"); }
+
+void lower(NvidiaLowering &b, TmemAllocOp op) {
+  int64_t offset = op.getSlot().getDefiningOp<LocalAllocOp>().getOffset().value_or(0);
+  Value slot = b.advance(b.sharedMemory(), b.i32(offset));
+  b.when(isFirstWarp(b), [&] {
+    emit(b, "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [$0], $1;", {},
+         {slot, b.i32(op.getColumns())});
+    emit(b, "tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;");
+  });
+  fenceBeforeSync(b);
+  b.barrier();
+  fenceAfterSync(b);
+  b.set(op, Value(b.make<LLVM::LoadOp>(b.getI32Type(), slot)));
+  b.numCommits = b.allocateLocal(b.getI32Type());
+  b.make<LLVM::StoreOp>(b.i32(0), b.numCommits);
+}
+
+void lower(NvidiaLowering &b, TmemFreeOp op) {
+  b.when(isFirstWarp(b), [&] {
+    fenceAfterSync(b);
+    emit(b, "tcgen05.dealloc.cta_group::1.sync.aligned.b32 $0, $1;", {},
+         {b.getScalar(op.getMemory()), b.i32(op.getAlloc().getColumns())});
+  });
+}
+
+/// Calls `visit` with the shape, the address and the registers of each instruction that moves a
+/// tile. `16x256b` has the registers of an accumulator, and `16x128b` those of a lhs.
+template <typename Op>
+static void forEachTransfer(NvidiaLowering &b, Op op, RankedTensorType tile,
+                            function_ref<void(StringRef, Value, ArrayRef<unsigned>)> visit) {
+  LinearLayout layout = getLayout(tile);
+  auto row = static_cast<Bits>(tile.getDimSize(1));
+  Bits run = layout.lane(0);
+  unsigned words = 2 * run * getElementBytes(tile) / layout::kWordBytes, repeats = 1;
+  BitMatrix group(layout::splitBits(run - 1));
+  group.append(8 * row);
+  for (Bits bit = 4 * run;
+       bit < row && (layout.registerBits() & bit) && words * repeats < kMaxTransferWords;
+       bit *= 2, repeats *= 2)
+    group.append(bit);
+  std::string shape = (words == 4 ? "16x256b.x" : "16x128b.x") + std::to_string(repeats);
+
+  auto ofWarp = BitMatrix::of(layout.threads().size(), [&](Bits bit) {
+    return bit < layout.warpSize() ? 0 : locateInTensorMemory(tile, layout.threads().apply(bit));
+  });
+  Value start = b.add(b.getScalar(op.getMemory()), b.applyToWarp(ofWarp));
+  forEachGroup(layout, group, [&](Bits first, ArrayRef<unsigned> numbers) {
+    visit(shape, b.add(start, b.i32(op.getColumn() + locateInTensorMemory(tile, first))), numbers);
+  });
+}
+
+void lower(NvidiaLowering &b, TmemStoreOp op) {
+  RankedTensorType tile = op.getValue().getType();
+  fenceAfterSync(b);
+  b.when(b.areClear(getLayout(tile).replicatedBits()), [&] {
+    forEachTransfer(b, op, tile, [&](StringRef shape, Value address, ArrayRef<unsigned> numbers) {
+      Registers operands = b.pack(pick(b.get(op.getValue()), numbers));
+      std::string words = formatOperandList(1, operands.size());
+      operands.insert(operands.begin(), address);
+      emit(b, "tcgen05.st.sync.aligned." + shape + ".b32 [$0], " + words + ";", {}, operands);
+    });
+    emit(b, "tcgen05.wait::st.sync.aligned;");
+  });
+  fenceBeforeSync(b);
+}
+
+void lower(NvidiaLowering &b, TmemLoadOp op) {
+  Registers sums(getLayout(op).numRegisters());
+  fenceAfterSync(b);
+  forEachTransfer(b, op, op.getType(), [&](StringRef shape, Value at, ArrayRef<unsigned> numbers) {
+    // The wait is part of the same statement, so that LLVM can put no use of the registers first.
+    std::string text = llvm::formatv(
+        "tcgen05.ld.sync.aligned.{0}.b32 {1}, [${2}];\n\ttcgen05.wait::ld.sync.aligned;", shape,
+        formatOperandList(0, numbers.size()), numbers.size());
+    SmallVector<Type> types(numbers.size(), getRegisterType(op.getType()));
+    put(sums, numbers, emit(b, text, types, at));
+  });
+  fenceBeforeSync(b);
+  b.set(op, sums);
+}
+
+static StringRef getKind(Type element) {
+  if (isFloat8(element))
+    return "kind::f8f6f4";
+  return element.isInteger() ? "kind::i8" : element.isF32() ? "kind::tf32" : "kind::f16";
+}
+
+/// The word that gives an instruction its types and its shape.
+static uint32_t describeInstruction(Tcgen05MmaOp op, int64_t rows, int64_t columns,
+                                    bool transposesLhs, bool transposesRhs) {
+  auto encode = [](Type element) -> uint32_t {
+    return element.isF32() ? 2 : isa<IntegerType, BFloat16Type, Float8E5M2Type>(element);
+  };
+  uint32_t sum = op.getLhsElement().isInteger() ? 2 : 1;
+  return sum << 4 | encode(op.getLhsElement()) << 7 |
+         encode(op.getRhs().getType().getTile().getElementType()) << 10 | transposesLhs << 15 |
+         transposesRhs << 16 | columns / 8 << 17 | rows / 16 << 24;
+}
+
+static int64_t countMbarriers(TmemAllocOp alloc) {
+  return alloc.getMbarriers().getDefiningOp<LocalAllocOp>().getStages();
+}
+
+static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
+  auto sum = cast<RankedTensorType>(op.getSum());
+  DotShape shape(sum.getShape(), op.getRhs().getType().getTile().getDimSize(0));
+  auto lhsTile = RankedTensorType::get(shape.lhs, op.getLhsElement());
+  int64_t rows = std::min(shape.rows, kTensorMemoryLanes);
+  int64_t columns = getWgmmaColumns(shape, getLayout(sum), b.options);
+  Panels rhs(b, op.getRhs(), 0, {});
+  std::optional<Panels> lhs;
+  if (op.getLhs())
+    lhs.emplace(b, op.getLhs(), 1, BitMatrix());
+  Value instruction =
+      b.i32(describeInstruction(op, rows, columns, lhs && lhs->isTransposed, rhs.isTransposed));
+  auto locate = [&](RankedTensorType tile, int64_t column, Bits index) {
+    return b.add(b.getScalar(op.getMemory()), b.i32(column + locateInTensorMemory(tile, index)));
+  };
+
+  std::string text = llvm::formatv("tcgen05.mma.cta_group::1.{0} [$0], {1}, $2, $3, $4;",
+                                   getKind(op.getLhsElement()), lhs ? "$1" : "[$1]");
+  for (int64_t k = 0; k < shape.depth; k += kFragmentDepthBytes / getElementBytes(lhsTile)) {
+    for (int64_t row = 0; row < shape.rows; row += rows) {
+      for (int64_t column = 0; column < shape.columns; column += columns) {
+        Bits first = row * shape.columns + column, left = shape.lhsIndex(first, k);
+        emit(b, text, {},
+             {locate(sum, op.getColumn(), first),
+              lhs ? lhs->getDescriptor(left) : locate(lhsTile, *op.getLhsColumn(), left),
+              rhs.getDescriptor(shape.rhsIndex(first, k)), instruction,
+              b.integer(b.getI1Type(), k > 0 || !op.getOverwrites())});
+      }
+    }
+  }
+}
+
+/// Group `n` signals mbarrier `n` modulo their number, which is a power of two.
+void lower(NvidiaLowering &b, Tcgen05MmaOp op) {
+  Value count = b.make<LLVM::LoadOp>(b.getI32Type(), b.numCommits);
+  inOneThread(b, /*condition=*/nullptr, [&] {
+    fenceAfterSync(b);
+    issue(b, op);
+    emit(b, "tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [$0];", {},
+         getMbarrier(b, op.getAlloc().getMbarriers(),
+                     b.mask(count, countMbarriers(op.getAlloc()) - 1)));
+  });
+  b.make<LLVM::StoreOp>(b.add(count, b.i32(1)), b.numCommits);
+}
+
+/// Waits for the latest group of each mbarrier that is due, so that none falls a phase behind. A
+/// group before the first has parity 1, which a new mbarrier counts as complete.
+void lower(NvidiaLowering &b, Tcgen05WaitOp op) {
+  int64_t length = countMbarriers(op.getAlloc());
+  Value count = b.make<LLVM::LoadOp>(b.getI32Type(), b.numCommits);
+  for (int64_t age = length; age > op.getPending(); --age) {
+    Value group = b.subtract(count, b.i32(age));
+    waitForPhase(b, op.getAlloc().getMbarriers(), b.mask(group, length - 1),
+                 b.mask(b.make<LLVM::LShrOp>(group, b.i32(llvm::Log2_64(length))), 1));
+  }
+}
+
+} // namespace ridge::gpu
