@@ -103,6 +103,8 @@ def product_after(a, b, c, count, n, WHAT: tl.constexpr):
     if WHAT == "a store":
         tl.store(b + tile, tl.load(a + tile))
         tl.debug_barrier()
+    if WHAT == "a print":
+        tl.device_print("n", n)
     if WHAT == "a written bound":
         n = tl.load(count)
     total = tl.zeros((64, 64), tl.float32)
@@ -121,6 +123,7 @@ def product_after(a, b, c, count, n, WHAT: tl.constexpr):
         ("a written bound", {}, "memory that the kernel writes"),
         ("", {"num_stages": 1}, "num_stages at least 2"),
         ("", {"num_warps": 2}, "num_warps 4, 8 or 16"),
+        ("a print", {"disabled_optimisations": ["wgmma"]}, "the kernel prints"),
         ("a release", {}, None),
     ],
 )

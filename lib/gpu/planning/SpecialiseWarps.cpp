@@ -31,9 +31,10 @@ static bool mayRunAhead(func::FuncOp kernel, LoadOp load) {
 /// a call ptxas does not move registers between warps.
 static StringRef findObstacle(func::FuncOp kernel) {
   StringRef obstacle;
+  bool trapsInstead = kernel.walk([](WgmmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
   kernel.walk([&](Operation *op) {
-    if (isa<PrintOp>(op))
-      obstacle = "the kernel prints";
+    if (isa<PrintOp>(op) || (isa<AssertOp>(op) && !trapsInstead))
+      obstacle = "the kernel prints, or may print a failed assertion";
     else if (isa<InlineAsmOp>(op) && !isMemoryEffectFree(op))
       obstacle = "the kernel has inline assembly that is not pure";
   });
