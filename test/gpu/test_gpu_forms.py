@@ -154,5 +154,7 @@ def test_the_probes_reach_each_combination_of_modifiers(reached):
     scopes = [f".{scope}.global." for scope in atomics.SCOPES]
     forms |= combine(["atom."], atomics.ORDERS, scopes, updates | swaps)
     forms |= combine(["red."], ["relaxed", "release"], scopes, updates)
+    ordered = ["ld.relaxed", "ld.acquire", "st.relaxed", "st.release"]
+    forms |= combine(ordered, scopes, ["b8", "b16", "b32", "b64"])
     forms |= combine(["fence.acq_rel."], atomics.SCOPES)
     assert find_unreached(forms, reached) == []

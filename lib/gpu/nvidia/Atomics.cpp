@@ -80,9 +80,11 @@ static std::string getOperation(AtomicKind kind, Type element, unsigned length) 
       return "add.noftz" + vector + (element.isF16() ? ".f16" : ".bf16") + (length > 1 ? "x2" : "");
     return "add" + vector + (element.isInteger() ? ".u" : ".f") + bits;
   case AtomicKind::And:
+    return "and.b" + bits;
   case AtomicKind::Or:
+    return "or.b" + bits;
   case AtomicKind::Xor:
-    return stringifyAtomicKind(kind).str() + ".b" + bits;
+    return "xor.b" + bits;
   case AtomicKind::MaxSigned:
     return "max.s" + bits;
   case AtomicKind::MinSigned:

@@ -88,7 +88,24 @@ def grid(launch):
     assert_array_equal(out, np.arange(30) + 5)
 
 
+@ridge.jit
+def copy_atomically(source, target, N: tl.constexpr):
+    for way in tl.static_range(6):
+        at = way * N + tl.arange(0, N)
+        scope: tl.constexpr = ("cta", "gpu", "sys")[way // 2]
+        value = tl.atomic_load(source + at, sem=("relaxed", "acquire")[way % 2], scope=scope)
+        tl.atomic_store(target + at, value, sem=("relaxed", "release")[way % 2], scope=scope)
+
+
+def atomic_copy(launch, dtype):
+    source = integers(6, 64, dtype=dtype)
+    target = np.zeros_like(source)
+    launch(copy_atomically, (1,), source, target, 64, num_warps=2)
+    assert_array_equal(target, source)
+
+
 CASES = {
+    atomic_copy: [(dtype,) for dtype in (np.int8, np.float16, np.int32, np.float64)],
     pipelined_copies: [(policy, count) for policy in POLICIES for count in (1, 4)],
     cache_hints: [(*modifiers, count) for modifiers in MODIFIERS for count in (1, 4)],
     copy: WIDTHS,

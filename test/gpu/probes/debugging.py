@@ -1,4 +1,4 @@
-"""Printing and assertions."""
+"""Printing, the clock and assertions."""
 
 import ctypes
 import os
@@ -31,6 +31,20 @@ def printing(launch, dtype, texts):
             os.close(saved)
         file.seek(0)
         assert sorted(line.split()[-1] for line in file) == texts.split(",")
+
+
+@ridge.jit
+def wait_in_vain(flag, times, NANOSECONDS: tl.constexpr):
+    tl.store(times, tl.extra.cuda.globaltimer())
+    tl.store(flag, tl.atomic_poll(flag, 1, timeout_ns=NANOSECONDS))
+    tl.store(times + 1, tl.extra.cuda.globaltimer())
+
+
+def clock(launch):
+    flag, times = np.full(1, 2, np.int32), np.zeros(2, np.int64)
+    launch(wait_in_vain, (1,), flag, times, 5000)
+    assert flag[0] == 0
+    assert times[1] - times[0] >= 5000
 
 
 @ridge.jit
@@ -68,6 +82,7 @@ def assertion_beside_a_dot(launch):
 
 CASES = {
     printing: [(np.int16, "-3,41"), (np.float32, "-3.000000,41.000000")],
+    clock: [()],
     assertion: [()],
     assertion_beside_a_dot: [()],
 }
