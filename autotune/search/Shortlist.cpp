@@ -89,17 +89,24 @@ void assembleShortlist(llvm::MutableArrayRef<RankedCandidate> ranking, size_t co
   if (gpu::findPtxas().empty())
     return;
 
+  // Those that need as many registers as one that has passed most likely have its tiles.
+  llvm::SmallVector<double> passed;
   for (size_t done = 0; done < 2 * kMaxAssembled; ++done) {
     std::vector<RankedCandidate *> list = choose(ranking, std::min(count, kMaxAssembled));
     auto next = llvm::find_if(list, [&](const RankedCandidate *ranked) {
       const Outcome &outcome = ranked->outcome;
+      bool leads = ranked == list.front();
       return !outcome.spillBytes && outcome.reason.empty() &&
-             isAtRisk(*outcome.prediction, ranked == list.front(), target);
+             isAtRisk(*outcome.prediction, leads, target) &&
+             (leads || !llvm::is_contained(passed, outcome.prediction->registerNeed));
     });
     if (next == list.end())
       return;
     try {
-      assemble((*next)->outcome, job, target);
+      Outcome &outcome = (*next)->outcome;
+      assemble(outcome, job, target);
+      if (outcome.reason.empty())
+        passed.push_back(outcome.prediction->registerNeed);
     } catch (const Error &) {
       // This ptxas may be too old for the card, which says nothing of the candidate.
       return;
