@@ -85,7 +85,8 @@ ResourcePlanner::Draft &ResourcePlanner::getDraft(const CompileOptions &wanted) 
 ResourcePlan ResourcePlanner::plan(const CompileOptions &options) {
   options.validate();
   bool wantsProducer = hasRoles(options) && (asksForProducer || options.specialisesWarps);
-  if (options.numStages < 2 || hasOwnStages || (wantsProducer && storesBesideLoops))
+  if (options.numStages < 2 || hasOwnStages ||
+      ((asksForProducer || wantsProducer) && storesBesideLoops))
     return getDraft(options).plan;
   CompileOptions drafted = options;
   drafted.numStages = kDraftStages;

@@ -144,6 +144,13 @@ def test_rings_that_do_not_fit_give_way_to_a_pipeline(launch):
     assert any("would not fit in shared memory" in remark for remark in compiled.remarks)
 
 
+def test_a_nest_that_would_not_fit_as_one_loop_stays(launch, monkeypatch):
+    monkeypatch.setenv("RIDGE_DEVICE", "emu:sm_86")
+    options = {"FLATTEN": True, "SPECIALISE": False, "num_warps": 8, "num_stages": 4}
+    compiled = roles.persistent_matmul(launch, "host_maps", 80, **options)
+    assert any("would not fit beside the stages" in remark for remark in compiled.remarks)
+
+
 def test_older_cards_get_the_warps_that_the_kernel_counts_on(launch, monkeypatch):
     monkeypatch.setenv("RIDGE_DEVICE", "emu:sm_80")
     a = np.zeros((16, 16), np.float16)

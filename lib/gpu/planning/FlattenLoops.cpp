@@ -4,10 +4,12 @@
 // later iteration can be computed ahead, and a software pipeline runs on across tiles.
 
 #include "dialect/ridge/LoopHints.h"
+#include "lib/gpu/Backend.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/transforms/Scalars.h"
 
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -241,6 +243,21 @@ private:
   SetVector<Value> ofTile;
 };
 
+/// Plans a copy of the kernel. In a nest the epilogue can use the memory of the multi-buffers, but
+/// in one loop it cannot.
+bool fitsSharedMemory(func::FuncOp kernel) {
+  CompileOptions options = getOptions(kernel);
+  OwningOpRef<ModuleOp> trial = ModuleOp::create(kernel.getLoc());
+  (*trial)->setAttrs(kernel->getParentOp()->getAttrDictionary());
+  trial->push_back(kernel.clone());
+  ScopedDiagnosticHandler silence(kernel.getContext(), [](Diagnostic &) {});
+  PassManager passes(kernel.getContext());
+  passes.enableVerifier(false);
+  buildPlanningPipeline(passes, options);
+  return failed(passes.run(*trial)) ||
+         getSharedBytes(*trial) <= getArchitecture(options).sm.maxSharedBytesPerProgram;
+}
+
 struct FlattenLoops : impl::FlattenLoopsBase<FlattenLoops> {
   void runOnOperation() override {
     SmallVector<scf::ForOp> loops;
@@ -251,18 +268,30 @@ struct FlattenLoops : impl::FlattenLoopsBase<FlattenLoops> {
       if (kFlatten.isOn(loop) && !waits)
         loops.push_back(loop);
     });
-    for (scf::ForOp loop : loops) {
+    if (loops.empty())
+      return;
+    for (scf::ForOp loop : loops)
       loop->removeDiscardableAttr(kFlatten.attribute);
-      bool hasProducer = false;
-      loop.walk([&](RingWaitOp) { hasProducer = true; });
+    // Consumers come here with their shared memory allocated, and their pipeline full already.
+    func::FuncOp kernel = getOperation();
+    bool isPlanned = countRoleWarps(kernel) > 0;
+    OwningOpRef<func::FuncOp> before = isPlanned ? nullptr : kernel.clone();
+    std::optional<Location> flattened;
+    for (scf::ForOp loop : loops) {
       Flattener flattener(loop);
-      if (StringRef obstacle = flattener.match(); obstacle.empty())
+      if (StringRef obstacle = flattener.match(); obstacle.empty()) {
+        flattened = loop.getLoc();
         flattener.run();
-      else if (!hasProducer)
+      } else if (!isPlanned) {
         emitRemark(loop.getLoc()) << "flatten has no effect: " << obstacle;
+      }
     }
-    if (!loops.empty())
-      eraseDeadOps(getOperation());
+    eraseDeadOps(kernel);
+    if (flattened && !isPlanned && !fitsSharedMemory(kernel)) {
+      kernel.getBody().takeBody(before->getBody());
+      emitRemark(*flattened) << "flatten has no effect: the epilogue's shared memory would not fit "
+                                "beside the stages";
+    }
   }
 };
 
