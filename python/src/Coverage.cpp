@@ -76,7 +76,8 @@ static bool isUndisputed(Guard &guard, const std::vector<Call> &calls) {
 static nb::dict toDict(const tuner::Config &config) {
   nb::dict values;
   for (const auto &[name, value] : config)
-    values[name.c_str()] = *value.getIf<int64_t>();
+    values[name.c_str()] =
+        value.getIf<bool>() ? nb::cast(*value.getIf<bool>()) : nb::cast(*value.getIf<int64_t>());
   return values;
 }
 

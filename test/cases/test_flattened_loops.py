@@ -1,4 +1,4 @@
-"""A flattened nest gives each tile its own start, and runs its epilogue even with no inner steps."""
+"""A flattened nest starts each tile anew, and runs its epilogue even with no inner steps."""
 
 import numpy as np
 

@@ -160,6 +160,44 @@ def test_older_cards_get_the_warps_that_the_kernel_counts_on(launch, monkeypatch
     assert any("warp_specialize has no effect" in remark for remark in compiled.remarks)
 
 
+@ridge.jit
+def inner_products(a, c, n, STEP: tl.constexpr):
+    rows, k = tl.arange(0, 64), tl.arange(0, STEP)
+    total = tl.zeros((64, 64), tl.float32)
+    for first in range(0, n, STEP):
+        x = tl.load(a + rows[:, None] * n + first + k, mask=first + k < n)
+        total = tl.dot(x, x.T, total)
+    tl.store(c + rows[:, None] * 64 + rows, total)
+
+
+def test_a_proposed_space_has_the_option(device, monkeypatch):
+    monkeypatch.setenv("RIDGE_DEVICE", device)
+
+    def keep_twins(configs, *_, **__):
+        return [config for config in configs if config.kwargs.get("specialise_warps") is True][:2]
+
+    pruning = {"early_config_prune": keep_twins}
+    tuned = ridge.autotune(configs=[], key=["n"], prune_configs_by=pruning)(inner_products)
+    a, c = integers(64, 96, dtype=np.float16), np.ones((64, 64), np.float32)
+    assert has_producer(tuned[(1,)](a, c, 96))
+    assert_array_equal(c, product(a, a.T))
+
+
+@pytest.mark.parametrize(
+    "change, error, message",
+    [
+        ("inc.sync.aligned.u32 56", ridge.KernelFault, "cannot raise 64 registers to 56"),
+        ("dec.sync.aligned.u32 72", ridge.KernelFault, "cannot lower 64 registers to 72"),
+        ("inc.sync.aligned.u32 72", ridge.KernelFault, "registers that no other warp has given up"),
+        ("dec.sync.aligned.u32 36", ridge.Error, "a multiple of 8"),
+    ],
+)
+def test_the_pool_of_registers_refuses_what_a_card_would(device, change, error, message):
+    head = ".version 8.0\n.target sm_90a\n.address_size 64\n.visible .entry pool() .maxnreg 64"
+    with pytest.raises(error, match=message):
+        ridge.emulator.launch(f"{head} {{ setmaxnreg.{change}; }}", "pool", (1,), 128, 0, [])
+
+
 WAIT = r"mbarrier\.try_wait.*\s+.*again;"
 RELEASE = r"@%p\d+ mbarrier\.arrive\.shared.*;"
 
