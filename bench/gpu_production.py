@@ -84,6 +84,8 @@ LAUNCHES = {
     "persistent_gemm_specialised": persistent("128,256,64", "False,True", 4, 3),
     "persistent_gemm_both": persistent("128,128,64", "True,True", 4, 4),
 }
+# Only these ask for it.
+FLATTENED = ("persistent_gemm", "persistent_gemm_both")
 
 
 @dataclasses.dataclass
@@ -131,9 +133,7 @@ GAPS: dict[str, Callable[[Code, Code], bool]] = {
     "not pipelined": lambda a, b: a.copies == "none" != b.copies,
     "no TMA": lambda a, b: a.copies == "async" and "TMA" in b.copies,
     "not specialised": lambda a, b: a.sass.has_producer < b.sass.has_producer,
-    "not flattened": lambda a, b: (
-        a.sass.loop_is_nested > b.sass.loop_is_nested and not a.sass.has_producer
-    ),
+    "not flattened": lambda a, b: a.sass.loop_is_nested > b.sass.loop_is_nested,
     "drains": lambda a, b: a.sass.loop_drains > b.sass.loop_drains,
     "loads": lambda a, b: a.family > 0 and a.sass.loop_loads > b.sass.loop_loads,
     "instructions": lambda a, b: (compare_instructions(a, b) or 0) > INSTRUCTION_SLACK,
@@ -159,6 +159,8 @@ def compare(launches: dict[str, Launch], target: str) -> bool:
         peer = gpu_triton.compile_launch(launch, target)
         theirs = Code(peer.ptx, peer.shared_bytes)
         gaps = [gap for gap, is_found in GAPS.items() if is_found(ours, theirs)]
+        if name not in FLATTENED and "not flattened" in gaps:
+            gaps.remove("not flattened")
         print_row(name, [f"{get(ours)}/{get(theirs)}" for get in COLUMNS.values()], ", ".join(gaps))
         is_good &= not gaps
         ratios.append(compare_instructions(ours, theirs))

@@ -220,6 +220,8 @@ def OverlapDots : Gpu_KernelPass<"rgpu-overlap-dots"> {
       o = wgmma(p, v[i], o)            wait 1; p = softmax(s); wait 0
       wait 0                         o = wgmma(p, v[last], o); wait 0
     ```
+
+    In other loops, the wait for the last dot sinks on into the next iteration.
   }];
 }
 

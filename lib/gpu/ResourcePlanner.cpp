@@ -3,6 +3,7 @@
 #include "dialect/ridge/LoopHints.h"
 #include "lib/gpu/Backend.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/AsyncLoads.h"
 #include "lib/gpu/planning/Liveness.h"
 #include "lib/transforms/ModuleOptions.h"
 #include "lib/transforms/RunPasses.h"
@@ -95,6 +96,10 @@ ResourcePlan ResourcePlanner::plan(const CompileOptions &options) {
   // A kernel goes without its producer if the rings do not fit.
   int64_t limit = getArchitecture(options).sm.maxSharedBytesPerProgram;
   if (wantsProducer && (plan.launchWarps == plan.computeWarps || plan.sharedBytes > limit))
+    return getDraft(options).plan;
+  // Near the limit, this plan or the draft may have lost stages.
+  if (std::max(plan.sharedBytes, 2 * draft.plan.sharedBytes) > limit &&
+      mayTakeFewerStages(optimised))
     return getDraft(options).plan;
   return plan;
 }

@@ -1,4 +1,4 @@
-"""Loops whose arithmetic runs under their dots, and whose masks are skipped where they are uniform."""
+"""Loops whose arithmetic runs under their dots, and whose uniform masks are skipped."""
 
 import re
 
@@ -31,7 +31,7 @@ def two_dots(q, k, v, out, sums, begin, end, SHARES: tl.constexpr):
 
 
 def run_two_dots(launch, begin, end, dtype=np.float16, shares=False, **options):
-    """Returns how many groups each wait leaves in flight."""
+    """Returns the order of commits, branches and waits, each wait as the groups that it leaves."""
     rng = np.random.default_rng(0)
     q, (k, v) = rng.integers(-1, 2, (64, 64)), rng.integers(-1, 2, (2, 6, 64, 64))
     out, sums = np.zeros((64, 64), np.float32), np.ones(64, np.float32)
@@ -43,7 +43,8 @@ def run_two_dots(launch, begin, end, dtype=np.float16, shares=False, **options):
         acc, total = acc * weight.max(1)[:, None] + weight @ value, total + weight.sum(1)
     np.testing.assert_array_equal(out, acc)
     np.testing.assert_array_equal(sums, total)
-    return re.findall(r"wgmma\.wait_group\S* (\d)", compiled.asm["ptx"])
+    steps = re.findall(r"(commit)_group.sync|wait_group.sync\S* (\d)|(bra) ", compiled.asm["ptx"])
+    return " ".join(map("".join, steps))
 
 
 @pytest.mark.parametrize("stages, specialises", [(2, False), (3, False), (2, True)])
@@ -52,7 +53,7 @@ def test_the_second_dot_runs_under_the_next_iteration(launch, stages, specialise
     options = {"num_stages": stages, "specialise_warps": specialises}
     for end in (0, 48, 128, 384):
         waits = run_two_dots(launch, 0, end, disabled_optimisations=off, **options)
-        assert sorted(waits) == ["0", "0", "0", "1"]
+        assert sorted(re.findall(r"\d", waits)) == ["0", "0", "0", "1"]
 
 
 @pytest.mark.parametrize(
@@ -63,11 +64,39 @@ def test_rotated_bounds_do_not_overflow(launch, begin, end):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{"shares": True}, {"num_stages": 1}, {"disabled_optimisations": ["overlap-dots"]}],
+    "options", [{"num_stages": 1}, {"disabled_optimisations": ["overlap-dots"]}]
 )
 def test_loops_that_stay_in_order(launch, options):
-    assert run_two_dots(launch, 0, 256, **options) == ["0", "0"]
+    assert run_two_dots(launch, 0, 256, **options).count("commit 0") == 2
+
+
+@pytest.mark.parametrize("off", [[], ["tma"]])
+def test_a_dot_that_shares_its_tile_runs_into_the_next_iteration(launch, off):
+    for end in (0, 64, 384):
+        options = {"shares": True, "num_stages": 2, "disabled_optimisations": off}
+        assert run_two_dots(launch, 0, end, **options).count("commit 0") == 1
+
+
+@ridge.jit
+def decoded(a, b, c, K):
+    i = tl.arange(0, 64)
+    acc = tl.zeros((64, 64), tl.float32)
+    for k in range(0, K, 64):
+        x = tl.load(a + i[:, None] * K + k + i[None, :])
+        acc = tl.dot(x, tl.load(b + (k + i[:, None]) * 64 + i[None, :]).to(tl.float16), acc)
+    tl.store(c + i[:, None] * 64 + i[None, :], acc)
+
+
+@pytest.mark.parametrize("stages, specialises", [(1, False), (2, False), (4, False), (2, True)])
+def test_weights_are_decoded_under_the_last_dot(launch, stages, specialises):
+    a, b = np.random.default_rng(2).integers(-9, 9, (2, 64, 384))
+    c = np.zeros((64, 64), np.float32)
+    arrays = a.astype(np.float16), b.T.astype(np.int8, order="C"), c
+    compiled = launch(decoded, (1,), *arrays, 384, num_stages=stages, specialise_warps=specialises)
+    np.testing.assert_array_equal(c, a @ b.T)
+    if stages > 1:
+        order = r"f16x2.*wgmma\.wait_group.*wgmma\.mma_async"
+        assert re.search(order, compiled.asm["ptx"], re.DOTALL)
 
 
 def test_a_stage_that_both_dots_read_is_released_after_the_second(launch):

@@ -1,4 +1,4 @@
-"""Quantised weights: narrow integers decoded in words, shared values loaded once, and page tables."""
+"""Quantised weights: integers decoded in words, shared values loaded once, and page tables."""
 
 import ml_dtypes
 import numpy as np
@@ -115,3 +115,12 @@ def test_a_page_table_is_pipelined(launch, rows, stages):
         np.testing.assert_array_equal(c, a[:, np.arange(length) % 64] @ gathered)
     ptx = compiled.asm["ptx"]
     assert "ld.global" not in ptx[ptx.index("cp.async.wait_group") :]
+
+
+def test_gathered_operands_get_the_stages_that_fit(launch):
+    a, pages = np.random.default_rng(3).integers(-2, 3, (2, 64, 64))
+    c = np.zeros((64, 64), np.float32)
+    arrays = a.astype(np.float16), pages.astype(np.float16), np.arange(4, dtype=np.int32), c
+    compiled = launch(paged, (1,), *arrays, 64, 64, num_stages=30)
+    np.testing.assert_array_equal(c, a @ pages)
+    assert any("of its 30 stages" in remark for remark in compiled.remarks)

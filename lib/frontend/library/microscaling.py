@@ -5,29 +5,27 @@ import triton.language as tl
 
 
 @triton.jit
-def _decode_e2m1(codes):
-    """In fp16's lowest exponents the bits mean the same number, over the difference in bias."""
+def _decode_e2m1(codes, type: tl.constexpr = tl.float16):
+    """In a float's lowest exponents the bits mean the same number, over the difference in bias."""
     codes = codes.to(tl.uint16)
-    return ((codes & 8) << 12 | (codes & 7) << 9).to(tl.float16, bitcast=True) * 2.0**14
+    # A CPU would be slow on these bf16, which are subnormal in fp32 too.
+    if type == tl.bfloat16 and tl.target_info.is_cuda():
+        # The product shifts the sign by 12 bits, and the rest by 6.
+        return (codes * 0x1040 & 0x81C0).to(type, bitcast=True) * 2.0**126
+    return ((codes << 12 | codes << 9) & 0x8E00).to(tl.float16, bitcast=True) * 2.0**14
 
 
 @triton.jit
-def _unpack_e2m1(pairs, axis: tl.constexpr):
+def _unpack_e2m1(pairs, axis: tl.constexpr, type: tl.constexpr):
     """Each byte holds two neighbours along `axis`, -1 or -2, the first in its low half."""
-    pairs = pairs.to(tl.uint8, bitcast=True)
-    rows: tl.constexpr = pairs.shape[-2] * (2 if axis == -2 else 1)
-    columns: tl.constexpr = pairs.shape[-1] * (2 if axis == -1 else 1)
-    codes = tl.join(pairs & 15, pairs >> 4)
-    if axis == -2:
-        codes = codes.trans()
-    return _decode_e2m1(codes.reshape(*pairs.shape[:-2], rows, columns))
+    pairs = (pairs if axis == -1 else pairs.T).to(tl.uint8, bitcast=True)
+    codes = tl.join(pairs & 15, pairs >> 4).reshape(*pairs.shape[:-1], 2 * pairs.shape[-1])
+    values = _decode_e2m1(codes, type)
+    return values if axis == -1 else values.T
 
 
 @triton.jit
-def _decode_elements(x, format: tl.constexpr, packed_axis: tl.constexpr):
-    tl.static_assert(len(x.shape) in (2, 3), "the operands must have two or three axes")
-    if format == "e2m1":
-        return _unpack_e2m1(x, packed_axis)
+def _reinterpret(x, format: tl.constexpr):
     formats: tl.constexpr = ("e4m3", "e5m2", "bf16", "fp16")
     types: tl.constexpr = (tl.float8e4nv, tl.float8e5, tl.bfloat16, tl.float16)
     for name, type in zip(formats, types):  # noqa: B905
@@ -37,7 +35,7 @@ def _decode_elements(x, format: tl.constexpr, packed_axis: tl.constexpr):
 
 
 @triton.jit
-def _spread_scales(scales, rows: tl.constexpr, depth: tl.constexpr):
+def _spread_scales(scales, rows: tl.constexpr, depth: tl.constexpr, type: tl.constexpr):
     """One factor for each element. An integer scale is e8m0: a biased exponent, or 255 for NaN."""
     tl.static_assert(
         scales.shape[:-1] == rows and scales.shape[-1] <= depth,
@@ -50,9 +48,19 @@ def _spread_scales(scales, rows: tl.constexpr, depth: tl.constexpr):
         factors = tl.maximum(exponents << 23, 1 << 22).to(tl.float32, bitcast=True)
         factors = tl.where(exponents == 255, float("nan"), factors)
     groups: tl.constexpr = scales.shape[-1]
-    return (
-        factors.expand_dims(-1).broadcast_to(*rows, groups, depth // groups).reshape(*rows, depth)
-    )
+    factors = factors.to(type).expand_dims(-1)
+    return factors.broadcast_to(*rows, groups, depth // groups).reshape(*rows, depth)
+
+
+@triton.jit
+def _decode_operand(x, scales, format: tl.constexpr, k_pack: tl.constexpr, type: tl.constexpr):
+    """The depth is the last axis, so that a GPU finds neighbours along it in one register."""
+    x = _unpack_e2m1(x, -1 if k_pack else -2, type) if format == "e2m1" else _reinterpret(x, format)
+    if scales is not None:
+        # Every e8m0 scale is a bf16, in which two products take one instruction.
+        wide: tl.constexpr = type if type == tl.bfloat16 and scales.dtype.is_int() else tl.float32
+        x = x.to(wide) * _spread_scales(scales, x.shape[:-1], x.shape[-1], wide)
+    return x.to(type)
 
 
 @triton.jit
@@ -70,11 +78,9 @@ def dot_scaled(
     out_dtype=tl.float32,
 ):
     tl.static_assert(out_dtype == tl.float32, "out_dtype must be tl.float32")
-    a = _decode_elements(lhs, lhs_format, -1 if lhs_k_pack else -2)
-    b = _decode_elements(rhs, rhs_format, -2 if rhs_k_pack else -1)
-    if lhs_scale is not None:
-        a = a.to(tl.float32) * _spread_scales(lhs_scale, a.shape[:-1], a.shape[-1])
-    if rhs_scale is not None:
-        b = b.to(tl.float32) * _spread_scales(rhs_scale, b.shape[:-2] + b.shape[-1:], b.shape[-2]).T
+    has_axes: tl.constexpr = len(lhs.shape) in (2, 3) and len(rhs.shape) in (2, 3)
+    tl.static_assert(has_axes, "the operands must have two or three axes")
     type: tl.constexpr = tl.float16 if "fp16" in (lhs_format, rhs_format) else tl.bfloat16
-    return tl.dot(a.to(type), b.to(type), acc)
+    a = _decode_operand(lhs, lhs_scale, lhs_format, lhs_k_pack, type)
+    b = _decode_operand(rhs.T, rhs_scale, rhs_format, rhs_k_pack, type).T
+    return tl.dot(a, b, acc)

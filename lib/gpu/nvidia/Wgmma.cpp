@@ -128,6 +128,10 @@ static bool followsArithmetic(WgmmaWaitOp wait) {
 }
 
 void lower(NvidiaLowering &b, WgmmaWaitOp op) {
+  // A second wait in a row only ties its sum to this place.
+  if (auto previous = dyn_cast_if_present<WgmmaWaitOp>(op->getPrevNode());
+      previous && previous.getPending() <= op.getPending())
+    return b.set(op, updateInPlace(b, "", b.get(op.getValue()), {}));
   // ptxas would move the wait ahead of that arithmetic. It moves nothing across `pmevent`, which
   // only signals to a profiler.
   if (followsArithmetic(op))

@@ -25,6 +25,22 @@ int getNumStages(scf::ForOp loop, const CompileOptions &options) {
   return own ? own.getInt() : options.numStages;
 }
 
+bool mayTakeFewerStages(Operation *kernel) {
+  auto isComputedOn = [](LoadOp load) {
+    return reaches(load, [](OpOperand &use) {
+      Operation *user = use.getOwner();
+      return !isa<PermuteOp, ReshapeOp, DotOp, LocalStoreOp>(user) &&
+             isa_and_present<LoadOp>(Unpermuted(use.get()).source.getDefiningOp());
+    });
+  };
+  auto check = [&](scf::ForOp loop) {
+    bool does = llvm::any_of(*loop.getBody(), llvm::IsaPred<DotOp, MmaOp, WgmmaOp>) &&
+                llvm::any_of(loop.getOps<LoadOp>(), isComputedOn);
+    return does ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return kernel->walk(check).wasInterrupted();
+}
+
 /// At this point only the operands of dots are stored to shared memory.
 static bool feedsDot(LoadOp load) {
   return hasLayout(load.getType()) &&

@@ -26,6 +26,11 @@ struct PipelinedLoads {
 /// The depth of the pipeline that the kernel asks for in this loop.
 int getNumStages(mlir::scf::ForOp loop, const CompileOptions &options);
 
+/// Whether the kernel gets fewer stages than it asks for, rather than too much shared memory. That
+/// holds if a loop with a dot computes on a tile that it loads, be it an operand or indices: Triton
+/// needs less memory for those, and whatever launches there should launch here.
+bool mayTakeFewerStages(mlir::Operation *kernel);
+
 /// Whether the elements that are masked off are zero, which is all that a copy can fill in.
 bool fillsWithZeros(LoadOp load);
 

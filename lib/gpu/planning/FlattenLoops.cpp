@@ -53,7 +53,7 @@ static bool mayMove(Operation &op) {
 
 static bool isInFlight(Value sum) {
   auto wait = sum.getDefiningOp<WgmmaWaitOp>();
-  return wait && wait.getPending() > 0;
+  return wait ? wait.getPending() > 0 : sum.getDefiningOp<WgmmaOp>() != nullptr;
 }
 
 static SmallVector<Value> lookUp(const IRMapping &mapping, ValueRange values) {

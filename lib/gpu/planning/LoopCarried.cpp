@@ -49,4 +49,20 @@ void deferWaits(scf::ForOp loop, ArrayRef<WgmmaWaitOp> waits, OpBuilder &builder
   }
 }
 
+void releaseInNextIteration(scf::ForOp &loop, Value mbarriers, Value stage, Operation *point,
+                            OpBuilder &after) {
+  Location loc = loop.getLoc();
+  OpBuilder before(loop);
+  Value none = arith::ConstantIntOp::create(before, loc, -1, 32);
+  auto release = [&](OpBuilder &builder, Value held) {
+    Value exists = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ne, held, none);
+    MbarrierArriveOp::create(builder, loc, mbarriers, held, exists);
+  };
+  Value previous = carry(loop, none).front();
+  update(loop, previous, stage);
+  OpBuilder within(point);
+  release(within, previous);
+  release(after, loop.getResults().back());
+}
+
 } // namespace ridge::gpu

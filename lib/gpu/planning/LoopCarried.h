@@ -25,4 +25,9 @@ llvm::SmallVector<WgmmaWaitOp> findDeferrableWaits(mlir::scf::ForOp loop,
 /// at `builder`, after the loop.
 void deferWaits(mlir::scf::ForOp loop, llvm::ArrayRef<WgmmaWaitOp> waits, mlir::OpBuilder &builder);
 
+/// Gives `stage` back to the producer one iteration later, before `point`, and the last iteration's
+/// at `after`. It replaces `loop`, as `carry` does.
+void releaseInNextIteration(mlir::scf::ForOp &loop, mlir::Value mbarriers, mlir::Value stage,
+                            mlir::Operation *point, mlir::OpBuilder &after);
+
 } // namespace ridge::gpu

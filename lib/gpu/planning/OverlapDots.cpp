@@ -292,10 +292,16 @@ struct OverlapDots : impl::OverlapDotsBase<OverlapDots> {
         blocks.push_back(block);
     });
     for (Block *block : blocks) {
+      // An inner loop may have left a dot in flight.
+      if (!canSchedule(*block))
+        continue;
       chainDots(*block);
       auto loop = dyn_cast<scf::ForOp>(block->getParentOp());
-      if (!loop || !DotDelayer(loop).run())
-        reorder(*block);
+      if (loop && DotDelayer(loop).run())
+        continue;
+      reorder(*block);
+      if (loop && getOptions(loop).isEnabled("prefetch"))
+        waitInNextIteration(loop);
     }
     if (!blocks.empty())
       eraseDeadOps(getOperation());

@@ -5,6 +5,7 @@
 // Those copies are masked off past the end, so the loop needs no epilogue but a wait.
 
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/AllocateShared.h"
 #include "lib/gpu/planning/IndexCopies.h"
 #include "lib/gpu/planning/LoopCarried.h"
 #include "lib/gpu/planning/SharedBuffers.h"
@@ -22,10 +23,10 @@ namespace {
 /// Pipelines one loop. Multi-buffers with the same number of stages share one stage index.
 class Pipeliner {
 public:
-  Pipeliner(scf::ForOp loop, PipelinedLoads found, const CompileOptions &options)
+  Pipeliner(scf::ForOp loop, PipelinedLoads found, int stages, const CompileOptions &options)
       : loop(loop), loc(loop.getLoc()), asyncLoads(std::move(found.asyncLoads)),
-        addresses(std::move(found.addresses)),
-        distance(std::max(getNumStages(loop, options) - 1, 0)), options(options) {}
+        addresses(std::move(found.addresses)), distance(std::max(stages - 1, 0)), options(options) {
+  }
 
   void run() {
     SmallVector<WgmmaWaitOp> deferred;
@@ -321,15 +322,36 @@ SmallVector<scf::ForOp> findInnermostLoops(func::FuncOp kernel, const CompileOpt
   return loops;
 }
 
+/// Gives no loop more than `mostStages`.
+void pipelineLoops(func::FuncOp kernel, int mostStages, const CompileOptions &options) {
+  for (scf::ForOp loop : findInnermostLoops(kernel, options)) {
+    int stages = getNumStages(loop, options);
+    if (mostStages < 2 && stages >= 2)
+      continue;
+    PipelinedLoads found = selectAsyncLoads(loop, options);
+    if (!found.asyncLoads.empty())
+      Pipeliner(loop, std::move(found), std::min(stages, mostStages), options).run();
+  }
+  eraseDeadOps(kernel);
+}
+
 struct PipelineLoops : impl::PipelineLoopsBase<PipelineLoops> {
   void runOnOperation() override {
-    CompileOptions options = getOptions(getOperation());
-    for (scf::ForOp loop : findInnermostLoops(getOperation(), options)) {
-      PipelinedLoads found = selectAsyncLoads(loop, options);
-      if (!found.asyncLoads.empty())
-        Pipeliner(loop, std::move(found), options).run();
+    func::FuncOp kernel = getOperation();
+    CompileOptions options = getOptions(kernel);
+    int asked = 0;
+    kernel.walk([&](scf::ForOp loop) { asked = std::max(asked, getNumStages(loop, options)); });
+    if (asked >= 2 && mayTakeFewerStages(kernel)) {
+      for (int stages = asked; stages >= 1; --stages) {
+        if (!changeIfItFits(kernel, [&] { pipelineLoops(kernel, stages, options); }))
+          continue;
+        if (stages < asked)
+          emitRemark(kernel.getLoc()) << "this kernel gets " << stages << " of its " << asked
+                                      << " stages: more would not fit in shared memory";
+        return;
+      }
     }
-    eraseDeadOps(getOperation());
+    pipelineLoops(kernel, asked, options);
   }
 };
 

@@ -10,7 +10,6 @@
 #include "lib/gpu/planning/LoopCarried.h"
 #include "lib/gpu/planning/Rings.h"
 #include "lib/gpu/planning/SharedBuffers.h"
-#include "lib/transforms/Scalars.h"
 
 using namespace mlir;
 
@@ -207,17 +206,7 @@ private:
         MbarrierArriveOp::create(b, group.empty, stage, /*enabled=*/nullptr);
         continue;
       }
-      ImplicitLocOpBuilder before(loop.getLoc(), loop);
-      Value none = makeInteger(before, stage.getType(), -1);
-      auto release = [&](ImplicitLocOpBuilder &b, Value held) {
-        Value exists = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, held, none);
-        MbarrierArriveOp::create(b, group.empty, held, exists);
-      };
-      Value previous = carry(loop, none).front();
-      update(loop, previous, stage);
-      ImplicitLocOpBuilder within(last->getLoc(), last->getNextNode());
-      release(within, previous);
-      release(after, loop.getResults().back());
+      releaseInNextIteration(loop, group.empty, stage, last->getNextNode(), after);
     }
   }
 

@@ -1,8 +1,6 @@
 #include "lib/gpu/planning/WgmmaMotion.h"
 
-#include "dialect/ridge/DotAttributes.h"
-
-#include "llvm/ADT/TypeSwitch.h"
+#include "lib/gpu/planning/LoopCarried.h"
 
 using namespace mlir;
 
@@ -53,6 +51,11 @@ static bool writesAny(Operation *op, ValueRange buffers) {
                       [&](Value buffer) { return llvm::is_contained(buffers, buffer); });
 }
 
+/// Whether `op` starts to overwrite what the dots of `wait` read. A wait for copies starts nothing.
+static bool overwritesOperand(Operation *op, WgmmaWaitOp wait) {
+  return !isa<MbarrierWaitOp, RingWaitOp, AsyncWaitOp>(op) && writesAny(op, wait.getBuffers());
+}
+
 static bool uses(Operation *op, Value value) {
   return llvm::any_of(value.getUsers(), [&](Operation *user) { return op->isAncestor(user); });
 }
@@ -98,7 +101,7 @@ void chainDots(Block &block) {
     WgmmaWaitOp last = getFullWait(dot);
     auto between = llvm::make_range(wait->getIterator(), last->getIterator());
     auto interferes = [&](Operation &op) {
-      return endsFlight(&op) || writesAny(&op, wait.getBuffers());
+      return endsFlight(&op) || overwritesOperand(&op, wait);
     };
     if (getElement(dot) != getElement(getChain(wait).front()) || llvm::any_of(between, interferes))
       continue;
@@ -135,10 +138,10 @@ bool hoistDot(WgmmaOp dot, Operation *point) {
   return true;
 }
 
-/// Whether `op` may compute the next value of a loop-carried lhs, which would take the registers
-/// that the dot still reads.
-static bool mayReplaceLhs(Operation *op, WgmmaWaitOp wait) {
-  for (WgmmaOp dot : getChain(wait)) {
+/// Whether `op` may compute the next iteration's value of an lhs, which would take the registers
+/// that the dot still reads. Unless the wait `crossesBackEdge`, only a loop-carried lhs has one.
+static bool mayReplaceLhs(Operation *op, WgmmaWaitOp wait, bool crossesBackEdge = false) {
+  return llvm::any_of(getChain(wait), [&](WgmmaOp dot) {
     Value lhs = dot.getLhs();
     while (isa_and_present<ReshapeOp, PermuteOp, SliceOp, arith::BitcastOp>(lhs.getDefiningOp()))
       lhs = lhs.getDefiningOp()->getOperand(0);
@@ -146,10 +149,9 @@ static bool mayReplaceLhs(Operation *op, WgmmaWaitOp wait) {
       return isa<RankedTensorType>(type) && !getElementTypeOrSelf(type).isInteger(1) &&
              getElementBytes(type) == getElementBytes(lhs.getType());
     };
-    if (isa<BlockArgument>(lhs) && llvm::any_of(op->getResultTypes(), isAlike))
-      return true;
-  }
-  return false;
+    return !getMemDesc(lhs) && (crossesBackEdge || isa<BlockArgument>(lhs)) && !isa<WgmmaOp>(op) &&
+           llvm::any_of(op->getResultTypes(), isAlike);
+  });
 }
 
 void sinkWaits(Block &block) {
@@ -176,7 +178,7 @@ void sinkWaits(Block &block) {
       continue;
     }
     int needed = findLast([&](WgmmaWaitOp wait) {
-      return endsFlight(op) || uses(op, wait) || writesAny(op, wait.getBuffers()) ||
+      return endsFlight(op) || uses(op, wait) || overwritesOperand(op, wait) ||
              mayReplaceLhs(op, wait);
     });
     for (; !sinking.empty() && sinking.begin()->first <= needed; sinking.erase(sinking.begin())) {
@@ -188,6 +190,74 @@ void sinkWaits(Block &block) {
     }
     if (isa<WgmmaOp>(op))
       numbers.try_emplace(op, numbers.size());
+  }
+}
+
+/// Finds where in the next iteration to wait for the dots of `wait`, whose result `sum` is there.
+/// Returns null if that would gain nothing.
+///
+/// Across the back edge, ptxas only understands a wait that leaves nothing in flight. So it comes
+/// before the first dot, or together with the first wait if that is one. The refills then move
+/// behind it.
+static Operation *findNextWait(WgmmaWaitOp wait, Value sum) {
+  auto needs = [&](Operation &op) {
+    return overwritesOperand(&op, wait) || &op == getChain(wait).back() || endsFlight(&op) ||
+           uses(&op, sum) || mayReplaceLhs(&op, wait, /*crossesBackEdge=*/true);
+  };
+  Block &body = *wait->getBlock();
+  auto drain = llvm::find_if(body, llvm::IsaPred<WgmmaWaitOp>);
+  auto early = llvm::make_range(body.begin(), drain);
+  if (cast<WgmmaWaitOp>(*drain).getPending() == 0 &&
+      llvm::none_of(early, llvm::IsaPred<AsyncWaitOp>) &&
+      llvm::all_of(early, [&](Operation &op) { return isRefill(&op) || !needs(op); })) {
+    Operation *point = drain->getNextNode();
+    for (Operation &op : llvm::make_early_inc_range(early))
+      if (isRefill(&op) || isa<AsyncCommitOp>(op))
+        op.moveBefore(point);
+    return drain->getNextNode();
+  }
+  auto point = llvm::find_if(body, [&](Operation &op) { return isa<WgmmaOp>(op) || needs(op); });
+  return std::any_of(body.begin(), point, llvm::IsaPred<LocalLoadOp, LoadOp>) ? &*point : nullptr;
+}
+
+void waitInNextIteration(scf::ForOp loop) {
+  Block &body = *loop.getBody();
+  WgmmaWaitOp wait = llvm::to_vector(body.getOps<WgmmaWaitOp>()).back();
+  if (!wait->hasOneUse() || *wait->user_begin() != body.getTerminator())
+    return;
+  auto releases = llvm::make_range(std::next(wait->getIterator()), std::prev(body.end()));
+  // A buffer of the iteration would have to last all through the loop, beside any others.
+  auto sharesMemory = [&](Operation &op) {
+    return isa<ConvertLayoutOp, GatherOp>(op) ||
+           (isa<LocalAllocOp>(op) && !llvm::is_contained(wait.getBuffers(), op.getResult(0)));
+  };
+  auto isLocal = [&](Value buffer) { return !loop.isDefinedOutsideOfLoop(buffer); };
+  if (!llvm::all_of(releases, [&](Operation &op) { return releasesOperand(&op, wait); }) ||
+      (llvm::any_of(wait.getBuffers(), isLocal) && llvm::any_of(body, sharesMemory)))
+    return;
+
+  unsigned position = wait->use_begin()->getOperandNumber();
+  Operation *point = findNextWait(wait, loop.getRegionIterArg(position));
+  if (!point)
+    return;
+
+  for (Value buffer : wait.getBuffers())
+    if (isLocal(buffer))
+      buffer.getDefiningOp()->moveBefore(loop);
+  auto arrivals =
+      llvm::map_to_vector(releases, [](Operation &op) { return cast<MbarrierArriveOp>(op); });
+  wait.replaceAllUsesWith(wait.getValue());
+  OpBuilder within(point), after(loop->getNextNode());
+  auto waitFor = [&](OpBuilder &builder, Value sum) {
+    auto later = WgmmaWaitOp::create(builder, wait.getLoc(), 0, sum, wait.getBuffers());
+    sum.replaceAllUsesExcept(later, later);
+  };
+  waitFor(within, loop.getRegionIterArg(position));
+  waitFor(after, loop.getResult(position));
+  wait.erase();
+  for (MbarrierArriveOp arrival : arrivals) {
+    releaseInNextIteration(loop, arrival.getMbarriers(), arrival.getStage(), point, after);
+    arrival.erase();
   }
 }
 

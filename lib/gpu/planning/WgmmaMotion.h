@@ -27,4 +27,8 @@ bool hoistDot(WgmmaOp dot, mlir::Operation *point);
 /// must have a full wait.
 void sinkWaits(mlir::Block &block);
 
+/// Goes on after `sinkWaits`: if the wait for the last dot has reached the end of the loop's body,
+/// it moves into the next iteration, as far as that can get without the dot.
+void waitInNextIteration(mlir::scf::ForOp loop);
+
 } // namespace ridge::gpu
