@@ -50,6 +50,11 @@ static void lowerBody(NvidiaLowering &b, RoleOp op) {
   inGroup(1, "bar.arrive");
   b.lowerBlock(*op.getBody());
   inGroup(0, "bar.sync");
+  // The PTX manual does not say that a thread's copies, and their arrivals, outlive it.
+  if (op.walk([](AsyncArriveOp) { return WalkResult::interrupt(); }).wasInterrupted()) {
+    b.make<NVVM::CpAsyncCommitGroupOp>();
+    b.make<NVVM::CpAsyncWaitGroupOp>(0);
+  }
 }
 
 static void setRegisters(NvidiaLowering &b, RoleOp op) {
