@@ -316,7 +316,7 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const gpu::ResourcePlan &plan,
   demand.carveout = 1.0 * plan.sharedBytes / device.sm.sharedBytes;
   demand.occupancy = computeOccupancy(
       device.sm, plan.launchWarps, plan.launchRegisters ? plan.launchRegisters : demand.registers,
-      plan.sharedBytes);
+      plan.sharedBytes, plan.tensorMemoryColumns);
   demand.shortfall =
       findShortfall(device.sm, work.getLaunch().grid, plan.launchWarps, plan.sharedBytes);
 

@@ -18,8 +18,10 @@ void checkLaunchable(const CompiledKernel &kernel) {
                     .str());
 }
 
-static Resources withOccupancy(Resources used, const SmLimits &sm, int numWarps) {
-  used.occupancy = computeOccupancy(sm, numWarps, used.registers, used.sharedBytes);
+static Resources withOccupancy(Resources used, const SmLimits &sm, int numWarps,
+                               int tensorMemoryColumns) {
+  used.occupancy =
+      computeOccupancy(sm, numWarps, used.registers, used.sharedBytes, tensorMemoryColumns);
   used.residentWarps = 1.0 * used.occupancy.programs * numWarps / sm.maxWarps;
   return used;
 }
@@ -29,7 +31,8 @@ Resources getResources(const CompiledKernel &kernel, const gpu::Cubin &cubin) {
                         .registers = cubin.registers,
                         .spillBytes = cubin.spillBytes,
                         .sharedBytes = kernel.scratchBytes},
-                       GpuArchitecture::of(kernel.target).sm, kernel.numWarps);
+                       GpuArchitecture::of(kernel.target).sm, kernel.numWarps,
+                       kernel.tensorMemoryColumns);
 }
 
 Resources predictResources(const frontend::JitFunction &function, const Signature &signature,
@@ -42,7 +45,7 @@ Resources predictResources(const frontend::JitFunction &function, const Signatur
   return withOccupancy({.registers = plan.launchRegisters ? plan.launchRegisters : registers,
                         .spillBytes = int64_t{plan.registers - registers} * kRegisterBytes,
                         .sharedBytes = plan.sharedBytes},
-                       sm, plan.launchWarps);
+                       sm, plan.launchWarps, plan.tensorMemoryColumns);
 }
 
 } // namespace ridge::autotune

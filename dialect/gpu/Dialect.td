@@ -14,8 +14,9 @@ def Gpu_Dialect : Dialect {
     element, what goes through shared memory, and what runs asynchronously.
 
     The module carries the options as `rgpu.capability`, `rgpu.num_warps`, `rgpu.num_stages` and
-    `rgpu.disabled`, after allocation `rgpu.shared_bytes`, and after lowering what its
-    instructions need of the PTX: `rgpu.min_ptx_version`, and `rgpu.arch_specific` for `sm_90a`.
+    `rgpu.disabled`, after allocation `rgpu.shared_bytes` and any `rgpu.tensor_memory_columns`, and
+    after lowering what its instructions need of the PTX: `rgpu.min_ptx_version`, and
+    `rgpu.arch_specific` for `sm_90a`.
   }];
   let dependentDialects = ["::ridge::RidgeDialect"];
   let useDefaultAttributePrinterParser = 1;
@@ -26,6 +27,7 @@ def Gpu_Dialect : Dialect {
     "::mlir::IntegerAttr":$num_stages,
     "::mlir::ArrayAttr":$disabled,
     "::mlir::IntegerAttr":$shared_bytes,
+    "::mlir::IntegerAttr":$tensor_memory_columns,
     "::mlir::IntegerAttr":$min_ptx_version,
     "::mlir::UnitAttr":$arch_specific
   );

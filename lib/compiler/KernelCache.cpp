@@ -63,6 +63,7 @@ static std::string serialise(const CompiledKernel &kernel) {
                                     {"parameters", std::move(parameters)},
                                     {"num_warps", kernel.numWarps},
                                     {"scratch_bytes", kernel.scratchBytes},
+                                    {"tensor_memory_columns", kernel.tensorMemoryColumns},
                                     {"cubin_bytes", kernel.cubin.size()},
                                     {"remarks", std::move(remarks)}};
   std::string body = llvm::formatv("{0}\n", header).str() + kernel.code + kernel.cubin;
@@ -97,7 +98,9 @@ static bool deserialise(StringRef contents, CompiledKernel &kernel) {
   kernel.cubin = code.take_back(cubinBytes);
   return fields.map("entry", kernel.entry) && fields.map("parameters", kernel.parameters) &&
          fields.map("num_warps", kernel.numWarps) &&
-         fields.map("scratch_bytes", kernel.scratchBytes) && fields.map("remarks", kernel.remarks);
+         fields.map("scratch_bytes", kernel.scratchBytes) &&
+         fields.map("tensor_memory_columns", kernel.tensorMemoryColumns) &&
+         fields.map("remarks", kernel.remarks);
 }
 
 bool isCached(const frontend::JitFunction &kernel, const Signature &signature,

@@ -34,6 +34,8 @@ struct CompiledKernel {
   std::string cubin;
   /// Whether a launch must fail unless the device can run all its programs at once.
   bool isCooperative = false;
+  /// What one running program holds of its SM's tensor memory.
+  int tensorMemoryColumns = 0;
 };
 
 } // namespace ridge

@@ -10,7 +10,7 @@ static int getLaneRegisters(const SmLimits &sm) {
 }
 
 Occupancy computeOccupancy(const SmLimits &sm, int numWarps, int registersPerThread,
-                           int64_t sharedBytes) {
+                           int64_t sharedBytes, int tensorMemoryColumns) {
   Occupancy result = {sm.maxPrograms, "programs"};
   auto limitBy = [&](int64_t programs, llvm::StringRef limit) {
     if (programs < result.programs)
@@ -26,6 +26,8 @@ Occupancy computeOccupancy(const SmLimits &sm, int numWarps, int registersPerThr
   int64_t granted = llvm::alignTo(sharedBytes + sm.reservedSharedBytes, sm.sharedGrain);
   limitBy(sharedBytes > sm.maxSharedBytesPerProgram ? 0 : sm.sharedBytes / granted,
           "shared memory");
+  if (tensorMemoryColumns)
+    limitBy(sm.tensorMemoryColumns / tensorMemoryColumns, "tensor memory");
   return result;
 }
 

@@ -23,18 +23,20 @@ struct SmLimits {
   int registerGrain = 8, sharedGrain = 128;
   /// The shared memory that the driver keeps for itself in every program.
   int reservedSharedBytes = 1024;
+  /// Where the target has tensor memory.
+  int tensorMemoryColumns = 512;
 };
 
 struct Occupancy {
   /// Programs resident on one SM at a time; 0 if not even one fits.
   int programs = 0;
-  /// "programs", "warps", "registers" or "shared memory".
+  /// "programs", "warps", "registers", "shared memory" or "tensor memory".
   llvm::StringRef limit;
 };
 
 /// The occupancy of a kernel, with the hardware's allocation granularity.
 Occupancy computeOccupancy(const SmLimits &sm, int numWarps, int registersPerThread,
-                           int64_t sharedBytes);
+                           int64_t sharedBytes, int tensorMemoryColumns = 0);
 
 /// The most registers that a thread can have if `numWarps` warps are to be resident at once.
 int getRegisterLimit(const SmLimits &sm, int numWarps);

@@ -39,7 +39,7 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
   if (options.isEnabled("skip-masks"))
     kernel.addPass(createSkipMasks());
   if (hasTcgen05(options))
-    kernel.addPass(createUseTensorMemory());
+    passes.addPass(createUseTensorMemory());
   else if (options.isEnabled("overlap-dots"))
     kernel.addPass(createOverlapDots());
   passes.addPass(createAllocateShared());
@@ -88,6 +88,7 @@ struct GpuBackend : Backend {
     }
     kernel.code = generatePtx(lowered);
     kernel.scratchBytes = getSharedBytes(lowered);
+    kernel.tensorMemoryColumns = getTensorMemoryColumns(lowered);
   }
 };
 

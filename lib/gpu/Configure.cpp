@@ -73,6 +73,10 @@ int64_t getSharedBytes(ModuleOp module) {
   return getInteger(module, GpuDialect::SharedBytesAttrHelper::getNameStr(), 0);
 }
 
+int getTensorMemoryColumns(ModuleOp module) {
+  return getInteger(module, GpuDialect::TensorMemoryColumnsAttrHelper::getNameStr(), 0);
+}
+
 namespace {
 struct Configure : impl::ConfigureBase<Configure> {
   using Base::Base;

@@ -22,5 +22,6 @@ mlir::LogicalResult checkLayouts(mlir::Operation *root);
 
 /// The total that allocation has left on `module`.
 int64_t getSharedBytes(mlir::ModuleOp module);
+int getTensorMemoryColumns(mlir::ModuleOp module);
 
 } // namespace ridge::gpu

@@ -29,6 +29,7 @@ static void readAllocation(ModuleOp planned, ResourcePlan &plan) {
   CompileOptions options = getOptions(planned);
   func::FuncOp kernel = *planned.getOps<func::FuncOp>().begin();
   plan.sharedBytes = getSharedBytes(planned);
+  plan.tensorMemoryColumns = getTensorMemoryColumns(planned);
   plan.computeWarps = options.numWarps;
   plan.launchWarps = std::max(options.numWarps, countRoleWarps(kernel));
   plan.launchRegisters = getLaunchRegisters(kernel).value_or(0);
@@ -54,7 +55,7 @@ ResourcePlanner::Draft::Draft(ModuleOp optimised, const CompileOptions &options)
   plan.registers = estimateRegisters(consumers);
   plan.blocks = summariseBlocks(*module);
   module->walk([&](LocalAllocOp buffer) {
-    if (buffer.getStages() > 1)
+    if (buffer.getStages() > 1 && llvm::none_of(buffer->getUsers(), llvm::IsaPred<TmemAllocOp>))
       multiBuffers.emplace_back(buffer, buffer.getStages());
   });
 }

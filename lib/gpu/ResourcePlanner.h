@@ -11,6 +11,7 @@ namespace ridge::gpu {
 struct ResourcePlan {
   /// Exactly the dynamic shared memory of the compiled kernel.
   int64_t sharedBytes = 0;
+  int tensorMemoryColumns = 0;
   /// An estimate of what one thread needs, which may exceed the most that it may have.
   int registers = 0, maxRegisters = 0;
   /// The warps that share the tiles, which a loop's `warp_specialize` may double, and all warps.

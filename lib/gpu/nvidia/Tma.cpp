@@ -162,13 +162,16 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
       fenceProxy(b);
     Value mbarrier = getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage()));
     b.ptx("mbarrier.arrive.expect_tx.shared.b64 _, [$0], " + Twine(bytes) + ";", "r", {}, mbarrier);
+    // On sm_120 ptxas makes a call of a copy to the cluster's memory. The other form needs PTX 8.6.
+    StringRef space =
+        getArchitecture(b.options).ptxVersion < 86 ? ".shared::cluster" : ".shared::cta";
     for (auto [number, memDesc] : llvm::enumerate(op.getMemDescs())) {
       auto map = cast<TensorMapAttr>(op.getMaps()[number]);
       forEachBox(
           b, map, memDesc, op.getCoordinates().slice(number * kTensorMapRank, kTensorMapRank),
           [&](Value address, ValueRange at) {
-            b.ptx("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::"
-                  "bytes [$0], [$1, {$2, $3, $4}], [$5];",
+            b.ptx("cp.async.bulk.tensor.3d" + space +
+                      ".global.mbarrier::complete_tx::bytes [$0], [$1, {$2, $3, $4}], [$5];",
                   "r,l,r,r,r,r", {},
                   {address, b.tensorMaps.addresses.lookup(map), at[0], at[1], at[2], mbarrier},
                   InstructionKind::GlobalAccess);

@@ -71,7 +71,11 @@ static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &op
                      int64_t sharedBytes) {
   const SmLimits &sm = getArchitecture(options).sm;
   int groups = consumers.getNumWarps() / kWarpsPerGroup, warps = (groups + 1) * kWarpsPerGroup;
-  int programs = std::max(computeOccupancy(sm, warps, 0, sharedBytes).programs, 1);
+  int programs =
+      std::max(computeOccupancy(sm, warps, 0, sharedBytes,
+                                getTensorMemoryColumns(consumers->getParentOfType<ModuleOp>()))
+                   .programs,
+               1);
   int needed = estimateRegisters(consumers) + kSpareRegisters;
   int least = getLeastAtStart(consumers, options);
   while (programs > 1 && (getShare(consumers, programs, options) < needed ||

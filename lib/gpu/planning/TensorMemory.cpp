@@ -98,7 +98,8 @@ public:
     memory = TmemAllocOp::create(b, kMinColumns, slot, mbarriers);
   }
 
-  void run() {
+  /// Returns the columns that it allocates.
+  int run() {
     SmallVector<WgmmaOp> dots;
     body.walk([&](Operation *op) {
       if (auto dot = dyn_cast<WgmmaOp>(op))
@@ -117,6 +118,7 @@ public:
     SmallVector<TmemLoadOp> loads;
     body.walk([&](TmemLoadOp load) { loads.push_back(load); });
     llvm::for_each(loads, sink);
+    return memory.getColumns();
   }
 
 private:
@@ -195,16 +197,20 @@ struct BudgetTensorMemory : impl::BudgetTensorMemoryBase<BudgetTensorMemory> {
 
 struct UseTensorMemory : impl::UseTensorMemoryBase<UseTensorMemory> {
   void runOnOperation() override {
-    func::FuncOp kernel = getOperation();
-    Block *body = nullptr;
-    kernel.walk([&](WgmmaOp dot) {
-      auto role = dot->getParentOfType<RoleOp>();
-      body = role ? role.getBody() : &kernel.front();
-    });
-    if (!body || !hasTcgen05(getOptions(kernel)))
+    ModuleOp module = getOperation();
+    if (!hasTcgen05(getOptions(module)))
       return;
-    Placer(*body).run();
-    eraseDeadOps(kernel);
+    SetVector<Block *> bodies;
+    module.walk([&](WgmmaOp dot) {
+      auto role = dot->getParentOfType<RoleOp>();
+      bodies.insert(role ? role.getBody() : &dot->getParentOfType<func::FuncOp>().front());
+    });
+    for (Block *body : bodies) {
+      int columns = std::max(Placer(*body).run(), getTensorMemoryColumns(module));
+      module->setDiscardableAttr(GpuDialect::TensorMemoryColumnsAttrHelper::getNameStr(),
+                                 Builder(module).getI64IntegerAttr(columns));
+      eraseDeadOps(body->getParentOp());
+    }
   }
 };
 

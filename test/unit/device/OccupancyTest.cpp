@@ -28,6 +28,7 @@ TEST(Occupancy, GrantsRegistersInBlocks) {
   EXPECT_EQ(computeOccupancy(sm, 4, 169, 0).programs, 2);
   EXPECT_EQ(computeOccupancy(sm, 4, 169, 0).limit, "registers");
   EXPECT_EQ(computeOccupancy(sm, 4, 32, 96 << 10).limit, "shared memory");
+  EXPECT_EQ(computeOccupancy(sm, 4, 32, 0, /*tensorMemoryColumns=*/256).programs, 2);
 }
 
 TEST(Occupancy, RegisterLimitIsTheMostThatLaunches) {
