@@ -1,5 +1,8 @@
 """Kernels without dots, written as for a GPU."""
 
+# Kernels' parameters have no Python types.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 import torch
 
 import ridge

@@ -2,6 +2,9 @@
 they show whether a gain carries over to kernels that nobody has looked at.
 """
 
+# Kernels' parameters have no Python types.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 import torch
 
 import ridge

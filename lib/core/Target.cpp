@@ -78,6 +78,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "rhs-in-place",
       "skip-padding",
       "stream",
+      "sum-early",
       "thin-dots",
       "vector-atomics",
       "vector-math",

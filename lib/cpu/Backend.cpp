@@ -33,6 +33,8 @@ struct CpuBackend : Backend {
       kernel.addPass(createRaiseUpdates());
     if (options.isEnabled("histograms"))
       kernel.addPass(createRaiseHistograms());
+    if (options.isEnabled("sum-early"))
+      kernel.addPass(createSumEarly());
     if (options.isEnabled("expose-padding"))
       kernel.addPass(createExposePadding());
     // Without bounds that skip them, the blocks of programs that are not taken on would cost time,

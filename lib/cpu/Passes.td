@@ -29,6 +29,18 @@ def RaiseHistograms : Pass<"ridge-cpu-raise-histograms", "::mlir::func::FuncOp">
   let dependentDialects = ["::ridge::cpu::CpuDialect"];
 }
 
+def SumEarly : Pass<"ridge-cpu-sum-early", "::mlir::func::FuncOp"> {
+  let summary = "Carry the column sums of an accumulator that is only summed after its loop";
+  let description = [{
+    A GPU carries the whole tile, since a sum across threads is slow. Across rows it costs a CPU
+    nothing, and what is left stays in the nearest cache. The order of sums changes.
+
+    ```mlir
+    for { %all += %x }; reduce(%all) axis 0   =>   for { %sums += reduce(%x) axis 0 }
+    ```
+  }];
+}
+
 def ExposePadding : Pass<"ridge-cpu-expose-padding", "::mlir::func::FuncOp"> {
   let summary = "Restate as bounds two other ways in which kernels pad a tile";
   let description = [{
@@ -65,7 +77,7 @@ def FlattenPairs : Pass<"ridge-cpu-flatten-pairs", "::mlir::func::FuncOp"> {
   let description = [{
     Vectors lie along the last axis, so one of size 2 would leave them two lanes. A split becomes
     gathers from whole rows, and pairs are loaded and stored as whole rows. Two stores of the even
-    and of the odd elements become one.
+    and of the odd elements become one, of integers twice as wide if they are aligned.
 
     ```mlir
     store view(%p, strides [2]), %a

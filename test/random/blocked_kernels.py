@@ -100,10 +100,12 @@ class BlockedKernels(KernelKind):
         return f"tl.load({self.input('float32')} + ({at}), {self.inside}, 0)"
 
     def sum_tiles(self):
-        total = self.name(self.read())
+        total = self.name(
+            self.choose.pick([f"tl.zeros({list(self.shape)}, tl.float32)", self.read()])
+        )
         with self.block("for step in range(iterations):"):
             self.emit(f"{total} += {self.read('step')}")
-        return self.choose.pick([total, f"{total} - tl.sum({total}, 0)[None, :]"])
+        return self.choose.pick([total, f"{self.read()} - tl.sum({total}, 0)[None, :]"])
 
     def pairs(self):
         rows, columns = self.shape
@@ -139,7 +141,7 @@ class BlockedKernels(KernelKind):
         self.emit(f"tl.atomic_{kind}({at}, {value}.to(tl.{dtype}), {self.inside})")
 
     def store_pairs(self, value):
-        out = self.matrix(self.choose.pick(["float32", "float64"]), 2 * MAX_PITCH)
+        out = self.matrix(self.choose.pick(["float32", "float64", "int16"]), 2 * MAX_PITCH)
         at = self.name(f"{out} + {self.m}[:, None] * (2 * pitch) + 2 * {self.n}[None, :]")
         if self.choose.chance(0.3):
             pairs = f"{at}[:, :, None] + tl.arange(0, 2), tl.join({value}, -{value})"

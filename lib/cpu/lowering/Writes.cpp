@@ -15,7 +15,8 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// A value that takes more work is computed before its update takes any lock.
+/// A value that takes more work is computed before its update takes any lock. Under all locks, only
+/// a plain load is.
 static constexpr int kMaxCostUnderLocks = 16;
 
 static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
@@ -41,8 +42,8 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
   }
 
   bool isUpdate = getUpdateKind(store).has_value();
-  if (isUpdate && (!locksRows(program.plan, store) || expression.cost > kMaxCostUnderLocks))
-    isSafe = code.boolean(expression.cost == 0);
+  if (isUpdate && expression.cost > (locksRows(program.plan, store) ? kMaxCostUnderLocks : 1))
+    isSafe = code.boolean(false);
   else if (matchPattern(isSafe, m_Zero()))
     emitRemark(store.getLoc(), "this store is not fused with its loads: it may overwrite what they "
                                "read, so the tile goes through scratch memory first");

@@ -124,6 +124,9 @@ int getCost(Operation *op) {
   if (isa<arith::ConstantOp, SplatOp, ArangeOp, BroadcastOp, ReshapeOp, PermuteOp, AssumeOp,
           PtrCastOp, arith::BitcastOp>(op))
     return 0;
+  // Division by a scalar is a multiplication.
+  if (isa<arith::DivSIOp, arith::RemSIOp>(op) && op->getOperand(1).getDefiningOp<SplatOp>())
+    return 6;
   if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
     return matchPattern(op->getOperand(1), m_Constant()) ? 4 : kCostOfSlowOp;
   if (isa<GatherOp, arith::DivFOp, arith::RemFOp>(op) ||

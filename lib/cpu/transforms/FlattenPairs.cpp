@@ -60,8 +60,86 @@ static void storePaired(StoreOp store, const Access &access, int axis, Value pai
   store.getValueMutable().set(ReshapeOp::create(builder, getAccessedType(view.getType()), pairs));
 }
 
+static bool isEven(Value integer, const AxisAnalysis &facts) {
+  return !integer || llvm::any_of(facts.get(integer).axes,
+                                  [](AxisFacts along) { return along.divisorAtEvery(1) > 1; });
+}
+
+/// Whether `access` covers contiguous rows, and its bounds cut no pair in two.
+static bool coversWholePairs(const Access &access, const AxisAnalysis &facts) {
+  return access.isView() && !access.mask && !access.offsets &&
+         access.constantStride(access.shape().size() - 1) == 1 &&
+         isEven(access.lower.back(), facts) && isEven(access.upper.back(), facts);
+}
+
+static Value halve(ImplicitLocOpBuilder &builder, Value even) {
+  return builder.createOrFold<arith::ShRSIOp>(even, makeInteger(builder, even.getType(), 1));
+}
+
+/// A view of `halves`, with one element for each pair of such an access.
+static Value buildHalvedView(ImplicitLocOpBuilder &builder, const Access &access,
+                             RankedTensorType halves, Value base, ValueRange strides) {
+  SmallVector<Value> lower(access.lower), upper(access.upper);
+  for (Value *bound : {&lower.back(), &upper.back()})
+    *bound = halve(builder, *bound);
+  return ViewOp::create(builder, ViewType::get(halves), base, strides, lower, upper, Value());
+}
+
+/// Replaces the split of a load by a load for each half, which its users can fuse.
+static bool loadHalves(SplitOp split, LoadOp load, const AxisAnalysis &facts) {
+  auto half = cast<RankedTensorType>(split.getFirst().getType());
+  Access access = *Access::of(load);
+  if (access.type != getPairedType(half) || !load->hasOneUse() || load.getIsVolatile() ||
+      !coversWholePairs(access, facts) || (load.getOther() && !isZeroTile(load.getOther())))
+    return false;
+  ImplicitLocOpBuilder builder(load.getLoc(), load);
+  SmallVector<Value> strides(access.strides);
+  strides.back() = makeInteger(builder, builder.getI64Type(), 2);
+  for (OpResult result : split->getResults()) {
+    Value base = builder.createOrFold<AddPtrOp>(
+        access.base, makeInteger(builder, builder.getI64Type(), result.getResultNumber()));
+    Value view = buildHalvedView(builder, access, half, base, strides);
+    result.replaceAllUsesWith(LoadOp::create(builder, view, Value(), Value()));
+  }
+  split.erase();
+  return true;
+}
+
+/// Stores each pair of `reshape(join(a, b))` as one integer of twice the width. That is an
+/// elementwise function of the two, so nothing has to go through the arena.
+static void packPairs(StoreOp store, const AxisAnalysis &facts) {
+  auto reshape = store.getValue().getDefiningOp<ReshapeOp>();
+  auto join = reshape ? reshape.getSource().getDefiningOp<JoinOp>() : nullptr;
+  Access access = *Access::of(store);
+  if (!join || !isTile(join.getFirst()) || getUpdateKind(store) ||
+      !coversWholePairs(access, facts) || access.type != getPairedType(join.getFirst().getType()))
+    return;
+  auto half = cast<RankedTensorType>(join.getFirst().getType());
+  unsigned bits = half.getElementTypeBitWidth();
+  auto hasEvenStride = [&](Value stride) { return isEven(stride, facts); };
+  if (bits > 32 || facts.get(access.base, 0).divisibility < bits / 4 ||
+      !llvm::all_of(access.strides.drop_back(), hasEvenStride))
+    return;
+
+  ImplicitLocOpBuilder builder(store.getLoc(), store);
+  RankedTensorType wide = half.clone(builder.getIntegerType(2 * bits));
+  auto widen = [&](Value tile) {
+    tile = builder.createOrFold<arith::BitcastOp>(half.clone(builder.getIntegerType(bits)), tile);
+    return builder.createOrFold<arith::ExtUIOp>(wide, tile);
+  };
+  Value low = widen(join.getFirst());
+  Value high =
+      arith::ShLIOp::create(builder, widen(join.getSecond()), makeInteger(builder, wide, bits));
+  store.getValueMutable().set(arith::OrIOp::create(builder, low, high));
+  SmallVector<Value> strides(access.strides);
+  for (Value &stride : MutableArrayRef(strides).drop_back())
+    stride = halve(builder, stride);
+  Value base = PtrCastOp::create(builder, PointerType::get(wide.getElementType()), access.base);
+  store.getAddressMutable().set(buildHalvedView(builder, access, wide, base, strides));
+}
+
 /// Picks the halves from the tile whose last axis has not been cut into pairs yet.
-static void flattenSplit(SplitOp split) {
+static void flattenSplit(SplitOp split, const AxisAnalysis &facts) {
   if (!isTile(split.getFirst()))
     return;
   ImplicitLocOpBuilder builder(split.getLoc(), split);
@@ -71,6 +149,9 @@ static void flattenSplit(SplitOp split) {
   auto load = split.getSource().getDefiningOp<LoadOp>();
   Value source;
   if (auto reshape = split.getSource().getDefiningOp<ReshapeOp>()) {
+    auto whole = reshape.getSource().getDefiningOp<LoadOp>();
+    if (whole && reshape->hasOneUse() && loadHalves(split, whole, facts))
+      return;
     source = builder.createOrFold<ReshapeOp>(paired, reshape.getSource());
   } else if (load && load->hasOneUse() && hasAdjacentPairs(*Access::of(load)) &&
              (!load.getOther() || isSplat(load.getOther()))) {
@@ -134,14 +215,11 @@ static void mergeStores(StoreOp first, StoreOp second, const AxisAnalysis &facts
       ShapedType::getNumElements(even.shape()) == kMaxTileElements)
     return;
   // With an odd distance between rows the two might share an element, which the second must win.
-  auto isEven = [&](Value distance) {
-    return !distance || llvm::any_of(facts.get(distance).axes,
-                                     [](AxisFacts along) { return along.divisorAtEvery(1) > 1; });
-  };
+  auto hasEvenStride = [&](Value stride) { return isEven(stride, facts); };
   auto [terms, distance] = decompose(even.base, facts);
   auto [otherTerms, otherDistance] = decompose(odd.base, facts);
-  if (terms != otherTerms || std::abs(otherDistance - distance) != 1 || !isEven(even.offsets) ||
-      !llvm::all_of(even.strides, isEven))
+  if (terms != otherTerms || std::abs(otherDistance - distance) != 1 ||
+      !isEven(even.offsets, facts) || !llvm::all_of(even.strides, hasEvenStride))
     return;
 
   std::array<Value, 2> halves{first.getValue(), second.getValue()};
@@ -162,7 +240,7 @@ namespace {
 
 struct FlattenPairs : impl::FlattenPairsBase<FlattenPairs> {
   void runOnOperation() override {
-    getOperation().walk(flattenSplit);
+    getOperation().walk([&](SplitOp split) { flattenSplit(split, getAnalysis<AxisAnalysis>()); });
     getOperation().walk([&](StoreOp store) {
       Access access = *Access::of(store);
       if (store.getValue().getDefiningOp<JoinOp>() && hasAdjacentPairs(access))
@@ -175,6 +253,12 @@ struct FlattenPairs : impl::FlattenPairsBase<FlattenPairs> {
       if (auto first = dyn_cast_if_present<StoreOp>(earlier); first && !getUpdateKind(first))
         mergeStores(first, store, getAnalysis<AxisAnalysis>());
     });
+    bool hasPairs = false;
+    getOperation().walk([&](JoinOp) { hasPairs = true; });
+    if (hasPairs) {
+      AxisAnalysis facts(getOperation());
+      getOperation().walk([&](StoreOp store) { packPairs(store, facts); });
+    }
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }

@@ -11,6 +11,7 @@ namespace ridge::cpu {
 
 #define GEN_PASS_DEF_RAISEUPDATES
 #define GEN_PASS_DEF_RAISEHISTOGRAMS
+#define GEN_PASS_DEF_SUMEARLY
 #include "lib/cpu/Passes.h.inc"
 
 static void raiseUpdate(AtomicRMWOp atomic) {
@@ -37,19 +38,22 @@ static Value getComparedWith(Value equality, function_ref<bool(Value)> matches) 
                                      : Value();
 }
 
+static bool isSum(ReduceOp reduce) {
+  Block &combiner = reduce.getCombiner().front();
+  Operation *add = combiner.getTerminator()->getOperand(0).getDefiningOp();
+  return reduce.getSources().size() == 1 && combiner.getOperations().size() == 2 &&
+         isa_and_present<arith::AddIOp, arith::AddFOp>(add) &&
+         llvm::is_contained(add->getOperands(), combiner.getArgument(0)) &&
+         llvm::is_contained(add->getOperands(), combiner.getArgument(1));
+}
+
 /// If `count` is the i32 sum of a mask along its first axis, that mask. Else null.
 static Value getCountedMask(Value count) {
   auto sum = count.getDefiningOp<ReduceOp>();
-  if (!sum || sum.getSources().size() != 1 || sum.getAxis() != 0 ||
-      !getElementTypeOrSelf(count).isInteger(32))
+  if (!sum || !isSum(sum) || sum.getAxis() != 0 || !getElementTypeOrSelf(count).isInteger(32))
     return {};
-  Block &combiner = sum.getCombiner().front();
-  auto add = combiner.getTerminator()->getOperand(0).getDefiningOp<arith::AddIOp>();
   auto ones = sum.getSources()[0].getDefiningOp<arith::ExtUIOp>();
-  bool isSum = add && combiner.getOperations().size() == 2 &&
-               llvm::is_contained(add->getOperands(), combiner.getArgument(0)) &&
-               llvm::is_contained(add->getOperands(), combiner.getArgument(1));
-  return isSum && ones ? ones.getIn() : Value();
+  return ones ? ones.getIn() : Value();
 }
 
 /// `sum(values[:, None] == arange(bins)[None, :], 0)`; gives `values[:, None]`.
@@ -113,7 +117,41 @@ static void raiseHistogram(Operation *op) {
   rewriter.replaceOpWithNewOp<HistogramOp>(op, op->getResult(0).getType(), values);
 }
 
+static void sumEarly(ReduceOp sum) {
+  auto total = dyn_cast<OpResult>(sum.getSources()[0]);
+  auto loop = total ? dyn_cast<scf::ForOp>(total.getOwner()) : nullptr;
+  if (!loop || !isSum(sum) || !total.hasOneUse() || getElementBytes(total.getType()) < 4 ||
+      static_cast<int>(sum.getAxis()) >= getVectorAxis(getShape(total.getType())))
+    return;
+  BlockArgument carried = loop.getRegionIterArg(total.getResultNumber());
+  OpOperand &initial = *loop.getTiedLoopInit(carried);
+  Value next = loop.getTiedLoopYieldedValue(carried)->get();
+  Operation *add = next.getDefiningOp();
+  if (!isZeroTile(initial.get()) || !carried.hasOneUse() || !next.hasOneUse() ||
+      *carried.user_begin() != add || add->getName() != sum.getCombiner().front().front().getName())
+    return;
+
+  Type sums = sum.getResult(0).getType();
+  OpBuilder builder(loop);
+  initial.set(arith::ConstantOp::create(builder, sum.getLoc(), builder.getZeroAttr(sums)));
+  for (Value tile : {Value(carried), next, Value(total)})
+    tile.setType(sums);
+  sum.getResult(0).replaceAllUsesWith(total);
+  OpOperand &term = add->getOpOperand(add->getOperand(0) == carried);
+  sum->moveBefore(add);
+  sum->setOperand(0, term.get());
+  term.set(sum.getResult(0));
+}
+
 namespace {
+
+struct SumEarly : impl::SumEarlyBase<SumEarly> {
+  void runOnOperation() override {
+    SmallVector<ReduceOp> reductions;
+    getOperation().walk([&](ReduceOp reduce) { reductions.push_back(reduce); });
+    llvm::for_each(reductions, sumEarly);
+  }
+};
 
 struct RaiseUpdates : impl::RaiseUpdatesBase<RaiseUpdates> {
   void runOnOperation() override { getOperation().walk(raiseUpdate); }
