@@ -6,6 +6,10 @@ namespace ridge::tuner {
 
 /// The walk down the ranking: which candidates get a place in the budget, and their timing. Only
 /// one that the `Examiner` accepts is timed, and only such a one can win.
+///
+/// The pruning rule is in `getShortlist`: a candidate whose roofline bound exceeds the best
+/// measured time cannot win, and is pruned as *proven*. The rest compete for the budget's places in
+/// `admit`, and those left over are pruned as *heuristic*.
 class Search {
 public:
   Search(const Job &job, Device &device, CacheControl caches, const TuningOptions &options,

@@ -1,4 +1,4 @@
-// LinearLayout conversion. If the two layouts differ only in which lane of a warp holds an element,
+// Layout conversion. If the two layouts differ only in which lane of a warp holds an element,
 // each register takes one shuffle. Otherwise the tile is stored to swizzled shared memory in the
 // one layout and loaded in the other, in several pieces if allocation gave it less than it needs.
 
