@@ -10,5 +10,7 @@ ridge_library(RidgeCoverage MLIR
     Pattern.cpp
     Polynomial.cpp
     Probe.cpp
+    Requirements.cpp
     Tiling.cpp
+    UpperBounds.cpp
   LINK RidgeRoofline)

@@ -1,5 +1,6 @@
 #include "autotune/report/analysis/TileMap.h"
 
+#include "autotune/coverage/Polynomial.h"
 #include "autotune/roofline/WorkAnalysis.h"
 
 #include <map>
@@ -25,19 +26,15 @@ public:
   Expression getMask() { return slicer.getMask(store, getIndex(std::nullopt)); }
 
   std::optional<int64_t> evaluate(Expression expression, int64_t program) {
-    autotune::Piece point;
-    for (unsigned axis = 0; axis < grid.size.size(); ++axis) {
-      int64_t id = program % grid.size[axis];
-      program /= grid.size[axis];
-      point.extend({Coordinate::Kind::Program, axis}, id + 1);
-      if (id > 0)
-        point.restrict(point.counts().size() - 1, id, id + 1);
-    }
-    for (unsigned depth = 0; depth < expression->loopDepth; ++depth)
-      point.extend({Coordinate::Kind::Iteration, depth}, 1);
-    evaluator.reset(point);
-    const autotune::Affine *value = evaluator.getValue(expression);
-    return value ? std::optional(value->constant) : std::nullopt;
+    autotune::ExpressionBuilder numbers;
+    auto fix = [&, id = grid.programId(program)](Expression node) -> Expression {
+      if (isCoordinate(node, Coordinate::Kind::Program))
+        return numbers.constant(id[node->coordinate.number]);
+      return isCoordinate(node, Coordinate::Kind::Iteration) ? numbers.constant(0) : nullptr;
+    };
+    llvm::DenseMap<Expression, Expression> known;
+    Expression value = rewrite(expression, numbers, fix, known);
+    return value->isConstant() ? std::optional(value->range.min) : std::nullopt;
   }
 
   /// The bytes from one row of the output to the next; 0 if tiles are only a part of one row.
@@ -61,7 +58,6 @@ private:
   Grid grid;
   autotune::ExpressionBuilder builder;
   autotune::Slicer slicer;
-  autotune::Evaluator evaluator;
 };
 
 } // namespace
