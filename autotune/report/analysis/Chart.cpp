@@ -122,11 +122,16 @@ std::string findCacheHolding(const DeviceDescription &device, double bytes) {
   return "";
 }
 
-std::string shortenName(llvm::StringRef name) {
-  static constexpr size_t kMaxLength = 40;
+std::string dropNamespaces(llvm::StringRef name) {
   static const llvm::Regex kNamespaces(
       R"(^(void )?(([A-Za-z0-9_]+|<?unnamed>|\(anonymous namespace\))::)*)");
-  std::string text = name.size() > kMaxLength ? kNamespaces.sub("", name) : name.str();
+  std::string rest = kNamespaces.sub("", name);
+  return rest.empty() ? name.str() : rest;
+}
+
+std::string shortenName(llvm::StringRef name) {
+  static constexpr size_t kMaxLength = 40;
+  std::string text = name.size() > kMaxLength ? dropNamespaces(name) : name.str();
   return makePrintable(text.size() > kMaxLength ? text.substr(0, kMaxLength - 3) + "..." : text);
 }
 

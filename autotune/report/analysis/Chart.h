@@ -101,6 +101,8 @@ std::string getLabel(size_t index);
 std::string makePrintable(llvm::StringRef text);
 /// A name cut to fit a table; those of C++ kernels run to hundreds of characters.
 std::string shortenName(llvm::StringRef name);
+/// A C++ function's name without its namespaces.
+std::string dropNamespaces(llvm::StringRef name);
 /// The device's name, and what kind of ceilings it has.
 std::string describeCeilings(const autotune::DeviceDescription &device);
 

@@ -82,14 +82,14 @@ static std::string formatIntensities(const Chart &chart) {
   if (boundaries.size() < 2)
     return "";
 
-  TextTable table = TextTable::withColumns({"<", "<FLOP/B at"});
-  for (llvm::StringRef boundary : boundaries)
-    table.addColumn(boundary.str());
+  std::vector<std::string> titles = {"<", "<FLOP/B at"};
+  llvm::append_range(titles, llvm::map_range(boundaries, std::mem_fn(&llvm::StringRef::str)));
+  TextTable table(titles);
   for (auto [index, point] : llvm::enumerate(chart.points)) {
     std::vector<std::string> row = {getLabel(index), shortenName(point.name)};
     for (llvm::StringRef boundary : boundaries)
       row.push_back(formatNumber(point.intensity(boundary).value_or(NAN)));
-    table.addRow(std::move(row));
+    table.addRow(row);
   }
   return "\n" + table.render("  ");
 }
@@ -97,10 +97,9 @@ static std::string formatIntensities(const Chart &chart) {
 std::string formatChart(const Chart &chart) {
   auto ifRoofed = [&](const char *title) { return chart.device ? title : ""; };
   bool isProgram = !chart.points.empty() && chart.points.front().launches > 0;
-  TextTable table = TextTable::withColumns(
-      {"<", "<name", "work", "DRAM", "FLOP/B", ifRoofed("ridge"), ifRoofed("roof"),
-       ifRoofed("at the roof"), "time", "<", ifRoofed("of the roof"), "<verdict",
-       isProgram ? "launches" : "", isProgram ? "in all" : ""});
+  TextTable table({"<", "<name", "work", "DRAM", "FLOP/B", ifRoofed("ridge"), ifRoofed("roof"),
+                   ifRoofed("at the roof"), "time", "<", ifRoofed("of the roof"), "<verdict",
+                   isProgram ? "launches" : "", isProgram ? "in all" : ""});
   for (size_t index = 0; index < chart.points.size(); ++index)
     table.addRow(describePoint(chart, index));
 

@@ -24,9 +24,8 @@ static std::string formatRate(double value, const char *unit) {
 }
 
 static std::string formatPipes(const DeviceDescription &device) {
-  TextTable table =
-      TextTable::withColumns({"<pipe", "peak", "for one " + device.getUnitName().str(),
-                              "ridge (op/B)", device.attained ? "attained" : ""});
+  TextTable table({"<pipe", "peak", "for one " + device.getUnitName().str(), "ridge (op/B)",
+                   device.attained ? "attained" : ""});
   for (Pipe pipe : autotune::kAllPipes) {
     const char *unit = pipe >= Pipe::Special || pipe == Pipe::TensorI8 ? "op/s" : "FLOP/s";
     if (double peak = device.peak[pipe]; peak > 0)
@@ -41,9 +40,9 @@ static std::string formatPipes(const DeviceDescription &device) {
 static std::string formatLevels(const DeviceDescription &device, const std::string &unit) {
   bool knowsReads =
       llvm::any_of(device.memory, [](auto &level) { return level.readBandwidth > 0; });
-  TextTable table = TextTable::withColumns(
-      {"<memory", "capacity", "bandwidth", "for one " + unit, knowsReads ? "only reading" : "",
-       device.attained ? "attained" : "", device.attained ? "by one " + unit : ""});
+  TextTable table({"<memory", "capacity", "bandwidth", "for one " + unit,
+                   knowsReads ? "only reading" : "", device.attained ? "attained" : "",
+                   device.attained ? "by one " + unit : ""});
   for (const autotune::MemoryLevel &level : device.memory) {
     autotune::AttainedRates::Level attained;
     if (device.attained && !level.isPrivate)
@@ -115,13 +114,7 @@ std::vector<DeviceListing> listDevices() {
 }
 
 std::string formatDevices(llvm::ArrayRef<DeviceListing> devices) {
-  TextTable table;
-  for (const char *title : {"device", "times", "target"})
-    table.addColumn(title, TextTable::Align::Left);
-  for (const char *title : {"fp32", "tensor fp16", "DRAM"})
-    table.addColumn(title);
-  table.addColumn("", TextTable::Align::Left);
-
+  TextTable table({"<device", "<times", "<target", "fp32", "tensor fp16", "DRAM", "<"});
   for (const DeviceListing &device : devices) {
     std::vector<std::string> row = {device.name, device.times};
     if (const auto &known = device.description)
@@ -131,7 +124,7 @@ std::string formatDevices(llvm::ArrayRef<DeviceListing> devices) {
     else
       row.resize(row.size() + 4);
     row.push_back(device.summary + (device.isDefault ? " (default)" : ""));
-    table.addRow(std::move(row));
+    table.addRow(row);
   }
   return table.render();
 }

@@ -87,6 +87,11 @@ static void writeData(OStream &json, const Study &study) {
   const Chart &chart = study.chart;
   json.attribute("title", toJsonText(chart.title));
   writeStudy(json, study);
+  json.attributeArray("names", [&] {
+    for (const Point &point : chart.points)
+      json.value(llvm::json::Object{{"plain", toJsonText(dropNamespaces(point.name))},
+                                    {"short", toJsonText(shortenName(point.name))}});
+  });
   json.attributeArray("presets", [&] {
     json.object([&] { writePreset(json, *chart.device, describeOrigin(*chart.device)); });
     if (chart.device->attained)

@@ -41,12 +41,8 @@ std::string abbreviateFingerprint(const Record &record) {
 }
 
 std::string formatStore(llvm::ArrayRef<Record> records) {
-  TextTable table;
-  for (const char *title : {"kernel", "fingerprint", "device", "problem"})
-    table.addColumn(title, TextTable::Align::Left);
-  table.addColumn("timings");
-  table.addColumn("best");
-  table.addColumn("configuration", TextTable::Align::Left);
+  TextTable table(
+      {"<kernel", "<fingerprint", "<device", "<problem", "timings", "best", "<configuration"});
   std::vector<StoredTuning> tunings = groupByTuning(records);
   for (const auto &[best, numTimings] : tunings)
     table.addRow({best->kernel, abbreviateFingerprint(*best), best->device, best->problem,

@@ -23,7 +23,7 @@ static StringRef getSide(const std::optional<RooflinePoint> &place) {
 
 static std::string formatFusion(const Chart &chart) {
   FusionGain fusion = FusionGain::of(chart);
-  TextTable table = TextTable::withColumns({"<", "launches", "DRAM", "at the roof", "time", "<"});
+  TextTable table({"<", "launches", "DRAM", "at the roof", "time", "<"});
   for (const auto &[name, cost] : {std::pair("separate", fusion.separate), {"fused", fusion.fused}})
     table.addRow({name, std::to_string(cost.launches), formatQuantity(cost.dramBytes, "B"),
                   formatSeconds(cost.roofSeconds), formatSeconds(cost.seconds), cost.source});
@@ -32,7 +32,7 @@ static std::string formatFusion(const Chart &chart) {
 }
 
 static std::string formatWhatIfs(const Study &study) {
-  TextTable table = TextTable::withColumns(
+  TextTable table(
       {"<", "<name", "<on", "ridge", "roof", "at the roof", "gain", "predicted", "gain", "<limit"});
   for (auto [index, original] : llvm::enumerate(study.chart.points)) {
     std::optional<RooflinePoint> before = study.chart.place(original);
@@ -57,7 +57,7 @@ static std::string formatWhatIfs(const Study &study) {
 }
 
 static std::string formatPointSweep(const Sweep &sweep) {
-  TextTable table = TextTable::withColumns(
+  TextTable table(
       {"<", "<name", sweep.name, "FLOP/B", "roof", "at the roof", "time", "<", "<limit"});
   for (size_t index = 0; index < sweep.samples.front().second.points.size(); ++index) {
     for (const auto &[size, chart] : sweep.samples) {
@@ -74,8 +74,7 @@ static std::string formatPointSweep(const Sweep &sweep) {
 }
 
 static std::string formatFusionSweep(const Sweep &sweep) {
-  TextTable table =
-      TextTable::withColumns({sweep.name, "separate", "<", "fused", "<", "gain", "<winner"});
+  TextTable table({sweep.name, "separate", "<", "fused", "<", "gain", "<winner"});
   for (const auto &[size, chart] : sweep.samples) {
     FusionGain fusion = FusionGain::of(chart);
     table.addRow({std::to_string(size), formatSeconds(fusion.separate.seconds),

@@ -2,6 +2,7 @@
 
 #include "autotune/job/CompilerKnobs.h"
 #include "autotune/report/Units.h"
+#include "autotune/report/analysis/Chart.h"
 #include "autotune/report/rendering/StoreReport.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -39,10 +40,7 @@ static std::string formatConfig(const tuner::Config &config) {
 }
 
 /// Text that cannot end the comment that holds it.
-static std::string toComment(std::string text) {
-  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' '; }, ' ');
-  return "# " + (llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text));
-}
+static std::string toComment(const std::string &text) { return "# " + makePrintable(text); }
 
 static std::string openList(std::string kernel) {
   std::replace_if(

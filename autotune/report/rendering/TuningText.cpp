@@ -14,7 +14,6 @@ using tuner::Cut;
 using tuner::Outcome;
 using tuner::Status;
 using tuner::Tuning;
-using Align = TextTable::Align;
 
 static constexpr size_t kMaxShortlistRows = 20;
 
@@ -49,7 +48,7 @@ static std::string formatIntensity(const Outcome &outcome, size_t level) {
 
 /// Adds a column for each level at which the intensities differ, or else for DRAM, and returns
 /// their indices.
-static std::vector<size_t> addIntensityColumns(TextTable &table,
+static std::vector<size_t> addIntensityColumns(std::vector<std::string> &titles,
                                                llvm::ArrayRef<const Outcome *> outcomes) {
   auto modelled = llvm::filter_to_vector(
       outcomes, [](const Outcome *outcome) { return !formatIntensity(*outcome, 0).empty(); });
@@ -64,7 +63,7 @@ static std::vector<size_t> addIntensityColumns(TextTable &table,
   if (levels.empty())
     levels.push_back(0);
   for (size_t level : levels)
-    table.addColumn((level == levels.front() ? "FLOP/B at " : "") + bytes[level].first);
+    titles.push_back((level == levels.front() ? "FLOP/B at " : "") + bytes[level].first);
   return levels;
 }
 
@@ -74,18 +73,12 @@ static std::string formatOutcomes(const Tuning &tuning, llvm::ArrayRef<const Out
   for (const Outcome *outcome : outcomes)
     knobs.update(outcome->config);
 
-  TextTable table;
-  for (const std::string &name : knobs.names())
-    table.addColumn(name);
-  table.addColumn(tuning.isMeasured ? "time" : "");
-  table.addColumn(tuning.isMeasured ? "spread" : "");
-  table.addColumn("estimate");
-  table.addColumn("limit", Align::Left);
-  table.addColumn("bound");
-  table.addColumn("ceiling");
-  table.addColumn("set by", Align::Left);
-  std::vector<size_t> levels = addIntensityColumns(table, outcomes);
-  table.addColumn("", Align::Left);
+  std::vector<std::string> titles = knobs.names();
+  llvm::append_values(titles, tuning.isMeasured ? "time" : "", tuning.isMeasured ? "spread" : "",
+                      "estimate", "<limit", "bound", "ceiling", "<set by");
+  std::vector<size_t> levels = addIntensityColumns(titles, outcomes);
+  titles.emplace_back("<");
+  TextTable table(titles);
 
   for (const Outcome *outcome : outcomes) {
     std::vector<std::string> row;
@@ -102,7 +95,7 @@ static std::string formatOutcomes(const Tuning &tuning, llvm::ArrayRef<const Out
     for (size_t level : levels)
       row.push_back(formatIntensity(*outcome, level));
     row.push_back(describeStanding(tuning, *outcome, detail));
-    table.addRow(std::move(row));
+    table.addRow(row);
   }
   return table.render("  ");
 }
@@ -114,10 +107,7 @@ static std::string formatFates(const Tuning &tuning) {
   };
   bool isChecked = llvm::any_of(tuning.outcomes, std::mem_fn(&Outcome::isChecked));
 
-  TextTable table;
-  table.addColumn("");
-  table.addColumn("", Align::Left);
-  table.addColumn("", Align::Left);
+  TextTable table({"", "<", "<"});
   auto add = [&](size_t count, const char *fate, const std::string &why) {
     if (count > 0)
       table.addRow({std::to_string(count), fate, why});

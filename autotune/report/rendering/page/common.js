@@ -22,8 +22,6 @@ const formatRatio = (ratio) => (Number.isFinite(ratio) && ratio > 0 ? `${formatN
 const formatShare = (share) => (Number.isFinite(share) ? `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%` : "–");
 const formatCount = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const capitalise = (words) => words[0].toUpperCase() + words.slice(1);
-const dropNamespaces = (name) => name.replace(/^(void )?((\w+|<?unnamed>|\(anonymous namespace\))::)*/, "");
-const shorten = (name) => (name.length > 32 ? `${name.slice(0, 31)}…` : name);
 
 function setAttributes(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);

@@ -96,8 +96,9 @@ function labelPoints() {
   const isShared = knobs && data.points.every((point) => point.status && knobsOf(point) === knobs);
   if (isShared) document.querySelector("#points th").textContent = knobs;
   for (const [index, point] of data.points.entries()) {
-    const words = isShared ? point.name.replace(/(^|,)\w+=/g, "$1 ").trim() : dropNamespaces(point.name) || point.name;
-    Object.assign(point, { index, label: "id" in point ? `#${point.id} ${words}` : words });
+    const words = isShared ? point.name.replace(/(^|,)\w+=/g, "$1 ").trim() : data.names[index].plain;
+    const number = "id" in point ? `#${point.id} ` : "";
+    Object.assign(point, { index, label: number + words, shortLabel: number + data.names[index].short });
   }
 }
 

@@ -121,11 +121,11 @@ function drawRoofline(roof, shown) {
     drawLevels(levels, roof, selected, axes);
     for (const mark of levels.querySelectorAll("text, .level")) namer.reserveBox(mark.getBBox());
   }
-  for (const { place, status, label, name, id } of named) {
+  for (const { place, status, shortLabel, name, id } of named) {
     // A profile often has many launches of one kernel.
     const isRepeat = id > named.find((other) => other.name === name).id;
     const remark = place.isInRange ? "" : place.bytes > 0 ? " (no FLOPs)" : " (no traffic)";
-    namer.name(at(place), (status ?? (isRepeat ? `#${id}` : shorten(label))) + remark);
+    namer.name(at(place), (status ?? (isRepeat ? `#${id}` : shortLabel)) + remark);
   }
 
   return (point) => {

@@ -50,7 +50,7 @@ function getSweepSeries() {
     }];
   }
   return data.points.slice(0, MOST_NAMES).map((point, index) => ({
-    name: shorten(point.name),
+    name: point.shortLabel,
     kinds: samples.map(({ points }) => points[index].limit),
     values: samples.map(({ points }) => points[index].intensity),
     threshold: point.ridge,
