@@ -1,5 +1,6 @@
 #include "autotune/checking/Comparison.h"
 
+#include "lib/reference/Numbers.h"
 #include "lib/runtime/ThreadPool.h"
 
 #include "llvm/Support/Format.h"
@@ -8,7 +9,6 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
-#include <map>
 #include <mutex>
 
 namespace ridge::tuner {
@@ -19,17 +19,6 @@ static constexpr uint64_t kScaleSamples = 1 << 14;
 static constexpr uint64_t kBlockBytes = 4096;
 /// Another way of rounding would change half of the elements.
 static constexpr double kMaxRoundedShare = 0.25;
-
-/// The value of every pattern of a float of at most 16 bits, which would be slow to decode.
-static llvm::ArrayRef<float> getValues(ElementType type) {
-  static std::mutex mutex;
-  static std::map<ElementType, std::vector<float>> tables;
-  std::lock_guard lock(mutex);
-  std::vector<float> &table = tables[type];
-  while (table.size() >> bitWidth(type) == 0)
-    table.push_back(static_cast<float>(decode(table.size(), type)));
-  return table;
-}
 
 template <typename T>
 static T readAs(const std::byte *element) {
@@ -55,10 +44,7 @@ namespace {
 /// Reads the elements of one type quickly enough for buffers of many megabytes.
 class ElementReader {
 public:
-  explicit ElementReader(ElementType type) : type(type), width(byteWidth(type)) {
-    if (isFloat(type) && width <= 2)
-      table = getValues(type);
-  }
+  explicit ElementReader(ElementType type) : type(type), width(byteWidth(type)), format(type) {}
 
   uint64_t readBits(const std::byte *element) const {
     uint64_t bits = 0;
@@ -69,7 +55,7 @@ public:
   double read(const std::byte *element) const {
     if (type == ElementType::F32)
       return readAs<float>(element);
-    return table.empty() ? decode(readBits(element), type) : table[readBits(element)];
+    return isFloat(type) ? format.decode(readBits(element)) : decode(readBits(element), type);
   }
 
   /// Whether a quick test shows that two stretches agree.
@@ -81,7 +67,7 @@ public:
       return areAllClose<float>(actual, expected, bytes, absolute, relative, std::identity());
     return isFloat(type) && width == 2 &&
            areAllClose<uint16_t>(actual, expected, bytes, absolute, relative,
-                                 [&](uint16_t bits) { return table[bits]; });
+                                 [&](uint16_t bits) { return format.decodeNarrow(bits); });
   }
 
   std::string spell(const std::byte *element) const {
@@ -98,7 +84,7 @@ public:
   const uint64_t width;
 
 private:
-  llvm::ArrayRef<float> table;
+  reference::FloatFormat format;
 };
 
 } // namespace
@@ -113,19 +99,12 @@ static std::vector<ByteRange> getRanges(const Output &output, Extent extent) {
   return ranges;
 }
 
-static uint64_t countElements(llvm::ArrayRef<ByteRange> ranges, uint64_t width) {
-  uint64_t bytes = 0;
-  for (ByteRange range : ranges)
-    bytes += range.end - range.begin;
-  return bytes / width;
-}
-
 /// The typical size of the results. What the kernel left alone says nothing about them.
 static double getRootMeanSquare(const Output &output, const ElementReader &reader) {
   std::vector<ByteRange> ranges =
       getRanges(output, output.written.empty() ? Extent::Everything : Extent::WrittenParts);
   // An odd step does not fall in with the rows.
-  uint64_t step = (countElements(ranges, reader.width) / kScaleSamples | 1) * reader.width;
+  uint64_t step = (countBytes(ranges) / reader.width / kScaleSamples | 1) * reader.width;
   double sum = 0, count = 0;
   for (ByteRange range : ranges) {
     for (uint64_t at = range.begin; at < range.end; at += step) {
@@ -185,7 +164,7 @@ static std::string compare(const Output &actual, const Output &expected, Extent 
     first = std::min(first, firstHere);
   });
   // A float with an error of e < 1 rounds the other way with a chance of about e.
-  uint64_t numElements = countElements(ranges, reader.width);
+  uint64_t numElements = countBytes(ranges) / reader.width;
   double share = std::min(*tolerance.relative * size, kMaxRoundedShare);
   if (numWrong <= (areAllRoundings ? std::ceil(share * numElements) : 0))
     return "";

@@ -4,6 +4,7 @@
 
 #include "dialect/ridge/Ops.h"
 
+#include "mlir/Conversion/ArithCommon/AttrToLLVMConverter.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -103,29 +104,11 @@ static Lanes mapIntegers(Operation *op, Operands operands, Rule rule) {
 
 static bool compare(arith::CmpIPredicate predicate, Integer a, Integer b) {
   using enum arith::CmpIPredicate;
-  switch (predicate) {
-  case eq:
-    return a.u == b.u;
-  case ne:
-    return a.u != b.u;
-  case slt:
-    return a.s < b.s;
-  case sle:
-    return a.s <= b.s;
-  case sgt:
-    return a.s > b.s;
-  case sge:
-    return a.s >= b.s;
-  case ult:
-    return a.u < b.u;
-  case ule:
-    return a.u <= b.u;
-  case ugt:
-    return a.u > b.u;
-  case uge:
-    return a.u >= b.u;
-  }
-  llvm_unreachable("unknown predicate");
+  auto isAnyOf = [=](auto... accepting) { return ((predicate == accepting) || ...); };
+  if (a.u == b.u)
+    return isAnyOf(eq, sle, sge, ule, uge);
+  return predicate == ne || (a.s < b.s ? isAnyOf(slt, sle) : isAnyOf(sgt, sge)) ||
+         (a.u < b.u ? isAnyOf(ult, ule) : isAnyOf(ugt, uge));
 }
 
 static Results multiplyExtended(Operation *op, Operands operands, bool isSigned) {
@@ -276,26 +259,12 @@ static Lanes testIsNormal(math::IsNormalOp op, Operands operands) {
 // Casts
 //===----------------------------------------------------------------------===//
 
-static llvm::RoundingMode convertRounding(arith::RoundingMode mode) {
-  switch (mode) {
-  case arith::RoundingMode::downward:
-    return llvm::RoundingMode::TowardNegative;
-  case arith::RoundingMode::upward:
-    return llvm::RoundingMode::TowardPositive;
-  case arith::RoundingMode::toward_zero:
-    return llvm::RoundingMode::TowardZero;
-  case arith::RoundingMode::to_nearest_away:
-    return llvm::RoundingMode::NearestTiesToAway;
-  default:
-    return llvm::RoundingMode::NearestTiesToEven;
-  }
-}
-
 static Lanes narrow(arith::TruncFOp op, Operands operands) {
   if (!op.getRoundingmode())
     return mapFloats(op, std::identity(), operands[0]);
   const llvm::fltSemantics &semantics = getSemantics(op.getType());
-  llvm::RoundingMode mode = convertRounding(*op.getRoundingmode());
+  // The LLVM dialect numbers the modes as LLVM does.
+  auto mode = llvm::RoundingMode(convertArithRoundingModeToLLVM(*op.getRoundingmode()));
   double limit =
       getLaneWidth(op.getType()) == 8 ? APFloat::getLargest(semantics).convertToDouble() : INFINITY;
   auto round = [&](double value) {

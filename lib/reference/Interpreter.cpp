@@ -304,17 +304,13 @@ bool Interpreter::executeEffect(Operation *op) {
   return true;
 }
 
-static uint64_t getBits(Attribute scalar) {
-  if (auto number = dyn_cast<FloatAttr>(scalar))
-    return number.getValue().bitcastToAPInt().getZExtValue();
-  return cast<IntegerAttr>(scalar).getValue().getZExtValue();
-}
-
 static Lanes evaluateConstant(arith::ConstantOp op) {
-  auto elements = dyn_cast<DenseElementsAttr>(op.getValue());
-  if (!elements)
-    return {getBits(op.getValue())};
+  if (auto number = dyn_cast<FloatAttr>(op.getValue()))
+    return {number.getValue().bitcastToAPInt().getZExtValue()};
+  if (auto integer = dyn_cast<IntegerAttr>(op.getValue()))
+    return {integer.getValue().getZExtValue()};
   // Making attributes would write to the context, which other threads may be reading.
+  auto elements = cast<DenseElementsAttr>(op.getValue());
   auto getElement = [&](uint64_t i) {
     return isa<FloatType>(elements.getElementType())
                ? elements.getValues<APFloat>()[i].bitcastToAPInt().getZExtValue()

@@ -7,6 +7,8 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <mutex>
+
 namespace ridge::reference {
 
 unsigned getLaneWidth(mlir::Type type) {
@@ -36,27 +38,21 @@ static ElementType classifyFloat(mlir::Type type) {
   throw Error(llvm::formatv("the reference interpreter has no type {0}", type).str());
 }
 
-template <ElementType Type>
-static const float *getAllValues() {
-  static const std::vector<float> values = [] {
-    std::vector<float> all(size_t{1} << bitWidth(Type));
-    for (auto [bits, value] : llvm::enumerate(all))
-      value = static_cast<float>(decode(bits, Type));
-    return all;
-  }();
-  return values.data();
-}
-
 FloatFormat::FloatFormat(mlir::Type irType)
-    : type(classifyFloat(mlir::getElementTypeOrSelf(irType))) {
-  if (type == ElementType::F16)
-    values = getAllValues<ElementType::F16>();
-  else if (type == ElementType::BF16)
-    values = getAllValues<ElementType::BF16>();
-  else if (type == ElementType::F8E4M3)
-    values = getAllValues<ElementType::F8E4M3>();
-  else if (type == ElementType::F8E5M2)
-    values = getAllValues<ElementType::F8E5M2>();
+    : FloatFormat(classifyFloat(mlir::getElementTypeOrSelf(irType))) {}
+
+FloatFormat::FloatFormat(ElementType type) : type(type) {
+  static constexpr size_t kNumTypes = llvm::to_underlying(ElementType::F64) + 1;
+  static std::array<std::once_flag, kNumTypes> areFilled;
+  static std::array<std::vector<float>, kNumTypes> tables;
+  if (bitWidth(type) > 16)
+    return;
+  std::vector<float> &table = tables[llvm::to_underlying(type)];
+  std::call_once(areFilled[llvm::to_underlying(type)], [&] {
+    while (table.size() >> bitWidth(type) == 0)
+      table.push_back(static_cast<float>(ridge::decode(table.size(), type)));
+  });
+  values = table.data();
 }
 
 uint64_t FloatFormat::encodeNarrow(double value) const {

@@ -34,12 +34,15 @@ class FloatFormat {
 public:
   /// For a float or a tile of floats. Throws `Error` for a type that kernels do not have.
   explicit FloatFormat(mlir::Type type);
+  explicit FloatFormat(ElementType type);
 
   double decode(uint64_t bits) const {
     if (type == ElementType::F32)
       return std::bit_cast<float>(static_cast<uint32_t>(bits));
-    return type == ElementType::F64 ? std::bit_cast<double>(bits) : values[bits];
+    return type == ElementType::F64 ? std::bit_cast<double>(bits) : decodeNarrow(bits);
   }
+  /// For types of up to 16 bits.
+  float decodeNarrow(uint16_t bits) const { return values[bits]; }
 
   /// Rounds to nearest even. The 8-bit types saturate at their largest finite value.
   uint64_t encode(double value) const {

@@ -4,19 +4,16 @@
 
 #include "dialect/ridge/Dialect.h"
 
-#include "llvm/ADT/StringExtras.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
 namespace ridge::reference {
 
 std::string describeIndex(Type type, int64_t lane) {
-  SmallVector<std::string> index;
-  for (int64_t size : llvm::reverse(getShape(type))) {
-    index.push_back(std::to_string(lane % size));
-    lane /= size;
-  }
-  return "(" + llvm::join(llvm::reverse(index), ", ") + ")";
+  SmallVector<int64_t> index = delinearize(lane, computeSuffixProduct(getShape(type)));
+  return llvm::formatv("({0})", llvm::iterator_range(index));
 }
 
 Message Program::describe(Operation *op, const Twine &message) const {
