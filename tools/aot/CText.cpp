@@ -3,6 +3,7 @@
 #include "lib/core/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::aot {
@@ -49,6 +50,28 @@ std::string spellInteger(int64_t value) {
   if (value == INT64_MIN)
     return "INT64_MIN";
   return value < 0 ? "(" + std::to_string(value) + ")" : std::to_string(value);
+}
+
+std::string spellOperation(StringRef op, llvm::ArrayRef<std::string> operands) {
+  static const llvm::StringMap<StringRef> kChecked = {
+      {"+", "add"},         {"-", "subtract"},
+      {"*", "multiply"},    {"//", "divide"},
+      {"%", "modulo"},      {"**", "power"},
+      {"<<", "shift_left"}, {">>", "shift_right"},
+      {"cdiv", "cdiv"},     {"next_power_of_2", "next_power_of_2"}};
+  if (kChecked.contains(op))
+    return formatv("ridge_{0}(&fault, {1})", kChecked.at(op), llvm::join(operands, ", "));
+  if (llvm::is_contained({"==", "!=", "<", "<=", ">", ">=", "&", "|", "^"}, op))
+    return formatv("({0} {1} {2})", operands[0], op, operands[1]);
+  if (op == "not")
+    return "(" + operands[0] + " == 0)";
+  if (op == "if")
+    return formatv("({0} != 0 ? {1} : {2})", operands[0], operands[1], operands[2]);
+  if (op != "min" && op != "max" && op != "int")
+    return "";
+  return operands.size() == 1 ? operands[0]
+                              : formatv("ridge_{0}({1}, {2})", op,
+                                        spellOperation(op, operands.drop_back()), operands.back());
 }
 
 static bool isNative(ElementType type) { return !isFloat(type) || bitWidth(type) >= 32; }

@@ -21,6 +21,10 @@ std::string toCommentText(llvm::StringRef text);
 
 std::string spellInteger(int64_t value);
 
+/// One of Python's operators or a workload's functions on integers, as runtime/common.c computes
+/// it; empty for any other. "if" takes its condition first.
+std::string spellOperation(llvm::StringRef op, llvm::ArrayRef<std::string> operands);
+
 /// The type of a parameter. A 16-bit float is given as a `float`, and an array of them as `void *`.
 /// Throws `Error` for a scalar of 8-bit float type.
 std::string spellScalarType(ElementType type);

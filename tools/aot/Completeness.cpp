@@ -1,5 +1,7 @@
 #include "tools/aot/Completeness.h"
 
+#include "tools/aot/CText.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::aot {
@@ -17,40 +19,15 @@ Completeness::Completeness(const frontend::JitFunction &kernel, const Variant &v
       arguments.push_back(value);
 }
 
-/// How C spells an operation, with its operands as {0}, {1} and {2}.
-static const char *getPattern(Kind kind) {
-  switch (kind) {
-  case Kind::Add:
-    return "ridge_add(&fault, {0}, {1})";
-  case Kind::Mul:
-    return "ridge_multiply(&fault, {0}, {1})";
-  case Kind::FloorDiv:
-    return "ridge_divide(&fault, {0}, {1})";
-  case Kind::FloorMod:
-    return "ridge_modulo(&fault, {0}, {1})";
-  case Kind::Min:
-    return "ridge_min({0}, {1})";
-  case Kind::Max:
-    return "ridge_max({0}, {1})";
-  case Kind::Less:
-    return "({0} < {1})";
-  case Kind::And:
-  case Kind::BitAnd:
-    return "({0} & {1})";
-  case Kind::Or:
-  case Kind::BitOr:
-    return "({0} | {1})";
-  case Kind::BitXor:
-    return "({0} ^ {1})";
-  case Kind::Not:
-    return "({0} == 0)";
-  case Kind::Select:
-    return "({0} != 0 ? {1} : {2})";
-  case Kind::PowerOfTwo:
-    return "ridge_shift_left(&fault, 1, {0})";
-  default:
-    llvm_unreachable("a requirement that can be tested has no data in it");
-  }
+/// The operation as a workload's formula has it. A requirement that can be tested has no data in
+/// it.
+static llvm::StringRef getOperator(Kind kind) {
+  static const std::map<Kind, llvm::StringRef> kOperators = {
+      {Kind::Add, "+"},    {Kind::Mul, "*"},     {Kind::FloorDiv, "//"},  {Kind::FloorMod, "%"},
+      {Kind::Min, "min"},  {Kind::Max, "max"},   {Kind::Less, "<"},       {Kind::And, "&"},
+      {Kind::BitAnd, "&"}, {Kind::Or, "|"},      {Kind::BitOr, "|"},      {Kind::BitXor, "^"},
+      {Kind::Not, "not"},  {Kind::Select, "if"}, {Kind::PowerOfTwo, "<<"}};
+  return kOperators.at(kind);
 }
 
 std::string Completeness::write(autotune::Expression expression) const {
@@ -60,11 +37,11 @@ std::string Completeness::write(autotune::Expression expression) const {
     return "(" + variant.grid[expression->coordinate.number] + ")";
   if (expression->kind == Kind::Coordinate)
     return "(int64_t)(" + arguments[expression->coordinate.number] + ")";
-  auto operand = [&](unsigned i) {
-    return expression->operands[i] ? write(expression->operands[i]) : "";
-  };
-  return formatv(/*Validate=*/false, getPattern(expression->kind), operand(0), operand(1),
-                 operand(2));
+  std::vector<std::string> operands(expression->kind == Kind::PowerOfTwo, "1");
+  for (autotune::Expression operand : expression->operands)
+    if (operand)
+      operands.push_back(write(operand));
+  return spellOperation(getOperator(expression->kind), operands);
 }
 
 std::vector<std::string> Completeness::write(const tuner::Call &tuned) const {

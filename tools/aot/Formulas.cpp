@@ -3,7 +3,7 @@
 #include "tools/aot/CText.h"
 
 #include "llvm/ADT/Sequence.h"
-#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace ridge::aot {
@@ -150,38 +150,19 @@ std::string Formulas::writeCall(const Formula &call) {
   llvm::fill(trial.operands, Formula{.location = call.location, .literal = {int64_t{1}}});
   trial.evaluate(scope);
 
-  StringRef function = call.text;
-  function.consume_front("triton.");
-  std::vector<std::string> operands;
-  for (const Formula &operand : call.operands)
-    operands.push_back(write(operand));
-
-  if (function == "int")
-    return operands.at(0);
-  if (function == "cdiv" || function == "next_power_of_2")
-    return formatv("ridge_{0}(&fault, {1})", function, llvm::join(operands, ", "));
-  if (function != "min" && function != "max")
-    throw refuse(call);
-  std::string result = operands.at(0);
-  for (const std::string &operand : llvm::drop_begin(operands))
-    result = formatv("ridge_{0}({1}, {2})", function, result, operand);
-  return result;
+  return writeOperation(call);
 }
 
 std::string Formulas::writeOperator(const Formula &formula) {
   StringRef op = formula.text;
   const std::vector<Formula> &operands = formula.operands;
   const Formula &first = operands.front(), &last = operands.back();
-  if (op == "not")
-    return "(" + write(first) + " == 0)";
   if (op == "and")
     return write(makeOperator("if", {first, last, first}));
   if (op == "or")
     return write(makeOperator("if", {first, first, last}));
   if (op == "if" && findInputs(first).empty())
     return write(operands[first.evaluateCondition(scope) ? 1 : 2]);
-  if (op == "if")
-    return formatv("({0} != 0 ? {1} : {2})", write(first), write(operands[1]), write(last));
   if (op == "[]" && findInputs(last).empty())
     return write(pick(first, last.evaluateInteger(scope)));
   if (op == "in" || op == "not in") {
@@ -191,22 +172,18 @@ std::string Formulas::writeOperator(const Formula &formula) {
     return formatv("(({0}) {1} 0)", tests.empty() ? "0" : llvm::join(tests, " || "),
                    op == "in" ? "!=" : "==");
   }
-  if (llvm::is_contained({"==", "!=", "<", "<=", ">", ">=", "&", "|", "^"}, op))
-    return formatv("({0} {1} {2})", write(first), op, write(last));
+  return writeOperation(formula);
+}
 
-  StringRef function = llvm::StringSwitch<StringRef>(op)
-                           .Case("+", "add")
-                           .Case("-", "subtract")
-                           .Case("*", "multiply")
-                           .Case("//", "divide")
-                           .Case("%", "modulo")
-                           .Case("**", "power")
-                           .Case("<<", "shift_left")
-                           .Case(">>", "shift_right")
-                           .Default("");
-  if (function.empty())
+std::string Formulas::writeOperation(const Formula &formula) {
+  StringRef op = formula.text;
+  op.consume_front("triton.");
+  auto operands =
+      llvm::map_to_vector(formula.operands, [&](const Formula &one) { return write(one); });
+  std::string text = spellOperation(op, operands);
+  if (text.empty())
     throw refuse(formula);
-  return formatv("ridge_{0}(&fault, {1}, {2})", function, write(first), write(last));
+  return text;
 }
 
 std::array<std::string, 3> Formulas::writeGrid(const Formula &grid) {

@@ -61,6 +61,7 @@ private:
 
   std::string use(const Definition &definition);
   std::string writeCall(const tuner::Formula &call);
+  std::string writeOperation(const tuner::Formula &formula);
   std::string writeOperator(const tuner::Formula &formula);
   void addCondition(std::string condition);
   void holdInputs(const tuner::Formula &formula);
