@@ -5,6 +5,7 @@
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/dots/MicroKernel.h"
 #include "lib/cpu/runtime/EntryPoint.h"
+#include "lib/transforms/LLVMPasses.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -13,17 +14,9 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Pass.h"
 #include "llvm/PassInfo.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
-#include "llvm/Transforms/InstCombine/InstCombine.h"
-#include "llvm/Transforms/Scalar/EarlyCSE.h"
-#include "llvm/Transforms/Scalar/LICM.h"
-#include "llvm/Transforms/Scalar/LoopDeletion.h"
-#include "llvm/Transforms/Scalar/LoopPassManager.h"
-#include "llvm/Transforms/Scalar/LoopRotation.h"
-#include "llvm/Transforms/Scalar/SimplifyCFG.h"
 
 namespace ridge::cpu {
 
@@ -47,32 +40,9 @@ static std::unique_ptr<llvm::TargetMachine> createTargetMachine(const Machine &m
 }
 
 /// The loops are vectorised and blocked already, so little is left to do.
-static void optimise(llvm::Module &module, llvm::TargetMachine &target) {
-  llvm::LoopAnalysisManager loopAnalyses;
-  llvm::FunctionAnalysisManager functionAnalyses;
-  llvm::CGSCCAnalysisManager callGraphAnalyses;
-  llvm::ModuleAnalysisManager moduleAnalyses;
-  llvm::PassBuilder builder(&target);
-  builder.registerModuleAnalyses(moduleAnalyses);
-  builder.registerFunctionAnalyses(functionAnalyses);
-  builder.registerLoopAnalyses(loopAnalyses);
-  builder.crossRegisterProxies(loopAnalyses, functionAnalyses, callGraphAnalyses, moduleAnalyses);
-
-  llvm::LoopPassManager loopPasses;
-  loopPasses.addPass(llvm::LoopRotatePass());
-  loopPasses.addPass(llvm::LICMPass(llvm::LICMOptions()));
-
-  llvm::FunctionPassManager passes;
-  passes.addPass(llvm::EarlyCSEPass());
-  passes.addPass(llvm::SimplifyCFGPass());
-  passes.addPass(
-      llvm::createFunctionToLoopPassAdaptor(std::move(loopPasses), /*UseMemorySSA=*/true));
-  passes.addPass(llvm::InstCombinePass());
-  passes.addPass(llvm::SimplifyCFGPass());
-  for (llvm::Function &function : module)
-    if (!function.isDeclaration())
-      passes.run(function, functionAnalyses);
-}
+static constexpr llvm::StringLiteral kPasses =
+    "function(early-cse,simplifycfg,loop-mssa(loop-rotate,licm),instcombine<no-verify-fixpoint>,"
+    "simplifycfg)";
 
 namespace {
 
@@ -130,7 +100,7 @@ std::string emitNativeCode(mlir::ModuleOp lowered, CodeForm form) {
   std::unique_ptr<llvm::Module> module = translate(lowered, context);
   module->setTargetTriple(target->getTargetTriple());
   module->setDataLayout(target->createDataLayout());
-  optimise(*module, *target);
+  runLLVMPasses(*module, *target, kPasses);
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);

@@ -4,6 +4,7 @@
 #include "lib/gpu/nvidia/InstructionKind.h"
 #include "lib/gpu/nvidia/RegisterCap.h"
 #include "lib/gpu/nvidia/Toolkit.h"
+#include "lib/transforms/LLVMPasses.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
@@ -19,7 +20,6 @@
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
@@ -189,7 +189,8 @@ public:
     context.setDiagnosticHandlerCallBack(collectError, &errors);
     translate(lowered);
     llvm::for_each(*module, markPureAssembly);
-    optimise(/*inlines=*/linkLibdevice());
+    StringRef inlining = linkLibdevice() ? StringRef(kInliningPasses) : "";
+    runLLVMPasses(*module, *machine, (inlining + kTidyingPasses).str());
     for (llvm::Function &kernel : llvm::make_filter_range(*module, isKernel)) {
       widenProducts(kernel);
       if (!options.fusesMultiplyAdd)
@@ -268,24 +269,6 @@ private:
       if (!function.isDeclaration() && !isKernel(function))
         function.setLinkage(llvm::GlobalValue::InternalLinkage);
     return true;
-  }
-
-  void optimise(bool inlines) {
-    llvm::LoopAnalysisManager loops;
-    llvm::FunctionAnalysisManager functions;
-    llvm::CGSCCAnalysisManager components;
-    llvm::ModuleAnalysisManager modules;
-    llvm::PassBuilder builder(machine.get());
-    builder.registerModuleAnalyses(modules);
-    builder.registerCGSCCAnalyses(components);
-    builder.registerFunctionAnalyses(functions);
-    builder.registerLoopAnalyses(loops);
-    builder.crossRegisterProxies(loops, functions, components, modules);
-
-    llvm::ModulePassManager passes;
-    llvm::cantFail(builder.parsePassPipeline(
-        passes, ((inlines ? StringRef(kInliningPasses) : "") + kTidyingPasses).str()));
-    passes.run(*module, modules);
   }
 
   const CompileOptions options;
