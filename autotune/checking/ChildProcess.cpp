@@ -4,12 +4,10 @@
 #include "lib/runtime/Interrupt.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <csignal>
 #include <cstring>
-#include <fstream>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -44,20 +42,12 @@ static void noteCrash(int, siginfo_t *crash, void *) {
 /// A write to a shared mapping would reach the parent, or a file. Returns whether all but `reply`'s
 /// are now read-only.
 static bool protectSharedMappings(const Reply &reply) {
-  // Each line starts as "7f10-7f20 rw-s".
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    auto [addresses, mode] = llvm::StringRef(line).split(' ');
-    uint64_t begin = 0, end = 0;
-    if (!llvm::to_integer(addresses.split('-').first, begin, 16) ||
-        !llvm::to_integer(addresses.split('-').second, end, 16))
-      return false;
-    auto *start = reinterpret_cast<void *>(begin);
-    if (mode[1] == 'w' && mode[3] == 's' && start != &reply &&
-        mprotect(start, end - begin, PROT_READ) != 0)
-      return false;
-  }
-  return maps.eof();
+  std::vector<HostMapping> mappings = listHostMappings();
+  return !mappings.empty() && llvm::all_of(mappings, [&](HostMapping mapping) {
+    auto *start = reinterpret_cast<void *>(mapping.place.begin);
+    return !mapping.isWritable || !mapping.isShared || start == &reply ||
+           mprotect(start, mapping.place.size(), PROT_READ) == 0;
+  });
 }
 
 [[noreturn]] static void serve(llvm::function_ref<double()> launch, Reply &reply, pid_t parent) {

@@ -31,6 +31,19 @@ bool isMapped(uint64_t address) {
   return mincore(page, 1, &isResident) == 0;
 }
 
+std::vector<HostMapping> listHostMappings() {
+  std::vector<HostMapping> mappings;
+  // Each line starts as "7f10-7f20 rw-s".
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    llvm::StringRef rest = line;
+    if (ByteRange place; !rest.consumeInteger(16, place.begin) && rest.consume_front("-") &&
+                         !rest.consumeInteger(16, place.end) && rest.consume_front(" r"))
+      mappings.push_back({place, rest[0] == 'w', rest[2] == 's'});
+  }
+  return mappings;
+}
+
 static Error outOfMemory(size_t bytes) {
   return Error(
       llvm::formatv("cannot allocate {0} bytes; this machine has {1}", bytes, getHostMemoryLimit())

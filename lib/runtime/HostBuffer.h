@@ -12,6 +12,14 @@ size_t getHostMemoryLimit();
 /// Whether this process has anything at `address`.
 bool isMapped(uint64_t address);
 
+struct HostMapping {
+  ByteRange place;
+  bool isWritable, isShared;
+};
+
+/// This process's readable mappings, in order of address; none if the system does not tell.
+std::vector<HostMapping> listHostMappings();
+
 /// Zeroed host memory between two inaccessible pages, so that an overrun faults instead of
 /// corrupting its neighbours. The data ends less than `alignment` bytes before the second page.
 class HostBuffer final : public Buffer {

@@ -2,8 +2,6 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
-#include <fstream>
-
 namespace ridge::emulator {
 namespace {
 
@@ -71,20 +69,6 @@ std::vector<Origin> traceOrigins(const Kernel &kernel,
   return origins;
 }
 
-/// The process's readable mappings, in order of address.
-std::vector<Span> listHostMappings() {
-  std::vector<Span> mappings;
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    llvm::StringRef rest = line;
-    uint64_t begin = 0, end = 0;
-    if (!rest.consumeInteger(16, begin) && rest.consume_front("-") &&
-        !rest.consumeInteger(16, end) && rest.consume_front(" r"))
-      mappings.push_back({"a mapping of the host", begin, end, begin, rest.starts_with("w")});
-  }
-  return mappings;
-}
-
 } // namespace
 
 GlobalMemory::GlobalMemory(const Kernel &kernel, std::vector<Span> spans,
@@ -97,7 +81,11 @@ GlobalMemory::GlobalMemory(const Kernel &kernel, std::vector<Span> spans,
 }
 
 const Span *GlobalMemory::searchHost(const Range &range) const {
-  std::call_once(isHostListed, [&] { hostSpans = listHostMappings(); });
+  std::call_once(isHostListed, [&] {
+    for (auto [place, isWritable, isShared] : listHostMappings())
+      hostSpans.push_back(
+          {"a mapping of the host", place.begin, place.end, place.begin, isWritable});
+  });
   auto span =
       llvm::partition_point(hostSpans, [&](const Span &s) { return s.end <= range.address; });
   return span != hostSpans.end() && contains(*span, range) ? &*span : nullptr;
