@@ -128,7 +128,6 @@ void Reader::fail(const toml::source_region &where, const llvm::Twine &message) 
               getLine(text, where.begin.line));
 }
 
-/// `name` with the nearest of `known`, or with all of them if none is near.
 void Reader::checkFormat(const toml::table &root) const {
   const toml::node *format = root.get("format");
   if (!format)

@@ -2,6 +2,7 @@
 
 #include "autotune/report/rendering/Json.h"
 #include "autotune/report/rendering/StoreReport.h"
+#include "autotune/report/rendering/TuningJson.h"
 #include "tools/aot/CText.h"
 #include "tools/aot/LauncherText.h"
 #include "tools/aot/WorkloadPlan.h"
@@ -150,12 +151,8 @@ static std::string toJson(const aot::Launcher &launcher, const std::string &pref
     json.attributeArray("variants", [&] {
       for (const aot::Variant &variant : launcher.variants)
         json.object([&] {
-          for (auto [key, config] :
-               {std::pair("problem", &variant.problem), std::pair("config", &variant.config)}) {
-            json.attributeBegin(key);
-            config->writeJson(json);
-            json.attributeEnd();
-          }
+          report::writeConfig(json, "problem", variant.problem);
+          report::writeConfig(json, "config", variant.config);
           writeResources(json, variant);
         });
     });

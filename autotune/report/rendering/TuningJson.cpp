@@ -8,7 +8,7 @@ using llvm::json::OStream;
 using tuner::Outcome;
 using tuner::Status;
 
-static void writeConfig(OStream &json, llvm::StringRef key, const tuner::Config &config) {
+void writeConfig(OStream &json, llvm::StringRef key, const tuner::Config &config) {
   json.attributeBegin(key);
   config.writeJson(json);
   json.attributeEnd();
