@@ -34,7 +34,7 @@ const PrivateMemory::Region *PrivateMemory::find(ByteRange span) const {
 void PrivateMemory::add(Region &region, const ByteRanges &pages) {
   heldBytes += countBytes(pages);
   if (!isInPlace && heldBytes > getHostMemoryLimit() / kCopiesOnHost)
-    throw Error(llvm::formatv("{0} bytes are too many for this machine", heldBytes).str());
+    throw Error(llvm::formatv("{0} bytes are too many for this machine", heldBytes));
   llvm::append_range(region.held, pages);
   region.held = unite(std::move(region.held));
 

@@ -159,8 +159,7 @@ DeviceDescription describeDevice(llvm::StringRef name, Calibration calibration) 
   llvm::append_range(names, getCardNames());
   llvm::append_range(names, llvm::make_first_range(userDevices));
   throw Error(llvm::formatv("unknown device '{0}' (known: {1}, or a device file){2}", name,
-                            llvm::join(names, ", "), suggestName(name, names))
-                  .str());
+                            llvm::join(names, ", "), suggestName(name, names)));
 }
 
 /// Nothing for a device that is only described.

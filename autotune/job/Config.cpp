@@ -35,7 +35,7 @@ Config Config::parse(StringRef text) {
     StringRef name = assignment.split('=').first.trim();
     StringRef value = assignment.split('=').second.trim();
     if (name.empty() || value.empty())
-      throw Error(formatv("expected NAME=VALUE, but found '{0}'", assignment).str());
+      throw Error(formatv("expected NAME=VALUE, but found '{0}'", assignment));
     if (value == "true" || value == "false")
       config.set(name, {value == "true"});
     else
@@ -109,7 +109,7 @@ CompileOptions Config::applyTo(CompileOptions options) const {
       continue;
     const auto *integer = value->getIf<int64_t>();
     if (!integer || !llvm::isInt<32>(*integer))
-      throw Error(formatv("{0} is {1}; it must be a small integer", name, spell(*value)).str());
+      throw Error(formatv("{0} is {1}; it must be a small integer", name, spell(*value)));
     *field = static_cast<int>(*integer);
   }
   if (const Constant *value = find(kSpecialiseWarps)) {

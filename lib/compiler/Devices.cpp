@@ -47,8 +47,7 @@ std::unique_ptr<Device> openDevice(llvm::StringRef name) {
 
   std::vector<std::string> names = getRunnableDeviceNames();
   throw Error(llvm::formatv("unknown device '{0}' (kernels run on: {1}){2}", name,
-                            llvm::join(names, ", "), suggestName(name, names))
-                  .str());
+                            llvm::join(names, ", "), suggestName(name, names)));
 }
 
 } // namespace ridge

@@ -25,7 +25,7 @@ std::string normaliseText(llvm::StringRef text) {
 
 std::string readTextFile(const std::string &path, llvm::StringRef role, size_t maxBytes) {
   auto fail = [&](const std::string &cause) {
-    return Error({path}, llvm::formatv("cannot read the {0}: {1}", role, cause).str());
+    return Error({path}, llvm::formatv("cannot read the {0}: {1}", role, cause));
   };
   std::ifstream stream(path, std::ios::binary);
   std::string text;

@@ -111,7 +111,7 @@ CUdevice Driver::getDevice(int ordinal) const {
   int count = 0;
   check(deviceGetCount(&count), "count the GPUs");
   if (ordinal < 0 || ordinal >= count)
-    throw Error(llvm::formatv("there is no GPU {0}: this machine has {1}", ordinal, count).str());
+    throw Error(llvm::formatv("there is no GPU {0}: this machine has {1}", ordinal, count));
   CUdevice device = 0;
   check(deviceGet(&device, ordinal), "open GPU " + llvm::Twine(ordinal));
   return device;

@@ -46,8 +46,7 @@ void checkShape(const Kernel &kernel, const LaunchConfig &config) {
     throw Error("a block of " + toString(config.block) + " has no threads");
   if (kernel.syntax->requiredBlock.value_or(config.block) != config.block)
     throw Error(llvm::formatv("'{0}' requires a block of {1}, not {2}", kernel.syntax->name,
-                              toString(*kernel.syntax->requiredBlock), toString(config.block))
-                    .str());
+                              toString(*kernel.syntax->requiredBlock), toString(config.block)));
 }
 
 std::vector<std::byte> packParameters(const Kernel &kernel, const LaunchConfig &config) {
@@ -56,8 +55,7 @@ std::vector<std::byte> packParameters(const Kernel &kernel, const LaunchConfig &
   for (auto [index, parameter, argument] : llvm::enumerate(kernel.parameters, config.arguments)) {
     if (argument.value.size() != parameter.bytes)
       throw Error(llvm::formatv("argument {0} has {1} bytes, but the parameter '{2}' takes {3}",
-                                index, argument.value.size(), parameter.name, parameter.bytes)
-                      .str());
+                                index, argument.value.size(), parameter.name, parameter.bytes));
     packed.resize(parameter.offset);
     llvm::append_range(packed, argument.value);
   }

@@ -64,8 +64,7 @@ void Module::checkRunsOn(int computeCapability) const {
   if (isExact ? syntax->computeCapability != computeCapability
               : syntax->computeCapability > computeCapability)
     throw Error(llvm::formatv("PTX for sm_{0}{1} does not run on sm_{2}", syntax->computeCapability,
-                              isExact ? "a" : "", computeCapability)
-                    .str());
+                              isExact ? "a" : "", computeCapability));
 }
 
 const Kernel &Module::kernel(llvm::StringRef entry) const {

@@ -35,7 +35,7 @@ static ElementType classifyFloat(mlir::Type type) {
     return ElementType::F8E4M3;
   if (mlir::isa<mlir::Float8E5M2Type>(type))
     return ElementType::F8E5M2;
-  throw Error(llvm::formatv("the reference interpreter has no type {0}", type).str());
+  throw Error(llvm::formatv("the reference interpreter has no type {0}", type));
 }
 
 FloatFormat::FloatFormat(mlir::Type irType)

@@ -45,9 +45,8 @@ std::vector<HostMapping> listHostMappings() {
 }
 
 static Error outOfMemory(size_t bytes) {
-  return Error(
-      llvm::formatv("cannot allocate {0} bytes; this machine has {1}", bytes, getHostMemoryLimit())
-          .str());
+  return Error(llvm::formatv("cannot allocate {0} bytes; this machine has {1}", bytes,
+                             getHostMemoryLimit()));
 }
 
 HostBuffer::HostBuffer(size_t bytes, size_t alignment) : bytes(bytes) {

@@ -20,8 +20,7 @@ unsigned numThreads() {
     int wanted = ridge_count_threads();
     if (wanted == 0)
       throw Error(llvm::formatv("RIDGE_NUM_THREADS is '{0}'; it must be a number from 1 to {1}",
-                                std::getenv("RIDGE_NUM_THREADS"), int(RIDGE_MAX_THREADS))
-                      .str());
+                                std::getenv("RIDGE_NUM_THREADS"), int(RIDGE_MAX_THREADS)));
     ridge_open_pool(wanted);
     return wanted;
   }();
@@ -74,7 +73,7 @@ void runTogether(unsigned count, llvm::function_ref<void(unsigned)> body) {
   auto runOne = [&](int64_t index, int64_t, unsigned) { body(index); };
   PoolJob work{count, runOne};
   if (count > numThreads() || !ridge_run_together(&work.job))
-    throw Error(llvm::formatv("cannot start a thread for each of {0} programs", count).str());
+    throw Error(llvm::formatv("cannot start a thread for each of {0} programs", count));
   if (work.failure)
     std::rethrow_exception(work.failure);
 }

@@ -82,8 +82,7 @@ std::string spellScalarType(ElementType type) {
   if (!isFloat(type))
     return formatv("{0}int{1}_t", isSignedInteger(type) ? "" : "u", bitWidth(type));
   if (bitWidth(type) == 8)
-    throw Error(
-        formatv("C has no type for a scalar of {0}; pass it as fp32", toString(type)).str());
+    throw Error(formatv("C has no type for a scalar of {0}; pass it as fp32", toString(type)));
   return type == ElementType::F64 ? "double" : "float";
 }
 

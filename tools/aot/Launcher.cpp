@@ -58,8 +58,7 @@ Launcher planForSignature(tuner::KernelRef kernel, const tuner::Call &call,
   if (formals.size() != call.signature.size())
     throw Error(kernel->location(),
                 llvm::formatv("{0} has {1} parameters, but the signature has {2} entries",
-                              kernel->name(), formals.size(), call.signature.size())
-                    .str());
+                              kernel->name(), formals.size(), call.signature.size()));
 
   Launcher launcher{kernel};
   Variant variant{.signature = call.signature, .options = call.options};

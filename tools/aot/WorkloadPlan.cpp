@@ -109,8 +109,7 @@ Planner::Planner(ArrayRef<Choice> choices)
     if (!isInteger(value) && !isShared(name))
       throw Error(formatv("the variants of one launcher cannot differ in {0}; write one for each "
                           "value, with a --name of its own",
-                          name)
-                      .str());
+                          name));
 
   for (const Choice &choice : choices) {
     tuner::Candidate candidate = choice.problem.bind(choice.config);
@@ -184,8 +183,7 @@ void Planner::merge(size_t index, const Slot &other) {
     slot.general.type = std::max(slot.general.type, other.general.type);
   else if (slot.role != other.role || slot.general != other.general)
     throw Error(formatv("the variants of one launcher cannot differ in the type of '{0}'",
-                        formals[index].name)
-                    .str());
+                        formals[index].name));
 }
 
 Formulas Planner::makeFormulas(const Choice &choice) const {

@@ -41,8 +41,7 @@ static std::vector<std::string> getEmitNames() {
 static Stage chooseStage(const CompileRequest &request) {
   if (!request.target.isCuda() && (request.emit == "ptx" || request.emit == "cubin"))
     throw UsageError(llvm::formatv("--emit {0} needs a GPU target such as sm_80, not {1}",
-                                   request.emit, request.target.str())
-                         .str());
+                                   request.emit, request.target.str()));
   if (!request.target.isCuda() && request.resources)
     throw UsageError("--resources needs a GPU target such as sm_80, not " + request.target.str());
   if (request.emit == "cubin" && request.output.empty() &&

@@ -21,10 +21,8 @@ Change Change::parseRate(StringRef text, StringRef unit) {
   bool isFactor = number.consume_back("x");
   double value = parseQuantity(number, isFactor ? "" : unit).value_or(0);
   if (isFactor ? value < 1 / kMostFactor || value > kMostFactor : value == 0)
-    throw Error(
-        llvm::formatv(
-            "expected a positive number such as 3.5T or a factor such as 2x, but found '{0}'", text)
-            .str());
+    throw Error(llvm::formatv(
+        "expected a positive number such as 3.5T or a factor such as 2x, but found '{0}'", text));
   return {value, isFactor};
 }
 
@@ -34,8 +32,7 @@ Change Change::parseTime(StringRef text) {
   if (std::optional<double> seconds = parseSeconds(text))
     return {*seconds, false};
   throw Error(
-      llvm::formatv("expected a time such as 5us or a factor such as 2x, but found '{0}'", text)
-          .str());
+      llvm::formatv("expected a time such as 5us or a factor such as 2x, but found '{0}'", text));
 }
 
 WhatIf WhatIf::parse(StringRef text) {
@@ -54,8 +51,7 @@ WhatIf WhatIf::parse(StringRef text) {
     else
       throw Error(llvm::formatv("expected one device, peak=, bandwidth= or launch=, but found "
                                 "'{0}'{1}",
-                                part, suggestName(name, {"peak", "bandwidth", "launch"}))
-                      .str());
+                                part, suggestName(name, {"peak", "bandwidth", "launch"})));
   }
   return whatIf;
 }
