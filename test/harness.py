@@ -20,6 +20,17 @@ from ridge import _core
 ROOT = Path(__file__).resolve().parent.parent
 PTXAS = shutil.which("ptxas") or shutil.which("ptxas", path="/usr/local/cuda/bin")
 
+# What each `tl.atomic_*` makes of an element and an operand.
+ATOMIC_UPDATES = {
+    "add": np.add,
+    "max": np.maximum,
+    "min": np.minimum,
+    "xchg": lambda old, new: new,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+
 _ALIGNMENT = 64
 _CANARY = b"\xa5"
 _CANARY_BYTES = 256

@@ -7,6 +7,7 @@ import pytest
 import torch
 from c_launcher import build_matmul
 from harness import load_kernel
+from torch_views import convert_strided, each_type
 
 import ridge
 import ridge.language as tl
@@ -36,21 +37,9 @@ def assert_product(c, a, b):
     assert torch.equal(c.cpu().float(), a.cpu().float() @ b.cpu().float())
 
 
-@ridge.jit
-def convert(out, x, stride, N: tl.constexpr):
-    i = tl.arange(0, N)
-    tl.store(out + i, tl.load(x + i * stride).to(tl.float32))
-
-
-@pytest.mark.parametrize(
-    "name", "bool uint8 int16 int64 float8_e4m3fn float8_e5m2 float16 bfloat16 float64".split()
-)
+@each_type
 def test_strided_tensors_are_used_in_place(place, name):
-    x = torch.arange(16.0).to(getattr(torch, name))
-    out = torch.nn.Parameter(torch.zeros(8, device=place))
-    compiled = convert[(1,)](out, x.to(place)[1::2], 2, N=8)
-    assert compiled.metadata.target.startswith("sm_")
-    assert out.tolist() == x.float()[1::2].tolist()
+    assert convert_strided(name, place).metadata.target.startswith("sm_")
 
 
 @ridge.jit

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from harness import ATOMIC_UPDATES
 from numpy.testing import assert_array_equal
 
 import ridge
@@ -59,20 +60,9 @@ def update(target, values, old, UPDATE: tl.constexpr):
     tl.store(old + i, UPDATE(target + i, tl.load(values + i), i != 5), i != 5)
 
 
-UPDATES = {
-    "add": np.add,
-    "max": np.maximum,
-    "min": np.minimum,
-    "xchg": lambda old, new: new,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
-
-
 @pytest.mark.parametrize(
     "name, dtype",
-    [(name, np.uint32) for name in UPDATES]
+    [(name, np.uint32) for name in ATOMIC_UPDATES]
     + [(name, t) for name in ("max", "min") for t in (np.int64, np.float32, np.float64)]
     + [("add", np.float16), ("xchg", np.float32)],
 )
@@ -81,7 +71,9 @@ def test_atomics(launch, name, dtype):
     target, old = before.copy(), before[5].repeat(16)
     launch(update, (1,), target, values, old, getattr(tl, "atomic_" + name))
     assert_array_equal(old, before)
-    assert_array_equal(target, np.where(np.arange(16) != 5, UPDATES[name](before, values), before))
+    assert_array_equal(
+        target, np.where(np.arange(16) != 5, ATOMIC_UPDATES[name](before, values), before)
+    )
 
 
 @ridge.jit

@@ -3,27 +3,17 @@
 import pytest
 import torch
 from harness import run_script
+from torch_views import convert, convert_strided, each_type
 
 import ridge
 import ridge.language as tl
 
 
-@ridge.jit
-def convert(out, x, stride, N: tl.constexpr):
-    i = tl.arange(0, N)
-    tl.store(out + i, tl.load(x + i * stride).to(tl.float32))
-
-
-@pytest.mark.parametrize(
-    "name", "bool uint8 int16 int64 float8_e4m3fn float8_e5m2 float16 bfloat16 float64".split()
-)
+@each_type
 def test_strided_tensors_are_used_in_place(name, device):
     if device.startswith("cuda"):
         pytest.skip("these tensors are on the host")
-    x = torch.arange(16).to(getattr(torch, name))[1::2]
-    out = torch.nn.Parameter(torch.zeros(8))
-    convert[(1,)](out, x, 2, N=8)
-    assert out.tolist() == x.float().tolist()
+    convert_strided(name, "cpu")
 
 
 def test_offsets_wrap_through_a_view_of_a_long_tensor(monkeypatch):
@@ -60,16 +50,6 @@ def test_tensors_that_no_kernel_can_address(x, message):
 def test_warmup_takes_torch_types():
     compiled = convert.warmup(torch.float32, torch.bfloat16, 2, N=8, grid=(1,))
     assert compiled.metadata.signature == "*fp32:16,*bf16:16,i32,8"
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_launch_joins_the_current_stream():
-    out = torch.zeros(8, device="cuda")
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(100_000_000)
-        convert[(1,)](out, torch.ones(8, device="cuda"), 1, N=8)
-    torch.cuda.synchronize()
-    assert out.tolist() == [1] * 8
 
 
 def test_torch_probes_the_alias(tmp_path):

@@ -1,6 +1,7 @@
 """Atomics in each type, width, order and scope, and programs that rely on their ordering."""
 
 import numpy as np
+from harness import ATOMIC_UPDATES
 from numpy.testing import assert_array_equal
 
 import ridge
@@ -11,16 +12,7 @@ ORDERS = ("relaxed", "acquire", "release", "acq_rel")
 SCOPES = ("cta", "gpu", "sys")
 WAYS = len(ORDERS) * len(SCOPES)
 
-UPDATES = {
-    "add": np.add,
-    "max": np.maximum,
-    "min": np.minimum,
-    "xchg": lambda old, new: new,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "cas": lambda old, new: np.where(old == 1, new, old),
-}
+UPDATES = ATOMIC_UPDATES | {"cas": lambda old, new: np.where(old == 1, new, old)}
 
 
 @ridge.jit
