@@ -4,6 +4,7 @@
 #include "autotune/checking/Footprint.h"
 #include "autotune/job/Timing.h"
 #include "lib/reference/Interpreter.h"
+#include "lib/runtime/Inspection.h"
 
 #include <cstring>
 
@@ -105,6 +106,12 @@ void TestBed::runWithinLimit(llvm::function_ref<void()> launch) {
   lastLaunch = elapsed.seconds();
 }
 
+/// Whether a scatter's programs meet depends on its data, which a workload only makes up.
+static Launch toLaunch(const Call &call, const KernelTraits &traits, void *stream) {
+  static const Inspection kWithoutRaces = {.checksRaces = false};
+  return {call.grid, call.arguments, stream, traits.scatters ? &kWithoutRaces : nullptr};
+}
+
 /// A fault on a GPU shows only once something waits for the launch.
 static void waitFor(Device &device) {
   std::byte nothing = {};
@@ -153,7 +160,9 @@ double TestBed::time(const Trial &trial) {
       seconds = timeInChild(trial, 2);
     } else {
       Call call = getPrivateCall(trial);
-      runWithinLimit([&] { seconds = caches.time(*trial.executable, call.toLaunch(job.stream)); });
+      runWithinLimit([&] {
+        seconds = caches.time(*trial.executable, toLaunch(call, *trial.traits, job.stream));
+      });
     }
   });
   return seconds;
@@ -167,7 +176,7 @@ double TestBed::timeByJob(const Trial &trial) {
   Call call = getPrivateCall(trial);
   return job.hooks.timer([&] {
     runBetweenHooks(trial, Reset::Inputs, [&] {
-      runWithinLimit([&] { trial.executable->launch(call.toLaunch(job.stream)); });
+      runWithinLimit([&] { trial.executable->launch(toLaunch(call, *trial.traits, job.stream)); });
     });
   });
 }
@@ -212,7 +221,7 @@ void TestBed::launchAndInspect(const Trial &trial,
                                llvm::function_ref<void(std::vector<Output>)> inspect) {
   runBetweenHooks(trial, Reset::Everything, [&] {
     Call call = getPrivateCall(trial);
-    runWithinLimit([&] { trial.executable->launch(call.toLaunch(job.stream)); });
+    runWithinLimit([&] { trial.executable->launch(toLaunch(call, *trial.traits, job.stream)); });
     waitFor(device);
     std::vector<Output> outputs = locateOutputs(trial);
     inspect(device.usesHostMemory() ? outputs : copyToHost(outputs));

@@ -6,6 +6,10 @@
 
 namespace ridge {
 
+/// Marks a load that a back end has made volatile, though the kernel's author neither asked for
+/// that nor waits for it in a loop.
+inline constexpr llvm::StringLiteral kPlainInSourceAttrName = "ridge.plain_in_source";
+
 /// Whether the program's later accesses must come after the atomic.
 inline bool acquires(MemoryOrder order) {
   return order == MemoryOrder::Acquire || order == MemoryOrder::AcquireRelease;

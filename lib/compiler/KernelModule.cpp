@@ -62,14 +62,15 @@ static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks)
 }
 
 KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature &signature,
-                           const CompileOptions &options)
+                           const CompileOptions &options,
+                           ArrayRef<frontend::Watchpoint> watchpoints)
     : source(&kernel), signature(signature), platform(options), context(makeContext()) {
   ScopedDiagnosticHandler collector(context.get(), [&](Diagnostic &diagnostic) {
     std::string text = describeAt(diagnostic.getLocation(), diagnostic.str()).render("remark");
     if (!llvm::is_contained(frontEndRemarks, text))
       frontEndRemarks.push_back(std::move(text));
   });
-  ir = frontend::buildModule(*context, kernel, signature, platform);
+  ir = frontend::buildModule(*context, kernel, signature, platform, watchpoints);
   throwIfStopped();
   keepPollingLoads(*ir);
   llvm::SmallBitVector written = getWrittenParameters(function());

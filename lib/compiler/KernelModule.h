@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/compiler/Compiler.h"
+#include "lib/frontend/Watchpoint.h"
 
 #include "dialect/ridge/Ops.h"
 #include "lib/frontend/Platform.h"
@@ -17,7 +18,8 @@ public:
   /// warps; it is read again if it has, and is then compiled for others. So `kernel` must outlive
   /// this. Throws `CompilationError`.
   KernelModule(const frontend::JitFunction &kernel, const Signature &signature,
-               const CompileOptions &options = {});
+               const CompileOptions &options = {},
+               llvm::ArrayRef<frontend::Watchpoint> watchpoints = {});
 
   mlir::ModuleOp module() const { return *ir; }
   mlir::func::FuncOp function() const { return *module().getOps<mlir::func::FuncOp>().begin(); }

@@ -31,6 +31,7 @@ ridge_library(RidgeEmulator
     instructions/Wmma.cpp
     machine/Barrier.cpp
     machine/Block.cpp
+    machine/GlobalAccesses.cpp
     machine/GlobalMemory.cpp
     machine/Mbarrier.cpp
     machine/Ordering.cpp

@@ -24,7 +24,9 @@ public:
     checkArgumentCount(compiled.entry, compiled.parameters.size(), launch.arguments.size());
     LaunchConfig config{.block = {kWarpSize * compiled.numWarps, 1, 1},
                         .dynamicSharedBytes = static_cast<uint64_t>(compiled.scratchBytes),
-                        .checksProgramOrder = true};
+                        .checksProgramOrder = true,
+                        .arrays = CheckedArray::listFor(compiled.parameters, launch),
+                        .inspection = launch.inspection};
     // Only 64-bit integers can bring in the addresses of arrays that are not arguments.
     config.reachesHostMemory = llvm::any_of(compiled.parameters, [](const KernelParameter &p) {
       return p.type == ElementType::I64 || p.type == ElementType::U64;

@@ -2,6 +2,7 @@
 
 #include "lib/core/GpuArchitecture.h"
 #include "lib/emulator/RecipeArguments.h"
+#include "lib/emulator/machine/GlobalAccesses.h"
 #include "lib/emulator/machine/Request.h"
 #include "lib/runtime/LaunchChecks.h"
 #include "lib/runtime/ThreadPool.h"
@@ -225,6 +226,16 @@ Profile launch(const Module &module, llvm::StringRef entry, const LaunchConfig &
                   config.checksOrdering,
                   config.checksProgramOrder && ProgramOrder::concerns(kernel),
                   module.variableSpans()};
+  std::optional<LaunchMonitor> monitor;
+  if (config.checksOrdering && !config.arrays.empty()) {
+    plan.accesses = describeGlobalAccesses(kernel);
+    Grid size;
+    llvm::copy(config.grid, size.size.begin());
+    plan.monitor = &monitor.emplace(
+        size, config.arrays, llvm::any_of(plan.accesses, std::mem_fn(&GlobalAccess::acquires)),
+        [&](uint64_t pc, const std::string &text) { return describe(kernel, pc, text); },
+        config.inspection);
+  }
   GridRun grid(plan);
   if (void (*poll)() = interruptPoll)
     runWhilePolling(grid, poll);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/emulator/Module.h"
+#include "lib/runtime/CheckedArray.h"
 
 namespace ridge::emulator {
 
@@ -32,6 +33,10 @@ struct LaunchConfig {
   /// Whether a block is one sequential program, so that its releases and acquires must hold for all
   /// its threads, and these must agree on what they branch on.
   bool checksProgramOrder = false;
+  /// The arrays among the spans. With `checksOrdering` and any of these, races between blocks in
+  /// global memory are looked for too.
+  std::vector<CheckedArray> arrays;
+  const Inspection *inspection = nullptr;
 };
 
 /// The most shared memory that a block can have on GPUs of a compute capability.

@@ -29,5 +29,5 @@ ridge_library(RidgeFrontend MLIR
           evaluator/Branches.cpp evaluator/Classes.cpp evaluator/ConstantOperators.cpp
           evaluator/Evaluator.cpp evaluator/Expressions.cpp evaluator/Formats.cpp
           evaluator/Loops.cpp evaluator/Object.cpp evaluator/Statements.cpp
-          evaluator/TileBuilder.cpp
+          evaluator/TileBuilder.cpp evaluator/Watchpoints.cpp
   LINK RidgeSyntax RidgeDialect RidgeEmulator)

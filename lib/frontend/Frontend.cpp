@@ -80,7 +80,8 @@ static void verifyModule(ModuleOp module, const ParsedFunction &kernel) {
 }
 
 OwningOpRef<ModuleOp> buildModule(MLIRContext &context, const JitFunction &function,
-                                  const Signature &signature, Platform &platform) {
+                                  const Signature &signature, Platform &platform,
+                                  ArrayRef<Watchpoint> watchpoints) {
   const auto &kernel = dynamic_cast<const ParsedFunction &>(function);
   checkSignature(kernel, signature);
 
@@ -98,7 +99,7 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, const JitFunction &funct
     arguments.push_back(spec.isPassedAtLaunch() ? addArgument(tiles, entry, parameter.name, spec)
                                                 : toObject(spec.constant));
   describeArguments(tiles, entry, signature);
-  Evaluator(&tiles, &platform).runKernel(kernel, std::move(arguments));
+  Evaluator(&tiles, &platform, watchpoints).runKernel(kernel, std::move(arguments));
   func::ReturnOp::create(tiles, entry.getLoc());
 
   checkSize(*module, kernel);

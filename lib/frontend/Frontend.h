@@ -4,6 +4,7 @@
 
 #include "lib/frontend/JitFunction.h"
 #include "lib/frontend/Platform.h"
+#include "lib/frontend/Watchpoint.h"
 
 #include "lib/core/Signature.h"
 
@@ -16,6 +17,7 @@ namespace ridge::frontend {
 /// inlined. Its parameters are the entries of `signature` that are passed at launch, in order.
 /// Throws `CompilationError`.
 mlir::OwningOpRef<mlir::ModuleOp> buildModule(mlir::MLIRContext &context, const JitFunction &kernel,
-                                              const Signature &signature, Platform &platform);
+                                              const Signature &signature, Platform &platform,
+                                              llvm::ArrayRef<Watchpoint> watchpoints = {});
 
 } // namespace ridge::frontend

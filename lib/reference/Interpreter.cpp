@@ -8,6 +8,7 @@
 #include "lib/reference/Numbers.h"
 #include "lib/reference/Print.h"
 #include "lib/reference/Shapes.h"
+#include "lib/reference/Watch.h"
 #include "lib/runtime/Interrupt.h"
 #include "lib/runtime/LaunchChecks.h"
 #include "lib/transforms/RunPasses.h"
@@ -294,6 +295,8 @@ bool Interpreter::executeEffect(Operation *op) {
     check(assertion);
   } else if (auto output = dyn_cast<PrintOp>(op)) {
     print(program, output, getAll(output.getValues()));
+  } else if (auto call = dyn_cast<func::CallOp>(op); call && call->hasAttr("watchpoint")) {
+    watch(program, call, getAll(call.getOperands()));
   } else if (auto clock = dyn_cast<ClockOp>(op)) {
     std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
     define(clock, Lanes{static_cast<uint64_t>(now.count())});
@@ -355,7 +358,7 @@ Lanes Interpreter::evaluateTileOp(Operation *op) {
 }
 
 void runProgram(func::FuncOp kernel, const Launch &launch, int64_t index, AccessObserver observer,
-                WaitHandler wait) {
+                WaitHandler wait, Monitor *monitor) {
   checkArgumentCount(kernel.getName(), kernel.getNumArguments(), launch.arguments.size());
   Tiles arguments;
   for (auto [i, parameter, argument] : llvm::enumerate(kernel.getArguments(), launch.arguments)) {
@@ -363,7 +366,9 @@ void runProgram(func::FuncOp kernel, const Launch &launch, int64_t index, Access
     arguments.push_back(
         share({{argument.bits & mask}, holdsAddresses(parameter) ? Origins{1} << i % 64 : 0}));
   }
-  Program program{kernel, launch, launch.grid.programId(index), observer, wait};
+  Program program{kernel, launch, launch.grid.programId(index), observer, wait, monitor};
+  if (monitor)
+    program.monitored.emplace(monitor->launch, index);
   Interpreter(program).run(kernel.getBody(), arguments);
 }
 

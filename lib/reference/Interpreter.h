@@ -10,6 +10,8 @@
 
 namespace ridge::reference {
 
+class Monitor;
+
 /// Consecutive bytes that one op touched.
 struct MemoryAccess {
   enum class Kind : uint8_t { Load, Store, Atomic };
@@ -41,9 +43,10 @@ using WaitHandler = llvm::function_ref<void(bool isStuck)>;
 /// Runs the `index`-th program of a launch (see `Grid::programId`) on host memory. It only reads
 /// `kernel`, which may be optimised or not, so threads can run programs side by side.
 ///
-/// Throws `OutOfBounds`, `KernelFault` for a failed assertion, and `Error` for an op that has no
-/// meaning here, such as inline PTX.
+/// Throws `OutOfBounds`, `KernelFault` for a failed assertion or a race that `monitor` finds, and
+/// `Error` for an op that has no meaning here, such as inline PTX.
 void runProgram(mlir::func::FuncOp kernel, const Launch &launch, int64_t index,
-                AccessObserver observer = nullptr, WaitHandler wait = nullptr);
+                AccessObserver observer = nullptr, WaitHandler wait = nullptr,
+                Monitor *monitor = nullptr);
 
 } // namespace ridge::reference

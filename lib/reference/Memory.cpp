@@ -48,6 +48,8 @@ public:
       check(op);
     if (program.observer)
       report(kind);
+    if (program.monitor)
+      recorder.emplace(*program.monitored, program.monitor->getAccess(op));
   }
 
   template <typename Visit>
@@ -63,8 +65,19 @@ public:
     return bits;
   }
 
+  uint64_t load(size_t lane) const {
+    if (recorder)
+      recorder->load(address.lanes[lane], bytes);
+    return read(lane);
+  }
+
   void write(size_t lane, uint64_t bits) const {
-    program.numChanges += read(lane) != bits;
+    if (recorder)
+      recorder->write(address.lanes[lane], bytes, &bits);
+    // What an atomic only loads may lie in read-only memory.
+    if (read(lane) == (bits & llvm::maskTrailingOnes<uint64_t>(8 * bytes)))
+      return;
+    ++program.numChanges;
     copy(locate(lane), &bits);
   }
 
@@ -89,6 +102,7 @@ private:
   const Tile &address;
   const Tile *mask;
   uint64_t bytes;
+  mutable std::optional<LaunchMonitor::Recorder> recorder;
 };
 
 } // namespace
@@ -149,7 +163,7 @@ Lanes load(const Program &program, LoadOp op, const Tile &address, const Tile *m
            const Tile *other) {
   Elements elements(program, op, MemoryAccess::Kind::Load, address, mask);
   Lanes values = other ? other->lanes : Lanes(address.lanes.size());
-  elements.forEach([&](size_t lane) { values[lane] = elements.read(lane); });
+  elements.forEach([&](size_t lane) { values[lane] = elements.load(lane); });
   return values;
 }
 
@@ -168,9 +182,7 @@ static Lanes exchange(const Program &program, Operation *op, const Tile &address
   Lanes old(address.lanes.size());
   elements.forEach([&](size_t lane) {
     old[lane] = elements.read(lane);
-    // What is only loaded may lie in read-only memory.
-    if (uint64_t updated = update(old[lane], lane); updated != old[lane])
-      elements.write(lane, updated);
+    elements.write(lane, update(old[lane], lane));
   });
   return old;
 }

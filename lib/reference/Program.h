@@ -2,6 +2,7 @@
 
 #include "lib/core/Error.h"
 #include "lib/reference/Interpreter.h"
+#include "lib/reference/Monitor.h"
 
 namespace ridge::reference {
 
@@ -12,6 +13,9 @@ struct Program {
   std::array<int32_t, 3> id;
   AccessObserver observer;
   WaitHandler wait;
+  /// Null, and no `monitored`, unless races are looked for.
+  Monitor *monitor;
+  mutable std::optional<LaunchMonitor::Program> monitored;
   /// How many of its writes have left another value than they found.
   mutable uint64_t numChanges = 0;
 

@@ -4,6 +4,8 @@
 #include "lib/reference/Scheduler.h"
 
 #include "dialect/ridge/Dialect.h"
+#include "lib/reference/Monitor.h"
+#include "lib/runtime/LaunchChecks.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -17,7 +19,7 @@ namespace {
 
 class InterpretedKernel final : public Executable {
 public:
-  explicit InterpretedKernel(const CompiledKernel &compiled) {
+  explicit InterpretedKernel(const CompiledKernel &compiled) : parameters(compiled.parameters) {
     context.loadDialect<RidgeDialect, ub::UBDialect>();
     std::string cause = "it has no such function";
     ScopedDiagnosticHandler handler(&context,
@@ -29,9 +31,14 @@ public:
       throw Error("cannot load the IR of '" + compiled.entry + "': " + cause);
   }
 
-  void launch(const Launch &launch) override { runGrid(kernel, launch); }
+  void launch(const Launch &launch) override {
+    checkArgumentCount(kernel.getName(), parameters.size(), launch.arguments.size());
+    Monitor monitor(kernel, parameters, launch);
+    runGrid(kernel, launch, {.monitor = &monitor});
+  }
 
 private:
+  std::vector<KernelParameter> parameters;
   MLIRContext context{MLIRContext::Threading::DISABLED};
   OwningOpRef<ModuleOp> module;
   func::FuncOp kernel;

@@ -47,8 +47,9 @@ private:
         if (observer.onStart)
           observer.onStart(next);
         numWaits = 0;
-        runProgram(kernel, launch, next++, observer.onAccess,
-                   [&](bool isStuck) { wait(isStuck, bell, lock); });
+        runProgram(
+            kernel, launch, next++, observer.onAccess,
+            [&](bool isStuck) { wait(isStuck, bell, lock); }, observer.monitor);
         numStuck = 0;
       }
     } catch (...) {

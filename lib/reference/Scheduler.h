@@ -12,6 +12,7 @@ struct GridObserver {
   /// Told whenever every running program is stuck and no other can start, so that only a write
   /// from outside the launch can end it.
   llvm::function_ref<void()> onDeadlock;
+  Monitor *monitor = nullptr;
 };
 
 /// Runs a launch's programs in order, one at a time. One that waits for another is set aside while

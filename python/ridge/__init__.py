@@ -8,6 +8,7 @@ from ridge._export import export_winners
 from ridge._helpers import cdiv, next_power_of_2, set_allocator
 from ridge._roofline import roofline
 from ridge._sweep import sweep
+from ridge._watch import watch
 from ridge.compat import knobs
 from ridge.compat.compiler import compile
 from ridge.compat.futures import AsyncCompileMode, FutureKernel
@@ -18,6 +19,7 @@ from ridge.errors import (
     InternalError,
     InterpreterError,
     KernelFault,
+    KernelWarning,
     OutOfResources,
     TritonError,
 )
@@ -40,6 +42,7 @@ __all__ = [
     "JITFunction",
     "KernelFault",
     "KernelInterface",
+    "KernelWarning",
     "MockTensor",
     "OutOfResources",
     "TensorWrapper",
@@ -70,4 +73,5 @@ __all__ = [
     "testing",
     "tools",
     "tune_together",
+    "watch",
 ]

@@ -61,3 +61,7 @@ class PTXASError(Error):
 
 class InterpreterError(Error):
     """For programs that catch it. Ridge's interpreter raises `KernelFault`."""
+
+
+class KernelWarning(RuntimeWarning):
+    """The kernel did something that is legal, but hardly meant."""

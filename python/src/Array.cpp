@@ -95,17 +95,22 @@ static ElementType readElementType(nb::handle array) {
   nb::raise_type_error("kernels have no type for elements of %s", nb::str(dtype).c_str());
 }
 
-/// `getAxis(i)` gives the size of axis `i` and its stride in bytes.
+/// Sets the array's `argument` and `axes`. `getAxis(i)` gives an `ArrayAxis`.
 template <typename GetAxis>
-static Argument measureSpan(uint64_t address, ElementType type, size_t rank, GetAxis getAxis) {
-  Argument argument = Argument::ofBuffer(address, byteWidth(type));
+static void measure(Array &array, uint64_t address, size_t rank, GetAxis getAxis) {
+  Argument &argument = array.argument = Argument::ofBuffer(address, byteWidth(array.type));
+  uint64_t filled = byteWidth(array.type);
   for (size_t axis = 0; axis < rank; ++axis) {
     auto [size, stride] = getAxis(axis);
-    if (size == 0)
-      return Argument::ofBuffer(address, 0);
+    if (size == 0) {
+      argument = Argument::ofBuffer(address, 0);
+      return;
+    }
     (stride < 0 ? argument.begin : argument.end) += (size - 1) * stride;
+    filled *= stride == 0 ? 1 : size;
   }
-  return argument;
+  for (size_t axis = 0; axis < rank && filled < argument.end - argument.begin; ++axis)
+    array.axes.push_back(getAxis(axis));
 }
 
 static uint64_t measureStorage(nb::handle tensor) {
@@ -143,12 +148,12 @@ static Array inspectNumPy(nb::handle object) {
   ElementType type = readElementType(object);
   auto capsule = nb::cast<nb::capsule>(kInterface.of(object));
   const auto &array = *static_cast<const NumPyInterface *>(capsule.data());
-  return {.type = type,
-          .argument = measureSpan(
-              reinterpret_cast<uint64_t>(array.data), type, array.rank,
-              [&](size_t axis) { return std::pair(array.shape[axis], array.strides[axis]); }),
-          .isReadOnly = !(array.flags & NumPyInterface::kWriteable),
-          .allocationBytes = measureBase(object)};
+  Array result{.type = type,
+               .isReadOnly = !(array.flags & NumPyInterface::kWriteable),
+               .allocationBytes = measureBase(object)};
+  measure(result, reinterpret_cast<uint64_t>(array.data), array.rank,
+          [&](size_t axis) { return ArrayAxis{array.shape[axis], array.strides[axis]}; });
+  return result;
 }
 
 [[noreturn]] static void rejectHollow(nb::handle array) {
@@ -212,9 +217,9 @@ static Array inspectTorch(nb::handle tensor) {
     return array;
   }
   nb::tuple shape(kShape.of(tensor)), strides(kStride.callOn(tensor));
-  array.argument = measureSpan(address, array.type, shape.size(), [&](size_t axis) {
-    return std::pair(nb::cast<int64_t>(shape[axis]),
-                     nb::cast<int64_t>(strides[axis]) * byteWidth(array.type));
+  measure(array, address, shape.size(), [&](size_t axis) {
+    return ArrayAxis{nb::cast<int64_t>(shape[axis]),
+                     nb::cast<int64_t>(strides[axis]) * byteWidth(array.type)};
   });
   return array;
 }
@@ -279,10 +284,10 @@ static Array inspectDLPack(nb::handle object) {
     nb::raise_type_error("kernels cannot reach an array on DLPack's device type %d", device);
   if (!view.data_handle() && view.size())
     rejectHollow(object);
-  array.argument = measureSpan(
-      reinterpret_cast<uint64_t>(view.data()), array.type, view.ndim(), [&](size_t axis) {
-        return std::pair<int64_t, int64_t>(view.shape(axis), view.stride(axis) * view.itemsize());
-      });
+  measure(array, reinterpret_cast<uint64_t>(view.data()), view.ndim(), [&](size_t axis) {
+    return ArrayAxis{static_cast<int64_t>(view.shape(axis)),
+                     view.stride(axis) * byteWidth(array.type)};
+  });
   return array;
 }
 

@@ -4,7 +4,7 @@
 
 #include "lib/core/ByteRange.h"
 #include "lib/core/ElementType.h"
-#include "lib/core/Launch.h"
+#include "lib/runtime/Inspection.h"
 
 namespace ridge::python {
 
@@ -18,6 +18,8 @@ struct Array {
   bool isReadOnly = false;
   /// The size of the memory that it is a view of, which a kernel may reach too; 0 if unknown.
   uint64_t allocationBytes = 0;
+  /// Empty unless it has fewer elements than its span has room for.
+  std::vector<ArrayAxis> axes;
 };
 
 /// A tensor on PyTorch's `meta` device has no memory. It is given addresses in this range, where no

@@ -205,6 +205,8 @@ void Binder::Reader::addArray(const Formal &formal, const Array &array) {
     call.readOnly.push_back(call.arguments.size());
   call.signature.push_back(
       ArgumentSpec::ofPointer(array.type, address, formal.specialisesAlignment));
+  if (!array.axes.empty())
+    call.views.emplace_back(call.arguments.size(), array.axes);
   call.arguments.push_back(array.argument);
 }
 

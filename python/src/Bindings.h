@@ -12,6 +12,7 @@ void bindErrors(nb::module_ &module);
 void bindConstants(nb::module_ &module);
 void bindDevices(nb::module_ &module);
 void bindKernels(nb::module_ &module);
+void bindInspection(nb::module_ &module);
 void bindLauncher(nb::module_ &module);
 void bindTiledLauncher(nb::module_ &module);
 void bindTuning(nb::module_ &module);

@@ -4,6 +4,7 @@
 
 #include "lib/core/Signature.h"
 #include "lib/runtime/Device.h"
+#include "lib/runtime/Inspection.h"
 
 #include "llvm/ADT/SmallVector.h"
 
@@ -24,6 +25,7 @@ struct Call {
   llvm::SmallVector<Argument, 16> arguments;
   /// The indices in `arguments` of the arrays that must not be written.
   llvm::SmallVector<unsigned, 4> readOnly;
+  std::vector<ArrayView> views;
   void *stream = nullptr;
 
   /// Equal for two calls of one function if the same code serves both, globals aside.

@@ -37,15 +37,20 @@ static std::string launch(std::string ptx, const std::string &entry, emulator::D
   emulator::LaunchConfig config{grid, block, sharedBytes};
   config.checksOrdering = checksOrdering;
   config.checksProgramOrder = checksProgramOrder;
+  auto add = [&](const NamedArray &named) {
+    const auto &[name, array] = named;
+    config.arrays.push_back({name, array.argument, byteWidth(array.type), !array.isReadOnly});
+    return toSpan(named);
+  };
   for (nb::handle argument : arguments) {
     nb::bytes value;
     config.arguments.push_back(
         nb::try_cast(argument, value)
             ? emulator::LaunchArgument::ofBytes(value.data(), value.size())
-            : emulator::LaunchArgument::ofPointer(toSpan(nb::cast<NamedArray>(argument))));
+            : emulator::LaunchArgument::ofPointer(add(nb::cast<NamedArray>(argument))));
   }
   for (const NamedArray &array : reachable)
-    config.otherSpans.push_back(toSpan(array));
+    config.otherSpans.push_back(add(array));
 
   nb::gil_scoped_release released;
   emulator::Profile profile = emulator::launch(emulator::Module(std::move(ptx)), entry, config);

@@ -2,6 +2,7 @@
 
 #include "python/src/Array.h"
 #include "python/src/Devices.h"
+#include "python/src/Inspection.h"
 #include "python/src/LaunchOptions.h"
 #include "python/src/NativeWork.h"
 
@@ -50,9 +51,12 @@ void Kernel::launch(const Call &call) {
   if (!runs)
     checkMetaTensors(call);
   if (isRecording() && call.grid.numPrograms() > 0)
-    recordLaunch(record, call, load(*call.device));
-  else if (runs)
-    launch(*call.device, {call.grid, call.arguments, call.stream});
+    return recordLaunch(record, call, load(*call.device));
+  if (!runs || launchIfWatched(call))
+    return;
+  if (call.device->checksAccesses())
+    return launchInspected(load(*call.device), call);
+  launch(*call.device, {call.grid, call.arguments, call.stream});
 }
 
 void Kernel::launch(Device &device, const Launch &launch) {

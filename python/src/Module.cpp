@@ -11,6 +11,7 @@ NB_MODULE(_core, module) {
   bindConstants(module);
   bindDevices(module);
   bindKernels(module);
+  bindInspection(module);
   bindLauncher(module);
   bindTiledLauncher(module);
   bindTuning(module);

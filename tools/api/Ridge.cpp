@@ -7,13 +7,13 @@
 #include "lib/compiler/Compiler.h"
 #include "lib/compiler/Devices.h"
 #include "lib/core/LongArrays.h"
+#include "lib/frontend/syntax/Literals.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
 #include <mutex>
 
 // It must follow the internal headers, which use the same names unqualified.
-#include "lib/frontend/syntax/Literals.h"
 #include "tools/api/include/ridge/Ridge.h"
 
 namespace ridge::v1 {

@@ -41,8 +41,7 @@ static Action decodeCopy(Decoder &decoder) {
         warp.fault(lane, "the source size " + llvm::Twine(used) + " exceeds the copy's size");
       std::array<std::byte, 16> value = {};
       if (used)
-        std::memcpy(value.data(),
-                    request.accessGlobal(lane, locate(warp, source, lane), Load, used), used);
+        std::memcpy(value.data(), request.loadGlobal(lane, locate(warp, source, lane), used), used);
       AsyncCopy copy{warp.site(lane), locateShared(warp, target, lane, bytes, bytes), bytes};
       request.countShared(lane, copy.address, Store);
       warp.block.shared.write({SharedAccess::Kind::AsyncWrite, copy.site}, copy.address,

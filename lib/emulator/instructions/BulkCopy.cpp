@@ -159,7 +159,10 @@ private:
 void startLoad(Warp &warp, unsigned lane, Transfer transfer, Mbarrier &mbarrier) {
   SharedMemory &shared = warp.block.shared;
   SharedAccess access{SharedAccess::Kind::AsyncWrite, warp.site(lane), SharedAccess::Proxy::Async};
+  std::optional recorder = warp.block.record(warp.pc());
   for (const Transfer::Chunk &chunk : transfer.chunks) {
+    if (recorder && chunk.numInside)
+      recorder->load(reinterpret_cast<uint64_t>(chunk.global), chunk.numInside);
     std::array<std::byte, kChunkBytes> value;
     value.fill(transfer.fillsWithNan ? std::byte{0xFF} : std::byte{0});
     std::copy_n(chunk.global, chunk.numInside, value.data());
@@ -175,13 +178,14 @@ void startLoad(Warp &warp, unsigned lane, Transfer transfer, Mbarrier &mbarrier)
 }
 
 void reduceInto(std::byte *target, const std::byte *source, uint32_t bytes, const Type &element,
-                Combiner::Operation operation) {
+                Combiner::Operation operation, std::optional<LaunchMonitor::Recorder> &recorder) {
   Combiner combine(operation, element);
   for (uint32_t offset = 0; offset < bytes; offset += element.bytes()) {
     uint64_t operand = 0;
     std::memcpy(&operand, source + offset, element.bytes());
-    updateAtomically(target + offset, element.bytes(),
-                     [&](uint64_t old) { return combine(old, operand); });
+    updateAtomically(
+        target + offset, element.bytes(), [&](uint64_t old) { return combine(old, operand); },
+        recorder);
   }
 }
 
@@ -192,15 +196,19 @@ void startStore(Warp &warp, unsigned lane, Transfer transfer,
   std::erase_if(transfer.chunks, [](const Transfer::Chunk &chunk) { return !chunk.numInside; });
   for (const Transfer::Chunk &chunk : transfer.chunks)
     shared.read(access, chunk.shared, chunk.numInside);
-  warp.state.bulkStores.issue(lane, [=, &shared, transfer = std::move(transfer)] {
-    for (auto [address, bytes, global] : transfer.chunks) {
-      if (reduction)
-        reduceInto(global, shared.peek(address), bytes, transfer.element, *reduction);
-      else
-        std::memcpy(global, shared.peek(address), bytes);
-      shared.complete(access, address, bytes, access.site.thread);
-    }
-  });
+  warp.state.bulkStores.issue(
+      lane, [=, &shared, &block = warp.block, pc = warp.pc(), transfer = std::move(transfer)] {
+        std::optional recorder = block.record(pc);
+        for (auto [address, bytes, global] : transfer.chunks) {
+          if (recorder && !reduction)
+            recorder->write(reinterpret_cast<uint64_t>(global), bytes, shared.peek(address));
+          if (reduction)
+            reduceInto(global, shared.peek(address), bytes, transfer.element, *reduction, recorder);
+          else
+            std::memcpy(global, shared.peek(address), bytes);
+          shared.complete(access, address, bytes, access.site.thread);
+        }
+      });
 }
 
 /// The global side of a copy: a tensor map with coordinates, or an address with a size.

@@ -38,6 +38,9 @@ void Block::reset() {
 void Block::run(Dim3 id, llvm::function_ref<bool()> isCancelled) {
   place.blockId = id;
   reset();
+  if (plan.monitor)
+    monitored.emplace(*plan.monitor,
+                      id[0] + place.gridSize[0] * (id[1] + int64_t{place.gridSize[1]} * id[2]));
   while (llvm::any_of(warps, [](const Warp &warp) { return warp.liveLanes() != 0; })) {
     if (isCancelled())
       return;
@@ -50,6 +53,12 @@ void Block::run(Dim3 id, llvm::function_ref<bool()> isCancelled) {
   }
   if (tensorMemory)
     tensorMemory->checkFreed();
+}
+
+std::optional<LaunchMonitor::Recorder> Block::record(Pc pc) {
+  if (!monitored)
+    return std::nullopt;
+  return std::optional<LaunchMonitor::Recorder>(std::in_place, *monitored, plan.accesses[pc]);
 }
 
 void Block::reportDeadlock() const {

@@ -5,6 +5,7 @@
 #include "lib/emulator/machine/Mbarrier.h"
 #include "lib/emulator/machine/ProgramOrder.h"
 #include "lib/emulator/machine/TensorMemory.h"
+#include "lib/runtime/LaunchMonitor.h"
 
 namespace ridge::emulator {
 
@@ -17,6 +18,9 @@ struct LaunchPlan {
   GlobalMemory global;
   bool checksOrdering = true, checksProgramOrder = false;
   llvm::ArrayRef<Span> variables;
+  /// Null unless races between blocks are looked for. `accesses` is by instruction.
+  LaunchMonitor *monitor = nullptr;
+  std::vector<GlobalAccess> accesses;
 };
 
 /// What one instruction has done so far. The rest of `Counters` follows from the instruction.
@@ -65,6 +69,10 @@ public:
   /// Called when an mbarrier changes, since the waits may then have been worth it.
   void noteMbarrierProgress() { numTimeouts = 0; }
 
+  /// For the accesses to global memory of the instruction at `pc`; nothing unless they are
+  /// monitored.
+  std::optional<LaunchMonitor::Recorder> record(Pc pc);
+
   const LaunchPlan &plan;
   ThreadPlace place;
   Reporter reporter;
@@ -89,6 +97,7 @@ private:
   void reset();
   [[noreturn]] void reportDeadlock() const;
 
+  std::optional<LaunchMonitor::Program> monitored;
   bool isTimingOut = false;
   unsigned numTimeouts = 0;
 };

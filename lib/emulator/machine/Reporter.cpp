@@ -14,7 +14,7 @@ std::string Reporter::nameThread(unsigned thread) const {
   return "thread " + toString(place.threadId());
 }
 
-Message Reporter::describe(Pc pc, const std::string &message) const {
+Message describe(const Kernel &kernel, Pc pc, const std::string &message) {
   const ptx::Statement &statement = *kernel.code[pc].statement;
   std::optional<SourceLocation> origin = kernel.file->originOf(statement);
   if (!origin)
@@ -24,11 +24,11 @@ Message Reporter::describe(Pc pc, const std::string &message) const {
 }
 
 void Reporter::fault(Site site, const llvm::Twine &message, llvm::ArrayRef<Note> notes) const {
-  Message fault =
-      describe(site.pc, llvm::formatv("{0}, in program {1}, {2}", message.str(),
-                                      toString(block.blockId), nameThread(site.thread)));
+  Message fault = describe(kernel, site.pc,
+                           llvm::formatv("{0}, in program {1}, {2}", message.str(),
+                                         toString(block.blockId), nameThread(site.thread)));
   for (const Note &note : notes)
-    fault.notes.push_back(describe(note.pc, note.message));
+    fault.notes.push_back(describe(kernel, note.pc, note.message));
   throw KernelFault(fault);
 }
 

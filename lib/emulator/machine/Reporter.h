@@ -15,6 +15,9 @@ struct Note {
   std::string message;
 };
 
+/// `message` at the source line of an instruction, or without `.loc` at its line of the PTX.
+Message describe(const Kernel &kernel, Pc pc, const std::string &message);
+
 /// Words the faults of one block. Each points at the kernel's source, or without `.loc` at the PTX.
 class Reporter {
 public:
@@ -27,8 +30,6 @@ public:
   std::string nameThread(unsigned thread) const;
 
 private:
-  Message describe(Pc pc, const std::string &message) const;
-
   const Kernel &kernel;
   const ThreadPlace &block;
 };

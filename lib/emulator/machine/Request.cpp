@@ -75,6 +75,20 @@ uint64_t updateAtomically(std::byte *pointer, unsigned bytes,
   return bytes == 4 ? update(uint32_t{}) : update(uint64_t{});
 }
 
+uint64_t updateAtomically(std::byte *pointer, unsigned bytes,
+                          llvm::function_ref<uint64_t(uint64_t)> change,
+                          std::optional<LaunchMonitor::Recorder> &recorder) {
+  if (!recorder)
+    return updateAtomically(pointer, bytes, change);
+  auto address = reinterpret_cast<uint64_t>(pointer);
+  recorder->lock(address);
+  return updateAtomically(pointer, bytes, [&](uint64_t old) {
+    uint64_t next = change(old);
+    recorder->write(address, bytes, &next);
+    return next;
+  });
+}
+
 Request::~Request() {
   for (Direction direction : {Load, Store})
     tally.sectors[direction] += sectors[direction].size();
@@ -119,6 +133,8 @@ std::byte *Request::accessGlobal(unsigned lane, const Location &location, Direct
       block.reporter);
   if (block.programOrder)
     block.programOrder->noteAccess(warp.site(lane), location.address);
+  if (!recorder && block.plan.monitor)
+    recorder.emplace(*block.record(warp.pc()));
   tally.globalBytes[direction] += usedBytes;
   uint64_t sector = location.address / kSectorBytes;
   if (!llvm::is_contained(llvm::reverse(sectors[direction]), sector))
@@ -126,6 +142,13 @@ std::byte *Request::accessGlobal(unsigned lane, const Location &location, Direct
   if (direction == Store)
     warp.state.lastStore[lane] = warp.outermostPc(lane);
   return pointer;
+}
+
+const std::byte *Request::loadGlobal(unsigned lane, const Location &location, unsigned usedBytes) {
+  const std::byte *source = accessGlobal(lane, location, Load, usedBytes);
+  if (recorder)
+    recorder->load(location.address, usedBytes);
+  return source;
 }
 
 void Request::checkOffset(unsigned lane, uint64_t offset, size_t size, const char *space) const {
@@ -172,6 +195,8 @@ void Request::storeShared(unsigned lane, uint32_t address, const void *value) {
 /// Lanes that load one address share one transaction, so another block cannot write between them.
 const std::byte *Request::loadStrongly(unsigned lane, const Location &location) {
   std::byte *source = accessGlobal(lane, location, Load, bytes);
+  if (recorder)
+    recorder->load(location.address, bytes);
   auto *known =
       llvm::find_if(found, [&](const auto &entry) { return entry.first == location.address; });
   if (known == found.end()) {
@@ -196,7 +221,7 @@ void Request::load(unsigned lane, const Location &location, void *value) {
   } else if (order.isStrong) {
     source = loadStrongly(lane, location);
   } else {
-    source = accessGlobal(lane, location, Load, bytes);
+    source = loadGlobal(lane, location, bytes);
   }
   std::memcpy(value, source, bytes);
 }
@@ -208,6 +233,8 @@ void Request::store(unsigned lane, const Location &location, const void *value) 
     warp.fault(lane, "store to a kernel's parameter");
   std::byte *target = location.space == Space::Local ? accessLocal(lane, location.address)
                                                      : accessGlobal(lane, location, Store, bytes);
+  if (recorder && location.space == Space::Global)
+    recorder->write(location.address, bytes, value);
   if (uint64_t bits = 0;
       order.isStrong && location.space == Space::Global && bytes <= sizeof bits) {
     std::memcpy(&bits, value, bytes);
@@ -222,7 +249,7 @@ uint64_t Request::update(unsigned lane, const Location &location,
   if (location.space == Space::Global) {
     std::byte *target = accessGlobal(lane, location, Store, bytes);
     accessGlobal(lane, location, Load, bytes);
-    return updateAtomically(target, bytes, change);
+    return updateAtomically(target, bytes, change, recorder);
   }
   if (location.space != Space::Shared)
     warp.fault(lane, "atomics work only on global and shared memory");

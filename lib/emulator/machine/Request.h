@@ -25,6 +25,10 @@ uint32_t locateShared(const Warp &warp, const Address &address, unsigned lane, u
 /// the old value.
 uint64_t updateAtomically(std::byte *pointer, unsigned bytes,
                           llvm::function_ref<uint64_t(uint64_t)> change);
+/// The same, and tells `recorder` of it.
+uint64_t updateAtomically(std::byte *pointer, unsigned bytes,
+                          llvm::function_ref<uint64_t(uint64_t)> change,
+                          std::optional<LaunchMonitor::Recorder> &recorder);
 
 struct MemoryOrder {
   /// Atomic or volatile.
@@ -50,13 +54,14 @@ public:
   uint64_t update(unsigned lane, const Location &location,
                   llvm::function_ref<uint64_t(uint64_t)> change);
 
-  /// Checks and counts the first `usedBytes` of a global access that the caller then makes.
-  std::byte *accessGlobal(unsigned lane, const Location &location, Direction direction,
-                          unsigned usedBytes);
+  /// Checks and counts the first `usedBytes` of a global load that the caller then makes.
+  const std::byte *loadGlobal(unsigned lane, const Location &location, unsigned usedBytes);
   /// Counts a shared access that the caller makes.
   void countShared(unsigned lane, uint32_t address, Direction direction);
 
 private:
+  std::byte *accessGlobal(unsigned lane, const Location &location, Direction direction,
+                          unsigned usedBytes);
   const std::byte *loadShared(unsigned lane, uint32_t address);
   void storeShared(unsigned lane, uint32_t address, const void *value);
   const std::byte *loadStrongly(unsigned lane, const Location &location);
@@ -70,6 +75,8 @@ private:
   Tally &tally = block.tallies[warp.pc()];
   unsigned bytes;
   MemoryOrder order;
+  /// From the first access to global memory on, if those are monitored.
+  std::optional<LaunchMonitor::Recorder> recorder;
   std::array<llvm::SmallVector<uint64_t, kWarpSize>, 2> sectors;
   /// What strong loads from global memory have found so far, by address.
   llvm::SmallVector<std::pair<uint64_t, std::array<uint64_t, 2>>, 1> found;

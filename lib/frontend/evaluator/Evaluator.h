@@ -6,6 +6,7 @@
 #include "lib/frontend/Limits.h"
 #include "lib/frontend/ParsedFunction.h"
 #include "lib/frontend/Platform.h"
+#include "lib/frontend/Watchpoint.h"
 #include "lib/frontend/evaluator/Arguments.h"
 #include "lib/frontend/evaluator/TileBuilder.h"
 
@@ -37,8 +38,9 @@ std::optional<bool> evaluateCondition(const Node &expression, const Scope &scope
 class Evaluator {
 public:
   /// Without a builder, only compile-time code can run.
-  explicit Evaluator(TileBuilder *builder, Platform *platform = nullptr)
-      : builder(builder), ownPlatform(platform) {}
+  explicit Evaluator(TileBuilder *builder, Platform *platform = nullptr,
+                     llvm::ArrayRef<Watchpoint> watchpoints = {})
+      : builder(builder), ownPlatform(platform), watchpoints(watchpoints) {}
 
   /// Emits the kernel's body at the builder's insertion point. Throws `CompilationError`.
   void runKernel(const ParsedFunction &kernel, std::vector<Object> arguments);
@@ -136,6 +138,7 @@ private:
 
   // Statements.cpp
   void execute(const Node &node);
+  void executeByKind(const Node &node);
   Object executeAssignment(const Node &node);
   void executeExpression(const Node &node);
   void executeAssert(const Node &node);
@@ -166,8 +169,13 @@ private:
   bool findNextValues(Loop &loop);
   void leaveLoop(Loop &loop, mlir::ValueRange results);
 
+  // Watchpoints.cpp
+  void visitWatchpoints(const Node &statement);
+
   TileBuilder *builder;
   Platform *ownPlatform;
+  llvm::ArrayRef<Watchpoint> watchpoints;
+  unsigned numWatchCalls = 0;
   mlir::Block *entryBlock = nullptr;
   std::deque<Frame> frames;
   Allowance left;

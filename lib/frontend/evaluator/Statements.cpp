@@ -11,6 +11,16 @@ namespace ridge::frontend {
 void Evaluator::execute(const Node &node) {
   llvm::SaveAndRestore nesting(depth, depth + 1);
   countStep(node);
+  using enum Node::Kind;
+  bool isWatchedFirst = llvm::is_contained({If, For, While, Return}, node.kind);
+  if (isWatchedFirst)
+    visitWatchpoints(node);
+  executeByKind(node);
+  if (!isWatchedFirst && node.kind != Block)
+    visitWatchpoints(node);
+}
+
+void Evaluator::executeByKind(const Node &node) {
   switch (node.kind) {
   case Node::Kind::Block:
     for (const Node *statement : node.children)

@@ -1,6 +1,7 @@
 // `ld.global`, `st.global` and `cp.async`, with their cache hints.
 
 #include "dialect/ridge/CacheHints.h"
+#include "lib/analysis/MemoryOrder.h"
 #include "lib/gpu/lowering/GlobalTile.h"
 #include "lib/gpu/lowering/SharedMemory.h"
 #include "lib/gpu/nvidia/MemoryInstruction.h"
@@ -36,13 +37,17 @@ Registers NvidiaLowering::loadGlobal(LoadOp op, Value address, Value predicate,
                                      ArrayRef<Value> otherwise) {
   WordShape shape(otherwise.size(), getElementBytes(op.getType()));
   CacheHints hints = CacheHints::of(op);
-  bool isVolatile = op.getIsVolatile() && hints.modifier.empty();
+  // Of the cache operators, only `.cv` says as much as `.volatile`, which cannot go with any.
+  bool isVolatile = op.getIsVolatile() && hints.modifier != "cv";
   MemoryInstruction instruction(*this, isVolatile ? InstructionKind::GlobalAccess
                                                   : InstructionKind::GlobalLoad);
   std::string text = isVolatile ? "ld.volatile.global" : "ld.global" + getQualifiers(hints);
   text += getSuffix(shape) + " " + instruction.outputs(shape);
   text += ", " + instruction.address(address);
   text += addPolicy(*this, instruction, hints) + ";";
+  // The emulator then still reports its races.
+  if (op->hasAttr(kPlainInSourceAttrName))
+    text += " // plain in the source";
   // Different elements of a tile need not agree, even if they have one address.
   if (op.getIsVolatile() && hasLayout(op.getType()) &&
       getLayout(op).replicatedBits() < getLayout(op).warpSize())

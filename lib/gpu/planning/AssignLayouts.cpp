@@ -1,4 +1,5 @@
 #include "lib/analysis/Access.h"
+#include "lib/analysis/MemoryOrder.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/LayoutSolver.h"
@@ -163,9 +164,12 @@ void markContendedScalars(func::FuncOp kernel) {
   kernel.walk([&](LoadOp load) {
     auto loop = load->getParentOfType<scf::WhileOp>();
     bool polls = loop && loop.isDefinedOutsideOfLoop(load.getAddress());
-    if (!needsLayout(load.getType()) && (polls || updated.any()) &&
-        getOrigins(load.getAddress()).anyCommon(polls ? written : updated))
+    if (!load.getIsVolatile() && !needsLayout(load.getType()) && (polls || updated.any()) &&
+        getOrigins(load.getAddress()).anyCommon(polls ? written : updated)) {
       load.setIsVolatile(true);
+      if (!polls)
+        load->setDiscardableAttr(kPlainInSourceAttrName, UnitAttr::get(load.getContext()));
+    }
   });
 }
 

@@ -1,0 +1,143 @@
+#include "lib/runtime/AccessHistory.h"
+
+namespace ridge {
+
+using History = AccessEvent::History;
+using Kind = GlobalAccess::Kind;
+
+static History getHistory(const AccessEvent *last) { return last ? last->history : History(); }
+
+//===----------------------------------------------------------------------===//
+// Order
+//===----------------------------------------------------------------------===//
+
+void ProgramHistory::acquire(const Event *source, bool isVolatile) {
+  if (!source || seenEvents.contains({source, isVolatile}))
+    return;
+  enqueue(source, isVolatile);
+  acquired = new (memory) Acquisition{source, isVolatile, acquired};
+  seenAcquisitions.insert(acquired);
+}
+
+void ProgramHistory::enqueue(const Event *event, bool isVolatile) {
+  if (event && seenEvents.insert({event, isVolatile}).second)
+    frontier.emplace(event->time, event, isVolatile);
+}
+
+bool ProgramHistory::isAfter(const Event *event) {
+  if (event->program == program)
+    return true;
+  auto isKnown = [&] { return known.lookup(event->program) >= event->time; };
+  while (!isKnown() && !frontier.empty() && std::get<0>(frontier.top()) >= event->time) {
+    auto [time, source, isVolatile] = frontier.top();
+    frontier.pop();
+    enqueue(source->previous, isVolatile);
+    if (source->access->kind == Kind::Atomic && !source->access->isRelease && !isVolatile)
+      continue;
+    known[source->program] = std::max(known[source->program], time);
+    for (const Acquisition *link = source->acquired; link && seenAcquisitions.insert(link).second;
+         link = link->previous)
+      enqueue(link->source, link->isVolatile);
+  }
+  return isKnown();
+}
+
+/// An atomic whose result is used has seen the earlier ones on its element, even if it is relaxed.
+/// So the last program to count may reset the counter.
+void ProgramHistory::requireAfter(const Event *list) {
+  for (; list; list = list->access->isResultUsed ? nullptr : list->previous)
+    if (!isAfter(list))
+      throw Race{list};
+}
+
+//===----------------------------------------------------------------------===//
+// Accesses
+//===----------------------------------------------------------------------===//
+
+const AccessEvent *ProgramHistory::prepend(List list, History history, const GlobalAccess &access,
+                                           const Event *previous) {
+  auto *event =
+      new (memory) Event{&access, program, clock ? ++*clock : 1, previous, acquired, history};
+  return event->history.*list = event;
+}
+
+/// Where nothing orders programs, two in a list are enough: any program differs from one of them.
+bool ProgramHistory::needsWitness(const Event *list) const {
+  return clock || !list || (list->program != program && !list->previous);
+}
+
+/// Whoever comes after a program's later access also comes after its earlier one.
+const AccessEvent *ProgramHistory::skipOwn(const Event *list) const {
+  return list && list->program == program ? list->previous : list;
+}
+
+const AccessEvent *ProgramHistory::addLoad(const Event *last, const GlobalAccess &access) {
+  History old = getHistory(last);
+  // The stores wrote one value, so it is enough to come after any.
+  const Event *store = old.hasChanged ? old.stores : nullptr;
+  while (store && !isAfter(store))
+    store = store->previous;
+  if (old.hasChanged && !store)
+    throw Race{old.stores};
+  if (old.atomics && !old.atomics->access->isCompareAndSwap)
+    requireAfter(old.atomics);
+  bool isCoveredByStore = !clock && old.stores && old.stores->program == program;
+  return isCoveredByStore || !needsWitness(old.loads)
+             ? last
+             : prepend(&History::loads, old, access, skipOwn(old.loads));
+}
+
+const AccessEvent *ProgramHistory::addStore(const Event *last, const GlobalAccess &access,
+                                            bool changesValue) {
+  History old = getHistory(last);
+  if (!changesValue) {
+    if (old.olderLoad && !isAfter(old.olderLoad))
+      throw Race{old.olderLoad};
+    bool isRepeat = !clock && old.stores && old.stores->program == program;
+    return isRepeat ? last : prepend(&History::stores, old, access, skipOwn(old.stores));
+  }
+  for (const Event *list : {old.stores, old.atomics, old.loads})
+    requireAfter(list);
+  History next{.olderLoad = old.loads ? old.loads : old.olderLoad, .hasChanged = true};
+  const Event *&event = changingStores[{next.olderLoad, &access}];
+  return event = event ? event : prepend(&History::stores, next, access, nullptr);
+}
+
+const AccessEvent *ProgramHistory::addAtomic(const Event *last, const GlobalAccess &access,
+                                             bool changesValue) {
+  History old = getHistory(last);
+  if (access.acquires()) {
+    acquire(old.atomics, access.isVolatile);
+    if (old.hasChanged && (!changesValue || access.isExchange || access.isCompareAndSwap))
+      acquire(old.stores, /*isVolatile=*/true);
+  }
+  if (!changesValue)
+    return last;
+  requireAfter(old.stores);
+  if (!access.isCompareAndSwap)
+    requireAfter(old.loads);
+  if (!clock && access.isResultUsed)
+    return prepend(&History::atomics, old, access, nullptr);
+  return needsWitness(old.atomics) ? prepend(&History::atomics, old, access, old.atomics) : last;
+}
+
+/// Where programs order each other, an op's events must be later than those of the op before.
+void ProgramHistory::beginOp() {
+  if (!clock)
+    return;
+  results.clear();
+  changingStores.clear();
+}
+
+const AccessEvent *ProgramHistory::add(const Event *last, const GlobalAccess &access,
+                                       bool changesValue) {
+  std::tuple key(last, &access, unsigned{changesValue});
+  if (auto found = results.find(key); found != results.end())
+    return found->second;
+  const Event *next = access.kind == Kind::Load    ? addLoad(last, access)
+                      : access.kind == Kind::Store ? addStore(last, access, changesValue)
+                                                   : addAtomic(last, access, changesValue);
+  return results[key] = next;
+}
+
+} // namespace ridge
