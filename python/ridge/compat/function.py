@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ridge import _core
+from ridge._scope import ScopedFunction
 from ridge.compat import cache, card, knobs
 from ridge.compat.source import ASTSource, spell_spec
 from ridge.errors import Unsupported
@@ -67,7 +68,7 @@ def _encode(value: Any) -> Any:
         return value.value
     if isinstance(value, dtype):
         return {"dtype": value.name}
-    if isinstance(value, TritonFunction):
+    if isinstance(value, JITCallable):
         return {"jit_function": get_full_name(value)}
     return {"opaque": repr(value)}
 
@@ -141,34 +142,30 @@ class _DeviceCaches(dict[int, Any]):
         return values, [spell_spec(s) if s else ("constexpr", v) for s, v in specs], named
 
 
-class TritonFunction:
-    """A base of `JITFunction`."""
+class JITCallable(ScopedFunction):
+    """A jit function or a constexpr function. Inductor tells the two apart by their classes."""
 
-    # Of the class that derives from this one.
     __name__: str
     __qualname__: str
-    fn: Any
-    arg_names: list[str]
-    signature: inspect.Signature
-    do_not_specialize: set[str]
-    do_not_specialize_on_alignment: set[str]
-    warmup: Callable[..., Any]
-    _source: str
-    _line: int
-    _replace_source: Callable[[str, int], None]
 
-    def _keep_options(
-        self, version: Any, debug: Any, noinline: Any, repr: Any, launch_metadata: Any
-    ) -> None:
-        self.version, self.debug, self.noinline = version, debug, noinline
-        self._repr, self.launch_metadata = repr, launch_metadata
-        self.module = self.fn.__module__
-        self.__globals__ = self.fn.__globals__
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        if not inspect.isfunction(fn):
+            raise TypeError(
+                f"@jit takes a function, not {fn!r}; it must be the innermost decorator"
+            )
+        functools.update_wrapper(self, fn, updated=())  # type: ignore[arg-type]
+        super().__init__(fn)
+        self.module = fn.__module__
+        self.__globals__ = fn.__globals__
         self.hash = None
         # Ridge compiles anew when a global changes, so there are none that must stay as they are.
         self.used_global_vals: dict[Any, Any] = {}
-        self.pre_run_hooks: list[Callable[..., Any]] = []
-        _functions[get_full_name(self.fn)] = self
+        _functions[get_full_name(fn)] = self
+
+    @property
+    def cache_key(self) -> str:
+        """A digest of the source, and of the globals and callees that it names."""
+        return self._constant.fingerprint()
 
     def _find_definition(self) -> int:
         """How many lines of decorators come first."""
@@ -180,9 +177,6 @@ class TritonFunction:
         """The source from `def` on."""
         return textwrap.dedent("".join(self._source.splitlines(True)[self._find_definition() :]))
 
-    def _unsafe_update_src(self, new_src: str) -> None:
-        self._replace_source(new_src, self._line + self._find_definition())
-
     @property
     def raw_src(self) -> list[str]:
         return self._source.splitlines(True)
@@ -193,6 +187,34 @@ class TritonFunction:
 
     def parse(self) -> ast.Module:
         return ast.parse(self.src)
+
+    def __reduce__(self) -> Any:
+        """Pickles and copies by name, as a plain function does."""
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.module}:{self.__qualname__})"
+
+
+class TritonFunction(JITCallable):
+    """A base of `JITFunction`."""
+
+    # Of the class that derives from this one.
+    arg_names: list[str]
+    do_not_specialize: set[str]
+    do_not_specialize_on_alignment: set[str]
+    warmup: Callable[..., Any]
+    _replace_source: Callable[[str, int], None]
+
+    def _keep_options(
+        self, version: Any, debug: Any, noinline: Any, repr: Any, launch_metadata: Any
+    ) -> None:
+        self.version, self.debug, self.noinline = version, debug, noinline
+        self._repr, self.launch_metadata = repr, launch_metadata
+        self.pre_run_hooks: list[Callable[..., Any]] = []
+
+    def _unsafe_update_src(self, new_src: str) -> None:
+        self._replace_source(new_src, self._line + self._find_definition())
 
     def is_gluon(self) -> bool:
         return False

@@ -141,7 +141,7 @@ def _list_contents(ridge: types.ModuleType) -> dict[str, list[Any]]:
         "runtime.jit": [
             *(function, _arrays, compiler.mangle_type, compiler.native_specialize_impl),
             *(ConstexprFunction, JITFunction, KernelInterface, constexpr_function, jit),
-            {"JITCallable": JITFunction, "driver": driver},
+            {"driver": driver},
         ],
         "runtime.driver": [DriverConfig, {"driver": driver}],
         "tools": [],

@@ -10,9 +10,9 @@ from typing import Any, overload
 
 from ridge import _core
 from ridge._arrays import MockTensor
-from ridge._scope import ScopedFunction, collect_bindings
+from ridge._scope import collect_bindings
 from ridge.compat import card, futures
-from ridge.compat.function import TritonFunction, compile_with_hooks
+from ridge.compat.function import JITCallable, TritonFunction, compile_with_hooks
 from ridge.compat.knobs import runtime as hooks
 from ridge.compat.source import ASTSource
 from ridge.compiler import CompiledKernel, Grid
@@ -48,7 +48,7 @@ class KernelInterface:
         raise TypeError(f"autotune cannot look into a {type(self).__name__}")
 
 
-class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
+class JITFunction(TritonFunction, KernelInterface):
     """A function in the kernel language. Each specialisation is compiled at its first launch."""
 
     def __init__(
@@ -63,11 +63,6 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
         repr: Callable[[Any], str] | None = None,
         launch_metadata: Callable[..., dict[str, Any]] | None = None,
     ) -> None:
-        if not inspect.isfunction(fn):
-            raise TypeError(
-                f"@jit takes a function, not {fn!r}; it must be the innermost decorator"
-            )
-        functools.update_wrapper(self, fn, updated=())
         super().__init__(fn)
         self.arg_names = list(self.signature.parameters)
         self._variadic = inspect.getfullargspec(fn).varargs
@@ -124,11 +119,6 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
     def constexprs(self) -> list[int]:
         """The positions of the parameters that are compiled in."""
         return [self.arg_names.index(name) for name in self._constant.constexprs]
-
-    @property
-    def cache_key(self) -> str:
-        """A digest of the source, and of the globals and callees that it names."""
-        return self._constant.fingerprint()
 
     def __getitem__(self, grid: Grid) -> Callable[..., CompiledKernel]:
         # This is `_has_launch_hooks`, without the cost of a call.
@@ -253,13 +243,8 @@ class JITFunction(ScopedFunction, KernelInterface, TritonFunction):
         raise RuntimeError(f"'{name}' is a @jit function: launch it as {name}[grid](...)")
 
     def __reduce__(self) -> Any:
-        """Pickles and copies by name, as a plain function does. Inductor's workers take `fn` away
-        first, and their modules cannot be imported by name.
-        """
-        return (_load, self._place) if self.fn is None else self.fn.__qualname__
-
-    def __repr__(self) -> str:
-        return f"JITFunction({self.module}:{self.__qualname__})"
+        """Inductor's workers take `fn` away first, and their modules cannot be imported by name."""
+        return (_load, self._place) if self.fn is None else super().__reduce__()
 
 
 def _load(file: str, name: str) -> JITFunction:
@@ -284,7 +269,7 @@ def jit(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     return functools.partial(JITFunction, **options) if fn is None else JITFunction(fn, **options)
 
 
-class ConstexprFunction(JITFunction):
+class ConstexprFunction(JITCallable):
     _runs_at_compile_time = True
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -295,6 +280,6 @@ class ConstexprFunction(JITFunction):
         return self if instance is None else types.MethodType(self, instance)
 
 
-def constexpr_function(fn: Callable[..., Any]) -> JITFunction:
+def constexpr_function(fn: Callable[..., Any]) -> ConstexprFunction:
     """Marks a function of constants that both kernels and host code may call."""
     return ConstexprFunction(fn)

@@ -17,6 +17,14 @@ def without_cpp():
         yield
 
 
+@triton.constexpr_function
+def round_up(n):
+    power = 1
+    while power < n:
+        power *= 2
+    return power
+
+
 @triton.jit
 def shift(x):
     return exp(x) + OFFSET
@@ -24,7 +32,7 @@ def shift(x):
 
 @triton.jit
 def combine(out, x, y, scale, n, BLOCK: tl.constexpr):
-    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    i = tl.program_id(0) * BLOCK + tl.arange(0, round_up(BLOCK))
     value = shift(tl.load(x + i, mask=i < n)) * scale
     if y is not None:
         value += tl.load(y + i, mask=i < n)
