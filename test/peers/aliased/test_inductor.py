@@ -2,12 +2,14 @@
 
 import copy
 import sys
+import time
 
 import pytest
 import torch
 import torch.nn.functional as F
 import triton
 from harness import ROOT
+from torch._dynamo.utils import counters
 from torch._inductor.utils import run_and_get_code
 
 sys.path.append(str(ROOT / "bench"))
@@ -199,6 +201,19 @@ def test_generated_kernels_follow_the_device(monkeypatch):
         triton.knobs.compilation.listener = lambda metadata, **_: devices.append(metadata["device"])
         torch.testing.assert_close(compiled(x), x.softmax(1))
     assert devices == ["emu:sm_80"]
+
+
+def test_another_version_of_ridge_finds_no_cached_graph(monkeypatch):
+    def is_cached():
+        torch.compiler.reset()
+        hits = counters["inductor"]["fxgraph_cache_hit"]
+        torch.compile(lambda x: x * 17)(torch.ones(3, device=PLACE))
+        return counters["inductor"]["fxgraph_cache_hit"] > hits
+
+    is_cached()
+    assert is_cached()
+    monkeypatch.setattr("ridge._core.__version__", f"{time.time()}")
+    assert not is_cached()
 
 
 @on_the_cpu
