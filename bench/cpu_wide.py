@@ -9,10 +9,12 @@ import argparse
 import multiprocessing
 import os
 import statistics
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from cpu_timing import Timer
@@ -128,6 +130,12 @@ def main() -> None:
         parser.error("--threads must be at least 1")
     if options.cpu_time and options.threads != 1:
         parser.error("--cpu-time needs --threads 1")
+    # Otherwise times depend on when malloc gives the outputs' pages back.
+    for name in ("TRIM", "MMAP"):
+        os.environ[f"MALLOC_{name}_THRESHOLD_"] = str(1 << 31)
+    # conda-forge's PyTorch passes Inductor's test for vector instructions only with this loaded.
+    if not options.eager and (sleef := Path(sys.prefix, "lib/libsleef.so")).exists():
+        os.environ["LD_PRELOAD"] = str(sleef)
     cores = len(os.sched_getaffinity(0))
     for threads in [options.threads] if options.threads else sorted({1, cores}):
         with (

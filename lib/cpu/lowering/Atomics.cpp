@@ -195,8 +195,10 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
   } else {
     // Scattered elements are quicker from a scalar loop than taken out of vectors.
     Access access = *Access::of(update);
-    if (program.plan.facts.getRuns(access, getVectorAxis(access.shape())).contiguous == 1)
+    if (program.plan.facts.getRuns(access, getVectorAxis(access.shape())).contiguous == 1) {
       nest.maxLanes = 1;
+      nest.prefetches = {};
+    }
     holdLocks(program, code.index(kAllLocks), emitNest);
   }
   LLVM::FenceOp::create(code, LLVM::AtomicOrdering::acquire, StringRef());

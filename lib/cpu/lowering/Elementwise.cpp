@@ -3,6 +3,7 @@
 #include "dialect/ridge/Ops.h"
 #include "lib/transforms/ModuleOptions.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -70,6 +71,24 @@ Value emitConstant(VectorBuilder &code, TypedAttr value) {
   return code.constant(code.getIntegerAttr(type, bits));
 }
 
+/// `low | high`, if they are two vectors extended into the halves of each lane; else null. Two
+/// shuffles make that, where LLVM would extend, shift and merge.
+static Value interleaveHalves(VectorBuilder &code, Value low, Value high) {
+  auto first = low.getDefiningOp<arith::ExtUIOp>();
+  auto shift = high.getDefiningOp<arith::ShLIOp>();
+  auto second = shift ? shift.getLhs().getDefiningOp<arith::ExtUIOp>() : nullptr;
+  APInt amount;
+  if (!first || !second || getLanes(low) == 1 ||
+      first.getIn().getType() != second.getIn().getType() ||
+      !matchPattern(shift.getRhs(), m_ConstantInt(&amount)))
+    return {};
+  unsigned bits = getElementTypeOrSelf(first.getIn()).getIntOrFloatBitWidth();
+  if (amount != bits || amount.getBitWidth() != 2 * bits)
+    return {};
+  return LLVM::BitcastOp::create(code, low.getType(),
+                                 code.interleave(first.getIn(), second.getIn()));
+}
+
 /// The ops that need more, or less, than a copy on the lowered types; null for the others.
 static Value emitSpecialCase(VectorBuilder &code, Operation *op, ValueRange operands) {
   Type result = getElementTypeOrSelf(op->getResult(0));
@@ -80,6 +99,7 @@ static Value emitSpecialCase(VectorBuilder &code, Operation *op, ValueRange oper
         unsigned bytes = getElementBytes(cast<PointerType>(result).getPointee());
         return code.add(operands[0], code.mul(code.resize(operands[1], 64), bytes));
       })
+      .Case([&](arith::OrIOp) { return interleaveHalves(code, operands[0], operands[1]); })
       .Case([&](arith::SelectOp) { return code.select(operands[0], operands[1], operands[2]); })
       .Case([&](arith::BitcastOp) { return code.bitcast(operands[0], getLoweredElement(result)); })
       .Case<arith::IndexCastOp, arith::IndexCastUIOp>([&](auto) {

@@ -189,6 +189,22 @@ std::optional<LanePattern> GlobalAccess::findPattern() {
   return offsets ? std::optional(offsets->widen(code, *stride)) : std::nullopt;
 }
 
+/// Where a run of equal offsets ends within a vector, the first lane's element and the last one's
+/// most likely are all that it needs.
+static Value readTwoRuns(VectorBuilder &code, Value base, Value offsets, Type element,
+                         function_ref<Value()> otherwise) {
+  Value first = code.getLane(offsets, 0), last = code.getLane(offsets, getLanes(offsets) - 1);
+  Value isFirst = code.equal(offsets, first);
+  auto read = [&](Value offset) { return code.load(code.advance(base, element, offset), element); };
+  return code.choose(
+      code.allLanes(code.bitOr(isFirst, code.equal(offsets, last))),
+      [&] {
+        Value leading = read(first);
+        return code.select(isFirst, leading, read(last));
+      },
+      otherwise);
+}
+
 Value GlobalAccess::read(LoadOp load) {
   Value other = load.getOther() ? evaluate(load.getOther()) : code.constant(element, 0);
   if (point.zone == Zone::Outside && hasBounds())
@@ -206,7 +222,12 @@ Value GlobalAccess::read(LoadOp load) {
   return code.choose(code.bitAnd(code.allLanes(mask), pattern->holds), readByPattern, [&] {
     // What one branch evaluates, the code after both cannot use.
     IterationPoint inBranch = point;
-    return GlobalAccess(inBranch, load, tile.loops).readWithoutPattern(load, other);
+    GlobalAccess own(inBranch, load, tile.loops);
+    if (pattern->getSpan() > 0 || !access.offsets || point.zone != Zone::Inside || access.mask)
+      return own.readWithoutPattern(load, other);
+    LaneAddresses lanes = own.locate();
+    auto gather = [&] { return own.readWithoutPattern(load, other); };
+    return lanes.offsets ? readTwoRuns(code, lanes.base, lanes.offsets, element, gather) : gather();
   });
 }
 
