@@ -183,7 +183,7 @@ def gather_rows(out, table, index, n, width, ROWS: tl.constexpr, COLUMNS: tl.con
     tl.store(out + rows[:, None] * width + columns[None, :], values, mask)
 
 
-@case("narrow tiles", (F32, 1024), (BF16, 2000))
+@case("narrow tiles", (F32, 1024), (BF16, 2000), (F32, 1500))
 def embedding(dtype, width, n=4000):
     table, index = random(16000, width, dtype=dtype), indices(16000, n)
     grid, arguments = (cdiv(n, 32), cdiv(width, 128)), (table, index, n, width, 32, 128)

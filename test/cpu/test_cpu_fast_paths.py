@@ -53,6 +53,22 @@ def test_large_outputs_are_stored_non_temporally_at_any_alignment(launch, dtype)
         assert "movnt" in compiled.asm["asm"]
 
 
+@ridge.jit
+def gather_rows(out, table, index, width):
+    rows = tl.program_id(0) * 8 + tl.arange(0, 8)[:, None]
+    columns = tl.program_id(1) * 128 + tl.arange(0, 128)[None, :]
+    values = tl.load(table + tl.load(index + rows) * width + columns, columns < width)
+    tl.store(out + rows * width + columns, values, columns < width)
+
+
+def test_gathered_rows_are_stored_non_temporally(launch):
+    table, index = np.arange(7 * 1021, dtype=np.int32).reshape(7, -1), np.arange(4400) * 5 % 7
+    out = np.zeros((4400, 1021), np.int32)
+    compiled = launch(gather_rows, (550, 8), out, table, np.int32(index), 1021)
+    assert np.array_equal(out, table[index])
+    assert not any("non-temporal" in remark for remark in compiled.remarks)
+
+
 @pytest.mark.parametrize(
     ("shift", "row_stride"), [(0, 256), (1, 256), (100, 256), (0, 100), (0, 0)]
 )
