@@ -41,7 +41,7 @@ struct Nest {
   /// For a path that is rarely taken: one masked loop, a single vector wide, in place of the zones.
   bool isUnpeeled = false;
   /// Whether the store is non-temporal. Each vector is then one cache line of its destination,
-  /// which needs every access of the nest to be a view with contiguous rows and no offsets.
+  /// which needs every access of the nest to be a view with contiguous rows.
   bool isNonTemporal = false;
   /// If not null, it is called for each row with its index, and with what emits the row's loops.
   llvm::function_ref<void(Values, llvm::function_ref<void()>)> aroundRow;
