@@ -92,7 +92,9 @@ def test_weights_are_decoded_under_the_last_dot(launch, stages, specialises):
     a, b = np.random.default_rng(2).integers(-9, 9, (2, 64, 384))
     c = np.zeros((64, 64), np.float32)
     arrays = a.astype(np.float16), b.T.astype(np.int8, order="C"), c
-    compiled = launch(decoded, (1,), *arrays, 384, num_stages=stages, specialise_warps=specialises)
+    compiled = launch(
+        decoded, (1,), *arrays, 384, num_stages=stages, specialise_warps=specialises, num_warps=8
+    )
     np.testing.assert_array_equal(c, a @ b.T)
     if stages > 1:
         order = r"f16x2.*wgmma\.wait_group.*wgmma\.mma_async"

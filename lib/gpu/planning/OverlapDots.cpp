@@ -22,6 +22,7 @@ static int countWords(Value tile) {
 /// What `estimateRegisters` may miss. If an accumulator spilled, ptxas would serialise every
 /// `wgmma`.
 static constexpr int kRegisterMargin = 8;
+static constexpr int kManyPrograms = 4;
 
 /// The registers that a thread has to spare in `block`; negative if it is short of them.
 static int getSpareRegisters(Block &block) {
@@ -284,6 +285,22 @@ void reorder(Block &block) {
     schedule(/*hoists=*/false);
 }
 
+/// Decoding an operand under the last dot keeps all of it in registers. That does not pay if they
+/// would spill, or if so many programs share an SM that they overlap each other.
+bool mayWaitInNextIteration(scf::ForOp loop) {
+  CompileOptions options = getOptions(loop);
+  if (!options.isEnabled("prefetch"))
+    return false;
+  if (loop.getOps<LocalStoreOp>().empty())
+    return true;
+  int64_t bytes = 0;
+  loop->getParentOfType<func::FuncOp>().walk(
+      [&](LocalAllocOp buffer) { bytes += buffer.getBytes(); });
+  int programs = computeOccupancy(getArchitecture(options).sm, options.numWarps, 0, bytes).programs;
+  return getSpareRegisters(*loop.getBody()) >= 0 &&
+         (options.numWarps > kWarpsPerGroup || programs < kManyPrograms);
+}
+
 struct OverlapDots : impl::OverlapDotsBase<OverlapDots> {
   void runOnOperation() override {
     SmallVector<Block *> blocks;
@@ -300,7 +317,7 @@ struct OverlapDots : impl::OverlapDotsBase<OverlapDots> {
       if (loop && DotDelayer(loop).run())
         continue;
       reorder(*block);
-      if (loop && getOptions(loop).isEnabled("prefetch"))
+      if (loop && mayWaitInNextIteration(loop))
         waitInNextIteration(loop);
     }
     if (!blocks.empty())
