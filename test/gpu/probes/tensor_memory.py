@@ -1,4 +1,4 @@
-"""Dots in the forms that matter to `tcgen05`. Other targets run them with their own instructions."""
+"""Dots in the forms that matter to `tcgen05`. Other targets use their own instructions for them."""
 
 import numpy as np
 
