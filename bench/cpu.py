@@ -11,7 +11,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 
 from cpu_targets import print_verdicts
-from cpu_timing import Result, Timer
+from cpu_timing import Result, Timer, list_thread_counts, parse_with_threads, set_threads
 
 GROUPS = ["gemm", "fused", "streams", "attention", "liger", "scratch", "compile"]
 AVX2_PEERS = {
@@ -27,8 +27,7 @@ def measure(options: argparse.Namespace, threads: int) -> list[Result]:
     # An inherited OPENBLAS_CORETYPE can halve its speed.
     for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
         del os.environ[name]
-    for library in ("RIDGE", "OMP", "MKL"):
-        os.environ[f"{library}_NUM_THREADS"] = str(threads)
+    set_threads(threads)
     os.environ["RIDGE_DEVICE"] = options.device
     if options.device == "cpu:avx2":
         os.environ |= AVX2_PEERS
@@ -45,29 +44,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; default: all")
     parser.add_argument("-k", default="", help="only the cases whose name contains this")
-    parser.add_argument("--threads", type=int, help="default: one, and then all")
     parser.add_argument("--device", default="cpu", help="cpu:avx2 holds the peers to AVX2 too")
     parser.add_argument("--seconds", type=float, default=1.0, help="how long to time each case")
-    parser.add_argument(
-        "--cpu-time", action="store_true", help="for a busy machine; needs --threads 1"
-    )
-    options = parser.parse_args()
+    options = parse_with_threads(parser)
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"unknown group: {', '.join(sorted(unknown))}")
-    if options.threads is not None and options.threads < 1:
-        parser.error("--threads must be at least 1")
-    if options.cpu_time and options.threads != 1:
-        parser.error("--cpu-time needs --threads 1")
 
     results = {}
-    for threads in [options.threads] if options.threads else sorted({1, count_cores()}):
+    for threads in list_thread_counts(options):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             results[threads] = process.submit(measure, options, threads).result()
     print_verdicts(results)
-
-
-def count_cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 if __name__ == "__main__":

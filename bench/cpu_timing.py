@@ -1,9 +1,11 @@
-"""Times one of Ridge's kernels against its peers, for bench/cpu.py.
+"""Times one of Ridge's kernels against its peers, on a chosen number of threads.
 
 This is imported before the number of threads is set, so it must load none of the libraries.
 """
 
+import argparse
 import math
+import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -15,6 +17,29 @@ Run = Callable[[], Any]
 # Longer than any library's threads spin, so that each contender has the cores to itself.
 SETTLING_SECONDS = 0.25
 ROUNDS = 5
+
+
+def parse_with_threads(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Adds --threads and --cpu-time to the options, and parses the command line."""
+    parser.add_argument("--threads", type=int, help="default: one, and then all")
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="for a busy machine; needs --threads 1"
+    )
+    options = parser.parse_args()
+    if options.threads is not None and options.threads < 1:
+        parser.error("--threads must be at least 1")
+    if options.cpu_time and options.threads != 1:
+        parser.error("--cpu-time needs --threads 1")
+    return options
+
+
+def list_thread_counts(options: argparse.Namespace) -> list[int]:
+    return [options.threads] if options.threads else sorted({1, len(os.sched_getaffinity(0))})
+
+
+def set_threads(threads: int) -> None:
+    for library in ("RIDGE", "OMP", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = str(threads)
 
 
 @dataclass(frozen=True)

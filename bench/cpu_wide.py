@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cpu_timing import Timer
+from cpu_timing import Timer, list_thread_counts, parse_with_threads, set_threads
 
 ROUNDS = 3
 # OpenMP's threads spin for this long, and each contender waits until they sleep.
@@ -90,8 +90,7 @@ def summarise(title: str, rows: list[Row]) -> None:
 
 def measure(options: argparse.Namespace, threads: int, cache: str) -> None:
     """Needs a process of its own, because the libraries read the environment as they load."""
-    for library in ("RIDGE", "OMP", "MKL"):
-        os.environ[f"{library}_NUM_THREADS"] = str(threads)
+    set_threads(threads)
     os.environ.update(RIDGE_DEVICE="cpu", RIDGE_CACHE_DIR=cache, KMP_BLOCKTIME=str(SPINNING_MS))
     import torch
     from wide import CASES
@@ -119,25 +118,16 @@ def main() -> None:
     parser.add_argument("-k", action="append", help="only the cases whose name contains this")
     parser.add_argument("--held-out", action="store_true", help="include the third set aside")
     parser.add_argument("--eager", action="store_true", help="without Inductor and the roofline")
-    parser.add_argument("--threads", type=int, help="default: one, and then all")
     parser.add_argument("--seconds", type=float, default=0.25, help="how long to time each case")
     parser.add_argument("--disable", action="append", default=[], help="an optimisation")
-    parser.add_argument(
-        "--cpu-time", action="store_true", help="for a busy machine; needs --threads 1"
-    )
-    options = parser.parse_args()
-    if options.threads is not None and options.threads < 1:
-        parser.error("--threads must be at least 1")
-    if options.cpu_time and options.threads != 1:
-        parser.error("--cpu-time needs --threads 1")
+    options = parse_with_threads(parser)
     # Otherwise times depend on when malloc gives the outputs' pages back.
     for name in ("TRIM", "MMAP"):
         os.environ[f"MALLOC_{name}_THRESHOLD_"] = str(1 << 31)
     # conda-forge's PyTorch passes Inductor's test for vector instructions only with this loaded.
     if not options.eager and (sleef := Path(sys.prefix, "lib/libsleef.so")).exists():
         os.environ["LD_PRELOAD"] = str(sleef)
-    cores = len(os.sched_getaffinity(0))
-    for threads in [options.threads] if options.threads else sorted({1, cores}):
+    for threads in list_thread_counts(options):
         with (
             tempfile.TemporaryDirectory() as cache,
             ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
