@@ -43,14 +43,15 @@ static bool polls(LoadOp load) {
 }
 
 template <typename Atomic>
-static GlobalAccess describeAtomic(Atomic op, bool isExchange) {
+static GlobalAccess describeAtomic(Atomic op, std::optional<AtomicKind> kind = {}) {
   bool isWide = op.getScope() != MemoryScope::Program;
   return {.kind = Kind::Atomic,
           .isRelease = isWide && releases(op.getOrder()),
           .isAcquire = isWide && acquires(op.getOrder()),
           .isResultUsed = isResultNeeded(op),
-          .isExchange = isExchange,
-          .isCompareAndSwap = isa<AtomicCASOp>(*op)};
+          .isExchange = kind == AtomicKind::Exchange,
+          .isCompareAndSwap = isa<AtomicCASOp>(*op),
+          .accumulates = kind == AtomicKind::Add || kind == AtomicKind::Xor};
 }
 
 static DenseMap<Operation *, GlobalAccess> listAccesses(func::FuncOp kernel) {
@@ -60,9 +61,9 @@ static DenseMap<Operation *, GlobalAccess> listAccesses(func::FuncOp kernel) {
     if (auto load = dyn_cast<LoadOp>(op); load && (load.getIsVolatile() || polls(load)))
       access = {.kind = Kind::Atomic, .isVolatile = true};
     else if (auto update = dyn_cast<AtomicRMWOp>(op))
-      access = describeAtomic(update, update.getKind() == AtomicKind::Exchange);
+      access = describeAtomic(update, update.getKind());
     else if (auto swap = dyn_cast<AtomicCASOp>(op))
-      access = describeAtomic(swap, /*isExchange=*/false);
+      access = describeAtomic(swap);
     else if (isa<StoreOp>(op))
       access.kind = Kind::Store;
     else if (!isa<LoadOp>(op))

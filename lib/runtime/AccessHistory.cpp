@@ -91,15 +91,19 @@ const AccessEvent *ProgramHistory::addStore(const Event *last, const GlobalAcces
                                             bool changesValue) {
   History old = getHistory(last);
   if (!changesValue) {
-    if (old.olderLoad && !isAfter(old.olderLoad))
-      throw Race{old.olderLoad};
+    if (old.older && !isAfter(old.older))
+      throw Race{old.older};
+    if (old.atomics && old.atomics->access->accumulates)
+      requireAfter(old.atomics);
     bool isRepeat = !clock && old.stores && old.stores->program == program;
     return isRepeat ? last : prepend(&History::stores, old, access, skipOwn(old.stores));
   }
   for (const Event *list : {old.stores, old.atomics, old.loads})
     requireAfter(list);
-  History next{.olderLoad = old.loads ? old.loads : old.olderLoad, .hasChanged = true};
-  const Event *&event = changingStores[{next.olderLoad, &access}];
+  // Where nothing orders programs these are all this program's own, and any one will do.
+  const Event *older = old.stores && (clock || !old.older) ? old.stores : old.older;
+  History next{.older = old.loads ? old.loads : older, .hasChanged = true};
+  const Event *&event = changingStores[{next.older, &access}];
   return event = event ? event : prepend(&History::stores, next, access, nullptr);
 }
 

@@ -3,7 +3,8 @@
 // Two accesses by different programs race if nothing orders them and the order would matter:
 //  1. Atomics and volatile loads do not race with each other, and one that only reads never races.
 //     A plain load does not race with a compare-and-swap, for which it is the usual first guess.
-//  2. A store of the value that the element holds races only with a load of an older value.
+//  2. A store of the value that the element holds races only with an access to an older value,
+//     or with an atomic that has accumulated it.
 //  3. An acquire orders its program after the releases that made the value which it reads. A
 //     volatile load, or an acquire that polls or takes a lock, does so after a plain store too.
 //  4. An atomic that leaves the value as it is releases nothing, since nobody can wait for it. One
@@ -36,6 +37,8 @@ struct GlobalAccess {
   bool isResultUsed = false, isVolatile = false;
   /// Either may take a lock.
   bool isExchange = false, isCompareAndSwap = false;
+  /// Whether doing it twice differs from doing it once, as for a sum.
+  bool accumulates = false;
 
   /// An atomic that only acquires was asked for that, as after a relaxed wait.
   bool acquires() const { return isVolatile || (isAcquire && (isResultUsed || !isRelease)); }
@@ -47,8 +50,8 @@ struct AccessEvent {
   /// Lists that start with the newest and go on through `previous`. The stores all wrote one value.
   struct History {
     const AccessEvent *stores = nullptr, *loads = nullptr, *atomics = nullptr;
-    /// A load of what the element held before those stores.
-    const AccessEvent *olderLoad = nullptr;
+    /// A load or a store of what the element held before those stores.
+    const AccessEvent *older = nullptr;
     /// Whether the first of those stores changed it.
     bool hasChanged = false;
   };
@@ -110,7 +113,7 @@ private:
 
   std::atomic<uint64_t> *clock;
   llvm::BumpPtrAllocator &memory;
-  /// The results of `add`, and the events of stores that changed a value, by their `olderLoad`.
+  /// The results of `add`, and the events of stores that changed a value, by their `older`.
   llvm::DenseMap<std::tuple<const Event *, const GlobalAccess *, unsigned>, const Event *> results;
   llvm::DenseMap<std::pair<const Event *, const GlobalAccess *>, const Event *> changingStores;
 

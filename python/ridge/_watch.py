@@ -1,6 +1,7 @@
 """Looks at a kernel's variables while it runs."""
 
 import ast
+import collections
 import operator
 import textwrap
 import warnings
@@ -33,15 +34,21 @@ def _to_constant(text: str) -> Any:
 
 
 def _gather_tuples(values: dict[str, Any]) -> dict[str, Any]:
-    """Turns `{"a.0": x, "a.1": y}` into `{"a": (x, y)}`."""
+    """Turns `{"a.0": x, "a.1": y}` into `{"a": (x, y)}`, and fields into a named tuple."""
     groups: dict[str, dict[str, Any]] = {}
     for path, value in values.items():
         name, _, rest = path.partition(".")
         groups.setdefault(name, {})[rest] = value
     return {
-        name: items[""] if "" in items else tuple(_gather_tuples(items).values())
+        name: items[""] if "" in items else _make_tuple(_gather_tuples(items))
         for name, items in groups.items()
     }
+
+
+def _make_tuple(items: dict[str, Any]) -> tuple[Any, ...]:
+    if any(map(str.isdigit, items)):
+        return tuple(items.values())
+    return collections.namedtuple("Record", list(items), rename=True)(*items.values())
 
 
 def _find_statement(kernel: ScopedFunction, line: int | str) -> tuple[int, int]:

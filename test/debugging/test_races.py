@@ -106,6 +106,26 @@ def test_equal_stores_still_race_with_a_load_of_the_old_value(device):
 
 
 @ridge.jit
+def arrive_at_three(x, which, ADDS: tl.constexpr):
+    if tl.program_id(0) != which:
+        tl.store(x, 3)
+    elif ADDS:
+        tl.atomic_add(x, 3)
+    else:
+        tl.store(x, 7)
+        tl.debug_barrier()
+        tl.store(x + 1, tl.load(x))
+        tl.debug_barrier()
+        tl.store(x, 3)
+
+
+@pytest.mark.parametrize("adds", [False, True])
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_value_that_is_equal_only_in_one_order(device, which, adds):
+    assert find_race(arrive_at_three, (2,), zeros(2), which, adds)[0] == "element 0 of 'x'"
+
+
+@ridge.jit
 def accumulate(total, out, ZEROES: tl.constexpr, READS: tl.constexpr):
     if ZEROES and tl.program_id(0) == 0:
         tl.store(total, 0)

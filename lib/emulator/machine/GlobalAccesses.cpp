@@ -22,7 +22,8 @@ static GlobalAccess classify(llvm::StringRef spelling, bool isResultUsed, bool h
           .isResultUsed = isResultUsed,
           .isVolatile = !isStore && has("volatile", "cv"),
           .isExchange = has("exch"),
-          .isCompareAndSwap = has("cas")};
+          .isCompareAndSwap = has("cas"),
+          .accumulates = has("add", "xor", "inc", "dec")};
 }
 
 /// Ridge makes some loads volatile so that its warps agree on them, and says so in a comment.

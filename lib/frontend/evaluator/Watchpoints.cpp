@@ -4,12 +4,17 @@ using namespace mlir;
 
 namespace ridge::frontend {
 
-static void listVariable(Builder &builder, const std::string &name, const Object &value,
+static void listVariable(TileBuilder &builder, const std::string &name, const Object &value,
                          SmallVectorImpl<Attribute> &variables, SmallVectorImpl<Value> &tensors) {
-  if (const auto *items = value.getItems(); items && !items->empty()) {
+  if (const auto *record = value.getIf<Aggregate>(); record && !record->fields.empty()) {
+    for (auto [field, item] : llvm::zip(record->fields, record->items))
+      listVariable(builder, name + "." + field, item, variables, tensors);
+  } else if (const auto *items = value.getItems(); items && !items->empty()) {
     for (auto [index, item] : llvm::enumerate(*items))
       listVariable(builder, name + "." + std::to_string(index), item, variables, tensors);
   } else if (const auto *tensor = value.getIf<Tensor>()) {
+    if (tensor->type.isFloat() && tensor->type.bias)
+      return listVariable(builder, name, builder.cast(value, ElementType::F32), variables, tensors);
     ElementType type = tensor->type.isPointer ? ElementType::U64 : tensor->type.element;
     variables.push_back(builder.getStrArrayAttr({name, ridge::toString(type), ""}));
     tensors.push_back(tensor->ir);
