@@ -106,3 +106,38 @@ def test_pdb_stops_at_the_line(tmp_path):
     printed = run_script(tmp_path, source, PYTHONBREAKPOINT="")
     assert "script.py(7)count()" in printed and "[4, 5, 6, 7]" in printed
     assert printed.endswith("28\n")
+
+
+@ridge.aggregate
+class Scaled:
+    tile: tl.tensor
+    FACTOR: tl.constexpr
+
+
+@ridge.jit
+def double_if_large(value):
+    if value > 1:
+        doubled = 2 * value
+        return doubled
+    return value
+
+
+@ridge.jit
+def use_all_kinds(x):
+    scaled = Scaled(tl.load(x + tl.arange(0, 4)), 3)
+    narrow = (scaled.tile / 8).to(tl.float8e4b15)
+    tl.store(x + tl.arange(0, 4), tl.map_elementwise(double_if_large, scaled.tile) + narrow)
+
+
+def test_aggregates_biased_floats_and_mapped_functions():
+    x = np.arange(4, dtype=np.float32)
+    with (
+        ridge.watch(use_all_kinds, "narrow =") as outer,
+        ridge.watch(double_if_large, "doubled =") as inner,
+    ):
+        use_all_kinds[(1,)](x)
+    assert outer[0]["scaled"].FACTOR == 3
+    assert_array_equal(outer[0]["scaled"].tile, [0, 1, 2, 3])
+    assert_array_equal(outer[0]["narrow"], np.arange(4) / 8)
+    assert_array_equal(inner[0]["doubled"][2:], [4, 6])
+    assert_array_equal(x, [0, 1.125, 4.25, 6.375])

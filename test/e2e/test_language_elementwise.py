@@ -100,6 +100,29 @@ def test_each_element_takes_its_own_path(launch):
 
 
 @ridge.jit
+def divide_if_safe(a, b):
+    if b == 0:
+        return -1
+    if a == -(2**31) and b == -1:
+        return 7
+    if 0 <= b < 32 and a << b == 0:
+        return 9
+    return a // b + a % b
+
+
+@ridge.jit
+def map_division(a, b):
+    return [tl.map_elementwise(divide_if_safe, a, b)]
+
+
+def test_a_mapped_function_divides_and_shifts_only_where_it_would(launch):
+    a, b = np.array([[5, -(2**31), 7, 0, 2**30, 100, 9, 0], [0, -1, 2, 0, 2, 40, 0, 99]], np.int32)
+    assert_array_equal(
+        apply_to_rows(launch, map_division, [a, b], 1), [[-1, 7, 4, -1, 9, 22, -1, 0]]
+    )
+
+
+@ridge.jit
 def look_up_two(table0, table1, i, j):
     first = tl.load(table0 + i) if 0 <= i < 4 else -1.0
     return first, tl.load(table1 + j) if 0 <= j < 4 else -1.0

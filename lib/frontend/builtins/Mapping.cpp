@@ -16,6 +16,12 @@ namespace ridge::frontend {
 
 using Values = SmallVector<Value>;
 
+/// Whether the op is undefined for some values of its last operand, of which 1 is none.
+static bool isPartial(Operation *op) {
+  using namespace arith;
+  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, ShLIOp, ShRSIOp, ShRUIOp, FPToSIOp, FPToUIOp>(op);
+}
+
 namespace {
 
 /// Copies scalar code so that it runs for all elements of a tile at once. A value that is the same
@@ -164,6 +170,13 @@ private:
           AssertOp::create(tiles, invert(fails), check.getMessage());
           return Values();
         })
+        .Case([&](func::CallOp watchpoint) {
+          Operation *wide = tiles.clone(*watchpoint);
+          wide->setOperands(getTiles(watchpoint.getOperands()));
+          SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(wide, watchpoint.getCalleeAttr())
+              .setType(cast<func::CallOp>(wide).getCalleeType());
+          return Values();
+        })
         .Case(
             [&](AssumeOp promise) { return Values{mapping.lookupOrDefault(promise.getSource())}; })
         .Default([&](Operation *) { return copyElementwise(op); });
@@ -173,9 +186,15 @@ private:
     if (active && !isMemoryEffectFree(op))
       reject("under a condition, the function of tl.map_elementwise cannot print, read the clock "
              "or run impure assembly");
-    if (!varies(op->getOperands()))
+    bool needsGuard = active && isPartial(op);
+    if (!needsGuard && !varies(op->getOperands()))
       return tiles.clone(*op, mapping)->getResults();
     Values operands = getTiles(op->getOperands());
+    // LLVM would conclude from an unguarded `a / b` that `b` is nonzero for all elements.
+    if (needsGuard) {
+      Value one = arith::ConstantOp::create(tiles, tiles.getOneAttr(operands.back().getType()));
+      operands.back() = arith::SelectOp::create(tiles, active, operands.back(), one);
+    }
     Operation *wide = tiles.clone(*op);
     wide->setOperands(operands);
     for (Value result : wide->getResults())
