@@ -35,8 +35,8 @@ def signbit(x):
 def nextafter(x, y):
     bits = x.to(tl.get_int_dtype(x.dtype.primitive_bitwidth, True), bitcast=True)
     outward = (x < y) == (bits >= 0)
-    step = (bits + tl.where(outward | (x == 0), 1, -1)).to(x.dtype, bitcast=True)
-    step = tl.where(x == 0, libdevice.copysign(step, y), step)
+    step = (bits + tl.where(outward | (x == 0), 1, -1).to(bits.dtype)).to(x.dtype, bitcast=True)
+    step = tl.where((x == 0) & ((y < 0) != (bits < 0)), -step, step)
     return tl.where(x == y, y, tl.where(isnan(x) | isnan(y), float("nan"), step)).to(x.dtype)
 
 

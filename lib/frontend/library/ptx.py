@@ -161,8 +161,8 @@ def _flush(modifiers, x):
 @triton.constexpr_function
 def _finish(modifiers, x):
     if "sat" in modifiers:
-        assert x.dtype.is_floating(), ".sat is supported only for floats"
-        x = tl.clamp(x, 0, 1)
+        x = tl.clamp(x, 0, 1) if x.dtype.is_floating() else tl.clamp(x, -(2**31), 2**31 - 1)
+        x = x if x.dtype.is_floating() else x.to(tl.int32)
     if "relu" in modifiers:
         x = tl.maximum(x, 0, tl.PropagateNan.ALL)
     return _flush(modifiers, x)
@@ -180,6 +180,8 @@ def _sub(modifiers, a, b):
 
 @triton.constexpr_function
 def _mul(modifiers, a, b):
+    if "hi" in modifiers and a.dtype.int_bitwidth == 16:
+        return (a.to(tl.int32) * b >> 16).to(a.dtype)
     if "hi" in modifiers:
         return libdevice.mulhi(a, b)
     return _round("mul", modifiers, a, b) if _find(modifiers, MODES) else a * b
@@ -240,16 +242,10 @@ def _testp(modifiers, a):
 @triton.constexpr_function
 def _apply_plainly(opcode, a, b=None):
     """The instructions for which no modifier makes a difference."""
-    if opcode in ("and", "or", "xor", "rem"):
-        return (
-            a & b
-            if opcode == "and"
-            else a | b
-            if opcode == "or"
-            else a ^ b
-            if opcode == "xor"
-            else a % b
-        )
+    if opcode in ("and", "or", "xor"):
+        return a & b if opcode == "and" else a | b if opcode == "or" else a ^ b
+    if opcode == "rem":
+        return a % b
     if opcode in ("not", "cnot", "neg"):
         return ~a if opcode == "not" else -a if opcode == "neg" else (a == 0).to(a.dtype)
     if opcode == "copysign":
@@ -280,7 +276,12 @@ PLAIN = "and or xor not cnot neg abs rem copysign popc clz brev ex2 lg2 rsqrt si
 def _apply_to_lanes(opcode, type, modifiers, operands):
     dtype, count = TYPES[type]
     lanes = [_read_lanes(x, dtype, count) for x in operands]
-    if "wide" in modifiers:
+    if opcode in ("div", "rem") and dtype.is_int():
+        # In PTX a division by zero has some result. It must not be undefined, as it is for tiles.
+        lanes = [lanes[0], [tl.where(x == 0, 1, x) for x in lanes[1]]]
+    is_saturating = "sat" in modifiers and dtype.is_int()
+    assert not is_saturating or opcode in ("add", "sub"), ".sat has no expansion"
+    if "wide" in modifiers or is_saturating:
         wide = tl.get_int_dtype(2 * dtype.int_bitwidth, dtype.is_int_signed())
         lanes = [[x[0].to(wide)] for x in lanes[:2]] + [[_read(x, wide)] for x in operands[2:]]
     results = []
@@ -456,6 +457,15 @@ def _convert_lane(x, type, modifiers):
 
 
 @triton.constexpr_function
+def _make_nan_canonical(x):
+    """Kernels go on with the bits of a narrow float, and a NaN has all of them set but its sign."""
+    width = x.dtype.primitive_bitwidth
+    if x.dtype.is_int() or width > 16:
+        return x
+    return tl.where(x == x, _bits(x), (1 << width - 1) - 1)
+
+
+@triton.constexpr_function
 def _cvt(types, modifiers, *operands):
     result, source = types
     lanes = []
@@ -466,7 +476,7 @@ def _cvt(types, modifiers, *operands):
         else:
             lanes += _read_lanes(x, *TYPES[source])
     assert len(lanes) == (2 if result.endswith("x2") else 1), "it has the wrong number of operands"
-    lanes = [_convert_lane(x, result, modifiers) for x in lanes]
+    lanes = [_make_nan_canonical(_convert_lane(x, result, modifiers)) for x in lanes]
     return lanes[0] | lanes[1] << 4 if result == "e2m1x2" else _merge(lanes)
 
 
