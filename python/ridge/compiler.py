@@ -149,7 +149,8 @@ class CompiledKernel(TritonKernel):
             signature=call.signature,
             num_warps=code.num_warps,
             num_stages=call.num_stages,
-            shared=code.scratch_bytes,
+            # Programs divide a card's shared memory by this, also where there is no card.
+            shared=max(code.scratch_bytes, int(not call.target.startswith("sm_"))),
             hash=self.hash,
             enable_fp_fusion=call.fuses,
             launch_cooperative_grid=bool(options.get("launch_cooperative_grid")),

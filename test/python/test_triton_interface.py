@@ -153,7 +153,7 @@ def test_load_hooks_hear_of_the_first_launch(triton):
     assert heard == [True, "scale"]
 
 
-@pytest.mark.parametrize("device", ["cpu", "emu:sm_90"], indirect=True)
+@pytest.mark.parametrize("device", ["reference", "cpu", "emu:sm_90"], indirect=True)
 def test_a_persistent_grid_sized_by_occupancy(triton, device):
     """The host code of Triton's tutorial on softmax."""
 
