@@ -2,6 +2,7 @@
 
 #include "lib/frontend/Platform.h"
 #include "lib/frontend/PythonObjects.h"
+#include "lib/frontend/builtins/Library.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 #include "lib/frontend/syntax/Parser.h"
 
@@ -151,6 +152,15 @@ std::string NamedTuple::describe() const {
 // Fingerprints
 //===----------------------------------------------------------------------===//
 
+/// The pairs of a dict, which may hold functions. Nothing for other constants.
+static std::optional<Constant> getEntries(const Constant &constant) {
+  if (getHost<LibraryName>(constant))
+    return std::nullopt;
+  Object object = toObject(constant);
+  const auto *entries = object.getItems(Aggregate::Kind::Dictionary);
+  return entries ? std::optional(toConstant(Object::ofTuple(*entries))) : std::nullopt;
+}
+
 namespace {
 /// Functions are numbered as they are met and digested in that order, which copes with recursion.
 class Digest {
@@ -181,6 +191,9 @@ public:
     } else if (const auto *holder = getHost<Namespace>(constant)) {
       keptAlive.push_back(*constant);
       add(*holder);
+    } else if (std::optional<Constant> entries = constant ? getEntries(*constant) : std::nullopt) {
+      add("dict");
+      add(entries);
     } else {
       add(constant ? constant->str() : "");
     }

@@ -4,6 +4,7 @@ import enum
 import functools
 import inspect
 import numbers
+import operator
 import types
 import typing
 from collections.abc import Callable, Iterable
@@ -91,22 +92,41 @@ class FunctionScope(Scope):
         return [*self._cells, *self._holder]
 
 
+class _Contents:
+    """What a dict, list or set holds at one moment."""
+
+    def __init__(self, container: Any) -> None:
+        self._container = container
+        self._items = _list_items(container)
+
+    @property
+    def are_unchanged(self) -> bool:
+        items = _list_items(self._container)
+        return len(items) == len(self._items) and all(map(operator.is_, items, self._items))
+
+
+def _list_items(container: Any) -> list[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+def _freeze(value: Any) -> Any:
+    """The form in which the compiler takes what only plain Python may use."""
+    if isinstance(value, (dict, set, frozenset)):
+        pairs = value.items() if isinstance(value, dict) else dict.fromkeys(value).items()
+        return _core.Constant.of_call(".dict", (_freeze(tuple(pairs)),))
+    if type(value) in (list, tuple):
+        return tuple(map(_freeze, value))
+    try:
+        return _wrap(value)._constant if _is_users_function(value) else value
+    except CompilationError:
+        return value
+
+
 class CompileTimeScope(FunctionScope):
-    """Around a function that runs as plain Python, and so may use plain functions and dicts."""
+    """Around a function that runs as plain Python, and so may use plain functions and tables."""
 
     def lookup(self, name: str) -> Any:
-        value = super().lookup(name)
-        if isinstance(value, dict):
-            return _core.Constant.of_call(".dict", (tuple(value.items()),))
-        try:
-            return _wrap(value)._constant if _is_users_function(value) else value
-        except CompilationError:
-            return value
-
-    def get_bindings(self) -> list[Binding]:
-        bindings = super().get_bindings()
-        tables = [value for _, _, value in bindings if isinstance(value, dict)]
-        return bindings + [(table, *entry) for table in tables for entry in table.items()]
+        return _freeze(super().lookup(name))
 
 
 def _read_annotation(annotation: Any) -> dtype | str | None:
@@ -262,23 +282,27 @@ def collect_bindings(roots: Iterable[Any]) -> tuple[Binding, ...]:
     """All that the compiler has looked up, starting from a kernel and its arguments."""
     bindings: list[Binding] = []
     seen: set[Scope] = set()
-    pending = list(roots)
+    # Each value, and whether plain Python has reached it.
+    pending = [(root, False) for root in roots]
     while pending:
-        value = _wrap_if_callable(pending.pop())
+        value, is_plain = pending.pop()
+        value = _wrap(value) if is_plain and _is_users_function(value) else _wrap_if_callable(value)
+        parts: list[Any] = []
         if isinstance(value, constexpr):
-            pending.append(value.value)
+            parts = [value.value]
         elif is_aggregate(value):
-            pending += type(value), *get_fields(value).values()
+            parts = [type(value), *get_fields(value).values()]
         elif isinstance(value, tuple):
-            pending += value
+            parts = list(value)
+        elif is_plain and isinstance(value, (dict, list, set)):
+            parts = _list_items(value)
+            bindings.append((_Contents(value), "are_unchanged", True))
         elif (scope := _get_scope(value)) and scope not in seen:
             seen.add(scope)
-            if isinstance(value, ScopedFunction):
-                pending += value._defaults.values()
             found = scope.get_bindings()
-            pending += [bound for _, _, bound in found]
-            if isinstance(scope, CompileTimeScope):
-                pending += [_wrap(bound) for _, _, bound in found if _is_users_function(bound)]
-            bindings += found
-            bindings += [(c, "value", c.value) for _, _, c in found if isinstance(c, constexpr)]
+            parts, is_plain = [bound for _, _, bound in found], isinstance(scope, CompileTimeScope)
+            bindings += found + [(c, "value", c.value) for c in parts if isinstance(c, constexpr)]
+            if isinstance(value, ScopedFunction):
+                pending += [(default, False) for default in value._defaults.values()]
+        pending += [(part, is_plain) for part in parts]
     return tuple(bindings)

@@ -11,6 +11,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <bit>
+
 namespace ridge::python {
 
 /// What `ridge._scope.read` would give: an item of a dict, an attribute of anything else, or `...`.
@@ -27,8 +29,11 @@ static bool areUnchanged(const nb::tuple &bindings) {
     auto getField = [&](int index) { return nb::handle(PyTuple_GET_ITEM(binding.ptr(), index)); };
     nb::object now = readBinding(getField(0), getField(1));
     nb::handle then = getField(2);
-    bool isNumber = PyLong_CheckExact(then.ptr()) || PyFloat_CheckExact(then.ptr());
-    return now.is(then) || (isNumber && now.type().is(then.type()) && now.equal(then));
+    if (now.is(then) || !now.type().is(then.type()))
+      return now.is(then);
+    auto getBits = [](nb::handle x) { return std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(x.ptr())); };
+    return PyFloat_CheckExact(then.ptr()) ? getBits(now) == getBits(then)
+                                          : PyLong_CheckExact(then.ptr()) && now.equal(then);
   });
 }
 

@@ -188,3 +188,51 @@ def test_marked_functions_and_host_types(monkeypatch):
     assert run(use_plain_python, 0b1101) == 3 << 5
     monkeypatch.setitem(SHIFTS, tl.int32, 1)
     assert run(use_plain_python, 0b1101) == 3 << 1
+
+
+@ridge.aggregate
+class Version:
+    MAJOR: tl.constexpr
+    MINOR: tl.constexpr
+
+    def __eq__(self, other):
+        return self.MAJOR == other.MAJOR
+
+    def __bool__(self):
+        return self.MAJOR > 0
+
+
+@ridge.jit
+def compare_versions(x):
+    return (Version(1, 2) != Version(1, 3)) + 2 * (Version(1, 2) != Version(2, 2))
+
+
+@ridge.jit
+def ask_for_truth(x):
+    return x if Version(0, 0) else 0
+
+
+def test_no_method_of_a_record_is_passed_over():
+    assert run(compare_versions) == 2
+    with pytest.raises(ridge.CompilationError, match="call its __bool__"):
+        run(ask_for_truth)
+
+
+@ridge.constexpr_function
+def use_tables(one):
+    table = {one: 2, "a": 4, 1.0: 3}
+    facts = (len(table), table[1], sum(table.values()), len(table.keys()), len({one, 1, 2}))
+    return facts + (table == {"a": 4, 1: 3}, table == {"a": 4, 1: 2}, {one, 2} == {2, 1}, 2 in {2})
+
+
+@ridge.jit
+def check_tables(x):
+    tl.static_assert(use_tables(1) == TABLE_FACTS)
+    return x
+
+
+TABLE_FACTS = use_tables(1)
+
+
+def test_dicts_and_sets_are_as_in_python():
+    assert run(check_tables) == 3

@@ -179,3 +179,67 @@ def test_kernels_are_freed():
     del kernel
     gc.collect()
     assert reference() is None
+
+
+def test_a_zero_that_changes_its_sign():
+    zero = 0.0
+
+    @ridge.jit
+    def kernel(out):
+        tl.store(out, zero)
+
+    assert not np.signbit(run(kernel))
+    zero = -0.0
+    assert np.signbit(run(kernel))
+
+
+def test_tables_that_a_constexpr_function_reads():
+    table = {"sizes": [1]}
+
+    @ridge.constexpr_function
+    def add_up():
+        return sum(table["sizes"]) + table.get("extra", 0) + 100 * (7 in table.get("set", ()))
+
+    @ridge.jit
+    def kernel(out):
+        tl.store(out, add_up())
+
+    for change in (
+        lambda: None,
+        lambda: table.update(extra=10),
+        lambda: table["sizes"].append(2),
+        lambda: table.update(set={6}),
+        lambda: table["set"].add(7),
+        lambda: table.pop("extra"),
+    ):
+        change()
+        assert run(kernel) == add_up()
+    out = np.zeros(1, np.float32)
+    assert kernel[(1,)](out) is kernel[(1,)](out)
+
+
+@pytest.mark.parametrize("decorate", [ridge.jit, lambda function: function])
+def test_functions_in_a_table(decorate):
+    def make(value):
+        @decorate
+        def get():
+            return value * settings.FACTOR
+
+        return get
+
+    table = {}
+
+    @ridge.constexpr_function
+    def call():
+        return table["get"]()
+
+    @ridge.jit
+    def kernel(out):
+        tl.store(out, call())
+
+    for value in 1, 2:
+        table["get"] = make(value)
+        assert run(kernel) == 2 * value
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(settings, "FACTOR", 5)
+        assert run(kernel) == 10

@@ -228,12 +228,16 @@ static const std::vector<Object> &getEntries(Call &call) {
 
 static void addDictionaryFunctions(Registry &registry) {
   registry.addFunction(".dict", "items", [](Call &call) {
-    Aggregate dictionary{Kind::Dictionary, call.evaluator.enumerate(call["items"])};
-    for (const Object &entry : dictionary.items)
-      if (!entry.getItems() || entry.getItems()->size() != 2)
-        call.rejectArgument("items", "pairs of a key and a value");
-    return dictionary;
+    const auto *entries = call["items"].getItems(Kind::Dictionary);
+    return makeDictionary(entries ? *entries : call.evaluator.enumerate(call["items"]));
   });
+  for (auto [name, side] : {std::pair("dict.keys", 0), {"dict.values", 1}})
+    registry.addFunction(name, "self", [side](Call &call) {
+      std::vector<Object> items;
+      for (const Object &entry : getEntries(call))
+        items.push_back((*entry.getItems())[side]);
+      return Object::ofTuple(std::move(items));
+    });
   registry.addFunction("dict.get", "self key default?", [](Call &call) {
     return findEntry(getEntries(call), call["key"]).value_or(call["default"]);
   });

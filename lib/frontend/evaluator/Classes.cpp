@@ -162,7 +162,12 @@ std::optional<Object> applyOverloaded(Evaluator &evaluator, Operator op, const O
     return result == findMember(kPythonBuiltins, "NotImplemented") ? std::nullopt : result;
   };
   std::optional<Object> result = offer(left, forward, right);
-  return result ? result : offer(right, reflected, left);
+  result = result ? result : offer(right, reflected, left);
+  if (result || op != Operator::NotEqual)
+    return result;
+  // As in Python, `!=` without a method of its own is the opposite of `==`.
+  result = applyOverloaded(evaluator, Operator::Equal, left, right);
+  return result ? std::optional(evaluator.applyBinary(Operator::Equal, *result, false)) : result;
 }
 
 } // namespace ridge::frontend

@@ -3,6 +3,7 @@
 #include "lib/frontend/Limits.h"
 
 #include <cmath>
+#include <unordered_map>
 
 namespace ridge::frontend {
 
@@ -120,6 +121,10 @@ static std::partial_ordering compare(const Object &left, const Object &right) {
   if (const auto *a = left.getItems(), *b = right.getItems(); a && b)
     return std::lexicographical_compare_three_way(a->begin(), a->end(), b->begin(), b->end(),
                                                   compare);
+  constexpr auto kDictionary = Aggregate::Kind::Dictionary;
+  if (const auto *a = left.getItems(kDictionary), *b = right.getItems(kDictionary); a && b)
+    if (std::ranges::is_permutation(*a, *b, [](auto &x, auto &y) { return compare(x, y) == 0; }))
+      return std::partial_ordering::equivalent;
   return left == right ? std::partial_ordering::equivalent : std::partial_ordering::unordered;
 }
 
@@ -221,8 +226,38 @@ static std::vector<int64_t> getSlicedIndices(const std::vector<Object> &slice, i
   return indices;
 }
 
+/// Equal keys have equal hashes.
+static llvm::hash_code hashKey(const Object &key) {
+  if (const auto *items = key.getItems())
+    return llvm::hash_combine_range(llvm::map_range(*items, hashKey));
+  Object constant = requireConstant(key, "a key");
+  return constant.isNumber() ? llvm::hash_code(std::hash<double>()(*constant.getReal()))
+                             : llvm::hash_value(constant.str());
+}
+
+Object makeDictionary(llvm::ArrayRef<Object> pairs) {
+  Aggregate dictionary{Aggregate::Kind::Dictionary};
+  std::unordered_multimap<size_t, size_t> positions;
+  for (const Object &pair : pairs) {
+    if (!pair.getItems() || pair.getItems()->size() != 2)
+      reject("a dict is made of pairs of a key and a value, not of {0}", pair.describe());
+    const Object &key = pair.getItems()->front();
+    auto [first, last] = positions.equal_range(hashKey(key));
+    auto earlier = std::find_if(first, last, [&](auto &position) {
+      return foldComparison(Equal, dictionary.items[position.second].getItems()->front(), key);
+    });
+    if (earlier != last) {
+      dictionary.items[earlier->second] = pair;
+    } else {
+      positions.emplace(hashKey(key), dictionary.items.size());
+      dictionary.items.push_back(pair);
+    }
+  }
+  return dictionary;
+}
+
 std::optional<Object> findEntry(const std::vector<Object> &entries, const Object &key) {
-  for (const Object &entry : llvm::reverse(entries))
+  for (const Object &entry : entries)
     if (foldComparison(Equal, entry.getItems()->front(), key))
       return entry.getItems()->back();
   return std::nullopt;

@@ -16,6 +16,8 @@ public:
 Object foldUnary(Operator op, const Object &operand);
 Object foldBinary(Operator op, const Object &left, const Object &right);
 
+/// Of pairs with equal keys, the last one counts.
+Object makeDictionary(llvm::ArrayRef<Object> pairs);
 /// The value for `key` among the entries of a dict.
 std::optional<Object> findEntry(const std::vector<Object> &entries, const Object &key);
 /// `sequence[index]` for a tuple, a string or a dict.

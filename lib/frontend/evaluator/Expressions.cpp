@@ -132,9 +132,7 @@ Object Evaluator::evaluateCollection(const Node &node) {
   Object collection = Object::ofTuple(std::move(items));
   if (node.kind == Node::Kind::Slice)
     collection.getIf<Aggregate>()->kind = Aggregate::Kind::Slice;
-  if (node.kind == Node::Kind::Dictionary)
-    collection.getIf<Aggregate>()->kind = Aggregate::Kind::Dictionary;
-  return collection;
+  return node.kind == Node::Kind::Dictionary ? makeDictionary(*collection.getItems()) : collection;
 }
 
 /// Tensors stay in the text as they are: `tl.device_print` shows their values, and all else their

@@ -260,6 +260,10 @@ bool requireTruth(const Object &object, const llvm::Twine &role) {
   for (Kind kind : {Kind::Tuple, Kind::Dictionary})
     if (const auto *items = object.getItems(kind))
       return !items->empty();
+  if (const auto *record = object.getItems(Kind::Record))
+    for (llvm::StringRef method : {"__bool__", "__len__"})
+      if (record->back().getHost<Namespace>()->lookup(method))
+        reject("{0} cannot be {1}; call its {2}", role.str(), object.describe(), method);
   Object constant = requireConstant(object, role);
   if (const auto *text = constant.getIf<std::string>())
     return !text->empty();

@@ -370,22 +370,20 @@ const Node *Parser::parseBracketed(StringRef closing) {
   return isTuple ? make(Tuple, start, items) : items[0];
 }
 
-/// A dict, or a set, which becomes a tuple.
+/// A dict, or a set, which becomes a dict of its items and None.
 const Node *Parser::parseBraced() {
   auto level = descend();
   Position start = tokens.take().position;
-  Nodes items, entries;
-  while (!tokens.atAny({"}", "**"})) {
-    const Node *item = parseItem();
-    if (tokens.accept(":"))
-      entries.push_back(make(Tuple, item->position, {item, parseExpression()}));
-    else
-      items.push_back(item);
+  Nodes entries;
+  while (!tokens.atAny({"}", "*", "**"})) {
+    const Node *key = parseItem();
+    const Node *value = tokens.accept(":") ? parseExpression() : makeLiteral(start, {});
+    entries.push_back(make(Tuple, key->position, {key, value}));
     if (!tokens.accept(","))
       break;
   }
-  if (tokens.accept("}") && (items.empty() || entries.empty()))
-    return items.empty() ? make(Dictionary, start, entries) : make(Tuple, start, items);
+  if (tokens.accept("}"))
+    return make(Dictionary, start, entries);
   tokens.skipTo({"}"});
   tokens.expect("}");
   return makeUnsupported(start, "a dict or a set in a kernel must list its items one by one");
