@@ -162,6 +162,14 @@ void DemandBuilder::addAccess(const AccessWork &access) {
   Phase &phase = getPhase(access.op);
   gpu::CopySummary planned = getSummary(access.op->getBlock()).copies.lookup(access.op);
   demand.requestedBytes += access.bytes.expected * (access.reads * planned.readers + access.writes);
+  if (planned.prologueReaders) {
+    Block *body = access.op->getBlock();
+    double tiles =
+        work.getExecutions(body->getParentOp()->getBlock()) * (getSummary(body).stages - 1);
+    demand.requestedBytes +=
+        (planned.prologueReaders - planned.readers) *
+        std::min(access.bytes.expected, tiles * access.elements * access.elementBytes);
+  }
 
   double bytes = access.bytes.expected / access.executions.expected;
   // A run that starts inside a sector or a line may reach into one more.

@@ -43,6 +43,10 @@ static int64_t getBytes(RankedTensorType tile) {
   return tile.getNumElements() * getElementBytes(tile);
 }
 
+static int64_t countReaders(const LinearLayout &layout) {
+  return 1 << std::popcount(layout.replicatedBits());
+}
+
 namespace {
 
 /// Adds the planned ops that stem from one original block to its summary.
@@ -108,12 +112,11 @@ private:
 
   bool addThreadCopy(Operation *op, CopySummary::Kind kind, Value address, VectorAttr vector) {
     LinearLayout layout = getLayoutOrUniform(address);
-    return addCopy(
-        op,
-        {.kind = kind,
-         .vectors = layout.numRegisters() / vector.getLength(),
-         .vectorBytes = vector.getLength() * getElementBytes(getAccessedType(address.getType())),
-         .readers = isa<LoadOp>(op) ? 1 << std::popcount(layout.replicatedBits()) : 1});
+    return addCopy(op, {.kind = kind,
+                        .vectors = layout.numRegisters() / vector.getLength(),
+                        .vectorBytes = vector.getLength() *
+                                       getElementBytes(getAccessedType(address.getType())),
+                        .readers = isa<LoadOp>(op) ? countReaders(layout) : 1});
   }
 
   void addTmaCopy(Operation *op, Value memDesc) {
@@ -244,6 +247,15 @@ BlockSummaries summariseBlocks(ModuleOp planned) {
     for (Operation &op : *block)
       if (!isProducer || isa<AsyncCopyOp, TmaLoadOp>(op))
         summariser.add(&op);
+  });
+  planned.walk([&](LoadOp load) {
+    Operation *access = getOrigin(load);
+    if (!access)
+      return;
+    auto &copies = summaries[access->getBlock()].copies;
+    if (auto copy = copies.find(access);
+        copy != copies.end() && copy->second.kind == CopySummary::Kind::CpAsync)
+      copy->second.prologueReaders = countReaders(getLayoutOrUniform(load.getAddress()));
   });
   return summaries;
 }

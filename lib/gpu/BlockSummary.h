@@ -16,6 +16,8 @@ struct CopySummary {
   int64_t vectors = 1, vectorBytes = 0;
   /// How many threads load each element.
   int64_t readers = 1;
+  /// Those of a pipeline's prologue, if that has plain loads in place of the copy; else 0.
+  int64_t prologueReaders = 0;
   /// Whether the address comes from another load of the same block.
   bool isIndirect = false;
 };
