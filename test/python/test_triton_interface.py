@@ -193,6 +193,19 @@ def test_compile_hooks_and_preload(triton):
     assert [each["is_manual_warmup"] for each in heard] == [False, True]
 
 
+def test_hooks_hear_the_name_of_a_kernel_that_takes_a_tuple(triton):
+    @triton.jit
+    def put(pair):
+        tl.store(*pair)
+
+    heard = []
+    triton.knobs.runtime.jit_cache_hook = lambda **about: heard.append(about)
+    put[(1,)]((make_arrays()[0], 2.0))
+    assert (heard[0]["fn"].module, heard[0]["fn"].name) == (__name__, put.__qualname__)
+    with pytest.raises(ridge.errors.Unsupported, match="tuples or descriptors"):
+        put.preload(heard[0]["compile"]["specialization_data"])
+
+
 def test_listeners_and_dumps(triton, store, tmp_path, monkeypatch):
     heard = []
     triton.knobs.compilation.listener = lambda cache_hit, **_: heard.append(cache_hit)

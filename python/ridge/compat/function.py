@@ -259,6 +259,8 @@ class TritonFunction(JITCallable):
             raise RuntimeError(
                 f"Specialization data is for {data['target']}, not {card.get_target()}"
             )
+        if list(data["signature"]) != self.arg_names:
+            raise Unsupported("preload takes no launch with tuples or descriptors; call warmup")
         constants = dict(
             zip(*map(_decode, (data["constant_keys"], data["constant_vals"])), strict=True)
         )

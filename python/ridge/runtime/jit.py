@@ -230,6 +230,9 @@ class JITFunction(TritonFunction, KernelInterface):
         if plan.source not in self._wrappers:
             wrapper = self._wrappers[plan.source] = JITFunction(plan.define(), *plan.unspecialised)
             wrapper._whole, wrapper._is_annotated = self, self._is_annotated
+            # Hooks tell kernels apart by these.
+            wrapper.module = wrapper.__module__ = self.module
+            wrapper.__qualname__ = self.__qualname__
         return self._wrappers[plan.source], grid(named) if callable(grid) else grid, plan.arguments
 
     def _launch_in_parts(
