@@ -16,6 +16,8 @@ static constexpr size_t kMaxParts = 1 << 15;
 /// Addresses get fewer rows than conditions, since they are sorted for every footprint, and without
 /// them only the distinct bytes are in doubt.
 static constexpr double kMaxConditionRows = 1 << 23, kMaxAddressRows = 1 << 19;
+/// About a second's work, which only long unrolled expressions on many pieces come near.
+static constexpr uint64_t kMaxWork = 1 << 29;
 static constexpr int kSamplesPerPiece = 4;
 
 void Domain::extend(Coordinate coordinate, int64_t count) {
@@ -50,7 +52,10 @@ Partitioner::Leftovers Partitioner::refine(std::vector<Piece> pieces, double row
     leftovers.pieces.push_back(std::move(piece));
     leftovers.isStuck = true;
   };
+  uint64_t workLimit = evaluator.getWork() + kMaxWork;
   auto offer = [&](Piece piece) {
+    if (evaluator.getWork() > workLimit || (followsData && isLost))
+      return abandon(std::move(piece));
     evaluator.reset(piece);
     if (settle(piece))
       return;
@@ -145,7 +150,7 @@ Domain Partitioner::filter(Domain domain, Expression condition) {
   isLost |= isStuck;
   for (Piece &piece : open) {
     piece.isCertain = false;
-    piece.share *= sampleShare(piece, condition);
+    piece.share *= followsData && isLost ? 1 : sampleShare(piece, condition);
     kept.push_back(std::move(piece));
   }
   domain.pieces = std::move(kept);

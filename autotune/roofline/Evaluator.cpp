@@ -1,11 +1,18 @@
 #include "autotune/roofline/Evaluator.h"
 
+#include "autotune/roofline/IndexArrays.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <numeric>
 
 namespace ridge::autotune {
+
+/// An expression costs about as much as so many rows of a column.
+static constexpr uint64_t kWorkPerExpression = 16;
+/// Every column of a piece is kept, so this limits the memory.
+static constexpr uint64_t kMaxWorkPerPiece = 1 << 26;
 
 /// `sum += factor * term`; false on overflow.
 static bool addScaled(int64_t &sum, int64_t term, int64_t factor) {
@@ -50,6 +57,7 @@ void Evaluator::reset(const Piece &next) {
   piece = &next;
   split.reset();
   ++epoch;
+  workAtReset = work;
 }
 
 Evaluator::Slot &Evaluator::getSlot(Expression expression) {
@@ -172,6 +180,9 @@ const Affine *Evaluator::getValue(Expression expression) {
     slot.value.coefficients.clear();
     slot.value.column.reset();
     slot.isAffine = computeValue(expression, slot.value);
+    bool hasOwnColumn = slot.value.column.use_count() == 1;
+    work += kWorkPerExpression + (hasOwnColumn ? piece->numRows() : 0);
+    slot.isAffine &= work - workAtReset <= kMaxWorkPerPiece;
   }
   return slot.isAffine ? &slot.value : nullptr;
 }
@@ -187,6 +198,8 @@ bool Evaluator::computeValue(Expression expression, Affine &result) {
   case Kind::Constant:
     result.constant = expression->range.min;
     return true;
+  case Kind::Undefined:
+    return false;
   case Kind::Data: {
     if (!expression->array)
       return copy(first);
@@ -329,7 +342,7 @@ static Split partitionBy(Column keys) {
   return {.kind = Split::Kind::Partition, .keys = std::make_shared<Column>(std::move(keys))};
 }
 
-bool Evaluator::lookUp(const Column &array, const Affine &position, Affine &result) {
+bool Evaluator::lookUp(const IndexArray &array, const Affine &position, Affine &result) {
   for (auto [variable, coefficient] : llvm::enumerate(position.coefficients)) {
     if (coefficient != 0 && !piece->isTabulated(variable)) {
       request({Split::Kind::Tabulate, static_cast<unsigned>(variable)});
@@ -339,14 +352,11 @@ bool Evaluator::lookUp(const Column &array, const Affine &position, Affine &resu
   std::optional<Affine> at = fold(position);
   if (!at)
     return false;
-  if (auto [min, max] = getRange(*at); min < 0 || max >= std::ssize(array.values))
-    return false;
-  if (at->column)
-    result.setOffsets(
-        Column::generate(piece->numRows(), [&](size_t row) { return array[at->at(row)]; }));
-  else
-    result.constant = array[at->constant];
-  return true;
+  std::optional<Column> elements =
+      array.gather(at->column ? piece->numRows() : 1, [&](size_t row) { return at->at(row); });
+  if (elements)
+    result.setOffsets(std::move(*elements));
+  return elements.has_value();
 }
 
 /// The operands are folded.

@@ -32,6 +32,9 @@ public:
   /// answer, if there is one.
   const std::optional<Split> &getSplit() const { return split; }
 
+  /// Its effort so far, in rows computed.
+  uint64_t getWork() const { return work; }
+
 private:
   using Wide = __int128;
   using Kind = ExpressionNode::Kind;
@@ -48,7 +51,7 @@ private:
   bool computeBinary(Kind kind, const Affine &a, const Affine &b, Affine &result);
   bool computeOnBox(Kind kind, const Affine &a, const Affine &b, Affine &result);
   bool computeByRow(Kind kind, const Affine &a, const Affine &b, Affine &result);
-  bool lookUp(const Column &array, const Affine &position, Affine &result);
+  bool lookUp(const IndexArray &array, const Affine &position, Affine &result);
   Truth computeTruth(Expression condition);
   Truth computeJunction(Expression condition, Truth dominant);
 
@@ -70,6 +73,7 @@ private:
   /// Indexed by expression. Growing a deque moves nothing.
   std::deque<Slot> slots;
   unsigned epoch = 0;
+  uint64_t work = 0, workAtReset = 0;
 };
 
 } // namespace ridge::autotune

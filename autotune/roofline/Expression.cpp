@@ -1,6 +1,6 @@
 #include "autotune/roofline/Expression.h"
 
-#include "autotune/roofline/Column.h"
+#include "autotune/roofline/IndexArrays.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -36,7 +36,7 @@ void ExpressionNode::Profile(llvm::FoldingSetNodeID &key) const {
 }
 
 Expression ExpressionBuilder::make(Kind kind, llvm::ArrayRef<Expression> operands, Interval range,
-                                   Coordinate coordinate, const Column *array) {
+                                   Coordinate coordinate, const IndexArray *array) {
   if (range.min == range.max && kind != Kind::Constant)
     return constant(range.min);
 
@@ -61,6 +61,7 @@ Expression ExpressionBuilder::make(Kind kind, llvm::ArrayRef<Expression> operand
     node.indexAxes = 1U << coordinate.number;
   node.usesUnknown = kind == Kind::Coordinate && coordinate.kind == Coordinate::Kind::Unknown;
   for (Expression operand : operands) {
+    node.height = std::max(node.height, operand->height + 1);
     node.usesUnknown |= operand->usesUnknown;
     node.indexAxes |= operand->indexAxes;
     node.usesData |= operand->usesData;
@@ -88,6 +89,7 @@ Expression ExpressionBuilder::rebuild(Expression node, Expression a, Expression 
   switch (node->kind) {
   case Kind::Constant:
   case Kind::Coordinate:
+  case Kind::Undefined:
     break;
   case Kind::Data:
     return make(Kind::Data, {a}, node->range, {}, node->array);
@@ -129,17 +131,14 @@ Expression ExpressionBuilder::data(Expression guess, Interval range) {
   return make(Kind::Data, {guess}, range);
 }
 
-Expression ExpressionBuilder::element(const Column &array, Expression position) {
+Expression ExpressionBuilder::element(const IndexArray &array, Expression position) {
   if (!position->isConstant())
-    return make(Kind::Data, {position}, {array.min, array.max}, {}, &array);
-  auto at = static_cast<uint64_t>(position->range.min);
-  return at < array.size() ? constant(array[at]) : undefined({array.min, array.max});
+    return make(Kind::Data, {position}, array.getRange(), {}, &array);
+  std::optional<Column> element = array.gather(1, [&](size_t) { return position->range.min; });
+  return element ? constant(element->min) : undefined(array.getRange());
 }
 
-Expression ExpressionBuilder::undefined(Interval range) {
-  static const Column kEmpty;
-  return make(Kind::Data, {constant(0)}, range, {}, &kEmpty);
-}
+Expression ExpressionBuilder::undefined(Interval range) { return make(Kind::Undefined, {}, range); }
 
 //===----------------------------------------------------------------------===//
 // Arithmetic

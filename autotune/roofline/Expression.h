@@ -11,7 +11,7 @@
 
 namespace ridge::autotune {
 
-struct Column;
+class IndexArray;
 
 /// Says where in a launch something happens: in which program, on which iteration of each enclosing
 /// loop, and at which index of a tile. Each counts from zero. The later kinds are the symbols of
@@ -44,6 +44,7 @@ struct ExpressionNode : llvm::FoldingSetNode {
     /// An element of `array`, whose position is the operand. With no array, a value that cannot be
     /// known before the launch, and the operand is a guess at it.
     Data,
+    Undefined,
     Add,
     Mul,
     FloorDiv,
@@ -64,12 +65,14 @@ struct ExpressionNode : llvm::FoldingSetNode {
   Kind kind = Kind::Constant;
   std::array<const ExpressionNode *, 3> operands = {};
   Coordinate coordinate;
-  const Column *array = nullptr;
+  const IndexArray *array = nullptr;
   /// Holds every value that the expression takes.
   Interval range;
 
   /// Dense, for tables.
   unsigned id = 0;
+  /// The length of its longest chain of operands.
+  unsigned height = 0;
   /// Whether it uses a value that cannot be known before the launch.
   bool usesData = false;
   bool usesProgram = false;
@@ -97,7 +100,7 @@ public:
   Expression symbol(Coordinate name, Interval range);
   Expression data(Expression guess, Interval range);
   /// It has no value at a position outside `array`, which must outlive it.
-  Expression element(const Column &array, Expression position);
+  Expression element(const IndexArray &array, Expression position);
   /// Has no value anywhere.
   Expression undefined(Interval range);
 
@@ -140,7 +143,7 @@ private:
   using Kind = ExpressionNode::Kind;
 
   Expression make(Kind kind, llvm::ArrayRef<Expression> operands, Interval range,
-                  Coordinate coordinate = {}, const Column *array = nullptr);
+                  Coordinate coordinate = {}, const IndexArray *array = nullptr);
   Expression less(Expression a, Expression b, unsigned depth);
   Expression signsDiffer(Expression a, Expression b);
 

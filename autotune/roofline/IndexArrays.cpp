@@ -11,6 +11,32 @@ namespace ridge::autotune {
 
 /// Following more indices than this, in every configuration, would take longer than timing them.
 static constexpr uint64_t kMaxElements = 1 << 23;
+static constexpr uint64_t kChunkElements = 1 << 12;
+
+IndexArray::IndexArray(IndexArrays &owner, ByteRange span, unsigned bits)
+    : owner(owner), begin(span.begin), bits(bits), width(llvm::divideCeil(bits, 8)),
+      size(span.size() / width), chunkSize(size > kMaxElements ? kChunkElements : size),
+      range(Interval::ofType(bits)) {
+  if (const Column *head = size > 0 ? findChunk(0) : nullptr; head && head->size() == size)
+    range = {head->min, head->max};
+}
+
+const Column *IndexArray::findChunk(uint64_t first) const {
+  std::scoped_lock lock(owner.mutex);
+  if (auto found = chunks.find(first); found != chunks.end())
+    return &found->second;
+  if (!owner.reader || chunks.size() * chunkSize >= kMaxElements)
+    return nullptr;
+  uint64_t count = std::min(chunkSize, size - first);
+  std::vector<std::byte> bytes(count * width);
+  if (!owner.reader({begin + first * width, begin + (first + count) * width}, bytes.data()))
+    return nullptr;
+  return &(chunks[first] = Column::generate(count, [&](size_t i) {
+             uint64_t pattern = 0;
+             std::memcpy(&pattern, &bytes[i * width], width);
+             return bits == 1 ? pattern != 0 : llvm::SignExtend64(pattern, bits);
+           }));
+}
 
 std::shared_ptr<IndexArrays> IndexArrays::on(Device &device, std::vector<ByteRange> unsettled) {
   return std::make_shared<IndexArrays>(
@@ -22,35 +48,24 @@ std::shared_ptr<IndexArrays> IndexArrays::on(Device &device, std::vector<ByteRan
       });
 }
 
-std::optional<Column> IndexArrays::read(ByteRange span, unsigned bits) const {
-  uint64_t width = llvm::divideCeil(bits, 8), count = span.size() / width;
-  if (!reader || count == 0 || count > kMaxElements)
-    return std::nullopt;
-  std::vector<std::byte> bytes(span.size());
-  if (!reader(span, bytes.data()))
-    return std::nullopt;
-  return Column::generate(count, [&](size_t i) {
-    uint64_t pattern = 0;
-    std::memcpy(&pattern, &bytes[i * width], width);
-    return bits == 1 ? pattern != 0 : llvm::SignExtend64(pattern, bits);
-  });
+const IndexArray *IndexArrays::find(ByteRange span, unsigned bits) {
+  std::scoped_lock lock(mutex);
+  const IndexArray &array =
+      arrays.try_emplace({span.begin, span.end, bits}, *this, span, bits).first->second;
+  return array.chunks.empty() ? nullptr : &array;
 }
 
-const Column *IndexArrays::find(ByteRange span, unsigned bits) {
+std::vector<ByteRange> IndexArrays::listCopied(ByteRange span) {
   std::scoped_lock lock(mutex);
-  std::tuple key(span.begin, span.end, bits);
-  auto found = copies.find(key);
-  if (found == copies.end())
-    found = copies.emplace(key, read(span, bits)).first;
-  return found->second ? &*found->second : nullptr;
-}
-
-bool IndexArrays::holds(ByteRange span) {
-  std::scoped_lock lock(mutex);
-  return llvm::any_of(copies, [&](const auto &entry) {
-    auto [begin, end, bits] = entry.first;
-    return entry.second && ByteRange{begin, end} == span;
-  });
+  std::vector<ByteRange> parts;
+  for (const auto &[key, array] : arrays) {
+    if (ByteRange{std::get<0>(key), std::get<1>(key)} != span)
+      continue;
+    for (const auto &[first, chunk] : array.chunks)
+      parts.push_back(
+          {span.begin + first * array.width, span.begin + (first + chunk.size()) * array.width});
+  }
+  return parts;
 }
 
 void IndexArrays::detach() {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "autotune/roofline/Column.h"
+#include "autotune/roofline/Expression.h"
 #include "lib/core/ByteRange.h"
 
 #include <functional>
@@ -16,33 +17,76 @@ class Device;
 
 namespace ridge::autotune {
 
+class IndexArrays;
+
+/// One array. A short one is copied whole. Of a long one, such as a page table with a row for every
+/// request that a server could hold, only the chunks are copied that a launch reads.
+class IndexArray {
+public:
+  IndexArray(IndexArrays &owner, ByteRange span, unsigned bits);
+
+  /// Holds every element.
+  Interval getRange() const { return range; }
+
+  /// The elements at `count` positions. Nothing if one lies outside the array, or is not at hand.
+  template <typename GetPosition>
+  std::optional<Column> gather(size_t count, GetPosition getPosition) const {
+    const Column *chunk = nullptr;
+    uint64_t first = 0;
+    bool isFound = true;
+    Column elements = Column::generate(count, [&](size_t index) -> int64_t {
+      uint64_t position = getPosition(index);
+      if (isFound && (!chunk || position - first >= chunk->size())) {
+        first = position - position % chunkSize;
+        chunk = position < size ? findChunk(first) : nullptr;
+        isFound = chunk != nullptr;
+      }
+      return isFound ? (*chunk)[position - first] : 0;
+    });
+    return isFound ? std::optional(std::move(elements)) : std::nullopt;
+  }
+
+private:
+  friend IndexArrays;
+
+  const Column *findChunk(uint64_t first) const;
+
+  IndexArrays &owner;
+  uint64_t begin;
+  unsigned bits;
+  uint64_t width, size, chunkSize;
+  Interval range;
+  /// By the position of their first element. The owner's mutex guards them.
+  mutable std::map<uint64_t, Column> chunks;
+};
+
 /// Copies an array when an analysis first asks for it, so that only those are read on which an
 /// address, a mask, a branch or a loop depends. Any number of threads may share it.
 class IndexArrays {
 public:
-  /// Copies the whole span of an argument, or returns false if its contents are not at hand.
+  /// Copies an argument's span or a part of it, or returns false if those bytes are not at hand.
   using Reader = std::function<bool(ByteRange span, std::byte *copy)>;
 
   explicit IndexArrays(Reader reader) : reader(std::move(reader)) {}
 
-  /// Reads the memory of `device`, but for the arrays that overlap `unsettled`.
+  /// Reads the memory of `device`, but for the bytes that overlap `unsettled`.
   static std::shared_ptr<IndexArrays> on(Device &device, std::vector<ByteRange> unsettled = {});
 
-  /// The span as integers of `bits` bits. Null if it is not at hand, empty, or too long to follow.
-  const Column *find(ByteRange span, unsigned bits);
+  /// The span as integers of `bits` bits. Null if it is empty or not at hand.
+  const IndexArray *find(ByteRange span, unsigned bits);
 
-  /// Whether it has a copy of the span.
-  bool holds(ByteRange span);
+  /// The parts of the span that it has copied.
+  std::vector<ByteRange> listCopied(ByteRange span);
 
   /// Keeps the copies, and reads no more: the memory may now change or be freed.
   void detach();
 
 private:
-  std::optional<Column> read(ByteRange span, unsigned bits) const;
+  friend IndexArray;
 
-  std::mutex mutex;
+  std::recursive_mutex mutex;
   Reader reader;
-  std::map<std::tuple<uint64_t, uint64_t, unsigned>, std::optional<Column>> copies;
+  std::map<std::tuple<uint64_t, uint64_t, unsigned>, IndexArray> arrays;
 };
 
 } // namespace ridge::autotune

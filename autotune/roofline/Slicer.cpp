@@ -142,7 +142,7 @@ Expression Slicer::getElement(LoadOp load, const Access &access, Index index) {
   ByteRange span = {argument.begin, argument.end};
   if (llvm::any_of(written, [&](ByteRange other) { return other.overlaps(span); }))
     return nullptr;
-  const Column *array = arrays->find(span, getBits(load));
+  const IndexArray *array = arrays->find(span, getBits(load));
   if (!array)
     return nullptr;
   Expression position = builder.floorDiv(builder.sub(address, builder.constant(span.begin)),
@@ -300,6 +300,7 @@ Expression Slicer::translate(OpResult result, Index index) {
       .Case([&](ArangeOp) { return index.front(); })
       .Case([&](LoadOp op) { return translateLoad(op, index); })
       .Case([&](ReduceOp op) { return unrollReduction(op, index); })
+      .Case([&](ScanOp op) { return unrollScan(op, index); })
       .Case([&](JoinOp op) {
         return builder.select(builder.less(index.back(), builder.constant(1)),
                               get(op.getFirst(), index.drop_back()),

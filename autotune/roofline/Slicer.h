@@ -103,15 +103,22 @@ private:
   /// These give null without index arrays, or if the result is too long or not at hand.
   Expression unrollCarried(mlir::BlockArgument argument, Expression count, Index index);
   Expression unrollReduction(ReduceOp reduce, Index index);
+  Expression unrollScan(ScanOp scan, Index index);
+  /// Applies the combiner of a reduction or a scan.
+  Expression combine(mlir::Operation *op, Expression earlier, Expression later);
   /// The number of iterations.
   Expression unrollTests(mlir::scf::WhileOp loop);
+  /// Whether unrolling may go on from `value`.
+  bool canContinue(Expression value) const;
 
   ExpressionBuilder &builder;
   const Launch *launch = nullptr;
   IndexArrays *arrays = nullptr;
   /// The spans of the arguments that the kernel may write.
   llvm::SmallVector<ByteRange, 4> written;
-  Slicer *outer = nullptr;
+  Slicer *outer = nullptr, *root = this;
+  /// In the root: the passes through all unrolled regions.
+  int64_t numPasses = 0;
   mlir::Operation *unrolled = nullptr;
   int64_t pass = 0;
   std::map<std::pair<mlir::Operation *, int64_t>, std::unique_ptr<Slicer>> passes;

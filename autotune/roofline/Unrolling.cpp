@@ -1,9 +1,7 @@
 // The part of the slicer that follows what has no closed form, by unrolling it: running sums of
-// lengths, binary searches, and reductions of a tile of indices.
+// lengths, binary searches, and reductions and scans of a tile of indices.
 
 #include "autotune/roofline/Slicer.h"
-
-#include <numeric>
 
 using namespace mlir;
 
@@ -12,10 +10,30 @@ namespace ridge::autotune {
 static constexpr int64_t kMaxUnrolledIterations = 256;
 /// Enough for a binary search of any array.
 static constexpr int64_t kMaxUnrolledTests = 40;
+/// Nested loops multiply their passes, and expressions are evaluated by recursion.
+static constexpr int64_t kMaxPasses = 1 << 14;
+static constexpr unsigned kMaxHeight = 4096;
+
+/// `values[position - first]`, by bisection.
+static Expression choose(ExpressionBuilder &builder, Expression position,
+                         ArrayRef<Expression> values, int64_t first = 0) {
+  if (values.size() == 1)
+    return values.front();
+  int64_t half = std::ssize(values) / 2;
+  return builder.select(builder.less(position, builder.constant(first + half)),
+                        choose(builder, position, values.take_front(half), first),
+                        choose(builder, position, values.drop_front(half), first + half));
+}
 
 Slicer::Slicer(Slicer &outer, Operation *unrolled, int64_t pass)
     : builder(outer.builder), launch(outer.launch), arrays(outer.arrays), written(outer.written),
-      outer(&outer), unrolled(unrolled), pass(pass) {}
+      outer(&outer), root(outer.root), unrolled(unrolled), pass(pass) {
+  ++root->numPasses;
+}
+
+bool Slicer::canContinue(Expression value) const {
+  return !value->usesData && value->height < kMaxHeight && root->numPasses < kMaxPasses;
+}
 
 Slicer &Slicer::getIteration(Operation *loop, int64_t number) {
   std::unique_ptr<Slicer> &iteration = passes[{loop, number}];
@@ -42,16 +60,10 @@ Expression Slicer::unrollCarried(BlockArgument argument, Expression count, Index
   SmallVector<Expression> values;
   for (int64_t number = 0; number <= count->range.max; ++number) {
     values.push_back(getIteration(argument.getOwner()->getParentOp(), number).get(argument, index));
-    if (values.back()->usesData)
+    if (!canContinue(values.back()))
       return nullptr;
   }
-  auto choose = [&](auto &self, int64_t begin, int64_t end) -> Expression {
-    int64_t middle = std::midpoint(begin, end);
-    return end - begin == 1 ? values[begin]
-                            : builder.select(builder.less(count, builder.constant(middle)),
-                                             self(self, begin, middle), self(self, middle, end));
-  };
-  return choose(choose, 0, std::ssize(values));
+  return choose(builder, count, values);
 }
 
 Expression Slicer::unrollTests(scf::WhileOp loop) {
@@ -61,7 +73,7 @@ Expression Slicer::unrollTests(scf::WhileOp loop) {
   while (std::ssize(tests) < kMaxUnrolledTests && (tests.empty() || !tests.back()->is(0))) {
     tests.push_back(
         getIteration(loop, std::ssize(tests)).get(loop.getConditionOp().getCondition()));
-    if (tests.back()->usesData)
+    if (!canContinue(tests.back()))
       return nullptr;
   }
   Expression count = builder.undefined({0, kMaxUnrolledTests});
@@ -70,29 +82,53 @@ Expression Slicer::unrollTests(scf::WhileOp loop) {
   return count;
 }
 
+Expression Slicer::combine(Operation *op, Expression earlier, Expression later) {
+  if (!canContinue(earlier) || !canContinue(later))
+    return nullptr;
+  Block &combiner = op->getRegion(0).front();
+  Slicer body(*this, op, 0);
+  body.expressions[{combiner.getArgument(0), Index()}] = earlier;
+  body.expressions[{combiner.getArgument(1), Index()}] = later;
+  return body.get(combiner.getTerminator()->getOperand(0));
+}
+
 Expression Slicer::unrollReduction(ReduceOp reduce, Index index) {
   Value source = reduce.getSources().front();
   int64_t length = getShape(source.getType())[reduce.getAxis()];
   if (!arrays || reduce.getSources().size() != 1 || length > kMaxUnrolledIterations)
     return nullptr;
-  Block &combiner = reduce->getRegion(0).front();
-  Expression total = nullptr;
-  for (int64_t position = 0; position < length; ++position) {
+  auto getElement = [&](int64_t position) {
     TileIndex at(index);
     at.insert(at.begin() + reduce.getAxis(), builder.constant(position));
-    Expression element = get(source, at);
-    if (element->usesData)
-      return nullptr;
-    if (!total) {
-      total = element;
-      continue;
-    }
-    Slicer body(*this, reduce, position);
-    body.expressions[{combiner.getArgument(0), Index()}] = total;
-    body.expressions[{combiner.getArgument(1), Index()}] = element;
-    total = body.get(combiner.getTerminator()->getOperand(0));
-  }
+    return get(source, at);
+  };
+  Expression total = getElement(0);
+  for (int64_t position = 1; total && position < length; ++position)
+    total = combine(reduce, total, getElement(position));
   return total;
+}
+
+Expression Slicer::unrollScan(ScanOp scan, Index index) {
+  Value source = scan.getSources().front(), result = scan->getResult(0);
+  int64_t length = getShape(source.getType())[scan.getAxis()];
+  if (!arrays || scan.getSources().size() != 1 || length > kMaxUnrolledIterations)
+    return nullptr;
+  // All running totals are made at once, and kept for the other positions along the axis.
+  SmallVector<Expression> totals(length);
+  Expression total = nullptr;
+  TileIndex at(index);
+  for (int64_t step = 0; step < length; ++step) {
+    int64_t position = scan.getReverse() ? length - 1 - step : step;
+    at[scan.getAxis()] = builder.constant(position);
+    if (Expression known = expressions.lookup({result, at}))
+      total = known;
+    else
+      total = total ? combine(scan, total, get(source, at)) : get(source, at);
+    if (!total || total->usesData)
+      return nullptr;
+    totals[position] = expressions[{result, Index(at).copy(indices)}] = total;
+  }
+  return choose(builder, index[scan.getAxis()], totals);
 }
 
 } // namespace ridge::autotune

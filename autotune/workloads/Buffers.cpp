@@ -115,7 +115,7 @@ std::shared_ptr<autotune::IndexArrays> Buffers::getIndexArrays() const {
   return std::make_shared<autotune::IndexArrays>(
       [byAddress = std::move(byAddress)](ByteRange span, std::byte *copy) {
         auto found = byAddress.find(span.begin);
-        if (found == byAddress.end())
+        if (found == byAddress.end() || found->second.argument.end != span.end)
           return false;
         const Contents &contents = found->second;
         makeInitialData(*contents.layout, contents.init, contents.scope)->read(copy);

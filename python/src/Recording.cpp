@@ -4,24 +4,26 @@
 #include "python/src/Recording.h"
 
 #include "python/src/Array.h"
+#include "python/src/Coverage.h"
 #include "python/src/NativeWork.h"
 #include "python/src/Placement.h"
 
 #include "autotune/checking/KernelTraits.h"
 #include "autotune/report/Units.h"
 #include "autotune/report/analysis/TuningChart.h"
+#include "autotune/report/rendering/StudyText.h"
 #include "autotune/roofline/IndexArrays.h"
 #include "autotune/search/Tuner.h"
 #include "lib/compiler/Devices.h"
 #include "lib/compiler/KernelModule.h"
 
-#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/xxhash.h"
 
 #include <deque>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
+#include <set>
 
 namespace ridge::python {
 
@@ -31,6 +33,8 @@ static constexpr int64_t kFirstLooks = 8;
 static constexpr size_t kMaxSamples = 1000;
 /// Launches that differ only in their indices share a point if their counts are this close.
 static constexpr double kSameCounts = 0.02;
+/// The text has as many points as it has letters for.
+static constexpr size_t kMaxPointsInText = 26;
 
 namespace {
 
@@ -45,13 +49,15 @@ struct Entry {
 /// The launches of a kernel that differ at most in what their arrays hold.
 struct Shape {
   int64_t launches = 0, analyses = 0;
-  /// The positions of the arguments that the counts follow.
-  llvm::SetVector<size_t> indexArguments;
+  /// What the counts follow: the position of an argument, and an offset and a size in its span.
+  std::set<std::tuple<size_t, uint64_t, uint64_t>> indexParts;
   std::map<uint64_t, Entry *> byDigest;
   Entry *latest = nullptr;
 };
 
 struct Recording {
+  /// A kernel that the program defines again is still the same one.
+  std::map<std::string, std::shared_ptr<KernelRecord>> kernels;
   std::deque<Entry> entries;
   std::map<std::string, autotune::DeviceDescription> devices;
 
@@ -73,7 +79,7 @@ Recording *recording = nullptr;
 
 class KernelRecord {
 public:
-  explicit KernelRecord(const Call &call) {
+  explicit KernelRecord(const Call &call) : signature(call.signature) {
     NativeWork work;
     KernelModule module(*call.function.parsed, call.signature, call.options);
     traits = tuner::KernelTraits::of(module, call.options.target);
@@ -88,6 +94,8 @@ private:
     return !traits.isPlainData[index] && !isFloat(traits.parameters[index].type);
   }
 
+  /// Its key holds the addresses of the functions in this, so they must not be reused.
+  Signature signature;
   tuner::KernelTraits traits;
   std::map<llvm::SmallVector<uint64_t, 32>, Shape> shapes;
 };
@@ -110,7 +118,7 @@ Shape &KernelRecord::findShape(const Call &call) {
 tuner::Config KernelRecord::describe(const Call &call) const {
   tuner::Config values;
   size_t index = 0;
-  for (auto [parameter, spec] : llvm::zip(call.function.parsed->parameters(), call.signature)) {
+  for (auto [parameter, spec] : llvm::zip(call.function.parsed->parameters(), signature)) {
     if (!spec.isPassedAtLaunch()) {
       values.set(parameter.name, spec.constant);
       continue;
@@ -126,12 +134,12 @@ tuner::Config KernelRecord::describe(const Call &call) const {
 static uint64_t digestIndices(const Shape &shape, const Call &call) {
   llvm::hash_code digest = 0;
   std::vector<uint8_t> copy;
-  for (size_t index : shape.indexArguments) {
-    const Argument &array = call.arguments[index];
-    llvm::ArrayRef bytes(reinterpret_cast<const uint8_t *>(array.begin), array.end - array.begin);
+  for (auto [index, offset, size] : shape.indexParts) {
+    uint64_t address = call.arguments[index].begin + offset;
+    llvm::ArrayRef bytes(reinterpret_cast<const uint8_t *>(address), size);
     if (!call.device->usesHostMemory()) {
       copy.resize(bytes.size());
-      call.device->read(array.begin, copy.data(), copy.size());
+      call.device->read(address, copy.data(), copy.size());
       bytes = copy;
     }
     digest = llvm::hash_combine(digest, llvm::xxh3_64bits(bytes));
@@ -159,8 +167,8 @@ static Entry analyse(const KernelRecord &record, Shape &shape, const Call &call)
     entry.point.notes = {job.problem.str(), error.what()};
   }
   for (auto [index, argument] : llvm::enumerate(call.arguments))
-    if (job.indexArrays->holds({argument.begin, argument.end}))
-      shape.indexArguments.insert(index);
+    for (ByteRange part : job.indexArrays->listCopied({argument.begin, argument.end}))
+      shape.indexParts.emplace(index, part.begin - argument.begin, part.size());
   return entry;
 }
 
@@ -183,18 +191,19 @@ static Entry &addEntry(const KernelRecord &record, Shape &shape, const Call &cal
 
 bool isRecording() { return recording != nullptr; }
 
-void recordLaunch(std::shared_ptr<KernelRecord> &owned, const Call &call, Executable &executable) {
-  if (!owned)
-    owned = std::make_shared<KernelRecord>(call);
-  // Another thread may replace it while the GIL is released.
-  std::shared_ptr<KernelRecord> record = owned;
+void recordLaunch(std::shared_ptr<KernelRecord> &record, const Call &call, Executable &executable) {
+  if (!record) {
+    std::string key = call.function.parsed->fingerprint() + toText(call.getKey()).str();
+    auto fresh = std::make_shared<KernelRecord>(call);
+    record = recording->kernels.try_emplace(key, std::move(fresh)).first->second;
+  }
   Shape &shape = record->findShape(call);
   bool isDue = llvm::isPowerOf2_64(++shape.launches);
   bool mayWait = call.device->usesHostMemory() ||
                  ((isDue || shape.launches <= kFirstLooks) && !isCaptured(call));
 
   Entry *entry = nullptr;
-  if (mayWait || shape.indexArguments.empty())
+  if (mayWait || shape.indexParts.empty())
     if (auto found = shape.byDigest.find(digestIndices(shape, call)); found != shape.byDigest.end())
       entry = found->second;
   if (!entry && (!shape.latest || (mayWait && (isDue || shape.analyses < kFirstLooks)))) {
@@ -248,7 +257,12 @@ static std::map<std::string, std::string> renderRecording() {
       chart.points.push_back(finish(entry, *chart.device));
   std::ranges::stable_sort(chart.points, std::greater(), &report::Point::totalSeconds);
 
-  std::map<std::string, std::string> forms = render({std::move(chart)});
+  std::map<std::string, std::string> forms = render({chart});
+  if (size_t count = chart.points.size(); count > kMaxPointsInText) {
+    chart.points.resize(kMaxPointsInText);
+    forms["text"] = llvm::formatv("{0}These {1} take the most time; the file has all {2}.\n",
+                                  report::formatStudy({std::move(chart)}), kMaxPointsInText, count);
+  }
   for (const auto &[other, count] : launches)
     if (other != name)
       forms["text"] += llvm::formatv("Left out: {0} on {1}.\n",

@@ -291,6 +291,64 @@ def tiles(out, x, first_tiles, lengths, n):
   expectExactBytes(call.integers({5}).over(14));
 }
 
+TEST(WorkCounts, FollowsScansOfIndices) {
+  for (const char *ends : {"tl.cumsum(tiles, 0)", "14 - tl.cumsum(tiles, 0, True) + tiles"}) {
+    SCOPED_TRACE(ends);
+    TestCall call = TestCall::ofSource(llvm::formatv(R"(
+def tiles(out, x, lengths):
+    e, p = tl.arange(0, 64), tl.program_id(0)
+    tiles = tl.cdiv(tl.load(lengths + e, mask=e < 5, other=0), 8)
+    ends = {0}
+    group = tl.sum(tl.where(ends <= p, 1, 0))
+    if group < 5:
+        i = (p - tl.sum(tl.where(e < group, tiles, 0))) * 8 + tl.arange(0, 8)
+        inside = i < tl.load(lengths + group)
+        tl.store(out + group * 64 + i, tl.load(x + i, mask=inside), mask=inside)
+    tl.store(out + e, 0.0, mask=ends == p))",
+                                                     ends)
+                                           .str());
+    expectExactBytes(call.floats(320).floats(64).indices({17, 8, 50, 0, 20}).over(16));
+  }
+}
+
+TEST(WorkCounts, GivesARangeWhereNestedLoopsAreTooLongToUnroll) {
+  auto countNest = [](int size) {
+    TestCall call = TestCall::ofSource(R"(
+def nest(out, flags, n):
+    total = 0
+    for a in range(n):
+        for b in range(n):
+            total += tl.load(flags + (tl.program_id(0) * n + a) * n + b)
+    tl.store(out + tl.arange(0, 1024), 1.0, mask=tl.arange(0, 1024) < total))");
+    std::vector<int32_t> flags(2 * size * size);
+    flags[3] = flags[4] = flags.back() = 1;
+    IndexArrays arrays = TestCall::readHostMemory();
+    return count(call.floats(1024).indices(flags).integers({size}).over(2), &arrays).storedBytes;
+  };
+  EXPECT_THAT(countNest(20), isExactly(4 * 3));
+  EXPECT_THAT(countNest(250), encloses(4 * 3));
+}
+
+TEST(WorkCounts, CopiesOfALongTableOnlyWhatALaunchReads) {
+  TestCall call = TestCall::ofSource(R"(
+def gather(out, x, table):
+    i = tl.arange(0, 1024)
+    slots = tl.load(table + tl.program_id(0) * 100000000 + 4000 + i)
+    tl.store(out + i, tl.load(x + slots)))");
+  call.floats(1024).floats(4096).imaginary(ElementType::I32, 300000000).over(3);
+  uint64_t copied = 0;
+  IndexArrays arrays([&](ByteRange span, std::byte *copy) {
+    copied += span.size();
+    for (uint64_t at = 0; at < span.size(); at += 4) {
+      int32_t slot = (span.begin + at) / 4 % 7;
+      std::memcpy(copy + at, &slot, 4);
+    }
+    return true;
+  });
+  EXPECT_THAT(count(call, &arrays).uniqueBytes, isExactly(4 * (1024 + 7 + 3 * 1024)));
+  EXPECT_LT(copied, 1 << 20);
+}
+
 TEST(WorkCounts, FollowsATableOfPointers) {
   TestCall call = TestCall::ofSource(R"(
 def grouped(targets, sources, sizes, n, PROGRAMS: tl.constexpr):
