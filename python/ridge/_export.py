@@ -23,7 +23,7 @@ def _list_winners(source: Any) -> list[tuple[Arguments, Arguments]]:
         source = source.fn
     if isinstance(source, Autotuner):
         return [(sizes, _list_knobs(config)) for sizes, config in source._list_winners()]
-    if isinstance(source, Mapping) or not isinstance(source, Iterable):
+    if isinstance(source, (Mapping, str)) or not isinstance(source, Iterable):
         raise TypeError(f"expected an autotuned kernel or a list of reports, not {source!r:.80}")
     return [(report["problem"], report["best"]["config"]) for report in source if report["best"]]
 

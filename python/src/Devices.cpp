@@ -7,6 +7,7 @@
 #include "autotune/device/Catalogue.h"
 #include "lib/compiler/Devices.h"
 #include "lib/core/GpuArchitecture.h"
+#include "lib/cpu/StandIn.h"
 #include "lib/cuda/CudaDevice.h"
 #include "lib/runtime/ThreadPool.h"
 
@@ -42,8 +43,10 @@ Device &getDevice(llvm::StringRef name) {
   static auto &devices = *new llvm::StringMap<std::unique_ptr<Device>>;
   std::unique_ptr<Device> &device = devices[name];
   // Each described card has a CPU of its own to stand in, since winners are kept by device.
-  if (!device)
-    device = openDevice(findDescribedCard(name) ? "cpu" : name);
+  if (!device) {
+    const autotune::DeviceDescription *card = findDescribedCard(name);
+    device = card ? cpu::openStandIn(card->units) : openDevice(name);
+  }
   return *device;
 }
 

@@ -190,9 +190,6 @@ void bindTuning(nb::module_ &module) {
       });
   module.def("tune", tune, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
              nb::arg(), nb::arg());
-  module.def("can_be_timed", [](const Call &call) {
-    return canRunTrials(call) && call.device->hasMeaningfulTimes();
-  });
 }
 
 } // namespace ridge::python

@@ -44,6 +44,23 @@ def test_autotune_predicts_for_a_described_card_and_runs_on_the_cpu(monkeypatch)
     assert ridge.runtime.driver.active.get_device_properties(0)["multiprocessor_count"] == 58
 
 
+def test_a_program_on_each_sm_of_a_described_card_may_wait_for_the_others(monkeypatch):
+    @ridge.jit
+    def meet(seen, arrived):
+        tl.atomic_add(arrived, 1)
+        # The limit turns a wait that would never end into a failure.
+        tries = 0
+        while tl.atomic_add(arrived, 0) < tl.num_programs(0) and tries < 50_000_000:
+            tries += 1
+        tl.store(seen + tl.program_id(0), tl.atomic_add(arrived, 0))
+
+    monkeypatch.setenv("RIDGE_DEVICE", "l4")
+    for is_cooperative in True, False:
+        seen = np.zeros(58, np.int32)
+        meet[(58,)](seen, np.zeros(1, np.int32), launch_cooperative_grid=is_cooperative)
+        assert (seen == 58).all()
+
+
 def test_winners_export_by_size(monkeypatch, tmp_path):
     monkeypatch.setenv("RIDGE_DEVICE", "l4")
     kernel, expected = ridge.autotune(CONFIGS, key=["n"])(double), {}
@@ -78,6 +95,23 @@ def test_launches_that_are_tuned_together_get_the_least_total(monkeypatch):
     for n in sizes:
         kernel[cover](x, x, n)
         assert kernel.best_config is best
+
+
+def test_a_shared_configuration_that_spills_does_not_win(monkeypatch):
+    @ridge.autotune([ridge.Config({}, num_warps=w) for w in (4, 8)], key=["n"])
+    @ridge.jit
+    def softmax(y, x, n):
+        i = tl.arange(0, 32768)
+        at = tl.program_id(0) * n + i
+        row = tl.load(x + at, i < n, -1e30).to(tl.float32)
+        row = tl.exp(row - tl.max(row))
+        tl.store(y + at, row / tl.sum(row), i < n)
+
+    monkeypatch.setenv("RIDGE_DEVICE", "h100-sxm")
+    x, y = np.empty((2, 1000 * 30000), np.float16)
+    plans = [ridge.plan(softmax, (1000,), y, x, n) for n in (30000, 3000)]
+    # Four warps would hold 256 floats in each thread's 255 registers.
+    assert ridge.tune_together(*plans).num_warps == 8
 
 
 def test_a_shared_configuration_is_timed_and_complete_in_every_launch():
@@ -140,8 +174,8 @@ sys.exit(3)
 """
 
 
-def run_program(folder, *flags):
-    (folder / "program.py").write_text(PROGRAM)
+def run_program(folder, *flags, source=PROGRAM):
+    (folder / "program.py").write_text(source)
     command = [sys.executable, "-m", "ridge", *flags, "program.py", "--", "--device", "x"]
     paths = os.pathsep.join(map(os.path.abspath, sys.path))
     environment = os.environ | {"PYTHONPATH": paths}
@@ -165,6 +199,29 @@ def test_a_program_gets_a_point_for_each_distinct_launch(tmp_path, device):
     assert totals == sorted(totals, reverse=True)
     assert {p["time_source"] for p in points} == {"measured" if device == "cpu" else None}
     assert all(p["advice"] for p in points)
+
+
+MANY_SIZES = """
+import numpy as np, triton, triton.language as tl
+
+def clear(n):
+    @triton.jit(do_not_specialize=["n"])
+    def kernel(x, n):
+        tl.store(x + tl.arange(0, 64), 0.0, tl.arange(0, 64) < n)
+
+    kernel[(1,)](x, n)
+
+x = np.empty(64, np.float32)
+for n in *range(1, 31), 7:
+    clear(n)
+"""
+
+
+def test_a_kernel_that_is_defined_again_keeps_its_points_and_the_text_stays_short(tmp_path):
+    done = run_program(tmp_path, "--roofline", "out.json", "--device", "l4", source=MANY_SIZES)
+    points = json.loads((tmp_path / "out.json").read_text())["points"]
+    assert [point["launches"] for point in points] == [2] + [1] * 29
+    assert "These 26 take the most time; the file has all 30." in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 #include "lib/core/Error.h"
 #include "lib/cpu/Backend.h"
+#include "lib/cpu/StandIn.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 #include "lib/cpu/runtime/LinkedObject.h"
 #include "lib/cpu/runtime/Traits.h"
@@ -8,6 +9,8 @@
 #include "lib/runtime/ThreadPool.h"
 
 #include "llvm/Support/FormatVariadic.h"
+
+#include <future>
 
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "lib/cpu/runtime/locks.c"
@@ -25,21 +28,24 @@ namespace {
 
 class CpuExecutable final : public Executable {
 public:
-  explicit CpuExecutable(const CompiledKernel &kernel)
+  CpuExecutable(const CompiledKernel &kernel, int64_t multiprocessors)
       : object(kernel.code, getEntrySymbol(kernel.entry)),
         entry(reinterpret_cast<ridge_entry *>(object.getAddress())), name(kernel.entry),
         parameters(kernel.parameters), isCooperative(kernel.isCooperative),
         arenaBytes(kernel.scratchBytes), programsMayWait(mayWait(kernel)),
-        programsJoin(joinsPrograms(kernel)) {}
+        programsJoin(joinsPrograms(kernel)), multiprocessors(multiprocessors) {}
 
   void launch(const Launch &launch) override {
     checkArgumentCount(name, parameters.size(), launch.arguments.size());
-    checkCooperativeGrid(isCooperative, launch.grid, numThreads());
+    checkCooperativeGrid(isCooperative, launch.grid,
+                         std::max<int64_t>(numThreads(), multiprocessors));
     if (llvm::any_of(launch.grid.size, [](int32_t size) { return size <= 0; }))
       return;
     auto [x, y, z] = launch.grid.size;
     ridge_launch running = {entry, launch.arguments.data(), {x, y, z}, &getStopFlag()};
     int64_t count = launch.grid.numPrograms();
+    if (programsMayWait && numThreads() < count && count <= multiprocessors)
+      return runOnOwnThreads(running, count);
     if (count == 1 || numThreads() == 1)
       return run(running, 0, count);
     if (programsMayWait && count <= numThreads())
@@ -62,6 +68,23 @@ private:
       hash = hash * kMultiplier +
              (parameter.isPointer ? argument.end - argument.begin : argument.bits);
     return hash;
+  }
+
+  void runOnOwnThreads(ridge_launch &running, int64_t count) const {
+    const StopFlag &stopFlag = getStopFlag();
+    std::vector<std::future<void>> programs;
+    // If a thread cannot be started, the promise is broken, and no other begins to wait for it.
+    std::promise<void> start;
+    std::shared_future<void> started = start.get_future();
+    for (int64_t index = 0; index < count; ++index)
+      programs.push_back(std::async(std::launch::async, [&, started, index] {
+        StopScope scope(&stopFlag);
+        started.get();
+        run(running, index, index + 1);
+      }));
+    start.set_value();
+    for (std::future<void> &program : programs)
+      program.get();
   }
 
   /// Returns how long the launch would have taken on this thread alone.
@@ -103,13 +126,15 @@ private:
   bool isCooperative;
   size_t arenaBytes;
   bool programsMayWait, programsJoin;
+  int64_t multiprocessors;
   /// The last problem that was found too small to share.
   std::atomic<size_t> smallProblem = 0;
 };
 
 class CpuDevice final : public Device {
 public:
-  explicit CpuDevice(Target plan) : plan(plan) {}
+  explicit CpuDevice(Target plan, int64_t multiprocessors = 0)
+      : plan(plan), multiprocessors(multiprocessors) {}
 
   std::string name() const override { return plan.str(); }
   Target target() const override { return plan; }
@@ -118,15 +143,21 @@ public:
   std::unique_ptr<Executable> load(const CompiledKernel &kernel) override {
     if (kernel.target.kind != Target::Kind::Cpu)
       throw Error("a kernel compiled for " + kernel.target.str() + " cannot run on the CPU");
-    return std::make_unique<CpuExecutable>(kernel);
+    return std::make_unique<CpuExecutable>(kernel, multiprocessors);
   }
 
 private:
   Target plan;
+  /// Of the GPU that it stands in for, if any.
+  int64_t multiprocessors;
 };
 
 } // namespace
 
 std::unique_ptr<Device> openDevice(Target target) { return std::make_unique<CpuDevice>(target); }
+
+std::unique_ptr<Device> openStandIn(int64_t multiprocessors) {
+  return std::make_unique<CpuDevice>(Target::parse("cpu"), multiprocessors);
+}
 
 } // namespace ridge::cpu

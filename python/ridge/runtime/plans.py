@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any
 
-from ridge import _core
 from ridge.compiler import Grid
 from ridge.errors import Error
 from ridge.runtime import _search
@@ -56,13 +55,13 @@ class Plan:
     def make_trials(self, configs: list[Config]) -> Trials:
         return Trials(self.tuner, configs, self.args, self.kwargs)
 
-    def assess(self, configs: list[Config], is_timed: bool) -> list[dict[str, Any]]:
+    def assess(self, configs: list[Config], is_final: bool) -> list[dict[str, Any]]:
         """Each configuration's entry in the report, in the order given. A duplicate gets that of
-        its original.
+        its original. With `is_final` they are checked and timed, or assembled for a described card.
         """
         trials, use_cache = self.make_trials(configs), self.tuner._uses_store
         _, report = _search.search(
-            trials, self.sizes, use_cache=use_cache, exhaustive=is_timed, only_ranks=not is_timed
+            trials, self.sizes, use_cache=use_cache, exhaustive=is_final, only_ranks=not is_final
         )
         entries = report["configs"]
         originals = {str(entry["config"]): entry for entry in entries if "same_as" not in entry}
@@ -81,26 +80,27 @@ def plan(kernel: KernelInterface, grid: Grid, /, *args: Any, **kwargs: Any) -> P
     return found
 
 
-def _order_by_total(plans: tuple[Plan, ...], configs: list[Config], is_timed: bool) -> list[Config]:
+def _order_by_total(plans: tuple[Plan, ...], configs: list[Config], is_final: bool) -> list[Config]:
     """Those that suit every launch, fastest first, and one of each set that gives the same code."""
-    figure = "time_s" if is_timed else "estimate_s"
-    totals: dict[tuple[int, ...], tuple[float, Config]] = {}
+    totals: dict[tuple[int, ...], tuple[tuple[bool, float], Config]] = {}
     reasons = []
-    assessed = [each.assess(configs, is_timed) for each in plans]
+    assessed = [each.assess(configs, is_final) for each in plans]
     for config, *entries in zip(configs, *assessed, strict=True):
         faults = [entry["reason"] for entry in entries if entry["status"] in ("invalid", "wrong")]
         reasons += [f"{config}: {fault}" for fault in faults]
         if not faults:
-            # An estimate stands in where a launch cannot be timed, and an empty grid has neither.
-            total = sum(entry[figure] or _get_stand_in(entry, is_timed) for entry in entries)
-            totals.setdefault(tuple(map(id, entries)), (total, config))
+            # One that is kept with a reason spills, or has another fault that ptxas has found.
+            is_flawed = any(entry["status"] == "kept" and entry["reason"] for entry in entries)
+            total = sum(entry["time_s"] or _get_stand_in(entry, is_final) for entry in entries)
+            totals.setdefault(tuple(map(id, entries)), ((is_flawed, total), config))
     if not totals:
         raise Error("no configuration suits all of the launches; for one, " + reasons[0])
     return [config for _, config in sorted(totals.values(), key=lambda pair: pair[0])]
 
 
-def _get_stand_in(entry: dict[str, Any], is_timed: bool) -> float:
-    was_stopped = is_timed and entry["status"] == "pruned" and 0 not in entry["grid"]
+def _get_stand_in(entry: dict[str, Any], is_final: bool) -> float:
+    """The estimate, where a launch was not timed. An empty grid has none."""
+    was_stopped = is_final and entry["status"] == "pruned" and 0 not in entry["grid"]
     return float("inf") if was_stopped else entry["estimate_s"] or 0.0
 
 
@@ -121,9 +121,8 @@ def tune_together(*plans: Plan, budget: int = _DEFAULT_BUDGET) -> Config:
     if not configs:
         raise ValueError("the launches have no configuration in common")
 
-    ranked = _order_by_total(plans, configs, is_timed=False)
-    if all(_core.can_be_timed(each.make_trials(ranked[:1]).calls[0]) for each in plans):
-        ranked = _order_by_total(plans, ranked[:budget], is_timed=True)
+    ranked = _order_by_total(plans, configs, is_final=False)
+    ranked = _order_by_total(plans, ranked[:budget], is_final=True)
     for each in plans:
         each.tuner._remember(ranked[0], each.args, each.kwargs)
     return ranked[0]
