@@ -5,9 +5,11 @@ row_sum that was the fastest but was rejected for its result.
 """
 
 import concurrent.futures
+import contextlib
 import json
 import runpy
 import shutil
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -156,6 +158,24 @@ def test_old_records_outlive_new_tunings_and_a_round_trip(old_store, whole, tmp_
     old_store.unlink()
     run("cache", "import", tmp_path / "all.json")
     assert export() == records
+
+
+def test_a_store_and_an_export_of_format_2_keep_their_records(store, whole, tmp_path):
+    tune(whole, 2048)
+    [new] = export()
+    with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as database:
+        database.execute("DROP INDEX timings_by_family")
+        for column in "family", "estimate_s", "search":
+            database.execute(f"ALTER TABLE timings DROP COLUMN {column}")
+            del new[column]
+        database.execute("PRAGMA user_version = 2")
+    assert export() == [new]
+    run("cache", "export", "-o", tmp_path / "all.json")
+    store.unlink()
+    run("cache", "import", tmp_path / "all.json")
+    assert export() == [new]
+    assert get_embedded_blocks(whole) == {2048}
+    assert tune(whole, 2048)["stored"]
 
 
 def test_processes_may_meet_an_old_store_together(store):

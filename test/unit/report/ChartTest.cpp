@@ -67,6 +67,28 @@ TEST(Verdict, QuotesItsCeilingAndIsNotComputeNearTheSlope) {
   EXPECT_DOUBLE_EQ(far.share, 0.8);
 }
 
+TEST(Chart, GivesTheReasonForEveryPointAboveItsRoof) {
+  autotune::DeviceDescription device = makePlainDevice(100e12, 1e12);
+  device.memory.insert(device.memory.begin(), {.name = "l2", .bandwidth = 4e12});
+  device.memory.front().capacity = 1e7;
+  auto explain = [&](double flops, double bytes, double seconds, bool isCold,
+                     std::optional<autotune::WorkRange> range = {}) {
+    Point point{.flops = flops, .bytes = {{"dram", bytes}}, .time = seconds};
+    point.range = range;
+    explainExcess(point, device, isCold);
+    return point.notes;
+  };
+  for (bool isCold : {false, true}) {
+    EXPECT_THAT(explain(1e9, 1e9, 1.1e-3, isCold), ElementsAre());
+    EXPECT_THAT(explain(1e12, 1e6, 9e-3, isCold), ElementsAre(HasSubstr("its stated peak")));
+    EXPECT_THAT(explain(1e9, 1e9, 9e-4, isCold, autotune::WorkRange()),
+                ElementsAre(HasSubstr("less work than assumed")));
+  }
+  EXPECT_THAT(explain(1e6, 1e6, 5e-7, false), ElementsAre(HasSubstr("fits in L2")));
+  EXPECT_THAT(explain(1e9, 1e9, 9e-4, false), ElementsAre(HasSubstr("warm caches")));
+  EXPECT_THAT(explain(1e9, 1e9, 9e-4, true), ElementsAre(HasSubstr("a part of its output")));
+}
+
 TEST(Names, LoseTheirNamespacesBeforeTheirEnds) {
   EXPECT_EQ(shortenName("void at::native::(anonymous namespace)::upsample<at::Half>(int)"),
             "upsample<at::Half>(int)");
