@@ -11,8 +11,6 @@ from triton_ptx import TARGETS
 FAULTS = [
     # It takes // and % of negative numbers for constant or contiguous.
     ("index_negative_div", TARGETS, "Arrays are not equal"),
-    # Since 3.6 it has come to compare fp16 with a literal in fp16.
-    ("promote_half", TARGETS, "Arrays are not equal\nrow 5"),
     # All lanes store a warp's sum in one place, and a fused multiply-add makes their sums differ.
     ("reduce_padded_lanes", TARGETS, "race at offset .* of shared memory"),
     # It runs too many iterations of a pipelined loop whose bounds lie at the ends of their type.
