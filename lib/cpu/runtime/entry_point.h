@@ -10,6 +10,7 @@
  * locks has a bit for each. */
 enum { RIDGE_NUM_LOCKS = 16, RIDGE_LOCKED_PAGE_BYTES = 4096 };
 
+/* NOLINTBEGIN(readability-identifier-naming): these are C names, like the launcher's others. */
 /* Which program is to run, and which is likely to follow it on this thread. */
 struct ridge_program_info {
   int32_t id[3], next_id[3], grid[3];
@@ -24,6 +25,7 @@ struct ridge_program_info {
   /* These take a set. No program asks for more locks while it holds some. */
   void (*acquire_locks)(uint32_t), (*release_locks)(uint32_t);
 };
+/* NOLINTEND(readability-identifier-naming) */
 
 /* A vector that overhangs a tile may read this far before or after the arena. */
 enum { RIDGE_ARENA_MARGIN_BYTES = 1024 };
