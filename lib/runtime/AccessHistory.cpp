@@ -11,12 +11,12 @@ static History getHistory(const AccessEvent *last) { return last ? last->history
 // Order
 //===----------------------------------------------------------------------===//
 
+/// Remembers its source, so that a program that polls takes no more memory for each try.
 void ProgramHistory::acquire(const Event *source, bool isVolatile) {
   if (!source || seenEvents.contains({source, isVolatile}))
     return;
   enqueue(source, isVolatile);
   acquired = new (memory) Acquisition{source, isVolatile, acquired};
-  seenAcquisitions.insert(acquired);
 }
 
 void ProgramHistory::enqueue(const Event *event, bool isVolatile) {
@@ -28,6 +28,13 @@ bool ProgramHistory::isAfter(const Event *event) {
   if (event->program == program)
     return true;
   auto isKnown = [&] { return known.lookup(event->program) >= event->time; };
+  auto follow = [&](const Acquisition *link) {
+    for (; link && seenAcquisitions.insert(link).second; link = link->previous)
+      enqueue(link->source, link->isVolatile);
+  };
+  if (isKnown())
+    return true;
+  follow(acquired);
   while (!isKnown() && !frontier.empty() && std::get<0>(frontier.top()) >= event->time) {
     auto [time, source, isVolatile] = frontier.top();
     frontier.pop();
@@ -35,9 +42,7 @@ bool ProgramHistory::isAfter(const Event *event) {
     if (source->access->kind == Kind::Atomic && !source->access->isRelease && !isVolatile)
       continue;
     known[source->program] = std::max(known[source->program], time);
-    for (const Acquisition *link = source->acquired; link && seenAcquisitions.insert(link).second;
-         link = link->previous)
-      enqueue(link->source, link->isVolatile);
+    follow(source->acquired);
   }
   return isKnown();
 }
@@ -109,9 +114,17 @@ const AccessEvent *ProgramHistory::addStore(const Event *last, const GlobalAcces
 
 const AccessEvent *ProgramHistory::addAtomic(const Event *last, const GlobalAccess &access,
                                              bool changesValue) {
+  // An update that directly follows the same one by the same program tells nothing new.
+  if (changesValue && last && last->access == &access && last->program == program &&
+      last->acquired == acquired && (!clock || last->time == *clock))
+    return last;
   History old = getHistory(last);
   if (access.acquires()) {
-    acquire(old.atomics, access.isVolatile);
+    // Most programs that update a counter never ask what they come after, so `isAfter` enqueues it.
+    if (!changesValue)
+      acquire(old.atomics, access.isVolatile);
+    else if (old.atomics)
+      acquired = new (memory) Acquisition{old.atomics, access.isVolatile, acquired};
     if (old.hasChanged && (!changesValue || access.isExchange || access.isCompareAndSwap))
       acquire(old.stores, /*isVolatile=*/true);
   }
@@ -135,6 +148,9 @@ void ProgramHistory::beginOp() {
 
 const AccessEvent *ProgramHistory::add(const Event *last, const GlobalAccess &access,
                                        bool changesValue) {
+  // Ordered updates soon give each element a history of its own, so a lookup would only miss.
+  if (clock && changesValue && access.kind == Kind::Atomic)
+    return addAtomic(last, access, changesValue);
   std::tuple key(last, &access, unsigned{changesValue});
   if (auto found = results.find(key); found != results.end())
     return found->second;

@@ -15,6 +15,22 @@ static bool areRacesWanted() {
   return setting != "0";
 }
 
+/// A comparison of a known size is one instruction, and one of any other size is a call.
+static bool areEqual(const void *a, const void *b, uint64_t bytes) {
+  switch (bytes) {
+  case 1:
+    return std::memcmp(a, b, 1) == 0;
+  case 2:
+    return std::memcmp(a, b, 2) == 0;
+  case 4:
+    return std::memcmp(a, b, 4) == 0;
+  case 8:
+    return std::memcmp(a, b, 8) == 0;
+  default:
+    return std::memcmp(a, b, bytes) == 0;
+  }
+}
+
 LaunchMonitor::LaunchMonitor(Grid grid, std::vector<CheckedArray> given, bool isSynchronised,
                              Describe describe, const Inspection *inspection)
     : grid(grid), arrays(std::move(given)), describe(std::move(describe)), inspection(inspection),
@@ -136,20 +152,10 @@ void LaunchMonitor::Recorder::record(ByteRange range, const std::byte *value) {
         return void(skipped = array);
 
   auto differs = [&](uint64_t address, uint64_t bytes) {
-    return value && std::memcmp(value + (address - range.begin), reinterpret_cast<void *>(address),
-                                bytes) != 0;
+    return value &&
+           !areEqual(value + (address - range.begin), reinterpret_cast<void *>(address), bytes);
   };
-  lock(range.begin);
-  // An atomic is one event for all its cells.
-  bool isWhole = access.kind == Kind::Atomic, changesAny = differs(range.begin, range.size());
-  for (uint64_t address = range.begin; address < range.end; address += 1 << page->cellShift) {
-    if (address == range.begin || address % kPageBytes == 0) {
-      lock(address);
-      fitCells(range);
-    }
-    uint64_t cellBytes = 1 << page->cellShift;
-    bool changes =
-        changesAny && (isWhole || cellBytes == range.size() || differs(address, cellBytes));
+  auto advance = [&](uint64_t address, bool changes) {
     const AccessEvent *&cell = page->cells[address % kPageBytes >> page->cellShift];
     auto &step = lastSteps[changes];
     try {
@@ -159,6 +165,21 @@ void LaunchMonitor::Recorder::record(ByteRange range, const std::byte *value) {
       monitor.report(access, history.program, address, *race.other);
     }
     cell = step->second;
+  };
+  lock(range.begin);
+  bool changesAny = differs(range.begin, range.size());
+  bool isOneCell = !page->cells.empty() && range.size() == uint64_t{1} << page->cellShift &&
+                   (range.begin & (range.size() - 1)) == 0;
+  if (isOneCell)
+    return advance(range.begin, changesAny);
+  // An atomic is one event for all its cells.
+  bool isWhole = access.kind == Kind::Atomic;
+  for (uint64_t address = range.begin; address < range.end; address += 1 << page->cellShift) {
+    if (address == range.begin || address % kPageBytes == 0) {
+      lock(address);
+      fitCells(range);
+    }
+    advance(address, changesAny && (isWhole || differs(address, 1 << page->cellShift)));
   }
 }
 

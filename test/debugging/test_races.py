@@ -227,6 +227,27 @@ def test_the_last_to_count_may_read_all_but_not_the_last_by_id(device):
 
 
 @ridge.jit
+def count_in_rounds(parts, counter, out, rounds, WRITES_FIRST: tl.constexpr):
+    for i in range(rounds):
+        own = parts + tl.program_id(0) * rounds + i
+        if WRITES_FIRST:
+            tl.store(own, 1)
+        before = tl.max(tl.atomic_add(counter + tl.zeros((4,), tl.int32), 1))
+        if not WRITES_FIRST:
+            tl.store(own, 1)
+        if before == 4 * rounds * tl.num_programs(0) - 1:
+            tl.store(out, tl.sum(tl.load(parts + tl.arange(0, 8))))
+
+
+def test_each_repeat_of_an_update_releases_what_came_before_it(device):
+    out = zeros(1)
+    count_in_rounds[(4,)](zeros(8), zeros(1), out, 2, True)
+    assert out[0] == 8
+    element, _, _ = find_race(count_in_rounds, (4,), zeros(8), zeros(1), out, 2, False)
+    assert element.endswith("of 'parts'")
+
+
+@ridge.jit
 def write_bytes(words, distance):
     tl.store(words.to(tl.pointer_type(tl.int8)) + tl.program_id(0) * distance, 1 + tl.program_id(0))
 
