@@ -1,5 +1,6 @@
 """The host interface that libraries written for Triton use."""
 
+import collections
 import importlib
 import subprocess
 import types
@@ -193,17 +194,32 @@ def test_compile_hooks_and_preload(triton):
     assert [each["is_manual_warmup"] for each in heard] == [False, True]
 
 
-def test_hooks_hear_the_name_of_a_kernel_that_takes_a_tuple(triton):
+def test_hooks_and_preload_for_a_kernel_that_takes_a_tuple(triton):
     @triton.jit
     def put(pair):
-        tl.store(*pair)
+        tl.store(pair[0], pair[1][0] * pair[1][1])
 
     heard = []
     triton.knobs.runtime.jit_cache_hook = lambda **about: heard.append(about)
-    put[(1,)]((make_arrays()[0], 2.0))
+    out = make_arrays()[0]
+    put[(1,)]((out, (2.0, 1)))
     assert (heard[0]["fn"].module, heard[0]["fn"].name) == (__name__, put.__qualname__)
-    with pytest.raises(ridge.errors.Unsupported, match="tuples or descriptors"):
-        put.preload(heard[0]["compile"]["specialization_data"])
+    put.device_caches.clear()
+    kernel = put.preload(heard[0]["compile"]["specialization_data"])
+    assert put[(1,)]((out, (3.0, 1))) is kernel
+    assert out[0] == 3
+
+    put[(1,)](collections.namedtuple("Pair", "at factors")(out, (2.0, 1)))
+    with pytest.raises(ridge.errors.Unsupported, match="named tuples"):
+        put.preload(heard[-1]["compile"]["specialization_data"])
+
+
+def test_a_tool_is_asked_for_its_version(triton, tmp_path, monkeypatch):
+    tool = tmp_path / "ptxas"
+    tool.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 12.8, V12.8.93'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("TRITON_PTXAS_PATH", str(tool))
+    assert triton.knobs.nvidia.ptxas.version == "12.8"
 
 
 def test_listeners_and_dumps(triton, store, tmp_path, monkeypatch):

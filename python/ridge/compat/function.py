@@ -86,6 +86,15 @@ def _decode(value: Any) -> Any:
     return value
 
 
+def _join_tuple(name: str, parts: dict[str, Any]) -> Any:
+    """The argument that a launch passed as the parameters `name__0`, `name__1__0` and so on."""
+    if name in parts:
+        return parts[name]
+    found = (re.match(rf"{name}__(\d+)", each) for each in parts)
+    count = max((int(each[1]) + 1 for each in found if each), default=0)
+    return tuple(_join_tuple(f"{name}__{i}", parts) for i in range(count))
+
+
 def serialize_specialization_data(
     name: str, signature: Any, constants: Any, attrs: Any, options: Any, key: str, target: Any
 ) -> str:
@@ -204,6 +213,7 @@ class TritonFunction(JITCallable):
     do_not_specialize: set[str]
     do_not_specialize_on_alignment: set[str]
     warmup: Callable[..., Any]
+    _resolve: Callable[..., Any]
     _replace_source: Callable[[str, int], None]
 
     def _keep_options(
@@ -259,14 +269,22 @@ class TritonFunction(JITCallable):
             raise RuntimeError(
                 f"Specialization data is for {data['target']}, not {card.get_target()}"
             )
-        if list(data["signature"]) != self.arg_names:
-            raise Unsupported("preload takes no launch with tuples or descriptors; call warmup")
         constants = dict(
             zip(*map(_decode, (data["constant_keys"], data["constant_vals"])), strict=True)
         )
         attrs = dict(zip(_decode(data["attrs_keys"]), data["attrs_vals"], strict=True))
-        source = ASTSource(self, data["signature"], constants, attrs)
-        return self.warmup(*source.make_stand_ins(), **data["options"])
+        names = list(data["signature"])
+        flat = types.SimpleNamespace(__name__=self.__name__, arg_names=names, _defaults={})
+        args = ASTSource(flat, data["signature"], constants, attrs).make_stand_ins()
+        if names != self.arg_names:
+            parts = dict(zip(names, args, strict=True))
+            args = tuple(_join_tuple(name, parts) for name in self.arg_names)
+            # Only the kernel that joins the parts tells a plain tuple from the other kinds.
+            if self._resolve(1, args, data["options"])[0]._source != data.get("joiner"):
+                raise Unsupported(
+                    "preload takes no launch with named tuples, *args or descriptors; call warmup"
+                )
+        return self.warmup(*args, **data["options"])
 
 
 def _describe_compilation(
@@ -276,6 +294,8 @@ def _describe_compilation(
     function, key = source.fn, call.key.hex()
     fields = source.signature, source.constants, source.attrs, types.SimpleNamespace(**options)
     data = serialize_specialization_data(get_full_name(function), *fields, key, card.get_target())
+    if function._whole:
+        data = json.dumps(json.loads(data) | {"joiner": function._source})
     settings = {"num_warps": call.num_warps, "num_ctas": 1, "num_stages": call.num_stages}
     settings["enable_fp_fusion"] = call.fuses
     settings["launch_cooperative_grid"] = options.get("launch_cooperative_grid", False)

@@ -8,7 +8,9 @@ import copy
 import dataclasses
 import importlib
 import os
+import re
 import shutil
+import subprocess
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -112,6 +114,14 @@ class env_class(env_base):
 @dataclasses.dataclass
 class NvidiaTool:
     path: str
+
+    @property
+    def version(self) -> str:
+        """The release that the tool reports, such as "13.0"."""
+        said = subprocess.check_output([self.path, "--version"], text=True)
+        if found := re.search(r"release (\d+\.\d+)", said):
+            return found[1]
+        raise RuntimeError(f"'{self.path} --version' names no release")
 
 
 class env_nvidia_tool(env_base):
