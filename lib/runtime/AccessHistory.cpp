@@ -133,8 +133,15 @@ const AccessEvent *ProgramHistory::addAtomic(const Event *last, const GlobalAcce
   requireAfter(old.stores);
   if (!access.isCompareAndSwap)
     requireAfter(old.loads);
-  if (!clock && access.isResultUsed)
-    return prepend(&History::atomics, old, access, nullptr);
+  if (!clock && access.isResultUsed) {
+    // It hides the earlier atomics, so one event serves all elements that are otherwise alike.
+    // In that it is like a store that changes a value, and is kept with those.
+    auto rest = [](const History &h) { return std::tie(h.stores, h.loads, h.older, h.hasChanged); };
+    const Event *&event = changingStores[{old.stores, &access}];
+    if (!event || rest(event->history) != rest(old))
+      event = prepend(&History::atomics, old, access, nullptr);
+    return event;
+  }
   return needsWitness(old.atomics) ? prepend(&History::atomics, old, access, old.atomics) : last;
 }
 

@@ -227,6 +227,24 @@ def test_the_last_to_count_may_read_all_but_not_the_last_by_id(device):
 
 
 @ridge.jit
+def draw_tickets(counters, tickets, READS: tl.constexpr):
+    lanes = tl.arange(0, 4)
+    if tl.program_id(0) == 0:
+        tl.store(tickets + lanes, tl.atomic_add(counters + lanes, 1, sem="relaxed"))
+    elif READS:
+        tl.store(tickets + 4, tl.load(counters + 2))
+    else:
+        tl.store(tickets + 4, tl.atomic_add(counters + 2, 1, sem="relaxed"))
+
+
+def test_relaxed_updates_whose_results_are_used_race_only_with_a_plain_load(device):
+    counters = zeros(4)
+    draw_tickets[(2,)](counters, zeros(5), False)
+    assert counters.tolist() == [1, 1, 2, 1]
+    assert find_race(draw_tickets, (2,), zeros(4), zeros(5), True)[0] == "element 2 of 'counters'"
+
+
+@ridge.jit
 def count_in_rounds(parts, counter, out, rounds, WRITES_FIRST: tl.constexpr):
     for i in range(rounds):
         own = parts + tl.program_id(0) * rounds + i
