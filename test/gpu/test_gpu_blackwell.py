@@ -51,6 +51,13 @@ def test_a_lhs_that_the_threads_compute(launch, dtype, rows, warps):
 
 
 @on_sm_100
+@pytest.mark.parametrize("rows, warps", [(64, 4), (128, 8), (256, 4), (256, 16)])
+def test_a_lhs_in_tensor_memory(launch, rows, warps):
+    dots.lhs_from_a_dot(launch, np.float16, rows, warps)
+    assert "tcgen05.st.sync.aligned.16x128b" in launch.ptx
+
+
+@on_sm_100
 @pytest.mark.parametrize("stages", [1, 2, 4])
 def test_a_carried_sum_stays_in_tensor_memory(launch, stages):
     dots.run(launch, (np.float16, np.float16), (128, 16, 64), "CFC", num_stages=stages)

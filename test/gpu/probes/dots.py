@@ -71,8 +71,24 @@ def wgmma_of_transposed_operands(launch, orders, columns):
     run(launch, (np.float16, np.float16), (64, columns, 64), orders)
 
 
-def wgmma_from_registers(launch, lhs, rhs):
+def wgmma_of_a_computed_lhs(launch, lhs, rhs):
     run(launch, (lhs, rhs), (64, 32, 64), "CFC", negate=True)
+
+
+@ridge.jit
+def multiply_twice(a, b, c, M: tl.constexpr):
+    rows, side = tl.arange(0, M)[:, None] * 32, tl.arange(0, 32)
+    rhs = tl.load(b + side[:, None] * 32 + side)
+    first = tl.dot(tl.load(a + rows + side), rhs)
+    tl.store(c + rows + side, tl.dot(first.to(rhs.dtype), rhs))
+
+
+def lhs_from_a_dot(launch, dtype, rows, warps):
+    """It stays in registers for `wgmma`, and goes to tensor memory for `tcgen05`."""
+    a, b = integers(rows, 32, dtype=dtype), integers(32, 32, dtype=dtype, seed=1)
+    c = np.ones((rows, 32), np.float32)
+    launch(multiply_twice, (1,), a, b, c, rows, num_warps=warps)
+    assert_array_equal(c, product(product(a, b).astype(dtype), b))
 
 
 def float8_in_runs(launch, off):
@@ -101,7 +117,8 @@ CASES = {
     wgmma_after_cp_async: [(np.float16, "CCC"), (BF16, "FFC"), (np.float32, "CCC"), (E4M3, "CFC")],
     wgmma: [(*types, columns) for types in TYPES for columns in COLUMNS],
     wgmma_of_transposed_operands: [("CCC", 16), ("CCC", 256), ("FCC", 32), ("FFF", 64)],
-    wgmma_from_registers: TYPES,
+    wgmma_of_a_computed_lhs: TYPES,
+    lhs_from_a_dot: [(np.float16, 64, 4), (BF16, 128, 8)],
     float8_in_runs: [("",), ("wgmma",)],
     mma: TYPES,
     matrix_moves: [

@@ -1,19 +1,12 @@
-"""Dots in the forms that matter to `tcgen05`. Other targets use their own instructions for them."""
+"""Dots in the forms that matter to `tcgen05`. Other targets run them as they can."""
 
 import numpy as np
 
-from probes.dots import TYPES, run
+from probes.dots import TYPES, lhs_from_a_dot, run
 
 
 def sum_in_tensor_memory(launch, lhs, rhs):
     run(launch, (lhs, rhs), (128, 32, 64), "CFC")
 
 
-def lhs_in_tensor_memory(launch, dtype, rows):
-    run(launch, (dtype, dtype), (rows, 16, 64), "CFC", negate=True)
-
-
-CASES = {
-    sum_in_tensor_memory: TYPES,
-    lhs_in_tensor_memory: [(np.float16, 64), (np.int8, 128)],
-}
+CASES = {sum_in_tensor_memory: TYPES, lhs_from_a_dot: [(np.float16, 128, 4)]}
