@@ -51,7 +51,7 @@ static void show(nb::handle watch, llvm::ArrayRef<WatchedValue> values) {
 }
 
 bool launchIfWatched(const Call &call) {
-  if (getWatches().size() == 0)
+  if (getWatches().empty())
     return false;
   // The copy keeps them alive if another thread closes one.
   nb::tuple open(getWatches());
