@@ -10,7 +10,7 @@
 
 namespace ridge::gpu {
 
-inline constexpr int64_t kTensorMemoryLanes = 128, kTensorMemoryColumns = 512;
+inline constexpr int64_t kTensorMemoryLanes = 128;
 
 int64_t countTensorMemoryColumns(mlir::RankedTensorType tile);
 

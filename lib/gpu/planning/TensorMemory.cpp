@@ -182,7 +182,7 @@ struct BudgetTensorMemory : impl::BudgetTensorMemoryBase<BudgetTensorMemory> {
       if (hasTcgen05(options) && chooseInstruction(dot, options) == DotInstruction::Wgmma)
         byDepth.emplace(getLoopDepth(dot), dot);
     });
-    int64_t left = kTensorMemoryColumns;
+    int64_t left = getArchitecture(options).sm.tensorMemoryColumns;
     for (DotOp dot : llvm::make_second_range(byDepth)) {
       int64_t needed = countColumns(dot.getType().clone(Builder(dot).getF32Type()));
       if (!isLoaded(dot.getLhs()))
