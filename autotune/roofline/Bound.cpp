@@ -99,7 +99,7 @@ Bound addSharedCeiling(Bound bound, const WorkAnalysis &work, const gpu::Resourc
 
     // Published times on an H100 show that copies can land while `wgmma` reads at the full rate.
     if (llvm::any_of(llvm::make_second_range(summary.dots), [](const gpu::DotSummary &planned) {
-          return planned.instruction == gpu::DotInstruction::Wgmma;
+          return planned.instruction == gpu::DotInstruction::Async;
         }))
       continue;
     for (const AccessWork &access : work.getAccessWork()) {

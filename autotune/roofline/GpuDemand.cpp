@@ -104,7 +104,7 @@ void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
   phase.hasChainedDots |= flow.followsDot(dot.getLhs()) || flow.followsDot(dot.getRhs());
   phase.isDependent |=
       flow.isComputedFor(dot.getLhs(), dot) || flow.isComputedFor(dot.getRhs(), dot);
-  if (planned.instruction == gpu::DotInstruction::Wgmma && flow.isComputedFor(dot.getRhs(), dot))
+  if (planned.instruction == gpu::DotInstruction::Async && flow.isComputedFor(dot.getRhs(), dot))
     phase.stagedElements += ShapedType::getNumElements(getShape(dot.getRhs().getType())) / threads;
   if (planned.instruction == gpu::DotInstruction::Fma) {
     Pipe pipe = compute.pipe == Pipe::TensorF64 ? device.resolve(Pipe::F64) : Pipe::F32;
@@ -112,8 +112,8 @@ void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
     return;
   }
   Pipe pipe = device.resolve(compute.pipe);
-  bool isOlder =
-      planned.instruction == gpu::DotInstruction::Mma && architecture.hasAsynchronousDots();
+  bool isOlder = planned.instruction == gpu::DotInstruction::Mma &&
+                 architecture.has(GpuArchitecture::AsyncDots);
   phase.pipeClocks[pipe] += 2.0 * planned.warpRows * planned.warpColumns * dot.getK() *
                             demand.numWarps / getRate(pipe) / (isOlder ? kOlderMmaShare : 1);
 }

@@ -422,16 +422,16 @@ def Gpu_MmaOp : Gpu_Op<"mma", [Pure, AllTypesMatch<["accumulator", "result"]>]> 
   let hasVerifier = 1;
 }
 
-def Gpu_WgmmaOp : Gpu_Op<"wgmma", [
+def Gpu_AsyncDotOp : Gpu_Op<"async_dot", [
     MemoryEffects<[MemRead, MemWrite]>, AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "Starts a dot by `wgmma`, as one group";
+  let summary = "Starts a dot by `wgmma` or `tcgen05.mma`, as one group";
   let description = [{
-    Memdescs have the shared layout of `layout::getPanelLayout`. Until an `rgpu.wgmma_wait` has
-    covered the group, the operands must be left alone, and only another `rgpu.wgmma` may take the
+    Memdescs have the shared layout of `layout::getPanelLayout`. Until an `rgpu.dot_wait` has
+    covered the group, the operands must be left alone, and only another `rgpu.async_dot` may take the
     result, as its accumulator.
 
     ```mlir
-    %c = rgpu.wgmma %a, %b, %acc : !rgpu.memdesc<tensor<64x32xf16>>, <tensor<32x64xf16>>
+    %c = rgpu.async_dot %a, %b, %acc : !rgpu.memdesc<tensor<64x32xf16>>, <tensor<32x64xf16>>
         to tensor<64x64xf32, #c>
     ```
   }];
@@ -443,15 +443,15 @@ def Gpu_WgmmaOp : Gpu_Op<"wgmma", [
   }];
 }
 
-def Gpu_WgmmaWaitOp : Gpu_Op<"wgmma_wait", [
+def Gpu_DotWaitOp : Gpu_Op<"dot_wait", [
     MemoryEffects<[MemRead, MemWrite]>, AllTypesMatch<["value", "result"]>]> {
-  let summary = "Waits until at most `pending` groups of `wgmma` are in flight";
+  let summary = "Waits until at most `pending` asynchronous dots are in flight";
   let description = [{
     Its result is `value`, so that no use of the accumulator can move ahead of the wait. For the
     placing of barriers, it counts as the read of `buffers`.
 
     ```mlir
-    %done = rgpu.wgmma_wait 0 %c for %a, %b : tensor<64x64xf32, #c>
+    %done = rgpu.dot_wait 0 %c for %a, %b : tensor<64x64xf32, #c>
     ```
   }];
   let arguments = (ins I32Attr:$pending, Gpu_Tile:$value, Variadic<Gpu_BufferType>:$buffers);

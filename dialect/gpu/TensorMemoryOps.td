@@ -61,7 +61,7 @@ def Gpu_Tcgen05MmaOp : Gpu_TmemOp<"tcgen05_mma"> {
   let summary = "Has one thread start a dot by `tcgen05.mma`, as one group";
   let description = [{
     It adds the product to the accumulator at `column`, or with `overwrites` replaces it. `sum` is
-    the type with which the threads hold that tile. Memdescs are as for `rgpu.wgmma`. A lhs without
+    the type with which the threads hold that tile. Memdescs are as for `rgpu.async_dot`. A lhs without
     one lies in tensor memory at `lhsColumn`, and has elements of `lhsElement`.
 
     ```mlir

@@ -12,7 +12,7 @@ namespace ridge {
 
 struct GpuArchitecture {
   /// What a target may have beyond `mma.sync`, `ldmatrix` and `cp.async`, which all have.
-  enum Feature : uint8_t {
+  enum Feature : uint16_t {
     /// Conversions and matrix instructions for 8-bit floats.
     Float8 = 1 << 0,
     Stmatrix = 1 << 1,
@@ -25,6 +25,14 @@ struct GpuArchitecture {
     /// Tensor memory, and the asynchronous matrix instruction that one thread starts.
     Tcgen05 = 1 << 5,
     Tcgen05Int8 = 1 << 6,
+    /// Either of the two. Code with them runs only on cards of exactly this capability.
+    AsyncDots = Wgmma | Tcgen05,
+    /// Matrix instructions that scale each block of 16 or 32 elements. Code with them runs at most
+    /// on the cards of one major capability.
+    BlockScales = 1 << 7,
+    /// TMA's copies of rows that are given by their numbers.
+    TmaGather = 1 << 8,
+    TmaScatter = 1 << 9,
   };
 
   int computeCapability;
@@ -36,8 +44,6 @@ struct GpuArchitecture {
   int sectorBytes = 32, cacheLineBytes = 128;
 
   bool has(Feature feature) const { return features & feature; }
-  /// Code with these instructions runs only on cards of exactly this capability.
-  bool hasAsynchronousDots() const { return has(Wgmma) || has(Tcgen05); }
 
   /// Throws `Error` if there is none.
   static const GpuArchitecture &get(int computeCapability);
@@ -60,15 +66,16 @@ inline constexpr auto kGpuArchitectures = [] {
     return sm;
   };
   unsigned sinceHopper = Float8 | Stmatrix | WideAtomics | Tma;
+  unsigned sinceBlackwell = sinceHopper | BlockScales | TmaGather;
   return std::to_array<GpuArchitecture>({
       {80, 70, makeSm(32, 64, 164)},
       {86, 71, makeSm(16, 48, 100)},
       {87, 74, makeSm(16, 48, 164)},
       {89, 78, makeSm(24, 48, 100), Float8},
       {90, 78, makeSm(32, 64, 228), sinceHopper | Wgmma},
-      {100, 86, makeSm(32, 64, 228), sinceHopper | Tcgen05 | Tcgen05Int8},
-      {103, 88, makeSm(32, 64, 228), sinceHopper | Tcgen05},
-      {120, 87, makeSm(24, 48, 100), sinceHopper},
+      {100, 86, makeSm(32, 64, 228), sinceBlackwell | TmaScatter | Tcgen05 | Tcgen05Int8},
+      {103, 88, makeSm(32, 64, 228), sinceBlackwell | TmaScatter | Tcgen05},
+      {120, 87, makeSm(24, 48, 100), sinceBlackwell},
   });
 }();
 

@@ -25,7 +25,8 @@ const GpuArchitecture &GpuArchitecture::get(int computeCapability) {
 const GpuArchitecture &GpuArchitecture::findNewestFor(int computeCapability) {
   for (const GpuArchitecture &gpu : llvm::reverse(kGpuArchitectures))
     if (gpu.computeCapability == computeCapability ||
-        (gpu.computeCapability < computeCapability && !gpu.hasAsynchronousDots()))
+        (gpu.computeCapability < computeCapability && !gpu.has(AsyncDots) &&
+         (!gpu.has(BlockScales) || gpu.computeCapability / 10 == computeCapability / 10)))
       return gpu;
   return kGpuArchitectures.front();
 }
@@ -85,6 +86,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "wide-vectors",
       "zones",
       // GPUs.
+      "block-scales",
       "float8",
       "hoist-updates",
       "host-maps",

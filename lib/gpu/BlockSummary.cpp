@@ -60,7 +60,7 @@ public:
     // What was peeled off a loop is counted with the loop's iterations.
     if (Operation *origin = getOrigin(op); origin && origin->getBlock() != original &&
                                            original->findAncestorOpInBlock(*origin) &&
-                                           isa<WgmmaOp, LocalLoadOp, LocalStoreOp, ReduceOp>(op))
+                                           isa<AsyncDotOp, LocalLoadOp, LocalStoreOp, ReduceOp>(op))
       return;
     TypeSwitch<Operation *>(op)
         .Case<LoadOp, StoreOp, AtomicRMWOp, AtomicCASOp>([&](auto access) {
@@ -84,7 +84,7 @@ public:
         .Case([&](LocalStoreOp write) {
           addSharedAccess(write.getValue(), write.getMemDesc(), /*isStore=*/true);
         })
-        .Case<DotOp, MmaOp, WgmmaOp>([&](auto dot) { addDot(dot); })
+        .Case<DotOp, MmaOp, AsyncDotOp>([&](auto dot) { addDot(dot); })
         .Case([&](Tcgen05MmaOp dot) { addTcgen05Dot(dot); })
         .Case<ReduceOp, ScanOp>([&](auto collective) { addShuffles(op, collective.getAxis()); })
         .Case([&](ConvertLayoutOp convert) {
@@ -186,12 +186,12 @@ private:
       return;
     }
 
-    dot.instruction = isa<MmaOp>(*op) ? DotInstruction::Mma : DotInstruction::Wgmma;
+    dot.instruction = isa<MmaOp>(*op) ? DotInstruction::Mma : DotInstruction::Async;
     dot.warpRows = std::max(dot.warpRows, kFragmentRows);
     dot.warpColumns = std::max(dot.warpColumns, kFragmentColumns);
     int64_t depthBytes = shape.depth * getElementBytes(rhsTile);
     int64_t steps = depthBytes / kFragmentDepthBytes, down = dot.warpRows / kFragmentRows;
-    int64_t columns = isa<MmaOp>(*op) ? kFragmentColumns : getWgmmaColumns(shape, sum, options);
+    int64_t columns = isa<MmaOp>(*op) ? kFragmentColumns : getAsyncDotColumns(shape, sum, options);
     dot.dependentSteps += steps;
     dot.instructions += steps * down * (dot.warpColumns / columns);
     // `wgmma` reads its operands from shared memory itself, the rhs once for the whole warp group.
@@ -210,9 +210,9 @@ private:
     int64_t depthBytes = shape.depth * getElementBytes(rhs),
             steps = depthBytes / kFragmentDepthBytes;
     int64_t down = llvm::divideCeil(shape.rows, kTensorMemoryLanes);
-    int64_t across = shape.columns / getWgmmaColumns(shape, getLayout(sum), options);
+    int64_t across = shape.columns / getAsyncDotColumns(shape, getLayout(sum), options);
     // With 64 rows, half of each tensor core is idle.
-    summary.dots[getOrigin(op)] = {.instruction = DotInstruction::Wgmma,
+    summary.dots[getOrigin(op)] = {.instruction = DotInstruction::Async,
                                    .warpRows = down * kTensorMemoryLanes / threads.numWarps,
                                    .warpColumns = shape.columns,
                                    .instructions = steps * down * across,

@@ -22,8 +22,8 @@ struct CopySummary {
   bool isIndirect = false;
 };
 
-/// `Wgmma` is an asynchronous dot, which on sm_100 is `tcgen05.mma`.
-enum class DotInstruction : uint8_t { Fma, Mma, Wgmma };
+/// `Async` is `wgmma` or `tcgen05.mma`, which are planned alike until the accumulator is placed.
+enum class DotInstruction : uint8_t { Fma, Mma, Async };
 
 struct DotSummary {
   DotInstruction instruction = DotInstruction::Fma;

@@ -11,7 +11,7 @@ ridge_library(RidgeGpu MLIR
           planning/HoistUpdates.cpp planning/InsertBarriers.cpp planning/LayoutSolver.cpp
           planning/Liveness.cpp planning/PipelineLoops.cpp
           planning/OverlapDots.cpp planning/RotateLoop.cpp planning/SkipMasks.cpp
-          planning/WgmmaMotion.cpp planning/IndexCopies.cpp planning/ShrinkLoads.cpp
+          planning/DotMotion.cpp planning/IndexCopies.cpp planning/ShrinkLoads.cpp
           planning/SeparateEdges.cpp planning/SharedBuffers.cpp planning/StageDots.cpp
           planning/TensorMemory.cpp planning/TmaBox.cpp planning/TmaLoader.cpp
           planning/AllocateRegisters.cpp planning/ChooseSpecialisation.cpp planning/KernelSlice.cpp

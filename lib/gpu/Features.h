@@ -31,14 +31,25 @@ inline bool hasTcgen05(const CompileOptions &options) {
   return getArchitecture(options).has(GpuArchitecture::Tcgen05) && options.isEnabled("tcgen05");
 }
 
+inline bool hasAsyncDots(const CompileOptions &options) {
+  return hasWgmma(options) || hasTcgen05(options);
+}
+
+inline bool hasBlockScales(const CompileOptions &options) {
+  const GpuArchitecture &gpu = getArchitecture(options);
+  return gpu.has(GpuArchitecture::BlockScales) && options.isEnabled("block-scales") &&
+         hasFloat8Instructions(options) && options.isEnabled("tensor-cores") &&
+         gpu.has(GpuArchitecture::Tcgen05) == hasTcgen05(options);
+}
+
 inline bool hasTma(const CompileOptions &options) {
   return getArchitecture(options).has(GpuArchitecture::Tma) && options.isEnabled("tma");
 }
 
 /// Warp specialisation needs mbarriers and `setmaxnreg`, and pays with asynchronous dots.
 inline bool hasRoles(const CompileOptions &options) {
-  return getArchitecture(options).hasAsynchronousDots() && options.isEnabled("specialise") &&
-         options.isEnabled("pipeline");
+  return getArchitecture(options).has(GpuArchitecture::AsyncDots) &&
+         options.isEnabled("specialise") && options.isEnabled("pipeline");
 }
 
 /// Consumers are whole warp groups, and must leave four of a block's 32 warps to the producer.

@@ -226,7 +226,7 @@ def OverlapDots : Gpu_KernelPass<"rgpu-overlap-dots"> {
 }
 
 def UseTensorMemory : Pass<"rgpu-use-tensor-memory", "::mlir::ModuleOp"> {
-  let summary = "On sm_100, turns each `rgpu.wgmma` into a dot in tensor memory";
+  let summary = "On sm_100, turns each `rgpu.async_dot` into a dot in tensor memory";
   let description = [{
     The accumulator, and a lhs that is in registers, are stored before the dot, and the result is
     loaded just before its first use. A sum that a loop carries stays in tensor memory.

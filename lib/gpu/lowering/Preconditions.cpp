@@ -118,7 +118,7 @@ static bool isInPanels(Value memDesc, unsigned depthAxis) {
   return false;
 }
 
-static LogicalResult checkWgmma(WgmmaOp op, const CompileOptions &options) {
+static LogicalResult checkWgmma(AsyncDotOp op, const CompileOptions &options) {
   MemDescOp lhsMemDesc = getMemDesc(op.getLhs());
   auto lhs =
       lhsMemDesc ? lhsMemDesc.getType().getTile() : cast<RankedTensorType>(op.getLhs().getType());
@@ -129,14 +129,14 @@ static LogicalResult checkWgmma(WgmmaOp op, const CompileOptions &options) {
   DotShape shape(result.getShape(), lhs.getShape().back());
   unsigned bytes = getElementBytes(lhs);
   if (lhs.getShape() != ArrayRef(shape.lhs) || rhs.getShape() != ArrayRef(shape.rhs) ||
-      shape.depth * bytes < kFragmentDepthBytes || shape.rows < kWgmmaRows)
+      shape.depth * bytes < kFragmentDepthBytes || shape.rows < kWarpGroupRows)
     return op.emitOpError() << "cannot get " << result << " from these operands";
 
   LinearLayout sum = getLayout(result);
   auto row = Bits(shape.columns);
   std::array<Bits, 7> ofGroup = {2, 4, row, 2 * row, 4 * row, 16 * row, 32 * row};
   if (sum.threads().columns().take_front(ofGroup.size()) != ArrayRef(ofGroup) ||
-      !(sum.registerBits() & 8 * row) || getWgmmaColumns(shape, sum, options) < kFragmentColumns)
+      !(sum.registerBits() & 8 * row) || getAsyncDotColumns(shape, sum, options) < kFragmentColumns)
     return op.emitOpError("needs an accumulator in the layout of wgmma");
   if (!isInPanels(op.getRhs(), 0) ||
       (lhsMemDesc ? !isInPanels(op.getLhs(), 1)
@@ -176,8 +176,8 @@ static LogicalResult checkMaps(Operation *op, func::FuncOp kernel) {
 static LogicalResult checkInstruction(Operation *op, const CompileOptions &options) {
   const GpuArchitecture &gpu = getArchitecture(options);
   auto mma = dyn_cast<MmaOp>(op);
-  if ((isa<WgmmaOp, WgmmaWaitOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
-      (isa<RoleOp>(op) && !gpu.hasAsynchronousDots()) ||
+  if ((isa<AsyncDotOp, DotWaitOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
+      (isa<RoleOp>(op) && !gpu.has(GpuArchitecture::AsyncDots)) ||
       (isa<TmemAllocOp>(op) && !hasTcgen05(options)) ||
       (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp>(
            op) &&
@@ -189,7 +189,7 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
     return op->emitOpError("needs to be in a role");
   if (isa<TakeTurnOp, PassTurnOp>(op) && !(role && role.getNumWarps() == 2 * kWarpsPerGroup))
     return op->emitOpError("needs to be in a role of two warp groups");
-  if (auto wait = dyn_cast<WgmmaWaitOp>(op)) {
+  if (auto wait = dyn_cast<DotWaitOp>(op)) {
     Type element = wait.getType().getElementType();
     if (!element.isF32() && !element.isInteger(32))
       return op->emitOpError("needs an accumulator of f32 or i32");
@@ -197,7 +197,7 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
   if (auto dot = dyn_cast<Tcgen05MmaOp>(op);
       dot && (!isInPanels(dot.getRhs(), 0) || (dot.getLhs() && !isInPanels(dot.getLhs(), 1))))
     return op->emitOpError("needs memdescs in panels");
-  auto dot = dyn_cast<WgmmaOp>(op);
+  auto dot = dyn_cast<AsyncDotOp>(op);
   return dot ? checkWgmma(dot, options) : success();
 }
 

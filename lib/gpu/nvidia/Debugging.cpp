@@ -36,7 +36,7 @@ void lower(NvidiaLowering &b, AssertOp op) {
   Value holds;
   for (Value element : b.get(op.getCondition()))
     holds = b.both(holds, element);
-  auto stop = [](WgmmaOp) { return WalkResult::interrupt(); };
+  auto stop = [](AsyncDotOp) { return WalkResult::interrupt(); };
   if (op->getParentOfType<func::FuncOp>().walk(stop).wasInterrupted()) {
     emitRemark(op.getLoc()) << "beside wgmma, this assertion fails the launch without a message; "
                                "run in the emulator or disable wgmma to see it";

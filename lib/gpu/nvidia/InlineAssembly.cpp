@@ -79,7 +79,7 @@ void lower(NvidiaLowering &b, InlineAsmOp op) {
 
   // Nothing is known of the author's instructions, so all of the target's are allowed, Hopper's own
   // included. Version 8.4 runs on drivers from 2024 on.
-  b.requirePtx(84, getArchitecture(b.options).hasAsynchronousDots());
+  b.requirePtx(84, getArchitecture(b.options).has(GpuArchitecture::AsyncDots));
 
   auto isPacked = [&](Type element) { return getAssemblyTypes(element, pack).front() != element; };
   unsigned count =

@@ -16,8 +16,8 @@ enum class InstructionKind : uint8_t {
   /// Any other access to global memory.
   GlobalAccess,
   Mma,
-  /// Or any instruction of `tcgen05`.
-  Wgmma,
+  /// Any instruction of `wgmma` or `tcgen05`.
+  AsyncDot,
 };
 
 inline constexpr llvm::StringLiteral kInstructionKindAttrName = "rgpu.instruction";

@@ -29,7 +29,7 @@ NvidiaLowering::NvidiaLowering(func::FuncOp kernel, LLVM::LLVMFuncOp function,
 bool NvidiaLowering::lowerTargetOp(Operation *op) {
   bool isKnown = true;
   TypeSwitch<Operation *>(op)
-      .Case<AtomicRMWOp, AtomicCASOp, AsyncCopyOp, AsyncWaitOp, MmaOp, WgmmaOp, WgmmaWaitOp,
+      .Case<AtomicRMWOp, AtomicCASOp, AsyncCopyOp, AsyncWaitOp, MmaOp, AsyncDotOp, DotWaitOp,
             InlineAsmOp, AssertOp, PrintOp, HasTensorMapsOp, MbarrierInitOp, MbarrierInvalOp,
             MbarrierWaitOp, TmaLoadOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp, RoleOp,
             RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp, TakeTurnOp, PassTurnOp,
@@ -134,7 +134,7 @@ void NvidiaLowering::fenceSharedWrite(Operation *writer, ValueRange buffers) {
     // Outside the block that made the buffer, a loop may bring back any read.
     Block *home = buffer.getParentBlock();
     return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
-      return isa<WgmmaWaitOp, Tcgen05WaitOp>(user) &&
+      return isa<DotWaitOp, Tcgen05WaitOp>(user) &&
              (writer->getBlock() != home ||
               writer->isBeforeInBlock(home->findAncestorOpInBlock(*user)));
     });

@@ -124,8 +124,8 @@ void lower(NvidiaLowering &b, AtomicCASOp op);
 void lower(NvidiaLowering &b, MmaOp op);
 
 // Wgmma.cpp
-void lower(NvidiaLowering &b, WgmmaOp op);
-void lower(NvidiaLowering &b, WgmmaWaitOp op);
+void lower(NvidiaLowering &b, AsyncDotOp op);
+void lower(NvidiaLowering &b, DotWaitOp op);
 
 // Tcgen05.cpp
 void lower(NvidiaLowering &b, TmemAllocOp op);

@@ -38,7 +38,7 @@ static Style getStyle(const Function &kernel) {
     if (!call)
       continue;
     InstructionKind kind = getInstructionKind(op);
-    if (kind == InstructionKind::Wgmma || !(call->isInlineAsm() || isa<IntrinsicInst>(call)))
+    if (kind == InstructionKind::AsyncDot || !(call->isInlineAsm() || isa<IntrinsicInst>(call)))
       return Style::Unpredictable;
     if (kind == InstructionKind::Mma)
       style = Style::Fragments;

@@ -21,7 +21,7 @@ static Registers emit(NvidiaLowering &b, const Twine &text, TypeRange results = 
     constraints.emplace_back(1, isa<LLVM::LLVMPointerType>(type) ? 'r' : getConstraint(type));
   constraints.emplace_back("~{memory}");
   b.requirePtx(86, /*isArchSpecific=*/true);
-  return b.ptx(text, llvm::join(constraints, ","), results, operands, InstructionKind::Wgmma);
+  return b.ptx(text, llvm::join(constraints, ","), results, operands, InstructionKind::AsyncDot);
 }
 
 /// These two carry the order of a barrier or an mbarrier over to tensor memory.
@@ -135,7 +135,7 @@ static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
   DotShape shape(sum.getShape(), op.getRhs().getType().getTile().getDimSize(0));
   auto lhsTile = RankedTensorType::get(shape.lhs, op.getLhsElement());
   int64_t rows = std::min(shape.rows, kTensorMemoryLanes);
-  int64_t columns = getWgmmaColumns(shape, getLayout(sum), b.options);
+  int64_t columns = getAsyncDotColumns(shape, getLayout(sum), b.options);
   Panels rhs(b, op.getRhs(), 0, {});
   std::optional<Panels> lhs;
   if (op.getLhs())

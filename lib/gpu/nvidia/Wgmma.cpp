@@ -17,9 +17,9 @@ static StringRef getTypeName(Value operand) {
   return element.isInteger() ? "s8" : element.isF16() ? "f16" : element.isBF16() ? "bf16" : "tf32";
 }
 
-static std::string getOpcode(WgmmaOp op, int64_t columns, int64_t depth) {
-  return llvm::formatv("wgmma.mma_async.sync.aligned.m{0}n{1}k{2}.{3}.{4}.{5}", kWgmmaRows, columns,
-                       depth, op.getType().getElementType().isInteger() ? "s32" : "f32",
+static std::string getOpcode(AsyncDotOp op, int64_t columns, int64_t depth) {
+  return llvm::formatv("wgmma.mma_async.sync.aligned.m{0}n{1}k{2}.{3}.{4}.{5}", kWarpGroupRows,
+                       columns, depth, op.getType().getElementType().isInteger() ? "s32" : "f32",
                        getTypeName(op.getLhs()), getTypeName(op.getRhs()));
 }
 
@@ -37,20 +37,20 @@ static Registers updateInPlace(NvidiaLowering &b, const Twine &text, ArrayRef<Va
   }
   b.requirePtx(80, /*isArchSpecific=*/true);
   return b.ptx(text, llvm::join(constraints, ","), ValueRange(sums).getTypes(), operands,
-               InstructionKind::Wgmma);
+               InstructionKind::AsyncDot);
 }
 
 static Registers waitForWgmma(NvidiaLowering &b, unsigned pending, ArrayRef<Value> sums) {
   return updateInPlace(b, "wgmma.wait_group.sync.aligned " + Twine(pending) + ";", sums, {});
 }
 
-void lower(NvidiaLowering &b, WgmmaOp op) {
+void lower(NvidiaLowering &b, AsyncDotOp op) {
   RankedTensorType rhsTile = op.getRhs().getType().getTile();
   Type element = rhsTile.getElementType();
   unsigned bytes = getElementBytes(element);
   DotShape shape(op.getType().getShape(), rhsTile.getDimSize(0));
   LinearLayout sum = getLayout(op);
-  int64_t columns = getWgmmaColumns(shape, sum, b.options), step = kFragmentDepthBytes / bytes;
+  int64_t columns = getAsyncDotColumns(shape, sum, b.options), step = kFragmentDepthBytes / bytes;
   FragmentBits bits(shape, sum, getNaturalDepthLanes(bytes), step);
   for (Bits bit = kFragmentColumns; bit < columns; bit *= 2)
     bits.sum.append(bit);
@@ -117,8 +117,8 @@ void lower(NvidiaLowering &b, WgmmaOp op) {
 }
 
 /// Whether the threads compute on tiles between the last dot or wait and this wait.
-static bool followsArithmetic(WgmmaWaitOp wait) {
-  for (Operation *op = wait->getPrevNode(); op && !isa<WgmmaOp, WgmmaWaitOp>(op);
+static bool followsArithmetic(DotWaitOp wait) {
+  for (Operation *op = wait->getPrevNode(); op && !isa<AsyncDotOp, DotWaitOp>(op);
        op = op->getPrevNode())
     if (op->hasTrait<OpTrait::Elementwise>() &&
         isa<FloatType>(getElementTypeOrSelf(op->getResult(0))) &&
@@ -127,9 +127,9 @@ static bool followsArithmetic(WgmmaWaitOp wait) {
   return false;
 }
 
-void lower(NvidiaLowering &b, WgmmaWaitOp op) {
+void lower(NvidiaLowering &b, DotWaitOp op) {
   // A second wait in a row only ties its sum to this place.
-  if (auto previous = dyn_cast_if_present<WgmmaWaitOp>(op->getPrevNode());
+  if (auto previous = dyn_cast_if_present<DotWaitOp>(op->getPrevNode());
       previous && previous.getPending() <= op.getPending())
     return b.set(op, updateInPlace(b, "", b.get(op.getValue()), {}));
   // ptxas would move the wait ahead of that arithmetic. It moves nothing across `pmevent`, which

@@ -35,9 +35,9 @@ static int estimateProducer(RoleOp producer) {
 /// ptxas refuses a `wgmma` that does not fit in the registers with which the kernel starts.
 static int getLeastAtStart(RoleOp consumers, const CompileOptions &options) {
   int least = 0;
-  consumers.walk([&](WgmmaOp dot) {
+  consumers.walk([&](AsyncDotOp dot) {
     DotShape shape(dot.getType().getShape(), dot.getRhs().getType().getTile().getDimSize(0));
-    least = std::max<int>(least, getWgmmaColumns(shape, getLayout(dot), options) / 2 +
+    least = std::max<int>(least, getAsyncDotColumns(shape, getLayout(dot), options) / 2 +
                                      kRegistersBesideWgmma);
   });
   return least;

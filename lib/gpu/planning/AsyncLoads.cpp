@@ -34,7 +34,7 @@ bool mayTakeFewerStages(Operation *kernel) {
     });
   };
   auto check = [&](scf::ForOp loop) {
-    bool does = llvm::any_of(*loop.getBody(), llvm::IsaPred<DotOp, MmaOp, WgmmaOp>) &&
+    bool does = llvm::any_of(*loop.getBody(), llvm::IsaPred<DotOp, MmaOp, AsyncDotOp>) &&
                 llvm::any_of(loop.getOps<LoadOp>(), isComputedOn);
     return does ? WalkResult::interrupt() : WalkResult::advance();
   };
@@ -104,10 +104,10 @@ static bool canFill(const TmaBox &box, LocalStoreOp write) {
 }
 
 /// Whether `user` stores to a buffer that `wgmma` reads.
-static bool feedsWgmma(Operation *user) {
+static bool feedsAsyncDot(Operation *user) {
   auto write = dyn_cast<LocalStoreOp>(user);
   return write && llvm::any_of(getMemDesc(write.getMemDesc()).getBuffer().getUsers(),
-                               llvm::IsaPred<WgmmaWaitOp>);
+                               llvm::IsaPred<DotWaitOp>);
 }
 
 static bool hasHostMaps(const CompileOptions &options) {
@@ -119,7 +119,7 @@ static bool hasHostMaps(const CompileOptions &options) {
 static bool suitsTma(LoadOp load, const TmaBox &box, const CompileOptions &options) {
   VectorAttr vector = getVector(load);
   auto takesBox = [&](Operation *user) {
-    return feedsWgmma(user) && canFill(box, cast<LocalStoreOp>(user));
+    return feedsAsyncDot(user) && canFill(box, cast<LocalStoreOp>(user));
   };
   // Where no tensor map can be made, narrow copies would stand in, and go through the L1 cache.
   if (CacheHints::of(load).bypassesL1() &&
@@ -328,7 +328,7 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
     if (asksForTma && !usesTma)
       remarkOnDescriptor(load, tmaObstacle);
     else if (!tmaObstacle.empty() && hasHostMaps(options) &&
-             llvm::any_of(load->getUsers(), feedsWgmma))
+             llvm::any_of(load->getUsers(), feedsAsyncDot))
       remarkOnLoad(load, "does not use TMA", tmaObstacle);
     admitted.push_back({.load = load, .box = usesTma ? std::optional(box) : std::nullopt});
   }

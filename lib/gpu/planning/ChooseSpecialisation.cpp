@@ -35,7 +35,7 @@ static SetVector<Operation *> findLoopsWithDots(Operation *root) {
 static bool needsTwoGroups(Operation *loop, const CompileOptions &options) {
   int64_t accumulators = 0;
   loop->walk([&](DotOp dot) {
-    if (dot.getM() >= 2 * kWgmmaRows)
+    if (dot.getM() >= 2 * kWarpGroupRows)
       accumulators += dot.getType().getNumElements();
   });
   return options.numWarps == kWarpsPerGroup &&

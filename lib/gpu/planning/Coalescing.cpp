@@ -76,7 +76,7 @@ static std::optional<LinearLayout> getTransposingLayout(OpOperand &operand, unsi
                                                         const CompileOptions &options) {
   auto dot = cast<DotOp>(operand.getOwner());
   unsigned bytes = getElementBytes(operand.get().getType());
-  if (chooseInstruction(dot, options) != DotInstruction::Wgmma || bytes == 2)
+  if (chooseInstruction(dot, options) != DotInstruction::Async || bytes == 2)
     return std::nullopt;
   Unpermuted loaded(operand.get());
   ArrayRef<int64_t> shape = getShape(operand.get().getType());

@@ -8,7 +8,7 @@ using ridge::layout::splitBits;
 namespace ridge::gpu {
 
 /// The narrowest panel that `wgmma` reads has this many 16-bit columns.
-static constexpr int64_t kMinWgmmaColumns = 16;
+static constexpr int64_t kMinAsyncColumns = 16;
 static constexpr int64_t kMaxTcgen05Columns = 256;
 /// For FMAs a thread takes up to this many adjacent columns, which one load fetches.
 static constexpr int64_t kFmaRunLength = 4;
@@ -21,14 +21,14 @@ bool hasTensorCoreType(DotOp dot) {
 }
 
 /// What keeps `wgmma` from a dot that suits `mma.sync`; empty if nothing does.
-static std::string findWgmmaObstacle(DotOp dot, const CompileOptions &options) {
+static std::string findAsyncObstacle(DotOp dot, const CompileOptions &options) {
   if (options.numWarps < kWarpsPerGroup)
     return llvm::formatv("make num_warps at least {0}", kWarpsPerGroup);
   if (dot.getType().getRank() != 2)
     return "it has a batch axis; put that in the grid instead";
-  if (dot.getM() < kWgmmaRows || dot.getN() < kMinWgmmaColumns)
+  if (dot.getM() < kWarpGroupRows || dot.getN() < kMinAsyncColumns)
     return llvm::formatv("its result is {0} x {1}; make it at least {2} x {3}", dot.getM(),
-                         dot.getN(), kWgmmaRows, kMinWgmmaColumns);
+                         dot.getN(), kWarpGroupRows, kMinAsyncColumns);
   if (dot->hasAttr(kInRegistersAttrName))
     return "tensor memory has no room left for it; make the kernel's blocks smaller";
   if (hasTcgen05(options) && dot.getType().getElementType().isInteger() &&
@@ -37,18 +37,13 @@ static std::string findWgmmaObstacle(DotOp dot, const CompileOptions &options) {
   return "";
 }
 
-static bool hasAsynchronousDots(const CompileOptions &options) {
-  return hasWgmma(options) || hasTcgen05(options);
-}
-
 DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options) {
   if (!options.isEnabled("tensor-cores") || !hasTensorCoreType(dot) ||
       dot.getK() * getElementBytes(dot.getLhs().getType()) < kFragmentDepthBytes)
     return DotInstruction::Fma;
 
-  return hasAsynchronousDots(options) && findWgmmaObstacle(dot, options).empty()
-             ? DotInstruction::Wgmma
-             : DotInstruction::Mma;
+  return hasAsyncDots(options) && findAsyncObstacle(dot, options).empty() ? DotInstruction::Async
+                                                                          : DotInstruction::Mma;
 }
 
 void remarkOnInstruction(DotOp dot, const CompileOptions &options) {
@@ -56,10 +51,10 @@ void remarkOnInstruction(DotOp dot, const CompileOptions &options) {
   if (hasTensorCoreType(dot) && dot.getK() < needed)
     emitRemark(dot.getLoc()) << "this dot does not use tensor cores: its inner size is "
                              << dot.getK() << "; make it at least " << needed;
-  if (hasAsynchronousDots(options) && chooseInstruction(dot, options) == DotInstruction::Mma)
+  if (hasAsyncDots(options) && chooseInstruction(dot, options) == DotInstruction::Mma)
     emitRemark(dot.getLoc()) << "this dot does not use "
                              << (hasWgmma(options) ? "wgmma: " : "tcgen05: ")
-                             << findWgmmaObstacle(dot, options);
+                             << findAsyncObstacle(dot, options);
 }
 
 static Bits getBatchBits(const DotShape &shape) {
@@ -134,7 +129,7 @@ static LinearLayout getMmaLayout(const DotShape &shape, ThreadBlock block, bool 
 
 /// One instruction covers 64 rows but up to 256 adjacent columns, so whole rows take the fewest.
 static LinearLayout getWgmmaLayout(const DotShape &shape, ThreadBlock block) {
-  WarpGrid grid(shape, block, /*keepsRowsWhole=*/true, kMinWgmmaColumns);
+  WarpGrid grid(shape, block, /*keepsRowsWhole=*/true, kMinAsyncColumns);
   return grid.getLayout(shape, block, shape.columns / grid.across, /*spacing=*/1);
 }
 
@@ -146,7 +141,7 @@ static LinearLayout getTcgen05Layout(const DotShape &shape, ThreadBlock block) {
   SmallVector<Bits> bits = {2, 4, row, 2 * row, 4 * row, first, second};
   Bits rest = shape.rowBits() & ~((kFragmentRows * row - 1) | first | second);
   llvm::append_range(bits,
-                     llvm::reverse(splitBits(rest | (shape.columnBits() & -kMinWgmmaColumns))));
+                     llvm::reverse(splitBits(rest | (shape.columnBits() & -kMinAsyncColumns))));
   return LinearLayout::deal(shape.rows * shape.columns, block,
                             ArrayRef(bits).take_front(llvm::Log2_32(block.size())));
 }
@@ -159,15 +154,15 @@ LinearLayout getAccumulatorLayout(DotOp dot, const CompileOptions &options, bool
   case DotInstruction::Mma:
     return getMmaLayout(shape, getThreadBlock(options), keepsRowsWhole,
                         getElementBytes(dot.getLhs().getType()));
-  case DotInstruction::Wgmma:
+  case DotInstruction::Async:
     return (hasTcgen05(options) ? getTcgen05Layout : getWgmmaLayout)(shape,
                                                                      getThreadBlock(options));
   }
   llvm_unreachable("unknown instruction");
 }
 
-int64_t getWgmmaColumns(const DotShape &shape, const LinearLayout &sum,
-                        const CompileOptions &options) {
+int64_t getAsyncDotColumns(const DotShape &shape, const LinearLayout &sum,
+                           const CompileOptions &options) {
   if (hasTcgen05(options))
     return std::min(shape.columns, kMaxTcgen05Columns);
   // An instruction of N columns takes N / 2 registers of each thread, and may take up to half of

@@ -9,13 +9,12 @@
 
 namespace ridge::gpu {
 
-inline constexpr int64_t kWgmmaRows = kWarpsPerGroup * kFragmentRows;
+inline constexpr int64_t kWarpGroupRows = kWarpsPerGroup * kFragmentRows;
 
 /// Marks a dot for which tensor memory has no room.
 inline constexpr llvm::StringLiteral kInRegistersAttrName = "rgpu.in_registers";
 
 bool hasTensorCoreType(DotOp dot);
-/// `Wgmma` stands for `tcgen05.mma` too, which is planned alike until its accumulator is placed.
 DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options);
 
 /// Says why, if a dot goes without the best instruction that the card has for its type.
@@ -28,8 +27,8 @@ LinearLayout getAccumulatorLayout(DotOp dot, const CompileOptions &options,
 
 /// The adjacent columns that one `wgmma` or `tcgen05.mma` computes for an accumulator in the layout
 /// `sum`.
-int64_t getWgmmaColumns(const DotShape &shape, const LinearLayout &sum,
-                        const CompileOptions &options);
+int64_t getAsyncDotColumns(const DotShape &shape, const LinearLayout &sum,
+                           const CompileOptions &options);
 
 /// Looks through the permutes and reshapes that lead to a value, to the tile that they start from.
 struct Unpermuted {

@@ -52,8 +52,8 @@ static bool mayMove(Operation &op) {
 }
 
 static bool isInFlight(Value sum) {
-  auto wait = sum.getDefiningOp<WgmmaWaitOp>();
-  return wait ? wait.getPending() > 0 : sum.getDefiningOp<WgmmaOp>() != nullptr;
+  auto wait = sum.getDefiningOp<DotWaitOp>();
+  return wait ? wait.getPending() > 0 : sum.getDefiningOp<AsyncDotOp>() != nullptr;
 }
 
 static SmallVector<Value> lookUp(const IRMapping &mapping, ValueRange values) {
@@ -162,7 +162,7 @@ private:
     // ptxas cannot tell that the last iteration has waited in its epilogue.
     for (auto [number, sum] : llvm::enumerate(inner.getYieldedValues()))
       if (isInFlight(sum))
-        WgmmaWaitOp::create(b, 0, loop.getResult(outer.getNumResults() + number), ValueRange());
+        DotWaitOp::create(b, 0, loop.getResult(outer.getNumResults() + number), ValueRange());
     return loop;
   }
 

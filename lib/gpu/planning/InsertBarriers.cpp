@@ -212,13 +212,13 @@ Effects getOwnEffects(Operation *op) {
           effects.starts.push_back(useMemDesc(memDesc, true));
         return effects;
       })
-      .Case([](WgmmaOp dot) {
+      .Case([](AsyncDotOp dot) {
         Effects effects{{useMemDesc(dot.getRhs(), false)}};
         if (getMemDesc(dot.getLhs()))
           effects.starts.push_back(useMemDesc(dot.getLhs(), false));
         return effects;
       })
-      .Case([&](WgmmaWaitOp wait) { return landing(wait.getBuffers(), false); })
+      .Case([&](DotWaitOp wait) { return landing(wait.getBuffers(), false); })
       .Case([](TmemAllocOp alloc) {
         return Effects{
             {useBuffer(alloc.getSlot(), true)}, true, {useBuffer(alloc.getSlot(), false)}};

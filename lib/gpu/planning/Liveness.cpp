@@ -58,7 +58,7 @@ int estimateRegisters(Operation *kernel, Operation *within) {
     Timeline::Interval life = timeline.of(value, isRenaming);
     // `wgmma` reads its lhs until its wait.
     for (Operation *user : value.getUsers())
-      if (auto dot = dyn_cast<WgmmaOp>(user); dot && dot.getLhs() == value)
+      if (auto dot = dyn_cast<AsyncDotOp>(user); dot && dot.getLhs() == value)
         life.last = std::max(life.last, timeline.of(dot, isRenaming).last);
     changes[life.first] += bits;
     changes[life.last] -= bits;

@@ -25,11 +25,11 @@ std::pair<Value, Value> getStageAfter(OpBuilder &builder, Location loc, Value st
   return {arith::SelectOp::create(builder, loc, wraps, getIndex(0), next), wraps};
 }
 
-SmallVector<WgmmaWaitOp> findDeferrableWaits(scf::ForOp loop, function_ref<bool(Value)> staysPut) {
-  SmallVector<WgmmaWaitOp> waits;
-  loop.walk([&](WgmmaWaitOp wait) { waits.push_back(wait); });
-  auto isDeferrable = [&](WgmmaWaitOp wait) {
-    auto dot = wait.getValue().getDefiningOp<WgmmaOp>();
+SmallVector<DotWaitOp> findDeferrableWaits(scf::ForOp loop, function_ref<bool(Value)> staysPut) {
+  SmallVector<DotWaitOp> waits;
+  loop.walk([&](DotWaitOp wait) { waits.push_back(wait); });
+  auto isDeferrable = [&](DotWaitOp wait) {
+    auto dot = wait.getValue().getDefiningOp<AsyncDotOp>();
     auto sum = dyn_cast<BlockArgument>(dot.getAccumulator());
     return sum && sum.getOwner() == loop.getBody() && sum.hasOneUse() && wait->hasOneUse() &&
            loop.getTiedLoopYieldedValue(sum)->get() == wait.getResult() &&
@@ -40,11 +40,11 @@ SmallVector<WgmmaWaitOp> findDeferrableWaits(scf::ForOp loop, function_ref<bool(
   return waits;
 }
 
-void deferWaits(scf::ForOp loop, ArrayRef<WgmmaWaitOp> waits, OpBuilder &builder) {
-  for (WgmmaWaitOp wait : waits) {
+void deferWaits(scf::ForOp loop, ArrayRef<DotWaitOp> waits, OpBuilder &builder) {
+  for (DotWaitOp wait : waits) {
     wait.setPending(waits.size());
     Value sum = loop.getResult(wait->use_begin()->getOperandNumber());
-    auto last = WgmmaWaitOp::create(builder, wait.getLoc(), 0, sum, wait.getBuffers());
+    auto last = DotWaitOp::create(builder, wait.getLoc(), 0, sum, wait.getBuffers());
     sum.replaceAllUsesExcept(last, last);
   }
 }

@@ -18,12 +18,12 @@ std::pair<mlir::Value, mlir::Value> getStageAfter(mlir::OpBuilder &builder, mlir
 /// All the waits for `wgmma`, if each result is used only as the accumulator of the same dot in the
 /// next iteration, and each operand `staysPut` until then; else none. Such dots can stay in flight
 /// over the back edge.
-llvm::SmallVector<WgmmaWaitOp> findDeferrableWaits(mlir::scf::ForOp loop,
-                                                   llvm::function_ref<bool(mlir::Value)> staysPut);
+llvm::SmallVector<DotWaitOp> findDeferrableWaits(mlir::scf::ForOp loop,
+                                                 llvm::function_ref<bool(mlir::Value)> staysPut);
 
 /// Makes each of these waits cover the dot of the previous iteration, and waits for the last dots
 /// at `builder`, after the loop.
-void deferWaits(mlir::scf::ForOp loop, llvm::ArrayRef<WgmmaWaitOp> waits, mlir::OpBuilder &builder);
+void deferWaits(mlir::scf::ForOp loop, llvm::ArrayRef<DotWaitOp> waits, mlir::OpBuilder &builder);
 
 /// Gives `stage` back to the producer one iteration later, before `point`, and the last iteration's
 /// at `after`. It replaces `loop`, as `carry` does.

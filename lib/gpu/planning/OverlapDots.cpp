@@ -2,11 +2,11 @@
 
 #include "dialect/ridge/DotAttributes.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/DotMotion.h"
 #include "lib/gpu/planning/Liveness.h"
 #include "lib/gpu/planning/Rings.h"
 #include "lib/gpu/planning/RotateLoop.h"
 #include "lib/gpu/planning/SharedBuffers.h"
-#include "lib/gpu/planning/WgmmaMotion.h"
 
 using namespace mlir;
 
@@ -41,13 +41,13 @@ static int getSpareRegisters(Block &block) {
 /// Whether the block has dots, and waits for each. Those that move their sums to fp32 in parts wait
 /// by themselves.
 static bool canSchedule(Block &block) {
-  auto dots = block.getOps<WgmmaOp>();
-  auto isLocal = [](WgmmaWaitOp wait) {
-    auto dot = wait.getValue().getDefiningOp<WgmmaOp>();
+  auto dots = block.getOps<AsyncDotOp>();
+  auto isLocal = [](DotWaitOp wait) {
+    auto dot = wait.getValue().getDefiningOp<AsyncDotOp>();
     return dot && getFullWait(dot) == wait;
   };
-  return !dots.empty() && llvm::all_of(block.getOps<WgmmaWaitOp>(), isLocal) &&
-         llvm::all_of(dots, [](WgmmaOp dot) {
+  return !dots.empty() && llvm::all_of(block.getOps<DotWaitOp>(), isLocal) &&
+         llvm::all_of(dots, [](AsyncDotOp dot) {
            return getFullWait(dot) &&
                   !(getImpreciseDepth(dot) && isFloat8(dot.getRhs().getType().getTile()));
          });
@@ -61,7 +61,7 @@ namespace {
 class DotDelayer {
 public:
   explicit DotDelayer(scf::ForOp loop)
-      : loop(loop), body(*loop.getBody()), early(body.getOps<WgmmaOp>()),
+      : loop(loop), body(*loop.getBody()), early(body.getOps<AsyncDotOp>()),
         last(early.pop_back_val()), wait(getFullWait(last)) {}
 
   /// Returns false, changing nothing, if the loop has no such dot.
@@ -74,8 +74,8 @@ public:
     for (Operation *refill : refills)
       rotated.lastTail.lookup(refill)->erase();
     Operation *point = rotated.tailInLoop.lookup(updates.front());
-    for (WgmmaOp dot : early)
-      hoistDot(cast<WgmmaOp>(rotated.headInLoop.lookup(dot.getOperation())), point);
+    for (AsyncDotOp dot : early)
+      hoistDot(cast<AsyncDotOp>(rotated.headInLoop.lookup(dot.getOperation())), point);
     sinkWaits(*rotated.loop.getBody());
     loop.erase();
     return true;
@@ -83,11 +83,11 @@ public:
 
 private:
   bool isPossible() {
-    auto isReady = [&](WgmmaOp dot) {
+    auto isReady = [&](AsyncDotOp dot) {
       Value sum = dot.getAccumulator();
       return (getMemDesc(dot.getLhs()) || loop.isDefinedOutsideOfLoop(dot.getLhs())) &&
              (loop.isDefinedOutsideOfLoop(sum) ||
-              isa_and_present<WgmmaOp, arith::ConstantOp>(sum.getDefiningOp()));
+              isa_and_present<AsyncDotOp, arith::ConstantOp>(sum.getDefiningOp()));
     };
     return !early.empty() && llvm::all_of(early, isReady) && hasLayout(last.getLhs().getType()) &&
            getElementBytes(last.getLhs().getType()) < layout::kWordBytes && findUpdates() &&
@@ -145,7 +145,7 @@ private:
     }
     auto isReadElsewhere = [&](Operation *user) {
       return isa<MemDescOp>(user) && llvm::any_of(user->getUsers(), [&](Operation *reader) {
-               return reader != last && isa<WgmmaOp, LocalLoadOp>(reader);
+               return reader != last && isa<AsyncDotOp, LocalLoadOp>(reader);
              });
     };
     return refills.empty() || llvm::none_of(wait.getBuffers(), [&](Value buffer) {
@@ -246,9 +246,9 @@ private:
 
   scf::ForOp loop;
   Block &body;
-  SmallVector<WgmmaOp> early;
-  WgmmaOp last;
-  WgmmaWaitOp wait;
+  SmallVector<AsyncDotOp> early;
+  AsyncDotOp last;
+  DotWaitOp wait;
   /// Ends with `last`.
   SmallVector<Operation *> updates;
   SmallVector<Operation *> refills, arrivals;
@@ -256,9 +256,9 @@ private:
 
 /// Starts each dot right after the first one whose result it does not need.
 void hoistIndependentDots(Block &block) {
-  SmallVector<WgmmaOp> dots(block.getOps<WgmmaOp>());
+  SmallVector<AsyncDotOp> dots(block.getOps<AsyncDotOp>());
   for (auto [number, dot] : llvm::enumerate(dots))
-    for (WgmmaOp earlier : ArrayRef(dots).take_front(number))
+    for (AsyncDotOp earlier : ArrayRef(dots).take_front(number))
       if (Operation *point = getFullWait(earlier);
           point->isBeforeInBlock(dot) && hoistDot(dot, point))
         break;
@@ -270,14 +270,14 @@ void reorder(Block &block) {
   auto schedule = [&](bool hoists) {
     for (Operation *op : order)
       op->moveBefore(&block, block.end());
-    for (WgmmaWaitOp wait : block.getOps<WgmmaWaitOp>())
+    for (DotWaitOp wait : block.getOps<DotWaitOp>())
       wait.setPending(0);
     if (hoists)
       hoistIndependentDots(block);
     sinkWaits(block);
   };
   schedule(/*hoists=*/false);
-  if (llvm::hasSingleElement(block.getOps<WgmmaWaitOp>()))
+  if (llvm::hasSingleElement(block.getOps<DotWaitOp>()))
     return;
   int least = std::min(getSpareRegisters(block), 0);
   schedule(/*hoists=*/true);

@@ -29,7 +29,7 @@ public:
   }
 
   void run() {
-    SmallVector<WgmmaWaitOp> deferred;
+    SmallVector<DotWaitOp> deferred;
     if (mayDeferWaits())
       deferred = findDeferrableWaits(loop, [&](Value buffer) {
         return isMultiBuffer(buffer) || loop.isDefinedOutsideOfLoop(buffer);
@@ -37,10 +37,10 @@ public:
     // A `wgmma` that stays in flight over the back edge is still reading the stage of the previous
     // iteration. If none does, that stage can be refilled at the start of the iteration, which
     // saves a barrier.
-    bool usesWgmma = !loop.getBody()->getOps<WgmmaOp>().empty();
-    numStages = std::max(distance + usesWgmma, 1);
-    refillsFirst = distance == 0 || (usesWgmma && deferred.empty());
-    if (usesWgmma && refillsFirst && distance > 0)
+    bool hasAsyncDot = !loop.getBody()->getOps<AsyncDotOp>().empty();
+    numStages = std::max(distance + hasAsyncDot, 1);
+    refillsFirst = distance == 0 || (hasAsyncDot && deferred.empty());
+    if (hasAsyncDot && refillsFirst && distance > 0)
       findShortMultiBuffers();
     auto boxed = llvm::filter_to_vector<2>(
         asyncLoads, [](const AsyncLoad &asyncLoad) { return asyncLoad.box; });
@@ -74,7 +74,7 @@ private:
     return distance > 0 && options.isEnabled("prefetch") && loop.getOps<RingWaitOp>().empty();
   }
 
-  WgmmaOp getFirstWgmma() { return *loop.getBody()->getOps<WgmmaOp>().begin(); }
+  AsyncDotOp getFirstAsyncDot() { return *loop.getBody()->getOps<AsyncDotOp>().begin(); }
 
   /// Finds the multi-buffers that need no extra stage for `wgmma`. Those hold operands that the
   /// threads read, convert and store again before the first `wgmma`. That needs a barrier anyway,
@@ -82,7 +82,7 @@ private:
   void findShortMultiBuffers() {
     Operation *lastWrite = nullptr;
     for (LocalStoreOp write : loop.getBody()->getOps<LocalStoreOp>())
-      if (write->isBeforeInBlock(getFirstWgmma()))
+      if (write->isBeforeInBlock(getFirstAsyncDot()))
         lastWrite = write;
     auto isEarlyRead = [&](Operation *op) {
       return isa<LocalLoadOp>(op) && op->getBlock() == loop.getBody() &&
@@ -152,7 +152,7 @@ private:
     SetVector<Operation *> readers;
     loop.getBody()->walk([&](Operation *op) {
       auto read = dyn_cast<LocalLoadOp>(op);
-      auto wait = dyn_cast<WgmmaWaitOp>(op);
+      auto wait = dyn_cast<DotWaitOp>(op);
       if ((read && isMultiBuffer(getMemDesc(read.getMemDesc()).getBuffer())) ||
           (wait &&
            llvm::any_of(wait.getBuffers(), [&](Value buffer) { return isMultiBuffer(buffer); })))
@@ -165,7 +165,7 @@ private:
   /// whose operands are already in registers go first, to hide the latency of the last read.
   Operation *findRefillPoint(ArrayRef<Operation *> readers) {
     if (!shortMultiBuffers.empty())
-      return getFirstWgmma()->getNextNode();
+      return getFirstAsyncDot()->getNextNode();
     if (readers.empty() || refillsFirst)
       return &loop.getBody()->front();
     Operation *point = readers.back()->getNextNode();
@@ -281,7 +281,7 @@ private:
 
   /// After the loop, waits for all copies and dots in flight before their memory or results are
   /// used.
-  void drain(ArrayRef<WgmmaWaitOp> deferred) {
+  void drain(ArrayRef<DotWaitOp> deferred) {
     OpBuilder builder(loop.getContext());
     builder.setInsertionPointAfter(loop);
     deferWaits(loop, deferred, builder);

@@ -184,7 +184,7 @@ struct SkipMasks : impl::SkipMasksBase<SkipMasks> {
   void runOnOperation() override {
     SmallVector<arith::SelectOp> selects;
     getOperation().walk([&](scf::ForOp loop) {
-      if (llvm::none_of(*loop.getBody(), llvm::IsaPred<MmaOp, WgmmaOp>))
+      if (llvm::none_of(*loop.getBody(), llvm::IsaPred<MmaOp, AsyncDotOp>))
         return;
       for (arith::SelectOp select : loop.getOps<arith::SelectOp>())
         if (hasLayout(select.getCondition().getType()) &&

@@ -30,7 +30,8 @@ static bool mayRunAhead(func::FuncOp kernel, LoadOp load) {
 /// a call ptxas does not move registers between warps.
 static StringRef findObstacle(func::FuncOp kernel) {
   StringRef obstacle;
-  bool trapsInstead = kernel.walk([](WgmmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  bool trapsInstead =
+      kernel.walk([](AsyncDotOp) { return WalkResult::interrupt(); }).wasInterrupted();
   kernel.walk([&](Operation *op) {
     if (isa<PrintOp>(op) || (isa<AssertOp>(op) && !trapsInstead))
       obstacle = "the kernel prints, or may print a failed assertion";
@@ -49,7 +50,7 @@ static SmallVector<Operation *> findReaders(scf::ForOp loop, AsyncLoad asyncLoad
       continue;
     if (isa<MemDescOp>(user))
       llvm::for_each(user->getUsers(), add);
-    else if (isa<WgmmaWaitOp>(user))
+    else if (isa<DotWaitOp>(user))
       add(user);
   }
   return readers;
@@ -189,7 +190,7 @@ private:
   /// A dot that stays in flight over the back edge gives its stage back one iteration later.
   void consume(FedLoop &fed) const {
     scf::ForOp &loop = fed.loop;
-    SmallVector<WgmmaWaitOp> deferred;
+    SmallVector<DotWaitOp> deferred;
     if (options.isEnabled("prefetch"))
       deferred = findDeferrableWaits(
           loop, [&](Value buffer) { return loop.isDefinedOutsideOfLoop(buffer); });
@@ -199,7 +200,7 @@ private:
       Value stage = acquire(loop, group);
       Operation *last = findReaders(loop, group.loads).second;
       auto isInFlight = [](AsyncLoad asyncLoad) {
-        return llvm::any_of(asyncLoad.memDesc.getBuffer().getUsers(), llvm::IsaPred<WgmmaWaitOp>);
+        return llvm::any_of(asyncLoad.memDesc.getBuffer().getUsers(), llvm::IsaPred<DotWaitOp>);
       };
       if (deferred.empty() || llvm::none_of(group.loads, isInFlight)) {
         ImplicitLocOpBuilder b(last->getLoc(), last->getNextNode());

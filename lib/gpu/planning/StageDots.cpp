@@ -62,7 +62,7 @@ public:
           arith::ExtFOp::create(builder, withElementType(sum.getType(), builder.getF32Type()), sum);
 
     DotInstruction instruction = chooseInstruction(dot, options);
-    sum = instruction == DotInstruction::Wgmma ? multiplyByWgmma(builder, dot, sum)
+    sum = instruction == DotInstruction::Async ? multiplyAsynchronously(builder, dot, sum)
                                                : multiplyInSteps(builder, dot, sum, instruction);
     if (isNarrow)
       sum = arith::TruncFOp::create(builder, dot.getType(), sum);
@@ -180,7 +180,7 @@ private:
     share(operand, tile, sharedLayout, /*isBinding=*/true);
   }
 
-  Value multiplyByWgmma(ImplicitLocOpBuilder &builder, DotOp dot, Value sum) {
+  Value multiplyAsynchronously(ImplicitLocOpBuilder &builder, DotOp dot, Value sum) {
     DotShape shape(dot.getType().getShape(), dot.getK());
     LinearLayout sumLayout = getLayout(sum);
     DepthLanes lanes = getNaturalDepthLanes(getElementBytes(dot.getLhs().getType()));
@@ -188,16 +188,16 @@ private:
     StagedOperand rhs = describe(dot.getRhsMutable(), getRhsFragments(shape, sumLayout, lanes));
     // The budget of tensor memory counts on this for a loaded lhs.
     if (!lhs.registers || (hasTcgen05(options) && isLoaded(dot.getLhs())))
-      shareAsPanels(lhs, dot.getLhs(), kWgmmaRows);
-    shareAsPanels(rhs, dot.getRhs(), getWgmmaColumns(shape, sumLayout, options));
+      shareAsPanels(lhs, dot.getLhs(), kWarpGroupRows);
+    shareAsPanels(rhs, dot.getRhs(), getAsyncDotColumns(shape, sumLayout, options));
 
     SmallVector<Value> buffers = {rhs.buffer};
     if (lhs.buffer)
       buffers.push_back(lhs.buffer);
     Value a = lhs.asWhole(builder), b = rhs.asWhole(builder);
-    auto product = WgmmaOp::create(builder, a, b, sum);
+    auto product = AsyncDotOp::create(builder, a, b, sum);
     setImpreciseDepth(product, getImpreciseDepth(dot));
-    return WgmmaWaitOp::create(builder, 0, product, buffers);
+    return DotWaitOp::create(builder, 0, product, buffers);
   }
 
   const CompileOptions &options;

@@ -37,7 +37,7 @@ static void takeTurns(scf::ForOp loop) {
   SmallVector<int64_t> stretches = {0};
   for (Operation &op : *loop.getBody()) {
     stretches.back() += countOperations(op);
-    if (isa<WgmmaOp>(op)) {
+    if (isa<AsyncDotOp>(op)) {
       dots.push_back(&op);
       stretches.push_back(0);
     }

@@ -1,5 +1,5 @@
 // Moves the accumulators of asynchronous dots to tensor memory. The passes before this one plan
-// such a dot as `rgpu.wgmma` on every target, with its accumulator as a value.
+// such a dot as `rgpu.async_dot`, with its accumulator as a value.
 
 #include "dialect/gpu/TensorMemory.h"
 
@@ -100,14 +100,14 @@ public:
 
   /// Returns the columns that it allocates.
   int run() {
-    SmallVector<WgmmaOp> dots;
+    SmallVector<AsyncDotOp> dots;
     body.walk([&](Operation *op) {
-      if (auto dot = dyn_cast<WgmmaOp>(op))
+      if (auto dot = dyn_cast<AsyncDotOp>(op))
         place(dots.emplace_back(dot));
-      else if (auto wait = dyn_cast<WgmmaWaitOp>(op))
+      else if (auto wait = dyn_cast<DotWaitOp>(op))
         place(wait);
     });
-    for (WgmmaOp dot : dots)
+    for (AsyncDotOp dot : dots)
       dot.erase();
     memory.setColumns(llvm::PowerOf2Ceil(std::max(numColumns, kMinColumns)));
     b.setInsertionPoint(body.getTerminator());
@@ -126,7 +126,7 @@ private:
     return std::exchange(numColumns, numColumns + countColumns(tile));
   }
 
-  void place(WgmmaOp dot) {
+  void place(AsyncDotOp dot) {
     b.setLoc(dot.getLoc());
     b.setInsertionPoint(dot);
     Value sum = dot.getAccumulator();
@@ -148,7 +148,7 @@ private:
 
   /// A dot that is in flight over a back edge is loaded here too early, but `promote` then removes
   /// that load, since only the same dot uses it.
-  void place(WgmmaWaitOp wait) {
+  void place(DotWaitOp wait) {
     b.setLoc(wait.getLoc());
     b.setInsertionPoint(wait);
     Tcgen05WaitOp::create(b, wait.getPending(), memory, wait.getBuffers());
@@ -179,7 +179,7 @@ struct BudgetTensorMemory : impl::BudgetTensorMemoryBase<BudgetTensorMemory> {
     CompileOptions options = getOptions(getOperation());
     std::multimap<int, DotOp, std::greater<>> byDepth;
     getOperation().walk([&](DotOp dot) {
-      if (hasTcgen05(options) && chooseInstruction(dot, options) == DotInstruction::Wgmma)
+      if (hasTcgen05(options) && chooseInstruction(dot, options) == DotInstruction::Async)
         byDepth.emplace(getLoopDepth(dot), dot);
     });
     int64_t left = getArchitecture(options).sm.tensorMemoryColumns;
@@ -201,7 +201,7 @@ struct UseTensorMemory : impl::UseTensorMemoryBase<UseTensorMemory> {
     if (!hasTcgen05(getOptions(module)))
       return;
     SetVector<Block *> bodies;
-    module.walk([&](WgmmaOp dot) {
+    module.walk([&](AsyncDotOp dot) {
       auto role = dot->getParentOfType<RoleOp>();
       bodies.insert(role ? role.getBody() : &dot->getParentOfType<func::FuncOp>().front());
     });

@@ -79,7 +79,7 @@ module attributes {rgpu.capability = 90, rgpu.num_warps = 1, rgpu.shared_bytes =
     %buffer = rgpu.local_alloc 1 x 128 align 128 at 0
     %w = rgpu.memdesc %buffer as #rgpu.shared<[1, 2, 4, 8, 16]> at 0 : <tensor<32xf32>>
     // expected-error @below {{from these operands}}
-    %y = rgpu.wgmma %x, %w, %x : tensor<32xf32, #lanes>, <tensor<32xf32>> to tensor<32xf32, #lanes>
+    %y = rgpu.async_dot %x, %w, %x : tensor<32xf32, #lanes>, <tensor<32xf32>> to tensor<32xf32, #lanes>
     return
   }
 }

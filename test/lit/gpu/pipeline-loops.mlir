@@ -26,11 +26,11 @@
 
 // WGMMA-COUNT-2: rgpu.local_alloc 4 x 4096
 // WGMMA: scf.for
-// WGMMA: rgpu.wgmma_wait 1
+// WGMMA: rgpu.dot_wait 1
 // WGMMA: rgpu.async_copy
 // WGMMA: scf.yield
 // WGMMA-NEXT: }
-// WGMMA-NEXT: rgpu.wgmma_wait 0
+// WGMMA-NEXT: rgpu.dot_wait 0
 
 // TMA: rgpu.has_tensor_maps
 // TMA: scf.for
@@ -43,11 +43,11 @@
 // TMA-NOT: ridge.barrier
 // TMA: rgpu.mbarrier_wait
 // TMA-NOT: ridge.barrier
-// TMA: rgpu.wgmma_wait 1
+// TMA: rgpu.dot_wait 1
 // TMA: ridge.barrier
 // TMA-NEXT: rgpu.tma_load
 // TMA-NOT: ridge.barrier
-// TMA: rgpu.wgmma_wait 0
+// TMA: rgpu.dot_wait 0
 // TMA-NEXT: rgpu.mbarrier_inval
 
 // PLAIN: scf.for

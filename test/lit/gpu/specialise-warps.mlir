@@ -20,10 +20,10 @@
 // CHECK-NOT: ridge.barrier
 // CHECK: rgpu.ring_wait %[[FULL]]
 // CHECK-NOT: ridge.barrier
-// CHECK: rgpu.wgmma_wait 1
+// CHECK: rgpu.dot_wait 1
 // CHECK: rgpu.mbarrier_arrive %[[EMPTY]]
 // CHECK: scf.yield
-// CHECK: rgpu.wgmma_wait 0
+// CHECK: rgpu.dot_wait 0
 // CHECK: rgpu.mbarrier_arrive %[[EMPTY]]
 
 func.func @code_after_a_role() {

@@ -16,8 +16,8 @@
 
 // WGMMA-COUNT-2: rgpu.local_alloc 1 x 4096 align 1024
 // WGMMA-NOT: rgpu.local_load
-// WGMMA: %[[SUM:.+]] = rgpu.wgmma
-// WGMMA-NEXT: rgpu.wgmma_wait 0 %[[SUM]]
+// WGMMA: %[[SUM:.+]] = rgpu.async_dot
+// WGMMA-NEXT: rgpu.dot_wait 0 %[[SUM]]
 
 // FMA-COUNT-4: ridge.dot {{.*}} tensor<64x8xf16, #{{.*}}>, tensor<8x64xf16
 

@@ -1,4 +1,4 @@
-#include "lib/gpu/planning/WgmmaMotion.h"
+#include "lib/gpu/planning/DotMotion.h"
 
 #include "lib/gpu/planning/LoopCarried.h"
 
@@ -6,11 +6,11 @@ using namespace mlir;
 
 namespace ridge::gpu {
 
-WgmmaWaitOp getFullWait(WgmmaOp dot) {
+DotWaitOp getFullWait(AsyncDotOp dot) {
   Value sum = dot;
-  while (sum.hasOneUse() && isa<WgmmaOp>(*sum.user_begin()))
+  while (sum.hasOneUse() && isa<AsyncDotOp>(*sum.user_begin()))
     sum = sum.user_begin()->getResult(0);
-  auto wait = sum.hasOneUse() ? dyn_cast<WgmmaWaitOp>(*sum.user_begin()) : nullptr;
+  auto wait = sum.hasOneUse() ? dyn_cast<DotWaitOp>(*sum.user_begin()) : nullptr;
   return wait && wait->getBlock() == dot->getBlock() && wait.getPending() == 0 ? wait : nullptr;
 }
 
@@ -28,7 +28,7 @@ static SmallVector<Value> getBuffers(ValueRange operands) {
 SmallVector<Value> getWrittenBuffers(Operation *op) {
   SmallVector<Value> buffers;
   op->walk([&](Operation *inner) {
-    if (isa<MemDescOp, LocalLoadOp, WgmmaOp, WgmmaWaitOp>(inner))
+    if (isa<MemDescOp, LocalLoadOp, AsyncDotOp, DotWaitOp>(inner))
       return;
     buffers.append(getBuffers(inner->getOperands()));
     // A copy by TMA takes effect at the wait for its mbarrier.
@@ -52,7 +52,7 @@ static bool writesAny(Operation *op, ValueRange buffers) {
 }
 
 /// Whether `op` starts to overwrite what the dots of `wait` read. A wait for copies starts nothing.
-static bool overwritesOperand(Operation *op, WgmmaWaitOp wait) {
+static bool overwritesOperand(Operation *op, DotWaitOp wait) {
   return !isa<MbarrierWaitOp, RingWaitOp, AsyncWaitOp>(op) && writesAny(op, wait.getBuffers());
 }
 
@@ -66,25 +66,25 @@ static bool endsFlight(Operation *op) {
   auto visit = [&](Operation *inner) {
     bool ends =
         isa<LoopLikeOpInterface, PrintOp, AssertOp, FallbackLoadOp, FallbackStoreOp>(inner) ||
-        (inner != op && isa<WgmmaOp>(inner));
+        (inner != op && isa<AsyncDotOp>(inner));
     return ends ? WalkResult::interrupt() : WalkResult::advance();
   };
   return op->hasTrait<OpTrait::IsTerminator>() || op->walk(visit).wasInterrupted();
 }
 
 /// The dots whose sum a wait gives, from the last to the first.
-static SmallVector<WgmmaOp> getChain(WgmmaWaitOp wait) {
-  SmallVector<WgmmaOp> chain;
-  for (Value sum = wait.getValue(); auto dot = sum.getDefiningOp<WgmmaOp>();
+static SmallVector<AsyncDotOp> getChain(DotWaitOp wait) {
+  SmallVector<AsyncDotOp> chain;
+  for (Value sum = wait.getValue(); auto dot = sum.getDefiningOp<AsyncDotOp>();
        sum = dot.getAccumulator())
     chain.push_back(dot);
   return chain;
 }
 
 /// Whether `op` gives a stage back to the producer that the dots of `wait` read.
-static bool releasesOperand(Operation *op, WgmmaWaitOp wait) {
+static bool releasesOperand(Operation *op, DotWaitOp wait) {
   auto arrive = dyn_cast<MbarrierArriveOp>(op);
-  return arrive && llvm::any_of(getChain(wait), [&](WgmmaOp dot) {
+  return arrive && llvm::any_of(getChain(wait), [&](AsyncDotOp dot) {
            return llvm::any_of(dot->getOperands(), [&](Value operand) {
              return getMemDesc(operand) && getMemDesc(operand).getStage() == arrive.getStage();
            });
@@ -92,13 +92,15 @@ static bool releasesOperand(Operation *op, WgmmaWaitOp wait) {
 }
 
 void chainDots(Block &block) {
-  for (WgmmaOp dot : block.getOps<WgmmaOp>()) {
-    auto wait = dot.getAccumulator().getDefiningOp<WgmmaWaitOp>();
+  for (AsyncDotOp dot : block.getOps<AsyncDotOp>()) {
+    auto wait = dot.getAccumulator().getDefiningOp<DotWaitOp>();
     if (!wait || wait->getBlock() != &block || !wait->hasOneUse())
       continue;
     // Only instructions of one shape may share an accumulator in flight.
-    auto getElement = [](WgmmaOp op) { return op.getRhs().getType().getTile().getElementType(); };
-    WgmmaWaitOp last = getFullWait(dot);
+    auto getElement = [](AsyncDotOp op) {
+      return op.getRhs().getType().getTile().getElementType();
+    };
+    DotWaitOp last = getFullWait(dot);
     auto between = llvm::make_range(wait->getIterator(), last->getIterator());
     auto interferes = [&](Operation &op) {
       return endsFlight(&op) || overwritesOperand(&op, wait);
@@ -114,7 +116,7 @@ void chainDots(Block &block) {
   }
 }
 
-bool hoistDot(WgmmaOp dot, Operation *point) {
+bool hoistDot(AsyncDotOp dot, Operation *point) {
   SmallVector<Operation *> moved = {dot};
   for (Operation *op = dot; op != point;) {
     op = op->getPrevNode();
@@ -140,8 +142,8 @@ bool hoistDot(WgmmaOp dot, Operation *point) {
 
 /// Whether `op` may compute the next iteration's value of an lhs, which would take the registers
 /// that the dot still reads. Unless the wait `crossesBackEdge`, only a loop-carried lhs has one.
-static bool mayReplaceLhs(Operation *op, WgmmaWaitOp wait, bool crossesBackEdge = false) {
-  return llvm::any_of(getChain(wait), [&](WgmmaOp dot) {
+static bool mayReplaceLhs(Operation *op, DotWaitOp wait, bool crossesBackEdge = false) {
+  return llvm::any_of(getChain(wait), [&](AsyncDotOp dot) {
     Value lhs = dot.getLhs();
     while (isa_and_present<ReshapeOp, PermuteOp, SliceOp, arith::BitcastOp>(lhs.getDefiningOp()))
       lhs = lhs.getDefiningOp()->getOperand(0);
@@ -149,8 +151,8 @@ static bool mayReplaceLhs(Operation *op, WgmmaWaitOp wait, bool crossesBackEdge 
       return isa<RankedTensorType>(type) && !getElementTypeOrSelf(type).isInteger(1) &&
              getElementBytes(type) == getElementBytes(lhs.getType());
     };
-    return !getMemDesc(lhs) && (crossesBackEdge || isa<BlockArgument>(lhs)) && !isa<WgmmaOp>(op) &&
-           llvm::any_of(op->getResultTypes(), isAlike);
+    return !getMemDesc(lhs) && (crossesBackEdge || isa<BlockArgument>(lhs)) &&
+           !isa<AsyncDotOp>(op) && llvm::any_of(op->getResultTypes(), isAlike);
   });
 }
 
@@ -158,18 +160,18 @@ void sinkWaits(Block &block) {
   // Dots complete in the order in which they start, so the waits are kept by their dots' numbers.
   DenseMap<Operation *, int> numbers;
   struct Sinking {
-    WgmmaWaitOp wait;
+    DotWaitOp wait;
     SmallVector<Operation *> releases;
   };
   std::map<int, Sinking> sinking;
-  auto findLast = [&](function_ref<bool(WgmmaWaitOp)> holds) {
+  auto findLast = [&](function_ref<bool(DotWaitOp)> holds) {
     auto found = llvm::find_if(llvm::reverse(sinking),
                                [&](auto &entry) { return holds(entry.second.wait); });
     return found == sinking.rend() ? -1 : found->first;
   };
 
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    if (auto wait = dyn_cast<WgmmaWaitOp>(op)) {
+    if (auto wait = dyn_cast<DotWaitOp>(op)) {
       sinking[numbers.at(wait.getValue().getDefiningOp())].wait = wait;
       continue;
     }
@@ -177,7 +179,7 @@ void sinkWaits(Block &block) {
       sinking[reader].releases.push_back(op);
       continue;
     }
-    int needed = findLast([&](WgmmaWaitOp wait) {
+    int needed = findLast([&](DotWaitOp wait) {
       return endsFlight(op) || uses(op, wait) || overwritesOperand(op, wait) ||
              mayReplaceLhs(op, wait);
     });
@@ -188,7 +190,7 @@ void sinkWaits(Block &block) {
       for (Operation *release : entry.releases)
         release->moveBefore(op);
     }
-    if (isa<WgmmaOp>(op))
+    if (isa<AsyncDotOp>(op))
       numbers.try_emplace(op, numbers.size());
   }
 }
@@ -199,15 +201,15 @@ void sinkWaits(Block &block) {
 /// Across the back edge, ptxas only understands a wait that leaves nothing in flight. So it comes
 /// before the first dot, or together with the first wait if that is one. The refills then move
 /// behind it.
-static Operation *findNextWait(WgmmaWaitOp wait, Value sum) {
+static Operation *findNextWait(DotWaitOp wait, Value sum) {
   auto needs = [&](Operation &op) {
     return overwritesOperand(&op, wait) || &op == getChain(wait).back() || endsFlight(&op) ||
            uses(&op, sum) || mayReplaceLhs(&op, wait, /*crossesBackEdge=*/true);
   };
   Block &body = *wait->getBlock();
-  auto drain = llvm::find_if(body, llvm::IsaPred<WgmmaWaitOp>);
+  auto drain = llvm::find_if(body, llvm::IsaPred<DotWaitOp>);
   auto early = llvm::make_range(body.begin(), drain);
-  if (cast<WgmmaWaitOp>(*drain).getPending() == 0 &&
+  if (cast<DotWaitOp>(*drain).getPending() == 0 &&
       llvm::none_of(early, llvm::IsaPred<AsyncWaitOp>) &&
       llvm::all_of(early, [&](Operation &op) { return isRefill(&op) || !needs(op); })) {
     Operation *point = drain->getNextNode();
@@ -216,13 +218,13 @@ static Operation *findNextWait(WgmmaWaitOp wait, Value sum) {
         op.moveBefore(point);
     return drain->getNextNode();
   }
-  auto point = llvm::find_if(body, [&](Operation &op) { return isa<WgmmaOp>(op) || needs(op); });
+  auto point = llvm::find_if(body, [&](Operation &op) { return isa<AsyncDotOp>(op) || needs(op); });
   return std::any_of(body.begin(), point, llvm::IsaPred<LocalLoadOp, LoadOp>) ? &*point : nullptr;
 }
 
 void waitInNextIteration(scf::ForOp loop) {
   Block &body = *loop.getBody();
-  WgmmaWaitOp wait = llvm::to_vector(body.getOps<WgmmaWaitOp>()).back();
+  DotWaitOp wait = llvm::to_vector(body.getOps<DotWaitOp>()).back();
   if (!wait->hasOneUse() || *wait->user_begin() != body.getTerminator())
     return;
   auto releases = llvm::make_range(std::next(wait->getIterator()), std::prev(body.end()));
@@ -249,7 +251,7 @@ void waitInNextIteration(scf::ForOp loop) {
   wait.replaceAllUsesWith(wait.getValue());
   OpBuilder within(point), after(loop->getNextNode());
   auto waitFor = [&](OpBuilder &builder, Value sum) {
-    auto later = WgmmaWaitOp::create(builder, wait.getLoc(), 0, sum, wait.getBuffers());
+    auto later = DotWaitOp::create(builder, wait.getLoc(), 0, sum, wait.getBuffers());
     sum.replaceAllUsesExcept(later, later);
   };
   waitFor(within, loop.getRegionIterArg(position));

@@ -7,7 +7,7 @@
 namespace ridge::gpu {
 
 /// The wait for `dot` if it comes in the same block and leaves nothing in flight; else null.
-WgmmaWaitOp getFullWait(WgmmaOp dot);
+DotWaitOp getFullWait(AsyncDotOp dot);
 
 /// The buffers in shared memory that `op`, or an op within it, may write.
 llvm::SmallVector<mlir::Value> getWrittenBuffers(mlir::Operation *op);
@@ -20,7 +20,7 @@ void chainDots(mlir::Block &block);
 
 /// Moves `dot` ahead of `point`, an earlier op of its block, together with the ops that it depends
 /// on. Does nothing, and returns false, if those include `point` or computations on tiles.
-bool hoistDot(WgmmaOp dot, mlir::Operation *point);
+bool hoistDot(AsyncDotOp dot, mlir::Operation *point);
 
 /// Moves each wait down to the first op that reads its result or overwrites its operands, and has
 /// it leave the later dots in flight. The release of a stage moves with it. Every dot of the block
