@@ -28,5 +28,6 @@ ridge_library(RidgeGpu MLIR
           nvidia/MemoryInstruction.cpp nvidia/Mma.cpp nvidia/NvidiaLowering.cpp
           nvidia/RegisterCap.cpp nvidia/RegisterPressure.cpp nvidia/TensorMaps.cpp nvidia/Tma.cpp
           nvidia/Panels.cpp nvidia/Tcgen05.cpp nvidia/Toolkit.cpp nvidia/Wgmma.cpp
-  LINK RidgeGpuDialect RidgeTransforms MLIRBuiltinToLLVMIRTranslation MLIRLLVMIRTransforms
+  LINK RidgeGpuDialect RidgeTransforms MLIRArithToLLVM MLIRMathToLLVM
+       MLIRBuiltinToLLVMIRTranslation MLIRLLVMIRTransforms
        MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation RidgeStaticLLVM)

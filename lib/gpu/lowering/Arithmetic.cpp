@@ -8,27 +8,7 @@ using namespace mlir;
 
 namespace ridge::gpu {
 
-/// Computes one register of the op's only result.
-using ScalarRule = Value (*)(ThreadBuilder &, Operation *, ValueRange);
-
 static Type getResultType(Operation *op) { return getRegisterType(op->getResult(0).getType()); }
-
-template <typename Target>
-static Value map(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  return b.make<Target>(TypeRange(getResultType(op)), operands);
-}
-
-/// For an op whose result has the type of its operands, which may be pairs.
-template <typename Target>
-static Value mapAlike(ThreadBuilder &b, Operation *, ValueRange operands) {
-  return b.make<Target>(TypeRange(operands[0].getType()), operands);
-}
-
-/// A product and a sum may be fused, as in Triton.
-template <typename Target>
-static Value mapContracting(ThreadBuilder &b, Operation *, ValueRange operands) {
-  return b.make<Target>(operands[0], operands[1], LLVM::FastmathFlags::contract);
-}
 
 /// Widens a bf16 that is half of a word in one instruction. LLVM would first extract it, in
 /// another.
@@ -53,135 +33,47 @@ Value convertFloat(ThreadBuilder &b, Value value, Type type) {
                    : b.make<LLVM::FPTruncOp>(type, value);
 }
 
-static Value resizeFloat(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  return convertFloat(b, operands[0], getResultType(op));
-}
-
 template <typename Extend>
-static Value resizeInteger(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  unsigned from = operands[0].getType().getIntOrFloatBitWidth();
-  unsigned to = getResultType(op).getIntOrFloatBitWidth();
+static Value resizeInteger(ThreadBuilder &b, Value value, Type type) {
+  unsigned from = value.getType().getIntOrFloatBitWidth(), to = type.getIntOrFloatBitWidth();
   if (from == to)
-    return operands[0];
-  return from < to ? map<Extend>(b, op, operands) : map<LLVM::TruncOp>(b, op, operands);
+    return value;
+  return from < to ? Value(b.make<Extend>(type, value)) : b.make<LLVM::TruncOp>(type, value);
 }
 
-static Value reinterpret(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  return b.bitcast(operands[0], getResultType(op));
-}
-
-/// For intrinsics that must be told whether their edge case is poison. It never is.
-template <typename Target>
-static Value mapTotal(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  return b.make<Target>(getResultType(op), operands[0], false);
-}
-
-/// Division that rounds up (`Direction` 1) or down (-1). It corrects the truncated quotient by one
-/// where that is inexact and was rounded the other way.
-template <int Direction>
-static Value divideRounding(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  using LLVM::ICmpPredicate;
-  Value zero = b.zero(getResultType(op)), quotient = map<LLVM::SDivOp>(b, op, operands);
-  Value isInexact = b.compare(ICmpPredicate::ne, map<LLVM::SRemOp>(b, op, operands), zero);
-  Value isOnSide = b.compare(Direction < 0 ? ICmpPredicate::slt : ICmpPredicate::sge,
-                             map<LLVM::XOrOp>(b, op, operands), zero);
-  return b.select(b.both(isInexact, isOnSide),
-                  b.add(quotient, b.integer(zero.getType(), Direction)), quotient);
-}
-
-static Value divideUnsignedUp(ThreadBuilder &b, Operation *op, ValueRange operands) {
+/// Computes one register of the op's only result, or gives null. Casts and masks are made at once,
+/// since the lowering of their users looks through them. Other plain arithmetic is repeated on
+/// scalars, for upstream's patterns to convert.
+static Value computeRegister(ThreadBuilder &b, Operation *op, ValueRange operands) {
   Type type = getResultType(op);
-  Value isInexact =
-      b.compare(LLVM::ICmpPredicate::ne, map<LLVM::URemOp>(b, op, operands), b.zero(type));
-  return b.add(map<LLVM::UDivOp>(b, op, operands),
-               b.select(isInexact, b.integer(type, 1), b.zero(type)));
-}
-
-static Value compareIntegers(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  // The two dialects number their predicates alike.
-  auto predicate = static_cast<LLVM::ICmpPredicate>(cast<arith::CmpIOp>(op).getPredicate());
-  return b.compare(predicate, operands[0], operands[1]);
-}
-
-static Value compareFloats(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  auto predicate = static_cast<LLVM::FCmpPredicate>(cast<arith::CmpFOp>(op).getPredicate());
-  return b.make<LLVM::FCmpOp>(predicate, operands[0], operands[1]);
-}
-
-static Value addToPointer(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  Type pointee = cast<PointerType>(getElementTypeOrSelf(op->getResult(0))).getPointee();
-  return b.advance(operands[0], b.signExtend(operands[1], b.getI64Type()), pointee);
-}
-
-static Value computeMath(ThreadBuilder &b, Operation *op, ValueRange operands) {
-  return b.computeMath(op, operands);
-}
-
-static ScalarRule findRule(Operation *op) {
-  static const DenseMap<TypeID, ScalarRule> rules = {
-      {TypeID::get<arith::AddIOp>(), map<LLVM::AddOp>},
-      {TypeID::get<arith::SubIOp>(), map<LLVM::SubOp>},
-      {TypeID::get<arith::MulIOp>(), map<LLVM::MulOp>},
-      {TypeID::get<arith::DivSIOp>(), map<LLVM::SDivOp>},
-      {TypeID::get<arith::DivUIOp>(), map<LLVM::UDivOp>},
-      {TypeID::get<arith::RemSIOp>(), map<LLVM::SRemOp>},
-      {TypeID::get<arith::RemUIOp>(), map<LLVM::URemOp>},
-      {TypeID::get<arith::CeilDivSIOp>(), divideRounding<1>},
-      {TypeID::get<arith::FloorDivSIOp>(), divideRounding<-1>},
-      {TypeID::get<arith::CeilDivUIOp>(), divideUnsignedUp},
-      {TypeID::get<arith::AndIOp>(), map<LLVM::AndOp>},
-      {TypeID::get<arith::OrIOp>(), map<LLVM::OrOp>},
-      {TypeID::get<arith::XOrIOp>(), map<LLVM::XOrOp>},
-      {TypeID::get<arith::ShLIOp>(), map<LLVM::ShlOp>},
-      {TypeID::get<arith::ShRSIOp>(), map<LLVM::AShrOp>},
-      {TypeID::get<arith::ShRUIOp>(), map<LLVM::LShrOp>},
-      {TypeID::get<arith::MaxSIOp>(), map<LLVM::SMaxOp>},
-      {TypeID::get<arith::MinSIOp>(), map<LLVM::SMinOp>},
-      {TypeID::get<arith::MaxUIOp>(), map<LLVM::UMaxOp>},
-      {TypeID::get<arith::MinUIOp>(), map<LLVM::UMinOp>},
-      {TypeID::get<arith::CmpIOp>(), compareIntegers},
-      {TypeID::get<math::AbsIOp>(), mapTotal<LLVM::AbsOp>},
-      {TypeID::get<math::CountLeadingZerosOp>(), mapTotal<LLVM::CountLeadingZerosOp>},
-      {TypeID::get<math::CountTrailingZerosOp>(), mapTotal<LLVM::CountTrailingZerosOp>},
-      {TypeID::get<math::CtPopOp>(), map<LLVM::CtPopOp>},
-
-      {TypeID::get<arith::AddFOp>(), mapContracting<LLVM::FAddOp>},
-      {TypeID::get<arith::SubFOp>(), mapContracting<LLVM::FSubOp>},
-      {TypeID::get<arith::MulFOp>(), mapContracting<LLVM::FMulOp>},
-      {TypeID::get<arith::NegFOp>(), mapAlike<LLVM::FNegOp>},
-      {TypeID::get<arith::MaxNumFOp>(), mapAlike<LLVM::MaxNumOp>},
-      {TypeID::get<arith::MinNumFOp>(), mapAlike<LLVM::MinNumOp>},
-      {TypeID::get<arith::MaximumFOp>(), mapAlike<LLVM::MaximumOp>},
-      {TypeID::get<arith::MinimumFOp>(), mapAlike<LLVM::MinimumOp>},
-      {TypeID::get<arith::CmpFOp>(), compareFloats},
-      {TypeID::get<math::AbsFOp>(), mapAlike<LLVM::FAbsOp>},
-      {TypeID::get<math::FmaOp>(), mapAlike<LLVM::FMAOp>},
-      {TypeID::get<math::CopySignOp>(), map<LLVM::CopySignOp>},
-      {TypeID::get<math::CeilOp>(), map<LLVM::FCeilOp>},
-      {TypeID::get<math::FloorOp>(), map<LLVM::FFloorOp>},
-      {TypeID::get<math::TruncOp>(), map<LLVM::FTruncOp>},
-      {TypeID::get<math::RoundOp>(), map<LLVM::RoundOp>},
-      {TypeID::get<math::RoundEvenOp>(), map<LLVM::RoundEvenOp>},
-
-      {TypeID::get<arith::ExtSIOp>(), resizeInteger<LLVM::SExtOp>},
-      {TypeID::get<arith::ExtUIOp>(), resizeInteger<LLVM::ZExtOp>},
-      {TypeID::get<arith::TruncIOp>(), resizeInteger<LLVM::SExtOp>},
-      {TypeID::get<arith::IndexCastOp>(), resizeInteger<LLVM::SExtOp>},
-      {TypeID::get<arith::IndexCastUIOp>(), resizeInteger<LLVM::ZExtOp>},
-      {TypeID::get<arith::ExtFOp>(), resizeFloat},
-      {TypeID::get<arith::TruncFOp>(), resizeFloat},
-      {TypeID::get<arith::SIToFPOp>(), map<LLVM::SIToFPOp>},
-      {TypeID::get<arith::UIToFPOp>(), map<LLVM::UIToFPOp>},
-      {TypeID::get<arith::FPToSIOp>(), map<LLVM::FPToSIOp>},
-      {TypeID::get<arith::FPToUIOp>(), map<LLVM::FPToUIOp>},
-      {TypeID::get<arith::BitcastOp>(), reinterpret},
-      {TypeID::get<arith::SelectOp>(), map<LLVM::SelectOp>},
-
-      {TypeID::get<PtrCastOp>(), reinterpret},
-      {TypeID::get<AssumeOp>(), reinterpret},
-      {TypeID::get<AddPtrOp>(), addToPointer},
-  };
-  return rules.lookup_or(op->getName().getTypeID(), computeMath);
+  if (isa<arith::ExtSIOp, arith::TruncIOp, arith::IndexCastOp>(op))
+    return resizeInteger<LLVM::SExtOp>(b, operands[0], type);
+  if (isa<arith::ExtUIOp, arith::IndexCastUIOp>(op))
+    return resizeInteger<LLVM::ZExtOp>(b, operands[0], type);
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op))
+    return convertFloat(b, operands[0], type);
+  if (isa<arith::BitcastOp, PtrCastOp, AssumeOp>(op))
+    return b.bitcast(operands[0], type);
+  if (isa<arith::AndIOp>(op))
+    return b.make<LLVM::AndOp>(operands[0], operands[1]);
+  if (isa<AddPtrOp>(op))
+    return b.advance(operands[0], b.signExtend(operands[1], b.getI64Type()),
+                     cast<PointerType>(getElementTypeOrSelf(op->getResult(0))).getPointee());
+  if (Value result = b.computeMath(op, operands))
+    return result;
+  // Powers with an integer exponent would call a library that a GPU lacks.
+  if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+      isa<math::FPowIOp, math::IPowIOp>(op))
+    return nullptr;
+  OperationState state(b.getLoc(), op->getName(), operands,
+                       isa<VectorType>(operands[0].getType()) ? operands[0].getType() : type);
+  state.propertiesAttr = op->getPropertiesAsAttribute();
+  Operation *scalar = b.create(state);
+  // A product and a sum may be fused, as in Triton.
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+    scalar->setAttr("fastmath",
+                    b.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::contract));
+  return scalar->getResult(0);
 }
 
 /// Whether one instruction can compute two elements, side by side in a word.
@@ -196,7 +88,6 @@ static bool worksOnPairs(Operation *op) {
 /// register's number on which the result does not depend.
 static Registers applyRule(ThreadBuilder &b, Operation *op, ArrayRef<Registers> tiles,
                            size_t repeating) {
-  ScalarRule rule = findRule(op);
   // After a broadcast many registers have the same operands, and are computed once.
   DenseMap<std::tuple<Value, Value, Value>, Value> computed;
   Registers results;
@@ -206,7 +97,7 @@ static Registers applyRule(ThreadBuilder &b, Operation *op, ArrayRef<Registers> 
         tiles, [&](ArrayRef<Value> tile) { return tile[(reg & ~repeating) % tile.size()]; });
     Value &result = computed[{operands.front(), operands[operands.size() / 2], operands.back()}];
     if (!result)
-      result = rule(b, op, operands);
+      result = computeRegister(b, op, operands);
     if (!result)
       return {};
     results.push_back(result);

@@ -2,6 +2,12 @@
 #include "lib/gpu/lowering/Preconditions.h"
 #include "lib/gpu/nvidia/NvidiaLowering.h"
 
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+
 using namespace mlir;
 
 namespace ridge::gpu {
@@ -24,6 +30,18 @@ static void sweep(LLVM::LLVMFuncOp function) {
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
       if (op.getNumResults() == 1 && isOpTriviallyDead(&op))
         op.erase();
+}
+
+static LogicalResult convertArithmetic(LLVM::LLVMFuncOp function) {
+  LLVMTypeConverter types(function.getContext());
+  RewritePatternSet patterns(function.getContext());
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  LLVMConversionTarget target(*function.getContext());
+  target.addLegalDialect<NVVM::NVVMDialect>();
+  return applyFullConversion(function, target, std::move(patterns),
+                             {.allowPatternRollback = false});
 }
 
 static LogicalResult lowerKernel(func::FuncOp kernel, const CompileOptions &options) {
@@ -54,7 +72,7 @@ static LogicalResult lowerKernel(func::FuncOp kernel, const CompileOptions &opti
   lowering.make<LLVM::ReturnOp>(ValueRange());
   sweep(function);
   kernel.erase();
-  return failure(lowering.hasFailed());
+  return failure(lowering.hasFailed() || failed(convertArithmetic(function)));
 }
 
 namespace {
