@@ -1,4 +1,5 @@
 #include "python/src/Array.h"
+#include "python/src/NativeWork.h"
 
 #include "lib/emulator/Launch.h"
 #include "lib/emulator/TensorMap.h"
@@ -20,13 +21,6 @@ static emulator::Span toSpan(const NamedArray &named) {
   if (isMeta(array.argument))
     nb::raise_type_error("%s is a meta tensor, which has no memory", name.c_str());
   return {name, array.argument.begin, array.argument.end, array.argument.bits, !array.isReadOnly};
-}
-
-/// Lets Ctrl-C, or any signal whose handler raises, end a launch.
-static void pollSignals() {
-  nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0)
-    throw nb::python_error();
 }
 
 /// Each argument is `bytes` or a `NamedArray`. Returns the counters as JSON.

@@ -58,10 +58,15 @@ static const StopFlag *prepareStopFlag() {
     return nullptr;
   if (wasInterrupted) {
     wasInterrupted = false;
-    if (PyErr_CheckSignals() != 0)
-      nb::raise_python_error();
+    pollSignals();
   }
   return &wasInterrupted;
+}
+
+void pollSignals() {
+  nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0)
+    nb::raise_python_error();
 }
 
 NativeWork::NativeWork() : scope(prepareStopFlag()) {}

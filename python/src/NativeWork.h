@@ -17,4 +17,7 @@ private:
   nb::gil_scoped_release released;
 };
 
+/// Lets Ctrl-C, or any signal whose handler raises, end work that has given up the GIL.
+void pollSignals();
+
 } // namespace ridge::python

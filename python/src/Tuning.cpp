@@ -1,5 +1,6 @@
 #include "python/src/Array.h"
 #include "python/src/Call.h"
+#include "python/src/NativeWork.h"
 #include "python/src/Placement.h"
 #include "python/src/PrivateMemory.h"
 
@@ -99,13 +100,6 @@ static void describeMemory(nb::handle trials, const Device &device, tuner::Job &
     llvm::append_range(job.zeroed, listRuns(nb::cast<Layout>(layout)));
 }
 
-/// A search can take long, so it lets Ctrl-C through at each step.
-static void checkForInterrupt(const std::string &) {
-  nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals())
-    nb::raise_python_error();
-}
-
 tuner::Job makeJob(nb::handle trials, const nb::dict &problem) {
   const auto &first = nb::cast<const Call &>(trials.attr("calls")[0]);
   tuner::Job job{.kernel = first.function.parsed,
@@ -155,7 +149,7 @@ static tuner::Tuning tune(nb::handle trials, const nb::dict &problem, std::optio
                    .exhaustive = exhaustive,
                    .assemblesShortlist = !onlyRanks,
                    .useCache = useCache,
-                   .progress = checkForInterrupt});
+                   .progress = [](const std::string &) { pollSignals(); }});
 }
 
 void bindTuning(nb::module_ &module) {
