@@ -33,8 +33,6 @@ static constexpr int64_t kFirstLooks = 8;
 static constexpr size_t kMaxSamples = 1000;
 /// Launches that differ only in their indices share a point if their counts are this close.
 static constexpr double kSameCounts = 0.02;
-/// The text has as many points as it has letters for.
-static constexpr size_t kMaxPointsInText = 26;
 
 namespace {
 
@@ -258,10 +256,11 @@ static std::map<std::string, std::string> renderRecording() {
   std::ranges::stable_sort(chart.points, std::greater(), &report::Point::totalSeconds);
 
   std::map<std::string, std::string> forms = render({chart});
-  if (size_t count = chart.points.size(); count > kMaxPointsInText) {
-    chart.points.resize(kMaxPointsInText);
-    forms["text"] = llvm::formatv("{0}These {1} take the most time; the file has all {2}.\n",
-                                  report::formatStudy({std::move(chart)}), kMaxPointsInText, count);
+  if (size_t count = chart.points.size(); count > report::kNumLetters) {
+    chart.points.resize(report::kNumLetters);
+    forms["text"] =
+        llvm::formatv("{0}These {1} take the most time; the file has all {2}.\n",
+                      report::formatStudy({std::move(chart)}), report::kNumLetters, count);
   }
   for (const auto &[other, count] : launches)
     if (other != name)

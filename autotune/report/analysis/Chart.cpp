@@ -106,7 +106,8 @@ std::vector<std::string> Chart::getNotes(const Point &point) const {
 }
 
 std::string getLabel(size_t index) {
-  return index < 26 ? std::string(1, static_cast<char>('a' + index)) : std::to_string(index + 1);
+  return index < kNumLetters ? std::string(1, static_cast<char>('a' + index))
+                             : std::to_string(index + 1);
 }
 
 std::string makePrintable(llvm::StringRef text) {

@@ -95,6 +95,7 @@ struct Chart {
 /// The name, in capitals, of the smallest shared cache that holds `bytes`; "" if none does.
 std::string findCacheHolding(const autotune::DeviceDescription &device, double bytes);
 
+inline constexpr size_t kNumLetters = 26;
 /// How plots and tables refer to a point: "a", "b", ..., "z", "27", ...
 std::string getLabel(size_t index);
 /// Valid UTF-8 that cannot steer a terminal.

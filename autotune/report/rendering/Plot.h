@@ -1,4 +1,5 @@
-// Still pictures of a chart that has a device, on logarithmic axes.
+// Still pictures of a chart that has a device, on logarithmic axes. Both draw one `Scene`, and mark
+// a point with the letter that it has in the tables.
 
 #pragma once
 
