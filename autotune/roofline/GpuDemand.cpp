@@ -136,6 +136,8 @@ void DemandBuilder::addElementwise(const ComputeWork &compute) {
         perThread * (compute.pipe == Pipe::Special ? kSpecialInstructions : plain);
   } else if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
              !getElementTypeOrSelf(op->getOperand(0)).isInteger(1)) {
+    if (int64_t planned = getSummary(op->getBlock()).widenings.lookup(op))
+      perThread = planned;
     phase.widenings += perThread;
     pipe = device.resolve(Pipe::Special);
     phase.pipeClocks[pipe] += perThread * threads * kCastInstructions / getRate(pipe);

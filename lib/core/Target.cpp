@@ -62,6 +62,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "carry-offsets",
       "licm",
       "prefetch",
+      "narrow-operands",
       "narrow-strides",
       "views",
       // CPUs.

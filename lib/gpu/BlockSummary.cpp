@@ -91,6 +91,9 @@ public:
           if (!op->hasAttr(kScratchAttrName))
             summary.shuffles += getLayout(convert).numRegisters();
         })
+        .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto convert) {
+          summary.widenings[getOrigin(op)] += getLayoutOrUniform(convert).numRegisters();
+        })
         .Case([&](BarrierOp) { ++summary.barriers; });
     if (auto scratch = op->getAttrOfType<ScratchAttr>(kScratchAttrName))
       addExchange(*Exchange::of(op), scratch.getBytes());

@@ -39,6 +39,8 @@ struct BlockSummary {
   /// By the ops of the kernel as it was before planning.
   llvm::SmallDenseMap<mlir::Operation *, CopySummary, 4> copies;
   llvm::SmallDenseMap<mlir::Operation *, DotSummary, 2> dots;
+  /// The integers that each thread turns into floats. Several warps may convert the same.
+  llvm::SmallDenseMap<mlir::Operation *, int64_t, 2> widenings;
   /// The depth of the software pipeline, or 1 if the block is not the body of a pipelined loop.
   int stages = 1;
   /// Whether the warps of a producer start its asynchronous copies, and not those that compute.

@@ -12,6 +12,7 @@ ridge_library(RidgeGpu MLIR
           planning/Liveness.cpp planning/PipelineLoops.cpp
           planning/OverlapDots.cpp planning/RotateLoop.cpp planning/SkipMasks.cpp
           planning/DotMotion.cpp planning/IndexCopies.cpp planning/ShrinkLoads.cpp
+          planning/Widening.cpp
           planning/SeparateEdges.cpp planning/SharedBuffers.cpp planning/StageDots.cpp
           planning/TensorMemory.cpp planning/TmaBox.cpp planning/TmaLoader.cpp
           planning/AllocateRegisters.cpp planning/ChooseSpecialisation.cpp planning/KernelSlice.cpp

@@ -124,3 +124,54 @@ def test_gathered_operands_get_the_stages_that_fit(launch):
     compiled = launch(paged, (1,), *arrays, 64, 64, num_stages=30)
     np.testing.assert_array_equal(c, a @ pages)
     assert any("of its 30 stages" in remark for remark in compiled.remarks)
+
+
+@ridge.jit
+def widening(x, w, out, K, stride_k, stride_n, TILE: tl.constexpr, FORM: tl.constexpr):
+    M: tl.constexpr = TILE[0]
+    N: tl.constexpr = TILE[1]
+    m, n, depth = tl.arange(0, M), tl.arange(0, N), tl.arange(0, TILE[2])
+    acc = tl.zeros((N, M) if FORM == "left" else (M, N), tl.float32)
+    for k in range(0, K, TILE[2]):
+        inputs = tl.load(x + m[:, None] * K + k + depth[None, :])
+        weights = tl.load(w + (k + depth[None, :]) * stride_k + n[:, None] * stride_n)
+        if FORM == "left":
+            acc = tl.dot(weights.to(inputs.dtype), inputs.T, acc)
+        elif FORM == "centred":
+            acc = tl.dot(inputs, ((weights - 3).to(inputs.dtype) * 0.5).T, acc)
+        else:
+            acc = tl.dot(inputs, weights.T.to(inputs.dtype), acc)
+    tl.store(out + m[:, None] * N + n[None, :], acc.T if FORM == "left" else acc)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    "inputs, weights, tile, form",
+    [
+        (np.float16, np.int8, (16, 32, 16), "plain"),
+        (np.float16, np.int8, (32, 128, 64), "centred"),
+        (ml_dtypes.bfloat16, np.uint8, (16, 64, 32), "plain"),
+        (np.float16, np.int8, (16, 32, 64), "left"),
+        (np.float16, ml_dtypes.float8_e5m2, (32, 64, 32), "plain"),
+        (np.float32, np.float16, (32, 32, 32), "plain"),
+    ],
+)
+def test_operands_are_widened_after_they_are_read(launch, inputs, weights, tile, form, order):
+    rng = np.random.default_rng(2)
+    depth = 4 * tile[2]
+    x = rng.integers(-3, 4, (tile[0], depth)).astype(inputs)
+    w = rng.integers(-100, 100, (tile[1], depth)).astype(weights, order=order)
+    out = np.zeros(tile[:2], np.float32)
+    strides = (stride // w.itemsize for stride in w.strides[::-1])
+    launch(widening, (1,), x, w, out, depth, *strides, tile, form)
+    wide = (w.astype(np.float64) - 3) / 2 if form == "centred" else w.astype(np.float64)
+    np.testing.assert_array_equal(out, x.astype(np.float64) @ wide.T)
+
+
+@pytest.mark.parametrize("strides", [(1, 1024), (128, 1)])
+def test_a_widened_operand_takes_no_buffer_of_its_own(launch, strides):
+    x, w = np.ones((16, 1024), np.float16), np.ones((128, 1024), np.int8)
+    out = np.zeros((16, 128), np.float32)
+    compiled = launch(widening, (1,), x, w, out, 1024, *strides, (16, 128, 256), "", num_stages=5)
+    np.testing.assert_array_equal(out, 1024)
+    assert compiled.metadata.shared == 4 * 256 * (16 * 2 + 128)

@@ -1,6 +1,7 @@
 #include "lib/gpu/planning/DotInstructions.h"
 
 #include "dialect/gpu/TensorMemory.h"
+#include "lib/gpu/planning/Widening.h"
 
 using namespace mlir;
 using ridge::layout::splitBits;
@@ -113,13 +114,20 @@ struct WarpGrid {
 
 } // namespace
 
-static LinearLayout getMmaLayout(const DotShape &shape, ThreadBlock block, bool keepsRowsWhole,
-                                 unsigned elementBytes) {
+static LinearLayout getMmaLayout(DotOp dot, const DotShape &shape, ThreadBlock block,
+                                 bool keepsRowsWhole) {
   // `ldmatrix.trans` moves 8-bit elements in pairs of adjacent columns, so let two instructions
   // take the even and the odd columns. A thread then also ends up with four adjacent results, which
   // it can store at once.
-  Bits spacing = elementBytes == 1 && shape.columns > kFragmentColumns ? 2 : 1;
+  bool hasBytes = getElementBytes(dot.getRhs().getType()) == 1;
+  Bits spacing = hasBytes && shape.columns > kFragmentColumns ? 2 : 1;
   WarpGrid grid(shape, block, keepsRowsWhole, spacing * kFragmentColumns);
+  // The same suits bytes that are widened after they are read, unless it leaves warps idle or the
+  // result may be another dot's lhs.
+  if (std::optional<Widening> widening = Widening::match(dot.getRhsMutable());
+      widening && getElementBytes(widening->getLoaded().source.getType()) == 1 && !keepsRowsWhole &&
+      shape.columns / grid.across > kFragmentColumns)
+    spacing = 2;
   // The swizzle changes the low bits of a column, so each of those that is a register bit doubles
   // the number of addresses that a thread keeps. So a warp gets no more adjacent columns than one
   // `ldmatrix` reads.
@@ -152,8 +160,7 @@ LinearLayout getAccumulatorLayout(DotOp dot, const CompileOptions &options, bool
   case DotInstruction::Fma:
     return getFmaLayout(shape, getThreadBlock(options));
   case DotInstruction::Mma:
-    return getMmaLayout(shape, getThreadBlock(options), keepsRowsWhole,
-                        getElementBytes(dot.getLhs().getType()));
+    return getMmaLayout(dot, shape, getThreadBlock(options), keepsRowsWhole);
   case DotInstruction::Async:
     return (hasTcgen05(options) ? getTcgen05Layout : getWgmmaLayout)(shape,
                                                                      getThreadBlock(options));

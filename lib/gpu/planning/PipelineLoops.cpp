@@ -168,7 +168,12 @@ private:
       return getFirstAsyncDot()->getNextNode();
     if (readers.empty() || refillsFirst)
       return &loop.getBody()->front();
-    Operation *point = readers.back()->getNextNode();
+    Operation *point = readers.back()->getNextNode(), *afterWidening = point;
+    while (afterWidening->hasTrait<OpTrait::Elementwise>() ||
+           isa<SplatOp, arith::ConstantOp>(afterWidening))
+      afterWidening = afterWidening->getNextNode();
+    if (isa<MmaOp>(afterWidening))
+      point = afterWidening;
     while (isa<MmaOp, DotOp, SliceOp>(point) && isa<MmaOp, DotOp, SliceOp>(point->getNextNode()))
       point = point->getNextNode();
     return point;
@@ -266,6 +271,9 @@ private:
     OpBuilder before(loop);
     MmaOp first = *loop.getBody()->getOps<MmaOp>().begin();
     for (Value operand : {first.getLhs(), first.getRhs()}) {
+      // An operand that is widened is carried narrow.
+      while (isa_and_present<CastOpInterface>(operand.getDefiningOp()))
+        operand = operand.getDefiningOp()->getOperand(0);
       auto read = operand.getDefiningOp<LocalLoadOp>();
       if (!read || !isMultiBuffer(getMemDesc(read.getMemDesc()).getBuffer()))
         continue;

@@ -5,6 +5,7 @@
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/DotInstructions.h"
 #include "lib/gpu/planning/SharedBuffers.h"
+#include "lib/gpu/planning/Widening.h"
 
 using namespace mlir;
 
@@ -22,6 +23,8 @@ struct StagedOperand {
   unsigned depthAxis;
   Value registers, buffer;
   BitMatrix sharedLayout;
+  /// Set if the buffer holds the narrow elements that the operand is made from.
+  std::optional<Widening> widening;
 
   /// Brings the part of the operand from `start` to `start + depth` along the depth axis to
   /// registers.
@@ -38,9 +41,12 @@ struct StagedOperand {
     auto partSharedLayout = BitMatrix::of(llvm::product_of(shape), [&](Bits bit) {
       return sharedLayout.apply(layout::depositBits(bit, ~outside));
     });
-    return LocalLoadOp::create(builder, part,
-                               createMemDesc(builder, builder.getLoc(), buffer, part,
-                                             partSharedLayout, sharedLayout.apply(origin)));
+    if (widening)
+      part = withElementType(part, getElementTypeOrSelf(widening->getLoaded().source));
+    Value read = LocalLoadOp::create(builder, part,
+                                     createMemDesc(builder, builder.getLoc(), buffer, part,
+                                                   partSharedLayout, sharedLayout.apply(origin)));
+    return widening ? widening->apply(builder, read) : read;
   }
 
   Value asWhole(ImplicitLocOpBuilder &builder) const {
@@ -95,9 +101,24 @@ private:
     operand.sharedLayout = memDesc->getSharedLayout().getMatrix().compose(tile.toSource);
   }
 
-  StagedOperand prepareForThreads(OpOperand &use, const LinearLayout &needed) {
+  /// Nothing unless threads could read the narrow elements of their part in whole words.
+  std::optional<Widening> findWidening(OpOperand &use, const LinearLayout &needed) const {
+    std::optional<Widening> widening = Widening::match(use);
+    if (!widening || !options.isEnabled("narrow-operands"))
+      return std::nullopt;
+    const auto &[source, toSource] = widening->getLoaded();
+    LinearLayout reader = needed.renamed(toSource);
+    unsigned bytes = getElementBytes(source.getType());
+    auto access = layout::SharedAccess::plan(reader, chooseSharedLayout(source, reader, options),
+                                             bytes, options.isEnabled("matrix-moves"));
+    return access.elements.size() * bytes >= layout::kWordBytes ? widening : std::nullopt;
+  }
+
+  StagedOperand prepareForThreads(OpOperand &use, const LinearLayout &needed, bool isMma) {
     StagedOperand operand = describe(use, needed);
-    Unpermuted tile(use.get());
+    if (isMma)
+      operand.widening = findWidening(use, needed);
+    Unpermuted tile = operand.widening ? operand.widening->getLoaded() : Unpermuted(use.get());
     // Only through shared memory can a load be pipelined.
     if (!operand.registers || tile.source.getDefiningOp<LoadOp>())
       share(operand, tile, chooseSharedLayout(tile.source, needed.renamed(tile.toSource), options),
@@ -107,15 +128,23 @@ private:
 
   /// `mma.sync` gives the same sum for any order of the depth, as long as both operands have that
   /// order. So for 32-bit elements, use the order in which an earlier dot has left the lhs, which
-  /// spares a layout conversion.
-  static DepthLanes chooseDepthLanes(DotOp dot, const DotShape &shape) {
+  /// spares a layout conversion. And for an operand that is widened, give each thread twice as many
+  /// adjacent elements, if only those fill a word.
+  DepthLanes chooseDepthLanes(DotOp dot, const DotShape &shape) const {
     unsigned bytes = getElementBytes(dot.getLhs().getType());
     LinearLayout lhs = getLayout(dot.getLhs());
     DepthLanes given = getDepthLanes(shape, lhs);
     auto isWithinStep = [&](Bits bit) { return bit != 0 && bit * bytes < kFragmentDepthBytes; };
-    bool isUsable = bytes == layout::kWordBytes && llvm::all_of(given, isWithinStep) &&
-                    lhs == getLhsFragments(shape, getLayout(dot), given);
-    return isUsable ? given : getNaturalDepthLanes(bytes);
+    LinearLayout sum = getLayout(dot);
+    DepthLanes natural = getNaturalDepthLanes(bytes), doubled = {2 * natural[0], 2 * natural[1]};
+    if (llvm::all_of(given, isWithinStep) && lhs == getLhsFragments(shape, sum, given) &&
+        (bytes == layout::kWordBytes || given == natural))
+      return given;
+    auto countWidened = [&](DepthLanes lanes) {
+      return findWidening(dot.getLhsMutable(), getLhsFragments(shape, sum, lanes)).has_value() +
+             findWidening(dot.getRhsMutable(), getRhsFragments(shape, sum, lanes)).has_value();
+    };
+    return countWidened(doubled) > countWidened(natural) ? doubled : natural;
   }
 
   Value multiplyInSteps(ImplicitLocOpBuilder &builder, DotOp dot, Value sum,
@@ -124,12 +153,12 @@ private:
     LinearLayout sumLayout = getLayout(sum);
     bool isMma = instruction == DotInstruction::Mma;
     DepthLanes lanes = isMma ? chooseDepthLanes(dot, shape) : DepthLanes();
-    StagedOperand lhs =
-        prepareForThreads(dot.getLhsMutable(), isMma ? getLhsFragments(shape, sumLayout, lanes)
-                                                     : getLhsRows(shape, sumLayout));
-    StagedOperand rhs =
-        prepareForThreads(dot.getRhsMutable(), isMma ? getRhsFragments(shape, sumLayout, lanes)
-                                                     : getRhsColumns(shape, sumLayout));
+    StagedOperand lhs = prepareForThreads(
+        dot.getLhsMutable(),
+        isMma ? getLhsFragments(shape, sumLayout, lanes) : getLhsRows(shape, sumLayout), isMma);
+    StagedOperand rhs = prepareForThreads(
+        dot.getRhsMutable(),
+        isMma ? getRhsFragments(shape, sumLayout, lanes) : getRhsColumns(shape, sumLayout), isMma);
 
     int64_t stepBytes = isMma ? kFragmentDepthBytes : layout::kMaxVectorBytes;
     int64_t step = std::min(shape.depth, stepBytes / getElementBytes(lhs.type));
