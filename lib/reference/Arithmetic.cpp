@@ -4,7 +4,6 @@
 
 #include "dialect/ridge/Ops.h"
 
-#include "mlir/Conversion/ArithCommon/AttrToLLVMConverter.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -13,7 +12,6 @@ using namespace mlir;
 namespace ridge::reference {
 
 using Operands = llvm::ArrayRef<SharedTile>;
-using Results = llvm::SmallVector<Lanes, 1>;
 
 //===----------------------------------------------------------------------===//
 // Integers
@@ -34,15 +32,6 @@ static int getTruncationSide(Integer a, Integer b) {
   if (remainderSigned(a, b) == 0)
     return 0;
   return (a.s < 0) == (b.s < 0) ? 1 : -1;
-}
-
-static uint64_t raise(Integer base, Integer exponent) {
-  if (exponent.s < 0 && base.s != 1 && base.s != -1)
-    return 0;
-  uint64_t result = 1;
-  for (uint64_t square = base.u, rest = exponent.u; rest; rest >>= 1, square *= square)
-    result *= rest & 1 ? square : 1;
-  return result;
 }
 
 /// A unary op gets its operand twice. Results are cut to their width afterwards.
@@ -74,14 +63,11 @@ static IntegerRule findIntegerRule(StringRef name) {
       {"arith.extsi", RULE(a.s)},
       {"arith.extui", RULE(a.u)},
       {"arith.trunci", RULE(a.u)},
-      {"arith.index_cast", RULE(a.s)},
-      {"arith.index_castui", RULE(a.u)},
       {"arith.bitcast", RULE(a.u)},
       {"math.absi", RULE(a.s < 0 ? -a.u : a.u)},
       {"math.ctlz", RULE(a.width - std::bit_width(a.u))},
       {"math.cttz", RULE(a.u ? std::countr_zero(a.u) : a.width)},
       {"math.ctpop", RULE(std::popcount(a.u))},
-      {"math.ipowi", raise},
       // These touch only the sign bit, so a NaN keeps its payload.
       {"arith.negf", RULE(a.u ^ 1ULL << (a.width - 1))},
       {"math.absf", RULE(a.u & ~(1ULL << (a.width - 1)))},
@@ -109,21 +95,6 @@ static bool compare(arith::CmpIPredicate predicate, Integer a, Integer b) {
     return isAnyOf(eq, sle, sge, ule, uge);
   return predicate == ne || (a.s < b.s ? isAnyOf(slt, sle) : isAnyOf(sgt, sge)) ||
          (a.u < b.u ? isAnyOf(ult, ule) : isAnyOf(ugt, uge));
-}
-
-static Results multiplyExtended(Operation *op, Operands operands, bool isSigned) {
-  auto multiplyHigh = [=](Integer a, Integer b) {
-    APInt lhs(a.width, a.u), rhs(b.width, b.u);
-    return (isSigned ? llvm::APIntOps::mulhs(lhs, rhs) : llvm::APIntOps::mulhu(lhs, rhs))
-        .getZExtValue();
-  };
-  return {mapIntegers(op, operands, findIntegerRule("arith.muli")),
-          mapIntegers(op, operands, multiplyHigh)};
-}
-
-static Results addExtended(Operation *op, Operands operands) {
-  Lanes sums = mapIntegers(op, operands, findIntegerRule("arith.addi"));
-  return {sums, mapLanes(std::less(), sums, operands[0]->lanes)};
 }
 
 static Lanes addToPointers(AddPtrOp op, Operands operands) {
@@ -235,46 +206,9 @@ static Lanes fuseMultiplyAdd(math::FmaOp op, Operands operands) {
   return mapFloats(op, rule, operands[0], operands[1], operands[2]);
 }
 
-static Lanes raiseToInteger(math::FPowIOp op, Operands operands) {
-  FloatFormat format(op.getType());
-  unsigned width = getLaneWidth(op.getRhs().getType());
-  auto rule = [=](uint64_t base, uint64_t exponent) {
-    return format.encode(std::pow(format.decode(base), Integer(exponent, width).s));
-  };
-  return mapLanes(rule, operands[0]->lanes, operands[1]->lanes);
-}
-
-static const llvm::fltSemantics &getSemantics(Type type) {
-  return cast<FloatType>(getElementTypeOrSelf(type)).getFloatSemantics();
-}
-
-static Lanes testIsNormal(math::IsNormalOp op, Operands operands) {
-  double least =
-      APFloat::getSmallestNormalized(getSemantics(op.getOperand().getType())).convertToDouble();
-  return mapDecoded(
-      op, [=](double a) { return std::isfinite(a) && std::abs(a) >= least; }, operands[0]);
-}
-
 //===----------------------------------------------------------------------===//
 // Casts
 //===----------------------------------------------------------------------===//
-
-static Lanes narrow(arith::TruncFOp op, Operands operands) {
-  if (!op.getRoundingmode())
-    return mapFloats(op, std::identity(), operands[0]);
-  const llvm::fltSemantics &semantics = getSemantics(op.getType());
-  // The LLVM dialect numbers the modes as LLVM does.
-  auto mode = llvm::RoundingMode(convertArithRoundingModeToLLVM(*op.getRoundingmode()));
-  double limit =
-      getLaneWidth(op.getType()) == 8 ? APFloat::getLargest(semantics).convertToDouble() : INFINITY;
-  auto round = [&](double value) {
-    APFloat number(std::clamp(value, -limit, limit));
-    bool isInexact = false;
-    number.convert(semantics, mode, &isInexact);
-    return number.bitcastToAPInt().getZExtValue();
-  };
-  return mapDecoded(op, round, operands[0]);
-}
 
 static Lanes convertToFloat(Operation *op, Operands operands, bool isSigned) {
   FloatFormat format(op->getResult(0).getType());
@@ -299,8 +233,12 @@ static Lanes convertToInteger(Operation *op, Operands operands, bool isSigned) {
 // Dispatch
 //===----------------------------------------------------------------------===//
 
-/// The ops with one result whose meaning does not fit a table of rules.
-static Lanes evaluateIrregular(Operation *op, Operands operands) {
+Lanes evaluateElementwise(Operation *op, Operands operands) {
+  StringRef name = op->getName().getStringRef();
+  if (IntegerRule rule = findIntegerRule(name))
+    return mapIntegers(op, operands, rule);
+  if (FloatRule rule = findFloatRule(name))
+    return mapFloats(op, rule, operands.front(), operands.back());
   return llvm::TypeSwitch<Operation *, Lanes>(op)
       .Case([&](AddPtrOp add) { return addToPointers(add, operands); })
       .Case([&](arith::CmpIOp test) {
@@ -319,53 +257,15 @@ static Lanes evaluateIrregular(Operation *op, Operands operands) {
             [](uint64_t condition, uint64_t a, uint64_t b) { return condition ? a : b; },
             operands[0]->lanes, operands[1]->lanes, operands[2]->lanes);
       })
-      .Case([&](arith::TruncFOp cast) { return narrow(cast, operands); })
+      .Case([&](arith::TruncFOp cast) {
+        return cast.getRoundingmode() ? Lanes() : mapFloats(op, std::identity(), operands[0]);
+      })
       .Case([&](arith::SIToFPOp) { return convertToFloat(op, operands, /*isSigned=*/true); })
       .Case([&](arith::UIToFPOp) { return convertToFloat(op, operands, /*isSigned=*/false); })
       .Case([&](arith::FPToSIOp) { return convertToInteger(op, operands, /*isSigned=*/true); })
       .Case([&](arith::FPToUIOp) { return convertToInteger(op, operands, /*isSigned=*/false); })
       .Case([&](math::FmaOp fma) { return fuseMultiplyAdd(fma, operands); })
-      .Case([&](math::FPowIOp power) { return raiseToInteger(power, operands); })
-      .Case([&](math::ClampFOp) {
-        auto rule = [](double a, double low, double high) {
-          return -minimum(-minimum(a, high), -low);
-        };
-        return mapFloats(op, rule, operands[0], operands[1], operands[2]);
-      })
-      .Case([&](math::IsNaNOp) {
-        return mapDecoded(op, [](double a) { return std::isnan(a); }, operands[0]);
-      })
-      .Case([&](math::IsInfOp) {
-        return mapDecoded(op, [](double a) { return std::isinf(a); }, operands[0]);
-      })
-      .Case([&](math::IsFiniteOp) {
-        return mapDecoded(op, [](double a) { return std::isfinite(a); }, operands[0]);
-      })
-      .Case([&](math::IsNormalOp test) { return testIsNormal(test, operands); })
       .Default([](Operation *) { return Lanes(); });
-}
-
-static Lanes evaluateSingleResult(Operation *op, StringRef name, Operands operands) {
-  if (IntegerRule rule = findIntegerRule(name))
-    return mapIntegers(op, operands, rule);
-  if (FloatRule rule = findFloatRule(name))
-    return mapFloats(op, rule, operands.front(), operands.back());
-  return evaluateIrregular(op, operands);
-}
-
-Results evaluateElementwise(Operation *op, Operands operands) {
-  if (isa<arith::MulSIExtendedOp, arith::MulUIExtendedOp>(op))
-    return multiplyExtended(op, operands, isa<arith::MulSIExtendedOp>(op));
-  if (isa<arith::AddUIExtendedOp>(op))
-    return addExtended(op, operands);
-  if (isa<math::SincosOp>(op))
-    return {evaluateSingleResult(op, "math.sin", operands),
-            evaluateSingleResult(op, "math.cos", operands)};
-  Results results;
-  if (Lanes lanes = evaluateSingleResult(op, op->getName().getStringRef(), operands);
-      !lanes.empty())
-    results.push_back(std::move(lanes));
-  return results;
 }
 
 } // namespace ridge::reference

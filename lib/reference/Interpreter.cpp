@@ -13,6 +13,7 @@
 #include "lib/runtime/LaunchChecks.h"
 #include "lib/transforms/RunPasses.h"
 
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <chrono>
@@ -47,11 +48,10 @@ private:
   void execute(Operation *op);
   bool executeControlFlow(Operation *op);
   bool executeEffect(Operation *op);
-  Lanes evaluateTileOp(Operation *op);
+  Lanes evaluate(Operation *op);
 
   Tiles runFor(scf::ForOp loop);
   Tiles runWhile(scf::WhileOp loop);
-  Tiles runSwitch(scf::IndexSwitchOp op);
   void check(AssertOp op);
   void reduce(ReduceOp op);
   void scan(ScanOp op);
@@ -103,16 +103,13 @@ Tiles Interpreter::run(Region &region, ArrayRef<SharedTile> arguments) {
 void Interpreter::execute(Operation *op) {
   if (op->getNumRegions() ? executeControlFlow(op) : executeEffect(op))
     return;
-  if (Lanes lanes = evaluateTileOp(op); !lanes.empty())
-    return define(op->getResult(0), std::move(lanes));
-  SmallVector<Lanes, 1> results = evaluateElementwise(op, getAll(op->getOperands()));
-  if (results.empty())
+  Lanes lanes = evaluate(op);
+  if (lanes.empty())
     throw Error(describeAt(op->getLoc(), isa<InlineAsmOp>(op)
                                              ? describeHostObstacle(op)
                                              : "the reference interpreter cannot run " +
                                                    op->getName().getStringRef().str()));
-  for (auto [result, lanes] : llvm::zip_equal(op->getResults(), results))
-    define(result, std::move(lanes));
+  define(op->getResult(0), std::move(lanes));
 }
 
 //===----------------------------------------------------------------------===//
@@ -128,10 +125,6 @@ bool Interpreter::executeControlFlow(Operation *op) {
   else if (auto branch = dyn_cast<scf::IfOp>(op))
     finish(
         run(getLanes(branch.getCondition())[0] ? branch.getThenRegion() : branch.getElseRegion()));
-  else if (auto choice = dyn_cast<scf::IndexSwitchOp>(op))
-    finish(runSwitch(choice));
-  else if (auto scope = dyn_cast<scf::ExecuteRegionOp>(op))
-    finish(run(scope.getRegion()));
   else if (auto reduction = dyn_cast<ReduceOp>(op))
     reduce(reduction);
   else if (auto running = dyn_cast<ScanOp>(op))
@@ -192,13 +185,6 @@ Tiles Interpreter::runWhile(scf::WhileOp loop) {
     wasIdle = isIdle;
     carried = std::move(next);
   }
-}
-
-Tiles Interpreter::runSwitch(scf::IndexSwitchOp op) {
-  for (auto [label, region] : llvm::zip_equal(op.getCases(), op.getCaseRegions()))
-    if (static_cast<uint64_t>(label) == getLanes(op.getArg())[0])
-      return run(region);
-  return run(op.getDefaultRegion());
 }
 
 /// The elements at `offsets` of each tile.
@@ -324,8 +310,8 @@ static Lanes evaluateConstant(arith::ConstantOp op) {
   return mapLanes(getElement, getCoordinates({elements.size()}, 0));
 }
 
-/// The result of an op that is not elementwise; no lanes for any other.
-Lanes Interpreter::evaluateTileOp(Operation *op) {
+/// The only result of an op; no lanes if the op is unknown.
+Lanes Interpreter::evaluate(Operation *op) {
   auto lanes = [&](unsigned operand) -> const Lanes & { return getLanes(op->getOperand(operand)); };
   return llvm::TypeSwitch<Operation *, Lanes>(op)
       .Case(evaluateConstant)
@@ -351,10 +337,8 @@ Lanes Interpreter::evaluateTileOp(Operation *op) {
         return compareAndSwap(program, swap, get(swap.getAddress()), get(swap.getExpected()),
                               get(swap.getValue()));
       })
-      .Default([](Operation *other) {
-        bool isPoison = other->getName().getStringRef() == "ub.poison";
-        return Lanes(isPoison ? countLanes(other->getResult(0).getType()) : 0);
-      });
+      .Case([&](ub::PoisonOp poison) { return Lanes(countLanes(poison.getType())); })
+      .Default([&](Operation *) { return evaluateElementwise(op, getAll(op->getOperands())); });
 }
 
 void runProgram(func::FuncOp kernel, const Launch &launch, int64_t index, AccessObserver observer,

@@ -41,13 +41,13 @@ public:
     return resize(result, wide);
   }
 
-  Value narrow(Value value, bool towardZero) {
+  Value narrow(Value value) {
     value = resize(value, floats());
     Value magnitude = make<arith::MinNumFOp>(make<math::AbsFOp>(value), real(isE5M2 ? 57344 : 448));
     Value isSubnormal =
         make<arith::CmpFOp>(arith::CmpFPredicate::OLT, magnitude, real(std::ldexp(1, 1 - bias())));
-    Value bits = make<arith::SelectOp>(isSubnormal, encodeSubnormal(magnitude, towardZero),
-                                       encodeNormal(magnitude, towardZero));
+    Value bits =
+        make<arith::SelectOp>(isSubnormal, encodeSubnormal(magnitude), encodeNormal(magnitude));
     Value sign = make<arith::ShRUIOp>(make<arith::BitcastOp>(integers(32), value), integer(24));
     bits = make<arith::OrIOp>(bits, make<arith::AndIOp>(sign, integer(0x80)));
     Value isNaN = make<arith::CmpFOp>(arith::CmpFPredicate::UNO, value, value);
@@ -59,22 +59,19 @@ private:
   int mantissa() const { return isE5M2 ? 2 : 3; }
   int bias() const { return isE5M2 ? 15 : 7; }
 
-  Value encodeNormal(Value magnitude, bool towardZero) {
+  Value encodeNormal(Value magnitude) {
     int dropped = 23 - mantissa();
     Value bits = make<arith::BitcastOp>(integers(32), magnitude);
-    if (!towardZero) {
-      Value isOdd = make<arith::AndIOp>(make<arith::ShRUIOp>(bits, integer(dropped)), integer(1));
-      bits =
-          make<arith::AddIOp>(bits, make<arith::AddIOp>(isOdd, integer((1 << (dropped - 1)) - 1)));
-    }
+    Value isOdd = make<arith::AndIOp>(make<arith::ShRUIOp>(bits, integer(dropped)), integer(1));
+    bits = make<arith::AddIOp>(bits, make<arith::AddIOp>(isOdd, integer((1 << (dropped - 1)) - 1)));
     return make<arith::SubIOp>(make<arith::ShRUIOp>(bits, integer(dropped)),
                                integer((127 - bias()) << mantissa()));
   }
 
   /// A subnormal's encoding is the number of smallest steps that it holds.
-  Value encodeSubnormal(Value magnitude, bool towardZero) {
+  Value encodeSubnormal(Value magnitude) {
     Value steps = make<arith::MulFOp>(magnitude, real(std::ldexp(1, bias() - 1 + mantissa())));
-    return make<arith::FPToSIOp>(integers(32), towardZero ? steps : make<math::RoundEvenOp>(steps));
+    return make<arith::FPToSIOp>(integers(32), make<math::RoundEvenOp>(steps));
   }
 
   template <typename Op, typename... Arguments>
@@ -104,11 +101,6 @@ private:
 
 } // namespace
 
-static void replaceResult(Operation *op, Value value) {
-  op->getResult(0).replaceAllUsesWith(value);
-  op->erase();
-}
-
 static bool hasFloat8(Operation *op) {
   return llvm::any_of(op->getOperandTypes(), isFloat8) ||
          llvm::any_of(op->getResultTypes(), isFloat8);
@@ -116,12 +108,12 @@ static bool hasFloat8(Operation *op) {
 
 /// Rewrites `op` so that it treats its 8-bit floats as mere bits.
 static LogicalResult expand(Operation *op) {
-  OpBuilder builder(op);
+  IRRewriter builder(op);
   if (auto widen = dyn_cast<arith::ExtFOp>(op)) {
-    replaceResult(op, Converter(op, widen.getIn().getType()).widen(widen.getIn(), widen.getType()));
-  } else if (auto narrow = dyn_cast<arith::TruncFOp>(op)) {
-    bool towardZero = narrow.getRoundingmode() == arith::RoundingMode::toward_zero;
-    replaceResult(op, Converter(op, narrow.getType()).narrow(narrow.getIn(), towardZero));
+    builder.replaceOp(op,
+                      Converter(op, widen.getIn().getType()).widen(widen.getIn(), widen.getType()));
+  } else if (auto narrow = dyn_cast<arith::TruncFOp>(op); narrow && !narrow.getRoundingmode()) {
+    builder.replaceOp(op, Converter(op, narrow.getType()).narrow(narrow.getIn()));
   } else if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
     auto tile = dyn_cast<DenseElementsAttr>(constant.getValue());
     auto scalar = dyn_cast<FloatAttr>(constant.getValue());

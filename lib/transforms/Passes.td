@@ -7,8 +7,8 @@ def ExpandFloat8 : Pass<"ridge-expand-float8", "::mlir::func::FuncOp"> {
   let summary = "Replace 8-bit floats by bytes and integer arithmetic";
   let description = [{
     For targets that have no instructions for them. Values and pointees become `i8`, and dots take
-    `f16` operands. Narrowing rounds to nearest even (or toward zero, if the op says so) and
-    saturates at the largest finite value. Fails on any other arithmetic in an 8-bit float.
+    `f16` operands. Narrowing rounds to nearest even and saturates at the largest finite value.
+    Fails on another rounding mode, and on any other arithmetic in an 8-bit float.
   }];
   let dependentDialects = ["::mlir::math::MathDialect"];
 }

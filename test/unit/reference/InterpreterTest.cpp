@@ -81,7 +81,7 @@ void InterpreterTest::compareWithFolder(StringRef name, unsigned arity, Type fro
       constants.push_back(makeAttribute(from, bits));
       tiles.push_back(std::make_shared<Tile>(Tile{{bits}}));
     }
-    TypedAttr actual = makeAttribute(to, evaluateElementwise(op, tiles)[0][0]);
+    TypedAttr actual = makeAttribute(to, evaluateElementwise(op, tiles)[0]);
     SmallVector<OpFoldResult> folded;
     if (failed(op->fold(constants, folded)) || folded.empty() || !isa<Attribute>(folded[0]))
       continue;
