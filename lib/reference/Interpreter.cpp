@@ -6,9 +6,7 @@
 #include "lib/reference/Dot.h"
 #include "lib/reference/Memory.h"
 #include "lib/reference/Numbers.h"
-#include "lib/reference/Print.h"
 #include "lib/reference/Shapes.h"
-#include "lib/reference/Watch.h"
 #include "lib/runtime/Interrupt.h"
 #include "lib/runtime/LaunchChecks.h"
 #include "lib/transforms/RunPasses.h"
@@ -280,9 +278,9 @@ bool Interpreter::executeEffect(Operation *op) {
   } else if (auto assertion = dyn_cast<AssertOp>(op)) {
     check(assertion);
   } else if (auto output = dyn_cast<PrintOp>(op)) {
-    print(program, output, getAll(output.getValues()));
+    program.print(output, getAll(output.getValues()));
   } else if (auto call = dyn_cast<func::CallOp>(op); call && call->hasAttr("watchpoint")) {
-    watch(program, call, getAll(call.getOperands()));
+    program.watch(call, getAll(call.getOperands()));
   } else if (auto clock = dyn_cast<ClockOp>(op)) {
     std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
     define(clock, Lanes{static_cast<uint64_t>(now.count())});
