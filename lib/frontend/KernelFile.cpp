@@ -344,7 +344,7 @@ private:
       readBlock(runs);
     else if (tokens.atAny({"for", "while"}))
       readLoop();
-    else if (tokens.at("except") || opensBlock())
+    else if (tokens.at("except") || (tokens.atAny({"match", "case"}) && tokens.atBlockHeader()))
       readBlock(std::max(runs, Runs::Perhaps));
     else
       readLine(runs);
@@ -356,13 +356,6 @@ private:
         if (ahead.atIdentifier())
           bind(ahead.peek().text, notConstant(), Runs::Once);
     readBlock(Runs::Repeatedly);
-  }
-
-  /// True for `match` and `case`, which are not keywords.
-  bool opensBlock() const {
-    TokenStream ahead = tokens;
-    ahead.skipTo({});
-    return tokens.atAny({"match", "case"}) && ahead.peek(1).kind == Token::Kind::Indent;
   }
 
   KernelFile &file;

@@ -57,8 +57,9 @@ private:
   Node *make(Node::Kind kind, Position position, llvm::ArrayRef<const Node *> children = {});
   Node *make(Node::Kind kind, Position position, Operator op,
              llvm::ArrayRef<const Node *> children);
+  Node *makeText(Node::Kind kind, Position position, StringRef text,
+                 llvm::ArrayRef<const Node *> children = {});
   const Node *makeLiteral(Position position, Constant value);
-  const Node *makeUnsupported(Position position, StringRef reason);
   const Node *makeName(Position position, StringRef text);
   llvm::SaveAndRestore<unsigned> descend();
 
@@ -120,9 +121,10 @@ const Node *Parser::makeLiteral(Position position, Constant value) {
   return node;
 }
 
-const Node *Parser::makeUnsupported(Position position, StringRef reason) {
-  Node *node = make(Unsupported, position);
-  node->text = reason;
+Node *Parser::makeText(Node::Kind kind, Position position, StringRef text,
+                       llvm::ArrayRef<const Node *> children) {
+  Node *node = make(kind, position, children);
+  node->text = text;
   return node;
 }
 
@@ -130,8 +132,7 @@ const Node *Parser::makeName(Position position, StringRef text) {
   auto [entry, isNew] = tree.slots.try_emplace(text, tree.names.size());
   if (isNew)
     tree.names.push_back(text);
-  Node *name = make(Name, position);
-  name->text = text;
+  Node *name = makeText(Name, position, text);
   name->slot = entry->second;
   return name;
 }
@@ -180,8 +181,8 @@ const Node *Parser::parseExpression() {
     tokens.skipTo({":"});
     tokens.expect(":");
     parseExpression();
-    return makeUnsupported(start, "'lambda' is not supported in a kernel; define a function with "
-                                  "@triton.jit");
+    return makeText(Unsupported, start,
+                    "'lambda' is not supported in a kernel; define a function with @triton.jit");
   }
   const Node *value = parseLogical(Operator::Or);
   if (value->kind == Name && tokens.accept(":="))
@@ -280,9 +281,8 @@ const Node *Parser::parsePostfix() {
     Position position = here();
     if (tokens.accept(".")) {
       const Token &name = tokens.expectIdentifier();
-      Node *attribute = make(Attribute, isDottedName ? value->position : name.position, {value});
-      attribute->text = name.text;
-      value = attribute;
+      value =
+          makeText(Attribute, isDottedName ? value->position : name.position, name.text, {value});
     } else if (tokens.accept("(")) {
       value = parseCall(value);
     } else if (tokens.accept("[")) {
@@ -298,7 +298,7 @@ const Node *Parser::parseArgument() {
   Position start = here();
   if (tokens.accept("**")) {
     parseExpression();
-    return makeUnsupported(start, "'**' arguments are not supported in a kernel");
+    return makeText(Unsupported, start, "'**' arguments are not supported in a kernel");
   }
   if (!tokens.atIdentifier() || tokens.peek(1).text != "=") {
     const Node *value = parseItem();
@@ -306,9 +306,7 @@ const Node *Parser::parseArgument() {
   }
   StringRef name = tokens.take().text;
   tokens.take();
-  Node *keyword = make(Keyword, start, {parseExpression()});
-  keyword->text = name;
-  return keyword;
+  return makeText(Keyword, start, name, {parseExpression()});
 }
 
 const Node *Parser::parseCall(const Node *callee) {
@@ -347,7 +345,8 @@ const Node *Parser::parseComprehension(const Node *item) {
   if (!tokens.atAny({"for", "if"}))
     return make(Comprehension, position, {item, target, sequence, condition});
   tokens.skipTo({")", "]"});
-  return makeUnsupported(position, "a comprehension in a kernel can have one 'for' and one 'if'");
+  return makeText(Unsupported, position,
+                  "a comprehension in a kernel can have one 'for' and one 'if'");
 }
 
 const Node *Parser::parseBracketed(StringRef closing) {
@@ -386,7 +385,7 @@ const Node *Parser::parseBraced() {
     return make(Dictionary, start, entries);
   tokens.skipTo({"}"});
   tokens.expect("}");
-  return makeUnsupported(start, "a dict or a set in a kernel must list its items one by one");
+  return makeText(Unsupported, start, "a dict or a set in a kernel must list its items one by one");
 }
 
 const Node *Parser::parseStrings() {
@@ -405,9 +404,8 @@ const Node *Parser::parseStrings() {
         position.column += piece.field.data() - token.text.data();
       std::vector<Token> field = tokeniseExpression(tokens.source(), piece.field, position);
       TokenStream fieldTokens(tokens.source(), field);
-      Node *node = make(Field, position, {Parser(fieldTokens, tree, nesting).parseExpressions()});
-      node->text = piece.format;
-      pieces.push_back(node);
+      const Node *value = Parser(fieldTokens, tree, nesting).parseExpressions();
+      pieces.push_back(makeText(Field, position, piece.format, {value}));
     }
   }
   pieces.push_back(makeLiteral(start, {std::move(text)}));
@@ -434,10 +432,11 @@ const Node *Parser::parseAtom() {
   if (tokens.atAny({"(", "["}))
     return parseBracketed(tokens.at("(") ? ")" : "]");
   if (tokens.accept("..."))
-    return makeUnsupported(start, "'...' is not supported in a kernel; write ':' for each axis");
+    return makeText(Unsupported, start,
+                    "'...' is not supported in a kernel; write ':' for each axis");
   if (tokens.atAny({"yield", "await"})) {
     tokens.skipTo({")", ";"});
-    return makeUnsupported(start, "'yield' and 'await' are not supported in a kernel");
+    return makeText(Unsupported, start, "'yield' and 'await' are not supported in a kernel");
   }
   if (!tokens.at("{"))
     tokens.failExpecting("an expression");
@@ -485,7 +484,7 @@ const Node *Parser::parseSimpleStatement() {
   if (reason.empty())
     return parseAssignment();
   tokens.skipTo({";"});
-  return makeUnsupported(start, reason);
+  return makeText(Unsupported, start, reason);
 }
 
 const Node *Parser::parseIf() {
@@ -542,15 +541,11 @@ void Parser::parseStatement(Nodes &statements) {
     return statements.push_back(parseLoop());
 
   StringRef reason = whyUnsupported(tokens.peek().text);
-  if (tokens.at("match")) {
-    TokenStream ahead = tokens;
-    ahead.skipTo({});
-    if (ahead.peek(1).kind == Token::Kind::Indent)
-      reason = "'match' is not supported in a kernel; use 'if' and 'elif'";
-  }
+  if (tokens.at("match") && tokens.atBlockHeader())
+    reason = "'match' is not supported in a kernel; use 'if' and 'elif'";
   if (reason.empty())
     return parseLine(statements);
-  statements.push_back(makeUnsupported(here(), reason));
+  statements.push_back(makeText(Unsupported, here(), reason));
   do
     tokens.skipLineAndBlock();
   while (tokens.at("else"));

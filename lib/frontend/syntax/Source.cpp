@@ -20,10 +20,8 @@ SourceLocation Source::locate(Position position) const {
 }
 
 Message Source::describe(Position position, const llvm::Twine &message) const {
-  StringRef rest = position.line ? text() : StringRef();
-  for (unsigned line = origin.line; line < position.line; ++line)
-    rest = rest.split('\n').second;
-  return {locate(position), message.str(), rest.split('\n').first.str()};
+  StringRef line = position.line ? getLine(text(), position.line - origin.line + 1) : "";
+  return {locate(position), message.str(), line.str()};
 }
 
 CompilationError Source::error(Position position, const llvm::Twine &message) const {

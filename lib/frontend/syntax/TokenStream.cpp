@@ -25,6 +25,12 @@ bool TokenStream::atIdentifier() const {
   return at(Token::Kind::Name) && !kKeywords.contains(peek().text);
 }
 
+bool TokenStream::atBlockHeader() const {
+  TokenStream ahead = *this;
+  ahead.skipTo({});
+  return ahead.peek(1).kind == Token::Kind::Indent;
+}
+
 void TokenStream::expect(StringRef text) {
   if (!accept(text))
     failExpecting("'" + text + "'");
@@ -66,25 +72,19 @@ void TokenStream::failExpecting(const llvm::Twine &what) const {
                       "invalid syntax: expected " + what + " but found " + describe(peek()));
 }
 
-void TokenStream::skipGroup() {
-  int depth = 0;
-  do {
-    depth += atAny({"(", "[", "{"}) - atAny({")", "]", "}"});
-    take();
-  } while (depth > 0);
-}
-
 void TokenStream::skipTo(std::initializer_list<StringRef> stops) {
-  while (!at(Token::Kind::Newline) && !at(Token::Kind::End) && !atAny(stops))
-    skipGroup();
+  for (int depth = 0; !at(Token::Kind::Newline) && !at(Token::Kind::End); take()) {
+    if (depth == 0 && atAny(stops))
+      return;
+    depth = std::max(0, depth + atAny({"(", "[", "{"}) - atAny({")", "]", "}"}));
+  }
 }
 
 void TokenStream::skipLineAndBlock() {
   skipTo({});
   take();
-  for (int depth = 0; depth > 0 || at(Token::Kind::Indent); take()) {
+  for (int depth = 0; depth > 0 || at(Token::Kind::Indent); take())
     depth += at(Token::Kind::Indent) - at(Token::Kind::Dedent);
-  }
 }
 
 } // namespace ridge::frontend

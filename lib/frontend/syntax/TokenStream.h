@@ -23,6 +23,8 @@ public:
   bool atStatementEnd() const { return at(Token::Kind::Newline) || at(";"); }
   /// Whether the next token is a name other than a keyword.
   bool atIdentifier() const;
+  /// Whether a block is indented under this line. Only that tells `match` and `case` from names.
+  bool atBlockHeader() const;
 
   template <typename KindOrText>
   bool accept(KindOrText wanted) {
@@ -37,8 +39,6 @@ public:
   llvm::SmallVector<llvm::StringRef> expectDottedName();
   [[noreturn]] void failExpecting(const llvm::Twine &what) const;
 
-  /// Skips one token, or all up to the partner of an opening bracket.
-  void skipGroup();
   /// Skips to the first of `stops` outside brackets, or to the end of the line.
   void skipTo(std::initializer_list<llvm::StringRef> stops);
   /// Skips the rest of the line, and the block indented under it.
