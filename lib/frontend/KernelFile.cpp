@@ -53,12 +53,12 @@ static bool isPlaceholderFor(const Constant &fallback, const Constant &code) {
          (fallback == Constant{} || getHost<UnusableObject>(fallback));
 }
 
-static std::optional<Constant> findIn(const llvm::StringMap<Constant> &members, StringRef name) {
+std::optional<Constant> StaticNamespace::lookup(StringRef name) const {
   auto entry = members.find(name);
   return entry == members.end() ? std::nullopt : std::optional(entry->second);
 }
 
-static std::vector<std::string> listNames(const llvm::StringMap<Constant> &members) {
+std::vector<std::string> StaticNamespace::names() const {
   std::vector<std::string> sorted(members.keys().begin(), members.keys().end());
   llvm::sort(sorted);
   return sorted;
@@ -66,19 +66,7 @@ static std::vector<std::string> listNames(const llvm::StringMap<Constant> &membe
 
 namespace {
 /// An `@aggregate` class, in the form that evaluator/Classes.h describes.
-struct AggregateClass final : Namespace {
-  std::optional<Constant> lookup(StringRef member) const override {
-    if (member == kAggregateFields || member == kAggregateKinds)
-      return Constant{member == kAggregateFields ? fields : kinds};
-    return findIn(members, member);
-  }
-
-  std::vector<std::string> names() const override {
-    std::vector<std::string> all = listNames(members);
-    all.insert(all.end(), {kAggregateFields.str(), kAggregateKinds.str()});
-    return all;
-  }
-
+struct AggregateClass final : StaticNamespace {
   std::string describe() const override { return "class '" + name + "'"; }
 
   void addField(StringRef field, StringRef kind) {
@@ -92,7 +80,6 @@ struct AggregateClass final : Namespace {
 
   std::string name;
   Constant::Tuple fields, kinds;
-  llvm::StringMap<Constant> members;
 };
 } // namespace
 
@@ -112,7 +99,7 @@ private:
   enum class Runs : uint8_t { Once, Perhaps, Repeatedly, Never };
 
   void bind(StringRef name, Constant value, Runs runs) {
-    auto [entry, isNew] = file.globals.try_emplace(name, value);
+    auto [entry, isNew] = file.members.try_emplace(name, value);
     Constant &current = entry->second;
     // If only one branch binds a name, a kernel that uses the name must mean that binding.
     if (runs == Runs::Once || (runs == Runs::Perhaps && isNew) ||
@@ -316,6 +303,8 @@ private:
     else if (tokens.accept(Token::Kind::Indent))
       while (!tokens.accept(Token::Kind::Dedent))
         readMember(*type);
+    type->members[kAggregateFields] = {type->fields};
+    type->members[kAggregateKinds] = {type->kinds};
     return {std::move(type)};
   }
 
@@ -369,13 +358,9 @@ private:
 };
 
 KernelFile::KernelFile(std::shared_ptr<const Source> source) : path(source->file()) {
-  globals["__name__"] = {llvm::sys::path::stem(path).str()};
+  members["__name__"] = {llvm::sys::path::stem(path).str()};
   Reader(*this, std::move(source)).readFile();
 }
-
-std::optional<Constant> KernelFile::lookup(StringRef name) const { return findIn(globals, name); }
-
-std::vector<std::string> KernelFile::names() const { return listNames(globals); }
 
 std::vector<std::shared_ptr<const JitFunction>> parseKernelFile(std::string text,
                                                                 const std::string &path) {
