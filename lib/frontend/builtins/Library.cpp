@@ -88,8 +88,10 @@ static const Registry &getLibraryFunctions() {
     for (auto [module, text] : kLibrarySources) {
       auto file = std::make_shared<const KernelFile>(std::make_shared<const Source>(
           text.str(), SourceLocation{module.str(), 1}, /*isLibrary=*/true));
-      for (const ParsedFunction &function : file->functions())
-        made->add(function.describe(), Constant::Object(file, &function));
+      // A file may assign a function to further names, as in `scalbn = ldexp`.
+      for (const auto &[name, member] : file->members)
+        if (const auto *function = getHost<ParsedFunction>(member))
+          made->add(module + "." + name, Constant::Object(file, function));
     }
     addRoundingFamilies(*made);
     return made;

@@ -20,6 +20,4 @@ def convert_custom_float8_sm80(arg, dst_ty, fp_downcast_rounding=None):
     return arg.to(dst_ty, fp_downcast_rounding)
 
 
-@triton.jit
-def convert_custom_float8_sm70(arg, dst_ty, fp_downcast_rounding=None):
-    return arg.to(dst_ty, fp_downcast_rounding)
+convert_custom_float8_sm70 = convert_custom_float8_sm80

@@ -20,9 +20,7 @@ def finitef(x):
     return tl.abs(x) < float("inf")
 
 
-@triton.jit
-def isfinited(x):
-    return finitef(x)
+isfinited = finitef
 
 
 @triton.jit
@@ -115,17 +113,15 @@ def rnorm4d(x, y, z, w):
 
 
 @triton.jit
-def scalbn(x, n):
-    return ldexp(x, n)
-
-
-@triton.jit
 def ldexp(x, n):
     """In fp64 and in three steps, so that no factor leaves the range."""
     n = tl.clamp(n, -3000, 3000)
     third = ((n // 3 + 1023).to(tl.int64) << 52).to(tl.float64, bitcast=True)
     rest = ((n - n // 3 * 2 + 1023).to(tl.int64) << 52).to(tl.float64, bitcast=True)
     return (x * third * third * rest).to(x.dtype)
+
+
+scalbn = ldexp
 
 
 @triton.jit
@@ -169,10 +165,8 @@ def float_as_int(x):
     return x.to(tl.int32, bitcast=True)
 
 
-@triton.jit
-def float_as_uint(x):
-    """Triton gives int32 for all of libdevice's unsigned results."""
-    return float_as_int(x)
+# Triton gives int32 for all of libdevice's unsigned results.
+float_as_uint = float_as_int
 
 
 @triton.jit
@@ -180,9 +174,7 @@ def int_as_float(x):
     return x.to(tl.float32, bitcast=True)
 
 
-@triton.jit
-def uint_as_float(x):
-    return int_as_float(x)
+uint_as_float = int_as_float
 
 
 @triton.jit

@@ -164,16 +164,6 @@ def flip(x, dim=None):
 
 
 @triton.jit
-def _add(a, b):
-    return a + b
-
-
-@triton.jit
-def _multiply(a, b):
-    return a * b
-
-
-@triton.jit
 def _xor(a, b):
     return a ^ b
 
@@ -194,7 +184,7 @@ def _summand(x, dtype):
 
 @triton.jit
 def sum(input, axis=None, keep_dims=False, dtype=None):
-    return tl.reduce(_summand(input, dtype), axis, _add, keep_dims)
+    return tl.reduce(_summand(input, dtype), axis, add, keep_dims)
 
 
 @triton.jit
@@ -214,7 +204,7 @@ def _any(flags):
 
 @triton.jit
 def cumsum(input, axis=0, reverse=False, dtype=None):
-    return tl.associative_scan(_summand(input, dtype), axis, _add, reverse)
+    return tl.associative_scan(_summand(input, dtype), axis, add, reverse)
 
 
 @triton.jit
@@ -222,7 +212,7 @@ def cumprod(input, axis=0, reverse=False, dtype=None):
     factors = _summand(input, dtype)
     is_narrow: tl.constexpr = factors.dtype.is_floating() and factors.dtype.primitive_bitwidth < 32
     wide = factors.to(tl.float32) if is_narrow else factors
-    return tl.associative_scan(wide, axis, _multiply, reverse).to(factors.dtype)
+    return tl.associative_scan(wide, axis, mul, reverse).to(factors.dtype)
 
 
 @triton.jit

@@ -20,16 +20,4 @@ def is_hip():
     return False
 
 
-@triton.constexpr_function
-def is_hip_cdna3():
-    return is_hip()
-
-
-@triton.constexpr_function
-def is_hip_cdna4():
-    return is_hip()
-
-
-@triton.constexpr_function
-def is_hip_gfx1250():
-    return is_hip()
+is_hip_cdna3 = is_hip_cdna4 = is_hip_gfx1250 = is_hip
