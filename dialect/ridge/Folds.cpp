@@ -123,21 +123,17 @@ LogicalResult StoreOp::canonicalize(StoreOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-namespace {
-
 // broadcast(splat(x)) -> splat(x), and likewise for reshape and permute
 template <typename ShapeOp>
-struct ShapeOfSplat : OpRewritePattern<ShapeOp> {
-  using OpRewritePattern<ShapeOp>::OpRewritePattern;
+static LogicalResult foldShapeOfSplat(ShapeOp op, PatternRewriter &rewriter) {
+  auto splat = op.getSource().template getDefiningOp<SplatOp>();
+  if (!splat)
+    return failure();
+  rewriter.replaceOpWithNewOp<SplatOp>(op, op.getType(), splat.getSource());
+  return success();
+}
 
-  LogicalResult matchAndRewrite(ShapeOp op, PatternRewriter &rewriter) const override {
-    auto splat = op.getSource().template getDefiningOp<SplatOp>();
-    if (!splat)
-      return failure();
-    rewriter.replaceOpWithNewOp<SplatOp>(op, op.getType(), splat.getSource());
-    return success();
-  }
-};
+namespace {
 
 // f(splat(a), splat(b)) -> splat(f(a, b))
 struct ElementwiseOfSplats : OpTraitRewritePattern<OpTrait::Elementwise> {
@@ -178,32 +174,31 @@ struct ElementwiseOfSplats : OpTraitRewritePattern<OpTrait::Elementwise> {
   }
 };
 
+} // namespace
+
 // x + dot(a, b, 0) -> dot(a, b, x). This changes the order of rounding, as any dot may. Not for
 // 8-bit floats: their dots may drop bits of the sum, and the separate addition is the usual cure.
 template <typename AddOp>
-struct AddIntoAccumulator : OpRewritePattern<AddOp> {
-  using OpRewritePattern<AddOp>::OpRewritePattern;
-
-  LogicalResult matchAndRewrite(AddOp add, PatternRewriter &rewriter) const override {
-    for (unsigned side : {1, 0}) {
-      auto dot = add->getOperand(side).template getDefiningOp<DotOp>();
-      if (!dot || !dot->hasOneUse() || dot->getBlock() != add->getBlock() ||
-          !isAllZeroBits(dot.getAccumulator()) || isFloat8(dot.getLhs().getType()))
-        continue;
-      rewriter.replaceOp(add, DotOp::create(rewriter, dot.getLoc(), dot.getLhs(), dot.getRhs(),
-                                            add->getOperand(1 - side), dot.getPrecision()));
-      return success();
-    }
-    return failure();
+static LogicalResult addIntoAccumulator(AddOp add, PatternRewriter &rewriter) {
+  for (unsigned side : {1, 0}) {
+    auto dot = add->getOperand(side).template getDefiningOp<DotOp>();
+    if (!dot || !dot->hasOneUse() || dot->getBlock() != add->getBlock() ||
+        !isAllZeroBits(dot.getAccumulator()) || isFloat8(dot.getLhs().getType()))
+      continue;
+    rewriter.replaceOp(add, DotOp::create(rewriter, dot.getLoc(), dot.getLhs(), dot.getRhs(),
+                                          add->getOperand(1 - side), dot.getPrecision()));
+    return success();
   }
-};
-
-} // namespace
+  return failure();
+}
 
 void RidgeDialect::getCanonicalizationPatterns(RewritePatternSet &patterns) const {
-  patterns.add<ShapeOfSplat<BroadcastOp>, ShapeOfSplat<ReshapeOp>, ShapeOfSplat<PermuteOp>,
-               ElementwiseOfSplats, AddIntoAccumulator<arith::AddFOp>,
-               AddIntoAccumulator<arith::AddIOp>>(getContext());
+  patterns.add(foldShapeOfSplat<BroadcastOp>);
+  patterns.add(foldShapeOfSplat<ReshapeOp>);
+  patterns.add(foldShapeOfSplat<PermuteOp>);
+  patterns.add<ElementwiseOfSplats>(getContext());
+  patterns.add(addIntoAccumulator<arith::AddFOp>);
+  patterns.add(addIntoAccumulator<arith::AddIOp>);
 }
 
 } // namespace ridge

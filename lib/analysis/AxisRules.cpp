@@ -2,6 +2,7 @@
 
 #include "lib/analysis/Ranges.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -16,11 +17,6 @@ static constexpr int64_t kMaxIndexFactor = 1 << 16, kMaxIndexTerm = 1 << 24;
 
 int64_t getPowerOfTwoDivisor(int64_t value) {
   return int64_t{1} << llvm::countr_zero<uint64_t>(value | kMaxDivisor);
-}
-
-static std::optional<int64_t> getConstant(Value value) {
-  APInt constant;
-  return matchPattern(value, m_ConstantInt(&constant)) ? constant.trySExtValue() : std::nullopt;
 }
 
 /// The distance between contiguous values.
@@ -134,7 +130,7 @@ static AxisFacts compare(arith::CmpIPredicate predicate, AxisFacts a, AxisFacts 
 
 /// 2 to the power of a constant shift amount.
 static std::optional<int64_t> getShiftFactor(Operation *shift) {
-  std::optional<int64_t> amount = getConstant(shift->getOperand(1));
+  std::optional<int64_t> amount = getConstantIntValue(shift->getOperand(1));
   if (!amount || *amount < 0 || *amount > llvm::Log2_64(kMaxDivisor))
     return std::nullopt;
   return int64_t{1} << *amount;
@@ -162,8 +158,9 @@ static AxisFacts inferAlong(Operation *op, ArrayRef<ValueFacts> operands, unsign
       .Case<arith::AddIOp, AddPtrOp>([&](auto) { return combine(a, b, getRunOfSum(a, b), unit); })
       .Case([&](arith::SubIOp) { return combine(a, b, std::min(a.contiguity, b.constancy)); })
       .Case([&](arith::MulIOp) { return multiply(a, b); })
-      .Case<arith::DivSIOp, arith::DivUIOp>(
-          [&](auto division) { return divide(a, b, getConstant(division.getRhs()), floors); })
+      .Case<arith::DivSIOp, arith::DivUIOp>([&](auto division) {
+        return divide(a, b, getConstantIntValue(division.getRhs()), floors);
+      })
       .Case<arith::RemSIOp, arith::RemUIOp>(
           [&](auto) { return combine(a, b, floors ? getRunBetweenMultiples(a, b) : 1); })
       .Case([&](arith::ShLIOp) {
@@ -173,7 +170,7 @@ static AxisFacts inferAlong(Operation *op, ArrayRef<ValueFacts> operands, unsign
         std::optional<int64_t> factor = getShiftFactor(op);
         return factor ? divide(a, {1, size, *factor}, factor, /*floors=*/true) : opaque;
       })
-      .Case([&](arith::AndIOp mask) { return maskBits(a, b, getConstant(mask.getRhs())); })
+      .Case([&](arith::AndIOp mask) { return maskBits(a, b, getConstantIntValue(mask.getRhs())); })
       .Case<arith::OrIOp, arith::XOrIOp>([&](auto) {
         return combine(a, b, std::max(getRunBetweenMultiples(a, b), getRunBetweenMultiples(b, a)));
       })
@@ -205,7 +202,7 @@ static AxisFacts inferAlong(Operation *op, ArrayRef<ValueFacts> operands, unsign
 
 static bool inferNonNegative(Operation *op, ArrayRef<ValueFacts> operands) {
   bool first = operands.front().isNonNegative, last = operands.back().isNonNegative;
-  std::optional<int64_t> constant = getConstant(op->getOperands().back());
+  std::optional<int64_t> constant = getConstantIntValue(op->getOperands().back());
   return TypeSwitch<Operation *, bool>(op)
       .Case<arith::AddIOp, arith::OrIOp, arith::XOrIOp>(
           [&](auto) { return first && last && constant <= kMaxIndexTerm; })
@@ -283,7 +280,7 @@ static ValueFacts inferPermute(PermuteOp op, const ValueFacts &source) {
 ValueFacts inferFacts(Operation *op, ArrayRef<ValueFacts> operands) {
   Value result = op->getResult(0);
   Type type = result.getType();
-  if (std::optional<int64_t> constant = getConstant(result))
+  if (std::optional<int64_t> constant = getConstantIntValue(result))
     return getUniformFacts(type, getPowerOfTwoDivisor(*constant), *constant >= 0);
   if (SplatElementsAttr constant; matchPattern(result, m_Constant(&constant)))
     return getUniformFacts(type, 1, false);

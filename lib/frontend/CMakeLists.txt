@@ -30,4 +30,4 @@ ridge_library(RidgeFrontend MLIR
           evaluator/Evaluator.cpp evaluator/Expressions.cpp evaluator/Formats.cpp
           evaluator/Loops.cpp evaluator/Object.cpp evaluator/Statements.cpp
           evaluator/TileBuilder.cpp evaluator/Watchpoints.cpp
-  LINK RidgeSyntax RidgeDialect RidgeEmulator)
+  LINK RidgeSyntax RidgeDialect RidgeEmulator MLIRDialect)

@@ -41,22 +41,13 @@ static void checkSignature(const ParsedFunction &kernel, const Signature &signat
 static Tensor addArgument(TileBuilder &tiles, func::FuncOp function, StringRef name,
                           const ArgumentSpec &spec) {
   DType type(spec.type, spec.kind == ArgumentSpec::Kind::Pointer);
+  unsigned index = function.getNumArguments();
   Location loc = NameLoc::get(tiles.getStringAttr(name), function.getLoc());
-  return {function.front().addArgument(tiles.lower(type), loc), type};
-}
-
-static void describeArguments(TileBuilder &tiles, func::FuncOp function,
-                              const Signature &signature) {
-  function.setFunctionType(tiles.getFunctionType(function.front().getArgumentTypes(), {}));
-  StringAttr name =
-      tiles.getContext()->getLoadedDialect<RidgeDialect>()->getDivisibilityAttrHelper().getName();
-  NamedAttribute multiple(name, tiles.getI32IntegerAttr(ArgumentSpec::kSpecialisedMultiple));
-  SmallVector<DictionaryAttr> attributes;
-  for (const ArgumentSpec &spec : signature)
-    if (spec.isPassedAtLaunch())
-      attributes.push_back(spec.isMultipleOf16 ? tiles.getDictionaryAttr(multiple)
-                                               : tiles.getDictionaryAttr({}));
-  function.setAllArgAttrs(attributes);
+  std::ignore = function.insertArgument(index, tiles.lower(type), /*argAttrs=*/{}, loc);
+  if (spec.isMultipleOf16)
+    function.setArgAttr(index, RidgeDialect::DivisibilityAttrHelper::getNameStr(),
+                        tiles.getI32IntegerAttr(ArgumentSpec::kSpecialisedMultiple));
+  return {function.getArgument(index), type};
 }
 
 static void checkSize(ModuleOp module, const ParsedFunction &kernel) {
@@ -98,7 +89,6 @@ OwningOpRef<ModuleOp> buildModule(MLIRContext &context, const JitFunction &funct
   for (auto [parameter, spec] : llvm::zip(kernel.parameters(), signature))
     arguments.push_back(spec.isPassedAtLaunch() ? addArgument(tiles, entry, parameter.name, spec)
                                                 : toObject(spec.constant));
-  describeArguments(tiles, entry, signature);
   Evaluator(&tiles, &platform, watchpoints).runKernel(kernel, std::move(arguments));
   func::ReturnOp::create(tiles, entry.getLoc());
 

@@ -6,6 +6,7 @@
 #include "lib/frontend/evaluator/Evaluator.h"
 #include "lib/frontend/syntax/Parser.h"
 
+#include "llvm/ADT/UniqueVector.h"
 #include "llvm/Support/BLAKE3.h"
 
 namespace ridge::frontend {
@@ -171,9 +172,7 @@ public:
   }
 
   void add(const ParsedFunction &function) {
-    add("#" + std::to_string(numbers.try_emplace(&function, functions.size()).first->second));
-    if (numbers.size() > functions.size())
-      functions.push_back(&function);
+    add("#" + std::to_string(functions.insert(&function) - 1));
   }
 
   void add(const std::optional<Constant> &constant) {
@@ -215,8 +214,8 @@ public:
   bool namesNumWarps = false;
 
   std::string finish() {
-    for (size_t i = 0; i < functions.size(); ++i)
-      addDefinition(*functions[i]);
+    for (unsigned number = 1; number <= functions.size(); ++number)
+      addDefinition(*functions[number]);
     return llvm::toHex(hash.final<16>(), /*LowerCase=*/true);
   }
 
@@ -243,8 +242,8 @@ private:
   }
 
   llvm::BLAKE3 hash;
-  std::vector<const ParsedFunction *> functions;
-  llvm::DenseMap<const ParsedFunction *, size_t> numbers;
+  /// Numbered from 1.
+  llvm::UniqueVector<const ParsedFunction *> functions;
   llvm::DenseMap<const Namespace *, size_t> holderNumbers;
   std::vector<Constant> keptAlive;
 };

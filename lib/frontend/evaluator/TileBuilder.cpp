@@ -2,7 +2,7 @@
 
 #include "lib/frontend/Limits.h"
 
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Traits.h"
 
 #include <cfloat>
 
@@ -215,21 +215,9 @@ void checkShape(ArrayRef<int64_t> shape) {
   }
 }
 
-static Shape padShape(ArrayRef<int64_t> shape, size_t rank) {
-  Shape padded(rank - shape.size(), 1);
-  padded.append(shape.begin(), shape.end());
-  return padded;
-}
-
 std::optional<Shape> getBroadcastShape(ArrayRef<int64_t> a, ArrayRef<int64_t> b) {
-  size_t rank = std::max(a.size(), b.size());
-  Shape shape = padShape(a, rank);
-  for (auto [side, other] : llvm::zip_equal(shape, padShape(b, rank))) {
-    if (side != other && side != 1 && other != 1)
-      return std::nullopt;
-    side = std::max(side, other);
-  }
-  return shape;
+  Shape shape;
+  return OpTrait::util::getBroadcastedShape(a, b, shape) ? std::optional(shape) : std::nullopt;
 }
 
 Tensor TileBuilder::broadcast(Tensor value, ArrayRef<int64_t> shape) {
@@ -239,7 +227,9 @@ Tensor TileBuilder::broadcast(Tensor value, ArrayRef<int64_t> shape) {
   Type result = lower(value.type, shape);
   if (value.rank() == 0)
     return {createOrFold<SplatOp>(result, value.ir), value.type};
-  value = reshape(value, padShape(value.shape(), shape.size()));
+  Shape padded(shape.size() - value.rank(), 1);
+  llvm::append_range(padded, value.shape());
+  value = reshape(value, padded);
   return {createOrFold<BroadcastOp>(result, value.ir), value.type};
 }
 
