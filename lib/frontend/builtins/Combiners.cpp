@@ -33,12 +33,13 @@ static void scalarise(Operation *op) {
     result.setType(getElementTypeOrSelf(result));
 }
 
-bool removeTiles(Block &combiner) {
+bool makeScalarCode(Block &combiner) {
   combiner.walk(scalarise);
   eraseDeadOps(combiner);
   auto check = [](Operation *op) {
-    return llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>) ? WalkResult::interrupt()
-                                                                         : WalkResult::advance();
+    bool isForbidden = llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>) ||
+                       isa<StoreOp, AtomicRMWOp, AtomicCASOp, BarrierOp>(op);
+    return isForbidden ? WalkResult::interrupt() : WalkResult::advance();
   };
   return !combiner.walk(check).wasInterrupted();
 }

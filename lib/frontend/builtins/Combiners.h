@@ -15,8 +15,8 @@ bool contains(mlir::Block &block) {
 }
 
 /// Drops the tiles that the combiner made only to ask for their types, and turns those of one
-/// element into scalars. Returns whether no tile is left.
-bool removeTiles(mlir::Block &combiner);
+/// element into scalars. Returns false if a tile is left, or an op that writes or synchronises.
+bool makeScalarCode(mlir::Block &combiner);
 
 /// If the combiner adds floats narrower than fp32, makes it take, compute and yield all such floats
 /// in fp32. A partial sum in 16 bits would soon be too coarse to take in another element.

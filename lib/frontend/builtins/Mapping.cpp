@@ -235,7 +235,7 @@ static Object mapScalars(Call &call) {
     yielded.push_back(item.getIf<Tensor>()->ir);
   }
   YieldOp::create(tiles, yielded);
-  if (!removeTiles(*block) || contains<StoreOp, AtomicRMWOp, AtomicCASOp, BarrierOp>(*block))
+  if (!makeScalarCode(*block))
     reject("its function can only compute with scalars; it cannot use tiles, write memory or "
            "synchronise");
 

@@ -174,27 +174,22 @@ static Tensor buildFloatExtreme(Call &call, bool isMaximum, const Addresses &add
   return tiles.bitcast(buildSelect(tiles, isNegative, ifNegative, ifPositive), value.type);
 }
 
-static AtomicKind getKind(Update update, bool isSigned) {
+Tensor buildAtomic(Call &call, AtomicKind kind, const Addresses &addresses, StringRef parameter) {
   using enum AtomicKind;
-  return std::array{
-      Add,     And, Or, Xor, isSigned ? MaxSigned : MaxUnsigned, isSigned ? MinSigned : MinUnsigned,
-      Exchange}[static_cast<size_t>(update)];
-}
-
-Tensor buildAtomic(Call &call, Update update, const Addresses &addresses, StringRef parameter) {
   checkWritable(call, addresses.pointers);
   DType type = addresses.pointers.type.element;
-  bool isBitwise = update == Update::And || update == Update::Or || update == Update::Xor;
-  bool allowsHalves = update == Update::Add && type.isFloat();
+  bool isBitwise = kind == And || kind == Or || kind == Xor;
+  bool allowsHalves = kind == Add && type.isFloat();
   if (type.bits() < (allowsHalves ? 16 : 32) || (isBitwise && type.isFloat()))
     reject("{0} does not support {1}; it needs {2} of 32 or 64 bits{3}", call.name(), type.str(),
-           isBitwise ? "integers" : "integers or floats",
-           update == Update::Add ? ", fp16 or bf16" : "");
+           isBitwise ? "integers" : "integers or floats", kind == Add ? ", fp16 or bf16" : "");
   Tensor value = prepareValue(call, call[parameter], "value", addresses.pointers);
-  if (type.isFloat() && (update == Update::Max || update == Update::Min))
-    return buildFloatExtreme(call, update == Update::Max, addresses, value);
-  return emitAtomic(call, getKind(update, type.isSigned()), addresses.pointers, value,
-                    addresses.mask);
+  bool isExtreme = kind == MaxSigned || kind == MinSigned;
+  if (isExtreme && type.isFloat())
+    return buildFloatExtreme(call, kind == MaxSigned, addresses, value);
+  if (isExtreme && type.isUnsigned())
+    kind = kind == MaxSigned ? MaxUnsigned : MinUnsigned;
+  return emitAtomic(call, kind, addresses.pointers, value, addresses.mask);
 }
 
 static Object compareAndSwap(Call &call) {

@@ -12,12 +12,12 @@ struct Addresses {
   bool isFromDescriptor = false;
 };
 
-enum class Update : uint8_t { Add, And, Or, Xor, Max, Min, Exchange };
-
-/// Each update, with what follows `atomic_` in its name.
-inline constexpr std::pair<Update, llvm::StringLiteral> kUpdates[] = {
-    {Update::Add, "add"}, {Update::And, "and"}, {Update::Or, "or"},        {Update::Xor, "xor"},
-    {Update::Max, "max"}, {Update::Min, "min"}, {Update::Exchange, "xchg"}};
+/// Each update, with what follows `atomic_` in its name. `buildAtomic` adapts the minimum and the
+/// maximum to the type in memory.
+inline constexpr std::pair<AtomicKind, llvm::StringLiteral> kUpdates[] = {
+    {AtomicKind::Add, "add"},      {AtomicKind::And, "and"},       {AtomicKind::Or, "or"},
+    {AtomicKind::Xor, "xor"},      {AtomicKind::MaxSigned, "max"}, {AtomicKind::MinSigned, "min"},
+    {AtomicKind::Exchange, "xchg"}};
 
 /// Rejects pointers that are annotated with `tl.const`.
 void checkWritable(Call &call, Tensor pointers);
@@ -26,7 +26,7 @@ void checkWritable(Call &call, Tensor pointers);
 Tensor buildLoad(Call &call, const Addresses &addresses, const Object &other);
 /// These take what they write from the argument named `parameter`.
 void buildStore(Call &call, const Addresses &addresses, llvm::StringRef parameter);
-Tensor buildAtomic(Call &call, Update update, const Addresses &addresses,
+Tensor buildAtomic(Call &call, AtomicKind kind, const Addresses &addresses,
                    llvm::StringRef parameter);
 
 } // namespace ridge::frontend

@@ -38,14 +38,6 @@ static SmallVector<Tensor> getSources(Call &call) {
   return sources;
 }
 
-/// The sources in the types that the combiner takes, which may be wider.
-static SmallVector<Value> getOperands(Call &call, ArrayRef<Tensor> sources, Block &combiner) {
-  SmallVector<Value> operands;
-  for (auto [source, type] : llvm::zip(sources, combiner.getArgumentTypes()))
-    operands.push_back(type.isF32() ? call.tiles().cast(source, F32).ir : source.ir);
-  return operands;
-}
-
 /// Runs the user's function on scalars, and returns the block that it fills.
 static Block *traceCombiner(Call &call, ArrayRef<Tensor> sources) {
   TileBuilder &tiles = call.tiles();
@@ -75,7 +67,7 @@ static Block *traceCombiner(Call &call, ArrayRef<Tensor> sources) {
   tiles.restoreInsertionPoint(outside);
 
   // Devices run a combiner on single elements, any number of times and in any order.
-  if (!removeTiles(*block) || contains<StoreOp, AtomicRMWOp, AtomicCASOp, BarrierOp>(*block))
+  if (!makeScalarCode(*block))
     reject("{0} can only compute with scalars; it cannot use tiles, write memory or synchronise",
            call.role("combine_fn"));
   // Any thread may make its loads, so they must wait for the program's earlier stores.
@@ -85,28 +77,34 @@ static Block *traceCombiner(Call &call, ArrayRef<Tensor> sources) {
   return block;
 }
 
-static void attachCombiner(TileBuilder &tiles, Block *combiner, Region &region) {
-  // Later stores must wait for its loads in turn.
+/// Builds a `ReduceOp` or a `ScanOp` with the call's combine function. Its results get `shape`.
+template <typename CombiningOp, typename... Attributes>
+static Object combine(Call &call, ArrayRef<Tensor> sources, ArrayRef<int64_t> shape,
+                      Attributes... attributes) {
+  TileBuilder &tiles = call.tiles();
+  Block *combiner = traceCombiner(call, sources);
+  // The combiner may have been widened to fp32.
+  SmallVector<Value> operands;
+  for (auto [source, type] : llvm::zip(sources, combiner->getArgumentTypes()))
+    operands.push_back(type.isF32() ? tiles.cast(source, F32).ir : source.ir);
+  auto op = CombiningOp::create(tiles, ValueRange(operands), attributes...);
+  // Later stores must wait for the combiner's loads.
   if (contains<LoadOp>(*combiner))
     BarrierOp::create(tiles);
-  tiles.closeBlock(combiner, region);
-}
+  tiles.closeBlock(combiner, op.getCombiner());
 
-static Object wrapResults(Call &call, ValueRange values, ArrayRef<Tensor> sources,
-                          ArrayRef<int64_t> shape) {
   std::vector<Object> results;
-  for (auto [value, source] : llvm::zip_equal(values, sources)) {
+  for (auto [value, source] : llvm::zip_equal(op.getResults(), sources)) {
     Tensor result{value, getElementTypeOrSelf(value).isF32() ? F32 : source.type};
-    results.emplace_back(call.tiles().reshape(call.tiles().cast(result, source.type), shape));
+    results.emplace_back(tiles.reshape(tiles.cast(result, source.type), shape));
   }
   return call["input"].getItems() ? Object::ofTuple(std::move(results)) : results.front();
 }
 
 static Object reduce(Call &call) {
-  TileBuilder &tiles = call.tiles();
   SmallVector<Tensor> sources = getSources(call);
   Shape shape(sources[0].shape());
-  unsigned axis = 0;
+  int axis = 0;
   if (call.has("axis")) {
     axis = call.axis("axis", shape.size());
     shape[axis] = 1;
@@ -114,25 +112,16 @@ static Object reduce(Call &call) {
       shape.erase(shape.begin() + axis);
   } else {
     for (Tensor &source : sources)
-      source = tiles.reshape(source, ShapedType::getNumElements(shape));
+      source = call.tiles().reshape(source, ShapedType::getNumElements(shape));
     shape.assign(call.flag("keep_dims") ? shape.size() : 0, 1);
   }
-  Block *combiner = traceCombiner(call, sources);
-  auto op = ReduceOp::create(tiles, ValueRange(getOperands(call, sources, *combiner)),
-                             static_cast<int>(axis));
-  attachCombiner(tiles, combiner, op.getCombiner());
-  return wrapResults(call, op.getResults(), sources, shape);
+  return combine<ReduceOp>(call, sources, shape, axis);
 }
 
 static Object scan(Call &call) {
-  TileBuilder &tiles = call.tiles();
   SmallVector<Tensor> sources = getSources(call);
   int axis = call.axis("axis", sources[0].rank());
-  Block *combiner = traceCombiner(call, sources);
-  auto op = ScanOp::create(tiles, ValueRange(getOperands(call, sources, *combiner)), axis,
-                           call.flag("reverse"));
-  attachCombiner(tiles, combiner, op.getCombiner());
-  return wrapResults(call, op.getResults(), sources, sources[0].shape());
+  return combine<ScanOp>(call, sources, sources[0].shape(), axis, call.flag("reverse"));
 }
 
 //===----------------------------------------------------------------------===//

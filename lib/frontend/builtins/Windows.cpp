@@ -162,15 +162,16 @@ static Object loadThroughDescriptor(Call &call, const Addresses &addresses) {
   return window.roundsToTF32 ? call.evaluator.call(kLanguage, "_round_to_tf32", {block}) : block;
 }
 
-static void updateThroughDescriptor(Call &call, Update update) {
+static void updateThroughDescriptor(Call &call, AtomicKind update) {
   Addresses addresses = getDescriptorAddresses(call);
   checkWritable(call, addresses.pointers);
   DType type = addresses.pointers.type.element;
-  if ((type != F16 && type != BF16) || (update != Update::Max && update != Update::Min)) {
+  bool isMaximum = update == AtomicKind::MaxSigned;
+  if ((type != F16 && type != BF16) || (!isMaximum && update != AtomicKind::MinSigned)) {
     buildAtomic(call, update, addresses, "value");
     return;
   }
-  Object extreme = *findMember(kLanguage, update == Update::Max ? "maximum" : "minimum");
+  Object extreme = *findMember(kLanguage, isMaximum ? "maximum" : "minimum");
   call.evaluator.call(kLanguage, "_update_halves",
                       {addresses.pointers, call.tiles().cast(call.tensor("value"), type),
                        Tensor{addresses.mask, I1}, Window::of(call["desc"])->base, extreme});

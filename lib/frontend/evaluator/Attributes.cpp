@@ -106,10 +106,8 @@ static std::optional<Object> findAnyAttribute(Evaluator &evaluator, const Object
                                               StringRef name) {
   if (const auto *module = object.getHost<LibraryName>())
     return findMember(module->path, name);
-  if (const auto *module = object.getHost<Namespace>()) {
-    std::optional<Constant> global = module->lookup(name);
-    return global ? std::optional(toObject(*global)) : std::nullopt;
-  }
+  if (const auto *module = object.getHost<Namespace>())
+    return lookUp(*module, name);
   if (const auto *tuple = object.getIf<Aggregate>())
     for (auto [field, item] : llvm::zip(tuple->fields, tuple->items))
       if (field == name)

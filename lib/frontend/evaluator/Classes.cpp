@@ -10,7 +10,7 @@ using llvm::StringRef;
 using Kind = Aggregate::Kind;
 using Defaults = std::vector<std::optional<Object>>;
 
-static std::optional<Object> lookUp(const Namespace &type, StringRef name) {
+std::optional<Object> lookUp(const Namespace &type, StringRef name) {
   std::optional<Constant> member = type.lookup(name);
   return member ? std::optional(toObject(*member)) : std::nullopt;
 }
@@ -101,17 +101,22 @@ Object instantiate(Evaluator &evaluator, const Object &type, Arguments arguments
   return makeNamedTuple(members, std::move(arguments));
 }
 
+Object &getField(Object &instance, StringRef name) {
+  Aggregate &record = *instance.getIf<Aggregate>();
+  auto field = llvm::find(record.fields, name);
+  if (field == record.fields.end())
+    reject("{0} has no field '{1}'{2}", instance.describe(), name,
+           suggestName(name, record.fields));
+  return record.items[field - record.fields.begin()];
+}
+
 Object replaceFields(Evaluator &evaluator, const Object &original, const Aggregate &changes) {
   if (!original.is<Aggregate>() || original.getIf<Aggregate>()->fields.empty())
     reject("{0} has no fields to replace", original.describe());
-  Aggregate copy = *original.getIf<Aggregate>();
-  for (auto [name, value] : llvm::zip_equal(changes.fields, changes.items)) {
-    auto field = llvm::find(copy.fields, name);
-    if (field == copy.fields.end())
-      reject("{0} has no field '{1}'{2}", original.describe(), name,
-             suggestName(name, copy.fields));
-    copy.items[field - copy.fields.begin()] = value;
-  }
+  Object changed = original;
+  for (auto [name, value] : llvm::zip_equal(changes.fields, changes.items))
+    getField(changed, name) = value;
+  const Aggregate &copy = *changed.getIf<Aggregate>();
   if (copy.kind != Kind::Record)
     return copy;
   // As in Triton, the copy goes through the constructor.

@@ -12,6 +12,7 @@
 namespace ridge::frontend {
 
 class Evaluator;
+class Namespace;
 
 /// A tuple of the names of the fields.
 inline constexpr llvm::StringLiteral kAggregateFields = "__aggregate_fields__";
@@ -19,6 +20,12 @@ inline constexpr llvm::StringLiteral kAggregateFields = "__aggregate_fields__";
 inline constexpr llvm::StringLiteral kAggregateKinds = "__aggregate_kinds__";
 /// The class's own `__init__`, or `None`.
 inline constexpr llvm::StringLiteral kAggregateInit = "__aggregate_init__";
+
+/// A member of a class or a module.
+std::optional<Object> lookUp(const Namespace &type, llvm::StringRef name);
+
+/// A field of a record or a named tuple. Rejects a name that it does not have.
+Object &getField(Object &instance, llvm::StringRef name);
 
 /// Calls a class.
 Object instantiate(Evaluator &evaluator, const Object &type, Arguments arguments);

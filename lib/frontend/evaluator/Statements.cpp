@@ -1,5 +1,6 @@
 #include "lib/frontend/builtins/Builtin.h"
 #include "lib/frontend/builtins/Library.h"
+#include "lib/frontend/evaluator/Classes.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -87,12 +88,7 @@ bool Evaluator::assignField(const Node &target, Object &value) {
       target[0].slot != frame().function->syntax().parameters[0].name->slot)
     reject("{0} never changes after its __init__; make a new one with triton.aggregate_replace",
            self.describe());
-  Aggregate &record = *self.getIf<Aggregate>();
-  auto field = llvm::find(record.fields, target.text);
-  if (field == record.fields.end())
-    reject("{0} has no field '{1}'{2}", self.describe(), target.text,
-           suggestName(target.text, record.fields));
-  record.items[field - record.fields.begin()] = std::move(value);
+  getField(self, target.text) = std::move(value);
   return true;
 }
 
