@@ -253,12 +253,14 @@ static void addNumberFunctions(Registry &registry) {
   registry.addFunction(".float", "x", [](Call &call) { return *readNumber(call).getReal(); });
   registry.addFunction(".bool", "x", [](Call &call) { return call.flag("x"); });
   registry.addFunction(".str", "x", [](Call &call) { return Object::ofString(call["x"].str()); });
-  registry.addFunction(".round", "x",
-                       [](Call &call) { return truncate(std::nearbyint(getReal(call, "x"))); });
+  registry.addFunction(".round", "x", [](Call &call) {
+    return call["x"].is<Integer>() ? call["x"] : truncate(std::nearbyint(getReal(call, "x")));
+  });
   registry.addFunction(".abs", "x", [](Call &call) {
     if (!call["x"].isNumber())
       return call.evaluator.call(kLanguage, "abs", {call["x"]});
-    return foldUnary(*call["x"].getReal() < 0 ? Operator::Negate : Operator::Plus, call["x"]);
+    return foldUnary(std::signbit(*call["x"].getReal()) ? Operator::Negate : Operator::Plus,
+                     call["x"]);
   });
   registry.addFunction(".pow", "x y", [](Call &call) {
     return call.evaluator.applyBinary(Operator::Power, call["x"], call["y"]);

@@ -29,6 +29,7 @@ TEST(Constants, NumbersFollowPython) {
       {"(0 or 3, 2 and 0, not (), 1 if 0 else 2)", "(3, 0, True, 2)"},
       {"(math.nan == math.nan, math.nan < 1, -math.inf < 1)", "(False, False, True)"},
       {"(int(-2.7), int('12'), float('-inf'), round(2.5), abs(-3))", "(-2, 12, -inf, 2, 3)"},
+      {"(round(2 ** 60 + 1), abs(-0.0))", "(1152921504606846977, 0.0)"},
       {"(min(3, 1.5, 2), max((1, 4)), divmod(-7, 2), pow(2, 5))", "(1.5, 4, (-4, 1), 32)"},
       {"(math.log2(8), math.sqrt(9), math.ceil(2.1), math.prod((2, 3)))", "(3.0, 3.0, 3, 6)"},
       {"[triton.next_power_of_2(v) for v in (0, 1, 5, 8)]", "(0, 1, 8, 8)"},
