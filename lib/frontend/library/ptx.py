@@ -169,17 +169,14 @@ def _finish(modifiers, x):
 
 
 @triton.constexpr_function
-def _add(modifiers, a, b):
-    return _round("add", modifiers, a, b) if _find(modifiers, MODES) else a + b
+def _add(opcode, modifiers, a, b):
+    if _find(modifiers, MODES):
+        return _round(opcode, modifiers, a, b)
+    return a + b if opcode == "add" else a - b
 
 
 @triton.constexpr_function
-def _sub(modifiers, a, b):
-    return _round("sub", modifiers, a, b) if _find(modifiers, MODES) else a - b
-
-
-@triton.constexpr_function
-def _mul(modifiers, a, b):
+def _mul(opcode, modifiers, a, b):
     if "hi" in modifiers and a.dtype.int_bitwidth == 16:
         return (a.to(tl.int32) * b >> 16).to(a.dtype)
     if "hi" in modifiers:
@@ -188,27 +185,20 @@ def _mul(modifiers, a, b):
 
 
 @triton.constexpr_function
-def _mad(modifiers, a, b, c):
-    return _mul(modifiers, a, b) + c if a.dtype.is_int() else _round("fma", modifiers, a, b, c)
+def _mad(opcode, modifiers, a, b, c):
+    if a.dtype.is_int():
+        return _mul("mul", modifiers, a, b) + c
+    return _round("fma", modifiers, a, b, c)
 
 
 @triton.constexpr_function
-def _div(modifiers, a, b):
+def _div(opcode, modifiers, a, b):
     return a // b if a.dtype.is_int() else _round("div", modifiers, a, b)
 
 
 @triton.constexpr_function
-def _rcp(modifiers, a):
-    return _round("rcp", modifiers, a)
-
-
-@triton.constexpr_function
-def _sqrt(modifiers, a):
-    return _round("sqrt", modifiers, a)
-
-
-@triton.constexpr_function
-def _pick(extreme, modifiers, a, b):
+def _pick(opcode, modifiers, a, b):
+    extreme = tl.minimum if opcode == "min" else tl.maximum
     if "abs" not in modifiers:
         return extreme(a, b, "NaN" in modifiers)
     size = extreme(tl.abs(a), tl.abs(b), "NaN" in modifiers)
@@ -216,17 +206,7 @@ def _pick(extreme, modifiers, a, b):
 
 
 @triton.constexpr_function
-def _min(modifiers, a, b):
-    return _pick(tl.minimum, modifiers, a, b)
-
-
-@triton.constexpr_function
-def _max(modifiers, a, b):
-    return _pick(tl.maximum, modifiers, a, b)
-
-
-@triton.constexpr_function
-def _testp(modifiers, a):
+def _testp(opcode, modifiers, a):
     is_tiny = tl.abs(a) < 2.0 ** (1 - a.dtype.exponent_bias)
     answers = {
         "finite": libdevice.finitef(a),
@@ -240,7 +220,7 @@ def _testp(modifiers, a):
 
 
 @triton.constexpr_function
-def _apply_plainly(opcode, a, b=None):
+def _apply_plainly(opcode, modifiers, a, b=None):
     """The instructions for which no modifier makes a difference."""
     if opcode in ("and", "or", "xor"):
         return a & b if opcode == "and" else a | b if opcode == "or" else a ^ b
@@ -255,25 +235,25 @@ def _apply_plainly(opcode, a, b=None):
     return function(a.to(tl.float32)).to(a.dtype) if is_half else function(a)
 
 
-# For each, its function and the modifiers that it knows.
+# For each, the modifiers that it knows, and a function of the opcode, the modifiers and the values.
 LANEWISE = {
     "add": (_add, "rn rz rm rp ftz sat"),
-    "sub": (_sub, "rn rz rm rp ftz sat"),
+    "sub": (_add, "rn rz rm rp ftz sat"),
     "mul": (_mul, "rn rz rm rp ftz sat lo hi wide"),
     "mad": (_mad, "rn rz rm rp ftz sat lo hi wide"),
     "fma": (_mad, "rn rz rm rp ftz sat relu"),
     "div": (_div, "rn rz rm rp ftz approx full"),
-    "rcp": (_rcp, "rn rz rm rp ftz approx"),
-    "sqrt": (_sqrt, "rn rz rm rp ftz approx"),
-    "min": (_min, "ftz NaN xorsign abs relu"),
-    "max": (_max, "ftz NaN xorsign abs relu"),
+    "rcp": (_round, "rn rz rm rp ftz approx"),
+    "sqrt": (_round, "rn rz rm rp ftz approx"),
+    "min": (_pick, "ftz NaN xorsign abs relu"),
+    "max": (_pick, "ftz NaN xorsign abs relu"),
     "testp": (_testp, "finite infinite number notanumber normal subnormal"),
 }
 PLAIN = "and or xor not cnot neg abs rem copysign popc clz brev ex2 lg2 rsqrt sin cos tanh"
 
 
 @triton.constexpr_function
-def _apply_to_lanes(opcode, type, modifiers, operands):
+def _apply_to_lanes(function, opcode, type, modifiers, operands):
     dtype, count = TYPES[type]
     lanes = [_read_lanes(x, dtype, count) for x in operands]
     if opcode in ("div", "rem") and dtype.is_int():
@@ -287,11 +267,7 @@ def _apply_to_lanes(opcode, type, modifiers, operands):
     results = []
     for values in zip(*lanes):  # noqa: B905
         values = [_flush(modifiers, x) for x in values]
-        if opcode in LANEWISE:
-            result = LANEWISE[opcode][0](modifiers, *values)
-        else:
-            result = _apply_plainly(opcode, *values)
-        results += [_finish(modifiers, result)]
+        results += [_finish(modifiers, function(opcode, modifiers, *values))]
     return _merge(results)
 
 
@@ -327,7 +303,7 @@ def _setp(types, modifiers, a, b, c=None):
         results += [holds | is_nan if name.endswith("u") else holds]
     results = results if len(results) == 2 else [results[0], ~results[0]]
     operator = _find(modifiers, ("and", "or", "xor"))
-    return [_apply_plainly(operator, x, _read(c, tl.int1)) if operator else x for x in results]
+    return [_apply_plainly(operator, (), x, _read(c, tl.int1)) if operator else x for x in results]
 
 
 @triton.constexpr_function
@@ -590,9 +566,8 @@ def execute(words, guard, operands):
     modifiers = [
         word for word in words[1:] if word not in TYPES and word[:4] not in ("L1::", "L2::")
     ]
-    function, known = (
-        LANEWISE.get(opcode) or MIXED.get(opcode) or ACCESSES.get(opcode) or (None, "ftz approx")
-    )
+    entry = LANEWISE.get(opcode) or MIXED.get(opcode) or ACCESSES.get(opcode)
+    function, known = entry or (_apply_plainly, "ftz approx")
     for word in modifiers:
         assert word in known.split(" "), f".{word} has no expansion"
     assert len(types) == (2 if opcode in ("cvt", "dp4a") else 1), "these types have no expansion"
@@ -602,4 +577,4 @@ def execute(words, guard, operands):
         dtype, count = TYPES[types[0]]
         assert count == 1, "an access to pairs has no expansion"
         return function(dtype, modifiers, guard, *operands)
-    return _apply_to_lanes(opcode, types[0], modifiers, operands)
+    return _apply_to_lanes(function, opcode, types[0], modifiers, operands)
