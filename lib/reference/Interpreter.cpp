@@ -33,7 +33,6 @@ public:
 
 private:
   const Tile &get(Value value) const { return *values.at(value); }
-  const Tile *getOptional(Value value) const { return value ? &get(value) : nullptr; }
   const Lanes &getLanes(Value value) const { return get(value).lanes; }
   Tiles getAll(ValueRange range) const {
     return llvm::map_to_vector<4>(range, [&](Value value) { return values.at(value); });
@@ -57,6 +56,9 @@ private:
 
   const Program &program;
   DenseMap<Value, SharedTile> values;
+  std::function<const Tile *(Value)> getOperand = [this](Value value) {
+    return value ? &get(value) : nullptr;
+  };
 };
 
 } // namespace
@@ -266,10 +268,9 @@ void Interpreter::check(AssertOp op) {
 /// The ops that do something other than give the lanes of one result.
 bool Interpreter::executeEffect(Operation *op) {
   if (auto write = dyn_cast<StoreOp>(op)) {
-    store(program, write, get(write.getAddress()), get(write.getValue()),
-          getOptional(write.getMask()));
+    store(program, write, getOperand);
   } else if (auto view = dyn_cast<ViewOp>(op)) {
-    define(view, makeView(view, [&](Value value) -> const Tile & { return get(value); }));
+    define(view, makeView(view, getOperand));
   } else if (auto split = dyn_cast<SplitOp>(op)) {
     Sizes shape = split.getSource().getType().getShape();
     AxisSplit pairs(shape, shape.size() - 1);
@@ -323,18 +324,9 @@ Lanes Interpreter::evaluate(Operation *op) {
       .Case([&](JoinOp) { return join(lanes(0), lanes(1)); })
       .Case([&](GatherOp pick) { return gather(pick, lanes(0), lanes(1)); })
       .Case([&](DotOp dot) { return multiplyMatrices(dot, lanes(0), lanes(1), lanes(2)); })
-      .Case([&](LoadOp read) {
-        return load(program, read, get(read.getAddress()), getOptional(read.getMask()),
-                    getOptional(read.getOther()));
-      })
-      .Case([&](AtomicRMWOp update) {
-        return updateAtomically(program, update, get(update.getAddress()), get(update.getValue()),
-                                getOptional(update.getMask()));
-      })
-      .Case([&](AtomicCASOp swap) {
-        return compareAndSwap(program, swap, get(swap.getAddress()), get(swap.getExpected()),
-                              get(swap.getValue()));
-      })
+      .Case([&](LoadOp read) { return load(program, read, getOperand); })
+      .Case([&](AtomicRMWOp update) { return updateAtomically(program, update, getOperand); })
+      .Case([&](AtomicCASOp swap) { return compareAndSwap(program, swap, getOperand); })
       .Case([&](ub::PoisonOp poison) { return Lanes(countLanes(poison.getType())); })
       .Default([&](Operation *) { return evaluateElementwise(op, getAll(op->getOperands())); });
 }

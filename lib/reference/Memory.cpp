@@ -12,8 +12,8 @@ using namespace mlir;
 
 namespace ridge::reference {
 
-Tile makeView(ViewOp op, llvm::function_ref<const Tile &(Value)> getTile) {
-  auto getScalar = [&](Value value) { return getTile(value).lanes[0]; };
+Tile makeView(ViewOp op, OperandReader get) {
+  auto getScalar = [&](Value value) { return get(value)->lanes[0]; };
   Sizes shape = getShape(op.getType());
   uint64_t bytes = getPointeeBytes(op.getType());
   auto strides = llvm::map_to_vector(
@@ -23,7 +23,7 @@ Tile makeView(ViewOp op, llvm::function_ref<const Tile &(Value)> getTile) {
     auto advance = [=, width = getLaneWidth(offsets.getType())](uint64_t address, uint64_t offset) {
       return address + Integer(offset, width).s * bytes;
     };
-    view.lanes = mapLanes(advance, view.lanes, getTile(offsets).lanes);
+    view.lanes = mapLanes(advance, view.lanes, get(offsets)->lanes);
   }
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     uint64_t lower = getScalar(op.getLower()[axis]), upper = getScalar(op.getUpper()[axis]);
@@ -159,17 +159,17 @@ void Elements::report(MemoryAccess::Kind kind) const {
     program.observer(run);
 }
 
-Lanes load(const Program &program, LoadOp op, const Tile &address, const Tile *mask,
-           const Tile *other) {
-  Elements elements(program, op, MemoryAccess::Kind::Load, address, mask);
+Lanes load(const Program &program, LoadOp op, OperandReader get) {
+  const Tile &address = *get(op.getAddress()), *other = get(op.getOther());
+  Elements elements(program, op, MemoryAccess::Kind::Load, address, get(op.getMask()));
   Lanes values = other ? other->lanes : Lanes(address.lanes.size());
   elements.forEach([&](size_t lane) { values[lane] = elements.load(lane); });
   return values;
 }
 
-void store(const Program &program, StoreOp op, const Tile &address, const Tile &value,
-           const Tile *mask) {
-  Elements elements(program, op, MemoryAccess::Kind::Store, address, mask);
+void store(const Program &program, StoreOp op, OperandReader get) {
+  const Tile &address = *get(op.getAddress()), &value = *get(op.getValue());
+  Elements elements(program, op, MemoryAccess::Kind::Store, address, get(op.getMask()));
   elements.forEach([&](size_t lane) { elements.write(lane, value.lanes[lane]); });
 }
 
@@ -214,8 +214,9 @@ static uint64_t combine(AtomicKind kind, Integer old, Integer value) {
   llvm_unreachable("unknown kind of atomic");
 }
 
-Lanes updateAtomically(const Program &program, AtomicRMWOp op, const Tile &address,
-                       const Tile &value, const Tile *mask) {
+Lanes updateAtomically(const Program &program, AtomicRMWOp op, OperandReader get) {
+  const Tile &address = *get(op.getAddress()), &value = *get(op.getValue());
+  const Tile *mask = get(op.getMask());
   AtomicKind kind = op.getKind();
   if (kind == AtomicKind::Add && isa<FloatType>(getElementTypeOrSelf(op.getType()))) {
     FloatFormat format(op.getType());
@@ -229,8 +230,9 @@ Lanes updateAtomically(const Program &program, AtomicRMWOp op, const Tile &addre
   });
 }
 
-Lanes compareAndSwap(const Program &program, AtomicCASOp op, const Tile &address,
-                     const Tile &expected, const Tile &value) {
+Lanes compareAndSwap(const Program &program, AtomicCASOp op, OperandReader get) {
+  const Tile &address = *get(op.getAddress());
+  const Tile &expected = *get(op.getExpected()), &value = *get(op.getValue());
   return exchange(program, op, address, /*mask=*/nullptr, [&](uint64_t old, size_t lane) {
     return old == expected.lanes[lane] ? value.lanes[lane] : old;
   });

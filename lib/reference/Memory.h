@@ -1,4 +1,4 @@
-// Checked access to host memory. A null mask leaves every element on.
+// Checked access to host memory.
 
 #pragma once
 
@@ -9,15 +9,14 @@
 
 namespace ridge::reference {
 
-Tile makeView(ViewOp op, llvm::function_ref<const Tile &(mlir::Value)> getTile);
+/// Gives the contents of an op's operand, or null for an optional one that is left out.
+using OperandReader = llvm::function_ref<const Tile *(mlir::Value)>;
 
-Lanes load(const Program &program, LoadOp op, const Tile &address, const Tile *mask,
-           const Tile *other);
-void store(const Program &program, StoreOp op, const Tile &address, const Tile &value,
-           const Tile *mask);
-Lanes updateAtomically(const Program &program, AtomicRMWOp op, const Tile &address,
-                       const Tile &value, const Tile *mask);
-Lanes compareAndSwap(const Program &program, AtomicCASOp op, const Tile &address,
-                     const Tile &expected, const Tile &value);
+Tile makeView(ViewOp op, OperandReader get);
+
+Lanes load(const Program &program, LoadOp op, OperandReader get);
+void store(const Program &program, StoreOp op, OperandReader get);
+Lanes updateAtomically(const Program &program, AtomicRMWOp op, OperandReader get);
+Lanes compareAndSwap(const Program &program, AtomicCASOp op, OperandReader get);
 
 } // namespace ridge::reference
