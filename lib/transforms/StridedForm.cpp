@@ -1,7 +1,6 @@
 #include "lib/transforms/StridedForm.h"
 
 #include "lib/transforms/Scalars.h"
-#include "lib/transforms/Widening.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -122,8 +121,6 @@ private:
     for (auto run : other.runs)
       if (!llvm::is_contained(form.runs, run))
         form.runs.push_back(run);
-    if (form.risks.empty() && other.risks.empty())
-      return;
     form.risks.resize(form.strides.size());
     for (auto [axis, risk] : llvm::enumerate(form.risks)) {
       risk = std::max(risk, other.getRisk(axis));
@@ -215,9 +212,8 @@ private:
     for (auto [stride, other] : llvm::zip_equal(a.strides, b.strides))
       stride = choose(stride, other);
     StridedForm form{choose(a.start, b.start), a.strides, a.rest};
-    if (!a.risks.empty() || !b.risks.empty())
-      for (unsigned axis = 0; axis < type.getRank(); ++axis)
-        form.risks.push_back(std::max(a.getRisk(axis), b.getRisk(axis)));
+    for (unsigned axis = 0; axis < type.getRank(); ++axis)
+      form.risks.push_back(std::max(a.getRisk(axis), b.getRisk(axis)));
     return form;
   }
 
@@ -288,15 +284,13 @@ private:
     if (std::optional<SmallVector<int>> axes = getSourceAxes(op)) {
       for (auto [stride, axis] : llvm::zip_equal(form.strides, *axes))
         stride = axis < 0 ? Value() : source.strides[axis];
-      if (!source.risks.empty())
-        for (int axis : *axes)
-          form.risks.push_back(axis < 0 ? Risk::None : source.risks[axis]);
+      for (int axis : *axes)
+        form.risks.push_back(axis < 0 ? Risk::None : source.getRisk(axis));
     } else if (source.hasStrides()) {
       if (source.strides.size() != 1)
         return std::nullopt;
       Value unit = source.strides[0];
-      if (!source.risks.empty())
-        form.risks.assign(type.getRank(), source.risks[0]);
+      form.risks.assign(type.getRank(), source.getRisk(0));
       for (auto [axis, distance] : llvm::enumerate(computeSuffixProduct(type.getShape())))
         if (type.getDimSize(axis) > 1)
           form.strides[axis] = builder.createOrFold<arith::MulIOp>(

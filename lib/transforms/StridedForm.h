@@ -30,7 +30,7 @@ struct StridedForm {
   llvm::SmallVector<mlir::Value, 2> strides;
   /// A tile of the same shape.
   mlir::Value rest;
-  /// For each axis; empty if there are none.
+  /// For each axis; it may be empty if there are none.
   llvm::SmallVector<Risk, 2> risks;
   /// The start and the length of each run of consecutive indices that is taken not to wrap.
   llvm::SmallVector<std::pair<mlir::Value, int64_t>, 2> runs;
@@ -57,6 +57,11 @@ private:
   Risk tolerated;
   llvm::DenseMap<mlir::Value, StridedForm> forms;
 };
+
+/// The form of a 32-bit `tile` once it is extended to 64 bits, given its `form` before. A signed
+/// tile's rest stays narrow, and is to be sign-extended.
+StridedForm widen(mlir::ImplicitLocOpBuilder &builder, mlir::Value tile, StridedForm form,
+                  bool isSigned, const AxisAnalysis &facts, Risk tolerated);
 
 /// Whether each line along `axis` counts up from a multiple of its length, and so cannot wrap.
 bool isAlignedRun(mlir::Value tile, unsigned axis, const AxisAnalysis &facts);

@@ -1,4 +1,4 @@
-#include "lib/transforms/Widening.h"
+#include "lib/transforms/StridedForm.h"
 
 #include "lib/analysis/Ranges.h"
 #include "lib/transforms/Scalars.h"
@@ -72,6 +72,7 @@ static void keepTolerableStrides(ImplicitLocOpBuilder &builder, Value tile, Stri
                                  const AxisAnalysis &facts, Risk tolerated) {
   ArrayRef<int64_t> shape = getShape(tile.getType());
   std::optional<unsigned> countingAxis = form.getCountingAxis();
+  form.risks.clear();
   SmallVector<Value> tiles;
   if (form.rest)
     tiles.push_back(form.rest);
