@@ -1,7 +1,5 @@
 #include "lib/reference/Arithmetic.h"
 
-#include "lib/reference/Numbers.h"
-
 #include "dialect/ridge/Ops.h"
 
 #include "llvm/ADT/APSInt.h"
@@ -34,10 +32,7 @@ static int getTruncationSide(Integer a, Integer b) {
   return (a.s < 0) == (b.s < 0) ? 1 : -1;
 }
 
-/// A unary op gets its operand twice. Results are cut to their width afterwards.
-using IntegerRule = uint64_t (*)(Integer, Integer);
-
-static IntegerRule findIntegerRule(StringRef name) {
+IntegerRule findIntegerRule(StringRef name) {
 #define RULE(expression) [](Integer a, Integer b) -> uint64_t { return expression; }
   static const llvm::StringMap<IntegerRule> kRules = {
       {"arith.addi", RULE(a.u + b.u)},

@@ -1,6 +1,6 @@
 #include "lib/reference/Memory.h"
 
-#include "lib/reference/Numbers.h"
+#include "lib/reference/Arithmetic.h"
 #include "lib/reference/Shapes.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -187,33 +187,6 @@ static Lanes exchange(const Program &program, Operation *op, const Tile &address
   return old;
 }
 
-static uint64_t combine(AtomicKind kind, Integer old, Integer value) {
-  switch (kind) {
-  case AtomicKind::Add:
-    return old.u + value.u;
-  case AtomicKind::And:
-    return old.u & value.u;
-  case AtomicKind::Or:
-    return old.u | value.u;
-  case AtomicKind::Xor:
-    return old.u ^ value.u;
-  case AtomicKind::MaxSigned:
-    return std::max(old.s, value.s);
-  case AtomicKind::MinSigned:
-    return std::min(old.s, value.s);
-  case AtomicKind::MaxUnsigned:
-    return std::max(old.u, value.u);
-  case AtomicKind::MinUnsigned:
-    return std::min(old.u, value.u);
-  case AtomicKind::Exchange:
-  case AtomicKind::Store:
-    return value.u;
-  case AtomicKind::Load:
-    return old.u;
-  }
-  llvm_unreachable("unknown kind of atomic");
-}
-
 Lanes updateAtomically(const Program &program, AtomicRMWOp op, OperandReader get) {
   const Tile &address = *get(op.getAddress()), &value = *get(op.getValue());
   const Tile *mask = get(op.getMask());
@@ -224,9 +197,13 @@ Lanes updateAtomically(const Program &program, AtomicRMWOp op, OperandReader get
       return format.encode(format.decode(old) + format.decode(value.lanes[lane]));
     });
   }
+  // The kinds that compute are named after arith's ops: `maxs` applies `arith.maxsi`.
+  IntegerRule rule = findIntegerRule(("arith." + stringifyAtomicKind(kind) + "i").str());
   unsigned width = getLaneWidth(op.getType());
   return exchange(program, op, address, mask, [&](uint64_t old, size_t lane) {
-    return combine(kind, Integer(old, width), Integer(value.lanes[lane], width));
+    if (rule)
+      return rule(Integer(old, width), Integer(value.lanes[lane], width));
+    return kind == AtomicKind::Load ? old : value.lanes[lane];
   });
 }
 
