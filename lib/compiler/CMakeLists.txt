@@ -12,6 +12,6 @@ add_custom_command(
   VERBATIM)
 
 ridge_library(RidgeCompiler MLIR
-  SOURCES Compiler.cpp CompilerId.cpp Devices.cpp KernelCache.cpp KernelModule.cpp Pipelines.cpp
+  SOURCES CompilerId.cpp Devices.cpp KernelCache.cpp KernelModule.cpp Pipelines.cpp
           SizeLimits.cpp Toolchain.cpp "${compiler_id}"
   LINK RidgeCpu RidgeCuda RidgeEmulator RidgeFrontend RidgeGpu RidgeReference)

@@ -45,19 +45,20 @@ static void keepPollingLoads(ModuleOp module) {
   });
 }
 
+static void addRemark(std::vector<std::string> &remarks, Location loc, const Twine &message) {
+  if (std::string text = describeAt(loc, message).render("remark");
+      !llvm::is_contained(remarks, text))
+    remarks.push_back(std::move(text));
+}
+
 /// A CPU's caches are coherent, so the modifiers that ask for fresh data have their way there.
 static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks) {
   module.walk([&](Operation *op) {
-    auto remark = [&](const Twine &message) {
-      std::string text = describeAt(op->getLoc(), message.str()).render("remark");
-      if (!llvm::is_contained(remarks, text))
-        remarks.push_back(std::move(text));
-    };
     if (CacheHints hints = CacheHints::of(op); !hints.eviction.empty() || hints.modifier == "cs")
-      remark("hints on eviction have no effect on a CPU");
+      addRemark(remarks, op->getLoc(), "hints on eviction have no effect on a CPU");
     for (const LoopHint &hint : kLoopHints)
       if (hint.isOn(op))
-        remark(hint.keyword + " has no effect on a CPU");
+        addRemark(remarks, op->getLoc(), hint.keyword + " has no effect on a CPU");
   });
 }
 
@@ -66,9 +67,7 @@ KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature 
                            ArrayRef<frontend::Watchpoint> watchpoints)
     : source(&kernel), signature(signature), platform(options), context(makeContext()) {
   ScopedDiagnosticHandler collector(context.get(), [&](Diagnostic &diagnostic) {
-    std::string text = describeAt(diagnostic.getLocation(), diagnostic.str()).render("remark");
-    if (!llvm::is_contained(frontEndRemarks, text))
-      frontEndRemarks.push_back(std::move(text));
+    addRemark(frontEndRemarks, diagnostic.getLocation(), diagnostic.str());
   });
   ir = frontend::buildModule(*context, kernel, signature, platform, watchpoints);
   throwIfStopped();
@@ -165,6 +164,16 @@ std::string KernelModule::emit(const CompileOptions &options, Stage stage) {
     return print(*lowered, /*withLocations=*/false);
   const Backend &backend = getBackend(options.target);
   return stage == Stage::LLVM ? backend.emitLLVM(*lowered) : backend.emitAssembly(*lowered);
+}
+
+CompiledKernel compile(const frontend::JitFunction &kernel, const Signature &signature,
+                       const CompileOptions &options) {
+  return KernelModule(kernel, signature, options).compile(options);
+}
+
+std::string emit(const frontend::JitFunction &kernel, const Signature &signature,
+                 const CompileOptions &options, Stage stage) {
+  return KernelModule(kernel, signature, options).emit(options, stage);
 }
 
 } // namespace ridge

@@ -18,8 +18,7 @@ static int64_t countElements(Type type) { return ShapedType::getNumElements(getS
 
 static int64_t countElementOperations(Operation *op) {
   if (auto dot = dyn_cast<DotOp>(op))
-    return countElements(dot.getType()) * getShape(op->getOperand(0).getType()).back() /
-           kProductsPerOperation;
+    return countElements(dot.getType()) * dot.getK() / kProductsPerOperation;
   int64_t most = 1;
   for (Value value : llvm::concat<Value>(op->getOperands(), ValueRange(op->getResults())))
     if (isa<RankedTensorType>(value.getType()))
@@ -28,8 +27,6 @@ static int64_t countElementOperations(Operation *op) {
 }
 
 void checkUnrolledSize(ModuleOp optimised, const CompileOptions &options) {
-  if (!options.target.isCuda())
-    return;
   int64_t threads = int64_t{options.numWarps} * GpuArchitecture::of(options.target).sm.warpSize,
           total = 0;
   optimised.walk(
