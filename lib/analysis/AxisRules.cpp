@@ -271,10 +271,9 @@ static ValueFacts inferReshape(ReshapeOp op, const ValueFacts &source) {
 }
 
 static ValueFacts inferPermute(PermuteOp op, const ValueFacts &source) {
-  ValueFacts facts{.isNonNegative = source.isNonNegative};
-  for (int32_t sourceAxis : op.getOrder())
-    facts.axes.push_back(source.axes[sourceAxis]);
-  return facts;
+  auto axes =
+      llvm::map_to_vector<2>(op.getOrder(), [&](int32_t axis) { return source.axes[axis]; });
+  return {axes, source.isNonNegative};
 }
 
 ValueFacts inferFacts(Operation *op, ArrayRef<ValueFacts> operands) {

@@ -19,9 +19,8 @@ OutOfResources::OutOfResources(llvm::StringRef resource, int64_t required, int64
 static std::string readLine(const SourceLocation &location) {
   if (location.line == 0 || !llvm::sys::fs::is_regular_file(location.file))
     return "";
-  static constexpr size_t kMaxFileBytes = 256 << 20;
   try {
-    return getLine(readTextFile(location.file, "file", kMaxFileBytes), location.line).str();
+    return getLine(readTextFile(location.file, "file"), location.line).str();
   } catch (const Error &) {
     return "";
   }

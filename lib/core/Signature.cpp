@@ -25,10 +25,7 @@ std::string ArgumentSpec::str() const {
 }
 
 std::string toString(const Signature &signature) {
-  std::vector<std::string> entries;
-  for (const ArgumentSpec &spec : signature)
-    entries.push_back(spec.str());
-  return llvm::join(entries, ",");
+  return llvm::join(llvm::map_range(signature, std::mem_fn(&ArgumentSpec::str)), ",");
 }
 
 } // namespace ridge

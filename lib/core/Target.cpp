@@ -44,8 +44,7 @@ Target Target::parse(llvm::StringRef name) {
     names.push_back(target.str());
   }
   throw Error(llvm::formatv("unknown target '{0}' (known: {1:$[, ]}){2}", name,
-                            llvm::iterator_range(names), suggestName(name, names))
-                  .str());
+                            llvm::iterator_range(names), suggestName(name, names)));
 }
 
 std::string Target::str() const {
@@ -117,8 +116,7 @@ void CompileOptions::validate() const {
   for (const std::string &name : disabled)
     if (!llvm::is_contained(known, name))
       throw Error(llvm::formatv("unknown optimisation '{0}' (known: {1:$[, ]}){2}", name,
-                                llvm::iterator_range(known), suggestName(name, known))
-                      .str());
+                                llvm::iterator_range(known), suggestName(name, known)));
   if (numWarps < 1 || numWarps > kMaxWarps || !llvm::isPowerOf2_32(numWarps))
     throw Error(llvm::formatv("num_warps is {0}; it must be a power of two from 1 to {1}", numWarps,
                               kMaxWarps)

@@ -2,6 +2,7 @@
 
 #include "lib/core/TextFile.h"
 #include "lib/frontend/Limits.h"
+#include "lib/frontend/builtins/Library.h"
 #include "lib/frontend/evaluator/Classes.h"
 #include "lib/frontend/evaluator/Evaluator.h"
 #include "lib/frontend/syntax/Parser.h"
@@ -18,10 +19,6 @@ using Decorator = ParsedFunction::Decorator;
 template <typename T>
 static std::shared_ptr<const T> borrow(const T &object) {
   return {std::shared_ptr<const T>(), &object};
-}
-
-static Constant makeUnusable(const llvm::Twine &what) {
-  return {std::make_shared<const UnusableObject>(what.str())};
 }
 
 static Constant importName(ArrayRef<StringRef> path) {

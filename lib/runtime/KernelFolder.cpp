@@ -102,9 +102,7 @@ void KernelFolder::write(const std::string &name, llvm::StringRef contents) cons
 /// Leaves room for all that can be written before the next listing, and returns the size.
 uint64_t KernelFolder::measureAndEvict() const {
   std::vector<CachedFile> files = listFiles(folder);
-  uint64_t total = 0;
-  for (const CachedFile &file : files)
-    total += file.bytes;
+  uint64_t total = llvm::sum_of(llvm::map_range(files, std::mem_fn(&CachedFile::bytes)));
   std::ranges::sort(files, {}, &CachedFile::lastUse);
   for (const CachedFile &file : files) {
     if (total <= limit - limit / kListingsPerLimit)

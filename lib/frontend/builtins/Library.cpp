@@ -18,8 +18,8 @@ static Object makeModule(StringRef path) {
   return Constant::Object(std::make_shared<const LibraryName>(path.str()));
 }
 
-static Object makeUnusable(const llvm::Twine &what) {
-  return Constant::Object(std::make_shared<const UnusableObject>(what.str()));
+Constant makeUnusable(const llvm::Twine &what) {
+  return {std::make_shared<const UnusableObject>(what.str())};
 }
 
 static void addModules(Registry &registry) {
@@ -157,7 +157,8 @@ static Object resolve(StringRef path) {
     bool hasMembers = module || object->is<const Builtin *>();
     object = hasMembers ? findMember(object->str(), name) : std::nullopt;
   }
-  return object ? *object : makeUnusable(path + ", which Ridge does not provide in kernels");
+  return object ? *object
+                : toObject(makeUnusable(path + ", which Ridge does not provide in kernels"));
 }
 
 std::vector<std::string> listLibrary(StringRef path) {
@@ -186,7 +187,7 @@ Constant construct(StringRef path, const Constant::Tuple &arguments) {
   try {
     return toConstant(Evaluator(nullptr).call(resolve(path), {*toObject({arguments}).getItems()}));
   } catch (const Rejection &rejection) {
-    return toConstant(makeUnusable(llvm::Twine("not usable, as ") + rejection.what()));
+    return makeUnusable(llvm::Twine("not usable, as ") + rejection.what());
   }
 }
 

@@ -28,6 +28,9 @@ Object toObject(const Constant &constant);
 /// For an object without tensors.
 Constant toConstant(const Object &object);
 
+/// An `UnusableObject`. `what` completes "a kernel cannot use 'x': it is ...".
+Constant makeUnusable(const llvm::Twine &what);
+
 /// Rejects an `UnusableObject` that the kernel has reached by `name`.
 const Object &requireUsable(const Object &object, llvm::StringRef name);
 

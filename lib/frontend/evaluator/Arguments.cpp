@@ -4,11 +4,8 @@
 
 namespace ridge::frontend {
 
-static std::vector<std::string> getNames(llvm::ArrayRef<Formal> formals) {
-  std::vector<std::string> names;
-  for (const Formal &formal : formals)
-    names.push_back(formal.name.str());
-  return names;
+static llvm::SmallVector<std::string> getNames(llvm::ArrayRef<Formal> formals) {
+  return llvm::map_to_vector(formals, [](const Formal &formal) { return formal.name.str(); });
 }
 
 llvm::SmallVector<Formal> getFormals(const ParsedFunction &function) {

@@ -24,9 +24,8 @@ Constant evaluateConstant(const Node &expression, const Scope &scope, Allowance 
   try {
     return toConstant(Evaluator(nullptr).runExpression(expression, scope, shared));
   } catch (const Rejection &) {
-    return {std::make_shared<const UnusableObject>(
-        llvm::formatv("not a constant that can be worked out without running Python (line {0})",
-                      expression.position.line))};
+    return makeUnusable("not a constant that can be worked out without running Python (line " +
+                        Twine(expression.position.line) + ")");
   }
 }
 
