@@ -49,27 +49,24 @@ static Error outOfMemory(size_t bytes) {
                              getHostMemoryLimit()));
 }
 
-HostBuffer::HostBuffer(size_t bytes, size_t alignment) : bytes(bytes) {
-  size_t page = sysconf(_SC_PAGESIZE);
-  if (bytes > getHostMemoryLimit())
-    throw outOfMemory(bytes);
-
-  size_t usable = llvm::alignTo(bytes, page);
-  mappedBytes = usable + 2 * page;
-  void *memory = mmap(nullptr, mappedBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED)
-    throw outOfMemory(bytes);
-  mapping = static_cast<std::byte *>(memory);
-  if (mprotect(mapping + page, usable, PROT_READ | PROT_WRITE) != 0) {
-    munmap(mapping, mappedBytes);
-    throw outOfMemory(bytes);
-  }
-  // Only a hint, and the one that NumPy gives for large arrays.
-  madvise(mapping + page, usable, MADV_HUGEPAGE);
-  start = mapping + page + usable - llvm::alignTo(bytes, alignment);
+/// Reserves inaccessible addresses. The block's base is null if the system has none.
+static llvm::sys::MemoryBlock reserveAddresses(size_t bytes, int flags = 0) {
+  void *base = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  return {base == MAP_FAILED ? nullptr : base, bytes};
 }
 
-HostBuffer::~HostBuffer() { munmap(mapping, mappedBytes); }
+HostBuffer::HostBuffer(size_t bytes, size_t alignment) : bytes(bytes) {
+  if (bytes > getHostMemoryLimit())
+    throw outOfMemory(bytes);
+  size_t page = sysconf(_SC_PAGESIZE), usable = llvm::alignTo(bytes, page);
+  mapping = llvm::sys::OwningMemoryBlock(reserveAddresses(usable + 2 * page));
+  auto *base = static_cast<std::byte *>(mapping.base());
+  if (!base || mprotect(base + page, usable, PROT_READ | PROT_WRITE) != 0)
+    throw outOfMemory(bytes);
+  // Only a hint, and the one that NumPy gives for large arrays.
+  madvise(base + page, usable, MADV_HUGEPAGE);
+  start = base + page + usable - llvm::alignTo(bytes, alignment);
+}
 
 void HostBuffer::write(const void *source) { std::memcpy(start, source, bytes); }
 
@@ -89,21 +86,14 @@ SparseHostBuffer::SparseHostBuffer(size_t bytes, llvm::ArrayRef<ByteRange> used)
   if (countBytes(used) > getHostMemoryLimit())
     throw outOfMemory(countBytes(used));
   size_t guard = getGuardBytes();
-  mappedBytes = bytes + 2 * guard + kHugePageBytes;
-  mapping =
-      mmap(nullptr, mappedBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapping == MAP_FAILED)
-    throw outOfMemory(bytes);
+  mapping = llvm::sys::OwningMemoryBlock(
+      reserveAddresses(bytes + 2 * guard + kHugePageBytes, MAP_NORESERVE));
   start = reinterpret_cast<std::byte *>(
-      llvm::alignTo(reinterpret_cast<uint64_t>(mapping) + guard, kHugePageBytes));
-  if (mprotect(start, bytes, PROT_READ | PROT_WRITE) != 0) {
-    munmap(mapping, mappedBytes);
+      llvm::alignTo(reinterpret_cast<uint64_t>(mapping.base()) + guard, kHugePageBytes));
+  if (!mapping.base() || mprotect(start, bytes, PROT_READ | PROT_WRITE) != 0)
     throw outOfMemory(bytes);
-  }
   // Huge pages would multiply the memory that scattered writes take.
   madvise(start, bytes, countBytes(used) >= bytes / 2 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
-
-SparseHostBuffer::~SparseHostBuffer() { munmap(mapping, mappedBytes); }
 
 } // namespace ridge

@@ -2,6 +2,8 @@
 
 #include "lib/runtime/Device.h"
 
+#include "llvm/Support/Memory.h"
+
 #include <cstddef>
 
 namespace ridge {
@@ -25,9 +27,6 @@ std::vector<HostMapping> listHostMappings();
 class HostBuffer final : public Buffer {
 public:
   explicit HostBuffer(size_t bytes, size_t alignment = 64);
-  HostBuffer(const HostBuffer &) = delete;
-  HostBuffer &operator=(const HostBuffer &) = delete;
-  ~HostBuffer() override;
 
   std::byte *data() const { return start; }
   uint64_t address() const override { return reinterpret_cast<uint64_t>(start); }
@@ -36,8 +35,7 @@ public:
   void read(void *destination) const override;
 
 private:
-  std::byte *mapping = nullptr;
-  size_t mappedBytes = 0;
+  llvm::sys::OwningMemoryBlock mapping;
   std::byte *start = nullptr;
   size_t bytes;
 };
@@ -48,16 +46,12 @@ class SparseHostBuffer final : public SparseBuffer {
 public:
   /// `used` are the offsets that are sure to be written. Throws `Error` if they do not fit.
   explicit SparseHostBuffer(size_t bytes, llvm::ArrayRef<ByteRange> used = {});
-  SparseHostBuffer(const SparseHostBuffer &) = delete;
-  SparseHostBuffer &operator=(const SparseHostBuffer &) = delete;
-  ~SparseHostBuffer() override;
 
   std::byte *data() const { return start; }
   uint64_t address() const override { return reinterpret_cast<uint64_t>(start); }
 
 private:
-  void *mapping = nullptr;
-  size_t mappedBytes = 0;
+  llvm::sys::OwningMemoryBlock mapping;
   std::byte *start = nullptr;
 };
 
