@@ -16,6 +16,10 @@ CompiledKernel compile(const frontend::JitFunction &kernel, const Signature &sig
 CompiledKernel compileCached(const frontend::JitFunction &kernel, const Signature &signature,
                              const CompileOptions &options);
 
+/// Whether the cache on disk has a file for what `compileCached` would be asked.
+bool isCached(const frontend::JitFunction &kernel, const Signature &signature,
+              const CompileOptions &options);
+
 /// A digest of the compiler's sources and of LLVM's version. Stored results are keyed by it.
 std::string getCompilerId();
 

@@ -2,7 +2,7 @@
 // A file is a checksum line, a line of JSON, the code, then any cubin. Any that fails to read is
 // compiled anew.
 
-#include "lib/compiler/KernelCache.h"
+#include "lib/compiler/Compiler.h"
 #include "lib/compiler/Toolchain.h"
 #include "lib/cpu/Machine.h"
 #include "lib/frontend/Platform.h"

@@ -45,12 +45,6 @@ static void keepPollingLoads(ModuleOp module) {
   });
 }
 
-static void addRemark(std::vector<std::string> &remarks, Location loc, const Twine &message) {
-  if (std::string text = describeAt(loc, message).render("remark");
-      !llvm::is_contained(remarks, text))
-    remarks.push_back(std::move(text));
-}
-
 /// A CPU's caches are coherent, so the modifiers that ask for fresh data have their way there.
 static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks) {
   module.walk([&](Operation *op) {
@@ -90,10 +84,6 @@ void KernelModule::optimise(const CompileOptions &options) {
   unoptimised = std::move(before);
 }
 
-OwningOpRef<ModuleOp> KernelModule::cloneUnoptimised() const {
-  return ModuleOp(unoptimised ? *unoptimised : *ir).clone();
-}
-
 OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
                                           std::vector<std::string> &remarks) {
   const Backend &backend = getBackend(options.target);
@@ -102,7 +92,7 @@ OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
   // Only the CPU's back end has passes that come before the shared ones.
   bool hasEarlyPasses = !options.target.isCuda();
   if (hasEarlyPasses) {
-    lowered = cloneUnoptimised();
+    lowered = (unoptimised ? unoptimised : ir)->clone();
     remarkOnGpuHints(*lowered, remarks);
   } else {
     optimise(options);

@@ -28,9 +28,6 @@ public:
   /// Runs `buildOptimisationPipeline` in place, unless it has run.
   void optimise(const CompileOptions &options = {});
 
-  /// A copy of the IR as the front end made it, whatever has run since.
-  mlir::OwningOpRef<mlir::ModuleOp> cloneUnoptimised() const;
-
   /// Compiles a copy, so that one module serves every number of warps and stages.
   CompiledKernel compile(const CompileOptions &options);
   std::string emit(const CompileOptions &options, Stage stage);

@@ -31,6 +31,12 @@ Message describeAt(Location loc, const Twine &text) {
   return message;
 }
 
+void addRemark(std::vector<std::string> &remarks, Location loc, const Twine &text) {
+  std::string remark = describeAt(loc, text).render("remark");
+  if (!llvm::is_contained(remarks, remark))
+    remarks.push_back(std::move(remark));
+}
+
 InFlightDiagnostic emitUnsupported(Operation *op, const Twine &text) {
   InFlightDiagnostic diagnostic = emitError(op->getLoc(), text);
   // The mark that `runPasses` looks for. MLIR's own diagnostics carry no metadata.
@@ -43,12 +49,10 @@ std::vector<std::string> runPasses(ModuleOp module, function_ref<void(OpPassMana
   std::optional<Message> firstError;
   bool isUnsupported = false;
   ScopedDiagnosticHandler collector(module.getContext(), [&](Diagnostic &diagnostic) {
-    Message message = describeAt(diagnostic.getLocation(), diagnostic.str());
     if (diagnostic.getSeverity() != DiagnosticSeverity::Error) {
-      if (std::string text = message.render("remark"); !llvm::is_contained(remarks, text))
-        remarks.push_back(std::move(text));
+      addRemark(remarks, diagnostic.getLocation(), diagnostic.str());
     } else if (!firstError) {
-      firstError = std::move(message);
+      firstError = describeAt(diagnostic.getLocation(), diagnostic.str());
       isUnsupported = !diagnostic.getMetadata().empty();
     }
   });

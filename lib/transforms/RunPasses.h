@@ -15,6 +15,9 @@ SourceLocation getSourceLocation(mlir::Location loc);
 /// `text` at `loc`, with a note for each call that led there.
 Message describeAt(mlir::Location loc, const llvm::Twine &text);
 
+/// Adds the rendered remark, unless unrolling or inlining has already produced the same one.
+void addRemark(std::vector<std::string> &remarks, mlir::Location loc, const llvm::Twine &text);
+
 /// How a pass reports a valid op that its target cannot compile, which the kernel's author must
 /// change. Any other error from a pass counts as a bug in Ridge.
 mlir::InFlightDiagnostic emitUnsupported(mlir::Operation *op, const llvm::Twine &text);

@@ -6,7 +6,7 @@
 #include "python/src/LaunchOptions.h"
 #include "python/src/NativeWork.h"
 
-#include "lib/compiler/KernelCache.h"
+#include "lib/compiler/Compiler.h"
 #include "lib/compiler/KernelModule.h"
 #include "lib/cuda/CudaDevice.h"
 #include "lib/gpu/nvidia/Assembler.h"
