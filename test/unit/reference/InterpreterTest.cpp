@@ -196,6 +196,14 @@ TEST_F(InterpreterTest, ACombinerMayBranch) {
   EXPECT_THAT(out, ElementsAre(1, 1, 3, 3, 5, 5, 7, 7));
 }
 
+TEST_F(InterpreterTest, RefusesAnOpThatItDoesNotKnow) {
+  std::string start = "%x = arith.constant 1.5 : f32\n";
+  EXPECT_THAT([&] { run(start + "%s, %c = math.sincos %x : f32"); },
+              ThrowsMessage<Error>(HasSubstr("cannot run math.sincos")));
+  EXPECT_THAT([&] { run(start + "%h = arith.truncf %x toward_zero : f32 to f16"); },
+              ThrowsMessage<Error>(HasSubstr("cannot run arith.truncf")));
+}
+
 TEST_F(InterpreterTest, ALoopCounterDoesNotWrapOnItsLastStep) {
   run(R"(
     %from = arith.constant 2147483640 : i32
