@@ -223,7 +223,8 @@ static ValueFacts inferElementwise(Operation *op, ArrayRef<ValueFacts> operands)
   for (auto [axis, along] : llvm::enumerate(facts.axes))
     along = inferAlong(op, operands, axis);
 
-  // Narrow integers wrap in earnest, so only runs that cannot contain the wrap survive.
+  // Unlike 32-bit indices, 8- and 16-bit integers often overflow. So a contiguous run is kept only
+  // if it is aligned, and hence cannot contain the point at which the type wraps.
   auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(type));
   if (integer && integer.getWidth() < 32) {
     for (AxisFacts &along : facts.axes) {

@@ -45,7 +45,8 @@ static void keepPollingLoads(ModuleOp module) {
   });
 }
 
-/// A CPU's caches are coherent, so the modifiers that ask for fresh data have their way there.
+/// Remarks on the hints that only a GPU follows. `.cg` and `.cv` need none: they ask for fresh
+/// data, which a CPU's coherent caches always give.
 static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks) {
   module.walk([&](Operation *op) {
     if (CacheHints hints = CacheHints::of(op); !hints.eviction.empty() || hints.modifier == "cs")

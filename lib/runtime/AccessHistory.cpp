@@ -66,7 +66,8 @@ const AccessEvent *ProgramHistory::prepend(List list, History history, const Glo
   return event->history.*list = event;
 }
 
-/// Where nothing orders programs, two in a list are enough: any program differs from one of them.
+/// Whether this program's access must be added to `list`. If the kernel never synchronises, any two
+/// programs race, so accesses by two are enough: every later program differs from one of them.
 bool ProgramHistory::needsWitness(const Event *list) const {
   return clock || !list || (list->program != program && !list->previous);
 }

@@ -65,7 +65,8 @@ static bool areRisksRemote(const StridedForm &pointers, const RangeMask &mask,
   return true;
 }
 
-/// Returns false if the access needs forms that risk less.
+/// Returns false, and leaves the access as it is, if its strided form would be wrong where a 32-bit
+/// offset wraps. The pass then tries again with forms that tolerate a lower `Risk`.
 template <typename AccessOp>
 static bool raiseAccess(AccessOp op, const StridedForms &indices, const RangeMasks &masks,
                         const AxisAnalysis &facts) {
@@ -113,7 +114,8 @@ struct RaiseViews : impl::RaiseViewsBase<RaiseViews> {
 
   void runOnOperation() override {
     AxisAnalysis facts(getOperation());
-    // Later rounds skip the scalars and tiles that earlier ones made.
+    // There is one round for each level of risk. The ops are listed once, so that a round does not
+    // analyse those that the rounds before it have inserted.
     SmallVector<Operation *> ops;
     DenseSet<Operation *> left;
     getOperation().walk([&](Operation *op) {

@@ -66,8 +66,9 @@ static Value buildSum(ImplicitLocOpBuilder &builder, SmallVector<Value> tiles, V
   return broadcast(builder, sum, shape);
 }
 
-/// Notes the risk of each stride that stays. The others, and the start, are added to any rest
-/// before it is widened, so that they wrap with it.
+/// Keeps the strides whose risk is at most `tolerated`, and records their risks. Any other stride
+/// moves into the rest. If there is a rest, so does the start: their sum is then taken in 32 bits,
+/// and wraps as the kernel's own does.
 static void keepTolerableStrides(ImplicitLocOpBuilder &builder, Value tile, StridedForm &form,
                                  const AxisAnalysis &facts, Risk tolerated) {
   ArrayRef<int64_t> shape = getShape(tile.getType());
@@ -93,7 +94,8 @@ static void keepTolerableStrides(ImplicitLocOpBuilder &builder, Value tile, Stri
 StridedForm widen(ImplicitLocOpBuilder &builder, Value tile, StridedForm form, bool isSigned,
                   const AxisAnalysis &facts, Risk tolerated) {
   if (!neverWraps(form, getShape(tile.getType()), isSigned)) {
-    // An unsigned offset wraps right at the pointer, where nothing is remote about it.
+    // A signed offset wraps 2^31 elements from the pointer, outside any short array. An unsigned
+    // one wraps from -1 to 0, which ordinary kernels reach, so it tolerates no risk.
     keepTolerableStrides(builder, tile, form, facts, isSigned ? tolerated : Risk::None);
     for (Value *part : {&form.start, &form.rest})
       if (*part && !isSigned)

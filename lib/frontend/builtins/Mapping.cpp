@@ -16,7 +16,8 @@ namespace ridge::frontend {
 
 using Values = SmallVector<Value>;
 
-/// Whether the op is undefined for some values of its last operand, of which 1 is none.
+/// Whether some values of the op's last operand, such as a zero divisor, make it undefined. The
+/// value 1 is safe for all these ops, so masked-off elements get that.
 static bool isPartial(Operation *op) {
   using namespace arith;
   return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, ShLIOp, ShRSIOp, ShRUIOp, FPToSIOp, FPToUIOp>(op);

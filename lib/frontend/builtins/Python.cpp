@@ -23,7 +23,8 @@ static void remarkOnLoopHint(Call &call, StringRef keyword, StringRef reason) {
   mlir::emitRemark(call.tiles().getLoc()) << keyword << " has no effect: " << reason;
 }
 
-/// An accumulator never has more than one buffer, as `disallow_acc_multi_buffer` asks.
+/// Remarks on the hints that Ridge ignores. `disallow_acc_multi_buffer` needs none, since Ridge
+/// never gives an accumulator more than one buffer.
 static void remarkOnLoopHints(Call &call) {
   if (call.has("loop_unroll_factor") && call.integer("loop_unroll_factor") > 1)
     remarkOnLoopHint(call, "loop_unroll_factor", "unroll with tl.static_range");

@@ -107,7 +107,7 @@ void Evaluator::rejectName(const Node &node) {
   for (auto [name, known] : llvm::zip_equal(frame().scope.tree.names, frame().path.variables))
     if (!known.value.is<Unbound>())
       candidates.push_back(name.str());
-  // Outside a kernel, nobody reads the message.
+  // Listing the globals is slow, and outside a kernel the message is discarded anyway.
   if (builder)
     llvm::append_range(candidates, frame().scope.globals.names());
   reject("'{0}' is not defined{1}", node.text, suggestName(node.text, candidates));
