@@ -60,10 +60,10 @@ DeviceDescription describeGpu(const cuda::DeviceProperties &gpu) {
   double dram = 2 * gpu.memoryClockHz * gpu.memoryBusBits / 8;
   if (dram <= 0)
     dram = device.dram().bandwidth;
-  device.memory = {
-      {"shared", 1.0 * gpu.sharedBytesPerSm * gpu.numSms, shared, shared / gpu.numSms, true},
-      {"l2", 1.0 * gpu.l2Bytes, l2, l2},
-      {"dram", 0, dram, dram}};
+  device.memory = {{"shared", 1.0 * gpu.sharedBytesPerSm * gpu.numSms, shared, shared / gpu.numSms},
+                   {"l2", 1.0 * gpu.l2Bytes, l2, l2},
+                   {"dram", 0, dram, dram}};
+  device.memory.front().isPrivate = true;
   return device;
 }
 

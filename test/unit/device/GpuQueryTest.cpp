@@ -25,6 +25,8 @@ TEST(GpuQuery, AKnownCardGetsItsDatasheet) {
   EXPECT_DOUBLE_EQ(gpu.peak[Pipe::TensorBF16], 989.4e12);
   EXPECT_NEAR(gpu.dram().bandwidth, 3350e9, 5e9);
   EXPECT_EQ(gpu.sm.maxWarps, 64);
+  EXPECT_TRUE(gpu.findLevel("shared")->isPrivate);
+  EXPECT_EQ(gpu.findLevel("shared")->readBandwidth, 0);
   EXPECT_NEAR(gpu.headroom, 1.98 / 1.83, 0.002);
 }
 
