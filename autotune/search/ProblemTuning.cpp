@@ -17,14 +17,12 @@ std::vector<Config> listCandidates(const Problem &problem, Target target) {
 Tuning tuneProblem(const ProblemRequest &request, const TuningOptions &options) {
   Elapsed elapsed;
   const std::string &name = request.device;
-  std::unique_ptr<Device> device =
-      !request.isPredictionOnly && namesRunnableDevice(name) ? openDevice(name) : nullptr;
+  std::unique_ptr<Device> device = namesRunnableDevice(name) ? openDevice(name) : nullptr;
   // The workload's mistakes come before a calibration, which takes a while.
   Target target = device ? device->target() : describe(name).target;
   Problem problem = Problem::load(request.files, request.sizes, target.isCuda());
-  std::vector<Config> configs = request.chooseConfigs(problem);
-  if (configs.empty())
-    configs = listCandidates(problem, target);
+  std::vector<Config> configs =
+      request.chooseConfigs ? request.chooseConfigs(problem) : listCandidates(problem, target);
   problem.bind(configs.front());
   autotune::DeviceDescription description = describe(name, options);
   if (device)

@@ -7,20 +7,18 @@
 
 namespace ridge::tuner {
 
+using ConfigChooser = std::function<std::vector<Config>(const Problem &)>;
+
 struct ProblemRequest {
   ProblemFiles files;
   /// They replace the defaults in the workload's `[problem]`.
   Config sizes;
   /// Any name that `describe` takes.
   std::string device;
-  /// Run nothing, even if the device could.
-  bool isPredictionOnly = false;
   /// The optimisations to leave out.
   std::set<std::string> disabled;
-  /// Gives the candidates. If it gives none, they are those of `listCandidates`.
-  std::function<std::vector<Config>(const Problem &)> chooseConfigs = [](const Problem &) {
-    return std::vector<Config>();
-  };
+  /// Gives the candidates. Without it they are those of `listCandidates`.
+  ConfigChooser chooseConfigs;
 };
 
 /// The workload's space, with the knobs that the tuner adds for this target.

@@ -39,33 +39,30 @@ static std::vector<Record> readRecords(const CacheRequest &request) {
   return records;
 }
 
-static int runCacheList(const CacheRequest &request) {
+static void runCacheList(const CacheRequest &request) {
   std::vector<Record> records = readRecords(request);
   print(request.json ? report::toListJson(records)
                      : report::formatStore(records) + "\nThe store is " +
                            Store::getDefaultPath().string() + ".\n");
-  return 0;
 }
 
-static int runCacheExport(const CacheRequest &request) {
+static void runCacheExport(const CacheRequest &request) {
   std::vector<Record> records = readRecords(request);
   save(request.file.empty() ? "-" : request.file,
        request.triton ? report::writeTritonConfigs(records) : report::writeExport(records),
        Store::getDefaultPath().string());
-  return 0;
 }
 
-static int runCacheImport(const CacheRequest &request) {
+static void runCacheImport(const CacheRequest &request) {
   std::vector<Record> records = report::readExport(request.file);
   Store().write(records);
   print("Imported " + report::formatCount(std::ssize(records), "record") + ".\n");
-  return 0;
 }
 
-static int runCacheClear(const CacheRequest &request) {
+static void runCacheClear(const CacheRequest &request) {
   if (request.kernel) {
     print("Removed " + report::formatCount(Store().clear(request.kernel), "record") + ".\n");
-    return 0;
+    return;
   }
   // These go first, since a store of a newer format refuses to be cleared.
   KernelFolder().clear();
@@ -78,7 +75,6 @@ static int runCacheClear(const CacheRequest &request) {
     print("Removed the compiled kernels, and set the damaged store aside as " +
           Store::setAside(Store::getDefaultPath()).string() + ".\n");
   }
-  return 0;
 }
 
 static void addKernelFilter(Command &command, CacheRequest &request) {
@@ -122,7 +118,7 @@ static void addCacheClearFlags(Command &command, CacheRequest &request) {
 
 void addCacheCommand(Command &program) {
   Command cache = program.addCommand("cache", "List, export, import or clear stored results",
-                                     [] { return runCacheList({}); });
+                                     [] { runCacheList({}); });
   cache.addCommand("list", "Show each tuning's winner", addCacheListFlags, runCacheList);
   cache.addCommand("export", "Write the timings as JSON", addCacheExportFlags, runCacheExport);
   cache.addCommand("import", "Add exported timings", addCacheImportFlags, runCacheImport);

@@ -1,7 +1,6 @@
 #include "tools/ridge/CommandLine.h"
 
 #include "tools/ridge/Commands.h"
-#include "tools/ridge/Version.h"
 
 #include <csignal>
 
@@ -33,9 +32,7 @@ int runCommandLine(int argc, const char *const *argv) {
   // A limit on the size of files then fails a write, as a full disk does, and loses no results.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return Command::run({"ridge", kVersion,
-                         "Compiles and tunes kernels written in the Triton language.", addCommands},
-                        {argv, argv + argc});
+    return Command::run(addCommands, {argv, argv + argc});
   } catch (const UsageError &error) {
     return fail(kWrongUsage, error);
   } catch (const Error &error) {

@@ -3,8 +3,7 @@
 
 #pragma once
 
-#include "autotune/search/Tuner.h"
-#include "autotune/workloads/Problem.h"
+#include "autotune/search/ProblemTuning.h"
 #include "tools/ridge/Flags.h"
 
 #include <filesystem>
@@ -36,8 +35,6 @@ void addDeviceCommands(Command &program);
 void addCacheCommand(Command &program);
 void addExamplesCommand(Command &program);
 
-/// A number above zero, as in 2.5 or 100T. Throws `Error`.
-double parsePositive(const std::string &text);
 /// A flag that takes NAME=VALUE,... any number of times.
 Flag addAssignments(Command &command, const std::string &name, const std::string &help,
                     tuner::Config &config);
@@ -52,16 +49,16 @@ void addJsonFlag(Command &command, bool &json);
 /// `name`, or the default device's if it is empty.
 std::string chooseDevice(const std::string &name);
 
-enum class Use : uint8_t { Run, PredictOnly };
-using ConfigChooser = llvm::function_ref<std::vector<tuner::Config>(const tuner::Problem &)>;
-
-/// Loads a kernel with its workload, makes its buffers, and tunes it while showing progress.
+/// Loads a kernel with its workload, makes its buffers, and tunes it while showing progress. By
+/// default the candidates are the workload's space.
 tuner::Tuning tuneKernel(const KernelRequest &request, const std::string &deviceName,
-                         tuner::TuningOptions options, Use use, ConfigChooser chooseConfigs);
+                         tuner::TuningOptions options = {},
+                         tuner::ConfigChooser chooseConfigs = {});
 
 /// Writes a result to standard output. Throws `Error`.
 void print(llvm::StringRef text);
-/// Writes the file that a flag names, but never over one of `inputs`. Throws `Error`.
+/// Writes the file that a flag names, where "-" is standard output, but never over one of `inputs`.
+/// Throws `Error`.
 void save(const std::string &path, llvm::StringRef contents, llvm::ArrayRef<std::string> inputs);
 
 /// Shows on standard error what is going on. On a terminal each message replaces the one before,

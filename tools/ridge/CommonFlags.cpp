@@ -1,15 +1,6 @@
 #include "tools/ridge/Commands.h"
 
-#include "autotune/report/Units.h"
-
 namespace ridge::cli {
-
-double parsePositive(const std::string &text) {
-  std::optional<double> value = report::parseQuantity(text);
-  if (!value || *value == 0)
-    throw Error("expected a positive number, but found '" + text + "'");
-  return *value;
-}
 
 Flag addAssignments(Command &command, const std::string &name, const std::string &help,
                     tuner::Config &config) {

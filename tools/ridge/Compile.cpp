@@ -11,32 +11,11 @@
 
 namespace ridge::cli {
 
-namespace {
-
-struct CompileRequest : CompileInput {
-  LauncherRequest launcher;
-  std::string emit;
-  std::string output;
-  bool hostMaps = false;
-  bool remarks = false;
-  bool resources = false;
-  bool json = false;
-};
-
-} // namespace
-
 static constexpr std::pair<llvm::StringLiteral, Stage> kStages[] = {
     {"mlir", Stage::Ridge},           {"mlir-optimised", Stage::Optimised},
     {"mlir-lowered", Stage::Lowered}, {"llvm", Stage::LLVM},
-    {"ptx", Stage::Assembly},         {"asm", Stage::Assembly}};
-
-static std::vector<std::string> getEmitNames() {
-  std::vector<std::string> names;
-  for (const auto &[name, stage] : kStages)
-    names.push_back(name.str());
-  llvm::append_values(names, "cubin", "c");
-  return names;
-}
+    {"ptx", Stage::Assembly},         {"asm", Stage::Assembly},
+    {"cubin", Stage::Assembly}};
 
 static Stage chooseStage(const CompileRequest &request) {
   if (!request.target.isCuda() && (request.emit == "ptx" || request.emit == "cubin"))
@@ -64,15 +43,20 @@ static std::pair<tuner::KernelRef, tuner::Call> specialise(const CompileRequest 
   return {problem.kernel(), candidate.call};
 }
 
+void writeLaunchJson(llvm::json::OStream &json, const CompiledKernel &code,
+                     const Signature &signature) {
+  json.attribute("signature", report::toJsonText(toString(signature)));
+  json.attribute("shared_bytes", code.target.isCuda() ? code.scratchBytes : 0);
+  json.attribute("num_warps", code.numWarps);
+}
+
 static std::string toJson(const CompiledKernel &kernel, const Signature &signature,
                           llvm::StringRef code,
                           const std::optional<autotune::Resources> &resources) {
   return report::writeJsonDocument([&](llvm::json::OStream &json) {
     json.attribute("entry", report::toJsonText(kernel.entry));
     json.attribute("target", kernel.target.str());
-    json.attribute("signature", report::toJsonText(toString(signature)));
-    json.attribute("shared_bytes", kernel.target.isCuda() ? kernel.scratchBytes : 0);
-    json.attribute("num_warps", kernel.numWarps);
+    writeLaunchJson(json, kernel, signature);
     if (resources)
       report::writeResources(json, *resources);
     if (kernel.target.isCuda())
@@ -81,14 +65,11 @@ static std::string toJson(const CompiledKernel &kernel, const Signature &signatu
   });
 }
 
-static int runCompile(const CompileRequest &request) {
-  if (request.emit == "c") {
-    if (request.remarks || request.resources)
-      throw UsageError("--remarks and --resources are about one variant, so not for --emit c");
-    compileToC(request, request.launcher, request.output, request.json);
-    return 0;
-  }
-  if (!request.launcher.isEmpty())
+static void runCompile(const CompileRequest &request) {
+  if (request.emit == "c")
+    return compileToC(request);
+  if (!request.variants.empty() || !request.device.empty() || request.grid ||
+      !request.name.empty() || request.embedsCubins)
     throw UsageError("--variant, --device, --grid, --name and --cubins need --emit c");
   Stage stage = chooseStage(request);
   auto [function, call] = specialise(request);
@@ -125,7 +106,6 @@ static int runCompile(const CompileRequest &request) {
          request.kernel.getFiles());
   if (request.json)
     print(toJson(kernel, call.signature, code, resources));
-  return 0;
 }
 
 static void addCompileFlags(Command &command, CompileRequest &request) {
@@ -133,7 +113,7 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
   command
       .addParsed("--target", "TARGET",
                  "sm_80, sm_86, sm_87, sm_89, sm_90, sm_100, sm_103, sm_120, cpu, "
-                 " cpu:avx2 or cpu:avx512",
+                 "cpu:avx2 or cpu:avx512",
                  [&](const std::string &name) { request.target = Target::parse(name); })
       .required();
   Flag config = addAssignments(command, "--config", "Set knobs", request.config);
@@ -152,17 +132,19 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
       request.config.set(knob, parseLiteral(text).value_or(Constant{text}));
       request.config.applyTo({});
     });
+  auto kinds = llvm::to_vector_of<std::string>(llvm::make_first_range(kStages));
+  kinds.emplace_back("c");
   command
-      .addText("--emit", "KIND",
-               llvm::join(getEmitNames(), ", ") + " (default: ptx, or asm for a CPU)", request.emit)
-      .oneOf(getEmitNames());
+      .addText("--emit", "KIND", llvm::join(kinds, ", ") + " (default: ptx, or asm for a CPU)",
+               request.emit)
+      .oneOf(kinds);
   command.addText("-o,--output", "FILE", "Where to write it", request.output);
   command.addSwitch("--host-maps", "Take TMA's tensor maps as parameters, which is faster",
                     request.hostMaps);
   command.addSwitch("--remarks", "Say which fast paths were declined, and why", request.remarks);
   command.addSwitch("--resources", "Report registers, spills, shared memory and occupancy",
                     request.resources);
-  addLauncherFlags(command, request.launcher);
+  addLauncherFlags(command, request);
   addJsonFlag(command, request.json);
   command.setExamples(R"(
   ridge compile kernels/matmul.py --target sm_80 --set dtype=fp16 --config BLOCK_K=64

@@ -48,16 +48,16 @@ static std::vector<Record> readWinners(const Problem &problem, Target target) {
 }
 
 /// Nothing if the record is for another workload, or no longer suits the kernel or the target.
-static std::optional<Choice> adopt(const Record &winner, const CompileInput &input) {
+static std::optional<Choice> adopt(const Record &winner, const CompileRequest &request) {
   try {
     Config sizes = Config::parse(winner.problem), config = Config::parse(winner.config);
-    Problem problem = withSizes(input.kernel, sizes).loadProblem(input.target.isCuda());
+    Problem problem = withSizes(request.kernel, sizes).loadProblem(request.target.isCuda());
     if (sizes.names() != problem.sizes().names() || !problem.findUnknownKnob(config).empty())
       return std::nullopt;
     tuner::Candidate candidate = problem.bind(config);
     if (!candidate.defect.empty())
       return std::nullopt;
-    candidate.call.options.target = input.target;
+    candidate.call.options.target = request.target;
     aot::compileLaunchable(*problem.kernel(), candidate.call.signature, candidate.call.options);
     return Choice{std::move(problem), config, "measured on " + winner.device};
   } catch (const Error &) {
@@ -67,11 +67,11 @@ static std::optional<Choice> adopt(const Record &winner, const CompileInput &inp
 
 /// The stored winner of each problem that differs from `base` only in sizes outside `pinned`.
 static std::vector<Choice> findStored(const Choice &base, const Config &pinned,
-                                      const CompileInput &input) {
+                                      const CompileRequest &request) {
   std::map<std::string, Choice> byProblem;
-  for (const Record &winner : readWinners(base.problem, input.target)) {
+  for (const Record &winner : readWinners(base.problem, request.target)) {
     std::optional<Choice> choice =
-        byProblem.contains(winner.problem) ? std::nullopt : adopt(winner, input);
+        byProblem.contains(winner.problem) ? std::nullopt : adopt(winner, request);
     auto isAsInBase = [&](const std::string &name) {
       return *choice->problem.sizes().find(name) == *base.problem.sizes().find(name);
     };
@@ -88,8 +88,7 @@ static void tune(Choice &choice, const KernelRequest &kernel, const std::string 
                  Target target) {
   if (tuner::describe(device).target.isCuda() != target.isCuda())
     throw UsageError("--device " + device + " cannot run code for --target " + target.str());
-  tuner::Tuning tuning = tuneKernel(kernel, device, {}, Use::Run,
-                                    [](const Problem &) { return std::vector<tuner::Config>(); });
+  tuner::Tuning tuning = tuneKernel(kernel, device);
   if (!tuning.best)
     throw tuning.describeFailure();
   choice.config = tuning.outcomes[*tuning.best].config;
@@ -97,25 +96,24 @@ static void tune(Choice &choice, const KernelRequest &kernel, const std::string 
 }
 
 /// For each problem: the knobs given, or else the device's best, the store's or the default.
-static std::vector<Choice> chooseConfigs(const CompileInput &input,
-                                         const LauncherRequest &request) {
-  bool isGpu = input.target.isCuda(), takesAllStored = request.variants.empty();
-  Config known = input.kernel.loadProblem(isGpu).sizes();
+static std::vector<Choice> chooseConfigs(const CompileRequest &request) {
+  bool isGpu = request.target.isCuda(), takesAllStored = request.variants.empty();
+  Config known = request.kernel.loadProblem(isGpu).sizes();
   std::vector<Choice> choices;
   for (const Config &variant : takesAllStored ? std::vector<Config>(1) : request.variants) {
-    Config sizes, knobs = input.config;
+    Config sizes, knobs = request.config;
     for (const auto &[name, value] : variant)
       (known.find(name) ? sizes : knobs).set(name, value);
-    KernelRequest kernel = withSizes(input.kernel, sizes);
+    KernelRequest kernel = withSizes(request.kernel, sizes);
     Problem problem = kernel.loadProblem(isGpu);
     Config config = problem.getDefaultConfig(knobs);
     Choice choice{std::move(problem), config, knobs.empty() ? "the workload's default" : "given"};
 
     std::vector<Choice> stored;
     if (knobs.empty() && !request.device.empty())
-      tune(choice, kernel, request.device, input.target);
+      tune(choice, kernel, request.device, request.target);
     else if (knobs.empty())
-      stored = findStored(choice, takesAllStored ? kernel.sizes : known, input);
+      stored = findStored(choice, takesAllStored ? kernel.sizes : known, request);
     if (stored.empty())
       choices.push_back(std::move(choice));
     std::ranges::move(stored, std::back_inserter(choices));
@@ -123,12 +121,12 @@ static std::vector<Choice> chooseConfigs(const CompileInput &input,
   return choices;
 }
 
-static aot::Launcher plan(const CompileInput &input, const LauncherRequest &request) {
-  if (input.signature)
+static aot::Launcher plan(const CompileRequest &request) {
+  if (request.signature)
     return aot::planForSignature(
-        tuner::loadKernel(input.kernel.file, input.kernel.kernelName),
-        {.signature = *input.signature, .options = input.config.applyTo({})}, request.grid);
-  std::vector<Choice> choices = chooseConfigs(input, request);
+        tuner::loadKernel(request.kernel.file, request.kernel.kernelName),
+        {.signature = *request.signature, .options = request.config.applyTo({})}, request.grid);
+  std::vector<Choice> choices = chooseConfigs(request);
   aot::Launcher launcher = aot::planForWorkload(choices);
   for (const Choice &choice : choices)
     llvm::errs() << choice.problem.sizes().str() << ": " << choice.config.str() << " ("
@@ -138,22 +136,17 @@ static aot::Launcher plan(const CompileInput &input, const LauncherRequest &requ
 
 static std::string toJson(const aot::Launcher &launcher, const std::string &prefix,
                           const aot::LauncherText &text) {
-  auto writeResources = [&](llvm::json::OStream &json, const aot::Variant &variant) {
-    const CompiledKernel &code = launcher.codes[variant.code];
-    json.attribute("signature", report::toJsonText(toString(variant.signature)));
-    json.attribute("shared_bytes", code.target.isCuda() ? code.scratchBytes : 0);
-    json.attribute("num_warps", code.numWarps);
-  };
   return report::writeJsonDocument([&](llvm::json::OStream &json) {
     json.attribute("entry", prefix + "_launch");
     json.attribute("target", launcher.codes.front().target.str());
-    writeResources(json, launcher.variants.front());
+    const aot::Variant &first = launcher.variants.front();
+    writeLaunchJson(json, launcher.codes[first.code], first.signature);
     json.attributeArray("variants", [&] {
       for (const aot::Variant &variant : launcher.variants)
         json.object([&] {
           report::writeConfig(json, "problem", variant.problem);
           report::writeConfig(json, "config", variant.config);
-          writeResources(json, variant);
+          writeLaunchJson(json, launcher.codes[variant.code], variant.signature);
         });
     });
     json.attribute("header", text.header);
@@ -169,30 +162,31 @@ static std::string getStem(const std::string &output, const std::string &prefix)
   return path.extension() == ".c" || path.extension() == ".h" ? path.replace_extension() : path;
 }
 
-void compileToC(const CompileInput &input, const LauncherRequest &request,
-                const std::string &output, bool json) {
-  if (input.target.kind == Target::Kind::Reference)
+void compileToC(const CompileRequest &request) {
+  if (request.remarks || request.resources)
+    throw UsageError("--remarks and --resources are about one variant, so not for --emit c");
+  if (request.target.kind == Target::Kind::Reference)
     throw UsageError("--emit c needs a CPU or a GPU as its target");
-  if (request.embedsCubins && !input.target.isCuda())
+  if (request.embedsCubins && !request.target.isCuda())
     throw UsageError("--cubins needs a GPU as its target");
-  aot::Launcher launcher = plan(input, request);
+  aot::Launcher launcher = plan(request);
   std::string prefix = request.name.empty() ? launcher.kernel->name() : request.name;
   if (!aot::isIdentifier(prefix))
     throw UsageError("C cannot spell '" + prefix + "'; name the functions with --name");
-  launcher.compile(input.target, input.kernel.disabled, request.embedsCubins);
+  launcher.compile(request.target, request.kernel.disabled, request.embedsCubins);
   aot::LauncherText text = aot::writeLauncher(launcher, prefix);
 
-  if (!output.empty() && output != "-") {
-    save(getStem(output, prefix) + ".h", text.header, input.kernel.getFiles());
-    save(getStem(output, prefix) + ".c", text.source, input.kernel.getFiles());
-  } else if (!json) {
+  if (!request.output.empty() && request.output != "-") {
+    save(getStem(request.output, prefix) + ".h", text.header, request.kernel.getFiles());
+    save(getStem(request.output, prefix) + ".c", text.source, request.kernel.getFiles());
+  } else if (!request.json) {
     print(text.source);
   }
-  if (json)
+  if (request.json)
     print(toJson(launcher, prefix, text));
 }
 
-void addLauncherFlags(Command &command, LauncherRequest &request) {
+void addLauncherFlags(Command &command, CompileRequest &request) {
   Flag signature = command.getFlag("--signature");
   command
       .addParsed("--variant", "NAME=VALUE,...",

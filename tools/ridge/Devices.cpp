@@ -5,16 +5,15 @@
 #include "autotune/report/rendering/DeviceReport.h"
 #include "lib/compiler/Devices.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 namespace ridge::cli {
 
 namespace {
 
+/// `devices` and `calibrate` each have flags for a part of this.
 struct DevicesRequest {
   std::vector<std::string> names;
-  bool json = false;
-};
-
-struct CalibrateRequest {
   std::string device;
   std::string output;
   bool json = false;
@@ -26,33 +25,31 @@ std::string chooseDevice(const std::string &name) {
   return name.empty() ? getDefaultDeviceName() : name;
 }
 
-static int runDevices(const DevicesRequest &request) {
+static void runDevices(const DevicesRequest &request) {
   if (request.names.size() > 1)
     throw UsageError("name one device, or none to list them all");
-  if (!request.names.empty()) {
+  if (request.names.empty()) {
+    std::vector<report::DeviceListing> devices = report::listDevices();
+    print(request.json ? report::toJson(devices) : report::formatDevices(devices));
+  } else {
     autotune::DeviceDescription device = autotune::describeDevice(request.names.front());
     print(request.json ? report::toJson(device) : report::formatDevice(device));
-    return 0;
   }
-  std::vector<report::DeviceListing> devices = report::listDevices();
-  print(request.json ? report::toJson(devices) : report::formatDevices(devices));
-  return 0;
 }
 
 static autotune::DeviceDescription calibrate(const std::string &name) {
   Progress progress;
   if (!namesRunnableDevice(name) || !openDevice(name)->hasMeaningfulTimes()) {
     autotune::describeDevice(name);
-    throw Error("'" + name +
-                "' cannot be measured, since it is not a device that is present; "
-                "'ridge devices " +
-                name + "' gives its figures");
+    throw Error(llvm::formatv("'{0}' cannot be measured, since it is not a device that is present; "
+                              "'ridge devices {0}' gives its figures",
+                              name));
   }
   progress.show("measuring " + name);
   return autotune::describeDevice(name, autotune::Calibration::Fresh);
 }
 
-static int runCalibrate(const CalibrateRequest &request) {
+static void runCalibrate(const DevicesRequest &request) {
   std::string name = chooseDevice(request.device);
   autotune::DeviceDescription device = calibrate(name);
   print(request.json ? report::toJson(device) : report::formatDevice(device));
@@ -62,7 +59,6 @@ static int runCalibrate(const CalibrateRequest &request) {
     print("\nSaved as " + file + "\n");
   if (!request.output.empty())
     save(request.output, autotune::writeDeviceFile(device), {});
-  return 0;
 }
 
 static void addDevicesFlags(Command &command, DevicesRequest &request) {
@@ -74,7 +70,7 @@ static void addDevicesFlags(Command &command, DevicesRequest &request) {
   ridge devices --json)");
 }
 
-static void addCalibrateFlags(Command &command, CalibrateRequest &request) {
+static void addCalibrateFlags(Command &command, DevicesRequest &request) {
   addDeviceFlag(command, request.device);
   command.addText("-o,--output", "FILE", "Also write a device file", request.output);
   addJsonFlag(command, request.json);

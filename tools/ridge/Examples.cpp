@@ -6,46 +6,32 @@
 
 namespace ridge::cli {
 
-namespace {
-
-struct ExamplesRequest {
-  std::string folder = "kernels";
-};
-
-struct ExampleFile {
-  llvm::StringLiteral name, text;
-};
-
-} // namespace
-
-static constexpr ExampleFile kExampleFiles[] = {
+static constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kExampleFiles[] = {
 #include "tools/ridge/Examples.inc"
 };
 
-static int runExamples(const ExamplesRequest &request) {
-  std::filesystem::path folder = request.folder;
+static void runExamples(const std::string &output) {
+  std::filesystem::path folder = output;
   if (std::error_code error; std::filesystem::create_directories(folder, error), error)
-    throw Error("cannot make the folder '" + request.folder + "': " + error.message());
+    throw Error("cannot make the folder '" + output + "': " + error.message());
 
   int64_t written = 0;
-  for (const ExampleFile &file : kExampleFiles) {
-    std::string path = folder / file.name.str();
+  for (const auto &[name, text] : kExampleFiles) {
+    std::string path = folder / name.str();
     if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
-      save(path, file.text, {});
+      save(path, text, {});
       ++written;
-    } else if (auto old = llvm::MemoryBuffer::getFile(path);
-               !old || (*old)->getBuffer() != file.text) {
+    } else if (auto old = llvm::MemoryBuffer::getFile(path); !old || (*old)->getBuffer() != text) {
       llvm::errs() << "ridge: warning: " << path << " differs from the example, and is kept\n";
     }
   }
   print("Wrote " + report::formatCount(written, "file") + ". Try: ridge tune " +
         (folder / "matmul.py").string() + "\n");
-  return 0;
 }
 
-static void addExamplesFlags(Command &command, ExamplesRequest &request) {
-  command.addText("-o,--output", "FOLDER", "Where to write them (default: kernels)",
-                  request.folder);
+static void addExamplesFlags(Command &command, std::string &output) {
+  output = "kernels";
+  command.addText("-o,--output", "FOLDER", "Where to write them (default: kernels)", output);
   command.setExamples(R"(
   ridge examples && ridge tune kernels/softmax.py)");
 }

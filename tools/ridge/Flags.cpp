@@ -1,5 +1,7 @@
 #include "tools/ridge/Flags.h"
 
+#include "tools/ridge/Version.h"
+
 #include <CLI/CLI.hpp>
 
 namespace ridge::cli {
@@ -8,8 +10,8 @@ Flag Flag::required() { return Flag(option->required()); }
 Flag Flag::repeatable() { return Flag(option->take_all()); }
 Flag Flag::needs(Flag other) { return Flag(option->needs(other.option)); }
 Flag Flag::excludes(Flag other) { return Flag(option->excludes(other.option)); }
-Flag Flag::oneOf(const std::vector<std::string> &choices) {
-  return Flag(option->check(CLI::IsMember(choices).description("")));
+Flag Flag::oneOf(llvm::ArrayRef<std::string> choices) {
+  return Flag(option->check(CLI::IsMember(choices.vec()).description("")));
 }
 
 Flag Command::addArgument(const std::string &name, const std::string &help, std::string &text) {
@@ -52,25 +54,21 @@ void Command::setExamples(const std::string &lines) { app->footer("Examples:" + 
 
 Command Command::addCommand(const std::string &name, const std::string &summary, Action action) {
   CLI::App *command = app->add_subcommand(name, summary);
-  // An inner command's callback comes first.
-  command->callback([chosen = chosen, action = std::move(action)] {
-    if (!*chosen)
-      *chosen = action;
+  command->callback([command, action = std::move(action)] {
+    if (command->get_subcommands().empty())
+      action();
   });
-  return {*command, *chosen};
-}
-
-/// The command that the arguments got as far as.
-static const CLI::App &getInnermost(const CLI::App &app) {
-  return app.get_subcommands().empty() ? app : getInnermost(*app.get_subcommands().front());
+  return Command(*command);
 }
 
 /// CLI11's message, unless there is a word that it did not know: that is the likelier cause.
-static std::string explain(const CLI::App &app, const CLI::ParseError &error) {
+/// `command` is the one of `app`'s that the arguments got as far as.
+static std::string explain(const CLI::App &app, const CLI::App &command,
+                           const CLI::ParseError &error) {
   std::vector<std::string> extras = app.remaining(/*recurse=*/true);
   if (extras.empty())
     return error.what();
-  const CLI::App &command = getInnermost(app);
+
   llvm::StringRef word = llvm::StringRef(extras.front()).split('=').first;
   std::vector<std::string> known;
   for (const CLI::Option *option : command.get_options())
@@ -84,16 +82,15 @@ static std::string explain(const CLI::App &app, const CLI::ParseError &error) {
   return llvm::formatv("{0} '{1}'{2}", what, word, suggestName(word, known));
 }
 
-int Command::run(const Program &program, llvm::ArrayRef<const char *> words) {
+int Command::run(void (*addCommands)(Command &), llvm::ArrayRef<const char *> words) {
   static constexpr size_t kHelpColumn = 32;
-  CLI::App app(program.summary, program.name);
-  app.set_version_flag("--version", program.name + " " + program.version);
+  CLI::App app("Compiles and tunes kernels written in the Triton language.", "ridge");
+  app.set_version_flag("--version", app.get_name() + " " + kVersion);
   app.get_formatter()->column_width(kHelpColumn);
   app.require_subcommand(1);
 
-  Action chosen;
-  Command root(app, chosen);
-  program.addCommands(root);
+  Command root(app);
+  addCommands(root);
   if (words.size() < 2) {
     llvm::errs() << app.help();
     return kWrongUsage;
@@ -107,18 +104,20 @@ int Command::run(const Program &program, llvm::ArrayRef<const char *> words) {
   }
 
   try {
+    // This runs the command, once all the flags are read.
     app.parse(static_cast<int>(arguments.size()), arguments.data());
   } catch (const CLI::Success &request) {
     return app.exit(request);
   } catch (const CLI::ParseError &error) {
-    std::string command = program.name;
-    for (const CLI::App *inner = &app; !inner->get_subcommands().empty();) {
-      inner = inner->get_subcommands().front();
-      command += " " + inner->get_name();
+    const CLI::App *command = &app;
+    std::string path = app.get_name();
+    while (!command->get_subcommands().empty()) {
+      command = command->get_subcommands().front();
+      path += " " + command->get_name();
     }
-    throw UsageError(explain(app, error) + "\nRun '" + command + " --help' for usage.");
+    throw UsageError(explain(app, *command, error) + "\nRun '" + path + " --help' for usage.");
   }
-  return chosen();
+  return 0;
 }
 
 } // namespace ridge::cli

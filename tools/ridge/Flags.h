@@ -36,7 +36,7 @@ public:
   Flag repeatable();
   Flag needs(Flag other);
   Flag excludes(Flag other);
-  Flag oneOf(const std::vector<std::string> &choices);
+  Flag oneOf(llvm::ArrayRef<std::string> choices);
 
 private:
   CLI::Option *option;
@@ -45,16 +45,12 @@ private:
 /// A handle to the program or to one of its commands.
 class Command {
 public:
-  /// Returns the exit status, or throws `Error`.
-  using Action = std::function<int()>;
+  /// It fails by throwing `Error`.
+  using Action = std::function<void()>;
 
-  struct Program {
-    std::string name, version, summary;
-    void (*addCommands)(Command &);
-  };
-
-  /// Parses `words`, of which the first is the program's name, and runs the command they name.
-  static int run(const Program &program, llvm::ArrayRef<const char *> words);
+  /// Parses `words`, of which the first is the program's name, runs the one of `addCommands` that
+  /// they name, and returns the exit status.
+  static int run(void (*addCommands)(Command &), llvm::ArrayRef<const char *> words);
 
   /// One required argument, or any number.
   Flag addArgument(const std::string &name, const std::string &help, std::string &text);
@@ -81,17 +77,16 @@ public:
   /// A command whose flags fill in a request, which `perform` then carries out.
   template <typename Request>
   void addCommand(const std::string &name, const std::string &summary,
-                  void (*addFlags)(Command &, Request &), int (*perform)(const Request &)) {
+                  void (*addFlags)(Command &, Request &), void (*perform)(const Request &)) {
     auto request = std::make_shared<Request>();
-    Command command = addCommand(name, summary, [=] { return perform(*request); });
+    Command command = addCommand(name, summary, [=] { perform(*request); });
     addFlags(command, *request);
   }
 
 private:
-  Command(CLI::App &app, Action &chosen) : app(&app), chosen(&chosen) {}
+  explicit Command(CLI::App &app) : app(&app) {}
 
   CLI::App *app;
-  Action *chosen;
 };
 
 } // namespace ridge::cli

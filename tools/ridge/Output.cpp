@@ -1,15 +1,14 @@
 #include "tools/ridge/Commands.h"
 
-#include "lib/core/Error.h"
-
 #include "llvm/Support/Process.h"
-
-#include <filesystem>
 
 namespace ridge::cli {
 
-/// "-" is standard output.
-static void writeOutputFile(const std::string &path, llvm::StringRef contents) {
+void save(const std::string &path, llvm::StringRef contents, llvm::ArrayRef<std::string> inputs) {
+  for (const std::string &input : inputs)
+    if (std::error_code ignored; std::filesystem::equivalent(path, input, ignored))
+      throw UsageError("writing to " + path + " would overwrite an input");
+
   std::error_code error;
   llvm::raw_fd_ostream stream(path, error);
   if (!error) {
@@ -23,14 +22,7 @@ static void writeOutputFile(const std::string &path, llvm::StringRef contents) {
     throw Error({path == "-" ? "standard output" : path}, "cannot write: " + error.message());
 }
 
-void print(llvm::StringRef text) { writeOutputFile("-", text); }
-
-void save(const std::string &path, llvm::StringRef contents, llvm::ArrayRef<std::string> inputs) {
-  for (const std::string &input : inputs)
-    if (std::error_code ignored; std::filesystem::equivalent(path, input, ignored))
-      throw UsageError("writing to " + path + " would overwrite an input");
-  writeOutputFile(path, contents);
-}
+void print(llvm::StringRef text) { save("-", text, {}); }
 
 static constexpr char kEraseLine[] = "\r\x1b[K";
 

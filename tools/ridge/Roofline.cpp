@@ -150,7 +150,7 @@ static Study makeStudy(const RooflineRequest &request) {
   return report::carryOut(plan);
 }
 
-static int runRoofline(const RooflineRequest &request) {
+static void runRoofline(const RooflineRequest &request) {
   if (request.files.empty() && request.ncu.empty() && !request.flops && request.works.empty())
     throw UsageError(
         "there is nothing to place; give a kernel file, --ncu, --work, or --flops and --bytes");
@@ -170,7 +170,6 @@ static int runRoofline(const RooflineRequest &request) {
     save(request.html, report::writeHtml(study), inputs);
   if (!request.svg.empty())
     save(request.svg, report::plotAsSvg(study), inputs);
-  return 0;
 }
 
 static void addSubjectFlags(Command &command, RooflineRequest &request) {

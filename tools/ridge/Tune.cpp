@@ -1,12 +1,12 @@
 #include "tools/ridge/Commands.h"
 
+#include "autotune/report/Units.h"
 #include "autotune/report/analysis/TuningChart.h"
 #include "autotune/report/rendering/ChartText.h"
 #include "autotune/report/rendering/HtmlReport.h"
 #include "autotune/report/rendering/TritonConfigs.h"
 #include "autotune/report/rendering/TuningJson.h"
 #include "autotune/report/rendering/TuningText.h"
-#include "autotune/search/ProblemTuning.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -21,9 +21,11 @@ using tuner::Tuning;
 
 namespace {
 
+/// `tune` and `run` each have flags for a part of this.
 struct TuneRequest {
   KernelRequest kernel;
   std::string device;
+  tuner::Config config;
   std::string configsFile;
   tuner::TuningOptions options;
   bool explain = false;
@@ -39,13 +41,6 @@ struct TuneRequest {
   }
 };
 
-struct RunRequest {
-  KernelRequest kernel;
-  std::string device;
-  tuner::Config config;
-  bool json = false;
-};
-
 } // namespace
 
 /// `run` has only one configuration and none to cross-check it with, so the reference interpreter
@@ -53,16 +48,15 @@ struct RunRequest {
 static constexpr double kRunCheckSeconds = 1;
 
 Tuning tuneKernel(const KernelRequest &request, const std::string &deviceName,
-                  tuner::TuningOptions options, Use use, ConfigChooser chooseConfigs) {
+                  tuner::TuningOptions options, tuner::ConfigChooser chooseConfigs) {
   Progress progress;
   options.progress = [&](const std::string &message) { progress.show(message); };
   return tuner::tuneProblem(
       {.files = tuner::ProblemFiles::read(request.file, request.kernelName, request.workload),
        .sizes = request.sizes,
        .device = chooseDevice(deviceName),
-       .isPredictionOnly = use == Use::PredictOnly,
        .disabled = request.disabled,
-       .chooseConfigs = chooseConfigs},
+       .chooseConfigs = std::move(chooseConfigs)},
       options);
 }
 
@@ -103,12 +97,11 @@ static void restart() {
     execv("/proc/self/exe", arguments.data());
 }
 
-static int runTune(const TuneRequest &request) {
-  Tuning tuning =
-      tuneKernel(request.kernel, request.device, request.options, Use::Run, [&](auto &problem) {
-        return request.configsFile.empty() ? std::vector<Config>()
-                                           : readConfigs(request.configsFile, problem);
-      });
+static void runTune(const TuneRequest &request) {
+  tuner::ConfigChooser chooseConfigs;
+  if (!request.configsFile.empty())
+    chooseConfigs = std::bind_front(readConfigs, request.configsFile);
+  Tuning tuning = tuneKernel(request.kernel, request.device, request.options, chooseConfigs);
   bool hasTime = tuning.elapsedSeconds < request.options.seconds.value_or(HUGE_VAL);
   if (tuning.canResume && (hasTime || !tuning.best) && isRepeatable(request))
     restart();
@@ -129,12 +122,11 @@ static int runTune(const TuneRequest &request) {
     save(request.tritonConfigs, report::writeTritonConfigs(tuning), inputs);
   if (!request.html.empty())
     save(request.html, report::writeHtml(tuning, device), inputs);
-  return 0;
 }
 
-static int runRun(const RunRequest &request) {
+static void runRun(const TuneRequest &request) {
   Tuning run = tuneKernel(request.kernel, request.device,
-                          {.useStore = false, .checkSeconds = kRunCheckSeconds}, Use::Run,
+                          {.useStore = false, .checkSeconds = kRunCheckSeconds},
                           [&](const Problem &problem) {
                             return std::vector{problem.getDefaultConfig(request.config)};
                           });
@@ -145,7 +137,6 @@ static int runRun(const RunRequest &request) {
     print(report::formatRun(run));
   if (!run.best)
     throw run.describeFailure();
-  return 0;
 }
 
 static void addTuneFlags(Command &command, TuneRequest &request) {
@@ -158,9 +149,12 @@ static void addTuneFlags(Command &command, TuneRequest &request) {
         if (!llvm::to_integer(text, options.budget.emplace(), 10) || *options.budget == 0)
           throw Error("expected a positive integer, but found '" + text + "'");
       });
-  Flag seconds =
-      command.addParsed("--seconds", "S", "Go on down the ranking for about S seconds",
-                        [&](const std::string &text) { options.seconds = parsePositive(text); });
+  Flag seconds = command.addParsed(
+      "--seconds", "S", "Go on down the ranking for about S seconds", [&](const std::string &text) {
+        options.seconds = report::parseQuantity(text);
+        if (options.seconds.value_or(0) == 0)
+          throw Error("expected a positive number, but found '" + text + "'");
+      });
   command.addSwitch("--exhaustive", "Prune nothing", options.exhaustive)
       .excludes(budget)
       .excludes(seconds);
@@ -184,7 +178,7 @@ static void addTuneFlags(Command &command, TuneRequest &request) {
   ridge tune kernels/matmul.py --set dtype=fp16 --device h100-sxm --budget 5 --explain)");
 }
 
-static void addRunFlags(Command &command, RunRequest &request) {
+static void addRunFlags(Command &command, TuneRequest &request) {
   addKernelFlags(command, request.kernel);
   addDeviceFlag(command, request.device);
   addAssignments(command, "--config", "Set knobs", request.config);
