@@ -10,13 +10,8 @@ using autotune::Relation;
 using llvm::formatv;
 using Kind = autotune::ExpressionNode::Kind;
 
-Completeness::Completeness(const frontend::JitFunction &kernel, const Variant &variant)
-    : variant(variant) {
-  KernelModule module(kernel, variant.signature, variant.options);
-  coverage = std::make_unique<autotune::Coverage>(module);
-  for (auto [spec, value] : llvm::zip_equal(variant.signature, variant.values))
-    if (spec.isPassedAtLaunch())
-      arguments.push_back(value);
+autotune::Coverage analyseCoverage(const frontend::JitFunction &kernel, const Variant &variant) {
+  return autotune::Coverage(KernelModule(kernel, variant.signature, variant.options));
 }
 
 /// The operation as a workload's formula has it. A requirement that can be tested has no data in
@@ -30,7 +25,9 @@ static llvm::StringRef getOperator(Kind kind) {
   return kOperators.at(kind);
 }
 
-std::string Completeness::write(autotune::Expression expression) const {
+/// `arguments` has the C for each one that is passed at launch.
+static std::string write(autotune::Expression expression, const Variant &variant,
+                         llvm::ArrayRef<std::string> arguments) {
   if (expression->isConstant())
     return formatv("INT64_C({0})", expression->range.min);
   if (autotune::isCoordinate(expression, autotune::Coordinate::Kind::GridSize))
@@ -40,29 +37,36 @@ std::string Completeness::write(autotune::Expression expression) const {
   std::vector<std::string> operands(expression->kind == Kind::PowerOfTwo, "1");
   for (autotune::Expression operand : expression->operands)
     if (operand)
-      operands.push_back(write(operand));
+      operands.push_back(write(operand, variant, arguments));
   return spellOperation(getOperator(expression->kind), operands);
 }
 
-std::vector<std::string> Completeness::write(const tuner::Call &tuned) const {
+std::vector<std::string> writeRequirements(const frontend::JitFunction &kernel,
+                                           const Variant &variant, const tuner::Call &tuned) {
+  autotune::Coverage coverage = analyseCoverage(kernel, variant);
   // The variant may take as arguments the ones that the tuned call compiles in.
   std::vector<Argument> values;
+  std::vector<std::string> arguments;
   auto given = tuned.arguments.begin();
-  for (auto [own, original] : llvm::zip_equal(variant.signature, tuned.signature)) {
+  for (auto [own, original, text] :
+       llvm::zip_equal(variant.signature, tuned.signature, variant.values)) {
     Argument value = original.isPassedAtLaunch() ? *given++ : Argument{1};
-    if (own.isPassedAtLaunch())
+    if (own.isPassedAtLaunch()) {
       values.push_back(value);
+      arguments.push_back(text);
+    }
   }
 
   std::vector<std::string> conditions;
-  for (const autotune::Requirement &requirement : coverage->tiling.requirements) {
+  for (const autotune::Requirement &requirement : coverage.tiling.requirements) {
     if (!requirement.holds({tuned.grid, values}))
       continue;
     std::vector<std::string> tests;
     for (const Relation &relation : requirement.alternatives) {
       if (relation.getSize()->usesData)
         continue;
-      std::string left = write(relation.left), right = write(relation.right);
+      std::string left = write(relation.left, variant, arguments);
+      std::string right = write(relation.right, variant, arguments);
       tests.push_back(relation.kind == Relation::Kind::AtLeast
                           ? formatv("{0} >= {1}", left, right).str()
                           : formatv("ridge_max({0}, 0) % {1} == 0", left, right).str());

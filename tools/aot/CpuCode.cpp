@@ -83,13 +83,8 @@ private:
                     getLabel(section));
     std::string bytes =
         section.isBSS() ? std::string(section.getSize(), 0) : check(section.getContents()).str();
-    for (size_t start = 0; start < bytes.size(); start += kBytesPerLine) {
-      llvm::ListSeparator separator(",");
-      text += ".byte ";
-      for (unsigned char byte : StringRef(bytes).substr(start, kBytesPerLine))
-        text += StringRef(separator).str() + std::to_string(byte);
-      text += "\n";
-    }
+    for (size_t start = 0; start < bytes.size(); start += kBytesPerLine)
+      text += formatv(".byte {0:$[,]}\n", StringRef(bytes).substr(start, kBytesPerLine).bytes());
     for (object::SectionRef table : file.sections())
       if (check(table.getRelocatedSection()) == object::section_iterator(section))
         for (object::ELFRelocationRef relocation : table.relocations())

@@ -15,6 +15,8 @@ using Kind = Formula::Kind;
 
 Formula makeName(const std::string &name) { return {.kind = Kind::Name, .text = name}; }
 
+Formula makeNumber(int64_t value) { return {.literal = {value}}; }
+
 Formula makeOperator(const std::string &op, std::vector<Formula> operands) {
   SourceLocation location = operands.back().location;
   return {
@@ -62,26 +64,28 @@ Formula Formulas::pick(const Formula &list, int64_t index) const {
     return list;
   if (!findInputs(list).empty())
     throw refuse(list);
-  return makeOperator("[]", {list, {.literal = {index}}});
+  return makeOperator("[]", {list, makeNumber(index)});
 }
 
 /// Replaces each `size(buffer, axis)` by the formula in the buffer's shape.
 Formula Formulas::expandSizes(Formula formula) const {
   if (isCallOf(formula, "size"))
-    return expandSizes(
-        pick(*findBuffer(formula)->shape, formula.operands[1].evaluateInteger(scope)));
+    return expandCall(formula);
   for (Formula &operand : formula.operands)
     operand = expandSizes(std::move(operand));
   return formula;
 }
 
-Formula Formulas::expandStride(const Formula &call) const {
+/// The formula that a call of `size` or `stride` stands for.
+Formula Formulas::expandCall(const Formula &call) const {
   const tuner::Workload::Argument &buffer = *findBuffer(call);
   int64_t axis = call.operands[1].evaluateInteger(scope);
+  if (call.text == "size")
+    return expandSizes(pick(*buffer.shape, axis));
   if (buffer.strides)
     return pick(*buffer.strides, axis);
   int64_t rank = countItems(*buffer.shape);
-  Formula product{.literal = {int64_t{1}}};
+  Formula product = makeNumber(1);
   for (int64_t inner = (axis + rank) % rank + 1; inner < rank; ++inner)
     product = makeOperator("*", {product, pick(*buffer.shape, inner)});
   return product;
@@ -104,7 +108,7 @@ std::vector<Formulas::Input> Formulas::findInputs(const Formula &formula) const 
   if (const Definition *definition = findDefinition(formula))
     return {{formula, definition->variables.front()}};
   if (findBuffer(formula))
-    return findInputs(isCallOf(formula, "size") ? expandSizes(formula) : expandStride(formula));
+    return findInputs(expandCall(formula));
   std::vector<Input> inputs;
   for (const Formula &operand : formula.operands)
     llvm::append_range(inputs, findInputs(operand));
@@ -135,22 +139,17 @@ std::string Formulas::write(const Formula &formula) {
       throw refuse(formula);
     return spellInteger(formula.evaluateInteger(scope));
   }
-  if (formula.kind == Kind::Call)
-    return writeCall(formula);
+  if (findBuffer(formula))
+    return write(expandCall(formula));
   if (formula.kind == Kind::Operator)
     return writeOperator(formula);
-  throw refuse(formula);
-}
-
-std::string Formulas::writeCall(const Formula &call) {
-  if (findBuffer(call))
-    return write(isCallOf(call, "size") ? expandSizes(call) : expandStride(call));
+  if (formula.kind != Kind::Call)
+    throw refuse(formula);
   // Evaluating it on any numbers finds an unknown function or a wrong count of arguments.
-  Formula trial = call;
-  llvm::fill(trial.operands, Formula{.location = call.location, .literal = {int64_t{1}}});
+  Formula trial = formula;
+  llvm::fill(trial.operands, Formula{.location = formula.location, .literal = {int64_t{1}}});
   trial.evaluate(scope);
-
-  return writeOperation(call);
+  return writeOperation(formula);
 }
 
 std::string Formulas::writeOperator(const Formula &formula) {
@@ -196,19 +195,15 @@ std::array<std::string, 3> Formulas::writeGrid(const Formula &grid) {
   return sizes;
 }
 
-void Formulas::holdInputs(const Formula &formula) {
-  for (const Input &input : findInputs(formula))
-    addCondition(formatv("{0} == {1}", write(input.formula),
-                         spellInteger(input.formula.evaluateInteger(scope))));
-}
-
 void Formulas::require(const Formula &test) {
   if (findInputs(test).empty())
     return;
   try {
     addCondition(write(test) + " != 0");
   } catch (const Error &) {
-    holdInputs(test);
+    for (const Input &input : findInputs(test))
+      addCondition(formatv("{0} == {1}", write(input.formula),
+                           spellInteger(input.formula.evaluateInteger(scope))));
   }
 }
 

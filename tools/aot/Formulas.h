@@ -53,18 +53,16 @@ private:
   };
 
   tuner::Formula expandSizes(tuner::Formula formula) const;
-  tuner::Formula expandStride(const tuner::Formula &call) const;
+  tuner::Formula expandCall(const tuner::Formula &call) const;
   const tuner::Workload::Argument *findBuffer(const tuner::Formula &call) const;
   int64_t countItems(const tuner::Formula &list) const;
   tuner::Formula pick(const tuner::Formula &list, int64_t index) const;
   const Definition *findDefinition(const tuner::Formula &formula) const;
 
   std::string use(const Definition &definition);
-  std::string writeCall(const tuner::Formula &call);
   std::string writeOperation(const tuner::Formula &formula);
   std::string writeOperator(const tuner::Formula &formula);
   void addCondition(std::string condition);
-  void holdInputs(const tuner::Formula &formula);
 
   tuner::Config scope;
   llvm::ArrayRef<tuner::Workload::Argument> buffers;
@@ -73,6 +71,7 @@ private:
 };
 
 tuner::Formula makeName(const std::string &name);
+tuner::Formula makeNumber(int64_t value);
 tuner::Formula makeOperator(const std::string &op, std::vector<tuner::Formula> operands);
 
 } // namespace ridge::aot

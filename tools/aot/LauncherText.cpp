@@ -95,33 +95,11 @@ static constexpr char kCase[] = R"(  case {0}: {{
   }
 )";
 
-namespace {
+static Target getTarget(const Launcher &launcher) { return launcher.codes.front().target; }
 
-class Writer {
-public:
-  Writer(const Launcher &launcher, const std::string &prefix)
-      : launcher(launcher), prefix(prefix), target(launcher.codes.front().target) {}
-
-  std::string writeHeader() const;
-  std::string writeSource() const;
-
-private:
-  std::string writeParameters(bool withStream) const;
-  std::string writeComment() const;
-  std::vector<std::string> listConditions(const Variant &variant) const;
-  std::string writeCase(size_t index, const Variant &variant) const;
-  std::string writeFunctions() const;
-
-  const Launcher &launcher;
-  const std::string &prefix;
-  Target target;
-};
-
-} // namespace
-
-std::string Writer::writeParameters(bool withStream) const {
+static std::string writeParameters(const Launcher &launcher, bool withStream) {
   std::vector<std::string> declarations;
-  if (withStream && target.isCuda())
+  if (withStream && getTarget(launcher).isCuda())
     declarations.emplace_back("struct CUstream_st *stream");
   for (const Parameter &parameter : launcher.parameters) {
     bool isWritten = llvm::any_of(launcher.codes, [&](const CompiledKernel &code) {
@@ -136,7 +114,8 @@ std::string Writer::writeParameters(bool withStream) const {
   return declarations.empty() ? "void" : "\n    " + llvm::join(declarations, ",\n    ");
 }
 
-std::string Writer::writeComment() const {
+static std::string writeComment(const Launcher &launcher) {
+  Target target = getTarget(launcher);
   std::vector<std::string> lines = {
       formatv("The kernel {0} for {1}, compiled by Ridge.", launcher.kernel->name(), target.str()),
       formatv("Build the source with GCC or Clang, and link with -pthread {0}.",
@@ -149,11 +128,7 @@ std::string Writer::writeComment() const {
   return llvm::join(llvm::map_range(lines, toCommentText), "\n   ");
 }
 
-std::string Writer::writeHeader() const {
-  return formatv(kHeader, prefix, writeComment(), writeParameters(false), writeParameters(true));
-}
-
-std::vector<std::string> Writer::listConditions(const Variant &variant) const {
+static std::vector<std::string> listConditions(const Launcher &launcher, const Variant &variant) {
   std::vector<std::string> conditions;
   for (auto [spec, value] : llvm::zip(variant.signature, variant.values)) {
     if (value.empty())
@@ -175,7 +150,7 @@ std::vector<std::string> Writer::listConditions(const Variant &variant) const {
   return conditions;
 }
 
-std::string Writer::writeCase(size_t index, const Variant &variant) const {
+static std::string writeCase(size_t index, const Variant &variant, Target target) {
   std::vector<std::string> arguments;
   auto add = [&](const std::string &bits) {
     arguments.push_back("{" + bits + (target.isCuda() ? "}" : ", {0, 0}}"));
@@ -190,35 +165,34 @@ std::string Writer::writeCase(size_t index, const Variant &variant) const {
                  variant.code, target.isCuda() ? ", stream" : "");
 }
 
-std::string Writer::writeFunctions() const {
+static std::string writeFunctions(const Launcher &launcher, const std::string &prefix) {
   std::vector<std::string> variables;
   std::string tests, cases;
   for (const Parameter &parameter : launcher.parameters)
     tests += "  (void)" + variables.emplace_back(parameter.variable) + ";\n";
   for (auto [index, variant] : llvm::enumerate(launcher.variants)) {
-    tests += formatv(kTest, toCommentText(toString(variant.signature)),
-                     llvm::join(listConditions(variant), " &&\n      "), index, variant.cost);
-    cases += writeCase(index, variant);
+    tests +=
+        formatv(kTest, toCommentText(toString(variant.signature)),
+                llvm::join(listConditions(launcher, variant), " &&\n      "), index, variant.cost);
+    cases += writeCase(index, variant, getTarget(launcher));
   }
-  std::vector<std::string> loosest = listConditions(launcher.variants.back());
+  std::vector<std::string> loosest = listConditions(launcher, launcher.variants.back());
   loosest.pop_back();
   std::string message = formatv("no variant of {0} fits these arguments; the last one needs {1}",
                                 launcher.kernel->name(), llvm::join(loosest, " and "));
-  return formatv(kFunctions, prefix, writeParameters(false), writeParameters(true), tests,
-                 llvm::join(variables, ", "), cases, quote(message));
-}
-
-std::string Writer::writeSource() const {
-  return llvm::join_items("\n", "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n", writeHeader(),
-                          getRuntimeFiles({"common.c"}),
-                          target.isCuda() ? embedGpuCode(launcher.codes)
-                                          : embedCpuCode(launcher.codes, prefix)) +
-         writeFunctions();
+  return formatv(kFunctions, prefix, writeParameters(launcher, false),
+                 writeParameters(launcher, true), tests, llvm::join(variables, ", "), cases,
+                 quote(message));
 }
 
 LauncherText writeLauncher(const Launcher &launcher, const std::string &prefix) {
-  Writer writer(launcher, prefix);
-  return {writer.writeHeader(), writer.writeSource()};
+  std::string header = formatv(kHeader, prefix, writeComment(launcher),
+                               writeParameters(launcher, false), writeParameters(launcher, true));
+  std::string code = getTarget(launcher).isCuda() ? embedGpuCode(launcher.codes)
+                                                  : embedCpuCode(launcher.codes, prefix);
+  return {header,
+          llvm::join_items("\n", "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n", header,
+                           getRuntimeFiles({"common.c"}), code + writeFunctions(launcher, prefix))};
 }
 
 } // namespace ridge::aot

@@ -1,19 +1,15 @@
 #include "tools/aot/EmbeddedCode.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 
 namespace ridge::aot {
 
-static constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kRuntimeFiles[] = {
-#include "tools/aot/Runtime.inc"
-};
-
 std::string getRuntimeFiles(llvm::ArrayRef<llvm::StringRef> names) {
-  auto read = [](llvm::StringRef name) {
-    return llvm::find_if(kRuntimeFiles, [&](const auto &file) { return file.first == name; })
-        ->second;
+  static const llvm::StringMap<llvm::StringRef> kFiles = {
+#include "tools/aot/Runtime.inc"
   };
-  return llvm::join(llvm::map_range(names, read), "\n");
+  return llvm::join(llvm::map_range(names, [](auto name) { return kFiles.at(name); }), "\n");
 }
 
 } // namespace ridge::aot

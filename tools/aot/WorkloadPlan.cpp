@@ -68,7 +68,6 @@ private:
   void requireOfUnmaskedAxes(const Choice &choice, const autotune::Tiling &tiling,
                              Formulas &formulas) const;
   Variant makeVariant(size_t index, Formulas &formulas) const;
-  void requireOfProblem(Formulas &formulas) const;
   std::string writeDistance(const Choice &choice) const;
   Formula makeSpan(const tuner::BufferLayout &buffer, const Config &scope) const;
   bool canCompute(const Formula &formula, const Formulas &formulas) const;
@@ -93,12 +92,10 @@ static bool isInteger(const Constant &value) {
   return value.getIf<int64_t>() || value.getIf<bool>();
 }
 
-static bool isKnob(const Choice &choice, const std::string &name) {
-  return choice.config.find(name) || tuner::isCompilerKnob(name);
-}
-
 static bool usesKnob(const Choice &choice, const Formula &formula) {
-  return llvm::any_of(formula.getNames(), [&](auto &name) { return isKnob(choice, name); });
+  return llvm::any_of(formula.getNames(), [&](const std::string &name) {
+    return choice.config.find(name) || tuner::isCompilerKnob(name);
+  });
 }
 
 Planner::Planner(ArrayRef<Choice> choices)
@@ -188,11 +185,9 @@ void Planner::merge(size_t index, const Slot &other) {
 
 Formulas Planner::makeFormulas(const Choice &choice) const {
   Formulas formulas(choice.problem.getScope(choice.config), workload.arguments);
-  for (auto [index, slot] : llvm::enumerate(slots)) {
-    if (!slot.isSized)
-      continue;
-    formulas.define(*slot.formula, getVariable(index), slot.formula->text == formals[index].name);
-  }
+  for (auto [index, slot] : llvm::enumerate(slots))
+    if (slot.isSized)
+      formulas.define(*slot.formula, getVariable(index), slot.formula->text == formals[index].name);
   for (const auto &[name, value] : sizes())
     if (isInteger(value) && !fixedSizes.contains(name) &&
         formulas.findInputs(makeName(name)).empty())
@@ -222,9 +217,8 @@ static void requireWholeTiles(const Formula &grid, int64_t length, const Config 
   Formula size = grid.operands[0];
   // `(n + BLOCK - 1) // BLOCK` divides `n`.
   if (grid.text == "//" && llvm::mod(size.evaluateInteger(scope), length) == length - 1)
-    size = makeOperator("+", {size, {.literal = {int64_t{1}}}});
-  Formula test =
-      makeOperator("==", {makeOperator("%", {size, grid.operands[1]}), {.literal = {int64_t{0}}}});
+    size = makeOperator("+", {size, makeNumber(1)});
+  Formula test = makeOperator("==", {makeOperator("%", {size, grid.operands[1]}), makeNumber(0)});
   if (test.evaluateCondition(scope))
     formulas.require(test);
 }
@@ -281,7 +275,7 @@ Variant Planner::makeVariant(size_t index, Formulas &formulas) const {
   for (const Workload::Condition &requirement : workload.requirements)
     if (usesKnob(choice, requirement.test))
       formulas.require(requirement.test);
-  requireOfUnmaskedAxes(choice, Completeness(*launcher.kernel, variant).getTiling(), formulas);
+  requireOfUnmaskedAxes(choice, analyseCoverage(*launcher.kernel, variant).tiling, formulas);
   return variant;
 }
 
@@ -294,18 +288,9 @@ bool Planner::canCompute(const Formula &formula, const Formulas &formulas) const
   });
 }
 
-/// The requirements of the problem alone, as far as the parameters that there are can tell.
-void Planner::requireOfProblem(Formulas &formulas) const {
-  for (const Workload::Condition &requirement : workload.requirements)
-    if (canCompute(requirement.test, formulas))
-      formulas.require(requirement.test);
-}
-
 static Formula makeCall(const std::string &function, std::vector<Formula> operands) {
   return {.kind = Formula::Kind::Call, .text = function, .operands = std::move(operands)};
 }
-
-static Formula makeNumber(int64_t value) { return {.literal = {value}}; }
 
 /// How many elements lie between a buffer's first and last. A caller may pass strides that the
 /// workload does not give it, and a kernel may use them for any buffer of the same layout.
@@ -387,7 +372,7 @@ void Planner::addLevels(const Variant &tuned, const tuner::Call &call, const std
     if (level != first && variant.signature == launcher.variants.back().signature)
       continue;
     try {
-      llvm::append_range(variant.conditions, Completeness(*launcher.kernel, variant).write(call));
+      llvm::append_range(variant.conditions, writeRequirements(*launcher.kernel, variant, call));
       launcher.variants.push_back(std::move(variant));
     } catch (const CompilationError &) {
       if (!variant.isOptional)
@@ -418,7 +403,10 @@ Launcher Planner::plan() {
   }
 
   for (auto [choice, call, variant, formulas] : llvm::zip(choices, calls, tuned, formulas)) {
-    requireOfProblem(formulas);
+    // The requirements that use no knob are tested only if the launcher's parameters are enough.
+    for (const Workload::Condition &requirement : workload.requirements)
+      if (canCompute(requirement.test, formulas))
+        formulas.require(requirement.test);
     variant.conditions = formulas.conditions;
     bool isShort = !allowsLongArrays(variant.options) && requireShortArrays(choice, formulas);
     if (isShort) {
@@ -447,14 +435,12 @@ bool differsOnlyInSize(const Choice &base, const Choice &other) {
     if ((!isInteger(value) || compiled.contains(name)) &&
         *other.problem.sizes().find(name) != value)
       return false;
-  auto isAlike = [](const ArgumentSpec &a, const ArgumentSpec &b) {
-    auto getPointee = [](const ArgumentSpec &spec) {
-      return spec.kind == ArgumentSpec::Kind::Pointer ? std::optional(spec.type) : std::nullopt;
-    };
-    return getPointee(a) == getPointee(b);
+  auto getPointee = [](const ArgumentSpec &spec) {
+    return spec.kind == ArgumentSpec::Kind::Pointer ? std::optional(spec.type) : std::nullopt;
   };
-  return llvm::equal(base.problem.bind(base.config).call.signature,
-                     other.problem.bind(other.config).call.signature, isAlike);
+  return std::ranges::equal(base.problem.bind(base.config).call.signature,
+                            other.problem.bind(other.config).call.signature, {}, getPointee,
+                            getPointee);
 }
 
 } // namespace ridge::aot
