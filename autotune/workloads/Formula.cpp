@@ -52,11 +52,14 @@ struct Operand {
     return isNumber() && number() != 0;
   }
 
-  const Constant::Tuple &tuple() const {
-    if (!value.getIf<Constant::Tuple>())
-      throw mismatch("a tuple");
-    return *value.getIf<Constant::Tuple>();
+  template <typename T>
+  const T &get(StringRef expected) const {
+    if (!value.getIf<T>())
+      throw mismatch(expected);
+    return *value.getIf<T>();
   }
+
+  const Constant::Tuple &tuple() const { return get<Constant::Tuple>("a tuple"); }
 
   const BufferLayout &buffer() const {
     if (!asBuffer(value))
@@ -156,10 +159,7 @@ static Constant truncate(const Formula &, ArrayRef<Operand> arguments) {
 }
 
 static Constant sizeOfType(const Formula &, ArrayRef<Operand> arguments) {
-  const auto *type = arguments[0].value.getIf<ElementType>();
-  if (!type)
-    throw arguments[0].mismatch("a type");
-  return {int64_t{byteWidth(*type)}};
+  return {int64_t{byteWidth(arguments[0].get<ElementType>("a type"))}};
 }
 
 static constexpr size_t kAnyNumber = SIZE_MAX;
@@ -270,28 +270,20 @@ Constant::Tuple Formula::evaluateList(const Config &names) const {
   return items ? *items : Constant::Tuple{value};
 }
 
-std::vector<int64_t> Formula::evaluateIntegers(const Config &names) const {
-  std::vector<int64_t> integers;
-  for (const Constant &item : evaluateList(names))
-    integers.push_back(
-        Operand{item, kind == Kind::Tuple ? operands[integers.size()] : *this}.integer());
-  return integers;
-}
-
 std::vector<int64_t> Formula::evaluateExtents(const Config &names, StringRef what) const {
-  std::vector<int64_t> extents = evaluateIntegers(names);
-  for (auto [axis, extent] : llvm::enumerate(extents))
-    if (extent < 0)
-      throw(kind == Kind::Tuple ? operands[axis] : *this)
-          .error(formatv("a {0} cannot be negative, but this is {1}", what, extent));
+  std::vector<int64_t> extents;
+  for (const Constant &item : evaluateList(names)) {
+    const Formula &source = kind == Kind::Tuple ? operands[extents.size()] : *this;
+    extents.push_back(Operand{item, source}.integer());
+    if (extents.back() < 0)
+      throw source.error(
+          formatv("a {0} cannot be negative, but this is {1}", what, extents.back()));
+  }
   return extents;
 }
 
 ElementType Formula::evaluateType(const Config &names) const {
-  Operand operand = evaluateOperand(*this, names);
-  if (!operand.value.getIf<ElementType>())
-    throw operand.mismatch("a type such as fp32");
-  return *operand.value.getIf<ElementType>();
+  return evaluateOperand(*this, names).get<ElementType>("a type such as fp32");
 }
 
 std::vector<std::string> Formula::getNames() const {

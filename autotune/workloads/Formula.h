@@ -29,8 +29,7 @@ struct Formula {
   double evaluateNumber(const Config &names) const;
   /// The items of a tuple; any other value counts as a tuple of one.
   Constant::Tuple evaluateList(const Config &names) const;
-  std::vector<int64_t> evaluateIntegers(const Config &names) const;
-  /// The same, where none may be negative. `what` names one in messages.
+  /// A list of integers, of which none may be negative. `what` names one in messages.
   std::vector<int64_t> evaluateExtents(const Config &names, llvm::StringRef what) const;
   ElementType evaluateType(const Config &names) const;
 

@@ -28,13 +28,6 @@ public:
   Filler(const BufferLayout &layout, std::byte *data)
       : layout(layout), data(data), seed(llvm::xxh3_64bits(layout.name)) {}
 
-  void fillDefault() {
-    if (isFloat(layout.type))
-      fillUniform(-1, 1);
-    else
-      fillIntegers(0, layout.type == ElementType::I1 ? 2 : kDefaultIntegerLimit, false);
-  }
-
   void fillUniform(double low, double high) {
     fillReal([=](uint64_t bits) { return low + (high - low) * toUnit(bits); });
   }
@@ -197,8 +190,10 @@ std::unique_ptr<HostBuffer> makeInitialData(const BufferLayout &layout,
                                             const Config &names) {
   auto buffer = std::make_unique<HostBuffer>(layout.bytes());
   Filler filler(layout, buffer->data());
-  if (!init)
-    filler.fillDefault();
+  if (!init && isFloat(layout.type))
+    filler.fillUniform(-1, 1);
+  else if (!init)
+    filler.fillIntegers(0, layout.type == ElementType::I1 ? 2 : kDefaultIntegerLimit, false);
   else if (!fillFromDistribution(filler, *init, names))
     filler.fillFormula(*init, names);
   return buffer;

@@ -31,8 +31,8 @@ static std::vector<std::string> getNamesOf(const Range &items) {
 
 Problem Problem::load(const ProblemFiles &files, const Config &overrides, bool isGpu) {
   Workload workload = Workload::parse(files.workloadText, files.workloadPath);
-  KernelRef kernel = files.parseKernel(
-      files.kernelName.empty() && workload.kernel ? workload.kernel->name : files.kernelName);
+  KernelRef kernel =
+      files.parseKernel(files.kernelName.empty() ? workload.kernelName : files.kernelName);
   return {std::move(kernel), std::move(workload), overrides, isGpu};
 }
 
@@ -66,9 +66,7 @@ static std::variant<Constant, std::string> convertLike(const Constant &model, Co
     return value;
   if (!model.getIf<ElementType>())
     return model.getIf<double>() ? "a number" : model.getIf<bool>() ? "0 or 1" : "an integer";
-  std::vector<std::string> types;
-  for (ElementType type : allElementTypes())
-    types.push_back(toString(type).str());
+  auto types = llvm::map_range(allElementTypes(), [](ElementType type) { return toString(type); });
   return "one of " + llvm::join(types, ", ");
 }
 

@@ -14,7 +14,8 @@ namespace ridge::tuner {
 using llvm::formatv;
 using llvm::StringRef;
 
-KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &path, StringRef name) {
+KernelRef parseKernel(const std::string &text, const std::string &path, StringRef name) {
+  std::vector<KernelRef> kernels = frontend::parseKernelFile(text, path);
   if (kernels.empty())
     throw Error({path},
                 "the file has no function marked @triton.jit or @ridge.jit at its top level");
@@ -38,11 +39,11 @@ KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &pat
 }
 
 KernelRef loadKernel(const std::string &path, StringRef name) {
-  return chooseKernel(frontend::readKernelFile(path), path, name);
+  return parseKernel(readTextFile(path, "file", frontend::kMaxSourceBytes), path, name);
 }
 
 KernelRef ProblemFiles::parseKernel(StringRef name) const {
-  return chooseKernel(frontend::parseKernelFile(kernelText, kernelPath), kernelPath, name);
+  return tuner::parseKernel(kernelText, kernelPath, name);
 }
 
 ProblemFiles ProblemFiles::read(const std::string &kernelPath, StringRef kernelName,

@@ -9,9 +9,8 @@ using KernelRef = std::shared_ptr<const frontend::JitFunction>;
 /// The kernel called `name` in a file. Without a name: the one named like the file, or else the
 /// only one that no other uses. Throws `Error`.
 KernelRef loadKernel(const std::string &path, llvm::StringRef name = {});
-/// The same choice among the kernels that were read from `path`.
-KernelRef chooseKernel(llvm::ArrayRef<KernelRef> kernels, const std::string &path,
-                       llvm::StringRef name);
+/// The same, where `text` is what the file holds.
+KernelRef parseKernel(const std::string &text, const std::string &path, llvm::StringRef name);
 
 /// A kernel file and its workload as text, which is all that another machine needs of them.
 struct ProblemFiles {

@@ -35,9 +35,9 @@ public:
 
     Workload workload{path};
     if (const toml::node *kernel = root.get("kernel"))
-      workload.kernel = {readString(*kernel, "the kernel's name"), locate(kernel->source())};
+      workload.kernelName = readString(*kernel, "the kernel's name");
     for (const Member &member : getMembers(root.get("problem")))
-      workload.problem.set(member.name, readLiteral(member));
+      workload.problem.set(member.name, readScalar(*member.node));
     for (const Member &member : getMembers(root.get("arguments")))
       workload.arguments.push_back(readArgument(member));
     workload.requirements = readConditions(root.get("requires"));
@@ -113,6 +113,8 @@ private:
   }
 
   Constant readScalar(const toml::node &node) const {
+    if (const auto *string = node.as_string())
+      return typeOrString(string->get());
     if (const auto *flag = node.as_boolean())
       return {flag->get()};
     if (const auto *integer = node.as_integer())
@@ -120,12 +122,6 @@ private:
     if (const auto *number = node.as_floating_point())
       return {number->get()};
     throw error(node, "expected a number, a boolean or a string");
-  }
-
-  Constant readLiteral(const Member &member) const {
-    if (const auto *string = member.node->as_string())
-      return typeOrString(string->get());
-    return readScalar(*member.node);
   }
 
   /// Where the text of a string starts, past its quotes.

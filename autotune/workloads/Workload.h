@@ -38,8 +38,8 @@ struct Workload {
   };
 
   std::string path;
-  /// The kernel's name, if the file gives one.
-  std::optional<Definition> kernel;
+  /// Empty unless the file gives it.
+  std::string kernelName;
   Config problem;
   std::vector<Argument> arguments;
   Formula grid;

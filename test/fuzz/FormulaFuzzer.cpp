@@ -23,7 +23,7 @@ void read(llvm::StringRef text) {
   formula.getNames();
   formula.str();
   tuner::spell(formula.evaluate(names));
-  formula.evaluateIntegers(names);
+  formula.evaluateExtents(names, "size");
 }
 
 } // namespace ridge::fuzz

@@ -149,21 +149,18 @@ struct Kernel::State {
 
   /// The value of an argument that is no array.
   Constant toConstant(const Argument &argument) const {
-    if (const auto *text = std::get_if<std::string>(&argument.value)) {
-      if (std::optional<Constant> constant = parseLiteral(*text))
+    auto parse = [&](const std::string &text) {
+      if (std::optional<Constant> constant = parseLiteral(text))
         return *constant;
-      throw error("'" + *text + "' is not a Python literal or a type");
-    }
-    if (const auto *natural = std::get_if<uint64_t>(&argument.value))
-      return *natural > INT64_MAX ? Constant{*natural} : Constant{static_cast<int64_t>(*natural)};
-    return std::visit(
-        [](const auto &value) {
-          if constexpr (std::is_arithmetic_v<std::decay_t<decltype(value)>>)
-            return Constant{value};
-          else
-            return Constant{};
-        },
-        argument.value);
+      throw error("'" + text + "' is not a Python literal or a type");
+    };
+    auto narrow = [](uint64_t n) {
+      return n > INT64_MAX ? Constant{n} : Constant{static_cast<int64_t>(n)};
+    };
+    return std::visit(llvm::makeVisitor(
+                          parse, narrow, [](const Argument::Array &) { return Constant{}; },
+                          [](auto other) { return Constant{other}; }),
+                      argument.value);
   }
 
   Binding bind(const Device &device, Grid grid, const std::vector<Argument> &arguments,
@@ -227,9 +224,8 @@ Kernel Kernel::fromFile(const std::string &path, const std::string &name) {
 }
 
 Kernel Kernel::fromSource(const std::string &source, const std::string &name) {
-  static constexpr char kPath[] = "<source>";
-  return Kernel(std::make_shared<State>(translateErrors(
-      [&] { return tuner::chooseKernel(frontend::parseKernelFile(source, kPath), kPath, name); })));
+  return Kernel(std::make_shared<State>(
+      translateErrors([&] { return tuner::parseKernel(source, "<source>", name); })));
 }
 
 Code Kernel::compile(const std::string &target, const std::string &signature,
