@@ -7,7 +7,6 @@ ridge_library(RidgeDevice
     Cards.cpp
     Catalogue.cpp
     CpuCalibration.cpp
-    CpuCosts.cpp
     DeviceDescription.cpp
     DeviceFile.cpp
     GpuCalibration.cpp

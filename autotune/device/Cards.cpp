@@ -4,31 +4,21 @@
 
 namespace ridge::autotune {
 
-namespace {
-
-struct CardFile {
-  llvm::StringRef fileName, text;
-
-  llvm::StringRef getCardName() const { return fileName.rsplit('.').first; }
-};
-
-} // namespace
-
-static constexpr CardFile kCardFiles[] = {
+static constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kCardFiles[] = {
 #include "autotune/device/Cards.inc"
 };
 
 std::vector<std::string> getCardNames() {
   std::vector<std::string> names;
-  for (const CardFile &file : kCardFiles)
-    names.push_back(file.getCardName().str());
+  for (const auto &[file, text] : kCardFiles)
+    names.push_back(file.rsplit('.').first.str());
   return names;
 }
 
 std::optional<DeviceDescription> findCard(llvm::StringRef name) {
-  for (const CardFile &file : kCardFiles)
-    if (file.getCardName() == name)
-      return parseDeviceFile(file.text, file.fileName.str());
+  for (const auto &[file, text] : kCardFiles)
+    if (file.rsplit('.').first == name)
+      return parseDeviceFile(text, file);
   return std::nullopt;
 }
 

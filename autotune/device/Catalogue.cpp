@@ -54,24 +54,43 @@ static DeviceDescription readDeviceFile(const std::string &path) {
   return parseDeviceFile(readTextFile(path, "device file", kMaxHandwrittenBytes), path);
 }
 
-static std::filesystem::path getCalibrationPath(llvm::StringRef key) {
+/// Empty for a device that is only described. All that the driver says of a GPU names its file, so
+/// that equal cards share a calibration.
+static std::string getCalibrationPath(const DeviceName &name) {
+  bool isGpu = name.kind == DeviceName::Kind::Cuda;
+  if (!isGpu && name.kind != DeviceName::Kind::Cpu)
+    return "";
+  std::string key = isGpu ? writeDeviceFile(describeGpu(cuda::queryDevice(name.ordinal)))
+                          : getCpuCalibrationKey(name.target);
   return getCacheFolder() / "calibration" /
          llvm::formatv("{0}-{1:x-16}.toml", kCalibrationVersion, llvm::xxh3_64bits(key)).str();
 }
 
+static DeviceDescription measure(const DeviceName &name, Calibration calibration) {
+  if (name.kind == DeviceName::Kind::Cpu)
+    return calibrateCpu(name.target);
+  DeviceDescription gpu = describeGpu(cuda::queryDevice(name.ordinal));
+  std::unique_ptr<Device> card = cuda::openDevice(name.ordinal);
+  calibrateGpu(*card, gpu);
+  // Tuning does not use the attained rates, so only an explicit calibration spends time on them.
+  if (calibration == Calibration::Fresh)
+    gpu.attained = measureAttainedRates(*card, gpu);
+  return gpu;
+}
+
 /// Nothing if the file is missing or damaged, which costs only another calibration.
-static std::optional<DeviceDescription> findCalibration(llvm::StringRef key) {
+static std::optional<DeviceDescription> findCalibration(const std::string &path) {
   try {
-    return readDeviceFile(getCalibrationPath(key));
+    return readDeviceFile(path);
   } catch (const Error &) {
     return std::nullopt;
   }
 }
 
-static DeviceDescription getCalibrated(llvm::StringRef key, Calibration calibration,
-                                       llvm::function_ref<DeviceDescription()> measure) {
+static DeviceDescription getCalibrated(const DeviceName &name, Calibration calibration) {
+  std::string path = getCalibrationPath(name);
   auto findStored = [&] {
-    return calibration == Calibration::Cached ? findCalibration(key) : std::nullopt;
+    return calibration == Calibration::Cached ? findCalibration(path) : std::nullopt;
   };
   if (std::optional<DeviceDescription> stored = findStored())
     return *stored;
@@ -80,35 +99,15 @@ static DeviceDescription getCalibrated(llvm::StringRef key, Calibration calibrat
   // of the machine, so processes take a file lock. Threads also take turns among themselves, since
   // the cache folder may be read-only and so refuse both the lock and the result.
   ThreadTurn turn;
-  static std::map<std::filesystem::path, DeviceDescription> unstored;
-  std::filesystem::path path = getCalibrationPath(key);
+  static std::map<std::string, DeviceDescription> unstored;
   if (calibration == Calibration::Cached && unstored.contains(path))
     return unstored.at(path);
   FileLock lock(getCacheFolder() / "calibration.lock", kPatience);
   if (std::optional<DeviceDescription> stored = findStored())
     return *stored;
-  DeviceDescription device = measure();
+  DeviceDescription device = measure(name, calibration);
   if (!writeFileAtomically(path, writeDeviceFile(device)))
     unstored.insert_or_assign(path, device);
-  return device;
-}
-
-/// All that the driver says of a card, so that equal cards share a calibration.
-static std::string getGpuCalibrationKey(int ordinal) {
-  return writeDeviceFile(describeGpu(cuda::queryDevice(ordinal)));
-}
-
-static DeviceDescription describePresentGpu(int ordinal, Calibration calibration) {
-  DeviceDescription device = getCalibrated(getGpuCalibrationKey(ordinal), calibration, [&] {
-    DeviceDescription gpu = describeGpu(cuda::queryDevice(ordinal));
-    std::unique_ptr<Device> card = cuda::openDevice(ordinal);
-    calibrateGpu(*card, gpu);
-    // Tuning does not use the attained rates, so only an explicit calibration spends time on them.
-    if (calibration == Calibration::Fresh)
-      gpu.attained = measureAttainedRates(*card, gpu);
-    return gpu;
-  });
-  device.name = "cuda:" + std::to_string(ordinal);
   return device;
 }
 
@@ -134,15 +133,16 @@ std::map<std::string, std::string> findUserDevices() {
 
 DeviceDescription describeDevice(llvm::StringRef name, Calibration calibration) {
   DeviceName parts = DeviceName::parse(name);
-  const Target &target = parts.target;
   if (parts.kind == DeviceName::Kind::Cpu)
-    return getCalibrated(getCpuCalibrationKey(target), calibration,
-                         [&] { return calibrateCpu(target); });
-  if (parts.kind == DeviceName::Kind::Cuda)
-    return describePresentGpu(parts.ordinal, calibration);
+    return getCalibrated(parts, calibration);
+  if (parts.kind == DeviceName::Kind::Cuda) {
+    DeviceDescription gpu = getCalibrated(parts, calibration);
+    gpu.name = "cuda:" + std::to_string(parts.ordinal);
+    return gpu;
+  }
   if (parts.kind == DeviceName::Kind::Emulator) {
-    DeviceDescription card = getTypicalCard(target.computeCapability);
-    card.target = target;
+    DeviceDescription card = getTypicalCard(parts.target.computeCapability);
+    card.target = parts.target;
     return card;
   }
   if (std::optional<DeviceDescription> card = findCard(name))
@@ -162,22 +162,14 @@ DeviceDescription describeDevice(llvm::StringRef name, Calibration calibration) 
                             llvm::join(names, ", "), suggestName(name, names)));
 }
 
-/// Nothing for a device that is only described.
-static std::optional<std::string> getCalibrationKey(llvm::StringRef name) {
-  auto [kind, target, ordinal] = DeviceName::parse(name);
-  if (kind == DeviceName::Kind::Cuda)
-    return getGpuCalibrationKey(ordinal);
-  return kind == DeviceName::Kind::Cpu ? std::optional(getCpuCalibrationKey(target)) : std::nullopt;
-}
-
 bool needsCalibration(llvm::StringRef name) {
-  std::optional<std::string> key = getCalibrationKey(name);
-  return key && !findCalibration(*key);
+  std::string path = getCalibrationPath(DeviceName::parse(name));
+  return !path.empty() && !findCalibration(path);
 }
 
 std::string findCalibrationFile(llvm::StringRef name) {
-  std::optional<std::string> key = getCalibrationKey(name);
-  return key && findCalibration(*key) ? getCalibrationPath(*key).string() : "";
+  std::string path = getCalibrationPath(DeviceName::parse(name));
+  return findCalibration(path) ? path : "";
 }
 
 } // namespace ridge::autotune

@@ -5,6 +5,7 @@
 #include "autotune/device/CpuCalibration.h"
 
 #include "autotune/device/Probes.h"
+#include "lib/cpu/Machine.h"
 #include "lib/runtime/HostBuffer.h"
 #include "lib/runtime/HostTopology.h"
 #include "lib/runtime/ThreadPool.h"
@@ -27,6 +28,11 @@ namespace {
 struct Turn {
   Seconds time;
   double quantile;
+};
+
+/// Of threads that ran at the same time.
+struct Rates {
+  double total = 0, fastest = 0;
 };
 
 } // namespace
@@ -67,15 +73,6 @@ static double measureRate(llvm::function_ref<double()> slice, Turn turn = kCoreT
   std::nth_element(rates.begin(), chosen, rates.end());
   return *chosen;
 }
-
-namespace {
-
-/// Of threads that ran at the same time.
-struct Rates {
-  double total = 0, fastest = 0;
-};
-
-} // namespace
 
 static Rates measureTogether(int threads, llvm::function_ref<double(int)> measure) {
   std::vector<double> rates(threads);
@@ -140,9 +137,10 @@ private:
 
 } // namespace
 
+/// The widest probes that both this machine and `target` allow.
 static int getVectorBits(Target target) {
-  int widest = getHostVectorBits();
-  return target.vectorBits == 0 ? widest : std::min(target.vectorBits, widest);
+  cpu::Machine machine = cpu::Machine::forTarget(target);
+  return machine.has("avx512f") ? 512 : machine.has("avx2") && machine.has("fma") ? 256 : 128;
 }
 
 Calibrator::Calibrator(Target target) : probes(getProbes(getVectorBits(target))) {

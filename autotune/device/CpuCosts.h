@@ -1,8 +1,5 @@
 #pragma once
 
-#include "llvm/ADT/ArrayRef.h"
-#include "llvm/ADT/StringRef.h"
-
 namespace ridge::autotune {
 
 /// The constants of a CPU's estimate that the calibration does not measure, in clocks. They vary
@@ -31,12 +28,6 @@ struct CpuCosts {
   double hiddenShare = 0.4;
 
   bool operator==(const CpuCosts &) const = default;
-
-  struct Constant {
-    llvm::StringRef key;
-    double CpuCosts::*member;
-  };
-  static llvm::ArrayRef<Constant> getConstants();
 };
 
 } // namespace ridge::autotune

@@ -79,10 +79,27 @@ static Fields getFields(SmLimits &sm) {
           {"max_shared_bytes_per_program", &sm.maxSharedBytesPerProgram, kRequired}};
 }
 
-template <typename Costs>
-static Fields getCostFields(Costs &costs) {
+static Fields getFields(CpuCosts &costs) {
+  return {{"plain_clocks", &costs.plainClocks},
+          {"special_clocks", &costs.specialClocks},
+          {"access_clocks", &costs.accessClocks},
+          {"transposed_access_clocks", &costs.transposedAccessClocks},
+          {"atomic_clocks", &costs.atomicClocks},
+          {"row_clocks", &costs.rowClocks},
+          {"trip_clocks", &costs.iterationClocks},
+          {"program_clocks", &costs.programClocks},
+          {"row_reduction_clocks", &costs.rowReductionClocks},
+          {"reduction_clocks", &costs.reductionClocks},
+          {"block_clocks", &costs.blockClocks},
+          {"pack_clocks", &costs.packClocks},
+          {"load_run_clocks", &costs.loadRunClocks},
+          {"store_run_clocks", &costs.storeRunClocks},
+          {"hidden_share", &costs.hiddenShare}};
+}
+
+static Fields getFields(GpuCosts &costs) {
   Fields fields;
-  for (const auto &constant : Costs::getConstants())
+  for (const auto &constant : GpuCosts::getConstants())
     fields.push_back({constant.key, &(costs.*constant.member)});
   return fields;
 }
@@ -91,44 +108,12 @@ static Fields getCostFields(Costs &costs) {
 // Reading
 //===----------------------------------------------------------------------===//
 
-namespace {
-
-class Reader {
-public:
-  Reader(llvm::StringRef text, llvm::StringRef fileName) : text(text), fileName(fileName) {}
-
-  DeviceDescription read() const;
-
-private:
-  [[noreturn]] void fail(const toml::source_region &where, const llvm::Twine &message) const;
-  void checkFormat(const toml::table &root) const;
-  const toml::table &getTable(const toml::table &root, llvm::StringRef key) const;
-
-  void readTable(const toml::table &table, const Fields &fields,
-                 std::vector<std::string> otherKeys = {}) const;
-  void readMemory(const toml::table &root, DeviceDescription &device) const;
-  /// The built-in card that the table's `like` names, if it has one.
-  std::optional<DeviceDescription> findModel(const toml::table &table) const;
-  void inherit(toml::table &root) const;
-  void readCosts(const toml::table &table, DeviceDescription &device) const;
-
-  void readValue(const toml::node &node, const Field &field, std::string &value) const;
-  void readValue(const toml::node &node, const Field &field, Target &value) const;
-  void readValue(const toml::node &node, const Field &field, bool &value) const;
-  template <typename Number>
-  void readValue(const toml::node &node, const Field &field, Number &value) const;
-
-  llvm::StringRef text, fileName;
-};
-
-} // namespace
-
-void Reader::fail(const toml::source_region &where, const llvm::Twine &message) const {
-  throw Error({fileName.str(), where.begin.line, where.begin.column}, message.str(),
-              getLine(text, where.begin.line));
+/// `parseDeviceFile` adds the file's name and the text of the line.
+[[noreturn]] static void fail(const toml::source_region &where, const llvm::Twine &message) {
+  throw toml::parse_error(message.str().c_str(), where);
 }
 
-void Reader::checkFormat(const toml::table &root) const {
+static void checkFormat(const toml::table &root) {
   const toml::node *format = root.get("format");
   if (!format)
     fail(root.source(), "a device file must state 'format = " + llvm::Twine(kFormat) + "'");
@@ -138,14 +123,14 @@ void Reader::checkFormat(const toml::table &root) const {
     fail(format->source(), "this Ridge reads only device files of format " + llvm::Twine(kFormat));
 }
 
-const toml::table &Reader::getTable(const toml::table &root, llvm::StringRef key) const {
+static const toml::table &getTable(const toml::table &root, llvm::StringRef key) {
   const toml::node *node = root.get(std::string_view(key));
   if (!node || !node->is_table())
     fail((node ? *node : root).source(), "expected a table [" + key + "]");
   return *node->as_table();
 }
 
-void Reader::readValue(const toml::node &node, const Field &field, std::string &value) const {
+static void readValue(const toml::node &node, const Field &field, std::string &value) {
   if (!node.is_string())
     fail(node.source(), "'" + field.key + "' must be a string");
   value = node.as_string()->get();
@@ -153,7 +138,7 @@ void Reader::readValue(const toml::node &node, const Field &field, std::string &
     fail(node.source(), "'" + field.key + "' must not be empty");
 }
 
-void Reader::readValue(const toml::node &node, const Field &field, Target &value) const {
+static void readValue(const toml::node &node, const Field &field, Target &value) {
   std::string name;
   readValue(node, field, name);
   try {
@@ -165,14 +150,14 @@ void Reader::readValue(const toml::node &node, const Field &field, Target &value
     fail(node.source(), "the reference interpreter has no speed to describe");
 }
 
-void Reader::readValue(const toml::node &node, const Field &field, bool &value) const {
+static void readValue(const toml::node &node, const Field &field, bool &value) {
   if (!node.is_boolean())
     fail(node.source(), "'" + field.key + "' must be true or false");
   value = node.as_boolean()->get();
 }
 
 template <typename Number>
-void Reader::readValue(const toml::node &node, const Field &field, Number &value) const {
+static void readValue(const toml::node &node, const Field &field, Number &value) {
   std::optional<Number> number = node.is_number() ? node.value<Number>() : std::nullopt;
   if (!number || !std::isfinite(*number) || *number < 0 || (field.isRequired && *number == 0))
     fail(node.source(), llvm::formatv("'{0}' must be a {1} {2}", field.key,
@@ -181,8 +166,8 @@ void Reader::readValue(const toml::node &node, const Field &field, Number &value
   value = *number;
 }
 
-void Reader::readTable(const toml::table &table, const Fields &fields,
-                       std::vector<std::string> otherKeys) const {
+static void readTable(const toml::table &table, const Fields &fields,
+                      std::vector<std::string> otherKeys = {}) {
   std::vector<std::string> known = std::move(otherKeys);
   for (const Field &field : fields)
     known.push_back(field.key.str());
@@ -198,7 +183,7 @@ void Reader::readTable(const toml::table &table, const Fields &fields,
   }
 }
 
-void Reader::readMemory(const toml::table &root, DeviceDescription &device) const {
+static void readMemory(const toml::table &root, DeviceDescription &device) {
   const toml::node *levels = root.get("memory");
   if (!levels || !levels->is_array_of_tables())
     fail((levels ? *levels : root).source(), "expected a table [[memory]] for each level");
@@ -221,7 +206,8 @@ void Reader::readMemory(const toml::table &root, DeviceDescription &device) cons
     fail(levels->source(), "a GPU's levels must be 'shared', 'l2' and 'dram', in that order");
 }
 
-std::optional<DeviceDescription> Reader::findModel(const toml::table &table) const {
+/// The built-in card that the table's `like` names, if it has one.
+static std::optional<DeviceDescription> findModel(const toml::table &table) {
   const toml::node *like = table.get("like");
   if (!like)
     return std::nullopt;
@@ -233,8 +219,8 @@ std::optional<DeviceDescription> Reader::findModel(const toml::table &table) con
   return card;
 }
 
-void Reader::readCosts(const toml::table &table, DeviceDescription &device) const {
-  Fields fields = getCostFields(device.costs);
+static void readCosts(const toml::table &table, DeviceDescription &device) {
+  Fields fields = getFields(device.costs);
   auto isGiven = [&](const Field &field) { return table.contains(std::string_view(field.key)); };
   if (std::optional<DeviceDescription> card = findModel(table))
     device.costs = card->costs;
@@ -247,7 +233,7 @@ void Reader::readCosts(const toml::table &table, DeviceDescription &device) cons
 
 /// Gives a file that is `like` a built-in card each key, table and level that it leaves out. A
 /// table that it has stays whole, so that one card's peaks never mix with another's.
-void Reader::inherit(toml::table &root) const {
+static void inherit(toml::table &root) {
   std::optional<DeviceDescription> card = findModel(root);
   if (!card)
     return;
@@ -267,8 +253,7 @@ void Reader::inherit(toml::table &root) const {
       root.insert(key, std::move(node));
 }
 
-DeviceDescription Reader::read() const {
-  toml::table root = parseToml(text, fileName.str());
+static DeviceDescription readDevice(toml::table root) {
   checkFormat(root);
   inherit(root);
 
@@ -290,7 +275,7 @@ DeviceDescription Reader::read() const {
   }
   if (root.contains("costs")) {
     const toml::table &costs = getTable(root, "costs");
-    Fields fields = getCostFields(device.cpuCosts);
+    Fields fields = getFields(device.cpuCosts);
     for (Field &field : fields)
       field.isRequired = costs.contains(std::string_view(field.key));
     readTable(costs, fields);
@@ -302,7 +287,12 @@ DeviceDescription Reader::read() const {
 }
 
 DeviceDescription parseDeviceFile(llvm::StringRef text, llvm::StringRef fileName) {
-  return Reader(text, fileName).read();
+  try {
+    return readDevice(parseToml(text, fileName.str()));
+  } catch (const toml::parse_error &mistake) {
+    auto [line, column] = mistake.source().begin;
+    throw Error({fileName.str(), line, column}, mistake.description(), getLine(text, line));
+  }
 }
 
 //===----------------------------------------------------------------------===//
@@ -335,9 +325,9 @@ std::string writeDeviceFile(const DeviceDescription &description) {
     text += writeTable("\n[[memory]]", getFields(level));
   if (device.isGpu())
     text += writeTable("\n[sm]", getFields(device.sm)) +
-            writeTable("\n[costs]", getCostFields(device.costs));
+            writeTable("\n[costs]", getFields(device.costs));
   if (device.cpuCosts != CpuCosts())
-    text += writeTable("\n[costs]", getCostFields(device.cpuCosts));
+    text += writeTable("\n[costs]", getFields(device.cpuCosts));
   if (device.attained)
     text += writeTable("\n[attained]", getFields(*device.attained));
   return text;
@@ -358,12 +348,9 @@ llvm::json::Value toJSON(const DeviceDescription &description) {
   for (MemoryLevel &level : device.memory)
     levels.push_back(toObject(getFields(level)));
   object["memory"] = std::move(levels);
-  if (device.isGpu()) {
+  object["costs"] = toObject(device.isGpu() ? getFields(device.costs) : getFields(device.cpuCosts));
+  if (device.isGpu())
     object["sm"] = toObject(getFields(device.sm));
-    object["costs"] = toObject(getCostFields(device.costs));
-  } else {
-    object["costs"] = toObject(getCostFields(device.cpuCosts));
-  }
   if (device.attained)
     object["attained"] = toObject(getFields(*device.attained));
   return object;

@@ -83,17 +83,10 @@ RIDGE_DEFINE_PROBES(128, )
 RIDGE_DEFINE_PROBES(256, [[gnu::target("avx2,fma")]])
 RIDGE_DEFINE_PROBES(512, [[gnu::target("avx512f")]])
 
-int getHostVectorBits() {
-  if (__builtin_cpu_supports("avx512f"))
-    return 512;
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? 256 : 128;
-}
-
 const Probes &getProbes(int vectorBits) {
   return vectorBits == 512 ? kProbes512 : vectorBits == 256 ? kProbes256 : kProbes128;
 }
 #else
-int getHostVectorBits() { return 128; }
 
 const Probes &getProbes(int) { return kProbes128; }
 #endif

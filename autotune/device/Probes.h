@@ -22,10 +22,7 @@ struct Probes {
   static constexpr size_t kFirstRead = 2;
 };
 
-/// The widest vectors that this machine runs.
-int getHostVectorBits();
-
-/// For vectors of `vectorBits`, which must not exceed `getHostVectorBits()`.
+/// For vectors of `vectorBits`, which this machine must be able to run.
 const Probes &getProbes(int vectorBits);
 
 /// Runs a chain of instructions that take one clock each, and returns its length.
