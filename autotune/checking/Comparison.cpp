@@ -5,6 +5,7 @@
 
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/ScopedPrinter.h"
 
 #include <atomic>
 #include <cmath>
@@ -17,7 +18,8 @@ namespace ridge::tuner {
 static constexpr uint64_t kScaleSamples = 1 << 14;
 /// Stretches that plainly agree are skipped this many bytes at a time.
 static constexpr uint64_t kBlockBytes = 4096;
-/// Another way of rounding would change half of the elements.
+/// At most this share of integers that are rounded from floats may be off by one. A wrong rounding
+/// mode changes about half of them, and so is still caught.
 static constexpr double kMaxRoundedShare = 0.25;
 
 template <typename T>
@@ -75,9 +77,7 @@ public:
       return std::to_string(static_cast<int64_t>(readBits(element)));
     if (type == ElementType::U64)
       return std::to_string(readBits(element));
-    std::string text;
-    llvm::raw_string_ostream(text) << llvm::format(isFloat(type) ? "%.7g" : "%.0f", read(element));
-    return text;
+    return llvm::to_string(llvm::format(isFloat(type) ? "%.7g" : "%.0f", read(element)));
   }
 
   const ElementType type;
@@ -103,7 +103,7 @@ static std::vector<ByteRange> getRanges(const Output &output, Extent extent) {
 static double getRootMeanSquare(const Output &output, const ElementReader &reader) {
   std::vector<ByteRange> ranges =
       getRanges(output, output.written.empty() ? Extent::Everything : Extent::WrittenParts);
-  // An odd step does not fall in with the rows.
+  // An odd step keeps the samples from all lying in the same few columns.
   uint64_t step = (countBytes(ranges) / reader.width / kScaleSamples | 1) * reader.width;
   double sum = 0, count = 0;
   for (ByteRange range : ranges) {

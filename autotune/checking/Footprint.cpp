@@ -8,7 +8,8 @@ namespace ridge::tuner {
 static constexpr uint64_t kSmallBytes = 4 << 20, kPaddingBytes = 64 << 10;
 /// The IR may give only a range that encloses scattered addresses. Up to this size, that will do.
 static constexpr uint64_t kMaxLooseBytes = 32 << 20;
-/// The interpreter gets as long as copying would add to a search, within limits.
+/// The interpreter may trace the accesses for as long as it would take to copy the arrays whole,
+/// within these limits.
 static constexpr double kCopiedBytesPerSecond = 1e8, kMinTraceSeconds = 0.1, kMaxTraceSeconds = 10;
 /// An array of which one part in so many is touched counts whole.
 static constexpr uint64_t kDenseRatio = 2, kDenseRatioForHooks = 16;

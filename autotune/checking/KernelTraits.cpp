@@ -89,15 +89,14 @@ static bool mayWriteElsewhere(func::FuncOp kernel) {
 
 /// Whether `value` may be computed from what memory holds.
 static bool dependsOnData(Value value) {
-  return walkSlice(value,
-                   [](Value part) {
-                     Operation *op = part.getDefiningOp();
-                     if (!op)
-                       return WalkContinuation::skip();
-                     return isMemoryEffectFree(op) ? WalkContinuation::advanceTo(op->getOperands())
-                                                   : WalkContinuation::interrupt();
-                   })
-      .wasInterrupted();
+  auto visit = [](Value part) {
+    Operation *op = part.getDefiningOp();
+    if (!op)
+      return WalkContinuation::skip();
+    return isMemoryEffectFree(op) ? WalkContinuation::advanceTo(op->getOperands())
+                                  : WalkContinuation::interrupt();
+  };
+  return walkSlice(value, visit).wasInterrupted();
 }
 
 static bool isVolatileLoad(Operation *op) {
@@ -154,17 +153,15 @@ static bool addsFloats(Operation *op) {
 }
 
 static bool isRoundedFromFloat(Value stored) {
-  return walkSlice(stored,
-                   [](Value value) {
-                     Operation *op = value.getDefiningOp();
-                     if (isa_and_present<arith::FPToSIOp, arith::FPToUIOp>(op))
-                       return WalkContinuation::interrupt();
-                     return op && isMemoryEffectFree(op) &&
-                                    isa<IntegerType>(getElementTypeOrSelf(value))
-                                ? WalkContinuation::advanceTo(op->getOperands())
-                                : WalkContinuation::skip();
-                   })
-      .wasInterrupted();
+  auto visit = [](Value value) {
+    Operation *op = value.getDefiningOp();
+    if (isa_and_present<arith::FPToSIOp, arith::FPToUIOp>(op))
+      return WalkContinuation::interrupt();
+    return op && isMemoryEffectFree(op) && isa<IntegerType>(getElementTypeOrSelf(value))
+               ? WalkContinuation::advanceTo(op->getOperands())
+               : WalkContinuation::skip();
+  };
+  return walkSlice(stored, visit).wasInterrupted();
 }
 
 KernelTraits KernelTraits::of(const KernelModule &kernel, Target target) {

@@ -100,23 +100,15 @@ void PrivateMemory::markChanged(ByteRange span) {
     region.isChanged |= region.place.contains(span);
 }
 
-void PrivateMemory::reset(Region &region) {
-  if (!std::exchange(region.isChanged, false))
-    return;
-  for (ByteRange range : region.held)
-    device.write(range.begin + region.shift(),
-                 region.original->data() + (range.begin - region.origin()), range.size());
-}
-
-void PrivateMemory::reset(ByteRange span) {
-  for (Region &region : regions)
-    if (region.place.contains(span))
-      reset(region);
-}
-
-void PrivateMemory::reset() {
-  for (Region &region : regions)
-    reset(region);
+void PrivateMemory::reset(std::optional<ByteRange> span) {
+  for (Region &region : regions) {
+    if (!region.isChanged || (span && !region.place.contains(*span)))
+      continue;
+    region.isChanged = false;
+    for (ByteRange range : region.held)
+      device.write(range.begin + region.shift(),
+                   region.original->data() + (range.begin - region.origin()), range.size());
+  }
 }
 
 } // namespace ridge::tuner

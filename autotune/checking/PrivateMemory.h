@@ -41,8 +41,7 @@ public:
   /// Notes that the copy which holds `span` may have been written.
   void markChanged(ByteRange span);
   /// Puts the original contents back into the copy that holds `span`, or into all.
-  void reset(ByteRange span);
-  void reset();
+  void reset(std::optional<ByteRange> span = std::nullopt);
 
 private:
   struct Region {
@@ -59,7 +58,6 @@ private:
 
   const Region *find(ByteRange span) const;
   void add(Region &region, const ByteRanges &pages);
-  void reset(Region &region);
 
   Device &device;
   std::vector<Region> regions;

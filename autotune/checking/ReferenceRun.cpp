@@ -12,7 +12,8 @@ namespace ridge::tuner {
 
 using reference::MemoryAccess;
 
-/// The least that gives an answer, one program or else the whole grid, is worth so much more time.
+/// The smallest run that gives an answer (one program, or the whole grid if programs interact) may
+/// take this many times the time allowed.
 static constexpr double kPatience = 50;
 /// After this share of its time, a run of the whole grid gives up if it is behind.
 static constexpr double kWarmUpShare = 0.02;
@@ -194,24 +195,6 @@ private:
   llvm::StringMap<Samples> samples;
 };
 
-/// Visits every program once: the last, the first, and then the rest spread evenly over the grid.
-class SampleOrder {
-public:
-  explicit SampleOrder(int64_t numPrograms)
-      : others(numPrograms - 1),
-        step(static_cast<int64_t>(static_cast<double>(others) / std::numbers::phi)) {
-    while (others > 1 && std::gcd(step, others) != 1)
-      ++step;
-  }
-
-  int64_t operator[](int64_t position) const {
-    return position == 0 ? others : static_cast<int64_t>(__int128{position - 1} * step % others);
-  }
-
-private:
-  int64_t others, step;
-};
-
 } // namespace
 
 /// Returns whether every program ended within `seconds`. It gives up early if they will not.
@@ -229,11 +212,19 @@ static bool runWholeGrid(mlir::func::FuncOp kernel, const Launch &launch,
   });
 }
 
-/// Returns how many programs ran, or 0 if one of them takes too long.
+/// Runs the last program, the first, and then the rest spread evenly over the grid, until `seconds`
+/// have passed. Returns how many ran, or 0 if one of them takes too long.
 static int64_t runSample(mlir::func::FuncOp kernel, const Launch &launch,
                          reference::AccessObserver observer, double seconds) {
   int64_t total = launch.grid.numPrograms(), count = 0;
-  SampleOrder sample(total);
+  // Steps of the golden ratio spread evenly, and reach every program if they are coprime.
+  int64_t last = total - 1;
+  auto step = static_cast<int64_t>(static_cast<double>(last) / std::numbers::phi);
+  while (last > 1 && std::gcd(step, last) != 1)
+    ++step;
+  auto getProgram = [&](__int128 turn) -> int64_t {
+    return turn == 0 ? last : (turn - 1) * step % last;
+  };
   Elapsed elapsed;
   auto wait = [](bool isStuck) {
     if (isStuck)
@@ -241,7 +232,7 @@ static int64_t runSample(mlir::func::FuncOp kernel, const Launch &launch,
   };
   bool hasEnded = Watchdog().run(seconds * kPatience, [&] {
     for (; count < total && (count == 0 || elapsed.seconds() < seconds); ++count)
-      reference::runProgram(kernel, launch, sample[count], observer, wait);
+      reference::runProgram(kernel, launch, getProgram(count), observer, wait);
   });
   return hasEnded ? count : 0;
 }

@@ -126,7 +126,8 @@ void TestBed::probeDevice() {
   }
 }
 
-/// On the caller's own addresses, which there are copies. Returns the time of the last launch.
+/// It launches on the caller's own addresses, since the child has a copy of all memory. Returns
+/// the time of the last launch.
 double TestBed::timeInChild(const Trial &trial, int numLaunches) {
   Launch launch = getCall(trial).toLaunch();
   ChildResult result;

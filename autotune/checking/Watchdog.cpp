@@ -1,22 +1,16 @@
 #include "autotune/checking/Watchdog.h"
 
+#include <condition_variable>
+
 namespace ridge::tuner {
 
 /// Counting ticks, not reading a clock, leaves out the time for which the process is suspended.
 static constexpr std::chrono::duration<double> kTick{0.02};
 
-Watchdog::~Watchdog() {
-  {
-    std::lock_guard lock(mutex);
-    isDismissed = true;
-  }
-  dismissal.notify_one();
-  thread.join();
-}
-
-void Watchdog::watch() {
+void Watchdog::watch(const std::stop_token &dismissal) {
   std::unique_lock lock(mutex);
-  while (!dismissal.wait_for(lock, kTick, [&] { return isDismissed; })) {
+  std::condition_variable_any sleep;
+  while (!sleep.wait_for(lock, dismissal, kTick, [&] { return dismissal.stop_requested(); })) {
     if (secondsLeft <= 0 || outerFlag)
       flag = true;
     secondsLeft -= kTick.count();

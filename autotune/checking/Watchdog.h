@@ -4,7 +4,6 @@
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 
-#include <condition_variable>
 #include <mutex>
 #include <thread>
 
@@ -23,23 +22,19 @@ struct Overrun : std::exception {
 /// Stops work that takes too long. It serves the thread that made it, whose own stop flag it obeys.
 class Watchdog {
 public:
-  Watchdog() : thread([this] { watch(); }) {}
-  Watchdog(const Watchdog &) = delete;
-  ~Watchdog();
+  Watchdog() : thread(std::bind_front(&Watchdog::watch, this)) {}
 
   /// Returns false if it stopped `work`, which it can wherever a `StopScope` can.
   bool run(double seconds, llvm::function_ref<void()> work);
 
 private:
-  void watch();
+  void watch(const std::stop_token &dismissal);
 
   const StopFlag &outerFlag = getStopFlag();
   StopFlag flag = false;
   std::mutex mutex;
-  std::condition_variable dismissal;
-  bool isDismissed = false;
   double secondsLeft = 0;
-  std::thread thread;
+  std::jthread thread;
 };
 
 } // namespace ridge::tuner

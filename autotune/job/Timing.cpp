@@ -11,9 +11,9 @@ namespace ridge::tuner {
 /// Closer than this, the placement of code and data decides as much as the kernel does.
 static constexpr double kTieMargin = 0.01;
 
-/// A sample this many times slower than the same launch has been owes that to a neighbour.
+/// A sample this many times slower than the launch's fastest was disturbed by another process.
 static constexpr double kDisturbedRatio = 1.12;
-/// A launch this many times slower than the best does not owe that to noise.
+/// Noise cannot make a launch this many times slower than the best one.
 static constexpr double kHopelessRatio = 3;
 /// In a launch this long, a cold start and most disturbances are lost in the rest.
 static constexpr double kLongLaunchSeconds = 0.5;
@@ -33,7 +33,8 @@ static constexpr double kRaceSeconds = 0.08;
 static constexpr double kMinRaceSamples = 5, kMaxRaceSamples = 20;
 /// It gives up on them after this many times the rounds.
 static constexpr size_t kPatience = 3;
-/// A runner is behind once its best sample is this far from the lead, over the number of samples.
+/// A runner sits out once its best sample exceeds the leader's median by this share, divided by
+/// its number of samples.
 static constexpr double kBehindMargin = 0.4;
 
 Timing Timing::of(std::vector<double> samples) {
@@ -108,7 +109,7 @@ struct Runner {
   }
 
   bool isBehind(double lead) const {
-    // Samples that scatter say something too, but less.
+    // Disturbed samples count too, at a quarter of the weight.
     size_t evidence = std::max(countUndisturbed(samples), samples.size() / 4);
     return evidence >= 2 && std::min(firstLook.fastest, *llvm::min_element(samples)) >
                                 lead * (1 + kBehindMargin / static_cast<double>(evidence));
