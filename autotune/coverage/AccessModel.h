@@ -37,6 +37,7 @@ struct AccessModel {
   void read(const KernelModule &kernel, Slicer &slicer);
 
   ExpressionBuilder builder;
+  Algebra algebra{builder};
   std::vector<KernelParameter> parameters;
   std::vector<SymbolicAccess> accesses;
 };

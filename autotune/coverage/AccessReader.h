@@ -50,9 +50,9 @@ struct UpperBound {
 /// says what they ask of a launch, and Tiling.cpp finds its axes.
 class AccessReader {
 public:
-  AccessReader(const SymbolicAccess &access, AccessModel &model, Algebra &algebra, Tiling &tiling)
+  AccessReader(const SymbolicAccess &access, AccessModel &model, Tiling &tiling)
       : access(access), array(access.origin ? model.parameters[*access.origin].name : ""),
-        builder(model.builder), algebra(algebra), tiling(tiling) {
+        builder(model.builder), algebra(model.algebra), tiling(tiling) {
     findOtherBranch(model);
     for (Expression guard : access.guards)
       readGuard(guard);

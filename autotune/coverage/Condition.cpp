@@ -43,8 +43,7 @@ static std::optional<int64_t> apply(Kind kind, int64_t a, int64_t b) {
   }
 }
 
-std::optional<int64_t> evaluate(Expression expression, const Launch &launch,
-                                llvm::function_ref<std::optional<int64_t>(Expression)> getLeaf) {
+std::optional<int64_t> evaluate(Expression expression, const Launch &launch, LeafReader getLeaf) {
   if (expression->isConstant())
     return expression->range.min;
   bool isOpen = expression->usesData || varies(expression);
@@ -62,16 +61,12 @@ std::optional<int64_t> evaluate(Expression expression, const Launch &launch,
   return a && b ? apply(expression->kind, *a, *b) : std::nullopt;
 }
 
-bool Relation::holds(const Launch &launch) const {
-  return holds(evaluate(left, launch), evaluate(right, launch));
-}
-
-bool Relation::holds(std::optional<int64_t> a, std::optional<int64_t> b) const {
-  return a && b && (kind == Kind::AtLeast ? *a >= *b : *a <= 0 || *a % *b == 0);
-}
-
-bool Requirement::holds(const Launch &launch) const {
-  return llvm::any_of(alternatives, [&](const Relation &one) { return one.holds(launch); });
+bool Requirement::holds(const Launch &launch, LeafReader getLeaf) const {
+  return llvm::any_of(alternatives, [&](const Relation &one) {
+    std::optional<int64_t> a = evaluate(one.left, launch, getLeaf);
+    std::optional<int64_t> b = evaluate(one.right, launch, getLeaf);
+    return a && b && (one.kind == Relation::Kind::AtLeast ? *a >= *b : *a <= 0 || *a % *b == 0);
+  });
 }
 
 const Relation *Requirement::findLoadedSize() const {

@@ -11,6 +11,9 @@ namespace ridge::autotune {
 
 struct SymbolicAccess;
 
+/// Gives the value of a piece of data, or of a coordinate that varies within a launch.
+using LeafReader = llvm::function_ref<std::optional<int64_t>(Expression)>;
+
 /// A comparison of two expressions over the arguments and the grid.
 struct Relation {
   enum class Kind : uint8_t { AtLeast, MultipleOf };
@@ -21,10 +24,6 @@ struct Relation {
   /// The side that the problem sets, and the side that the configuration does.
   Expression getSize() const { return kind == Kind::AtLeast ? right : left; }
   Expression getTiling() const { return kind == Kind::AtLeast ? left : right; }
-  /// False if the size is loaded from memory.
-  bool holds(const Launch &launch) const;
-  /// For these values of its two sides.
-  bool holds(std::optional<int64_t> a, std::optional<int64_t> b) const;
   bool operator==(const Relation &) const = default;
 };
 
@@ -49,8 +48,10 @@ struct Requirement {
   llvm::SmallVector<Relation, 1> alternatives;
   const SymbolicAccess *access = nullptr;
 
-  bool holds(const Launch &launch) const;
-  /// An alternative whose size is data, which `holds` cannot test; or null. See Lengths.h.
+  /// An alternative that `evaluate` cannot compute counts as false.
+  bool holds(const Launch &launch, LeafReader getLeaf = {}) const;
+  /// An alternative whose size is data, which the arguments alone do not tell; or null. See
+  /// Lengths.h.
   const Relation *findLoadedSize() const;
   /// "kernel.py:7 covers 64 of n = 1000"
   std::string describe(llvm::ArrayRef<KernelParameter> parameters, const Launch &launch,
@@ -59,8 +60,7 @@ struct Requirement {
 
 /// Nothing if it overflows, divides by zero, or depends on data or on coordinates that `getLeaf`
 /// gives no value.
-std::optional<int64_t>
-evaluate(Expression expression, const Launch &launch,
-         llvm::function_ref<std::optional<int64_t>(Expression)> getLeaf = {});
+std::optional<int64_t> evaluate(Expression expression, const Launch &launch,
+                                LeafReader getLeaf = {});
 
 } // namespace ridge::autotune

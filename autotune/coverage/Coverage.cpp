@@ -21,7 +21,7 @@ static constexpr llvm::StringLiteral kWaysToComplete =
 Coverage::Coverage(const KernelModule &kernel) {
   Slicer slicer(model.builder);
   model.read(kernel, slicer);
-  tiling = Tiling::of(model, algebra);
+  tiling = Tiling::of(model);
 }
 
 Contender::Contender(std::string name, std::shared_ptr<Coverage> given, const Launch &launch)

@@ -14,7 +14,6 @@ struct Coverage {
   explicit Coverage(const KernelModule &kernel);
 
   AccessModel model;
-  Algebra algebra{model.builder};
   Tiling tiling;
 };
 

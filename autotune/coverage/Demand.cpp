@@ -2,7 +2,7 @@
 
 #include "autotune/coverage/Polynomial.h"
 
-#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 
@@ -20,16 +20,9 @@ Expression makeUndecided(ExpressionBuilder &builder, Expression cause) {
 }
 
 SmallVector<Expression> getConjuncts(Expression condition) {
-  SetVector<Expression> parts;
-  parts.insert(condition);
-  SmallVector<Expression> conjuncts;
-  for (size_t next = 0; next < parts.size(); ++next) {
-    if (parts[next]->kind == Kind::And)
-      parts.insert_range(ArrayRef(parts[next]->operands).take_front(2));
-    else if (!parts[next]->is(1))
-      conjuncts.push_back(parts[next]);
-  }
-  return conjuncts;
+  auto isAnd = [](Expression part) { return part->kind == Kind::And; };
+  return llvm::filter_to_vector(listParts(condition, isAnd),
+                                [&](Expression part) { return !isAnd(part) && !part->is(1); });
 }
 
 namespace {

@@ -184,16 +184,12 @@ Footprints getFootprints(const AccessModel &model, const Tiling &tiling, const L
     region.isExact &=
         !isMaskedByData && Instance(builder, partitioner, launch).addTo(region, access);
   }
-  for (auto [parameter, buffer] : llvm::zip_equal(model.parameters, launch.arguments)) {
-    for (bool isRead : {false, true}) {
-      auto found = footprints.find({parameter.name, isRead});
-      if (found == footprints.end())
-        continue;
-      Region &region = found->second;
-      region.bytes = measureUnion(region.sets);
-      region.fillsBuffer = !region.leavesBuffer && buffer.end > buffer.begin &&
-                           region.bytes.low == static_cast<double>(buffer.end - buffer.begin);
-    }
+  for (auto &[key, region] : footprints) {
+    auto parameter = std::ranges::find(model.parameters, key.first, &KernelParameter::name);
+    const ridge::Argument &buffer = launch.arguments[parameter - model.parameters.begin()];
+    region.bytes = measureUnion(region.sets);
+    region.fillsBuffer = !region.leavesBuffer && buffer.end > buffer.begin &&
+                         region.bytes.low == static_cast<double>(buffer.end - buffer.begin);
   }
   return footprints;
 }

@@ -2,7 +2,6 @@
 
 #include "autotune/coverage/Pattern.h"
 
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace ridge::autotune {
@@ -44,21 +43,18 @@ bool Guard::admits(llvm::StringRef specialisation, const Launch &launch, uint64_
 }
 
 static void addSizeNames(const AccessModel &model, llvm::StringSet<> &names) {
-  llvm::SetVector<Expression> parts;
+  std::vector<Expression> roots;
   for (const SymbolicAccess &access : model.accesses) {
-    parts.insert(access.address);
-    parts.insert_range(access.guards);
+    roots.push_back(access.address);
+    llvm::append_range(roots, access.guards);
     for (const LoopModel &loop : access.loops)
-      parts.insert(loop.tripCount);
+      roots.push_back(loop.tripCount);
   }
-  for (size_t next = 0; next < parts.size(); ++next) {
-    Expression part = parts[next];
+  // A footprint does not depend on the value of data, only on its being data.
+  auto isNoData = [](Expression part) { return part->kind != ExpressionNode::Kind::Data; };
+  for (Expression part : listParts(roots, isNoData))
     if (isCoordinate(part, Coordinate::Kind::Argument))
       names.insert(model.parameters[part->coordinate.number].name);
-    // A footprint does not depend on the value of data, only on its being data.
-    if (part->kind != ExpressionNode::Kind::Data)
-      parts.insert_range(llvm::make_filter_range(part->operands, [](auto e) { return e; }));
-  }
 }
 
 static std::vector<unsigned> findSizes(llvm::ArrayRef<Contender> contenders) {
@@ -75,8 +71,7 @@ static std::vector<unsigned> findSizes(llvm::ArrayRef<Contender> contenders) {
 /// Whether the winner's requirements, where they hold, make it touch what any other would.
 static bool differOnlyInAffineTiles(llvm::ArrayRef<Contender> contenders) {
   auto digest = [](const Contender &contender) {
-    Coverage &coverage = *contender.coverage;
-    return Pattern(coverage.model, coverage.algebra, coverage.tiling).digestAccesses(false);
+    return Pattern(contender.coverage->model, contender.coverage->tiling).digestAccesses(false);
   };
   if (!contenders.front().coverage->tiling.isAffine)
     return false;
@@ -113,7 +108,7 @@ bool Guard::review(llvm::StringRef specialisation, llvm::ArrayRef<Contender> con
     std::pair place(requirement.place.line, requirement.place.column);
     if (holds || loaded || llvm::is_contained(tolerated, place))
       continue;
-    // The others here are only a sample, so all must be heard before this counts as harmless.
+    // The others here are only a sample, so only a tuning of them all can show this to be harmless.
     if (!isChosen)
       return false;
     tolerated.push_back(place);

@@ -57,14 +57,6 @@ private:
 
 } // namespace
 
-static bool usesProgramAxis(Expression expression, unsigned axis) {
-  return expression && expression->usesProgram &&
-         (expression->kind == ExpressionNode::Kind::Coordinate
-              ? expression->coordinate.number == axis
-              : llvm::any_of(expression->operands,
-                             [&](Expression operand) { return usesProgramAxis(operand, axis); }));
-}
-
 LengthReader::LengthReader(const Requirement &requirement,
                            llvm::ArrayRef<KernelParameter> parameters, const Launch &launch,
                            Device &device)
@@ -72,9 +64,11 @@ LengthReader::LengthReader(const Requirement &requirement,
       parameters(parameters), launch(launch), device(device) {
   const SymbolicAccess &access = *requirement.access;
   auto loops = llvm::ArrayRef(access.loops).take_front(size->loopDepth);
+  unsigned gridAxes = getProgramAxes(size);
+  for (const LoopModel &loop : loops)
+    gridAxes |= getProgramAxes(loop.tripCount);
   for (unsigned axis = 0; axis < launch.grid.size.size(); ++axis)
-    if (usesProgramAxis(size, axis) ||
-        llvm::any_of(loops, [&](auto &loop) { return usesProgramAxis(loop.tripCount, axis); }))
+    if (gridAxes >> axis & 1)
       counters.push_back({{Program, axis}, nullptr, launch.grid.size[axis]});
   for (const LoopModel &loop : loops)
     counters.push_back({loop.coordinate, loop.tripCount});
@@ -144,9 +138,8 @@ void LengthReader::test() {
     return;
   lengths.longest = std::max(lengths.longest, *length);
   lengths.divisor = std::gcd(lengths.divisor, *length);
-  if (!lengths.unsuited && llvm::none_of(requirement.alternatives, [&](const Relation &relation) {
-        return relation.holds(get(relation.left), get(relation.right));
-      }))
+  if (!lengths.unsuited &&
+      !requirement.holds(launch, [&](Expression leaf) { return getLeaf(leaf); }))
     lengths.unsuited = length;
 }
 

@@ -85,11 +85,6 @@ Polynomial Pattern::withFoundPositions(Polynomial polynomial) {
   return polynomial;
 }
 
-const TiledAxis *Pattern::findRun(const LoopModel &loop) const {
-  auto found = llvm::find_if(tiling.axes, [&](auto &a) { return a.iteration == loop.iteration; });
-  return found == tiling.axes.end() ? nullptr : &*found;
-}
-
 bool Pattern::isInOrigin(Expression part) const {
   return llvm::any_of(tiling.axes, [&](const TiledAxis &axis) {
     return llvm::any_of(axis.origin.getAtoms(), [&](auto atom) { return contains(atom, part); });
@@ -150,7 +145,8 @@ uint64_t Pattern::digest(Expression expression, llvm::ArrayRef<Expression> index
 uint64_t Pattern::digest(const LoopModel &loop) {
   if (!loop.step || isInOrigin(loop.iteration))
     return 0;
-  if (const TiledAxis *run = findRun(loop)) {
+  auto run = std::ranges::find(tiling.axes, loop.iteration, &TiledAxis::iteration);
+  if (run != tiling.axes.end()) {
     // Of its bounds, only one that may cut the run short is no part of the tiling.
     Expression upper = algebra.toExpression(algebra.expand(loop.upper));
     if (upper->kind != Kind::Min)

@@ -13,8 +13,8 @@ namespace ridge::autotune {
 /// equal digests.
 class Pattern {
 public:
-  Pattern(AccessModel &model, Algebra &algebra, const Tiling &tiling)
-      : model(model), algebra(algebra), tiling(tiling) {}
+  Pattern(AccessModel &model, const Tiling &tiling)
+      : model(model), algebra(model.algebra), tiling(tiling) {}
 
   /// Of an expression over the elements of a tile.
   uint64_t digest(Expression expression, llvm::ArrayRef<Expression> index);
@@ -34,7 +34,6 @@ public:
 
 private:
   Polynomial withFoundPositions(Polynomial polynomial);
-  const TiledAxis *findRun(const LoopModel &loop) const;
   Polynomial withoutTiles(Polynomial polynomial, llvm::ArrayRef<Expression> index);
   uint64_t countCoordinates(const Polynomial &polynomial);
   bool isInOrigin(Expression part) const;

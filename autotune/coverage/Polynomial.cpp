@@ -1,7 +1,6 @@
 #include "autotune/coverage/Polynomial.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace ridge::autotune {
 
@@ -130,15 +129,26 @@ Expression rewrite(Expression expression, ExpressionBuilder &builder,
   return known[expression] = result;
 }
 
-bool contains(Expression expression, Expression part) {
-  llvm::SetVector<Expression> parts;
-  parts.insert(expression);
-  // Operands are made before their users.
+llvm::SetVector<Expression> listParts(llvm::ArrayRef<Expression> roots,
+                                      llvm::function_ref<bool(Expression)> looksInside) {
+  llvm::SetVector<Expression> parts(roots.begin(), roots.end());
   for (size_t next = 0; next < parts.size(); ++next)
-    for (Expression operand : parts[next]->operands)
-      if (operand && operand->id >= part->id)
-        parts.insert(operand);
-  return parts.contains(part);
+    if (looksInside(parts[next]))
+      parts.insert_range(llvm::make_filter_range(parts[next]->operands, std::identity()));
+  return parts;
+}
+
+unsigned getProgramAxes(Expression expression) {
+  unsigned axes = 0;
+  for (Expression part : listParts(expression, std::mem_fn(&ExpressionNode::usesProgram)))
+    if (isCoordinate(part, Coordinate::Kind::Program))
+      axes |= 1U << part->coordinate.number;
+  return axes;
+}
+
+bool contains(Expression expression, Expression part) {
+  // Operands are made before their users.
+  return listParts(expression, [&](Expression node) { return node->id > part->id; }).contains(part);
 }
 
 Polynomial Algebra::expand(Expression expression) {

@@ -5,7 +5,7 @@
 #include "autotune/roofline/Expression.h"
 
 #include "llvm/ADT/DenseMap.h"
-#include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <map>
 #include <optional>
@@ -89,6 +89,14 @@ inline bool isCoordinate(Expression expression, Coordinate::Kind kind) {
   return expression->kind == ExpressionNode::Kind::Coordinate &&
          expression->coordinate.kind == kind;
 }
+
+/// `roots` and their operands, recursively, each once. It passes over the operands of the nodes
+/// for which `looksInside` is false.
+llvm::SetVector<Expression> listParts(llvm::ArrayRef<Expression> roots,
+                                      llvm::function_ref<bool(Expression)> looksInside);
+
+/// A bit for each axis of the grid whose program id `expression` uses.
+unsigned getProgramAxes(Expression expression);
 
 /// Whether `part` is `expression` or lies within it.
 bool contains(Expression expression, Expression part);

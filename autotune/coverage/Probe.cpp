@@ -238,7 +238,7 @@ Probe::Probe(const KernelModule &kernel, Reading reading)
   Slicer slicer(model.builder);
   model.read(kernel, slicer);
   auto [areTilesRows, gridAxis, count] = reading;
-  tiling = Tiling::of(model, algebra, areTilesRows);
+  tiling = Tiling::of(model, areTilesRows);
   kernel.function().walk([&](ReduceOp op) {
     if (findsIndex(op, slicer))
       pattern.noteFoundIndex(*getCombinedLength(op));
@@ -251,7 +251,7 @@ Probe::Probe(const KernelModule &kernel, Reading reading)
   }
   Tiling none;
   for (const TiledAxis &axis : tiling.axes)
-    orders.push_back(Pattern(model, algebra, none).digest(algebra.toExpression(axis.origin), {}));
+    orders.push_back(Pattern(model, none).digest(model.algebra.toExpression(axis.origin), {}));
 }
 
 //===----------------------------------------------------------------------===//
@@ -267,19 +267,16 @@ std::vector<const TiledAxis *> Probe::findResizedAxes(const Probe &other) const 
 }
 
 /// Whether a sum or the like over one tile of `axis` is stored before the other tiles add to it.
-bool Probe::combinesPartOfAxis(const Probe &other, const TiledAxis &axis) const {
+bool Probe::combinesPartOfAxis(const Combination &combination, const TiledAxis &axis) {
   bool isAcrossPrograms = false;
   unsigned loopDepth = 0;
   for (Expression atom : axis.origin.getAtoms()) {
     isAcrossPrograms |= atom->usesProgram && !atom->usesData;
     loopDepth = std::max(loopDepth, atom->usesData ? 0 : atom->loopDepth);
   }
-  return llvm::any_of(llvm::zip(combinations, other.combinations), [&](auto pair) {
-    auto [mine, theirs] = pair;
-    return mine.length != theirs.length && mine.storeDepth &&
-           (isAcrossPrograms ||
-            (loopDepth > 0 && *mine.storeDepth >= loopDepth && !mine.isRunning));
-  });
+  return combination.storeDepth &&
+         (isAcrossPrograms ||
+          (loopDepth > 0 && *combination.storeDepth >= loopDepth && !combination.isRunning));
 }
 
 std::string Probe::findDependence(const Probe &other) const {
@@ -302,8 +299,13 @@ std::string Probe::findDependence(const Probe &other) const {
   }
   if (drawsTickets)
     return "the result depends on the order in which tiles reach an atomic";
+  std::vector<Combination> changed;
+  for (auto [mine, theirs] : llvm::zip(combinations, other.combinations))
+    if (mine.length != theirs.length)
+      changed.push_back(mine);
   for (const TiledAxis *axis : resized)
-    if (pattern.exposes(*axis) || combinesPartOfAxis(other, *axis) ||
+    if (pattern.exposes(*axis) ||
+        llvm::any_of(changed, [&](auto &one) { return combinesPartOfAxis(one, *axis); }) ||
         statefulLoops.contains(axis->iteration))
       return "the kernel writes a result for each tile";
   if (llvm::any_of(resized, [](auto *a) { return a->isReversed && a->access->guards.empty(); }))
@@ -312,15 +314,11 @@ std::string Probe::findDependence(const Probe &other) const {
       llvm::all_of(resized, [](auto *a) { return a->repeats || !a->access->isLoad; }) &&
       llvm::any_of(resized, [](auto *a) { return a->repeats; });
   if (llvm::any_of(resized, [](auto *axis) { return axis->repeats && axis->access->isAtomic; }) ||
-      llvm::any_of(llvm::zip(combinations, other.combinations), [&](auto pair) {
-        auto [mine, theirs] = pair;
-        return repeatsAll && mine.isSum && mine.length != theirs.length;
-      }))
+      (repeatsAll && llvm::any_of(changed, std::mem_fn(&Combination::isSum))))
     return "a sum counts again the elements that a clamp or a wrap repeats";
-  for (auto [mine, theirs] : llvm::zip(combinations, other.combinations))
-    if (mine.length != theirs.length && mine.addsPadding &&
-        llvm::any_of(resized, [](const TiledAxis *axis) { return !axis->access->guards.empty(); }))
-      return "a sum includes the tile's padding";
+  if (llvm::any_of(changed, std::mem_fn(&Combination::addsPadding)) &&
+      llvm::any_of(resized, [](const TiledAxis *axis) { return !axis->access->guards.empty(); }))
+    return "a sum includes the tile's padding";
   return "";
 }
 

@@ -49,13 +49,12 @@ private:
     bool isSum = false, addsPadding = false;
   };
 
+  static bool combinesPartOfAxis(const Combination &combination, const TiledAxis &axis);
   void readOp(mlir::Operation *op, Slicer &slicer);
-  bool combinesPartOfAxis(const Probe &other, const TiledAxis &axis) const;
 
   AccessModel model;
-  Algebra algebra{model.builder};
   Tiling tiling;
-  Pattern pattern{model, algebra, tiling};
+  Pattern pattern{model, tiling};
   std::set<uint64_t> accesses, values, arithmetic;
   /// For each of `tiling.axes`, a digest of how programs and iterations choose their tile.
   std::vector<uint64_t> orders;

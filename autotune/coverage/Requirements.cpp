@@ -34,7 +34,7 @@ void AccessReader::requireSingleElementsSuffice(AccessModel &model) {
   if (!access.widened)
     return;
   Tiling unused;
-  AccessReader widened(*access.widened, model, algebra, unused);
+  AccessReader widened(*access.widened, model, unused);
   for (auto [length, index] : llvm::zip_equal(access.shape, access.widened->index)) {
     if (length > 1)
       continue;
@@ -180,9 +180,7 @@ void AccessReader::requireBoundsReached(llvm::ArrayRef<AccessReader> others) {
     int64_t length = isCoordinate(lowest.atom, Index) ? lowest.atom->range.max + 1 : 1;
     for (const Digit &digit : bound.digits) {
       tiling.isAffine &= digit.atom->kind == Kind::Coordinate;
-      for (unsigned axis = 0; axis < 3; ++axis)
-        if (contains(digit.atom, Slicer(builder).getProgramId(axis)))
-          tiling.boundedGridAxes |= 1U << axis;
+      tiling.boundedGridAxes |= getProgramAxes(digit.atom);
     }
     // A tile whose number is loaded may lie anywhere.
     bool isPlacedByData = length > 1 && llvm::any_of(bound.limits, [&](const Polynomial &limit) {
@@ -195,7 +193,8 @@ void AccessReader::requireBoundsReached(llvm::ArrayRef<AccessReader> others) {
     if (isPlacedByData || !llvm::all_of(bound.digits, [](auto &d) { return isMonotonic(d.atom); }))
       continue;
 
-    // The first of a run of copies speaks for all. `extent` is from its last element to their end.
+    // An unrolled loop leaves a run of copies of one access, and only the first makes requirements.
+    // `extent` is the distance from its last element to the end of the run.
     Polynomial unit = length > 1 ? lowest.weight : 1, step = unit * length, copies;
     if (hasCopy(bound, step * -1, others))
       continue;

@@ -101,7 +101,7 @@ void AccessReader::readAxis(unsigned axis, llvm::ArrayRef<AccessReader> others) 
                        (isMasked || tiled.isMaskedByData || !atom->usesProgram);
     for (unsigned gridAxis = 0; gridAxis < 3; ++gridAxis)
       if (!tiled.isBounded && !isWrapped && !access.writesSummary &&
-          contains(atom, Slicer(builder).getProgramId(gridAxis)))
+          getProgramAxes(atom) >> gridAxis & 1)
         tiling.unmaskedTiles.emplace_back(gridAxis, length);
   }
   tiling.axes.push_back(std::move(tiled));
@@ -147,11 +147,11 @@ void AccessReader::readRunOfIterations(const LoopModel &loop) {
                          .iteration = loop.iteration});
 }
 
-Tiling Tiling::of(AccessModel &model, Algebra &algebra, bool areTilesRows) {
+Tiling Tiling::of(AccessModel &model, bool areTilesRows) {
   Tiling tiling;
   std::vector<AccessReader> readers;
   for (const SymbolicAccess &access : model.accesses) {
-    readers.emplace_back(access, model, algebra, tiling);
+    readers.emplace_back(access, model, tiling);
     tiling.isAffine &= !access.address->usesUnknown || !access.isLoad;
     // Programs that take turns stop at the loop's bound, however many they are.
     for (const LoopModel &loop : access.loops)

@@ -29,7 +29,7 @@ struct TiledAxis {
 struct Tiling {
   /// Rows that are just as long as their tile look like the tiles of one axis. `areTilesRows` says
   /// to take them for rows.
-  static Tiling of(AccessModel &model, Algebra &algebra, bool areTilesRows = false);
+  static Tiling of(AccessModel &model, bool areTilesRows = false);
 
   bool loadsLengths() const {
     return llvm::any_of(requirements, std::mem_fn(&Requirement::findLoadedSize));
