@@ -1,6 +1,6 @@
 #include "autotune/report/profiles/NcuProfile.h"
 
-#include "autotune/device/Catalogue.h"
+#include "autotune/device/Cards.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -28,23 +28,27 @@ static Figure findMetric(const NcuLaunch &launch, StringRef name, StringRef unit
   return std::nullopt;
 }
 
-static Figure getSeconds(const NcuLaunch &launch) {
-  for (StringRef name : {"gpu__time_duration.sum", "Duration"})
-    if (Figure seconds = findMetric(launch, name, "s"))
-      return seconds;
-  Figure cycles = findMetric(launch, "sm__cycles_elapsed.avg");
-  Figure rate = findMetric(launch, "sm__cycles_elapsed.avg.per_second", "hz");
-  return cycles && rate > 0.0 ? Figure(*cycles / *rate) : std::nullopt;
+/// A figure has several sources, which depend on the card and on the sections that were collected.
+static Figure findFirst(llvm::ArrayRef<Figure> sources) {
+  const Figure *found = llvm::find_if(sources, std::mem_fn(&Figure::has_value));
+  return found == sources.end() ? std::nullopt : *found;
 }
 
+static Figure add(Figure a, Figure b) { return a && b ? Figure(*a + *b) : std::nullopt; }
 static Figure multiply(Figure a, Figure b) { return a && b ? Figure(*a * *b) : std::nullopt; }
+static Figure divide(Figure a, Figure b) { return a && b > 0.0 ? Figure(*a / *b) : std::nullopt; }
+
+static Figure getSeconds(const NcuLaunch &launch) {
+  return findFirst({findMetric(launch, "gpu__time_duration.sum", "s"),
+                    findMetric(launch, "Duration", "s"),
+                    divide(findMetric(launch, "sm__cycles_elapsed.avg"),
+                           findMetric(launch, "sm__cycles_elapsed.avg.per_second", "hz"))});
+}
 
 static Figure getClockHz(const NcuLaunch &launch) {
-  for (StringRef name :
-       {"smsp__cycles_elapsed.avg.per_second", "sm__cycles_elapsed.avg.per_second", "SM Frequency"})
-    if (Figure rate = findMetric(launch, name, "hz"))
-      return rate;
-  return std::nullopt;
+  return findFirst({findMetric(launch, "smsp__cycles_elapsed.avg.per_second", "hz"),
+                    findMetric(launch, "sm__cycles_elapsed.avg.per_second", "hz"),
+                    findMetric(launch, "SM Frequency", "hz")});
 }
 
 static Figure getCycles(const NcuLaunch &launch) {
@@ -59,23 +63,16 @@ static Figure getCount(const NcuLaunch &launch, const std::string &counter) {
 }
 
 static Figure getDramBytes(const NcuLaunch &launch) {
-  if (Figure bytes = findMetric(launch, "dram__bytes.sum", "byte"))
-    return bytes;
-  for (std::string stem : {"dram__bytes_", "dram__bytes_op_"}) {
-    Figure read = findMetric(launch, stem + "read.sum", "byte");
-    Figure written = findMetric(launch, stem + "write.sum", "byte");
-    if (read && written)
-      return *read + *written;
-  }
-  Figure read = findMetric(launch, "dram__sectors_read.sum", "sector");
-  Figure written = findMetric(launch, "dram__sectors_write.sum", "sector");
-  if (read && written)
-    return (*read + *written) * kSectorBytes;
-  Figure seconds = getSeconds(launch);
-  for (StringRef name : {"dram__bytes.sum.per_second", "Memory Throughput"})
-    if (Figure rate = findMetric(launch, name, "byte/s"); rate && seconds)
-      return *rate * *seconds;
-  return std::nullopt;
+  auto addBothWays = [&](const std::string &stem, StringRef unit) {
+    return add(findMetric(launch, stem + "read.sum", unit),
+               findMetric(launch, stem + "write.sum", unit));
+  };
+  Figure rate = findFirst({findMetric(launch, "dram__bytes.sum.per_second", "byte/s"),
+                           findMetric(launch, "Memory Throughput", "byte/s")});
+  return findFirst({findMetric(launch, "dram__bytes.sum", "byte"),
+                    addBothWays("dram__bytes_", "byte"), addBothWays("dram__bytes_op_", "byte"),
+                    multiply(addBothWays("dram__sectors_", "sector"), kSectorBytes),
+                    multiply(rate, getSeconds(launch))});
 }
 
 /// `type` is the letter in the counters' names: d, f or h.
@@ -85,9 +82,8 @@ static Figure getOrdinaryFlops(const NcuLaunch &launch, char type) {
     // A half-precision instruction works on two values.
     int weight = (op == "fma" ? 2 : 1) * (type == 'h' ? 2 : 1);
     std::string tail = llvm::formatv("__sass_thread_inst_executed_op_{0}{1}_pred_on", type, op);
-    Figure flops = multiply(getCount(launch, "sm" + tail), weight);
-    if (!flops)
-      flops = multiply(getCount(launch, "smsp" + tail), weight);
+    Figure flops = multiply(
+        findFirst({getCount(launch, "sm" + tail), getCount(launch, "smsp" + tail)}), weight);
     // This metric is already weighted by FLOPs. The one of the same name with the prefix "sm" is
     // the card's peak.
     if (!flops)
@@ -184,22 +180,15 @@ static void countFlops(const NcuLaunch &launch, Point &point, autotune::PerPipe<
       point.flops = point.flops.value_or(0) + *flops;
 }
 
-static Figure findEither(const NcuLaunch &launch, StringRef name, StringRef title, StringRef unit) {
-  Figure figure = findMetric(launch, name, unit);
-  return figure ? figure : findMetric(launch, title, unit);
-}
-
 static Figure getL2Bytes(const NcuLaunch &launch) {
-  if (Figure bytes = findMetric(launch, "lts__t_bytes.sum", "byte"))
-    return bytes;
-  Figure sectors = findMetric(launch, "lts__t_sectors.sum", "sector");
-  return sectors ? Figure(*sectors * kSectorBytes) : std::nullopt;
+  return findFirst({findMetric(launch, "lts__t_bytes.sum", "byte"),
+                    multiply(findMetric(launch, "lts__t_sectors.sum", "sector"), kSectorBytes)});
 }
 
 static Conditions getConditions(const NcuLaunch &launch) {
   auto getShare = [&](const std::string &stem, StringRef title) {
-    Figure percent = findEither(launch, stem + ".avg.pct_of_peak_sustained_elapsed", title, "%");
-    return percent ? Figure(*percent / 100) : std::nullopt;
+    std::string name = stem + ".avg.pct_of_peak_sustained_elapsed";
+    return divide(findFirst({findMetric(launch, name, "%"), findMetric(launch, title, "%")}), 100);
   };
   Conditions conditions{.clockHz = getClockHz(launch).value_or(0),
                         .smShare = getShare("sm__throughput", "Compute (SM) Throughput"),
