@@ -173,8 +173,7 @@ Store::Store(std::filesystem::path file) : path(std::move(file)), database(nullp
   if (int64_t format = execute("PRAGMA user_version"); format != kFormat)
     throw Error(llvm::formatv("the results store {0} has format {1}, and this version of Ridge "
                               "reads only format {2}; it is left as it is",
-                              path.string(), format, kFormat)
-                    .str());
+                              path.string(), format, kFormat));
 }
 
 void Store::migrate() {
@@ -192,8 +191,7 @@ void Store::migrate() {
 void Store::throwDamaged(const std::string &cause) const {
   throw DamagedStore(llvm::formatv("the results store {0} is damaged ({1}); it is left as it is, "
                                    "and 'ridge cache clear' sets it aside to start a new one",
-                                   path.string(), cause)
-                         .str());
+                                   path.string(), cause));
 }
 
 void Store::throwLastError() const {
@@ -202,8 +200,7 @@ void Store::throwLastError() const {
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
     throwDamaged(sqlite3_errmsg(database.get()));
   throw Error(llvm::formatv("cannot use the results store {0}: {1}", path.string(),
-                            sqlite3_errmsg(database.get()))
-                  .str());
+                            sqlite3_errmsg(database.get())));
 }
 
 /// Returns the first value that the statement gives, or 0.
@@ -226,30 +223,25 @@ void Store::transact(llvm::function_ref<void()> change) {
   }
 }
 
+/// `values` are the parameters of `clauses`.
+template <typename... Values>
+std::vector<Record> Store::select(const std::string &clauses, const Values &...values) {
+  Statement query(*this, ("SELECT * FROM timings " + clauses).c_str());
+  (query.bind(values), ...);
+  std::vector<Record> records;
+  while (query.step())
+    forEachColumn(records.emplace_back(), [&](llvm::StringRef, auto &field) { query.read(field); });
+  return records;
+}
+
 std::vector<Record> Store::read(std::optional<std::string> tuning) {
-  std::string sql = llvm::formatv("SELECT * FROM timings {0} ORDER BY kernel, device, problem, "
-                                  "tuning, repeats = 0, median_s",
-                                  tuning ? "WHERE tuning = ?" : "");
-  Statement select(*this, sql.c_str());
-  if (tuning)
-    select.bind(*tuning);
-  return collect(select);
+  std::string order = "ORDER BY kernel, device, problem, tuning, repeats = 0, median_s";
+  return tuning ? select("WHERE tuning = ? " + order, *tuning) : select(order);
 }
 
 std::vector<Record> Store::readFamily(const std::string &family, int64_t limit) {
-  Statement select(*this, "SELECT * FROM timings WHERE family = ? AND repeats > 0 AND "
-                          "estimate_s > 0 ORDER BY rowid DESC LIMIT ?");
-  select.bind(family);
-  select.bind(limit);
-  return collect(select);
-}
-
-std::vector<Record> Store::collect(Statement &select) {
-  std::vector<Record> records;
-  while (select.step())
-    forEachColumn(records.emplace_back(),
-                  [&](llvm::StringRef, auto &field) { select.read(field); });
-  return records;
+  return select("WHERE family = ? AND repeats > 0 AND estimate_s > 0 ORDER BY rowid DESC LIMIT ?",
+                family, limit);
 }
 
 void Store::write(llvm::ArrayRef<Record> records) {

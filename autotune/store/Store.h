@@ -90,7 +90,8 @@ public:
 private:
   class Statement;
 
-  static std::vector<Record> collect(Statement &select);
+  template <typename... Values>
+  std::vector<Record> select(const std::string &clauses, const Values &...values);
   void migrate();
   [[noreturn]] void throwLastError() const;
   [[noreturn]] void throwDamaged(const std::string &cause) const;
