@@ -220,11 +220,11 @@ def query_cuda_device(ordinal: int) -> dict[str, int]: ...
 def tune(
     trials: Any,
     problem: dict[str, Any],
-    budget: int | None,
-    seconds: float | None,
-    exhaustive: bool,
-    cache: bool,
-    only_ranks: bool,
+    budget: int | None = None,
+    seconds: float | None = None,
+    exhaustive: bool = False,
+    use_cache: bool = True,
+    only_ranks: bool = False,
 ) -> Tuning: ...
 def view_bytes_in_numpy(array: Array, owner: object) -> Any: ...
 def view_bytes_in_torch(array: Array, owner: object) -> Any: ...

@@ -1,5 +1,6 @@
 """Timing, with the interface of `triton.testing`."""
 
+import functools
 import statistics
 import sys
 import time
@@ -111,14 +112,9 @@ def _choose_summary(quantiles: Sequence[float] | None, mode: str) -> Callable[[l
     return summarise
 
 
-def _make_preparation(grad_to_none: Iterable[Any] | None) -> Callable[[], None]:
-    tensors = list(grad_to_none or ())
-
-    def prepare() -> None:
-        for tensor in tensors:
-            tensor.grad = None
-
-    return prepare
+def _clear_gradients(tensors: list[Any]) -> None:
+    for tensor in tensors:
+        tensor.grad = None
 
 
 def _estimate(timer: _Timer, fn: Callable[[], Any], prepare: Callable[[], None]) -> float:
@@ -144,7 +140,7 @@ def do_bench(
     warm caches.
     """
     summarise = _choose_summary(quantiles, return_mode)
-    prepare = _make_preparation(grad_to_none)
+    prepare = functools.partial(_clear_gradients, list(grad_to_none or ()))
     fn()  # Compiles, and perhaps tunes.
     timer = _choose_timer()
     estimate = _estimate(timer, fn, prepare)
@@ -166,7 +162,7 @@ def do_bench_cudagraph(
     if _choose_timer() is _time_on_host:
         return do_bench(fn, 0, rep, grad_to_none, quantiles, return_mode)
     summarise = _choose_summary(quantiles, return_mode)
-    prepare = _make_preparation(grad_to_none)
+    prepare = functools.partial(_clear_gradients, list(grad_to_none or ()))
     cuda = sys.modules["torch"].cuda
     calls = max(1, int(rep / _estimate(_time_on_gpu, fn, prepare)))
     graph = cuda.CUDAGraph()

@@ -182,8 +182,9 @@ void bindTuning(nb::module_ &module) {
           candidates.push_back(outcome.candidate);
         return candidates;
       });
-  module.def("tune", tune, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
-             nb::arg(), nb::arg());
+  module.def("tune", tune, nb::arg(), nb::arg(), nb::arg("budget") = nb::none(),
+             nb::arg("seconds") = nb::none(), nb::arg("exhaustive") = false,
+             nb::arg("use_cache") = true, nb::arg("only_ranks") = false);
 }
 
 } // namespace ridge::python

@@ -36,11 +36,9 @@ class TargetName(str):
         return card.make_target(int(self[3:]) if self.startswith("sm_") else 0)
 
     def __getattr__(self, name: str) -> Any:
-        return (
-            getattr(self.describe(), name)
-            if name[0] != "_"
-            else object.__getattribute__(self, name)
-        )
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.describe(), name)
 
 
 class TritonKernel:

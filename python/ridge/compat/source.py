@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ridge import _core
-from ridge._arrays import MockTensor, TensorWrapper, TypedScalar, get_type_name
+from ridge._arrays import MockTensor, TensorWrapper, TypedScalar
 from ridge.compat.cache import digest
 from ridge.compat.ir import Accesses
 from ridge.language._constexpr import constexpr
@@ -15,9 +15,7 @@ from ridge.tools.tensor_descriptor import TensorDescriptor
 Path = tuple[int, ...]
 
 DIVISIBLE = ["tt.divisibility", 16]
-_TYPES = {get_type_name(each) or "": each for each in SCALAR_TYPES.values()} | {
-    "u1": SCALAR_TYPES["int1"]
-}
+_TYPES = {each.signature: each for each in SCALAR_TYPES.values()} | {"u1": SCALAR_TYPES["int1"]}
 
 
 def parse_type(text: str) -> dtype:

@@ -1,7 +1,6 @@
 """What libraries read of an autotuner, and what their subclasses of it call."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from ridge import testing
@@ -9,25 +8,13 @@ from ridge.compat import knobs
 from ridge.errors import CompileTimeAssertionFailure, OutOfResources
 from ridge.runtime._config import Arguments, Config
 from ridge.runtime._stand_ins import list_arrays
+from ridge.runtime._trials import Tunable
 
 _QUANTILES = 0.5, 0.2, 0.8
 
 
-class TritonTuner:
+class TritonTuner(Tunable):
     """A base of `Autotuner`."""
-
-    # Of the class that derives from this one.
-    fn: Any
-    arg_names: list[str]
-    restore_value: list[str]
-    do_bench: Callable[..., Any] | None
-    pre_hook: Any
-    post_hook: Any
-    user_defined_post_hook: bool
-    _get_layers: Callable[[], list[Any]]
-    _list_configs: Callable[..., list[Config]]
-    _name: Callable[..., Arguments]
-    _prepare: Callable[..., Arguments]
 
     nargs: Arguments | None = None
     """The positional arguments by name, which a subclass sets before `prune_configs`."""

@@ -1,5 +1,6 @@
 """`tl.constexpr`, as host code uses it."""
 
+import dataclasses
 import operator
 import re
 from collections.abc import Iterator
@@ -24,17 +25,11 @@ class base_type:
         return re.sub(r"\W+", "_", str(self))
 
 
+@dataclasses.dataclass(frozen=True)
 class constexpr_type(base_type):
     """The type of a constexpr, which includes its value."""
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, constexpr_type) and self.value == other.value
-
-    def __hash__(self) -> int:
-        return hash(self.value)
+    value: Any
 
     def __repr__(self) -> str:
         return f"constexpr_type[{self.value}]"

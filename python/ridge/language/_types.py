@@ -47,7 +47,7 @@ class dtype(base_type):
         self.name: str = _unwrap_if_constexpr(name)
         if not self.is_dtype(self.name):
             raise ValueError(f"there is no type {name!r}; the types are {', '.join(_NAMES)}")
-        self.signature = self.name.replace("uint", "u").replace("int", "i")
+        self.signature: str = self.name.replace("uint", "u").replace("int", "i")
         self.primitive_bitwidth = 0
         if self.is_floating():
             self.primitive_bitwidth, self.fp_mantissa_width, self.exponent_bias = _FLOATS[self.name]

@@ -21,18 +21,12 @@ def _warn(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=len(list(ours)) + 1)
 
 
-def search(
-    trials: Trials,
-    problem: dict[str, Any],
-    *,
-    use_cache: bool,
-    budget: int | None = None,
-    seconds: float | None = None,
-    exhaustive: bool = False,
-    only_ranks: bool = False,
-) -> tuple[list[int], Report]:
-    """The indices of the distinct trials not found wrong, the winner first, and the report."""
-    tuning = _core.tune(trials, problem, budget, seconds, exhaustive, use_cache, only_ranks)
+def search(trials: Trials, problem: dict[str, Any], **options: Any) -> tuple[list[int], Report]:
+    """The indices of the distinct trials not found wrong, the winner first, and the report.
+
+    `options` are those of `_core.tune`.
+    """
+    tuning = _core.tune(trials, problem, **options)
     for message in tuning.warnings:
         _warn(message)
     report = Report(json.loads(tuning.json), tuning.write_html)

@@ -3,34 +3,32 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from ridge import _core
 from ridge.runtime._config import Arguments, Config
 from ridge.runtime._stand_ins import StandIns, describe_layout, find_allocation, list_arrays
 
 
-class Tunable(Protocol):
-    """What trials and winners need of an `Autotuner`."""
+class Tunable:
+    """The members of an `Autotuner` that its trials, its winners and its base class use."""
 
     fn: Any
     configs: list[Config]
     arg_names: list[str]
     reset_to_zero: list[str]
+    restore_value: list[str]
     pre_hook: Any
     post_hook: Any
     user_defined_pre_hook: bool
     user_defined_post_hook: bool
     reference: Callable[[Arguments], Any] | None
     do_bench: Callable[..., Any] | None
-
-    def _list_configs(self, args: tuple[Any, ...], kwargs: Arguments) -> list[Config]: ...
-
-    def _name(self, args: Any, kwargs: Arguments) -> Arguments: ...
-    def _prepare(self, config: Config, args: Any, kwargs: Arguments, runs_hook: bool) -> Any: ...
-    def _bind_with(
-        self, knobs: Arguments, args: Any, kwargs: Arguments, kept: Any
-    ) -> _core.Call: ...
+    _bind_with: Callable[..., _core.Call]
+    _get_layers: Callable[[], list[Any]]
+    _list_configs: Callable[..., list[Config]]
+    _name: Callable[..., Arguments]
+    _prepare: Callable[..., Arguments]
 
 
 def _get_pre_hook(tuner: Tunable) -> Callable[..., Any] | None:
@@ -143,17 +141,10 @@ def _make_trial(
             hooked = trial.named = _run_hooks(memory, trial.named, config.pre_hook)
             args = (*map(hooked.get, tuner.arg_names[: len(args)]), *args[len(tuner.arg_names) :])
             merged = {name: hooked[name] for name in merged}
-    plain = {name: value for name, value in merged.items() if name not in ("grid", "warmup")}
-    grid = kwargs["grid"]
-
-    def note_arrays(meta: Arguments) -> Any:
-        trial.arrays = list_arrays(tuple(meta.values()))
-        return grid(meta) if callable(grid) else grid
-
+    kept: list[Arguments] = []
     try:
-        trial.call = tuner.fn._bind(note_arrays, args, plain)
-    except (
-        Exception
-    ) as error:  # The grid and the heuristics are the user's, and may raise anything.
+        trial.call = tuner._bind_with({}, args, merged, kept)
+    except Exception as error:  # The user's grid and heuristics may raise anything.
         trial.error = error
+    trial.arrays = list_arrays(tuple(value for meta in kept for value in meta.values()))
     return trial

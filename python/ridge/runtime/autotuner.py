@@ -260,7 +260,7 @@ class Autotuner(KernelInterface, TritonTuner):
     ) -> _core.Call:
         """`kept` receives the arguments, since the call may point into heuristics' arrays."""
         plain = {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
-        grid = 1 if kwargs["grid"] is None else kwargs["grid"]
+        grid = kwargs["grid"]
 
         def keep(meta: Arguments) -> Any:
             kept.append(meta)
@@ -275,6 +275,8 @@ class Autotuner(KernelInterface, TritonTuner):
         names = [name for name in function._constant.constexprs if name not in known]
         if kwargs["warmup"]:
             args, kwargs = function._mock_arrays(args, kwargs)
+        if kwargs["grid"] is None:
+            kwargs = kwargs | {"grid": 1}
         kept: list[Arguments] = []
         points = _core.propose_space(
             names, lambda knobs: self._bind_with(knobs, args, kwargs, kept)

@@ -28,15 +28,11 @@ class Plan:
         kernel: KernelInterface, grid: Grid, args: tuple[Any, ...], kwargs: Arguments
     ) -> "Plan | None":
         """None if the kernel is not autotuned."""
-        layers = [kernel]
-        while isinstance(layers[-1], Heuristics):
-            layers.append(layers[-1].fn)
-        *heuristics, tuner = layers
-        if not isinstance(tuner, Autotuner):
-            return None
-        for layer in heuristics:
-            kwargs = layer._complete(args, kwargs)  # type: ignore[attr-defined]
-        return Plan(tuner, args, kwargs | {"grid": grid, "warmup": False})
+        if isinstance(kernel, Autotuner):
+            return Plan(kernel, args, kwargs | {"grid": grid, "warmup": False})
+        if isinstance(kernel, Heuristics):
+            return Plan.find(kernel.fn, grid, args, kernel._complete(args, kwargs))
+        return None
 
     @property
     def sizes(self) -> Arguments:
