@@ -32,6 +32,7 @@ DeviceDescription getTypicalCard(int computeCapability) {
   case 90:
     return *findCard("h100-sxm");
   case 100:
+  case 103:
     return *findCard("b200-sxm");
   default:
     return *findCard("l40s");

@@ -43,6 +43,15 @@ TEST(GpuQuery, NoCardCanBeatItsBoundAtItsTopClock) {
   }
 }
 
+TEST(GpuQuery, ABlackwellUltraCannotBeatItsBound) {
+  cuda::DeviceProperties b300 = kH100;
+  b300.name = "NVIDIA B300";
+  b300.computeCapability = 103;
+  DeviceDescription gpu = describeGpu(b300);
+  // Like a B200's, each SM does 8192 FLOPs of dense fp16 in a clock.
+  EXPECT_GE(gpu.peak[Pipe::TensorF16] * gpu.headroom, 8192 * b300.numSms * b300.clockHz);
+}
+
 TEST(GpuQuery, AnUnknownCardIsScaledAndItsBoundsAreLoose) {
   cuda::DeviceProperties half = kH100;
   half.name = "NVIDIA H20";
