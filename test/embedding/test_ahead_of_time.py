@@ -267,6 +267,13 @@ def test_stored_results_become_the_variants(tmp_path):
     assert choices("--variant", "rows=4,cols=700") == tuned[1:2]
 
 
+def test_the_warnings_of_a_tuning_are_shown():
+    axpy = ROOT / "kernels/axpy.py"
+    flags = "--target", "sm_80", "--emit", "c", "--device", "emu:sm_80", "--set", "n=0"
+    done = subprocess.run([RIDGE, "compile", axpy, *flags], capture_output=True, text=True)
+    assert done.returncode == 0 and "warning: the grid is empty" in done.stderr
+
+
 def test_requirements_guard_the_variants_and_missing_sizes_are_parameters(tmp_path):
     launch = Launcher(
         tmp_path,

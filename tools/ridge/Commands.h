@@ -54,6 +54,7 @@ std::string chooseDevice(const std::string &name);
 tuner::Tuning tuneKernel(const KernelRequest &request, const std::string &deviceName,
                          tuner::TuningOptions options = {},
                          tuner::ConfigChooser chooseConfigs = {});
+void showWarnings(const tuner::Tuning &tuning);
 
 /// Writes a result to standard output. Throws `Error`.
 void print(llvm::StringRef text);

@@ -89,6 +89,7 @@ static void tune(Choice &choice, const KernelRequest &kernel, const std::string 
   if (tuner::describe(device).target.isCuda() != target.isCuda())
     throw UsageError("--device " + device + " cannot run code for --target " + target.str());
   tuner::Tuning tuning = tuneKernel(kernel, device);
+  showWarnings(tuning);
   if (!tuning.best)
     throw tuning.describeFailure();
   choice.config = tuning.outcomes[*tuning.best].config;

@@ -60,7 +60,7 @@ Tuning tuneKernel(const KernelRequest &request, const std::string &deviceName,
       options);
 }
 
-static void showWarnings(const Tuning &tuning) {
+void showWarnings(const Tuning &tuning) {
   for (const std::string &warning : tuning.warnings)
     llvm::errs() << "ridge: warning: " << warning << "\n";
 }
