@@ -62,6 +62,41 @@ def test_turns(launch, off):
 
 
 @ridge.jit
+def between_dots(a, b, w, c, tiles, steps):
+    """The outer loop has dots and arithmetic enough for turns, and the inner one has the ring."""
+    i, j = tl.arange(0, 128)[:, None] * 64 + tl.arange(0, 64), tl.arange(0, 64)
+    square = j[:, None] * 64 + j
+    weights = tl.load(w + square)
+    total = tl.dot((i % 2).to(tl.float16), weights)
+    for _ in range(tiles):
+        x = tl.dot(total.to(tl.float16), weights)
+        for step in tl.range(steps, warp_specialize=True):
+            x = tl.dot(tl.load(a + step * 8192 + i), tl.load(b + step * 4096 + square), x)
+        total = tl.dot(tl.clamp(x, -1, 1).to(tl.float16), weights)
+        total = tl.clamp(tl.abs(total) * 2 - 9, -2, 2)
+    tl.store(c + i, total)
+
+
+def test_no_turn_lasts_through_a_loop_with_a_ring(launch):
+    a, b, w = (integers(*s, 64, dtype=np.float16) for s in [(5, 128), (5, 64), (64,)])
+    c, total = np.ones((128, 64), np.float32), product(np.arange(8192).reshape(128, 64) % 2, w)
+    assert has_producer(launch(between_dots, (1,), a, b, w, c, 2, 5, num_warps=8))
+    for _ in range(2):
+        x = product(total, w) + product(a, b).sum(0)
+        total = np.clip(np.abs(product(np.clip(x, -1, 1), w)) * 2 - 9, -2, 2)
+    assert_array_equal(c, total)
+
+
+@pytest.mark.parametrize("off", [[], ["wgmma"]])
+def test_threads_that_read_a_stage_fence_before_tma_refills_it(launch, off):
+    options = {"tile": (64, 64, 32), "disabled_optimisations": off}
+    ptx = roles.persistent_matmul(launch, "host_maps", 80, **options).asm["ptx"]
+    lines = [line for line in ptx.splitlines() if re.search(r"fence\.proxy|bar\.|ldmatrix", line)]
+    fenced = {"fence" in lines[n - 1] for n, line in enumerate(lines) if "bar.warp" in line}
+    assert fenced == {bool(off)}
+
+
+@ridge.jit
 def add_blocks(total, left, right, pages, first, last):
     for step in tl.range(first, last, warp_specialize=True):
         page = tl.load(pages + step) * 32
@@ -107,6 +142,8 @@ def product_after(a, b, c, count, n, WHAT: tl.constexpr):
         tl.device_print("n", n)
     if WHAT == "a written bound":
         n = tl.load(count)
+    if WHAT == "a rounded bound":
+        n = tl.sum(tl.where(i < n, 1.1, 0.0)).to(tl.int32)
     total = tl.zeros((64, 64), tl.float32)
     for step in tl.range(n, warp_specialize=True):
         total = tl.dot(tl.load(a + step * 4096 + tile), tl.load(b + step * 4096 + tile), total)
@@ -121,6 +158,7 @@ def product_after(a, b, c, count, n, WHAT: tl.constexpr):
     [
         ("a store", {}, "may write what the loop reads"),
         ("a written bound", {}, "memory that the kernel writes"),
+        ("a rounded bound", {}, "a sum of floats"),
         ("", {"num_stages": 1}, "num_stages at least 2"),
         ("", {"num_warps": 2}, "num_warps 4, 8 or 16"),
         ("a print", {"disabled_optimisations": ["wgmma"]}, "the kernel prints"),

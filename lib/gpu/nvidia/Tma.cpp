@@ -89,7 +89,24 @@ static void arrive(NvidiaLowering &b, Arrival op, Value predicate) {
         {getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage())), predicate});
 }
 
+/// Whether `op` is a copy by TMA over a tile that threads read, in the generic proxy.
+static bool overwritesReads(Operation *op) {
+  auto isRead = [](Operation *user) {
+    return isa<MemDescOp>(user) && llvm::any_of(user->getUsers(), llvm::IsaPred<LocalLoadOp>);
+  };
+  auto load = dyn_cast<TmaLoadOp>(op);
+  return load && llvm::any_of(load.getMemDescs(), [&](Value memDesc) {
+           return llvm::any_of(getMemDesc(memDesc).getBuffer().getUsers(), isRead);
+         });
+}
+
 void lower(NvidiaLowering &b, MbarrierArriveOp op) {
+  // Unlike a barrier, an arrival can overtake the warp's reads of shared memory as far as TMA is
+  // concerned. So the readers fence, as they do in CUTLASS and Triton, and not the producer.
+  if (llvm::any_of(op.getMbarriers().getUsers(), [](Operation *wait) {
+        return isa<RingWaitOp>(wait) && llvm::any_of(wait->getUsers(), overwritesReads);
+      }))
+    fenceProxy(b);
   b.ptx("bar.warp.sync -1;", "~{memory}", {}, {});
   Value enabled = op.getEnabled() ? b.getScalar(op.getEnabled()) : Value();
   arrive(b, op, b.both(b.areClear(b.block.warpSize - 1), enabled));
@@ -143,12 +160,6 @@ static void forEachBox(NvidiaLowering &b, TensorMapAttr map, Value memDesc, Valu
   }
 }
 
-static bool isReadByThreads(Value memDesc) {
-  return llvm::any_of(getMemDesc(memDesc).getBuffer().getUsers(), [](Operation *other) {
-    return isa<MemDescOp>(other) && llvm::any_of(other->getUsers(), llvm::IsaPred<LocalLoadOp>);
-  });
-}
-
 void lower(NvidiaLowering &b, TmaLoadOp op) {
   int64_t bytes = 0;
   for (Value memDesc : op.getMemDescs()) {
@@ -158,7 +169,7 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
   inOneThread(b, b.getScalar(op.getEnabled()), [&] {
     // The preceding barrier orders the threads' reads of this stage only in the generic proxy. TMA
     // writes through the async proxy.
-    if (llvm::any_of(op.getMemDescs(), isReadByThreads))
+    if (overwritesReads(op) && !op.getStage().getDefiningOp<RingWaitOp>())
       fenceProxy(b);
     Value mbarrier = getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage()));
     b.ptx("mbarrier.arrive.expect_tx.shared.b64 _, [$0], " + Twine(bytes) + ";", "r", {}, mbarrier);

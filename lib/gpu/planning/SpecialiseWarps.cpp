@@ -41,6 +41,20 @@ static StringRef findObstacle(func::FuncOp kernel) {
   return obstacle;
 }
 
+/// Whether two copies of `op` may round differently: a sum's order follows the number of warps, and
+/// a product may be fused in one copy only.
+static bool roundsFreely(Operation *op) {
+  bool combines = isa<ReduceOp, ScanOp>(op);
+  auto isProduct = [](Value term) { return term.getDefiningOp<arith::MulFOp>() != nullptr; };
+  auto check = [&](Operation *part) {
+    bool does = combines ? isa<arith::AddFOp, arith::MulFOp>(part)
+                         : isa<arith::AddFOp, arith::SubFOp>(part) &&
+                               llvm::any_of(part->getOperands(), isProduct);
+    return does ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op->walk(check).wasInterrupted();
+}
+
 /// The ops of the loop's body that read the buffer of `asyncLoad` or wait for a dot that does.
 static SmallVector<Operation *> findReaders(scf::ForOp loop, AsyncLoad asyncLoad) {
   SmallVector<Operation *> readers;
@@ -88,10 +102,11 @@ public:
       auto load = dyn_cast<LoadOp>(op);
       return load ? !load.getIsVolatile() && !written.anyCommon(getOrigins(load.getAddress())) &&
                         mayRunAhead(kernel, load)
-                  : isMemoryEffectFree(op);
+                  : isMemoryEffectFree(op) && !roundsFreely(op);
     };
     if (!slice.add(ops, mayRepeat))
-      return "its bounds or addresses depend on a dot, or on memory that the kernel writes";
+      return "its bounds or addresses depend on a dot, a sum of floats, or memory that the kernel "
+             "writes";
     for (AsyncLoad &asyncLoad : loads)
       asyncLoad = redirectToShared(asyncLoad, options);
     loops.push_back({loop, groupByFirstReader(loop, loads)});

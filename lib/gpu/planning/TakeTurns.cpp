@@ -13,14 +13,24 @@ namespace ridge::gpu {
 /// Less arithmetic for each thread between two dots is not worth the barriers.
 static constexpr int64_t kLeastOperations = 64;
 
-/// A group that waited during its turn, at a barrier or for the turn of an inner loop, would never
-/// see the other arrive.
+/// A group that waited during its turn, at a barrier or for the turn or the ring of an inner loop,
+/// would never see the other arrive.
 static bool synchronises(scf::ForOp loop) {
-  auto check = [](Operation *op) {
-    bool waits = isa<BarrierOp, TmaStoreOp, TakeTurnOp>(op) || op->hasAttr(kScratchAttrName);
+  auto check = [&](Operation *op) {
+    bool waits = isa<BarrierOp, TmaStoreOp, TakeTurnOp>(op) || op->hasAttr(kScratchAttrName) ||
+                 (isa<RingWaitOp>(op) && op->getParentOp() != loop);
     return waits ? WalkResult::interrupt() : WalkResult::advance();
   };
   return loop.walk(check).wasInterrupted();
+}
+
+/// Whether a group that stops before `dot` may hold all stages of a ring: this iteration's, and one
+/// of the last that it has yet to release. The other group could then not start the next iteration.
+static bool holdsWholeRing(Operation *dot) {
+  return llvm::any_of(dot->getBlock()->getOps<MbarrierArriveOp>(), [&](MbarrierArriveOp release) {
+    return dot->isBeforeInBlock(release) && isa<BlockArgument>(release.getStage()) &&
+           release.getMbarriers().getDefiningOp<LocalAllocOp>().getStages() <= 2;
+  });
 }
 
 static int64_t countOperations(Operation &op) {
@@ -47,7 +57,7 @@ static void takeTurns(scf::ForOp loop) {
   int64_t last = stretches.pop_back_val();
   stretches.front() += last;
   size_t next = llvm::max_element(stretches) - stretches.begin();
-  if (stretches[next] < kLeastOperations)
+  if (stretches[next] < kLeastOperations || (next > 0 && holdsWholeRing(dots[next])))
     return;
 
   auto surround = [&](Operation *first, Operation *final) {
