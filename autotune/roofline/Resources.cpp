@@ -38,7 +38,7 @@ Resources getResources(const CompiledKernel &kernel, const gpu::Cubin &cubin) {
 Resources predictResources(const frontend::JitFunction &function, const Signature &signature,
                            const CompileOptions &options) {
   KernelModule kernel(function, signature, options);
-  kernel.optimise(options);
+  kernel.optimise();
   gpu::ResourcePlan plan = gpu::ResourcePlanner(kernel.module()).plan(options);
   const SmLimits &sm = GpuArchitecture::of(options.target).sm;
   int registers = std::min(plan.registers, plan.maxRegisters);

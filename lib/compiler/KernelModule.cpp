@@ -60,7 +60,8 @@ static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks)
 KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature &signature,
                            const CompileOptions &options,
                            ArrayRef<frontend::Watchpoint> watchpoints)
-    : source(&kernel), signature(signature), platform(options), context(makeContext()) {
+    : source(&kernel), signature(signature), ownOptions(options), platform(options),
+      context(makeContext()) {
   ScopedDiagnosticHandler collector(context.get(), [&](Diagnostic &diagnostic) {
     addRemark(frontEndRemarks, diagnostic.getLocation(), diagnostic.str());
   });
@@ -75,13 +76,18 @@ KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature 
                                   written.test(launchParameters.size())});
 }
 
-void KernelModule::optimise(const CompileOptions &options) {
+bool KernelModule::suits(const CompileOptions &options) const {
+  return platform.suits(options) && options.disabled == ownOptions.disabled &&
+         options.defaultsToTF32 == ownOptions.defaultsToTF32;
+}
+
+void KernelModule::optimise() {
   if (unoptimised)
     return;
   OwningOpRef<ModuleOp> before = ir->clone();
-  setDefaultPrecision(*ir, options);
+  setDefaultPrecision(*ir, ownOptions);
   optimisationRemarks =
-      runPasses(*ir, [&](OpPassManager &passes) { buildOptimisationPipeline(passes, options); });
+      runPasses(*ir, [&](OpPassManager &passes) { buildOptimisationPipeline(passes, ownOptions); });
   unoptimised = std::move(before);
 }
 
@@ -96,7 +102,7 @@ OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
     lowered = (unoptimised ? unoptimised : ir)->clone();
     remarkOnGpuHints(*lowered, remarks);
   } else {
-    optimise(options);
+    optimise();
     checkUnrolledSize(*ir, options);
     llvm::append_range(remarks, optimisationRemarks);
     lowered = ir->clone();
@@ -115,7 +121,7 @@ OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
 
 CompiledKernel KernelModule::compile(const CompileOptions &options) {
   options.validate();
-  if (!platform.suits(options))
+  if (!suits(options))
     return KernelModule(*source, signature, options).compile(options);
   CompiledKernel kernel{.entry = function().getName().str(),
                         .target = options.target,
@@ -135,7 +141,7 @@ CompiledKernel KernelModule::compile(const CompileOptions &options) {
 
 std::string KernelModule::emit(const CompileOptions &options, Stage stage) {
   options.validate();
-  if (!platform.suits(options))
+  if (!suits(options))
     return KernelModule(*source, signature, options).emit(options, stage);
   if (stage == Stage::Ridge) {
     OwningOpRef<ModuleOp> tidied = ir->clone();
@@ -146,7 +152,7 @@ std::string KernelModule::emit(const CompileOptions &options, Stage stage) {
     return print(*tidied, /*withLocations=*/false);
   }
   if (stage == Stage::Optimised) {
-    optimise(options);
+    optimise();
     return print(*ir, /*withLocations=*/false);
   }
   std::vector<std::string> remarks;

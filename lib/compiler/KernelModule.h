@@ -14,9 +14,8 @@ namespace ridge {
 /// One specialisation of a kernel as IR, with the context that owns it. For one thread at a time.
 class KernelModule {
 public:
-  /// Runs the front end and nothing else. Of `options`, a kernel may ask for the target and the
-  /// warps; it is read again if it has, and is then compiled for others. So `kernel` must outlive
-  /// this. Throws `CompilationError`.
+  /// Runs the front end and nothing else. `kernel` must outlive this, since it is read again to be
+  /// compiled with options that would have given other IR. Throws `CompilationError`.
   KernelModule(const frontend::JitFunction &kernel, const Signature &signature,
                const CompileOptions &options = {},
                llvm::ArrayRef<frontend::Watchpoint> watchpoints = {});
@@ -25,19 +24,22 @@ public:
   mlir::func::FuncOp function() const { return *module().getOps<mlir::func::FuncOp>().begin(); }
   const std::vector<KernelParameter> &parameters() const { return launchParameters; }
 
-  /// Runs `buildOptimisationPipeline` in place, unless it has run.
-  void optimise(const CompileOptions &options = {});
+  /// Runs `buildOptimisationPipeline` in place with the constructor's options, unless it has run.
+  void optimise();
 
   /// Compiles a copy, so that one module serves every number of warps and stages.
   CompiledKernel compile(const CompileOptions &options);
   std::string emit(const CompileOptions &options, Stage stage);
 
 private:
+  /// Whether the front end and the shared passes make the same IR under `options`.
+  bool suits(const CompileOptions &options) const;
   mlir::OwningOpRef<mlir::ModuleOp> lower(const CompileOptions &options,
                                           std::vector<std::string> &remarks);
 
   const frontend::JitFunction *source;
   Signature signature;
+  CompileOptions ownOptions;
   frontend::Platform platform;
   std::unique_ptr<mlir::MLIRContext> context;
   mlir::OwningOpRef<mlir::ModuleOp> ir;
