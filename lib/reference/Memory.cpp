@@ -199,6 +199,8 @@ Lanes updateAtomically(const Program &program, AtomicRMWOp op, OperandReader get
   }
   // The kinds that compute are named after arith's ops: `maxs` applies `arith.maxsi`.
   IntegerRule rule = findIntegerRule(("arith." + stringifyAtomicKind(kind) + "i").str());
+  assert(rule || kind == AtomicKind::Exchange || kind == AtomicKind::Load ||
+         kind == AtomicKind::Store);
   unsigned width = getLaneWidth(op.getType());
   return exchange(program, op, address, mask, [&](uint64_t old, size_t lane) {
     if (rule)
