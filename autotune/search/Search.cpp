@@ -158,6 +158,8 @@ const Entry *Search::findBrokenBound() const {
 // The walk down the ranking
 //===----------------------------------------------------------------------===//
 
+/// The pruning rule: an untimed candidate whose bound exceeds the best measured time is `beaten`.
+/// Nothing is pruned so in an exhaustive search, or once some candidate has run under its bound.
 Search::Shortlist Search::getShortlist() {
   double best = options.exhaustive || findBrokenBound() ? HUGE_VAL : getBestTime();
 

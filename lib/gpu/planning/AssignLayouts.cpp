@@ -1,3 +1,7 @@
+// Writes the layouts that LayoutSolver.h chooses into the tiles' types. Where an op needs an
+// operand in another layout, the operand is rematerialised if it can be, and else gets a layout
+// conversion.
+
 #include "lib/analysis/Access.h"
 #include "lib/analysis/MemoryOrder.h"
 #include "lib/analysis/PointerOrigins.h"

@@ -1,3 +1,5 @@
+// Extends a 32-bit strided form to 64 bits, which is exact only where the index does not wrap.
+
 #include "lib/transforms/StridedForm.h"
 
 #include "lib/analysis/Ranges.h"
