@@ -11,6 +11,7 @@ ridge_library(RidgeEmulator
     instructions/AsyncCopy.cpp
     instructions/Atomics.cpp
     instructions/BulkCopy.cpp
+    instructions/Clusters.cpp
     instructions/Collectives.cpp
     instructions/Comparisons.cpp
     instructions/Control.cpp
@@ -31,6 +32,7 @@ ridge_library(RidgeEmulator
     instructions/Wmma.cpp
     machine/Barrier.cpp
     machine/Block.cpp
+    machine/Cluster.cpp
     machine/GlobalAccesses.cpp
     machine/GlobalMemory.cpp
     machine/Mbarrier.cpp

@@ -16,6 +16,13 @@ class Warp;
 using Pc = uint32_t;
 using Dim3 = std::array<uint32_t, 3>;
 
+inline uint64_t volumeOf(Dim3 size) { return uint64_t{size[0]} * size[1] * size[2]; }
+/// The `index`-th point in a box; axis 0 varies fastest.
+inline Dim3 pointIn(Dim3 size, uint64_t index) {
+  return {static_cast<uint32_t>(index % size[0]), static_cast<uint32_t>(index / size[0] % size[1]),
+          static_cast<uint32_t>(index / size[0] / size[1])};
+}
+
 /// Carries an instruction out for some lanes, of which there is at least one.
 using Action = llvm::unique_function<void(Warp &, LaneMask) const>;
 
@@ -80,10 +87,20 @@ struct ThreadPlace {
   Dim3 gridSize, blockSize, blockId;
   unsigned thread = 0;
   uint64_t dynamicSharedBytes = 0;
+  Dim3 clusterSize = {1, 1, 1};
+  unsigned rank = 0;
 
-  Dim3 threadId() const {
-    return {thread % blockSize[0], thread / blockSize[0] % blockSize[1],
-            thread / blockSize[0] / blockSize[1]};
+  Dim3 threadId() const { return pointIn(blockSize, thread); }
+  unsigned numWarps() const { return llvm::divideCeil(volumeOf(blockSize), kWarpSize); }
+  Dim3 clusterId() const { return inClusters(blockId); }
+  Dim3 numClusters() const { return inClusters(gridSize); }
+  Dim3 inClusters(Dim3 blocks) const {
+    return {blocks[0] / clusterSize[0], blocks[1] / clusterSize[1], blocks[2] / clusterSize[2]};
+  }
+  void moveTo(Dim3 cluster, unsigned rankThere) {
+    blockId = pointIn(clusterSize, rank = rankThere);
+    for (unsigned axis = 0; axis < 3; ++axis)
+      blockId[axis] += cluster[axis] * clusterSize[axis];
   }
 };
 
@@ -91,6 +108,8 @@ using SpecialRegister = uint64_t (*)(const ThreadPlace &);
 
 /// Shared addresses start here, as on sm_90, so that a null or absolute address is caught.
 inline constexpr uint32_t kSharedBase = 1024;
+/// As on the hardware, the upper bits of a shared address are the rank of its block in the cluster.
+inline constexpr unsigned kRankShift = 24;
 /// The `.param` address of a kernel's first parameter. Lower ones are in a call's frame.
 inline constexpr uint32_t kParameterBase = 1 << 24;
 inline constexpr uint64_t kMaxLocalBytes = 512 * 1024;
@@ -117,6 +136,8 @@ struct Kernel {
 
   Row numRows = 0;
   std::vector<std::pair<Row, uint64_t>> constants;
+  /// The addresses of shared variables in the block of rank 0.
+  std::vector<std::pair<Row, uint64_t>> sharedAddresses;
   std::vector<std::pair<Row, SpecialRegister>> specialRegisters;
   bool usesWgmma = false;
 };

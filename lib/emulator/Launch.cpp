@@ -19,14 +19,13 @@ using Clock = std::chrono::steady_clock;
 
 constexpr uint64_t kMaxThreads = kMaxWarps * kWarpSize;
 constexpr Dim3 kMaxGrid = {0x7FFF'FFFF, 65535, 65535}, kMaxBlock = {1024, 1024, 64};
+constexpr uint64_t kMaxClusterBlocks = 16;
 constexpr auto kPollInterval = std::chrono::milliseconds(20);
 /// After a fault, earlier blocks may run this long to find one of their own, so that the report
 /// does not depend on timing. They may be spinning on the block that failed, hence the limit.
 constexpr auto kGraceAfterFault = std::chrono::seconds(2);
 
 std::atomic<void (*)()> interruptPoll = nullptr;
-
-uint64_t volumeOf(Dim3 size) { return uint64_t{size[0]} * size[1] * size[2]; }
 
 void checkLimit(const llvm::Twine &resource, uint64_t required, uint64_t limit) {
   if (required > limit)
@@ -48,6 +47,25 @@ void checkShape(const Kernel &kernel, const LaunchConfig &config) {
   if (kernel.syntax->requiredBlock.value_or(config.block) != config.block)
     throw Error(llvm::formatv("'{0}' requires a block of {1}, not {2}", kernel.syntax->name,
                               toString(*kernel.syntax->requiredBlock), toString(config.block)));
+}
+
+Dim3 chooseCluster(const Kernel &kernel, const LaunchConfig &config) {
+  const ptx::Function &entry = *kernel.syntax;
+  Dim3 size = config.cluster.value_or(entry.requiredCluster.value_or(Dim3{1, 1, 1}));
+  if (entry.requiredCluster.value_or(size) != size)
+    throw Error(llvm::formatv("'{0}' requires clusters of {1}, not {2}", entry.name,
+                              toString(*entry.requiredCluster), toString(size)));
+  if (entry.isExplicitCluster && !config.cluster && !entry.requiredCluster)
+    throw Error("'" + entry.name + "' requires a launch that gives the size of its clusters");
+  for (auto [blocks, together] : llvm::zip_equal(config.grid, size)) {
+    if (together == 0 || blocks % together)
+      throw Error(llvm::formatv("a grid of {0} blocks does not divide into clusters of {1}",
+                                toString(config.grid), toString(size)));
+    checkLimit("blocks in a cluster", together, kMaxClusterBlocks);
+  }
+  checkLimit("blocks in a cluster", volumeOf(size),
+             kernel.file->computeCapability < 90 ? 1 : kMaxClusterBlocks);
+  return size;
 }
 
 std::vector<std::byte> packParameters(const Kernel &kernel, const LaunchConfig &config) {
@@ -96,13 +114,14 @@ Counters toCounters(const Instruction &instruction, const Tally &tally) {
   return counters;
 }
 
-/// Runs the blocks of a grid, starting them in order as a GPU does.
+/// Runs the clusters of a grid, starting them in order as a GPU does.
 class GridRun {
 public:
-  explicit GridRun(const LaunchPlan &plan) : plan(plan), numBlocks(volumeOf(plan.shape.gridSize)) {}
+  explicit GridRun(const LaunchPlan &plan)
+      : plan(plan), numClusters(volumeOf(plan.shape.numClusters())) {}
 
   void run() {
-    runTogether(std::min<uint64_t>(numBlocks, numThreads()), [&](unsigned) { work(); });
+    runTogether(std::min<uint64_t>(numClusters, numThreads()), [&](unsigned) { work(); });
     if (firstFault)
       std::rethrow_exception(firstFault);
   }
@@ -120,34 +139,32 @@ public:
 
 private:
   void work() {
-    Block block(plan);
-    auto [x, y, z] = plan.shape.gridSize;
-    for (uint64_t index = nextBlock++; index < numBlocks && !shouldStop(index);
-         index = nextBlock++) {
+    Cluster cluster(plan);
+    for (uint64_t index = nextCluster++; index < numClusters && !shouldStop(index);
+         index = nextCluster++) {
       try {
-        block.run({static_cast<uint32_t>(index % x), static_cast<uint32_t>(index / x % y),
-                   static_cast<uint32_t>(index / x / y)},
-                  [&] { return shouldStop(index); });
+        cluster.run(pointIn(plan.shape.numClusters(), index), [&] { return shouldStop(index); });
       } catch (...) {
         noteFault(index, std::current_exception());
       }
     }
-    collect(block.tallies);
+    for (const Block &block : cluster.blocks)
+      collect(block.tallies);
   }
 
   bool shouldStop(uint64_t index) const {
-    uint64_t faulted = firstFaultedBlock;
-    return isCancelled || (faulted != kNoBlock && (index > faulted || Clock::now() > deadline));
+    uint64_t faulted = firstFaulted;
+    return isCancelled || (faulted != kNoCluster && (index > faulted || Clock::now() > deadline));
   }
 
   void noteFault(uint64_t index, std::exception_ptr fault) {
     std::lock_guard lock(mutex);
-    if (index > firstFaultedBlock)
+    if (index > firstFaulted)
       return;
     if (!firstFault)
       deadline = Clock::now() + kGraceAfterFault;
     firstFault = std::move(fault);
-    firstFaultedBlock = index;
+    firstFaulted = index;
   }
 
   void collect(llvm::ArrayRef<Tally> tallies) {
@@ -165,15 +182,15 @@ private:
   }
 
   using Line = std::pair<llvm::StringRef, unsigned>;
-  static constexpr uint64_t kNoBlock = ~uint64_t{0};
+  static constexpr uint64_t kNoCluster = ~uint64_t{0};
 
   const LaunchPlan &plan;
-  uint64_t numBlocks;
-  std::atomic<uint64_t> nextBlock = 0, firstFaultedBlock = kNoBlock;
+  uint64_t numClusters;
+  std::atomic<uint64_t> nextCluster = 0, firstFaulted = kNoCluster;
   std::atomic<bool> isCancelled = false;
   std::mutex mutex;
   std::exception_ptr firstFault;
-  /// Set once, before `firstFaultedBlock` first changes.
+  /// Set once, before `firstFaulted` first changes.
   Clock::time_point deadline;
   std::map<Line, Counters> lines;
 };
@@ -220,7 +237,8 @@ Profile launch(const Module &module, llvm::StringRef entry, const LaunchConfig &
   LaunchPlan plan{kernel,
                   {.gridSize = config.grid,
                    .blockSize = config.block,
-                   .dynamicSharedBytes = config.dynamicSharedBytes},
+                   .dynamicSharedBytes = config.dynamicSharedBytes,
+                   .clusterSize = chooseCluster(kernel, config)},
                   packParameters(kernel, config),
                   mapGlobalMemory(module, kernel, config),
                   config.checksOrdering,

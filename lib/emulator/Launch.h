@@ -37,6 +37,8 @@ struct LaunchConfig {
   /// global memory are looked for too.
   std::vector<CheckedArray> arrays;
   const Inspection *inspection = nullptr;
+  /// The blocks of a cluster along each axis; with none, as the kernel requires.
+  std::optional<Dim3> cluster;
 };
 
 /// The most shared memory that a block can have on GPUs of a compute capability.

@@ -80,6 +80,7 @@ def launch(
     shared_bytes: int = 0,
     args: Sequence[Any] = (),
     *,
+    cluster: int | Sequence[int] | None = None,
     reachable: Sequence[Any] = (),
     check_ordering: bool = True,
     check_program_order: bool = False,
@@ -91,6 +92,7 @@ def launch(
     addresses the kernel reads from memory. `check_ordering=False` turns off the checks for races,
     uninitialised reads, early uses and missing fences. `check_program_order=True` takes each block
     for one program of a tile language, whose releases and acquires must hold for all its threads.
+    `grid` counts blocks, and `cluster` those of one cluster, unless the PTX itself says.
     """
     if shared_bytes < 0:
         raise ValueError(f"shared_bytes is {shared_bytes}; it cannot be negative")
@@ -110,6 +112,7 @@ def launch(
         [(name, _core.Array.of(array)) for name, array in others],
         check_ordering,
         check_program_order,
+        None if cluster is None else _to_dimensions("cluster", cluster),
     )
     counters: Counters = json.loads(text, object_hook=Counters)
     return counters

@@ -5,6 +5,7 @@
 #include "lib/emulator/TensorMap.h"
 
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -27,8 +28,9 @@ static emulator::Span toSpan(const NamedArray &named) {
 static std::string launch(std::string ptx, const std::string &entry, emulator::Dim3 grid,
                           emulator::Dim3 block, uint64_t sharedBytes, const nb::list &arguments,
                           const std::vector<NamedArray> &reachable, bool checksOrdering,
-                          bool checksProgramOrder) {
+                          bool checksProgramOrder, std::optional<emulator::Dim3> cluster) {
   emulator::LaunchConfig config{grid, block, sharedBytes};
+  config.cluster = cluster;
   config.checksOrdering = checksOrdering;
   config.checksProgramOrder = checksProgramOrder;
   auto add = [&](const NamedArray &named) {

@@ -233,7 +233,9 @@ Address Decoder::address(Space space) {
   const ptx::Operand &operand = takeOperand();
   if (operand.kind != OperandKind::Address || operand.elements.size() != 1)
     reject(operand, "expected an address in square brackets");
-  return address(operand.elements.front(), space);
+  Address found = address(operand.elements.front(), space);
+  found.reachesCluster = space == Space::Generic || statement.spelling.contains("shared::cluster");
+  return found;
 }
 
 std::pair<Address, Rows> Decoder::tensorAddress(unsigned rank) {

@@ -11,6 +11,8 @@ struct Address {
   Space space = Space::Generic;
   Row base = 0;
   int64_t offset = 0;
+  /// Whether it may lie in the shared memory of another block.
+  bool reachesCluster = false;
 };
 
 using Rows = llvm::SmallVector<Row, 4>;

@@ -15,13 +15,14 @@ static void addAxisRegisters(llvm::StringMap<SpecialRegister> &table) {
   std::string axis = {'.', "xyz"[Axis]};
   table["%tid" + axis] = [](Place place) -> uint64_t { return place.threadId()[Axis]; };
   table["%ntid" + axis] = [](Place place) -> uint64_t { return place.blockSize[Axis]; };
-  // Every block is a cluster of its own.
-  table["%ctaid" + axis] =
-      table["%clusterid" + axis] = [](Place place) -> uint64_t { return place.blockId[Axis]; };
-  table["%nctaid" + axis] =
-      table["%nclusterid" + axis] = [](Place place) -> uint64_t { return place.gridSize[Axis]; };
-  table["%cluster_ctaid" + axis] = [](Place) -> uint64_t { return 0; };
-  table["%cluster_nctaid" + axis] = [](Place) -> uint64_t { return 1; };
+  table["%ctaid" + axis] = [](Place place) -> uint64_t { return place.blockId[Axis]; };
+  table["%nctaid" + axis] = [](Place place) -> uint64_t { return place.gridSize[Axis]; };
+  table["%clusterid" + axis] = [](Place place) -> uint64_t { return place.clusterId()[Axis]; };
+  table["%nclusterid" + axis] = [](Place place) -> uint64_t { return place.numClusters()[Axis]; };
+  table["%cluster_ctaid" + axis] = [](Place place) -> uint64_t {
+    return pointIn(place.clusterSize, place.rank)[Axis];
+  };
+  table["%cluster_nctaid" + axis] = [](Place place) -> uint64_t { return place.clusterSize[Axis]; };
 }
 
 static llvm::StringMap<SpecialRegister> makeSpecialRegisters() {
@@ -40,8 +41,9 @@ static llvm::StringMap<SpecialRegister> makeSpecialRegisters() {
       {"%dynamic_smem_size", [](Place place) { return place.dynamicSharedBytes; }},
       {"WARP_SZ", [](Place) -> uint64_t { return kWarpSize; }},
   };
-  table["%smid"] = table["%cluster_ctarank"] = [](Place) -> uint64_t { return 0; };
-  table["%nsmid"] = table["%cluster_nctarank"] = [](Place) -> uint64_t { return 1; };
+  table["%smid"] = table["%cluster_ctarank"] = [](Place place) -> uint64_t { return place.rank; };
+  table["%nsmid"] =
+      table["%cluster_nctarank"] = [](Place place) { return volumeOf(place.clusterSize); };
   addAxisRegisters<0>(table);
   addAxisRegisters<1>(table);
   addAxisRegisters<2>(table);
@@ -102,7 +104,7 @@ void KernelBuilder::placeDynamicShared() {
     return;
   uint64_t address = llvm::alignTo(kSharedBase + kernel.staticSharedBytes, dynamicSharedAlignment);
   kernel.staticSharedBytes = address - kSharedBase;
-  kernel.constants.emplace_back(*dynamicSharedRow, address);
+  kernel.sharedAddresses.emplace_back(*dynamicSharedRow, address);
 }
 
 Row KernelBuilder::constant(uint64_t bits) {
@@ -186,7 +188,8 @@ Row KernelBuilder::defineShared(const ptx::Variable &variable) {
   }
   uint64_t address = llvm::alignTo(kSharedBase + kernel.staticSharedBytes, variable.alignment);
   kernel.staticSharedBytes = address + variable.bytes - kSharedBase;
-  return constant(address);
+  kernel.sharedAddresses.emplace_back(kernel.numRows, address);
+  return kernel.numRows++;
 }
 
 Row KernelBuilder::defineLocal(const ptx::Variable &variable) {

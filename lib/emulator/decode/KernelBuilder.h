@@ -30,6 +30,8 @@ public:
 
   const ptx::File &getFile() const { return file; }
   void noteWgmma() { kernel.usesWgmma = true; }
+  /// Returns whether all `tcgen05` instructions so far are for groups of this many blocks.
+  bool noteCtaGroup(unsigned size) { return std::exchange(ctaGroup, size).value_or(size) == size; }
 
   Row constant(uint64_t bits);
   /// A row for results that nobody reads.
@@ -72,6 +74,7 @@ private:
   std::unordered_map<uint64_t, Row> constantRows;
   std::optional<Row> sinkRow, dynamicSharedRow;
   unsigned dynamicSharedAlignment = 1;
+  std::optional<unsigned> ctaGroup;
 };
 
 } // namespace ridge::emulator

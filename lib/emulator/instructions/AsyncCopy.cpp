@@ -57,7 +57,7 @@ static Action decodeArriveWhenDone(Decoder &decoder) {
   decoder.takeType({"b64"});
   bool isExtra = !decoder.take("noinc");
   return [=, address = decoder.address(decoder.takeSpace())](Warp &warp, LaneMask lanes) {
-    warp.block.noteMbarrierProgress();
+    warp.block.cluster.noteMbarrierProgress();
     for (unsigned lane : EachLane{lanes}) {
       Mbarrier &mbarrier = findMbarrier(warp, address, lane);
       if (isExtra)

@@ -25,6 +25,7 @@ struct Transfer {
     std::byte *global = nullptr;
   };
 
+  Block *block = nullptr;
   std::vector<Chunk> chunks;
   Type element;
   bool fillsWithNan = false;
@@ -67,7 +68,7 @@ public:
   Transfer planRange(const Location &global, uint32_t bytes) {
     if (bytes % kChunkBytes)
       warp.fault(lane, "the size of a bulk copy must be a multiple of 16");
-    next = locateShared(warp, shared, lane, bytes, kChunkBytes);
+    claim(bytes, kChunkBytes);
     addRow(global.address, bytes, 0, bytes, 0, global.base);
     return std::move(transfer);
   }
@@ -84,8 +85,7 @@ public:
     uint64_t numRows = isGather ? kGatheredRows : 1;
     for (unsigned axis = 1; axis < map.rank(); ++axis)
       numRows *= extentOf(map, axis);
-    next = locateShared(warp, shared, lane, std::min<uint64_t>(numRows * rowBytes, INT32_MAX),
-                        kBoxAlignment);
+    claim(std::min<uint64_t>(numRows * rowBytes, INT32_MAX), kBoxAlignment);
 
     transfer.element = elementTypeOf(map);
     transfer.fillsWithNan = map.fill;
@@ -101,6 +101,12 @@ public:
   }
 
 private:
+  void claim(uint32_t bytes, uint32_t alignment) {
+    SharedPlace place = locateInCluster(warp, shared, lane, bytes, alignment);
+    transfer.block = place.block;
+    next = place.address;
+  }
+
   static uint32_t extentOf(const TensorMap &map, unsigned axis) {
     return llvm::divideCeil(map.box[axis], map.elementStrides[axis]);
   }
@@ -136,7 +142,7 @@ private:
       tally.sectors[direction] +=
           llvm::divideCeil(address + end, kSectorBytes) - (address + begin) / kSectorBytes;
     }
-    tally.sharedBytes[direction == Load ? Store : Load] += bytes;
+    tally.sharedBytes[Load] += direction == Store ? bytes : 0;
     for (uint32_t offset = 0; offset < bytes; offset += kChunkBytes, next += kChunkBytes) {
       Transfer::Chunk chunk{swizzleAddress(next, swizzle)};
       block.shared.checkRange(warp.site(lane), chunk.shared, kChunkBytes, kChunkBytes);
@@ -156,25 +162,32 @@ private:
   Transfer transfer;
 };
 
-void startLoad(Warp &warp, unsigned lane, Transfer transfer, Mbarrier &mbarrier) {
-  SharedMemory &shared = warp.block.shared;
-  SharedAccess access{SharedAccess::Kind::AsyncWrite, warp.site(lane), SharedAccess::Proxy::Async};
+using ChunkValue = std::array<std::byte, kChunkBytes>;
+
+std::vector<ChunkValue> readChunks(Warp &warp, const Transfer &transfer) {
   std::optional recorder = warp.block.record(warp.pc());
-  for (const Transfer::Chunk &chunk : transfer.chunks) {
+  std::vector<ChunkValue> values(transfer.chunks.size());
+  for (auto [chunk, value] : llvm::zip_equal(transfer.chunks, values)) {
     if (recorder && chunk.numInside)
       recorder->load(reinterpret_cast<uint64_t>(chunk.global), chunk.numInside);
-    std::array<std::byte, kChunkBytes> value;
     value.fill(transfer.fillsWithNan ? std::byte{0xFF} : std::byte{0});
     std::copy_n(chunk.global, chunk.numInside, value.data());
-    shared.write(access, chunk.shared, value.data(), kChunkBytes);
   }
-  warp.block.noteMbarrierProgress();
-  int64_t bytes = transfer.chunks.size() * kChunkBytes;
-  mbarrier.attach(
-      {0, bytes, [&shared, access, chunks = std::move(transfer.chunks)](unsigned agent) {
-         for (const Transfer::Chunk &chunk : chunks)
-           shared.complete(access, chunk.shared, kChunkBytes, agent);
-       }});
+  return values;
+}
+
+/// Starts to write a block's memory, and returns the signal that ends the writes.
+Mbarrier::Signal deliver(Warp &warp, unsigned lane, Block &target, std::vector<uint32_t> addresses,
+                         llvm::ArrayRef<ChunkValue> values) {
+  SharedAccess access{SharedAccess::Kind::AsyncWrite, warp.site(lane), SharedAccess::Proxy::Async};
+  for (auto [address, value] : llvm::zip_equal(addresses, values))
+    target.shared.write(access, address, value.data(), kChunkBytes);
+  int64_t bytes = values.size() * kChunkBytes;
+  warp.block.tallies[warp.pc()].sharedBytes[Store] += bytes;
+  return {0, bytes, [&target, access, addresses = std::move(addresses)](unsigned agent) {
+            for (uint32_t address : addresses)
+              target.shared.complete(access, address, kChunkBytes, agent);
+          }};
 }
 
 void reduceInto(std::byte *target, const std::byte *source, uint32_t bytes, const Type &element,
@@ -240,19 +253,74 @@ struct GlobalOperand {
   }
 };
 
+/// A multicast reaches the same places in each block of its mask. With `.cta_group::2`, each
+/// signal goes to the block of the pair that has the mbarrier's parity of rank.
 Action decodeLoad(Decoder &decoder, unsigned rank) {
   decoder.expect("mbarrier::complete_tx::bytes");
+  llvm::StringRef group = decoder.takeAny({"cta_group::1", "cta_group::2"});
+  if (!group.empty())
+    decoder.requireTarget(100);
+  unsigned pairBit = group == "cta_group::2";
   Address shared = decoder.address(Space::Shared);
   GlobalOperand global;
   global.take(decoder, rank);
   if (!rank)
     global.sizes = decoder.source(32);
   Address mbarrier = decoder.address(Space::Shared);
+  mbarrier.reachesCluster |= pairBit;
+  std::optional<Row> masks;
+  if (decoder.take("multicast::cluster"))
+    masks = decoder.source(16);
   skipCacheHints(decoder);
   return [=](Warp &warp, LaneMask lanes) {
-    for (unsigned lane : EachLane{lanes})
-      startLoad(warp, lane, global.plan(warp, lane, Load, shared),
-                findMbarrier(warp, mbarrier, lane));
+    Cluster &cluster = warp.block.cluster;
+    for (unsigned lane : EachLane{lanes}) {
+      Transfer transfer = global.plan(warp, lane, Load, shared);
+      SharedPlace signalled = locateMbarrier(warp, mbarrier, lane);
+      if ((signalled.block->rank ^ transfer.block->rank) & ~pairBit)
+        warp.fault(lane, "the mbarrier of a copy must be in the block that it writes to");
+      std::vector<ChunkValue> values = readChunks(warp, transfer);
+      auto addresses = llvm::map_range(transfer.chunks, std::mem_fn(&Transfer::Chunk::shared));
+      uint16_t mask = masks ? warp[*masks][lane] : 1 << transfer.block->rank;
+      for (Block *target : cluster.reachAll(warp, lane, mask)) {
+        unsigned told = (target->rank & ~pairBit) | (signalled.block->rank & pairBit);
+        signalLater(warp, lane, {&cluster.reach(warp, lane, told), signalled.address},
+                    deliver(warp, lane, *target, {addresses.begin(), addresses.end()}, values),
+                    /*releases=*/target != &warp.block);
+      }
+    }
+  };
+}
+
+/// From this block's shared memory to another's.
+Action decodeSend(Decoder &decoder) {
+  decoder.expect("mbarrier::complete_tx::bytes");
+  Address to = decoder.address(Space::Shared), from = decoder.address(Space::Shared);
+  Row sizes = decoder.source(32);
+  return [=, mbarrier = decoder.address(Space::Shared)](Warp &warp, LaneMask lanes) {
+    for (unsigned lane : EachLane{lanes}) {
+      uint32_t bytes = warp[sizes][lane];
+      uint32_t source = locateShared(warp, from, lane, bytes, kChunkBytes);
+      SharedPlace target = locateInCluster(warp, to, lane, bytes, kChunkBytes);
+      SharedPlace signalled = locateMbarrier(warp, mbarrier, lane);
+      if (bytes % kChunkBytes || signalled.block != target.block)
+        warp.fault(lane, "a bulk copy has a multiple of 16 bytes, and an mbarrier where it lands");
+      SharedMemory &own = warp.block.shared;
+      SharedAccess read{SharedAccess::Kind::AsyncRead, warp.site(lane), SharedAccess::Proxy::Async};
+      std::vector<ChunkValue> values(bytes / kChunkBytes);
+      std::copy_n(own.read(read, source, bytes), bytes,
+                  reinterpret_cast<std::byte *>(values.data()));
+      warp.block.tallies[warp.pc()].sharedBytes[Load] += bytes;
+      std::vector<uint32_t> addresses;
+      for (uint32_t offset = 0; offset < bytes; offset += kChunkBytes)
+        addresses.push_back(target.address + offset);
+      Mbarrier::Signal signal = deliver(warp, lane, *target.block, std::move(addresses), values);
+      signal.complete = [=, &own, land = std::move(signal.complete)](unsigned agent) mutable {
+        own.complete(read, source, bytes, agent);
+        land(agent);
+      };
+      signalLater(warp, lane, signalled, std::move(signal));
+    }
   };
 }
 
@@ -389,7 +457,9 @@ Action decodeBulkCopy(Decoder &decoder) {
     return decodeLoad(decoder, rank);
   if (to == Space::Global && from == Space::Shared)
     return decodeStore(decoder, rank);
-  decoder.reject("the emulator copies only between global and shared memory");
+  if (to == Space::Shared && from == Space::Shared && !rank)
+    return decodeSend(decoder);
+  decoder.reject("expected the state spaces of a copy, such as .shared::cluster.global");
 }
 
 void addTensorMaps(InstructionSet &set) { set.add({"tensormap"}, decodeTensorMap); }

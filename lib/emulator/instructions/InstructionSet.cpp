@@ -5,9 +5,9 @@ namespace ridge::emulator {
 static InstructionSet makeInstructionSet() {
   InstructionSet set;
   for (auto addFamily :
-       {addAsyncCopies, addAtomics, addCollectives, addComparisons, addControl, addConversions,
-        addFloatArithmetic, addIntegerArithmetic, addLogic, addMemory, addMma, addSynchronisation,
-        addTcgen05, addTensorMaps, addWgmma, addWmma})
+       {addAsyncCopies, addAtomics, addClusters, addCollectives, addComparisons, addControl,
+        addConversions, addFloatArithmetic, addIntegerArithmetic, addLogic, addMemory, addMma,
+        addSynchronisation, addTcgen05, addTensorMaps, addWgmma, addWmma})
     addFamily(set);
   return set;
 }

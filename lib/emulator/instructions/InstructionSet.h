@@ -21,6 +21,7 @@ struct InstructionSet {
 
 void addAsyncCopies(InstructionSet &set);
 void addAtomics(InstructionSet &set);
+void addClusters(InstructionSet &set);
 void addCollectives(InstructionSet &set);
 void addComparisons(InstructionSet &set);
 void addControl(InstructionSet &set);

@@ -73,6 +73,8 @@ static Action decodeLoad(Decoder &decoder) {
 }
 
 static Action decodeStore(Decoder &decoder) {
+  if (decoder.take("async"))
+    return decodeAsyncStore(decoder);
   MemoryOrder order = takeMemoryOrder(decoder);
   decoder.takeAny({"wb", "cg", "cs", "wt"});
   Type type = takeMemoryType(decoder);

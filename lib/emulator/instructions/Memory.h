@@ -14,5 +14,7 @@ MemoryOrder takeMemoryOrder(Decoder &decoder);
 void skipCacheHints(Decoder &decoder);
 /// Marks an instruction that moves `bytes` for each lane.
 void describeAccess(Decoder &decoder, unsigned bytes);
+/// `st.async`, after those two words.
+Action decodeAsyncStore(Decoder &decoder);
 
 } // namespace ridge::emulator

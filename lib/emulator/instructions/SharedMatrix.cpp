@@ -26,10 +26,10 @@ uint32_t MatrixDescriptor::locate(unsigned line, unsigned along, bool isTranspos
   return swizzleAddress(address - shift, swizzle) + shift;
 }
 
-std::vector<uint32_t> SharedMatrix::read(Warp &warp, const SharedAccess &access, unsigned first,
-                                         unsigned count, unsigned stride, unsigned kStride,
-                                         float *values) const {
-  SharedMemory &shared = warp.block.shared;
+std::vector<uint32_t> SharedMatrix::read(Warp &warp, Block &owner, const SharedAccess &access,
+                                         unsigned first, unsigned count, unsigned stride,
+                                         unsigned kStride, float *values) const {
+  SharedMemory &shared = owner.shared;
   unsigned width = element.type.bits, usedBytes = perChunk * width / CHAR_BIT;
   std::vector<uint32_t> chunks;
   for (unsigned i = 0; i < count; i += isTransposed ? perChunk : 1) {

@@ -23,10 +23,11 @@ struct MatrixDescriptor {
 };
 
 struct SharedMatrix {
-  /// Reads `count` rows of A or columns of B, from `first` on, and returns the chunks that it read.
-  /// Element `k` of the `i`-th goes to `values[i * stride + k * kStride]`.
-  std::vector<uint32_t> read(Warp &warp, const SharedAccess &access, unsigned first, unsigned count,
-                             unsigned stride, unsigned kStride, float *values) const;
+  /// Reads `count` rows of A or columns of B, from `first` on in the memory of `owner`, and returns
+  /// the chunks that it read. Element `k` of the `i`-th goes to `values[i * stride + k * kStride]`.
+  std::vector<uint32_t> read(Warp &warp, Block &owner, const SharedAccess &access, unsigned first,
+                             unsigned count, unsigned stride, unsigned kStride,
+                             float *values) const;
 
   MatrixDescriptor descriptor;
   const MatrixElement &element;

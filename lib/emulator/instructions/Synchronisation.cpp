@@ -25,7 +25,7 @@ static Action decodeWarpBarrier(Decoder &decoder) {
         warp.fault(lane, "a thread is not in its own member mask");
       if (members & ~waiting)
         continue;
-      warp.block.ordering.syncLanes(warp.index, members);
+      warp.block.ordering.syncLanes(warp.id, members);
       waiting &= ~members;
       released |= members;
     }
@@ -35,10 +35,25 @@ static Action decodeWarpBarrier(Decoder &decoder) {
   };
 }
 
+/// A relaxed arrival orders accesses too, as one at an mbarrier does here.
+static Action decodeClusterBarrier(Decoder &decoder) {
+  decoder.requireTarget(90);
+  bool waits = decoder.expectAny({"arrive", "wait"}) == "wait", isAligned = decoder.take("aligned");
+  takeMemoryOrder(decoder);
+  return [=](Warp &warp, LaneMask lanes) {
+    if (isAligned && !warp.gather(lanes, kAllLanes, "the rest of its warp at a divergent barrier"))
+      return;
+    ClusterBarrier &barrier = warp.block.cluster.barrier;
+    return waits ? barrier.wait(warp, lanes) : barrier.arrive(warp, lanes);
+  };
+}
+
 static Action decodeBarrier(Decoder &decoder) {
   decoder.instruction.pipe = Pipe::Control;
   if (decoder.take("warp"))
     return decodeWarpBarrier(decoder);
+  if (decoder.take("cluster"))
+    return decodeClusterBarrier(decoder);
   decoder.take("cta");
   bool isAligned = decoder.opcode == "bar" || decoder.take("aligned");
   llvm::StringRef kind = decoder.expectAny({"sync", "arrive", "red"}), reduction;
@@ -85,7 +100,7 @@ static Action decodeProxyFence(Decoder &decoder) {
   decoder.expect("async");
   if (decoder.takeSpace() == Space::Global)
     return doNothing();
-  return [](Warp &warp, LaneMask lanes) { warp.block.ordering.fenceProxy(warp.index, lanes); };
+  return [](Warp &warp, LaneMask lanes) { warp.block.ordering.fenceProxy(warp.id, lanes); };
 }
 
 static Action decodeFence(Decoder &decoder) {
@@ -103,18 +118,40 @@ static Action decodeFence(Decoder &decoder) {
   };
 }
 
-static uint32_t locateMbarrier(const Warp &warp, const Address &address, unsigned lane) {
-  return locateShared(warp, address, lane, kMbarrierBytes, kMbarrierBytes);
+SharedPlace locateMbarrier(const Warp &warp, const Address &address, unsigned lane) {
+  return locateInCluster(warp, address, lane, kMbarrierBytes, kMbarrierBytes);
 }
 
-Mbarrier &findMbarrier(Warp &warp, const Address &address, unsigned lane) {
-  uint32_t place = locateMbarrier(warp, address, lane);
-  auto found = warp.block.mbarriers.find(place);
-  if (found == warp.block.mbarriers.end())
-    warp.fault(lane, llvm::formatv("uninitialised mbarrier at offset {0} of shared memory",
-                                   place - kSharedBase));
-  warp.block.shared.read({SharedAccess::Kind::StrongRead, warp.site(lane)}, place, kMbarrierBytes);
+Mbarrier &findMbarrier(Warp &warp, SharedPlace place, unsigned lane) {
+  auto [block, address] = place;
+  auto found = block->mbarriers.find(address);
+  if (found == block->mbarriers.end())
+    block->reporter.fault(warp.site(lane),
+                          llvm::formatv("uninitialised mbarrier at offset {0} of shared memory",
+                                        address - kSharedBase));
+  block->shared.read({SharedAccess::Kind::StrongRead, warp.site(lane)}, address, kMbarrierBytes);
   return found->second;
+}
+
+Mbarrier &findMbarrier(Warp &warp, Address address, unsigned lane) {
+  address.reachesCluster = false;
+  return findMbarrier(warp, locateMbarrier(warp, address, lane), lane);
+}
+
+void signalLater(Warp &warp, unsigned lane, SharedPlace place, Mbarrier::Signal signal,
+                 bool releases) {
+  Mbarrier &mbarrier = findMbarrier(warp, place, lane);
+  if (releases || place.block != &warp.block) {
+    Knowledge known;
+    warp.block.ordering.release(warp.id, laneBit(lane), known);
+    signal.complete = [&mbarrier, known = std::move(known),
+                       complete = std::move(signal.complete)](unsigned agent) mutable {
+      complete(agent);
+      mbarrier.publish(known);
+    };
+  }
+  mbarrier.attach(std::move(signal));
+  warp.block.cluster.noteMbarrierProgress();
 }
 
 static uint32_t readCount(const Warp &warp, Row counts, unsigned lane, uint32_t least) {
@@ -129,7 +166,7 @@ static Action replaceMbarrier(Address address, std::optional<Row> counts) {
   return [=](Warp &warp, LaneMask lanes) {
     Block &block = warp.block;
     for (unsigned lane : EachLane{lanes}) {
-      uint32_t place = locateMbarrier(warp, address, lane);
+      uint32_t place = locateShared(warp, address, lane, kMbarrierBytes, kMbarrierBytes);
       if (auto old = block.mbarriers.find(place); old != block.mbarriers.end()) {
         if (old->second.hasSignalsInFlight())
           warp.fault(lane, "an mbarrier is discarded before the wait for its copies");
@@ -151,18 +188,18 @@ static Action decodeArrive(Decoder &decoder, Space space, bool drops) {
   Address address = decoder.address(space);
   Row counts = decoder.hasOperand() ? decoder.source(32) : decoder.builder.constant(1);
   return [=](Warp &warp, LaneMask lanes) {
-    warp.block.noteMbarrierProgress();
+    warp.block.cluster.noteMbarrierProgress();
     for (unsigned lane : EachLane{lanes}) {
       uint32_t count = readCount(warp, counts, lane, !expectsBytes);
       warp[token][lane] =
-          findMbarrier(warp, address, lane)
+          findMbarrier(warp, locateMbarrier(warp, address, lane), lane)
               .arrive(warp, lane, expectsBytes ? 1 : count, expectsBytes ? count : 0, drops);
     }
   };
 }
 
-/// `try_wait` stalls, as it may on a GPU, and fails only when nothing else in the block can run. It
-/// then fails once in a turn, so that a deadlock costs little to find.
+/// `try_wait` stalls, as it may on a GPU, and fails only when nothing else in the cluster can run.
+/// It then fails once in a turn, so that a deadlock costs little to find.
 static Action decodeWait(Decoder &decoder, Space space, bool mayStall) {
   bool byParity = decoder.take("parity");
   Row result = decoder.result(1);
@@ -179,7 +216,8 @@ static Action decodeWait(Decoder &decoder, Space space, bool mayStall) {
         mbarrier.settle();
       if (isOver())
         succeeded[&mbarrier] |= laneBit(lane);
-      bool givesUp = warp.block.areWaitsTimingOut() && !(warp.state.timedOut & laneBit(lane));
+      bool givesUp =
+          warp.block.cluster.areWaitsTimingOut() && !(warp.state.timedOut & laneBit(lane));
       if (isOver() || !mayStall || givesUp)
         warp[result][lane] = isOver();
       else
@@ -213,7 +251,7 @@ static Action decodeMbarrier(Decoder &decoder) {
     return replaceMbarrier(address, counts);
   return [=, sign = operation == "expect_tx" ? 1 : -1](Warp &warp, LaneMask lanes) {
     for (unsigned lane : EachLane{lanes})
-      findMbarrier(warp, address, lane)
+      findMbarrier(warp, locateMbarrier(warp, address, lane), lane)
           .expectBytes(sign * int64_t{readCount(warp, counts, lane, 0)});
   };
 }

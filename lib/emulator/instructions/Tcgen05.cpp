@@ -17,12 +17,16 @@ namespace ridge::emulator {
 using Kind = TensorMemory::Kind;
 static constexpr unsigned kStrip = TensorMemory::kLanesPerStrip;
 
-TensorMemory &getTensorMemory(Warp &warp) {
-  Block &block = warp.block;
+TensorMemory &getTensorMemory(Block &block) {
   if (!block.tensorMemory)
     block.tensorMemory.emplace(block.plan.checksOrdering, block.ordering, block.shared,
                                block.reporter);
   return *block.tensorMemory;
+}
+
+llvm::SmallVector<Block *, 4> reachGroup(Warp &warp, unsigned lane, bool isPaired) {
+  unsigned rank = warp.block.rank;
+  return warp.block.cluster.reachAll(warp, lane, isPaired ? 3 << (rank & ~1) : 1 << rank);
 }
 
 TensorMemory::Address locateInTensorMemory(const Warp &warp, const Address &address,
@@ -42,7 +46,7 @@ MatrixDescriptor readDescriptor(const Warp &warp, Row descriptors, unsigned lane
 template <typename Step>
 static Action onTensorMemory(Decoder &decoder, Step step) {
   decoder.expectSyncAligned();
-  return onWholeWarp([=](Warp &warp) { step(warp, getTensorMemory(warp)); });
+  return onWholeWarp([=](Warp &warp) { step(warp, getTensorMemory(warp.block)); });
 }
 
 static Action decodeAllocate(Decoder &decoder) {
@@ -163,7 +167,7 @@ private:
 
 /// From shared memory, where a matrix descriptor places the rows. `warpx4` gives each quarter of
 /// the lanes the same 32 rows.
-static Action decodeCopy(Decoder &decoder) {
+static Action decodeCopy(Decoder &decoder, bool isPaired) {
   llvm::StringRef shape = decoder.expectAny({"32x128b", "128x128b", "128x256b"});
   unsigned numRows = shape == "32x128b" ? kWarpSize : TensorMemory::kLanes;
   unsigned numChunks = shape == "128x256b" ? 2 : 1;
@@ -173,40 +177,54 @@ static Action decodeCopy(Decoder &decoder) {
   Address target = decoder.address(Space::Shared);
   return [=, descriptors = decoder.source(64)](Warp &warp, LaneMask lanes) {
     constexpr unsigned kChunkColumns = kChunkBytes / sizeof(uint32_t);
-    TensorMemory &memory = getTensorMemory(warp);
     for (unsigned lane : EachLane{lanes}) {
       Cell first = locateInTensorMemory(warp, target, lane);
       MatrixDescriptor source = readDescriptor(warp, descriptors, lane);
-      TensorMemory::Access access = memory.begin(warp.site(lane), Kind::Queued);
-      for (unsigned row = 0; row < TensorMemory::kLanes; row += kStrip)
-        memory.touch(access, {first.lane + row, first.column}, numChunks * kChunkColumns, true);
-      for (unsigned i = 0; i < numRows * numChunks; ++i) {
-        uint32_t chunk = source.locate(i / numChunks, i % numChunks, /*isTransposed=*/false);
-        warp.block.shared.checkRange(warp.site(lane), chunk, kChunkBytes, kChunkBytes);
-        const std::byte *bytes = warp.block.shared.read(
-            TensorMemory::describeSharedRead(warp.site(lane)), chunk, kChunkBytes);
-        memory.addSharedReads(access, chunk);
-        for (unsigned row = i / numChunks; row < TensorMemory::kLanes; row += numRows)
-          std::memcpy(&memory[{row, first.column + i % numChunks * kChunkColumns}], bytes,
-                      kChunkBytes);
+      for (Block *block : reachGroup(warp, lane, isPaired)) {
+        TensorMemory &memory = getTensorMemory(*block);
+        TensorMemory::Access access = memory.begin(warp.site(lane), Kind::Queued);
+        for (unsigned row = 0; row < TensorMemory::kLanes; row += kStrip)
+          memory.touch(access, {first.lane + row, first.column}, numChunks * kChunkColumns, true);
+        for (unsigned i = 0; i < numRows * numChunks; ++i) {
+          uint32_t chunk = source.locate(i / numChunks, i % numChunks, /*isTransposed=*/false);
+          block->shared.checkRange(warp.site(lane), chunk, kChunkBytes, kChunkBytes);
+          const std::byte *bytes = block->shared.read(
+              TensorMemory::describeSharedRead(warp.site(lane)), chunk, kChunkBytes);
+          memory.addSharedReads(access, chunk);
+          for (unsigned row = i / numChunks; row < TensorMemory::kLanes; row += numRows)
+            std::memcpy(&memory[{row, first.column + i % numChunks * kChunkColumns}], bytes,
+                        kChunkBytes);
+        }
+        warp.block.tallies[warp.pc()].sharedBytes[Load] +=
+            uint64_t{numRows} * numChunks * kChunkBytes;
       }
-      warp.block.tallies[warp.pc()].sharedBytes[Load] +=
-          uint64_t{numRows} * numChunks * kChunkBytes;
     }
   };
 }
 
-static Action decodeCommit(Decoder &decoder) {
+static Action decodeCommit(Decoder &decoder, bool isPaired) {
   decoder.expect("mbarrier::arrive::one");
   Space space = decoder.takeSpace();
   decoder.takeType({"b64"});
-  return [address = decoder.address(space)](Warp &warp, LaneMask lanes) {
-    warp.block.noteMbarrierProgress();
+  Address address = decoder.address(space);
+  std::optional<Row> masks;
+  if (decoder.take("multicast::cluster"))
+    masks = decoder.source(16);
+  return [=](Warp &warp, LaneMask lanes) {
     for (unsigned lane : EachLane{lanes}) {
-      Mbarrier &mbarrier = findMbarrier(warp, address, lane);
-      mbarrier.attach({1, 0,
-                       [&mbarrier, end = getTensorMemory(warp).commit(warp.thread(lane))](
-                           unsigned) mutable { mbarrier.publish(end()); }});
+      SharedPlace place = locateMbarrier(warp, address, lane);
+      uint16_t mask = masks ? warp[*masks][lane] : 1 << place.block->rank;
+      for (Block *told : warp.block.cluster.reachAll(warp, lane, mask)) {
+        Mbarrier &mbarrier = findMbarrier(warp, {told, place.address}, lane);
+        std::vector<llvm::unique_function<Knowledge()>> ends;
+        for (Block *block : reachGroup(warp, lane, isPaired))
+          ends.push_back(getTensorMemory(*block).commit(warp.thread(lane)));
+        signalLater(warp, lane, {told, place.address},
+                    {1, 0, [&mbarrier, ends = std::move(ends)](unsigned) mutable {
+                       for (auto &end : ends)
+                         mbarrier.publish(end());
+                     }});
+      }
     }
   };
 }
@@ -222,11 +240,13 @@ static Action decodeTcgen05(Decoder &decoder) {
   if (llvm::StringRef wait = decoder.takeAny({"wait::ld", "wait::st"}); !wait.empty())
     return onTensorMemory(decoder,
                           [kind = wait == "wait::ld" ? Kind::Load : Kind::Store](
-                              Warp &warp, TensorMemory &memory) { memory.wait(warp.index, kind); });
+                              Warp &warp, TensorMemory &memory) { memory.wait(warp.id, kind); });
   if (llvm::StringRef transfer = decoder.takeAny({"ld", "st"}); !transfer.empty())
     return onTensorMemory(decoder, Transfer(decoder, transfer == "ld"));
 
-  decoder.expect("cta_group::1");
+  bool isPaired = decoder.expectAny({"cta_group::1", "cta_group::2"}) == "cta_group::2";
+  if (!decoder.builder.noteCtaGroup(1 + isPaired))
+    decoder.reject("all of a kernel's tcgen05 instructions must have the same .cta_group");
   llvm::StringRef operation =
       decoder.expectAny({"alloc", "dealloc", "relinquish_alloc_permit", "cp", "mma", "commit"});
   if (operation == "alloc")
@@ -234,11 +254,11 @@ static Action decodeTcgen05(Decoder &decoder) {
   if (operation == "dealloc")
     return decodeFree(decoder);
   if (operation == "cp")
-    return decodeCopy(decoder);
+    return decodeCopy(decoder, isPaired);
   if (operation == "mma")
-    return decodeTensorCoreProduct(decoder);
+    return decodeTensorCoreProduct(decoder, isPaired);
   if (operation == "commit")
-    return decodeCommit(decoder);
+    return decodeCommit(decoder, isPaired);
   return onTensorMemory(decoder, [](Warp &, TensorMemory &memory) { memory.relinquishPermit(); });
 }
 

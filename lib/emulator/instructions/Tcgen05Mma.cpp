@@ -41,29 +41,37 @@ struct Operands {
   /// How many elements along k share a scale.
   unsigned blockSize = 0;
   Predicate accumulates;
+  bool isPaired = false;
 };
 
-/// One execution of the instruction.
+/// One block's part in an execution of the instruction. Each block of a pair has half of the rows
+/// of A and of the sums, and half of the columns of B.
 class Product {
 public:
-  Product(const Operands &operands, Warp &warp, unsigned lane)
-      : operands(operands), kind(*operands.kind), warp(warp), lane(lane),
-        memory(getTensorMemory(warp)), descriptor(warp[operands.descriptors][lane]),
-        shape{field(24, 5) * 16, field(17, 6) * 8, kind.depth},
+  Product(const Operands &operands, Warp &warp, unsigned lane, Block &block)
+      : operands(operands), kind(*operands.kind), warp(warp), lane(lane), block(block),
+        memory(getTensorMemory(block)), descriptor(warp[operands.descriptors][lane]),
+        shape{field(24, 5) * 16 >> operands.isPaired, field(17, 6) * 8, kind.depth},
         access(memory.begin(warp.site(lane), TensorMemory::Kind::Queued)) {}
 
-  void run() {
+  /// Reads this block's columns of B into their place in all of it.
+  void readRhs(std::vector<float> &b) {
     if ((shape.m != 128 && (shape.m != 64 || kind.isScaled())) || shape.n == 0 || shape.n > kMaxN ||
-        field(2, 1) || field(31, 1))
-      refuse(llvm::formatv("a dense product of {0} x {1}", shape.m, shape.n));
-    std::vector<float> a(size_t{shape.m} * shape.k), b(size_t{shape.k} * shape.n);
+        shape.n % (8 << operands.isPaired) || field(2, 1) || field(31, 1))
+      refuse(llvm::formatv("a dense product of {0} x {1}", shape.m << operands.isPaired, shape.n));
+    b.resize(size_t{shape.k} * shape.n);
+    unsigned count = shape.n >> operands.isPaired;
+    readShared(operands.bDescriptors, MatrixElement(findType(kind.operands[field(10, 3)])),
+               field(16, 1), count, 1, shape.n, &b[size_t{block.rank & operands.isPaired} * count]);
+  }
+
+  void run(std::vector<float> b) {
+    std::vector<float> a(size_t{shape.m} * shape.k);
     MatrixElement left(findType(kind.operands[field(7, 3)]));
-    MatrixElement right(findType(kind.operands[field(10, 3)]));
     if (operands.a)
       readLhsFromTensorMemory(left, a.data());
     else
       readShared(operands.aDescriptors, left, field(15, 1), shape.m, shape.k, 1, a.data());
-    readShared(operands.bDescriptors, right, field(16, 1), shape.n, 1, shape.n, b.data());
     if (field(13, 1) != field(14, 1))
       llvm::transform(a, a.begin(), std::negate());
     if (kind.isScaled()) {
@@ -92,15 +100,19 @@ private:
     return *Type::parse(name);
   }
 
+  /// In a pair, 64 rows fill the first 64 lanes. The other lanes have the second half of the sums'
+  /// columns, and a copy of an A.
+  unsigned countHalves() const { return operands.isPaired && shape.m == 64 ? 2 : 1; }
+
   /// Each quarter of the lanes has a quarter of the rows, so 64 rows leave half of them free.
   Cell locateRow(Cell first, unsigned row) const {
-    unsigned perQuarter = shape.m / kWarpsPerGroup;
+    unsigned perQuarter = shape.m * countHalves() / kWarpsPerGroup;
     return {first.lane + row / perQuarter * kWarpSize + row % perQuarter, first.column};
   }
 
   Cell touchRows(const Address &address, unsigned numColumns, bool writes) {
     Cell first = locateInTensorMemory(warp, address, lane);
-    for (unsigned row = 0; row < shape.m; row += kStrip)
+    for (unsigned row = 0; row < shape.m * countHalves(); row += kStrip)
       memory.touch(access, locateRow(first, row), numColumns, writes);
     return first;
   }
@@ -111,9 +123,9 @@ private:
                         shape.k / 2};
     if (isTransposed && (element.type.bits < 8 || count % matrix.perChunk))
       refuse("this transposed operand");
-    memory.addSharedReads(access,
-                          matrix.read(warp, TensorMemory::describeSharedRead(warp.site(lane)), 0,
-                                      count, stride, kStride, values));
+    memory.addSharedReads(access, matrix.read(warp, block,
+                                              TensorMemory::describeSharedRead(warp.site(lane)), 0,
+                                              count, stride, kStride, values));
   }
 
   void readLhsFromTensorMemory(const MatrixElement &element, float *values) {
@@ -151,12 +163,15 @@ private:
 
   void add(const float *product, const Type &type) {
     bool accumulates = warp.test(operands.accumulates, lane), saturates = field(3, 1);
+    unsigned width = shape.n / countHalves();
     if (accumulates)
-      touchRows(operands.sums, shape.n, /*writes=*/false);
-    Cell first = touchRows(operands.sums, shape.n, /*writes=*/true);
+      touchRows(operands.sums, width, /*writes=*/false);
+    Cell first = touchRows(operands.sums, width, /*writes=*/true);
     for (unsigned row = 0; row < shape.m; ++row)
-      for (uint32_t &sum : llvm::MutableArrayRef(&memory[locateRow(first, row)], shape.n))
-        sum = addTerm(type, accumulates ? sum : 0, *product++, saturates);
+      for (unsigned half = 0; half < countHalves(); ++half)
+        for (uint32_t &sum :
+             llvm::MutableArrayRef(&memory[locateRow(first, half * shape.m + row)], width))
+          sum = addTerm(type, accumulates ? sum : 0, *product++, saturates);
   }
 
   static uint32_t addTerm(const Type &type, uint32_t sum, float term, bool saturates) {
@@ -172,6 +187,7 @@ private:
   const ProductKind &kind;
   Warp &warp;
   unsigned lane;
+  Block &block;
   TensorMemory &memory;
   uint32_t descriptor;
   MatrixShape shape;
@@ -180,8 +196,8 @@ private:
 
 } // namespace
 
-Action decodeTensorCoreProduct(Decoder &decoder) {
-  Operands operands;
+Action decodeTensorCoreProduct(Decoder &decoder, bool isPaired) {
+  Operands operands{.isPaired = isPaired};
   operands.kind = llvm::find_if(kKinds, [&](auto &kind) { return decoder.take(kind.name); });
   if (operands.kind == std::end(kKinds))
     decoder.reject("expected a kind such as .kind::f16");
@@ -201,8 +217,14 @@ Action decodeTensorCoreProduct(Decoder &decoder) {
   operands.accumulates = decoder.predicate();
   decoder.instruction.pipe = Pipe::Tensor;
   return [=](Warp &warp, LaneMask lanes) {
-    for (unsigned lane : EachLane{lanes})
-      Product(operands, warp, lane).run();
+    for (unsigned lane : EachLane{lanes}) {
+      llvm::SmallVector<Product, 2> parts;
+      std::vector<float> b;
+      for (Block *block : reachGroup(warp, lane, isPaired))
+        parts.emplace_back(operands, warp, lane, *block).readRhs(b);
+      for (Product &part : parts)
+        part.run(b);
+    }
   };
 }
 

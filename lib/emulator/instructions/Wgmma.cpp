@@ -31,7 +31,7 @@ void readOperand(Warp &warp, const SharedOperand &operand, SharedAccess::Owner o
       owner == SharedAccess::Owner::Warp ? 1 << warp.index % kWarpsPerGroup : kWholeGroup;
   SharedMatrix matrix{MatrixDescriptor(warp[operand.descriptors][0]), operand.element,
                       operand.isTransposed};
-  read.chunks = matrix.read(warp, read.access, first, count, stride, kStride, values);
+  read.chunks = matrix.read(warp, warp.block, read.access, first, count, stride, kStride, values);
   warp.block.warpgroups[warp.index / kWarpsPerGroup].reads.push_back(std::move(read));
 }
 

@@ -50,7 +50,7 @@ void Barrier::enter(Warp &warp, LaneMask lanes, const Arrival &arrival) {
   meeting.votes.numTrue += std::popcount(lanes & arrival.votes);
   meeting.votes.numCast += std::popcount(lanes);
   if (arrival.numThreads || meeting.terms.numThreads)
-    warp.block.ordering.release(warp.index, lanes, meeting.knowledge);
+    warp.block.ordering.release(warp.id, lanes, meeting.knowledge);
 }
 
 bool Barrier::isComplete(const Block &block) const {
@@ -67,7 +67,7 @@ bool Barrier::isComplete(const Block &block) const {
 /// A barrier does not wait for threads that returned early. But a thread that went on to store
 /// from the code that follows the barrier did not return early: it went around it.
 void Barrier::checkNobodySkipped(const Block &block) const {
-  const Warp &waiter = block.warps[meeting.first->thread / kWarpSize];
+  const Warp &waiter = block.warps[meeting.first->thread / kWarpSize % block.warps.size()];
   const Stack &stack = waiter.stacks[meeting.first->thread % kWarpSize];
   Pc barrier = stack.frames.empty() ? meeting.first->pc : stack.frames.front().caller;
   for (const Warp &warp : block.warps)
@@ -84,7 +84,7 @@ void Barrier::open(Block &block) {
   if (isWholeBlock && meeting.terms.isAligned && block.plan.checksOrdering)
     checkNobodySkipped(block);
   if (isWholeBlock)
-    block.ordering.syncBlock();
+    block.ordering.syncBlock(block.rank);
   uint32_t waiters = 0;
   for (const Warp &warp : block.warps)
     waiters |= uint32_t{meeting.waiting[warp.index] != 0} << warp.index;
@@ -99,7 +99,7 @@ void Barrier::open(Block &block) {
     if (!meeting.waiting[warp.index])
       continue;
     if (!isWholeBlock)
-      block.ordering.acquire(warp.index, meeting.waiting[warp.index], meeting.knowledge);
+      block.ordering.acquire(warp.id, meeting.waiting[warp.index], meeting.knowledge);
     released[warp.index] |= meeting.waiting[warp.index];
     results[warp.index] = meeting.votes;
   }

@@ -1,25 +1,24 @@
 #include "lib/emulator/machine/Block.h"
 
-#include "llvm/ADT/DenseSet.h"
+#include "lib/emulator/machine/Cluster.h"
+
+#include "llvm/ADT/Sequence.h"
 
 namespace ridge::emulator {
 
-/// A block whose waits fail this often in a row, with nothing else to run, is deadlocked.
-static constexpr unsigned kMaxTimeouts = 512;
-
-Block::Block(const LaunchPlan &plan)
-    : plan(plan), place(plan.shape), reporter(plan.kernel, place),
-      shared(plan.kernel.staticSharedBytes + place.dynamicSharedBytes, plan.checksOrdering,
-             ordering, reporter),
+Block::Block(const LaunchPlan &plan, Cluster &cluster, unsigned rank)
+    : plan(plan), cluster(cluster), rank(rank), place(plan.shape), reporter(plan.kernel, place),
+      ordering(cluster.ordering), shared(plan.kernel.staticSharedBytes + place.dynamicSharedBytes,
+                                         plan.checksOrdering, ordering, reporter),
       tallies(plan.kernel.code.size()) {
-  for (unsigned index = 0; index * kWarpSize < numThreads(); ++index)
+  for (unsigned index = 0; index < place.numWarps(); ++index)
     warps.emplace_back(*this, index);
   if (plan.checksProgramOrder)
-    programOrder.emplace(plan.kernel, plan.variables, reporter);
+    programOrder.emplace(plan.kernel, plan.variables, reporter, warps.front().id);
 }
 
-void Block::reset() {
-  ordering.reset(warps.size() * kWarpSize);
+void Block::start(Dim3 clusterId) {
+  place.moveTo(clusterId, rank);
   if (programOrder)
     programOrder->reset(warps.size());
   shared.reset();
@@ -31,55 +30,59 @@ void Block::reset() {
   mbarriers.clear();
   published.clear();
   spareRegisters = 0;
-  isTimingOut = false;
-  numTimeouts = 0;
+  visits.clear();
+  if (auto [x, y, z] = place.blockId; plan.monitor)
+    monitored.emplace(*plan.monitor, x + place.gridSize[0] * (y + int64_t{place.gridSize[1]} * z));
 }
 
-void Block::run(Dim3 id, llvm::function_ref<bool()> isCancelled) {
-  place.blockId = id;
-  reset();
-  if (plan.monitor)
-    monitored.emplace(*plan.monitor,
-                      id[0] + place.gridSize[0] * (id[1] + int64_t{place.gridSize[1]} * id[2]));
-  while (llvm::any_of(warps, [](const Warp &warp) { return warp.liveLanes() != 0; })) {
-    if (isCancelled())
-      return;
-    bool hasMoved = false;
-    for (Warp &warp : warps)
-      hasMoved |= warp.takeTurn();
-    if (!hasMoved && ++numTimeouts > kMaxTimeouts)
-      reportDeadlock();
-    isTimingOut = !hasMoved;
-  }
+bool Block::hasExited() const { return llvm::none_of(warps, std::mem_fn(&Warp::liveLanes)); }
+
+bool Block::takeTurn() {
+  if (hasExited())
+    return false;
+  bool hasMoved = false;
+  for (Warp &warp : warps)
+    hasMoved |= warp.takeTurn();
+  if (hasExited())
+    checkExit();
+  return hasMoved;
+}
+
+void Block::admit(Site visitor) {
+  if (hasExited())
+    reporter.fault(visitor, "access to the shared memory of a block that has exited");
+  if (!plan.checksOrdering)
+    return;
+  if (!visits.contains(visitor.thread) && !ordering.knowsOfBlock(visitor.thread, rank))
+    reporter.fault(visitor, "access to a block that may not have started, or set up its mbarriers: "
+                            "no barrier of the cluster comes before it");
+  visits[visitor.thread] = {visitor.pc, ordering.now()};
+}
+
+void Block::checkExit() const {
   if (tensorMemory)
     tensorMemory->checkFreed();
+  if (cluster.blocks.size() == 1 || !plan.checksOrdering)
+    return;
+  auto report = [&](Site visitor) {
+    reporter.fault(visitor, "access to the shared memory of a block that may have exited: none of "
+                            "its threads waits for this");
+  };
+  auto threads = llvm::seq(warps.front().thread(0), warps.front().thread(numThreads()));
+  for (auto [visitor, visit] : visits)
+    if (llvm::none_of(threads, [&](unsigned thread) {
+          return ordering.precedes(visitor, visit.second, thread);
+        }))
+      report({visit.first, visitor});
+  for (Site issuer : shared.listInFlight())
+    if (visits.contains(issuer.thread))
+      report(issuer);
 }
 
 std::optional<LaunchMonitor::Recorder> Block::record(Pc pc) {
   if (!monitored)
     return std::nullopt;
   return std::optional<LaunchMonitor::Recorder>(std::in_place, *monitored, plan.accesses[pc]);
-}
-
-void Block::reportDeadlock() const {
-  std::optional<Site> first;
-  std::string message;
-  std::vector<Note> notes;
-  llvm::DenseSet<Pc> listed;
-  for (const Warp &warp : warps) {
-    for (unsigned lane : EachLane{warp.liveLanes()}) {
-      auto [pc, reason] = warp.waitOf(lane);
-      if (!listed.insert(pc).second)
-        continue;
-      if (first) {
-        notes.push_back({pc, reporter.nameThread(warp.thread(lane)) + " waits for " + reason});
-        continue;
-      }
-      first = {pc, warp.thread(lane)};
-      message = std::string("deadlock: no thread can go on, and this one waits for ") + reason;
-    }
-  }
-  reporter.fault(*first, message, notes);
 }
 
 } // namespace ridge::emulator

@@ -51,32 +51,35 @@ struct Warpgroup {
   std::deque<Read> reads;
 };
 
-/// The machine that one host thread runs blocks on, one after another.
+class Cluster;
+
+/// One block of a cluster. It is used again for each cluster that its host thread runs.
 class Block {
 public:
-  explicit Block(const LaunchPlan &plan);
+  Block(const LaunchPlan &plan, Cluster &cluster, unsigned rank);
   Block(const Block &) = delete;
   Block &operator=(const Block &) = delete;
 
-  /// Runs a block to its end, or until `isCancelled` says so. Throws `KernelFault`.
-  void run(Dim3 id, llvm::function_ref<bool()> isCancelled);
+  /// Puts every thread at the start of the kernel.
+  void start(Dim3 clusterId);
+  /// Gives each warp a turn, and returns whether any moved on. Throws `KernelFault`.
+  bool takeTurn();
+  bool hasExited() const;
+  /// Notes an access by a thread of another block, which must lie between start and exit.
+  void admit(Site visitor);
 
-  unsigned numThreads() const {
-    return place.blockSize[0] * place.blockSize[1] * place.blockSize[2];
-  }
-  /// Whether nothing can move unless `mbarrier.try_wait` gives up, which it then does.
-  bool areWaitsTimingOut() const { return isTimingOut; }
-  /// Called when an mbarrier changes, since the waits may then have been worth it.
-  void noteMbarrierProgress() { numTimeouts = 0; }
+  unsigned numThreads() const { return volumeOf(place.blockSize); }
 
   /// For the accesses to global memory of the instruction at `pc`; nothing unless they are
   /// monitored.
   std::optional<LaunchMonitor::Recorder> record(Pc pc);
 
   const LaunchPlan &plan;
+  Cluster &cluster;
+  const unsigned rank;
   ThreadPlace place;
   Reporter reporter;
-  Ordering ordering;
+  Ordering &ordering;
   std::optional<ProgramOrder> programOrder;
   SharedMemory shared;
   /// Made when the block first uses it.
@@ -94,12 +97,11 @@ public:
   std::vector<Tally> tallies;
 
 private:
-  void reset();
-  [[noreturn]] void reportDeadlock() const;
+  void checkExit() const;
 
   std::optional<LaunchMonitor::Program> monitored;
-  bool isTimingOut = false;
-  unsigned numTimeouts = 0;
+  /// The latest access by each thread of another block.
+  std::map<unsigned, std::pair<Pc, Time>> visits;
 };
 
 } // namespace ridge::emulator

@@ -32,7 +32,7 @@ public:
   /// Returns the phase that the arrival belongs to. With `drops`, later phases expect fewer.
   uint64_t arrive(Warp &warp, unsigned lane, int64_t count, int64_t expectedBytes, bool drops);
   /// Orders the end of this phase after what a lane has done so far.
-  void follow(Warp &warp, unsigned lane) { ordering.release(warp.index, laneBit(lane), arriving); }
+  void follow(Warp &warp, unsigned lane) { ordering.release(warp.id, laneBit(lane), arriving); }
   /// For a signal to pass on more than the end of its own agent's accesses.
   void publish(const Knowledge &known) { arriving.join(known); }
   void attach(Signal signal) { signals.push_back(std::move(signal)); }
@@ -40,7 +40,7 @@ public:
   /// Completes the fewest signals that end the current phase, if any do.
   void settle();
   /// Orders the lanes after the latest phase that has ended.
-  void acquire(Warp &warp, LaneMask lanes) { ordering.acquire(warp.index, lanes, completed); }
+  void acquire(Warp &warp, LaneMask lanes) { ordering.acquire(warp.id, lanes, completed); }
 
 private:
   void endPhaseIfDue();

@@ -21,11 +21,19 @@ void Knowledge::join(const Knowledge &other) {
   fencedEpoch = std::max(fencedEpoch, other.fencedEpoch);
 }
 
-void Ordering::reset(unsigned numThreads) {
+void Ordering::reset(unsigned numBlocks, unsigned threadsPerBlock) {
   clock = lastBlockBarrier = 0;
-  numAgents = numThreads;
-  knowledge.assign(numThreads, std::make_shared<Knowledge>());
+  blockThreads = threadsPerBlock;
+  numAgents = numBlocks * threadsPerBlock;
+  knowledge.assign(numAgents, std::make_shared<Knowledge>());
   doThreadsDiffer = false;
+}
+
+bool Ordering::knowsOfBlock(unsigned thread, unsigned rank) const {
+  for (unsigned other = rank * blockThreads; other < (rank + 1) * blockThreads; ++other)
+    if (isBelow(0, knowledge[thread]->seen, other))
+      return true;
+  return false;
 }
 
 template <typename Change>
@@ -71,7 +79,15 @@ void Ordering::syncLanes(unsigned warp, LaneMask lanes) {
   doThreadsDiffer = true;
 }
 
-void Ordering::syncBlock() {
+void Ordering::syncBlock(unsigned rank) {
+  // Other blocks learn nothing from the barrier, so it cannot start an epoch.
+  if (blockThreads < knowledge.size()) {
+    auto pooled = std::make_shared<Knowledge>();
+    for (unsigned thread = 0; thread < blockThreads; thread += kWarpSize)
+      release((rank * blockThreads + thread) / kWarpSize, kAllLanes, *pooled);
+    std::fill_n(&knowledge[size_t{rank} * blockThreads], blockThreads, pooled);
+    return;
+  }
   lastBlockBarrier = ++clock;
   if (!doThreadsDiffer)
     return;

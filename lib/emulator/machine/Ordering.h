@@ -1,9 +1,9 @@
-// The happens-before relation among the threads of one block.
+// The happens-before relation among the threads of one cluster.
 //
 // One clock ticks at every synchronisation, and each access is stamped with it. An access by agent
 // `a` at time `t` happens before a thread's next step if
 //   1. the thread is `a`, or
-//   2. `t < epoch`: the whole block has met at a barrier since, or
+//   2. `t < epoch`: the cluster is one block, which has met at a barrier since, or
 //   3. `t < seen[a]` in the thread's vector clock, which warp barriers, named barriers, mbarriers
 //      and releasing atomics pass on.
 // Lanes are separate threads: running in step orders nothing. The agents are the threads, then one
@@ -33,7 +33,7 @@ struct Knowledge {
 
 class Ordering {
 public:
-  void reset(unsigned numThreads);
+  void reset(unsigned numBlocks, unsigned threadsPerBlock);
 
   Time now() const { return clock; }
   /// A time that no earlier access has.
@@ -46,6 +46,8 @@ public:
     return agent == thread || time < lastBlockBarrier ||
            isBelow(time, knowledge[thread]->seen, agent);
   }
+  /// Whether anything that the block of this rank has done happens before the thread's next step.
+  bool knowsOfBlock(unsigned thread, unsigned rank) const;
   /// Whether a proxy fence lies between an access and the thread's next step.
   bool isFenced(unsigned agent, Time time, unsigned thread) const {
     return time < knowledge[thread]->fencedEpoch || isBelow(time, knowledge[thread]->fenced, agent);
@@ -57,7 +59,7 @@ public:
   void acquire(unsigned warp, LaneMask lanes, const Knowledge &channel);
 
   void syncLanes(unsigned warp, LaneMask lanes);
-  void syncBlock();
+  void syncBlock(unsigned rank);
   void fenceProxy(unsigned warp, LaneMask lanes);
 
 private:
@@ -69,7 +71,7 @@ private:
   void update(unsigned warp, LaneMask lanes, Change change);
 
   Time clock = 0, lastBlockBarrier = 0;
-  unsigned numAgents = 0;
+  unsigned numAgents = 0, blockThreads = 0;
   /// By thread. Threads that synchronised together share one.
   std::vector<std::shared_ptr<const Knowledge>> knowledge;
   bool doThreadsDiffer = false;

@@ -42,8 +42,8 @@ static std::vector<bool> findPerThreadCode(const Kernel &kernel) {
 }
 
 ProgramOrder::ProgramOrder(const Kernel &kernel, llvm::ArrayRef<Span> variables,
-                           const Reporter &reporter)
-    : kernel(kernel), variables(variables), reporter(reporter),
+                           const Reporter &reporter, unsigned firstWarp)
+    : kernel(kernel), variables(variables), reporter(reporter), firstWarp(firstWarp),
       isPerThread(findPerThreadCode(kernel)) {
   std::vector<bool> isInput = findBranchInputs(kernel);
   for (auto [pc, instruction] : llvm::enumerate(kernel.code))
@@ -75,9 +75,9 @@ void ProgramOrder::reset(unsigned numWarps) {
 }
 
 void ProgramOrder::meet(uint32_t warps) {
-  auto hasMet = [&](unsigned thread) { return warps >> (thread / kWarpSize) & 1; };
+  auto hasMet = [&](unsigned thread) { return warps >> (thread / kWarpSize - firstWarp) & 1; };
   for (auto [warp, trail] : llvm::enumerate(trails))
-    if (hasMet(warp * kWarpSize))
+    if (warps >> warp & 1)
       trail = {};
   std::erase_if(points, [&](const auto &entry) {
     const auto &[actors, earlier, later] = entry.second;
@@ -119,7 +119,7 @@ void ProgramOrder::reach(unsigned warp, Pc pc, LaneMask lanes) {
   trail.lastAtomic = pc;
   Point &point = points[pc];
   for (unsigned lane : EachLane{lanes})
-    point.actors.add({pc, warp * kWarpSize + lane});
+    point.actors.add({pc, (firstWarp + warp) * kWarpSize + lane});
   if (instruction.releases || trail.isFenced)
     point.earlier.add(trail.accesses);
   if (instruction.acquires)
@@ -134,7 +134,7 @@ void ProgramOrder::noteAccess(Site site, uint64_t address) {
   if (decisiveLoads.contains(site.pc))
     checkPoll(site, address);
 
-  Trail &trail = trails[site.thread / kWarpSize];
+  Trail &trail = trails[site.thread / kWarpSize - firstWarp];
   const Instruction &instruction = kernel.code[site.pc];
   bool isAtomic = instruction.sync == Sync::Atomic && !isPerThread[site.pc];
   // A pipelined copy reads for a later iteration, and a barrier precedes the use of what it read.
@@ -176,7 +176,7 @@ void ProgramOrder::check(const Point &point) const {
 /// Compares only each warp's first address, since later iterations may move on to those of another
 /// warp.
 void ProgramOrder::checkPoll(Site site, uint64_t address) {
-  Trail &trail = trails[site.thread / kWarpSize];
+  Trail &trail = trails[site.thread / kWarpSize - firstWarp];
   if (llvm::is_contained(trail.polls, site.pc))
     return;
   trail.polls.push_back(site.pc);

@@ -17,7 +17,8 @@ namespace ridge::emulator {
 class ProgramOrder {
 public:
   /// Accesses to the module's `variables` are the compiler's own, and not the program's.
-  ProgramOrder(const Kernel &kernel, llvm::ArrayRef<Span> variables, const Reporter &reporter);
+  ProgramOrder(const Kernel &kernel, llvm::ArrayRef<Span> variables, const Reporter &reporter,
+               unsigned firstWarp);
 
   /// Whether the kernel has anything to check.
   static bool concerns(const Kernel &kernel);
@@ -62,6 +63,8 @@ private:
   const Kernel &kernel;
   llvm::ArrayRef<Span> variables;
   const Reporter &reporter;
+  /// The number of the block's first warp in its cluster, by which sites count.
+  unsigned firstWarp;
   /// By instruction. Such code makes accesses, but neither orders nor polls for the program.
   std::vector<bool> isPerThread;
   /// The volatile loads whose results reach a branch through registers alone.

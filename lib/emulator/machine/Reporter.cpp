@@ -8,10 +8,18 @@ std::string toString(Dim3 size) {
   return llvm::formatv("({0}, {1}, {2})", size[0], size[1], size[2]);
 }
 
-std::string Reporter::nameThread(unsigned thread) const {
+ThreadPlace Reporter::locate(unsigned thread) const {
+  unsigned perBlock = block.numWarps() * kWarpSize;
   ThreadPlace place = block;
-  place.thread = thread;
-  return "thread " + toString(place.threadId());
+  place.moveTo(block.clusterId(), thread / perBlock);
+  place.thread = thread % perBlock;
+  return place;
+}
+
+std::string Reporter::nameThread(unsigned thread) const {
+  ThreadPlace place = locate(thread);
+  return "thread " + toString(place.threadId()) +
+         (place.rank == block.rank ? "" : " of program " + toString(place.blockId));
 }
 
 Message describe(const Kernel &kernel, Pc pc, const std::string &message) {

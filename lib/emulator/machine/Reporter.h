@@ -4,7 +4,7 @@
 
 namespace ridge::emulator {
 
-/// A thread of the current block at an instruction.
+/// A thread of the current cluster at an instruction.
 struct Site {
   Pc pc = 0;
   unsigned thread = 0;
@@ -26,10 +26,12 @@ public:
   /// Throws `KernelFault`.
   [[noreturn]] void fault(Site site, const llvm::Twine &message,
                           llvm::ArrayRef<Note> notes = {}) const;
-  /// "thread (5, 0, 0)"
+  /// "thread (5, 0, 0)", and for one of another block "of program (1, 0, 0)" too.
   std::string nameThread(unsigned thread) const;
 
 private:
+  ThreadPlace locate(unsigned thread) const;
+
   const Kernel &kernel;
   const ThreadPlace &block;
 };

@@ -38,12 +38,13 @@ Location locate(const Warp &warp, const Address &address, unsigned lane) {
   switch (address.space) {
   case Space::Shared:
   case Space::Local:
-    return {address.space, static_cast<uint32_t>(value)};
+    return {address.space, static_cast<uint32_t>(value), std::nullopt, address.reachesCluster};
   case Space::Parameter:
     return locateInFrame(value);
   case Space::Generic: {
     Location location = locateGeneric(value);
     location.base = address.base;
+    location.reachesCluster = address.reachesCluster;
     return location;
   }
   default:
@@ -51,13 +52,33 @@ Location locate(const Warp &warp, const Address &address, unsigned lane) {
   }
 }
 
-uint32_t locateShared(const Warp &warp, const Address &address, unsigned lane, uint32_t bytes,
-                      uint32_t alignment) {
+static SharedPlace findPlace(const Warp &warp, unsigned lane, const Location &location,
+                             uint32_t bytes, uint32_t alignment) {
+  Cluster &cluster = warp.block.cluster;
+  // An address with no valid rank is out of the bounds of the block's own memory.
+  unsigned rank = location.address >> kRankShift;
+  if (rank >= cluster.blocks.size())
+    rank = warp.block.rank;
+  if (rank != warp.block.rank && !location.reachesCluster)
+    warp.fault(lane, "this instruction cannot reach the shared memory of another block");
+  SharedPlace place{&cluster.reach(warp, lane, rank),
+                    static_cast<uint32_t>(location.address - (rank << kRankShift))};
+  place.block->shared.checkRange(warp.site(lane), place.address, bytes, alignment);
+  return place;
+}
+
+SharedPlace locateInCluster(const Warp &warp, const Address &address, unsigned lane, uint32_t bytes,
+                            uint32_t alignment) {
   Location location = locate(warp, address, lane);
   if (location.space != Space::Shared)
     warp.fault(lane, llvm::formatv("the address {0:x} is not in shared memory", location.address));
-  warp.block.shared.checkRange(warp.site(lane), location.address, bytes, alignment);
-  return location.address;
+  return findPlace(warp, lane, location, bytes, alignment);
+}
+
+uint32_t locateShared(const Warp &warp, Address address, unsigned lane, uint32_t bytes,
+                      uint32_t alignment) {
+  address.reachesCluster = false;
+  return locateInCluster(warp, address, lane, bytes, alignment).address;
 }
 
 uint64_t updateAtomically(std::byte *pointer, unsigned bytes,
@@ -172,23 +193,23 @@ const std::byte *Request::accessParameter(unsigned lane, uint64_t address) {
   return &block.plan.parameters[address - kParameterBase];
 }
 
-const std::byte *Request::loadShared(unsigned lane, uint32_t address) {
-  block.shared.checkRange(warp.site(lane), address, bytes, bytes);
+const std::byte *Request::loadShared(unsigned lane, const Location &location) {
+  auto [owner, address] = findPlace(warp, lane, location, bytes, bytes);
   countShared(lane, address, Load);
   if (order.isStrong)
-    if (auto known = block.published.find(address); known != block.published.end())
-      block.ordering.acquire(warp.index, laneBit(lane), known->second);
-  return block.shared.read({order.isStrong ? Kind::StrongRead : Kind::Read, warp.site(lane)},
-                           address, bytes);
+    if (auto known = owner->published.find(address); known != owner->published.end())
+      block.ordering.acquire(warp.id, laneBit(lane), known->second);
+  return owner->shared.read({order.isStrong ? Kind::StrongRead : Kind::Read, warp.site(lane)},
+                            address, bytes);
 }
 
-void Request::storeShared(unsigned lane, uint32_t address, const void *value) {
-  block.shared.checkRange(warp.site(lane), address, bytes, bytes);
+void Request::storeShared(unsigned lane, const Location &location, const void *value) {
+  auto [owner, address] = findPlace(warp, lane, location, bytes, bytes);
   countShared(lane, address, Store);
-  block.shared.write({order.isStrong ? Kind::StrongWrite : Kind::Write, warp.site(lane)}, address,
-                     value, bytes);
+  owner->shared.write({order.isStrong ? Kind::StrongWrite : Kind::Write, warp.site(lane)}, address,
+                      value, bytes);
   if (order.releases || (order.isStrong && (warp.state.fenced & laneBit(lane))))
-    block.ordering.release(warp.index, laneBit(lane), block.published[address]);
+    block.ordering.release(warp.id, laneBit(lane), owner->published[address]);
   warp.state.lastStore[lane] = warp.outermostPc(lane);
 }
 
@@ -213,7 +234,7 @@ const std::byte *Request::loadStrongly(unsigned lane, const Location &location) 
 void Request::load(unsigned lane, const Location &location, void *value) {
   const std::byte *source = nullptr;
   if (location.space == Space::Shared) {
-    source = loadShared(lane, location.address);
+    source = loadShared(lane, location);
   } else if (location.space == Space::Local) {
     source = accessLocal(lane, location.address);
   } else if (location.space == Space::Parameter) {
@@ -228,7 +249,7 @@ void Request::load(unsigned lane, const Location &location, void *value) {
 
 void Request::store(unsigned lane, const Location &location, const void *value) {
   if (location.space == Space::Shared)
-    return storeShared(lane, location.address, value);
+    return storeShared(lane, location, value);
   if (location.space == Space::Parameter)
     warp.fault(lane, "store to a kernel's parameter");
   std::byte *target = location.space == Space::Local ? accessLocal(lane, location.address)

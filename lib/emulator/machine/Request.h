@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lib/emulator/decode/Decoder.h"
-#include "lib/emulator/machine/Block.h"
+#include "lib/emulator/machine/Cluster.h"
 
 namespace ridge::emulator {
 
@@ -11,6 +11,13 @@ struct Location {
   uint64_t address = 0;
   /// The register that it came from.
   std::optional<Row> base;
+  bool reachesCluster = false;
+};
+
+/// An address in one block's shared memory, without the bits of its rank.
+struct SharedPlace {
+  Block *block = nullptr;
+  uint32_t address = 0;
 };
 
 /// Where a space starts among generic addresses. Global and constant addresses are generic already.
@@ -18,7 +25,10 @@ uint64_t windowOf(Space space);
 Location locateGeneric(uint64_t address);
 Location locate(const Warp &warp, const Address &address, unsigned lane);
 /// The lane's address, checked to be `bytes` of shared memory at a multiple of `alignment`.
-uint32_t locateShared(const Warp &warp, const Address &address, unsigned lane, uint32_t bytes,
+SharedPlace locateInCluster(const Warp &warp, const Address &address, unsigned lane, uint32_t bytes,
+                            uint32_t alignment);
+/// The same for an instruction that works only on the block's own memory.
+uint32_t locateShared(const Warp &warp, Address address, unsigned lane, uint32_t bytes,
                       uint32_t alignment);
 
 /// Applies `change` atomically for the host, where other blocks run on other threads, and returns
@@ -62,8 +72,8 @@ public:
 private:
   std::byte *accessGlobal(unsigned lane, const Location &location, Direction direction,
                           unsigned usedBytes);
-  const std::byte *loadShared(unsigned lane, uint32_t address);
-  void storeShared(unsigned lane, uint32_t address, const void *value);
+  const std::byte *loadShared(unsigned lane, const Location &location);
+  void storeShared(unsigned lane, const Location &location, const void *value);
   const std::byte *loadStrongly(unsigned lane, const Location &location);
   std::byte *accessLocal(unsigned lane, uint64_t address);
   const std::byte *accessParameter(unsigned lane, uint64_t address);

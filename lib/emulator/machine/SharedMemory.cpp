@@ -135,6 +135,14 @@ void SharedMemory::complete(const SharedAccess &access, uint32_t address, uint32
   });
 }
 
+std::vector<Site> SharedMemory::listInFlight() const {
+  std::vector<Site> sites;
+  for (const Record &record : records)
+    if (record.time == kInFlight && record.lanes && record.byteMask)
+      sites.push_back({record.pc, record.warp * kWarpSize + firstLane(record.lanes)});
+  return sites;
+}
+
 void SharedMemory::noteWaits(const WaitTimes &times) {
   groupWaits.erase(groupWaits.begin(), groupWaits.lower_bound(ordering.epoch()));
   groupWaits[ordering.now()] = times;

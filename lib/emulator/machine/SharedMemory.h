@@ -54,6 +54,8 @@ public:
   /// When each warp of a group waited for the access of theirs that is about to `complete`.
   using WaitTimes = std::array<Time, kWarpsPerGroup>;
   void noteWaits(const WaitTimes &times);
+  /// Where the accesses that are still in flight were issued.
+  std::vector<Site> listInFlight() const;
   /// The bytes, with no check or record.
   const std::byte *peek(uint32_t address) const { return &data[address - kSharedBase]; }
 

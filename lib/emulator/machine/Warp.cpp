@@ -12,7 +12,9 @@ static constexpr size_t kMaxCallDepth = 4096;
 /// What a register holds before its first write: a NaN, and no valid address.
 static constexpr uint64_t kPoison = 0x7FF7'DEAD'7FF7'FFADu;
 
-Warp::Warp(Block &block, unsigned index) : block(block), index(index), kernel(block.plan.kernel) {}
+Warp::Warp(Block &block, unsigned index)
+    : block(block), index(index), id(block.rank * block.place.numWarps() + index),
+      kernel(block.plan.kernel) {}
 
 void Warp::reset() {
   LaneValues poisoned;
@@ -20,11 +22,14 @@ void Warp::reset() {
   registers.assign(kernel.numRows, poisoned);
   for (auto [row, bits] : kernel.constants)
     registers[row].fill(bits);
+  for (auto [row, address] : kernel.sharedAddresses)
+    registers[row].fill(address + (block.rank << kRankShift));
 
   ThreadPlace place = block.place;
-  live = llvm::maskTrailingOnes<LaneMask>(std::min(kWarpSize, block.numThreads() - thread(0)));
+  live =
+      llvm::maskTrailingOnes<LaneMask>(std::min(kWarpSize, block.numThreads() - index * kWarpSize));
   for (unsigned lane : EachLane{live}) {
-    place.thread = thread(lane);
+    place.thread = index * kWarpSize + lane;
     for (auto [row, read] : kernel.specialRegisters)
       registers[row][lane] = read(place);
     stacks[lane].memory.clear();

@@ -51,7 +51,8 @@ public:
   LaneMask select(Predicate predicate) const;
 
   Pc pc() const { return currentPc; }
-  unsigned thread(unsigned lane) const { return index * kWarpSize + lane; }
+  /// Threads are numbered through the whole cluster.
+  unsigned thread(unsigned lane) const { return id * kWarpSize + lane; }
   Site site(unsigned lane) const { return {currentPc, thread(lane)}; }
   LaneMask liveLanes() const { return live; }
   [[noreturn]] void fault(unsigned lane, const llvm::Twine &message) const;
@@ -81,7 +82,8 @@ public:
   }
 
   Block &block;
-  const unsigned index;
+  /// In the block, and in the cluster.
+  const unsigned index, id;
   std::array<Stack, kWarpSize> stacks;
 
   /// The rest of a warp's state, which instructions use directly.

@@ -307,9 +307,10 @@ private:
     } else if (name == ".minnctapersm" || name == ".maxclusterrank") {
       parseCount();
     } else if (name == ".reqnctapercluster") {
-      if (parseDimensions() != std::array<uint32_t, 3>{1, 1, 1})
-        file.reject(name, "the emulator does not run clusters of several blocks");
-    } else if (name != ".noreturn" && name != ".explicitcluster") {
+      function.requiredCluster = parseDimensions();
+    } else if (name == ".explicitcluster") {
+      function.isExplicitCluster = true;
+    } else if (name != ".noreturn") {
       file.reject(name, "unknown directive '" + name + "'");
     }
   }

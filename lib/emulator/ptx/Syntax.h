@@ -87,7 +87,9 @@ struct Function {
   bool isDefined = false;
   /// Variables of scope 0.
   std::vector<llvm::StringRef> parameters, results;
-  std::optional<std::array<uint32_t, 3>> requiredBlock;
+  std::optional<std::array<uint32_t, 3>> requiredBlock, requiredCluster;
+  /// Whether a launch must give the size of its clusters.
+  bool isExplicitCluster = false;
   std::optional<uint64_t> maxThreads;
   std::optional<unsigned> maxRegisters;
   std::vector<Scope> scopes;

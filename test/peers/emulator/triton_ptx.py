@@ -105,13 +105,13 @@ class TritonLaunch:
         signature = compiled.src.signature
         arguments = flatten(tuple(signature.values()), [values[name] for name in signature])
         about = compiled.metadata
-        scratch = np.zeros(about.global_scratch_size * math.prod(grid), np.uint8)
+        scratch = np.zeros(about.global_scratch_size * math.prod(grid) * about.num_ctas, np.uint8)
         ptx = compiled.asm["ptx"]
         self.texts.append(ptx)
         self.counters = emulator.launch(
             self.edit(ptx) if self.edit else ptx,
             about.name,
-            grid,
+            (grid[0] * about.num_ctas, *grid[1:]),
             32 * about.num_warps,
             about.shared - self.shared_bytes_short,
             [*arguments, scratch, None],
