@@ -6,10 +6,10 @@
 
 namespace ridge::tuner {
 
-inline constexpr llvm::StringLiteral kSpecialiseWarps = "specialise_warps";
+inline constexpr llvm::StringLiteral kSpecialiseWarps = "specialise_warps", kNumCtas = "num_ctas";
 
 /// The knobs that go to the compiler rather than to the kernel.
-inline constexpr std::array kCompilerKnobs = {kNumWarps, kNumStages, kSpecialiseWarps};
+inline constexpr std::array kCompilerKnobs = {kNumWarps, kNumStages, kSpecialiseWarps, kNumCtas};
 
 inline bool isCompilerKnob(llvm::StringRef name) {
   return llvm::is_contained(kCompilerKnobs, name);

@@ -103,7 +103,8 @@ void Config::writeJson(json::OStream &json) const {
 
 CompileOptions Config::applyTo(CompileOptions options) const {
   for (auto [name, field] :
-       {std::pair(kNumWarps, &options.numWarps), std::pair(kNumStages, &options.numStages)}) {
+       {std::pair(kNumWarps, &options.numWarps), std::pair(kNumStages, &options.numStages),
+        std::pair(kNumCtas, &options.numCtas)}) {
     const Constant *value = find(name);
     if (!value)
       continue;

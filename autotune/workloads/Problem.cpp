@@ -368,7 +368,8 @@ Config Problem::getKnobScope(const Config &config) const {
   Config scope = names;
   scope.update({{kNumWarps.str(), {int64_t{options.numWarps}}},
                 {kNumStages.str(), {int64_t{options.numStages}}},
-                {kSpecialiseWarps.str(), {options.specialisesWarps}}});
+                {kSpecialiseWarps.str(), {options.specialisesWarps}},
+                {kNumCtas.str(), {int64_t{options.numCtas}}}});
   scope.update(config);
   return scope;
 }

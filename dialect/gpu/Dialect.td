@@ -16,7 +16,8 @@ def Gpu_Dialect : Dialect {
     The module carries the options as `rgpu.capability`, `rgpu.num_warps`, `rgpu.num_stages` and
     `rgpu.disabled`, after allocation `rgpu.shared_bytes` and any `rgpu.tensor_memory_columns`, and
     after lowering what its instructions need of the PTX: `rgpu.min_ptx_version`, and
-    `rgpu.arch_specific` for `sm_90a`.
+    `rgpu.arch_specific` for `sm_90a`. A kernel that may run in clusters has `rgpu.cluster_size` and
+    `rgpu.cluster_axis`.
   }];
   let dependentDialects = ["::ridge::RidgeDialect"];
   let useDefaultAttributePrinterParser = 1;
@@ -28,6 +29,8 @@ def Gpu_Dialect : Dialect {
     "::mlir::ArrayAttr":$disabled,
     "::mlir::IntegerAttr":$shared_bytes,
     "::mlir::IntegerAttr":$tensor_memory_columns,
+    "::mlir::IntegerAttr":$cluster_size,
+    "::mlir::IntegerAttr":$cluster_axis,
     "::mlir::IntegerAttr":$min_ptx_version,
     "::mlir::UnitAttr":$arch_specific
   );

@@ -459,6 +459,7 @@ def Gpu_DotWaitOp : Gpu_Op<"dot_wait", [
   let assemblyFormat = "$pending $value `for` $buffers attr-dict `:` type($result)";
 }
 
+include "dialect/gpu/ClusterOps.td"
 include "dialect/gpu/TensorMemoryOps.td"
 
 #endif // RIDGE_GPU_OPS_TD

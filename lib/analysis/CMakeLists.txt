@@ -1,4 +1,4 @@
 ridge_library(RidgeAnalysis MLIR
   SOURCES Access.cpp AxisAnalysis.cpp AxisRules.cpp Bounds.cpp Induction.cpp PointerOrigins.cpp
-          Ranges.cpp
+          ProgramDependence.cpp Ranges.cpp
   LINK RidgeCore RidgeDialect MLIRAnalysis LLVMCore)

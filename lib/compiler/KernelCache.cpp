@@ -64,6 +64,8 @@ static std::string serialise(const CompiledKernel &kernel) {
                                     {"num_warps", kernel.numWarps},
                                     {"scratch_bytes", kernel.scratchBytes},
                                     {"tensor_memory_columns", kernel.tensorMemoryColumns},
+                                    {"cluster_size", kernel.cluster.size},
+                                    {"cluster_axis", kernel.cluster.axis},
                                     {"cubin_bytes", kernel.cubin.size()},
                                     {"remarks", std::move(remarks)}};
   std::string body = llvm::formatv("{0}\n", header).str() + kernel.code + kernel.cubin;
@@ -100,7 +102,8 @@ static bool deserialise(StringRef contents, CompiledKernel &kernel) {
          fields.map("num_warps", kernel.numWarps) &&
          fields.map("scratch_bytes", kernel.scratchBytes) &&
          fields.map("tensor_memory_columns", kernel.tensorMemoryColumns) &&
-         fields.map("remarks", kernel.remarks);
+         fields.map("cluster_size", kernel.cluster.size) &&
+         fields.map("cluster_axis", kernel.cluster.axis) && fields.map("remarks", kernel.remarks);
 }
 
 bool isCached(const frontend::JitFunction &kernel, const Signature &signature,

@@ -37,12 +37,15 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<bool> hostMaps{*this, "host-maps", llvm::cl::desc("Take tensor maps as parameters")};
   Option<bool> specialiseWarps{*this, "specialise-warps",
                                llvm::cl::desc("Give loops with dots producer warps on a GPU")};
+  Option<int> numCtas{*this, "num-ctas", llvm::cl::init(CompileOptions().numCtas),
+                      llvm::cl::desc("Programs in a cluster on a GPU")};
   ListOption<std::string> disable{*this, "disable", llvm::cl::desc("Optimisations to leave out")};
 
   CompileOptions get(Target fallback) const {
     CompileOptions options{target.empty() ? fallback : Target::parse(target), numWarps, numStages};
     options.disabled.insert(disable.begin(), disable.end());
     options.specialisesWarps = specialiseWarps;
+    options.numCtas = numCtas;
     if (options.target.isCuda() && !hostMaps)
       options.disabled.insert("host-maps");
     options.validate();

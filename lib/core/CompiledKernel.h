@@ -18,6 +18,19 @@ struct KernelParameter {
   bool isWritten = false;
 };
 
+/// Up to `size` programs that are neighbours along `axis` of the grid may run as a cluster.
+struct ClusterShape {
+  int size = 1, axis = 0;
+
+  /// The size that a launch takes: the largest that divides its programs along the axis.
+  int fitTo(int64_t programs) const {
+    int fitting = size;
+    while (programs % fitting)
+      --fitting;
+    return fitting;
+  }
+};
+
 /// Everything that a device needs to run a kernel. It holds no pointers, so it can be stored.
 struct CompiledKernel {
   std::string entry;
@@ -36,6 +49,7 @@ struct CompiledKernel {
   bool isCooperative = false;
   /// What one running program holds of its SM's tensor memory.
   int tensorMemoryColumns = 0;
+  ClusterShape cluster;
 };
 
 } // namespace ridge

@@ -12,6 +12,7 @@ namespace ridge {
 
 static constexpr int kMaxWarps = 32;
 static constexpr int kMaxStages = 32;
+static constexpr int kMaxCtas = 16;
 /// A thread has one fewer, but ptxas takes this, and so do programs written for Triton.
 static constexpr int kMaxRegisters = 256;
 
@@ -121,6 +122,10 @@ void CompileOptions::validate() const {
     throw Error(llvm::formatv("num_warps is {0}; it must be a power of two from 1 to {1}", numWarps,
                               kMaxWarps)
                     .str());
+  if (numCtas < 1 || numCtas > kMaxCtas || !llvm::isPowerOf2_32(numCtas))
+    throw Error(
+        llvm::formatv("num_ctas is {0}; it must be a power of two from 1 to {1}", numCtas, kMaxCtas)
+            .str());
   if (numStages < 0 || numStages > kMaxStages)
     throw Error(
         llvm::formatv("num_stages is {0}; it must be from 0 to {1}", numStages, kMaxStages).str());
@@ -142,6 +147,7 @@ std::string CompileOptions::describeExtras() const {
   if (!target.isCuda())
     return text;
   add(specialisesWarps, "specialise_warps=True");
+  add(numCtas > 1, "num_ctas=" + llvm::Twine(numCtas));
   add(maxRegisters, "maxnreg=" + llvm::Twine(maxRegisters));
   add(ptxVersion, "ptx_version=" + llvm::Twine(ptxVersion));
   add(flushesSubnormals, "enable_reflect_ftz=True");

@@ -43,6 +43,8 @@ struct CompileOptions {
 
   /// Whether to treat every loop that has a dot as if it said `warp_specialize=True`.
   bool specialisesWarps = false;
+  /// How many programs may form a cluster and share their loads. Several imply `specialisesWarps`.
+  int numCtas = 1;
   /// The most registers that a thread may have, or 0 to let the compiler choose.
   int maxRegisters = 0;
   /// The `.version` of the PTX, times ten, or 0 for the lowest that the kernel needs.

@@ -11,6 +11,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -223,7 +224,7 @@ private:
         llvm::map_to_vector<32>(launch.arguments, [](const Argument &given) { return given.bits; });
     const Driver &driver = gpu->driver;
     ridge_launcher launcher = {driver.tensorMapEncodeTiled, driver.launchKernel,
-                               driver.launchCooperativeKernel};
+                               driver.launchCooperativeKernel, driver.launchKernelEx};
     llvm::SmallVector<CUtensorMap, 4> maps(plan.numMaps);
     llvm::SmallVector<void *, 32> addresses(launch.arguments.size() + 1 + plan.numMaps);
     driver.check(ridge_enqueue(&launcher, code.function, plan.words.data(), grid[0], grid[1],

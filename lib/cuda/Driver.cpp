@@ -40,6 +40,7 @@ LoadedDriver loadDriver() {
   if (missing)
     return {{}, llvm::formatv("the NVIDIA driver is too old: {0} lacks {1}", kLibrary, missing)};
   bindSymbol(library, "cuTensorMapEncodeTiled", loaded.driver.tensorMapEncodeTiled, missing);
+  bindSymbol(library, "cuLaunchKernelEx", loaded.driver.launchKernelEx, missing);
 
   CUresult result = loaded.driver.init(0);
   if (result == CUDA_ERROR_STUB_LIBRARY)

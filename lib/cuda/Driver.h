@@ -79,6 +79,7 @@ struct Driver {
 #undef RIDGE_DECLARE
   /// Null in drivers older than CUDA 12, which Ampere does without.
   decltype(&cuTensorMapEncodeTiled) tensorMapEncodeTiled = nullptr;
+  decltype(&cuLaunchKernelEx) launchKernelEx = nullptr;
 };
 
 } // namespace ridge::cuda

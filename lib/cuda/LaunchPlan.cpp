@@ -8,8 +8,10 @@ namespace ridge::cuda {
 LaunchPlan::LaunchPlan(const CompiledKernel &kernel) {
   std::vector<TensorMapRecipe> recipes = readTensorMapRecipes(kernel.code);
   numMaps = recipes.size();
-  words = {countThreads(kernel), static_cast<int64_t>(kernel.scratchBytes), kernel.isCooperative,
-           std::ssize(kernel.parameters), std::ssize(recipes)};
+  words = {countThreads(kernel), static_cast<int64_t>(kernel.scratchBytes),
+           kernel.isCooperative, kernel.cluster.size,
+           kernel.cluster.axis,  std::ssize(kernel.parameters),
+           std::ssize(recipes)};
   for (const TensorMapRecipe &recipe : recipes)
     llvm::append_range(words, recipe.toWords(kernel.parameters.size()));
 }

@@ -12,6 +12,8 @@ struct ridge_launcher {
                      unsigned, CUstream, void **, void **);
   CUresult (*launch_cooperative)(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned,
                                  unsigned, unsigned, CUstream, void **);
+  /* Null in drivers older than CUDA 11.8. */
+  CUresult (*launch_with_attributes)(const CUlaunchConfig *, CUfunction, void **, void **);
 };
 
 /* The words of a kernel's launch plan. TensorMapRecipe.h describes the recipes. */
@@ -19,6 +21,8 @@ enum {
   RIDGE_PLAN_THREADS,
   RIDGE_PLAN_SHARED_BYTES,
   RIDGE_PLAN_IS_COOPERATIVE,
+  RIDGE_PLAN_CLUSTER_SIZE,
+  RIDGE_PLAN_CLUSTER_AXIS,
   RIDGE_PLAN_ARGUMENTS,
   RIDGE_PLAN_MAPS,
   RIDGE_PLAN_RECIPES
@@ -43,6 +47,33 @@ static int ridge_make_map(const struct ridge_launcher *driver, CUtensorMap *map,
                             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == 0;
 }
 
+/* Makes the largest clusters that the plan allows and that divide the grid. */
+static CUresult ridge_launch_clusters(const struct ridge_launcher *driver, CUfunction function,
+                                      const int64_t *plan, const unsigned *grid, CUstream stream,
+                                      void **addresses) {
+  int64_t axis = plan[RIDGE_PLAN_CLUSTER_AXIS];
+  unsigned size = (unsigned)plan[RIDGE_PLAN_CLUSTER_SIZE];
+  CUlaunchAttribute cluster;
+  CUlaunchConfig config;
+  while (grid[axis] % size)
+    --size;
+  memset(&cluster, 0, sizeof cluster);
+  cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+  cluster.value.clusterDim.x = axis == 0 ? size : 1;
+  cluster.value.clusterDim.y = axis == 1 ? size : 1;
+  cluster.value.clusterDim.z = axis == 2 ? size : 1;
+  config.gridDimX = grid[0];
+  config.gridDimY = grid[1];
+  config.gridDimZ = grid[2];
+  config.blockDimX = (unsigned)plan[RIDGE_PLAN_THREADS];
+  config.blockDimY = config.blockDimZ = 1;
+  config.sharedMemBytes = (unsigned)plan[RIDGE_PLAN_SHARED_BYTES];
+  config.hStream = stream;
+  config.attrs = &cluster;
+  config.numAttrs = 1;
+  return driver->launch_with_attributes(&config, function, addresses, NULL);
+}
+
 /* The caller lends the memory: `maps` for each map, and `addresses` for each argument, each map and
  * one more. */
 static CUresult ridge_enqueue(const struct ridge_launcher *driver, CUfunction function,
@@ -52,6 +83,7 @@ static CUresult ridge_enqueue(const struct ridge_launcher *driver, CUfunction fu
   const int64_t *recipes = plan + RIDGE_PLAN_RECIPES;
   unsigned threads = (unsigned)plan[RIDGE_PLAN_THREADS];
   unsigned bytes = (unsigned)plan[RIDGE_PLAN_SHARED_BYTES];
+  const unsigned grid[] = {x, y, z};
   void **next = addresses;
   uint32_t has_maps = 1;
   int64_t i;
@@ -66,5 +98,7 @@ static CUresult ridge_enqueue(const struct ridge_launcher *driver, CUfunction fu
   }
   if (plan[RIDGE_PLAN_IS_COOPERATIVE])
     return driver->launch_cooperative(function, x, y, z, threads, 1, 1, bytes, stream, addresses);
+  if (plan[RIDGE_PLAN_CLUSTER_SIZE] > 1 && driver->launch_with_attributes)
+    return ridge_launch_clusters(driver, function, plan, grid, stream, addresses);
   return driver->launch(function, x, y, z, threads, 1, 1, bytes, stream, addresses, NULL);
 }

@@ -33,6 +33,8 @@ public:
     });
     for (auto [size, requested] : llvm::zip_equal(config.grid, launch.grid.size))
       size = std::max(requested, 0);
+    int axis = compiled.cluster.axis;
+    config.cluster.emplace(Dim3{1, 1, 1})[axis] = compiled.cluster.fitTo(config.grid[axis]);
     for (auto [index, argument] : llvm::enumerate(launch.arguments))
       config.arguments.push_back(convert(index, argument));
     checkCooperativeGrid(compiled.isCooperative, launch.grid, numThreads());

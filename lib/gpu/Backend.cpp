@@ -17,7 +17,7 @@ namespace ridge::gpu {
 #include "lib/gpu/Passes.h.inc"
 
 void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options) {
-  passes.addPass(createChooseSpecialisation({.everyLoop = options.specialisesWarps}));
+  passes.addPass(createChooseSpecialisation({.everyLoop = specialisesEveryLoop(options)}));
   OpPassManager &kernel = passes.nest<func::FuncOp>();
   if (!hasFloat8Instructions(options))
     kernel.addPass(createExpandFloat8());
@@ -42,6 +42,8 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
     passes.addPass(createUseTensorMemory());
   else if (options.isEnabled("overlap-dots"))
     kernel.addPass(createOverlapDots());
+  if (options.numCtas > 1)
+    passes.addPass(createMulticastLoads({options.numCtas, options.isCooperative}));
   passes.addPass(createAllocateShared());
   passes.addPass(createAllocateRegisters());
 }
@@ -89,6 +91,7 @@ struct GpuBackend : Backend {
     kernel.code = generatePtx(lowered);
     kernel.scratchBytes = getSharedBytes(lowered);
     kernel.tensorMemoryColumns = getTensorMemoryColumns(lowered);
+    kernel.cluster = getClusterShape(lowered);
   }
 };
 

@@ -77,6 +77,18 @@ int getTensorMemoryColumns(ModuleOp module) {
   return getInteger(module, GpuDialect::TensorMemoryColumnsAttrHelper::getNameStr(), 0);
 }
 
+ClusterShape getClusterShape(ModuleOp module) {
+  return {static_cast<int>(getInteger(module, GpuDialect::ClusterSizeAttrHelper::getNameStr(), 1)),
+          static_cast<int>(getInteger(module, GpuDialect::ClusterAxisAttrHelper::getNameStr(), 0))};
+}
+
+void setClusterShape(ModuleOp module, ClusterShape shape) {
+  Builder builder(module);
+  GpuDialect *dialect = module.getContext()->getOrLoadDialect<GpuDialect>();
+  dialect->getClusterSizeAttrHelper().setAttr(module, builder.getI64IntegerAttr(shape.size));
+  dialect->getClusterAxisAttrHelper().setAttr(module, builder.getI64IntegerAttr(shape.axis));
+}
+
 namespace {
 struct Configure : impl::ConfigureBase<Configure> {
   using Base::Base;

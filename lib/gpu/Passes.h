@@ -23,5 +23,7 @@ mlir::LogicalResult checkLayouts(mlir::Operation *root);
 /// The total that allocation has left on `module`.
 int64_t getSharedBytes(mlir::ModuleOp module);
 int getTensorMemoryColumns(mlir::ModuleOp module);
+ClusterShape getClusterShape(mlir::ModuleOp module);
+void setClusterShape(mlir::ModuleOp module, ClusterShape shape);
 
 } // namespace ridge::gpu

@@ -133,6 +133,20 @@ def SpecialiseWarps : Gpu_KernelPass<"rgpu-specialise-warps"> {
   }];
 }
 
+def MulticastLoads : Pass<"rgpu-multicast-loads", "::mlir::ModuleOp"> {
+  let summary = "Lets the producers of a cluster's programs share their loads by TMA";
+  let description = [{
+    Runs ahead of `rgpu-allocate-shared`, and adds `rgpu.cluster_join` and `rgpu.cluster_leave`. The
+    cluster lies along the axis of the grid on which the most bytes do not depend, or else along the
+    first. A kernel without a producer that uses TMA stays as it is, with a remark.
+  }];
+  let options = [
+    Option<"size", "size", "int", "2", "The most programs in a cluster">,
+    Option<"isCooperative", "cooperative", "bool", "false", "The launch is cooperative">,
+  ];
+  let dependentDialects = ["::ridge::gpu::GpuDialect"];
+}
+
 def PipelineLoops : Gpu_KernelPass<"rgpu-pipeline-loops"> {
   let summary = "Software pipelining: starts a loop's loads `num_stages - 1` iterations ahead";
   let description = [{

@@ -30,6 +30,7 @@ static void readAllocation(ModuleOp planned, ResourcePlan &plan) {
   func::FuncOp kernel = *planned.getOps<func::FuncOp>().begin();
   plan.sharedBytes = getSharedBytes(planned);
   plan.tensorMemoryColumns = getTensorMemoryColumns(planned);
+  plan.cluster = getClusterShape(planned);
   plan.computeWarps = options.numWarps;
   plan.launchWarps = std::max(options.numWarps, countRoleWarps(kernel));
   plan.launchRegisters = getLaunchRegisters(kernel).value_or(0);
@@ -76,7 +77,7 @@ ResourcePlanner::~ResourcePlanner() = default;
 ResourcePlanner::Draft &ResourcePlanner::getDraft(const CompileOptions &wanted) {
   auto getKey = [](const CompileOptions &some) {
     return std::tie(some.numWarps, some.numStages, some.target, some.disabled,
-                    some.specialisesWarps, some.maxRegisters);
+                    some.specialisesWarps, some.numCtas, some.maxRegisters);
   };
   for (const std::unique_ptr<Draft> &draft : drafts)
     if (getKey(draft->options) == getKey(wanted))
@@ -86,7 +87,7 @@ ResourcePlanner::Draft &ResourcePlanner::getDraft(const CompileOptions &wanted) 
 
 ResourcePlan ResourcePlanner::plan(const CompileOptions &options) {
   options.validate();
-  bool wantsProducer = hasRoles(options) && (asksForProducer || options.specialisesWarps);
+  bool wantsProducer = hasRoles(options) && (asksForProducer || specialisesEveryLoop(options));
   if (options.numStages < 2 || hasOwnStages ||
       ((asksForProducer || wantsProducer) && storesBesideLoops))
     return getDraft(options).plan;

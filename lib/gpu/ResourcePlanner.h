@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/core/Target.h"
+#include "lib/core/CompiledKernel.h"
 #include "lib/gpu/BlockSummary.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -18,6 +18,7 @@ struct ResourcePlan {
   int computeWarps = 0, launchWarps = 0;
   /// What each thread has at the launch if a producer passes registers on to consumers; else 0.
   int launchRegisters = 0;
+  ClusterShape cluster;
   /// By the blocks of the module that the planner was given.
   BlockSummaries blocks;
 };

@@ -155,6 +155,7 @@ class CompiledKernel(TritonKernel):
             enable_fp_fusion=call.fuses,
             launch_cooperative_grid=bool(options.get("launch_cooperative_grid")),
             maxnreg=options.get("maxnreg"),
+            num_ctas=options.get("num_ctas") or 1,
         )
 
     @property

@@ -139,8 +139,7 @@ static constexpr Option kOptions[] = {
        o.numStages = s.count();
        return false;
      }},
-    {"num_ctas", [](Setting s, CompileOptions &) { return s.count() != 1; },
-     "each program runs on one multiprocessor"},
+    {"num_ctas", [](Setting s, CompileOptions &o) { return (o.numCtas = s.count()) != 1; }},
     {"disabled_optimisations", readDisabled},
     {"enable_fp_fusion",
      [](Setting s, CompileOptions &o) {

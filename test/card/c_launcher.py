@@ -21,9 +21,9 @@ class Matmul:
         assert status == 0, self.library.matmul_last_error().decode()
 
 
-def build_matmul(folder, capability, *options):
-    flags = f"--target=sm_{capability}", "--emit=c", "--set=dtype=fp16", f"--variant={VARIANT}"
-    flags += options
+def build_matmul(folder, capability, *options, knobs=""):
+    flags = f"--target=sm_{capability}", "--emit=c", "--set=dtype=fp16"
+    flags += f"--variant={VARIANT}{knobs}", *options
     kernel, library = ROOT / "kernels/matmul.py", folder / "matmul.so"
     subprocess.run([ROOT / "build/bin/ridge", "compile", kernel, *flags, "-o", folder], check=True)
     flags = "-shared", "-fPIC", "-O1", "-pthread", "-ldl"

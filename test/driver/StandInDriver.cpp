@@ -40,9 +40,11 @@ size_t standInCountObjects() {
   return machine.numAllocations() + machine.modules.size() + machine.events.size();
 }
 
-static size_t numCooperativeLaunches = 0;
+static size_t numCooperativeLaunches = 0, lastClusterBlocks = 0;
 
 size_t standInCountCooperativeLaunches() { return numCooperativeLaunches; }
+
+size_t standInGetClusterBlocks() { return lastClusterBlocks; }
 
 CUresult cuInit(unsigned flags) {
   if (const char *error = std::getenv("STAND_IN_INIT_ERROR"))
@@ -320,22 +322,40 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   });
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ,
-                        unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
-                        CUstream stream, void **values, void **extra) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig *given, CUfunction function, void **values,
+                          void **extra) {
   return serve([&] {
     const Card &card = machine.card(machine.own(machine.modules, function->module).context->device);
-    emulator::LaunchConfig config{{gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes};
+    emulator::LaunchConfig config{{given->gridDimX, given->gridDimY, given->gridDimZ},
+                                  {given->blockDimX, given->blockDimY, given->blockDimZ},
+                                  given->sharedMemBytes};
+    for (const CUlaunchAttribute &attribute : llvm::ArrayRef(given->attrs, given->numAttrs)) {
+      require(attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+      auto [x, y, z] = attribute.value.clusterDim;
+      uint64_t blocks = emulator::volumeOf(config.cluster.emplace(emulator::Dim3{x, y, z}));
+      // More than 8 blocks need an attribute of the function, which Ridge never sets.
+      require(card.computeCapability() >= 90 && blocks >= 1 && blocks <= 8 &&
+                  config.grid[0] % x == 0 && config.grid[1] % y == 0 && config.grid[2] % z == 0,
+              CUDA_ERROR_INVALID_CLUSTER_SIZE);
+      lastClusterBlocks = blocks;
+    }
     for (auto [axis, size] : llvm::enumerate(config.grid))
       require(size >= 1 && int64_t{size} <= card.attributes.at(static_cast<CUdevice_attribute>(
                                                 CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis)));
-    require(!extra && int64_t{sharedBytes} <= function->maxDynamicSharedBytes);
-    require(int64_t{blockX} * blockY * blockZ <= maxThreadsOf(function),
+    require(!extra && int64_t{given->sharedMemBytes} <= function->maxDynamicSharedBytes);
+    require(std::cmp_less_equal(emulator::volumeOf(config.block), maxThreadsOf(function)),
             CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
     for (auto [index, parameter] : llvm::enumerate(function->kernel->parameters))
       config.arguments.push_back(emulator::LaunchArgument::ofBytes(values[index], parameter.bytes));
-    machine.enqueueKernel(stream, *function, std::move(config));
+    machine.enqueueKernel(given->hStream, *function, std::move(config));
   });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ,
+                        unsigned blockX, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
+                        CUstream stream, void **values, void **extra) {
+  CUlaunchConfig config{gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream};
+  return cuLaunchKernelEx(&config, function, values, extra);
 }
 
 /// The emulator promises only that a grid of one program for each multiprocessor runs at once.

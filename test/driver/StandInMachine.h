@@ -154,6 +154,8 @@ private:
 /// How many allocations, modules and events exist.
 extern "C" size_t standInCountObjects();
 extern "C" size_t standInCountCooperativeLaunches();
+/// The size of the clusters of the latest launch that gave one.
+extern "C" size_t standInGetClusterBlocks();
 /// A context that is not a primary one. `cuCtxCreate` has a new signature in every other Toolkit.
 extern "C" CUcontext standInCreateContext(CUdevice device);
 #pragma GCC visibility pop

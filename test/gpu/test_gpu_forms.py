@@ -115,7 +115,7 @@ def test_the_probes_reach_all_that_the_back_end_spells(reached):
         ('b.ptx("prefetch.global.L2 [$0];", "l", {}, address);', "prefetch.global.L2"),
         ('b.ptx("brkpt;", "", {}, {});', "brkpt"),
         ('b.ptx("bar.warp.sync -1; @$0 nanosleep 1;", "b", {}, isOn);', "nanosleep"),
-        ('text += ".multicast::cluster";', ".multicast::cluster"),
+        ('text += ".im2col";', ".im2col"),
         ('StringRef kind = leaves ? "arrive_drop" : "arrive";', "arrive_drop"),
         ("b.make<NVVM::ClusterArriveOp>();", "ClusterArrive"),
     ],

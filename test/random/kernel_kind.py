@@ -56,4 +56,5 @@ class KernelKind(TiledOperands):
             "num_stages": self.choose.pick([1, 2, 3, 3, 4, 5]),
             "disabled_optimisations": [name for name in optimisations if self.choose.chance(odds)],
             "specialise_warps": self.choose.chance(0.4),
+            "num_ctas": self.choose.pick([1, 1, 1, 2, 2, 4]),
         }

@@ -63,6 +63,7 @@ def launch_in_triton(target, kernel, grid, arguments, options):
     options = options | {"enable_fp_fusion": False}
     del options["disabled_optimisations"]
     options.pop("specialise_warps", None)
+    options.pop("num_ctas", None)
     try:
         TritonLaunch(target)(kernel, grid, *arguments, **options)
     except ridge.KernelFault as fault:
@@ -94,11 +95,13 @@ class Trial:
         return {name: arrays[name] for name in self.file["ARRAYS"]}
 
     def count_programs(self, device):
+        # A cluster must divide the grid.
+        count = 2 if self.file["OPTIONS"].get("num_ctas") == 2 else PROGRAMS
         if not self.is_resident:
-            return PROGRAMS
+            return count
         with selecting(device):
             properties = ridge.runtime.driver.active.utils.get_device_properties(0)
-        return min(PROGRAMS, properties["multiprocessor_count"])
+        return min(count, properties["multiprocessor_count"])
 
     def launch(self, device, arguments, is_guarded):
         kernel, grid = self.file["kernel"], self.file.get("GRID") or (self.count_programs(device),)

@@ -187,7 +187,8 @@ struct Kernel::State {
   Executable &load(const Device &device, const Binding &binding) {
     const tuner::Call &call = binding.call;
     Key key(device.state.get(), toString(call.signature), call.options.numWarps,
-            call.options.numStages, call.options.specialisesWarps, call.options.disabled);
+            call.options.numStages, call.options.specialisesWarps, call.options.numCtas,
+            call.options.disabled);
     std::lock_guard lock(mutex);
     auto found = loaded.find(key);
     if (found == loaded.end()) {
@@ -211,7 +212,8 @@ struct Kernel::State {
     }
   }
 
-  using Key = std::tuple<const Device::State *, std::string, int, int, bool, std::set<std::string>>;
+  using Key =
+      std::tuple<const Device::State *, std::string, int, int, bool, int, std::set<std::string>>;
 
   tuner::KernelRef function;
   std::mutex mutex;
@@ -241,8 +243,9 @@ Code Kernel::compile(const std::string &target, const std::string &signature,
     if (call.options.target.isCuda())
       call.options.disabled.insert("host-maps");
     CompiledKernel kernel = compileCached(*state->function, call.signature, call.options);
-    return Code{kernel.entry, kernel.code, kernel.numWarps,
-                kernel.target.isCuda() ? kernel.scratchBytes : 0};
+    return Code{kernel.entry,        kernel.code,
+                kernel.numWarps,     kernel.target.isCuda() ? kernel.scratchBytes : 0,
+                kernel.cluster.size, kernel.cluster.axis};
   });
 }
 

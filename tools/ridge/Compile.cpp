@@ -59,8 +59,11 @@ static std::string toJson(const CompiledKernel &kernel, const Signature &signatu
     writeLaunchJson(json, kernel, signature);
     if (resources)
       report::writeResources(json, *resources);
-    if (kernel.target.isCuda())
+    if (kernel.target.isCuda()) {
       json.attribute("tensor_maps", readTensorMapRecipes(kernel.code));
+      json.attribute("cluster_size", kernel.cluster.size);
+      json.attribute("cluster_axis", kernel.cluster.axis);
+    }
     json.attribute("code", report::toJsonText(code));
   });
 }
@@ -126,6 +129,7 @@ static void addCompileFlags(Command &command, CompileRequest &request) {
   for (auto [flag, knob, help] :
        {std::tuple("--num-warps", tuner::kNumWarps, "Warps in a program (default: 4)"),
         std::tuple("--num-stages", tuner::kNumStages, "Depth of pipelines (default: 3)"),
+        std::tuple("--num-ctas", tuner::kNumCtas, "Programs in a cluster (default: 1)"),
         std::tuple("--specialise-warps", tuner::kSpecialiseWarps,
                    "1 gives loops with dots producer warps (default: 0)")})
     command.addParsed(flag, "N", help, [&request, knob](const std::string &text) {

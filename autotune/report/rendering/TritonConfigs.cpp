@@ -33,7 +33,8 @@ static std::string formatConfig(const tuner::Config &config) {
   for (const auto &[name, value] : config) {
     if (name == tuner::kNumWarps || name == tuner::kNumStages || name == "maxnreg")
       options += ", " + name + "=" + spellInPython(value);
-    else if (name != tuner::kSpecialiseWarps) // Triton would refuse it.
+    // Triton would refuse the one, and split its tiles for the other.
+    else if (name != tuner::kSpecialiseWarps && name != tuner::kNumCtas)
       knobs.push_back(Constant{name}.str() + ": " + spellInPython(value));
   }
   return "triton.Config({" + llvm::join(knobs, ", ") + "}" + options + ")";

@@ -173,11 +173,23 @@ static LogicalResult checkMaps(Operation *op, func::FuncOp kernel) {
   return success();
 }
 
+static bool isJoined(ClusterLeaveOp leave) {
+  auto role = leave->getParentOfType<RoleOp>();
+  auto joins = role->getParentOfType<func::FuncOp>().getOps<ClusterJoinOp>();
+  if (!llvm::hasSingleElement(joins))
+    return false;
+  ClusterJoinOp join = *joins.begin();
+  bool fits = join.getMailbox().getDefiningOp<LocalAllocOp>().getBytes() >=
+              ClusterJoinOp::getMailboxBytes(join.getSize(), join.getTiles());
+  role.walk([&](TmaLoadOp load) { fits &= load.getMaps().size() <= join.getTiles(); });
+  return fits;
+}
+
 static LogicalResult checkInstruction(Operation *op, const CompileOptions &options) {
   const GpuArchitecture &gpu = getArchitecture(options);
   auto mma = dyn_cast<MmaOp>(op);
   if ((isa<AsyncDotOp, DotWaitOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
-      (isa<RoleOp>(op) && !gpu.has(GpuArchitecture::AsyncDots)) ||
+      (isa<RoleOp, ClusterJoinOp>(op) && !gpu.has(GpuArchitecture::AsyncDots)) ||
       (isa<TmemAllocOp>(op) && !hasTcgen05(options)) ||
       (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp>(
            op) &&
@@ -187,6 +199,9 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
   auto role = op->getParentOfType<RoleOp>();
   if (isa<RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp>(op) && !role)
     return op->emitOpError("needs to be in a role");
+  if (auto leave = dyn_cast<ClusterLeaveOp>(op); leave && !isJoined(leave))
+    return op->emitOpError(
+        "needs an rgpu.cluster_join whose mailbox has room for the role's loads");
   if (isa<TakeTurnOp, PassTurnOp>(op) && !(role && role.getNumWarps() == 2 * kWarpsPerGroup))
     return op->emitOpError("needs to be in a role of two warp groups");
   if (auto wait = dyn_cast<DotWaitOp>(op)) {

@@ -27,6 +27,16 @@ struct RingCursor {
   mlir::Value stage, parity;
 };
 
+/// A producer's part in the rounds of its cluster.
+struct ClusterState {
+  ClusterJoinOp join;
+  /// The addresses of local variables: a bit for each other program that has not left, and the
+  /// number of rounds so far.
+  mlir::Value peers, round;
+  /// How many ops have taken a tag for their messages.
+  int numLoads = 0;
+};
+
 class NvidiaLowering final : public KernelLowering {
 public:
   NvidiaLowering(mlir::func::FuncOp kernel, mlir::LLVM::LLVMFuncOp function,
@@ -61,6 +71,7 @@ public:
   void requirePtx(int version, bool isArchSpecific = false);
 
   TensorMaps tensorMaps;
+  ClusterState cluster;
   /// The role that is being lowered, if any, and its place in each ring by the ring's mbarriers.
   RoleOp role;
   llvm::DenseMap<Value, RingCursor> cursors;
@@ -85,6 +96,7 @@ void lower(NvidiaLowering &b, HasTensorMapsOp op);
 
 // Tma.cpp
 mlir::Value getMbarrier(NvidiaLowering &b, mlir::Value mbarriers, mlir::Value stage);
+void waitForPhase(NvidiaLowering &b, mlir::Value mbarrier, mlir::Value parity);
 void waitForPhase(NvidiaLowering &b, mlir::Value mbarriers, mlir::Value stage, mlir::Value parity);
 mlir::Value isFirstWarp(NvidiaLowering &b);
 /// Runs `body` in one elected thread of the first warp. ptxas knows that an elected thread is
@@ -102,6 +114,14 @@ void lower(NvidiaLowering &b, FallbackArriveOp op);
 void lower(NvidiaLowering &b, TmaLoadOp op);
 void lower(NvidiaLowering &b, TmaStoreOp op);
 void lower(NvidiaLowering &b, TmaStoreWaitOp op);
+
+// Clusters.cpp
+void lower(NvidiaLowering &b, ClusterJoinOp op);
+void lower(NvidiaLowering &b, ClusterLeaveOp op);
+/// This program's bit in a mask of its cluster.
+mlir::Value getRankBit(NvidiaLowering &b);
+/// For each memdesc, the mask of the other programs that want its tile too. A whole warp runs it.
+Registers findSharers(NvidiaLowering &b, TmaLoadOp op);
 
 // Roles.cpp
 void lower(NvidiaLowering &b, RoleOp op);

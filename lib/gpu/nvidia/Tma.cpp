@@ -44,11 +44,15 @@ void lower(NvidiaLowering &b, MbarrierInvalOp op) {
   forEachMbarrier(b, op.getMbarriers(), "mbarrier.inval.shared::cta.b64 [$0];");
 }
 
-void waitForPhase(NvidiaLowering &b, Value mbarriers, Value stage, Value parity) {
+void waitForPhase(NvidiaLowering &b, Value mbarrier, Value parity) {
   b.ptx("{\n\t.reg .pred over;\n\tagain:\n"
         "\tmbarrier.try_wait.parity.shared.b64 over, [$0], $1;\n"
         "\t@!over bra.uni again;\n\t}",
-        "r,r,~{memory}", {}, {getMbarrier(b, mbarriers, stage), parity});
+        "r,r,~{memory}", {}, {mbarrier, parity});
+}
+
+void waitForPhase(NvidiaLowering &b, Value mbarriers, Value stage, Value parity) {
+  waitForPhase(b, getMbarrier(b, mbarriers, stage), parity);
 }
 
 void lower(NvidiaLowering &b, MbarrierWaitOp op) {
@@ -160,33 +164,63 @@ static void forEachBox(NvidiaLowering &b, TensorMapAttr map, Value memDesc, Valu
   }
 }
 
+/// With a `mask`, the tile and the signal reach the same places in each of those programs.
+static void loadTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value mbarrier,
+                     Value mask = nullptr) {
+  // On sm_120 ptxas makes a call of a copy to the cluster's memory. The other form needs PTX 8.6.
+  bool namesCluster = mask || getArchitecture(b.options).ptxVersion < 86;
+  std::string text = "cp.async.bulk.tensor.3d";
+  text += namesCluster ? ".shared::cluster" : ".shared::cta";
+  text += ".global.mbarrier::complete_tx::bytes";
+  text += mask ? ".multicast::cluster [$0], [$1, {$2, $3, $4}], [$5], $6;"
+               : " [$0], [$1, {$2, $3, $4}], [$5];";
+  auto map = cast<TensorMapAttr>(op.getMaps()[number]);
+  forEachBox(b, map, op.getMemDescs()[number],
+             op.getCoordinates().slice(number * kTensorMapRank, kTensorMapRank),
+             [&](Value address, ValueRange at) {
+               Registers operands = {
+                   address, b.tensorMaps.addresses.lookup(map), at[0], at[1], at[2], mbarrier};
+               if (mask)
+                 operands.push_back(mask);
+               b.ptx(text, mask ? "r,l,r,r,r,r,h" : "r,l,r,r,r,r", {}, operands,
+                     InstructionKind::GlobalAccess);
+             });
+}
+
+/// Of the programs that want the tile, the one of the lowest rank loads it for all.
+static void loadSharedTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value mbarrier,
+                           Value sharers) {
+  Value self = getRankBit(b), isAlone = b.compare(ICmpPredicate::eq, sharers, b.i32(0));
+  Value lowest = b.make<LLVM::AndOp>(sharers, b.subtract(b.i32(0), sharers));
+  b.when(isAlone, [&] { loadTile(b, op, number, mbarrier); });
+  b.when(b.compare(ICmpPredicate::ult, self, lowest), [&] {
+    loadTile(b, op, number, mbarrier, b.make<LLVM::TruncOp>(b.getI16Type(), b.add(sharers, self)));
+  });
+}
+
 void lower(NvidiaLowering &b, TmaLoadOp op) {
   int64_t bytes = 0;
   for (Value memDesc : op.getMemDescs()) {
     RankedTensorType tile = getMemDesc(memDesc).getType().getTile();
     bytes += tile.getNumElements() * getElementBytes(tile);
   }
-  inOneThread(b, b.getScalar(op.getEnabled()), [&] {
+  Value enabled = b.getScalar(op.getEnabled());
+  Registers sharers;
+  if (b.role && !b.role.getOps<ClusterLeaveOp>().empty())
+    sharers = b.when(b.both(enabled, isFirstWarp(b)), Registers(op.getMaps().size(), b.i32(0)),
+                     [&] { return findSharers(b, op); });
+  inOneThread(b, enabled, [&] {
     // The preceding barrier orders the threads' reads of this stage only in the generic proxy. TMA
     // writes through the async proxy.
     if (overwritesReads(op) && !op.getStage().getDefiningOp<RingWaitOp>())
       fenceProxy(b);
     Value mbarrier = getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage()));
     b.ptx("mbarrier.arrive.expect_tx.shared.b64 _, [$0], " + Twine(bytes) + ";", "r", {}, mbarrier);
-    // On sm_120 ptxas makes a call of a copy to the cluster's memory. The other form needs PTX 8.6.
-    StringRef space =
-        getArchitecture(b.options).ptxVersion < 86 ? ".shared::cluster" : ".shared::cta";
-    for (auto [number, memDesc] : llvm::enumerate(op.getMemDescs())) {
-      auto map = cast<TensorMapAttr>(op.getMaps()[number]);
-      forEachBox(
-          b, map, memDesc, op.getCoordinates().slice(number * kTensorMapRank, kTensorMapRank),
-          [&](Value address, ValueRange at) {
-            b.ptx("cp.async.bulk.tensor.3d" + space +
-                      ".global.mbarrier::complete_tx::bytes [$0], [$1, {$2, $3, $4}], [$5];",
-                  "r,l,r,r,r,r", {},
-                  {address, b.tensorMaps.addresses.lookup(map), at[0], at[1], at[2], mbarrier},
-                  InstructionKind::GlobalAccess);
-          });
+    for (size_t number : llvm::seq(op.getMaps().size())) {
+      if (sharers.empty())
+        loadTile(b, op, number, mbarrier);
+      else
+        loadSharedTile(b, op, number, mbarrier, sharers[number]);
     }
   });
 }

@@ -67,12 +67,13 @@ private:
       buffer.setOffset(place(getLife(buffer), buffer.getBytes(), buffer.getAlignment()));
   }
 
-  /// The mbarriers of a ring are never invalidated. Its tiles are free after their last read, since
-  /// the consumers come last in the text and have then waited for every copy.
+  /// The mbarriers of a ring or a mailbox are never invalidated. A ring's tiles are free after
+  /// their last read, since the consumers come last in the text and have then waited for every
+  /// copy.
   Timeline::Interval getLife(LocalAllocOp buffer) const {
     auto isRing = [&](Operation *user) {
       auto wait = dyn_cast<RingWaitOp>(user);
-      return wait && wait.getMbarriers() == buffer;
+      return (wait && wait.getMbarriers() == buffer) || isa<ClusterJoinOp>(user);
     };
     return llvm::any_of(buffer->getUsers(), isRing)
                ? timeline.of(kernel)

@@ -296,7 +296,8 @@ def _describe_compilation(
     data = serialize_specialization_data(get_full_name(function), *fields, key, card.get_target())
     if function._whole:
         data = json.dumps(json.loads(data) | {"joiner": function._source})
-    settings = {"num_warps": call.num_warps, "num_ctas": 1, "num_stages": call.num_stages}
+    settings = {"num_warps": call.num_warps, "num_stages": call.num_stages}
+    settings["num_ctas"] = options.get("num_ctas") or 1
     settings["enable_fp_fusion"] = call.fuses
     settings["launch_cooperative_grid"] = options.get("launch_cooperative_grid", False)
     details: dict[str, Any] = {

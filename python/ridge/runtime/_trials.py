@@ -75,6 +75,8 @@ class Trial:
     def knobs(self) -> Arguments:
         names = "num_warps", "num_stages", "maxnreg"
         options = {name: self.named[name] for name in names if name in self.named}
+        if self.named.get("num_ctas") not in (None, 1):
+            options["num_ctas"] = self.named["num_ctas"]
         return self.config.kwargs | options
 
     @property

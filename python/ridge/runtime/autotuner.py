@@ -281,8 +281,8 @@ class Autotuner(KernelInterface, TritonTuner):
         points = _core.propose_space(
             names, lambda knobs: self._bind_with(knobs, args, kwargs, kept)
         )
-        warps_and_stages = [(point.pop("num_warps"), point.pop("num_stages")) for point in points]
-        return [Config(point, *pair) for point, pair in zip(points, warps_and_stages, strict=True)]
+        options = [(p.pop("num_warps"), p.pop("num_stages"), p.pop("num_ctas", 1)) for p in points]
+        return [Config(point, *given) for point, given in zip(points, options, strict=True)]
 
     def _list_configs(self, args: tuple[Any, ...], kwargs: Arguments) -> list[Config]:
         """The configurations that the user's own pruning leaves."""

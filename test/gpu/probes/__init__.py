@@ -5,13 +5,33 @@
 
 import functools
 
-from probes import accesses, arithmetic, atomics, debugging, dots, roles, tensor_memory, tma
+from probes import (
+    accesses,
+    arithmetic,
+    atomics,
+    clusters,
+    debugging,
+    dots,
+    roles,
+    tensor_memory,
+    tma,
+)
 
 PROBES = {
     "-".join([probe.__name__, *(getattr(v, "__name__", str(v)) for v in case)]): functools.partial(
         lambda probe, case, launch: probe(launch, *case), probe, case
     )
-    for module in (tma, roles, tensor_memory, dots, atomics, accesses, debugging, arithmetic)
+    for module in (
+        tma,
+        roles,
+        clusters,
+        tensor_memory,
+        dots,
+        atomics,
+        accesses,
+        debugging,
+        arithmetic,
+    )
     for probe, cases in module.CASES.items()
     for case in cases
 }

@@ -95,6 +95,8 @@ static int ridge_open_driver(void) {
   }
   address = dlsym(library, "cuTensorMapEncodeTiled");
   memcpy(&ridge_driver.launcher.encode_map, &address, sizeof address);
+  address = dlsym(library, "cuLaunchKernelEx");
+  memcpy(&ridge_driver.launcher.launch_with_attributes, &address, sizeof address);
   return ridge_check(ridge_driver.init(0), "start the CUDA driver", "");
 }
 

@@ -139,6 +139,8 @@ struct Code {
   /// On a GPU, a block has 32 threads for each warp, and this much dynamic shared memory.
   int numWarps = 0;
   std::int64_t sharedBytes = 0;
+  /// Blocks share loads if they are launched in clusters of up to this many along this axis.
+  int clusterSize = 1, clusterAxis = 0;
 };
 
 struct TuningOptions {
