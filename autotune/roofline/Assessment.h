@@ -73,6 +73,8 @@ struct Assessment {
   Occupancy occupancy;
   /// The registers that a thread needs, over the most that it may have.
   double registerNeed = 0;
+  /// Whether `num_ctas` has an effect.
+  bool isClustered = false;
 };
 
 /// What the caches hold when a launch starts. Bounds always assume that they are warm.

@@ -11,6 +11,7 @@ ridge_library(RidgeRoofline MLIR
     GpuDemand.cpp
     GpuEstimate.cpp
     IndexArrays.cpp
+    Multicast.cpp
     Padding.cpp
     Piece.cpp
     Resources.cpp

@@ -3,6 +3,7 @@
 #include "autotune/coverage/Coverage.h"
 #include "autotune/roofline/CostModel.h"
 #include "lib/compiler/Toolchain.h"
+#include "lib/gpu/Features.h"
 #include "lib/runtime/ThreadPool.h"
 
 #include "llvm/Support/BLAKE3.h"
@@ -103,6 +104,7 @@ static void assessGroup(const Job &job, const DeviceDescription &device,
       options.validate();
       autotune::Assessment assessment = model.assess(options);
       ranked->outcome.prediction = toPrediction(assessment, counts, device);
+      ranked->isClustered = assessment.isClustered;
       if (assessment.shortfall)
         markInvalid(ranked->outcome, assessment.shortfall->str());
     } catch (const Error &error) {
@@ -138,10 +140,16 @@ static void markDuplicates(const Job &job, Target target,
     if (!ranked.isViable())
       continue;
     const Call &call = job.candidates[ranked.outcome.candidate].call;
-    auto [original, isNew] =
-        originals.try_emplace(ranked.irDigest + describeLaunch(call) +
-                                  describeOptions(call.options, target, *ranked.traits),
-                              &ranked.outcome);
+    // Without clusters, all that is left of `num_ctas` is the producer.
+    CompileOptions options = call.options;
+    options.target = target;
+    if (target.isCuda() && !ranked.isClustered) {
+      options.specialisesWarps = gpu::specialisesEveryLoop(options);
+      options.numCtas = 1;
+    }
+    auto [original, isNew] = originals.try_emplace(
+        ranked.irDigest + describeLaunch(call) + describeOptions(options, target, *ranked.traits),
+        &ranked.outcome);
     if (!isNew)
       ranked.outcome.markDuplicateOf(*original->second);
   }

@@ -26,6 +26,8 @@ struct RankedCandidate {
   std::string irDigest;
   /// Shared by those with the same IR and launch. Null if there is no other to compare it with.
   std::shared_ptr<const autotune::Contender> contender;
+  /// Whether its `num_ctas` has an effect.
+  bool isClustered = false;
 
   bool isViable() const { return outcome.status == Status::Pruned; }
 };

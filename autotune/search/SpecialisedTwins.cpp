@@ -10,7 +10,11 @@ using namespace mlir;
 
 namespace ridge::tuner {
 
-/// Whether the option would change the kernel: it has a dot in a loop that asks for nothing itself.
+/// Larger clusters leave some SMs idle.
+static constexpr int64_t kTwinCtas = 2;
+
+/// Whether the options would change the kernel: it has a dot in a loop that asks for nothing
+/// itself.
 static bool gainsProducer(const KernelModule &kernel) {
   bool hasLoopWithDot = false, asks = false;
   kernel.module().walk([&](Operation *op) {
@@ -23,7 +27,9 @@ static bool gainsProducer(const KernelModule &kernel) {
 void addSpecialisedTwins(std::vector<Config> &configs, Target target,
                          llvm::function_ref<BoundCall(const Config &)> bind) {
   if (!target.isCuda() || !gpu::hasRoles({.target = target}) ||
-      llvm::any_of(configs, [](const Config &config) { return config.find(kSpecialiseWarps); }))
+      llvm::any_of(configs, [](const Config &config) {
+        return config.find(kSpecialiseWarps) || config.find(kNumCtas);
+      }))
     return;
   std::vector<Config> twins;
   for (const Config &config : configs) {
@@ -51,10 +57,10 @@ void addSpecialisedTwins(std::vector<Config> &configs, Target target,
   };
   if (!gains(twins) || !gains(llvm::reverse(twins)))
     return;
-  for (Config &twin : twins) {
-    twin.set(kSpecialiseWarps, {true});
-    configs.push_back(std::move(twin));
-  }
+  for (const Config &twin : twins)
+    configs.emplace_back(twin).set(kSpecialiseWarps, {true});
+  for (const Config &twin : twins)
+    configs.emplace_back(twin).set(kNumCtas, {kTwinCtas});
 }
 
 } // namespace ridge::tuner

@@ -86,6 +86,29 @@ def test_the_tuner_adds_warp_specialisation_where_a_card_has_it():
     assert not list_twins("attention", "a100-sxm-80gb") and not list_twins("softmax", "h100-sxm")
 
 
+@pytest.mark.parametrize(
+    "kernel, sizes, tile, saved",
+    [
+        # Neighbours share the 256 columns of b, and have 128 rows of a each.
+        ("matmul", "M=4096,N=4096,K=4096,dtype=fp16", {"BLOCK_N": 256, "BLOCK_K": 64}, 1 / 3),
+        ("attention", "seq_len=4096", {"BLOCK_N": 128}, 1 / 2),
+    ],
+)
+def test_the_tuner_adds_clusters_that_read_less_from_l2(kernel, sizes, tile, saved):
+    entries = ridge("tune", kernel, "--set", sizes, "--device", "h100-sxm")["configs"]
+    tile = tile | {"BLOCK_M": 128, "num_warps": 8, "num_stages": 3}
+
+    def read_from_l2(**knobs):
+        matches = [e for e in entries if e["config"].items() >= (tile | knobs).items()]
+        return min(entry["bytes"]["l2"] for entry in matches)
+
+    ratio = read_from_l2(num_ctas=2) / read_from_l2(specialise_warps=True)
+    assert ratio == pytest.approx(1 - saved, abs=0.03)
+    # Too few rows for wgmma, and so for TMA.
+    idle = [e for e in entries if "num_ctas" in e["config"] and e["config"]["BLOCK_M"] < 64]
+    assert {entry["status"] for entry in idle} <= {"duplicate", "invalid"}
+
+
 def test_the_cpu_times_a_small_share_and_no_duplicates(tmp_path):
     sizes = ["--device", "cpu", "--set", "M=128,N=128,K=128", "--no-cache"]
     report = ridge("tune", "matmul", *sizes)
