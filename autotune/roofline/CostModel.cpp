@@ -53,6 +53,7 @@ void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &as
   assessment.sharedBytes = plan.sharedBytes;
   assessment.registers = demand.registers;
   assessment.occupancy = demand.occupancy;
+  assessment.isClustered = plan.cluster.size > 1;
   assessment.registerNeed = 1.0 * (demand.registers + demand.spilledRegisters) / plan.maxRegisters;
 }
 

@@ -1,6 +1,7 @@
 #include "autotune/roofline/GpuDemand.h"
 
 #include "autotune/roofline/DataFlow.h"
+#include "autotune/roofline/Multicast.h"
 #include "autotune/roofline/Reuse.h"
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
@@ -255,6 +256,7 @@ void DemandBuilder::addPhases() {
     phase.sharedClocks += sharedBytes / sharedRate;
     phase.instructions += summary.sharedAccesses + kShuffleInstructions * summary.shuffles;
     phase.dependentShuffles = summary.dependentShuffles;
+    phase.exchanges = plan.cluster.size > 1 && summary.hasProducer ? summary.dots.size() : 0;
     phase.barriers = summary.barriers / kBarriersPerExchange;
     bool hasNarrowOperands = isa<scf::ForOp>(block->getParentOp()) && !summary.dots.empty() &&
                              phase.loadDepth > 0 && !phase.hasWideLoad;
@@ -318,6 +320,7 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const gpu::ResourcePlan &plan,
   GpuDemand demand = {.numWarps = plan.computeWarps};
   DemandBuilder builder(work, plan, device, demand);
   builder.addPhases();
+  demand.l2Bytes -= getMulticastSavings(work, plan);
   int registers = plan.registers + builder.getLoadRegisters();
   // Consumers may have more than the launch gives each thread.
   int limit = plan.launchRegisters ? INT_MAX : getRegisterLimit(device.sm, plan.launchWarps);

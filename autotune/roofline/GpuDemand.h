@@ -26,6 +26,8 @@ struct GpuPhase {
   /// How many tensor-core instructions, and how many shuffles, must follow one another.
   double dependentSteps = 0, dependentShuffles = 0;
   double barriers = 0;
+  /// How often the producers of a cluster compare their tiles.
+  int exchanges = 0;
   /// Whether one dot needs another's result.
   bool hasChainedDots = false;
   /// What each thread computes and stores to shared memory for `wgmma` to read.

@@ -5,6 +5,9 @@ namespace ridge::autotune {
 /// The norm for resources that work at once. Near a tie they still get in each other's way.
 static constexpr double kContentionNorm = 8;
 static constexpr double kShuffleClocks = 30;
+/// For a producer to compare its tiles with its cluster's: a message to another SM, and about a
+/// hundred instructions of one warp.
+static constexpr double kExchangeClocks = 600;
 /// The stall for a spilled register that is still in L1, as a share of that for one that is not.
 static constexpr double kNearSpillShare = 0.1;
 /// So many elements a thread double the stall for staging an operand.
@@ -93,7 +96,8 @@ static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &cos
                           kContentionNorm) +
                   getStallClocks(phase, demand, costs, warpsPerScheduler) + storing;
     // A stage is taken from its load's issue to the end of its use.
-    double latency = phase.loadDepth * loadClocks;
+    double latency = phase.loadDepth * loadClocks + (phase.exchanges > 0) * kExchangeClocks;
+    busy = std::max(busy, phase.exchanges * kExchangeClocks);
     double stage = latency + (phase.loadDepth > 0 ? loading : 0) + busy;
     if (phase.stagesAhead > 1)
       times.alone += phase.executions * std::max(busy, stage / phase.stagesAhead) + runs * latency +

@@ -13,6 +13,8 @@ from gpu_check.session import RIDGE, Session, find_cause
 from gpu_check.worker import Outcome
 
 COLUMNS = "source", "device", "kernel", "problem", "config", "compiler", "time_us"
+# Knobs that the tuner adds. Triton lacks the first, and splits its tiles for the second.
+RIDGES_OWN = "specialise_warps", "num_ctas"
 BASELINES = "torch", "copy"
 COMPILERS = "ridge", "triton", *BASELINES
 # The spaces are ranked for a described card, so that the choice needs nothing of the real one.
@@ -79,13 +81,10 @@ def plan_launches(session: Session) -> dict[str, dict[str, Any]]:
             rounds[0][f"{baseline} {key}"] = common | {"compiler": baseline, "config": {}}
         for launches, entries in zip(rounds, chosen, strict=True):
             for entry in entries:
-                for compiler in "ridge", "triton":
-                    launch = {
-                        "compiler": compiler,
-                        "config": entry["config"],
-                        "grid": entry["grid"],
-                    }
-                    launches[f"{compiler} {key}[{spell(entry['config'])}]"] = common | launch
+                plain = {k: v for k, v in entry["config"].items() if k not in RIDGES_OWN}
+                for compiler, config in ("ridge", entry["config"]), ("triton", plain):
+                    launch = {"compiler": compiler, "config": config, "grid": entry["grid"]}
+                    launches[f"{compiler} {key}[{spell(config)}]"] = common | launch
     return rounds[0] | rounds[1]
 
 

@@ -17,6 +17,9 @@ static constexpr int kDraftStages = 3;
 
 struct ResourcePlanner::Draft {
   Draft(ModuleOp optimised, const CompileOptions &options);
+  /// Clusters come last in the planning, and change only the producer.
+  Draft(const Draft &alone, const CompileOptions &options);
+  void findMultiBuffers();
 
   CompileOptions options;
   OwningOpRef<ModuleOp> module;
@@ -55,10 +58,29 @@ ResourcePlanner::Draft::Draft(ModuleOp optimised, const CompileOptions &options)
   module->walk([&](RoleOp role) { consumers = role; });
   plan.registers = estimateRegisters(consumers);
   plan.blocks = summariseBlocks(*module);
+  findMultiBuffers();
+}
+
+void ResourcePlanner::Draft::findMultiBuffers() {
   module->walk([&](LocalAllocOp buffer) {
     if (buffer.getStages() > 1 && llvm::none_of(buffer->getUsers(), llvm::IsaPred<TmemAllocOp>))
       multiBuffers.emplace_back(buffer, buffer.getStages());
   });
+}
+
+ResourcePlanner::Draft::Draft(const Draft &alone, const CompileOptions &options)
+    : options(options), plan(alone.plan) {
+  IRMapping mapping;
+  module = cast<ModuleOp>(alone.module.get()->clone(mapping));
+  for (auto [buffer, stages] : alone.multiBuffers)
+    cast<LocalAllocOp>(mapping.lookup(buffer.getOperation())).setStages(stages);
+  runPasses(*module, [&](OpPassManager &passes) {
+    passes.addPass(createMulticastLoads({options.numCtas, options.isCooperative}));
+    passes.addPass(createAllocateShared());
+    passes.addPass(createAllocateRegisters());
+  });
+  readAllocation(*module, plan);
+  findMultiBuffers();
 }
 
 ResourcePlanner::ResourcePlanner(ModuleOp optimised) : optimised(optimised) {
@@ -77,12 +99,17 @@ ResourcePlanner::~ResourcePlanner() = default;
 ResourcePlanner::Draft &ResourcePlanner::getDraft(const CompileOptions &wanted) {
   auto getKey = [](const CompileOptions &some) {
     return std::tie(some.numWarps, some.numStages, some.target, some.disabled,
-                    some.specialisesWarps, some.numCtas, some.maxRegisters);
+                    some.specialisesWarps, some.numCtas, some.isCooperative, some.maxRegisters);
   };
   for (const std::unique_ptr<Draft> &draft : drafts)
     if (getKey(draft->options) == getKey(wanted))
       return *draft;
-  return *drafts.emplace_back(std::make_unique<Draft>(optimised, wanted));
+  if (wanted.numCtas == 1)
+    return *drafts.emplace_back(std::make_unique<Draft>(optimised, wanted));
+  CompileOptions alone = wanted;
+  alone.specialisesWarps = specialisesEveryLoop(wanted);
+  alone.numCtas = 1;
+  return *drafts.emplace_back(std::make_unique<Draft>(getDraft(alone), wanted));
 }
 
 ResourcePlan ResourcePlanner::plan(const CompileOptions &options) {

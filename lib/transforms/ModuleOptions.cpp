@@ -9,7 +9,8 @@ namespace ridge {
 
 static constexpr StringLiteral kUnfused = "ridge.unfused", kFlushes = "ridge.flushes_subnormals",
                                kMaxRegisters = "ridge.max_registers",
-                               kPtxVersion = "ridge.ptx_version", kLibdevice = "ridge.libdevice";
+                               kPtxVersion = "ridge.ptx_version", kLibdevice = "ridge.libdevice",
+                               kNumCtas = "ridge.num_ctas";
 
 void setDefaultPrecision(ModuleOp module, const CompileOptions &options) {
   module.walk([&](DotOp dot) {
@@ -26,6 +27,8 @@ void recordCodeOptions(ModuleOp module, const CompileOptions &options) {
     module->setAttr(kFlushes, builder.getUnitAttr());
   if (options.maxRegisters)
     module->setAttr(kMaxRegisters, builder.getI64IntegerAttr(options.maxRegisters));
+  if (options.numCtas > 1)
+    module->setAttr(kNumCtas, builder.getI64IntegerAttr(options.numCtas));
   if (options.ptxVersion)
     module->setAttr(kPtxVersion, builder.getI64IntegerAttr(options.ptxVersion));
   if (!options.libdevice.empty())
@@ -39,6 +42,8 @@ CompileOptions getCodeOptions(Operation *op) {
   options.flushesSubnormals = module->hasAttr(kFlushes);
   if (auto count = module->getAttrOfType<IntegerAttr>(kMaxRegisters))
     options.maxRegisters = count.getInt();
+  if (auto count = module->getAttrOfType<IntegerAttr>(kNumCtas))
+    options.numCtas = count.getInt();
   if (auto version = module->getAttrOfType<IntegerAttr>(kPtxVersion))
     options.ptxVersion = version.getInt();
   if (auto path = module->getAttrOfType<StringAttr>(kLibdevice))

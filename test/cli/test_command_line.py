@@ -74,11 +74,12 @@ def test_a_described_card_ranks_the_whole_space():
     assert all(entry["reason"] for entry in report["configs"] if entry["status"] != "kept")
 
 
-def test_the_tuner_adds_warp_specialisation_where_a_card_has_it():
+def test_the_tuner_adds_warp_specialisation_and_clusters_where_a_card_has_them():
     def list_twins(kernel, card):
         configs = [entry["config"] for entry in ridge("tune", kernel, "--device", card)["configs"]]
         twins = [config for config in configs if config.pop("specialise_warps", False)]
         assert all(configs.count(twin) == 2 for twin in twins)
+        assert all(twin | {"num_ctas": 2} in configs for twin in twins)
         return twins
 
     twins = list_twins("attention", "h100-sxm")
@@ -94,19 +95,19 @@ def test_the_tuner_adds_warp_specialisation_where_a_card_has_it():
         ("attention", "seq_len=4096", {"BLOCK_N": 128}, 1 / 2),
     ],
 )
-def test_the_tuner_adds_clusters_that_read_less_from_l2(kernel, sizes, tile, saved):
-    entries = ridge("tune", kernel, "--set", sizes, "--device", "h100-sxm")["configs"]
-    tile = tile | {"BLOCK_M": 128, "num_warps": 8, "num_stages": 3}
-
-    def read_from_l2(**knobs):
-        matches = [e for e in entries if e["config"].items() >= (tile | knobs).items()]
-        return min(entry["bytes"]["l2"] for entry in matches)
-
-    ratio = read_from_l2(num_ctas=2) / read_from_l2(specialise_warps=True)
-    assert ratio == pytest.approx(1 - saved, abs=0.03)
-    # Too few rows for wgmma, and so for TMA.
-    idle = [e for e in entries if "num_ctas" in e["config"] and e["config"]["BLOCK_M"] < 64]
-    assert {entry["status"] for entry in idle} <= {"duplicate", "invalid"}
+def test_a_cluster_reads_less_from_l2(tmp_path, kernel, sizes, tile, saved):
+    tile = tile | {"BLOCK_M": 128, "num_warps": 8}
+    # The last has too few rows for wgmma, and so for TMA.
+    configs = [tile, tile | {"BLOCK_M": 32}]
+    configs = [one | knob for one in configs for knob in ({"specialise_warps": 1}, {"num_ctas": 2})]
+    (tmp_path / "configs.json").write_text(json.dumps(configs))
+    flags = "--set", sizes, "--device", "h100-sxm", "--configs", tmp_path / "configs.json"
+    entries = ridge("tune", kernel, *flags)["configs"]
+    alone, paired, _, idle = (
+        next(e for e in entries if e["config"].items() >= config.items()) for config in configs
+    )
+    assert paired["bytes"]["l2"] / alone["bytes"]["l2"] == pytest.approx(1 - saved, abs=0.03)
+    assert idle["status"] == "duplicate"
 
 
 def test_the_cpu_times_a_small_share_and_no_duplicates(tmp_path):

@@ -118,7 +118,9 @@ def without(pattern, count=0):
 
 def without_the_last_wait_for_peers(ptx):
     farewell = re.search(r"st\.async.*\{(%r\d+), \1, \1, \1\}", ptx).start()
-    return ptx[:farewell] + without(r"mbarrier\.try_wait.*\s+.*again;", 1)(ptx[farewell:])
+    return ptx[:farewell] + without(r"mbarrier\.try_wait.*\s+.*again;|ld\.shared.*", 2)(
+        ptx[farewell:]
+    )
 
 
 @pytest.mark.parametrize(

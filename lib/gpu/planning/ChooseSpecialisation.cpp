@@ -76,7 +76,7 @@ struct ChooseSpecialisation : impl::ChooseSpecialisationBase<ChooseSpecialisatio
       if (kFlatten.isOn(op))
         request(op, "");
       if (everyLoop && isa<func::FuncOp>(op))
-        request(op, "specialise_warps");
+        request(op, options.numCtas > 1 ? "" : "specialise_warps");
     });
     if (doubles) {
       options.numWarps *= 2;
