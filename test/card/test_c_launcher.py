@@ -49,8 +49,9 @@ def test_each_variant_on_a_side_stream_and_the_default_one(tmp_path, gpu, is_nat
 
 def test_clusters_of_each_size_that_divides_the_grid(tmp_path, gpu):
     matmul = build_matmul(tmp_path, _core.get_compute_capability(gpu), knobs=",num_ctas=4")
-    for m in 128, 256, 384, 512, 640:
-        check_product(matmul, gpu, None, m, 64, 128)
+    with side_stream(gpu) as stream:
+        for m in 128, 256, 384, 512, 640:
+            check_product(matmul, gpu, stream, m, 64, 128)
 
 
 def test_embedded_cubins(tmp_path, gpu, needs_real_card):
