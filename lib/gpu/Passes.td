@@ -74,6 +74,8 @@ def ShrinkLoads : Gpu_KernelPass<"rgpu-shrink-loads"> {
     %x = load %scales + arange(128) // 32       %few = load %scales + arange(4) * 32 // 32
                                                 %x = broadcast each of %few 32 times
     ```
+
+    A scalar that every iteration of a loop with dots would load again moves ahead of the loop.
   }];
 }
 

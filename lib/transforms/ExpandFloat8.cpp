@@ -24,20 +24,23 @@ public:
 
   /// Both formats are an `f16` with fewer bits; E4M3 also has a smaller bias and only one NaN.
   Value widen(Value value, Type wide) {
-    Value bits = make<arith::ExtUIOp>(integers(32), make<arith::BitcastOp>(integers(8), value));
+    Type halves = withElementType(float8, builder.getF16Type());
+    Value bits = make<arith::BitcastOp>(integers(8), value);
+    if (isE5M2) {
+      bits = make<arith::ShLIOp>(make<arith::ExtUIOp>(integers(16), bits),
+                                 makeInteger(builder, integers(16), 8));
+      Value half = make<arith::BitcastOp>(halves, bits);
+      return halves == wide ? half : resize(resize(half, floats()), wide);
+    }
+    bits = make<arith::ExtUIOp>(integers(32), bits);
     Value magnitude = make<arith::AndIOp>(bits, integer(0x7F));
     Value sign = make<arith::ShLIOp>(make<arith::AndIOp>(bits, integer(0x80)), integer(8));
     Value half = make<arith::OrIOp>(sign, make<arith::ShLIOp>(magnitude, integer(10 - mantissa())));
-    half = make<arith::BitcastOp>(withElementType(float8, builder.getF16Type()),
-                                  make<arith::TruncIOp>(integers(16), half));
-    if (isE5M2 && half.getType() == wide)
-      return half;
-    Value result = resize(half, floats());
-    if (!isE5M2) {
-      Value isNaN = make<arith::CmpIOp>(arith::CmpIPredicate::eq, magnitude, integer(0x7F));
-      result = make<arith::SelectOp>(isNaN, real(NAN),
-                                     make<arith::MulFOp>(result, real(std::ldexp(1, 15 - bias()))));
-    }
+    half = make<arith::BitcastOp>(halves, make<arith::TruncIOp>(integers(16), half));
+    Value isNaN = make<arith::CmpIOp>(arith::CmpIPredicate::eq, magnitude, integer(0x7F));
+    Value result = make<arith::SelectOp>(
+        isNaN, real(NAN),
+        make<arith::MulFOp>(resize(half, floats()), real(std::ldexp(1, 15 - bias()))));
     return resize(result, wide);
   }
 

@@ -117,6 +117,29 @@ def test_a_page_table_is_pipelined(launch, rows, stages):
     assert "ld.global" not in ptx[ptx.index("cp.async.wait_group") :]
 
 
+@ridge.jit
+def listed_blocks(a, blocks, table, factor, c, count, ROWS: tl.constexpr):
+    i, j = tl.arange(0, ROWS)[:, None] * 64 + tl.arange(0, 64), tl.arange(0, 64)
+    left, acc = tl.load(a + i), tl.zeros((ROWS, 64), tl.float32)
+    for step in range(count):
+        right = tl.load(blocks + tl.load(table + step) * 4096 + j[:, None] * 64 + j)
+        acc += tl.dot(left, right) * tl.load(factor + count - 1)
+    tl.store(c + i, acc)
+
+
+@pytest.mark.parametrize("rows, stages, index", [(16, 2, np.int32), (64, 3, np.int64)])
+def test_no_scalar_is_waited_for_in_the_loop(launch, rows, stages, index):
+    """Without iterations, the factor would be read out of bounds."""
+    rng = np.random.default_rng(2)
+    a, blocks = (np.float16(rng.integers(-2, 3, shape)) for shape in [(rows, 64), (7, 64, 64)])
+    for count in (0, 2, 7):
+        table, c = rng.permutation(7).astype(index)[: count or 1], np.ones((rows, 64), np.float32)
+        arguments = a, blocks, table, np.arange(1, 8, dtype=np.float32), c, count, rows
+        ptx = launch(listed_blocks, (1,), *arguments, num_stages=stages).asm["ptx"]
+        np.testing.assert_array_equal(c, np.float32(a) @ blocks[table].sum(0) * count)
+    assert "ld.global" not in ptx[ptx.index("cp.async.wait_group") :]
+
+
 def test_gathered_operands_get_the_stages_that_fit(launch):
     a, pages = np.random.default_rng(3).integers(-2, 3, (2, 64, 64))
     c = np.zeros((64, 64), np.float32)

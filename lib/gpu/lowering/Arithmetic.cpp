@@ -129,10 +129,51 @@ static Registers computeElementwise(KernelLowering &b, Operation *op) {
   return applyRule(b, op, tiles, bits ? getLayout(op->getResult(0)).registerOf(bits.getInt()) : 0);
 }
 
+/// The bit of a register's number that tells apart the halves of the words in which the result will
+/// be used. That is the lowest, except in the rhs of an `mma`, whose words run down the columns.
+static unsigned findPairBit(Operation *op) {
+  Value tile = op->getResult(0);
+  while (tile.hasOneUse() && tile.user_begin()->hasTrait<OpTrait::Elementwise>() &&
+         tile.user_begin()->getNumResults() == 1)
+    tile = tile.user_begin()->getResult(0);
+  auto mma = tile.hasOneUse() ? dyn_cast<MmaOp>(*tile.user_begin()) : nullptr;
+  if (!mma || mma.getRhs() != tile || getElementBytes(tile.getType()) != 2 ||
+      getElementBytes(op->getResult(0).getType()) != 2 || op->hasAttr(kConstantBitsAttrName))
+    return 1;
+  return getLayout(tile).registerOf(getShape(tile.getType()).back());
+}
+
+/// Exchanges the lowest bit of each register's number with `bit`.
+static Registers swapBits(ArrayRef<Value> registers, unsigned bit) {
+  Registers swapped(registers);
+  for (unsigned reg = 1; reg < swapped.size(); reg += 2)
+    if (!(reg & bit))
+      std::swap(swapped[reg], swapped[reg ^ bit ^ 1]);
+  return swapped;
+}
+
+/// The rules pair neighbouring registers, so they get their inputs in another order for a while.
+static Registers computeInPairs(KernelLowering &b, Operation *op, unsigned pairBit) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  if (Operation *first = inputs[0].getDefiningOp();
+      isa_and_present<arith::ExtUIOp, arith::ExtSIOp>(first))
+    inputs.insert(first->getOperand(0));
+  auto swapInputs = [&] {
+    for (Value input : inputs)
+      b.set(input, swapBits(b.get(input), pairBit));
+  };
+  swapInputs();
+  Registers results = swapBits(computeElementwise(b, op), pairBit);
+  swapInputs();
+  return results;
+}
+
 void lowerElementwise(KernelLowering &b, Operation *op) {
   Registers results;
-  if (op->getNumResults() == 1 && op->getNumOperands() > 0)
-    results = computeElementwise(b, op);
+  if (op->getNumResults() == 1 && op->getNumOperands() > 0) {
+    unsigned pairBit = findPairBit(op);
+    results = pairBit > 1 ? computeInPairs(b, op, pairBit) : computeElementwise(b, op);
+  }
   if (results.empty())
     return b.reportBug(op,
                        "the GPU back end cannot compile '" + op->getName().getStringRef() + "'");

@@ -150,6 +150,31 @@ static Registers widenBytes(KernelLowering &b, Operation *op) {
   return b.unpack(words, b.getI16Type());
 }
 
+/// Bytes that are widened and shifted into the high byte of a half, as E5M2 becomes fp16.
+static Registers raiseBytes(KernelLowering &b, Operation *op) {
+  Operation *widening = op->getOperand(0).getDefiningOp();
+  APInt shift;
+  if (!isa_and_present<arith::ExtUIOp, arith::ExtSIOp>(widening) ||
+      !getElementTypeOrSelf(widening->getOperand(0)).isInteger(CHAR_BIT) ||
+      !matchPattern(op->getOperand(1), m_ConstantInt(&shift)) || shift != CHAR_BIT)
+    return {};
+  Registers words;
+  for (ArrayRef<Value> bytes = b.get(widening->getOperand(0)); !bytes.empty();
+       bytes = bytes.drop_front(2)) {
+    std::optional<Place> low = findInWord(bytes[0]), high = findInWord(bytes[1]);
+    if (!low || !high)
+      return {};
+    // The low bytes come from the second word, which can be zero if the first has both elements.
+    bool isOneWord = low->word == high->word;
+    unsigned second = isOneWord ? high->byte : layout::kWordBytes + high->byte;
+    auto select = [](unsigned byte) { return layout::kWordBytes | byte << 4; };
+    Value word = b.permuteBytes(low->word, isOneWord ? b.i32(0) : high->word,
+                                select(low->byte) | select(second) << CHAR_BIT);
+    words.push_back(isOneWord ? word : b.both(word, repeat(b, UINT8_MAX << CHAR_BIT, kHalfBits)));
+  }
+  return b.unpack(words, b.getI16Type());
+}
+
 /// The conversion instruction has an eighth of the rate of these. An integer that fills the low
 /// bits of the mantissa of a power of two gives that power plus the integer, which is subtracted.
 static Registers convertToHalves(KernelLowering &b, Operation *op) {
@@ -188,6 +213,9 @@ Registers computePacked(KernelLowering &b, Operation *op) {
     return from.isInteger(CHAR_BIT) && to.isInteger(kHalfBits) ? widenBytes(b, op) : Registers();
   if (!from.isInteger(CHAR_BIT) && !from.isInteger(kHalfBits))
     return {};
+  if (isa<arith::ShLIOp>(op))
+    if (Registers raised = raiseBytes(b, op); !raised.empty())
+      return raised;
   // Taking the new elements out of the old words keeps them packed.
   if (isa<arith::BitcastOp>(op) && (to.isF16() || to.isBF16()) &&
       llvm::all_of(b.get(op->getOperand(0)), [&](Value x) { return findInWord(x).has_value(); }))

@@ -25,9 +25,16 @@ static constexpr int kMaxAddresses = 15, kMaxMasks = 16, kRegistersPerAddress = 
 
 namespace {
 
-enum class Style : uint8_t { Plain, Fragments, Unpredictable };
+/// Fragments that the threads decode cannot be loaded into the registers that others free.
+enum class Style : uint8_t { Plain, Fragments, DecodedFragments, Unpredictable };
 
 } // namespace
+
+static bool decodesRhs(const CallInst &mma) {
+  constexpr unsigned kLhsWords = 4;
+  const Value *rhs = mma.getArgOperand(kLhsWords);
+  return isa<BinaryOperator>(isa<BitCastInst>(rhs) ? cast<BitCastInst>(rhs)->getOperand(0) : rhs);
+}
 
 /// Two kinds of kernel get no cap. A call takes registers that the pressure does not show. And if
 /// `wgmma` is short of registers, ptxas serialises it, which no count of spills would reveal.
@@ -41,7 +48,7 @@ static Style getStyle(const Function &kernel) {
     if (kind == InstructionKind::AsyncDot || !(call->isInlineAsm() || isa<IntrinsicInst>(call)))
       return Style::Unpredictable;
     if (kind == InstructionKind::Mma)
-      style = Style::Fragments;
+      style = std::max(style, decodesRhs(*call) ? Style::DecodedFragments : Style::Fragments);
   }
   return style;
 }
@@ -58,8 +65,8 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
   if (style == Style::Unpredictable || !options.isEnabled("register-cap"))
     return;
   int pressure = std::max(measurePressure(kernel, Loads::AsWritten), 1);
-  int least = style == Style::Fragments ? std::ceil(pressure * kShareWithFragments) + kOwnRegisters
-                                        : pressure;
+  double share = style == Style::Fragments ? kShareWithFragments : 1;
+  int least = style == Style::Plain ? pressure : std::ceil(pressure * share) + kOwnRegisters;
 
   auto countPrograms = [&](int registers) {
     return computeOccupancy(sm, options.numWarps, registers, sharedBytes).programs;

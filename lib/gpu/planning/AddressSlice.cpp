@@ -43,7 +43,13 @@ void AddressSlice::setInitialState(scf::ForOp loop, ValueRange state) const {
     loop.getInitArgsMutable()[position].set(value);
 }
 
-static void maskOff(LoadOp load, Value enabled) {
+Value isEntered(OpBuilder &builder, scf::ForOp loop) {
+  auto less = loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt;
+  return arith::CmpIOp::create(builder, loop.getLoc(), less, loop.getLowerBound(),
+                               loop.getUpperBound());
+}
+
+void maskOff(LoadOp load, Value enabled) {
   ImplicitLocOpBuilder builder(load.getLoc(), load);
   Type type = getMaskType(load.getAddress().getType());
   Value mask = isa<RankedTensorType>(type) ? SplatOp::create(builder, type, enabled) : enabled;
@@ -67,8 +73,8 @@ AddressSlice::Iteration AddressSlice::clone(scf::ForOp loop, Value inductionVar,
   iteration.exists = arith::CmpIOp::create(early, loc, CmpIPredicate::ugt, left, advance);
   if (inductionVar != loop.getInductionVar()) {
     CmpIPredicate less = loop.getUnsignedCmp() ? CmpIPredicate::ult : CmpIPredicate::slt;
-    Value isEntered = arith::CmpIOp::create(early, loc, less, inductionVar, loop.getUpperBound());
-    iteration.exists = arith::AndIOp::create(early, loc, isEntered, iteration.exists);
+    Value isInside = arith::CmpIOp::create(early, loc, less, inductionVar, loop.getUpperBound());
+    iteration.exists = arith::AndIOp::create(early, loc, isInside, iteration.exists);
   }
 
   iteration.values.map(loop.getInductionVar(),

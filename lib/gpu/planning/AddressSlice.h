@@ -7,6 +7,12 @@
 
 namespace ridge::gpu {
 
+/// Whether the loop makes any iteration.
+mlir::Value isEntered(mlir::OpBuilder &builder, mlir::scf::ForOp loop);
+
+/// Has `load` read nothing unless the scalar `enabled` holds.
+void maskOff(LoadOp load, mlir::Value enabled);
+
 /// The backward slice of some addresses and masks within a loop's body, which can be cloned to
 /// compute them for a later iteration. It may hold loads, such as those of indices, which are
 /// masked off beyond the last iteration.

@@ -7,6 +7,7 @@
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/planning/AlignmentRemarks.h"
 #include "lib/gpu/planning/DotInstructions.h"
+#include "lib/gpu/planning/Exchange.h"
 #include "lib/gpu/planning/LayoutSolver.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 
@@ -50,6 +51,17 @@ static bool feedsDot(LoadOp load) {
 /// Condition 1.
 static bool isWanted(scf::ForOp loop, LoadOp load) {
   return (hasLayout(load.getType()) && getOwnStages(loop)) || feedsDot(load);
+}
+
+/// Whether `load` is a small tile in the layout of its users, such as a row of scales, and so takes
+/// each thread many instructions in a loop with dots. A loop with a producer is spared the barrier
+/// that sharing the work needs.
+static bool isLoadedManyTimes(scf::ForOp loop, LoadOp load) {
+  constexpr unsigned kManyLoads = 8;
+  return hasLayout(load.getType()) && getLayout(load).replicatedBits() != 0 &&
+         getLayout(load).numRegisters() >= kManyLoads * getVector(load).getLength() &&
+         llvm::any_of(*loop.getBody(), llvm::IsaPred<MmaOp, AsyncDotOp>) &&
+         loop.getOps<RingWaitOp>().empty();
 }
 
 /// Without a barrier nothing is promised about stores through other parameters.
@@ -195,7 +207,8 @@ static Value rematerialise(Value value, const LinearLayout &layout,
 }
 
 /// A small load has the layout of its users, in which many threads hold each element and few would
-/// copy. If it can be pipelined, returns a load that takes its place with a layout for copying.
+/// copy. If it can be pipelined, or saves many instructions, returns a load that takes its place
+/// with a layout for copying.
 static LoadOp spreadOverThreads(scf::ForOp loop, LoadOp load, std::optional<AxisAnalysis> &facts,
                                 const CompileOptions &options) {
   if (AddressSlice addresses; (getLayout(load).replicatedBits() == 0 && getCopyVector(load)) ||
@@ -215,7 +228,7 @@ static LoadOp spreadOverThreads(scf::ForOp loop, LoadOp load, std::optional<Axis
   auto wide = cast<LoadOp>(cloneInLayout(load, withLayout(load.getType(), layout)));
   wide->setOperands(operands);
   wide->setDiscardableAttr(kVectorAttrName, access.getVector(layout));
-  if (!getCopyVector(wide)) {
+  if (!getCopyVector(wide) && (!isLoadedManyTimes(loop, load) || isLoadedManyTimes(loop, wide))) {
     wide.erase();
     return load;
   }
@@ -227,6 +240,27 @@ static LoadOp spreadOverThreads(scf::ForOp loop, LoadOp load, std::optional<Axis
         ConvertLayoutOp::create(builder, load.getLoc(), load.getType(), wide).getResult());
   load.erase();
   return wide;
+}
+
+/// `cp.async` copies only tiles, so this puts a tile of one element in the place of a scalar.
+static LoadOp loadAsTile(LoadOp load) {
+  ImplicitLocOpBuilder b(load.getLoc(), load);
+  LinearLayout everywhere = getLayoutOrUniform(load);
+  auto getTile = [&](Type type) { return withLayout(RankedTensorType::get(1, type), everywhere); };
+  auto operands = llvm::map_to_vector(load->getOperands(), [&](Value scalar) -> Value {
+    return SplatOp::create(b, getTile(scalar.getType()), scalar);
+  });
+  Type type = load.getType();
+  auto tile = cast<LoadOp>(cloneInLayout(load, getTile(type)));
+  tile->setOperands(operands);
+  tile.getOtherMutable().clear();
+  tile->setDiscardableAttr(kVectorAttrName, VectorAttr::get(b.getContext(), 0, 1, 1));
+  auto only = ReduceOp::create(b, ValueRange(tile.getResult()), 0);
+  Block *combiner = b.createBlock(&only.getCombiner(), {}, {type, type}, {b.getLoc(), b.getLoc()});
+  YieldOp::create(b, combiner->getArgument(0));
+  load->replaceAllUsesWith(only);
+  load.erase();
+  return tile;
 }
 
 void startCopy(OpBuilder &builder, AsyncLoad asyncLoad, const AddressSlice::Iteration &iteration,
@@ -306,7 +340,8 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
   // Backwards, so that a load of indices is already in the address slice when its turn comes, and
   // is skipped.
   for (LoadOp load : llvm::reverse(loads)) {
-    if (result.addresses.contains(load) || !isWanted(loop, load))
+    bool isRequired = isWanted(loop, load);
+    if (result.addresses.contains(load) || !(isRequired || isLoadedManyTimes(loop, load)))
       continue;
     TmaBox box;
     bool asksForTma = hasTma(options) && isDescriptorAccess(load);
@@ -317,7 +352,7 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
     if (!usesTma && !asksForTma && llvm::none_of(load->getUsers(), llvm::IsaPred<LocalStoreOp>))
       load = spreadOverThreads(loop, load, facts, options);
     if (StringRef obstacle = admit(loop, load, usesTma, result.addresses); !obstacle.empty()) {
-      if (hasStages)
+      if (hasStages && isRequired)
         remarkOnLoad(load, "is not pipelined", obstacle);
       continue;
     }
@@ -344,10 +379,14 @@ PipelinedLoads selectIndexLoads(scf::ForOp loop, ArrayRef<LoadOp> indices,
   std::optional<AxisAnalysis> facts;
   for (LoadOp load : indices) {
     // An index that is found through another stays a plain load.
-    if (AddressSlice direct;
-        !hasLayout(load.getType()) || !direct.add(loop, load->getOperands(), isMemoryEffectFree))
+    if (AddressSlice direct; !direct.add(loop, load->getOperands(), isMemoryEffectFree))
       continue;
-    load = spreadOverThreads(loop, load, facts, options);
+    if (hasLayout(load.getType()))
+      load = spreadOverThreads(loop, load, facts, options);
+    else if (getElementBytes(load.getType()) >= layout::kWordBytes && fillsWithZeros(load))
+      load = loadAsTile(load);
+    else
+      continue;
     if (admit(loop, load, /*usesTma=*/false, result.addresses).empty())
       result.asyncLoads.push_back(redirectToShared({.load = load}, options));
   }

@@ -42,7 +42,7 @@ AsyncLoad redirectToShared(AsyncLoad asyncLoad, const CompileOptions &options);
 /// Chooses the loads to copy ahead, and remarks on those that are left out. Each chosen one is left
 /// without uses, and its memdesc without a writer. A load qualifies if
 ///
-/// 1. it feeds a dot, or the loop asks for stages;
+/// 1. it feeds a dot, takes each thread many instructions beside one, or the loop asks for stages;
 /// 2. nothing in the loop may write what it reads, or orders it after another program's writes;
 /// 3. it fills with zeros;
 /// 4. it can move four aligned bytes or more at a time, or TMA copies it;

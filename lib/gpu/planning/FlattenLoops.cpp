@@ -6,6 +6,7 @@
 #include "dialect/ridge/LoopHints.h"
 #include "lib/gpu/Backend.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/AddressSlice.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/transforms/Scalars.h"
 
@@ -21,11 +22,6 @@ namespace ridge::gpu {
 #include "lib/gpu/Passes.h.inc"
 
 using arith::CmpIPredicate;
-
-static Value isEntered(ImplicitLocOpBuilder &b, scf::ForOp loop) {
-  return arith::CmpIOp::create(b, loop.getUnsignedCmp() ? CmpIPredicate::ult : CmpIPredicate::slt,
-                               loop.getLowerBound(), loop.getUpperBound());
-}
 
 /// The next value of the induction variable may overflow, but the distance to the bound cannot.
 static Value isLast(ImplicitLocOpBuilder &b, scf::ForOp loop, Value inductionVar) {

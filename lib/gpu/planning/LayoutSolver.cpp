@@ -168,8 +168,10 @@ bool LayoutSolver::keepsRowsWhole(DotOp dot) const {
     return isa<DotOp>(use.getOwner()) && use.getOperandNumber() == 0;
   };
   auto needsRows = [&](OpOperand &use) {
+    // One in a branch, such as a flattened loop's epilogue, runs too seldom to decide.
     auto reduce = dyn_cast<ReduceOp>(use.getOwner());
-    return isLhs(use) || (reduce && reduce.getAxis() + 1 == getShape(use.get().getType()).size());
+    return isLhs(use) || (reduce && reduce->getBlock() == dot->getBlock() &&
+                          reduce.getAxis() + 1 == getShape(use.get().getType()).size());
   };
   auto feedsThisDot = [&](Operation *other) {
     return isa<DotOp>(other) && !isRematerialisable(dot.getLhs()) &&

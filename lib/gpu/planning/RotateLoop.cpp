@@ -1,5 +1,7 @@
 #include "lib/gpu/planning/RotateLoop.h"
 
+#include "lib/gpu/planning/AddressSlice.h"
+
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -72,10 +74,8 @@ RotatedLoop::RotatedLoop(scf::ForOp original, Operation *cut) {
   Halves halves(original, cut);
   ImplicitLocOpBuilder b(original.getLoc(), original);
   Value begin = original.getLowerBound(), end = original.getUpperBound(), step = original.getStep();
-  auto less = original.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt;
-  auto entered =
-      scf::IfOp::create(b, original.getResultTypes(), arith::CmpIOp::create(b, less, begin, end),
-                        /*addThenBlock=*/true, /*addElseBlock=*/true);
+  auto entered = scf::IfOp::create(b, original.getResultTypes(), isEntered(b, original),
+                                   /*addThenBlock=*/true, /*addElseBlock=*/true);
   original->replaceAllUsesWith(entered);
   b.setInsertionPointToStart(entered.elseBlock());
   scf::YieldOp::create(b, original.getInitArgs());

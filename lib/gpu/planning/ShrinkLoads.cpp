@@ -1,5 +1,7 @@
+#include "dialect/ridge/CacheHints.h"
 #include "lib/analysis/AxisAnalysis.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/AsyncLoads.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/transforms/Scalars.h"
 #include "lib/transforms/StridedForm.h"
@@ -125,8 +127,25 @@ void shrink(LoadOp load, unsigned axis, int64_t run) {
   load.erase();
 }
 
+/// Moves the scalars that each iteration would load again, such as a tensor's scale, ahead of a
+/// loop with dots. A loop that is not entered must still load nothing.
+void hoistScalars(scf::ForOp loop) {
+  if (loop.getOps<DotOp>().empty())
+    return;
+  auto isOutside = [&](Value value) { return loop.isDefinedOutsideOfLoop(value); };
+  for (LoadOp load : llvm::make_early_inc_range(loop.getOps<LoadOp>())) {
+    if (!getShape(load.getType()).empty() || !llvm::all_of(load->getOperands(), isOutside) ||
+        CacheHints::of(load).bypassesL1() || !mayReadEarly(loop, load))
+      continue;
+    load->moveBefore(loop);
+    OpBuilder before(load);
+    maskOff(load, isEntered(before, loop));
+  }
+}
+
 struct ShrinkLoads : impl::ShrinkLoadsBase<ShrinkLoads> {
   void runOnOperation() override {
+    getOperation().walk(hoistScalars);
     SmallVector<LoadOp> loads;
     getOperation().walk([&](LoadOp load) {
       auto view = load.getAddress().getDefiningOp<ViewOp>();
