@@ -23,6 +23,8 @@ from gpu_cases import Launch
 INSTRUCTION_SLACK, SPILL_SLACK = 1.15, 16
 # From the slowest to the fastest.
 FAMILIES = ("", "mma.sync", "wgmma.mma", "tcgen05.mma")
+# M, N and K, of which the last two are multiples of 16.
+ANY_M = "i32,i32:16,i32:16"
 
 
 def production(kernel: str, pointers: str, rest: str, warps: int, stages: int) -> Launch:
@@ -43,6 +45,10 @@ def moe(tile: str, warps: int, stages: int) -> Launch:
 def int4(tile: str, warps: int) -> Launch:
     pointers = "fp16 i32 fp16 fp16 fp16"
     return production("int4_gemm", pointers, f"i32,i32:16,i32:16,128,{tile}", warps, 3)
+
+
+def int8_weights(tile: str, warps: int) -> Launch:
+    return production("int8_weight_gemm", "fp16 i8 fp32 fp32 fp16", f"{ANY_M},{tile}", warps, 4)
 
 
 def mx(left: str) -> Launch:
@@ -83,9 +89,42 @@ LAUNCHES = {
     "persistent_gemm": persistent("128,256,64", "True,False", 8, 3),
     "persistent_gemm_specialised": persistent("128,256,64", "False,True", 4, 3),
     "persistent_gemm_both": persistent("128,128,64", "True,True", 4, 4),
+    "awq_gemm": production("awq_gemm", "fp16 i32 i32 fp16 fp16", f"{ANY_M},128,32,64,64", 4, 3),
+    "column_scale_gemm": production(
+        "column_scale_gemm", "fp8e5 fp8e5 bf16 fp32 fp32", f"{ANY_M},i32:16,i32:16,64,128,128", 4, 3
+    ),
+    "convolution": production("convolution", "fp16 " * 3, f"i32:16,i32,{ANY_M},128,128,64", 8, 3),
+    "expert_gradient": production(
+        "expert_gradient", "bf16 bf16 bf16 i32 i32", "i32:16,i32:16,128,256,64", 8, 4
+    ),
+    "gated_gemm": production("gated_gemm", "bf16 " * 4, f"{ANY_M},128,128,64,False", 8, 3),
+    "grouped_gemm": production(
+        "grouped_gemm", "fp16 fp16 fp16 i32", f"i32,{ANY_M},128,256,64,False", 8, 3
+    ),
+    "int8_weight_gemm": int8_weights("128,128,64", 8),
+    "int8_weight_gemm_decode": int8_weights("16,64,128", 4),
+    "latent_decode": production(
+        "latent_decode", "bf16 bf16 i32 i32 fp32 fp32", "i32:16,fp32,16,512,64,16,16,32", 4, 2
+    ),
+    "linear_attention": production(
+        "linear_attention", "bf16 " * 4 + "fp32", "i32:16,128,128,64,64", 4, 2
+    ),
+    "linear_log_sum": production(
+        "linear_log_sum", "bf16 bf16 fp32", f"{ANY_M},128,256,64,True", 8, 3
+    ),
+    "query_gradient": production(
+        "query_gradient", "bf16 " * 4 + "fp32 fp32 bf16", "i32:16,fp32,128,128,64", 8, 3
+    ),
+    "sparse_attention": production(
+        "sparse_attention", "fp16 " * 4 + "i32 i32", "i32:16,fp32,128,64,64", 4, 3
+    ),
+    "stream_k_gemm": production("stream_k_gemm", "fp16 fp16 fp32", f"{ANY_M},128,128,64", 8, 4),
+    "window_attention": production(
+        "window_attention", "bf16 " * 4 + "i32", "i32:16,fp32,32,4,128,128,64", 8, 3
+    ),
 }
 # Only these ask for it.
-FLATTENED = ("persistent_gemm", "persistent_gemm_both")
+FLATTENED = ("persistent_gemm", "persistent_gemm_both", "linear_log_sum")
 
 
 @dataclasses.dataclass
