@@ -107,8 +107,10 @@ private:
       return false;
     copy.isIndirect = isIndirect(access);
     summary.copies[access] = copy;
-    auto loop = dyn_cast<scf::ForOp>(original->getParentOp());
-    if (loop && copy.kind != CopySummary::Kind::Registers && isa<LoadOp>(access))
+    // The planned loop knows if it has lost stages.
+    auto loop = op->getParentOfType<scf::ForOp>();
+    if (loop && isa<scf::ForOp>(original->getParentOp()) &&
+        copy.kind != CopySummary::Kind::Registers && isa<LoadOp>(access))
       summary.stages = std::max(getNumStages(loop, options), 1);
     return true;
   }

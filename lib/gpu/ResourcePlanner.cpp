@@ -3,6 +3,7 @@
 #include "dialect/ridge/LoopHints.h"
 #include "lib/gpu/Backend.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/AllocateShared.h"
 #include "lib/gpu/planning/AsyncLoads.h"
 #include "lib/gpu/planning/Liveness.h"
 #include "lib/transforms/ModuleOptions.h"
@@ -83,10 +84,19 @@ ResourcePlanner::Draft::Draft(const Draft &alone, const CompileOptions &options)
   findMultiBuffers();
 }
 
+/// A loop gets stages of its own from the kernel's author, or when it loses some to the pipeliner.
+static bool hasLoopWithOwnStages(ModuleOp module) {
+  auto check = [](scf::ForOp loop) {
+    return loop->hasAttr(RidgeDialect::NumStagesAttrHelper::getNameStr()) ? WalkResult::interrupt()
+                                                                          : WalkResult::advance();
+  };
+  return module.walk(check).wasInterrupted();
+}
+
 ResourcePlanner::ResourcePlanner(ModuleOp optimised) : optimised(optimised) {
+  hasOwnStages = hasLoopWithOwnStages(optimised);
   bool hasStored = false;
   optimised.walk([&](Operation *op) {
-    hasOwnStages |= op->hasAttr(RidgeDialect::NumStagesAttrHelper::getNameStr());
     asksForProducer |=
         llvm::any_of(kLoopHints, [&](const LoopHint &hint) { return hint.isOn(op); });
     hasStored |= isa<StoreOp>(op);
@@ -112,6 +122,16 @@ ResourcePlanner::Draft &ResourcePlanner::getDraft(const CompileOptions &wanted) 
   return *drafts.emplace_back(std::make_unique<Draft>(getDraft(alone), wanted));
 }
 
+/// The stages of such a loop depend on the occupancy that they leave.
+static bool copiesThroughIndices(const ResourcePlan &plan) {
+  return llvm::any_of(llvm::make_second_range(plan.blocks), [](const BlockSummary &block) {
+    return !block.hasProducer &&
+           llvm::any_of(llvm::make_second_range(block.copies), [](const CopySummary &copy) {
+             return copy.isIndirect && copy.kind != CopySummary::Kind::Registers;
+           });
+  });
+}
+
 ResourcePlan ResourcePlanner::plan(const CompileOptions &options) {
   options.validate();
   bool wantsProducer = hasRoles(options) && (asksForProducer || specialisesEveryLoop(options));
@@ -121,14 +141,15 @@ ResourcePlan ResourcePlanner::plan(const CompileOptions &options) {
   CompileOptions drafted = options;
   drafted.numStages = kDraftStages;
   Draft &draft = getDraft(drafted);
+  if (hasLoopWithOwnStages(*draft.module) || copiesThroughIndices(draft.plan))
+    return getDraft(options).plan;
   ResourcePlan plan = changeStages(draft, options);
   // A kernel goes without its producer if the rings do not fit.
   int64_t limit = getArchitecture(options).sm.maxSharedBytesPerProgram;
   if (wantsProducer && (plan.launchWarps == plan.computeWarps || plan.sharedBytes > limit))
     return getDraft(options).plan;
-  // Near the limit, this plan or the draft may have lost stages.
-  if (std::max(plan.sharedBytes, 2 * draft.plan.sharedBytes) > limit &&
-      mayTakeFewerStages(optimised))
+  if (plan.sharedBytes > limit &&
+      (mayTakeFewerStages(optimised) || !hasTooManyStages(*draft.module)))
     return getDraft(options).plan;
   return plan;
 }

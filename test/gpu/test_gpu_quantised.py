@@ -149,6 +149,50 @@ def test_gathered_operands_get_the_stages_that_fit(launch):
     assert any("of its 30 stages" in remark for remark in compiled.remarks)
 
 
+def test_indices_take_half_of_the_stages_where_that_keeps_programs_on_an_sm(launch):
+    a, pages = np.random.default_rng(3).integers(-2, 3, (2, 64, 64))
+    c = np.zeros((16, 64), np.float32)
+    arrays = a.astype(np.float16), pages.astype(np.float16), np.arange(4, dtype=np.int32), c
+    compiled = launch(paged, (1,), *arrays, 64, 16, num_stages=13)
+    np.testing.assert_array_equal(c, a[:16] @ pages)
+    assert compiled.metadata.shared // (64 * 64 * 2) == 6
+
+
+@ridge.jit
+def ragged(a, b, c, K, DECODES: tl.constexpr, DEPTH: tl.constexpr):
+    m, n = tl.arange(0, 128)[:, None], tl.arange(0, 128)
+    acc = tl.zeros((128, 128), tl.float32)
+    for first in range(0, K, DEPTH):
+        k = first + tl.arange(0, DEPTH)
+        left = tl.load(a + m * 512 + k, k < K, 0)
+        right = tl.load(b + n * 512 + k[:, None], k[:, None] < K, 0)
+        if DECODES:
+            left, right = left * (m % 3).to(left.dtype), right * (n % 2).to(right.dtype)
+        acc = tl.dot(left, right, acc)
+    tl.store(c + m * 128 + n, acc)
+
+
+def launch_ragged(launch, k, decodes, depth, **options):
+    a, b = np.float16(np.random.default_rng(4).integers(-2, 3, (2, 128, 512)))
+    c, lines = np.zeros((128, 128), np.float32), np.arange(128)[:, None]
+    compiled = launch(ragged, (1,), a, b, c, k, decodes, depth, **options)
+    left, right = (a * (lines % 3), b * (lines % 2)) if decodes else np.float64([a, b])
+    np.testing.assert_array_equal(c, left[:, :k] @ right[:, :k].T)
+    return compiled.remarks
+
+
+def test_only_stages_that_triton_would_copy_too_can_be_too_many(launch):
+    remarks = launch_ragged(launch, 131, False, 64, num_stages=9)
+    assert any("of its 9 stages" in remark for remark in remarks)
+    with pytest.raises(ridge.OutOfResources, match="shared memory"):
+        launch_ragged(launch, 144, False, 64, num_stages=9)
+
+
+def test_a_decoded_operand_with_no_room_stays_in_registers(launch):
+    remarks = launch_ragged(launch, 512, True, 512, num_warps=8)
+    assert any("stay in registers" in remark for remark in remarks)
+
+
 @ridge.jit
 def widening(x, w, out, K, stride_k, stride_n, TILE: tl.constexpr, FORM: tl.constexpr):
     M: tl.constexpr = TILE[0]

@@ -157,4 +157,36 @@ bool changeIfItFits(func::FuncOp kernel, function_ref<void()> change) {
   return true;
 }
 
+int countProgramsAfter(func::FuncOp kernel, function_ref<void()> change) {
+  OwningOpRef<func::FuncOp> before = kernel.clone();
+  change();
+  CompileOptions options = getOptions(kernel);
+  const SmLimits &sm = getArchitecture(options).sm;
+  int registers = std::min(estimateRegisters(kernel), getRegisterLimit(sm, options.numWarps));
+  Occupancy occupancy = computeOccupancy(sm, options.numWarps, registers, Allocator(kernel).run());
+  kernel.getBody().takeBody(before->getBody());
+  return occupancy.programs;
+}
+
+bool hasTooManyStages(Operation *pipelined) {
+  DenseSet<Value> inWholeWords;
+  pipelined->walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op).Case<AsyncCopyOp, FallbackLoadOp>([&](auto copy) {
+      MemDescOp memDesc = getMemDesc(copy.getMemDesc());
+      if (copy.getVector().getUniform() * getElementBytes(memDesc.getType().getTile()) >=
+          layout::kWordBytes)
+        inWholeWords.insert(memDesc.getBuffer());
+    });
+  });
+  int64_t most = 0;
+  pipelined->walk([&](scf::ForOp loop) {
+    DenseSet<Value> left = inWholeWords;
+    int64_t bytes = 0;
+    for (MemDescOp memDesc : loop.getOps<MemDescOp>())
+      bytes += left.erase(memDesc.getBuffer()) ? memDesc.getAlloc().getBytes() : 0;
+    most = std::max(most, bytes);
+  });
+  return most > getArchitecture(getOptions(pipelined)).sm.maxSharedBytesPerProgram;
+}
+
 } // namespace ridge::gpu

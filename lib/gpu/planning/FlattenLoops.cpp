@@ -6,7 +6,7 @@
 #include "dialect/ridge/LoopHints.h"
 #include "lib/gpu/Backend.h"
 #include "lib/gpu/Passes.h"
-#include "lib/gpu/planning/AddressSlice.h"
+#include "lib/gpu/planning/AsyncLoads.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/transforms/Scalars.h"
 
@@ -250,8 +250,15 @@ bool fitsSharedMemory(func::FuncOp kernel) {
   PassManager passes(kernel.getContext());
   passes.enableVerifier(false);
   buildPlanningPipeline(passes, options);
-  return failed(passes.run(*trial)) ||
-         getSharedBytes(*trial) <= getArchitecture(options).sm.maxSharedBytesPerProgram;
+  if (failed(passes.run(*trial)))
+    return true;
+  auto getFewestStages = [&](Operation *root) {
+    int fewest = INT_MAX;
+    root->walk([&](scf::ForOp loop) { fewest = std::min(fewest, getNumStages(loop, options)); });
+    return fewest;
+  };
+  return getSharedBytes(*trial) <= getArchitecture(options).sm.maxSharedBytesPerProgram &&
+         (getFewestStages(*trial) >= getFewestStages(kernel) || mayTakeFewerStages(kernel));
 }
 
 struct FlattenLoops : impl::FlattenLoopsBase<FlattenLoops> {

@@ -330,17 +330,51 @@ SmallVector<scf::ForOp> findInnermostLoops(func::FuncOp kernel, const CompileOpt
   return loops;
 }
 
-/// Gives no loop more than `mostStages`.
-void pipelineLoops(func::FuncOp kernel, int mostStages, const CompileOptions &options) {
+/// Gives no loop more than `mostStages`, nor more than `mostIndirect` if it loads the indices of
+/// its tiles. Returns whether any loop does.
+bool pipelineLoops(func::FuncOp kernel, int mostStages, int mostIndirect,
+                   const CompileOptions &options) {
+  bool hasIndirect = false;
   for (scf::ForOp loop : findInnermostLoops(kernel, options)) {
-    int stages = getNumStages(loop, options);
-    if (mostStages < 2 && stages >= 2)
+    int asked = getNumStages(loop, options);
+    auto limitTo = [&](int stages) {
+      if (stages < asked)
+        loop->setDiscardableAttr(RidgeDialect::NumStagesAttrHelper::getNameStr(),
+                                 Builder(loop).getI32IntegerAttr(stages));
+      return std::min(stages, asked);
+    };
+    if (mostStages < 2 && asked >= 2) {
+      limitTo(1);
       continue;
+    }
     PipelinedLoads found = selectAsyncLoads(loop, options);
-    if (!found.asyncLoads.empty())
-      Pipeliner(loop, std::move(found), std::min(stages, mostStages), options).run();
+    if (found.asyncLoads.empty())
+      continue;
+    bool isIndirect = llvm::any_of(loop.getOps<LoadOp>(),
+                                   [&](LoadOp load) { return found.addresses.contains(load); });
+    hasIndirect |= isIndirect;
+    int stages = limitTo(isIndirect ? std::min(mostStages, mostIndirect) : mostStages);
+    Pipeliner(loop, std::move(found), stages, options).run();
   }
   eraseDeadOps(kernel);
+  return hasIndirect;
+}
+
+/// Triton gives the tiles only half of the distance if the loop loads their indices, and authors
+/// choose `num_stages` to suit that. So the other half is taken only while it costs no occupancy.
+int chooseIndirectStages(func::FuncOp kernel, int asked, const CompileOptions &options) {
+  bool hasIndirect = false;
+  auto countPrograms = [&](int stages) {
+    return countProgramsAfter(kernel,
+                              [&] { hasIndirect = pipelineLoops(kernel, asked, stages, options); });
+  };
+  int stages = std::max((asked + 1) / 2, 2);
+  int programs = stages < asked ? countPrograms(stages) : 0;
+  if (!hasIndirect || programs < 2)
+    return asked;
+  while (stages < asked && countPrograms(stages + 1) >= programs)
+    ++stages;
+  return stages;
 }
 
 struct PipelineLoops : impl::PipelineLoopsBase<PipelineLoops> {
@@ -349,17 +383,21 @@ struct PipelineLoops : impl::PipelineLoopsBase<PipelineLoops> {
     CompileOptions options = getOptions(kernel);
     int asked = 0;
     kernel.walk([&](scf::ForOp loop) { asked = std::max(asked, getNumStages(loop, options)); });
-    if (asked >= 2 && mayTakeFewerStages(kernel)) {
-      for (int stages = asked; stages >= 1; --stages) {
-        if (!changeIfItFits(kernel, [&] { pipelineLoops(kernel, stages, options); }))
-          continue;
-        if (stages < asked)
-          emitRemark(kernel.getLoc()) << "this kernel gets " << stages << " of its " << asked
-                                      << " stages: more would not fit in shared memory";
-        return;
-      }
+    bool mayTakeFewer = mayTakeFewerStages(kernel);
+    int indirect = mayTakeFewer ? chooseIndirectStages(kernel, asked, options) : asked;
+    for (int stages = asked; asked >= 2 && stages >= (mayTakeFewer ? 1 : asked); --stages) {
+      auto pipeline = [&] {
+        pipelineLoops(kernel, stages, indirect, options);
+        mayTakeFewer = mayTakeFewer || !hasTooManyStages(kernel);
+      };
+      if (!changeIfItFits(kernel, pipeline))
+        continue;
+      if (stages < asked)
+        emitRemark(kernel.getLoc()) << "this kernel gets " << stages << " of its " << asked
+                                    << " stages: more would not fit in shared memory";
+      return;
     }
-    pipelineLoops(kernel, asked, options);
+    pipelineLoops(kernel, asked, asked, options);
   }
 };
 

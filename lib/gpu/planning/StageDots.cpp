@@ -3,6 +3,7 @@
 
 #include "dialect/ridge/DotAttributes.h"
 #include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/AllocateShared.h"
 #include "lib/gpu/planning/DotInstructions.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/gpu/planning/Widening.h"
@@ -57,7 +58,10 @@ struct StagedOperand {
 
 class DotStager {
 public:
-  explicit DotStager(const CompileOptions &options) : options(options) {}
+  /// Of each dot's two operands, the first `numInRegisters` get no buffer if the threads compute
+  /// them, and if tensor cores can read them from registers.
+  DotStager(const CompileOptions &options, unsigned numInRegisters)
+      : options(options), numInRegisters(numInRegisters) {}
 
   void rewrite(DotOp dot) {
     ImplicitLocOpBuilder builder(dot.getLoc(), dot);
@@ -114,10 +118,21 @@ private:
     return access.elements.size() * bytes >= layout::kWordBytes ? widening : std::nullopt;
   }
 
+  /// A layout conversion goes in pieces, and so makes do with the shared memory that is left.
+  void convertIfShortOfMemory(StagedOperand &operand, OpOperand &use) const {
+    OpBuilder builder(use.getOwner());
+    if (use.getOperandNumber() < numInRegisters && !operand.registers && !operand.widening &&
+        !isLoaded(use.get()))
+      operand.registers =
+          ConvertLayoutOp::create(builder, use.getOwner()->getLoc(), operand.type, use.get());
+  }
+
   StagedOperand prepareForThreads(OpOperand &use, const LinearLayout &needed, bool isMma) {
     StagedOperand operand = describe(use, needed);
-    if (isMma)
+    if (isMma) {
       operand.widening = findWidening(use, needed);
+      convertIfShortOfMemory(operand, use);
+    }
     Unpermuted tile = operand.widening ? operand.widening->getLoaded() : Unpermuted(use.get());
     // Only through shared memory can a load be pipelined.
     if (!operand.registers || tile.source.getDefiningOp<LoadOp>())
@@ -215,6 +230,7 @@ private:
     DepthLanes lanes = getNaturalDepthLanes(getElementBytes(dot.getLhs().getType()));
     StagedOperand lhs = describe(dot.getLhsMutable(), getLhsFragments(shape, sumLayout, lanes));
     StagedOperand rhs = describe(dot.getRhsMutable(), getRhsFragments(shape, sumLayout, lanes));
+    convertIfShortOfMemory(lhs, dot.getLhsMutable());
     // The budget of tensor memory counts on this for a loaded lhs.
     if (!lhs.registers || (hasTcgen05(options) && isLoaded(dot.getLhs())))
       shareAsPanels(lhs, dot.getLhs(), kWarpGroupRows);
@@ -230,25 +246,47 @@ private:
   }
 
   const CompileOptions &options;
+  unsigned numInRegisters;
   /// The memdescs to which each tile has been written.
   DenseMap<Value, SmallVector<MemDescOp, 1>> staged;
 };
 
 struct StageDots : impl::StageDotsBase<StageDots> {
-  void runOnOperation() override {
+  SmallVector<DotOp> findDots() {
     SmallVector<DotOp> dots;
     getOperation().walk([&](DotOp dot) { dots.push_back(dot); });
+    return dots;
+  }
+
+  void stage(const CompileOptions &options, unsigned numInRegisters) {
+    DotStager stager(options, numInRegisters);
+    for (DotOp dot : findDots())
+      stager.rewrite(dot);
+    eraseDeadOps(getOperation());
+  }
+
+  void runOnOperation() override {
+    SmallVector<DotOp> dots = findDots();
     if (dots.empty())
       return;
+    if (failed(checkLayouts(getOperation())))
+      return signalPassFailure();
     CompileOptions options = getOptions(getOperation());
-    DotStager stager(options);
+    bool computesOperands = false;
     for (DotOp dot : dots) {
-      if (failed(checkLayouts(dot)))
-        return signalPassFailure();
       remarkOnInstruction(dot, options);
-      stager.rewrite(dot);
+      computesOperands |= !isLoaded(dot.getLhs()) || !isLoaded(dot.getRhs());
     }
-    eraseDeadOps(getOperation());
+    for (unsigned numInRegisters = 0; computesOperands && numInRegisters <= 2; ++numInRegisters) {
+      if (!changeIfItFits(getOperation(), [&] { stage(options, numInRegisters); }))
+        continue;
+      if (numInRegisters > 0)
+        emitRemark(getOperation().getLoc())
+            << "the operands that this kernel computes stay in registers, and may spill: they "
+               "would not fit in shared memory; make the dots' inner size smaller";
+      return;
+    }
+    stage(options, /*numInRegisters=*/0);
   }
 };
 
