@@ -35,14 +35,9 @@ public:
   void expand(Operation *op) {
     code.setInsertionPoint(op);
     code.setLoc(op->getLoc());
-    Values results;
-    if (isa<math::SincosOp>(op))
-      results = {expandAngle(op, "sin"), expandAngle(op, "cos")};
-    else if (Value result =
-                 isa<math::MathDialect>(op->getDialect()) ? expandMath(op) : expandArith(op))
-      results = {result};
-    if (!results.empty()) {
-      op->replaceAllUsesWith(results);
+    if (Value result =
+            isa<math::MathDialect>(op->getDialect()) ? expandMath(op) : expandArith(op)) {
+      op->getResult(0).replaceAllUsesWith(result);
       op->erase();
     }
   }
@@ -89,21 +84,12 @@ private:
         .Case<math::AcosOp, math::AcoshOp, math::AsinOp, math::AsinhOp, math::AtanOp, math::Atan2Op,
               math::AtanhOp, math::CbrtOp, math::CoshOp, math::ErfcOp, math::ExpM1Op, math::Log10Op,
               math::Log1pOp, math::SinhOp, math::TanOp>([&](auto) { return fallBack(op, name); })
-        .Case<math::PowFOp, math::FPowIOp>([&](auto) { return fallBack(op, "pow"); })
-        .Case([&](math::IPowIOp) { return raise(x, op->getOperand(1)); })
-        .Case([&](math::ClampFOp clamp) {
-          return code.max(code.min(x, clamp.getMax()), clamp.getMin());
-        })
-        .Case([&](math::IsInfOp) { return code.equal(code.apply<math::AbsFOp>(x), INFINITY); })
-        .Case([&](math::IsNormalOp) { return isNormal(x); })
+        .Case([&](math::PowFOp) { return fallBack(op, "pow"); })
         .Default(Value());
   }
 
   Value fallBack(Operation *op, StringRef name) {
-    Type element = getElementTypeOrSelf(op->getResult(0));
-    Values operands = llvm::map_to_vector<4>(op->getOperands(), [&](Value operand) {
-      return code.cast<arith::SIToFPOp>(operand, element);
-    });
+    ValueRange operands = op->getOperands();
     if (Value result = callsVectorMath ? callVectorMath(code, machine, name, operands) : Value())
       return result;
     if (getLanes(op->getResult(0)) > 1)
@@ -120,7 +106,7 @@ private:
     auto call = [&](ValueOrLiteral lane) {
       Values arguments;
       for (Value operand : op->getOperands())
-        arguments.push_back(code.cast<arith::SIToFPOp>(code.getLane(operand, lane), element));
+        arguments.push_back(code.getLane(operand, lane));
       return code.callLibrary(name.str() + (element.isF32() ? "f" : ""), type, arguments);
     };
     Value first = op->getOperand(0);
@@ -139,25 +125,6 @@ private:
         code.allLanes(code.atMost(code.apply<math::AbsFOp>(x), InlineMath::kMaxAngle)),
         [&] { return name == "sin" ? math.sin(x) : math.cos(x); },
         [&] { return callForEachLane(op, name); });
-  }
-
-  Value isNormal(Value x) {
-    Value size = code.apply<math::AbsFOp>(x);
-    double smallest =
-        getBits(x) == 32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-    return code.bitAnd(code.atMost(smallest, size), code.less(size, INFINITY));
-  }
-
-  /// By squaring, over the bits of the exponent. A negative one leaves only the powers of 1 and -1.
-  Value raise(Value base, Value exponent) {
-    Value one = code.splat(code.constant(getElementTypeOrSelf(base), 1), getLanes(base));
-    Value power =
-        code.loop(0, getBits(base), 1, {one, base, exponent}, [&](Value, const Values &v) {
-          Value factor = code.select(code.equal(code.bitAnd(v[2], 1), 0), 1, v[1]);
-          return Values{code.mul(v[0], factor), code.mul(v[1], v[1]), code.shiftRight(v[2], 1)};
-        })[0];
-    Value isUnit = code.bitOr(code.equal(base, 1), code.equal(base, -1));
-    return code.select(code.bitOr(isUnit, code.atMost(0, exponent)), power, 0);
   }
 
   /// One instruction that skips NaN, in place of LLVM's three.
