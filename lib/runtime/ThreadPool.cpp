@@ -48,7 +48,7 @@ struct PoolJob {
   int64_t count;
   llvm::function_ref<void(int64_t, int64_t, unsigned)> body;
   const StopFlag &stopFlag = getStopFlag();
-  ridge_job job = {run, nullptr, this, count, 0, 0};
+  ridge_job job = {run, nullptr, this, count, 0, 0, 0, 0, 0};
   std::atomic<bool> hasFailed = false;
   std::exception_ptr failure;
 };
@@ -56,12 +56,13 @@ struct PoolJob {
 } // namespace
 
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body,
-                 bool wantsLongRuns) {
+                 bool wantsLongRuns, bool mayContend) {
   if (count <= 0)
     return;
   throwIfStopped();
   PoolJob work{count, body};
   work.job.wants_long_runs = wantsLongRuns;
+  work.job.may_contend = mayContend;
   if (numThreads() == 1 || count == 1 || !ridge_run_in_pool(&work.job, 1))
     return body(0, count, 0);
   if (work.failure)

@@ -19,8 +19,11 @@ unsigned numThreads();
 /// caller `wantsLongRuns`, they shrink less, and begin at multiples of a power of two. While the
 /// pool serves one call, any other, nested or from another thread, runs on its caller alone. The
 /// child of a `fork` starts a pool of its own.
+///
+/// If the calls `mayContend`, the first runs are timed alone. If all threads together are slower
+/// than that, some are dismissed, for as long as that helps.
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body,
-                 bool wantsLongRuns = false);
+                 bool wantsLongRuns = false, bool mayContend = false);
 
 /// Calls `body(index)` for each index below `count`, which is at most `numThreads()`. The calls may
 /// wait for each other: if the pool is busy, they get threads of their own. Throws `Error` if the

@@ -11,11 +11,22 @@
 #define RIDGE_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_SEQ_CST)
 #define RIDGE_ADD(place, value) __atomic_add_fetch(&(place), value, __ATOMIC_SEQ_CST)
 #define RIDGE_OWN_CACHE_LINE __attribute__((aligned(64)))
+/* Times that differ by this factor do not differ by chance. */
+#define RIDGE_WORSE 1.25
 
 enum {
   /* A thread takes this fraction of its fair share of the indices that are left. */
   RIDGE_RUNS_PER_SHARE = 4,
   RIDGE_LONG_RUN = 64,
+  /* A job that may contend has this many runs for each thread, unless they would be shorter than
+   * `RIDGE_SHORTEST_RUN_NANOSECONDS`; and is not watched if it has under `RIDGE_MIN_WATCHED_RUNS`.
+   */
+  RIDGE_WATCHED_RUNS = 64,
+  RIDGE_MIN_WATCHED_RUNS = 16,
+  RIDGE_SHORTEST_RUN_NANOSECONDS = 3000,
+  RIDGE_MAX_RUNS_ALONE = 8,
+  /* In less time, sharing it could gain little, and would be over before it was judged. */
+  RIDGE_SHORTEST_WATCHED_NANOSECONDS = 50000,
   /* A waiting thread spins long enough to bridge back-to-back launches, and then sleeps. */
   RIDGE_SPIN_NANOSECONDS = 100000,
   /* After this long, an idle worker spins only while no other thread wants its core. */
@@ -32,6 +43,12 @@ struct ridge_job {
   int64_t count, next;
   /* Whether runs should be multiples of a power of two, as large as leaves each thread several. */
   int wants_long_runs;
+  /* Whether threads may hinder each other, as with atomics, so that fewer could be faster. */
+  int may_contend;
+  /* These start as 0. While such a job is watched, all runs have one length, and the threads with
+   * the highest numbers may be dismissed. */
+  int num_dismissed;
+  int64_t run_length;
 };
 
 /* Threads that wait for one condition. */
@@ -74,21 +91,36 @@ static void ridge_open_pool(int num_threads) {
   pthread_atfork(NULL, NULL, ridge_reset_pool);
 }
 
-/* Guided self-scheduling: runs shrink towards the end, which balances uneven work. */
-static void ridge_work(struct ridge_job *job, int thread) {
-  int64_t begin, divisor = (int64_t)RIDGE_RUNS_PER_SHARE * ridge_num_threads;
+/* What the length of each run is a multiple of, if there are to be `num_runs` or more. */
+static int64_t ridge_get_unit(const struct ridge_job *job, int64_t num_runs) {
   int64_t unit = job->wants_long_runs ? RIDGE_LONG_RUN : 1;
-  while (unit > 1 && unit * divisor > job->count)
+  while (unit > 1 && unit * num_runs > job->count)
     unit /= 2;
+  return unit;
+}
+
+/* Does one run, and returns its length: 0 once none is left. Unless the job sets their length,
+ * runs shrink towards the end, which balances uneven work (guided self-scheduling). */
+static int64_t ridge_take_run(struct ridge_job *job, int thread) {
+  int64_t begin, divisor = (int64_t)RIDGE_RUNS_PER_SHARE * ridge_num_threads;
+  int64_t unit = ridge_get_unit(job, divisor);
   while ((begin = RIDGE_LOAD(job->next)) < job->count) {
     int64_t share = (job->count - begin) / divisor & -unit;
-    int64_t end = begin + (share > unit ? share : unit);
+    int64_t end = begin + (job->run_length ? job->run_length : share > unit ? share : unit);
     end = end < job->count ? end : job->count;
-    if (__atomic_compare_exchange_n(&job->next, &begin, end, 0, __ATOMIC_SEQ_CST,
-                                    __ATOMIC_SEQ_CST) &&
-        job->run(job->context, begin, end, thread))
+    if (!__atomic_compare_exchange_n(&job->next, &begin, end, 0, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_SEQ_CST))
+      continue;
+    if (job->run(job->context, begin, end, thread))
       RIDGE_STORE(job->next, job->count);
+    return end - begin;
   }
+  return 0;
+}
+
+static void ridge_work(struct ridge_job *job, int thread) {
+  while (thread < ridge_num_threads - RIDGE_LOAD(job->num_dismissed) && ridge_take_run(job, thread))
+    ;
 }
 
 static int ridge_prepare_thread(const struct ridge_job *job) {
@@ -99,6 +131,30 @@ static int64_t ridge_read_clock(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* Does one run on the caller. Returns the nanoseconds for each index, or 0 once none is left. */
+static double ridge_time_run(struct ridge_job *job) {
+  int64_t start = ridge_read_clock(), length = ridge_take_run(job, 0);
+  return length ? (double)(ridge_read_clock() - start + 1) / (double)length : 0;
+}
+
+/* Times the first runs of a job that may contend, before any worker knows of it, until the caches
+ * are warm. Returns the nanoseconds for each index, or 0 if the job is not to be watched. */
+static double ridge_time_alone(struct ridge_job *job) {
+  int64_t fewest = (int64_t)RIDGE_MIN_WATCHED_RUNS * ridge_num_threads;
+  int64_t unit = ridge_get_unit(job, fewest);
+  double alone, next;
+  int runs = 1;
+  if (!job->may_contend || job->count < fewest)
+    return 0;
+  job->run_length = (job->count / RIDGE_WATCHED_RUNS / ridge_num_threads & -unit) + unit;
+  alone = ridge_time_run(job);
+  while (alone * (double)job->run_length < (double)RIDGE_SHORTEST_RUN_NANOSECONDS)
+    job->run_length *= 2;
+  while ((next = ridge_time_run(job)) > 0 && next < 0.9 * alone && ++runs < RIDGE_MAX_RUNS_ALONE)
+    alone = next;
+  return alone;
 }
 
 static void ridge_relax_core(void) {
@@ -193,6 +249,60 @@ static void ridge_keep_workers_off(int core) {
     pthread_setaffinity_np(ridge_pool.workers[worker], sizeof others, &others);
 }
 
+static void ridge_call_workers(void) {
+  RIDGE_ADD(ridge_pool.epoch, 1);
+  ridge_wake_all(&ridge_pool.idle);
+}
+
+/* Works on the job with `num_threads`, until they are found to need over `limit` nanoseconds for
+ * each index. Returns what they need, or 0 once no index is left. */
+static double ridge_work_until_slow(struct ridge_job *job, int num_threads, double limit) {
+  int own_runs = 0;
+  int64_t start = ridge_read_clock(), first = RIDGE_LOAD(job->next);
+  while (ridge_take_run(job, 0)) {
+    int64_t now = ridge_read_clock(), taken = RIDGE_LOAD(job->next) - first;
+    /* The workers are, on average, in the middle of their runs. */
+    int64_t done = taken - job->run_length * (num_threads - 1) / 2;
+    if (num_threads > 1 && taken == job->run_length) {
+      /* No worker has arrived yet. */
+      start = now;
+      first += taken;
+    } else if (++own_runs > 1 && done > 0 && (double)(now - start) > limit * (double)done) {
+      return (double)(now - start) / (double)done;
+    }
+  }
+  return 0;
+}
+
+/* Dismisses half of the threads whenever all together get on no faster than one did alone. If that
+ * makes it worse, the later indices just have more work, so all threads are called back. */
+static void ridge_work_and_watch(struct ridge_job *job, double alone) {
+  int num_threads = ridge_num_threads;
+  double before = 0, pace = ridge_work_until_slow(job, num_threads, alone);
+  while (pace > 0 && (before == 0 || pace < RIDGE_WORSE * before)) {
+    before = pace;
+    num_threads = (num_threads + 1) / 2;
+    RIDGE_STORE(job->num_dismissed, ridge_num_threads - num_threads);
+    pace = ridge_work_until_slow(job, num_threads, num_threads > 1 ? alone : RIDGE_WORSE * before);
+  }
+  if (pace > 0) {
+    RIDGE_STORE(job->num_dismissed, 0);
+    ridge_call_workers();
+  }
+}
+
+/* `alone` is what `ridge_time_alone` has returned. */
+static void ridge_share(struct ridge_job *job, double alone) {
+  ridge_keep_workers_off(sched_getcpu());
+  RIDGE_STORE(ridge_pool.job, job);
+  ridge_call_workers();
+  if (alone > 0)
+    ridge_work_and_watch(job, alone);
+  ridge_work(job, 0);
+  RIDGE_STORE(ridge_pool.job, (struct ridge_job *)NULL);
+  ridge_wait_until(&ridge_pool.finishing, RIDGE_SPIN_NANOSECONDS, ridge_has_no_visitors, 0);
+}
+
 /* Runs the job on the caller, as thread 0, and on whichever workers arrive in time. Returns 0,
  * having done nothing, unless the pool is free and has `min_threads`, the caller included. */
 static int ridge_run_in_pool(struct ridge_job *job, int64_t min_threads) {
@@ -203,13 +313,11 @@ static int ridge_run_in_pool(struct ridge_job *job, int64_t min_threads) {
     ridge_start_workers();
   is_large_enough = ridge_pool.num_workers + 1 >= min_threads;
   if (is_large_enough) {
-    ridge_keep_workers_off(sched_getcpu());
-    RIDGE_STORE(ridge_pool.job, job);
-    RIDGE_ADD(ridge_pool.epoch, 1);
-    ridge_wake_all(&ridge_pool.idle);
-    ridge_work(job, 0);
-    RIDGE_STORE(ridge_pool.job, (struct ridge_job *)NULL);
-    ridge_wait_until(&ridge_pool.finishing, RIDGE_SPIN_NANOSECONDS, ridge_has_no_visitors, 0);
+    double alone = min_threads > 1 ? 0 : ridge_time_alone(job);
+    if (alone > 0 && alone * (double)job->count < (double)RIDGE_SHORTEST_WATCHED_NANOSECONDS)
+      ridge_work(job, 0);
+    else
+      ridge_share(job, alone);
   }
   RIDGE_STORE(ridge_pool.is_taken, 0);
   return is_large_enough;
@@ -261,8 +369,7 @@ __attribute__((unused)) static void ridge_stop_workers(void) {
   if (RIDGE_EXCHANGE(ridge_pool.is_taken, 1))
     return;
   RIDGE_STORE(ridge_pool.is_closing, 1);
-  RIDGE_ADD(ridge_pool.epoch, 1);
-  ridge_wake_all(&ridge_pool.idle);
+  ridge_call_workers();
   while (ridge_pool.num_workers > 0)
     pthread_join(ridge_pool.workers[--ridge_pool.num_workers], NULL);
   RIDGE_STORE(ridge_pool.is_closing, 0);

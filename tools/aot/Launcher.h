@@ -15,6 +15,8 @@ struct Variant {
   CompileOptions options;
   /// The value of each of the kernel's parameters. Those of constexprs are empty.
   std::vector<std::string> values;
+  /// For the parameters that are arrays of a known length: how many elements lie from the first on.
+  std::map<std::string, std::string> spans;
   std::array<std::string, 3> grid;
   /// What a call must meet, beyond what the signature assumes of the values.
   std::vector<std::string> conditions;

@@ -150,15 +150,25 @@ static std::vector<std::string> listConditions(const Launcher &launcher, const V
   return conditions;
 }
 
-static std::string writeCase(size_t index, const Variant &variant, Target target) {
+static std::string writeCase(const Launcher &launcher, size_t index, const Variant &variant,
+                             Target target) {
   std::vector<std::string> arguments;
-  auto add = [&](const std::string &bits) {
-    arguments.push_back("{" + bits + (target.isCuda() ? "}" : ", {0, 0}}"));
+  auto add = [&](const std::string &bits, const std::string &range = "0, 0") {
+    arguments.push_back("{" + bits + (target.isCuda() ? "" : ", " + range) + "}");
   };
-  for (auto [spec, value] : llvm::zip(variant.signature, variant.values))
-    if (spec.isPassedAtLaunch())
-      add(spec.kind == ArgumentSpec::Kind::Pointer ? "(uintptr_t)" + value
-                                                   : spellBits(value, spec.type));
+  for (auto [formal, spec, value] :
+       llvm::zip(launcher.kernel->parameters(), variant.signature, variant.values)) {
+    if (!spec.isPassedAtLaunch())
+      continue;
+    std::string address = "(uintptr_t)" + value;
+    if (spec.kind != ArgumentSpec::Kind::Pointer)
+      add(spellBits(value, spec.type));
+    else if (auto span = variant.spans.find(formal.name); span == variant.spans.end())
+      add(address);
+    else
+      add(address, formatv("{0},\n         {0} + {1} * (uint64_t)({2})", address,
+                           byteWidth(spec.type), span->second));
+  }
   if (arguments.empty())
     add("0"); // C has no empty arrays.
   return formatv(kCase, index, llvm::join(variant.grid, ", "), llvm::join(arguments, ",\n        "),
@@ -174,7 +184,7 @@ static std::string writeFunctions(const Launcher &launcher, const std::string &p
     tests +=
         formatv(kTest, toCommentText(toString(variant.signature)),
                 llvm::join(listConditions(launcher, variant), " &&\n      "), index, variant.cost);
-    cases += writeCase(index, variant, getTarget(launcher));
+    cases += writeCase(launcher, index, variant, getTarget(launcher));
   }
   std::vector<std::string> loosest = listConditions(launcher, launcher.variants.back());
   loosest.pop_back();

@@ -71,7 +71,7 @@ private:
   std::string writeDistance(const Choice &choice) const;
   Formula makeSpan(const tuner::BufferLayout &buffer, const Config &scope) const;
   bool canCompute(const Formula &formula, const Formulas &formulas) const;
-  bool requireShortArrays(const Choice &choice, Formulas &formulas) const;
+  bool requireShortArrays(const Choice &choice, Formulas &formulas, Variant &variant) const;
   void addLevels(const Variant &tuned, const tuner::Call &call, const std::string &distance,
                  Level first = Level::AsTuned);
 
@@ -314,8 +314,13 @@ Formula Planner::makeSpan(const tuner::BufferLayout &buffer, const Config &scope
 }
 
 /// Returns false if the launcher cannot tell how long some array is.
-bool Planner::requireShortArrays(const Choice &choice, Formulas &formulas) const {
+bool Planner::requireShortArrays(const Choice &choice, Formulas &formulas, Variant &variant) const {
   Config scope = choice.problem.getScope(choice.config);
+  // With a negative stride, an array would begin before its pointer.
+  std::string areForward;
+  for (auto [index, slot] : llvm::enumerate(slots))
+    if (slot.isSized)
+      areForward += getVariable(index) + " < 0 ? 0 : ";
   for (const Workload::Argument &argument : workload.arguments) {
     if (!argument.shape)
       continue;
@@ -323,7 +328,9 @@ bool Planner::requireShortArrays(const Choice &choice, Formulas &formulas) const
     if (!canCompute(span, formulas))
       return false;
     formulas.require(makeOperator("<=", {span, makeNumber(kMaxShortArrayElements)}));
+    variant.spans[argument.name] = areForward + formulas.write(span);
   }
+  variant.conditions = formulas.conditions;
   return true;
 }
 
@@ -408,12 +415,11 @@ Launcher Planner::plan() {
       if (canCompute(requirement.test, formulas))
         formulas.require(requirement.test);
     variant.conditions = formulas.conditions;
-    bool isShort = !allowsLongArrays(variant.options) && requireShortArrays(choice, formulas);
-    if (isShort) {
-      Variant forShort = variant;
-      forShort.conditions = formulas.conditions;
+    Variant forShort = variant;
+    bool isShort =
+        !allowsLongArrays(variant.options) && requireShortArrays(choice, formulas, forShort);
+    if (isShort)
       addLevels(forShort, call, writeDistance(choice));
-    }
     // At equal cost the earlier variant runs, so these are left for what the others refuse.
     allowLongArrays(variant.options);
     addLevels(variant, call, writeDistance(choice), isShort ? Level::AnySize : Level::AsTuned);

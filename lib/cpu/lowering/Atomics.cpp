@@ -11,7 +11,7 @@ namespace ridge::cpu {
 
 /// Taking a lock costs about as much as updating this many bytes.
 static constexpr int64_t kMinLockedRowBytes = 256;
-static constexpr int64_t kAllLocks = (1 << RIDGE_NUM_LOCKS) - 1;
+static constexpr int64_t kAllLocks = RIDGE_ALL_LOCKS;
 
 /// The set of locks for the addresses from `first` to `last`, as an i64.
 static Value getLocks(VectorBuilder &code, Value first, Value last) {

@@ -33,7 +33,8 @@ public:
         entry(reinterpret_cast<ridge_entry *>(object.getAddress())), name(kernel.entry),
         parameters(kernel.parameters), isCooperative(kernel.isCooperative),
         arenaBytes(kernel.scratchBytes), programsMayWait(mayWait(kernel)),
-        programsJoin(joinsPrograms(kernel)), multiprocessors(multiprocessors) {}
+        programsJoin(joinsPrograms(kernel)), programsMayContend(mayContend(kernel)),
+        multiprocessors(multiprocessors) {}
 
   void launch(const Launch &launch) override {
     checkArgumentCount(name, parameters.size(), launch.arguments.size());
@@ -102,7 +103,7 @@ private:
     if (isAlone)
       runOnThread(0, count, 0);
     else
-      parallelFor(count, runOnThread, programsJoin);
+      parallelFor(count, runOnThread, programsJoin, programsMayContend);
     return ownPrograms > 0 ? ownTime * count / ownPrograms : std::chrono::nanoseconds(0);
   }
 
@@ -125,7 +126,7 @@ private:
   std::vector<KernelParameter> parameters;
   bool isCooperative;
   size_t arenaBytes;
-  bool programsMayWait, programsJoin;
+  bool programsMayWait, programsJoin, programsMayContend;
   int64_t multiprocessors;
   /// The last problem that was found too small to share.
   std::atomic<size_t> smallProblem = 0;

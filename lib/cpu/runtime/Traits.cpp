@@ -21,4 +21,6 @@ bool mayWait(const CompiledKernel &kernel) {
 
 bool joinsPrograms(const CompiledKernel &kernel) { return defines(kernel, kJoinsProgramsSymbol); }
 
+bool mayContend(const CompiledKernel &kernel) { return defines(kernel, kMayContendSymbol); }
+
 } // namespace ridge::cpu

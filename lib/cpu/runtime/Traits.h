@@ -11,10 +11,13 @@ namespace ridge::cpu {
 
 inline constexpr llvm::StringLiteral kMayWaitSymbol = "ridge.may_wait";
 inline constexpr llvm::StringLiteral kJoinsProgramsSymbol = "ridge.joins_programs";
+inline constexpr llvm::StringLiteral kMayContendSymbol = "ridge.may_contend";
 
 /// Whether its programs may wait for each other, and so must not run one after another.
 bool mayWait(const CompiledKernel &kernel);
 /// Whether a program takes on those after it, so that a thread should get many at a time.
 bool joinsPrograms(const CompiledKernel &kernel);
+/// Whether its atomics may make it slower on several threads than on one.
+bool mayContend(const CompiledKernel &kernel);
 
 } // namespace ridge::cpu

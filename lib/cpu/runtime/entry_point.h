@@ -8,7 +8,11 @@
 
 /* An atomic holds a lock for each page that it changes: number `page % RIDGE_NUM_LOCKS`. A set of
  * locks has a bit for each. */
-enum { RIDGE_NUM_LOCKS = 16, RIDGE_LOCKED_PAGE_BYTES = 4096 };
+enum {
+  RIDGE_NUM_LOCKS = 16,
+  RIDGE_ALL_LOCKS = (1 << RIDGE_NUM_LOCKS) - 1,
+  RIDGE_LOCKED_PAGE_BYTES = 4096
+};
 
 /* NOLINTBEGIN(readability-identifier-naming): these are C names, like the launcher's others. */
 /* Which program is to run, and which is likely to follow it on this thread. */

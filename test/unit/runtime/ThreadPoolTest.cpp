@@ -47,6 +47,20 @@ TEST(ThreadPool, CoversEveryIndexOnceWithoutSharingAThreadNumber) {
   }
 }
 
+TEST(ThreadPool, CoversEveryIndexOnceWhileItDismissesThreads) {
+  for (int64_t count : {3, 100, 5003}) {
+    std::vector<std::atomic<int>> visits(count);
+    auto visit = [&](int64_t begin, int64_t end, unsigned) {
+      // The later runs are slower, as if the threads hindered each other.
+      std::this_thread::sleep_for(std::chrono::microseconds(begin < count / 8 ? 1 : 200));
+      for (int64_t i = begin; i < end; ++i)
+        ++visits.at(i);
+    };
+    parallelFor(count, visit, /*wantsLongRuns=*/count > 100, /*mayContend=*/true);
+    EXPECT_EQ(llvm::count(visits, 1), count);
+  }
+}
+
 TEST(ThreadPool, WakesSleepingWorkers) {
   if (numThreads() == 1)
     GTEST_SKIP() << "one thread";

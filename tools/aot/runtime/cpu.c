@@ -1,14 +1,16 @@
 /* Runs a grid's programs on the calling thread and the pool of thread_pool.c. */
 
 struct ridge_argument {
-  uint64_t bits, unused[2];
+  uint64_t bits;
+  /* The addresses of an array's bytes; equal if they are not known. */
+  uint64_t begin, end;
 };
 
 struct ridge_code {
   ridge_entry *entry;
   /* Whether its programs may wait for each other. */
   int may_wait;
-  int joins_programs;
+  int joins_programs, may_contend;
 };
 
 static pthread_once_t ridge_once = PTHREAD_ONCE_INIT;
@@ -34,7 +36,8 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
   struct ridge_launch launch = {
       code->entry, arguments, {(int32_t)grid[0], (int32_t)grid[1], (int32_t)grid[2]}, NULL, 0,
       NULL,        {0}};
-  struct ridge_job job = {ridge_run_share, ridge_has_arena, &launch, 0, 0, code->joins_programs};
+  struct ridge_job job = {ridge_run_share,      ridge_has_arena,   &launch, 0, 0,
+                          code->joins_programs, code->may_contend, 0,       0};
   int status = ridge_count_programs(grid, INT32_MAX, &job.count);
   if (status != RIDGE_OK || job.count == 0)
     return status;
