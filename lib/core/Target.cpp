@@ -78,6 +78,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "merge-steps",
       "orient",
       "rhs-in-place",
+      "runs",
       "skip-padding",
       "stream",
       "sum-early",

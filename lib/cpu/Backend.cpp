@@ -58,6 +58,8 @@ struct CpuBackend : Backend {
       kernel.addPass(createMergeSteps());
     if (options.isEnabled("skip-padding"))
       kernel.addPass(createHoistBounds());
+    if (options.isEnabled("fuse"))
+      kernel.addPass(createDelayStores());
     int vectorBits = options.isEnabled("wide-vectors") ? options.target.vectorBits : 128;
     passes.addPass(
         createLowerTiles({vectorBits, llvm::to_vector_of<std::string>(options.disabled)}));

@@ -37,6 +37,7 @@ ridge_library(RidgeCpu MLIR
     lowering/ProgramEmitter.cpp
     lowering/Rearrange.cpp
     lowering/Reduction.cpp
+    lowering/Runs.cpp
     lowering/Scan.cpp
     lowering/SoftHalf.cpp
     lowering/UniformDivision.cpp
@@ -57,6 +58,7 @@ ridge_library(RidgeCpu MLIR
     runtime/CpuDevice.cpp
     runtime/LinkedObject.cpp
     runtime/Traits.cpp
+    transforms/DelayStores.cpp
     transforms/ExposePadding.cpp
     transforms/FlattenPairs.cpp
     transforms/HoistBounds.cpp

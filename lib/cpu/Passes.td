@@ -156,6 +156,18 @@ def PrintPlan : PlanningPass<"ridge-cpu-print-plan"> {
   }];
 }
 
+def DelayStores : Pass<"ridge-cpu-delay-stores", "::mlir::func::FuncOp"> {
+  let summary = "Moves small stores behind the large one that follows them";
+  let description = [{
+    A norm stores its statistics and then its result. As the first store might change what was
+    loaded, all the tiles would have to wait in the arena. So it moves behind the second, and is
+    marked `rcpu.delayed`: the lowering restores the order if the two overlap as the program runs.
+
+    It declines if a load stands between them, or if they go through one parameter.
+  }];
+  let dependentDialects = ["::ridge::cpu::CpuDialect"];
+}
+
 def LowerTiles : PlanningPass<"ridge-cpu-lower-tiles"> {
   let summary = "Turn a kernel on tiles into loop nests on vectors";
   let description = [{

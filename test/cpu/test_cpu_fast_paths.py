@@ -96,3 +96,36 @@ def test_a_failed_assertion_stops_its_program(launch):
     x, out = np.ones(100, np.float32), np.zeros(100, np.float32)
     with pytest.raises(ridge.KernelFault, match=r"past the end, in program \(1, 0, 0\)"):
         launch(checked_read, (2,), out, x, 100, 64, debug=True)
+
+
+@ridge.jit
+def subtract_mean(out, mean, x, BLOCK: tl.constexpr):
+    values = tl.load(x + tl.arange(0, BLOCK))
+    average = tl.sum(values) / BLOCK
+    tl.store(mean, average)
+    tl.store(out + tl.arange(0, BLOCK), values - average)
+
+
+@pytest.mark.parametrize("place", [3, 70, 140])
+def test_a_statistic_is_stored_after_the_loads_and_before_the_result(launch, place):
+    memory = np.arange(150, dtype=np.float32)
+    want = memory.copy()
+    want[place] = 31.5
+    want[64:128] = np.arange(64) - 31.5
+    launch(subtract_mean, (1,), memory[64:128], memory[place : place + 1], memory[:64], 64)
+    np.testing.assert_array_equal(memory, want)
+
+
+@ridge.jit
+def reduce_padded(out, x, n, other, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    values = tl.load(x + i, i < n, other)
+    tl.store(out, tl.sum(values))
+    tl.store(out + 1, tl.max(tl.load(x + i, i < n, other) + (i & 512)))
+
+
+@pytest.mark.parametrize("other", [0.0, 2.0])
+def test_padding_counts_in_a_reduction_as_often_as_it_occurs(launch, other):
+    out = np.empty(2, np.float32)
+    launch(reduce_padded, (1,), out, np.ones(100, np.float32), 100, other, 1024)
+    np.testing.assert_array_equal(out, [100 + 924 * other, 512 + other])

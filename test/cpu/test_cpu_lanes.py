@@ -87,3 +87,23 @@ def test_pairs(launch, form, pitch):
     want[at] = -x[at + 1]
     launch(swap_pairs, (1,), x, pitch, n, form)
     np.testing.assert_array_equal(x, want)
+
+
+@ridge.jit
+def widen_rows(out, x, n, start, width, pitch):
+    i = tl.program_id(0) * 256 + tl.arange(0, 256)
+    j = start + i
+    values = tl.load(x + 3000 + j // width % 9 * pitch + j % width, i < n)
+    tl.store(out + i // width * pitch + i % width, values, i < n)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.int8])
+def test_runs_of_any_length_also_where_the_index_is_negative_or_wraps(launch, dtype):
+    x, i = (np.arange(6000) * 7 % 127).astype(dtype), np.arange(1999, dtype=np.int32)
+    for start, width in [(3, 49), (5, 5), (-333, 71), (2**31 - 701, 130), (7, 255)]:
+        out, want = np.zeros((2, 400 * 301), dtype)
+        j = (start + i.astype(np.int64)).astype(np.int32).astype(np.int64)
+        at = np.fmod(quotient(j, width), 9) * 301 + np.fmod(j, width)
+        want[i // width * 301 + i % width] = x[3000 + at]
+        launch(widen_rows, (8,), out, x, i.size, start, width, 301)
+        np.testing.assert_array_equal(out, want)

@@ -96,7 +96,8 @@ class BlockedKernels(KernelKind):
         return f"tl.load({at}, {self.choose.pick([self.inside, None])}) + {index}[None, :] % 5"
 
     def read(self, row=0):
-        at = f"({self.m} + {row})[:, None] * pitch + {self.n}[None, :]"
+        m = self.choose.pick([self.m, self.m, self.table(self.m)])
+        at = f"({m} + {row})[:, None] * pitch + {self.n}[None, :]"
         return f"tl.load({self.input('float32')} + ({at}), {self.inside}, 0)"
 
     def sum_tiles(self):

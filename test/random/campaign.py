@@ -24,6 +24,7 @@ import kernel_generator  # noqa: E402
 import trial  # noqa: E402
 from blocked_kernels import BlockedKernels  # noqa: E402
 from choices import Choices, shrink  # noqa: E402
+from flat_kernels import FlatKernels  # noqa: E402
 
 import ridge  # noqa: E402
 
@@ -40,7 +41,9 @@ def generate(choices):
 
 
 def generate_blocked(choices):
-    return kernel_generator.generate(choices, trial.list_optimisations(), [BlockedKernels])
+    return kernel_generator.generate(
+        choices, trial.list_optimisations(), [BlockedKernels, FlatKernels]
+    )
 
 
 def find_failure(source, devices, is_guarded):
@@ -139,7 +142,7 @@ def main():
         action="store_const",
         const=generate_blocked,
         default=generate,
-        help="kernels with many programs over one matrix",
+        help="kernels with many programs over one matrix or flat array",
     )
     parser.add_argument("--matching", default="", metavar="REGEX", help="run only such kernels")
     parser.add_argument(

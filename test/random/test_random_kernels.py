@@ -36,7 +36,7 @@ def test_random_kernel(seed, device, make_trial):
     check(make_trial(seed), device)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_blocked_kernel(seed, tmp_path):
     path = tmp_path / "blocked.py"
     path.write_text(campaign.generate_blocked(Choices(random.Random(seed))))

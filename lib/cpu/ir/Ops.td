@@ -13,6 +13,9 @@ def Cpu_Dialect : Dialect {
 
     A `ridge.store` with the attribute `rcpu.update`, an `AtomicKind`, is an *update*: an atomic
     whose old values nobody reads. It combines each element with what memory holds.
+
+    One with the attribute `rcpu.delayed` takes effect *before* the nearest store above it that has
+    none, though after the loads above that. Nothing else stands between the two.
   }];
   let dependentDialects = ["::ridge::RidgeDialect"];
 }

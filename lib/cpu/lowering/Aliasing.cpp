@@ -8,26 +8,80 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-Value areApart(ProgramEmitter &program, LoadOp load, StoreOp store) {
-  llvm::SmallBitVector some = getOrigins(load.getAddress()),
-                       others = getOrigins(store.getAddress());
+namespace {
+
+/// The addresses [begin, end), as i64 values. An empty range means that they are not known.
+struct AddressRange {
+  Value begin, end;
+};
+
+} // namespace
+
+/// The buffers that an access may reach, as the launch gives them.
+static SmallVector<AddressRange> getBuffers(ProgramEmitter &program, Value address) {
+  SmallVector<AddressRange> buffers;
+  llvm::SmallBitVector origins = getOrigins(address);
+  for (unsigned parameter : origins.set_bits())
+    buffers.push_back({program.readArgument(parameter, offsetof(Argument, begin)),
+                       program.readArgument(parameter, offsetof(Argument, end))});
+  return buffers;
+}
+
+static bool hasStridesOnly(const Access &access) {
+  return access.isView() ? !access.offsets : !isTile(access.base);
+}
+
+/// What the access reaches this time, if strides tell that; else its buffers.
+static SmallVector<AddressRange> getFootprint(ProgramEmitter &program, Operation *op) {
   VectorBuilder &code = program.code;
-  auto getRange = [&](unsigned parameter) {
-    return std::pair{program.readArgument(parameter, offsetof(Argument, begin)),
-                     program.readArgument(parameter, offsetof(Argument, end))};
-  };
-  Value result = code.boolean(some.any() && others.any() && !some.anyCommon(others));
-  for (unsigned one : some.set_bits()) {
-    for (unsigned other : others.set_bits()) {
-      auto [aBegin, aEnd] = getRange(one);
-      auto [bBegin, bEnd] = getRange(other);
-      // An empty range means that the launch does not know the buffer's extent.
-      Value areKnown = code.bitAnd(code.less(aBegin, aEnd), code.less(bBegin, bEnd));
-      Value areDisjoint = code.bitOr(code.atMost(aEnd, bBegin), code.atMost(bEnd, aBegin));
-      result = code.bitAnd(code.bitAnd(areKnown, areDisjoint), result);
+  Access access = *Access::of(op);
+  if (!hasStridesOnly(access))
+    return getBuffers(program, op->getOperand(0));
+  int64_t bytes = getElementBytes(access.type);
+  Value base = program.getScalar(access.base);
+  AddressRange range{base, code.add(base, bytes)};
+  for (auto [stride, upper] : llvm::zip_equal(access.strides, access.upper)) {
+    Value last = code.max(code.sub(program.getIndex(upper), 1), 0);
+    Value reach = code.mul(code.mul(program.getScalar(stride), bytes), last);
+    range = {code.add(range.begin, code.min(reach, 0)), code.add(range.end, code.max(reach, 0))};
+  }
+  return {range};
+}
+
+static Value areDisjoint(VectorBuilder &code, ArrayRef<AddressRange> some,
+                         ArrayRef<AddressRange> others) {
+  Value result = code.boolean(!some.empty() && !others.empty());
+  for (const AddressRange &a : some) {
+    for (const AddressRange &b : others) {
+      Value areKnown = code.bitAnd(code.less(a.begin, a.end), code.less(b.begin, b.end));
+      Value isGap = code.bitOr(code.atMost(a.end, b.begin), code.atMost(b.end, a.begin));
+      result = code.bitAnd(code.bitAnd(areKnown, isGap), result);
     }
   }
   return result;
+}
+
+static bool shareParameter(Operation *a, Operation *b) {
+  return getOrigins(a->getOperand(0)).anyCommon(getOrigins(b->getOperand(0)));
+}
+
+Value areApart(ProgramEmitter &program, Operation *a, Operation *b) {
+  if (shareParameter(a, b))
+    return program.code.boolean(false);
+  SmallVector<AddressRange> first = getBuffers(program, a->getOperand(0));
+  return areDisjoint(program.code, first, getBuffers(program, b->getOperand(0)));
+}
+
+Value shareNoByte(ProgramEmitter &program, Operation *a, Operation *b) {
+  Value apart = areApart(program, a, b);
+  if (shareParameter(a, b) || !(hasStridesOnly(*Access::of(a)) || hasStridesOnly(*Access::of(b))))
+    return apart;
+  // A C launcher may not know its arrays' lengths, and two views may lie in one buffer.
+  auto compareFootprints = [&] {
+    SmallVector<AddressRange> first = getFootprint(program, a);
+    return areDisjoint(program.code, first, getFootprint(program, b));
+  };
+  return program.code.choose(apart, [&] { return apart; }, compareFootprints);
 }
 
 static Value isUpdateInPlace(ProgramEmitter &program, const Access &load, const Access &store) {
@@ -55,11 +109,10 @@ Overlap getOverlap(ProgramEmitter &program, const TileRef &loaded, StoreOp store
   Access from = *Access::of(load), to = *Access::of(store);
   // Different pointers into one buffer are unlikely to be equal at run time, so no check is
   // emitted.
-  if (from.base != to.base &&
-      getOrigins(load.getAddress()).anyCommon(getOrigins(store.getAddress())))
+  if (from.base != to.base && shareParameter(load, store))
     return {code.boolean(false), code.boolean(false)};
   bool isAtSamePosition = loaded == TileRef::of(loaded.value);
-  return {areApart(program, load, store),
+  return {shareNoByte(program, load, store),
           isAtSamePosition ? isUpdateInPlace(program, from, to) : code.boolean(false)};
 }
 

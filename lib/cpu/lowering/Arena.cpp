@@ -38,9 +38,13 @@ Value Arena::read(const TileBuffer &buffer, ValueRange index, int64_t lanes) {
   return buffer.format.element.isInteger(1) ? code.resize(value, 1) : value;
 }
 
-void Arena::write(const TileBuffer &buffer, ValueRange index, Value value) {
-  code.store(getPointer(buffer, index),
-             buffer.format.element.isInteger(1) ? code.resize(value, 8) : value);
+void Arena::write(const TileBuffer &buffer, ValueRange index, Value value, Value mask) {
+  Value pointer = getPointer(buffer, index);
+  if (buffer.format.element.isInteger(1))
+    value = code.resize(value, 8);
+  if (mask)
+    value = code.select(mask, value, code.load(pointer, getStoredType(buffer), getLanes(value)));
+  code.store(pointer, value);
 }
 
 } // namespace ridge::cpu

@@ -36,7 +36,9 @@ public:
 
   /// `lanes` adjacent elements from `index` on.
   mlir::Value read(const TileBuffer &buffer, mlir::ValueRange index, int64_t lanes);
-  void write(const TileBuffer &buffer, mlir::ValueRange index, mlir::Value value);
+  /// Where the lanes of `mask` are off, if it is not null, the bytes stay as they are.
+  void write(const TileBuffer &buffer, mlir::ValueRange index, mlir::Value value,
+             mlir::Value mask = {});
 
 private:
   VectorBuilder &code;

@@ -14,6 +14,8 @@ GlobalAccess::GlobalAccess(IterationPoint &point, Operation *op, ArrayRef<int> l
     : point(point), program(point.program), code(point.code), access(*Access::of(op)),
       element(getLoweredElement(access.type)) {
   tile.loops.assign(loops);
+  if (access.offsets && (line = point.findLine({access.offsets, tile.loops})))
+    access.offsets = nullptr;
 }
 
 GlobalAccess::GlobalAccess(IterationPoint &point, Operation *op)
@@ -48,6 +50,8 @@ Value GlobalAccess::isRowOn() {
 
 Value GlobalAccess::getMask() {
   Value mask = access.mask ? evaluate(access.mask) : code.boolean(true);
+  if (point.isInRun && point.getLanes(tile) > 1)
+    mask = code.bitAnd(mask, point.isInRun);
   if (point.zone == Zone::Inside || !hasBounds())
     return mask;
 
@@ -61,8 +65,24 @@ Value GlobalAccess::getMask() {
   return code.bitAnd(code.less(lanes, fromFirst(code.select(isRowOn(), span.end, 0))), mask);
 }
 
+std::optional<int64_t> GlobalAccess::getLaneStride() const {
+  std::optional<int64_t> stride = access.constantStride(*point.getLaneAxis(tile));
+  return stride && line ? *stride + line->slope : stride;
+}
+
+bool GlobalAccess::areLanesKnownAdjacent() const {
+  if (access.isView() && !access.offsets)
+    return getLaneStride() == 1;
+  int axis = *point.getLaneAxis(tile);
+  return program.plan.facts.getRuns(access, axis).contiguous >=
+         (point.isAligned() ? point.lanes : access.shape()[axis]);
+}
+
 Value GlobalAccess::getStridedOffset() {
   Value offset = code.index(0);
+  if (line)
+    offset = code.mulAdd(code.sub(point.index[point.vectorAxis], point.run->begin), line->slope,
+                         code.resize(line->first, 64));
   for (auto [stride, position] : llvm::zip_equal(access.strides, point.getIndex(tile)))
     offset = code.add(offset, code.mul(position, program.getScalar(stride)));
   return offset;
@@ -85,13 +105,11 @@ GlobalAccess::LaneAddresses GlobalAccess::locate() {
     else
       varying = offsets;
   }
-  if (int axis = point.getLaneAxis(tile).value_or(0); lanes > 1) {
-    std::optional<int64_t> stride = access.constantStride(axis);
-    if (stride != (varying ? 0 : 1)) {
-      Value steps = code.mul(code.resize(code.laneNumbers(lanes), 64),
-                             program.getScalar(access.strides[axis]));
-      varying = varying ? code.add(code.resize(varying, 64), steps) : steps;
-    }
+  if (lanes > 1 && getLaneStride() != (varying ? 0 : 1)) {
+    Value stride = program.getScalar(access.strides[*point.getLaneAxis(tile)]);
+    Value steps = code.mul(code.resize(code.laneNumbers(lanes), 64),
+                           code.add(stride, line ? line->slope : 0));
+    varying = varying ? code.add(code.resize(varying, 64), steps) : steps;
   }
   return {code.advance(code.toPointer(program.getScalar(access.base)), element, shared), varying,
           element};
@@ -101,7 +119,7 @@ Value GlobalAccess::getPointer() { return locate().base; }
 
 void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDistance &lookahead) {
   constexpr int64_t kShares = PrefetchPlan::kShares;
-  int64_t stride = access.constantStride(*point.getLaneAxis(tile)).value_or(1);
+  int64_t stride = getLaneStride().value_or(1);
   int64_t bytes = point.lanes * stride * getElementBytes(element);
   Value distance = lookahead.get(code, point.index, getPointer(), bytes);
   auto prefetchBytes = [&](Value start, int64_t count) {
@@ -136,7 +154,7 @@ std::optional<int64_t> GlobalAccess::findSmallStride() {
   if (!access.isView() || access.offsets || point.getLanes(tile) == 1 ||
       !LaneAccess::hasMaskedMoves(program.machine, element))
     return std::nullopt;
-  int64_t stride = access.constantStride(*point.getLaneAxis(tile)).value_or(0);
+  int64_t stride = getLaneStride().value_or(0);
   return stride > 1 && stride <= kMaxSmallStride ? std::optional(stride) : std::nullopt;
 }
 
@@ -163,11 +181,12 @@ Values GlobalAccess::dispatch(function_ref<Values(LaneAccess)> perform) {
     return perform(lanes);
   };
   Value first = code.getLane(offsets, 0), areAdjacent = code.boolean(true);
-  if (program.plan.facts.getRuns(access, *point.getLaneAxis(tile)).contiguous < lanes.lanes) {
+  if (!areLanesKnownAdjacent()) {
     Value steps =
         code.resize(code.laneNumbers(lanes.lanes), first.getType().getIntOrFloatBitWidth());
     steps = code.mul(steps, getElementBytes(element) / getElementBytes(unit));
-    areAdjacent = code.allLanes(code.equal(offsets, code.add(first, steps)));
+    areAdjacent = code.allLanes(
+        code.bitOr(code.equal(offsets, code.add(first, steps)), code.bitNot(lanes.mask)));
     if (first.getType().isInteger(32))
       areAdjacent = code.bitAnd(areAdjacent, code.atMost(first, INT32_MAX - (lanes.lanes - 1)));
   }
@@ -176,33 +195,15 @@ Values GlobalAccess::dispatch(function_ref<Values(LaneAccess)> perform) {
 }
 
 std::optional<LanePattern> GlobalAccess::findPattern() {
-  std::optional<int> axis = point.getLaneAxis(tile);
-  if (!access.isView() || !axis || point.lanes == 1 || !program.isEnabled("lane-patterns"))
+  if (!access.isView() || point.getLanes(tile) == 1 || !program.isEnabled("lane-patterns"))
     return std::nullopt;
-  std::optional<int64_t> stride = access.constantStride(*axis);
-  if (!stride || std::abs(*stride) > kMaxSmallStride ||
-      (stride == 1 && program.plan.facts.getRuns(access, *axis).contiguous >= point.lanes))
+  std::optional<int64_t> stride = getLaneStride();
+  if (!stride || std::abs(*stride) > kMaxSmallStride || (stride == 1 && areLanesKnownAdjacent()))
     return std::nullopt;
-  std::optional<LanePattern> offsets = access.offsets
-                                           ? LanePattern::of(point, {access.offsets, tile.loops})
-                                           : LanePattern::uniform(code, code.index(0), point.lanes);
+  std::optional<LanePattern> offsets =
+      access.offsets ? LanePattern::of(point, TileRef{access.offsets, tile.loops})
+                     : LanePattern::uniform(code, code.index(0), point.lanes);
   return offsets ? std::optional(offsets->widen(code, *stride)) : std::nullopt;
-}
-
-/// Where a run of equal offsets ends within a vector, the first lane's element and the last one's
-/// most likely are all that it needs.
-static Value readTwoRuns(VectorBuilder &code, Value base, Value offsets, Type element,
-                         function_ref<Value()> otherwise) {
-  Value first = code.getLane(offsets, 0), last = code.getLane(offsets, getLanes(offsets) - 1);
-  Value isFirst = code.equal(offsets, first);
-  auto read = [&](Value offset) { return code.load(code.advance(base, element, offset), element); };
-  return code.choose(
-      code.allLanes(code.bitOr(isFirst, code.equal(offsets, last))),
-      [&] {
-        Value leading = read(first);
-        return code.select(isFirst, leading, read(last));
-      },
-      otherwise);
 }
 
 Value GlobalAccess::read(LoadOp load) {
@@ -214,20 +215,26 @@ Value GlobalAccess::read(LoadOp load) {
     return readWithoutPattern(load, other);
 
   Value mask = getMask();
+  bool isOneElement = pattern->getSpan() == 0;
+  bool areAdjacent = llvm::equal(pattern->deltas, llvm::seq(point.lanes));
   auto readByPattern = [&] {
     Value pointer = code.advance(code.toPointer(program.getScalar(access.base)), element,
                                  code.add(getStridedOffset(), pattern->first));
-    return pattern->read(program, pointer, element);
+    if (areAdjacent)
+      return LaneAccess{program, redirectMaskedRow(pointer), point.lanes, mask}.read(other);
+    if (!isOneElement)
+      return pattern->read(program, pointer, element);
+    Value isAnyOn = code.bitNot(code.equal(code.maskBits(mask), 0));
+    Value one = LaneAccess{program, pointer, 1, isAnyOn}.read(code.constant(element, 0));
+    return code.splat(code.select(mask, one, other), point.lanes);
   };
-  return code.choose(code.bitAnd(code.allLanes(mask), pattern->holds), readByPattern, [&] {
+  // Any other pattern reads between its lanes too, so they must all be on.
+  Value applies = isOneElement || areAdjacent ? pattern->holds
+                                              : code.bitAnd(code.allLanes(mask), pattern->holds);
+  return code.choose(applies, readByPattern, [&] {
     // What one branch evaluates, the code after both cannot use.
     IterationPoint inBranch = point;
-    GlobalAccess own(inBranch, load, tile.loops);
-    if (pattern->getSpan() > 0 || !access.offsets || point.zone != Zone::Inside || access.mask)
-      return own.readWithoutPattern(load, other);
-    LaneAddresses lanes = own.locate();
-    auto gather = [&] { return own.readWithoutPattern(load, other); };
-    return lanes.offsets ? readTwoRuns(code, lanes.base, lanes.offsets, element, gather) : gather();
+    return GlobalAccess(inBranch, load, tile.loops).readWithoutPattern(load, other);
   });
 }
 
@@ -240,6 +247,7 @@ Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
   }
   return dispatch([&](LaneAccess lanes) {
     lanes.isVolatile = load.getIsVolatile();
+    lanes.isInHalves = point.readsHalfLines;
     return Values{lanes.read(other)};
   })[0];
 }

@@ -49,6 +49,9 @@ private:
   };
 
   mlir::Value evaluate(mlir::Value operand) { return point.evaluate(TileRef{operand, tile.loops}); }
+  /// The distance between lanes that strides account for, if it is a constant.
+  std::optional<int64_t> getLaneStride() const;
+  bool areLanesKnownAdjacent() const;
   /// The elements from a view's base to the first lane that its strides account for.
   mlir::Value getStridedOffset();
   LaneAddresses locate();
@@ -69,6 +72,8 @@ private:
   Access access;
   TileRef tile;
   mlir::Type element;
+  /// Null, or the access's offsets as a line of the point's run. They then count as a stride.
+  const Line *line = nullptr;
 };
 
 } // namespace ridge::cpu

@@ -35,7 +35,7 @@ Value IterationPoint::evaluate(const TileRef &tile) {
   for (const auto &[other, value] : known[tile.value])
     if (other == tile)
       return value;
-  if (const TileBuffer *buffer = program.findBuffer(tile.value))
+  if (const TileBuffer *buffer = program.findBuffer(tile.value); buffer && !findLine(tile))
     return remember(tile, program.arena.read(*buffer, getIndex(tile), getLanes(tile)));
   return compute(tile);
 }
@@ -45,10 +45,21 @@ void IterationPoint::write(const TileBuffer &buffer, Value tile, ValueRange orig
   for (auto [position, first] : llvm::zip(place, origin))
     position = code.sub(position, first);
   Value value = widen(code, evaluate(tile), getElementTypeOrSelf(tile), buffer.format.element);
-  program.arena.write(buffer, place, code.splat(value, lanes));
+  program.arena.write(buffer, place, code.splat(value, lanes), isInRun);
+}
+
+Value IterationPoint::getFirstLane(const Line &line) {
+  if (line.slope == 0)
+    return line.first;
+  Value distance = code.mul(code.sub(index[vectorAxis], run->begin), line.slope);
+  return code.add(line.first, code.resize(distance, line.first.getType().getIntOrFloatBitWidth()));
 }
 
 Value IterationPoint::compute(const TileRef &tile) {
+  if (const Line *line = findLine(tile))
+    return remember(tile, line->slope == 0 || lanes == 1
+                              ? getFirstLane(*line)
+                              : LanePattern::of(*this, *line).materialise(code));
   Value value =
       TypeSwitch<Operation *, Value>(tile.value.getDefiningOp())
           .Case([&](ArangeOp) {
@@ -111,7 +122,10 @@ Value IterationPoint::computeGather(const TileRef &tile, GatherOp gather) {
       if (cpu::getLanes(position[axis]) == 1 &&
           laneAxis == getVectorAxis(gather.getSource().getType().getShape()))
         return code.load(program.arena.getPointer(source, position), element, lanes);
-      position[*laneAxis] = code.add(position[*laneAxis], code.resize(code.laneNumbers(lanes), 64));
+      // A vector may overhang the tile.
+      position[*laneAxis] =
+          code.bitAnd(code.add(position[*laneAxis], code.resize(code.laneNumbers(lanes), 64)),
+                      gather.getType().getDimSize(*laneAxis) - 1);
     }
     Value pointers = program.arena.getPointer(source, position);
     return LaneAccess{program, pointers, cpu::getLanes(pointers), code.boolean(true)}.read(

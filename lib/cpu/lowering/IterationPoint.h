@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/cpu/lowering/ProgramEmitter.h"
+#include "lib/cpu/lowering/Runs.h"
 
 namespace ridge::cpu {
 
@@ -35,9 +35,17 @@ public:
   mlir::Value evaluateLanes(mlir::Value value) { return code.splat(evaluate(value), lanes); }
   /// Evaluates a tile from its op's operands, even if it is stored.
   mlir::Value compute(mlir::Value value) { return compute(TileRef::of(value)); }
+  mlir::Value compute(const TileRef &tile);
 
   /// Writes the lanes of `tile` to its place in `buffer`, which may begin at the index `origin`.
   void write(const TileBuffer &buffer, mlir::Value tile, mlir::ValueRange origin = {});
+
+  /// Null unless the point is in a run, in which `tile` is a line.
+  const Line *findLine(const TileRef &tile) const { return run ? run->find(tile) : nullptr; }
+  /// The value that a line has in the first lane.
+  mlir::Value getFirstLane(const Line &line);
+  /// Whether the position of the first lane is a multiple of the number of lanes.
+  bool isAligned() const { return !isNonTemporal && !run; }
 
   /// The index, on the tile's own axes, of the first lane.
   Values getIndex(const TileRef &tile) const;
@@ -54,11 +62,15 @@ public:
   /// Whether the nest's store is non-temporal. The vectors are then aligned to its cache lines, not
   /// to the tile, so they may reach past both ends of a row.
   bool isNonTemporal = false;
+  bool readsHalfLines = false;
   /// Whether the row is known to lie within the bounds of all accesses on the other axes.
   bool areRowsOn = false;
+  /// Null, or the run that the point lies in. If the vector overhangs its end, `isInRun` is the
+  /// mask of the lanes before that.
+  const Run *run = nullptr;
+  mlir::Value isInRun;
 
 private:
-  mlir::Value compute(const TileRef &tile);
   mlir::Value computeElementwise(const TileRef &tile, mlir::Operation *op);
   mlir::Value computeSplit(const TileRef &tile, SplitOp split);
   mlir::Value computeGather(const TileRef &tile, GatherOp gather);

@@ -57,7 +57,7 @@ static void writeByRegister(const LaneAccess &access, Value value) {
     Value piece = code.slice(value, first, lanes), mask = code.slice(access.mask, first, lanes);
     auto writeSome = [&] {
       code.when(code.bitNot(code.equal(code.maskBits(mask), 0)),
-                [&] { LLVM::MaskedStoreOp::create(code, piece, pointer, mask, bytes); });
+                [&] { LLVM::MaskedStoreOp::create(code, piece, pointer, mask, /*alignment=*/1); });
     };
     code.when(code.allLanes(mask), [&] { code.store(pointer, piece); }, writeSome);
   }
@@ -92,11 +92,37 @@ static Value readByRegister(const LaneAccess &access, Value other) {
       return piece[1];
     return LLVM::MaskedLoadOp::create(code, piece[1].getType(),
                                       code.advance(access.pointers, element, first),
-                                      hideMask(code, piece[0], bytes), piece[1], bytes);
+                                      hideMask(code, piece[0], bytes), piece[1], /*alignment=*/1);
   };
   Values padded{pad(access.mask, code.boolean(false)), pad(other, other)};
   return code.slice(code.inPieces(padded, kWidestRegisterBytes / bytes, readPiece), 0,
                     access.lanes);
+}
+
+/// AVX2 masks no elements smaller than 32 bits. So the words that are wholly on move as such, and
+/// only the lanes that are left one by one. Returns the vector after a read.
+static Value copyByWord(const LaneAccess &access, Value vector, bool isRead) {
+  VectorBuilder &code = access.program.code;
+  int64_t perWord = 4 / getElementBytes(getElementTypeOrSelf(vector));
+  if (!access.program.machine.has("avx2") || access.lanes < kNarrowestRegisterBytes / 4 * perWord)
+    return copyByLane(access, vector, isRead);
+  auto toWords = [&](Value lanes) -> Value {
+    return LLVM::BitcastOp::create(code, withLanes(code.getI32Type(), access.lanes / perWord),
+                                   lanes);
+  };
+  Value isWhole = code.equal(toWords(code.resize(access.mask, 32 / perWord)), -1);
+  LaneAccess words{access.program, access.pointers, access.lanes / perWord, isWhole}, rest = access;
+  rest.mask = code.bitXor(access.mask, code.shuffle(isWhole, isWhole, access.lanes,
+                                                    [&](int64_t lane) { return lane / perWord; }));
+  if (isRead)
+    vector = LLVM::BitcastOp::create(code, vector.getType(), words.read(toWords(vector)));
+  else
+    words.write(toWords(vector));
+  auto copyRest = [&] {
+    Value read = copyByLane(rest, vector, isRead);
+    return isRead ? read : vector;
+  };
+  return code.choose(code.equal(code.maskBits(rest.mask), 0), [&] { return vector; }, copyRest);
 }
 
 Value LaneAccess::read(Value other) const {
@@ -104,8 +130,15 @@ Value LaneAccess::read(Value other) const {
   Type element = getElementTypeOrSelf(other);
   unsigned alignment = getElementBytes(element);
   other = code.splat(other, lanes);
-  auto readByLane = [&] { return copyByLane(*this, other, /*isRead=*/true); };
   auto readAll = [&]() -> Value {
+    // Unless they are volatile, LLVM joins the halves again.
+    if (int64_t first = 0; isInHalves)
+      return code.inPieces(other, kWidestRegisterBytes / alignment, [&](const Values &piece) {
+        Value pointer =
+            code.advance(pointers, element, std::exchange(first, first + getLanes(piece[0])));
+        return LLVM::LoadOp::create(code, piece[0].getType(), pointer, alignment,
+                                    /*isVolatile=*/true);
+      });
     // LLVM moves and merges plain accesses across a volatile one. On x86 the fences cost nothing.
     if (isVolatile)
       LLVM::FenceOp::create(code, LLVM::AtomicOrdering::acq_rel, StringRef());
@@ -117,7 +150,7 @@ Value LaneAccess::read(Value other) const {
 
   if (getLanes(pointers) > 1) {
     if (!program.machine.has("avx2") || alignment < 4)
-      return readByLane();
+      return copyByLane(*this, other, /*isRead=*/true);
     return LLVM::masked_gather::create(code, other.getType(), pointers, code.splat(mask, lanes),
                                        other, alignment);
   }
@@ -127,19 +160,19 @@ Value LaneAccess::read(Value other) const {
     return LLVM::MaskedLoadOp::create(code, other.getType(), pointers, mask, other, alignment);
   if (hasMaskedMoves(program.machine, element))
     return readByRegister(*this, other);
-  return code.choose(code.allLanes(mask), readAll, readByLane);
+  return code.choose(code.allLanes(mask), readAll,
+                     [&] { return copyByWord(*this, other, /*isRead=*/true); });
 }
 
 void LaneAccess::write(Value value) const {
   VectorBuilder &code = program.code;
   Type element = getElementTypeOrSelf(value);
   value = code.splat(value, lanes);
-  auto writeByLane = [&] { copyByLane(*this, value, /*isRead=*/false); };
   auto writeAll = [&] { code.store(pointers, value); };
 
   // The scatter instruction is no faster than the loop.
   if (getLanes(pointers) > 1)
-    writeByLane();
+    copyByLane(*this, value, /*isRead=*/false);
   else if (getLanes(mask) == 1)
     code.when(mask, writeAll);
   else if (program.machine.hasAvx512())
@@ -147,7 +180,7 @@ void LaneAccess::write(Value value) const {
   else if (hasMaskedMoves(program.machine, element))
     writeByRegister(*this, value);
   else
-    code.when(code.allLanes(mask), writeAll, writeByLane);
+    code.when(code.allLanes(mask), writeAll, [&] { copyByWord(*this, value, /*isRead=*/false); });
 }
 
 void LaneAccess::update(Value value, Combine combine) const {

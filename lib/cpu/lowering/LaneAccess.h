@@ -29,6 +29,8 @@ struct LaneAccess {
   mlir::Value mask;
   /// Honoured for a single lane.
   bool isVolatile = false;
+  /// Whether an unmasked read takes half a cache line at a time.
+  bool isInHalves = false;
 };
 
 } // namespace ridge::cpu

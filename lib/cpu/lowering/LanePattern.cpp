@@ -111,6 +111,8 @@ public:
     Operation *op = tile.value.getDefiningOp();
     if (--visitsLeft < 0 || !(element.isInteger(32) || element.isInteger(64)))
       return std::nullopt;
+    if (const Line *line = point.findLine(tile))
+      return LanePattern::of(point, *line);
     if (auto splat = dyn_cast_if_present<SplatOp>(op)) {
       LanePattern pattern = uniform(point.program.getScalar(splat.getSource()));
       pattern.alignment =
@@ -153,7 +155,7 @@ private:
     LanePattern pattern = uniform(code.resize(point.getIndex(tile)[0], 32));
     if (tile.dependsOn(point.vectorAxis)) {
       std::iota(pattern.deltas.begin(), pattern.deltas.end(), 0);
-      pattern.alignment = point.isNonTemporal ? 1 : point.lanes;
+      pattern.alignment = point.isAligned() ? point.lanes : 1;
     }
     return pattern;
   }
@@ -245,6 +247,13 @@ Result LanePattern::of(IterationPoint &point, const TileRef &tile) {
     return std::nullopt;
   Result found = PatternFinder(point).find(tile, /*mayRead=*/true);
   return found && found->getSpan() < kMaxSpan ? found : std::nullopt;
+}
+
+LanePattern LanePattern::of(IterationPoint &point, const Line &line) {
+  LanePattern pattern = uniform(point.code, point.getFirstLane(line), point.lanes);
+  for (auto [lane, delta] : llvm::enumerate(pattern.deltas))
+    delta = line.slope * static_cast<int64_t>(lane);
+  return normalise(point.code, pattern);
 }
 
 /// The lanes that one register holds once they are widened to 32 bits, as most soon are.

@@ -66,6 +66,42 @@ static Value liesAt(ProgramEmitter &program, JoinProgramsOp join, const Values &
   return holds;
 }
 
+/// Whether `scalar` grows in equal steps with the id along the grid's first axis, if at all.
+static bool isLinearInId(Value scalar) {
+  Operation *op = scalar.getDefiningOp();
+  auto isFixed = [](Value value) {
+    return isa<BlockArgument>(value) || value.getDefiningOp<arith::ConstantOp>();
+  };
+  if (isFixed(scalar) || isa<ProgramIdOp, NumProgramsOp>(op))
+    return true;
+  // Only an id is sure not to wrap before it is extended.
+  bool keepsSteps = isa<arith::AddIOp, AssumeOp>(op) ||
+                    (isa<arith::MulIOp>(op) && llvm::any_of(op->getOperands(), isFixed)) ||
+                    (isa<arith::ExtSIOp>(op) && op->getOperand(0).getDefiningOp<ProgramIdOp>());
+  return keepsSteps && llvm::all_of(op->getOperands(), isLinearInId);
+}
+
+/// How many programs, from this one on, are found to form a line without a look at each.
+static Value skipAhead(ProgramEmitter &program, JoinProgramsOp join, Value numLeft) {
+  VectorBuilder &code = program.code;
+  Value one = code.constant(code.getI32Type(), 1);
+  if (join.getLimits()[1] > 1 || !llvm::all_of(join.getScalars(), isLinearInId))
+    return one;
+  Values id = llvm::map_to_vector<4>(llvm::seq(3U), [&](unsigned axis) {
+    return program.readProgramInfo(offsetof(ProgramInfo, id), axis);
+  });
+  Value toEdge = code.sub(program.readProgramInfo(offsetof(ProgramInfo, grid), 0), id[0]);
+  Value count = code.min(code.min(numLeft, toEdge), join.getLimits()[0]);
+  // The second program shows the step to be right, and the last one that nothing wraps.
+  auto isInLine = [&](Value distance) {
+    Values later = id;
+    later[0] = code.add(id[0], distance);
+    return liesAt(program, join, getScalarsOf(program, join, later), distance, code.sub(one, one));
+  };
+  Value isStepRight = isInLine(one);
+  return code.select(code.bitAnd(isStepRight, isInLine(code.sub(count, 1))), count, one);
+}
+
 void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join) {
   VectorBuilder &code = program.code;
   Value zero = code.constant(code.getI32Type(), 0), one = code.constant(code.getI32Type(), 1);
@@ -73,7 +109,8 @@ void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join) {
 
   // The programs come in lines of `length`, and `lines` of those are complete. The first line grows
   // while it can, in whichever direction its second program lies.
-  Values initial{one, one, one, code.boolean(false)};
+  Value known = skipAhead(program, join, numLeft);
+  Values initial{known, known, one, code.boolean(false)};
   auto loop = scf::WhileOp::create(code, ValueRange(initial).getTypes(), initial, nullptr, nullptr);
   code.setInsertionPointToEnd(loop.getBeforeBody());
   Values state(loop.getBeforeArguments());

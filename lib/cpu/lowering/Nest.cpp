@@ -23,6 +23,11 @@ static constexpr size_t kMaxAccessesForSeparateEdges = 12;
 /// A load that closely follows a store with the same low address bits waits for it (4K aliasing).
 /// So a non-temporal nest loads several cache lines before it stores any, if a row is long enough.
 static constexpr int64_t kNonTemporalLinesPerIteration = 2, kMinLinesForBatches = 8;
+/// A load as wide as a cache line lies across two unless it is aligned, and is slow if they miss
+/// L1. With this many in a stream, as in a stencil, loading halves is a third faster on a Zen 5.
+static constexpr size_t kMinLoadsInHalves = 4;
+/// A shorter row is a vector or two, which runs would only split further.
+static constexpr int64_t kMinWidthForRuns = 64;
 
 IterationSpace::IterationSpace(ProgramEmitter &program, ArrayRef<int64_t> shape,
                                const Limits &limits)
@@ -67,9 +72,12 @@ public:
     for (ReduceOp reduce : nest.reductions)
       llvm::append_range(roots, reduce.getSources());
     expression = program.plan.fusion.collect(roots, nest.defines);
+    planRuns();
     lanes = chooseLanes(roots);
     for (ReduceOp reduce : nest.reductions)
       reductions.emplace_back(program, reduce, lanes);
+    if (lanes == 1 || !llvm::all_of(reductions, std::mem_fn(&Reduction::allowsRuns)))
+      cutter.reset();
     for (PrefetchPlan::Prefetch prefetch : nest.prefetches)
       distances.emplace_back(program, prefetch.load, prefetch.target);
     if (nest.isNonTemporal && program.isEnabled("prefetch"))
@@ -90,6 +98,16 @@ private:
     Value position;
     Values carried;
   };
+
+  void planRuns() {
+    if (!nest.allowsRuns || nest.isNonTemporal || isUnpeeled || !program.isEnabled("runs") ||
+        !program.isEnabled("zones") || width < kMinWidthForRuns)
+      return;
+    cutter.emplace(program, axis, nest.defines);
+    forEachAccess([&](Operation *op, const TileRef &tile) { cutter->addAccess(op, tile); });
+    if (!cutter->isWorthwhile())
+      cutter.reset();
+  }
 
   int64_t chooseLanes(ArrayRef<Value> roots) {
     auto needsScalars = [](ReduceOp reduce) { return !isElementwise(reduce.getCombiner()); };
@@ -113,6 +131,13 @@ private:
     int vectors = isUnpeeled || cost > kMaxCostForTwoVectors ? 1 : cost > maxForFour ? 2 : 4;
     int64_t native = program.machine.lanes(bytes);
     int64_t chosen = std::min({vectors * native, width, nest.maxLanes});
+    // In runs, the divisions cost nothing, and a wider vector would often be partly off.
+    if (StoreOp store = nest.store; cutter) {
+      bool isNarrowCopy = store && store.getValue().getDefiningOp<LoadOp>() &&
+                          getElementBytes(store.getValue().getType()) < 4;
+      vectors = isNarrowCopy ? 4 : cost > 2 * kMaxCostForTwoVectors ? 1 : 2;
+      return std::min(vectors * program.machine.lanes(isNarrowCopy ? 4 : bytes), nest.maxLanes);
+    }
     // A vector that spans several runs of adjacent elements would have to be gathered.
     forEachAccess([&](Operation *op, const TileRef &) {
       Access access = *Access::of(op);
@@ -180,13 +205,65 @@ private:
   /// end if that comes first or `until` is null.
   void emitZone(const IterationPoint &row, Zone zone, Value until, RowProgress &progress) {
     Value end = until ? code.max(progress.position, code.min(until, rowEnd)) : rowEnd;
+    IterationPoint inZone = row;
+    inZone.zone = zone;
+    if (zone == Zone::Inside && cutter)
+      return emitRuns(inZone, code.select(cutter->areLong(), end, progress.position), progress);
+    if (zone == Zone::Outside && nest.endOfFills && !reductions.empty() &&
+        llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAlongRow)))
+      return emitPadding(inZone, progress);
     progress.carried = code.loop(progress.position, end, row.lanes, progress.carried,
                                  [&](Value position, const Values &carried) {
-                                   IterationPoint point = row;
-                                   point.index[axis] = position;
-                                   point.zone = zone;
-                                   return emitPoint(point, carried);
+                                   return emitPoint(inZone, position, carried);
                                  });
+    progress.position = end;
+  }
+
+  /// Emits the outside zone of a nest that goes on only for its reductions. It ends early if they
+  /// see the same elements throughout, of which one is as good as many, as is zero in a sum.
+  void emitPadding(const IterationPoint &row, RowProgress &progress) {
+    auto emitVector = [&](Value position, const Values &carried) {
+      IterationPoint point = row;
+      Value watched = point.index[axis] = LLVM::FreezeOp::create(code, position);
+      for (Value tile : nest.defines)
+        point.compute(tile);
+      Value next = code.add(position, lanes), isDone = code.atMost(nest.endOfFills, next);
+      for (Reduction &reduction : reductions)
+        isDone = code.bitAnd(isDone, reduction.ignoresRepeats(point));
+      if (watched.use_empty())
+        next = code.select(isDone, rowEnd, next);
+      return std::pair{next, finishPoint(point, carried)};
+    };
+    progress.carried = code.loopUnevenly(progress.position, rowEnd, progress.carried, emitVector);
+  }
+
+  /// Emits the inside zone run by run. What it leaves of the row, an edge zone must do.
+  void emitRuns(const IterationPoint &row, Value end, RowProgress &progress) {
+    auto emitRun = [&](Value begin, const Values &initial) {
+      IterationPoint start(program, row.index, axis, /*lanes=*/1, Zone::Inside);
+      start.index[axis] = begin;
+      Run run = cutter->cut(start, end);
+      IterationPoint point = row;
+      point.run = &run;
+      Value length = code.sub(run.end, begin), last = code.sub(run.end, lanes);
+      Value whole = code.add(begin, code.roundDown(length, lanes));
+      if (nest.isRepeatable)
+        whole =
+            code.select(code.bitAnd(nest.isRepeatable, code.atMost(begin, last)), run.end, whole);
+      Values carried =
+          code.loop(begin, whole, lanes, initial, [&](Value position, const Values &before) {
+            return emitPoint(point, nest.isRepeatable ? code.min(position, last) : position,
+                             before);
+          });
+      auto emitRest = [&] {
+        point.isInRun =
+            code.less(code.laneNumbers(lanes), code.resize(code.sub(run.end, whole), 32));
+        return emitPoint(point, whole, carried);
+      };
+      carried = code.branch(code.less(whole, run.end), emitRest, [&] { return carried; });
+      return std::pair{run.end, carried};
+    };
+    progress.carried = code.loopUnevenly(progress.position, end, progress.carried, emitRun);
     progress.position = end;
   }
 
@@ -210,8 +287,10 @@ private:
       firstEnd = firstEnd ? code.min(firstEnd, span.end) : span.end;
       lastEnd = lastEnd ? code.max(lastEnd, span.end) : span.end;
     });
-    if (accesses.empty())
-      return emitZone(row, Zone::Inside, {}, progress);
+    if (accesses.empty()) {
+      emitZone(row, Zone::Inside, {}, progress);
+      return emitZone(row, Zone::Edge, {}, progress);
+    }
 
     // A store's nest visits only the rows within its bounds. If all accesses have those bounds,
     // every row is on.
@@ -220,7 +299,7 @@ private:
     row.areRowsOn = areRowsAlike && nest.store;
     // With mask registers, a row of a single vector is as fast masked as not.
     if (isUnpeeled || !program.isEnabled("zones") ||
-        (lanes == width && program.machine.hasAvx512() && !nest.isNonTemporal))
+        (lanes == width && program.machine.hasAvx512() && !nest.isNonTemporal && !cutter))
       return emitZone(row, Zone::Edge, {}, progress);
 
     Value edgeEnd = nest.store ? Value() : roundUp(lastEnd);
@@ -275,12 +354,17 @@ private:
   void emitRow(const Values &index) {
     IterationPoint row(program, index, axis, lanes);
     row.isNonTemporal = nest.isNonTemporal;
+    row.readsHalfLines = nest.isNonTemporal && program.machine.vectorBits == 512 &&
+                         expression.loads.size() >= kMinLoadsInHalves;
     origin = nest.isNonTemporal ? beginNonTemporalRow(index) : code.index(0);
     // Hoist the reads that are invariant along the row: LLVM cannot tell that the loop's writes to
     // the arena do not alias them.
     for (const TileRef &tile : expression.stored)
       if (!tile.dependsOn(axis) && !tile.dependsOn(TileRef::kComputed))
         row.evaluate(tile);
+
+    for (PrefetchDistance &distance : distances)
+      distance.beginRow(row);
 
     RowProgress progress{roundDown(nest.space.begin[axis]), {}};
     for (Reduction &reduction : reductions)
@@ -292,12 +376,17 @@ private:
       reduction.finish(index, takeCarried(left, reduction));
   }
 
-  Values emitPoint(IterationPoint &point, ArrayRef<Value> carried) {
+  Values emitPoint(IterationPoint point, Value position, ArrayRef<Value> carried) {
+    point.index[axis] = position;
     for (auto [prefetch, lookahead] : llvm::zip_equal(nest.prefetches, distances))
       if (lookahead && point.zone != Zone::Outside)
         GlobalAccess(point, prefetch.load).prefetch(prefetch, lookahead);
     for (Value tile : nest.defines)
       point.compute(tile);
+    return finishPoint(point, carried);
+  }
+
+  Values finishPoint(IterationPoint &point, ArrayRef<Value> carried) {
     Values next;
     for (Reduction &reduction : reductions)
       next.append(reduction.update(point, takeCarried(carried, reduction)));
@@ -320,6 +409,7 @@ private:
   bool isUnpeeled;
   FusedExpression expression;
   SmallVector<Reduction, 1> reductions;
+  std::optional<RunCutter> cutter;
   /// For each of the nest's prefetches.
   SmallVector<PrefetchDistance, 2> distances;
   std::optional<PrefetchDistance> storeDistance;
@@ -343,12 +433,33 @@ static int64_t getMaxLanes(const TileBuffer &buffer, ArrayRef<int64_t> shape) {
   return std::min(buffer.format.axes[getVectorAxis(shape)].block, Nest::kMaxLanes);
 }
 
+/// How much of each row of a nest's tiles is needed by ops other than its own reductions.
+static Value findEndOfFills(ProgramEmitter &program, const ScheduleStep &step,
+                            ArrayRef<int64_t> shape) {
+  int axis = getVectorAxis(shape);
+  Value end = program.code.index(0);
+  for (Value tile : step.fills) {
+    for (Operation *user : tile.getUsers()) {
+      if (llvm::is_contained(step.reductions, user))
+        continue;
+      bool isPlain = isElementwise(user) && user->getNumResults() == 1;
+      Value limit = isPlain ? program.plan.padding.get(user->getResult(0))[axis] : Value();
+      if (!limit || !program.findScalar(limit))
+        return {};
+      end = program.code.max(end, program.getIndex(limit));
+    }
+  }
+  return end;
+}
+
 void emitNest(ProgramEmitter &program, const ScheduleStep &step) {
   Value sample = step.fills.empty() ? ReduceOp(step.reductions[0]).getSources()[0] : step.fills[0];
   ArrayRef<int64_t> shape = getShape(sample.getType());
   Limits limits = program.plan.padding.get(sample);
   int64_t maxLanes = Nest::kMaxLanes;
+  bool areRowMajor = true;
   for (Value tile : step.fills) {
+    areRowMajor &= program.getBuffer(tile).format == TileFormat::rowMajor(tile.getType());
     meet(limits, program.plan.padding.get(tile));
     maxLanes = std::min(maxLanes, getMaxLanes(program.getBuffer(tile), shape));
   }
@@ -359,7 +470,9 @@ void emitNest(ProgramEmitter &program, const ScheduleStep &step) {
             .defines = Values(ArrayRef(step.fills)),
             .reductions = step.reductions,
             .prefetches = program.plan.prefetches.get(step.op),
-            .maxLanes = maxLanes};
+            .maxLanes = maxLanes,
+            .allowsRuns = areRowMajor,
+            .endOfFills = findEndOfFills(program, step, shape)};
   // All reads come before these writes, so a tile may take the place of one that the nest reads.
   nest.emit(program, [&](IterationPoint &point) {
     for (Value tile : step.fills)

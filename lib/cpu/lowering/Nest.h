@@ -43,6 +43,13 @@ struct Nest {
   /// Whether the store is non-temporal. Each vector is then one cache line of its destination,
   /// which needs every access of the nest to be a view with contiguous rows.
   bool isNonTemporal = false;
+  /// Whether rows may be cut into runs (see `Run`). The body must then write through its point.
+  bool allowsRuns = false;
+  /// Null, or an i1: whether the body may be done twice at a position. A run then ends in a whole
+  /// vector that overlaps the one before.
+  mlir::Value isRepeatable;
+  /// Null, or the position in each row from which on only the reductions need the nest.
+  mlir::Value endOfFills;
   /// If not null, it is called for each row with its index, and with what emits the row's loops.
   llvm::function_ref<void(Values, llvm::function_ref<void()>)> aroundRow;
 };

@@ -3,8 +3,11 @@
 #include "lib/analysis/Access.h"
 #include "lib/analysis/Induction.h"
 #include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/Neighbours.h"
 #include "lib/cpu/runtime/EntryPoint.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -15,6 +18,8 @@ static constexpr int64_t kNearPrefetchBytes = 8192;
 /// The distance where each tile begins at the end of the last and the machine
 /// `followsStreamsUnaided`.
 static constexpr int64_t kContiguousPrefetchBytes = 512;
+/// The distance among gathered rows. It is shorter, since a tile's first rows go without.
+static constexpr int64_t kGatheredPrefetchBytes = 4096;
 /// For `NearSoleStream`, a stream is divided into windows of `kParts` parts. While one window is
 /// read in order, the parts of the next are prefetched round-robin, which makes several streams of
 /// one.
@@ -35,14 +40,34 @@ static Value getInNextIteration(ProgramEmitter &program, Value scalar, scf::ForO
   return recompute(program.code, scalar, getLeaf);
 }
 
+/// Whether every program performs this load of a scalar, whatever happens before it.
+static bool isAlwaysReached(LoadOp load) {
+  auto mayStop = [](Operation &op) { return op.getNumRegions() > 0 || isa<AssertOp>(op); };
+  return isa<func::FuncOp>(load->getParentOp()) && !load.getMask() && !load.getIsVolatile() &&
+         std::none_of(load->getBlock()->begin(), load->getIterator(), mayStop);
+}
+
 /// The value of `scalar` in the next program, in the same iteration of the loops around it or in
 /// their first. Null if it is unknown, or the same as now.
 static Value getInNextProgram(ProgramEmitter &program, Value scalar, bool isInFirstIteration) {
-  bool moves = false;
+  VectorBuilder &code = program.code;
+  bool moves = false, mayLoad = true;
   std::function<Value(Value)> getLeaf = [&](Value value) -> Value {
     if (auto id = value.getDefiningOp<ProgramIdOp>()) {
       moves = true;
       return program.readProgramInfo(offsetof(ProgramInfo, next_id), id.getAxis());
+    }
+    // An index may be read early if the next program is real, and no data says where it lies.
+    if (auto load = value.getDefiningOp<LoadOp>(); load && mayLoad && isAlwaysReached(load)) {
+      llvm::SaveAndRestore noLoads(mayLoad, false);
+      Value next = recompute(code, load.getAddress(), getLeaf);
+      if (!next)
+        return {};
+      Value hasNext = code.less(program.readProgramInfo(offsetof(ProgramInfo, num_run), 0),
+                                program.readProgramInfo(offsetof(ProgramInfo, num_left), 0));
+      return code.load(
+          code.toPointer(code.select(hasNext, next, program.getScalar(load.getAddress()))),
+          getLoweredElement(load.getType()));
     }
     auto argument = dyn_cast<BlockArgument>(value);
     auto loop = argument ? dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp()) : nullptr;
@@ -119,6 +144,15 @@ static Value isOneLongRun(ProgramEmitter &program, Operation *op, int64_t rowByt
                      code.atMost(program.machine.uncachedBytes, code.mul(toNext, programs)));
 }
 
+static bool dependsOnLoad(Value scalar) {
+  llvm::SmallSetVector<Value, 16> sources;
+  sources.insert(scalar);
+  for (size_t next = 0; next < sources.size(); ++next)
+    if (Operation *op = sources[next].getDefiningOp(); op && isElementwise(op))
+      sources.insert_range(op->getOperands());
+  return llvm::any_of(sources, [](Value value) { return value.getDefiningOp<LoadOp>(); });
+}
+
 PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, PrefetchTarget target) {
   VectorBuilder &code = program.code;
   Access access = *Access::of(op);
@@ -133,10 +167,18 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   rowAxis = getVectorAxis(shape.take_front(columnAxis));
   int64_t bytes = getElementBytes(access.type), rowBytes = shape[columnAxis] * bytes;
   int64_t rows = rowAxis < 0 ? 1 : shape[rowAxis];
-  int64_t rowsAhead =
-      std::max(kNearPrefetchBytes / rowBytes, target == PrefetchTarget::NextTile ? rows : 1);
+  if (target == PrefetchTarget::LaterRow) {
+    gathered = rows > 1 ? op : nullptr;
+    rowsAhead = std::max<int64_t>(std::min(kGatheredPrefetchBytes / rowBytes, rows / 4), 1);
+    return;
+  }
+  // Rows with a bound may be half padding.
+  int64_t usedBytes = rows > 1 && access.hasUpperBound(columnAxis) ? rowBytes / 2 : rowBytes;
+  rowsAhead = std::max(kNearPrefetchBytes / std::max<int64_t>(usedBytes, 1),
+                       target == PrefetchTarget::NextTile ? rows : 1);
   // Tiles of several rows tend to wrap at the edge of a matrix, so only the next one is a safe bet.
-  if (rows > 1)
+  // So is it where data says which row comes next.
+  if (rows > 1 || (!op->getParentOfType<LoopLikeOpInterface>() && dependsOnLoad(access.base)))
     rowsAhead = std::min(rowsAhead, rows);
   distance = rowsAhead > rows ? getUsualDistance(program, op) : getDistanceToNextTile(program, op);
   if (!distance)
@@ -158,6 +200,23 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
     distance = code.mul(toNextRow, rowsAhead);
   }
   distance = code.select(isOneRun, kContiguousPrefetchBytes, distance);
+}
+
+void PrefetchDistance::beginRow(const IterationPoint &row) {
+  if (!gathered)
+    return;
+  VectorBuilder &code = row.code;
+  auto locate = [&](Value position) {
+    IterationPoint point(row.program, row.index, row.vectorAxis);
+    point.index[rowAxis] = position;
+    point.index[row.vectorAxis] = code.index(0);
+    return code.toAddress(GlobalAccess(point, gathered).getPointer());
+  };
+  Value own = row.index[rowAxis];
+  Value last =
+      code.max(code.sub(row.program.getIndex(Access::of(gathered)->upper[rowAxis]), 1), own);
+  Value later = locate(code.min(code.add(own, rowsAhead), last));
+  distance = code.sub(later, locate(own));
 }
 
 Value PrefetchDistance::get(VectorBuilder &code, const Values &index) const {

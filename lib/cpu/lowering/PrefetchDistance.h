@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "lib/cpu/lowering/ProgramEmitter.h"
+#include "lib/cpu/lowering/IterationPoint.h"
 
 namespace ridge::cpu {
 
@@ -20,7 +20,9 @@ class PrefetchDistance {
 public:
   PrefetchDistance(ProgramEmitter &program, mlir::Operation *access, PrefetchTarget target);
 
-  explicit operator bool() const { return distance != nullptr; }
+  explicit operator bool() const { return distance || gathered; }
+  /// To be called where a row begins, which `row` is a point of.
+  void beginRow(const IterationPoint &row);
   /// An i64, for the row at `index`.
   mlir::Value get(VectorBuilder &code, const Values &index) const;
   /// The same for the vector at `pointer`, whose size is `bytes`, a power of two.
@@ -34,6 +36,9 @@ private:
   mlir::Value distanceIntoNextTile;
   /// Null, or an i1: whether to fetch several parts at once.
   mlir::Value isInParts;
+  /// Null, or the access, if its rows are gathered. The distance is then found for each row.
+  mlir::Operation *gathered = nullptr;
+  int64_t rowsAhead = 0;
   int rowAxis = 0;
   int64_t firstRowInNextTile = 0;
 };

@@ -50,12 +50,19 @@ Values Reduction::begin() {
   return initial;
 }
 
+Value Reduction::ignoresRepeats(IterationPoint &point) {
+  Value element = point.evaluate(op.getSources()[0]);
+  return code.allLanes(code.equal(program.combine(op.getCombiner(), element, element)[0], element));
+}
+
 Values Reduction::update(IterationPoint &point, ValueRange carried) {
   Values elements;
   for (Value source : op.getSources())
     elements.push_back(point.evaluateLanes(source));
-  if (neutral)
-    return program.combine(op.getCombiner(), carried, elements);
+  if (neutral) {
+    Value next = program.combine(op.getCombiner(), carried, elements)[0];
+    return {point.isInRun ? code.select(point.isInRun, next, carried[0]) : next};
+  }
 
   Values index = getResultIndex(point.index);
   auto combineWithPartial = [&] {
@@ -70,7 +77,7 @@ Values Reduction::update(IterationPoint &point, ValueRange carried) {
   if (isAlongRow)
     return combined;
   for (auto [result, value] : llvm::zip_equal(op.getResults(), combined))
-    program.arena.write(program.getBuffer(result), index, value);
+    program.arena.write(program.getBuffer(result), index, value, point.isInRun);
   return {};
 }
 

@@ -14,6 +14,13 @@ public:
   /// How many values the loop along a row carries.
   size_t getNumCarried() const { return isAlongRow ? numSources : 0; }
 
+  /// Whether it goes along the row, by one op with a neutral element.
+  bool isPlainAlongRow() const { return neutral != nullptr; }
+  /// Whether a row may come in runs, whose vectors are only partly on.
+  bool allowsRuns() const { return !isAlongRow || neutral; }
+  /// For a plain one, an i1: whether the point's element gives itself when combined with itself.
+  mlir::Value ignoresRepeats(IterationPoint &point);
+
   Values begin();
   Values update(IterationPoint &point, mlir::ValueRange carried);
   void finish(const Values &row, mlir::ValueRange carried);

@@ -20,8 +20,12 @@ Value divideByMultiplying(VectorBuilder &code, Value dividend, Value divisor) {
     Value zeros =
         LLVM::CountLeadingZerosOp::create(code, code.sub(size, 1), /*is_zero_poison=*/false);
     shift = code.sub(31 + 64, zeros);
-    factor =
-        code.apply<arith::DivUIOp>(code.add(code.shiftLeft(1, shift), code.sub(size, 1)), size);
+    // Floats divide faster, and leave it at most one short.
+    Value power = code.bitcast(code.shiftLeft(code.add(shift, 1023), 52), code.getF64Type());
+    factor = code.div(power, code.cast<arith::SIToFPOp>(size, code.getF64Type()));
+    factor = LLVM::FPToSIOp::create(code, code.getI64Type(), factor);
+    Value isShort = code.less(code.mul(factor, size), code.shiftLeft(1, shift));
+    factor = code.add(factor, code.resize(isShort, 64, /*isSigned=*/false));
     factor = code.resize(code.select(code.equal(given, 0), 0, factor), 32);
   }
   int64_t lanes = getLanes(dividend);

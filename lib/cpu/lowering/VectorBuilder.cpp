@@ -302,6 +302,24 @@ Values VectorBuilder::loop(ValueOrLiteral begin, ValueOrLiteral end, int64_t ste
   return loop.getResults();
 }
 
+Values
+VectorBuilder::loopUnevenly(Value begin, Value end, ValueRange initial,
+                            function_ref<std::pair<Value, Values>(Value, const Values &)> body) {
+  Values state = initial;
+  state.push_back(begin);
+  auto loop = scf::WhileOp::create(*this, ValueRange(state).getTypes(), state, nullptr, nullptr);
+  InsertionGuard guard(*this);
+  setInsertionPointToEnd(loop.getBeforeBody());
+  scf::ConditionOp::create(*this, less(loop.getBeforeArguments().back(), end),
+                           loop.getBeforeArguments());
+  setInsertionPointToEnd(loop.getAfterBody());
+  auto [next, carried] =
+      body(loop.getAfterArguments().back(), Values(loop.getAfterArguments().drop_back()));
+  carried.push_back(next);
+  scf::YieldOp::create(*this, carried);
+  return loop.getResults().drop_back();
+}
+
 void VectorBuilder::forEach(ValueOrLiteral begin, ValueOrLiteral end, int64_t step,
                             function_ref<void(Value)> body) {
   loop(begin, end, step, {}, [&](Value index, const Values &) {

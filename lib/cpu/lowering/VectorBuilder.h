@@ -140,6 +140,10 @@ public:
   /// Loops while the index is below `end`, and returns the last carried values.
   Values loop(ValueOrLiteral begin, ValueOrLiteral end, int64_t step, mlir::ValueRange initial,
               llvm::function_ref<Values(mlir::Value, const Values &)> body);
+  /// The same, where the body also gives the next index.
+  Values loopUnevenly(
+      mlir::Value begin, mlir::Value end, mlir::ValueRange initial,
+      llvm::function_ref<std::pair<mlir::Value, Values>(mlir::Value, const Values &)> body);
   void forEach(ValueOrLiteral begin, ValueOrLiteral end, int64_t step,
                llvm::function_ref<void(mlir::Value)> body);
   /// Runs `body` with the number of each lane that is on, in ascending order.

@@ -26,20 +26,30 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
   Nest nest{.space = IterationSpace(program, access.shape()),
             .inputs = {store.getAddress(), store.getMask()},
             .store = store,
-            .prefetches = program.plan.prefetches.get(store)};
+            .prefetches = program.plan.prefetches.get(store),
+            .allowsRuns = true};
   for (auto [axis, lower, upper] : llvm::enumerate(access.lower, access.upper)) {
     nest.space.begin[axis] = program.getIndex(lower);
     nest.space.end[axis] = program.getIndex(upper);
   }
 
-  Value isSafe = code.boolean(true), isNonTemporal = shouldStoreNonTemporally(program, store);
+  Value isSafe = code.boolean(true), areAllApart = isSafe;
   FusedExpression expression = program.plan.fusion.collect({value});
   for (const TileRef &load : expression.loads) {
     Overlap overlap = getOverlap(program, load, store);
     isSafe = code.bitAnd(isSafe, code.bitOr(overlap.isNone, overlap.isExact));
-    // What has just been read is in the cache already.
-    isNonTemporal = code.bitAnd(isNonTemporal, overlap.isNone);
+    areAllApart = code.bitAnd(areAllApart, overlap.isNone);
   }
+  SmallVector<StoreOp, 2> delayed;
+  for (Operation *op = store->getNextNode();
+       !store->hasAttr(kDelayedAttr) && op->hasAttr(kDelayedAttr); op = op->getNextNode())
+    isSafe = code.bitAnd(isSafe, shareNoByte(program, delayed.emplace_back(op), store));
+  auto emitDelayed = [&] {
+    for (StoreOp each : delayed)
+      emitStoreNest(program, each);
+  };
+  // What has just been read is in the cache already.
+  Value isNonTemporal = code.bitAnd(shouldStoreNonTemporally(program, store), areAllApart);
 
   bool isUpdate = getUpdateKind(store).has_value();
   if (isUpdate && expression.cost > (locksRows(program.plan, store) ? kMaxCostUnderLocks : 1))
@@ -57,6 +67,7 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
   auto storeDirectly = [&](bool isNonTemporal) {
     Nest fused = nest;
     fused.isNonTemporal = isNonTemporal;
+    fused.isRepeatable = isUpdate ? Value() : areAllApart;
     fused.inputs.push_back(value);
     write(fused, [&](IterationPoint &point) { return point.evaluate(value); });
   };
@@ -65,20 +76,25 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
     TileBuffer staged = program.arena.borrow(TileFormat::rowMajor(value.getType()));
     nest.isUnpeeled = !matchPattern(isSafe, m_Zero());
     nest.prefetches = {};
-    Nest{.space = nest.space, .inputs = {value}, .isUnpeeled = nest.isUnpeeled}.emit(
-        program, [&](IterationPoint &point) { point.write(staged, value); });
+    Nest{.space = nest.space, .inputs = {value}, .isUnpeeled = nest.isUnpeeled, .allowsRuns = true}
+        .emit(program, [&](IterationPoint &point) { point.write(staged, value); });
+    emitDelayed();
     write(nest, [&](IterationPoint &point) {
       return program.arena.read(staged, point.index, point.lanes);
     });
   };
-  code.when(
-      isNonTemporal, [&] { storeDirectly(/*isNonTemporal=*/true); },
-      [&] {
-        code.when(isSafe, [&] { storeDirectly(/*isNonTemporal=*/false); }, storeThroughArena);
-      });
+  auto storeFused = [&] {
+    code.when(
+        isNonTemporal, [&] { storeDirectly(/*isNonTemporal=*/true); },
+        [&] { storeDirectly(/*isNonTemporal=*/false); });
+    emitDelayed();
+  };
+  code.when(isSafe, storeFused, storeThroughArena);
 }
 
 void emitStore(ProgramEmitter &program, StoreOp store) {
+  if (store->hasAttr(kDelayedAttr))
+    return;
   VectorBuilder &code = program.code;
   std::optional<DirectOutput> direct = program.plan.fastPaths.getDirectOutput(store);
   code.when(direct ? code.bitNot(wasWrittenDirectly(program, *direct)) : code.boolean(true),

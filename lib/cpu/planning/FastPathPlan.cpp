@@ -209,11 +209,8 @@ void FastPathPlan::planNonTemporal(ArrayRef<StoreOp> stores) {
     // Vectors reach past the ends of a row, so gathered rows must take their offsets as scalars.
     auto isContiguous = [&](const TileRef &load) {
       Access access = *Access::of(load.value.getDefiningOp());
-      int axis = getVectorAxis(access.shape());
-      auto rows = access.offsets ? access.offsets.getDefiningOp<BroadcastOp>() : nullptr;
-      bool areRowsGathered =
-          rows && !plan.fusion.isStored(rows) && rows.getSource().getType().getDimSize(axis) == 1;
-      return access.constantStride(axis) == 1 && (!access.offsets || areRowsGathered);
+      return access.constantStride(getVectorAxis(access.shape())) == 1 &&
+             (!access.offsets || plan.fusion.hasGatheredRows(access));
     };
     const char *obstacle = nullptr;
     if (synchronises)

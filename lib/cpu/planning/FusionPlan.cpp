@@ -172,6 +172,12 @@ private:
 FusionPlan::FusionPlan(func::FuncOp kernel, const Machine &machine, bool isEnabled)
     : stored(FusionPlanner(machine, isEnabled).run(kernel)) {}
 
+bool FusionPlan::hasGatheredRows(const Access &access) const {
+  auto rows = access.offsets ? access.offsets.getDefiningOp<BroadcastOp>() : nullptr;
+  return rows && !isStored(rows) &&
+         rows.getSource().getType().getDimSize(getVectorAxis(access.shape())) == 1;
+}
+
 FusedExpression FusionPlan::collect(ArrayRef<Value> roots, ArrayRef<Value> defines) const {
   FusedExpression expression;
   DenseMap<Value, SmallVector<TileRef, 1>> seen;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lib/analysis/Access.h"
 #include "lib/cpu/Machine.h"
 #include "lib/cpu/planning/TileExpression.h"
 
@@ -32,6 +33,9 @@ public:
   FusionPlan(mlir::func::FuncOp kernel, const Machine &machine, bool isEnabled);
 
   bool isStored(mlir::Value tile) const { return stored.contains(tile); }
+
+  /// Whether a view has offsets that nests evaluate as one scalar for each row.
+  bool hasGatheredRows(const Access &access) const;
 
   /// Walks from `roots` through their fused operands, and stops at stored tiles, except for those
   /// in `defines`, which the nest computes itself.

@@ -4,6 +4,7 @@
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/TileFormat.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -59,6 +60,8 @@ static Value getMagnitude(Value offset) {
   return negate && matchPattern(negate.getLhs(), m_Zero()) ? getMagnitude(negate.getRhs()) : offset;
 }
 
+static bool isNegated(Value offset) { return getMagnitude(offset) != stripExtension(offset); }
+
 /// The loads of a stencil share most of their cache lines, so only one of them needs prefetches.
 /// This strips offsets of a few elements or of one row from `base`, so that they all give the same
 /// pointer.
@@ -76,11 +79,29 @@ static Value findStencilCentre(const Access &access, Value base) {
   return isNear ? findStencilCentre(access, step.getPointer()) : base;
 }
 
-static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape) {
+/// Whether another of `loads` lies a plane ahead of `centre`, as in a stencil whose programs go
+/// from plane to plane. The data at `centre` has then been read by an earlier program.
+static bool trailsAnother(Value centre, ArrayRef<TileRef> loads) {
+  auto findCentre = [](const TileRef &tile) {
+    Access access = *Access::of(tile.value.getDefiningOp());
+    return findStencilCentre(access, access.base).getDefiningOp<AddPtrOp>();
+  };
+  auto steps = llvm::filter_to_vector(llvm::map_range(loads, findCentre), std::identity());
+  for (AddPtrOp ahead : steps)
+    for (AddPtrOp behind : steps)
+      if (ahead.getPointer() == behind.getPointer() && !isNegated(ahead.getOffset()) &&
+          isNegated(behind.getOffset()) &&
+          getMagnitude(ahead.getOffset()) == getMagnitude(behind.getOffset()) &&
+          (centre == behind || centre == behind.getPointer()))
+        return true;
+  return false;
+}
+
+static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape, const FusionPlan &fusion) {
   int axis = getVectorAxis(shape);
   std::optional<int64_t> stride = access.constantStride(axis);
-  return access.shape() == shape && !access.offsets && (stride == 1 || stride == 2) &&
-         getRowBytes(access.type) >= kCacheLineBytes;
+  return access.shape() == shape && (!access.offsets || fusion.hasGatheredRows(access)) &&
+         (stride == 1 || stride == 2) && getRowBytes(access.type) >= kCacheLineBytes;
 }
 
 /// For each load of a block: the traversal that performs it, and the later ones of the same shape,
@@ -93,20 +114,23 @@ static SmallVector<LoadPasses> findPasses(ArrayRef<ScheduleStep> steps, const Fu
       traversals.push_back(std::move(*traversal));
 
   SmallVector<LoadPasses> all;
-  DenseSet<Value> centres;
+  DenseSet<std::pair<Value, Value>> centres;
   for (const TileTraversal &first : traversals) {
     for (const TileRef &tile : first.expression.loads) {
       auto load = tile.value.getDefiningOp<LoadOp>();
       Access access = *Access::of(load);
-      if (!hasLongRows(access, first.shape) ||
-          !centres.insert(findStencilCentre(access, access.base)).second)
+      Value centre = findStencilCentre(access, access.base);
+      if (!hasLongRows(access, first.shape, fusion) ||
+          !centres.insert({centre, access.offsets}).second ||
+          trailsAnother(centre, first.expression.loads))
         continue;
       int64_t bytes = ShapedType::getNumElements(first.shape) * getElementBytes(access.type);
       // Prefetching all of a larger tile would push the one in use out of L2.
-      bool isTooLarge = bytes > machine.l2Bytes / 2;
+      // The next tile's gathered rows are not known yet.
+      bool isAlone = bytes > machine.l2Bytes / 2 || access.offsets;
       LoadPasses &passes = all.emplace_back();
       for (const TileTraversal &traversal :
-           ArrayRef(&first, isTooLarge ? &first + 1 : traversals.end())) {
+           ArrayRef(&first, isAlone ? &first + 1 : traversals.end())) {
         if (traversal.shape != first.shape)
           continue;
         bool stores = isa<StoreOp>(traversal.op);
@@ -126,7 +150,8 @@ static SmallVector<LoadPasses> findPasses(ArrayRef<ScheduleStep> steps, const Fu
 static bool walkTheSameRow(LoadOp earlier, LoadOp later) {
   auto first = dyn_cast<scf::ForOp>(earlier->getParentOp());
   auto second = dyn_cast<scf::ForOp>(later->getParentOp());
-  return first && second && first != second && first->getBlock() == second->getBlock() &&
+  return first && second && first != second && !Access::of(earlier)->offsets &&
+         !Access::of(later)->offsets && first->getBlock() == second->getBlock() &&
          !first->getParentOfType<LoopLikeOpInterface>() && earlier.getType() == later.getType() &&
          getOrigins(earlier.getAddress()) == getOrigins(later.getAddress());
 }
@@ -148,6 +173,8 @@ PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Machine &machine, const Fu
                             : passes.front().load == passes.back().load
                                 ? PrefetchTarget::NextTile
                                 : PrefetchTarget::NextProgram;
+    if (Access::of(passes[0].load)->offsets)
+      target = PrefetchTarget::LaterRow;
     if (target == PrefetchTarget::Near && all.size() == 1 && !isa<StoreOp>(passes[0].op) &&
         machine.needsSeveralStreams)
       target = PrefetchTarget::NearSoleStream;

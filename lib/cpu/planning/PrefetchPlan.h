@@ -17,6 +17,8 @@ enum class PrefetchTarget : uint8_t {
   NextTile,
   /// The same position and iteration, in the next program.
   NextProgram,
+  /// The same column, a few rows further down a tile whose rows are gathered.
+  LaterRow,
 };
 
 /// Chooses, for each load of contiguous rows, the nests that prefetch what it will read next.

@@ -43,8 +43,9 @@ private:
   }
 
   void describe(const ScheduleStep &step, function_ref<raw_ostream &()> line) {
-    static constexpr const char *kTargets[] = {"near", "near, in several parts",
-                                               "near, same column", "next tile", "next program"};
+    static constexpr const char *kTargets[] = {
+        "near",      "near, in several parts", "near, same column",
+        "next tile", "next program",           "later row"};
     for (Value load : step.loads)
       line() << "loads " << name(load) << "\n";
     for (const TileRef &tile : step.reads)

@@ -17,6 +17,9 @@ namespace ridge::cpu {
 /// Memory delivers rows of this size nearly as fast as one long stream, and those up to
 /// `kMaxNarrowRowBytes` far more slowly.
 static constexpr int64_t kLongRowBytes = 4096, kMaxNarrowRowBytes = 512;
+/// A program on a line of up to `kMaxShortLine` elements spends much of its time on starting. With
+/// several stores, it keeps tiles in the arena, so those must still fit in L1.
+static constexpr int64_t kLongLine = 8192, kLongLineInArena = 2048, kMaxShortLine = 512;
 /// The tile that a product is brought up to. Kernels group their programs by about eight rows of
 /// tiles, so no more than that follow each other.
 static constexpr int64_t kProductRows = 512, kProductColumns = 256, kMaxRowFactor = 8;
@@ -155,7 +158,7 @@ private:
   }
 
   /// For a kernel without dots: how many blocks make a long row of the tile's narrow ones.
-  static int64_t getFactorForRows(const Direction &direction) {
+  int64_t getFactorForRows(const Direction &direction) const {
     int64_t bytes = 0;
     for (Operation *access : direction.axis.accesses) {
       if (!isMatrix(access) && !access->getParentOfType<scf::ForOp>())
@@ -165,7 +168,9 @@ private:
       Type tile = getAccessedType(access->getOperand(0).getType());
       bytes = std::max<int64_t>(bytes, direction.range.size * getElementBytes(tile));
     }
-    return bytes > 0 && bytes <= kMaxNarrowRowBytes ? kLongRowBytes / bytes : 1;
+    if (int64_t size = direction.range.size; bytes == 0)
+      return size > kMaxShortLine ? 1 : (stores.size() > 1 ? kLongLineInArena : kLongLine) / size;
+    return bytes <= kMaxNarrowRowBytes ? kLongRowBytes / bytes : 1;
   }
 
   int64_t getFactorForDots(const Direction &direction) {

@@ -3,14 +3,14 @@
 !view = !ridge.view<tensor<65536xf32>>
 
 // One nest reduces the row straight from global memory, in three zones: plain loads, masked ones,
-// and none.
+// and none. The last ends early if it only adds zeros.
 // CHECK-LABEL: ridge.kernel = "sum_of_squares"
 // CHECK: scf.for {{.*}} -> (vector<64xf32>)
 // CHECK:   %[[X:.*]] = llvm.load {{.*}} vector<64xf32>
 // CHECK:   arith.mulf %[[X]], %[[X]]
 // CHECK: scf.for {{.*}} -> (vector<64xf32>)
 // CHECK:   arith.cmpi {{.*}} : vector<64xi32>
-// CHECK: scf.for {{.*}} -> (vector<64xf32>)
+// CHECK: scf.while {{.*}} -> (vector<64xf32>, i64)
 // CHECK-NOT: load
 // CHECK:   arith.mulf {{.*}} : f32
 // CHECK: llvm.store {{.*}} : f32

@@ -1,0 +1,123 @@
+"""Random kernels whose many programs each own a piece of one flat array, as elementwise ones do.
+
+These reach what the CPU does with a flat index: runs, joined lines, contended updates, delayed
+stores, padded reductions and non-temporal stores. All values are small whole numbers.
+"""
+
+from kernel_kind import KernelKind
+
+# Each is from 0 to below 20,000, for `i` up to 8,300.
+INDICES = ["{i} // {d}", "{i} % {d}", "{i} // {d} % {e}", "{i} // {d} * ({d} + 3) + {i} % {d}"]
+INDICES += ["{i} // ({d} * {e}) * {d} + {i} % {d}", "{i} % ({d} * {e}) // {d} + {i} % {d} * 2"]
+INDICES += ["{i} // {d} * 7 + {d} - {i} % {d}", "{i} // {d} + {i} % {d} // 2", "{i} % {d} * 37"]
+INDICES += ["({i} - 300) // {d} + 400", "({i} - 300) % {d} + 400", "({i} // {d} - 3) // {e} + 9"]
+INDICES += ["{i} // {d} * 5 + ({i} % {d} ^ 1)", "{i} // ({d} - 37) % 50 + 60", "{i} + {i} % {d}"]
+INDICES += ["({i} + 2147483000) % {d} + 400", "({i} + 2147483000) // {d} % 9 + 20"]
+DIVISORS = ["stride", "stride", "49", "pitch", "100", "64", "7", "3"]
+# More bytes than the caches keep, in 64-bit elements.
+LARGE = (2 << 20) + 99
+
+
+class FlatKernels(KernelKind):
+    """The array has `n` elements."""
+
+    kind = "flat"
+    is_modelled = False
+
+    def __init__(self, choices):
+        super().__init__(choices)
+        self.size = choices.pick([256, 64, 128, 512, 1024])
+        self.programs = choices.pick([3, 8, 4096 // self.size, 8192 // self.size])
+        self.grid = f"({self.programs},)"
+
+    def choose_arguments(self):
+        whole = self.size * self.programs
+        ends = self.choose.pick([(whole - 3, whole - 75), (whole, whole - 48)])
+        divisors = self.choose.pick([(37, 131), (80, 128), (5, 9), (300, 33)])
+        return [(n, divisor, 144, 2) for n, divisor in zip(ends, divisors, strict=True)]
+
+    def write_output(self):
+        wide = ".to(tl.int64)" * self.choose.chance(0.25)
+        self.i = self.name(f"pid{wide} * {self.size} + tl.arange(0, {self.size})")
+        self.inside = self.name(f"{self.i} < n")
+        value = self.read()
+        if self.choose.chance(0.4):
+            value = self.name(f"{value} * {self.read()}")
+        rules = [self.store, self.store, self.scatter, self.update, self.normalise, self.normalise]
+        self.choose.pick([*rules, self.change_in_place, self.accumulate, self.stream])(value)
+
+    def flat_index(self, i=None):
+        d, e = self.choose.pick(DIVISORS), self.choose.pick(["iterations", "3", "stride"])
+        return self.name(self.choose.pick(INDICES).format(i=i or self.i, d=d, e=e))
+
+    def read(self, i=None):
+        dtype = self.choose.pick(["float32", "float16", "int8", "int64", "bfloat16"])
+        index, d = self.flat_index(i), self.choose.pick(DIVISORS)
+        if self.choose.chance(0.15):
+            index = f"{self.table(f'{self.i} // {d}')} * 200 + {self.i} % {d}"
+        elif self.choose.chance(0.15):
+            index = f"{self.table('pid')} * 200 + tl.arange(0, {self.size})"
+        elif self.choose.chance(0.2):
+            index = self.i
+        masks = [self.inside] * 3 + [None, f"{self.inside} & ({self.i} % {d} < 20)"]
+        mask = self.choose.pick([*masks, f"({self.i} >= 70) & ({self.i} < n - 9)"])
+        other = f", {self.choose.pick([0, 0, 2])}" if mask else ""
+        return self.name(f"tl.load({self.input(dtype)} + ({index}), {mask}{other}).to(tl.float32)")
+
+    def out(self, length=None, types=("float32", "float16", "int8", "int64")):
+        dtype = self.choose.pick(types)
+        return self.array(f"out{self.count}", dtype, length or self.size * self.programs)
+
+    def store(self, value):
+        if self.choose.chance(0.3):
+            self.emit(f"tl.store({self.out()} + {self.i}, {value} + 1, {self.inside})")
+            value = self.name(f"{value} + {self.flat_index()} % 5")
+        self.emit(f"tl.store({self.out()} + {self.i}, {value}, {self.inside})")
+
+    def spread_out(self):
+        """Places that are all different."""
+        d = self.choose.pick(DIVISORS)
+        column = self.choose.pick(
+            [f"{self.i} % {d}", f"{d} - {self.i} % {d}", f"{self.i} % {d} * 2"]
+        )
+        return self.name(f"{self.i} // {d} * (2 * {d} + 1) + {column}")
+
+    def scatter(self, value):
+        self.emit(f"tl.store({self.out(20000)} + {self.spread_out()}, {value}, {self.inside})")
+
+    def change_in_place(self, value):
+        index = self.choose.pick([self.i, None]) or self.spread_out()
+        at = self.name(f"{self.out(20000)} + {index}")
+        self.emit(f"tl.store({at}, tl.load({at}, {self.inside}) + {value}, {self.inside})")
+
+    def update(self, value):
+        out = self.out(20000, ("float32", "int32", "float64"))
+        self.emit(f"tl.atomic_add({out} + {self.flat_index()}, {value}, {self.inside})")
+
+    def normalise(self, value):
+        """The statistic may be stored through another name, in the middle of the result."""
+        if self.choose.chance(0.5):
+            value = self.name(f"tl.floor({value} / 2)")
+        reduce = self.choose.pick(["sum", "max", "min", "sum"])
+        statistic = self.name(f"tl.{reduce}({value}, 0)")
+        out, first = self.out(types=["float32"]), f"pid * {self.size} + 5"
+        small = self.array(f"small{self.count}", "float32", self.size * self.programs)
+        if self.choose.chance(0.4) and "scratch" not in self.arrays:
+            out, small = (self.array(name, *self.arrays[out]) for name in ("scratch", "alias"))
+        self.emit(f"tl.store({small} + {first}, {statistic})")
+        self.emit(f"tl.store({out} + {self.i}, {value} - {statistic}, {self.inside})")
+
+    def accumulate(self, value):
+        with self.block("for step in range(iterations):"):
+            self.emit(f"{value} += {self.read(self.name(f'{self.i} + step * 33'))}")
+        self.store(value)
+
+    def stream(self, _):
+        """In a loop, the size of the buffer alone makes a store non-temporal."""
+        out, x = self.out(LARGE, ["float64"]), self.input(self.choose.pick(["float32", "int16"]))
+        with self.block("for step in range(iterations):"):
+            terms = [f"tl.load({x} + {self.i} + step, {self.inside}, 0)"]
+            for shift in ["1", "stride", "n // 2"][: self.choose.pick([0, 3, 1])]:
+                terms.append(f"tl.load({x} + {self.i} + {shift}, {self.i} < n - {shift}, 1)")
+            at = f"{out} + step * (n + 1) + {self.i}"
+            self.emit(f"tl.store({at}, {' + '.join(terms)}, {self.inside})")
