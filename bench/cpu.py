@@ -11,15 +11,16 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 
 from cpu_targets import print_verdicts
-from cpu_timing import Result, Timer, list_thread_counts, parse_with_threads, set_threads
+from cpu_timing import (
+    Result,
+    Timer,
+    list_thread_counts,
+    parse_with_threads,
+    set_device,
+    set_threads,
+)
 
 GROUPS = ["gemm", "fused", "streams", "attention", "liger", "scratch", "compile"]
-AVX2_PEERS = {
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "OPENBLAS_CORETYPE": "Haswell",
-}
 
 
 def measure(options: argparse.Namespace, threads: int) -> list[Result]:
@@ -28,9 +29,7 @@ def measure(options: argparse.Namespace, threads: int) -> list[Result]:
     for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
         del os.environ[name]
     set_threads(threads)
-    os.environ["RIDGE_DEVICE"] = options.device
-    if options.device == "cpu:avx2":
-        os.environ |= AVX2_PEERS
+    set_device(options.device)
     import cpu_cases
 
     print(f"\nmeasured on {options.device}, {threads} thread(s)", flush=True)

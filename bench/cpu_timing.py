@@ -17,6 +17,12 @@ Run = Callable[[], Any]
 # Longer than any library's threads spin, so that each contender has the cores to itself.
 SETTLING_SECONDS = 0.25
 ROUNDS = 5
+AVX2_PEERS = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
 
 
 def parse_with_threads(parser: argparse.ArgumentParser) -> argparse.Namespace:
@@ -40,6 +46,13 @@ def list_thread_counts(options: argparse.Namespace) -> list[int]:
 def set_threads(threads: int) -> None:
     for library in ("RIDGE", "OMP", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = str(threads)
+
+
+def set_device(device: str) -> None:
+    """`cpu:avx2` holds the peers to AVX2 too."""
+    os.environ["RIDGE_DEVICE"] = device
+    if device == "cpu:avx2":
+        os.environ |= AVX2_PEERS
 
 
 @dataclass(frozen=True)
