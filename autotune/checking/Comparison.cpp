@@ -89,11 +89,11 @@ private:
 
 } // namespace
 
-static std::vector<ByteRange> getRanges(const Output &output, Extent extent) {
+static std::vector<ByteRange> getRanges(const Output &output, ComparedParts parts) {
   uint64_t width = byteWidth(output.type);
   // A store through a cast pointer may cover a part of an element.
   std::vector<ByteRange> ranges;
-  for (ByteRange range : extent == Extent::Everything ? output.held : output.written)
+  for (ByteRange range : parts == ComparedParts::All ? output.held : output.written)
     if (llvm::alignTo(range.begin, width) < llvm::alignDown(range.end, width))
       ranges.push_back({llvm::alignTo(range.begin, width), llvm::alignDown(range.end, width)});
   return ranges;
@@ -102,7 +102,7 @@ static std::vector<ByteRange> getRanges(const Output &output, Extent extent) {
 /// The typical size of the results. What the kernel left alone says nothing about them.
 static double getRootMeanSquare(const Output &output, const ElementReader &reader) {
   std::vector<ByteRange> ranges =
-      getRanges(output, output.written.empty() ? Extent::Everything : Extent::WrittenParts);
+      getRanges(output, output.written.empty() ? ComparedParts::All : ComparedParts::Written);
   // An odd step keeps the samples from all lying in the same few columns.
   uint64_t step = (countBytes(ranges) / reader.width / kScaleSamples | 1) * reader.width;
   double sum = 0, count = 0;
@@ -118,7 +118,7 @@ static double getRootMeanSquare(const Output &output, const ElementReader &reade
   return count > 0 ? std::sqrt(sum / count) : 0;
 }
 
-static std::string compare(const Output &actual, const Output &expected, Extent extent,
+static std::string compare(const Output &actual, const Output &expected, ComparedParts parts,
                            const Tolerance &tolerance) {
   ElementReader reader(expected.type);
   double relative = isFloat(reader.type) ? *tolerance.relative : 0;
@@ -134,7 +134,7 @@ static std::string compare(const Output &actual, const Output &expected, Extent 
     return std::abs(x - y) <= absolute + relative * std::abs(y);
   };
 
-  std::vector<ByteRange> ranges = getRanges(expected, extent);
+  std::vector<ByteRange> ranges = getRanges(expected, parts);
   std::vector<ByteRange> blocks;
   for (ByteRange range : ranges)
     for (uint64_t at = range.begin; at < range.end; at += kBlockBytes)
@@ -174,7 +174,7 @@ static std::string compare(const Output &actual, const Output &expected, Extent 
 }
 
 std::string findDifference(llvm::ArrayRef<Output> actual, llvm::ArrayRef<Output> expected,
-                           Extent extent, const Tolerance &tolerance) {
+                           ComparedParts parts, const Tolerance &tolerance) {
   for (const Output &wanted : expected) {
     const auto *found =
         llvm::find_if(actual, [&](auto &other) { return other.name == wanted.name; });
@@ -182,7 +182,7 @@ std::string findDifference(llvm::ArrayRef<Output> actual, llvm::ArrayRef<Output>
       return wanted.name + " is not written";
     if (found->type != wanted.type || found->bytes.size() != wanted.bytes.size())
       return wanted.name + " has another type or size";
-    if (std::string difference = compare(*found, wanted, extent, tolerance); !difference.empty())
+    if (std::string difference = compare(*found, wanted, parts, tolerance); !difference.empty())
       return difference;
   }
   return "";

@@ -28,12 +28,12 @@ struct Output {
   }
 };
 
-enum class Extent : uint8_t { WrittenParts, Everything };
+enum class ComparedParts : uint8_t { Written, All };
 
 /// Says how `actual` departs from `expected`, as in "c[17] is 3.5 instead of 4 (12 of 4096 elements
 /// differ)", or returns "" if it does not. Outputs are matched by name, and `tolerance.relative`
 /// must be set. NaNs agree with each other.
 std::string findDifference(llvm::ArrayRef<Output> actual, llvm::ArrayRef<Output> expected,
-                           Extent extent, const Tolerance &tolerance);
+                           ComparedParts parts, const Tolerance &tolerance);
 
 } // namespace ridge::tuner

@@ -307,7 +307,7 @@ Check TestBed::compareWithJob(const Trial &trial, double seconds) {
     interpret(trial, seconds);
   std::string difference;
   launchAndInspect(trial, [&](const std::vector<Output> &outputs) {
-    difference = findDifference(outputs, *expected, Extent::Everything, getTolerance(trial));
+    difference = findDifference(outputs, *expected, ComparedParts::All, getTolerance(trial));
   });
   if (!difference.empty())
     return {Error("differs from the given reference: " + difference)};
@@ -318,7 +318,7 @@ Check TestBed::compareWithInterpreter(const Trial &trial, double seconds) {
   if (expected && !interpretsAll && trial.traits->staysInBuffers) {
     bool agrees = false;
     launchAndInspect(trial, [&](const std::vector<Output> &outputs) {
-      agrees = findDifference(outputs, *expected, Extent::Everything, getTolerance(trial)).empty();
+      agrees = findDifference(outputs, *expected, ComparedParts::All, getTolerance(trial)).empty();
     });
     if (agrees)
       return {.isConfirmed = true};
@@ -337,7 +337,7 @@ Check TestBed::compareWithInterpreter(const Trial &trial, double seconds) {
     }
     std::string difference = findDifference(
         outputs, interpreted.outputs,
-        interpreted.isWholeGrid ? Extent::Everything : Extent::WrittenParts, getTolerance(trial));
+        interpreted.isWholeGrid ? ComparedParts::All : ComparedParts::Written, getTolerance(trial));
     check.isConfirmed = difference.empty();
     check.differsFromInterpreter = !check.isConfirmed && hasOneResult;
     if (check.differsFromInterpreter)

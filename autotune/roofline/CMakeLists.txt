@@ -6,7 +6,6 @@ ridge_library(RidgeRoofline MLIR
     CpuEstimate.cpp
     DataFlow.cpp
     Domain.cpp
-    Evaluator.cpp
     Expression.cpp
     GpuDemand.cpp
     GpuEstimate.cpp
@@ -14,6 +13,7 @@ ridge_library(RidgeRoofline MLIR
     Multicast.cpp
     Padding.cpp
     Piece.cpp
+    PieceEvaluator.cpp
     Resources.cpp
     Reuse.cpp
     Roofline.cpp

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "autotune/roofline/Count.h"
-#include "autotune/roofline/Evaluator.h"
+#include "autotune/roofline/PieceEvaluator.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 
@@ -57,7 +57,7 @@ private:
 
   bool followsData;
   bool isLost = false;
-  Evaluator evaluator;
+  PieceEvaluator evaluator;
   uint64_t samplesDrawn = 0;
 };
 

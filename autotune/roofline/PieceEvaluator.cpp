@@ -1,4 +1,4 @@
-#include "autotune/roofline/Evaluator.h"
+#include "autotune/roofline/PieceEvaluator.h"
 
 #include "autotune/roofline/IndexArrays.h"
 
@@ -53,20 +53,20 @@ static __int128 divideFloor(__int128 dividend, __int128 positiveDivisor) {
   return dividend / positiveDivisor - (dividend % positiveDivisor < 0);
 }
 
-void Evaluator::reset(const Piece &next) {
+void PieceEvaluator::reset(const Piece &next) {
   piece = &next;
   split.reset();
   ++epoch;
   workAtReset = work;
 }
 
-Evaluator::Slot &Evaluator::getSlot(Expression expression) {
+PieceEvaluator::Slot &PieceEvaluator::getSlot(Expression expression) {
   if (slots.size() <= expression->id)
     slots.resize(expression->id + 1);
   return slots[expression->id];
 }
 
-void Evaluator::request(Split wanted) {
+void PieceEvaluator::request(Split wanted) {
   if (!split)
     split = std::move(wanted);
 }
@@ -75,7 +75,8 @@ void Evaluator::request(Split wanted) {
 // Questions about affine forms
 //===----------------------------------------------------------------------===//
 
-std::pair<Evaluator::Wide, Evaluator::Wide> Evaluator::getRange(const Affine &form) const {
+std::pair<PieceEvaluator::Wide, PieceEvaluator::Wide>
+PieceEvaluator::getRange(const Affine &form) const {
   Wide min = form.constant, max = form.constant;
   if (form.column) {
     min += form.column->min;
@@ -86,7 +87,7 @@ std::pair<Evaluator::Wide, Evaluator::Wide> Evaluator::getRange(const Affine &fo
   return {min, max};
 }
 
-unsigned Evaluator::getWidestVariable(const Affine &form) const {
+unsigned PieceEvaluator::getWidestVariable(const Affine &form) const {
   auto getSpan = [&](unsigned v) { return std::abs(1.0 * form[v]) * (piece->counts()[v] - 1); };
   unsigned widest = 0;
   for (unsigned variable = 1; variable < form.coefficients.size(); ++variable)
@@ -95,7 +96,7 @@ unsigned Evaluator::getWidestVariable(const Affine &form) const {
   return widest;
 }
 
-Truth Evaluator::isBelow(const Affine &form, Wide limit) {
+Truth PieceEvaluator::isBelow(const Affine &form, Wide limit) {
   auto [min, max] = getRange(form);
   if (max < limit)
     return Truth::True;
@@ -108,7 +109,7 @@ Truth Evaluator::isBelow(const Affine &form, Wide limit) {
 }
 
 /// `form` has variables, of which none is tabulated.
-void Evaluator::requestCut(const Affine &form, Wide limit) {
+void PieceEvaluator::requestCut(const Affine &form, Wide limit) {
   auto [min, max] = getRange(form);
   // Order the values of the widest variable so that the form increases. The comparison then holds
   // for the first `yes` of them whatever the other variables are, and fails from the `no`-th on.
@@ -127,7 +128,7 @@ void Evaluator::requestCut(const Affine &form, Wide limit) {
   request({Split::Kind::Cut, variable, isRising ? at : count - at});
 }
 
-bool Evaluator::requireConstant(const Affine &form) {
+bool PieceEvaluator::requireConstant(const Affine &form) {
   if (form.isConstant())
     return true;
   unsigned variable = getWidestVariable(form);
@@ -135,7 +136,7 @@ bool Evaluator::requireConstant(const Affine &form) {
   return false;
 }
 
-bool Evaluator::divide(const Affine &dividend, int64_t divisor, Affine &quotient) {
+bool PieceEvaluator::divide(const Affine &dividend, int64_t divisor, Affine &quotient) {
   if (dividend.column)
     return divideByRow(dividend, divisor, quotient);
   // Terms whose coefficients are multiples of the divisor divide exactly. The quotient is affine
@@ -170,7 +171,7 @@ bool Evaluator::divide(const Affine &dividend, int64_t divisor, Affine &quotient
 // Values
 //===----------------------------------------------------------------------===//
 
-const Affine *Evaluator::getValue(Expression expression) {
+const Affine *PieceEvaluator::getValue(Expression expression) {
   if (expression->kind == Kind::Coordinate)
     return &piece->get(expression->coordinate);
   Slot &slot = getSlot(expression);
@@ -187,7 +188,7 @@ const Affine *Evaluator::getValue(Expression expression) {
   return slot.isAffine ? &slot.value : nullptr;
 }
 
-bool Evaluator::computeValue(Expression expression, Affine &result) {
+bool PieceEvaluator::computeValue(Expression expression, Affine &result) {
   auto [first, second, third] = expression->operands;
   auto copy = [&](Expression source) {
     const Affine *value = getValue(source);
@@ -260,7 +261,7 @@ static std::optional<int64_t> apply(ExpressionNode::Kind kind, int64_t a, int64_
   }
 }
 
-bool Evaluator::computeBinary(Kind kind, const Affine &a, const Affine &b, Affine &result) {
+bool PieceEvaluator::computeBinary(Kind kind, const Affine &a, const Affine &b, Affine &result) {
   if (kind == Kind::Add || (kind == Kind::Mul && (a.isConstant() || b.isConstant())) ||
       !(piece->variesByRow(a) || piece->variesByRow(b)))
     return computeOnBox(kind, a, b, result);
@@ -278,7 +279,7 @@ bool Evaluator::computeBinary(Kind kind, const Affine &a, const Affine &b, Affin
   return first && second && computeByRow(kind, *first, *second, result);
 }
 
-bool Evaluator::computeOnBox(Kind kind, const Affine &a, const Affine &b, Affine &result) {
+bool PieceEvaluator::computeOnBox(Kind kind, const Affine &a, const Affine &b, Affine &result) {
   switch (kind) {
   case Kind::Add:
     result = a;
@@ -331,7 +332,7 @@ bool Evaluator::computeOnBox(Kind kind, const Affine &a, const Affine &b, Affine
 // Values that differ from row to row
 //===----------------------------------------------------------------------===//
 
-std::optional<Affine> Evaluator::fold(const Affine &form) const {
+std::optional<Affine> PieceEvaluator::fold(const Affine &form) const {
   auto [min, max] = getRange(form);
   // The margin leaves room for differences of its values.
   return min > INT64_MIN / 2 && max < INT64_MAX / 2 ? std::optional(piece->fold(form))
@@ -342,7 +343,7 @@ static Split partitionBy(Column keys) {
   return {.kind = Split::Kind::Partition, .keys = std::make_shared<Column>(std::move(keys))};
 }
 
-bool Evaluator::lookUp(const IndexArray &array, const Affine &position, Affine &result) {
+bool PieceEvaluator::lookUp(const IndexArray &array, const Affine &position, Affine &result) {
   for (auto [variable, coefficient] : llvm::enumerate(position.coefficients)) {
     if (coefficient != 0 && !piece->isTabulated(variable)) {
       request({Split::Kind::Tabulate, static_cast<unsigned>(variable)});
@@ -360,7 +361,7 @@ bool Evaluator::lookUp(const IndexArray &array, const Affine &position, Affine &
 }
 
 /// The operands are folded.
-bool Evaluator::computeByRow(Kind kind, const Affine &a, const Affine &b, Affine &result) {
+bool PieceEvaluator::computeByRow(Kind kind, const Affine &a, const Affine &b, Affine &result) {
   if (!a.hasVariables() && !b.hasVariables()) {
     bool isDefined = true;
     result.setOffsets(Column::generate(piece->numRows(), [&](size_t row) {
@@ -379,7 +380,7 @@ bool Evaluator::computeByRow(Kind kind, const Affine &a, const Affine &b, Affine
   return false;
 }
 
-bool Evaluator::divideByRow(const Affine &dividend, int64_t divisor, Affine &quotient) {
+bool PieceEvaluator::divideByRow(const Affine &dividend, int64_t divisor, Affine &quotient) {
   Affine rest = {0, dividend.coefficients}, whole = rest;
   for (auto [remaining, divided] : llvm::zip(rest.coefficients, whole.coefficients))
     divided = remaining % divisor == 0 ? std::exchange(remaining, 0) / divisor : 0;
@@ -407,7 +408,7 @@ bool Evaluator::divideByRow(const Affine &dividend, int64_t divisor, Affine &quo
          addScaled(quotient, byRow, 1);
 }
 
-Truth Evaluator::isBelowByRow(const Affine &original, Wide limit) {
+Truth PieceEvaluator::isBelowByRow(const Affine &original, Wide limit) {
   std::optional<Affine> form = fold(original);
   if (!form)
     return Truth::Open;
@@ -443,7 +444,7 @@ Truth Evaluator::isBelowByRow(const Affine &original, Wide limit) {
 // Conditions
 //===----------------------------------------------------------------------===//
 
-Truth Evaluator::getTruth(Expression condition) {
+Truth PieceEvaluator::getTruth(Expression condition) {
   Slot &slot = getSlot(condition);
   if (slot.truthEpoch != epoch) {
     slot.truthEpoch = epoch;
@@ -453,7 +454,7 @@ Truth Evaluator::getTruth(Expression condition) {
 }
 
 /// `dominant` is the value of one operand that decides the whole: false for "and", true for "or".
-Truth Evaluator::computeJunction(Expression condition, Truth dominant) {
+Truth PieceEvaluator::computeJunction(Expression condition, Truth dominant) {
   Truth first = getTruth(condition->operands[0]);
   if (first == dominant)
     return dominant;
@@ -461,7 +462,7 @@ Truth Evaluator::computeJunction(Expression condition, Truth dominant) {
   return second == dominant ? dominant : std::max(first, second);
 }
 
-Truth Evaluator::computeTruth(Expression condition) {
+Truth PieceEvaluator::computeTruth(Expression condition) {
   if (condition->kind == Kind::And)
     return computeJunction(condition, Truth::False);
   if (condition->kind == Kind::Or)

@@ -18,7 +18,7 @@ enum class Truth : uint8_t {
 
 /// Evaluates expressions at all the points of a piece at once, and says how to split the piece
 /// where it cannot.
-class Evaluator {
+class PieceEvaluator {
 public:
   /// `piece` must outlive the calls that follow.
   void reset(const Piece &piece);
