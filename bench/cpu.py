@@ -20,7 +20,7 @@ from cpu_timing import (
     set_threads,
 )
 
-GROUPS = ["gemm", "fused", "streams", "attention", "liger", "scratch", "compile"]
+GROUPS = ["gemm", "decoding", "fused", "streams", "attention", "liger", "scratch", "compile"]
 
 
 def measure(options: argparse.Namespace, threads: int) -> list[Result]:

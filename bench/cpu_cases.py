@@ -14,6 +14,7 @@ from unittest import mock
 import numpy as np
 import torch
 from cpu_blas import get_gemm_peers
+from cpu_decoding import bench_decoding as bench_decoding
 from cpu_timing import Case, Run, Timer
 from torch_ops import TOLERANCES, measure_error
 
@@ -26,7 +27,7 @@ ridge.alias_triton()
 ROOT = Path(__file__).resolve().parent.parent
 LARGE_BLOCK = 65536
 GEMM_TILES = [(256, 256, 256), (512, 128, 256), (512, 256, 256), (512, 512, 256), (1024, 128, 256)]
-SKINNY_TILES = [(16, 256, 64), (16, 512, 8), (64, 512, 64), (256, 16, 256), (256, 512, 64)]
+SKINNY_TILES = [(16, 256, 32), (16, 512, 8), (64, 512, 64), (256, 16, 256), (256, 512, 64)]
 
 
 def load(path: str) -> Any:
@@ -215,7 +216,9 @@ def bench_liger(timer: Timer) -> None:
             timer.race(case, work, own, {"torch": plain})
 
 
-def launch_large_blocks(timer: Timer, kind: str) -> Iterator[tuple[Case, Any, float]]:
+def launch_large_blocks(
+    timer: Timer, kind: str, disabled: tuple[str, ...] = ()
+) -> Iterator[tuple[Case, Any, float]]:
     """Compiles kernels whose largest tile has 65,536 elements; yields each with the time taken."""
     x = random(LARGE_BLOCK)
     launches = {
@@ -234,13 +237,16 @@ def launch_large_blocks(timer: Timer, kind: str) -> Iterator[tuple[Case, Any, fl
         for name, arguments in launches.items():
             if timer.wants(case := Case(kind, name)):
                 kernel, start = load(f"kernels/{name}.py"), time.thread_time()
-                compiled = kernel[(1,)](*arguments)
+                compiled = kernel[(1,)](*arguments, disabled_optimisations=disabled)
                 yield case, compiled, time.thread_time() - start
 
 
 def bench_scratch(timer: Timer) -> None:
-    """A kernel's scratch memory is fixed when it compiles, so no problem's size can change it."""
-    for case, compiled, _ in launch_large_blocks(timer, "scratch"):
+    """A kernel's scratch memory is fixed when it compiles, so no problem's size can change it.
+
+    The fixed budget for packed operands that later programs reuse is left out.
+    """
+    for case, compiled, _ in launch_large_blocks(timer, "scratch", ("reuse-packed",)):
         timer.record(case, compiled.metadata.shared / (4 * LARGE_BLOCK), " tiles")
 
 

@@ -28,9 +28,14 @@ class Target:
 
 
 TARGETS = [
-    Target("GEMM over the faster BLAS, geometric mean", "gemm", geometric_mean, 0.95),
-    Target("GEMM over the faster BLAS, worst shape", "gemm", min, 0.85),
-    Target("GEMM in a GPU's tile, 128 x 128 x 32, worst shape", "gemm 128x128x32", min, 0.7),
+    Target("GEMM over the faster BLAS, geometric mean", "gemm", geometric_mean, 1.03),
+    Target("GEMM over the faster BLAS, worst shape", "gemm", min, 0.95),
+    Target("GEMM in a GPU's tile, 128 x 128 x 32, worst shape", "gemm 128x128x32", min, 0.8),
+    *(
+        Target(f"Decoding in {kind} over its ceiling, {which}", f"decoding {kind}", summarise, 0.8)
+        for kind in ("fp32", "bf16", "int8", "int4")
+        for which, summarise in (("geometric mean", geometric_mean), ("worst case", min))
+    ),
     Target("GEMM with bias and GELU over PyTorch's separate ops", "gemm + bias + gelu", min, 1),
     *(
         Target(f"{kind.capitalize()} out of cache over a copy, worst shape", kind, min, 0.8)

@@ -86,7 +86,7 @@ class Timer:
 
     def record(self, case: Case, value: float, unit: str, seconds: float = math.nan) -> None:
         self.results.append(Result(case, value, seconds))
-        print(f"{case!s:36}{value:6.2f}{unit}", flush=True)
+        print(f"{case!s:44}{value:6.2f}{unit}", flush=True)
 
     def shortest(self, run: Run, seconds: float) -> float:
         clock = time.thread_time if self.uses_cpu_time else time.perf_counter

@@ -14,6 +14,22 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+void buildTilePipeline(OpPassManager &passes, const CompileOptions &options, bool assumeNoWrap) {
+  OpPassManager &kernel = passes.nest<func::FuncOp>();
+  kernel.addPass(createExpandFloat8());
+  kernel.addPass(createWidenAccumulators());
+  if (options.isEnabled("orient"))
+    kernel.addPass(createOrientAccesses());
+  if (options.isEnabled("flatten-pairs"))
+    kernel.addPass(createFlattenPairs());
+  if (options.isEnabled("merge-steps"))
+    kernel.addPass(createMergeSteps({assumeNoWrap}));
+  if (options.isEnabled("skip-padding"))
+    kernel.addPass(createHoistBounds());
+  if (options.isEnabled("fuse"))
+    kernel.addPass(createDelayStores());
+}
+
 namespace {
 
 struct CpuBackend : Backend {
@@ -35,6 +51,8 @@ struct CpuBackend : Backend {
       kernel.addPass(createRaiseHistograms());
     if (options.isEnabled("sum-early"))
       kernel.addPass(createSumEarly());
+    if (options.isEnabled("raise-dots") && options.isEnabled("thin-dots"))
+      kernel.addPass(createRaiseDots());
     if (options.isEnabled("expose-padding"))
       kernel.addPass(createExposePadding());
     // Without bounds that skip them, the blocks of programs that are not taken on would cost time,
@@ -47,19 +65,7 @@ struct CpuBackend : Backend {
   }
 
   void buildPipeline(OpPassManager &passes, const CompileOptions &options) const override {
-    OpPassManager &kernel = passes.nest<func::FuncOp>();
-    kernel.addPass(createExpandFloat8());
-    kernel.addPass(createWidenAccumulators());
-    if (options.isEnabled("orient"))
-      kernel.addPass(createOrientAccesses());
-    if (options.isEnabled("flatten-pairs"))
-      kernel.addPass(createFlattenPairs());
-    if (options.isEnabled("merge-steps"))
-      kernel.addPass(createMergeSteps());
-    if (options.isEnabled("skip-padding"))
-      kernel.addPass(createHoistBounds());
-    if (options.isEnabled("fuse"))
-      kernel.addPass(createDelayStores());
+    buildTilePipeline(passes, options);
     int vectorBits = options.isEnabled("wide-vectors") ? options.target.vectorBits : 128;
     passes.addPass(
         createLowerTiles({vectorBits, llvm::to_vector_of<std::string>(options.disabled)}));

@@ -12,6 +12,8 @@ ridge_library(RidgeCpu MLIR
     dots/DirectOutput.cpp
     dots/Dot.cpp
     dots/DotOperands.cpp
+    dots/Fields.cpp
+    dots/KeptOperand.cpp
     dots/MicroKernel.cpp
     dots/ThinDot.cpp
     dots/TilePrefetcher.cpp
@@ -50,6 +52,7 @@ ridge_library(RidgeCpu MLIR
     planning/FusionPlan.cpp
     planning/KernelPlan.cpp
     planning/NestSchedule.cpp
+    planning/PackedWords.cpp
     planning/PaddingPlan.cpp
     planning/PrefetchPlan.cpp
     planning/PrintPlan.cpp

@@ -16,6 +16,11 @@ namespace ridge::cpu {
 #define GEN_PASS_REGISTRATION
 #include "lib/cpu/Passes.h.inc"
 
+/// The passes between the shared ones and `ridge-cpu-lower-tiles`. `assumeNoWrap` is as for
+/// `ridge-cpu-merge-steps`.
+void buildTilePipeline(mlir::OpPassManager &passes, const CompileOptions &options,
+                       bool assumeNoWrap = false);
+
 /// The target that `ridge-cpu-lower-tiles` planned a module for.
 Target getPlannedTarget(mlir::ModuleOp lowered);
 

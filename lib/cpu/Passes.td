@@ -33,10 +33,24 @@ def SumEarly : Pass<"ridge-cpu-sum-early", "::mlir::func::FuncOp"> {
   let summary = "Carry the column sums of an accumulator that is only summed after its loop";
   let description = [{
     A GPU carries the whole tile, since a sum across threads is slow. Across rows it costs a CPU
-    nothing, and what is left stays in the nearest cache. The order of sums changes.
+    nothing, and what is left stays in the nearest cache. Sums along rows move only if they are a
+    matrix times a vector. The order of sums changes.
 
     ```mlir
     for { %all += %x }; reduce(%all) axis 0   =>   for { %sums += reduce(%x) axis 0 }
+    ```
+  }];
+}
+
+def RaiseDots : Pass<"ridge-cpu-raise-dots", "::mlir::func::FuncOp"> {
+  let summary = "Turn a loop's sum of matrices times vectors into dots with one row";
+  let description = [{
+    Such a dot is thin, and reads its matrix in the order of memory. Declines small matrices, those
+    with other uses, integers that are not widened bytes, and kernels that may not fuse a multiply
+    with an add. The order of sums changes.
+
+    ```mlir
+    for { %sums += reduce(%x[:, None] * %w) axis 0 }   =>   for { %sums = dot %x[None, :], %w, %sums }
     ```
   }];
 }

@@ -77,6 +77,8 @@ def test_a_result_may_overwrite_its_operand(launch, overwritten):
         (np.float32, "NN", (16, 128, 8)),
         (np.float32, "NN", (128, 128, 32)),
         (np.float32, "NN", (4096, 16, 32)),
+        (np.float32, "NT", (128, 128, 32)),
+        (np.float32, "NN", (256, 16, 32)),
         (np.float32, "TT", (128, 128, 32)),
         (np.float64, "TN", (64, 128, 32)),
         (np.float16, "TN", (128, 128, 32)),
@@ -99,3 +101,91 @@ def test_every_edge_of_the_micro_kernels(launch, dtype, form, tile):
         grid = (ridge.cdiv(m, tile[0]) * ridge.cdiv(n, tile[1]),)
         launch(matmul, grid, a, b, c, m, n, k, *strides, *tile, 8)
         np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
+
+
+@ridge.jit
+def blocks_of_product(c, a, b, depth, shift):
+    """Program `p` multiplies rows of its own by the `depth + p // 3 * shift` first rows of `b`."""
+    side, k, pid = tl.arange(0, 64), tl.arange(0, 32), tl.program_id(0)
+    rows, end = (pid * 64 + side)[:, None], depth + pid // 3 * shift
+    acc = tl.zeros((64, 64), tl.float32)
+    for first in range(0, end, 32):
+        lhs = tl.load(a + rows * 400 + first + k[None, :], k[None, :] < end - first, 0)
+        rhs = tl.load(b + (first + k[:, None]) * 64 + side[None, :], k[:, None] < end - first, 0)
+        acc += tl.dot(lhs, rhs)
+    tl.store(c + rows * 64 + side[None, :], acc)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("shift", [-7, 9])
+def test_a_kept_operand_serves_only_the_same_tile_in_the_same_launch(launch, dtype, shift):
+    a, b = integers(9 * SIDE, PITCH, dtype=dtype), integers(PITCH, SIDE, dtype=dtype)
+    for _ in range(3):
+        c, b[:] = np.zeros((9 * SIDE, SIDE), np.float32), np.roll(b, 1, 0)
+        launch(blocks_of_product, (9,), c, a, b, 300, shift)
+        for pid in range(9):
+            rows, end = slice(pid * SIDE, (pid + 1) * SIDE), 300 + pid // 3 * shift
+            np.testing.assert_array_equal(
+                c[rows], a[rows, :end].astype(float) @ b[:end].astype(float)
+            )
+
+
+@ridge.jit
+def multiply_and_update(c, a, b, updated, steps):
+    side = tl.arange(0, 64)
+    square = side[:, None] * 64 + side[None, :]
+    for _ in range(steps[0]):
+        for inner in range(steps[1]):
+            product = tl.dot(tl.load(a + square), tl.load(b + inner * 4096 + square))
+            tl.store(c + square, tl.load(c + square) + product)
+        tl.store(updated + square, tl.load(updated + square) + 1)
+
+
+@pytest.mark.parametrize("is_aliased", [False, True])
+def test_an_operand_that_the_kernel_changes_is_packed_again(launch, is_aliased):
+    a, b, c = integers(SIDE, SIDE), integers(2, SIDE, SIDE), np.zeros((SIDE, SIDE), "f")
+    want = sum(a @ (b[0] + step * is_aliased + b[1]) for step in range(5))
+    launch(multiply_and_update, (1,), c, a, b, b if is_aliased else b.copy(), (5, 2))
+    np.testing.assert_array_equal(c, want)
+
+
+@ridge.jit
+def dequantise_and_multiply(
+    c, a, words, scales, M, N, K, w_k, w_n, BITS: tl.constexpr, GROUP: tl.constexpr
+):
+    m, n = tl.arange(0, 16)[:, None], tl.program_id(0) * 32 + tl.arange(0, 32)[None, :]
+    fields: tl.constexpr = words.dtype.element_ty.primitive_bitwidth // BITS
+    acc = tl.zeros((16, 32), tl.float32)
+    for first in range(0, K, 128):
+        k = first + tl.arange(0, 128)
+        inside = (k[:, None] < K) & (n < N)
+        word = tl.load(words + k[:, None] // fields * w_k + n * w_n, inside, 0)
+        field = (word >> (k % fields * BITS)[:, None]) & (2**BITS - 1)
+        scale = tl.load(scales + k[:, None] // GROUP * w_k + n * w_n, inside, 0)
+        rows = tl.load(a + m * K + k[None, :], (m < M) & (k[None, :] < K), 0)
+        acc += tl.dot(rows, ((field.to(tl.float32) - 3) * scale).to(rows.dtype))
+    tl.store(c + m * N + n, acc, (m < M) & (n < N))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    ("dtype", "word", "bits", "group"),
+    [
+        (np.float32, np.int32, 4, 128),
+        (ml_dtypes.bfloat16, np.uint8, 4, 32),
+        (np.float16, np.int32, 2, 64),
+    ],
+)
+def test_every_field_of_packed_weights_meets_its_step(launch, dtype, word, bits, group, order):
+    # The longest takes more than one batch of iterations.
+    for m, n, k in (1, 70, 16700), (3, 33, 300), (7, 64, 256):
+        shifts = np.arange(0, 8 * np.dtype(word).itemsize, bits)
+        words = np.random.default_rng(k).integers(0, 2**32, (k, n)).astype(word, order=order)
+        scales, a = integers(k, n, order=order) % 4, integers(m, k, dtype=dtype)
+        fields = (words[:, None] >> shifts[:, None] & 2**bits - 1).reshape(-1, n)[:k]
+        c, strides = np.zeros((m, n), "f"), (n, 1) if order == "C" else (1, k)
+        arguments = c, a, words, scales, m, n, k, *strides, bits, group
+        launch(dequantise_and_multiply, (ridge.cdiv(n, 32),), *arguments)
+        np.testing.assert_array_equal(
+            c, a.astype(float) @ ((fields - 3) * scales.repeat(group, 0)[:k])
+        )

@@ -1,7 +1,7 @@
 """Random kernels whose many programs each own a small block of one matrix, as on a GPU.
 
 These reach what the CPU does across programs and within vectors: joined programs, thin dots,
-wrapped and flat indices, pairs, and updates. All values are small whole numbers.
+kept operands, wrapped and flat indices, pairs, and updates. All values are small whole numbers.
 """
 
 from kernel_kind import KernelKind
@@ -52,6 +52,7 @@ class BlockedKernels(KernelKind):
             self.is_real += f" & ({self.table(self.m)} < 20)[:, None]"
         self.inside = self.name(f"{self.is_real} & ({self.n} < stride)[None, :]")
         rules = [self.product] * 4 + [self.lookup] * 3 + [self.sum_tiles, self.pairs, self.order]
+        rules += [self.vector_product] * 2
         value = self.choose.pick(rules)()
         stores = [self.store_block] * 3 + [self.update_block, self.store_pairs]
         self.choose.pick(stores)(self.name(f"({value}).to(tl.float32)"))
@@ -78,16 +79,46 @@ class BlockedKernels(KernelKind):
             k = self.name(f"first + tl.arange(0, {depth})")
             at = f"{self.input(dtype)} + {m}[:, None] * 200 + {k}[None, :]"
             left = self.name(f"tl.load({at}, {has_row} & ({k} < {end})[None, :], 0)")
-            word = f"{k} // 4" if weights == "packed" else k
-            strides = (1, 200) if is_transposed else ("pitch", 1)
-            at = f"({word})[:, None] * {strides[0]} + {n}[None, :] * {strides[1]}"
-            mask = f"({k} < {end})[:, None] & {has_column}[None, :]"
-            source = self.input("int32" if weights == "packed" else weights)
-            right = f"tl.load({source} + ({at}), {mask}, 0)"
-            if weights == "packed":
-                right = f"(({right} >> ({k} % 4)[:, None]) & 3)"
+            right = self.weights(weights, k, n, has_column, end, is_transposed)
             self.emit(f"{total} += tl.dot({left}, {right}.to(tl.{dtype}), out_dtype=tl.{result})")
         return total
+
+    def weights(self, dtype, k, n, has_column, end, is_transposed):
+        """A tile of [k, n]. Packed ones may have a scale for each column and some steps."""
+        fields = self.choose.pick([4, 8, 2]) if dtype == "packed" else 1
+        strides = (1, 200) if is_transposed else ("pitch", 1)
+        at = f"({k} // {fields})[:, None] * {strides[0]} + {n}[None, :] * {strides[1]}"
+        mask = f"({k} < {end})[:, None] & {has_column}[None, :]"
+        source = self.input(self.choose.pick(["int32", "int8"]) if fields > 1 else dtype)
+        tile = f"tl.load({source} + ({at}), {mask}, 0)"
+        if fields == 1:
+            return tile
+        tile = f"((({tile} >> ({k} % {fields})[:, None]) & {self.choose.pick([3, 15])}) - 2)"
+        group = self.choose.pick([None, "first // 64", f"({k} // 16)[:, None]"])
+        if group is None:
+            return tile
+        at = f"{self.input('int8')} + {group} * pitch + {n}[None, :]"
+        return f"({tile}.to(tl.float32) * (tl.load({at}, {has_column}[None, :], 0) % 3))"
+
+    def vector_product(self):
+        """A vector times a matrix, written with `tl.sum`, the same for all rows of the block."""
+        dtype = self.choose.pick(["float32", "bfloat16", "int8", "float64", "packed"])
+        result = {"int8": "int32", "float64": "float64"}.get(dtype, "float32")
+        depth, (n, has_column) = self.choose.pick([32, 64]), self.wrap(self.n, "stride")
+        sums_last, axis = self.choose.chance(0.4), self.choose.pick([0, 1])
+        shape = [depth, self.shape[1]][:: 1 - 2 * axis] if sums_last else [self.shape[1]]
+        total = self.name(f"tl.zeros({shape}, tl.{result})")
+        end = self.name(f"iterations * {depth} - 5")
+        with self.block(f"for first in range(0, {end}, {depth}):"):
+            k = self.name(f"first + tl.arange(0, {depth})")
+            source = self.input("float32" if dtype == "packed" else dtype)
+            vector = self.name(f"tl.load({source} + {k}, {k} < {end}, 0).to(tl.{result})")
+            matrix = self.weights(dtype, k, n, has_column, end, self.choose.chance(0.5))
+            spread = f"{vector}[None, :]" if axis else f"{vector}[:, None]"
+            products = f"{spread} * {matrix}{'.T' * axis}.to(tl.{result})"
+            self.emit(f"{total} += {products if sums_last else f'tl.sum({products}, {axis})'}")
+        sums = f"tl.sum({total}, {axis})" if sums_last else total
+        return f"{sums}[None, :] + {self.m}[:, None] % 2"
 
     def lookup(self):
         dtype = self.choose.pick(["float32", "int8", "float16", "int64"])

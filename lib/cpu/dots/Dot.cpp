@@ -45,17 +45,20 @@ public:
     bool prefetches = program.isEnabled("prefetch");
     // A result this large does not stay in L2 beside the packed operands.
     bool outgrowsCache = result.format.bytes > program.machine.l2Bytes / 4;
-    MicroKernel kernel{.overwrites = isAccumulatorZero(program, dot),
-                       .width = space.end.back(),
-                       .depth = code.div(extent.depth, blocking.productsPerStep),
-                       .chunk = code.index(0),
-                       .dot = dot,
-                       .blocking = blocking,
-                       .isRagged =
-                           !isZeroInteger(code.bitAnd(space.end.back(), blocking.columns() - 1)),
-                       .prefetchesAccumulator = prefetches && outgrowsCache,
-                       .prefetchesOutput = prefetches && direct,
-                       .prefetchesRows = prefetches && lhs.mayBeInPlace()};
+    // The many lines of a wider block are better left to the processor: all at once, they stall it.
+    bool prefetchesBlocks =
+        prefetches && blocking.columns() * getElementBytes(dot.getType()) <= kCacheLineBytes;
+    MicroKernel kernel{
+        .overwrites = isAccumulatorZero(program, dot),
+        .width = space.end.back(),
+        .depth = code.div(extent.depth, blocking.productsPerStep),
+        .chunk = code.index(0),
+        .dot = dot,
+        .blocking = blocking,
+        .isRagged = !isZeroInteger(code.bitAnd(space.end.back(), blocking.columns() - 1)),
+        .prefetchesAccumulator = prefetchesBlocks && outgrowsCache,
+        .prefetchesOutput = prefetchesBlocks && direct,
+        .prefetchesRows = prefetches && lhs.mayBeInPlace() && blocking.prefetchedRows > 0};
     rhs.prefetchNextTile(kernel);
 
     // These loops run over the batch only.
@@ -142,7 +145,7 @@ void emitDot(ProgramEmitter &program, DotOp dot) {
     emitFill(program, result, dot.getAccumulator(), extent.space);
   auto emitWithMicroKernels = [&] { DotEmitter(program, extent).emit(); };
   std::optional<ThinDot> thin = program.plan.fastPaths.getThinDot(dot);
-  if (!thin)
+  if (!thin || thin->loop)
     return emitWithMicroKernels();
 
   auto emitThin = [&] {
@@ -152,7 +155,7 @@ void emitDot(ProgramEmitter &program, DotOp dot) {
                             code.splat(code.constant(result.format.element, 0), point.lanes));
       });
     });
-    emitThinDot(program, extent, *thin, result);
+    emitThinDot(program, dot, *thin, result);
   };
   code.when(thin->isAlways ? code.boolean(true) : code.atMost(extent.space.end[0], thin->maxRows),
             emitThin, emitWithMicroKernels);

@@ -16,8 +16,8 @@ namespace ridge::cpu {
 ///
 /// `DotBlocking` chooses MR, NR and MC. There is no loop over KC: that is the kernel's own loop
 /// over K, whose iterations `ridge-cpu-merge-steps` may have merged. `FastPathPlan` says whether an
-/// operand can be read in global memory instead of being packed, and whether the result can be
-/// written there.
+/// operand can be read in global memory or kept from an earlier program instead of being packed,
+/// and whether the result can be written there.
 ///
 /// Packing is an ordinary loop nest, so masks, gathers and conversions fuse into it. Rows and
 /// columns that are padding are skipped, and so is the end of K where both operands are zero. If

@@ -1,5 +1,6 @@
 #include "lib/cpu/dots/DotOperands.h"
 
+#include "lib/cpu/dots/KeptOperand.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Rearrange.h"
@@ -69,9 +70,7 @@ static bool isPackedAlready(ProgramEmitter &program, const DotBlocking::PackedOp
 //===----------------------------------------------------------------------===//
 
 RightOperand::RightOperand(ProgramEmitter &program, const DotExtent &extent)
-    : program(program), code(program.code), extent(extent), blocking(extent.blocking),
-      packed(isPackedAlready(program, blocking.rhs) ? program.getBuffer(blocking.rhs.tile)
-                                                    : program.arena.borrow(blocking.rhs.format)) {
+    : program(program), code(program.code), extent(extent), blocking(extent.blocking) {
   load = program.plan.fastPaths.getRhsInPlace(extent.dot);
 
   IterationSpace needed = extent.space;
@@ -80,14 +79,23 @@ RightOperand::RightOperand(ProgramEmitter &program, const DotExtent &extent)
   Values read = needed.end;
   read.back() = code.roundUp(read.back(), blocking.lanes);
   isInPlace = coversAll(program, load, read);
-  code.when(code.bitNot(isInPlace), [&] {
+  isKept = code.boolean(false);
+  if (const KeptOperand *kept = program.plan.fastPaths.getKeptOperand(extent.dot)) {
+    Slot slot = findSlot(program, *kept, blocking.rhs.format, needed.end);
+    packed = slot.buffer;
+    isKept = slot.isFilled;
+  } else {
+    packed = isPackedAlready(program, blocking.rhs) ? program.getBuffer(blocking.rhs.tile)
+                                                    : program.arena.borrow(blocking.rhs.format);
+  }
+  code.when(code.bitNot(code.bitOr(isInPlace, isKept)), [&] {
     if (blocking.isRhsTransposed)
       emitTransposition(program, blocking.rhs.tile.getDefiningOp<PermuteOp>(), packed, needed);
     else
       emitFill(program, packed, blocking.rhs.tile, needed);
+    if (blocking.productsPerStep > 1)
+      interleaveRows();
   });
-  if (blocking.productsPerStep > 1)
-    interleaveRows();
 }
 
 /// Interleaves each group of `productsPerStep` rows, as the dot-product instructions want them.
@@ -171,6 +179,10 @@ void RightOperand::prefetchNextTile(MicroKernel &kernel) {
                          countChunks(dot, blocking, dot.getM()));
   if (!prefetcher)
     return;
+  // After a tile that was kept, so most likely are the others of this program.
+  if (auto loop = dyn_cast<scf::ForOp>(dot->getParentOp()))
+    prefetcher->rows = code.select(code.bitAnd(code.bitNot(isLastIteration(program, loop)), isKept),
+                                   0, prefetcher->rows);
   Value bands = code.div(extent.space.end[extent.rowAxis], blocking.rows);
   Value chunksPerBand = code.mul(code.div(kernel.width, blocking.columns()),
                                  code.div(kernel.depth, blocking.stepsPerChunk));

@@ -22,7 +22,7 @@ struct DotExtent {
 
 /// The right operand is packed into panels by an ordinary nest, or read in place if the dot has too
 /// few rows to repay packing. The constructor emits the packing, into space borrowed from the
-/// arena.
+/// arena or into the slot of a `KeptOperand`.
 class RightOperand {
 public:
   RightOperand(ProgramEmitter &program, const DotExtent &extent);
@@ -46,6 +46,8 @@ private:
   /// run time that its bounds mask nothing that is needed.
   LoadOp load;
   mlir::Value isInPlace;
+  /// An i1: whether an earlier program has left it packed.
+  mlir::Value isKept;
 };
 
 /// The left operand is read in place if it can be, and otherwise packed a strip of rows at a time,

@@ -29,6 +29,9 @@ Value multiplyAdd(VectorBuilder &code, const DotBlocking &blocking, Value lhs, V
   return code.add(sum, code.callIntrinsic(name, sum.getType(), {asFactors(lhs), asFactors(rhs)}));
 }
 
+/// With no more sums than this, each multiply-add would wait for the last one of the same sum.
+static constexpr int64_t kMaxStalledSums = 8;
+
 namespace {
 
 class BandEmitter {
@@ -49,8 +52,10 @@ public:
                                return Values{emitBlock(column, blocking.vectors, carried[0])};
                              });
     if (blocking.vectors > 1 && kernel.isRagged)
-      code.forEach(wholeEnd, kernel.width, blocking.lanes,
-                   [&](Value column) { emitBlock(column, 1, {}); });
+      chunk = code.loop(wholeEnd, kernel.width, blocking.lanes, chunk,
+                        [&](Value column, const Values &carried) {
+                          return Values{emitBlock(column, 1, carried[0])};
+                        });
     LLVM::ReturnOp::create(code, chunk);
   }
 
@@ -72,11 +77,8 @@ private:
   }
 
   void prefetchBlock(const Values &pointers) {
-    for (auto [i, pointer] : llvm::enumerate(pointers))
-      if (i % (pointers.size() / rows) * blocking.lanes * getElementBytes(element) %
-              kCacheLineBytes ==
-          0)
-        code.prefetch(pointer, 1);
+    for (int64_t row : llvm::seq(rows))
+      code.prefetch(pointers[row * pointers.size() / rows], 1);
   }
 
   Values getInitialSums(Value column, int64_t vectors) {
@@ -88,8 +90,8 @@ private:
     return sums;
   }
 
-  /// Emits the loop over K for one block, `vectors` wide, and writes its sums. If `chunk` is null,
-  /// no operand is prefetched. Returns the number of the next chunk.
+  /// Emits the loop over K for one block, `vectors` wide, and writes its sums. Returns the
+  /// number of the next chunk.
   Value emitBlock(Value column, int64_t vectors, Value chunk) {
     auto locateAccumulator = [&] {
       return locateBlock(kernel.accumulator, code.index(dot.getN()), column, vectors);
@@ -109,9 +111,16 @@ private:
                                code.mulAdd(panelNumber, kernel.rhsPanelStride,
                                            code.bitAnd(column, blocking.columns() - 1)));
     Values sums = getInitialSums(column, vectors);
-    int64_t steps = chunk && rows == blocking.rows ? blocking.unrollFactor : 1;
+    bool isTall = rows == blocking.rows, isWide = vectors == blocking.vectors;
+    int64_t count = rows * vectors, steps = isTall && isWide ? blocking.unrollFactor : 1;
+    // Even and odd steps then have sums of their own.
+    if (isTall && count <= kMaxStalledSums && 2 * count <= blocking.maxSums &&
+        blocking.stepsPerChunk > 1) {
+      sums.append(count, code.splat(code.constant(element, 0), blocking.lanes));
+      steps = std::max<int64_t>(steps, 2);
+    }
     Value wholeDepth = code.roundDown(kernel.depth, steps);
-    if (chunk && (kernel.prefetchesRows || !kernel.prefetchers.empty())) {
+    if ((isTall || isWide) && (kernel.prefetchesRows || !kernel.prefetchers.empty())) {
       Values nextRows = getRowsToPrefetch(panelNumber);
       sums.push_back(chunk);
       sums =
@@ -119,15 +128,18 @@ private:
             Value current = carried.pop_back_val();
             prefetchAhead(nextRows, first, current);
             Value end = code.min(code.add(first, blocking.stepsPerChunk), wholeDepth);
-            carried = emitSteps(panel, first, end, steps, carried);
+            carried = emitSteps(panel, vectors, first, end, steps, carried);
             carried.push_back(code.add(current, 1));
             return carried;
           });
       chunk = sums.pop_back_val();
     } else {
-      sums = emitSteps(panel, code.index(0), wholeDepth, steps, sums);
+      sums = emitSteps(panel, vectors, code.index(0), wholeDepth, steps, sums);
     }
-    sums = emitSteps(panel, wholeDepth, kernel.depth, 1, sums);
+    for (auto [sum, odd] : llvm::zip(sums, llvm::drop_begin(sums, count)))
+      sum = code.add(sum, odd);
+    sums.resize(count);
+    sums = emitSteps(panel, vectors, wholeDepth, kernel.depth, 1, sums);
 
     auto addAccumulator = [&] {
       Values totals;
@@ -141,7 +153,7 @@ private:
     return chunk;
   }
 
-  Values emitSteps(Value panel, Value begin, Value end, int64_t unrollFactor,
+  Values emitSteps(Value panel, int64_t vectors, Value begin, Value end, int64_t unrollFactor,
                    const Values &initial) {
     ArrayRef<TileFormat::Axis> axes = blocking.lhs.format.axes;
     int64_t lhsStep = blocking.isLhsTransposed ? axes[axes.size() - 2].inner : 1;
@@ -150,13 +162,14 @@ private:
       for (int64_t step : llvm::seq(unrollFactor)) {
         if (step > 0)
           rhsRow = code.advance(rhsRow, element, kernel.rhsStep);
-        emitStep(rhsRow, code.mul(code.add(first, step), lhsStep), sums);
+        emitStep(rhsRow, code.mul(code.add(first, step), lhsStep),
+                 MutableArrayRef(sums).slice(step * rows * vectors % sums.size(), rows * vectors));
       }
       return sums;
     });
   }
 
-  void emitStep(Value rhsRow, Value lhsOffset, Values &sums) {
+  void emitStep(Value rhsRow, Value lhsOffset, MutableArrayRef<Value> sums) {
     int64_t vectors = sums.size() / rows;
     Values factors;
     for (int64_t vector : llvm::seq(vectors))

@@ -1,68 +1,174 @@
 #include "lib/cpu/dots/ThinDot.h"
 
+#include "lib/cpu/dots/Fields.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
+#include "lib/cpu/lowering/Rearrange.h"
+#include "lib/cpu/planning/PackedWords.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
 namespace ridge::cpu {
 
-/// The vectors of sums that a loop keeps in registers: enough to hide the latency of a
-/// multiply-add, and few enough to leave AVX2 some for converting the operand.
-static constexpr int64_t kSums = 8;
 /// How many rows of the operand are read side by side. Memory delivers a few streams fastest.
-static constexpr int64_t kTransposedStreams = 4, kStreams = 8;
+static constexpr int64_t kStreams = 4;
+/// So many sums hide the latency of a multiply-add.
+static constexpr int64_t kChains = 8;
+/// How far ahead each stream is prefetched: one that never jumps, and one that does after each row.
+/// Together that is about what memory delivers to a core in twice its latency.
+static constexpr int64_t kStreamLeadBytes = 1536, kRowLeadBytes = 2048;
 /// After rows of the first size the next rows are prefetched, and after shorter ones the next tile.
-/// Rows of the second are streams, which some processors follow best on their own.
+/// Rows of the second are left to the processor, if there is next to no arithmetic between loads.
 static constexpr int64_t kMinLongRowBytes = 256, kMinStreamBytes = 4096;
 /// Lanes are added across vectors from this width on, at which shuffles are quick.
 static constexpr int64_t kNarrowestVector = 4;
+/// The most elements of a row, and of all rows, that the left operands of a batch of iterations
+/// have.
+static constexpr int64_t kBatchDepth = 16 << 10, kBatchElements = 64 << 10;
 
 namespace {
 
+/// Some of the iterations of a streamed loop.
+struct Batch {
+  /// The range of their numbers, as i64 values.
+  Value begin, end;
+  /// What the loop carries into the first, tiles aside.
+  Values scalars;
+  int64_t depth = 0;
+};
+
 class ThinDotEmitter {
 public:
-  ThinDotEmitter(ProgramEmitter &program, const DotExtent &extent, const TileBuffer &result)
-      : program(program), code(program.code), borrowing(program.arena), extent(extent),
-        dot(extent.dot), result(result), operand(extent.blocking.getRhsAsItLies()),
-        expression(program.plan.fusion.collect({operand})), element(result.format.element),
-        native(std::max(program.machine.lanes(getElementBytes(element)), kNarrowestVector)) {}
+  /// `batch` is null unless the dot is streamed.
+  ThinDotEmitter(ProgramEmitter &program, DotOp dot, const ThinDot &plan, const TileBuffer &result,
+                 const Batch *batch)
+      : program(program), code(program.code), borrowing(program.arena), dot(dot), plan(plan),
+        blocking(dot, program.machine), space(IterationSpace::of(program, dot)), batch(batch),
+        result(result), operand(blocking.getRhsAsItLies()), element(result.format.element),
+        native(std::max(program.machine.lanes(getElementBytes(element)), kNarrowestVector)),
+        numSums(program.machine.numVectorRegisters / 2) {
+    // An instruction multiplies pairs of 16-bit integers, or of bf16, and adds each pair.
+    bool pairsFloats = blocking.productsPerStep == 2 && operand.getDefiningOp<LoadOp>() &&
+                       getElementTypeOrSelf(operand).isBF16() && plan.fields == 1;
+    if (blocking.isRhsTransposed && (pairsFloats || isa<IntegerType>(element)) && plan.fields == 1)
+      products = 2;
+    factor = products == 1 ? element : pairsFloats ? Type(code.getBF16Type()) : code.getI16Type();
+  }
 
-  void emit(const ThinDot &plan) {
-    Value rows = extent.space.end[0];
-    const TileBuffer *own = program.findBuffer(dot.getLhs());
-    if (own && own->format == extent.blocking.lhs.format) {
-      lhs = *own;
-    } else {
-      // Rows that lie a power of two apart would evict each other from the cache.
-      Type stored = extent.blocking.lhs.format.element;
-      int64_t pitch = dot.getK() + kCacheLineBytes / getElementBytes(stored);
-      TileFormat format = TileFormat::rowMajor(stored, {plan.maxRows, pitch});
-      format.axes.back().block = dot.getK();
-      lhs = program.arena.borrow(format);
-      IterationSpace space(program, {dot.getM(), dot.getK()});
-      space.end = {code.select(code.less(1, rows), code.roundUp(rows, plan.bands.back()), rows),
-                   code.min(code.roundUp(extent.depth, Nest::kMaxLanes), dot.getK())};
-      emitFill(program, lhs, dot.getLhs(), space);
-    }
+  /// Returns the scalars that a streamed loop carries out of the batch.
+  Values emit() {
+    Values next = copyLhs();
     emitBands(plan.bands);
+    return next;
   }
 
 private:
+  /// An execution of the dot: its `DotExtent::depth`, and where its left operand begins in `lhs`.
+  struct Iteration {
+    Value depth, start;
+  };
+  struct Prefetch {
+    Operation *load;
+    /// In bytes. From the column `turn` on, if there is one, `beyond` leads into the next rows.
+    Value distance, turn, beyond;
+  };
+  using Body = function_ref<Values(Iteration, const Values &)>;
+
+  /// Returns what `body` carries, and after that the loop's own scalars.
+  Values forEachIteration(Values carried, Body body) {
+    if (!batch)
+      return body({DotExtent(program, dot).depth, code.index(0)}, carried);
+    scf::ForOp loop = plan.loop;
+    size_t count = carried.size();
+    carried.append(batch->scalars);
+    carried.push_back(code.index(0));
+    carried = code.loop(batch->begin, batch->end, 1, carried, [&](Value number, Values values) {
+      Value counter = code.mulAdd(number, program.getIndex(loop.getStep()),
+                                  program.getIndex(loop.getLowerBound()));
+      Value start = values.pop_back_val();
+      Values scalars = program.emitScalars(loop, counter, ArrayRef(values).drop_front(count));
+      values.resize(count);
+      values = body({DotExtent(program, dot).depth, start}, values);
+      values.append(scalars);
+      values.push_back(code.add(start, dot.getK()));
+      return values;
+    });
+    carried.pop_back();
+    return carried;
+  }
+
+  /// Whether each vector of the operand is one field of adjacent words along K.
+  bool hasFieldsAlongRows() const { return plan.fields > 1 && blocking.isRhsTransposed; }
+  int64_t getWordsPerVector() { return std::min(native, dot.getK() / plan.fields); }
+
+  Values copyLhs() {
+    // Rows that lie a power of two apart would evict each other from the cache.
+    int64_t length = batch ? batch->depth : dot.getK();
+    TileFormat format = TileFormat::rowMajor(
+        factor, {plan.maxRows, length + kCacheLineBytes / getElementBytes(factor)});
+    lhs = program.arena.borrow(format);
+    if (hasFieldsAlongRows())
+      lhsByFields = program.arena.borrow(format);
+
+    Value tile = dot.getLhs(), rows = space.end[0];
+    rows = code.select(code.less(1, rows), code.roundUp(rows, plan.bands.back()), rows);
+    const TileBuffer *own = program.findBuffer(tile);
+    Type type = own ? own->format.element : getElementTypeOrSelf(tile);
+    int64_t lanes = std::min(2 * native, dot.getK());
+    return forEachIteration({}, [&](Iteration iteration, const Values &) {
+      Value width = code.min(code.roundUp(iteration.depth, Nest::kMaxLanes), dot.getK());
+      code.forEach(0, rows, 1, [&](Value row) {
+        auto copy = [&](Value step, Zone zone, const Values &) {
+          IterationPoint point(program, {row, step}, /*vectorAxis=*/1, lanes, zone);
+          program.arena.write(lhs, {row, code.add(iteration.start, step)},
+                              widen(code, point.evaluateLanes(tile), type, factor));
+          return Values();
+        };
+        forEachVector(tile, row, code.add(row, 1), width, lanes, {}, copy);
+        if (hasFieldsAlongRows())
+          sortByFields(row, iteration.start);
+      });
+      return Values();
+    });
+  }
+
+  /// Brings the elements that meet one field of a vector of words together.
+  void sortByFields(Value row, Value start) {
+    int64_t words = getWordsPerVector(), count = words * plan.fields;
+    code.forEach(start, code.add(start, dot.getK()), count, [&](Value first) {
+      Value all = program.arena.read(lhs, {row, first}, count);
+      // Each round takes the even elements before the odd ones, which shuffles pairs of registers.
+      for (int64_t sorted = 1; sorted < plan.fields; sorted *= 2)
+        all = code.shuffle(all, all, count,
+                           [&](int64_t lane) { return 2 * lane % count + 2 * lane / count; });
+      program.arena.write(lhsByFields, {row, first}, all);
+    });
+  }
+
   /// Takes the lowest of these heights that holds all rows, or else the last.
   void emitBands(ArrayRef<int64_t> heights) {
     auto emitFirst = [&] {
-      extent.blocking.isRhsTransposed ? emitInnerProducts(heights[0]) : emitRowUpdates(heights[0]);
+      blocking.isRhsTransposed ? emitInnerProducts(heights[0]) : emitRowUpdates(heights[0]);
     };
-    code.when(heights.size() == 1 ? code.boolean(true)
-                                  : code.atMost(extent.space.end[0], heights[0]),
+    code.when(heights.size() == 1 ? code.boolean(true) : code.atMost(space.end[0], heights[0]),
               emitFirst, [&] { emitBands(heights.drop_front()); });
   }
 
-  /// Up to where the operand's rows from `first` up to `end` lie within the bounds of all loads.
-  Value findInsideEnd(Value first, Value end, Value width) {
+  /// The loads that evaluating `tile` performs.
+  SmallVector<TileRef> getLoads(Value tile) const {
+    Values computed;
+    if (batch)
+      for (Operation &op : *dot->getBlock())
+        llvm::append_range(computed, op.getResults());
+    return program.plan.fusion.collect({tile}, computed).loads;
+  }
+
+  /// Up to where the rows of `tile` from `first` up to `end` lie within the bounds of all loads.
+  Value findInsideEnd(Value tile, Value first, Value end, Value width) {
     Value inside = width;
-    for (const TileRef &load : expression.loads) {
+    for (const TileRef &load : getLoads(tile)) {
       Access access = *Access::of(load.value.getDefiningOp());
       for (auto [loop, lower, upper] : llvm::zip(load.loops, access.lower, access.upper)) {
         Value from = program.getIndex(lower), to = program.getIndex(upper);
@@ -75,55 +181,99 @@ private:
     return inside;
   }
 
-  /// Loops along the operand's rows from `first` up to `end`, without masks as far as it can.
-  Values forEachVector(Value first, Value end, Value width, int64_t lanes, Values carried,
-                       function_ref<Values(Value, Zone, const Values &)> body) {
-    Value middle = code.roundDown(findInsideEnd(first, end, width), lanes);
-    carried = code.loop(0, middle, lanes, carried, [&](Value position, const Values &values) {
-      return body(position, Zone::Inside, values);
-    });
+  /// Loops along the rows of `tile` from `first` up to `end`, without masks as far as it can. There
+  /// it takes so many `vectors` at a time.
+  Values forEachVector(Value tile, Value first, Value end, Value width, int64_t lanes,
+                       Values carried, function_ref<Values(Value, Zone, const Values &)> body,
+                       int64_t vectors = 1) {
+    Value middle = code.roundDown(findInsideEnd(tile, first, end, width), lanes * vectors);
+    carried =
+        code.loop(0, middle, lanes * vectors, carried, [&](Value position, const Values &values) {
+          return body(position, Zone::Inside, values);
+        });
     return code.loop(middle, width, lanes, carried, [&](Value position, const Values &values) {
       return body(position, Zone::Edge, values);
     });
   }
 
-  /// For each load that can be prefetched, the bytes to what it reads after `rows` rows.
-  void findDistances(int64_t rows) {
-    distances.clear();
-    for (const TileRef &tile : expression.loads) {
+  /// Finds the loads that can be prefetched, where the loops take `rows` of their rows at a time.
+  void findPrefetches(int64_t rows, int64_t height) {
+    prefetches.clear();
+    for (const TileRef &tile : getLoads(operand)) {
       Operation *load = tile.value.getDefiningOp();
       Access access = *Access::of(load);
       if (!program.isEnabled("prefetch") || tile != TileRef::of(tile.value) || !access.isView() ||
           access.shape() != getShape(operand.getType()))
         continue;
-      bool hasLongRows = !access.offsets && access.constantStride(1) == 1 &&
-                         getRowBytes(access.type) >= kMinLongRowBytes;
-      if (hasLongRows && program.machine.followsStreamsUnaided &&
-          getRowBytes(access.type) >= kMinStreamBytes)
-        continue;
-      Value distance = hasLongRows ? code.mul(program.getScalar(access.strides[0]),
-                                              rows * getElementBytes(access.type))
-                                   : getDistanceToNextTile(program, load);
-      if (distance)
-        distances.emplace_back(load, distance);
+      int64_t fields = countFields(access, blocking.isRhsTransposed, program.plan.facts);
+      int64_t bytes = getElementBytes(access.type), rowBytes = getRowBytes(access.type);
+      bool isEven = access.constantStride(1) == 1 && (!access.offsets || fields == plan.fields);
+      if (batch) {
+        if (access.constantStride(1) == 1 || fields == plan.fields)
+          prefetches.push_back({load, code.index(kStreamLeadBytes)});
+      } else if (!isEven || rowBytes < kMinLongRowBytes || (access.offsets && fields == 1)) {
+        if (Value distance = getDistanceToNextTile(program, load))
+          prefetches.push_back({load, distance});
+      } else if (height > 1 || bytes < 4 || fields > 1 || rowBytes < kMinStreamBytes) {
+        auto locate = [&](int64_t row) {
+          IterationPoint point(program, {code.index(row), code.index(0)}, /*vectorAxis=*/1);
+          return code.toAddress(GlobalAccess(point, load).getPointer());
+        };
+        Value toNextRows = code.mul(code.sub(locate(fields), locate(0)), rows / fields);
+        Value width = blocking.isRhsTransposed ? code.index(dot.getK()) : space.end[1];
+        Value lead = code.min(width, kRowLeadBytes / bytes), turn = code.sub(width, lead);
+        prefetches.push_back(
+            {load, code.mul(lead, bytes), turn, code.sub(toNextRows, code.mul(turn, bytes))});
+      }
     }
+  }
+
+  void prefetchRhs(Value row, Value column, int64_t lanes) {
+    for (const Prefetch &each : prefetches) {
+      IterationPoint first(program, {row, column}, /*vectorAxis=*/1);
+      Value distance = each.turn
+                           ? code.select(code.less(column, each.turn), each.distance, each.beyond)
+                           : each.distance;
+      Value ahead =
+          code.advance(GlobalAccess(first, each.load).getPointer(), code.getI8Type(), distance);
+      int64_t bytes = lanes * getElementBytes(each.load->getResult(0).getType());
+      for (int64_t at = 0; at < bytes; at += kCacheLineBytes)
+        code.prefetch(code.advance(ahead, code.getI8Type(), at), 1);
+    }
+  }
+
+  Values readLhs(const TileBuffer &from, Value top, int64_t height, Value step, int64_t lanes) {
+    Type stored = program.arena.getStoredType(from);
+    Value first = program.arena.getPointer(from, {top, step});
+    return llvm::map_to_vector<4>(llvm::seq(height), [&](int64_t row) {
+      return code.load(code.advance(first, stored, row * from.format.axes[0].inner), stored, lanes);
+    });
   }
 
   Value readRhs(Value row, Value column, int64_t lanes, Zone zone) {
-    for (auto [load, distance] : zone == Zone::Inside ? distances : Distances()) {
-      IterationPoint first(program, {row, column}, /*vectorAxis=*/1);
-      Value ahead =
-          code.advance(GlobalAccess(first, load).getPointer(), code.getI8Type(), distance);
-      int64_t bytes = lanes * getElementBytes(load->getResult(0).getType());
-      for (int64_t at = 0; at < bytes; at += kCacheLineBytes)
-        code.prefetch(code.advance(ahead, code.getI8Type(), at), 2);
-    }
+    if (zone == Zone::Inside)
+      prefetchRhs(row, column, lanes);
     IterationPoint point(program, {row, column}, /*vectorAxis=*/1, lanes, zone);
-    return widen(code, point.evaluateLanes(operand), getElementTypeOrSelf(operand), element);
+    return widen(code, point.evaluateLanes(operand), getElementTypeOrSelf(operand), factor);
   }
 
-  Value readLhs(Value row, Value step, int64_t lanes) {
-    return widen(code, program.arena.read(lhs, {row, step}, lanes), lhs.format.element, element);
+  FieldReader readWords(Value row, Value column, int64_t lanes) {
+    prefetchRhs(row, column, lanes);
+    return {IterationPoint(program, {row, column}, /*vectorAxis=*/1, lanes, Zone::Inside),
+            blocking.isRhsTransposed, plan.fields};
+  }
+
+  Value multiply(Value left, Value right, Value sum) {
+    if (products == 1)
+      return code.mulAdd(left, right, sum);
+    if (!factor.isBF16())
+      return code.add(sum, addNeighbours(code.mul(code.resize(left, 32), code.resize(right, 32))));
+    auto asPairs = [&](Value vector) -> Value {
+      return LLVM::BitcastOp::create(code, sum.getType(), vector);
+    };
+    return code.inPieces({asPairs(left), asPairs(right), sum}, native, [&](const Values &piece) {
+      return multiplyAdd(code, blocking, piece[0], piece[1], piece[2]);
+    });
   }
 
   Value addNeighbours(Value vector) {
@@ -150,92 +300,205 @@ private:
     return addNeighbours(both);
   }
 
+  /// One iteration's products of the left operand's rows from `top` on with some `columns`.
+  Values addInnerProducts(Iteration iteration, Value top, const Values &columns, int64_t lanes,
+                          const Values &initial) {
+    int64_t height = initial.size() / columns.size();
+    auto addProducts = [&](Values &sums, const TileBuffer &from, Value step,
+                           function_ref<Value(size_t)> readRight) {
+      Values lefts = readLhs(from, top, height, code.add(iteration.start, step), lanes);
+      for (size_t stream : llvm::seq(columns.size())) {
+        Value right = readRight(stream);
+        for (auto [row, left] : llvm::enumerate(lefts)) {
+          Value &sum = sums[row * columns.size() + stream];
+          sum = multiply(left, right, sum);
+        }
+      }
+    };
+    auto body = [&](Value step, Zone zone, Values sums) {
+      if (plan.fields == 1 || zone != Zone::Inside) {
+        addProducts(sums, lhs, step,
+                    [&](size_t stream) { return readRhs(columns[stream], step, lanes, zone); });
+        return sums;
+      }
+      std::vector<FieldReader> words;
+      for (Value column : columns)
+        words.push_back(readWords(column, step, lanes));
+      for (int64_t field : llvm::seq(plan.fields))
+        addProducts(sums, lhsByFields, code.add(step, field * lanes),
+                    [&](size_t stream) { return words[stream].read(operand, field, element); });
+      return sums;
+    };
+    return forEachVector(operand, columns.front(), code.add(columns.back(), 1), iteration.depth,
+                         lanes, initial, body, plan.fields);
+  }
+
   void emitInnerProducts(int64_t height) {
-    int64_t streams = std::min({kTransposedStreams, kSums / height, dot.getN()});
-    // An instruction multiplies pairs of 16-bit integers and adds each pair.
-    int64_t products = isa<IntegerType>(element) ? 2 : 1;
-    int64_t lanes = std::min({std::max<int64_t>(kSums / height / streams, 1) * native * products,
-                              Nest::kMaxLanes, dot.getK()});
+    int64_t streams = std::min({kStreams, numSums / height, dot.getN()});
+    // A vector of bytes then covers a cache line, which is prefetched once.
+    bool hasBytes = llvm::any_of(getLoads(operand), [](const TileRef &load) {
+      return getElementBytes(load.value.getType()) == 1;
+    });
+    int64_t vectors = std::max<int64_t>((hasBytes ? numSums : kChains) / height / streams, 1);
+    int64_t lanes = hasFieldsAlongRows()
+                        ? getWordsPerVector()
+                        : std::min({vectors * native * products, Nest::kMaxLanes, dot.getK()});
     Values zeros(height * streams, code.splat(code.constant(element, 0), lanes / products));
-    findDistances(streams);
-    code.forEach(0, extent.space.end[1], streams, [&](Value column) {
-      code.forEach(0, extent.space.end[0], height, [&](Value top) {
-        auto multiply = [&](Value step, Zone zone, Values sums) {
-          Values lefts;
-          for (int64_t row : llvm::seq(height))
-            lefts.push_back(readLhs(code.add(top, row), step, lanes));
-          for (int64_t stream : llvm::seq(streams)) {
-            Value right = readRhs(code.add(column, stream), step, lanes, zone);
-            for (auto [row, left] : llvm::enumerate(lefts)) {
-              Value &sum = sums[row * streams + stream];
-              sum = products == 1 ? code.mulAdd(left, right, sum)
-                                  : code.add(sum, addNeighbours(code.mul(left, right)));
-            }
-          }
-          return sums;
-        };
-        Values sums =
-            forEachVector(column, code.add(column, streams), extent.depth, lanes, zeros, multiply);
-        for (int64_t row : llvm::seq(height)) {
-          Value totals = addLanes(ArrayRef(sums).slice(row * streams, streams));
+    findPrefetches(streams, height);
+    // If the rows of a streamed operand follow each other in memory, each stream keeps to its own
+    // part of them, and so never jumps.
+    Value width = code.roundUp(space.end[1], streams);
+    Value spacing = batch ? code.div(width, streams) : code.index(1);
+    code.forEach(0, batch ? spacing : width, batch ? 1 : streams, [&](Value first) {
+      Values columns;
+      for (int64_t stream : llvm::seq(streams))
+        columns.push_back(code.mulAdd(spacing, stream, first));
+      code.forEach(0, space.end[0], height, [&](Value top) {
+        Values sums = forEachIteration(zeros, [&](Iteration iteration, const Values &carried) {
+          return addInnerProducts(iteration, top, columns, lanes, carried);
+        });
+        for (int64_t number : llvm::seq(height)) {
+          Value row = code.add(top, number);
+          Value totals = addLanes(ArrayRef(sums).slice(number * streams, streams));
           while (getLanes(totals) > streams)
             totals = addNeighbours(totals);
-          Values index{code.add(top, row), column};
-          program.arena.write(result, index,
-                              code.add(program.arena.read(result, index, streams), totals));
+          if (!batch || streams == 1)
+            addToResult({row, first}, totals);
+          else
+            for (auto [stream, column] : llvm::enumerate(columns))
+              addToResult({row, column}, code.getLane(totals, stream));
         }
       });
     });
   }
 
+  void addToResult(const Values &index, Value totals) {
+    program.arena.write(result, index,
+                        code.add(program.arena.read(result, index, getLanes(totals)), totals));
+  }
+
+  /// Adds the steps from `first` up to `end` to `sums`, which belong to the rows from `top` on.
+  Values addRowUpdates(Value first, Value end, Value top, Value column, Zone zone,
+                       const Values &initial) {
+    int64_t lanes = getLanes(initial.front());
+    // Unrolled, each load keeps to one stream, and the processor's prefetcher can follow it.
+    int64_t count = zone != Zone::Inside ? 1 : plan.fields > 1 ? plan.fields : getStepsAtOnce();
+    auto addSteps = [&](Value start, Values sums) {
+      std::optional<FieldReader> words;
+      if (zone == Zone::Inside && plan.fields > 1)
+        words.emplace(readWords(start, column, lanes));
+      for (int64_t number : llvm::seq(count)) {
+        Value step = code.add(start, number);
+        Value right =
+            words ? words->read(operand, number, element) : readRhs(step, column, lanes, zone);
+        Values lefts = readLhs(lhs, top, sums.size(), step, 1);
+        for (auto [left, sum] : llvm::zip_equal(lefts, sums))
+          sum = code.mulAdd(left, right, sum);
+      }
+      return sums;
+    };
+    return count == getStepsAtOnce() ? addSteps(first, initial)
+                                     : code.loop(first, end, count, initial, addSteps);
+  }
+
+  int64_t getStepsAtOnce() { return std::min(kStreams * plan.fields, dot.getK()); }
+
   void emitRowUpdates(int64_t height) {
-    int64_t vectors = std::min(kSums / height, kSums / 2);
+    int64_t vectors = std::min(numSums / height, kChains / 2);
     int64_t lanes = std::min({vectors * native, Nest::kMaxLanes, dot.getN()});
-    findDistances(kStreams);
-    code.forEach(0, extent.depth, kStreams, [&](Value first) {
-      Value end = code.min(code.add(first, kStreams), extent.depth);
-      code.forEach(0, extent.space.end[0], height, [&](Value top) {
+    int64_t steps = getStepsAtOnce();
+    Value depth = DotExtent(program, dot).depth;
+    findPrefetches(steps, height);
+    code.forEach(0, depth, steps, [&](Value first) {
+      Value end = code.min(code.add(first, steps), depth);
+      code.forEach(0, space.end[0], height, [&](Value top) {
         auto update = [&](Value column, Zone zone, const Values &) {
           Values sums;
           for (int64_t row : llvm::seq(height))
             sums.push_back(program.arena.read(result, {code.add(top, row), column}, lanes));
-          sums = code.loop(first, end, 1, sums, [&](Value step, Values next) {
-            Value right = readRhs(step, column, lanes, zone);
-            for (auto [row, sum] : llvm::enumerate(next))
-              sum = code.mulAdd(readLhs(code.add(top, row), step, 1), right, sum);
-            return next;
-          });
+          sums = addRowUpdates(first, end, top, column, zone, sums);
           for (auto [row, sum] : llvm::enumerate(sums))
             program.arena.write(result, {code.add(top, row), column}, sum);
           return Values();
         };
-        forEachVector(first, end, extent.space.end[1], lanes, {}, update);
+        forEachVector(operand, first, code.add(first, steps), space.end[1], lanes, {}, update);
       });
     });
   }
 
-  using Distances = SmallVector<std::pair<Operation *, Value>, 2>;
-
   ProgramEmitter &program;
   VectorBuilder &code;
   Arena::Borrowing borrowing;
-  const DotExtent &extent;
   DotOp dot;
+  const ThinDot &plan;
+  DotBlocking blocking;
+  IterationSpace space;
+  const Batch *batch;
   const TileBuffer &result;
   /// The right operand, or its transpose.
   Value operand;
-  FusedExpression expression;
-  Type element;
-  int64_t native;
-  TileBuffer lhs;
-  Distances distances;
+  /// The type of the sums, and that in which both operands are multiplied.
+  Type element, factor;
+  int64_t native, products = 1;
+  /// The vectors of sums that a loop keeps in registers, which leaves some for the operands.
+  int64_t numSums;
+  TileBuffer lhs, lhsByFields;
+  SmallVector<Prefetch, 2> prefetches;
 };
 
 } // namespace
 
-void emitThinDot(ProgramEmitter &program, const DotExtent &extent, const ThinDot &plan,
+void emitThinDot(ProgramEmitter &program, DotOp dot, const ThinDot &plan,
                  const TileBuffer &result) {
-  ThinDotEmitter(program, extent, result).emit(plan);
+  ThinDotEmitter(program, dot, plan, result, nullptr).emit();
+}
+
+static void emitStreamedLoop(ProgramEmitter &program, scf::ForOp loop) {
+  VectorBuilder &code = program.code;
+  Batch batch;
+  SmallVector<TileMove> moves;
+  for (auto [initial, carried] : llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs())) {
+    if (isTile(initial))
+      moves.push_back({initial, carried});
+    else
+      batch.scalars.push_back(program.getScalar(initial));
+  }
+  emitMoves(program, moves);
+
+  llvm::SaveAndRestore fusing(program.wholeFusedBlock, loop.getBody());
+  auto dots = loop.getOps<DotOp>();
+  DotOp first = *dots.begin();
+  int64_t rows = program.plan.fastPaths.getThinDot(first)->maxRows;
+  int64_t iterations =
+      llvm::divideCeilSigned(std::min(kBatchDepth, kBatchElements / rows), first.getK());
+  Value step = code.max(program.getIndex(loop.getStep()), 1);
+  Value span =
+      code.sub(program.getIndex(loop.getUpperBound()), program.getIndex(loop.getLowerBound()));
+  Value end = code.div(code.add(span, code.sub(step, 1)), step);
+  code.loop(0, end, iterations, Values(batch.scalars), [&](Value begin, Values scalars) {
+    batch = {begin, code.min(code.add(begin, iterations), end), scalars};
+    for (DotOp dot : dots) {
+      batch.depth = iterations * dot.getK();
+      ThinDot plan = *program.plan.fastPaths.getThinDot(dot);
+      const TileBuffer &result = program.getBuffer(dot.getAccumulator());
+      scalars = ThinDotEmitter(program, dot, plan, result, &batch).emit();
+    }
+    return scalars;
+  });
+}
+
+void emitLoopOfThinDots(ProgramEmitter &program, scf::ForOp loop,
+                        function_ref<void()> emitPlainLoop) {
+  auto dots = loop.getOps<DotOp>();
+  std::optional<ThinDot> thin =
+      dots.empty() ? std::nullopt : program.plan.fastPaths.getThinDot(*dots.begin());
+  if (!thin || !thin->loop)
+    return emitPlainLoop();
+  VectorBuilder &code = program.code;
+  Value rows = IterationSpace::of(program, *dots.begin()).end[0];
+  // The plain loop comes first, since it asks which of its scalars have been lowered so far.
+  code.when(thin->isAlways ? code.boolean(false) : code.less(thin->maxRows, rows), emitPlainLoop,
+            [&] { emitStreamedLoop(program, loop); });
 }
 
 } // namespace ridge::cpu

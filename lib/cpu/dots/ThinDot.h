@@ -13,7 +13,17 @@ namespace ridge::cpu {
 ///       for each vector of K:                     for each few vectors of columns n:
 ///         sums[m, n] += a[m, k] * b[n, k]           for each of those steps k:
 ///       result[m, n] += the lanes of the sums         result[m, n] += a[m, k] * b[k, n]
-void emitThinDot(ProgramEmitter &program, const DotExtent &extent, const ThinDot &plan,
-                 const TileBuffer &result);
+void emitThinDot(ProgramEmitter &program, DotOp dot, const ThinDot &plan, const TileBuffer &result);
+
+/// Emits a loop whose dots are *streamed* (see `ThinDot::loop`) if they turn out thin, and calls
+/// `emitPlainLoop` for any other case. The kernel's loop moves inside that over the columns:
+///
+///     for each batch of iterations:
+///       copy the left operands of all of them
+///       for each few columns n:
+///         for each of the iterations, for each vector of K: sums[m, n] += a[m, k] * b[n, k]
+///         result[m, n] += the lanes of the sums
+void emitLoopOfThinDots(ProgramEmitter &program, mlir::scf::ForOp loop,
+                        llvm::function_ref<void()> emitPlainLoop);
 
 } // namespace ridge::cpu

@@ -60,7 +60,7 @@ void TilePrefetcher::prefetch(VectorBuilder &code, Value chunk) const {
     Value pointer = code.advance(start, code.getI8Type(), code.mulAdd(row, rowStride, column));
     for (int64_t i = 0; i < rowsPerChunk; ++i) {
       for (int64_t line : llvm::seq(lines))
-        code.prefetch(code.advance(pointer, code.getI8Type(), line * kCacheLineBytes), 1);
+        code.prefetch(code.advance(pointer, code.getI8Type(), line * kCacheLineBytes), 2);
       pointer = code.advance(pointer, code.getI8Type(), rowStride);
     }
   });

@@ -30,6 +30,8 @@ Value Arena::getPointer(const TileBuffer &buffer, ValueRange index) {
     offset = code.add(offset, code.mul(inBlock, axis.inner));
   }
   Value start = code.advance(base, code.getI8Type(), buffer.offset);
+  if (buffer.shift)
+    start = code.advance(start, code.getI8Type(), buffer.shift);
   return code.advance(start, getStoredType(buffer), offset);
 }
 

@@ -195,9 +195,12 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
     distance = code.mul(distance, rowsAhead / rows);
   } else {
     Value toNextRow = code.mul(program.getScalar(access.strides[rowAxis]), bytes);
-    firstRowInNextTile = rows - rowsAhead;
-    distanceIntoNextTile = code.mulAdd(toNextRow, -firstRowInNextTile, distance);
-    distance = code.mul(toNextRow, rowsAhead);
+    // The padding of a row takes no time, so shorter rows need more of them ahead.
+    Value used = code.max(program.getIndex(access.upper[columnAxis]), 1);
+    Value ahead = code.min(code.max(code.div(kNearPrefetchBytes / bytes, used), rowsAhead), rows);
+    firstRowInNextTile = code.sub(rows, ahead);
+    distanceIntoNextTile = code.sub(distance, code.mul(toNextRow, firstRowInNextTile));
+    distance = code.mul(toNextRow, ahead);
   }
   distance = code.select(isOneRun, kContiguousPrefetchBytes, distance);
 }

@@ -33,14 +33,13 @@ private:
   mlir::Value distance;
   /// Prefetches run a few rows ahead, so those of the rows from `firstRowInNextTile` on land in the
   /// next tile, at this distance.
-  mlir::Value distanceIntoNextTile;
+  mlir::Value distanceIntoNextTile, firstRowInNextTile;
   /// Null, or an i1: whether to fetch several parts at once.
   mlir::Value isInParts;
   /// Null, or the access, if its rows are gathered. The distance is then found for each row.
   mlir::Operation *gathered = nullptr;
   int64_t rowsAhead = 0;
   int rowAxis = 0;
-  int64_t firstRowInNextTile = 0;
 };
 
 } // namespace ridge::cpu

@@ -1,6 +1,8 @@
 #include "lib/cpu/lowering/ProgramEmitter.h"
 
 #include "lib/cpu/dots/Dot.h"
+#include "lib/cpu/dots/KeptOperand.h"
+#include "lib/cpu/dots/ThinDot.h"
 #include "lib/cpu/lowering/Atomics.h"
 #include "lib/cpu/lowering/Debugging.h"
 #include "lib/cpu/lowering/Elementwise.h"
@@ -23,7 +25,7 @@ enum EntryParameter : uint8_t { kArguments, kProgramInfo, kArena };
 
 ProgramEmitter::ProgramEmitter(const KernelPlan &plan, LLVM::LLVMFuncOp function)
     : plan(plan), machine(plan.machine), code(function),
-      arena(code, function.getArgument(kArena), plan.arena.bytes), function(function) {}
+      arena(code, function.getArgument(kArena), plan.fastPaths.getKeptEnd()), function(function) {}
 
 void ProgramEmitter::emit() {
   func::FuncOp kernel = plan.kernel;
@@ -40,11 +42,14 @@ void ProgramEmitter::emit() {
   };
   stopFlag = findFlag(offsetof(ProgramInfo, stop_flag));
   failureFlag = findFlag(offsetof(ProgramInfo, failure_flag));
+  forgetKeptOperands(*this);
   emitBody(kernel.front());
   LLVM::ReturnOp::create(code, LLVM::ZeroOp::create(code, code.getPointerType()));
 }
 
 const TileBuffer *ProgramEmitter::findBuffer(Value tile) const {
+  if (tile.getParentBlock() == wholeFusedBlock && isa<OpResult>(tile))
+    return nullptr;
   auto found = plan.arena.buffers.find(tile);
   return found == plan.arena.buffers.end() ? nullptr : &found->second;
 }
@@ -114,7 +119,7 @@ void ProgramEmitter::emitOp(Operation *op) {
       .Case([&](AssertOp check) { emitAssert(*this, check); })
       .Case([&](ClockOp clock) { setScalar(clock, emitClock(code)); })
       .Case([&](PrintOp print) { emitPrint(*this, print); })
-      .Case([&](scf::ForOp loop) { emitFor(loop); })
+      .Case([&](scf::ForOp loop) { emitLoopOfThinDots(*this, loop, [&] { emitFor(loop); }); })
       .Case([&](scf::IfOp branch) { emitIf(branch); })
       .Case([&](scf::WhileOp loop) { emitWhile(loop); })
       // One thread runs the whole program, but LLVM would hoist a poll out of its loop.
@@ -204,6 +209,17 @@ void ProgramEmitter::emitFor(scf::ForOp loop) {
 
   code.setInsertionPointAfter(lowered);
   receive(loop.getResults(), lowered.getResults());
+}
+
+Values ProgramEmitter::emitScalars(scf::ForOp loop, Value counter, ValueRange carried) {
+  Value variable = loop.getInductionVar();
+  setScalar(variable, code.resize(counter, variable.getType().getIntOrFloatBitWidth()));
+  receive(loop.getRegionIterArgs(), carried);
+  emitStopCheck(stopFlag);
+  for (const ScheduleStep &step : plan.schedule.getSteps(*loop.getBody()).drop_back())
+    if (!step.isNest() && llvm::none_of(step.op->getResults(), isTile))
+      emitOp(step.op);
+  return getScalars(llvm::filter_to_vector(loop.getYieldedValues(), std::not_fn(isTile)));
 }
 
 void ProgramEmitter::emitIf(scf::IfOp branch) {

@@ -34,6 +34,10 @@ public:
   /// Applies the combiner of a reduction or a scan; to vectors only if it is elementwise.
   Values combine(mlir::Region &combiner, mlir::ValueRange earlier, mlir::ValueRange later);
 
+  /// Emits only the scalars of one iteration of `loop`, given its counter as an i64 and the scalars
+  /// that it carries. Returns those of the next.
+  Values emitScalars(mlir::scf::ForOp loop, mlir::Value counter, mlir::ValueRange carried);
+
   /// These read the field at `offset` of an `Argument`, or of the `ProgramInfo`.
   mlir::Value readArgument(unsigned parameter, size_t offset);
   mlir::Value readProgramInfo(size_t offset, unsigned axis);
@@ -43,6 +47,8 @@ public:
   const Machine &machine;
   VectorBuilder code;
   Arena arena;
+  /// While this is set, the tiles that its ops define count as fused, whatever the plan says.
+  mlir::Block *wholeFusedBlock = nullptr;
 
 private:
   void emitBody(mlir::Block &block);

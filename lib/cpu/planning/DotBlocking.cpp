@@ -19,6 +19,8 @@ static constexpr int64_t kRegistersForLongSteps = 32, kUnrollFactor = 8;
 /// transposed operand.
 static constexpr int64_t kStripRows = 48;
 static constexpr int64_t kMaxRowsForRhsInPlace = 16;
+/// With so few rows, the prefetches of a full chunk would come in bursts that stall the arithmetic.
+static constexpr int64_t kStepsPerShortChunk = 4;
 
 /// A dot with few rows is bound by fetching its right operand. A larger K means more rows of it in
 /// flight at once, which evict each other, so K is limited to this multiple of M.
@@ -68,13 +70,20 @@ DotBlocking::DotBlocking(DotOp dot, const Machine &machine) {
     element = grouped;
     productsPerStep = sumBytes / getElementBytes(grouped);
   }
-  stepsPerChunk = std::min(dot.getK() / productsPerStep, kCacheLineBytes / sumBytes);
-  prefetchedRows = rows;
-  if (machine.numVectorRegisters < kRegistersForLongSteps) {
-    unrollFactor = std::min(stepsPerChunk, kUnrollFactor);
-    prefetchedRows = llvm::divideCeilSigned(rows, dot.getN() / columns());
-  }
   prefersRhsInPlace = productsPerStep == 1 && dot.getM() <= kMaxRowsForRhsInPlace;
+  stepsPerChunk = std::min(dot.getK() / productsPerStep, kCacheLineBytes / sumBytes);
+  if (prefersRhsInPlace) {
+    stepsPerChunk = std::min(stepsPerChunk, kStepsPerShortChunk);
+    // Taller bands divide the rows evenly, and read the right operand less often.
+    if (dot.getM() >= kRowsOfNarrowBlock && vectors == fullVectors && vectors > 2) {
+      vectors /= 2;
+      rows = kRowsOfNarrowBlock;
+    }
+  }
+  prefetchedRows = prefersRhsInPlace ? 0 : llvm::divideCeilSigned(rows, dot.getN() / columns());
+  if (machine.numVectorRegisters < kRegistersForLongSteps)
+    unrollFactor = std::min(stepsPerChunk, kUnrollFactor);
+  maxSums = machine.numVectorRegisters * kRowsOfFullBlock / kRegistersPerVector;
   rhs = {dot.getRhs(), TileFormat::panels(element, dot.getRhs().getType().getShape(), columns())};
 
   isRhsTransposed = liesTransposed(dot);
@@ -95,6 +104,13 @@ DotBlocking::DotBlocking(DotOp dot, const Machine &machine) {
   stripFormat = getFormat(stripRows);
 }
 
+bool accumulatesInLoop(DotOp dot) {
+  auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
+  auto carried = dyn_cast<BlockArgument>(dot.getAccumulator());
+  return loop && carried && carried.getOwner() == loop.getBody() && carried.hasOneUse() &&
+         dot->hasOneUse() && loop.getTiedLoopYieldedValue(carried)->get() == dot.getResult();
+}
+
 int64_t getMergedDepth(DotOp dot, const Machine &machine) {
   if (dot.getM() <= kMaxRowsForRhsInPlace)
     return liesTransposed(dot) && dot.getN() * kThinDepth <= kMaxTileElements
@@ -102,10 +118,12 @@ int64_t getMergedDepth(DotOp dot, const Machine &machine) {
                : dot.getK();
   int64_t rowBytes = dot.getBatch() * dot.getN() * getElementBytes(dot.getType());
   int64_t deepestLhs = kMaxTileElements / (dot.getBatch() * dot.getM());
+  // A narrow dot is bound by fetching its left operand, and memory delivers long rows best.
+  int64_t wanted = std::min(kMaxDepthPerRow * dot.getM(), kMaxMergedDepth);
+  if (dot.getLhs().getDefiningOp<LoadOp>() && dot.getM() > dot.getN())
+    wanted = std::max(wanted, std::min(machine.l2Bytes / 4 / rowBytes, kThinDepth));
   // The packed right operand should stay in L2 beside the next one, which is being prefetched.
-  return std::max(dot.getK(),
-                  std::min({machine.l2Bytes / 2 / rowBytes, kMaxDepthPerRow * dot.getM(),
-                            deepestLhs, kMaxMergedDepth}));
+  return std::max(dot.getK(), std::min({machine.l2Bytes / 2 / rowBytes, deepestLhs, wanted}));
 }
 
 } // namespace ridge::cpu

@@ -30,12 +30,14 @@ struct DotBlocking {
   /// for i8, or 2 if it is widened to i16. Those make one step, and are interleaved in a panel.
   int64_t productsPerStep = 1;
   /// The loop over K is strip-mined into *chunks* of this many steps, with prefetches between them.
-  /// A chunk consumes one cache line of each row of the left operand.
+  /// A chunk consumes at most one cache line of each row of the left operand.
   int64_t stepsPerChunk;
   /// How many steps the innermost loop of a full block does in one unrolled iteration.
   int64_t unrollFactor = 1;
   /// How many rows of the left operand each block prefetches for the next band of `rows` rows.
   int64_t prefetchedRows;
+  /// The most vectors of sums that leave enough registers for the operands.
+  int64_t maxSums;
   PackedOperand lhs, rhs;
   /// Whether `lhs.tile` is the transpose of the left operand, which then is never formed.
   bool isLhsTransposed = false;
@@ -59,6 +61,10 @@ struct DotBlocking {
   /// operand, and the sums start from -128 times the right operand's column sums to make up for it.
   bool biasesLhs() const { return productsPerStep == 4; }
 };
+
+/// Whether the loop around a dot carries its result to its accumulator, and nothing else in the
+/// loop sees either.
+bool accumulatesInLoop(DotOp dot);
 
 /// The depth to which `ridge-cpu-merge-steps` brings a dot, if its loop is of the right form.
 int64_t getMergedDepth(DotOp dot, const Machine &machine);

@@ -4,6 +4,7 @@
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/KernelPlan.h"
+#include "lib/cpu/planning/PackedWords.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -17,11 +18,15 @@ static constexpr int64_t kMinNonTemporalRowBytes = 128, kMaxNonTemporalCost = 64
 /// Each non-temporal store is a second copy of its nest, which costs compile time.
 static constexpr size_t kMaxStores = 8;
 
-/// A thin dot takes this many rows at a time, and at most `kMaxThinRows` in all.
-static constexpr int64_t kThinBandRows = 4, kMaxThinRows = 16;
+/// A thin dot takes this many rows at a time.
+static constexpr int64_t kThinBandRows = 4;
 static constexpr int kMaxRepeatedRhsCost = 4;
 /// With shorter rows in its right operand, a thin dot would spend its time between its loops.
 static constexpr int64_t kMinThinRowElements = 32;
+/// The code for a word has a copy for each field, and a vector along K needs a few words.
+static constexpr int64_t kMaxFields = 16, kMinWords = 4;
+/// All slots together: a core's share of a typical last-level cache.
+static constexpr int64_t kKeptBytes = 4 << 20, kMaxSlots = 64;
 
 FastPathPlan::FastPathPlan(const KernelPlan &plan) : plan(plan) {
   SmallVector<StoreOp> stores;
@@ -29,6 +34,8 @@ FastPathPlan::FastPathPlan(const KernelPlan &plan) : plan(plan) {
     remarkOnScalarCode(op);
     if (auto store = dyn_cast<StoreOp>(op); store && isTile(store.getValue()))
       stores.push_back(store);
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      planStreaming(loop);
     if (auto dot = dyn_cast<DotOp>(op)) {
       std::optional<ThinDot> thin = thinDots[dot] = planThinDot(dot);
       if (thin && thin->isAlways)
@@ -36,8 +43,10 @@ FastPathPlan::FastPathPlan(const KernelPlan &plan) : plan(plan) {
       lhsInPlace[dot] = planInPlace(dot, /*isLhs=*/true);
       rhsInPlace[dot] = planInPlace(dot, /*isLhs=*/false);
       planDirectOutput(dot);
+      planKeeping(dot);
     }
   });
+  placeKeptOperands();
   if (plan.options.isEnabled("stream") && plan.machine.has("avx2"))
     planNonTemporal(stores);
   if (plan.schedule.isLong())
@@ -97,7 +106,7 @@ std::optional<ThinDot> FastPathPlan::planThinDot(DotOp dot) {
   int64_t step = limit ? plan.facts.get(limit, 0).divisibility : dot.getM();
   // Each band evaluates the operand again, which pays only if that saves transposing it.
   bool repeats = blocking.isRhsTransposed && plan.fusion.collect({rhs}).cost <= kMaxRepeatedRhsCost;
-  ThinDot thin{std::min(repeats ? kMaxThinRows : kThinBandRows, dot.getM())};
+  ThinDot thin{std::min(repeats ? ThinDot::kMaxRows : kThinBandRows, dot.getM())};
   thin.isAlways = most <= thin.maxRows;
   if (step > thin.maxRows && !thin.isAlways)
     return std::nullopt;
@@ -105,7 +114,69 @@ std::optional<ThinDot> FastPathPlan::planThinDot(DotOp dot) {
     thin.bands.push_back(1);
   if (most > 1)
     thin.bands.push_back(std::min<int64_t>(llvm::bit_ceil<uint64_t>(most), kThinBandRows));
+  thin.fields = countFieldsOfRhs(blocking);
   return thin;
+}
+
+int64_t FastPathPlan::countFieldsOfRhs(const DotBlocking &blocking) const {
+  Value rhs = blocking.getRhsAsItLies();
+  int axis = blocking.isRhsTransposed, unused = 0;
+  int64_t depth = getShape(rhs.getType())[axis];
+  // Elsewhere the offsets of adjacent words could wrap.
+  if (!plan.options.isEnabled("packed-words") || !plan.options.isEnabled("narrow-strides") ||
+      findSourceLoad(rhs, unused))
+    return 1;
+  for (const TileRef &load : plan.fusion.collect({rhs}).loads) {
+    Access access = *Access::of(load.value.getDefiningOp());
+    if (load.loops != TileRef::of(rhs).loops ||
+        !isa<IntegerType>(getElementTypeOrSelf(access.type)))
+      continue;
+    int64_t fields = countFields(access, axis, plan.facts);
+    if (fields > 1 && fields <= kMaxFields && depth >= kMinWords * fields &&
+        (!blocking.isRhsTransposed || areWordsAdjacent(access, axis, plan.facts)))
+      return fields;
+  }
+  return 1;
+}
+
+void FastPathPlan::planStreaming(scf::ForOp loop) {
+  auto dots = loop.getOps<DotOp>();
+  if (dots.empty() || !plan.options.isEnabled("stream-dots") || loop.getUnsignedCmp() ||
+      !loop.getStep().getType().isInteger(32))
+    return;
+  DotOp first = *dots.begin();
+  auto isStreamed = [&](DotOp dot) {
+    std::optional<ThinDot> thin = getThinDot(dot);
+    Limits limits = plan.padding.get(dot);
+    auto isFixed = [&](Value limit) { return !limit || loop.isDefinedOutsideOfLoop(limit); };
+    return thin && accumulatesInLoop(dot) && DotBlocking(dot, plan.machine).isRhsTransposed &&
+           llvm::all_of(limits, isFixed) && limits == plan.padding.get(dot.getAccumulator()) &&
+           limits[0] == plan.padding.get(first)[0] && dot.getM() == first.getM() &&
+           thin->maxRows == getThinDot(first)->maxRows &&
+           // These would lie in the arena in their packed forms.
+           !loop.isDefinedOutsideOfLoop(dot.getLhs()) &&
+           !loop.isDefinedOutsideOfLoop(dot.getRhs().getDefiningOp()->getOperand(0));
+  };
+  auto isUnderstood = [&](Operation &op) {
+    if (auto dot = dyn_cast<DotOp>(op))
+      return isStreamed(dot);
+    if (auto load = dyn_cast<LoadOp>(op))
+      return !load.getIsVolatile();
+    if (isTransposition(&op))
+      return op.hasOneUse() && isa<DotOp>(*op.user_begin()) &&
+             op.use_begin()->getOperandNumber() == 1;
+    return isa<ViewOp>(op) || isElementwise(&op) || (isPointwise(&op) && !picksFromMemory(&op));
+  };
+  auto isSumOrCounter = [&](BlockArgument carried) {
+    return isTile(carried) ? carried.hasOneUse() && isa<DotOp>(*carried.user_begin()) &&
+                                 carried.use_begin()->getOperandNumber() == 2
+                           : loop.getTiedLoopResult(carried).use_empty();
+  };
+  if (!llvm::all_of(loop.getBody()->without_terminator(), isUnderstood) ||
+      !llvm::all_of(loop.getRegionIterArgs(), isSumOrCounter))
+    return;
+  for (DotOp dot : dots)
+    thinDots[dot]->loop = loop;
 }
 
 static bool masksRowsWithZeros(LoadOp load, const AxisAnalysis &facts) {
@@ -135,6 +206,50 @@ LoadOp FastPathPlan::planInPlace(DotOp dot, bool isLhs) {
     obstacle = "it is kept for other uses, or memory may change before the dot";
   return accept(load, "this operand of a dot is packed, not read in place", obstacle) ? load
                                                                                       : LoadOp();
+}
+
+static bool synchronises(Operation *op) {
+  auto load = dyn_cast<LoadOp>(op);
+  return load ? load.getIsVolatile() : isa<AtomicRMWOp, AtomicCASOp, BarrierOp>(op);
+}
+
+void FastPathPlan::planKeeping(DotOp dot) {
+  int axis = 0;
+  LoadOp load = findSourceLoad(dot.getRhs(), axis);
+  if (!load || !plan.options.isEnabled("reuse-packed") || rhsInPlace[dot] ||
+      dot.getType().getRank() != 2 || load->getBlock() != dot->getBlock())
+    return;
+  for (Value tile = dot.getRhs(); tile; tile = getConvertedTile(tile, axis))
+    if (plan.fusion.isStored(tile))
+      return;
+  Access access = *Access::of(load);
+  auto mayHideWrites = [](Operation *op) {
+    std::optional<Access> other = Access::of(op);
+    return synchronises(op) || (other && mayComeFromInteger(other->base)) ? WalkResult::interrupt()
+                                                                          : WalkResult::advance();
+  };
+  if (access.isView() && !access.offsets && !access.mask &&
+      (!load.getOther() || isZeroTile(load.getOther())) &&
+      !plan.kernel->walk(mayHideWrites).wasInterrupted())
+    keptOperands.push_back({dot, load});
+}
+
+void FastPathPlan::placeKeptOperands() {
+  keptEnd = plan.arena.bytes;
+  for (KeptOperand &kept : keptOperands) {
+    int64_t bytes = DotBlocking(kept.dot, plan.machine).rhs.format.bytes;
+    int64_t affordable = kKeptBytes / std::ssize(keptOperands) / bytes;
+    kept.slots = std::min(affordable, isa<scf::ForOp>(kept.dot->getParentOp()) ? kMaxSlots : 1);
+    kept.offset = keptEnd;
+    keptEnd += kept.slots > 0 ? kept.slots * (KeptOperand::kTagBytes + bytes) + bytes : 0;
+  }
+  llvm::erase_if(keptOperands, [](const KeptOperand &kept) { return kept.slots == 0; });
+}
+
+const KeptOperand *FastPathPlan::getKeptOperand(DotOp dot) const {
+  const auto *found =
+      llvm::find_if(keptOperands, [&](const KeptOperand &kept) { return kept.dot == dot; });
+  return found == keptOperands.end() ? nullptr : found;
 }
 
 static bool hasOnlyScalarsBetween(Operation *first, Operation *last) {
@@ -189,14 +304,13 @@ void FastPathPlan::planDirectOutput(DotOp dot) {
 
 void FastPathPlan::planNonTemporal(ArrayRef<StoreOp> stores) {
   llvm::SmallBitVector read;
-  bool synchronises = false;
+  bool isOrdered = false;
   plan.kernel->walk([&](Operation *op) {
     auto load = dyn_cast<LoadOp>(op);
     if (load)
       read |= getOrigins(load.getAddress());
     auto store = dyn_cast<StoreOp>(op);
-    synchronises |= store && getUpdateKind(store);
-    synchronises |= load ? load.getIsVolatile() : isa<AtomicRMWOp, AtomicCASOp, BarrierOp>(op);
+    isOrdered |= synchronises(op) || (store && getUpdateKind(store));
   });
   for (StoreOp store : stores) {
     llvm::SmallBitVector targets = getOrigins(store.getAddress());
@@ -213,7 +327,7 @@ void FastPathPlan::planNonTemporal(ArrayRef<StoreOp> stores) {
              (!access.offsets || plan.fusion.hasGatheredRows(access));
     };
     const char *obstacle = nullptr;
-    if (synchronises)
+    if (isOrdered)
       obstacle = "it could overtake the kernel's atomics, barriers or volatile loads";
     else if (stores.size() > kMaxStores)
       obstacle = "the kernel has too many stores";

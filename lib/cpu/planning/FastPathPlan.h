@@ -4,6 +4,7 @@
 
 namespace ridge::cpu {
 
+struct DotBlocking;
 struct KernelPlan;
 
 /// A dot whose result is only stored, either at once or after the loop that accumulates it. Its
@@ -25,11 +26,34 @@ struct DirectOutput {
 /// A dot that may have so few rows, padding aside, that it runs without packing and micro-kernels.
 /// `dots/ThinDot.h` shows how.
 struct ThinDot {
+  static constexpr int64_t kMaxRows = 16;
+
   /// The most rows for which it does. The compiled code compares, unless there are never more.
   int64_t maxRows;
   bool isAlways;
   /// The heights of the bands of rows that there is code for, from the lowest.
   llvm::SmallVector<int64_t, 3> bands;
+  /// How many steps of K take their right operand from one packed word; 1 if there are no words.
+  int64_t fields = 1;
+  /// Null, or the loop around the dot if that is *streamed*: it only loads, and sums thin dots with
+  /// transposed right operands. All its iterations can then be done for a few columns at a time.
+  mlir::scf::ForOp loop;
+};
+
+/// A right operand whose packed tiles stay in the arena, for later programs of the launch that load
+/// the same ones. Each iteration of the loop around the dot has a *slot*, as far as a fixed budget
+/// goes, and a *tag* that says which view it was packed from.
+///
+/// That skips loads, which is legal if the kernel writes nothing to their buffer, and has no way to
+/// learn of anyone else's writes. The compiled code checks the first, and the plan the second.
+struct KeptOperand {
+  static constexpr int64_t kTagBytes = 128;
+
+  DotOp dot;
+  LoadOp load;
+  int64_t slots = 0;
+  /// Where the tags begin in the arena. The slots follow, and one buffer more.
+  int64_t offset = 0;
 };
 
 /// Decides which accesses to global memory get code for a fast path, and explains those that nearly
@@ -47,6 +71,11 @@ public:
   std::optional<DirectOutput> getDirectOutput(mlir::Operation *op) const {
     return directOutputs.lookup(op);
   }
+  llvm::ArrayRef<KeptOperand> getKeptOperands() const { return keptOperands; }
+  /// Null unless the dot's right operand is kept.
+  const KeptOperand *getKeptOperand(DotOp dot) const;
+  /// Where the arena's planned tiles end, and those slots after them.
+  int64_t getKeptEnd() const { return keptEnd; }
   bool mayBeNonTemporal(StoreOp store) const { return nonTemporal.contains(store); }
 
   /// One message for each fast path that was in question and is declined.
@@ -54,8 +83,12 @@ public:
 
 private:
   std::optional<ThinDot> planThinDot(DotOp dot);
+  int64_t countFieldsOfRhs(const DotBlocking &blocking) const;
+  void planStreaming(mlir::scf::ForOp loop);
   LoadOp planInPlace(DotOp dot, bool isLhs);
   void planDirectOutput(DotOp dot);
+  void planKeeping(DotOp dot);
+  void placeKeptOperands();
   void planNonTemporal(llvm::ArrayRef<StoreOp> stores);
   void remarkOnScalarCode(mlir::Operation *op);
   /// Whether there is no obstacle. If there is, records a remark that `op` has this `loss`.
@@ -65,6 +98,8 @@ private:
   llvm::DenseMap<mlir::Operation *, LoadOp> lhsInPlace, rhsInPlace;
   llvm::DenseMap<mlir::Operation *, std::optional<DirectOutput>> directOutputs;
   llvm::DenseMap<mlir::Operation *, std::optional<ThinDot>> thinDots;
+  llvm::SmallVector<KeptOperand, 2> keptOperands;
+  int64_t keptEnd = 0;
   llvm::DenseSet<mlir::Operation *> nonTemporal;
   std::vector<std::pair<mlir::Operation *, std::string>> remarks;
 };

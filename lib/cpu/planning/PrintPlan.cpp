@@ -73,11 +73,17 @@ private:
         line() << llvm::formatv("thin {0} {1} rows, in bands of {2:$[ or ]}\n",
                                 thin->isAlways ? "with its at most" : "up to", thin->maxRows,
                                 llvm::iterator_range(thin->bands));
+      if (thin && thin->fields > 1)
+        line() << llvm::formatv("{0} fields of each word at once\n", thin->fields);
+      if (thin && thin->loop)
+        line() << "streamed through its loop\n";
       if (!thin || !thin->isAlways)
         line() << llvm::formatv("register block {0} x {1}, K unrolled by {2}, lhs {3}, rhs {4}\n",
                                 blocking.rows, blocking.columns(), blocking.unrollFactor,
                                 plan.fastPaths.getLhsInPlace(dot) ? "in place" : "packed",
                                 plan.fastPaths.getRhsInPlace(dot) ? "in place" : "packed");
+      if (const KeptOperand *kept = plan.fastPaths.getKeptOperand(dot))
+        line() << llvm::formatv("keeps {0} packed tiles for later programs\n", kept->slots);
     }
     if (plan.fastPaths.getDirectOutput(step.op))
       line() << "direct output\n";

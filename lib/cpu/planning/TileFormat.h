@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Value.h"
 
 namespace ridge::cpu {
 
@@ -34,6 +35,8 @@ struct TileBuffer {
   TileFormat format;
   /// From the start of the arena, in bytes.
   int64_t offset = 0;
+  /// Null, or an i64 of the lowered code that adds to it.
+  mlir::Value shift;
 
   bool operator==(const TileBuffer &) const = default;
 };

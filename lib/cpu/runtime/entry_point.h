@@ -28,6 +28,8 @@ struct ridge_program_info {
   const void *failure_flag;
   /* These take a set. No program asks for more locks while it holds some. */
   void (*acquire_locks)(uint32_t), (*release_locks)(uint32_t);
+  /* 0 if the arena is as an earlier program of this launch left it, and else 1. */
+  int32_t is_first;
 };
 /* NOLINTEND(readability-identifier-naming) */
 

@@ -20,6 +20,8 @@ struct ridge_launch {
   char has_failed;
   const char *failure;
   int32_t failed_id[3];
+  /* 0 until its first run, and then unlike that of any other launch. */
+  uint64_t number;
 };
 
 /* It only frees a thread's arena when the thread ends. */
@@ -54,6 +56,19 @@ static char *ridge_get_arena(size_t bytes) {
   return (char *)start + RIDGE_ARENA_MARGIN_BYTES;
 }
 
+/* Notes that this thread works on `launch`, and returns whether its last run was of another. */
+static int ridge_join_launch(struct ridge_launch *launch) {
+  static uint64_t count;
+  static __thread uint64_t current;
+  uint64_t last = current, none = 0;
+  if (!__atomic_load_n(&launch->number, __ATOMIC_RELAXED))
+    __atomic_compare_exchange_n(&launch->number, &none,
+                                __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED), 0,
+                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  current = __atomic_load_n(&launch->number, __ATOMIC_RELAXED);
+  return current != last;
+}
+
 /* Runs the programs from `begin` up to `end`. Returns whether one was the launch's first to fail:
  * a later failure may only be the end of a wait for that one. */
 static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_t end,
@@ -66,7 +81,8 @@ static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_
                                     launch->stop_flag,
                                     &launch->has_failed,
                                     ridge_acquire_locks,
-                                    ridge_release_locks};
+                                    ridge_release_locks,
+                                    ridge_join_launch(launch)};
   const char *failure = NULL, *stop = (const char *)launch->stop_flag;
   int64_t index = begin;
   int axis;
@@ -82,6 +98,7 @@ static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_
       info.next_id[axis] = 0;
     info.num_left = end - index < INT32_MAX ? (int32_t)(end - index) : INT32_MAX;
     failure = launch->entry(launch->arguments, &info, arena);
+    info.is_first = 0;
   }
 #ifdef __x86_64__
   __builtin_ia32_sfence(); /* Kernels may use non-temporal stores. */

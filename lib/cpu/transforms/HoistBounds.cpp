@@ -3,6 +3,7 @@
 #include "lib/cpu/planning/TileExpression.h"
 
 #include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -29,11 +30,27 @@ struct HoistBounds : impl::HoistBoundsBase<HoistBounds> {
       hoist(bound.getDefiningOp(), visited);
   }
 
-  /// Moves scalar arithmetic to just after the last of its operands. Even a division may move out
+  /// Scalar arithmetic, and what finds the last row that a mask leaves on.
+  static bool isCheap(Operation *op) {
+    auto isLine = [](Value value) {
+      return llvm::count_if(getShape(value.getType()), [](int64_t side) { return side > 1; }) <= 1;
+    };
+    if (auto reduce = dyn_cast<ReduceOp>(op)) {
+      SetVector<Value> captured;
+      getUsedValuesDefinedAbove(reduce.getCombiner(), captured);
+      if (!captured.empty() || !isElementwise(reduce.getCombiner()))
+        return false;
+    } else if (!isElementwise(op) &&
+               !isa<ProgramIdOp, NumProgramsOp, SplatOp, ArangeOp, ReshapeOp>(op)) {
+      return false;
+    }
+    return llvm::all_of(op->getOperands(), isLine) && llvm::all_of(op->getResults(), isLine);
+  }
+
+  /// Moves such ops to just after the last of their operands. Even a division may move out
   /// of a branch, since this back end lets none trap.
   void hoist(Operation *op, DenseSet<Operation *> &visited) {
-    if (!op || !(isElementwise(op) || isa<ProgramIdOp, NumProgramsOp>(op)) ||
-        !visited.insert(op).second)
+    if (!op || !isCheap(op) || !visited.insert(op).second)
       return;
     for (Value operand : op->getOperands())
       hoist(operand.getDefiningOp(), visited);

@@ -1,6 +1,7 @@
 #include "lib/analysis/AxisAnalysis.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/transforms/Scalars.h"
@@ -25,6 +26,7 @@ static constexpr int64_t kLongLine = 8192, kLongLineInArena = 2048, kMaxShortLin
 static constexpr int64_t kProductRows = 512, kProductColumns = 256, kMaxRowFactor = 8;
 /// A product with a larger tile has been tuned for a CPU, and one with so few rows is decoding.
 static constexpr int64_t kMaxSmallProduct = 128 * 128, kMaxDecodingRows = 16;
+static constexpr int64_t kMaxNarrowColumns = 32;
 /// The most elements that a joined tile may have, in a kernel with one dot and in any other.
 static constexpr int64_t kMaxProductElements = 128 << 10, kMaxElements = 16 << 10;
 
@@ -173,20 +175,29 @@ private:
     return bytes <= kMaxNarrowRowBytes ? kLongRowBytes / bytes : 1;
   }
 
+  static bool isDecoding(DotOp dot) {
+    return dot.getM() <= kMaxDecodingRows && dot.getN() > dot.getM();
+  }
+
   int64_t getFactorForDots(const Direction &direction) {
     DotOp dot = dots.back();
     const auto *found = direction.axis.tiles.find(dot);
     if (found == direction.axis.tiles.end() || dot.getType().getRank() != 2 ||
         dot.getM() * dot.getN() > kMaxSmallProduct)
       return 1;
-    bool isDecoding = dot.getM() <= kMaxDecodingRows && dot.getN() > dot.getM();
     if (found->second == 0)
-      return isDecoding ? 1 : std::min(kProductRows / dot.getM(), kMaxRowFactor);
-    bool readsAlongRows = llvm::any_of(direction.axis.accesses, [&](Operation *access) {
+      return isDecoding(dot) ? 1 : std::min(kProductRows / dot.getM(), kMaxRowFactor);
+    const auto *alongRows = llvm::find_if(direction.axis.accesses, [&](Operation *access) {
       return isa<LoadOp>(access) && isMatrix(access) && direction.axis.isContiguousIn(access);
     });
-    if (isDecoding)
-      return readsAlongRows ? kLongRowBytes / sizeof(float) / dot.getN() : 1;
+    bool readsAlongRows = alongRows != direction.axis.accesses.end();
+    if (isDecoding(dot))
+      return readsAlongRows ? kLongRowBytes /
+                                  getElementBytes((*alongRows)->getResult(0).getType()) / dot.getN()
+                            : 1;
+    // Such a tile is for a result with few columns, which gains more from a large K.
+    if (dot.getM() >= kProductColumns && dot.getN() <= kMaxNarrowColumns)
+      return 1;
     // A transposed right operand gains more from the larger K that fewer columns allow.
     return kProductColumns / (readsAlongRows ? 1 : 2) / dot.getN();
   }
@@ -216,7 +227,11 @@ private:
       return directions.clear();
     if (directions.size() == 2 && directions[0].axis.tiles.lookup(dots.back()) != 0)
       std::swap(directions[0], directions[1]);
-    while (getLargestTile() > (dots.size() == 1 ? kMaxProductElements : kMaxElements)) {
+    int64_t most = dots.size() == 1 ? kMaxProductElements : kMaxElements;
+    // The largest tile is then the right operand, which takes room only if it is packed.
+    if (!dots.empty() && isDecoding(dots.back()) && llvm::all_of(dots, accumulatesInLoop))
+      most = kMaxProductElements * (dots.back().getM() == 1 ? 4 : 2);
+    while (getLargestTile() > most) {
       directions.back().factor /= 2;
       dropUnjoined();
     }

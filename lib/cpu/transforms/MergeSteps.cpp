@@ -2,6 +2,7 @@
 #include "lib/analysis/Induction.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/DotBlocking.h"
+#include "lib/cpu/planning/FastPathPlan.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/transforms/Scalars.h"
@@ -30,14 +31,15 @@ public:
   /// a remark if it cannot be merged.
   int64_t match(const Machine &machine) {
     auto dots = loop.getBody()->getOps<DotOp>();
-    if (dots.empty() || !llvm::all_of(dots, [&](DotOp dot) { return accumulates(dot); }))
+    if (dots.empty() || !llvm::all_of(dots, accumulatesInLoop))
       return 1;
     depth = (*dots.begin()).getK();
     int64_t merged = std::numeric_limits<int64_t>::max();
     for (DotOp dot : dots)
       merged = std::min(merged, getMergedDepth(dot, machine));
     const char *obstacle = merged > depth ? findObstacle() : nullptr;
-    if (obstacle)
+    // A dot with few rows is streamed instead.
+    if (obstacle && (*dots.begin()).getM() > ThinDot::kMaxRows)
       emitRemark(loop.getLoc())
           << "the iterations of this loop are not merged into dots with a K of " << merged << ": "
           << obstacle;
@@ -113,12 +115,6 @@ private:
 
   Value getNext(BlockArgument carried) { return loop.getTiedLoopYieldedValue(carried)->get(); }
 
-  bool accumulates(DotOp dot) {
-    auto carried = dyn_cast<BlockArgument>(dot.getAccumulator());
-    return carried && carried.getOwner() == loop.getBody() && carried.hasOneUse() &&
-           dot->hasOneUse() && getNext(carried) == dot.getResult();
-  }
-
   /// What each iteration adds to a carried scalar, if that is always the same.
   Value findIncrement(BlockArgument carried) {
     std::optional<Recurrence> recurrence = Recurrence::match(carried);
@@ -189,6 +185,9 @@ private:
       return "an operand does not move along K alone";
     if (Value source = getConvertedTile(tile, axis))
       return matchOperand(source, axis);
+    auto reshape = tile.getDefiningOp<ReshapeOp>();
+    if (reshape && !picksFromMemory(reshape) && depth > 1)
+      return matchOperand(reshape.getSource(), (*reshape.getSourceAxes())[axis]);
     auto load = tile.getDefiningOp<LoadOp>();
     if (!load)
       return "an operand is computed, not just loaded and converted";

@@ -1,5 +1,6 @@
 #include "lib/analysis/Access.h"
 #include "lib/cpu/Passes.h"
+#include "lib/cpu/planning/PackedWords.h"
 #include "lib/cpu/planning/TileExpression.h"
 
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -61,13 +62,15 @@ static Value permute(OpBuilder &builder, Value tile, ArrayRef<int32_t> order) {
 }
 
 /// The order that swaps the vector axis with a contiguous one, where that helps.
-static std::optional<Order> findBetterOrder(const Access &access) {
+static std::optional<Order> findBetterOrder(const Access &access, const AxisAnalysis &facts) {
   ArrayRef<int64_t> shape = access.shape();
   int last = getVectorAxis(shape);
   if (!access.isView() || access.constantStride(last) == 1)
     return std::nullopt;
   for (int axis : llvm::seq(last)) {
-    if (access.constantStride(axis) == 1 && shape[axis] >= kMinContiguousSide) {
+    // Words count only against a stride, since columns that are offsets are most often adjacent.
+    bool hasWords = access.constantStride(last) != 0 && areWordsAdjacent(access, axis, facts);
+    if ((access.constantStride(axis) == 1 || hasWords) && shape[axis] >= kMinContiguousSide) {
       Order order = llvm::to_vector(llvm::seq<int32_t>(shape.size()));
       std::swap(order[axis], order[last]);
       return order;
@@ -83,25 +86,22 @@ static Value reorderView(OpBuilder &builder, Location loc, const Access &access,
                         reorder(access.upper, order), permute(builder, access.offsets, order));
 }
 
-static void orient(Operation *op) {
+static void orient(Operation *op, const Order &order) {
   Access access = *Access::of(op);
-  std::optional<Order> order = findBetterOrder(access);
-  if (!order)
-    return;
   IRRewriter builder(op);
-  Value view = reorderView(builder, op->getLoc(), access, *order);
-  Value mask = permute(builder, access.mask, *order);
+  Value view = reorderView(builder, op->getLoc(), access, order);
+  Value mask = permute(builder, access.mask, order);
   if (auto store = dyn_cast<StoreOp>(op)) {
     DictionaryAttr attributes = op->getDiscardableAttrDictionary();
-    builder.replaceOpWithNewOp<StoreOp>(op, view, permute(builder, store.getValue(), *order), mask)
+    builder.replaceOpWithNewOp<StoreOp>(op, view, permute(builder, store.getValue(), order), mask)
         ->setDiscardableAttrs(attributes);
     return;
   }
   auto load = cast<LoadOp>(op);
   auto oriented =
-      LoadOp::create(builder, op->getLoc(), view, mask, permute(builder, load.getOther(), *order));
+      LoadOp::create(builder, op->getLoc(), view, mask, permute(builder, load.getOther(), order));
   oriented.setIsVolatile(load.getIsVolatile());
-  builder.replaceOpWithNewOp<PermuteOp>(op, oriented, *order);
+  builder.replaceOpWithNewOp<PermuteOp>(op, oriented, order);
 }
 
 namespace {
@@ -136,10 +136,15 @@ struct SinkPermute : OpRewritePattern<PermuteOp> {
 
 struct OrientAccesses : impl::OrientAccessesBase<OrientAccesses> {
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
+    AxisAnalysis facts(getOperation());
+    SmallVector<std::pair<Operation *, Order>> orders;
+    getOperation().walk([&](Operation *op) {
       if (isa<LoadOp, StoreOp>(op))
-        orient(op);
+        if (std::optional<Order> order = findBetterOrder(*Access::of(op), facts))
+          orders.emplace_back(op, *order);
     });
+    for (const auto &[op, order] : orders)
+      orient(op, order);
     RewritePatternSet patterns(&getContext());
     patterns.add<SinkPermute>(&getContext());
     (void)applyPatternsGreedily(getOperation(), std::move(patterns));

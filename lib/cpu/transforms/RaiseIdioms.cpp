@@ -2,8 +2,10 @@
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
+#include "lib/transforms/ModuleOptions.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -11,6 +13,7 @@ namespace ridge::cpu {
 
 #define GEN_PASS_DEF_RAISEUPDATES
 #define GEN_PASS_DEF_RAISEHISTOGRAMS
+#define GEN_PASS_DEF_RAISEDOTS
 #define GEN_PASS_DEF_SUMEARLY
 #include "lib/cpu/Passes.h.inc"
 
@@ -117,11 +120,94 @@ static void raiseHistogram(Operation *op) {
   rewriter.replaceOpWithNewOp<HistogramOp>(op, op->getResult(0).getType(), values);
 }
 
+namespace {
+
+/// The factors of a sum of products that is a matrix times a vector.
+struct MatrixAndVector {
+  static std::optional<MatrixAndVector> match(Value products, unsigned axis);
+
+  Value matrix, vector;
+};
+
+} // namespace
+
+/// A thin dot needs rows of some length, and a few of them to read side by side.
+static constexpr int64_t kMinRaisedDepth = 32, kMinRaisedColumns = 4;
+
+/// The tile that a dot can take for `factor`: bytes for an i32, or itself for a float. Else null.
+static Value getDotOperand(Value factor) {
+  Type element = getElementTypeOrSelf(factor);
+  if (element.isF32() || element.isF64())
+    return factor;
+  while (isa_and_present<ReshapeOp>(factor.getDefiningOp()) &&
+         llvm::count_if(getShape(factor.getType()), [](int64_t side) { return side > 1; }) == 1)
+    factor = factor.getDefiningOp()->getOperand(0);
+  Value narrow = stripExtension(factor);
+  return element.isInteger(32) && getElementTypeOrSelf(narrow).isInteger(8) ? narrow : Value();
+}
+
+std::optional<MatrixAndVector> MatrixAndVector::match(Value products, unsigned axis) {
+  Operation *multiply = products.getDefiningOp();
+  ArrayRef<int64_t> shape = getShape(products.getType());
+  if (!isa_and_present<arith::MulFOp, arith::MulIOp>(multiply) || !products.hasOneUse() ||
+      shape.size() != 2 || shape[axis] < kMinRaisedDepth || shape[1 - axis] < kMinRaisedColumns ||
+      !getCodeOptions(multiply).fusesMultiplyAdd)
+    return std::nullopt;
+  for (unsigned side : {0, 1}) {
+    auto spread = multiply->getOperand(side).getDefiningOp<BroadcastOp>();
+    Value other = multiply->getOperand(1 - side);
+    if (!spread || spread.getSource().getType().getNumElements() != shape[axis] ||
+        spread.getSource().getType().getDimSize(axis) != shape[axis] || !other.hasOneUse())
+      continue;
+    MatrixAndVector factors{getDotOperand(other), getDotOperand(spread.getSource())};
+    if (factors.matrix && factors.vector)
+      return factors;
+  }
+  return std::nullopt;
+}
+
+static void raiseDot(ReduceOp sum) {
+  auto loop = dyn_cast<scf::ForOp>(sum->getParentOp());
+  std::optional<MatrixAndVector> factors =
+      MatrixAndVector::match(sum.getSources()[0], sum.getAxis());
+  if (!loop || !factors || !isSum(sum) || !sum->hasOneUse())
+    return;
+  Operation *add = *sum->user_begin();
+  if (!isa<arith::AddFOp, arith::AddIOp>(add) || !add->hasOneUse())
+    return;
+  auto carried = dyn_cast<BlockArgument>(add->getOperand(add->getOperand(0) == sum.getResult(0)));
+  if (!carried || carried.getOwner() != loop.getBody() || !carried.hasOneUse() ||
+      loop.getTiedLoopYieldedValue(carried)->get() != add->getResult(0))
+    return;
+
+  IRRewriter builder(loop);
+  Location place = sum.getLoc();
+  auto makeRow = [&](Value tile) {
+    auto type = cast<RankedTensorType>(tile.getType());
+    return builder.createOrFold<ReshapeOp>(place, type.clone({1, type.getNumElements()}), tile);
+  };
+  OpOperand &initial = *loop.getTiedLoopInit(carried);
+  initial.set(makeRow(initial.get()));
+  Value total = loop.getTiedLoopResult(carried);
+  Type line = total.getType();
+  for (Value tile : {Value(carried), total})
+    tile.setType(initial.get().getType());
+  builder.setInsertionPointAfter(loop);
+  auto restored = ReshapeOp::create(builder, place, line, total);
+  total.replaceAllUsesExcept(restored, restored);
+
+  builder.setInsertionPoint(add);
+  Value row = makeRow(factors->vector), matrix = factors->matrix;
+  if (sum.getAxis() == 1)
+    matrix = builder.createOrFold<PermuteOp>(place, matrix, ArrayRef<int32_t>{1, 0});
+  builder.replaceOpWithNewOp<DotOp>(add, row, matrix, carried, DotPrecision::IEEE);
+  builder.eraseOp(sum);
+}
+
 static void sumEarly(ReduceOp sum) {
   auto total = dyn_cast<OpResult>(sum.getSources()[0]);
   auto loop = total ? dyn_cast<scf::ForOp>(total.getOwner()) : nullptr;
-  if (!loop || !isSum(sum) || !total.hasOneUse() || getElementBytes(total.getType()) < 4 ||
-      static_cast<int>(sum.getAxis()) >= getVectorAxis(getShape(total.getType())))
+  if (!loop || !isSum(sum) || !total.hasOneUse() || getElementBytes(total.getType()) < 4)
     return;
   BlockArgument carried = loop.getRegionIterArg(total.getResultNumber());
   OpOperand &initial = *loop.getTiedLoopInit(carried);
@@ -130,6 +216,10 @@ static void sumEarly(ReduceOp sum) {
   if (!isZeroTile(initial.get()) || !carried.hasOneUse() || !next.hasOneUse() ||
       *carried.user_begin() != add || add->getName() != sum.getCombiner().front().front().getName())
     return;
+  OpOperand &term = add->getOpOperand(add->getOperand(0) == carried);
+  if (static_cast<int>(sum.getAxis()) >= getVectorAxis(getShape(total.getType())) &&
+      !MatrixAndVector::match(term.get(), sum.getAxis()))
+    return;
 
   Type sums = sum.getResult(0).getType();
   OpBuilder builder(loop);
@@ -137,7 +227,6 @@ static void sumEarly(ReduceOp sum) {
   for (Value tile : {Value(carried), next, Value(total)})
     tile.setType(sums);
   sum.getResult(0).replaceAllUsesWith(total);
-  OpOperand &term = add->getOpOperand(add->getOperand(0) == carried);
   sum->moveBefore(add);
   sum->setOperand(0, term.get());
   term.set(sum.getResult(0));
@@ -150,6 +239,16 @@ struct SumEarly : impl::SumEarlyBase<SumEarly> {
     SmallVector<ReduceOp> reductions;
     getOperation().walk([&](ReduceOp reduce) { reductions.push_back(reduce); });
     llvm::for_each(reductions, sumEarly);
+  }
+};
+
+struct RaiseDots : impl::RaiseDotsBase<RaiseDots> {
+  void runOnOperation() override {
+    SmallVector<ReduceOp> reductions;
+    getOperation().walk([&](ReduceOp reduce) { reductions.push_back(reduce); });
+    llvm::for_each(reductions, raiseDot);
+    IRRewriter rewriter(&getContext());
+    (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }
 };
 

@@ -34,8 +34,8 @@ static int ridge_run_share(void *launch, int64_t begin, int64_t end, int thread)
 static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
                      const struct ridge_argument *arguments) {
   struct ridge_launch launch = {
-      code->entry, arguments, {(int32_t)grid[0], (int32_t)grid[1], (int32_t)grid[2]}, NULL, 0,
-      NULL,        {0}};
+      code->entry, arguments, {(int32_t)grid[0], (int32_t)grid[1], (int32_t)grid[2]}, NULL, 0, NULL,
+      {0},         0};
   struct ridge_job job = {ridge_run_share,      ridge_has_arena,   &launch, 0, 0,
                           code->joins_programs, code->may_contend, 0,       0};
   int status = ridge_count_programs(grid, INT32_MAX, &job.count);

@@ -35,8 +35,9 @@ func.func @sum_of_squares(%x: !ridge.ptr<f32>, %out: !ridge.ptr<f32>, %n: i32) {
 !view = !ridge.view<!tile>
 
 // The arena holds the accumulator once, updated in place, a packed right operand, a strip of a left
-// one that turns out ragged, and the table of its rows: 2 * 16384 + 12288 + 448 bytes.
-// CHECK-LABEL: ridge.arena_bytes = 45504 : i64, ridge.kernel = "matmul"
+// one that turns out ragged, and the table of its rows: 2 * 16384 + 12288 + 448 bytes. The 64
+// right operands that it keeps take 16384 + 128 each.
+// CHECK-LABEL: ridge.arena_bytes = 1102272 : i64, ridge.kernel = "matmul"
 // CHECK: llvm.call @ridge.dot.6x64
 // CHECK: llvm.call @ridge.dot.4x64
 // CHECK: llvm.call @ridge.dot.2x64

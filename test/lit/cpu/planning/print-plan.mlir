@@ -60,6 +60,7 @@ func.func @scale_twice(%x: !ridge.ptr<f32>, %a: !ridge.ptr<f32>, %b: !ridge.ptr<
 // CHECK-NEXT:   ridge.dot
 // CHECK:          writes %{{[0-9]+}} to bytes 0 to 16384
 // CHECK-NEXT:     register block 6 x 64, K unrolled by 1, lhs in place, rhs packed
+// CHECK-NEXT:     keeps 64 packed tiles for later programs
 // CHECK-NEXT:     direct output
 // CHECK:      ridge.store
 // CHECK:        direct output
