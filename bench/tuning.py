@@ -5,7 +5,10 @@ searches are scored: the default one and one of five timings, each with nothing 
 default one on a nearby shape, with only those five timings stored. The last column is the nearest
 that any time came to its bound; one that beats it is a failure.
 
-    python bench/tuning.py [--device cpu] [CASE...]
+The exhaustive run has a place for every configuration. Unlike `--exhaustive`, it reuses compiled
+kernels, checks most against each other, and skips those whose bound proves that they lose.
+
+    python bench/tuning.py [--device cpu] [--keep FOLDER] [CASE...]
 
 A case is one of the names below, or a shipped kernel with its sizes and what changes for the nearby
 shape: matmul:M=64,N=2048,K=1024:N=2560.
@@ -14,6 +17,7 @@ shape: matmul:M=64,N=2048,K=1024:N=2560.
 import argparse
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -35,6 +39,7 @@ CASES = {
     "bags": "../bench/tuning_kernels/embedding_bag:bags=2048:bags=2560",
 }
 SEARCHES = "default", "five", "nearby"
+PLACES_FOR_ALL = 100_000
 
 
 def run_ridge(program: Path, cache: str, *arguments: str) -> Any:
@@ -44,6 +49,11 @@ def run_ridge(program: Path, cache: str, *arguments: str) -> Any:
     if result.returncode != 0:
         raise SystemExit(result.stderr)
     return json.loads(result.stdout)
+
+
+def forget_timings(cache: str) -> None:
+    for file in Path(cache).glob("timings.sqlite*"):
+        file.unlink()
 
 
 def spell(config: Any) -> str:
@@ -61,24 +71,28 @@ def get_regret(quick: Any, full: Any) -> float:
     for entry in full["configs"]:
         if (original := spell(entry.get("same_as", {}))) in times:
             times[spell(entry["config"])] = times[original]
-    return float(times[spell(quick["best"]["config"])] / full["best"]["time_s"])
+    # A pick that is proven to lose has only its own search's time.
+    picked = times.get(spell(quick["best"]["config"]), quick["best"]["time_s"])
+    return float(picked / full["best"]["time_s"])
 
 
-def compare(case: str, program: Path, cache: str, device: str) -> list[float]:
+def compare(case: str, program: Path, cache: str, device: str, kept: Path) -> list[float]:
     """Prints one row, and returns the regret of each search."""
     kernel, sizes, change = CASES.get(case, case).split(":")
     tune = ["tune", str(ROOT / "kernels" / f"{kernel}.py"), "--device", device, "--set", sizes]
-    (Path(cache) / "timings.sqlite").unlink(missing_ok=True)
-    five, nearby, default, full, nearby_full = reports = [
+    forget_timings(cache)
+    reports = [
         run_ridge(program, cache, *tune, *flags)
-        for flags in (
-            ["--no-cache", "--budget", "5"],
-            ["--set", change],
-            ["--no-cache"],
-            ["--no-cache", "--exhaustive"],
-            ["--no-cache", "--exhaustive", "--set", change],
-        )
+        for flags in (["--no-cache", "--budget", "5"], ["--set", change], ["--no-cache"])
     ]
+    for number, flags in enumerate(([], ["--set", change])):
+        file = kept / f"{re.sub(r'[^-=0-9A-Za-z]', '_', case)}.{device}.{number}.json"
+        if not file.exists():
+            forget_timings(cache)
+            report = run_ridge(program, cache, *tune, "--budget", str(PLACES_FOR_ALL), *flags)
+            file.write_text(json.dumps(report))
+        reports.append(json.loads(file.read_text()))
+    five, nearby, default, full, nearby_full = reports
     pairs = [(default, full), (five, full), (nearby, nearby_full)]
     regrets = [get_regret(*pair) for pair in pairs]
     closest = max(
@@ -106,17 +120,28 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--ridge", type=Path, default=ROOT / "build/bin/ridge")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        metavar="FOLDER",
+        help="for the ceilings, the compiled kernels and the exhaustive timings; a later run uses "
+        "what it finds there, and so scores a change of the estimate or the search quickly",
+    )
     options = parser.parse_args()
     if unknown := {case for case in options.cases if case.count(":") != 2} - set(CASES):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
 
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as temporary:
+        kept = options.keep or Path(temporary)
+        cache = str(kept / "cache")
+        kept.mkdir(parents=True, exist_ok=True)
         device = run_ridge(options.ridge, cache, "calibrate", "--device", options.device)
         print(f"Measured on {device['product']}. Each search has its timings and its regret.")
         searches = "".join(f"{name:>13}" for name in SEARCHES)
         print(f"case         space{searches}   default  exhaustive  bound")
         rows = [
-            compare(case, options.ridge, cache, options.device) for case in options.cases or CASES
+            compare(case, options.ridge, cache, options.device, kept)
+            for case in options.cases or CASES
         ]
     for name, regrets in zip(SEARCHES, zip(*rows, strict=True), strict=True):
         print(

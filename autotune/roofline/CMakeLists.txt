@@ -4,6 +4,7 @@ ridge_library(RidgeRoofline MLIR
     Bound.cpp
     CostModel.cpp
     CpuEstimate.cpp
+    CpuWork.cpp
     DataFlow.cpp
     Domain.cpp
     Expression.cpp

@@ -3,31 +3,27 @@
 #include "autotune/roofline/Bound.h"
 #include "autotune/roofline/CpuEstimate.h"
 #include "autotune/roofline/GpuEstimate.h"
-#include "lib/cpu/Passes.h"
-#include "lib/transforms/RunPasses.h"
 
 namespace ridge::autotune {
 
 struct CostModel::State {
   State(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
         CacheState caches, IndexArrays *arrays)
-      : module(kernel.module()), device(device), caches(caches), planner(module),
-        work(kernel.function(), launch, arrays), bound(computeBound(work, device)) {}
+      : unoptimised(kernel.unoptimisedModule()), device(device), caches(caches),
+        planner(kernel.module()), work(kernel.function(), launch, arrays),
+        bound(computeBound(work, device)) {}
 
   void assessOnGpu(const CompileOptions &options, Assessment &assessment);
   void assessOnCpu(const CompileOptions &options, Assessment &assessment);
-  /// The work after the CPU back end's passes that decide how dots run, such as merging iterations.
-  WorkAnalysis &getMergedWork();
 
-  mlir::ModuleOp module;
+  mlir::ModuleOp unoptimised;
   const DeviceDescription &device;
   CacheState caches;
   gpu::ResourcePlanner planner;
   WorkAnalysis work;
   Bound bound;
-  mlir::OwningOpRef<mlir::ModuleOp> merged;
-  /// Nothing if those passes changed nothing.
-  std::optional<WorkAnalysis> mergedWork;
+  /// By the optimisations that are disabled, since warps and stages change nothing on a CPU.
+  std::map<decltype(CompileOptions::disabled), Estimate> cpuEstimates;
 };
 
 CostModel::CostModel(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
@@ -57,29 +53,12 @@ void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &as
   assessment.registerNeed = 1.0 * (demand.registers + demand.spilledRegisters) / plan.maxRegisters;
 }
 
-WorkAnalysis &CostModel::State::getMergedWork() {
-  if (llvm::none_of(work.getComputeWork(),
-                    [](const ComputeWork &compute) { return mlir::isa<DotOp>(compute.op); }))
-    return work;
-  if (!merged) {
-    merged = module.clone();
-    mlir::OperationFingerPrint before(*merged);
-    runPasses(*merged, [](mlir::OpPassManager &passes) {
-      mlir::OpPassManager &kernel = passes.nest<mlir::func::FuncOp>();
-      kernel.addPass(cpu::createWidenAccumulators());
-      kernel.addPass(cpu::createMergeSteps({.assumeNoWrap = true}));
-      kernel.addPass(cpu::createHoistBounds());
-    });
-    if (mlir::OperationFingerPrint(*merged) != before)
-      mergedWork.emplace(merged->lookupSymbol<mlir::func::FuncOp>(work.getKernel().getName()),
-                         work.getLaunch(), work.getIndexArrays());
-  }
-  return mergedWork ? *mergedWork : work;
-}
-
 void CostModel::State::assessOnCpu(const CompileOptions &options, Assessment &assessment) {
-  assessment.estimate = estimateOnCpu(options.isEnabled("merge-steps") ? getMergedWork() : work,
-                                      options, device, caches);
+  if (!cpuEstimates.contains(options.disabled)) {
+    CpuWork planned(unoptimised, work, options, device.units);
+    cpuEstimates[options.disabled] = estimateOnCpu(planned, options, device, caches);
+  }
+  assessment.estimate = cpuEstimates[options.disabled];
   assessment.traffic = getCpuTraffic(work, device);
   assessment.requestedBytes =
       (work.getCounts().loadedBytes + work.getCounts().storedBytes).expected;

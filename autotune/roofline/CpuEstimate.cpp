@@ -1,6 +1,7 @@
 #include "autotune/roofline/CpuEstimate.h"
 
 #include "autotune/roofline/Reuse.h"
+#include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/KernelPlan.h"
 
@@ -11,12 +12,11 @@ namespace ridge::autotune {
 /// In a micro-kernel: from one multiply-add to the next on the same sum, and one load.
 static constexpr double kFmaLatencyClocks = 4, kLoadClocks = 0.6;
 /// How many lines with the same low address bits a cache can hold.
-static constexpr double kCacheWays = 8;
+static constexpr double kCacheWays = 16;
 /// Padding skips most work, but spreads tiles out and throws prefetching off.
 static constexpr double kPaddingCost = 0.05;
-/// The share of elementwise padding that takes time: next to none where only stores follow, but
-/// much of it on the way to a reduction.
-static constexpr double kSkippedShare = 0.01, kReducedShare = 0.5;
+/// The share of elementwise padding that takes time although it is skipped.
+static constexpr double kSkippedShare = 0.01;
 /// The share of a cache that tiles can fill before they start to evict one another.
 static constexpr double kUsableCacheShare = 0.6;
 /// Threads never run at one speed, least of all on a shared host, so the last program ends late.
@@ -46,9 +46,9 @@ namespace {
 /// Adds up the clocks of all programs, as if one thread ran them.
 class CpuEstimator {
 public:
-  CpuEstimator(WorkAnalysis &work, const CompileOptions &options, const DeviceDescription &device)
-      : work(work), device(device), costs(device.cpuCosts), plan(work.getKernel(), options),
-        machine(plan.machine), programs(work.getCounts().programs),
+  CpuEstimator(CpuWork &planned, const CompileOptions &options, const DeviceDescription &device)
+      : work(planned.get()), scale(planned.getScale()), device(device), costs(device.cpuCosts),
+        plan(work.getKernel(), options), machine(plan.machine), programs(work.getCounts().programs),
         threads(std::min<double>(programs, device.units)) {}
 
   Estimate run(CacheState caches);
@@ -61,8 +61,14 @@ public:
 private:
   void addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double depth,
                   double fmaClocks);
+  void addTransposition(Value tile);
   void addNests(Block *block);
   double getVectors(double elements, Type type) const;
+  /// The part of an axis that is computed: all of it, unless the plan knows where its padding
+  /// starts.
+  Extent getExtent(Value tile, unsigned axis);
+  /// The same for all axes, in the mean.
+  double getElements(Value tile);
   /// Of the largest tile, without the padding that the back end never touches.
   double getUsedBytes(Value tile);
   double getFmaClocks(Pipe pipe, unsigned elementBytes) const;
@@ -78,6 +84,7 @@ private:
   double getBusiestThreadShare() const;
 
   WorkAnalysis &work;
+  double scale;
   const DeviceDescription &device;
   const CpuCosts &costs;
   cpu::KernelPlan plan;
@@ -109,6 +116,18 @@ double CpuEstimator::getVectors(double elements, Type type) const {
   return elements / std::min(row, machine.lanes(std::max(getElementBytes(type), 4U)));
 }
 
+Extent CpuEstimator::getExtent(Value tile, unsigned axis) {
+  return plan.padding.get(tile)[axis] ? work.getExtent(tile, axis)
+                                      : Extent{1.0 * getShape(tile.getType())[axis]};
+}
+
+double CpuEstimator::getElements(Value tile) {
+  double elements = 1;
+  for (unsigned axis = 0; axis < getShape(tile.getType()).size(); ++axis)
+    elements *= getExtent(tile, axis).mean();
+  return elements;
+}
+
 double CpuEstimator::getFmaClocks(Pipe pipe, unsigned elementBytes) const {
   return 2 * machine.lanes(elementBytes) * device.clockHz / device.getUnitPeak(pipe, threads);
 }
@@ -130,12 +149,17 @@ double CpuEstimator::getBandClocks(const cpu::DotBlocking &blocking, double widt
 void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double depth,
                               double fmaClocks) {
   cpu::DotBlocking blocking(dot, machine);
-  double rows = work.getExtent(dot, 0).mean(), columns = work.getExtent(dot, 1).mean();
+  double rows = getExtent(dot, 0).mean(), columns = getExtent(dot, 1).mean();
   double height = rows <= thin.bands.front() ? thin.bands.front() : thin.bands.back();
   double bands = executions * std::ceil(rows / height), vectors = depth * columns / blocking.lanes;
   dotClocks += bands * vectors * std::max(height * fmaClocks, kLoadClocks * 2);
-  overheadClocks += bands * (costs.blockClocks + (blocking.isRhsTransposed ? columns : depth) *
-                                                     height * costs.rowClocks);
+  // A streamed dot adds up the lanes of its sums only after its loop.
+  double rowEnds =
+      thin.loop ? bands / executions * work.getExecutions(thin.loop->getBlock()) : bands;
+  overheadClocks += bands * costs.blockClocks + rowEnds * height * costs.rowClocks *
+                                                    (blocking.isRhsTransposed ? columns : depth);
+  if (thin.loop)
+    overheadClocks += bands * columns * costs.rowClocks;
   int axis = 0;
   if (LoadOp rhs = cpu::findSourceLoad(dot.getRhs(), axis))
     readInPlace.insert(rhs);
@@ -144,12 +168,15 @@ void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double execut
 void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
   cpu::DotBlocking blocking(dot, machine);
   unsigned bytes = std::max(getElementBytes(dot.getType()), 4U), rank = dot.getType().getRank();
-  Extent rows = work.getExtent(dot, rank - 2), columns = work.getExtent(dot, rank - 1);
+  Extent rows = getExtent(dot, rank - 2), columns = getExtent(dot, rank - 1);
   double executions = compute.executions.expected * dot.getBatch();
   double results = rows.mean() * columns.mean();
   if (results == 0 || executions == 0)
     return;
-  double depth = compute.useful.expected / 2 / executions / results;
+  double depth = work.getExtent(dot.getLhs(), rank - 1).mean();
+  auto isLoaded = [](Value operand, int axis) { return cpu::findSourceLoad(operand, axis); };
+  if (!isLoaded(dot.getLhs(), 0) || !isLoaded(dot.getRhs(), 0))
+    depth = dot.getK();
 
   dotPipe = device.resolve(compute.pipe);
   double fmaClocks = getFmaClocks(dotPipe, bytes);
@@ -181,6 +208,8 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
     double packedBytes = tileDepth * tileColumns * bytes;
     addPacked(block, packedBytes, rhsBytes);
     accessClocks += executions * depth * columns.mean() / blocking.lanes * costs.packClocks;
+    if (blocking.isRhsTransposed)
+      addTransposition(dot.getRhs());
     // Every band reads it all. The second level keeps up with that, but no later one does.
     refetch(rereadBytes, packedBytes, 1);
   }
@@ -193,18 +222,17 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
 
 void CpuEstimator::addElementwise(const ComputeWork &compute) {
   Operation *parent = compute.op->getParentOp();
-  Type type = isa<ReduceOp, ScanOp>(parent) ? parent->getOperand(0).getType()
-                                            : compute.op->getResult(0).getType();
-  double elements = std::lerp(compute.useful.expected, compute.issued().expected,
-                              work.getCombiningOps().empty() ? kSkippedShare : kReducedShare);
-  mathClocks += getVectors(elements, type) *
+  Value tile = isa<ReduceOp, ScanOp>(parent) ? parent->getOperand(0) : compute.op->getResult(0);
+  double share = getElements(tile) / ShapedType::getNumElements(getShape(tile.getType()));
+  double elements = compute.issued().expected * std::lerp(share, 1.0, kSkippedShare);
+  mathClocks += getVectors(elements, tile.getType()) *
                 (compute.pipe == Pipe::Special ? costs.specialClocks : costs.plainClocks);
 }
 
 double CpuEstimator::getUsedBytes(Value tile) {
   double bytes = getElementBytes(tile.getType());
   for (unsigned axis = 0; axis < getShape(tile.getType()).size(); ++axis)
-    bytes *= work.getExtent(tile, axis).longest();
+    bytes *= getExtent(tile, axis).longest();
   return bytes;
 }
 
@@ -233,6 +261,13 @@ void CpuEstimator::addNests(Block *block) {
     if (isa<DotOp>(step.op) || isa<scf::SCFDialect>(step.op->getDialect()) ||
         plan.fastPaths.getDirectOutput(step.op))
       continue;
+    if (cpu::isTransposition(step.op))
+      addTransposition(step.op->getResult(0));
+    // Each element takes a load and an increment, and each bin is cleared and added up.
+    if (auto histogram = dyn_cast<cpu::HistogramOp>(step.op))
+      accessClocks += executions * costs.accessClocks *
+                      (3 * histogram.getSource().getType().getNumElements() +
+                       histogram.getType().getNumElements());
     for (const cpu::TileRef &tile : step.reads)
       visitStored(tile.value);
     llvm::for_each(step.getWrites(), visitStored);
@@ -265,9 +300,8 @@ void CpuEstimator::addAccess(const AccessWork &access) {
   ArrayRef<int64_t> shape = getShape(type);
   double elements = access.bytes.expected / access.elementBytes;
   // An update, whose result nobody reads, is a plain load and store under a lock.
-  bool isUpdate = access.reads && access.writes && access.op->use_empty() && !shape.empty() &&
-                  plan.options.isEnabled("vector-atomics");
-  bool isAtomic = access.reads && access.writes && !isUpdate;
+  auto store = dyn_cast<StoreOp>(access.op);
+  bool isUpdate = store && cpu::getUpdateKind(store), isAtomic = access.reads && access.writes;
   if (isUpdate) {
     elements *= 2;
     accessClocks +=
@@ -277,15 +311,13 @@ void CpuEstimator::addAccess(const AccessWork &access) {
     accessClocks += elements * (isAtomic ? costs.atomicClocks : costs.accessClocks);
     return;
   }
-  bool isTransposed = ShapedType::getNumElements(shape.drop_front(*access.contiguousAxis + 1)) > 1;
-  // Square blocks take a part of a line from each of many rows. Once the tile outgrows the nearest
-  // cache, those rows evict each other, and a line is fetched again for nearly every element.
-  if (isTransposed && access.executions.expected > 0)
-    refetch(access.bytes.expected * machine.lanes(4),
-            access.bytes.expected / access.executions.expected, 0);
-  accessClocks += getVectors(elements, type) *
-                      (isTransposed ? costs.transposedAccessClocks : costs.accessClocks) +
+  accessClocks += getVectors(elements, type) * costs.accessClocks +
                   std::max(runs, elements / shape[*access.contiguousAxis]) * costs.rowClocks;
+}
+
+void CpuEstimator::addTransposition(Value tile) {
+  double elements = work.getExecutions(tile.getParentBlock()) * getElements(tile);
+  accessClocks += getVectors(elements, tile.getType()) * costs.transposedAccessClocks;
 }
 
 void CpuEstimator::addPacked(Block *block, double bytes, double usedBytes) {
@@ -361,7 +393,7 @@ Estimate CpuEstimator::run(CacheState caches) {
   addScratchTraffic();
   overheadClocks += programs * costs.programClocks;
 
-  double share = getBusiestThreadShare(), perClock = share / device.clockHz;
+  double share = scale * getBusiestThreadShare(), perClock = share / device.clockHz;
   std::vector<Estimate::Term> terms = {
       {"launch", device.launchSeconds},
       {toString(dotPipe).str(), (dotClocks + mathClocks) * perClock},
@@ -380,7 +412,7 @@ Estimate CpuEstimator::run(CacheState caches) {
   return Estimate::of(seconds, std::move(terms));
 }
 
-Estimate estimateOnCpu(WorkAnalysis &work, const CompileOptions &options,
+Estimate estimateOnCpu(CpuWork &work, const CompileOptions &options,
                        const DeviceDescription &device, CacheState caches) {
   return CpuEstimator(work, options, device).run(caches);
 }

@@ -21,6 +21,8 @@ public:
                llvm::ArrayRef<frontend::Watchpoint> watchpoints = {});
 
   mlir::ModuleOp module() const { return *ir; }
+  /// As the front end made it, whether or not `optimise` has run since.
+  mlir::ModuleOp unoptimisedModule() const { return unoptimised ? *unoptimised : *ir; }
   mlir::func::FuncOp function() const { return *module().getOps<mlir::func::FuncOp>().begin(); }
   const std::vector<KernelParameter> &parameters() const { return launchParameters; }
 

@@ -69,6 +69,11 @@ void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsign
     std::rethrow_exception(work.failure);
 }
 
+int64_t getTypicalLongRun(int64_t count, int threads) {
+  ridge_job job = {.count = count, .wants_long_runs = 1};
+  return threads == 1 ? count : ridge_get_run_length(&job, count / 2, threads);
+}
+
 void runTogether(unsigned count, llvm::function_ref<void(unsigned)> body) {
   // With no more indices than threads, each run has one.
   auto runOne = [&](int64_t index, int64_t, unsigned) { body(index); };

@@ -25,6 +25,9 @@ unsigned numThreads();
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body,
                  bool wantsLongRuns = false, bool mayContend = false);
 
+/// The length of the run in the middle of such a call that `wantsLongRuns`, with so many threads.
+int64_t getTypicalLongRun(int64_t count, int threads);
+
 /// Calls `body(index)` for each index below `count`, which is at most `numThreads()`. The calls may
 /// wait for each other: if the pool is busy, they get threads of their own. Throws `Error` if the
 /// system has none to give.

@@ -99,14 +99,19 @@ static int64_t ridge_get_unit(const struct ridge_job *job, int64_t num_runs) {
   return unit;
 }
 
-/* Does one run, and returns its length: 0 once none is left. Unless the job sets their length,
- * runs shrink towards the end, which balances uneven work (guided self-scheduling). */
+/* Unless the job sets their length, runs shrink towards the end, which balances uneven work (guided
+ * self-scheduling). */
+static int64_t ridge_get_run_length(const struct ridge_job *job, int64_t begin, int num_threads) {
+  int64_t divisor = (int64_t)RIDGE_RUNS_PER_SHARE * num_threads;
+  int64_t unit = ridge_get_unit(job, divisor), share = (job->count - begin) / divisor & -unit;
+  return job->run_length ? job->run_length : share > unit ? share : unit;
+}
+
+/* Does one run, and returns its length: 0 once none is left. */
 static int64_t ridge_take_run(struct ridge_job *job, int thread) {
-  int64_t begin, divisor = (int64_t)RIDGE_RUNS_PER_SHARE * ridge_num_threads;
-  int64_t unit = ridge_get_unit(job, divisor);
+  int64_t begin;
   while ((begin = RIDGE_LOAD(job->next)) < job->count) {
-    int64_t share = (job->count - begin) / divisor & -unit;
-    int64_t end = begin + (job->run_length ? job->run_length : share > unit ? share : unit);
+    int64_t end = begin + ridge_get_run_length(job, begin, ridge_num_threads);
     end = end < job->count ? end : job->count;
     if (!__atomic_compare_exchange_n(&job->next, &begin, end, 0, __ATOMIC_SEQ_CST,
                                      __ATOMIC_SEQ_CST))
