@@ -62,13 +62,21 @@ static Action decodeArriveWhenDone(Decoder &decoder) {
       Mbarrier &mbarrier = findMbarrier(warp, address, lane);
       if (isExtra)
         mbarrier.expectArrival();
+      // A later arrival also waits for these copies, and another thread may await that one first.
+      // They then still land on behalf of this mbarrier, so that both tell of them.
+      warp.state.copies.forEachInFlight(laneBit(lane), [&](AsyncCopy &copy) {
+        copy.agent = copy.agent.value_or(mbarrier.getAgent());
+      });
       auto complete = [&warp, &mbarrier, lane,
                        count = warp.state.copies.numIssued()](unsigned agent) {
         // Copies that the thread has waited for have landed as its own writes.
         if (warp.state.waitedForCopies & laneBit(lane))
           mbarrier.follow(warp, lane);
-        warp.state.copies.waitForFirst(laneBit(lane), count,
-                                       [&](const AsyncCopy &copy) { land(warp, copy, agent); });
+        warp.state.copies.waitForFirst(laneBit(lane), count, [&](const AsyncCopy &copy) {
+          land(warp, copy, *copy.agent);
+          if (copy.agent != agent)
+            mbarrier.publishAgent(*copy.agent);
+        });
       };
       mbarrier.attach({.arrivals = 1, .complete = complete});
     }

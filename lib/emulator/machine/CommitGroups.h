@@ -27,6 +27,13 @@ public:
            [&](const Entry &entry) { return numCommitted[entry.lane] - entry.group > numKept; });
   }
 
+  template <typename Visit>
+  void forEachInFlight(LaneMask lanes, Visit visit) {
+    for (Entry &entry : inFlight)
+      if (lanes & laneBit(entry.lane))
+        visit(entry.operation);
+  }
+
   uint64_t numIssued() const { return issued; }
 
   /// The same for the lanes' share of the first `count` operations, committed or not.

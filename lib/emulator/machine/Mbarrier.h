@@ -24,6 +24,7 @@ public:
 
   /// How many phases have ended.
   uint64_t phase() const { return numPhases; }
+  unsigned getAgent() const { return agent; }
   bool hasSignalsInFlight() const { return !signals.empty(); }
 
   /// Raises the bytes that this phase waits for, or with a negative count lowers them.
@@ -35,6 +36,7 @@ public:
   void follow(Warp &warp, unsigned lane) { ordering.release(warp.id, laneBit(lane), arriving); }
   /// For a signal to pass on more than the end of its own agent's accesses.
   void publish(const Knowledge &known) { arriving.join(known); }
+  void publishAgent(unsigned other) { ordering.releaseAgent(other, arriving); }
   void attach(Signal signal) { signals.push_back(std::move(signal)); }
 
   /// Completes the fewest signals that end the current phase, if any do.

@@ -27,6 +27,8 @@ struct Stack {
 struct AsyncCopy {
   Site site;
   uint32_t address = 0, bytes = 0;
+  /// That of the first mbarrier which is to hear of it.
+  std::optional<unsigned> agent;
 };
 
 /// Thirty-two threads, each with its own place in the code.
