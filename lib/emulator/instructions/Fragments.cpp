@@ -45,6 +45,17 @@ Fragment Fragment::takeResult(Decoder &decoder, Type type, unsigned numElements)
           decoder.results(numElements / kWarpSize / element.perRegister(), element.registerBits())};
 }
 
+void MatrixElement::padToByte() {
+  static const std::vector<float> padded = [&] {
+    std::vector<float> table(1 << CHAR_BIT);
+    for (auto [byte, value] : llvm::enumerate(table))
+      value = read<float>(byte >> 2);
+    return table;
+  }();
+  values = padded;
+  type.bits = CHAR_BIT;
+}
+
 unsigned takeScaleBlockSize(Decoder &decoder, unsigned depth) {
   if (decoder.take("block16") || (depth == 64 && decoder.take("scale_vec::4X")))
     return 16;

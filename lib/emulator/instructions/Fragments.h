@@ -30,6 +30,9 @@ class MatrixElement {
 public:
   explicit MatrixElement(Type type);
 
+  /// Makes this `e2m1` a byte, with two bits of padding on either side.
+  void padToByte();
+
   unsigned registerBits() const { return std::max(type.bits, 32u); }
   unsigned perRegister() const { return registerBits() / type.bits; }
 

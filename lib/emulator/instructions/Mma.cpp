@@ -53,12 +53,25 @@ struct Scales {
 
 } // namespace
 
+/// Where k is 32, each `e2m1` lies in the middle of a byte of its own.
+static bool isPadded(const Type &type, MatrixShape shape) {
+  return type.isFloat() && type.bits == 4 && shape.k == 32;
+}
+
+static Fragment takeOperand(Decoder &decoder, Type type, MatrixShape shape, unsigned numElements) {
+  if (!isPadded(type, shape))
+    return Fragment::takeSource(decoder, type, numElements);
+  Fragment bytes = Fragment::takeSource(decoder, type, 2 * numElements);
+  bytes.element.padToByte();
+  return bytes;
+}
+
 template <typename T>
 static Action multiplyFragments(Decoder &decoder, MatrixShape shape, std::array<Type, 4> types) {
   bool saturates = types[0].isInteger() && decoder.take("satfinite");
   Fragment d = Fragment::takeResult(decoder, types[0], shape.m * shape.n);
-  Fragment a = Fragment::takeSource(decoder, types[1], shape.m * shape.k);
-  Fragment b = Fragment::takeSource(decoder, types[2], shape.k * shape.n);
+  Fragment a = takeOperand(decoder, types[1], shape, shape.m * shape.k);
+  Fragment b = takeOperand(decoder, types[2], shape, shape.k * shape.n);
   Fragment c = Fragment::takeSource(decoder, types[3], shape.m * shape.n);
   llvm::SmallVector<Scales, 0> scales;
   if (!decoder.takeAny({"kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"}).empty()) {
@@ -95,6 +108,9 @@ static Action decodeMma(Decoder &decoder) {
   std::array<Type, 4> types = {decoder.takeType(sums), decoder.takeType(operands),
                                decoder.takeType(operands), decoder.takeType(sums)};
   auto [d, a, b, c] = types;
+  for (Type *operand : {&a, &b})
+    if (isPadded(*operand, shape))
+      operand->bits = CHAR_BIT;
   auto isLikeResult = [&](const Type &type) {
     return type.isFloat() == types[0].isFloat() && (type.bits == 64) == (types[0].bits == 64);
   };
