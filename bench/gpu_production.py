@@ -55,6 +55,11 @@ def mx(left: str) -> Launch:
     return production("mx_gemm", f"{left} u8 u8 u8 bf16", "i32:16,i32:16,128,128,128", 8, 3)
 
 
+def fp4(scales: str) -> Launch:
+    rest = "i32:16,i32:16,i32:16,128,256,256"
+    return production("fp4_gemm", f"u8 {scales} u8 {scales} bf16", rest, 8, 3)
+
+
 def persistent(tile: str, hints: str, warps: int, stages: int) -> Launch:
     rest = f"i32:16,i32:16,i32:16,{tile},8,{hints}"
     return production("persistent_gemm", "fp16 fp16 fp16", rest, warps, stages)
@@ -123,6 +128,15 @@ LAUNCHES = {
         "window_attention", "bf16 " * 4 + "i32", "i32:16,fp32,32,4,128,128,64", 8, 3
     ),
 }
+# These need instructions that older targets lack.
+BLACKWELL_LAUNCHES = {
+    "mxfp4_gemm": fp4("u8"),
+    "nvfp4_gemm": fp4("fp8e4nv"),
+    "routed_gemm": production(
+        "routed_gemm", "bf16 bf16 bf16 i32", "i32:16,i32:16,i32:16,128,256,64", 8, 3
+    ),
+}
+TARGETS = ("sm_80", "sm_90", "sm_100")
 # Only these ask for it.
 FLATTENED = ("persistent_gemm", "persistent_gemm_both", "linear_log_sum")
 
@@ -194,6 +208,8 @@ def compare(launches: dict[str, Launch], target: str) -> bool:
         # Triton has no e4m3 before sm_89.
         if target == "sm_80" and "fp8e4nv" in launch.signature:
             continue
+        if name in BLACKWELL_LAUNCHES and target != "sm_100":
+            continue
         ours = Code(*launch.compile(target, "--host-maps"))
         peer = gpu_triton.compile_launch(launch, target)
         theirs = Code(peer.ptx, peer.shared_bytes)
@@ -211,16 +227,15 @@ def compare(launches: dict[str, Launch], target: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", type=re.compile, help="keep the launches that match")
-    parser.add_argument(
-        "--target", action="append", choices=("sm_80", "sm_90", "sm_100"), help="default: sm_90"
-    )
+    parser.add_argument("--target", action="append", choices=TARGETS, help="default: all")
     parser.add_argument("--strict", action="store_true", help="fail if Ridge is behind anywhere")
     options = parser.parse_args()
-    launches = {name: launch for name, launch in LAUNCHES.items() if options.only.search(name)}
+    known = LAUNCHES | BLACKWELL_LAUNCHES
+    launches = {name: launch for name, launch in known.items() if options.only.search(name)}
     if not launches:
         parser.error(f"no launch has '{options.only.pattern}' in its name")
     gpu_sass.share_ptxas_with_triton()
-    results = [compare(launches, target) for target in options.target or ["sm_90"]]
+    results = [compare(launches, target) for target in options.target or TARGETS]
     sys.exit(options.strict and not all(results))
 
 

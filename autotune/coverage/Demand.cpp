@@ -137,6 +137,10 @@ Expression DemandAnalysis::getThroughShape(OpOperand &use, Index index) {
   } else if (auto dot = dyn_cast<DotOp>(op)) {
     if (&use != &dot.getAccumulatorMutable())
       result[result.size() - (&use == &dot.getLhsMutable() ? 1 : 2)] = getAnyPosition(builder);
+  } else if (auto operand = dyn_cast<MicroscaledOp>(op)) {
+    // The codes and the scales are needed as far as the decoded tile needs them.
+    if (use.get() != operand.getDecoded())
+      return builder.constant(0);
   } else {
     return builder.constant(1);
   }

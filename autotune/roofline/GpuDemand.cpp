@@ -6,6 +6,7 @@
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/core/GpuArchitecture.h"
+#include "lib/gpu/planning/DotInstructions.h"
 
 using namespace mlir;
 
@@ -100,19 +101,24 @@ private:
 void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
   Phase &phase = getPhase(dot);
   gpu::DotSummary planned = getSummary(dot->getBlock()).dots.lookup(dot);
-  phase.instructions += planned.instructions;
+  phase.instructions += planned.hasIssuer ? 0 : planned.instructions;
   phase.dependentSteps += planned.dependentSteps;
   phase.hasChainedDots |= flow.followsDot(dot.getLhs()) || flow.followsDot(dot.getRhs());
-  phase.isDependent |=
-      flow.isComputedFor(dot.getLhs(), dot) || flow.isComputedFor(dot.getRhs(), dot);
-  if (planned.instruction == gpu::DotInstruction::Async && flow.isComputedFor(dot.getRhs(), dot))
+  phase.isDependent |= !planned.isScaled && (flow.isComputedFor(dot.getLhs(), dot) ||
+                                             flow.isComputedFor(dot.getRhs(), dot));
+  // The work leaves out the decoding that tensor cores could do: about two instructions an element.
+  bool isDecoded = gpu::getBlockScaling(dot) && !planned.isScaled;
+  if (isDecoded)
+    phase.instructions += 2.0 * (dot.getM() + dot.getN()) * dot.getK() / threads;
+  if (planned.instruction == gpu::DotInstruction::Async && !planned.isScaled &&
+      flow.isComputedFor(dot.getRhs(), dot))
     phase.stagedElements += ShapedType::getNumElements(getShape(dot.getRhs().getType())) / threads;
   if (planned.instruction == gpu::DotInstruction::Fma) {
     Pipe pipe = compute.pipe == Pipe::TensorF64 ? device.resolve(Pipe::F64) : Pipe::F32;
     phase.pipeClocks[pipe] += 2 * planned.instructions * threads / getRate(pipe);
     return;
   }
-  Pipe pipe = device.resolve(compute.pipe);
+  Pipe pipe = device.resolve(isDecoded ? Pipe::TensorBF16 : compute.pipe);
   bool isOlder = planned.instruction == gpu::DotInstruction::Mma &&
                  architecture.has(GpuArchitecture::AsyncDots);
   phase.pipeClocks[pipe] += 2.0 * planned.warpRows * planned.warpColumns * dot.getK() *

@@ -37,6 +37,8 @@ Expression PaddingAnalysis::computeIsReal(OpResult result, Index index) {
   Operation *op = result.getOwner();
   if (auto source = slicer.getSource(result, index))
     return isReal(source->first, source->second);
+  if (auto operand = dyn_cast<MicroscaledOp>(op))
+    return isReal(operand.getDecoded(), index);
   if (isa<LoadOp>(op))
     return slicer.getMask(*Access::of(op), index);
 

@@ -2,6 +2,7 @@
 
 #include "autotune/roofline/StridedSet.h"
 #include "lib/analysis/PointerOrigins.h"
+#include "lib/gpu/planning/DotInstructions.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -148,7 +149,24 @@ void WorkAnalysis::visitIf(scf::IfOp branch, const Scope &outer) {
 // Arithmetic
 //===----------------------------------------------------------------------===//
 
+/// Whether `op` only decodes operands whose scales the tensor cores can apply themselves.
+static bool onlyDecodes(Operation *op, int reach = 32) {
+  return reach > 0 && isMemoryEffectFree(op) && !op->use_empty() &&
+         llvm::all_of(op->getUses(), [&](OpOperand &use) {
+           auto operand = dyn_cast<MicroscaledOp>(use.getOwner());
+           return operand ? use.get() == operand.getDecoded() &&
+                                llvm::all_of(operand->getUsers(),
+                                             [](Operation *dot) {
+                                               return isa<DotOp>(dot) &&
+                                                      gpu::getBlockScaling(cast<DotOp>(dot));
+                                             })
+                          : !isa<DotOp>(use.getOwner()) && onlyDecodes(use.getOwner(), reach - 1);
+         });
+}
+
 static Pipe getPipe(DotOp dot) {
+  if (gpu::getBlockScaling(dot))
+    return Pipe::TensorF8;
   Type operand = getElementTypeOrSelf(dot.getLhs());
   if (operand.isF16())
     return dot.getType().getElementType().isF16() ? Pipe::TensorF16Acc16 : Pipe::TensorF16;
@@ -203,7 +221,7 @@ Extent WorkAnalysis::getExtent(Value tile, unsigned axis) {
 
 void WorkAnalysis::visitCompute(Operation *op, Scope &scope) {
   bool combines = isa<ReduceOp, ScanOp>(op);
-  if (!combines && !getPipe(op))
+  if ((!combines && !getPipe(op)) || onlyDecodes(op))
     return;
 
   // The op runs once for each element of this shape; a dot, once for each product.

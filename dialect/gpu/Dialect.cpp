@@ -68,8 +68,17 @@ LogicalResult TensorMapAttr::verify(function_ref<InFlightDiagnostic()> emitError
                                     int boxColumns, int boxRows) {
   if (!llvm::is_contained({1, 2, 4, 8}, elementBytes) ||
       !llvm::is_contained({16, 32, 64, 128}, int64_t{boxColumns} * elementBytes) ||
-      !llvm::is_contained({8, 16, 32, 64, 128, 256}, boxRows))
-    return emitError() << "a box has 8 to 256 rows of 16 to 128 bytes, all powers of two";
+      !llvm::is_contained({1, 8, 16, 32, 64, 128, 256}, boxRows))
+    return emitError() << "a box has 1 or 8 to 256 rows of 16 to 128 bytes, all powers of two";
+  return success();
+}
+
+LogicalResult BlockScalingAttr::verify(function_ref<InFlightDiagnostic()> emitError, FloatType lhs,
+                                       FloatType rhs, int blockSize) {
+  auto isKnown = llvm::IsaPred<Float8E4M3FNType, Float8E5M2Type, Float4E2M1FNType>;
+  if (!isKnown(lhs) || !isKnown(rhs) ||
+      (blockSize != 32 && (blockSize != 16 || lhs.getWidth() != 4 || rhs.getWidth() != 4)))
+    return emitError() << "blocks have 32 floats of 8 or 4 bits, or 16 if both formats have 4";
   return success();
 }
 

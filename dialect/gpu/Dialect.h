@@ -29,6 +29,9 @@ inline constexpr llvm::StringLiteral kScratchAttrName = "rgpu.scratch";
 /// On an elementwise op: the bits of the index on which its result does not depend.
 inline constexpr llvm::StringLiteral kConstantBitsAttrName = "rgpu.constant_bits";
 
+/// On an `rgpu.local_alloc` whose stages do not depend on `num_stages`.
+inline constexpr llvm::StringLiteral kFixedStagesAttrName = "rgpu.fixed_stages";
+
 inline constexpr int64_t kMbarrierBytes = 8;
 inline constexpr int kWarpsPerGroup = 4;
 

@@ -128,6 +128,26 @@ def Gpu_TensorMapAttr : Gpu_Attr<"TensorMap", "tensor_map"> {
   let genVerifyDecl = 1;
 }
 
+def Gpu_BlockScalingAttr : Gpu_Attr<"BlockScaling", "block_scaling"> {
+  let summary = "The formats of a dot whose instruction applies a scale to each block";
+  let description = [{
+    Blocks of 32 elements have scales in e8m0, and blocks of 16 in e4m3.
+
+    ```mlir
+    #rgpu.block_scaling<f8E4M3FN, f4E2M1FN in 32>
+    ```
+  }];
+  let parameters = (ins "::mlir::FloatType":$lhs, "::mlir::FloatType":$rhs, "int":$blockSize);
+  let assemblyFormat = "`<` $lhs `,` $rhs `in` $blockSize `>`";
+  let extraClassDeclaration = [{
+    /// Whether both operands have 4 bits. Otherwise an instruction gives each element a byte.
+    bool isPacked() const { return getLhs().getWidth() == 4 && getRhs().getWidth() == 4; }
+    /// The scales of each row or column that one instruction takes.
+    int getScalesPerStep() const { return (isPacked() ? 64 : 32) / getBlockSize(); }
+  }];
+  let genVerifyDecl = 1;
+}
+
 def Gpu_BufferType : TypeDef<Gpu_Dialect, "Buffer"> {
   let mnemonic = "buffer";
   let summary = "buffer in shared memory";

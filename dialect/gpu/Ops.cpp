@@ -20,6 +20,16 @@ Bits getVectorBits(VectorAttr vector, ArrayRef<int64_t> shape) {
   return layout::depositBits(vector.getLength() - 1, layout::getAxisBits(shape, vector.getAxis()));
 }
 
+LinearLayout getRowLayout(int64_t rows, ThreadBlock block) {
+  auto bits = layout::splitBits((rows - 1) & ((block.warpSize - 1) * kGatheredRows));
+  return LinearLayout::deal(rows, block, bits);
+}
+
+bool isInHelperRole(Operation *op) {
+  auto role = op->getParentOfType<RoleOp>();
+  return role && role.getFirstWarp() != 0;
+}
+
 int countRoleWarps(func::FuncOp kernel) {
   int count = 0;
   for (RoleOp role : kernel.getOps<RoleOp>())
@@ -97,8 +107,23 @@ LogicalResult TmaLoadOp::verify() {
   return success();
 }
 
+static LogicalResult verifyRows(Operation *op, TypedValue<RankedTensorType> rows, Value memDesc) {
+  if (!rows)
+    return success();
+  RankedTensorType tile = cast<MemDescType>(memDesc.getType()).getTile();
+  int64_t count = rows.getType().getNumElements();
+  if (tile.getRank() != 2 || tile.getDimSize(0) != count || count < kGatheredRows ||
+      !rows.getType().getElementType().isInteger(32) ||
+      getLayout(rows) != getRowLayout(count, getLayout(rows).block()))
+    return op->emitOpError("needs a 32-bit number for each row, in runs of four in the first warp");
+  return success();
+}
+
+LogicalResult TmaGatherOp::verify() { return verifyRows(*this, getRows(), getMemDesc()); }
+
 LogicalResult TmaStoreOp::verify() {
-  return getCoordinates().size() == 3 ? success() : emitOpError() << "needs three coordinates";
+  return getCoordinates().size() == 3 ? verifyRows(*this, getRows(), getMemDesc())
+                                      : emitOpError() << "needs three coordinates";
 }
 
 static LogicalResult verifyFallbackCopy(Operation *op, Value address, VectorAttr vector) {
@@ -110,14 +135,37 @@ static LogicalResult verifyFallbackCopy(Operation *op, Value address, VectorAttr
 }
 
 LogicalResult FallbackLoadOp::verify() {
-  return verifyFallbackCopy(*this, getAddress(), getVector());
+  return success(succeeded(verifyFallbackCopy(*this, getAddress(), getVector())) &&
+                 succeeded(verifyRows(*this, getRows(), getMemDesc())));
 }
 
 LogicalResult FallbackStoreOp::verify() {
-  return verifyFallbackCopy(*this, getAddress(), getVector());
+  return success(succeeded(verifyFallbackCopy(*this, getAddress(), getVector())) &&
+                 succeeded(verifyRows(*this, getRows(), getMemDesc())));
+}
+
+static LogicalResult verifyScaled(MmaOp op, BlockScalingAttr scaling) {
+  RankedTensorType sum = op.getType();
+  if (sum.getRank() != 2 || !sum.getElementType().isF32() || op.getScales().size() != 2)
+    return op.emitOpError("needs a matrix of f32, and scales for both operands");
+  for (auto [axis, format] : llvm::enumerate(std::array{scaling.getLhs(), scaling.getRhs()})) {
+    auto codes = cast<RankedTensorType>(op->getOperand(axis).getType());
+    auto scales = cast<RankedTensorType>(op.getScales()[axis].getType());
+    std::array shape = {sum.getDimSize(0), sum.getDimSize(1)};
+    shape[1 - axis] =
+        kFragmentDepthBytes * (scaling.isPacked() ? CHAR_BIT : format.getWidth()) / CHAR_BIT;
+    if (codes.getShape() != ArrayRef(shape) || getElementBytes(codes) != 1 ||
+        scales.getRank() != 2 || scales.getDimSize(0) != shape[axis] ||
+        getElementBytes(scales) != 1 ||
+        scales.getDimSize(1) < op.getFirstScale() + scaling.getScalesPerStep())
+      return op.emitOpError("needs the bytes of one step of each operand, and their scales");
+  }
+  return success();
 }
 
 LogicalResult MmaOp::verify() {
+  if (getScaling())
+    return verifyScaled(*this, getScalingAttr());
   RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType();
   if (!suitTensorCores(lhs.getElementType(), rhs.getElementType(), getType().getElementType()))
     return emitOpError() << "cannot add products of " << lhs.getElementType() << " and "

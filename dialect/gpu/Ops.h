@@ -17,6 +17,15 @@ VectorAttr getVector(mlir::Operation *access);
 /// The index bits within one vector of an access to a tile of this shape.
 Bits getVectorBits(VectorAttr vector, llvm::ArrayRef<int64_t> shape);
 
+/// One instruction gathers or scatters this many rows.
+inline constexpr int64_t kGatheredRows = 4;
+
+/// The layout of the numbers of such rows: each lane of the first warp owns runs of four.
+LinearLayout getRowLayout(int64_t rows, ThreadBlock block);
+
+/// Whether `op` is in a role that only helps the consumers: the producer or the issuer.
+bool isInHelperRole(mlir::Operation *op);
+
 /// The warps that a kernel's roles take; 0 if it has none.
 int countRoleWarps(mlir::func::FuncOp kernel);
 

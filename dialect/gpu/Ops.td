@@ -224,6 +224,26 @@ def Gpu_TmaLoadOp : Gpu_Op<"tma_load", [
   let hasVerifier = 1;
 }
 
+def Gpu_TmaGatherOp : Gpu_Op<"tma_gather", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Starts to copy the rows with these numbers to shared memory by TMA";
+  let description = [{
+    The map's box has one row. Each owner in the layout of `rows`, which is that of `getRowLayout`,
+    copies four at a time. The op does not arrive at the mbarrier: an `rgpu.tma_load` must follow.
+
+    ```mlir
+    rgpu.tma_gather #a at %k, %rows to %w on %mbarriers[%stage] when %more
+        : tensor<128xi32, #fours>, <tensor<128x64xf16>>
+    ```
+  }];
+  let arguments = (ins Gpu_TensorMapAttr:$map, I32:$column, Gpu_Tile:$rows, Gpu_MemDescType:$memDesc,
+                       Gpu_BufferType:$mbarriers, I32:$stage, I1:$enabled);
+  let assemblyFormat = [{
+    qualified($map) `at` $column `,` $rows `to` $memDesc `on` $mbarriers `[` $stage `]` `when`
+    $enabled attr-dict `:` type($rows) `,` type($memDesc)
+  }];
+  let hasVerifier = 1;
+}
+
 def Gpu_MbarrierWaitOp : Gpu_Op<"mbarrier_wait", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Waits for the end of an mbarrier's phase whose number has this parity";
   let description = [{
@@ -237,11 +257,13 @@ def Gpu_MbarrierWaitOp : Gpu_Op<"mbarrier_wait", [MemoryEffects<[MemRead, MemWri
   let assemblyFormat = "$mbarriers `[` $stage `]` `parity` $parity attr-dict";
 }
 
-def Gpu_TmaStoreOp : Gpu_Op<"tma_store", [MemoryEffects<[MemRead, MemWrite]>]> {
+def Gpu_TmaStoreOp : Gpu_Op<"tma_store", [
+    MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {
   let summary = "Copies a tile from shared memory by TMA";
   let description = [{
     It has a barrier of its own, after which one thread starts the copy and waits for it. Elements
-    beyond the matrix are left out. No coordinate may be negative.
+    beyond the matrix are left out. No coordinate may be negative. With `rows`, as for
+    `rgpu.tma_gather`, it scatters, and leaves out the rows with negative numbers.
 
     With `async` nobody waits, and the copy is not ordered with other accesses to global memory. The
     memdesc must be left alone until an `rgpu.tma_store_wait`.
@@ -251,10 +273,10 @@ def Gpu_TmaStoreOp : Gpu_Op<"tma_store", [MemoryEffects<[MemRead, MemWrite]>]> {
     ```
   }];
   let arguments = (ins Gpu_TensorMapAttr:$map, Variadic<I32>:$coordinates,
-                       Gpu_MemDescType:$memDesc, UnitAttr:$isAsync);
+                       Gpu_MemDescType:$memDesc, UnitAttr:$isAsync, Optional<Gpu_Tile>:$rows);
   let assemblyFormat = [{
-    (`async` $isAsync^)? $memDesc `to` qualified($map) `at` ` ` `[` $coordinates `]` attr-dict `:`
-    type($memDesc)
+    (`async` $isAsync^)? $memDesc `to` qualified($map) `at` ` ` `[` $coordinates `]`
+    (`rows` $rows^ `:` type($rows))? attr-dict `:` type($memDesc)
   }];
   let hasVerifier = 1;
 }
@@ -275,8 +297,16 @@ def Gpu_TmaStoreWaitOp : Gpu_Op<"tma_store_wait", [MemoryEffects<[MemRead, MemWr
 
 class Gpu_FallbackCopyOp<string mnemonic> : Gpu_Op<mnemonic, [
     MemoryEffects<[MemRead, MemWrite]>, Gpu_FitsMemDesc<"address">]> {
-  let arguments = (ins Ridge_ViewType:$address, Gpu_MemDescType:$memDesc, Gpu_VectorAttr:$vector);
-  let assemblyFormat = "$address `,` $memDesc $vector attr-dict `:` qualified(type($address))";
+  let arguments = (ins Ridge_ViewType:$address, Gpu_MemDescType:$memDesc, Gpu_VectorAttr:$vector,
+                       Optional<Gpu_Tile>:$rows);
+  let builders = [OpBuilder<(ins "::mlir::Value":$address, "::mlir::Value":$memDesc,
+                                 "VectorAttr":$vector), [{
+    build($_builder, $_state, address, memDesc, vector, /*rows=*/nullptr);
+  }]>];
+  let assemblyFormat = [{
+    $address `,` $memDesc $vector (`rows` $rows^ `:` type($rows))? attr-dict `:`
+    qualified(type($address))
+  }];
   let hasVerifier = 1;
 }
 
@@ -284,7 +314,8 @@ def Gpu_FallbackLoadOp : Gpu_FallbackCopyOp<"fallback_load"> {
   let summary = "Copies a view to shared memory in a loop, and waits for it";
   let description = [{
     A kernel runs it when it finds that it cannot use TMA. The loop is not unrolled, so that it
-    takes little code and few registers. The view has no offsets, and no bound cuts a vector.
+    takes little code and few registers. The view has no offsets, and no bound cuts a vector. With
+    `rows`, their numbers take the place of the view's first index, and negative ones are off.
 
     ```mlir
     rgpu.fallback_load %view, %w <axis = 1, length = 8, uniform = 8>
@@ -409,15 +440,24 @@ def Gpu_MmaOp : Gpu_Op<"mma", [Pure, AllTypesMatch<["accumulator", "result"]>]> 
     The operands are 32 bytes deep, as one instruction takes them, and their layouts are the
     fragments that go with the accumulator's (see dialect/gpu/Fragments.h). `f32` is read as tf32.
 
+    With `scaling` the operands are bytes, and one of 4 bits beside one of 8 is only 16 deep. Each
+    has a tile of scales, whose columns from `firstScale` on belong to this step.
+
     ```mlir
     %c = rgpu.mma %a, %b, %acc
         : tensor<64x16xf16, #a>, tensor<16x64xf16, #b> to tensor<64x64xf32, #c>
     ```
   }];
-  let arguments = (ins Gpu_Tile:$lhs, Gpu_Tile:$rhs, Gpu_Tile:$accumulator);
+  let arguments = (ins Gpu_Tile:$lhs, Gpu_Tile:$rhs, Gpu_Tile:$accumulator,
+                       Variadic<Gpu_Tile>:$scales, OptionalAttr<Gpu_BlockScalingAttr>:$scaling,
+                       DefaultValuedAttr<I32Attr, "0">:$firstScale);
   let results = (outs Gpu_Tile:$result);
+  let builders = [OpBuilder<(ins "::mlir::Value":$lhs, "::mlir::Value":$rhs, "::mlir::Value":$sum), [{
+    build($_builder, $_state, lhs, rhs, sum, ::mlir::ValueRange(), /*scaling=*/nullptr);
+  }]>];
   let assemblyFormat = [{
-    $lhs `,` $rhs `,` $accumulator attr-dict `:` type($lhs) `,` type($rhs) `to` type($result)
+    $lhs `,` $rhs `,` $accumulator (`scaled` $scaling^ `by` $scales `:` type($scales))? attr-dict `:`
+    type($lhs) `,` type($rhs) `to` type($result)
   }];
   let hasVerifier = 1;
 }
@@ -428,7 +468,7 @@ def Gpu_AsyncDotOp : Gpu_Op<"async_dot", [
   let description = [{
     Memdescs have the shared layout of `layout::getPanelLayout`. Until an `rgpu.dot_wait` has
     covered the group, the operands must be left alone, and only another `rgpu.async_dot` may take the
-    result, as its accumulator.
+    result, as its accumulator. Scales are as for `rgpu.tcgen05_mma`.
 
     ```mlir
     %c = rgpu.async_dot %a, %b, %acc : !rgpu.memdesc<tensor<64x32xf16>>, <tensor<32x64xf16>>
@@ -436,10 +476,12 @@ def Gpu_AsyncDotOp : Gpu_Op<"async_dot", [
     ```
   }];
   let arguments = (ins AnyTypeOf<[Gpu_Tile, Gpu_MemDescType]>:$lhs, Gpu_MemDescType:$rhs,
-                       Gpu_Tile:$accumulator);
+                       Gpu_Tile:$accumulator, Variadic<Gpu_MemDescType>:$scales,
+                       OptionalAttr<Gpu_BlockScalingAttr>:$scaling);
   let results = (outs Gpu_Tile:$result);
   let assemblyFormat = [{
-    $lhs `,` $rhs `,` $accumulator attr-dict `:` type($lhs) `,` type($rhs) `to` type($result)
+    $lhs `,` $rhs `,` $accumulator (`scaled` $scaling^ `by` $scales `:` type($scales))? attr-dict `:`
+    type($lhs) `,` type($rhs) `to` type($result)
   }];
 }
 

@@ -28,6 +28,16 @@ Bits locateInTensorMemory(RankedTensorType tile, Bits index) {
   return lane << kLaneShift | (row / kTensorMemoryLanes * countWordsPerRow(tile) + word);
 }
 
+BitMatrix getScaleLayout(ArrayRef<int64_t> shape) {
+  return BitMatrix::of(shape[0] * shape[1], [&](Bits index) -> Bits {
+    int64_t line = index / shape[1], byte = index % shape[1];
+    int64_t word = line % kLanesPerQuarter * kScaleCopyColumns +
+                   line % kTensorMemoryLanes / kLanesPerQuarter + (line & -kTensorMemoryLanes) +
+                   byte / layout::kWordBytes * shape[0];
+    return word * layout::kWordBytes + byte % layout::kWordBytes;
+  });
+}
+
 std::array<Bits, 2> getQuarterBits(int64_t rows, int64_t columns) {
   auto first = static_cast<Bits>(getRowsPerQuarter(rows) * columns);
   return {first, 2 * first};
@@ -73,6 +83,25 @@ LogicalResult TmemLoadOp::verify() {
   return verifyTransfer(*this, getAlloc(), getColumn(), getType());
 }
 
+static bool areScalesValid(Tcgen05MmaOp op) {
+  ArrayRef<int64_t> sum = cast<RankedTensorType>(op.getSum()).getShape();
+  if (op.getScales().size() != sum.size() || !op.getOperandColumn() || sum[0] < kTensorMemoryLanes)
+    return false;
+  int64_t steps = op.getRhs().getType().getTile().getDimSize(0) / kFragmentDepthBytes;
+  int64_t bytes =
+      std::max<int64_t>(steps * op.getScalingAttr().getScalesPerStep(), layout::kWordBytes);
+  int64_t end = *op.getOperandColumn();
+  for (auto [scales, lines] : llvm::zip_equal(op.getScales(), sum)) {
+    std::array shape = {std::max(lines, kTensorMemoryLanes), bytes};
+    MemDescOp memDesc = getMemDesc(scales);
+    if (!memDesc || memDesc.getType().getTile().getShape() != ArrayRef(shape) ||
+        memDesc.getSharedLayout().getMatrix() != getScaleLayout(shape))
+      return false;
+    end += countScaleColumns(memDesc.getType().getTile());
+  }
+  return end <= op.getAlloc().getColumns();
+}
+
 LogicalResult Tcgen05MmaOp::verify() {
   auto sum = cast<RankedTensorType>(getSum());
   RankedTensorType rhs = getRhs().getType().getTile();
@@ -82,9 +111,13 @@ LogicalResult Tcgen05MmaOp::verify() {
       !suitTensorCores(getLhsElement(), rhs.getElementType(), sum.getElementType()))
     return emitOpError() << "cannot get " << sum << " from these operands";
   auto lhs = RankedTensorType::get({sum.getDimSize(0), rhs.getDimSize(0)}, getLhsElement());
-  if (getLhs() ? getLhsColumn() || getLhs().getType().getTile() != lhs : !getLhsColumn())
+  if (getLhs() ? getLhs().getType().getTile() != lhs : !getOperandColumn() || getScaling())
     return emitOpError() << "needs either a memdesc or a column for a lhs of " << lhs;
-  return getLhs() ? success() : verifyPlace(*this, getAlloc(), *getLhsColumn(), lhs);
+  if (getMbarriers().size() != getSignalled().size())
+    return emitOpError("needs a stage for each mbarrier");
+  if (getScaling() ? !areScalesValid(*this) : !getScales().empty())
+    return emitOpError("needs scales for the blocks of both operands, and columns for them");
+  return getLhs() ? success() : verifyPlace(*this, getAlloc(), *getOperandColumn(), lhs);
 }
 
 LogicalResult Tcgen05WaitOp::verify() { return verifyPlace(*this, getAlloc()); }

@@ -1,7 +1,8 @@
 // The ops of sm_100's tensor cores. Ops.td includes this file.
 //
 // Tensor memory has 128 lanes of 512 columns, each cell a word. A tile there starts at `column` of
-// the kernel's allocation, and dialect/gpu/TensorMemory.h says where its elements lie.
+// the kernel's allocation, and dialect/gpu/TensorMemory.h says where its elements lie. With a
+// `stage`, it starts that many such tiles further right.
 
 def Gpu_TmemAllocOp : Gpu_Op<"tmem_alloc", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Allocates the kernel's tensor memory, and gives its address";
@@ -41,41 +42,63 @@ def Gpu_TmemStoreOp : Gpu_TmemOp<"tmem_store"> {
     rgpu.tmem_store %zeros, %memory at 0 : tensor<128x128xf32, #c>
     ```
   }];
-  let arguments = (ins Gpu_Tile:$value, Gpu_TensorMemoryType:$memory, I32Attr:$column);
-  let assemblyFormat = "$value `,` $memory `at` $column attr-dict `:` type($value)";
+  let arguments = (ins Gpu_Tile:$value, Gpu_TensorMemoryType:$memory, I32Attr:$column,
+                       Optional<I32>:$stage);
+  let assemblyFormat = "$value `,` $memory `at` $column (`[` $stage^ `]`)? attr-dict `:` type($value)";
 }
 
-def Gpu_TmemLoadOp : Gpu_TmemOp<"tmem_load", [MemoryEffects<[MemRead]>]> {
+def Gpu_TmemLoadOp : Gpu_TmemOp<"tmem_load", [MemoryEffects<[MemRead]>, AttrSizedOperandSegments]> {
   let summary = "Loads an accumulator from tensor memory";
   let description = [{
+    `buffers` are those that another role's dots have read for it. They are in use until here.
+
     ```mlir
-    %sum = rgpu.tmem_load %memory at 0 : tensor<128x128xf32, #c>
+    %sum = rgpu.tmem_load %memory at 0 [%stage] for %a, %b : tensor<128x128xf32, #c>
     ```
   }];
-  let arguments = (ins Gpu_TensorMemoryType:$memory, I32Attr:$column);
+  let arguments = (ins Gpu_TensorMemoryType:$memory, I32Attr:$column, Optional<I32>:$stage,
+                       Variadic<Gpu_BufferType>:$buffers);
   let results = (outs Gpu_Tile:$result);
-  let assemblyFormat = "$memory `at` $column attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    $memory `at` $column (`[` $stage^ `]`)? (`for` $buffers^)? attr-dict `:` type($result)
+  }];
 }
 
-def Gpu_Tcgen05MmaOp : Gpu_TmemOp<"tcgen05_mma"> {
-  let summary = "Has one thread start a dot by `tcgen05.mma`, as one group";
+def Gpu_Tcgen05MmaOp : Gpu_TmemOp<"tcgen05_mma", [
+    MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {
+  let summary = "Has one thread start a dot by `tcgen05.mma`";
   let description = [{
-    It adds the product to the accumulator at `column`, or with `overwrites` replaces it. `sum` is
-    the type with which the threads hold that tile. Memdescs are as for `rgpu.async_dot`. A lhs without
-    one lies in tensor memory at `lhsColumn`, and has elements of `lhsElement`.
+    If `accumulates`, it adds the product to the accumulator at `column`, and else replaces it.
+    `sum` is the type with which the threads hold that tile. Memdescs are as for `rgpu.async_dot`. A
+    lhs without one lies in tensor memory at `operandColumn`, and has elements of `lhsElement`.
+
+    With `scaling` the operands are bytes, and each has a memdesc of scales in the layout of
+    `getScaleLayout`. The op first copies those to `operandColumn`.
+
+    Without a `stage`, the dot is a group for `rgpu.tcgen05_wait`. Its end is also an arrival at each
+    of the `mbarriers`, in the stage at the same place in `signalled`.
 
     ```mlir
-    rgpu.tcgen05_mma %memory at 0 += %a : <tensor<128x64xf16>>, %b : <tensor<64x128xf16>>
+    rgpu.tcgen05_mma %memory at 0 if %true += %a : <tensor<128x64xf16>>, %b : <tensor<64x128xf16>>
         to tensor<128x128xf32, #c> from f16
     ```
   }];
-  let arguments = (ins Gpu_TensorMemoryType:$memory, I32Attr:$column, Optional<Gpu_MemDescType>:$lhs,
-                       OptionalAttr<I32Attr>:$lhsColumn, TypeAttr:$lhsElement, Gpu_MemDescType:$rhs,
-                       TypeAttrOf<Gpu_Tile>:$sum, UnitAttr:$overwrites);
+  let arguments = (ins Gpu_TensorMemoryType:$memory, I32Attr:$column, Optional<I32>:$stage,
+                       I1:$accumulates, Optional<Gpu_MemDescType>:$lhs, Gpu_MemDescType:$rhs,
+                       OptionalAttr<I32Attr>:$operandColumn, TypeAttr:$lhsElement,
+                       TypeAttrOf<Gpu_Tile>:$sum, Variadic<Gpu_MemDescType>:$scales,
+                       OptionalAttr<Gpu_BlockScalingAttr>:$scaling,
+                       Variadic<Gpu_BufferType>:$mbarriers, Variadic<I32>:$signalled);
   let assemblyFormat = [{
-    $memory `at` $column (`=` $overwrites^) : (`+` `` `=`)? ($lhs^ `:` type($lhs))?
-    (`at` $lhsColumn^)? `,` $rhs `:` type($rhs) `to` $sum `from` $lhsElement attr-dict
+    $memory `at` $column (`[` $stage^ `]`)? `if` $accumulates `+` `` `=` ($lhs^ `:` type($lhs))?
+    (`at` $operandColumn^)? `,` $rhs `:` type($rhs)
+    (`scaled` $scaling^ `by` $scales `:` type($scales))? `to` $sum `from` $lhsElement
+    (`on` $mbarriers^ `[` $signalled `]`)? attr-dict
   }];
+}
+
+def Gpu_Tcgen05CommitOp : Gpu_ArriveOp<"tcgen05_commit"> {
+  let summary = "Arrives once at an mbarrier, when all the role's dots so far have ended";
 }
 
 def Gpu_Tcgen05WaitOp : Gpu_TmemOp<"tcgen05_wait"> {

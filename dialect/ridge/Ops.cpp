@@ -224,6 +224,20 @@ LogicalResult DotOp::verify() {
   return success();
 }
 
+LogicalResult MicroscaledOp::verify() {
+  RankedTensorType codes = getCodes().getType(), scales = getScales().getType();
+  SmallVector<int64_t> shape(codes.getShape());
+  if (getAxis() >= shape.size() || scales.getRank() != codes.getRank() ||
+      getElementBytes(codes) != 1 || getElementBytes(scales) != 1)
+    return emitOpError() << "needs codes and scales of one byte, which both have its axis";
+  shape[getAxis()] *= CHAR_BIT / getFormat().getIntOrFloatBitWidth();
+  if (getType().getShape() != ArrayRef(shape))
+    return emitOpError() << "gives the shape [" << shape << "], not " << getType();
+  if (scales.getNumElements() * getBlockSize() < getType().getNumElements())
+    return emitOpError() << "needs a scale for each block";
+  return success();
+}
+
 static Type getReducedType(Type tile, unsigned axis) {
   SmallVector<int64_t> shape = withoutAxis(getShape(tile), axis);
   Type element = getElementTypeOrSelf(tile);

@@ -407,6 +407,33 @@ def Ridge_DotOp : Ridge_Op<"dot", [Pure, AllTypesMatch<["accumulator", "result"]
   let hasVerifier = 1;
 }
 
+def Ridge_MicroscaledOp : Ridge_Op<"microscaled", [
+    Pure, OptionalTypesMatchWith<"decoded has the result's type", "result", "decoded", "$_self">]> {
+  let summary = "An operand of a dot, as narrow floats with a scale for each block";
+  let description = [{
+    Each byte of `codes` holds one element of `format`, or two neighbours along `axis`, the first in
+    its low half. `axis` is the one that the dot sums over, and `blockSize` elements along it share
+    a scale. That axis comes last in `scales`, whose integers are biased exponents (e8m0).
+
+    `decoded` is the same tile, computed by other ops. A back end either uses it in place of this
+    op, or drops it and has its matrix instruction apply the scales.
+
+    ```mlir
+    %b = ridge.microscaled %codes, %scales, %decoded as f4E2M1FN in 32 along 0
+        : tensor<64x16xi8>, tensor<16x4xi8> to tensor<128x16xbf16>
+    ```
+  }];
+  let arguments = (ins Ridge_Tile:$codes, Ridge_Tile:$scales, Optional<Ridge_Tile>:$decoded,
+                       TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2, F4E2M1FN]>>:$format,
+                       ConfinedAttr<I32Attr, [IntPowerOf2]>:$blockSize, I32Attr:$axis);
+  let results = (outs Ridge_Tile:$result);
+  let assemblyFormat = [{
+    $codes `,` $scales (`,` $decoded^)? `as` $format `in` $blockSize `along` $axis attr-dict `:`
+    type($codes) `,` type($scales) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 class Ridge_CombiningOp<string mnemonic>
     : Ridge_Op<mnemonic, [RecursiveMemoryEffects, RecursivelySpeculatable, SameOperandsShape,
                           SingleBlock]> {

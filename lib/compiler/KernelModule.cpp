@@ -7,6 +7,7 @@
 #include "lib/compiler/SizeLimits.h"
 #include "lib/compiler/Toolchain.h"
 #include "lib/frontend/Frontend.h"
+#include "lib/gpu/Features.h"
 #include "lib/gpu/nvidia/Assembler.h"
 #include "lib/runtime/Interrupt.h"
 #include "lib/transforms/ModuleOptions.h"
@@ -57,6 +58,14 @@ static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks)
   });
 }
 
+/// Without instructions that apply scales, no pass or analysis need know of them.
+static void useDecodedOperands(ModuleOp module) {
+  module.walk([](MicroscaledOp operand) {
+    operand.replaceAllUsesWith(operand.getDecoded());
+    operand.erase();
+  });
+}
+
 KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature &signature,
                            const CompileOptions &options,
                            ArrayRef<frontend::Watchpoint> watchpoints)
@@ -68,6 +77,8 @@ KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature 
   ir = frontend::buildModule(*context, kernel, signature, platform, watchpoints);
   throwIfStopped();
   keepPollingLoads(*ir);
+  if (!options.target.isCuda() || !gpu::hasBlockScales(options))
+    useDecodedOperands(*ir);
   llvm::SmallBitVector written = getWrittenParameters(function());
   for (auto [parameter, spec] : llvm::zip(kernel.parameters(), signature))
     if (spec.isPassedAtLaunch())

@@ -96,6 +96,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "float8",
       "hoist-updates",
       "host-maps",
+      "issuer",
       "matrix-moves",
       "overlap-dots",
       "overlap-stores",

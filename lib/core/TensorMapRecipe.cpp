@@ -21,7 +21,7 @@ std::vector<int64_t> TensorMapRecipe::toWords(size_t numArguments) const {
       throw Error("the PTX has a recipe for a tensor map that names a missing argument");
     return position;
   };
-  std::vector<int64_t> words = {check(pointer), elementBytes, swizzleMode()};
+  std::vector<int64_t> words = {check(pointer), elementBytes, swizzleMode(), std::ssize(sizes)};
   auto addProduct = [&](const ArgumentProduct &product) {
     words.insert(words.end(), {product.factor, std::ssize(product.arguments)});
     llvm::transform(product.arguments, std::back_inserter(words), check);
@@ -64,9 +64,10 @@ static bool fromJSON(const json::Value &value, TensorMapRecipe &recipe, json::Pa
          fields.map("swizzle_bytes", recipe.swizzleBytes) && fields.map("sizes", recipe.sizes) &&
          fields.map("strides", recipe.strides) && fields.map("box", recipe.box) &&
          llvm::is_contained({1, 2, 4, 8}, recipe.elementBytes) &&
-         llvm::is_contained({0, 32, 64, 128}, recipe.swizzleBytes) &&
-         recipe.sizes.size() == kTensorMapRank && recipe.strides.size() == kTensorMapRank - 1 &&
-         recipe.box.size() == kTensorMapRank;
+         llvm::is_contained({0, 32, 64, 128}, recipe.swizzleBytes) && recipe.sizes.size() >= 2 &&
+         recipe.sizes.size() <= kTensorMapRank &&
+         recipe.strides.size() + 1 == recipe.sizes.size() &&
+         recipe.box.size() == recipe.sizes.size();
 }
 
 std::string toPtxComment(const TensorMapRecipe &recipe) {

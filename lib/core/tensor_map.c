@@ -6,7 +6,7 @@ enum { RIDGE_MAP_RANK = 3, RIDGE_MAP_ALIGNMENT = 16 };
 /* What a tensor map describes. The lists start with the contiguous axis, which has no stride. */
 struct ridge_tensor {
   uint64_t address, element_bytes, sizes[RIDGE_MAP_RANK], stride_bytes[RIDGE_MAP_RANK - 1];
-  uint32_t swizzle_mode, box[RIDGE_MAP_RANK];
+  uint32_t swizzle_mode, rank, box[RIDGE_MAP_RANK];
 };
 
 /* Reads one product. Only below 2^31 is it sure to be what the kernel computes. */
@@ -26,17 +26,19 @@ static uint64_t ridge_read_product(const int64_t **words, const uint64_t *argume
  * tensor. `arguments` has the bits of each. */
 static int ridge_read_tensor(struct ridge_tensor *tensor, const int64_t **words,
                              const uint64_t *arguments) {
-  int fault, axis;
+  int fault;
+  uint32_t axis;
   tensor->address = arguments[*(*words)++];
   tensor->element_bytes = (uint64_t)*(*words)++;
   tensor->swizzle_mode = (uint32_t)*(*words)++;
+  tensor->rank = (uint32_t)*(*words)++;
   fault = tensor->address % RIDGE_MAP_ALIGNMENT != 0;
-  for (axis = 0; axis < RIDGE_MAP_RANK; ++axis) {
+  for (axis = 0; axis < tensor->rank; ++axis) {
     tensor->box[axis] = (uint32_t)*(*words)++;
     tensor->sizes[axis] = ridge_read_product(words, arguments, &fault);
     fault |= tensor->sizes[axis] == 0;
   }
-  for (axis = 0; axis < RIDGE_MAP_RANK - 1; ++axis) {
+  for (axis = 0; axis + 1 < tensor->rank; ++axis) {
     tensor->stride_bytes[axis] =
         ridge_read_product(words, arguments, &fault) * tensor->element_bytes;
     fault |= tensor->stride_bytes[axis] % RIDGE_MAP_ALIGNMENT != 0;

@@ -40,9 +40,9 @@ static int ridge_make_map(const struct ridge_launcher *driver, CUtensorMap *map,
                              : tensor.element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
                                                          : CU_TENSOR_MAP_DATA_TYPE_UINT64;
   return is_valid && driver->encode_map &&
-         driver->encode_map(map, type, RIDGE_MAP_RANK, (void *)(uintptr_t)tensor.address,
-                            tensor.sizes, tensor.stride_bytes, tensor.box, steps,
-                            CU_TENSOR_MAP_INTERLEAVE_NONE, (CUtensorMapSwizzle)tensor.swizzle_mode,
+         driver->encode_map(map, type, tensor.rank, (void *)(uintptr_t)tensor.address, tensor.sizes,
+                            tensor.stride_bytes, tensor.box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                            (CUtensorMapSwizzle)tensor.swizzle_mode,
                             CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == 0;
 }

@@ -13,7 +13,7 @@ static TensorMap encode(const ridge_tensor &tensor) {
   using enum TensorMap::Element;
   static constexpr std::array kElements = {U8, U16, U32, U64};
   TensorMap map{.address = tensor.address,
-                .rankMinusOne = kTensorMapRank - 1,
+                .rankMinusOne = tensor.rank - 1,
                 .element = llvm::to_underlying(kElements[llvm::Log2_32(tensor.element_bytes)]),
                 .swizzle = tensor.swizzle_mode};
   llvm::copy(tensor.sizes, map.sizes.begin());

@@ -28,6 +28,7 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
     kernel.addPass(createShrinkLoads());
   if (hasTcgen05(options))
     kernel.addPass(createBudgetTensorMemory());
+  kernel.addPass(createChooseBlockScales());
   kernel.addPass(createAssignLayouts());
   kernel.addPass(createStageDots());
   kernel.addPass(createSpecialiseWarps());
@@ -39,9 +40,11 @@ void buildPlanningPipeline(OpPassManager &passes, const CompileOptions &options)
   if (options.isEnabled("skip-masks"))
     kernel.addPass(createSkipMasks());
   if (hasTcgen05(options))
-    passes.addPass(createUseTensorMemory());
-  else if (options.isEnabled("overlap-dots"))
-    kernel.addPass(createOverlapDots());
+    passes.addPass(createAllocateTensorMemory());
+  if (options.isEnabled("overlap-dots"))
+    passes.addNestedPass<func::FuncOp>(createOverlapDots());
+  if (hasTcgen05(options))
+    passes.addNestedPass<func::FuncOp>(createUseTensorMemory());
   if (options.numCtas > 1)
     passes.addPass(createMulticastLoads({options.numCtas, options.isCooperative}));
   passes.addPass(createAllocateShared());

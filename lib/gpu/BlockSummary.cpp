@@ -58,9 +58,9 @@ public:
   void add(Operation *op) {
     using Kind = CopySummary::Kind;
     // What was peeled off a loop is counted with the loop's iterations.
-    if (Operation *origin = getOrigin(op); origin && origin->getBlock() != original &&
-                                           original->findAncestorOpInBlock(*origin) &&
-                                           isa<AsyncDotOp, LocalLoadOp, LocalStoreOp, ReduceOp>(op))
+    if (Operation *origin = getOrigin(op);
+        origin && origin->getBlock() != original && original->findAncestorOpInBlock(*origin) &&
+        isa<AsyncDotOp, Tcgen05MmaOp, LocalLoadOp, LocalStoreOp, ReduceOp>(op))
       return;
     TypeSwitch<Operation *>(op)
         .Case<LoadOp, StoreOp, AtomicRMWOp, AtomicCASOp>([&](auto access) {
@@ -78,7 +78,7 @@ public:
           llvm::for_each(load.getMemDescs(),
                          [&](Value tile) { addTmaCopy(tile.getDefiningOp(), tile); });
         })
-        .Case([&](TmaStoreOp store) { addTmaCopy(op, store.getMemDesc()); })
+        .Case<TmaGatherOp, TmaStoreOp>([&](auto copy) { addTmaCopy(op, copy.getMemDesc()); })
         .Case(
             [&](LocalLoadOp read) { addSharedAccess(read, read.getMemDesc(), /*isStore=*/false); })
         .Case([&](LocalStoreOp write) {
@@ -194,7 +194,9 @@ private:
     dot.instruction = isa<MmaOp>(*op) ? DotInstruction::Mma : DotInstruction::Async;
     dot.warpRows = std::max(dot.warpRows, kFragmentRows);
     dot.warpColumns = std::max(dot.warpColumns, kFragmentColumns);
-    int64_t depthBytes = shape.depth * getElementBytes(rhsTile);
+    if constexpr (std::is_same_v<Dot, MmaOp>)
+      dot.isScaled = op.getScaling().has_value();
+    int64_t depthBytes = std::max(shape.depth * getElementBytes(rhsTile), kFragmentDepthBytes);
     int64_t steps = depthBytes / kFragmentDepthBytes, down = dot.warpRows / kFragmentRows;
     int64_t columns = isa<MmaOp>(*op) ? kFragmentColumns : getAsyncDotColumns(shape, sum, options);
     dot.dependentSteps += steps;
@@ -221,7 +223,9 @@ private:
                                    .warpRows = down * kTensorMemoryLanes / threads.numWarps,
                                    .warpColumns = shape.columns,
                                    .instructions = steps * down * across,
-                                   .dependentSteps = steps};
+                                   .dependentSteps = steps,
+                                   .isScaled = op.getScaling().has_value(),
+                                   .hasIssuer = isInHelperRole(op)};
     addOperandBytes((down * shape.columns + (op.getLhs() ? across * shape.rows : 0)) * depthBytes);
   }
 
@@ -243,14 +247,13 @@ BlockSummaries summariseBlocks(ModuleOp planned) {
     while (!getOrigin(outer))
       outer = outer->getParentOp()->getBlock();
     Summariser summariser(getOrigin(outer), summaries[getOrigin(outer)], options);
-    // The rest of a producer's work is off the consumers' path, and its fallback does not run.
-    auto role = block->getParent()->getParentOfType<RoleOp>();
-    bool isProducer = role && role.getFirstWarp() != 0;
-    if (isProducer && !block->getOps<FallbackArriveOp>().empty())
+    // The rest of a helper's work is off the consumers' path, and TMA's fallback does not run.
+    bool isHelper = isInHelperRole(block->getTerminator());
+    if (isHelper && !block->getOps<FallbackArriveOp>().empty())
       return;
     summaries[getOrigin(outer)].hasProducer |= !block->getOps<RingWaitOp>().empty();
     for (Operation &op : *block)
-      if (!isProducer || isa<AsyncCopyOp, TmaLoadOp>(op))
+      if (!isHelper || isa<AsyncCopyOp, TmaLoadOp, TmaGatherOp, Tcgen05MmaOp>(op))
         summariser.add(&op);
   });
   planned.walk([&](LoadOp load) {

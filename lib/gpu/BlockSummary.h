@@ -32,6 +32,8 @@ struct DotSummary {
   int64_t warpRows = 0, warpColumns = 0;
   /// Of one warp, and how many of them must follow one another on a tensor core.
   int64_t instructions = 0, dependentSteps = 0;
+  /// Whether the instruction applies block scales, and whether a role of its own starts it.
+  bool isScaled = false, hasIssuer = false;
 };
 
 /// Amounts are for one execution of the block by one program.

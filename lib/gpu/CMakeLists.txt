@@ -14,7 +14,9 @@ ridge_library(RidgeGpu MLIR
           planning/DotMotion.cpp planning/IndexCopies.cpp planning/ShrinkLoads.cpp
           planning/Widening.cpp
           planning/SeparateEdges.cpp planning/SharedBuffers.cpp planning/StageDots.cpp
-          planning/TensorMemory.cpp planning/TmaBox.cpp planning/TmaLoader.cpp
+          planning/AllocateTensorMemory.cpp planning/ChooseBlockScales.cpp planning/Issuer.cpp
+          planning/UseTensorMemory.cpp
+          planning/TmaBox.cpp planning/TmaLoader.cpp
           planning/AllocateRegisters.cpp planning/ChooseSpecialisation.cpp planning/KernelSlice.cpp
           planning/FlattenLoops.cpp planning/LoopCarried.cpp planning/Producer.cpp planning/SpecialiseWarps.cpp
           planning/TakeTurns.cpp planning/TmaStores.cpp nvidia/Roles.cpp

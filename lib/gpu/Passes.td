@@ -79,6 +79,15 @@ def ShrinkLoads : Gpu_KernelPass<"rgpu-shrink-loads"> {
   }];
 }
 
+def ChooseBlockScales : Gpu_KernelPass<"rgpu-choose-block-scales"> {
+  let summary = "Decides whether the tensor cores or the threads apply a dot's scales";
+  let description = [{
+    If an instruction takes both `ridge.microscaled` operands of a dot as they are, they lose their
+    decoded tiles. Every other such op is replaced by its decoded tile, with a remark on a target
+    that has these instructions.
+  }];
+}
+
 def BudgetTensorMemory : Gpu_KernelPass<"rgpu-budget-tensor-memory"> {
   let summary = "Marks the dots for which tensor memory has no room";
   let description = [{
@@ -218,8 +227,18 @@ def SkipMasks : Gpu_KernelPass<"rgpu-skip-masks"> {
   }];
 }
 
+def AllocateTensorMemory : Pass<"rgpu-allocate-tensor-memory", "::mlir::ModuleOp"> {
+  let summary = "On sm_100, gives each asynchronous dot its columns of tensor memory";
+  let description = [{
+    First, in a kernel with a producer, the dots that need nothing from the threads move to a role of
+    their own (see Issuer.h). The others get `rgpu.columns`. The total goes to
+    `rgpu.tensor_memory_columns`.
+  }];
+  let dependentDialects = ["::ridge::gpu::GpuDialect"];
+}
+
 def OverlapDots : Gpu_KernelPass<"rgpu-overlap-dots"> {
-  let summary = "Lets the threads compute while `wgmma` runs";
+  let summary = "Lets the threads compute while asynchronous dots run";
   let description = [{
     Runs after `rgpu-pipeline-loops`. Each wait moves down to the first op that reads its result or
     overwrites its operands. Where registers allow, a dot also moves up beside an earlier one whose
@@ -241,13 +260,13 @@ def OverlapDots : Gpu_KernelPass<"rgpu-overlap-dots"> {
   }];
 }
 
-def UseTensorMemory : Pass<"rgpu-use-tensor-memory", "::mlir::ModuleOp"> {
+def UseTensorMemory : Gpu_KernelPass<"rgpu-use-tensor-memory"> {
   let summary = "On sm_100, turns each `rgpu.async_dot` into a dot in tensor memory";
   let description = [{
-    The accumulator, and a lhs that is in registers, are stored before the dot, and the result is
-    loaded just before its first use. A sum that a loop carries stays in tensor memory.
+    Needs allocated tensor memory. The accumulator, and a lhs that is in registers, are stored before
+    the dot, and the result is loaded just before its first use. A sum that a loop carries stays in
+    tensor memory, and if it starts at zero, the first dot overwrites what is there.
   }];
-  let dependentDialects = ["::ridge::gpu::GpuDialect"];
 }
 
 def AllocateShared : Pass<"rgpu-allocate-shared", "::mlir::ModuleOp"> {

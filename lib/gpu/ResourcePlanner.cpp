@@ -64,7 +64,7 @@ ResourcePlanner::Draft::Draft(ModuleOp optimised, const CompileOptions &options)
 
 void ResourcePlanner::Draft::findMultiBuffers() {
   module->walk([&](LocalAllocOp buffer) {
-    if (buffer.getStages() > 1 && llvm::none_of(buffer->getUsers(), llvm::IsaPred<TmemAllocOp>))
+    if (buffer.getStages() > 1 && !buffer->hasAttr(kFixedStagesAttrName))
       multiBuffers.emplace_back(buffer, buffer.getStages());
   });
 }

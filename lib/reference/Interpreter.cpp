@@ -323,6 +323,7 @@ Lanes Interpreter::evaluate(Operation *op) {
       .Case([&](PermuteOp shape) { return permute(shape, lanes(0)); })
       .Case([&](JoinOp) { return join(lanes(0), lanes(1)); })
       .Case([&](GatherOp pick) { return gather(pick, lanes(0), lanes(1)); })
+      .Case([&](MicroscaledOp operand) { return Lanes(lanes(2)); })
       .Case([&](DotOp dot) { return multiplyMatrices(dot, lanes(0), lanes(1), lanes(2)); })
       .Case([&](LoadOp read) { return load(program, read, getOperand); })
       .Case([&](AtomicRMWOp update) { return updateAtomically(program, update, getOperand); })

@@ -1,15 +1,18 @@
 """Tensor memory and TMA on the emulated Blackwell targets. Small integers keep all sums exact."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from probes import dots, roles, tensor_memory
+from probes import block_scales, dots, picked_rows, roles, tensor_memory
 from probes.data import E4M3, integers, product
 
 import ridge
 import ridge.language as tl
 
 on_sm_100 = pytest.mark.parametrize("device", ["emu:sm_100"])
+on_both = pytest.mark.parametrize("device", ["emu:sm_100", "emu:sm_120"])
 
 
 @pytest.fixture
@@ -61,7 +64,7 @@ def test_a_lhs_in_tensor_memory(launch, rows, warps):
 @pytest.mark.parametrize("stages", [1, 2, 4])
 def test_a_carried_sum_stays_in_tensor_memory(launch, stages):
     dots.run(launch, (np.float16, np.float16), (128, 16, 64), "CFC", num_stages=stages)
-    # Each warp moves its 32 rows in two halves: zeros before the loop, and the sum after it.
+    # Each warp moves its 32 rows in two halves: the sum after the loop, and zeros if it never ran.
     assert launch.ptx.count("tcgen05.st.") == launch.ptx.count("tcgen05.ld.") == 2
 
 
@@ -100,7 +103,7 @@ def test_sums_that_are_read_again_or_do_not_all_fit(launch, count, columns):
 @pytest.mark.parametrize("is_specialised", [False, True])
 def test_attention(launch, is_specialised):
     roles.attention_in_turns(launch, True, specialise_warps=is_specialised)
-    assert launch.compiled.metadata.num_warps == (12 if is_specialised else 8)
+    assert launch.compiled.metadata.num_warps == (16 if is_specialised else 8)
     assert "mma.sync" not in launch.ptx
 
 
@@ -120,3 +123,147 @@ def test_persistent_matmul(launch, device, maps, k):
 def test_mma_sync_takes_over(launch, dtype, off):
     dots.run(launch, (dtype, dtype), (128, 32, 64), "CFC", off=off)
     assert "tcgen05" not in launch.ptx and "mma.sync" in launch.ptx
+
+
+@ridge.jit
+def tile_sums(a, b, out, tiles, steps, N: tl.constexpr, READS_EACH: tl.constexpr):
+    i, j, k = tl.arange(0, 128)[:, None], tl.arange(0, N)[None, :], tl.arange(0, 32)
+    for tile in tl.range(tiles, flatten=True):
+        total = tl.zeros([128, N], tl.float32)
+        for step in range(steps):
+            lhs = tl.load(a + ((tile * 3 + step) * 128 + i) * 32 + k[None, :])
+            rhs = tl.load(b + (step * 32 + k[:, None]) * N + j)
+            if READS_EACH:
+                total += tl.dot(lhs, rhs) * (step + 1)
+            else:
+                total = tl.dot(lhs, rhs, total)
+        tl.store(out + (tile * 128 + i) * N + j, total)
+
+
+@on_sm_100
+@pytest.mark.parametrize("steps", [0, 3])
+@pytest.mark.parametrize(
+    "columns, reads_each, off, allocated",
+    [(64, False, [], 128), (64, True, [], 128), (512, False, [], 512), (64, False, ["issuer"], 64)],
+)
+def test_accumulators_in_rotation(launch, steps, columns, reads_each, off, allocated):
+    a, b = integers(5, 3, 128, 32, dtype=np.float16), integers(3, 32, columns, dtype=np.float16)
+    out = np.full((5, 128, columns), np.nan, np.float32)
+    options = {"num_warps": 8, "num_stages": 2, "disabled_optimisations": off}
+    launch(tile_sums, (1,), a, b, out, 5, steps, columns, reads_each, **options)
+    weights = np.arange(1, steps + 1) if reads_each else np.ones(steps)
+    assert_array_equal(out, np.einsum("tsmn,s->tmn", product(a, b)[:, :steps], weights))
+    assert launch.compiled.metadata.num_warps == (12 if off else 16)
+    count = re.search(r"tcgen05\.alloc.*, (%r\d+);", launch.ptx)[1]
+    assert re.search(rf"mov.b32\s+{count}, {allocated};", launch.ptx)
+
+
+PRODUCER, ISSUER, CONSUMERS = 1, 2, 3
+WAIT = r"mbarrier\.try_wait.*\s+.*again;"
+
+
+@on_sm_100
+@pytest.mark.parametrize(
+    "role, pattern, index, message",
+    [
+        (PRODUCER, WAIT, 0, "race|before the wait|more arrivals"),
+        (ISSUER, WAIT, 0, "of tensor memory|deadlock"),
+        (ISSUER, WAIT, 1, "before the wait|uninitialised"),
+        (ISSUER, r"tcgen05\.commit.*;", 0, "deadlock"),
+        (ISSUER, r"tcgen05\.commit.*;", 1, "deadlock"),
+        (ISSUER, r"setmaxnreg.*;", 0, "registers that no other warp has given up"),
+        (CONSUMERS, WAIT, 0, "of tensor memory"),
+        (CONSUMERS, r"@%p\d+ mbarrier\.arrive.*;", 0, "deadlock"),
+        (CONSUMERS, r"tcgen05\.dealloc.*;", 0, "not freed"),
+    ],
+    ids=[
+        "a stage is refilled early",
+        "an accumulator is reused early",
+        "a stage is read early",
+        "no stage is released",
+        "no sum is passed on",
+        "the issuer keeps its registers",
+        "a sum is read early",
+        "no accumulator is released",
+        "a leak",
+    ],
+)
+def test_a_step_left_out_of_a_role_is_reported(launch, role, pattern, index, message):
+    def leave_out(ptx):
+        parts = re.split(r"(?=setmaxnreg)", ptx)
+        found = list(re.finditer(pattern, parts[role]))[index]
+        parts[role] = parts[role][: found.start()] + parts[role][found.end() :]
+        return "".join(parts)
+
+    with pytest.raises(ridge.KernelFault, match=message):
+        roles.edit_persistent_matmul(launch, leave_out)
+
+
+@on_both
+@pytest.mark.parametrize("formats", block_scales.FORMATS)
+@pytest.mark.parametrize("order", "FC")
+def test_each_format_of_block_scales(launch, formats, order):
+    block_scales.run(launch, formats, order=order, num_warps=8)
+    assert ".block_scale" in launch.ptx
+
+
+@on_both
+@pytest.mark.parametrize("formats", [block_scales.FORMATS[1], block_scales.FORMATS[4]])
+@pytest.mark.parametrize(
+    "tile, options",
+    [
+        ((128, 16, 64), {"scales_lhs": False}),
+        ((256, 32, 256), {"num_stages": 1}),
+        ((128, 256, 64), {"num_warps": 16, "num_stages": 2}),
+        ((128, 64, 128), {"specialise_warps": True}),
+    ],
+)
+def test_shapes_with_block_scales(launch, formats, tile, options):
+    block_scales.run(launch, formats, tile, **options)
+    assert ".block_scale" in launch.ptx
+
+
+@pytest.mark.parametrize(
+    "device, formats, tile, reason",
+    [
+        ("emu:sm_100", ("e4m3", "e4m3", 32), (64, 32, 64), "it has 64 rows"),
+        ("emu:sm_103", ("e2m1", "e2m1", 32), (128, 32, 32), "make it at least 64"),
+        ("emu:sm_120", ("e4m3", "e2m1", 16), (32, 32, 64), "they take two matrices"),
+    ],
+    indirect=["device"],
+)
+def test_threads_apply_other_scales(launch, formats, tile, reason):
+    block_scales.run(launch, formats, tile)
+    assert ".block_scale" not in launch.ptx and reason in str(launch.compiled.remarks)
+
+
+@on_both
+@pytest.mark.parametrize("k", [208, 76])
+@pytest.mark.parametrize(
+    "tile, options",
+    [
+        ((128, 64, 64), {}),
+        ((256, 32, 32), {"specialise_warps": True}),
+        ((128, 32, 32), {"num_ctas": 2}),
+        ((16, 16, 128), {"num_stages": 1, "disabled_optimisations": ["host-maps"]}),
+    ],
+)
+def test_gathered_rows_feed_a_dot(launch, tile, k, options):
+    picked_rows.route_rows(launch, tile, k, **options)
+    assert "tile::gather4" in launch.ptx
+
+
+@on_both
+@pytest.mark.parametrize("count", [0, 5])
+@pytest.mark.parametrize("options", [{}, {"num_ctas": 2}])
+def test_rows_that_change_in_each_iteration(launch, count, options):
+    picked_rows.sum_pages(launch, count, **options)
+    assert "tile::gather4" in launch.ptx
+
+
+@on_both
+@pytest.mark.parametrize("rows, columns, width", [(32, 40, 64), (64, 21, 16), (8, 136, 128)])
+def test_gather_and_scatter(launch, device, rows, columns, width):
+    picked_rows.move_rows(launch, rows, columns, width)
+    assert "tile::gather4" in launch.ptx
+    assert ("tile::scatter4" in launch.ptx) == (device == "emu:sm_100")

@@ -59,10 +59,11 @@ def reached():
         patch.setenv("RIDGE_DEVICE", "emu:sm_90")
         for probe in PROBES.values():
             probe(launch)
-        patch.setenv("RIDGE_DEVICE", "emu:sm_100")
-        for probe, cases in tensor_memory.CASES.items():
-            for case in cases:
-                probe(launch, *case)
+        for device in "emu:sm_100", "emu:sm_120":
+            patch.setenv("RIDGE_DEVICE", device)
+            for probe, cases in tensor_memory.CASES.items():
+                for case in cases:
+                    probe(launch, *case)
     return forms
 
 

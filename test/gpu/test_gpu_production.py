@@ -1,12 +1,13 @@
-"""Kernels of bench/production against NumPy, with ragged and empty loops and, on sm_90, roles."""
+"""Kernels of bench/production against NumPy, with ragged and empty loops and, from sm_90, roles."""
 
 import numpy as np
 import pytest
 from harness import load_kernel
 from numpy.testing import assert_allclose, assert_array_equal
+from probes.block_scales import make_operand
 from probes.data import E5M2, integers, product
 
-pytestmark = pytest.mark.parametrize("device", ["emu:sm_80", "emu:sm_90"])
+pytestmark = pytest.mark.parametrize("device", ["emu:sm_80", "emu:sm_90", "emu:sm_100"])
 
 F16 = np.float16
 # Two stages leave a ring the least slack, and two groups of consumers take turns.
@@ -16,7 +17,7 @@ ROLES = {"num_warps": 8, "num_stages": 2, "specialise_warps": True}
 
 @pytest.fixture
 def run(launch, device):
-    options = ROLES if device == "emu:sm_90" else PLAIN
+    options = PLAIN if device == "emu:sm_80" else ROLES
 
     def run_kernel(name, grid, *args):
         return launch(load_kernel(f"bench/production/{name}.py"), grid, *args, **options)
@@ -170,3 +171,21 @@ def test_linear_log_sum(run, flatten, depth):
     x, w, out = normal(150, depth), normal(200, depth) / 4, np.ones(150, np.float32)
     run("linear_log_sum", (2,), x, w, out, 150, 200, depth, 128, 64, 32, flatten)
     assert_allclose(out, np.log(np.exp(product(x, w.T)).sum(1)), atol=1e-4)
+
+
+def test_routed_gemm(run):
+    a, b = integers(300, 80, dtype=F16), integers(72, 80, dtype=F16)
+    tokens, c = np.arange(256, dtype=np.int32) * 37 % 300, np.ones((300, 72), F16)
+    run("routed_gemm", (2, 2), a, b, c, tokens, 300, 72, 80, 128, 64, 32)
+    assert_array_equal(c, np.where(np.isin(range(300), tokens)[:, None], product(a, b.T), 1))
+
+
+def test_fp4_gemm(run):
+    def make_shuffled(lines, seed):
+        codes, scales, values = make_operand(lines, 384, "e2m1", 32, True, seed)
+        return codes, scales.reshape(-1, 4, 32, 3, 4).transpose(0, 3, 2, 1, 4).copy(), values
+
+    (*a, lhs), (*b, rhs) = make_shuffled(256, 0), make_shuffled(128, 1)
+    c = np.ones((256, 128), np.float32)
+    run("fp4_gemm", (2, 1), *a, *b, c, 256, 128, 192, 128, 128, 128)
+    assert_array_equal(c, lhs @ rhs.T)

@@ -275,11 +275,5 @@ def in_role(number, pattern, replacement=""):
     ],
 )
 def test_planted_faults_are_reported(launch, edit, message):
-    def launch_edited(kernel, grid, *args, **meta):
-        compiled = launch(kernel, grid, *args, **meta)
-        about, passed = compiled.metadata, [*args[:3], *map(np.int32, args[3:6])]
-        ptx = edit(compiled.asm["ptx"])
-        ridge.emulator.launch(ptx, about.name, grid, 32 * about.num_warps, about.shared, passed)
-
     with pytest.raises(ridge.KernelFault, match=message):
-        roles.persistent_matmul(launch_edited, "host_maps", 192, tile=(128, 128, 32))
+        roles.edit_persistent_matmul(launch, edit)

@@ -25,6 +25,7 @@ import trial  # noqa: E402
 from blocked_kernels import BlockedKernels  # noqa: E402
 from choices import Choices, shrink  # noqa: E402
 from flat_kernels import FlatKernels  # noqa: E402
+from tensor_core_kernels import TensorCoreKernels  # noqa: E402
 
 import ridge  # noqa: E402
 
@@ -44,6 +45,10 @@ def generate_blocked(choices):
     return kernel_generator.generate(
         choices, trial.list_optimisations(), [BlockedKernels, FlatKernels]
     )
+
+
+def generate_tensor_cores(choices):
+    return kernel_generator.generate(choices, trial.list_optimisations(), [TensorCoreKernels])
 
 
 def find_failure(source, devices, is_guarded):
@@ -143,6 +148,13 @@ def main():
         const=generate_blocked,
         default=generate,
         help="kernels with many programs over one matrix or flat array",
+    )
+    parser.add_argument(
+        "--tensor-cores",
+        dest="generate",
+        action="store_const",
+        const=generate_tensor_cores,
+        help="nests of loops around large dots",
     )
     parser.add_argument("--matching", default="", metavar="REGEX", help="run only such kernels")
     parser.add_argument(

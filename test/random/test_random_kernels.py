@@ -45,6 +45,21 @@ def test_random_blocked_kernel(seed, tmp_path):
         trial.check(device, is_guarded=True)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_random_tensor_core_kernel(seed, tmp_path):
+    path = tmp_path / "tensor_cores.py"
+    path.write_text(campaign.generate_tensor_cores(Choices(random.Random(seed))))
+    trial = Trial(path)
+    for device in "emu:sm_90", "emu:sm_100", "emu:sm_120":
+        trial.check(device, is_guarded=True)
+
+
+@pytest.mark.parametrize("device", ["emu:sm_100", "emu:sm_120"])
+@pytest.mark.parametrize("seed", range(0, 80, 4))
+def test_random_kernel_on_blackwell(seed, device, make_trial):
+    check(make_trial(seed), device)
+
+
 @pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.stem)
 def test_kernel_that_once_failed(path, device):
     check(Trial(path), device)

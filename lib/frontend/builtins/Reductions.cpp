@@ -225,7 +225,24 @@ static Object dot(Call &call) {
   return addProductTo(sum);
 }
 
+/// For `tl.dot_scaled`, which has checked the shapes.
+static Object markMicroscaled(Call &call) {
+  TileBuilder &tiles = call.tiles();
+  Tensor decoded = call.tensor("decoded"), scales = call.tensor("scales");
+  if (getElementBytes(scales.ir.getType()) != 1 || (scales.type.isFloat() && scales.type != F8E4M3))
+    return decoded;
+  std::array<Type, 3> formats = {tiles.getType<Float8E4M3FNType>(), tiles.getType<Float8E5M2Type>(),
+                                 tiles.getType<Float4E2M1FNType>()};
+  unsigned axis = call.axis("axis", decoded.rank());
+  return Tensor{MicroscaledOp::create(tiles, decoded.ir.getType(), call.tensor("codes").ir,
+                                      scales.ir, decoded.ir,
+                                      formats[call.choice("format", {"e4m3", "e5m2", "e2m1"})],
+                                      decoded.shape()[axis] / scales.shape().back(), axis),
+                decoded.type};
+}
+
 void addReductionBuiltins(Registry &registry) {
+  registry.addFunction("tl._microscaled", "decoded codes scales format axis", markMicroscaled);
   registry.addFunction("tl.reduce", "input axis combine_fn keep_dims?", reduce);
   registry.addFunction("tl.associative_scan", "input axis combine_fn reverse?", scan);
   registry.addFunction(

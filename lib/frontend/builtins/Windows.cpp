@@ -151,8 +151,10 @@ static Addresses getRowAddresses(Call &call) {
   window.blockShape[0] = rows.shape()[0];
   checkShape(window.blockShape);
   window.offsets = {call.tiles().cast(rows, I64), readPerAxis(call, "y_offset", 1, I64).front()};
-  // These rows are no box that TMA could copy.
-  window.isDescriptor = false;
+  // TMA picks rows only from a matrix that starts at a pointer argument.
+  auto base = llvm::dyn_cast<mlir::BlockArgument>(window.base.ir);
+  window.isDescriptor =
+      base && llvm::isa_and_present<mlir::func::FuncOp>(base.getOwner()->getParentOp());
   return window.getAddresses(call.tiles(), {0, 1});
 }
 

@@ -64,6 +64,19 @@ def _decode_operand(x, scales, format: tl.constexpr, k_pack: tl.constexpr, type:
 
 
 @triton.jit
+def _offer_codes(decoded, codes, scales, others, format: tl.constexpr, axis: tl.constexpr):
+    """Lets tensor cores apply the scales. An operand without any gets ones, like the `others`."""
+    if scales is None:
+        rows: tl.constexpr = decoded.shape[:-2] + (decoded.shape[-3 - axis],)
+        if others is None:
+            scales = tl.full((*rows, (decoded.shape[axis] + 31) // 32), 127, tl.uint8)
+        else:
+            one: tl.constexpr = 1 if others.dtype.is_floating() else 127
+            scales = tl.full((*rows, others.shape[-1]), one, tl.float32).to(others.dtype)
+    return tl._microscaled(decoded, codes, scales, format, axis)
+
+
+@triton.jit
 def dot_scaled(
     lhs,
     lhs_scale,
@@ -83,4 +96,9 @@ def dot_scaled(
     type: tl.constexpr = tl.float16 if "fp16" in (lhs_format, rhs_format) else tl.bfloat16
     a = _decode_operand(lhs, lhs_scale, lhs_format, lhs_k_pack, type)
     b = _decode_operand(rhs.T, rhs_scale, rhs_format, rhs_k_pack, type).T
+    narrow: tl.constexpr = ("e4m3", "e5m2", "e2m1")
+    if lhs_format in narrow and (lhs_k_pack or lhs_format != "e2m1"):
+        a = _offer_codes(a, lhs, lhs_scale, rhs_scale, lhs_format, -1)
+    if rhs_format in narrow and (rhs_k_pack or rhs_format != "e2m1"):
+        b = _offer_codes(b, rhs, rhs_scale, lhs_scale, rhs_format, -2)
     return tl.dot(a, b, acc)

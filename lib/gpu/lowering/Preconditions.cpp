@@ -165,6 +165,8 @@ static LogicalResult checkMaps(Operation *op, func::FuncOp kernel) {
   bool doFit = true;
   if (auto store = dyn_cast<TmaStoreOp>(op))
     doFit = doesMapFit(store.getMap(), store.getMemDesc(), kernel);
+  if (auto gather = dyn_cast<TmaGatherOp>(op))
+    doFit = doesMapFit(gather.getMap(), gather.getMemDesc(), kernel);
   if (auto load = dyn_cast<TmaLoadOp>(op))
     for (auto [map, memDesc] : llvm::zip_equal(load.getMaps(), load.getMemDescs()))
       doFit &= doesMapFit(cast<TensorMapAttr>(map), memDesc, kernel);
@@ -190,10 +192,13 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
   auto mma = dyn_cast<MmaOp>(op);
   if ((isa<AsyncDotOp, DotWaitOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
       (isa<RoleOp, ClusterJoinOp>(op) && !gpu.has(GpuArchitecture::AsyncDots)) ||
-      (isa<TmemAllocOp>(op) && !hasTcgen05(options)) ||
+      (isa<TmemAllocOp, Tcgen05CommitOp>(op) && !hasTcgen05(options)) ||
       (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp>(
            op) &&
        !gpu.has(GpuArchitecture::Tma)) ||
+      (isa<TmaGatherOp>(op) && !gpu.has(GpuArchitecture::TmaGather)) ||
+      (mma && mma.getScaling() && (!hasBlockScales(options) || hasTcgen05(options))) ||
+      (isa<AsyncDotOp>(op) && cast<AsyncDotOp>(op).getScaling()) ||
       (mma && isFloat8(mma.getLhs().getType()) && !hasFloat8Instructions(options)))
     return op->emitOpError() << "has no instruction on " << options.target.str();
   auto role = op->getParentOfType<RoleOp>();

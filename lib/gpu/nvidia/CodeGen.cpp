@@ -54,9 +54,12 @@ static PtxLevel getLevel(ModuleOp lowered) {
   if (auto needed =
           lowered->getAttrOfType<IntegerAttr>(GpuDialect::MinPtxVersionAttrHelper::getNameStr()))
     level.version = std::max<int>(level.version, needed.getInt());
-  if (lowered->hasAttr(GpuDialect::ArchSpecificAttrHelper::getNameStr()))
-    level.target += 'a';
-  return level;
+  if (!lowered->hasAttr(GpuDialect::ArchSpecificAttrHelper::getNameStr()))
+    return level;
+  // Later cards of its family get the code of a target without asynchronous dots, and must run it.
+  if (GpuArchitecture::of(options.target).has(GpuArchitecture::AsyncDots))
+    return {level.target + 'a', level.version};
+  return {level.target + 'f', std::max(level.version, 88)};
 }
 
 static bool isKernel(const llvm::Function &function) {

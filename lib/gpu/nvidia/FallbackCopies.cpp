@@ -27,10 +27,10 @@ struct CopiedVector {
 
 } // namespace
 
-/// The vector whose first element has the index `toIndex(number)`.
+/// The vector whose first element has the index `toIndex(number)`, or with a `row` is picked by it.
 template <typename Copy>
-static CopiedVector locateVector(NvidiaLowering &b, Copy op, const BitMatrix &toIndex,
-                                 Value number) {
+static CopiedVector locateVector(NvidiaLowering &b, Copy op, const BitMatrix &toIndex, Value number,
+                                 Value row) {
   Access access = Access::of(op.getAddress(), {});
   Type element = getRegisterType(access.type);
   CopiedVector vector{.global = b.getScalar(access.base),
@@ -40,16 +40,32 @@ static CopiedVector locateVector(NvidiaLowering &b, Copy op, const BitMatrix &to
     Bits bits = layout::getAxisBits(access.shape(), axis);
     Value at = b.apply(
         toIndex.transform([&](Bits index) { return layout::extractBits(index, bits); }), number);
+    if (row && axis == 0)
+      at = row;
     Value distance = b.make<LLVM::MulOp>(b.signExtend(at, b.getI64Type()), b.getScalar(stride));
     vector.global = b.advance(vector.global, distance, element);
-    vector.isOn =
-        b.both(vector.isOn, b.both(b.compare(ICmpPredicate::sle, b.getScalar(lower), at),
-                                   b.compare(ICmpPredicate::slt, at, b.getScalar(upper))));
+    vector.isOn = b.both(vector.isOn, b.compare(ICmpPredicate::sle, b.getScalar(lower), at));
+    if (at != row)
+      vector.isOn = b.both(vector.isOn, b.compare(ICmpPredicate::slt, at, b.getScalar(upper)));
   }
   BitMatrix toOffset = getMemDesc(op.getMemDesc()).getSharedLayout().getMatrix().compose(toIndex);
   vector.shared =
       b.advance(SharedTile(b, op.getMemDesc()).getStart(), b.apply(toOffset, number), element);
   return vector;
+}
+
+/// The number of row `index`, from the lane of this warp that holds it.
+static Value fetchRow(NvidiaLowering &b, Value rows, Value index) {
+  LinearLayout layout = getLayout(rows);
+  auto toLane = BitMatrix::of(layout.size(), [&](Bits bit) { return layout.threadBitOf(bit); });
+  Value lane = b.apply(toLane, index), held = b.mask(index, layout.registerBits()), row;
+  for (auto [number, own] : llvm::enumerate(b.get(rows))) {
+    Value other = b.shuffle(own, lane, ShuffleKind::Index);
+    row = row ? b.select(b.compare(ICmpPredicate::eq, held, b.i32(layout.indexOf(number))), other,
+                         row)
+              : other;
+  }
+  return row;
 }
 
 /// Builds a loop in which the threads take turns at the vectors.
@@ -63,14 +79,23 @@ static void forEachVector(NvidiaLowering &b, Copy op,
   BitMatrix toIndex(bits);
 
   int64_t threads = b.block.size();
+  // Shuffles need whole warps.
+  int64_t end = op.getRows() ? std::max<int64_t>(toIndex.size(), b.block.warpSize) : toIndex.size();
   Block *exit = b.appendBlock(), *body = b.appendBlock(b.getI32Type());
   auto branch = [&](Value number) {
-    Value exists = b.compare(ICmpPredicate::ult, number, b.i32(toIndex.size()));
+    Value exists = b.compare(ICmpPredicate::ult, number, b.i32(end));
     return b.make<LLVM::CondBrOp>(exists, body, number, exit, ValueRange());
   };
   branch(b.applyToThread(BitMatrix::identity(threads)));
   b.setInsertionPointToEnd(body);
-  move(locateVector(b, op, toIndex, body->getArgument(0)));
+  Value number = body->getArgument(0), row;
+  if (op.getRows())
+    row = fetchRow(b, op.getRows(),
+                   b.apply(toIndex.transform([&](Bits index) { return index / shape[1]; }),
+                           b.mask(number, toIndex.size() - 1)));
+  b.when(end > toIndex.size() ? b.compare(ICmpPredicate::ult, number, b.i32(toIndex.size()))
+                              : nullptr,
+         [&] { move(locateVector(b, op, toIndex, number, row)); });
   MLIRContext *context = b.getContext();
   auto noUnrolling =
       LLVM::LoopUnrollAttr::get(context, b.getBoolAttr(true), {}, {}, {}, {}, {}, {});

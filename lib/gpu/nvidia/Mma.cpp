@@ -70,9 +70,102 @@ private:
   DenseMap<Bits, Registers> known;
 };
 
+/// An operand of a block-scaled instruction: bytes, and a word of scales for each line.
+class ScaledFragments {
+public:
+  ScaledFragments(NvidiaLowering &b, MmaOp op, bool isLhs)
+      : b(b), isLhs(isLhs), tile(isLhs ? op.getLhs() : op.getRhs()),
+        shape(op.getType().getShape(), getShape(tile.getType())[isLhs]),
+        codes(b, tile, getCodeBits(getLayout(op))), scales(op.getScales()[!isLhs]),
+        perLine(getShape(scales.getType())[1]), firstScale(op.getFirstScale()),
+        words(b, scales, BitMatrix::identity(std::min<int64_t>(perLine, layout::kWordBytes))) {}
+
+  /// The words for the instruction whose first sum has this index.
+  Registers getCodes(Bits sum) {
+    ArrayRef<Value> held = codes.at(isLhs ? shape.lhsIndex(sum, 0) : shape.rhsIndex(sum, 0));
+    if (shape.depth == kFragmentDepthBytes)
+      return Registers(held);
+    // Beside an 8-bit operand, each element goes to the middle of a byte of its own.
+    constexpr int64_t kMiddles = 0x3c3c3c3c;
+    Registers padded;
+    for (Value word : held) {
+      Value even = b.mask(b.make<LLVM::ShlOp>(word, b.i32(2)), kMiddles);
+      Value odd = b.mask(b.make<LLVM::LShrOp>(word, b.i32(2)), kMiddles);
+      padded.append({b.permuteBytes(even, odd, 0x5140), b.permuteBytes(even, odd, 0x7362)});
+    }
+    return padded;
+  }
+
+  /// The word, and the selector that names its first byte and the lanes that hold it. Lane bit 0 of
+  /// a lhs tells the two halves of its rows apart, so the selector has only the other.
+  std::pair<Value, std::string> getScales(Bits sum) {
+    LinearLayout layout = getLayout(scales);
+    Bits line = (isLhs ? sum / shape.columns : sum % shape.columns) * perLine;
+    Bits lanes = layout.lane(0) | layout.lane(1), byte = firstScale % layout::kWordBytes;
+    Value word = words.at((line & ~lanes) + firstScale - byte).front();
+    if (!word.getType().isInteger(32))
+      word = b.make<LLVM::ZExtOp>(b.getI32Type(), word);
+    unsigned high = (line & layout.lane(1)) != 0, low = (line & layout.lane(0)) != 0;
+    return {word, llvm::formatv("{{{0}, {1}}", byte, isLhs ? high : 2 * high + low)};
+  }
+
+private:
+  BitMatrix getCodeBits(const LinearLayout &sum) const {
+    LinearLayout layout = getLayout(tile);
+    Bits scale = isLhs ? 1 : shape.columns;
+    FragmentBits bits(shape, sum, {layout.lane(0) / scale, layout.lane(1) / scale}, shape.depth);
+    return isLhs ? bits.lhs : bits.rhs;
+  }
+
+  NvidiaLowering &b;
+  bool isLhs;
+  Value tile;
+  DotShape shape;
+  Fragments codes;
+  Value scales;
+  int64_t perLine, firstScale;
+  Fragments words;
+};
+
 } // namespace
 
+static void lowerScaled(NvidiaLowering &b, MmaOp op, BlockScalingAttr scaling) {
+  auto getName = [](FloatType format) {
+    return format.getWidth() == 4 ? "e2m1" : getFloat8Name(format);
+  };
+  int perStep = scaling.getScalesPerStep();
+  std::string text =
+      llvm::formatv("mma.sync.aligned.m16n8k{0}.row.col.kind::{1}.block_scale.scale_vec::{2}X"
+                    ".f32.{3}.{4}.f32.{5} {6}, {7}, {8}, {9}",
+                    perStep * scaling.getBlockSize(), scaling.isPacked() ? "mxf4nvf4" : "mxf8f6f4",
+                    perStep, getName(scaling.getLhs()), getName(scaling.getRhs()),
+                    scaling.getBlockSize() == 32 ? "ue8m0" : "ue4m3", formatOperandList(0, 4),
+                    formatOperandList(4, 4), formatOperandList(8, 2), formatOperandList(10, 4));
+  b.requirePtx(87, /*isArchSpecific=*/true);
+
+  ScaledFragments lhs(b, op, /*isLhs=*/true), rhs(b, op, /*isLhs=*/false);
+  LinearLayout sum = getLayout(op);
+  FragmentBits bits(DotShape(op.getType().getShape(), kFragmentDepthBytes), sum,
+                    getNaturalDepthLanes(1), kFragmentDepthBytes);
+  Registers sums(b.get(op.getAccumulator()));
+  forEachGroup(sum, bits.sum, [&](Bits first, ArrayRef<unsigned> numbers) {
+    Registers operands = lhs.getCodes(first);
+    operands.append(rhs.getCodes(first));
+    operands.append(pick(sums, numbers));
+    auto [lhsScales, lhsSelector] = lhs.getScales(first);
+    auto [rhsScales, rhsSelector] = rhs.getScales(first);
+    operands.append({lhsScales, rhsScales});
+    put(sums, numbers,
+        b.ptx(text + ", $14, " + lhsSelector + ", $15, " + rhsSelector + ";",
+              "=f,=f,=f,=f,r,r,r,r,r,r,f,f,f,f,r,r",
+              SmallVector<Type>(numbers.size(), b.getF32Type()), operands, InstructionKind::Mma));
+  });
+  b.set(op, sums);
+}
+
 void lower(NvidiaLowering &b, MmaOp op) {
+  if (op.getScaling())
+    return lowerScaled(b, op, op.getScalingAttr());
   DotShape shape(op.getType().getShape(), op.getLhs().getType().getShape().back());
   LinearLayout sum = getLayout(op);
   FragmentBits bits(shape, sum, getDepthLanes(shape, getLayout(op.getLhs())), shape.depth);

@@ -31,11 +31,11 @@ bool NvidiaLowering::lowerTargetOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<AtomicRMWOp, AtomicCASOp, AsyncCopyOp, AsyncWaitOp, MmaOp, AsyncDotOp, DotWaitOp,
             InlineAsmOp, AssertOp, PrintOp, HasTensorMapsOp, MbarrierInitOp, MbarrierInvalOp,
-            MbarrierWaitOp, TmaLoadOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp, RoleOp,
-            RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp, TakeTurnOp, PassTurnOp,
-            TmaStoreWaitOp>([&](auto known) { lower(*this, known); })
-      .Case<TmemAllocOp, TmemFreeOp, TmemStoreOp, TmemLoadOp, Tcgen05MmaOp, Tcgen05WaitOp>(
-          [&](auto known) { lower(*this, known); })
+            MbarrierWaitOp, TmaLoadOp, TmaGatherOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp,
+            RoleOp, RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp, TakeTurnOp,
+            PassTurnOp, TmaStoreWaitOp>([&](auto known) { lower(*this, known); })
+      .Case<TmemAllocOp, TmemFreeOp, TmemStoreOp, TmemLoadOp, Tcgen05MmaOp, Tcgen05CommitOp,
+            Tcgen05WaitOp>([&](auto known) { lower(*this, known); })
       .Case<ClusterJoinOp, ClusterLeaveOp>([&](auto known) { lower(*this, known); })
       .Case([&](ClockOp clock) {
         set(clock, ptx("mov.u64 $0, %globaltimer;", "=l", getI64Type(), {}));
@@ -135,7 +135,7 @@ void NvidiaLowering::fenceSharedWrite(Operation *writer, ValueRange buffers) {
     // Outside the block that made the buffer, a loop may bring back any read.
     Block *home = buffer.getParentBlock();
     return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
-      return isa<DotWaitOp, Tcgen05WaitOp>(user) &&
+      return isa<DotWaitOp, Tcgen05WaitOp, TmemLoadOp>(user) &&
              (writer->getBlock() != home ||
               writer->isBeforeInBlock(home->findAncestorOpInBlock(*user)));
     });

@@ -112,6 +112,7 @@ void lower(NvidiaLowering &b, MbarrierArriveOp op);
 void lower(NvidiaLowering &b, AsyncArriveOp op);
 void lower(NvidiaLowering &b, FallbackArriveOp op);
 void lower(NvidiaLowering &b, TmaLoadOp op);
+void lower(NvidiaLowering &b, TmaGatherOp op);
 void lower(NvidiaLowering &b, TmaStoreOp op);
 void lower(NvidiaLowering &b, TmaStoreWaitOp op);
 
@@ -153,6 +154,7 @@ void lower(NvidiaLowering &b, TmemFreeOp op);
 void lower(NvidiaLowering &b, TmemStoreOp op);
 void lower(NvidiaLowering &b, TmemLoadOp op);
 void lower(NvidiaLowering &b, Tcgen05MmaOp op);
+void lower(NvidiaLowering &b, Tcgen05CommitOp op);
 void lower(NvidiaLowering &b, Tcgen05WaitOp op);
 
 // InlineAssembly.cpp

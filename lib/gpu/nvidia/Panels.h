@@ -4,6 +4,11 @@
 
 namespace ridge::gpu {
 
+/// The descriptor through which `tcgen05.cp` reads scales: adjacent rows of 16 bytes, unswizzled.
+mlir::Value describeScaleCopy(NvidiaLowering &b, mlir::Value memDesc);
+
+mlir::Value advanceDescriptor(NvidiaLowering &b, mlir::Value descriptor, int64_t bytes);
+
 /// An operand in panels, as layout::getPanelLayout has them, and the matrix descriptors through
 /// which `wgmma` or `tcgen05.mma` reads it.
 class Panels {

@@ -52,6 +52,15 @@ void lower(NvidiaLowering &b, TmemFreeOp op) {
   });
 }
 
+/// The address of the tile of a load, a store or a dot.
+template <typename Op>
+static Value locateTile(NvidiaLowering &b, Op op, RankedTensorType tile) {
+  Value start = b.add(b.getScalar(op.getMemory()), b.i32(op.getColumn()));
+  return op.getStage()
+             ? b.add(start, b.multiply(b.getScalar(op.getStage()), countTensorMemoryColumns(tile)))
+             : start;
+}
+
 /// Calls `visit` with the shape, the address and the registers of each instruction that moves a
 /// tile. `16x256b` has the registers of an accumulator, and `16x128b` those of a lhs.
 template <typename Op>
@@ -72,9 +81,9 @@ static void forEachTransfer(NvidiaLowering &b, Op op, RankedTensorType tile,
   auto ofWarp = BitMatrix::of(layout.threads().size(), [&](Bits bit) {
     return bit < layout.warpSize() ? 0 : locateInTensorMemory(tile, layout.threads().apply(bit));
   });
-  Value start = b.add(b.getScalar(op.getMemory()), b.applyToWarp(ofWarp));
+  Value start = b.add(locateTile(b, op, tile), b.applyToWarp(ofWarp));
   forEachGroup(layout, group, [&](Bits first, ArrayRef<unsigned> numbers) {
-    visit(shape, b.add(start, b.i32(op.getColumn() + locateInTensorMemory(tile, first))), numbers);
+    visit(shape, b.add(start, b.i32(locateInTensorMemory(tile, first))), numbers);
   });
 }
 
@@ -108,27 +117,70 @@ void lower(NvidiaLowering &b, TmemLoadOp op) {
   b.set(op, sums);
 }
 
-static StringRef getKind(Type element) {
-  if (isFloat8(element))
-    return "kind::f8f6f4";
-  return element.isInteger() ? "kind::i8" : element.isF32() ? "kind::tf32" : "kind::f16";
+static StringRef getKind(Tcgen05MmaOp op) {
+  if (BlockScalingAttr scaling = op.getScalingAttr())
+    return !scaling.isPacked()            ? "mxf8f6f4.block_scale.block32"
+           : scaling.getBlockSize() == 32 ? "mxf4.block_scale.block32"
+                                          : "mxf4nvf4.block_scale.block16";
+  Type element = op.getLhsElement();
+  return isFloat8(element)     ? "f8f6f4"
+         : element.isInteger() ? "i8"
+         : element.isF32()     ? "tf32"
+                               : "f16";
 }
 
 /// The word that gives an instruction its types and its shape.
 static uint32_t describeInstruction(Tcgen05MmaOp op, int64_t rows, int64_t columns,
                                     bool transposesLhs, bool transposesRhs) {
-  auto encode = [](Type element) -> uint32_t {
+  BlockScalingAttr scaling = op.getScalingAttr();
+  auto encode = [&](Type element) -> uint32_t {
+    if (isa<Float4E2M1FNType>(element))
+      return scaling.isPacked() ? 1 : 5;
     return element.isF32() ? 2 : isa<IntegerType, BFloat16Type, Float8E5M2Type>(element);
   };
+  uint32_t shape = transposesLhs << 15 | transposesRhs << 16 | columns / 8 << 17 | rows / 16 << 24;
+  if (scaling)
+    return shape | encode(scaling.getLhs()) << 7 | encode(scaling.getRhs()) << 10 |
+           (scaling.getBlockSize() == 32) << 23;
   uint32_t sum = op.getLhsElement().isInteger() ? 2 : 1;
-  return sum << 4 | encode(op.getLhsElement()) << 7 |
-         encode(op.getRhs().getType().getTile().getElementType()) << 10 | transposesLhs << 15 |
-         transposesRhs << 16 | columns / 8 << 17 | rows / 16 << 24;
+  return shape | sum << 4 | encode(op.getLhsElement()) << 7 |
+         encode(op.getRhs().getType().getTile().getElementType()) << 10;
 }
+
+/// The part of that word which says at which byte of their words both operands' scales start.
+static uint32_t describeScales(uint32_t byte) { return byte << 29 | byte << 4; }
 
 static int64_t countMbarriers(TmemAllocOp alloc) {
   return alloc.getMbarriers().getDefiningOp<LocalAllocOp>().getStages();
 }
+
+namespace {
+
+/// The scales of one operand, copied to tensor memory. One place serves every iteration, as in
+/// CUTLASS and Triton. The manual promises that a copy runs before the thread's next dots; that it
+/// runs after the earlier ones rests on their practice.
+struct Scales {
+  Scales(NvidiaLowering &b, Value memDesc, Value start)
+      : tile(getMemDesc(memDesc).getType().getTile()), start(start) {
+    b.requirePtx(88);
+    Value descriptor = describeScaleCopy(b, memDesc);
+    for (int64_t copy = 0; copy < tile.getNumElements() / kScaleCopyBytes; ++copy)
+      emit(b, "tcgen05.cp.cta_group::1.32x128b.warpx4 [$0], $1;", {},
+           {b.add(start, b.i32(copy * kScaleCopyColumns)),
+            advanceDescriptor(b, descriptor, copy * kScaleCopyBytes)});
+  }
+
+  /// The address of the word with scale `number` of each line from `line` on.
+  Value locate(NvidiaLowering &b, int64_t line, int64_t number) const {
+    int64_t copy = (number / layout::kWordBytes * tile.getDimSize(0) + line) / kTensorMemoryLanes;
+    return b.add(start, b.i32(copy * kScaleCopyColumns));
+  }
+
+  RankedTensorType tile;
+  Value start;
+};
+
+} // namespace
 
 static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
   auto sum = cast<RankedTensorType>(op.getSum());
@@ -136,43 +188,65 @@ static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
   auto lhsTile = RankedTensorType::get(shape.lhs, op.getLhsElement());
   int64_t rows = std::min(shape.rows, kTensorMemoryLanes);
   int64_t columns = getAsyncDotColumns(shape, getLayout(sum), b.options);
+  int64_t step = kFragmentDepthBytes / getElementBytes(lhsTile);
   Panels rhs(b, op.getRhs(), 0, {});
   std::optional<Panels> lhs;
   if (op.getLhs())
     lhs.emplace(b, op.getLhs(), 1, BitMatrix());
-  Value instruction =
-      b.i32(describeInstruction(op, rows, columns, lhs && lhs->isTransposed, rhs.isTransposed));
-  auto locate = [&](RankedTensorType tile, int64_t column, Bits index) {
-    return b.add(b.getScalar(op.getMemory()), b.i32(column + locateInTensorMemory(tile, index)));
-  };
+  uint32_t instruction =
+      describeInstruction(op, rows, columns, lhs && lhs->isTransposed, rhs.isTransposed);
+  Value sums = locateTile(b, op, sum);
+  Value operands = b.add(b.getScalar(op.getMemory()), b.i32(op.getOperandColumn().value_or(0)));
+  SmallVector<Scales, 2> scales;
+  for (Value memDesc : op.getScales())
+    operands =
+        b.add(operands, b.i32(countScaleColumns(scales.emplace_back(b, memDesc, operands).tile)));
 
-  std::string text = llvm::formatv("tcgen05.mma.cta_group::1.{0} [$0], {1}, $2, $3, $4;",
-                                   getKind(op.getLhsElement()), lhs ? "$1" : "[$1]");
-  for (int64_t k = 0; k < shape.depth; k += kFragmentDepthBytes / getElementBytes(lhsTile)) {
+  std::string text =
+      llvm::formatv("tcgen05.mma.cta_group::1.kind::{0} [$0], {1}, $2, $3, {2};", getKind(op),
+                    lhs ? "$1" : "[$1]", scales.empty() ? "$4" : "[$4], [$5], $6");
+  for (int64_t k = 0; k < shape.depth; k += step) {
+    int64_t scale = scales.empty() ? 0 : k / step * op.getScalingAttr().getScalesPerStep();
     for (int64_t row = 0; row < shape.rows; row += rows) {
       for (int64_t column = 0; column < shape.columns; column += columns) {
         Bits first = row * shape.columns + column, left = shape.lhsIndex(first, k);
-        emit(b, text, {},
-             {locate(sum, op.getColumn(), first),
-              lhs ? lhs->getDescriptor(left) : locate(lhsTile, *op.getLhsColumn(), left),
-              rhs.getDescriptor(shape.rhsIndex(first, k)), instruction,
-              b.integer(b.getI1Type(), k > 0 || !op.getOverwrites())});
+        Registers values = {b.add(sums, b.i32(locateInTensorMemory(sum, first))),
+                            lhs ? lhs->getDescriptor(left)
+                                : b.add(operands, b.i32(locateInTensorMemory(lhsTile, left))),
+                            rhs.getDescriptor(shape.rhsIndex(first, k)),
+                            b.i32(instruction | describeScales(scale % layout::kWordBytes))};
+        if (!scales.empty())
+          values.append({scales[0].locate(b, row, scale), scales[1].locate(b, column, scale)});
+        values.push_back(k > 0 ? b.integer(b.getI1Type(), 1) : b.getScalar(op.getAccumulates()));
+        emit(b, text, {}, values);
       }
     }
   }
 }
 
+static void commit(NvidiaLowering &b, Value mbarriers, Value stage) {
+  emit(b, "tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [$0];", {},
+       getMbarrier(b, mbarriers, stage));
+}
+
 /// Group `n` signals mbarrier `n` modulo their number, which is a power of two.
 void lower(NvidiaLowering &b, Tcgen05MmaOp op) {
-  Value count = b.make<LLVM::LoadOp>(b.getI32Type(), b.numCommits);
+  Value count = op.getStage() ? Value() : b.make<LLVM::LoadOp>(b.getI32Type(), b.numCommits);
   inOneThread(b, /*condition=*/nullptr, [&] {
     fenceAfterSync(b);
     issue(b, op);
-    emit(b, "tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [$0];", {},
-         getMbarrier(b, op.getAlloc().getMbarriers(),
-                     b.mask(count, countMbarriers(op.getAlloc()) - 1)));
+    for (auto [mbarriers, stage] : llvm::zip_equal(op.getMbarriers(), op.getSignalled()))
+      commit(b, mbarriers, b.getScalar(stage));
+    if (count)
+      commit(b, op.getAlloc().getMbarriers(), b.mask(count, countMbarriers(op.getAlloc()) - 1));
   });
-  b.make<LLVM::StoreOp>(b.add(count, b.i32(1)), b.numCommits);
+  if (count)
+    b.make<LLVM::StoreOp>(b.add(count, b.i32(1)), b.numCommits);
+}
+
+void lower(NvidiaLowering &b, Tcgen05CommitOp op) {
+  inOneThread(b, /*condition=*/nullptr,
+              [&] { commit(b, op.getMbarriers(), b.getScalar(op.getStage())); });
 }
 
 /// Waits for the latest group of each mbarrier that is due, so that none falls a phase behind. A

@@ -19,7 +19,7 @@ static TensorMapRecipe getRecipe(TensorMapAttr map) {
     return ArgumentProduct{product.getFactor(), product.getArguments()};
   };
   int bytes = map.getElementBytes(), panelBytes = map.getBoxColumns() * bytes;
-  return {
+  TensorMapRecipe recipe = {
       .pointer = map.getPointer(),
       .elementBytes = bytes,
       .swizzleBytes = panelBytes == layout::kMaxVectorBytes ? 0 : panelBytes,
@@ -27,6 +27,13 @@ static TensorMapRecipe getRecipe(TensorMapAttr map) {
       .strides = {convert(map.getStride()), {TensorMapAttr::kShiftBytes / bytes}},
       .box = {map.getBoxColumns(), map.getBoxRows(), 1},
   };
+  // A gather or a scatter takes only matrices.
+  if (map.getBoxRows() == 1) {
+    recipe.sizes.pop_back();
+    recipe.strides.pop_back();
+    recipe.box.pop_back();
+  }
+  return recipe;
 }
 
 /// Also leaves the maps' recipes on the module, as comments for the PTX.
@@ -216,12 +223,13 @@ private:
     // PTX's numbers for the unsigned integers of 1, 2, 4 and 8 bytes.
     constexpr std::array kTypes = {0, 1, 2, 4};
     replace("global_address", "$1", tensor.address);
-    replace("rank", Twine(kTensorMapRank - 1));
-    for (unsigned axis = 0; axis < kTensorMapRank; ++axis) {
+    unsigned rank = tensor.sizes.size();
+    replace("rank", Twine(rank - 1));
+    for (unsigned axis = 0; axis < rank; ++axis) {
       replace("box_dim", Twine(axis) + ", $1", b.i32(tensor.recipe.box[axis]));
       replace("global_dim", Twine(axis) + ", $1", tensor.sizes[axis]);
       replace("element_stride", Twine(axis) + ", $1", b.i32(1));
-      if (axis + 1 < kTensorMapRank)
+      if (axis + 1 < rank)
         replace("global_stride", Twine(axis) + ", $1", tensor.strideBytes[axis]);
     }
     replace("elemtype", Twine(kTypes[llvm::Log2_32(tensor.recipe.elementBytes)]));
@@ -258,6 +266,7 @@ private:
 TensorMaps obtainTensorMaps(NvidiaLowering &b, func::FuncOp kernel, LLVM::LLVMFuncOp function) {
   SetVector<TensorMapAttr> maps;
   kernel.walk([&](TmaLoadOp op) { maps.insert_range(op.getMaps().getAsRange<TensorMapAttr>()); });
+  kernel.walk([&](TmaGatherOp op) { maps.insert(op.getMap()); });
   kernel.walk([&](TmaStoreOp op) { maps.insert(op.getMap()); });
   if (maps.empty())
     return TensorMaps();

@@ -93,15 +93,18 @@ static void arrive(NvidiaLowering &b, Arrival op, Value predicate) {
         {getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage())), predicate});
 }
 
+static bool isReadByThreads(Value memDesc) {
+  return llvm::any_of(getMemDesc(memDesc).getBuffer().getUsers(), [](Operation *other) {
+    return isa<MemDescOp>(other) && llvm::any_of(other->getUsers(), llvm::IsaPred<LocalLoadOp>);
+  });
+}
+
 /// Whether `op` is a copy by TMA over a tile that threads read, in the generic proxy.
 static bool overwritesReads(Operation *op) {
-  auto isRead = [](Operation *user) {
-    return isa<MemDescOp>(user) && llvm::any_of(user->getUsers(), llvm::IsaPred<LocalLoadOp>);
-  };
+  if (auto gather = dyn_cast<TmaGatherOp>(op))
+    return isReadByThreads(gather.getMemDesc());
   auto load = dyn_cast<TmaLoadOp>(op);
-  return load && llvm::any_of(load.getMemDescs(), [&](Value memDesc) {
-           return llvm::any_of(getMemDesc(memDesc).getBuffer().getUsers(), isRead);
-         });
+  return load && llvm::any_of(load.getMemDescs(), isReadByThreads);
 }
 
 void lower(NvidiaLowering &b, MbarrierArriveOp op) {
@@ -198,6 +201,28 @@ static void loadSharedTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value
   });
 }
 
+/// Runs `visit` in the lanes that own the numbers of rows, with the address in shared memory and
+/// the coordinates of each four rows of a panel.
+static void forEachFourRows(NvidiaLowering &b, TensorMapAttr map, Value memDesc, Value column,
+                            Value rows, function_ref<void(Value, Registers)> visit) {
+  LinearLayout layout = getLayout(rows);
+  int64_t columns = getMemDesc(memDesc).getType().getTile().getDimSize(1);
+  int64_t rowBytes = int64_t{map.getBoxColumns()} * map.getElementBytes();
+  b.requirePtx(86);
+  b.when(b.areClear(layout.replicatedBits()), [&] {
+    Value start = b.advance(SharedTile(b, memDesc).getStart(),
+                            b.multiply(b.applyToThread(layout.threads()), rowBytes));
+    forEachGroup(
+        layout, BitMatrix::identity(kGatheredRows), [&](Bits row, ArrayRef<unsigned> numbers) {
+          for (int64_t panel = 0; panel < columns / map.getBoxColumns(); ++panel) {
+            Registers at = pick(b.get(rows), numbers);
+            at.insert(at.begin(), b.add(b.getScalar(column), b.i32(panel * map.getBoxColumns())));
+            visit(b.advance(start, b.i32((panel * layout.size() + row) * rowBytes)), at);
+          }
+        });
+  });
+}
+
 void lower(NvidiaLowering &b, TmaLoadOp op) {
   int64_t bytes = 0;
   for (Value memDesc : op.getMemDescs()) {
@@ -206,7 +231,7 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
   }
   Value enabled = b.getScalar(op.getEnabled());
   Registers sharers;
-  if (b.role && !b.role.getOps<ClusterLeaveOp>().empty())
+  if (b.role && !b.role.getOps<ClusterLeaveOp>().empty() && !op.getMaps().empty())
     sharers = b.when(b.both(enabled, isFirstWarp(b)), Registers(op.getMaps().size(), b.i32(0)),
                      [&] { return findSharers(b, op); });
   inOneThread(b, enabled, [&] {
@@ -225,9 +250,56 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
   });
 }
 
+void lower(NvidiaLowering &b, TmaGatherOp op) {
+  RankedTensorType tile = op.getMemDesc().getType().getTile();
+  Value mbarrier = getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage()));
+  b.when(b.both(b.getScalar(op.getEnabled()), isFirstWarp(b)), [&] {
+    if (overwritesReads(op) && !op.getStage().getDefiningOp<RingWaitOp>())
+      fenceProxy(b);
+    b.when(b.areClear(b.block.warpSize - 1), [&] {
+      b.ptx("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$0], " +
+                Twine(tile.getNumElements() * getElementBytes(tile)) + ";",
+            "r", {}, mbarrier);
+    });
+    b.ptx("bar.warp.sync -1;", "~{memory}", {}, {});
+    forEachFourRows(b, op.getMap(), op.getMemDesc(), op.getColumn(), op.getRows(),
+                    [&](Value address, Registers operands) {
+                      operands.append(
+                          {address, b.tensorMaps.addresses.lookup(op.getMap()), mbarrier});
+                      b.ptx("cp.async.bulk.tensor.2d.tile::gather4.shared::cta.global.mbarrier::"
+                            "complete_tx::bytes [$5], [$6, {$0, $1, $2, $3, $4}], [$7];",
+                            "r,r,r,r,r,r,l,r", {}, operands, InstructionKind::GlobalAccess);
+                    });
+  });
+}
+
+/// Ends the group of a thread's stores.
+static void commitStores(NvidiaLowering &b, TmaStoreOp op) {
+  b.make<NVVM::CpAsyncBulkCommitGroupOp>();
+  if (!op.getIsAsync())
+    b.ptx("cp.async.bulk.wait_group 0;", "", {}, {});
+}
+
+/// A store takes no negative row, but leaves out one beyond the matrix.
+static void scatter(NvidiaLowering &b, TmaStoreOp op) {
+  b.requirePtx(86, /*isArchSpecific=*/true);
+  forEachFourRows(b, op.getMap(), op.getMemDesc(), op.getCoordinates().front(), op.getRows(),
+                  [&](Value address, Registers operands) {
+                    for (Value &row : llvm::drop_begin(operands))
+                      row = b.make<LLVM::UMinOp>(row, b.i32(INT32_MAX));
+                    operands.append({b.tensorMaps.addresses.lookup(op.getMap()), address});
+                    b.ptx("cp.async.bulk.tensor.2d.tile::scatter4.global.shared::cta.bulk_group "
+                          "[$5, {$0, $1, $2, $3, $4}], [$6];",
+                          "r,r,r,r,r,l,r", {}, operands, InstructionKind::GlobalAccess);
+                  });
+  commitStores(b, op);
+}
+
 void lower(NvidiaLowering &b, TmaStoreOp op) {
   fenceProxy(b, /*isGlobal=*/!op.getIsAsync());
   b.barrier();
+  if (op.getRows())
+    return b.when(isFirstWarp(b), [&] { scatter(b, op); });
   inOneThread(b, /*condition=*/nullptr, [&] {
     forEachBox(
         b, op.getMap(), op.getMemDesc(), op.getCoordinates(), [&](Value address, ValueRange at) {
@@ -236,9 +308,7 @@ void lower(NvidiaLowering &b, TmaStoreOp op) {
                 {b.tensorMaps.addresses.lookup(op.getMap()), at[0], at[1], at[2], address},
                 InstructionKind::GlobalAccess);
         });
-    b.make<NVVM::CpAsyncBulkCommitGroupOp>();
-    if (!op.getIsAsync())
-      b.ptx("cp.async.bulk.wait_group 0;", "", {}, {});
+    commitStores(b, op);
   });
 }
 

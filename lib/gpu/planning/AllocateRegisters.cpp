@@ -1,5 +1,5 @@
-// Shares a program's registers between its producer and its consumers. All warps start with the
-// same number, so the roles' numbers must average to a multiple of the grain.
+// Shares a program's registers between its consumers and the roles that help them. All warps start
+// with the same number, so the roles' numbers must average to a multiple of the grain.
 
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/DotInstructions.h"
@@ -21,9 +21,9 @@ static constexpr int kRegistersPerAddress = 2;
 static constexpr int kSpareRegisters = 24;
 static constexpr int kRegistersBesideWgmma = 32;
 
-static int estimateProducer(RoleOp producer) {
+static int estimateHelper(RoleOp helper) {
   int most = 0;
-  producer.walk([&](scf::ForOp loop) {
+  helper.walk([&](scf::ForOp loop) {
     int addresses = 0;
     for (AsyncCopyOp copy : loop.getOps<AsyncCopyOp>())
       addresses += getLayout(copy.getAddress()).numRegisters() / copy.getVector().getLength();
@@ -43,34 +43,44 @@ static int getLeastAtStart(RoleOp consumers, const CompileOptions &options) {
   return least;
 }
 
+static int countWarps(RoleOp consumers) {
+  return countRoleWarps(consumers->getParentOfType<func::FuncOp>());
+}
+
 /// The registers with which each thread starts if `programs` share an SM.
 static int getStart(RoleOp consumers, int programs, const CompileOptions &options) {
   const SmLimits &sm = getArchitecture(options).sm;
-  int limit = getRegisterLimit(sm, programs * (consumers.getNumWarps() + kWarpsPerGroup));
+  int limit = getRegisterLimit(sm, programs * countWarps(consumers));
   return llvm::alignDown(options.maxRegisters ? std::min(limit, options.maxRegisters) : limit,
                          sm.registerGrain);
 }
 
-/// What a thread of the consumers has once the producer has given up all that it can.
+/// What a thread of a helper keeps of the `start` that it has.
+static int getKept(RoleOp helper, int start, const SmLimits &sm) {
+  return std::min<int>(start, llvm::alignTo(estimateHelper(helper), sm.registerGrain));
+}
+
+/// What a thread of the consumers has once the helpers have given up all that they can.
 static int getShare(RoleOp consumers, int programs, const CompileOptions &options) {
   const SmLimits &sm = getArchitecture(options).sm;
-  int start = getStart(consumers, programs, options);
+  int start = getStart(consumers, programs, options), spare = 0;
+  for (RoleOp role : consumers->getBlock()->getOps<RoleOp>())
+    if (role != consumers)
+      spare += start - getKept(role, start, sm);
   int groups = consumers.getNumWarps() / kWarpsPerGroup;
-  int forProducer =
-      llvm::alignTo(estimateProducer(cast<RoleOp>(consumers->getPrevNode())), sm.registerGrain);
-  return llvm::alignDown(
-      std::min(sm.maxRegistersPerThread, start + std::max(start - forProducer, 0) / groups),
-      sm.registerGrain);
+  return llvm::alignDown(std::min(sm.maxRegistersPerThread, start + spare / groups),
+                         sm.registerGrain);
 }
 
 int getConsumerRegisterLimit(RoleOp consumers) {
   return getShare(consumers, /*programs=*/1, getOptions(consumers));
 }
 
-static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &options,
+static void allocate(MutableArrayRef<RoleOp> roles, const CompileOptions &options,
                      int64_t sharedBytes) {
   const SmLimits &sm = getArchitecture(options).sm;
-  int groups = consumers.getNumWarps() / kWarpsPerGroup, warps = (groups + 1) * kWarpsPerGroup;
+  RoleOp consumers = roles.back();
+  int groups = consumers.getNumWarps() / kWarpsPerGroup, warps = countWarps(consumers);
   int programs =
       std::max(computeOccupancy(sm, warps, 0, sharedBytes,
                                 getTensorMemoryColumns(consumers->getParentOfType<ModuleOp>()))
@@ -87,15 +97,21 @@ static void allocate(RoleOp producer, RoleOp consumers, const CompileOptions &op
     return share > start ? std::optional(count) : std::nullopt;
   };
   consumers.setRegisters(ifShared(share));
-  producer.setRegisters(ifShared(start - (share - start) * groups));
+  // The producer comes first, and so keeps what the consumers cannot take.
+  int owed = (share - start) * groups;
+  for (RoleOp helper : llvm::reverse(roles.drop_back())) {
+    int given = std::min(owed, start - getKept(helper, start, sm));
+    helper.setRegisters(ifShared(start - given));
+    owed -= given;
+  }
 }
 
 namespace {
 struct AllocateRegisters : impl::AllocateRegistersBase<AllocateRegisters> {
   void runOnOperation() override {
     for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>())
-      if (auto roles = llvm::to_vector(kernel.getOps<RoleOp>()); roles.size() == 2)
-        allocate(roles.front(), roles.back(), getOptions(kernel), getSharedBytes(getOperation()));
+      if (auto roles = llvm::to_vector(kernel.getOps<RoleOp>()); roles.size() > 1)
+        allocate(roles, getOptions(kernel), getSharedBytes(getOperation()));
   }
 };
 } // namespace

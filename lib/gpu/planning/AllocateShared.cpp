@@ -80,10 +80,9 @@ private:
                : timeline.of(buffer.getResult(), llvm::IsaPred<MemDescOp>);
   }
 
-  /// An op of the producer may run at any time in the life of the consumers.
+  /// An op of a helper may run at any time in the life of the consumers.
   Timeline::Interval getLifeOfScratch(Operation *op) const {
-    auto role = op->getParentOfType<RoleOp>();
-    return timeline.of(role && role.getFirstWarp() != 0 ? kernel : op);
+    return timeline.of(isInHelperRole(op) ? kernel : op);
   }
 
   /// The most that an exchange during `life` should take.

@@ -48,6 +48,15 @@ static bool feedsDot(LoadOp load) {
          reaches(load, [](OpOperand &use) { return isa<LocalStoreOp>(use.getOwner()); });
 }
 
+/// Whether `load` gives a row or a column to apply to a tile, such as scales for a dot's result. A
+/// dot in tensor memory is over too soon to hide the wait for it.
+static bool isBesideTcgen05(scf::ForOp loop, LoadOp load, const CompileOptions &options) {
+  return hasTcgen05(options) && !loop.getOps<AsyncDotOp>().empty() && hasLayout(load.getType()) &&
+         getElementBytes(load.getType()) >= layout::kWordBytes && fillsWithZeros(load) &&
+         load->getParentOp() == loop &&
+         reaches(load, [](OpOperand &use) { return isa<BroadcastOp>(use.getOwner()); });
+}
+
 /// Condition 1.
 static bool isWanted(scf::ForOp loop, LoadOp load) {
   return (hasLayout(load.getType()) && getOwnStages(loop)) || feedsDot(load);
@@ -115,11 +124,12 @@ static bool canFill(const TmaBox &box, LocalStoreOp write) {
   return box.getMap(getMemDesc(write.getMemDesc()).getSharedLayout().getMatrix()) != nullptr;
 }
 
-/// Whether `user` stores to a buffer that `wgmma` reads.
+/// Whether `user` stores to panels that an asynchronous dot reads.
 static bool feedsAsyncDot(Operation *user) {
   auto write = dyn_cast<LocalStoreOp>(user);
-  return write && llvm::any_of(getMemDesc(write.getMemDesc()).getBuffer().getUsers(),
-                               llvm::IsaPred<DotWaitOp>);
+  LocalAllocOp buffer = write ? getMemDesc(write.getMemDesc()).getAlloc() : nullptr;
+  return buffer && buffer.getAlignment() == kPanelAlignment &&
+         llvm::any_of(buffer->getUsers(), llvm::IsaPred<DotWaitOp>);
 }
 
 static bool hasHostMaps(const CompileOptions &options) {
@@ -341,7 +351,8 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
   // is skipped.
   for (LoadOp load : llvm::reverse(loads)) {
     bool isRequired = isWanted(loop, load);
-    if (result.addresses.contains(load) || !(isRequired || isLoadedManyTimes(loop, load)))
+    if (result.addresses.contains(load) ||
+        !(isRequired || isLoadedManyTimes(loop, load) || isBesideTcgen05(loop, load, options)))
       continue;
     TmaBox box;
     bool asksForTma = hasTma(options) && isDescriptorAccess(load);

@@ -61,7 +61,7 @@ static OpOperand *getDotOperand(Operation *op) {
   while (op->hasOneUse() && isa<PermuteOp, ReshapeOp>(*op->user_begin()))
     op = *op->user_begin();
   for (OpOperand &use : op->getUses())
-    if (isa<DotOp>(use.getOwner()) && use.getOperandNumber() < 2)
+    if (isa<DotOp, MicroscaledOp>(use.getOwner()) && use.getOperandNumber() < 2)
       return &use;
   return nullptr;
 }
@@ -74,13 +74,17 @@ static OpOperand *getDotOperand(Operation *op) {
 static std::optional<LinearLayout> getTransposingLayout(OpOperand &operand, unsigned fastAxis,
                                                         int64_t length,
                                                         const CompileOptions &options) {
-  auto dot = cast<DotOp>(operand.getOwner());
+  auto scaled = dyn_cast<MicroscaledOp>(operand.getOwner());
+  bool isInPanels =
+      scaled ? hasTcgen05(options) && &operand == &scaled.getCodesMutable()
+             : chooseInstruction(cast<DotOp>(operand.getOwner()), options) == DotInstruction::Async;
   unsigned bytes = getElementBytes(operand.get().getType());
-  if (chooseInstruction(dot, options) != DotInstruction::Async || bytes == 2)
+  if (!isInPanels || bytes == 2)
     return std::nullopt;
+  unsigned depthAxis = scaled ? scaled.getAxis() : 1 - operand.getOperandNumber();
   Unpermuted loaded(operand.get());
   ArrayRef<int64_t> shape = getShape(operand.get().getType());
-  Bits depth = loaded.toSource.apply(layout::getAxisBits(shape, 1 - operand.getOperandNumber()));
+  Bits depth = loaded.toSource.apply(layout::getAxisBits(shape, depthAxis));
   Bits fast = layout::getAxisBits(getShape(loaded.source.getType()), fastAxis);
   if (fast & depth)
     return std::nullopt;

@@ -21,6 +21,25 @@ bool hasTensorCoreType(DotOp dot) {
   return element.isF32() ? dot.getPrecision() == DotPrecision::TF32 : !element.isF64();
 }
 
+BlockScalingAttr getBlockScaling(DotOp dot) {
+  auto lhs = dot.getLhs().getDefiningOp<MicroscaledOp>();
+  auto rhs = dot.getRhs().getDefiningOp<MicroscaledOp>();
+  if (!lhs || !rhs || lhs.getBlockSize() != rhs.getBlockSize() || lhs.getAxis() != 1 ||
+      rhs.getAxis() != 0 || dot.getType().getRank() != 2)
+    return nullptr;
+  auto suits = [](MicroscaledOp operand) {
+    Type scale = getElementTypeOrSelf(operand.getScales());
+    return operand.getBlockSize() == 32
+               ? scale.isInteger()
+               : operand.getBlockSize() == 16 && isa<Float8E4M3FNType>(scale) &&
+                     isa<Float4E2M1FNType>(operand.getFormat());
+  };
+  if (!suits(lhs) || !suits(rhs))
+    return nullptr;
+  return BlockScalingAttr::get(dot.getContext(), cast<FloatType>(lhs.getFormat()),
+                               cast<FloatType>(rhs.getFormat()), lhs.getBlockSize());
+}
+
 /// What keeps `wgmma` from a dot that suits `mma.sync`; empty if nothing does.
 static std::string findAsyncObstacle(DotOp dot, const CompileOptions &options) {
   if (options.numWarps < kWarpsPerGroup)
@@ -45,6 +64,40 @@ DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options) {
 
   return hasAsyncDots(options) && findAsyncObstacle(dot, options).empty() ? DotInstruction::Async
                                                                           : DotInstruction::Mma;
+}
+
+std::string findScalingObstacle(DotOp dot, const CompileOptions &options) {
+  BlockScalingAttr scaling = getBlockScaling(dot);
+  if (!scaling)
+    return "they take two matrices of e4m3, e5m2 or e2m1 packed along K, with an e8m0 scale for "
+           "each 32 elements, or two of e2m1 with an e4m3 scale for each 16";
+  if (int needed = scaling.getScalesPerStep() * scaling.getBlockSize(); dot.getK() < needed)
+    return llvm::formatv("its inner size is {0}; make it at least {1}", dot.getK(), needed);
+  if (!hasTcgen05(options))
+    return "";
+  if (dot.getM() < kTensorMemoryLanes)
+    return llvm::formatv("it has {0} rows; make that at least {1}", dot.getM(), kTensorMemoryLanes);
+  return findAsyncObstacle(dot, options);
+}
+
+std::array<int64_t, 2> getCopiedScaleShape(Type scales) {
+  return {std::max(getShape(scales)[0], kTensorMemoryLanes),
+          std::max<int64_t>(getShape(scales)[1], layout::kWordBytes)};
+}
+
+LinearLayout getScaleFragments(RankedTensorType fragments, unsigned depthAxis,
+                               int64_t scalesPerLine) {
+  LinearLayout operand = getLayout(fragments);
+  Bits lines = layout::getAxisBits(fragments.getShape(), 1 - depthAxis);
+  SmallVector<Bits> threads(operand.threads().columns());
+  Bits held = operand.registerBits() & lines;
+  for (Bits &lane : MutableArrayRef(threads).take_front(2))
+    held ^= lane = layout::lowestBit(held);
+  return {fragments.getDimSize(1 - depthAxis) * scalesPerLine,
+          BitMatrix(threads).transform([&](Bits index) -> Bits {
+            return layout::extractBits(index, lines) * scalesPerLine;
+          }),
+          operand.warpSize()};
 }
 
 void remarkOnInstruction(DotOp dot, const CompileOptions &options) {

@@ -17,6 +17,20 @@ inline constexpr llvm::StringLiteral kInRegistersAttrName = "rgpu.in_registers";
 bool hasTensorCoreType(DotOp dot);
 DotInstruction chooseInstruction(DotOp dot, const CompileOptions &options);
 
+/// Null unless both operands come from `ridge.microscaled`, in formats that one instruction takes.
+BlockScalingAttr getBlockScaling(DotOp dot);
+
+/// What keeps the tensor cores from applying such a dot's scales; empty if nothing does.
+std::string findScalingObstacle(DotOp dot, const CompileOptions &options);
+
+/// The shape in which tensor memory takes these scales, which repeat to fill it.
+std::array<int64_t, 2> getCopiedScaleShape(mlir::Type scales);
+
+/// The layout in which `mma.sync` takes the scales of an operand, whose depth is `depthAxis`. Of
+/// the four lanes that share its rows or columns, each has the scales of another.
+LinearLayout getScaleFragments(mlir::RankedTensorType fragments, unsigned depthAxis,
+                               int64_t scalesPerLine);
+
 /// Says why, if a dot goes without the best instruction that the card has for its type.
 void remarkOnInstruction(DotOp dot, const CompileOptions &options);
 

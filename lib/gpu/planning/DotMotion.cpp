@@ -1,6 +1,7 @@
 #include "lib/gpu/planning/DotMotion.h"
 
 #include "lib/gpu/planning/LoopCarried.h"
+#include "lib/gpu/planning/TensorMemoryColumns.h"
 
 using namespace mlir;
 
@@ -28,14 +29,14 @@ static SmallVector<Value> getBuffers(ValueRange operands) {
 SmallVector<Value> getWrittenBuffers(Operation *op) {
   SmallVector<Value> buffers;
   op->walk([&](Operation *inner) {
-    if (isa<MemDescOp, LocalLoadOp, AsyncDotOp, DotWaitOp>(inner))
+    if (isa<MemDescOp, LocalLoadOp, AsyncDotOp, DotWaitOp, TmemLoadOp>(inner))
       return;
     buffers.append(getBuffers(inner->getOperands()));
     // A copy by TMA takes effect at the wait for its mbarrier.
     if (auto wait = dyn_cast<MbarrierWaitOp>(inner))
       for (Operation *user : wait.getMbarriers().getUsers())
-        if (auto load = dyn_cast<TmaLoadOp>(user))
-          buffers.append(getBuffers(load.getMemDescs()));
+        if (isa<TmaLoadOp, TmaGatherOp>(user))
+          buffers.append(getBuffers(user->getOperands()));
   });
   return buffers;
 }
@@ -97,15 +98,16 @@ void chainDots(Block &block) {
     if (!wait || wait->getBlock() != &block || !wait->hasOneUse())
       continue;
     // Only instructions of one shape may share an accumulator in flight.
-    auto getElement = [](AsyncDotOp op) {
-      return op.getRhs().getType().getTile().getElementType();
+    auto getKind = [](AsyncDotOp op) {
+      return std::tuple(op.getRhs().getType().getTile().getElementType(), op.getScalingAttr(),
+                        getColumns(op).take_front());
     };
     DotWaitOp last = getFullWait(dot);
     auto between = llvm::make_range(wait->getIterator(), last->getIterator());
     auto interferes = [&](Operation &op) {
       return endsFlight(&op) || overwritesOperand(&op, wait);
     };
-    if (getElement(dot) != getElement(getChain(wait).front()) || llvm::any_of(between, interferes))
+    if (getKind(dot) != getKind(getChain(wait).front()) || llvm::any_of(between, interferes))
       continue;
     for (Operation &op : llvm::make_early_inc_range(between))
       if (releasesOperand(&op, wait))
@@ -142,6 +144,7 @@ bool hoistDot(AsyncDotOp dot, Operation *point) {
 
 /// Whether `op` may compute the next iteration's value of an lhs, which would take the registers
 /// that the dot still reads. Unless the wait `crossesBackEdge`, only a loop-carried lhs has one.
+/// A dot in tensor memory reads no registers.
 static bool mayReplaceLhs(Operation *op, DotWaitOp wait, bool crossesBackEdge = false) {
   return llvm::any_of(getChain(wait), [&](AsyncDotOp dot) {
     Value lhs = dot.getLhs();
@@ -151,8 +154,9 @@ static bool mayReplaceLhs(Operation *op, DotWaitOp wait, bool crossesBackEdge = 
       return isa<RankedTensorType>(type) && !getElementTypeOrSelf(type).isInteger(1) &&
              getElementBytes(type) == getElementBytes(lhs.getType());
     };
-    return !getMemDesc(lhs) && (crossesBackEdge || isa<BlockArgument>(lhs)) &&
-           !isa<AsyncDotOp>(op) && llvm::any_of(op->getResultTypes(), isAlike);
+    return getColumns(dot).empty() && !getMemDesc(lhs) &&
+           (crossesBackEdge || isa<BlockArgument>(lhs)) && !isa<AsyncDotOp>(op) &&
+           llvm::any_of(op->getResultTypes(), isAlike);
   });
 }
 
@@ -200,7 +204,7 @@ void sinkWaits(Block &block) {
 ///
 /// Across the back edge, ptxas only understands a wait that leaves nothing in flight. So it comes
 /// before the first dot, or together with the first wait if that is one. The refills then move
-/// behind it.
+/// behind it. In tensor memory it always comes before, since another dot may have the same columns.
 static Operation *findNextWait(DotWaitOp wait, Value sum) {
   auto needs = [&](Operation &op) {
     return overwritesOperand(&op, wait) || &op == getChain(wait).back() || endsFlight(&op) ||
@@ -209,7 +213,7 @@ static Operation *findNextWait(DotWaitOp wait, Value sum) {
   Block &body = *wait->getBlock();
   auto drain = llvm::find_if(body, llvm::IsaPred<DotWaitOp>);
   auto early = llvm::make_range(body.begin(), drain);
-  if (cast<DotWaitOp>(*drain).getPending() == 0 &&
+  if (cast<DotWaitOp>(*drain).getPending() == 0 && getColumns(getChain(wait).front()).empty() &&
       llvm::none_of(early, llvm::IsaPred<AsyncWaitOp>) &&
       llvm::all_of(early, [&](Operation &op) { return isRefill(&op) || !needs(op); })) {
     Operation *point = drain->getNextNode();
@@ -219,7 +223,8 @@ static Operation *findNextWait(DotWaitOp wait, Value sum) {
     return drain->getNextNode();
   }
   auto point = llvm::find_if(body, [&](Operation &op) { return isa<AsyncDotOp>(op) || needs(op); });
-  return std::any_of(body.begin(), point, llvm::IsaPred<LocalLoadOp, LoadOp>) ? &*point : nullptr;
+  return std::any_of(body.begin(), point, llvm::IsaPred<LocalLoadOp, LoadOp, TmemLoadOp>) ? &*point
+                                                                                          : nullptr;
 }
 
 void waitInNextIteration(scf::ForOp loop) {

@@ -1,3 +1,4 @@
+#include "dialect/gpu/TensorMemory.h"
 #include "lib/analysis/Access.h"
 #include "lib/analysis/MemoryOrder.h"
 #include "lib/analysis/PointerOrigins.h"
@@ -77,12 +78,15 @@ struct MemoryUse {
   bool ordersAll = false;
   /// The kind of an atomic whose result is unused, if atomics of that kind commute.
   std::optional<AtomicKind> commutes;
+  /// The type of a tile in tensor memory, if each of its cells has one warp that moves it.
+  Type privateTile;
 
   bool isGlobal() const { return begin == end; }
 
   bool conflictsWith(const MemoryUse &other) const {
     if (!isGlobal() || !other.isGlobal())
-      return begin < other.end && other.begin < end && (isWrite || other.isWrite);
+      return begin < other.end && other.begin < end && (isWrite || other.isWrite) &&
+             !(privateTile && privateTile == other.privateTile && begin == other.begin);
     if (isOfFirstThread && other.isOfFirstThread)
       return false;
     if (ordersAll || other.ordersAll)
@@ -120,13 +124,19 @@ MemoryUse useMemDesc(Value memDesc, bool isWrite) {
   return useBuffer(getMemDesc(memDesc).getBuffer(), isWrite);
 }
 
-/// All of tensor memory counts as one byte, which lies before shared memory.
-MemoryUse useTensorMemory(bool isWrite) { return {isWrite, -1, 0}; }
+/// Each column of tensor memory counts as a byte before shared memory, and so do the mbarriers on
+/// which the threads wait for their dots.
+constexpr int64_t kFirstColumn = -1024, kDotMbarriers = -1;
 
-/// A tile keeps its layout, so unless warps replicate it, each cell has one warp that moves it.
-Effects getTransferEffects(Value tile, bool isWrite) {
-  MemoryUses use = {useTensorMemory(isWrite)};
-  return {getLayout(tile).replicatedBits() ? use : MemoryUses(), false, use};
+MemoryUse useTensorMemory() { return {true, kFirstColumn, 0}; }
+
+Effects getTransferEffects(RankedTensorType tile, int64_t column, bool isWrite) {
+  int64_t begin = kFirstColumn + column;
+  MemoryUses use = {{.isWrite = isWrite,
+                     .begin = begin,
+                     .end = begin + countTensorMemoryColumns(tile),
+                     .privateTile = getLayout(tile).replicatedBits() ? nullptr : tile}};
+  return {use, false, use};
 }
 
 /// With `byOwners`, the replicas of an element take no part.
@@ -204,6 +214,10 @@ Effects getOwnEffects(Operation *op) {
       .Case<MbarrierInitOp, MbarrierInvalOp>(
           [&](auto change) { return immediate(useBuffer(change.getMbarriers(), true)); })
       .Case([&](MbarrierWaitOp wait) { return immediate(useBuffer(wait.getMbarriers(), false)); })
+      .Case([](TmaGatherOp gather) {
+        return Effects{{useBuffer(gather.getMbarriers(), true), MemoryUse(),
+                        useMemDesc(gather.getMemDesc(), true)}};
+      })
       .Case([](TmaLoadOp load) {
         // The load counts as a write to its mbarrier: a thread that is still waiting for one phase
         // would miss it if the next phase completed too.
@@ -223,19 +237,24 @@ Effects getOwnEffects(Operation *op) {
         return Effects{
             {useBuffer(alloc.getSlot(), true)}, true, {useBuffer(alloc.getSlot(), false)}};
       })
-      .Case([](TmemFreeOp) { return Effects{{useTensorMemory(true)}}; })
-      .Case([](TmemStoreOp store) { return getTransferEffects(store.getValue(), true); })
-      .Case([](TmemLoadOp load) { return getTransferEffects(load, false); })
+      .Case([](TmemFreeOp) { return Effects{{useTensorMemory()}}; })
+      .Case([](TmemStoreOp store) {
+        return getTransferEffects(store.getValue().getType(), store.getColumn(), true);
+      })
+      .Case([](TmemLoadOp load) {
+        return getTransferEffects(load.getType(), load.getColumn(), false);
+      })
       .Case([](Tcgen05MmaOp dot) {
-        Effects effects{{useTensorMemory(true), useMemDesc(dot.getRhs(), false)}};
-        if (dot.getLhs())
-          effects.starts.push_back(useMemDesc(dot.getLhs(), false));
+        Effects effects{{useTensorMemory()}};
+        for (Value operand : dot->getOperands())
+          if (getMemDesc(operand))
+            effects.starts.push_back(useMemDesc(operand, false));
         return effects;
       })
       .Case([&](Tcgen05WaitOp wait) {
         // The next dot must not end a later phase of an mbarrier while a thread still waits here.
         Effects effects = landing(wait.getBuffers(), false);
-        effects.leaves.push_back(useTensorMemory(false));
+        effects.leaves.push_back({false, kDotMbarriers, 0});
         return effects;
       })
       .Case<BarrierOp, FallbackArriveOp>([](auto) { return Effects{.synchronises = true}; })

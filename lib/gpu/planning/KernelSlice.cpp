@@ -1,5 +1,7 @@
 #include "lib/gpu/planning/KernelSlice.h"
 
+#include "dialect/gpu/Ops.h"
+
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -48,14 +50,19 @@ static SmallVector<Value> getTiedValues(Value value) {
       .Default(SmallVector<Value>());
 }
 
-bool KernelSlice::add(ArrayRef<LoadOp> loads, function_ref<bool(Operation *)> mayRepeat) {
+bool KernelSlice::add(ArrayRef<Operation *> added, function_ref<bool(Operation *)> mayRepeat) {
   KernelSlice grown = *this;
   SmallVector<Value> worklist;
   auto addWithParents = [&](Operation *op) {
-    for (; !isa<func::FuncOp>(op) && grown.ops.insert(op).second; op = op->getParentOp())
+    for (; !isa<func::FuncOp, RoleOp>(op) && grown.ops.insert(op).second; op = op->getParentOp())
       worklist.append(getInputs(op));
   };
-  for (LoadOp load : loads) {
+  for (Operation *root : added) {
+    auto load = dyn_cast<LoadOp>(root);
+    if (!load) {
+      addWithParents(root);
+      continue;
+    }
     if (needs(load))
       return false;
     grown.roots.insert(load);

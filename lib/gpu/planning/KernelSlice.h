@@ -6,13 +6,15 @@
 
 namespace ridge::gpu {
 
-/// The backward slice of some loads within a whole kernel: what their addresses and masks need, and
-/// the control flow that decides how often they run. A producer runs a clone of it.
+/// The backward slice of some ops, its *roots*, within a whole kernel or a role: what their
+/// operands need, and the control flow that decides how often they run. A helper role runs a clone
+/// of it.
 class KernelSlice {
 public:
-  /// Adds the loads, and returns false, changing nothing, if they depend on an op without regions
-  /// of control flow for which `mayRepeat` does not hold.
-  bool add(llvm::ArrayRef<LoadOp> loads, llvm::function_ref<bool(mlir::Operation *)> mayRepeat);
+  /// Adds the roots, and returns false, changing nothing, if they depend on an op without regions
+  /// of control flow for which `mayRepeat` does not hold, or on a load among the roots.
+  bool add(llvm::ArrayRef<mlir::Operation *> added,
+           llvm::function_ref<bool(mlir::Operation *)> mayRepeat);
 
   bool needs(mlir::Value value) const { return values.contains(value); }
 

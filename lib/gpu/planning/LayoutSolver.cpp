@@ -67,7 +67,7 @@ Operation *cloneInLayout(Operation *op, Type type) {
 
 bool takesAnyLayout(OpOperand &operand) {
   unsigned number = operand.getOperandNumber();
-  return (isa<DotOp>(operand.getOwner()) && number < 2) ||
+  return (isa<DotOp, MicroscaledOp>(operand.getOwner()) && number < 2) ||
          (isa<GatherOp>(operand.getOwner()) && number == 0);
 }
 
@@ -187,8 +187,8 @@ void LayoutSolver::seedDots() {
       assign(op, getAccumulatorLayout(dot, options, keepsRowsWhole(dot)));
   spread();
   for (Operation *op : ops)
-    if (auto dot = dyn_cast<DotOp>(op))
-      for (Value operand : {dot.getLhs(), dot.getRhs()})
+    if (isa<DotOp, MicroscaledOp>(op))
+      for (Value operand : op->getOperands().take_front(2))
         if (isRematerialisable(operand))
           demand(operand, getFreeLayout(operand));
   spread();

@@ -15,6 +15,17 @@ void update(scf::ForOp loop, ValueRange variables, ValueRange next) {
     loop.getTiedLoopYieldedValue(cast<BlockArgument>(variable))->set(value);
 }
 
+void eraseCarried(scf::ForOp loop, const BitVector &numbers) {
+  if (numbers.none())
+    return;
+  loop.getBody()->getTerminator()->eraseOperands(numbers);
+  for (int number = numbers.find_last(); number >= 0; number = numbers.find_prev(number)) {
+    loop.getBody()->eraseArgument(loop.getNumInductionVars() + number);
+    loop.getInitArgsMutable().erase(number);
+  }
+  IRRewriter(loop.getContext()).eraseOpResults(loop, numbers);
+}
+
 std::pair<Value, Value> getStageAfter(OpBuilder &builder, Location loc, Value stage, int length) {
   if (length == 1)
     return {stage, arith::ConstantIntOp::create(builder, loc, 1, 1)};

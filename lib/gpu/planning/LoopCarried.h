@@ -11,6 +11,9 @@ namespace ridge::gpu {
 llvm::SmallVector<mlir::Value> carry(mlir::scf::ForOp &loop, mlir::ValueRange initial);
 void update(mlir::scf::ForOp loop, mlir::ValueRange variables, mlir::ValueRange next);
 
+/// Removes the loop-carried values with these numbers, which nothing else may use.
+void eraseCarried(mlir::scf::ForOp loop, const llvm::BitVector &numbers);
+
 /// The stage after `stage` in a multi-buffer of `length` stages, and whether the index wraps to 0.
 std::pair<mlir::Value, mlir::Value> getStageAfter(mlir::OpBuilder &builder, mlir::Location loc,
                                                   mlir::Value stage, int length);

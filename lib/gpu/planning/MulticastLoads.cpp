@@ -54,6 +54,8 @@ struct MulticastLoads : impl::MulticastLoadsBase<MulticastLoads> {
     auto roles = kernel.getOps<RoleOp>();
     if (!roles.empty())
       (*roles.begin()).walk([&](TmaLoadOp load) { loads.push_back(load); });
+    // Gathered rows are not shared.
+    llvm::erase_if(loads, [](TmaLoadOp load) { return load.getMaps().empty(); });
     if (loads.empty())
       return "no loop with a dot has a producer that copies by TMA";
 

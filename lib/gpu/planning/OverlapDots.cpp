@@ -1,4 +1,4 @@
-// Lets the threads compute while `wgmma` runs. Passes.td shows the schedules.
+// Lets the threads compute while asynchronous dots run. Passes.td shows the schedules.
 
 #include "dialect/ridge/DotAttributes.h"
 #include "lib/gpu/Passes.h"
@@ -28,6 +28,9 @@ static constexpr int kManyPrograms = 4;
 static int getSpareRegisters(Block &block) {
   Operation *owner = block.getParentOp();
   CompileOptions options = getOptions(owner);
+  // In tensor memory, a dot in flight holds none.
+  if (hasTcgen05(options))
+    return getArchitecture(options).sm.maxRegistersPerThread;
   int limit = getRegisterLimit(getArchitecture(options).sm, options.numWarps);
   if (auto consumers = block.front().getParentOfType<RoleOp>();
       consumers && isa_and_present<RoleOp>(consumers->getPrevNode()))
@@ -128,6 +131,8 @@ private:
     if (!llvm::all_of(wait.getBuffers(), [&](Value v) { return loop.isDefinedOutsideOfLoop(v); }))
       return false;
     for (Operation &op : body) {
+      if (isa<TmaGatherOp>(op))
+        return false;
       if (isa<RingWaitOp>(op)) {
         if (isLateRingWait(&op))
           arrivals.push_back(&op);

@@ -113,8 +113,8 @@ private:
     State next{iteration.nextState};
     // With TMA the inner loop always has a first iteration, and has more only if the guard holds.
     if (tma)
-      next.ofTma =
-          tma->copy(builder, state.ofTma, stage, isFirst ? tma->getGuard() : iteration.exists);
+      next.ofTma = tma->copy(builder, state.ofTma, stage,
+                             isFirst ? tma->getGuard() : iteration.exists, iteration.values);
     for (AsyncLoad asyncLoad : asyncLoads)
       if (!asyncLoad.box)
         startCopy(builder, asyncLoad, iteration,

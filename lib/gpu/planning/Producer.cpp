@@ -38,8 +38,7 @@ static SmallVector<AsyncLoad, 2> getBoxed(const LoadGroup &group) {
 
 static void copyByThreads(ImplicitLocOpBuilder &b, const LoadGroup &group, Value stage) {
   for (AsyncLoad asyncLoad : getBoxed(group))
-    FallbackLoadOp::create(b, asyncLoad.load.getLoc(), asyncLoad.load.getAddress(),
-                           cloneMemDesc(b, asyncLoad.memDesc, stage), asyncLoad.vector);
+    buildFallback(b, asyncLoad, stage);
   FallbackArriveOp::create(b, group.full, stage);
 }
 
@@ -113,8 +112,7 @@ static void fillWithGuardOutside(FedLoop fed, int numWarps) {
   });
 }
 
-/// The highest bits of a warp's number go, and what they stood for moves to registers.
-static void spreadOverFewerWarps(RoleOp role) {
+void spreadOverFewerWarps(RoleOp role) {
   auto retype = [&](Value value) {
     if (!hasLayout(value.getType()))
       return;

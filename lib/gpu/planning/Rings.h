@@ -41,7 +41,11 @@ int countProducerWarps(llvm::ArrayRef<FedLoop> loops);
 void buildProducer(RoleOp producer, mlir::Block &kernel, const KernelSlice &slice,
                    llvm::ArrayRef<FedLoop> loops);
 
-/// The most registers that a thread of the consumers can get beside the role before them.
+/// Fits the layouts in a clone of the consumers' code to the role's own warps. The highest bits of
+/// a warp's number go, and what they stood for moves to registers.
+void spreadOverFewerWarps(RoleOp role);
+
+/// The most registers that a thread of the consumers can get beside the other roles.
 int getConsumerRegisterLimit(RoleOp consumers);
 
 } // namespace ridge::gpu

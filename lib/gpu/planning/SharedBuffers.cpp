@@ -25,7 +25,7 @@ LocalStoreOp storeToShared(Value value, const BitMatrix &sharedLayout, int64_t a
   OpBuilder builder(value.getContext());
   builder.setInsertionPointAfterValue(value);
   Location loc = value.getLoc();
-  int64_t bytes = sharedLayout.size() * getElementBytes(value.getType());
+  int64_t bytes = std::bit_ceil(sharedLayout.support() + 1) * getElementBytes(value.getType());
   Value buffer =
       LocalAllocOp::create(builder, loc, /*stages=*/1, bytes, alignment, /*offset=*/nullptr);
   return LocalStoreOp::create(builder, loc, value,

@@ -31,6 +31,7 @@ static bool mayRunAhead(func::FuncOp kernel, LoadOp load) {
 static StringRef findObstacle(func::FuncOp kernel) {
   StringRef obstacle;
   bool trapsInstead =
+      hasWgmma(getOptions(kernel)) &&
       kernel.walk([](AsyncDotOp) { return WalkResult::interrupt(); }).wasInterrupted();
   kernel.walk([&](Operation *op) {
     if (isa<PrintOp>(op) || (isa<AssertOp>(op) && !trapsInstead))
@@ -104,7 +105,7 @@ public:
                         mayRunAhead(kernel, load)
                   : isMemoryEffectFree(op) && !roundsFreely(op);
     };
-    if (!slice.add(ops, mayRepeat))
+    if (!slice.add(llvm::to_vector_of<Operation *>(ops), mayRepeat))
       return "its bounds or addresses depend on a dot, a sum of floats, or memory that the kernel "
              "writes";
     for (AsyncLoad &asyncLoad : loads)

@@ -1,6 +1,7 @@
 // Staging a dot means bringing its operands to where its instruction reads them, mostly through
 // shared memory. It has nothing to do with the stages of a software pipeline.
 
+#include "dialect/gpu/TensorMemory.h"
 #include "dialect/ridge/DotAttributes.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/AllocateShared.h"
@@ -72,8 +73,12 @@ public:
           arith::ExtFOp::create(builder, withElementType(sum.getType(), builder.getF32Type()), sum);
 
     DotInstruction instruction = chooseInstruction(dot, options);
-    sum = instruction == DotInstruction::Async ? multiplyAsynchronously(builder, dot, sum)
-                                               : multiplyInSteps(builder, dot, sum, instruction);
+    if (BlockScalingAttr scaling = getBlockScaling(dot))
+      sum = instruction == DotInstruction::Async ? scaleAsynchronously(builder, dot, scaling)
+                                                 : scaleInSteps(builder, dot, scaling);
+    else
+      sum = instruction == DotInstruction::Async ? multiplyAsynchronously(builder, dot, sum)
+                                                 : multiplyInSteps(builder, dot, sum, instruction);
     if (isNarrow)
       sum = arith::TruncFOp::create(builder, dot.getType(), sum);
     dot.replaceAllUsesWith(sum);
@@ -98,8 +103,6 @@ private:
     if (memDesc == memDescs.end())
       memDesc = &memDescs.emplace_back(
           getMemDesc(storeToShared(tile.source, sharedLayout, layout::kBankRowBytes).getMemDesc()));
-    if (isBinding)
-      memDesc->getAlloc().setAlignment(kPanelAlignment);
     operand.registers = nullptr;
     operand.buffer = memDesc->getBuffer();
     operand.sharedLayout = memDesc->getSharedLayout().getMatrix().compose(tile.toSource);
@@ -222,6 +225,7 @@ private:
         sharedLayout = transposed;
     }
     share(operand, tile, sharedLayout, /*isBinding=*/true);
+    operand.buffer.getDefiningOp<LocalAllocOp>().setAlignment(kPanelAlignment);
   }
 
   Value multiplyAsynchronously(ImplicitLocOpBuilder &builder, DotOp dot, Value sum) {
@@ -240,9 +244,98 @@ private:
     if (lhs.buffer)
       buffers.push_back(lhs.buffer);
     Value a = lhs.asWhole(builder), b = rhs.asWhole(builder);
-    auto product = AsyncDotOp::create(builder, a, b, sum);
+    auto product = AsyncDotOp::create(builder, a, b, sum, ValueRange(), /*scaling=*/nullptr);
     setImpreciseDepth(product, getImpreciseDepth(dot));
     return DotWaitOp::create(builder, 0, product, buffers);
+  }
+
+  static std::array<MicroscaledOp, 2> getScaledOperands(DotOp dot) {
+    return {dot.getLhs().getDefiningOp<MicroscaledOp>(),
+            dot.getRhs().getDefiningOp<MicroscaledOp>()};
+  }
+
+  /// Whether an instruction takes each of the operand's 4-bit elements as a byte.
+  static bool isPadded(MicroscaledOp operand, BlockScalingAttr scaling) {
+    return isa<Float4E2M1FNType>(operand.getFormat()) && !scaling.isPacked();
+  }
+
+  Value scaleInSteps(ImplicitLocOpBuilder &builder, DotOp dot, BlockScalingAttr scaling) {
+    LinearLayout sumLayout = getLayout(dot);
+    std::array operands = getScaledOperands(dot);
+    bool isMixed = isPadded(operands[0], scaling) || isPadded(operands[1], scaling);
+    int64_t steps = dot.getK() / scaling.getBlockSize() / scaling.getScalesPerStep();
+    SmallVector<StagedOperand, 2> codes;
+    SmallVector<Value, 2> scales;
+    for (MicroscaledOp operand : operands) {
+      // A word of a padded operand has 8 elements, so the other's threads must hold as many.
+      DepthLanes lanes = getNaturalDepthLanes(1);
+      if (isMixed && !isPadded(operand, scaling))
+        lanes = {2 * lanes[0], 2 * lanes[1]};
+      unsigned axis = operand.getAxis();
+      DotShape shape(dot.getType().getShape(), operand.getCodes().getType().getDimSize(axis));
+      codes.push_back(prepareForThreads(
+          operand.getCodesMutable(),
+          (axis == 1 ? getLhsFragments : getRhsFragments)(shape, sumLayout, lanes),
+          /*isMma=*/false));
+      codes.back().depthAxis = axis;
+      int64_t perLine = operand.getScales().getType().getDimSize(1);
+      StagedOperand whole = prepareForThreads(
+          operand.getScalesMutable(), getScaleFragments(codes.back().type, axis, perLine), false);
+      scales.push_back(whole.fetch(builder, 0, whole.type.getDimSize(whole.depthAxis)));
+    }
+    auto fetch = [&](int64_t step) {
+      return llvm::map_to_vector(codes, [&](const StagedOperand &operand) {
+        int64_t bytes = operand.type.getDimSize(operand.depthAxis) / steps;
+        return operand.fetch(builder, step * bytes, bytes);
+      });
+    };
+    Value sum = dot.getAccumulator();
+    auto next = fetch(0);
+    for (int64_t step = 0; step < steps; ++step) {
+      auto current = step + 1 < steps ? std::exchange(next, fetch(step + 1)) : next;
+      sum = MmaOp::create(builder, current[0], current[1], sum, scales, scaling,
+                          step * scaling.getScalesPerStep());
+    }
+    return sum;
+  }
+
+  /// A padded operand fills the first half of each 16 bytes, and the dot's memdesc has the gaps
+  /// too.
+  Value scaleAsynchronously(ImplicitLocOpBuilder &builder, DotOp dot, BlockScalingAttr scaling) {
+    SmallVector<Value> buffers, codes, scales;
+    auto place = [&](Value value, const BitMatrix &sharedLayout) {
+      Unpermuted tile(value);
+      StagedOperand staged{};
+      share(staged, tile, sharedLayout.compose(tile.toSource.inverse()), /*isBinding=*/true);
+      return buffers.emplace_back(staged.buffer);
+    };
+    for (MicroscaledOp operand : getScaledOperands(dot)) {
+      unsigned axis = operand.getAxis();
+      RankedTensorType given = operand.getCodes().getType();
+      SmallVector<int64_t> shape(given.getShape());
+      Bits gap = 0;
+      if (isPadded(operand, scaling)) {
+        shape[axis] *= 2;
+        gap = layout::depositBits(layout::kMaxVectorBytes / 2, layout::getAxisBits(shape, axis));
+      }
+      BitMatrix panels = layout::getPanelLayout(
+          shape, axis, 1, std::min<int64_t>(shape[axis], layout::kBankRowBytes));
+      Value buffer = place(operand.getCodes(), BitMatrix::of(given.getNumElements(), [&](Bits bit) {
+                             return panels.apply(layout::depositBits(bit, ~gap));
+                           }));
+      buffer.getDefiningOp<LocalAllocOp>().setAlignment(kPanelAlignment);
+      codes.push_back(
+          createMemDesc(builder, builder.getLoc(), buffer,
+                        RankedTensorType::get(shape, builder.getType<Float8E4M3FNType>()), panels));
+
+      RankedTensorType type = operand.getScales().getType();
+      BitMatrix copies = getScaleLayout(type.getShape());
+      scales.push_back(createMemDesc(builder, builder.getLoc(), place(operand.getScales(), copies),
+                                     type, copies));
+    }
+    Value sum =
+        AsyncDotOp::create(builder, codes[0], codes[1], dot.getAccumulator(), scales, scaling);
+    return DotWaitOp::create(builder, 0, sum, buffers);
   }
 
   const CompileOptions &options;

@@ -2,6 +2,7 @@
 
 #include "dialect/ridge/Descriptors.h"
 #include "lib/analysis/Access.h"
+#include "lib/gpu/Passes.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -14,7 +15,7 @@ using arith::CmpIPredicate;
 
 /// A swizzle repeats after this many rows, and each panel must start where it does.
 static constexpr int64_t kMinRows = 8;
-static constexpr int64_t kMaxBoxRows = 256;
+static constexpr int64_t kMaxBoxRows = 256, kBoxAlignment = 128;
 /// Rows and columns stay this far from zero, so that no part of a box overflows 32 bits.
 static constexpr int64_t kMaxCoordinate = 1 << 30;
 
@@ -143,10 +144,69 @@ static bool matchBounds(const Access &access, Value upper, TmaBox::Axis &axis) {
          isZeroInteger(negative->limit);
 }
 
+/// Looks through the ops that only move, repeat or widen the elements of a tile.
+static Value skipCopies(Value value) {
+  while (isa_and_present<BroadcastOp, ReshapeOp, ConvertLayoutOp, SplatOp, arith::ExtSIOp>(
+      value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+/// The scalar that fills a tile, made anew if that is a constant; else null.
+static Value getFilling(Value tile) {
+  Value source = skipCopies(tile);
+  if (APInt constant;
+      isa<ShapedType>(source.getType()) && matchPattern(source, m_ConstantInt(&constant))) {
+    OpBuilder builder(source.getDefiningOp());
+    return arith::ConstantIntOp::create(builder, source.getLoc(), constant.getSExtValue(), 64);
+  }
+  return isa<ShapedType>(source.getType()) ? nullptr : source;
+}
+
+/// Reads the offsets `numbers * stride` and the mask `0 <= numbers < limit`, as the front end
+/// builds them for a gather or a scatter.
+static bool matchRows(const Access &access, TmaBox &box) {
+  if (!access.offsets || !access.mask || access.shape().size() != 2 ||
+      access.constantStride(0) != 0 || access.hasLowerBound(0) ||
+      getConstantIntValue(access.upper[0]) != access.shape()[0])
+    return false;
+  auto product = skipCopies(access.offsets).getDefiningOp<arith::MulIOp>();
+  auto both = skipCopies(access.mask).getDefiningOp<arith::AndIOp>();
+  if (!product || !both || !getElementTypeOrSelf(product).isInteger(64))
+    return false;
+  Value numbers = skipCopies(product.getLhs());
+  auto getBound = [&](Value test, CmpIPredicate predicate) -> Value {
+    auto compare = skipCopies(test).getDefiningOp<arith::CmpIOp>();
+    return compare && compare.getPredicate() == predicate && skipCopies(compare.getLhs()) == numbers
+               ? getFilling(compare.getRhs())
+               : nullptr;
+  };
+  Value least = getBound(both.getLhs(), CmpIPredicate::sge);
+  box.rows.limit = getBound(both.getRhs(), CmpIPredicate::slt);
+  box.stride = getFilling(product.getRhs());
+  auto type = dyn_cast<RankedTensorType>(numbers.getType());
+  if (!least || !isZeroInteger(least) || !numbers.getDefiningOp() || !box.rows.limit ||
+      !box.stride || !type || type.getNumElements() != access.shape()[0] ||
+      type.getElementTypeBitWidth() > 32)
+    return false;
+  box.rowNumbers = numbers;
+  box.rows.size = asProduct(box.rows.limit);
+  return true;
+}
+
 StringRef TmaBox::match(Operation *op) {
   Access access = *Access::of(op);
-  if (!access.isView() || access.offsets || access.mask)
+  if (isDescriptorAccess(op) && access.isView() && access.offsets) {
+    if (!getArchitecture(getOptions(op))
+             .has(isa<StoreOp>(op) ? GpuArchitecture::TmaScatter : GpuArchitecture::TmaGather))
+      return "on this target it cannot pick rows by their numbers";
+    if (!matchRows(access, *this))
+      return "its rows are not simply picked by numbers of up to 32 bits";
+    if (access.shape()[1] * getElementBytes(access.type) < kBoxAlignment / kGatheredRows)
+      return "give its rows at least 32 bytes";
+  } else if (!access.isView() || access.offsets || access.mask) {
     return "its addresses or its mask are not those of a block; mask an index that wraps";
+  }
   tile = cast<RankedTensorType>(access.type);
   auto axes = llvm::filter_to_vector(llvm::seq<unsigned>(tile.getRank()),
                                      [&](unsigned axis) { return tile.getDimSize(axis) > 1; });
@@ -164,14 +224,17 @@ StringRef TmaBox::match(Operation *op) {
 
   isStore = isa<StoreOp>(op);
   base = access.base;
-  stride = access.strides[rows.number];
+  if (!rowNumbers)
+    stride = access.strides[rows.number];
   pointer = findPointerArgument(base);
   if (!pointer)
     return "its base is not an argument plus an offset; pass the pointer to the kernel";
   bool isKnown = asProduct(stride) != nullptr;
   for (auto [number, bound] : llvm::enumerate(access.upper)) {
     Value upper = stripCondition(bound, conditions);
-    if (tile.getDimSize(number) > 1)
+    if (rowNumbers && number == rows.number)
+      isKnown &= rows.size != nullptr;
+    else if (tile.getDimSize(number) > 1)
       isKnown &= matchBounds(access, upper, number == rows.number ? rows : columns);
     else
       isKnown &= !access.hasLowerBound(number) && (!upper || isOneInteger(upper));
@@ -212,7 +275,8 @@ TensorMapAttr TmaBox::getMap(const BitMatrix &sharedLayout) const {
     if (placeInPanels(*this, panel) == sharedLayout)
       return TensorMapAttr::get(tile.getContext(), pointer.getArgNumber(), bytes, columns.size,
                                 rows.size, asProduct(stride), panel / bytes,
-                                std::min(tile.getDimSize(rows.number), kMaxBoxRows));
+                                rowNumbers ? 1
+                                           : std::min(tile.getDimSize(rows.number), kMaxBoxRows));
   return nullptr;
 }
 
@@ -246,7 +310,9 @@ TmaBox::Position TmaBox::locate(ImplicitLocOpBuilder &builder, const IRMapping &
   };
   Value column = sum(columns), row = sum(rows), columnBytes = toBytes(column);
   Value rowBytes =
-      toBytes(builder.createOrFold<arith::MulIOp>(row, values.lookupOrDefault(stride)));
+      rowNumbers
+          ? row
+          : toBytes(builder.createOrFold<arith::MulIOp>(row, values.lookupOrDefault(stride)));
   Value shiftBytes = toInteger(base);
   for (Value part : {toInteger(pointer), rowBytes, columnBytes})
     shiftBytes = builder.createOrFold<arith::SubIOp>(shiftBytes, part);
@@ -277,8 +343,43 @@ TmaBox::Position TmaBox::locate(ImplicitLocOpBuilder &builder, const IRMapping &
   return place;
 }
 
+Value TmaBox::buildRows(OpBuilder &builder, const IRMapping &values) const {
+  if (!rowNumbers)
+    return nullptr;
+  Value numbers = values.lookupOrDefault(rowNumbers), limit = values.lookupOrDefault(rows.limit);
+  ImplicitLocOpBuilder b(numbers.getLoc(), builder);
+  // It goes ahead of the loops that do not change it.
+  while (isa<LoopLikeOpInterface, scf::IfOp>(b.getBlock()->getParentOp()) &&
+         llvm::none_of(std::array{numbers, limit}, [&](Value value) {
+           return b.getBlock()->getParentOp()->isAncestor(value.getParentBlock()->getParentOp());
+         }))
+    b.setInsertionPoint(b.getBlock()->getParentOp());
+  Type type = withElementType(numbers.getType(), b.getI64Type());
+  Value wide = arith::ExtSIOp::create(b, type, numbers);
+  Value isOn = arith::CmpIOp::create(b, CmpIPredicate::slt, wide,
+                                     SplatOp::create(b, type, extendTo64(b, limit)));
+  type = withElementType(type, b.getI32Type());
+  numbers = arith::SelectOp::create(b, isOn, b.createOrFold<arith::TruncIOp>(type, wide),
+                                    makeInteger(b, type, -1));
+  LinearLayout layout = getRowLayout(getLayout(type).size(), getLayout(type).block());
+  return layout == getLayout(type) ? numbers
+                                   : ConvertLayoutOp::create(b, withLayout(type, layout), numbers);
+}
+
+Value TmaBox::buildPlainView(OpBuilder &builder, Value view) const {
+  if (!rowNumbers)
+    return view;
+  ImplicitLocOpBuilder b(view.getLoc(), builder);
+  Value rowStride = extendTo64(b, stride);
+  auto plain = cast<ViewOp>(b.clone(*view.getDefiningOp()));
+  plain.getOffsetsMutable().clear();
+  plain.getStridesMutable()[0].set(rowStride);
+  return plain;
+}
+
 Value TmaBox::isInRange(ImplicitLocOpBuilder &builder, unsigned axis, Value coordinate) const {
-  int64_t least = 0, end = TensorMapAttr::kNumShifts;
+  // The map of a gather or a scatter has only two axes.
+  int64_t least = 0, end = rowNumbers ? 1 : TensorMapAttr::kNumShifts;
   if (axis < 2) {
     least = (axis == 0 ? columns : rows).startsAtZero && !isStore ? -kMaxCoordinate : 0;
     end = kMaxCoordinate;

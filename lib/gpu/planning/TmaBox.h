@@ -54,6 +54,9 @@ struct TmaBox {
   /// 2. its base comes from one pointer argument;
   /// 3. its stride and the limits of its bounds are products of arguments and constants;
   /// 4. each lower bound is that of an index which is not negative, and has an upper one.
+  ///
+  /// A descriptor's gather or scatter qualifies too, with offsets and a mask that only pick its
+  /// rows.
   llvm::StringRef match(mlir::Operation *access);
 
   /// The shared layout with the widest panels, and so the widest swizzle.
@@ -69,11 +72,20 @@ struct TmaBox {
   mlir::Value isInRange(mlir::ImplicitLocOpBuilder &builder, unsigned axis,
                         mlir::Value coordinate) const;
 
+  /// Builds the numbers of a gather's or a scatter's rows as TMA takes them, with -1 for those that
+  /// are off. Null for other boxes.
+  mlir::Value buildRows(mlir::OpBuilder &builder, const mlir::IRMapping &values) const;
+
+  /// Builds a view without offsets for the fallback copy, which takes the rows beside it.
+  mlir::Value buildPlainView(mlir::OpBuilder &builder, mlir::Value view) const;
+
   mlir::RankedTensorType tile;
   mlir::BlockArgument pointer;
   mlir::Value base, stride;
   Axis columns, rows;
   bool isStore = false;
+  /// For a gather or a scatter: a tile of up to 32 bits with the number of each row.
+  mlir::Value rowNumbers;
   /// The whole view is off unless each of these booleans holds.
   llvm::SmallVector<mlir::Value> conditions;
 };

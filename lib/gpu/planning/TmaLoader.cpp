@@ -3,6 +3,7 @@
 #include "lib/analysis/Induction.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/analysis/Ranges.h"
+#include "lib/core/TensorMapRecipe.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/transforms/Scalars.h"
 
@@ -11,6 +12,16 @@ using namespace mlir;
 namespace ridge::gpu {
 
 using arith::CmpIPredicate;
+
+void buildFallback(OpBuilder &builder, AsyncLoad asyncLoad, Value stage, const IRMapping &values) {
+  auto &[load, memDesc, vector, box] = asyncLoad;
+  if (box->rowNumbers)
+    box->stride = values.lookupOrDefault(box->stride);
+  Value view = box->buildPlainView(builder, values.lookupOrDefault(load.getAddress()));
+  Value rows = box->buildRows(builder, values);
+  FallbackLoadOp::create(builder, load.getLoc(), view, cloneMemDesc(builder, memDesc, stage),
+                         vector, rows);
+}
 
 TmaCopies::TmaCopies(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads)
     : asyncLoads(asyncLoads), guard(HasTensorMapsOp::create(b)) {
@@ -91,21 +102,33 @@ SmallVector<Value> TmaCopies::getInitialState() const {
 }
 
 SmallVector<Value> TmaCopies::copy(OpBuilder &builder, ValueRange state, Value mbarriers,
-                                   Value stage, Value enabled) const {
+                                   Value stage, Value enabled, const IRMapping &values) const {
   SmallVector<Value> memDescs, place, next;
   SmallVector<Attribute> maps;
-  for (AsyncLoad asyncLoad : asyncLoads) {
-    memDescs.push_back(cloneMemDesc(builder, asyncLoad.memDesc, stage));
-    maps.push_back(asyncLoad.box->getMap(asyncLoad.memDesc.getSharedLayout().getMatrix()));
-  }
   for (auto [first, step] : coordinates) {
     place.push_back(step ? state[next.size()] : first);
     if (step)
       next.push_back(builder.createOrFold<arith::AddIOp>(step.getLoc(), place.back(), step));
   }
+  SmallVector<Value> ofBoxes;
+  ArrayRef<Value> rest = place;
+  for (auto [load, memDesc, vector, box] : asyncLoads) {
+    TensorMapAttr map = box->getMap(memDesc.getSharedLayout().getMatrix());
+    Value target = cloneMemDesc(builder, memDesc, stage);
+    ArrayRef<Value> own = rest.take_front(kTensorMapRank);
+    rest = rest.drop_front(own.size());
+    if (Value rows = box->buildRows(builder, values)) {
+      TmaGatherOp::create(builder, load.getLoc(), map, own.front(), rows, target, mbarriers, stage,
+                          enabled);
+      continue;
+    }
+    maps.push_back(map);
+    memDescs.push_back(target);
+    llvm::append_range(ofBoxes, own);
+  }
   LoadOp load = asyncLoads.front().load;
-  TmaLoadOp::create(builder, load.getLoc(), builder.getArrayAttr(maps), place, memDescs, mbarriers,
-                    stage, enabled);
+  TmaLoadOp::create(builder, load.getLoc(), builder.getArrayAttr(maps), ofBoxes, memDescs,
+                    mbarriers, stage, enabled);
   return next;
 }
 
@@ -177,9 +200,7 @@ void TmaLoader::begin(OpBuilder &builder, int numStages) {
   auto fallback = scf::IfOp::create(b, negate(b, guard), /*withElseRegion=*/false);
   OpBuilder within = fallback.getThenBodyBuilder();
   for (AsyncLoad &asyncLoad : asyncLoads)
-    FallbackLoadOp::create(within, asyncLoad.load.getLoc(),
-                           firstIteration.lookupOrDefault(asyncLoad.load.getAddress()),
-                           cloneMemDesc(within, asyncLoad.memDesc, firstStage), asyncLoad.vector);
+    buildFallback(within, asyncLoad, firstStage, firstIteration);
 
   mbarriers =
       LocalAllocOp::create(b, numStages, kMbarrierBytes, kMbarrierBytes, /*offset=*/nullptr);

@@ -21,6 +21,10 @@
 
 namespace ridge::gpu {
 
+/// Has the threads copy a load that has a box, with its operands replaced as `values` says.
+void buildFallback(mlir::OpBuilder &builder, AsyncLoad asyncLoad, mlir::Value stage,
+                   const mlir::IRMapping &values = {});
+
 /// The guard and the coordinates of some loads, each of which has a box.
 class TmaCopies {
 public:
@@ -34,10 +38,11 @@ public:
 
   /// The coordinates that move, at the first iteration.
   llvm::SmallVector<mlir::Value> getInitialState() const;
-  /// Starts the copies of one iteration if `enabled`, and returns the state of the next.
+  /// Starts the copies of one iteration if `enabled`, and returns the state of the next. `values`
+  /// has that iteration's numbers of gathered rows.
   llvm::SmallVector<mlir::Value> copy(mlir::OpBuilder &builder, mlir::ValueRange state,
-                                      mlir::Value mbarriers, mlir::Value stage,
-                                      mlir::Value enabled) const;
+                                      mlir::Value mbarriers, mlir::Value stage, mlir::Value enabled,
+                                      const mlir::IRMapping &values = {}) const;
 
 protected:
   llvm::SmallVector<AsyncLoad, 2> asyncLoads;
@@ -67,8 +72,9 @@ public:
   void end(mlir::OpBuilder &builder) const;
 
   llvm::SmallVector<mlir::Value> copy(mlir::OpBuilder &builder, mlir::ValueRange state,
-                                      mlir::Value stage, mlir::Value enabled) const {
-    return TmaCopies::copy(builder, state, mbarriers, stage, enabled);
+                                      mlir::Value stage, mlir::Value enabled,
+                                      const mlir::IRMapping &values = {}) const {
+    return TmaCopies::copy(builder, state, mbarriers, stage, enabled, values);
   }
 
   /// The parity for the first wait. If the guard fails, it is the parity of the phase before an

@@ -32,11 +32,12 @@ LocalStoreOp storeByTma(StoreOp store, const TmaBox &box, bool isAsync) {
   auto coordinates = llvm::map_to_vector(place.coordinates, [&](Value wide) {
     return builder.createOrFold<arith::TruncIOp>(builder.getI32Type(), wide);
   });
+  Value rows = box.buildRows(builder, {}), view = box.buildPlainView(builder, store.getAddress());
   auto branch = scf::IfOp::create(builder, guard, /*withElseRegion=*/true);
   builder.setInsertionPointToStart(branch.thenBlock());
-  TmaStoreOp::create(builder, box.getMap(sharedLayout), coordinates, memDesc, isAsync);
+  TmaStoreOp::create(builder, box.getMap(sharedLayout), coordinates, memDesc, isAsync, rows);
   builder.setInsertionPointToStart(branch.elseBlock());
-  FallbackStoreOp::create(builder, store.getAddress(), memDesc, box.getWholeVectors(store));
+  FallbackStoreOp::create(builder, view, memDesc, box.getWholeVectors(store), rows);
   store.erase();
   return write;
 }

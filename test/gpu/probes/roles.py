@@ -22,6 +22,18 @@ def persistent_matmul(launch, maps, k=208, tile=(128, 128, 64), **options):
     return compiled
 
 
+def edit_persistent_matmul(launch, edit):
+    """Runs it, and then in the emulator runs what `edit` makes of its PTX."""
+
+    def launch_edited(kernel, grid, *args, **meta):
+        compiled = launch(kernel, grid, *args, **meta)
+        about, passed = compiled.metadata, [*args[:3], *map(np.int32, args[3:6])]
+        ptx = edit(compiled.asm["ptx"])
+        ridge.emulator.launch(ptx, about.name, grid, 32 * about.num_warps, about.shared, passed)
+
+    persistent_matmul(launch_edited, "host_maps", 192, tile=(128, 128, 32))
+
+
 @ridge.jit
 def gathered_matmul(a, rows, b, c, K, M: tl.constexpr, N: tl.constexpr, STEP: tl.constexpr):
     left = a + tl.load(rows + tl.arange(0, M))[:, None] * K + tl.arange(0, STEP)

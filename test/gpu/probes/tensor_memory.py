@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from probes import block_scales, picked_rows
 from probes.dots import TYPES, lhs_from_a_dot, run
 
 
@@ -9,4 +10,9 @@ def sum_in_tensor_memory(launch, lhs, rhs):
     run(launch, (lhs, rhs), (128, 32, 64), "CFC")
 
 
-CASES = {sum_in_tensor_memory: TYPES, lhs_from_a_dot: [(np.float16, 128, 4)]}
+CASES = {
+    sum_in_tensor_memory: TYPES,
+    lhs_from_a_dot: [(np.float16, 128, 4)],
+    block_scales.run: [(formats,) for formats in block_scales.FORMATS],
+    picked_rows.move_rows: [()],
+}

@@ -5,20 +5,24 @@ import triton.language as tl
 
 
 @triton.jit
+def load_step(x, k, K, DEPTH: tl.constexpr, PER_BYTE: tl.constexpr):
+    lines = tl.arange(0, 128)[:, None]
+    return tl.load(x + (lines * K + k) // PER_BYTE + tl.arange(0, DEPTH // PER_BYTE)[None, :])
+
+
+@triton.jit
 def scaled_dot(
-    a, a_scales, b, b_scales, c, K, FORMAT: tl.constexpr, GROUP: tl.constexpr, DEPTH: tl.constexpr
+    a, a_scales, b, b_scales, c, K, LHS: tl.constexpr, RHS: tl.constexpr, GROUP: tl.constexpr
 ):
     """128 x K by K x 128, with both operands packed along K."""
-    PER_BYTE: tl.constexpr = 2 if FORMAT == "e2m1" else 1
-    side = tl.arange(0, 128)[:, None]
     total = tl.zeros((128, 128), tl.float32)
-    for k in range(0, K, DEPTH):
-        at = (side * K + k) // PER_BYTE + tl.arange(0, DEPTH // PER_BYTE)[None, :]
-        groups = (side * K + k) // GROUP + tl.arange(0, DEPTH // GROUP)[None, :]
-        lhs, rhs = tl.load(a + at), tl.load(b + at).T
-        lhs_scales, rhs_scales = tl.load(a_scales + groups), tl.load(b_scales + groups)
-        total = tl.dot_scaled(lhs, lhs_scales, FORMAT, rhs, rhs_scales, FORMAT, total)
-    tl.store(c + side * 128 + tl.arange(0, 128)[None, :], total)
+    for k in range(0, K, 128):
+        lhs = load_step(a, k, K, 128, 2 if LHS == "e2m1" else 1)
+        rhs = load_step(b, k, K, 128, 2 if RHS == "e2m1" else 1).T
+        lhs_scales = load_step(a_scales, k, K, 128, GROUP)
+        rhs_scales = load_step(b_scales, k, K, 128, GROUP)
+        total = tl.dot_scaled(lhs, lhs_scales, LHS, rhs, rhs_scales, RHS, total)
+    tl.store(c + tl.arange(0, 128)[:, None] * 128 + tl.arange(0, 128)[None, :], total)
 
 
 @triton.jit

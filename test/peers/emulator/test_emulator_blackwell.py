@@ -2,27 +2,40 @@
 
 import re
 import runpy
+import sys
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pytest
 import triton
-from harness import load_kernel
+from harness import ROOT, load_kernel
 from numpy.testing import assert_array_equal
-from programs import E4M3, PROGRAMS, small_integers, wide
+from programs import PROGRAMS, small_integers, wide
 from test_emulator_faults import BARRIER, expect_report, replace
 from triton.backends.compiler import GPUTarget
 from triton.experimental.gluon._runtime import GluonASTSource
 from triton_ptx import TritonLaunch
 
+import ridge
 from ridge import emulator
+
+sys.path.append(str(ROOT / "test" / "gpu"))
+
+from probes import block_scales
 
 WITH_DOTS = [name for name in PROGRAMS if re.match("matmul|attention|dot_(e|i8|fp16)", name)]
 
 
 def operation(name):
     return load_kernel("test/peers/emulator/blackwell_operations.py", name)
+
+
+def multiply_persistently(launch, flatten=False, specialise=True):
+    m, n, k = 304, 272, 336
+    a, b, c = small_integers("e", m, k), small_integers("e", n, k), np.zeros((m, n), "e")
+    kernel = load_kernel("bench/production/persistent_gemm.py")
+    launch(kernel, (2,), a, b, c, m, n, k, 128, 128, 64, 2, flatten, specialise)
+    assert_array_equal(c, wide(a) @ wide(b).T)
 
 
 @pytest.mark.parametrize("name", WITH_DOTS)
@@ -37,25 +50,22 @@ def test_other_targets(name, target):
 
 
 @pytest.mark.parametrize("target", ["sm_100", "sm_120"])
-@pytest.mark.parametrize("form, group", [("e4m3", 32), ("e2m1", 32), ("e2m1", 16)])
-def test_block_scales(form, group, target):
-    k, random = 512, np.random.default_rng(0)
-
-    def make_operand(seed):
-        values = small_integers(
-            E4M3 if form == "e4m3" else ml_dtypes.float4_e2m1fn, 128, k, seed=seed
-        )
-        codes = values.view(np.uint8)
-        packed = values if form == "e4m3" else codes[:, ::2] | codes[:, 1::2] << 4
-        exponents = random.integers(-2, 3, (128, k // group))
-        scales = (exponents + 127).astype("B") if group == 32 else (2.0**exponents).astype(E4M3)
-        return packed, scales, wide(values) * 2.0 ** exponents.repeat(group, 1)
-
-    (*a, lhs), (*b, rhs), c = make_operand(0), make_operand(1), np.zeros((128, 128), "f")
-    launch = TritonLaunch(target)
-    launch(operation("scaled_dot"), (1,), *a, *b, c, k, form, group, 128)
+@pytest.mark.parametrize("formats", block_scales.FORMATS)
+def test_block_scales(formats, target):
+    (left, right, group), k = formats, 512
+    *a, lhs = block_scales.make_operand(128, k, left, group, True, seed=0)
+    *b, rhs = block_scales.make_operand(128, k, right, group, True, seed=1)
+    launch, c = TritonLaunch(target), np.zeros((128, 128), "f")
+    launch(operation("scaled_dot"), (1,), *a, *b, c, k, *formats)
     assert ".block_scale" in launch.texts[0]
     assert_array_equal(c, lhs @ rhs.T)
+
+
+@pytest.mark.parametrize("flatten, specialise", [(True, False), (False, True), (True, True)])
+def test_persistent_loops_and_roles(flatten, specialise):
+    launch = TritonLaunch("sm_100")
+    multiply_persistently(launch, flatten, specialise)
+    assert ("setmaxnreg" in launch.texts[0]) == specialise
 
 
 def test_gather_and_scatter():

@@ -1,0 +1,138 @@
+"""Random nests of loops around dots that are large enough for asynchronous tensor cores.
+
+These reach tensor memory, the roles, block scales and gathered rows. All values are small multiples
+of a power of two, so that sums are exact in any order.
+"""
+
+import contextlib
+
+from kernel_kind import HINTS, KernelKind
+from kernel_writer import MAX_TRIPS
+
+PITCH, SOURCE_ROWS = 512, 320
+
+
+class TensorCoreKernels(KernelKind):
+    """Operands are cut from matrices with rows of `PITCH`, of which `n` can be gathered."""
+
+    kind = "tensor cores"
+    is_modelled = False
+    grid = "(2,)"
+
+    def __init__(self, choices):
+        super().__init__(choices)
+        self.rows = choices.pick([128, 128, 128, 64, 256])
+        self.columns = choices.pick([32, 16, 64, 128, 256][: 3 if self.rows == 256 else 5])
+        self.largest_tile = self.rows * self.columns
+
+    def choose_arguments(self):
+        return [(40, 64, 64, 3), (70, 64, 64, self.choose.pick([0, 2, MAX_TRIPS]))]
+
+    def choose_options(self, optimisations):
+        options = super().choose_options(optimisations)
+        return options | {"num_warps": max(options["num_warps"], 4)}
+
+    def source(self, dtype):
+        return self.array(f"x_{dtype}_matrix", dtype, SOURCE_ROWS * PITCH)
+
+    def write_output(self):
+        out = self.array(f"out{self.count}", "float32", 6 * self.rows * self.columns)
+        with self.tiles() as tile:
+            self.corner = self.name(f"({tile} + pid) * 16")
+            total = self.name(self.choose.pick([self.zeros()] * 4 + [f"{self.zeros()} + {tile}"]))
+            for _ in range(self.choose.pick([1, 1, 2])):
+                self.sum_over_steps(total)
+            self.store(out, f"(pid * 3 + {tile}) * {self.rows}", total)
+
+    @contextlib.contextmanager
+    def tiles(self):
+        hints = self.choose.pick([None, None, "", *(f", {hint}=True" for hint in HINTS)])
+        if hints is None:
+            yield "0"
+        else:
+            tile = f"tile{self.count}"
+            with self.block(f"for {tile} in tl.range(3 - pid{hints}):"):
+                yield tile
+
+    def zeros(self):
+        return f"tl.zeros([{self.rows}, {self.columns}], tl.float32)"
+
+    def store(self, out, top, total):
+        i, j = f"tl.arange(0, {self.rows})", f"tl.arange(0, {self.columns})"
+        if self.choose.chance(0.6):
+            at = f"({top} + {i})[:, None] * {self.columns} + {j}[None, :]"
+            return self.emit(f"tl.store({out} + {at}, {total})")
+        shape = f"[{6 * self.rows}, {self.columns}], [{self.columns}, 1], [1, {self.columns}]"
+        rows = f"{top} + ({i} ^ {self.table(f'{i} // 16')} % 16)"
+        self.emit(f"tl.make_tensor_descriptor({out}, {shape}).scatter({total}, {rows}, 0)")
+
+    def sum_over_steps(self, total):
+        self.depth = self.choose.pick([32, 64, 128])
+        self.held = self.name(self.load("float16", self.rows, self.depth, "0"))
+        other = self.name(self.zeros())
+        with self.loop():
+            self.step = self.scope.counters[-1]
+            for _ in range(self.choose.pick([1, 1, 1, 2])):
+                rules = [self.accumulate] * 4 + [self.rescale, self.weigh, self.chain, self.branch]
+                self.choose.pick(rules)(self.choose.pick([total, total, other]))
+        self.emit(f"{total} += {other}")
+
+    def load(self, dtype, lines, width, step):
+        base, left = self.source(dtype), f"{step} % 3 * {width}"
+        how = self.choose.pick(["pointers", "pointers", "descriptor", "gather"])
+        if how == "pointers":
+            top = f"({self.corner} + tl.arange(0, {lines}))[:, None] * {PITCH}"
+            return f"tl.load({base} + {top} + ({left} + tl.arange(0, {width}))[None, :])"
+        height, block = (SOURCE_ROWS, lines) if how == "descriptor" else ("n", 1)
+        matrix = (
+            f"tl.make_tensor_descriptor({base}, [{height}, 304], [{PITCH}, 1], [{block}, {width}])"
+        )
+        if how == "descriptor":
+            return f"{matrix}.load([{self.corner}, {left}])"
+        index = f"tl.arange(0, {lines}) + {self.choose.pick(['pid', step])}"
+        return f"{matrix}.gather({self.table(index)} - 2, {left})"
+
+    def product(self, start):
+        if self.choose.chance(0.35):
+            return self.scaled_product(start)
+        dtype = self.choose.pick(["float16", "float16", "bfloat16", "float8e4nv"])
+        lhs = self.load(dtype, self.rows, self.depth, self.step)
+        if dtype == "float16" and self.choose.chance(0.4):
+            lhs = self.held
+        return f"tl.dot({lhs}, {self.load(dtype, self.columns, self.depth, self.step)}.T, {start})"
+
+    def scaled_product(self, start):
+        formats = [self.choose.pick(["e2m1", "e2m1", "e4m3", "e5m2"]) for _ in range(2)]
+        block = self.choose.pick([32, 16]) if set(formats) == {"e2m1"} else 32
+        parts = []
+        for lines, format, order in zip(
+            (self.rows, self.columns), formats, ("", ".T"), strict=True
+        ):
+            dtype = {"e2m1": "int8", "e4m3": "float8e4nv", "e5m2": "float8e5"}[format]
+            codes = self.load(dtype, lines, self.depth // (2 if format == "e2m1" else 1), self.step)
+            scales = self.load("uint8", lines, self.depth // block, self.step)
+            scales += " + 125" if block == 32 else ".to(tl.float32).to(tl.float8e4nv)"
+            parts += [codes + order, None if self.choose.chance(0.15) else scales, repr(format)]
+        return f"tl.dot_scaled({', '.join(map(str, parts))}, {start})"
+
+    def accumulate(self, total):
+        self.emit(f"{total} = {self.product(total)}")
+
+    def rescale(self, total):
+        self.emit(f"{total} = {self.product(f'-{total}')}")
+
+    def weigh(self, total):
+        weights = f"tl.load({self.source('float32')} + {self.step} + tl.arange(0, {self.rows}))"
+        self.emit(f"{total} += {self.product(None)} * {weights}[:, None]")
+
+    def chain(self, total):
+        """As in attention, one dot's result becomes the next one's lhs."""
+        keys = self.load("float16", 32, self.depth, self.step)
+        scores = self.name(f"tl.dot({self.held}, {keys}.T)")
+        weights = self.name(f"({scores} == tl.max({scores}, 1)[:, None]).to(tl.float16)")
+        values = self.load("float16", 32, self.columns, self.step)
+        self.emit(f"{total} = tl.dot({weights}, {values}, {self.choose.pick(['', '-'])}{total})")
+
+    def branch(self, total):
+        with self.block(f"if {self.step} % 2 == pid:"):
+            self.accumulate(total)
