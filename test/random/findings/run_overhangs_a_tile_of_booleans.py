@@ -3,9 +3,14 @@
 import ridge
 import ridge.language as tl
 
-ARRAYS = {'x_float32': ('float32', 131072, 0), 'out7': ('float32', 768, 0)}
+ARRAYS = {"x_float32": ("float32", 131072, 0), "out7": ("float32", 768, 0)}
 ARGUMENTS = [(765, 37, 144, 2), (693, 131, 144, 2)]
-OPTIONS = {'num_warps': 1, 'num_stages': 1, 'disabled_optimisations': ['views'], 'specialise_warps': False}
+OPTIONS = {
+    "num_warps": 1,
+    "num_stages": 1,
+    "disabled_optimisations": ["views"],
+    "specialise_warps": False,
+}
 IS_MODELLED, IS_RESIDENT = False, False
 
 
