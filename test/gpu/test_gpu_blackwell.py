@@ -162,6 +162,18 @@ PRODUCER, ISSUER, CONSUMERS = 1, 2, 3
 WAIT = r"mbarrier\.try_wait.*\s+.*again;"
 
 
+def in_role(role, pattern, index, replacement=""):
+    """An edit of one match in the code of a role."""
+
+    def edit(ptx):
+        parts = re.split(r"(?=setmaxnreg)", ptx)
+        found, code = list(re.finditer(pattern, parts[role]))[index], parts[role]
+        parts[role] = code[: found.start()] + found.expand(replacement) + code[found.end() :]
+        return "".join(parts)
+
+    return edit
+
+
 @on_sm_100
 @pytest.mark.parametrize(
     "role, pattern, index, message",
@@ -189,14 +201,26 @@ WAIT = r"mbarrier\.try_wait.*\s+.*again;"
     ],
 )
 def test_a_step_left_out_of_a_role_is_reported(launch, role, pattern, index, message):
-    def leave_out(ptx):
-        parts = re.split(r"(?=setmaxnreg)", ptx)
-        found = list(re.finditer(pattern, parts[role]))[index]
-        parts[role] = parts[role][: found.start()] + parts[role][found.end() :]
-        return "".join(parts)
-
     with pytest.raises(ridge.KernelFault, match=message):
-        roles.edit_persistent_matmul(launch, leave_out)
+        roles.edit_persistent_matmul(launch, in_role(role, pattern, index))
+
+
+COMMIT, ARRIVAL = r"tcgen05\.commit\S* (\[.*\]);", r"mbarrier.arrive.shared.b64 _, \1;"
+
+
+@on_sm_100
+@pytest.mark.parametrize(
+    "edit, message",
+    [
+        (in_role(ISSUER, COMMIT, 0, ARRIVAL), "shared memory.*before the wait|race"),
+        (in_role(ISSUER, COMMIT, 1, ARRIVAL), "race .* of tensor memory"),
+        (in_role(CONSUMERS, r"tcgen05\.wait::ld.*;", -1), "race .* of tensor memory"),
+    ],
+    ids=["a stage", "a sum", "an accumulator"],
+)
+def test_what_is_passed_on_while_in_use_is_reported(launch, edit, message):
+    with pytest.raises(ridge.KernelFault, match=message):
+        roles.edit_persistent_matmul(launch, edit)
 
 
 @on_both

@@ -16,7 +16,6 @@ from triton.backends.compiler import GPUTarget
 from triton.experimental.gluon._runtime import GluonASTSource
 from triton_ptx import TritonLaunch
 
-import ridge
 from ridge import emulator
 
 sys.path.append(str(ROOT / "test" / "gpu"))
