@@ -5,6 +5,7 @@ import json
 import math
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -58,6 +59,20 @@ class Launch:
         command = [*self.command(target), "--json", *flags]
         result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         return result["code"], result["shared_bytes"]
+
+    def time(self, target: str, *flags: str) -> tuple[float, float]:
+        """The CPU seconds and the peak megabytes of one process of Ridge's."""
+        # A child's peak starts from its parent's size, so a small parent stands between.
+        script = (
+            "import os, subprocess as s, sys; p = s.Popen(sys.argv[1:], stdout=s.DEVNULL);"
+            "_, status, u = os.wait4(p.pid, 0); print(u.ru_utime + u.ru_stime, u.ru_maxrss);"
+            "sys.exit(status != 0)"
+        )
+        command = [sys.executable, "-S", "-c", script, *self.command(target), *flags]
+        seconds, kibibytes = subprocess.run(
+            command, stdout=subprocess.PIPE, check=True
+        ).stdout.split()
+        return float(seconds), int(kibibytes) * 1024 / 1e6
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,6 @@ import dataclasses
 import math
 import re
 import statistics
-import subprocess
 import sys
 from collections.abc import Callable
 
@@ -148,19 +147,6 @@ class Comparison:
     megabytes: float = 0
 
 
-def time_ridge(case: Case, target: str) -> tuple[float, float]:
-    """The CPU seconds and the peak megabytes of one process."""
-    # A child's peak starts from its parent's size, so a small parent stands between.
-    script = (
-        "import os, subprocess as s, sys; p = s.Popen(sys.argv[1:], stdout=s.DEVNULL);"
-        "_, status, u = os.wait4(p.pid, 0); print(u.ru_utime + u.ru_stime, u.ru_maxrss);"
-        "sys.exit(status != 0)"
-    )
-    command = [sys.executable, "-S", "-c", script, *case.launch.command(target)]
-    seconds, kibibytes = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
-    return float(seconds), int(kibibytes) * 1024 / 1e6
-
-
 def compare(case: Case, target: str, timed: bool) -> Comparison:
     ours = Code(case, target, *case.launch.compile(target))
     peer = case.for_triton
@@ -171,7 +157,7 @@ def compare(case: Case, target: str, timed: bool) -> Comparison:
     if not ours.has_main_loop and not case.is_odd:
         result.ratios["static"] = ours.sass.instructions / theirs.sass.instructions
     if timed:
-        seconds, result.megabytes = min(time_ridge(case, target) for _ in range(REPEATS))
+        seconds, result.megabytes = min(case.launch.time(target) for _ in range(REPEATS))
         other = min(gpu_triton.time_compilation(peer.launch, target) for _ in range(REPEATS))
         result.ratios["time"] = seconds / other
     return result
@@ -222,7 +208,7 @@ def judge_growth(target: str) -> list[tuple[bool, str]]:
     verdicts = []
     for make in GROWING:
         small, large = (
-            min(time_ridge(make(block), target)[0] for _ in range(REPEATS))
+            min(make(block).launch.time(target)[0] for _ in range(REPEATS))
             for block in GROWTH_BLOCKS
         )
         exponent = math.log(large / small, GROWTH_BLOCKS[1] / GROWTH_BLOCKS[0])

@@ -1,11 +1,12 @@
 """The main loops of the serving and training kernels in bench/production, beside Triton's.
 
-    python bench/gpu_production.py [--only PATTERN] [--target sm_90] [--strict]
+    python bench/gpu_production.py [--only PATTERN] [--target sm_90] [--time] [--strict]
 
 It needs no GPU. Each cell reads Ridge / Triton, for one warp and one iteration in the steady state.
 The counts show neither latency nor overlap. `loads` go from global memory to registers, and a
-`drain` waits for every wgmma in flight. With `--strict` the exit status is 1 if Ridge is behind
-anywhere.
+`drain` waits for every wgmma in flight. `--time` compares the CPU time from source to PTX: a whole
+process of Ridge's, against a compilation in a process of Triton's that has compiled before. With
+`--strict` the exit status is 1 if Ridge is behind anywhere, or misses a goal for the means.
 """
 
 import argparse
@@ -21,6 +22,8 @@ from gpu_cases import Launch
 
 # Ridge is behind beyond this many times Triton's instructions, or this many more bytes spilled.
 INSTRUCTION_SLACK, SPILL_SLACK = 1.15, 16
+# The most that the geometric means of the ratios may be, over all launches on sm_90.
+GOALS = {"instructions": 0.8, "time to compile": 0.2}
 # From the slowest to the fastest.
 FAMILIES = ("", "mma.sync", "wgmma.mma", "tcgen05.mma")
 # M, N and K, of which the last two are multiples of 16.
@@ -200,10 +203,11 @@ def print_row(name: str, cells: list[str], last: str) -> None:
     print(f"{name:30}", *map(str.rjust, cells, widths), "", last, flush=True)
 
 
-def compare(launches: dict[str, Launch], target: str) -> bool:
+def compare(launches: dict[str, Launch], target: str, timed: bool) -> bool:
     """Prints a table, and returns whether Ridge is nowhere behind."""
     print_row(target, list(COLUMNS), "behind in")
-    is_good, ratios = True, []
+    is_good = True
+    ratios: dict[str, list[float | None]] = {goal: [] for goal in GOALS}
     for name, launch in launches.items():
         # Triton has no e4m3 before sm_89.
         if target == "sm_80" and "fp8e4nv" in launch.signature:
@@ -218,9 +222,16 @@ def compare(launches: dict[str, Launch], target: str) -> bool:
             gaps.remove("not flattened")
         print_row(name, [f"{get(ours)}/{get(theirs)}" for get in COLUMNS.values()], ", ".join(gaps))
         is_good &= not gaps
-        ratios.append(compare_instructions(ours, theirs))
-    if known := [ratio for ratio in ratios if ratio]:
-        print(f"The loops have {statistics.geometric_mean(known):.2f} of Triton's instructions.")
+        ratios["instructions"].append(compare_instructions(ours, theirs))
+        if timed:
+            seconds, _ = launch.time(target, "--host-maps")
+            ratios["time to compile"].append(seconds / gpu_triton.time_compilation(launch, target))
+    has_goals = target == "sm_90" and launches.keys() >= LAUNCHES.keys()
+    for goal, most in GOALS.items():
+        if known := [ratio for ratio in ratios[goal] if ratio]:
+            mean = statistics.geometric_mean(known)
+            print(f"Ridge has {mean:.2f} of Triton's {goal}" + f", of at most {most}" * has_goals)
+            is_good &= mean <= most or not has_goals
     return is_good
 
 
@@ -228,6 +239,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", type=re.compile, help="keep the launches that match")
     parser.add_argument("--target", action="append", choices=TARGETS, help="default: all")
+    parser.add_argument("--time", action="store_true", help="also time the compilers")
     parser.add_argument("--strict", action="store_true", help="fail if Ridge is behind anywhere")
     options = parser.parse_args()
     known = LAUNCHES | BLACKWELL_LAUNCHES
@@ -235,7 +247,7 @@ def main() -> None:
     if not launches:
         parser.error(f"no launch has '{options.only.pattern}' in its name")
     gpu_sass.share_ptxas_with_triton()
-    results = [compare(launches, target) for target in options.target or TARGETS]
+    results = [compare(launches, target, options.time) for target in options.target or TARGETS]
     sys.exit(options.strict and not all(results))
 
 

@@ -189,3 +189,77 @@ def test_fp4_gemm(run):
     c = np.ones((256, 128), np.float32)
     run("fp4_gemm", (2, 1), *a, *b, c, 256, 128, 192, 128, 128, 128)
     assert_array_equal(c, lhs @ rhs.T)
+
+
+def test_attention_forward(run):
+    (q, k, v), out = normal(3, 2, 128, 32), np.ones((2, 128, 32), F16)
+    log_sums = np.ones((2, 128), np.float32)
+    run("attention_forward", (1, 2), q, k, v, out, log_sums, 256, 128, 0.2, 32, 128, 32, False)
+    assert_allclose(out, attend(q, k, v, 0.2), atol=4e-3)
+    assert_allclose(2**log_sums, np.exp(product(q, k.swapaxes(1, 2)) * 0.2).sum(2), rtol=1e-4)
+
+
+def test_attention_backward(run):
+    q, k, v, d_out = normal(4, 128, 32)
+    scores = product(q, k.T) * 0.2
+    weights, d_weights = softmax(scores), product(d_out, v.T)
+    deltas = (weights * d_weights).sum(1)
+    saved = np.float32([np.log2(np.exp(scores).sum(1)), deltas])
+    d_q, (d_k, d_v) = np.zeros((128, 32), np.float32), np.ones((2, 128, 32), F16)
+    run("attention_backward", (2, 1), q, k, v, d_out, *saved, d_q, d_k, d_v, 128, 0.2, 32, 32, 64)
+    d_scores = 0.2 * weights * (d_weights - deltas[:, None])
+    assert_allclose([d_q, d_k, d_v], [d_scores @ k, d_scores.T @ q, weights.T @ d_out], atol=5e-3)
+
+
+def test_block_fp8_gemm(run):
+    a, b = integers(100, 256, dtype=E5M2), integers(128, 256, dtype=E5M2)
+    a_scales, b_scales = (integers(rows, 4, dtype=np.float32) for rows in (100, 2))
+    c, group = np.ones((100, 128), np.float32), np.arange(256) // 64
+    run("block_fp8_gemm", (1, 2), a, b, c, a_scales, b_scales, 100, 128, 256, 128, 64, 64)
+    assert_array_equal(c, product(a * a_scales[:, group], (b * b_scales[:, group].repeat(64, 0)).T))
+
+
+def test_cross_entropy(run):
+    logits, labels, losses = normal(3, 1200), np.int64([7, -1, 1199]), np.ones(3, np.float32)
+    weights, is_chosen = softmax(np.float64(logits)), labels[:, None] == np.arange(1200)
+    run("cross_entropy", (3,), logits, labels, losses, 1200, 1200, 0.5, 512)
+    assert_allclose(losses, -0.5 * (np.log(weights) * is_chosen).sum(1), rtol=1e-5)
+    assert_allclose(logits, 0.5 * (weights - is_chosen) * (labels >= 0)[:, None], 1e-3, 1e-6)
+
+
+def test_fused_moe(run):
+    x, weights = integers(50, 80, dtype=F16), integers(3, 48, 80, dtype=F16)
+    gates, out = integers(100, dtype=np.float32), np.ones((100, 48), F16)
+    slots, experts = np.full((3, 128), 100, np.int32), np.int32([2, 0, 1])
+    slots[0, :34], slots[1, :66] = np.arange(0, 100, 3), np.flatnonzero(np.arange(100) % 3)
+    routing = gates, slots, experts, np.int32([256]), 100
+    run("fused_moe", (1, 3), x, weights, out, *routing, 48, 80, 2, 128, 64, 32)
+    chosen = weights[np.where(np.arange(100) % 3, 0, 2)]
+    assert_array_equal(out, product(chosen, x.repeat(2, 0)[..., None])[..., 0] * gates[:, None])
+
+
+def test_int4_gemm(run):
+    packed = np.random.default_rng(0).integers(-(2**31), 2**31, (32, 64), np.int32)
+    a, (scales, zeros) = integers(100, 256, dtype=F16), integers(2, 2, 64, dtype=F16)
+    c = np.ones((100, 64), np.float32)
+    run("int4_gemm", (1, 1), a, packed, scales, zeros, c, 100, 64, 256, 128, 128, 64, 64)
+    nibbles = (packed[:, None] >> 4 * np.arange(8)[:, None] & 15).reshape(256, 64)
+    assert_array_equal(c, product(a, (nibbles - zeros.repeat(128, 0)) * scales.repeat(128, 0)))
+
+
+def test_mx_gemm(run):
+    *a, lhs = make_operand(128, 384, "e4m3", 32, True, seed=0)
+    *b, rhs = make_operand(128, 384, "e2m1", 32, True, seed=1)
+    c = np.ones((128, 128), np.float32)
+    run("mx_gemm", (1, 1), *a, *b, c, 128, 384, 128, 128, 128)
+    assert_array_equal(c, lhs @ rhs.T)
+
+
+def test_paged_decode(run):
+    q, (keys, values) = normal(2, 2, 4, 32), normal(2, 12, 16, 2, 32)
+    table, lengths = np.int32([[7, 2, 9, 0, 4, 11, 3, 5], [1] * 8]), np.int32([117, 1])
+    out = np.ones_like(q)
+    run("paged_decode", (2, 2), q, keys, values, out, table, lengths, 8, 0.2, 2, 4, 32, 16, 32)
+    for pages, length, query, result in zip(table, lengths, q, out, strict=True):
+        k, v = (x[pages].reshape(-1, 2, 32)[:length].swapaxes(0, 1) for x in (keys, values))
+        assert_allclose(result, attend(query, k, v, 0.2), atol=4e-3)
