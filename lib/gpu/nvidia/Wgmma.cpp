@@ -102,6 +102,10 @@ void lower(NvidiaLowering &b, AsyncDotOp op) {
   };
 
   Registers sums(b.get(op.getAccumulator()));
+  // LLVM would merge a change of sign into the first instruction's operands, past the fence.
+  if (isa_and_present<arith::NegFOp, math::AbsFOp, math::CopySignOp>(
+          op.getAccumulator().getDefiningOp()))
+    sums = updateInPlace(b, "", sums, {});
   int64_t run = isFloat8(element) ? getImpreciseDepth(op) : 0;
   if (!run)
     return b.set(op, multiply(sums, 0, shape.depth));
