@@ -3,20 +3,23 @@
 #include "autotune/roofline/Bound.h"
 #include "autotune/roofline/CpuEstimate.h"
 #include "autotune/roofline/GpuEstimate.h"
+#include "lib/gpu/Passes.h"
 
 namespace ridge::autotune {
 
 struct CostModel::State {
-  State(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
-        CacheState caches, IndexArrays *arrays)
-      : unoptimised(kernel.unoptimisedModule()), device(device), caches(caches),
-        planner(kernel.module()), work(kernel.function(), launch, arrays),
+  State(KernelModule &kernel, mlir::ModuleOp module, const Launch &launch,
+        const DeviceDescription &device, CacheState caches, IndexArrays *arrays)
+      : kernel(kernel), device(device), caches(caches), planner(module),
+        work(*module.getOps<mlir::func::FuncOp>().begin(), launch, arrays),
         bound(computeBound(work, device)) {}
 
   void assessOnGpu(const CompileOptions &options, Assessment &assessment);
   void assessOnCpu(const CompileOptions &options, Assessment &assessment);
+  /// The state of the launch whose programs are the blocks that run under `options`.
+  State &getBlocks(const CompileOptions &options);
 
-  mlir::ModuleOp unoptimised;
+  KernelModule &kernel;
   const DeviceDescription &device;
   CacheState caches;
   gpu::ResourcePlanner planner;
@@ -24,18 +27,36 @@ struct CostModel::State {
   Bound bound;
   /// By the optimisations that are disabled, since warps and stages change nothing on a CPU.
   std::map<decltype(CompileOptions::disabled), Estimate> cpuEstimates;
+  /// Once the back end has been asked: the kernel with its programs split, unless it declined.
+  std::optional<mlir::OwningOpRef<mlir::ModuleOp>> split;
+  std::unique_ptr<State> blocks;
 };
 
 CostModel::CostModel(KernelModule &kernel, const Launch &launch, const DeviceDescription &device,
                      CacheState caches, IndexArrays *arrays) {
   kernel.optimise();
-  state = std::make_unique<State>(kernel, launch, device, caches, arrays);
+  state = std::make_unique<State>(kernel, kernel.module(), launch, device, caches, arrays);
 }
 
 CostModel::CostModel(CostModel &&) noexcept = default;
 CostModel::~CostModel() = default;
 
 const WorkCounts &CostModel::counts() const { return state->work.getCounts(); }
+
+CostModel::State &CostModel::State::getBlocks(const CompileOptions &options) {
+  if (!gpu::maySplitPrograms(options))
+    return *this;
+  if (!split && split.emplace(kernel.split(options))) {
+    Launch doubled = work.getLaunch();
+    doubled.grid.size[0] =
+        std::min<int64_t>(int64_t{gpu::kBlocksOfSplitProgram} * doubled.grid.size[0], INT32_MAX);
+    blocks =
+        std::make_unique<State>(kernel, **split, doubled, device, caches, work.getIndexArrays());
+    // A block's half of a rhs does not tell how much of its dot is padding.
+    blocks->bound = bound;
+  }
+  return blocks ? *blocks : *this;
+}
 
 void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &assessment) {
   gpu::ResourcePlan plan = planner.plan(options);
@@ -55,7 +76,7 @@ void CostModel::State::assessOnGpu(const CompileOptions &options, Assessment &as
 
 void CostModel::State::assessOnCpu(const CompileOptions &options, Assessment &assessment) {
   if (!cpuEstimates.contains(options.disabled)) {
-    CpuWork planned(unoptimised, work, options, device.units);
+    CpuWork planned(kernel.unoptimisedModule(), work, options, device.units);
     cpuEstimates[options.disabled] = estimateOnCpu(planned, options, device, caches);
   }
   assessment.estimate = cpuEstimates[options.disabled];
@@ -89,7 +110,7 @@ Assessment CostModel::assess(CompileOptions options) {
     for (const MemoryLevel &level : device.memory)
       assessment.traffic.push_back({level.name, 0});
   } else if (device.isGpu()) {
-    state->assessOnGpu(options, assessment);
+    state->getBlocks(options).assessOnGpu(options, assessment);
   } else {
     state->assessOnCpu(options, assessment);
   }

@@ -262,7 +262,7 @@ void DemandBuilder::addPhases() {
     phase.sharedClocks += sharedBytes / sharedRate;
     phase.instructions += summary.sharedAccesses + kShuffleInstructions * summary.shuffles;
     phase.dependentShuffles = summary.dependentShuffles;
-    phase.exchanges = plan.cluster.size > 1 && summary.hasProducer ? summary.dots.size() : 0;
+    phase.exchanges = plan.multicasts && summary.hasProducer ? summary.dots.size() : 0;
     phase.barriers = summary.barriers / kBarriersPerExchange;
     bool hasNarrowOperands = isa<scf::ForOp>(block->getParentOp()) && !summary.dots.empty() &&
                              phase.loadDepth > 0 && !phase.hasWideLoad;

@@ -14,7 +14,7 @@ static double getDistinctShare(WorkAnalysis &work, int64_t programs) {
 
 double getMulticastSavings(WorkAnalysis &work, const gpu::ResourcePlan &plan) {
   int axis = plan.cluster.axis, size = plan.cluster.fitTo(work.getLaunch().grid.size[axis]);
-  if (size == 1)
+  if (size == 1 || !plan.multicasts)
     return 0;
   SetVector<Value> varying = findVaryingAlong(work.getKernel(), axis);
   double produced = 0, common = 0;

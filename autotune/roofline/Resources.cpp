@@ -39,7 +39,8 @@ Resources predictResources(const frontend::JitFunction &function, const Signatur
                            const CompileOptions &options) {
   KernelModule kernel(function, signature, options);
   kernel.optimise();
-  gpu::ResourcePlan plan = gpu::ResourcePlanner(kernel.module()).plan(options);
+  mlir::OwningOpRef<mlir::ModuleOp> split = kernel.split(options);
+  gpu::ResourcePlan plan = gpu::ResourcePlanner(split ? *split : kernel.module()).plan(options);
   const SmLimits &sm = GpuArchitecture::of(options.target).sm;
   int registers = std::min(plan.registers, plan.maxRegisters);
   return withOccupancy({.registers = plan.launchRegisters ? plan.launchRegisters : registers,

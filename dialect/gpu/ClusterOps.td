@@ -1,4 +1,4 @@
-// The ops with which the producers of a cluster's programs share their loads. Ops.td includes this
+// The ops with which the blocks of a cluster share their loads and their dots. Ops.td includes this
 // file.
 
 def Gpu_ClusterJoinOp : Gpu_Op<"cluster_join", [
@@ -35,4 +35,23 @@ def Gpu_ClusterLeaveOp : Gpu_Op<"cluster_leave", [
   }];
   let arguments = (ins Gpu_BufferType:$mailbox);
   let assemblyFormat = "$mailbox attr-dict";
+}
+
+def Gpu_PairJoinOp : Gpu_Op<"pair_join", [
+    MemoryEffects<[MemRead, MemWrite]>, HasParent<"::mlir::func::FuncOp">]> {
+  let summary = "Sets up the mbarriers at which a pair of blocks meets, and waits until both have";
+  let description = [{
+    The two blocks must run the same `rgpu.tcgen05_mma` in the same order and on the same stages, each
+    with half of the columns of the rhs. Each dot then multiplies a block's own lhs by both halves.
+
+    ```mlir
+    rgpu.pair_join %mbarriers
+    ```
+  }];
+  let arguments = (ins Gpu_BufferType:$mbarriers);
+  let assemblyFormat = "$mbarriers attr-dict";
+  let extraClassDeclaration = [{
+    /// The consumers and the issuer have a ring each, and the last is for the end of the kernel.
+    static constexpr int kRingLength = 4, kNumMbarriers = 2 * kRingLength + 1;
+  }];
 }

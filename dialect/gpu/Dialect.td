@@ -17,7 +17,8 @@ def Gpu_Dialect : Dialect {
     `rgpu.disabled`, after allocation `rgpu.shared_bytes` and any `rgpu.tensor_memory_columns`, and
     after lowering what its instructions need of the PTX: `rgpu.min_ptx_version`, and
     `rgpu.arch_specific` for `sm_90a`. A kernel that may run in clusters has `rgpu.cluster_size` and
-    `rgpu.cluster_axis`.
+    `rgpu.cluster_axis`. It has `rgpu.split` if two blocks share each program, and `rgpu.pair` if they
+    also share its dots.
   }];
   let dependentDialects = ["::ridge::RidgeDialect"];
   let useDefaultAttributePrinterParser = 1;

@@ -102,12 +102,17 @@ static bool areScalesValid(Tcgen05MmaOp op) {
   return end <= op.getAlloc().getColumns();
 }
 
+bool isOfPair(Tcgen05MmaOp dot) {
+  return dot.getRhs().getType().getTile().getShape().back() <
+         cast<RankedTensorType>(dot.getSum()).getShape().back();
+}
+
 LogicalResult Tcgen05MmaOp::verify() {
   auto sum = cast<RankedTensorType>(getSum());
   RankedTensorType rhs = getRhs().getType().getTile();
   if (failed(verifyPlace(*this, getAlloc(), getColumn(), sum)))
     return failure();
-  if (rhs.getRank() != 2 || rhs.getDimSize(1) != sum.getDimSize(1) ||
+  if (rhs.getRank() != 2 || rhs.getDimSize(1) << isOfPair(*this) != sum.getDimSize(1) ||
       !suitTensorCores(getLhsElement(), rhs.getElementType(), sum.getElementType()))
     return emitOpError() << "cannot get " << sum << " from these operands";
   auto lhs = RankedTensorType::get({sum.getDimSize(0), rhs.getDimSize(0)}, getLhsElement());

@@ -12,6 +12,11 @@ namespace ridge::gpu {
 
 inline constexpr int64_t kTensorMemoryLanes = 128;
 
+class Tcgen05MmaOp;
+
+/// Whether the dot's rhs has only this block's half of the columns.
+bool isOfPair(Tcgen05MmaOp dot);
+
 int64_t countTensorMemoryColumns(mlir::RankedTensorType tile);
 
 /// The offset of an element's word from the tile's address: its lane times 2^16, plus its column.

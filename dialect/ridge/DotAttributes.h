@@ -10,6 +10,10 @@ namespace ridge {
 /// Marks a dot that names tf32 itself, and so keeps it whatever the launch's default is.
 inline constexpr llvm::StringLiteral kAsksForTF32AttrName = "ridge.asks_for_tf32";
 
+/// Marks a dot of a pair of blocks. Its rhs has half of the columns, and the other block's the
+/// rest.
+inline constexpr llvm::StringLiteral kPairedAttrName = "ridge.paired";
+
 /// Tensor cores sum this many products of 8-bit floats at once, in fewer bits than fp32 has.
 inline constexpr int64_t kFloat8Step = 32;
 /// How many of those products may be summed so, before their sum is added in fp32. It is a multiple

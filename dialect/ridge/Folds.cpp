@@ -185,8 +185,9 @@ static LogicalResult addIntoAccumulator(AddOp add, PatternRewriter &rewriter) {
     if (!dot || !dot->hasOneUse() || dot->getBlock() != add->getBlock() ||
         !isAllZeroBits(dot.getAccumulator()) || isFloat8(dot.getLhs().getType()))
       continue;
-    rewriter.replaceOp(add, DotOp::create(rewriter, dot.getLoc(), dot.getLhs(), dot.getRhs(),
-                                          add->getOperand(1 - side), dot.getPrecision()));
+    auto sum = cast<DotOp>(rewriter.clone(*dot));
+    sum.getAccumulatorMutable().set(add->getOperand(1 - side));
+    rewriter.replaceOp(add, sum);
     return success();
   }
   return failure();

@@ -2,6 +2,8 @@
 
 #include "dialect/ridge/Ops.h"
 
+#include "dialect/ridge/DotAttributes.h"
+
 #include "mlir/IR/OpImplementation.h"
 
 using namespace mlir;
@@ -212,7 +214,7 @@ LogicalResult DotOp::verify() {
   if (lhs.back() != rhs.drop_back().back() || lhs.drop_back(2) != rhs.drop_back(2))
     return emitOpError() << "cannot multiply [" << lhs << "] by [" << rhs << "]";
   SmallVector<int64_t> product(lhs);
-  product.back() = rhs.back();
+  product.back() = rhs.back() << (*this)->hasAttr(kPairedAttrName);
   if (getType().getShape() != ArrayRef(product))
     return emitOpError() << "gives the shape [" << product << "], not " << getType();
   Type operand = getLhs().getType().getElementType(), sum = getType().getElementType();

@@ -7,7 +7,7 @@
 #include "lib/compiler/SizeLimits.h"
 #include "lib/compiler/Toolchain.h"
 #include "lib/frontend/Frontend.h"
-#include "lib/gpu/Features.h"
+#include "lib/gpu/Passes.h"
 #include "lib/gpu/nvidia/Assembler.h"
 #include "lib/runtime/Interrupt.h"
 #include "lib/transforms/ModuleOptions.h"
@@ -102,21 +102,40 @@ void KernelModule::optimise() {
   unoptimised = std::move(before);
 }
 
+OwningOpRef<ModuleOp> KernelModule::split(const CompileOptions &options,
+                                          std::vector<std::string> *remarks) {
+  if (!options.target.isCuda() || !gpu::maySplitPrograms(options))
+    return nullptr;
+  OwningOpRef<ModuleOp> copy = (unoptimised ? unoptimised : ir)->clone();
+  setDefaultPrecision(*copy, ownOptions);
+  std::vector<std::string> obstacles = runPasses(*copy, [&](OpPassManager &passes) {
+    getBackend(options.target).buildEarlyPipeline(passes, options);
+  });
+  if (remarks)
+    llvm::append_range(*remarks, obstacles);
+  if (!copy.get()->hasAttr(gpu::kSplitAttrName))
+    return nullptr;
+  runPasses(*copy, [&](OpPassManager &passes) { buildOptimisationPipeline(passes, ownOptions); });
+  return copy;
+}
+
 OwningOpRef<ModuleOp> KernelModule::lower(const CompileOptions &options,
                                           std::vector<std::string> &remarks) {
   const Backend &backend = getBackend(options.target);
   remarks = frontEndRemarks;
   OwningOpRef<ModuleOp> lowered;
-  // Only the CPU's back end has passes that come before the shared ones.
+  // A GPU's early passes seldom change anything, so its shared passes run once for all options.
   bool hasEarlyPasses = !options.target.isCuda();
   if (hasEarlyPasses) {
     lowered = (unoptimised ? unoptimised : ir)->clone();
     remarkOnGpuHints(*lowered, remarks);
   } else {
     optimise();
-    checkUnrolledSize(*ir, options);
     llvm::append_range(remarks, optimisationRemarks);
-    lowered = ir->clone();
+    lowered = split(options, &remarks);
+    if (!lowered)
+      lowered = ir->clone();
+    checkUnrolledSize(*lowered, options);
   }
   recordCodeOptions(*lowered, options);
   llvm::append_range(remarks, runPasses(*lowered, [&](OpPassManager &passes) {

@@ -29,6 +29,11 @@ public:
   /// Runs `buildOptimisationPipeline` in place with the constructor's options, unless it has run.
   void optimise();
 
+  /// An optimised copy in which two blocks of a GPU share each program, so that the grid's first
+  /// axis is twice as long. Null unless the back end does that under `options`.
+  mlir::OwningOpRef<mlir::ModuleOp> split(const CompileOptions &options,
+                                          std::vector<std::string> *remarks = nullptr);
+
   /// Compiles a copy, so that one module serves every number of warps and stages.
   CompiledKernel compile(const CompileOptions &options);
   std::string emit(const CompileOptions &options, Stage stage);

@@ -21,6 +21,7 @@ enum {
   RIDGE_PLAN_THREADS,
   RIDGE_PLAN_SHARED_BYTES,
   RIDGE_PLAN_IS_COOPERATIVE,
+  RIDGE_PLAN_BLOCKS_PER_PROGRAM,
   RIDGE_PLAN_CLUSTER_SIZE,
   RIDGE_PLAN_CLUSTER_AXIS,
   RIDGE_PLAN_ARGUMENTS,
@@ -83,7 +84,7 @@ static CUresult ridge_enqueue(const struct ridge_launcher *driver, CUfunction fu
   const int64_t *recipes = plan + RIDGE_PLAN_RECIPES;
   unsigned threads = (unsigned)plan[RIDGE_PLAN_THREADS];
   unsigned bytes = (unsigned)plan[RIDGE_PLAN_SHARED_BYTES];
-  const unsigned grid[] = {x, y, z};
+  const unsigned grid[] = {x * (unsigned)plan[RIDGE_PLAN_BLOCKS_PER_PROGRAM], y, z};
   void **next = addresses;
   uint32_t has_maps = 1;
   int64_t i;

@@ -1,5 +1,6 @@
 #include "lib/emulator/EmulatorDevice.h"
 
+#include "lib/core/BlocksPerProgram.h"
 #include "lib/emulator/Launch.h"
 #include "lib/runtime/LaunchChecks.h"
 #include "lib/runtime/ThreadPool.h"
@@ -33,6 +34,7 @@ public:
     });
     for (auto [size, requested] : llvm::zip_equal(config.grid, launch.grid.size))
       size = std::max(requested, 0);
+    config.grid[0] *= countBlocksPerProgram(compiled);
     int axis = compiled.cluster.axis;
     config.cluster.emplace(Dim3{1, 1, 1})[axis] = compiled.cluster.fitTo(config.grid[axis]);
     for (auto [index, argument] : llvm::enumerate(launch.arguments))

@@ -8,6 +8,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -64,9 +65,22 @@ struct GpuBackend : Backend {
 
   void registerPasses() const override { registerGpuPasses(); }
 
-  void buildPipeline(OpPassManager &passes, const CompileOptions &options) const override {
+  static void configure(OpPassManager &passes, const CompileOptions &options) {
     passes.addPass(createConfigure({options.target.computeCapability, options.numWarps,
                                     options.numStages, llvm::to_vector(options.disabled)}));
+  }
+
+  void buildEarlyPipeline(OpPassManager &passes, const CompileOptions &options) const override {
+    if (!maySplitPrograms(options))
+      return;
+    configure(passes, options);
+    passes.addPass(createCanonicalizerPass());
+    passes.addPass(createCSEPass());
+    passes.addPass(createSplitPrograms());
+  }
+
+  void buildPipeline(OpPassManager &passes, const CompileOptions &options) const override {
+    configure(passes, options);
     buildPlanningPipeline(passes, options);
     if (options.isEnabled("separate-edges"))
       passes.addNestedPass<func::FuncOp>(createSeparateEdges());

@@ -226,7 +226,8 @@ private:
                                    .dependentSteps = steps,
                                    .isScaled = op.getScaling().has_value(),
                                    .hasIssuer = isInHelperRole(op)};
-    addOperandBytes((down * shape.columns + (op.getLhs() ? across * shape.rows : 0)) * depthBytes);
+    addOperandBytes((down * rhs.getDimSize(1) + (op.getLhs() ? across * shape.rows : 0)) *
+                    depthBytes);
   }
 
   Block *original;

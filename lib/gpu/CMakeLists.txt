@@ -20,7 +20,8 @@ ridge_library(RidgeGpu MLIR
           planning/AllocateRegisters.cpp planning/ChooseSpecialisation.cpp planning/KernelSlice.cpp
           planning/FlattenLoops.cpp planning/LoopCarried.cpp planning/Producer.cpp planning/SpecialiseWarps.cpp
           planning/TakeTurns.cpp planning/TmaStores.cpp nvidia/Roles.cpp
-          planning/MulticastLoads.cpp nvidia/Clusters.cpp
+          planning/Halves.cpp planning/MulticastLoads.cpp planning/SplitPrograms.cpp
+          nvidia/Clusters.cpp nvidia/Pairs.cpp
           lowering/Arithmetic.cpp lowering/Collectives.cpp lowering/ControlFlow.cpp
           lowering/ConvertLayout.cpp lowering/FmaDots.cpp lowering/GlobalMemory.cpp
           lowering/GlobalTile.cpp lowering/KernelLowering.cpp lowering/Preconditions.cpp

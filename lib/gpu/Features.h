@@ -55,10 +55,18 @@ inline bool hasRoles(const CompileOptions &options) {
 /// Consumers are whole warp groups, and must leave four of a block's 32 warps to the producer.
 inline bool canHaveProducer(int numWarps) { return numWarps >= 4 && numWarps <= 16; }
 
+inline bool wantsClusters(const CompileOptions &options) {
+  return options.numCtas > 1 && hasRoles(options) && hasTma(options) && !options.isCooperative &&
+         canHaveProducer(options.numWarps);
+}
+
+inline bool maySplitPrograms(const CompileOptions &options) {
+  return wantsClusters(options) && options.isEnabled("split-programs");
+}
+
 /// It is their producers that let the programs of a cluster share loads.
 inline bool specialisesEveryLoop(const CompileOptions &options) {
-  return options.specialisesWarps || (options.numCtas > 1 && hasRoles(options) && hasTma(options) &&
-                                      !options.isCooperative && canHaveProducer(options.numWarps));
+  return options.specialisesWarps || wantsClusters(options);
 }
 
 } // namespace ridge::gpu

@@ -23,6 +23,14 @@ mlir::LogicalResult checkLayouts(mlir::Operation *root);
 /// The total that allocation has left on `module`.
 int64_t getSharedBytes(mlir::ModuleOp module);
 int getTensorMemoryColumns(mlir::ModuleOp module);
+
+/// On a module in which two blocks make up each program, and on one in which they are a pair.
+inline constexpr llvm::StringLiteral kSplitAttrName = "rgpu.split", kPairAttrName = "rgpu.pair";
+inline constexpr int kBlocksOfSplitProgram = 2;
+
+/// The columns of tensor memory that a dot by `tcgen05` will take at most.
+int64_t countNeededColumns(DotOp dot, const CompileOptions &options);
+
 ClusterShape getClusterShape(mlir::ModuleOp module);
 void setClusterShape(mlir::ModuleOp module, ClusterShape shape);
 

@@ -21,6 +21,23 @@ def Configure : Pass<"rgpu-configure", "::mlir::ModuleOp"> {
   let dependentDialects = ["::ridge::gpu::GpuDialect"];
 }
 
+def SplitPrograms : Pass<"rgpu-split-programs", "::mlir::ModuleOp"> {
+  let summary = "Shares the rows of a program's tiles between two blocks";
+  let description = [{
+    Runs ahead of the shared passes, while addresses are tiles. It takes a kernel whose dots have 256
+    rows or more, whose only effects are stores of tiles with those rows, and that reads nothing
+    which it writes. The kernel then counts blocks along the grid's first axis, and the module has
+    `rgpu.split`. If all dots can be those of a pair, each block also keeps half of each rhs, and the
+    module has `rgpu.pair`.
+
+    ```
+    %rows = arange(256)                  %rows = block % 2 * 128 + arange(128)
+    dot(a[%rows], b[arange(256)])        dot(a[%rows], b[block % 2 * 128 + arange(128)]) {ridge.paired}
+    ```
+  }];
+  let dependentDialects = ["::ridge::gpu::GpuDialect"];
+}
+
 def ChooseSpecialisation : Pass<"rgpu-choose-specialisation", "::mlir::ModuleOp"> {
   let summary = "Marks the loops that are to get producer warps";
   let description = [{

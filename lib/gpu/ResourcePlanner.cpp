@@ -35,6 +35,7 @@ static void readAllocation(ModuleOp planned, ResourcePlan &plan) {
   plan.sharedBytes = getSharedBytes(planned);
   plan.tensorMemoryColumns = getTensorMemoryColumns(planned);
   plan.cluster = getClusterShape(planned);
+  plan.multicasts = !kernel.getOps<ClusterJoinOp>().empty();
   plan.computeWarps = options.numWarps;
   plan.launchWarps = std::max(options.numWarps, countRoleWarps(kernel));
   plan.launchRegisters = getLaunchRegisters(kernel).value_or(0);

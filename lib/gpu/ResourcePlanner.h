@@ -19,6 +19,8 @@ struct ResourcePlan {
   /// What each thread has at the launch if a producer passes registers on to consumers; else 0.
   int launchRegisters = 0;
   ClusterShape cluster;
+  /// Whether the cluster's producers compare their tiles, which those of a pair need not.
+  bool multicasts = false;
   /// By the blocks of the module that the planner was given.
   BlockSummaries blocks;
 };

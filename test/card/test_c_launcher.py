@@ -54,6 +54,13 @@ def test_clusters_of_each_size_that_divides_the_grid(tmp_path, gpu):
             check_product(matmul, gpu, stream, m, 64, 128)
 
 
+def test_two_blocks_for_each_tall_program(tmp_path, gpu):
+    knobs = ",BLOCK_M=256,num_ctas=2"
+    matmul = build_matmul(tmp_path, _core.get_compute_capability(gpu), knobs=knobs)
+    with side_stream(gpu) as stream:
+        check_product(matmul, gpu, stream, 656, 64, 128)
+
+
 def test_embedded_cubins(tmp_path, gpu, needs_real_card):
     matmul = build_matmul(tmp_path, _core.get_compute_capability(gpu), "--cubins")
     check_product(matmul, gpu, None, 128, 144, 192)

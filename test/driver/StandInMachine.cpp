@@ -1,5 +1,6 @@
 #include "test/driver/StandInMachine.h"
 
+#include <cstdlib>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -32,7 +33,9 @@ static Card makeCard(const char *name, int major, int numSms) {
 }
 
 Machine::Machine()
-    : cards{makeCard("Stand-in sm_80", 8, 108), makeCard("Stand-in sm_90", 9, 132)},
+    : cards{makeCard("Stand-in sm_80", 8, 108), std::getenv("STAND_IN_HAS_BLACKWELL")
+                                                    ? makeCard("Stand-in sm_100", 10, 148)
+                                                    : makeCard("Stand-in sm_90", 9, 132)},
       contexts{{0}, {1}} {}
 
 const Card &Machine::card(CUdevice device) const {

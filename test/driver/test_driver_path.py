@@ -120,6 +120,25 @@ def test_python_launches_on_the_gpu_that_holds_its_arrays(tmp_path):
     assert printed == "sm_80 14850.0\nsm_90 14850.0\n"
 
 
+@pytest.mark.parametrize(
+    "blackwell", [{}, {"STAND_IN_HAS_BLACKWELL": "1"}], ids=["sm_90", "sm_100"]
+)
+def test_clusters_divide_the_grid_or_share_a_tall_program(tmp_path, blackwell):
+    script = f"""
+        import ctypes, functools, sys
+        sys.path += {[str(ROOT / "test"), str(ROOT / "test" / "gpu")]!r}
+        from harness import launch_guarded
+        from probes.clusters import banded_matmul
+
+        launch = functools.partial(launch_guarded, "cuda:1")
+        for m, rows in (256, 64), (192, 64), (656, 256):
+            ptx = banded_matmul(launch, 4, 8, m, 64, 96, (rows, 64, 32)).asm["ptx"]
+            print(ctypes.CDLL("libcuda.so.1").standInGetClusterBlocks(), "cta_group::2" in ptx)
+    """
+    printed = run_script(tmp_path, script, LD_LIBRARY_PATH=str(STAND_IN), **blackwell)
+    assert printed == f"4 False\n3 False\n2 {bool(blackwell)}\n"
+
+
 def test_tensor_maps_follow_the_arguments_from_launch_to_launch(tmp_path):
     script = f"""
         import sys

@@ -204,6 +204,16 @@ def test_a_launcher_starts_the_warps_of_a_producer(tmp_path):
 
 
 @needs_driver
+def test_a_launcher_starts_a_pair_of_blocks_for_each_program(tmp_path):
+    tiles = "BLOCK_M=256,BLOCK_N=64,BLOCK_K=32,num_warps=4,num_stages=3,num_ctas=2"
+    flags = "--set", "dtype=fp16", "--device", "b200-sxm", "--variant", f"M=512,N=128,K=256,{tiles}"
+    report = emit(tmp_path, MATMUL, *flags, target="sm_100")
+    assert "tcgen05.mma.cta_group::2" in report["code"]
+    program, calls = build_gpu_gemm(tmp_path, 1), ["656 48 80 0 0"]
+    run_gemm(program, report, calls, LD_LIBRARY_PATH=STAND_IN, STAND_IN_HAS_BLACKWELL=1)
+
+
+@needs_driver
 def test_what_the_driver_refuses_is_returned(tmp_path):
     kernel = write_kernel(tmp_path, "\ndef idle():\n    pass\n")
     emit(tmp_path, kernel, "--signature", "", target="sm_90")

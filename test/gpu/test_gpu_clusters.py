@@ -14,7 +14,7 @@ import ridge.language as tl
 pytestmark = pytest.mark.parametrize("device", ["emu:sm_90"])
 
 
-def replay(launch, cluster, edit=lambda ptx: ptx):
+def replay(launch, cluster, edit=lambda ptx: ptx, blocks=1):
     """A `launch` that runs the PTX once more, and then has that run's `counters`."""
 
     def run(kernel, grid, *args, **meta):
@@ -26,6 +26,7 @@ def replay(launch, cluster, edit=lambda ptx: ptx):
             for value, entry in zip(args, about.signature.split(","), strict=True)
             if entry[0] in "*i" and not entry.endswith(":1")
         ]
+        grid = (blocks * grid[0], *grid[1:])
         run.counters = ridge.emulator.launch(
             code, about.name, grid, 32 * about.num_warps, about.shared, passed, cluster=cluster
         )

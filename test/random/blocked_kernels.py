@@ -27,15 +27,18 @@ class BlockedKernels(KernelKind):
     kind = "blocked"
     is_modelled = False
 
+    heights, row_counts = [16, 16, 32, 64, 4], [2, 4, 6]
+    lengths = [(3, 70), (1, 1), (2, 37), (18, 13), (48, 16), (4, 65)]
+
     def __init__(self, choices):
         super().__init__(choices)
-        self.shape = choices.pick([16, 16, 32, 64, 4]), choices.pick([32, 32, 64, 16])
-        self.counts = {"rows": choices.pick([2, 4, 6]), "columns": choices.pick([2, 4])}
+        self.shape = choices.pick(self.heights), choices.pick([32, 32, 64, 16])
+        self.counts = {"rows": choices.pick(self.row_counts), "columns": choices.pick([2, 4])}
         grid, *self.blocks = (text.format(**self.counts) for text in choices.pick(ORDERS))
         self.grid = f"({grid})"
 
     def choose_arguments(self):
-        rows = self.choose.pick([(3, 70), (1, 1), (2, 37), (18, 13), (48, 16), (4, 65)])
+        rows = self.choose.pick(self.lengths)
         columns = self.choose.pick([(128, 48), (131, 37), (100, 7)])
         return [
             (*sizes, MAX_PITCH, steps) for *sizes, steps in zip(rows, columns, (3, 2), strict=True)
@@ -51,11 +54,14 @@ class BlockedKernels(KernelKind):
         if self.choose.chance(0.15):
             self.is_real += f" & ({self.table(self.m)} < 20)[:, None]"
         self.inside = self.name(f"{self.is_real} & ({self.n} < stride)[None, :]")
-        rules = [self.product] * 4 + [self.lookup] * 3 + [self.sum_tiles, self.pairs, self.order]
-        rules += [self.vector_product] * 2
-        value = self.choose.pick(rules)()
+        value = self.compute()
         stores = [self.store_block] * 3 + [self.update_block, self.store_pairs]
         self.choose.pick(stores)(self.name(f"({value}).to(tl.float32)"))
+
+    def compute(self):
+        rules = [self.product] * 4 + [self.lookup] * 3 + [self.sum_tiles, self.pairs, self.order]
+        rules += [self.vector_product] * 2
+        return self.choose.pick(rules)()
 
     def wrap(self, index, size):
         """The index and a mask for it, of which one keeps it below the size."""
@@ -180,3 +186,28 @@ class BlockedKernels(KernelKind):
             return self.emit(f"tl.store({pairs}, {self.inside}[:, :, None])")
         for half in self.choose.permutation(2):
             self.emit(f"tl.store({at} + {half}, {value} + {half}, {self.inside})")
+
+
+class ClusteredKernels(BlockedKernels):
+    """Products whose neighbours share tiles, or which are tall enough to be split."""
+
+    kind = "clustered"
+    heights, row_counts = [256, 256, 64], [2]
+    lengths = [(300, 470), (256, 512), (3, 200), (144, 400)]
+
+    def wrap(self, index, size):
+        """TMA cannot follow an index that wraps."""
+        if self.choose.chance(0.2):
+            return super().wrap(index, size)
+        return index, self.name(f"{index} < {size}")
+
+    def compute(self):
+        other = self.choose.pick([lambda: "0"] * 3 + [self.lookup, self.sum_tiles, self.order])
+        return f"{self.product()} + {self.name(other())}"
+
+    def choose_options(self, optimisations):
+        options = super().choose_options(optimisations)
+        return options | {
+            "num_warps": self.choose.pick([4, 8, 8, 16]),
+            "num_ctas": self.choose.pick([2, 2, 4, 8]),
+        }

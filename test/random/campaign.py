@@ -22,10 +22,10 @@ sys.path += map(str, [TESTS, TESTS / "peers" / "emulator", TESTS.parent / "build
 
 import kernel_generator  # noqa: E402
 import trial  # noqa: E402
-from blocked_kernels import BlockedKernels  # noqa: E402
+from blocked_kernels import BlockedKernels, ClusteredKernels  # noqa: E402
 from choices import Choices, shrink  # noqa: E402
 from flat_kernels import FlatKernels  # noqa: E402
-from tensor_core_kernels import TensorCoreKernels  # noqa: E402
+from tensor_core_kernels import TallKernels, TensorCoreKernels  # noqa: E402
 
 import ridge  # noqa: E402
 
@@ -49,6 +49,12 @@ def generate_blocked(choices):
 
 def generate_tensor_cores(choices):
     return kernel_generator.generate(choices, trial.list_optimisations(), [TensorCoreKernels])
+
+
+def generate_clustered(choices):
+    return kernel_generator.generate(
+        choices, trial.list_optimisations(), [ClusteredKernels, TallKernels]
+    )
 
 
 def find_failure(source, devices, is_guarded):
@@ -155,6 +161,13 @@ def main():
         action="store_const",
         const=generate_tensor_cores,
         help="nests of loops around large dots",
+    )
+    parser.add_argument(
+        "--clustered",
+        dest="generate",
+        action="store_const",
+        const=generate_clustered,
+        help="products with num_ctas",
     )
     parser.add_argument("--matching", default="", metavar="REGEX", help="run only such kernels")
     parser.add_argument(

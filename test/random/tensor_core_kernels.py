@@ -136,3 +136,18 @@ class TensorCoreKernels(KernelKind):
     def branch(self, total):
         with self.block(f"if {self.step} % 2 == pid:"):
             self.accumulate(total)
+
+
+class TallKernels(TensorCoreKernels):
+    """Two blocks share each program, unless it mixes its rows. On sm_100 they are a pair."""
+
+    kind = "tall"
+
+    def __init__(self, choices):
+        super().__init__(choices)
+        self.rows, self.columns = 256, choices.pick([32, 32, 64, 64, 128, 256, 16])
+        self.largest_tile = self.rows * self.columns
+
+    def choose_options(self, optimisations):
+        options = super().choose_options(optimisations)
+        return options | {"num_warps": min(options["num_warps"], 16), "num_ctas": 2}

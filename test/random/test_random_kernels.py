@@ -60,6 +60,15 @@ def test_random_kernel_on_blackwell(seed, device, make_trial):
     check(make_trial(seed), device)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_random_clustered_kernel(seed, tmp_path):
+    path = tmp_path / "clustered.py"
+    path.write_text(campaign.generate_clustered(Choices(random.Random(seed))))
+    trial = Trial(path)
+    for device in "emu:sm_90", "emu:sm_100":
+        check(trial, device)
+
+
 @pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.stem)
 def test_kernel_that_once_failed(path, device):
     check(Trial(path), device)

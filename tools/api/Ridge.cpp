@@ -6,6 +6,7 @@
 #include "autotune/workloads/Problem.h"
 #include "lib/compiler/Compiler.h"
 #include "lib/compiler/Devices.h"
+#include "lib/core/BlocksPerProgram.h"
 #include "lib/core/LongArrays.h"
 #include "lib/frontend/syntax/Literals.h"
 
@@ -243,9 +244,13 @@ Code Kernel::compile(const std::string &target, const std::string &signature,
     if (call.options.target.isCuda())
       call.options.disabled.insert("host-maps");
     CompiledKernel kernel = compileCached(*state->function, call.signature, call.options);
-    return Code{kernel.entry,        kernel.code,
-                kernel.numWarps,     kernel.target.isCuda() ? kernel.scratchBytes : 0,
-                kernel.cluster.size, kernel.cluster.axis};
+    return Code{kernel.entry,
+                kernel.code,
+                kernel.numWarps,
+                kernel.target.isCuda() ? kernel.scratchBytes : 0,
+                kernel.cluster.size,
+                kernel.cluster.axis,
+                countBlocksPerProgram(kernel)};
   });
 }
 

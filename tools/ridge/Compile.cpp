@@ -3,6 +3,7 @@
 #include "autotune/job/CompilerKnobs.h"
 #include "autotune/report/rendering/Json.h"
 #include "autotune/report/rendering/ResourceReport.h"
+#include "lib/core/BlocksPerProgram.h"
 #include "lib/core/TensorMapRecipe.h"
 #include "lib/frontend/syntax/Literals.h"
 
@@ -61,6 +62,7 @@ static std::string toJson(const CompiledKernel &kernel, const Signature &signatu
       report::writeResources(json, *resources);
     if (kernel.target.isCuda()) {
       json.attribute("tensor_maps", readTensorMapRecipes(kernel.code));
+      json.attribute("blocks_per_program", countBlocksPerProgram(kernel));
       json.attribute("cluster_size", kernel.cluster.size);
       json.attribute("cluster_axis", kernel.cluster.axis);
     }

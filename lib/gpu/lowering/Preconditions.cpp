@@ -1,5 +1,6 @@
 #include "lib/gpu/lowering/Preconditions.h"
 
+#include "dialect/gpu/TensorMemory.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/DotInstructions.h"
 #include "lib/gpu/planning/Exchange.h"
@@ -192,7 +193,7 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
   auto mma = dyn_cast<MmaOp>(op);
   if ((isa<AsyncDotOp, DotWaitOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
       (isa<RoleOp, ClusterJoinOp>(op) && !gpu.has(GpuArchitecture::AsyncDots)) ||
-      (isa<TmemAllocOp, Tcgen05CommitOp>(op) && !hasTcgen05(options)) ||
+      (isa<TmemAllocOp, Tcgen05CommitOp, PairJoinOp>(op) && !hasTcgen05(options)) ||
       (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp>(
            op) &&
        !gpu.has(GpuArchitecture::Tma)) ||
@@ -217,6 +218,9 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
   if (auto dot = dyn_cast<Tcgen05MmaOp>(op);
       dot && (!isInPanels(dot.getRhs(), 0) || (dot.getLhs() && !isInPanels(dot.getLhs(), 1))))
     return op->emitOpError("needs memdescs in panels");
+  if (auto dot = dyn_cast<Tcgen05MmaOp>(op);
+      dot && isOfPair(dot) == op->getParentOfType<func::FuncOp>().getOps<PairJoinOp>().empty())
+    return op->emitOpError("needs half of a rhs after an rgpu.pair_join, and else a whole one");
   auto dot = dyn_cast<AsyncDotOp>(op);
   return dot ? checkWgmma(dot, options) : success();
 }

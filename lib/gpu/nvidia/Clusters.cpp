@@ -30,25 +30,29 @@ static Value getHalf(NvidiaLowering &b, Value number) {
                    b.i32(offset));
 }
 
-static Value getRank(NvidiaLowering &b) { return b.make<NVVM::ClusterId>(b.getI32Type()); }
+Value getRank(NvidiaLowering &b) { return b.make<NVVM::ClusterId>(b.getI32Type()); }
 
 Value getRankBit(NvidiaLowering &b) { return b.make<LLVM::ShlOp>(b.i32(1), getRank(b)); }
 
+void initialiseForCluster(NvidiaLowering &b, ValueRange mbarriers) {
+  b.requirePtx(81, /*isArchSpecific=*/true);
+  b.when(b.areClear(b.block.size() - 1), [&] {
+    for (Value mbarrier : mbarriers)
+      b.ptx("mbarrier.init.shared::cta.b64 [$0], 1;", "r", {}, mbarrier);
+    b.ptx("fence.mbarrier_init.release.cluster;", "~{memory}", {}, {});
+  });
+  b.ptx("barrier.cluster.arrive.relaxed.aligned;", "~{memory}", {}, {});
+  b.ptx("barrier.cluster.wait.aligned;", "~{memory}", {}, {});
+}
+
 /// A launch without clusters makes each program one of its own, which then has no peers.
 void lower(NvidiaLowering &b, ClusterJoinOp op) {
-  b.requirePtx(81, /*isArchSpecific=*/true);
   Type word = b.getI32Type();
   b.cluster = {op, b.allocateLocal(word), b.allocateLocal(word)};
   Value end = b.make<LLVM::ShlOp>(b.i32(1), b.make<NVVM::ClusterDim>(word));
   b.make<LLVM::StoreOp>(b.subtract(b.subtract(end, b.i32(1)), getRankBit(b)), b.cluster.peers);
   b.make<LLVM::StoreOp>(b.i32(0), b.cluster.round);
-  b.when(b.areClear(b.block.size() - 1), [&] {
-    for (int half : {0, 1})
-      b.ptx("mbarrier.init.shared::cta.b64 [$0], 1;", "r", {}, getHalf(b, b.i32(half)));
-    b.ptx("fence.mbarrier_init.release.cluster;", "~{memory}", {}, {});
-  });
-  b.ptx("barrier.cluster.arrive.relaxed.aligned;", "~{memory}", {}, {});
-  b.ptx("barrier.cluster.wait.aligned;", "~{memory}", {}, {});
+  initialiseForCluster(b, {getHalf(b, b.i32(0)), getHalf(b, b.i32(1))});
 }
 
 static Value ballot(NvidiaLowering &b, Value predicate) {

@@ -61,6 +61,9 @@ static LogicalResult lowerKernel(func::FuncOp kernel, const CompileOptions &opti
   if (std::optional<int> registers = getLaunchRegisters(kernel))
     function->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
                       builder.getI32IntegerAttr(*registers));
+  if (kernel->getParentOp()->hasAttr(kSplitAttrName))
+    function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(),
+                      builder.getDenseI32ArrayAttr({kBlocksOfSplitProgram, 1, 1}));
   function.addEntryBlock(builder);
 
   NvidiaLowering lowering(kernel, function, options);

@@ -36,7 +36,7 @@ bool NvidiaLowering::lowerTargetOp(Operation *op) {
             PassTurnOp, TmaStoreWaitOp>([&](auto known) { lower(*this, known); })
       .Case<TmemAllocOp, TmemFreeOp, TmemStoreOp, TmemLoadOp, Tcgen05MmaOp, Tcgen05CommitOp,
             Tcgen05WaitOp>([&](auto known) { lower(*this, known); })
-      .Case<ClusterJoinOp, ClusterLeaveOp>([&](auto known) { lower(*this, known); })
+      .Case<ClusterJoinOp, ClusterLeaveOp, PairJoinOp>([&](auto known) { lower(*this, known); })
       .Case([&](ClockOp clock) {
         set(clock, ptx("mov.u64 $0, %globaltimer;", "=l", getI64Type(), {}));
       })

@@ -37,6 +37,11 @@ struct ClusterState {
   int numLoads = 0;
 };
 
+/// Both are null unless the blocks work in pairs. The second is the address of a local variable.
+struct PairState {
+  mlir::Value mbarriers, numDots;
+};
+
 class NvidiaLowering final : public KernelLowering {
 public:
   NvidiaLowering(mlir::func::FuncOp kernel, mlir::LLVM::LLVMFuncOp function,
@@ -72,6 +77,7 @@ public:
 
   TensorMaps tensorMaps;
   ClusterState cluster;
+  PairState pair;
   /// The role that is being lowered, if any, and its place in each ring by the ring's mbarriers.
   RoleOp role;
   llvm::DenseMap<Value, RingCursor> cursors;
@@ -119,10 +125,20 @@ void lower(NvidiaLowering &b, TmaStoreWaitOp op);
 // Clusters.cpp
 void lower(NvidiaLowering &b, ClusterJoinOp op);
 void lower(NvidiaLowering &b, ClusterLeaveOp op);
+/// Sets up mbarriers of one arrival, and waits until all blocks of the cluster have.
+void initialiseForCluster(NvidiaLowering &b, mlir::ValueRange mbarriers);
+mlir::Value getRank(NvidiaLowering &b);
 /// This program's bit in a mask of its cluster.
 mlir::Value getRankBit(NvidiaLowering &b);
 /// For each memdesc, the mask of the other programs that want its tile too. A whole warp runs it.
 Registers findSharers(NvidiaLowering &b, TmaLoadOp op);
+
+// Pairs.cpp
+void lower(NvidiaLowering &b, PairJoinOp op);
+/// Runs `issue` in one thread: in a pair, of the first block, once both blocks have come this far.
+void inLeader(NvidiaLowering &b, llvm::function_ref<void()> issue);
+/// In a pair, one warp of each block waits for the other's. It can do so only once.
+void meetOtherBlock(NvidiaLowering &b);
 
 // Roles.cpp
 void lower(NvidiaLowering &b, RoleOp op);

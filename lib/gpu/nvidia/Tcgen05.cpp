@@ -24,6 +24,10 @@ static Registers emit(NvidiaLowering &b, const Twine &text, TypeRange results = 
   return b.ptx(text, llvm::join(constraints, ","), results, operands, InstructionKind::AsyncDot);
 }
 
+static StringRef getGroup(NvidiaLowering &b) {
+  return b.pair.mbarriers ? ".cta_group::2" : ".cta_group::1";
+}
+
 /// These two carry the order of a barrier or an mbarrier over to tensor memory.
 static void fenceBeforeSync(NvidiaLowering &b) { emit(b, "tcgen05.fence::before_thread_sync;"); }
 static void fenceAfterSync(NvidiaLowering &b) { emit(b, "tcgen05.fence::after_thread_sync;"); }
@@ -32,9 +36,9 @@ void lower(NvidiaLowering &b, TmemAllocOp op) {
   int64_t offset = op.getSlot().getDefiningOp<LocalAllocOp>().getOffset().value_or(0);
   Value slot = b.advance(b.sharedMemory(), b.i32(offset));
   b.when(isFirstWarp(b), [&] {
-    emit(b, "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [$0], $1;", {},
+    emit(b, "tcgen05.alloc" + getGroup(b) + ".sync.aligned.shared::cta.b32 [$0], $1;", {},
          {slot, b.i32(op.getColumns())});
-    emit(b, "tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;");
+    emit(b, "tcgen05.relinquish_alloc_permit" + getGroup(b) + ".sync.aligned;");
   });
   fenceBeforeSync(b);
   b.barrier();
@@ -46,8 +50,9 @@ void lower(NvidiaLowering &b, TmemAllocOp op) {
 
 void lower(NvidiaLowering &b, TmemFreeOp op) {
   b.when(isFirstWarp(b), [&] {
+    meetOtherBlock(b);
     fenceAfterSync(b);
-    emit(b, "tcgen05.dealloc.cta_group::1.sync.aligned.b32 $0, $1;", {},
+    emit(b, "tcgen05.dealloc" + getGroup(b) + ".sync.aligned.b32 $0, $1;", {},
          {b.getScalar(op.getMemory()), b.i32(op.getAlloc().getColumns())});
   });
 }
@@ -165,7 +170,7 @@ struct Scales {
     b.requirePtx(88);
     Value descriptor = describeScaleCopy(b, memDesc);
     for (int64_t copy = 0; copy < tile.getNumElements() / kScaleCopyBytes; ++copy)
-      emit(b, "tcgen05.cp.cta_group::1.32x128b.warpx4 [$0], $1;", {},
+      emit(b, "tcgen05.cp" + getGroup(b) + ".32x128b.warpx4 [$0], $1;", {},
            {b.add(start, b.i32(copy * kScaleCopyColumns)),
             advanceDescriptor(b, descriptor, copy * kScaleCopyBytes)});
   }
@@ -184,7 +189,8 @@ struct Scales {
 
 static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
   auto sum = cast<RankedTensorType>(op.getSum());
-  DotShape shape(sum.getShape(), op.getRhs().getType().getTile().getDimSize(0));
+  RankedTensorType rhsTile = op.getRhs().getType().getTile();
+  DotShape shape(sum.getShape(), rhsTile.getDimSize(0));
   auto lhsTile = RankedTensorType::get(shape.lhs, op.getLhsElement());
   int64_t rows = std::min(shape.rows, kTensorMemoryLanes);
   int64_t columns = getAsyncDotColumns(shape, getLayout(sum), b.options);
@@ -193,8 +199,8 @@ static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
   std::optional<Panels> lhs;
   if (op.getLhs())
     lhs.emplace(b, op.getLhs(), 1, BitMatrix());
-  uint32_t instruction =
-      describeInstruction(op, rows, columns, lhs && lhs->isTransposed, rhs.isTransposed);
+  uint32_t instruction = describeInstruction(op, rows << isOfPair(op), columns,
+                                             lhs && lhs->isTransposed, rhs.isTransposed);
   Value sums = locateTile(b, op, sum);
   Value operands = b.add(b.getScalar(op.getMemory()), b.i32(op.getOperandColumn().value_or(0)));
   SmallVector<Scales, 2> scales;
@@ -203,7 +209,7 @@ static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
         b.add(operands, b.i32(countScaleColumns(scales.emplace_back(b, memDesc, operands).tile)));
 
   std::string text =
-      llvm::formatv("tcgen05.mma.cta_group::1.kind::{0} [$0], {1}, $2, $3, {2};", getKind(op),
+      llvm::formatv("tcgen05.mma{0}.kind::{1} [$0], {2}, $2, $3, {3};", getGroup(b), getKind(op),
                     lhs ? "$1" : "[$1]", scales.empty() ? "$4" : "[$4], [$5], $6");
   for (int64_t k = 0; k < shape.depth; k += step) {
     int64_t scale = scales.empty() ? 0 : k / step * op.getScalingAttr().getScalesPerStep();
@@ -213,7 +219,7 @@ static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
         Registers values = {b.add(sums, b.i32(locateInTensorMemory(sum, first))),
                             lhs ? lhs->getDescriptor(left)
                                 : b.add(operands, b.i32(locateInTensorMemory(lhsTile, left))),
-                            rhs.getDescriptor(shape.rhsIndex(first, k)),
+                            rhs.getDescriptor(k * rhsTile.getDimSize(1) + column),
                             b.i32(instruction | describeScales(scale % layout::kWordBytes))};
         if (!scales.empty())
           values.append({scales[0].locate(b, row, scale), scales[1].locate(b, column, scale)});
@@ -224,15 +230,22 @@ static void issue(NvidiaLowering &b, Tcgen05MmaOp op) {
   }
 }
 
+/// In a pair, the signal goes to both blocks.
 static void commit(NvidiaLowering &b, Value mbarriers, Value stage) {
-  emit(b, "tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [$0];", {},
-       getMbarrier(b, mbarriers, stage));
+  std::string text =
+      ("tcgen05.commit" + getGroup(b) + ".mbarrier::arrive::one.shared::cluster").str();
+  Value mbarrier = getMbarrier(b, mbarriers, stage);
+  if (b.pair.mbarriers)
+    emit(b, text + ".multicast::cluster.b64 [$0], $1;", {},
+         {mbarrier, b.integer(b.getI16Type(), 0b11)});
+  else
+    emit(b, text + ".b64 [$0];", {}, mbarrier);
 }
 
 /// Group `n` signals mbarrier `n` modulo their number, which is a power of two.
 void lower(NvidiaLowering &b, Tcgen05MmaOp op) {
   Value count = op.getStage() ? Value() : b.make<LLVM::LoadOp>(b.getI32Type(), b.numCommits);
-  inOneThread(b, /*condition=*/nullptr, [&] {
+  inLeader(b, [&] {
     fenceAfterSync(b);
     issue(b, op);
     for (auto [mbarriers, stage] : llvm::zip_equal(op.getMbarriers(), op.getSignalled()))
@@ -245,8 +258,7 @@ void lower(NvidiaLowering &b, Tcgen05MmaOp op) {
 }
 
 void lower(NvidiaLowering &b, Tcgen05CommitOp op) {
-  inOneThread(b, /*condition=*/nullptr,
-              [&] { commit(b, op.getMbarriers(), b.getScalar(op.getStage())); });
+  inLeader(b, [&] { commit(b, op.getMbarriers(), b.getScalar(op.getStage())); });
 }
 
 /// Waits for the latest group of each mbarrier that is due, so that none falls a phase behind. A

@@ -73,7 +73,7 @@ private:
   Timeline::Interval getLife(LocalAllocOp buffer) const {
     auto isRing = [&](Operation *user) {
       auto wait = dyn_cast<RingWaitOp>(user);
-      return (wait && wait.getMbarriers() == buffer) || isa<ClusterJoinOp>(user);
+      return (wait && wait.getMbarriers() == buffer) || isa<ClusterJoinOp, PairJoinOp>(user);
     };
     return llvm::any_of(buffer->getUsers(), isRing)
                ? timeline.of(kernel)

@@ -73,6 +73,19 @@ static int64_t assignColumns(Block &body, int64_t start, ArrayRef<AsyncDotOp> wi
   });
 }
 
+int64_t countNeededColumns(DotOp dot, const CompileOptions &options) {
+  int64_t operands = 0;
+  if (hasBlockScales(options) && findScalingObstacle(dot, options).empty()) {
+    for (Value operand : {dot.getLhs(), dot.getRhs()}) {
+      RankedTensorType scales = operand.getDefiningOp<MicroscaledOp>().getScales().getType();
+      operands += countScaleColumns(scales.clone(getCopiedScaleShape(scales)));
+    }
+  } else if (!isLoaded(dot.getLhs())) {
+    operands = countTensorMemoryColumns(dot.getLhs().getType());
+  }
+  return countTensorMemoryColumns(dot.getType().clone(Builder(dot).getF32Type())) + align(operands);
+}
+
 /// Returns the columns that it allocates.
 static int allocate(func::FuncOp kernel, const CompileOptions &options) {
   Block *body = &kernel.front();
@@ -102,21 +115,6 @@ static int allocate(func::FuncOp kernel, const CompileOptions &options) {
 namespace {
 
 struct BudgetTensorMemory : impl::BudgetTensorMemoryBase<BudgetTensorMemory> {
-  /// No fewer than the dot will take once it is staged.
-  static int64_t countColumns(DotOp dot, const CompileOptions &options) {
-    int64_t operands = 0;
-    if (hasBlockScales(options) && findScalingObstacle(dot, options).empty()) {
-      for (Value operand : {dot.getLhs(), dot.getRhs()}) {
-        RankedTensorType scales = operand.getDefiningOp<MicroscaledOp>().getScales().getType();
-        operands += countScaleColumns(scales.clone(getCopiedScaleShape(scales)));
-      }
-    } else if (!isLoaded(dot.getLhs())) {
-      operands = countTensorMemoryColumns(dot.getLhs().getType());
-    }
-    return countTensorMemoryColumns(dot.getType().clone(Builder(dot).getF32Type())) +
-           align(operands);
-  }
-
   void runOnOperation() override {
     CompileOptions options = getOptions(getOperation());
     if (!hasTcgen05(options) || getOperation().empty())
@@ -124,8 +122,8 @@ struct BudgetTensorMemory : impl::BudgetTensorMemoryBase<BudgetTensorMemory> {
     layOut<DotOp>(getOperation().front(), 0, [&](DotOp dot, int64_t &end) {
       if (chooseInstruction(dot, options) != DotInstruction::Async)
         return;
-      if (end + countColumns(dot, options) <= getArchitecture(options).sm.tensorMemoryColumns)
-        end += countColumns(dot, options);
+      if (end + countNeededColumns(dot, options) <= getArchitecture(options).sm.tensorMemoryColumns)
+        end += countNeededColumns(dot, options);
       else
         dot->setDiscardableAttr(kInRegistersAttrName, UnitAttr::get(&getContext()));
     });

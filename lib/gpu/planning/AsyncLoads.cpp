@@ -5,6 +5,7 @@
 #include "lib/analysis/Access.h"
 #include "lib/analysis/Induction.h"
 #include "lib/analysis/PointerOrigins.h"
+#include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/AlignmentRemarks.h"
 #include "lib/gpu/planning/DotInstructions.h"
 #include "lib/gpu/planning/Exchange.h"
@@ -357,6 +358,9 @@ PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) 
     TmaBox box;
     bool asksForTma = hasTma(options) && isDescriptorAccess(load);
     StringRef tmaObstacle = matchMovingBox(loop, load, box);
+    // One block alone might fall back from TMA, and would then use other stages than the other.
+    if (hasStages && loop->getParentOfType<ModuleOp>()->hasAttr(kPairAttrName))
+      tmaObstacle = "in a pair of blocks only a producer can copy ahead by TMA";
     bool usesTma = tmaObstacle.empty() && (asksForTma || suitsTma(load, box, options));
     if (!hasStages && !(usesTma && asksForTma))
       continue;

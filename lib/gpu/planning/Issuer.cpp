@@ -254,9 +254,11 @@ private:
     issued.push_back(Tcgen05CommitOp::create(b, ring.done, accumulator));
   }
 
+  /// It goes ahead of the others, so that the signal for the sum stays last. In a pair, the other
+  /// block may exit once it has that.
   static void signal(Tcgen05MmaOp dot, Value mbarriers, Value stage) {
-    dot.getMbarriersMutable().append(mbarriers);
-    dot.getSignalledMutable().append(stage);
+    dot.getMbarriersMutable().slice(0, 0).append(mbarriers);
+    dot.getSignalledMutable().slice(0, 0).append(stage);
   }
 
   /// The end of the last dot that reads a stage gives it back, in place of the consumers' warps.

@@ -1,6 +1,7 @@
 // Lets the producers of a cluster share their loads. Which tiles two programs have in common often
 // shows only at run time, as when a GEMM walks its tiles in bands, so they compare coordinates.
 
+#include "dialect/gpu/TensorMemory.h"
 #include "lib/analysis/ProgramDependence.h"
 #include "lib/core/TensorMapRecipe.h"
 #include "lib/gpu/Passes.h"
@@ -32,15 +33,32 @@ static int64_t countCommonBytes(func::FuncOp kernel, ArrayRef<TmaLoadOp> loads, 
   return varying.empty() ? 0 : bytes;
 }
 
+/// The blocks of a pair share their dots instead, and have no tile in common.
+static bool joinPair(func::FuncOp kernel) {
+  bool isPaired = false;
+  kernel.walk([&](Tcgen05MmaOp dot) { isPaired |= isOfPair(dot); });
+  auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
+  if (isPaired)
+    PairJoinOp::create(b, LocalAllocOp::create(b, 1, PairJoinOp::kNumMbarriers * kMbarrierBytes,
+                                               kMbarrierBytes, nullptr));
+  return isPaired;
+}
+
 namespace {
 struct MulticastLoads : impl::MulticastLoadsBase<MulticastLoads> {
   using Base::Base;
 
   void runOnOperation() override {
-    for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>())
-      if (StringRef obstacle = share(kernel); !obstacle.empty())
-        emitRemark(kernel.getLoc()) << "num_ctas has no effect: " << obstacle;
+    for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>()) {
+      StringRef obstacle = joinPair(kernel) ? "" : share(kernel);
+      if (!obstacle.empty())
+        emitRemark(kernel.getLoc()) << (isSplit() ? "the two blocks of a program share no loads: "
+                                                  : "num_ctas has no effect: ")
+                                    << obstacle;
+    }
   }
+
+  bool isSplit() { return getOperation()->hasAttr(kSplitAttrName); }
 
   StringRef share(func::FuncOp kernel) {
     CompileOptions options = getOptions(kernel);
@@ -62,8 +80,9 @@ struct MulticastLoads : impl::MulticastLoadsBase<MulticastLoads> {
     std::array<int64_t, 3> common;
     for (auto [axis, bytes] : llvm::enumerate(common))
       bytes = countCommonBytes(kernel, loads, axis);
-    int axis = llvm::max_element(common) - common.begin();
-    int programs = llvm::bit_floor<unsigned>(std::clamp<int>(size, 2, kMaxClusterSize));
+    int axis = isSplit() ? 0 : llvm::max_element(common) - common.begin();
+    int programs = isSplit() ? kBlocksOfSplitProgram
+                             : llvm::bit_floor<unsigned>(std::clamp<int>(size, 2, kMaxClusterSize));
     size_t tiles = 0;
     for (TmaLoadOp load : loads)
       tiles = std::max(tiles, load.getMemDescs().size());

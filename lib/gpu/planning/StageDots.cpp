@@ -233,12 +233,13 @@ private:
     LinearLayout sumLayout = getLayout(sum);
     DepthLanes lanes = getNaturalDepthLanes(getElementBytes(dot.getLhs().getType()));
     StagedOperand lhs = describe(dot.getLhsMutable(), getLhsFragments(shape, sumLayout, lanes));
-    StagedOperand rhs = describe(dot.getRhsMutable(), getRhsFragments(shape, sumLayout, lanes));
+    StagedOperand rhs = describe(dot.getRhsMutable(), getLayout(dot.getRhs()));
     convertIfShortOfMemory(lhs, dot.getLhsMutable());
     // The budget of tensor memory counts on this for a loaded lhs.
     if (!lhs.registers || (hasTcgen05(options) && isLoaded(dot.getLhs())))
       shareAsPanels(lhs, dot.getLhs(), kWarpGroupRows);
-    shareAsPanels(rhs, dot.getRhs(), getAsyncDotColumns(shape, sumLayout, options));
+    shareAsPanels(rhs, dot.getRhs(),
+                  std::min(getAsyncDotColumns(shape, sumLayout, options), rhs.type.getDimSize(1)));
 
     SmallVector<Value> buffers = {rhs.buffer};
     if (lhs.buffer)

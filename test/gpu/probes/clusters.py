@@ -20,6 +20,11 @@ def banded_matmul(launch, ctas, band, m=256, n=256, k=208, tile=(64, 64, 32), **
     return compiled
 
 
+def tall_matmul(launch, columns, **options):
+    """Two blocks share each program's 256 rows."""
+    return banded_matmul(launch, 2, 8, 400, 272, tile=(256, columns, 32), **options)
+
+
 def persistent_pair(launch, maps):
     """One program has a tile more than the other."""
     return roles.persistent_matmul(launch, maps, num_ctas=2)
@@ -31,6 +36,7 @@ def shared_keys(launch, causal, ctas):
 
 CASES = {
     banded_matmul: [(2, 8), (2, 1), (4, 2), (8, 4), (2, 3, 192, 192), (4, 3, 192, 192)],
+    tall_matmul: [(64,)],
     persistent_pair: [("host_maps",), ("own_maps",)],
     shared_keys: [(False, 2), (True, 4)],
 }

@@ -3,6 +3,7 @@
 import numpy as np
 
 from probes import block_scales, picked_rows
+from probes.clusters import tall_matmul
 from probes.dots import TYPES, lhs_from_a_dot, run
 
 
@@ -15,4 +16,5 @@ CASES = {
     lhs_from_a_dot: [(np.float16, 128, 4)],
     block_scales.run: [(formats,) for formats in block_scales.FORMATS],
     picked_rows.move_rows: [()],
+    tall_matmul: [(128,)],
 }

@@ -5,6 +5,10 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import blackwell, hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
+# The order of four scales for each of 128 or 256 rows in shared memory, by the bits of an offset.
+BAND = gl.constexpr([[0, 1], [0, 2]] + [[row, 0] for row in (32, 64, 1, 2, 4, 8, 16)])
+TWO_BANDS = gl.constexpr([*BAND.value, [128, 0]])
+
 
 @gluon.jit
 def tile_offsets(ROWS: gl.constexpr, COLUMNS: gl.constexpr, layout: gl.constexpr):
@@ -62,3 +66,64 @@ def cluster_product(a, b, c, K, SUMS: gl.constexpr, MULTICAST: gl.constexpr):
     hopper.fence_async_shared()
     tma.async_store(c, [0, 0], staged)
     tma.store_wait(0)
+
+
+@gluon.jit
+def stage(source, ROWS: gl.constexpr, COLUMNS: gl.constexpr, SPLIT: gl.constexpr, shared):
+    layout: gl.constexpr = gl.BlockedLayout([1, 4], [32, 1], [4, 1], [1, 0], SPLIT)
+    shared.store(gl.load(source + tile_offsets(ROWS, COLUMNS, layout)))
+    return shared
+
+
+@gluon.jit
+def stage_operand(source, ROWS: gl.constexpr, DEPTH: gl.constexpr):
+    type: gl.constexpr = source.dtype.element_ty
+    layout: gl.constexpr = gl.NVMMASharedLayout.get_default_for(
+        [ROWS, DEPTH], type, cga_layout=[[1, 0]]
+    )
+    return stage(
+        source, ROWS, DEPTH, [[1, 0]], gl.allocate_shared_memory(type, [ROWS, DEPTH], layout)
+    )
+
+
+@gluon.jit
+def stage_scales(source, ROWS: gl.constexpr, PART: gl.constexpr, BITS: gl.constexpr):
+    """Each block has the rows from `PART` times its rank on."""
+    order: gl.constexpr = gl.SharedLinearLayout(BITS, [[PART, 0]])
+    split: gl.constexpr = [[1 if PART else 0, 0]]
+    shared = stage(source, ROWS, 4, split, gl.allocate_shared_memory(gl.uint8, [ROWS, 4], order))
+    layout: gl.constexpr = blackwell.TensorMemoryScalesLayout(split)
+    return shared, blackwell.allocate_tensor_memory(gl.uint8, [ROWS, 4], layout)
+
+
+@gluon.jit
+def pair_product(a, b, c, a_scales, b_scales, N: gl.constexpr, FORMAT: gl.constexpr):
+    """256 rows of 64 or 128 bytes. The lhs is either scaled, or in tensor memory."""
+    in_pair: gl.constexpr = blackwell.TensorMemoryLayout((128, N), 1, [[1, 0]], two_ctas=True)
+    sums = blackwell.allocate_tensor_memory(gl.float32, [256, N], in_pair)
+    depth: gl.constexpr = 128 if FORMAT == "e4m3" else 64
+    rhs = stage_operand(b, N, depth).permute((1, 0))
+    done = mbarrier.allocate_mbarrier()
+    mbarrier.init(done, count=1)
+    if FORMAT == "fp16":
+        rows: gl.constexpr = blackwell.TensorMemoryLayout((128, depth), 1, [[1, 0]], two_ctas=True)
+        lhs = blackwell.allocate_tensor_memory(gl.float16, [256, depth], rows)
+        lhs.store(gl.load(a + tile_offsets(256, depth, lhs.get_reg_layout())))
+        hopper.fence_async_shared(cluster=True)
+        hopper.cluster.barrier()
+        blackwell.tcgen05_mma(lhs, rhs, sums, use_acc=False, mbarriers=[done])
+    else:
+        lhs = stage_operand(a, 256, depth)
+        staged_left, left = stage_scales(a_scales, 256, 128, BAND)
+        staged_right, right = stage_scales(b_scales, N, 0, TWO_BANDS if N == 256 else BAND)
+        hopper.fence_async_shared(cluster=True)
+        hopper.cluster.barrier()
+        blackwell.tcgen05_copy(staged_left, left)
+        blackwell.tcgen05_copy(staged_right, right)
+        blackwell.tcgen05_mma_scaled(
+            lhs, rhs, sums, left, right, FORMAT, FORMAT, use_acc=False, mbarriers=[done]
+        )
+    mbarrier.wait(done, 0)
+    mbarrier.invalidate(done)
+    layout: gl.constexpr = sums.get_reg_layout()
+    gl.store(c + tile_offsets(256, N, layout), sums.load(layout))

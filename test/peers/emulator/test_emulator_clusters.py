@@ -9,6 +9,7 @@ import pytest
 import triton
 from numpy.testing import assert_array_equal
 from programs import PROGRAMS, small_integers, wide
+from test_emulator_blackwell import block_scales
 from test_emulator_faults import replace
 from triton.backends.compiler import GPUTarget
 from triton.experimental.gluon import language as gl
@@ -32,6 +33,13 @@ PRODUCTS = {
 }
 
 
+def compile_with_gluon(name, signature, constants, target, blocks):
+    kernel = runpy.run_path(str(Path(__file__).with_name("gluon_operations.py")))[name]
+    source = GluonASTSource(kernel, signature | dict.fromkeys(constants, "constexpr"), constants)
+    compiled = triton.compile(source, GPUTarget("cuda", target, 32), {"num_ctas": blocks})
+    return compiled.asm["ptx"], compiled.metadata
+
+
 def run_product(name, edit=lambda ptx: ptx):
     target, rows, *splits = PRODUCTS[name]
     m = rows << sum(bit[0] > 0 for bit in splits[2])
@@ -48,15 +56,8 @@ def run_product(name, edit=lambda ptx: ptx):
     else:
         sums = TensorMemoryLayout((rows, n), 1, splits[2], two_ctas="pair" in name)
     constants = {"SUMS": sums, "MULTICAST": "multicast" in name}
-    signature |= {"K": "i32"} | dict.fromkeys(constants, "constexpr")
-    kernel = runpy.run_path(str(Path(__file__).with_name("gluon_operations.py")))["cluster_product"]
-    compiled = triton.compile(
-        GluonASTSource(kernel, signature, constants),
-        GPUTarget("cuda", target, 32),
-        {"num_warps": 4, "num_ctas": blocks},
-    )
-
-    ptx, about, arguments = compiled.asm["ptx"], compiled.metadata, []
+    signature["K"], arguments = "i32", []
+    ptx, about = compile_with_gluon("cluster_product", signature, constants, target, blocks)
     for array, tensor in zip((a, b, c), about.tensordesc_meta, strict=True):
         arguments.append(emulator.TensorMap(array, tensor["block_size"], 16 << tensor["swizzle"]))
         arguments += [*map(np.int32, array.shape), np.int64(array.shape[1]), np.int64(1)]
@@ -72,6 +73,24 @@ def test_products_of_a_cluster(name):
     assert (".multicast::cluster [" in ptx) == ("multicast" in name)
     assert ("tcgen05.mma.cta_group::2" in ptx) == ("pair" in name)
     assert counters.global_bytes_loaded == operand_bytes
+
+
+@pytest.mark.parametrize("format, n", [("fp16", 64), ("e4m3", 128), ("e2m1", 256)])
+def test_a_pair_with_operands_in_tensor_memory(format, n):
+    if format == "fp16":
+        lhs, rhs = a, b = small_integers("e", 256, 64), small_integers("e", n, 64, seed=1)
+        a_scales = b_scales = None
+    else:
+        a, a_scales, lhs = block_scales.make_operand(256, 128, format, 32, True, seed=0)
+        b, b_scales, rhs = block_scales.make_operand(n, 128, format, 32, True, seed=1)
+    codes = {"fp16": "*fp16", "e4m3": "*fp8e4nv", "e2m1": "*u8"}[format]
+    signature = {"a": codes, "b": codes, "c": "*fp32", "a_scales": "*u8", "b_scales": "*u8"}
+    ptx, about = compile_with_gluon("pair_product", signature, {"N": n, "FORMAT": format}, 100, 2)
+    assert "mma.cta_group::2" in ptx and ("cp.cta_group::2" in ptx) == (format != "fp16")
+    c = np.zeros((256, n), "f")
+    arguments = [a, b, c, a_scales, b_scales, None, None]
+    emulator.launch(ptx, about.name, 2, 128, about.shared, arguments)
+    assert_array_equal(c, wide(lhs) @ wide(rhs).T)
 
 
 @pytest.mark.parametrize("target", ["sm_90", "sm_100"])

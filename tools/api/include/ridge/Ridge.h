@@ -141,6 +141,8 @@ struct Code {
   std::int64_t sharedBytes = 0;
   /// Blocks share loads if they are launched in clusters of up to this many along this axis.
   int clusterSize = 1, clusterAxis = 0;
+  /// The launch must have this many blocks for each program, along the first axis.
+  int blocksPerProgram = 1;
 };
 
 struct TuningOptions {

@@ -1,0 +1,198 @@
+// Gives a program with tall dots a cluster of two blocks, each with half of the rows. Both compute
+// all the scalars, and so take the same way through the kernel, which a pair's dots rely on.
+
+#include "dialect/ridge/DotAttributes.h"
+#include "lib/analysis/PointerOrigins.h"
+#include "lib/gpu/Passes.h"
+#include "lib/gpu/planning/DotInstructions.h"
+#include "lib/gpu/planning/Halves.h"
+#include "lib/gpu/planning/KernelSlice.h"
+#include "lib/transforms/Scalars.h"
+
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+
+namespace ridge::gpu {
+
+#define GEN_PASS_DEF_SPLITPROGRAMS
+#include "lib/gpu/Passes.h.inc"
+
+static constexpr int kParts = kBlocksOfSplitProgram;
+/// Each half fills the tensor cores of an SM.
+static constexpr int64_t kMinRows = 256;
+/// What one instruction of a pair spans.
+static constexpr int64_t kMinPairColumns = 32, kMaxPairColumns = 256;
+
+template <typename Op>
+static SmallVector<Op> collect(func::FuncOp kernel) {
+  SmallVector<Op> ops;
+  kernel.walk([&](Op op) { ops.push_back(op); });
+  return ops;
+}
+
+static bool onlyLoadsAndStores(func::FuncOp kernel) {
+  return llvm::all_of(collect<Operation *>(kernel), [&](Operation *op) {
+    if (auto load = dyn_cast<LoadOp>(op))
+      return !load.getIsVolatile();
+    return isa<StoreOp>(op) || op->getNumRegions() > 0 || isMemoryEffectFree(op);
+  });
+}
+
+/// Nothing orders the two blocks, so each may read what the kernel writes only to update its own
+/// half in place.
+static bool readsOnlyOwnHalf(func::FuncOp kernel) {
+  SmallVector<StoreOp> stores = collect<StoreOp>(kernel);
+  return llvm::all_of(collect<LoadOp>(kernel), [&](LoadOp load) {
+    llvm::SmallBitVector origins = getOrigins(load.getAddress());
+    return llvm::all_of(stores, [&](StoreOp store) {
+      return store.getAddress() == load.getAddress() ||
+             !origins.anyCommon(getOrigins(store.getAddress()));
+    });
+  });
+}
+
+/// Erases the tiles that no store needs. A loop passes those that it carried on unchanged.
+static void sweep(func::FuncOp kernel) {
+  KernelSlice live;
+  live.add(llvm::to_vector_of<Operation *>(collect<StoreOp>(kernel)),
+           [](Operation *) { return true; });
+  kernel.walk([&](scf::ForOp loop) {
+    for (BlockArgument variable : loop.getRegionIterArgs())
+      if (!live.needs(variable))
+        loop.getTiedLoopYieldedValue(variable)->set(variable);
+  });
+  RewritePatternSet patterns(kernel.getContext());
+  scf::ForOp::getCanonicalizationPatterns(patterns, kernel.getContext());
+  scf::IfOp::getCanonicalizationPatterns(patterns, kernel.getContext());
+  (void)applyPatternsGreedily(kernel, std::move(patterns),
+                              GreedyRewriteConfig().enableFolding(false).enableConstantCSE(false));
+}
+
+template <typename Op>
+static int64_t countElements(func::FuncOp kernel) {
+  int64_t count = 0;
+  kernel.walk([&](Op op) { count += llvm::product_of(getShape(op.getType())); });
+  return count;
+}
+
+/// Keeps `change` if it succeeds, and leaves fewer elements in the results of `Costly` ops. It does
+/// not if their whole tiles are still needed.
+template <typename Costly>
+static bool tryHalves(func::FuncOp kernel, function_ref<bool(Halves &)> change) {
+  OwningOpRef<func::FuncOp> before = kernel.clone();
+  auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
+  Value block = ProgramIdOp::create(b, b.getI32Type(), 0);
+  Halves halves(arith::RemUIOp::create(b, block, makeInteger(b, block.getType(), kParts)));
+  bool isDone = change(halves);
+  isDone &= halves.finish();
+  if (isDone)
+    sweep(kernel);
+  if (isDone && countElements<Costly>(kernel) < countElements<Costly>(*before) &&
+      readsOnlyOwnHalf(kernel))
+    return true;
+  kernel.getBody().dropAllReferences();
+  kernel.getBody().takeBody(before->getBody());
+  return false;
+}
+
+/// A square tile may be stored as it is, or `transposed`.
+static bool splitRows(func::FuncOp kernel, int64_t rows, bool transposed) {
+  auto ids = llvm::filter_to_vector(collect<Operation *>(kernel), [](Operation *op) {
+    return TypeSwitch<Operation *, bool>(op)
+        .Case<ProgramIdOp, NumProgramsOp>([](auto id) { return id.getAxis() == 0; })
+        .Default(false);
+  });
+  return tryHalves<DotOp>(kernel, [&](Halves &halves) {
+    for (Operation *id : ids) {
+      ImplicitLocOpBuilder b(id->getLoc(), id->getNextNode());
+      Value blocks = id->getResult(0);
+      auto programs = arith::DivUIOp::create(b, blocks, makeInteger(b, blocks.getType(), kParts));
+      blocks.replaceAllUsesExcept(programs, programs);
+    }
+    for (StoreOp store : collect<StoreOp>(kernel)) {
+      ArrayRef<int64_t> shape = getShape(store.getValue().getType());
+      if (!llvm::is_contained(shape, rows))
+        return false;
+      int axis = transposed && shape.back() == rows ? shape.size() - 1
+                                                    : llvm::find(shape, rows) - shape.begin();
+      for (OpOperand &operand : store->getOpOperands())
+        operand.set(halves.of(operand.get(), axis));
+    }
+    return true;
+  });
+}
+
+/// One kernel cannot mix the dots of pairs with those of single blocks.
+static bool suitsPairs(func::FuncOp kernel, int64_t rows, const CompileOptions &options) {
+  int64_t columns = 0;
+  for (DotOp dot : collect<DotOp>(kernel)) {
+    if (chooseInstruction(dot, options) != DotInstruction::Async || dot.getM() != rows / kParts ||
+        dot.getN() < kMinPairColumns || dot.getN() > kMaxPairColumns)
+      return false;
+    columns += countNeededColumns(dot, options);
+  }
+  return columns <= getArchitecture(options).sm.tensorMemoryColumns;
+}
+
+/// Each block scales all the columns of its own sums, so it keeps the whole of the rhs's scales.
+static bool splitColumnsOfRhs(func::FuncOp kernel) {
+  return tryHalves<LoadOp>(kernel, [&](Halves &halves) {
+    for (DotOp dot : collect<DotOp>(kernel)) {
+      auto scaled = dot.getRhs().getDefiningOp<MicroscaledOp>();
+      dot.getRhsMutable().set(halves.of(dot.getRhs(), 1));
+      if (scaled)
+        dot.getRhs().getDefiningOp<MicroscaledOp>().getScalesMutable().assign(scaled.getScales());
+      dot->setDiscardableAttr(kPairedAttrName, UnitAttr::get(dot.getContext()));
+    }
+    return true;
+  });
+}
+
+/// Returns what stands in the way, or nothing.
+static StringRef split(func::FuncOp kernel, int64_t rows) {
+  if (!onlyLoadsAndStores(kernel))
+    return "it has an effect other than plain loads and stores, such as an atomic";
+  if (!splitRows(kernel, rows, /*transposed=*/false) &&
+      !splitRows(kernel, rows, /*transposed=*/true))
+    return "it mixes the rows of its dots, stores a tile without them, or reads what it writes";
+  return "";
+}
+
+/// Likewise.
+static StringRef pair(func::FuncOp kernel, int64_t rows, const CompileOptions &options) {
+  if (!suitsPairs(kernel, rows, options))
+    return "all dots must have as many rows and 32 to 256 columns, and fit in tensor memory "
+           "together";
+  return splitColumnsOfRhs(kernel) ? ""
+                                   : "half of a rhs needs the whole of what it is computed from";
+}
+
+namespace {
+struct SplitPrograms : impl::SplitProgramsBase<SplitPrograms> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    CompileOptions options = getOptions(module);
+    for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
+      int64_t rows = 0;
+      kernel.walk([&](DotOp dot) { rows = std::max(rows, dot.getM()); });
+      if (rows < kMinRows)
+        continue;
+      if (StringRef obstacle = split(kernel, rows); !obstacle.empty()) {
+        emitRemark(kernel.getLoc()) << "each program stays one block: " << obstacle;
+        continue;
+      }
+      module->setDiscardableAttr(kSplitAttrName, UnitAttr::get(&getContext()));
+      setClusterShape(module, {.size = kParts});
+      if (!hasTcgen05(options) || !options.isEnabled("pairs"))
+        continue;
+      if (StringRef obstacle = pair(kernel, rows, options); !obstacle.empty())
+        emitRemark(kernel.getLoc()) << "the two blocks of a program are no pair: " << obstacle;
+      else
+        module->setDiscardableAttr(kPairAttrName, UnitAttr::get(&getContext()));
+    }
+  }
+};
+} // namespace
+
+} // namespace ridge::gpu
