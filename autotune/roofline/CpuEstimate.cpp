@@ -151,6 +151,8 @@ void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double execut
   cpu::DotBlocking blocking(dot, machine);
   double rows = getExtent(dot, 0).mean(), columns = getExtent(dot, 1).mean();
   double height = rows <= thin.bands.front() ? thin.bands.front() : thin.bands.back();
+  if (!blocking.isRhsTransposed)
+    height = rows;
   double bands = executions * std::ceil(rows / height), vectors = depth * columns / blocking.lanes;
   dotClocks += bands * vectors * std::max(height * fmaClocks, kLoadClocks * 2);
   // A streamed dot adds up the lanes of its sums only after its loop.

@@ -90,6 +90,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "vector-atomics",
       "vector-math",
       "wide-vectors",
+      "widen-operands",
       "zones",
       // GPUs.
       "block-scales",

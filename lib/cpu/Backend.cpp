@@ -18,6 +18,8 @@ void buildTilePipeline(OpPassManager &passes, const CompileOptions &options, boo
   OpPassManager &kernel = passes.nest<func::FuncOp>();
   kernel.addPass(createExpandFloat8());
   kernel.addPass(createWidenAccumulators());
+  if (options.isEnabled("widen-operands"))
+    kernel.addPass(createWidenOperands());
   if (options.isEnabled("orient"))
     kernel.addPass(createOrientAccesses());
   if (options.isEnabled("flatten-pairs"))

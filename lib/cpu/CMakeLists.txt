@@ -15,7 +15,8 @@ ridge_library(RidgeCpu MLIR
     dots/Fields.cpp
     dots/KeptOperand.cpp
     dots/MicroKernel.cpp
-    dots/ThinDot.cpp
+    dots/OperandReader.cpp
+  dots/ThinDot.cpp
     dots/TilePrefetcher.cpp
     ir/Ops.cpp
     lowering/Aliasing.cpp
@@ -71,6 +72,7 @@ ridge_library(RidgeCpu MLIR
     transforms/ParallelAxis.cpp
     transforms/RaiseIdioms.cpp
     transforms/WidenAccumulators.cpp
+  transforms/WidenOperands.cpp
   LINK RidgeRuntime RidgeTransforms MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation
        MLIRControlFlowToLLVM MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM MLIRSCFToControlFlow
        MLIRTargetLLVMIRExport)

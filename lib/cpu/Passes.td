@@ -91,7 +91,8 @@ def FlattenPairs : Pass<"ridge-cpu-flatten-pairs", "::mlir::func::FuncOp"> {
   let description = [{
     Vectors lie along the last axis, so one of size 2 would leave them two lanes. A split becomes
     gathers from whole rows, and pairs are loaded and stored as whole rows. Two stores of the even
-    and of the odd elements become one, of integers twice as wide if they are aligned.
+    and of the odd elements become one, of integers twice as wide if they are aligned. A tile that
+    is interleaved with itself becomes a gather too.
 
     ```mlir
     store view(%p, strides [2]), %a
@@ -109,13 +110,26 @@ def WidenAccumulators : Pass<"ridge-cpu-widen-accumulators", "::mlir::func::Func
   }];
 }
 
+def WidenOperands : Pass<"ridge-cpu-widen-operands", "::mlir::func::FuncOp"> {
+  let summary = "Dequantise a dot's 16-bit right operand in f32";
+  let description = [{
+    Rounding to 16 bits costs more than the arithmetic between. So it is left out where a value is
+    a small whole number, and the last one becomes an op that the dot can do by an instruction of
+    its own. Every value stays the same. Declines tiles with other uses.
+
+    ```mlir
+    mulf(sitofp(%w & 15), %scale) : bf16   =>   truncf(mulf(sitofp(%w & 15), extf(%scale)) : f32)
+    ```
+  }];
+}
+
 def OrientAccesses : Pass<"ridge-cpu-orient-accesses", "::mlir::func::FuncOp"> {
   let summary = "Make the contiguous axis of each view its last";
   let description = [{
     Vectors lie along the last axis, so a column-major access would be a gather or a scatter. It
     becomes a row-major access and a permute. Permutes then sink below elementwise ops, where they
     may cancel, or end at a dot that needs no transposition. Declines where the last axis is
-    contiguous already, or no other is known to be.
+    contiguous already, or no other is likely to be, as the pixels of an image are within each row.
 
     ```mlir
     load view(%p, strides [1, %n])   =>   permute(load view(%p, strides [%n, 1]))

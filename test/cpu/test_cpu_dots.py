@@ -189,3 +189,40 @@ def test_every_field_of_packed_weights_meets_its_step(launch, dtype, word, bits,
         np.testing.assert_array_equal(
             c, a.astype(float) @ ((fields - 3) * scales.repeat(group, 0)[:k])
         )
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, np.int8])
+def test_a_thin_dot_takes_every_number_of_rows(launch, dtype, order):
+    matmul, n, k = harness.load_kernel("kernels/matmul.py"), 1100, 150
+    b = integers(k, n, dtype=dtype, order=order)
+    for m in 2, 3, 4, 5, 8, 9, 15, 17:
+        a = integers(m, k, dtype=dtype)
+        c = np.zeros((m, n), np.int32 if dtype == np.int8 else np.float32)
+        strides = [stride // x.itemsize for x in (a, b, c) for stride in x.strides]
+        grid = (ridge.cdiv(m, 16) * ridge.cdiv(n, 512),)
+        launch(matmul, grid, a, b, c, m, n, k, *strides, 16, 512, 64, 8)
+        np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
+
+
+@ridge.jit
+def dequantise_in_halves(c, a, words, zeros, scales, ROWS: tl.constexpr, BITS: tl.constexpr):
+    m, k, n = tl.arange(0, ROWS)[:, None], tl.arange(0, 32), tl.arange(0, 32)[None, :]
+    fields = tl.load(words + k[:, None] // 8 * 32 + n) >> (k % 8 * 4)[:, None] & 15
+    whole = fields - (tl.load(zeros + n) & 2**BITS - 1)
+    weights = whole.to(a.dtype.element_ty) * tl.load(scales + n)
+    tl.store(c + m * 32 + n, tl.dot(tl.load(a + m * 32 + k[None, :]), weights))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rows", "bits"),
+    [(ml_dtypes.bfloat16, 16, 8), (ml_dtypes.bfloat16, 32, 9), (np.float16, 32, 12)],
+)
+def test_weights_are_rounded_after_each_operation(launch, dtype, rows, bits):
+    generator = np.random.default_rng(bits)
+    words, zeros = (generator.integers(2**31, size=size, dtype=np.int32) for size in ((4, 32), 32))
+    scales, c = generator.uniform(-2, 2, 32).astype(dtype), np.zeros((rows, 32), np.float32)
+    launch(dequantise_in_halves, (1,), c, np.eye(32, dtype=dtype), words, zeros, scales, rows, bits)
+    fields = (words[:, None] >> np.arange(0, 32, 4)[:, None] & 15).reshape(32, 32)
+    weights = (fields - zeros % 2**bits).astype(dtype) * scales
+    np.testing.assert_array_equal(c, weights[:rows].astype(np.float32))

@@ -28,7 +28,7 @@ class BlockedKernels(KernelKind):
     is_modelled = False
 
     heights, row_counts = [16, 16, 32, 64, 4], [2, 4, 6]
-    lengths = [(3, 70), (1, 1), (2, 37), (18, 13), (48, 16), (4, 65)]
+    lengths = [(3, 70), (1, 1), (2, 37), (18, 13), (48, 16), (4, 65), (7, 23)]
 
     def __init__(self, choices):
         super().__init__(choices)
@@ -83,7 +83,10 @@ class BlockedKernels(KernelKind):
         is_transposed, end = self.choose.chance(0.6), self.name(f"iterations * {depth} - 5")
         with self.block(f"for first in range(0, {end}, {depth}):"):
             k = self.name(f"first + tl.arange(0, {depth})")
-            at = f"{self.input(dtype)} + {m}[:, None] * 200 + {k}[None, :]"
+            rows = f"{m}[:, None] * 200 + {k}[None, :]"
+            pixels = f"({m} // 12 * 30 + {m} % 12 * {self.choose.pick([1, 2])})[:, None]"
+            pixels += f" + {k}[None, :] * stride"
+            at = f"{self.input(dtype)} + ({self.choose.pick([rows, rows, rows, pixels])})"
             left = self.name(f"tl.load({at}, {has_row} & ({k} < {end})[None, :], 0)")
             right = self.weights(weights, k, n, has_column, end, is_transposed)
             self.emit(f"{total} += tl.dot({left}, {right}.to(tl.{dtype}), out_dtype=tl.{result})")
@@ -104,7 +107,8 @@ class BlockedKernels(KernelKind):
         if group is None:
             return tile
         at = f"{self.input('int8')} + {group} * pitch + {n}[None, :]"
-        return f"({tile}.to(tl.float32) * (tl.load({at}, {has_column}[None, :], 0) % 3))"
+        scale = f"(tl.load({at}, {has_column}[None, :], 0) % 3)"
+        return f"({tile}.to(tl.{self.choose.pick(['float32', 'bfloat16', 'float16'])}) * {scale})"
 
     def vector_product(self):
         """A vector times a matrix, written with `tl.sum`, the same for all rows of the block."""
@@ -153,7 +157,8 @@ class BlockedKernels(KernelKind):
             halves = self.name(f"tl.split(tl.load({self.input('float32')} + ({at}), {mask}))")
             return f"{halves}[0] - 2 * {halves}[1]"
         halves = self.name(f"tl.split({self.read()}.reshape({rows}, {columns // 2}, 2))")
-        return f"tl.interleave({halves}[1], {halves}[0] + {halves}[1])"
+        other = self.choose.pick([f"{halves}[0] + {halves}[1]", f"{halves}[1]"])
+        return f"tl.interleave({halves}[1], {other})"
 
     def order(self):
         x, width = self.name(self.read()), self.shape[1]

@@ -55,6 +55,7 @@ public:
         .chunk = code.index(0),
         .dot = dot,
         .blocking = blocking,
+        .accumulatorStride = result.format.axes[extent.rowAxis].inner,
         .isRagged = !isZeroInteger(code.bitAnd(space.end.back(), blocking.columns() - 1)),
         .prefetchesAccumulator = prefetchesBlocks && outgrowsCache,
         .prefetchesOutput = prefetchesBlocks && direct,
@@ -106,7 +107,7 @@ private:
   /// `index`.
   void locateBand(MicroKernel &kernel, const Values &index) {
     kernel.output = kernel.accumulator = program.arena.getPointer(result, index);
-    kernel.outputStride = code.index(dot.getN());
+    kernel.outputStride = code.index(kernel.accumulatorStride);
     if (!direct)
       return;
     IterationPoint point(program, index, extent.columnAxis);

@@ -1,6 +1,7 @@
 #include "lib/cpu/dots/DotOperands.h"
 
 #include "lib/cpu/dots/KeptOperand.h"
+#include "lib/cpu/dots/OperandReader.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Rearrange.h"
@@ -85,37 +86,52 @@ RightOperand::RightOperand(ProgramEmitter &program, const DotExtent &extent)
     packed = slot.buffer;
     isKept = slot.isFilled;
   } else {
-    packed = isPackedAlready(program, blocking.rhs) ? program.getBuffer(blocking.rhs.tile)
-                                                    : program.arena.borrow(blocking.rhs.format);
+    bool isReady = blocking.productsPerStep == 1 && isPackedAlready(program, blocking.rhs);
+    packed =
+        isReady ? program.getBuffer(blocking.rhs.tile) : program.arena.borrow(blocking.rhs.format);
   }
-  code.when(code.bitNot(code.bitOr(isInPlace, isKept)), [&] {
-    if (blocking.isRhsTransposed)
-      emitTransposition(program, blocking.rhs.tile.getDefiningOp<PermuteOp>(), packed, needed);
-    else
-      emitFill(program, packed, blocking.rhs.tile, needed);
-    if (blocking.productsPerStep > 1)
-      interleaveRows();
-  });
+  code.when(code.bitNot(code.bitOr(isInPlace, isKept)), [&] { pack(needed); });
 }
 
-/// Interleaves each group of `productsPerStep` rows, as the dot-product instructions want them.
-/// That overwrites the packed operand, unless it is a stored tile, which may be read again.
-void RightOperand::interleaveRows() {
-  Arena &arena = program.arena;
-  TileBuffer plain = packed;
-  if (program.findBuffer(blocking.rhs.tile))
-    packed = arena.borrow(plain.format);
-  IterationSpace needed = extent.space;
-  needed.end[extent.rowAxis] = extent.depth;
-  int64_t group = blocking.productsPerStep, columns = blocking.columns();
-  SmallVector<int64_t> steps(needed.shape.size(), 1);
-  steps[extent.rowAxis] = group;
-  steps[extent.columnAxis] = columns;
-  needed.forEach(code, steps, [&](const Values &index) {
-    Value rows = arena.read(plain, index, group * columns);
-    arena.write(packed, index, code.shuffle(rows, rows, group * columns, [&](int64_t lane) {
-      return lane % group * columns + lane / group;
-    }));
+void RightOperand::pack(const IterationSpace &needed) {
+  Value tile = blocking.rhs.tile;
+  int rowAxis = extent.rowAxis;
+  int64_t products = blocking.productsPerStep;
+  int64_t fields = program.plan.fastPaths.getFields(extent.dot);
+  // The same bytes, with the factors of a column in one step as one element.
+  TileBuffer steps = packed;
+  SmallVector<int64_t, 4> shape = needed.shape;
+  shape[rowAxis] /= products;
+  steps.format = TileFormat::panels(blocking.sumType, shape, blocking.columns());
+  if (blocking.isRhsTransposed)
+    return emitTransposition(program, tile.getDefiningOp<PermuteOp>(), steps, needed,
+                             blocking.rhs.format.element);
+  if (products == 1 && fields == 1)
+    return emitFill(program, packed, tile, needed);
+
+  int64_t lanes = limitToRuns(program, tile, blocking.columns(), blocking.lanes);
+  SmallVector<int64_t> heights(shape.size(), 1);
+  heights[rowAxis] = std::max(products, fields);
+  heights.back() = 0;
+  needed.forEach(code, heights, [&](Values first) {
+    first.back() = code.index(0);
+    Rows rows{tile, first, code.add(first[rowAxis], heights[rowAxis]), needed.end.back()};
+    rows.forEachVector(program, lanes, {}, [&](Value column, Zone zone, const Values &) {
+      int64_t count = zone == Zone::Inside ? heights[rowAxis] : products;
+      code.forEach(0, heights[rowAxis], count, [&](Value offset) {
+        IterationPoint point(program, first, extent.columnAxis, lanes, zone);
+        point.index[rowAxis] =
+            count == heights[rowAxis] ? first[rowAxis] : code.add(first[rowAxis], offset);
+        point.index.back() = column;
+        readSteps(point, blocking, fields, count, [&](int64_t number, Value step) {
+          Values index = point.index;
+          index[rowAxis] =
+              code.add(code.shiftRight(index[rowAxis], llvm::Log2_64(products)), number);
+          program.arena.write(steps, index, step);
+        });
+      });
+      return Values();
+    });
   });
 }
 
@@ -186,8 +202,7 @@ void RightOperand::prefetchNextTile(MicroKernel &kernel) {
   Value bands = code.div(extent.space.end[extent.rowAxis], blocking.rows);
   Value chunksPerBand = code.mul(code.div(kernel.width, blocking.columns()),
                                  code.div(kernel.depth, blocking.stepsPerChunk));
-  prefetcher->firstChunk =
-      code.max(code.sub(code.mul(bands, chunksPerBand), prefetcher->countChunks(code)), 0);
+  prefetcher->finishWithin(code, code.mul(bands, chunksPerBand));
   kernel.prefetchers.push_back(*prefetcher);
 }
 

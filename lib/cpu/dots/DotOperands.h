@@ -34,7 +34,7 @@ public:
   void prefetchNextTile(MicroKernel &kernel);
 
 private:
-  void interleaveRows();
+  void pack(const IterationSpace &needed);
   mlir::Value computeColumnBiases(mlir::Value panels);
 
   ProgramEmitter &program;

@@ -11,21 +11,27 @@ Value multiplyAdd(VectorBuilder &code, const DotBlocking &blocking, Value lhs, V
                   Value sum) {
   if (blocking.productsPerStep == 1)
     return code.mulAdd(lhs, rhs, sum);
+  int64_t lanes = getLanes(sum);
+  if (lanes > blocking.lanes)
+    return code.inPieces({code.splat(lhs, lanes), rhs, sum}, blocking.lanes,
+                         [&](const Values &piece) {
+                           return multiplyAdd(code, blocking, piece[0], piece[1], piece[2]);
+                         });
+  lhs = code.splat(lhs, lanes);
   auto asFactors = [&](Value vector) -> Value {
     return LLVM::BitcastOp::create(
-        code, withLanes(blocking.rhs.format.element, blocking.productsPerStep * blocking.lanes),
-        vector);
+        code, withLanes(blocking.rhs.format.element, blocking.productsPerStep * lanes), vector);
   };
   if (blocking.biasesLhs()) {
     constexpr int32_t kSignsOfBytes = std::bit_cast<int32_t>(0x80808080);
-    return code.callIntrinsic("llvm.x86.avx512.vpdpbusd." + std::to_string(32 * blocking.lanes),
+    return code.callIntrinsic("llvm.x86.avx512.vpdpbusd." + std::to_string(32 * lanes),
                               sum.getType(),
                               {sum, asFactors(code.bitXor(lhs, kSignsOfBytes)), asFactors(rhs)});
   }
   if (blocking.rhs.format.element.isBF16())
     return code.callIntrinsic("llvm.x86.avx512bf16.dpbf16ps.512", sum.getType(),
                               {sum, asFactors(lhs), asFactors(rhs)});
-  StringRef name = blocking.lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
+  StringRef name = lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
   return code.add(sum, code.callIntrinsic(name, sum.getType(), {asFactors(lhs), asFactors(rhs)}));
 }
 
@@ -94,7 +100,7 @@ private:
   /// number of the next chunk.
   Value emitBlock(Value column, int64_t vectors, Value chunk) {
     auto locateAccumulator = [&] {
-      return locateBlock(kernel.accumulator, code.index(dot.getN()), column, vectors);
+      return locateBlock(kernel.accumulator, code.index(kernel.accumulatorStride), column, vectors);
     };
     auto locateOutput = [&] {
       return locateBlock(kernel.output, kernel.outputStride, column, vectors);
@@ -222,8 +228,8 @@ static SmallVector<Value *> getValues(MicroKernel &kernel) {
                               &kernel.rhsStep,        &kernel.output,       &kernel.outputStride,
                               &kernel.rhsPanelStride, &kernel.columnBiases, &kernel.overwrites};
   for (TilePrefetcher &prefetcher : kernel.prefetchers)
-    values.append(
-        {&prefetcher.start, &prefetcher.rowStride, &prefetcher.rows, &prefetcher.firstChunk});
+    values.append({&prefetcher.start, &prefetcher.rowStride, &prefetcher.rows,
+                   &prefetcher.firstChunk, &prefetcher.sharesPerChunk});
   llvm::erase_if(values, [](Value *value) { return !*value; });
   return values;
 }

@@ -41,6 +41,8 @@ struct MicroKernel {
 
   DotOp dot;
   const DotBlocking &blocking;
+  /// The elements between the rows of the accumulator.
+  int64_t accumulatorStride = 0;
   /// Whether the width may end within a block.
   bool isRagged = false;
   bool prefetchesAccumulator = false, prefetchesOutput = false, prefetchesRows = false;

@@ -1,6 +1,7 @@
 #include "lib/cpu/dots/ThinDot.h"
 
 #include "lib/cpu/dots/Fields.h"
+#include "lib/cpu/dots/OperandReader.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/Rearrange.h"
@@ -16,9 +17,9 @@ namespace ridge::cpu {
 static constexpr int64_t kStreams = 4;
 /// So many sums hide the latency of a multiply-add.
 static constexpr int64_t kChains = 8;
-/// How far ahead each stream is prefetched: one that never jumps, and one that does after each row.
-/// Together that is about what memory delivers to a core in twice its latency.
-static constexpr int64_t kStreamLeadBytes = 1536, kRowLeadBytes = 2048;
+/// How far ahead prefetches run: in each stream that never jumps, and in all together that do after
+/// each row. That is about what memory delivers to a core in twice its latency.
+static constexpr int64_t kStreamLeadBytes = 1536, kRowsLeadBytes = 8192;
 /// After rows of the first size the next rows are prefetched, and after shorter ones the next tile.
 /// Rows of the second are left to the processor, if there is next to no arithmetic between loads.
 static constexpr int64_t kMinLongRowBytes = 256, kMinStreamBytes = 4096;
@@ -47,14 +48,21 @@ public:
       : program(program), code(program.code), borrowing(program.arena), dot(dot), plan(plan),
         blocking(dot, program.machine), space(IterationSpace::of(program, dot)), batch(batch),
         result(result), operand(blocking.getRhsAsItLies()), element(result.format.element),
+        factor(element),
         native(std::max(program.machine.lanes(getElementBytes(element)), kNarrowestVector)),
+        fields(program.plan.fastPaths.getFields(dot)),
         numSums(program.machine.numVectorRegisters / 2) {
-    // An instruction multiplies pairs of 16-bit integers, or of bf16, and adds each pair.
-    bool pairsFloats = blocking.productsPerStep == 2 && operand.getDefiningOp<LoadOp>() &&
-                       getElementTypeOrSelf(operand).isBF16() && plan.fields == 1;
-    if (blocking.isRhsTransposed && (pairsFloats || isa<IntegerType>(element)) && plan.fields == 1)
+    if (hasFieldsAlongRows())
+      return;
+    // A dot with too few columns for a micro-kernel's instructions can still multiply pairs along
+    // K.
+    if (blocking.productsPerStep > 1 || !blocking.isRhsTransposed) {
+      products = blocking.productsPerStep;
+      factor = blocking.rhs.format.element;
+    } else if (isa<IntegerType>(element)) {
       products = 2;
-    factor = products == 1 ? element : pairsFloats ? Type(code.getBF16Type()) : code.getI16Type();
+      factor = code.getI16Type();
+    }
   }
 
   /// Returns the scalars that a streamed loop carries out of the batch.
@@ -73,6 +81,8 @@ private:
     Operation *load;
     /// In bytes. From the column `turn` on, if there is one, `beyond` leads into the next rows.
     Value distance, turn, beyond;
+    /// If rows are gathered, the prefetch is so many of them ahead instead.
+    int64_t rowsAhead = 0;
   };
   using Body = function_ref<Values(Iteration, const Values &)>;
 
@@ -100,20 +110,19 @@ private:
   }
 
   /// Whether each vector of the operand is one field of adjacent words along K.
-  bool hasFieldsAlongRows() const { return plan.fields > 1 && blocking.isRhsTransposed; }
-  int64_t getWordsPerVector() { return std::min(native, dot.getK() / plan.fields); }
+  bool hasFieldsAlongRows() const { return fields > 1 && blocking.isRhsTransposed; }
+  int64_t getWordsPerVector() { return std::min(native, dot.getK() / fields); }
 
   Values copyLhs() {
-    // Rows that lie a power of two apart would evict each other from the cache.
-    int64_t length = batch ? batch->depth : dot.getK();
-    TileFormat format = TileFormat::rowMajor(
-        factor, {plan.maxRows, length + kCacheLineBytes / getElementBytes(factor)});
+    TileFormat format =
+        TileFormat::spacedRows(factor, plan.maxRows, batch ? batch->depth : dot.getK());
     lhs = program.arena.borrow(format);
     if (hasFieldsAlongRows())
       lhsByFields = program.arena.borrow(format);
 
     Value tile = dot.getLhs(), rows = space.end[0];
-    rows = code.select(code.less(1, rows), code.roundUp(rows, plan.bands.back()), rows);
+    if (blocking.isRhsTransposed)
+      rows = code.select(code.less(1, rows), code.roundUp(rows, plan.bands.back()), rows);
     const TileBuffer *own = program.findBuffer(tile);
     Type type = own ? own->format.element : getElementTypeOrSelf(tile);
     int64_t lanes = std::min(2 * native, dot.getK());
@@ -126,7 +135,8 @@ private:
                               widen(code, point.evaluateLanes(tile), type, factor));
           return Values();
         };
-        forEachVector(tile, row, code.add(row, 1), width, lanes, {}, copy);
+        Rows{tile, {row, code.index(0)}, code.add(row, 1), width}.forEachVector(program, lanes, {},
+                                                                                copy);
         if (hasFieldsAlongRows())
           sortByFields(row, iteration.start);
       });
@@ -136,11 +146,11 @@ private:
 
   /// Brings the elements that meet one field of a vector of words together.
   void sortByFields(Value row, Value start) {
-    int64_t words = getWordsPerVector(), count = words * plan.fields;
+    int64_t words = getWordsPerVector(), count = words * fields;
     code.forEach(start, code.add(start, dot.getK()), count, [&](Value first) {
       Value all = program.arena.read(lhs, {row, first}, count);
       // Each round takes the even elements before the odd ones, which shuffles pairs of registers.
-      for (int64_t sorted = 1; sorted < plan.fields; sorted *= 2)
+      for (int64_t sorted = 1; sorted < fields; sorted *= 2)
         all = code.shuffle(all, all, count,
                            [&](int64_t lane) { return 2 * lane % count + 2 * lane / count; });
       program.arena.write(lhsByFields, {row, first}, all);
@@ -156,72 +166,38 @@ private:
               emitFirst, [&] { emitBands(heights.drop_front()); });
   }
 
-  /// The loads that evaluating `tile` performs.
-  SmallVector<TileRef> getLoads(Value tile) const {
-    Values computed;
-    if (batch)
-      for (Operation &op : *dot->getBlock())
-        llvm::append_range(computed, op.getResults());
-    return program.plan.fusion.collect({tile}, computed).loads;
-  }
-
-  /// Up to where the rows of `tile` from `first` up to `end` lie within the bounds of all loads.
-  Value findInsideEnd(Value tile, Value first, Value end, Value width) {
-    Value inside = width;
-    for (const TileRef &load : getLoads(tile)) {
-      Access access = *Access::of(load.value.getDefiningOp());
-      for (auto [loop, lower, upper] : llvm::zip(load.loops, access.lower, access.upper)) {
-        Value from = program.getIndex(lower), to = program.getIndex(upper);
-        Value begins = code.atMost(from, loop == 0 ? first : code.index(0));
-        if (loop != 1)
-          to = code.select(code.atMost(loop == 0 ? end : code.index(1), to), width, 0);
-        inside = code.min(inside, code.select(begins, to, 0));
-      }
-    }
-    return inside;
-  }
-
-  /// Loops along the rows of `tile` from `first` up to `end`, without masks as far as it can. There
-  /// it takes so many `vectors` at a time.
-  Values forEachVector(Value tile, Value first, Value end, Value width, int64_t lanes,
-                       Values carried, function_ref<Values(Value, Zone, const Values &)> body,
-                       int64_t vectors = 1) {
-    Value middle = code.roundDown(findInsideEnd(tile, first, end, width), lanes * vectors);
-    carried =
-        code.loop(0, middle, lanes * vectors, carried, [&](Value position, const Values &values) {
-          return body(position, Zone::Inside, values);
-        });
-    return code.loop(middle, width, lanes, carried, [&](Value position, const Values &values) {
-      return body(position, Zone::Edge, values);
-    });
-  }
-
   /// Finds the loads that can be prefetched, where the loops take `rows` of their rows at a time.
   void findPrefetches(int64_t rows, int64_t height) {
     prefetches.clear();
-    for (const TileRef &tile : getLoads(operand)) {
+    for (const TileRef &tile : getLoads(program, operand)) {
       Operation *load = tile.value.getDefiningOp();
       Access access = *Access::of(load);
       if (!program.isEnabled("prefetch") || tile != TileRef::of(tile.value) || !access.isView() ||
           access.shape() != getShape(operand.getType()))
         continue;
-      int64_t fields = countFields(access, blocking.isRhsTransposed, program.plan.facts);
+      int64_t own = countFields(access, blocking.isRhsTransposed, program.plan.facts);
       int64_t bytes = getElementBytes(access.type), rowBytes = getRowBytes(access.type);
-      bool isEven = access.constantStride(1) == 1 && (!access.offsets || fields == plan.fields);
+      bool isEven =
+          access.constantStride(1) == 1 && (!access.offsets || (own == fields && own > 1));
       if (batch) {
-        if (access.constantStride(1) == 1 || fields == plan.fields)
+        if (access.constantStride(1) == 1 || own == fields)
           prefetches.push_back({load, code.index(kStreamLeadBytes)});
-      } else if (!isEven || rowBytes < kMinLongRowBytes || (access.offsets && fields == 1)) {
+      } else if (own == 1 && access.constantStride(1) == 1 &&
+                 program.plan.fusion.hasGatheredRows(access)) {
+        prefetches.push_back(
+            {load, code.index(0), {}, {}, std::max(rows, kRowsLeadBytes / rowBytes)});
+      } else if (!isEven || rowBytes < kMinLongRowBytes) {
         if (Value distance = getDistanceToNextTile(program, load))
           prefetches.push_back({load, distance});
-      } else if (height > 1 || bytes < 4 || fields > 1 || rowBytes < kMinStreamBytes) {
+      } else if (height > 1 || bytes < 4 || own > 1 || rowBytes < kMinStreamBytes) {
         auto locate = [&](int64_t row) {
           IterationPoint point(program, {code.index(row), code.index(0)}, /*vectorAxis=*/1);
           return code.toAddress(GlobalAccess(point, load).getPointer());
         };
-        Value toNextRows = code.mul(code.sub(locate(fields), locate(0)), rows / fields);
+        Value toNextRows = code.mul(code.sub(locate(own), locate(0)), rows / own);
         Value width = blocking.isRhsTransposed ? code.index(dot.getK()) : space.end[1];
-        Value lead = code.min(width, kRowLeadBytes / bytes), turn = code.sub(width, lead);
+        Value lead = code.min(width, kRowsLeadBytes / bytes / std::max<int64_t>(rows / own, 1)),
+              turn = code.sub(width, lead);
         prefetches.push_back(
             {load, code.mul(lead, bytes), turn, code.sub(toNextRows, code.mul(turn, bytes))});
       }
@@ -231,6 +207,9 @@ private:
   void prefetchRhs(Value row, Value column, int64_t lanes) {
     for (const Prefetch &each : prefetches) {
       IterationPoint first(program, {row, column}, /*vectorAxis=*/1);
+      if (each.rowsAhead > 0)
+        first.index[0] =
+            code.min(code.add(row, each.rowsAhead), getShape(operand.getType())[0] - 1);
       Value distance = each.turn
                            ? code.select(code.less(column, each.turn), each.distance, each.beyond)
                            : each.distance;
@@ -242,39 +221,29 @@ private:
     }
   }
 
-  Values readLhs(const TileBuffer &from, Value top, int64_t height, Value step, int64_t lanes) {
-    Type stored = program.arena.getStoredType(from);
-    Value first = program.arena.getPointer(from, {top, step});
-    return llvm::map_to_vector<4>(llvm::seq(height), [&](int64_t row) {
-      return code.load(code.advance(first, stored, row * from.format.axes[0].inner), stored, lanes);
-    });
-  }
-
   Value readRhs(Value row, Value column, int64_t lanes, Zone zone) {
     if (zone == Zone::Inside)
       prefetchRhs(row, column, lanes);
     IterationPoint point(program, {row, column}, /*vectorAxis=*/1, lanes, zone);
+    if (factor.isBF16())
+      return evaluateForPairs(point, operand);
     return widen(code, point.evaluateLanes(operand), getElementTypeOrSelf(operand), factor);
   }
 
-  FieldReader readWords(Value row, Value column, int64_t lanes) {
-    prefetchRhs(row, column, lanes);
-    return {IterationPoint(program, {row, column}, /*vectorAxis=*/1, lanes, Zone::Inside),
-            blocking.isRhsTransposed, plan.fields};
-  }
-
+  /// For vectors along K.
   Value multiply(Value left, Value right, Value sum) {
     if (products == 1)
       return code.mulAdd(left, right, sum);
-    if (!factor.isBF16())
+    if (products != blocking.productsPerStep)
       return code.add(sum, addNeighbours(code.mul(code.resize(left, 32), code.resize(right, 32))));
-    auto asPairs = [&](Value vector) -> Value {
+    auto asGroups = [&](Value vector) -> Value {
       return LLVM::BitcastOp::create(code, sum.getType(), vector);
     };
-    return code.inPieces({asPairs(left), asPairs(right), sum}, native, [&](const Values &piece) {
-      return multiplyAdd(code, blocking, piece[0], piece[1], piece[2]);
-    });
+    return multiplyAdd(code, blocking, asGroups(left), asGroups(right), sum);
   }
+
+  /// Whether each product is too large by what it would be for a left operand of zeros.
+  bool isBiased() const { return blocking.biasesLhs() && products > 1; }
 
   Value addNeighbours(Value vector) {
     int64_t lanes = getLanes(vector) / 2;
@@ -300,50 +269,66 @@ private:
     return addNeighbours(both);
   }
 
-  /// One iteration's products of the left operand's rows from `top` on with some `columns`.
-  Values addInnerProducts(Iteration iteration, Value top, const Values &columns, int64_t lanes,
-                          const Values &initial) {
-    int64_t height = initial.size() / columns.size();
-    auto addProducts = [&](Values &sums, const TileBuffer &from, Value step,
+  /// One iteration's products of `height` rows of the left operand, from `top` on, with some
+  /// `columns`. A further row of sums takes the bias, or else every other field of a word.
+  Values addInnerProducts(Iteration iteration, Value top, int64_t height, const Values &columns,
+                          int64_t lanes, const Values &initial) {
+    int64_t streams = columns.size();
+    auto addProducts = [&](MutableArrayRef<Value> sums, const TileBuffer &from, Value step,
                            function_ref<Value(size_t)> readRight) {
-      Values lefts = readLhs(from, top, height, code.add(iteration.start, step), lanes);
-      for (size_t stream : llvm::seq(columns.size())) {
+      Type stored = program.arena.getStoredType(from);
+      Value first = program.arena.getPointer(from, {top, code.add(iteration.start, step)});
+      Values lefts;
+      for (int64_t row : llvm::seq(height))
+        lefts.push_back(
+            code.load(code.advance(first, stored, row * from.format.axes[0].inner), stored, lanes));
+      if (isBiased())
+        lefts.push_back(code.splat(code.constant(stored, 0), lanes));
+      for (int64_t stream : llvm::seq(streams)) {
         Value right = readRight(stream);
         for (auto [row, left] : llvm::enumerate(lefts)) {
-          Value &sum = sums[row * columns.size() + stream];
+          Value &sum = sums[row * streams + stream];
           sum = multiply(left, right, sum);
         }
       }
     };
     auto body = [&](Value step, Zone zone, Values sums) {
-      if (plan.fields == 1 || zone != Zone::Inside) {
+      if (fields == 1 || zone != Zone::Inside) {
         addProducts(sums, lhs, step,
                     [&](size_t stream) { return readRhs(columns[stream], step, lanes, zone); });
         return sums;
       }
       std::vector<FieldReader> words;
-      for (Value column : columns)
-        words.push_back(readWords(column, step, lanes));
-      for (int64_t field : llvm::seq(plan.fields))
-        addProducts(sums, lhsByFields, code.add(step, field * lanes),
+      for (Value column : columns) {
+        prefetchRhs(column, step, lanes);
+        words.emplace_back(IterationPoint(program, {column, step}, /*vectorAxis=*/1, lanes, zone),
+                           /*depthAxis=*/1, fields);
+      }
+      for (int64_t field : llvm::seq(fields))
+        addProducts(MutableArrayRef(sums).drop_front(field * height * streams % sums.size()),
+                    lhsByFields, code.add(step, field * lanes),
                     [&](size_t stream) { return words[stream].read(operand, field, element); });
       return sums;
     };
-    return forEachVector(operand, columns.front(), code.add(columns.back(), 1), iteration.depth,
-                         lanes, initial, body, plan.fields);
+    Rows rows{
+        operand, {columns.front(), code.index(0)}, code.add(columns.back(), 1), iteration.depth};
+    return rows.forEachVector(program, lanes, initial, body, fields);
   }
 
   void emitInnerProducts(int64_t height) {
     int64_t streams = std::min({kStreams, numSums / height, dot.getN()});
     // A vector of bytes then covers a cache line, which is prefetched once.
-    bool hasBytes = llvm::any_of(getLoads(operand), [](const TileRef &load) {
+    bool hasBytes = llvm::any_of(getLoads(program, operand), [](const TileRef &load) {
       return getElementBytes(load.value.getType()) == 1;
     });
-    int64_t vectors = std::max<int64_t>((hasBytes ? numSums : kChains) / height / streams, 1);
+    int64_t vectors =
+        std::max<int64_t>((hasBytes ? numSums : kChains) / (height + isBiased()) / streams, 1);
     int64_t lanes = hasFieldsAlongRows()
                         ? getWordsPerVector()
                         : std::min({vectors * native * products, Nest::kMaxLanes, dot.getK()});
-    Values zeros(height * streams, code.splat(code.constant(element, 0), lanes / products));
+    bool hasFurtherRow = isBiased() || (fields > 1 && height == 1);
+    Values zeros((height + hasFurtherRow) * streams,
+                 code.splat(code.constant(element, 0), lanes / products));
     findPrefetches(streams, height);
     // If the rows of a streamed operand follow each other in memory, each stream keeps to its own
     // part of them, and so never jumps.
@@ -355,8 +340,12 @@ private:
         columns.push_back(code.mulAdd(spacing, stream, first));
       code.forEach(0, space.end[0], height, [&](Value top) {
         Values sums = forEachIteration(zeros, [&](Iteration iteration, const Values &carried) {
-          return addInnerProducts(iteration, top, columns, lanes, carried);
+          return addInnerProducts(iteration, top, height, columns, lanes, carried);
         });
+        for (int64_t position : llvm::seq(hasFurtherRow ? height * streams : 0)) {
+          Value &sum = sums[position], further = sums[height * streams + position % streams];
+          sum = isBiased() ? code.sub(sum, further) : code.add(sum, further);
+        }
         for (int64_t number : llvm::seq(height)) {
           Value row = code.add(top, number);
           Value totals = addLanes(ArrayRef(sums).slice(number * streams, streams));
@@ -377,51 +366,70 @@ private:
                         code.add(program.arena.read(result, index, getLanes(totals)), totals));
   }
 
-  /// Adds the steps from `first` up to `end` to `sums`, which belong to the rows from `top` on.
-  Values addRowUpdates(Value first, Value end, Value top, Value column, Zone zone,
-                       const Values &initial) {
-    int64_t lanes = getLanes(initial.front());
-    // Unrolled, each load keeps to one stream, and the processor's prefetcher can follow it.
-    int64_t count = zone != Zone::Inside ? 1 : plan.fields > 1 ? plan.fields : getStepsAtOnce();
-    auto addSteps = [&](Value start, Values sums) {
-      std::optional<FieldReader> words;
-      if (zone == Zone::Inside && plan.fields > 1)
-        words.emplace(readWords(start, column, lanes));
-      for (int64_t number : llvm::seq(count)) {
-        Value step = code.add(start, number);
-        Value right =
-            words ? words->read(operand, number, element) : readRhs(step, column, lanes, zone);
-        Values lefts = readLhs(lhs, top, sums.size(), step, 1);
-        for (auto [left, sum] : llvm::zip_equal(lefts, sums))
-          sum = code.mulAdd(left, right, sum);
-      }
-      return sums;
+  /// Adds the products of `count` rows of the right operand, from `point` on, to the result.
+  void addRowUpdates(const IterationPoint &point, int64_t count, bool isOneRow) {
+    Value first = point.index[0], column = point.index[1];
+    Value zero = code.splat(code.constant(element, 0), point.lanes), bias = zero;
+    auto addStep = [&](Value row, int64_t number, Value right, Value sum) {
+      Value lefts = program.arena.getPointer(lhs, {row, first});
+      return multiplyAdd(code, blocking, code.load(code.advance(lefts, element, number), element),
+                         right, sum);
     };
-    return count == getStepsAtOnce() ? addSteps(first, initial)
-                                     : code.loop(first, end, count, initial, addSteps);
+    auto finish = [&](Value row, Value sum) {
+      program.arena.write(result, {row, column}, isBiased() ? code.sub(sum, bias) : sum);
+    };
+    // One row uses each step at once, and more rows keep all the steps in registers.
+    Values rights;
+    Value only =
+        isOneRow ? program.arena.read(result, {code.index(0), column}, point.lanes) : Value();
+    readSteps(point, blocking, fields, count, [&](int64_t number, Value right) {
+      if (isBiased())
+        bias = multiplyAdd(code, blocking, zero, right, bias);
+      if (only)
+        only = addStep(code.index(0), number, right, only);
+      else
+        rights.push_back(right);
+    });
+    if (only)
+      return finish(code.index(0), only);
+    code.forEach(0, space.end[0], 1, [&](Value row) {
+      Value sum = program.arena.read(result, {row, column}, point.lanes);
+      for (auto [number, right] : llvm::enumerate(rights))
+        sum = addStep(row, number, right, sum);
+      finish(row, sum);
+    });
   }
 
-  int64_t getStepsAtOnce() { return std::min(kStreams * plan.fields, dot.getK()); }
-
   void emitRowUpdates(int64_t height) {
-    int64_t vectors = std::min(numSums / height, kChains / 2);
-    int64_t lanes = std::min({vectors * native, Nest::kMaxLanes, dot.getN()});
-    int64_t steps = getStepsAtOnce();
+    // More rows take more steps at a time, since they load and store the result each time. Four
+    // vectors of bytes still make one cache line.
+    int64_t vectors = height == 1 || products == 4 ? kChains / 2 : 2;
+    int64_t count = height == 1 ? kStreams * std::max<int64_t>(fields, products > 1 ? 2 : 1)
+                                : numSums / vectors * products;
+    count = std::min(std::max({count, fields, products}), dot.getK());
+    if (height > 1)
+      vectors = std::clamp<int64_t>(numSums * products / count, 1, vectors);
+    int64_t lanes = limitToRuns(program, operand,
+                                std::min({vectors * native, Nest::kMaxLanes, dot.getN()}), native);
     Value depth = DotExtent(program, dot).depth;
-    findPrefetches(steps, height);
-    code.forEach(0, depth, steps, [&](Value first) {
-      Value end = code.min(code.add(first, steps), depth);
-      code.forEach(0, space.end[0], height, [&](Value top) {
-        auto update = [&](Value column, Zone zone, const Values &) {
-          Values sums;
-          for (int64_t row : llvm::seq(height))
-            sums.push_back(program.arena.read(result, {code.add(top, row), column}, lanes));
-          sums = addRowUpdates(first, end, top, column, zone, sums);
-          for (auto [row, sum] : llvm::enumerate(sums))
-            program.arena.write(result, {code.add(top, row), column}, sum);
-          return Values();
+    findPrefetches(count, height);
+    code.forEach(0, depth, count, [&](Value first) {
+      Rows rows{operand, {first, code.index(0)}, code.add(first, count), space.end[1]};
+      rows.forEachVector(program, lanes, {}, [&](Value column, Zone zone, const Values &) {
+        auto update = [&](Value row, int64_t taken) {
+          addRowUpdates(IterationPoint(program, {row, column}, /*vectorAxis=*/1, lanes, zone),
+                        taken, height == 1);
         };
-        forEachVector(operand, first, code.add(first, steps), space.end[1], lanes, {}, update);
+        if (zone != Zone::Inside) {
+          code.forEach(first, code.min(rows.end, depth), products,
+                       [&](Value row) { update(row, products); });
+          return Values();
+        }
+        for (int64_t row = 0; row < count; row += fields)
+          prefetchRhs(code.add(first, row), column, lanes);
+        // Unrolled, each load keeps to one stream, and the processor's prefetcher can follow it.
+        update(first, count);
+        return Values();
       });
     });
   }
@@ -439,7 +447,7 @@ private:
   Value operand;
   /// The type of the sums, and that in which both operands are multiplied.
   Type element, factor;
-  int64_t native, products = 1;
+  int64_t native, fields, products = 1;
   /// The vectors of sums that a loop keeps in registers, which leaves some for the operands.
   int64_t numSums;
   TileBuffer lhs, lhsByFields;

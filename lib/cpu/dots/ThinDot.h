@@ -11,7 +11,7 @@ namespace ridge::cpu {
 ///     an operand that lies transposed           any other
 ///     for each few columns n:                   for each few steps of K:
 ///       for each vector of K:                     for each few vectors of columns n:
-///         sums[m, n] += a[m, k] * b[n, k]           for each of those steps k:
+///         sums[m, n] += a[m, k] * b[n, k]           for each row m, for each of those steps k:
 ///       result[m, n] += the lanes of the sums         result[m, n] += a[m, k] * b[k, n]
 void emitThinDot(ProgramEmitter &program, DotOp dot, const ThinDot &plan, const TileBuffer &result);
 

@@ -35,30 +35,42 @@ std::optional<TilePrefetcher> TilePrefetcher::of(ProgramEmitter &program, LoadOp
       .start = code.toPointer(code.add(code.add(first, distance), kCacheLineBytes - 1)),
       .rowStride = code.sub(getRowAddress(1), first),
       .rows = rows > 1 ? code.min(program.getIndex(access.upper[rowAxis]), rows) : code.index(1),
-      .firstChunk = code.index(0)};
+      .firstChunk = code.index(0),
+      .sharesPerChunk = code.index(1)};
 
   int64_t linesPerRow =
       llvm::divideCeilSigned(shape[columnAxis] * getElementBytes(access.type), kCacheLineBytes);
   int64_t linesPerChunk = std::clamp(llvm::divideCeilSigned(rows * linesPerRow, chunks),
                                      kMinLinesPerChunk, kMaxLinesPerChunk);
-  prefetcher.chunksPerRow =
+  prefetcher.sharesPerRow =
       llvm::bit_floor<uint64_t>(std::max<int64_t>(linesPerRow / linesPerChunk, 1));
-  prefetcher.rowsPerChunk = std::min(llvm::divideCeilSigned(linesPerChunk, linesPerRow), rows);
-  prefetcher.lines = llvm::divideCeilSigned(linesPerRow, prefetcher.chunksPerRow);
+  prefetcher.rowsPerShare = std::min(llvm::divideCeilSigned(linesPerChunk, linesPerRow), rows);
+  prefetcher.lines = llvm::divideCeilSigned(linesPerRow, prefetcher.sharesPerRow);
   return prefetcher;
 }
 
-Value TilePrefetcher::countChunks(VectorBuilder &code) const {
-  return code.div(code.mulAdd(rows, chunksPerRow, rowsPerChunk - 1), rowsPerChunk);
+static Value countShares(VectorBuilder &code, const TilePrefetcher &prefetcher) {
+  return code.div(
+      code.mulAdd(prefetcher.rows, prefetcher.sharesPerRow, prefetcher.rowsPerShare - 1),
+      prefetcher.rowsPerShare);
+}
+
+void TilePrefetcher::finishWithin(VectorBuilder &code, Value chunks) {
+  auto divideUp = [&](Value a, Value b) { return code.div(code.add(a, code.sub(b, 1)), b); };
+  Value shares = countShares(code, *this);
+  int64_t most = std::max<int64_t>(kMaxLinesPerChunk / lines / rowsPerShare, 1);
+  sharesPerChunk = code.min(code.max(divideUp(shares, code.max(chunks, 1)), 1), most);
+  firstChunk = code.max(code.sub(chunks, divideUp(shares, sharesPerChunk)), 0);
 }
 
 void TilePrefetcher::prefetch(VectorBuilder &code, Value chunk) const {
-  chunk = code.sub(chunk, firstChunk);
-  Value row = code.mul(code.shiftRight(chunk, llvm::Log2_64(chunksPerRow)), rowsPerChunk);
-  code.when(code.bitAnd(code.atMost(0, chunk), code.less(row, rows)), [&] {
-    Value column = code.mul(code.bitAnd(chunk, chunksPerRow - 1), lines * kCacheLineBytes);
+  Value first = code.mul(code.sub(chunk, firstChunk), sharesPerChunk);
+  Value end = code.min(code.add(first, sharesPerChunk), countShares(code, *this));
+  code.forEach(code.max(first, 0), end, 1, [&](Value share) {
+    Value row = code.mul(code.shiftRight(share, llvm::Log2_64(sharesPerRow)), rowsPerShare);
+    Value column = code.mul(code.bitAnd(share, sharesPerRow - 1), lines * kCacheLineBytes);
     Value pointer = code.advance(start, code.getI8Type(), code.mulAdd(row, rowStride, column));
-    for (int64_t i = 0; i < rowsPerChunk; ++i) {
+    for (int64_t i = 0; i < rowsPerShare; ++i) {
       for (int64_t line : llvm::seq(lines))
         code.prefetch(code.advance(pointer, code.getI8Type(), line * kCacheLineBytes), 2);
       pointer = code.advance(pointer, code.getI8Type(), rowStride);

@@ -15,14 +15,15 @@ struct TilePrefetcher {
                                           const Values &corner, llvm::ArrayRef<int64_t> shape,
                                           mlir::Value distance, int64_t chunks);
 
-  mlir::Value countChunks(VectorBuilder &code) const;
+  /// Has it end with the last of so many chunks, as far as it can. Padding may leave far fewer than
+  /// it was made for, and each then does the share of several.
+  void finishWithin(VectorBuilder &code, mlir::Value chunks);
   void prefetch(VectorBuilder &code, mlir::Value chunk) const;
 
   /// A pointer, then i64 values.
-  mlir::Value start, rowStride, rows, firstChunk;
-  /// A chunk prefetches `lines` lines from each of `rowsPerChunk` rows. A long row takes
-  /// `chunksPerRow` chunks.
-  int64_t lines = 1, rowsPerChunk = 1, chunksPerRow = 1;
+  mlir::Value start, rowStride, rows, firstChunk, sharesPerChunk;
+  /// A *share* is `lines` lines from each of `rowsPerShare` rows. A long row has `sharesPerRow`.
+  int64_t lines = 1, rowsPerShare = 1, sharesPerRow = 1;
 };
 
 } // namespace ridge::cpu

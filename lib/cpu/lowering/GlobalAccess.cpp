@@ -206,6 +206,26 @@ std::optional<LanePattern> GlobalAccess::findPattern() {
   return offsets ? std::optional(offsets->widen(code, *stride)) : std::nullopt;
 }
 
+/// Where the divisions lie that a tile is computed with: in its own nest, or behind stored tiles.
+enum Divisions : uint8_t { kFused = 1, kStored = 2 };
+
+static unsigned findDivisions(ProgramEmitter &program, Value tile) {
+  llvm::SmallSetVector<std::pair<Value, unsigned>, 16> sources;
+  sources.insert({tile, kFused});
+  unsigned found = 0;
+  for (size_t next = 0; next < sources.size(); ++next) {
+    auto [value, place] = sources[next];
+    Operation *op = value.getDefiningOp();
+    if (!isPointwise(op) || isa<LoadOp>(op))
+      continue;
+    place = program.findBuffer(value) ? unsigned{kStored} : place;
+    found |= isa<arith::DivSIOp, arith::RemSIOp>(op) ? place : 0;
+    for (Value operand : op->getOperands())
+      sources.insert({operand, place});
+  }
+  return found;
+}
+
 Value GlobalAccess::read(LoadOp load) {
   Value other = load.getOther() ? evaluate(load.getOther()) : code.constant(element, 0);
   if (point.zone == Zone::Outside && hasBounds())
@@ -214,9 +234,14 @@ Value GlobalAccess::read(LoadOp load) {
   if (!pattern || !pattern->isCompact(program.machine))
     return readWithoutPattern(load, other);
 
+  bool areAdjacent = llvm::equal(pattern->deltas, llvm::seq(point.lanes));
+  // Comparing the offsets costs less than dividing again to find the first.
+  if (areAdjacent && access.offsets && !point.run &&
+      findDivisions(program, access.offsets) == kStored)
+    return readWithoutPattern(load, other);
+
   Value mask = getMask();
   bool isOneElement = pattern->getSpan() == 0;
-  bool areAdjacent = llvm::equal(pattern->deltas, llvm::seq(point.lanes));
   auto readByPattern = [&] {
     Value pointer = code.advance(code.toPointer(program.getScalar(access.base)), element,
                                  code.add(getStridedOffset(), pattern->first));

@@ -43,20 +43,22 @@ static SmallVector<Value> transposeBlock(VectorBuilder &code, int64_t side, bool
 static TileFormat getStripFormat(Type element, ArrayRef<int64_t> shape, int rowAxis,
                                  int64_t height) {
   int columnAxis = getVectorAxis(shape);
-  TileFormat format = TileFormat::rowMajor(element, {height, shape[columnAxis]});
+  TileFormat format = TileFormat::spacedRows(element, height, shape[columnAxis]);
+  int64_t pitch = format.axes.front().inner;
   format.axes.assign(shape.size(), {1, 0});
-  format.axes[rowAxis] = {height, shape[columnAxis], 0};
+  format.axes[rowAxis] = {height, pitch, 0};
   format.axes[columnAxis] = {shape[columnAxis], 1};
   return format;
 }
 
 void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuffer &result,
-                       const IterationSpace &resultSpace) {
+                       const IterationSpace &resultSpace, Type grouped) {
   VectorBuilder &code = program.code;
   Arena &arena = program.arena;
   Arena::Borrowing borrowing(arena);
   Value source = permute.getSource();
-  Type element = result.format.element;
+  Type moved = result.format.element, element = grouped ? grouped : moved;
+  int64_t bytes = getElementBytes(moved), group = bytes / getElementBytes(element);
 
   IterationSpace space = resultSpace;
   for (auto [axis, sourceAxis] : llvm::enumerate(permute.getOrder())) {
@@ -65,10 +67,10 @@ void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuf
   }
   int columnAxis = getVectorAxis(space.shape);
   int rowAxis = permute.getOrder()[getVectorAxis(resultSpace.shape)];
-  int64_t side = std::min({space.shape[rowAxis], space.shape[columnAxis],
-                           program.machine.lanes(std::max(4u, getElementBytes(element)))});
+  int64_t side = std::min({space.shape[rowAxis], space.shape[columnAxis] / group,
+                           program.machine.lanes(std::max<int64_t>(4, bytes))});
   // AVX2 shuffles quickly only within the halves of a register, but loads either half for free.
-  bool isInHalves = program.machine.vectorBits == 256 && side * getElementBytes(element) == 32;
+  bool isInHalves = program.machine.vectorBits == 256 && side * bytes == 32;
 
   const TileBuffer *stored = program.findBuffer(source);
   bool needsStrip = !stored || stored->format.element != element;
@@ -82,8 +84,9 @@ void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuf
     };
     auto read = [&](int64_t row, int64_t column, int64_t lanes) {
       Values index = getNeighbour(rowAxis, row);
-      index[columnAxis] = code.add(index[columnAxis], column);
-      return arena.read(rows, index, lanes);
+      index[columnAxis] = code.mul(code.add(index[columnAxis], column), group);
+      return group == 1 ? arena.read(rows, index, lanes)
+                        : code.load(arena.getPointer(rows, index), moved, lanes);
     };
     for (auto [column, vector] : llvm::enumerate(transposeBlock(code, side, isInHalves, read))) {
       Values from = getNeighbour(columnAxis, column);
@@ -107,7 +110,7 @@ void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuf
       }
       emitFill(program, rows, source, strip, {.prefetches = program.plan.prefetches.get(permute)});
     }
-    code.forEach(0, space.end[columnAxis], side, [&](Value column) {
+    code.forEach(0, code.div(space.end[columnAxis], group), side, [&](Value column) {
       corner[columnAxis] = column;
       moveBlock(corner);
     });

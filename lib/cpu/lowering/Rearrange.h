@@ -7,9 +7,10 @@
 namespace ridge::cpu {
 
 /// Evaluates the source a strip of rows at a time, and transposes square blocks of it in registers.
-/// `resultSpace` is the part of the result that is needed.
+/// `resultSpace` is the part of the result that is needed. With a `grouped` type, the source
+/// is widened to that, and as many neighbours in a row as fill an element of `result` move as one.
 void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuffer &result,
-                       const IterationSpace &resultSpace);
+                       const IterationSpace &resultSpace, mlir::Type grouped = {});
 
 void emitJoin(ProgramEmitter &program, JoinOp join);
 

@@ -1,6 +1,7 @@
 #include "lib/cpu/planning/ArenaPlan.h"
 
 #include "lib/cpu/planning/DotBlocking.h"
+#include "lib/cpu/planning/FastPathPlan.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -8,6 +9,9 @@
 using namespace mlir;
 
 namespace ridge::cpu {
+
+/// Sixteen shorter rows spread over enough sets of a cache.
+static constexpr int64_t kMinSpacedRowBytes = 2048;
 
 namespace {
 
@@ -82,8 +86,26 @@ private:
         .Default([&](Operation *op) { defineAll(step, op->getResults()); });
   }
 
+  /// Whether `tile` holds the sums of a dot that, if it is thin, goes through many long rows of
+  /// them side by side.
+  static bool needsSpacedRows(Value tile) {
+    auto loop = tile.getDefiningOp<scf::ForOp>();
+    Value sums = loop ? loop.getYieldedValues()[cast<OpResult>(tile).getResultNumber()] : tile;
+    auto dot = sums.getDefiningOp<DotOp>();
+    if (!dot || !accumulatesInLoop(dot) || (loop && loop != dot->getParentOp()) ||
+        dot.getType().getRank() != 2 || dot.getM() != ThinDot::kMaxRows ||
+        getRowBytes(dot.getType()) < kMinSpacedRowBytes)
+      return false;
+    // Some other ops count on their operands being row-major.
+    return llvm::all_of(
+        dot->getParentOp()->getResult(dot->use_begin()->getOperandNumber()).getUsers(),
+        [](Operation *user) { return isElementwise(user) || isa<StoreOp>(user); });
+  }
+
   TileFormat chooseFormat(Value tile) {
     Operation *op = tile.getDefiningOp();
+    if (ArrayRef<int64_t> shape = getShape(tile.getType()); needsSpacedRows(tile))
+      return TileFormat::spacedRows(getElementTypeOrSelf(tile), shape[0], shape[1]);
     if (tile.hasOneUse() && (isPointwise(op) || isTransposition(op))) {
       Operation *user = *tile.user_begin();
       if (isa<PermuteOp>(user) && user->hasOneUse())

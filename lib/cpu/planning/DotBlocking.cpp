@@ -28,6 +28,8 @@ static constexpr int64_t kMaxDepthPerRow = 2;
 static constexpr int64_t kMaxMergedDepth = 512;
 /// A thin dot reads a transposed operand along K, and memory delivers long runs best.
 static constexpr int64_t kThinDepth = 4096;
+/// So does one that packs such an operand of a narrow type, which leaves it little arithmetic.
+static constexpr int64_t kLongRowBytes = 2048;
 
 static bool swapsRowsAndColumns(Value tile) {
   auto permute = tile.getDefiningOp<PermuteOp>();
@@ -58,7 +60,7 @@ static Type getGroupedType(Type operand, int64_t lanes, int64_t depth, const Mac
 }
 
 DotBlocking::DotBlocking(DotOp dot, const Machine &machine) {
-  Type element = dot.getType().getElementType();
+  Type element = sumType = dot.getType().getElementType();
   int64_t fullVectors = machine.numVectorRegisters / kRegistersPerVector;
   lanes = std::min(dot.getN(), machine.lanes(getElementBytes(element)));
   vectors = std::min(dot.getN() / lanes, fullVectors);
@@ -122,6 +124,8 @@ int64_t getMergedDepth(DotOp dot, const Machine &machine) {
   int64_t wanted = std::min(kMaxDepthPerRow * dot.getM(), kMaxMergedDepth);
   if (dot.getLhs().getDefiningOp<LoadOp>() && dot.getM() > dot.getN())
     wanted = std::max(wanted, std::min(machine.l2Bytes / 4 / rowBytes, kThinDepth));
+  if (int64_t bytes = getElementBytes(dot.getRhs().getType()); bytes < 4 && liesTransposed(dot))
+    wanted = std::max(wanted, std::min(kLongRowBytes, machine.l2Bytes / 4 / dot.getN()) / bytes);
   // The packed right operand should stay in L2 beside the next one, which is being prefetched.
   return std::max(dot.getK(), std::min({machine.l2Bytes / 2 / rowBytes, deepestLhs, wanted}));
 }

@@ -26,6 +26,7 @@ struct DotBlocking {
   DotBlocking(DotOp dot, const Machine &machine);
 
   int64_t rows, vectors, lanes;
+  mlir::Type sumType;
   /// More than 1 where one instruction multiplies several elements of the depth: 2 for bf16, and 4
   /// for i8, or 2 if it is widened to i16. Those make one step, and are interleaved in a panel.
   int64_t productsPerStep = 1;

@@ -18,7 +18,7 @@ static constexpr int64_t kMinNonTemporalRowBytes = 128, kMaxNonTemporalCost = 64
 /// Each non-temporal store is a second copy of its nest, which costs compile time.
 static constexpr size_t kMaxStores = 8;
 
-/// A thin dot takes this many rows at a time.
+/// A thin dot with a transposed operand takes this many rows at a time.
 static constexpr int64_t kThinBandRows = 4;
 static constexpr int kMaxRepeatedRhsCost = 4;
 /// With shorter rows in its right operand, a thin dot would spend its time between its loops.
@@ -37,6 +37,7 @@ FastPathPlan::FastPathPlan(const KernelPlan &plan) : plan(plan) {
     if (auto loop = dyn_cast<scf::ForOp>(op))
       planStreaming(loop);
     if (auto dot = dyn_cast<DotOp>(op)) {
+      fields[dot] = countFieldsOfRhs(DotBlocking(dot, plan.machine));
       std::optional<ThinDot> thin = thinDots[dot] = planThinDot(dot);
       if (thin && thin->isAlways)
         return;
@@ -104,17 +105,25 @@ std::optional<ThinDot> FastPathPlan::planThinDot(DotOp dot) {
   int64_t most =
       std::clamp<int64_t>(limit ? getLargest(limit, plan.facts) : INT64_MAX, 1, dot.getM());
   int64_t step = limit ? plan.facts.get(limit, 0).divisibility : dot.getM();
-  // Each band evaluates the operand again, which pays only if that saves transposing it.
-  bool repeats = blocking.isRhsTransposed && plan.fusion.collect({rhs}).cost <= kMaxRepeatedRhsCost;
-  ThinDot thin{std::min(repeats ? ThinDot::kMaxRows : kThinBandRows, dot.getM())};
+  int64_t rows = ThinDot::kMaxRows;
+  if (blocking.isRhsTransposed) {
+    // Each band evaluates the operand again, which must cost less than transposing it.
+    if (getFields(dot) == 1 && plan.fusion.collect({rhs}).cost > kMaxRepeatedRhsCost)
+      rows = kThinBandRows;
+  } else if (dot.getM() > rows ||
+             (rhs.getDefiningOp<LoadOp>() && getElementTypeOrSelf(rhs) == blocking.sumType)) {
+    // Micro-kernels are faster with more rows, unless they need an operand packed for so few.
+    rows /= 2;
+  }
+  ThinDot thin{std::min(rows, dot.getM())};
   thin.isAlways = most <= thin.maxRows;
   if (step > thin.maxRows && !thin.isAlways)
     return std::nullopt;
   if (step == 1 || most == 1)
     thin.bands.push_back(1);
   if (most > 1)
-    thin.bands.push_back(std::min<int64_t>(llvm::bit_ceil<uint64_t>(most), kThinBandRows));
-  thin.fields = countFieldsOfRhs(blocking);
+    thin.bands.push_back(std::min<int64_t>(
+        llvm::bit_ceil<uint64_t>(most), blocking.isRhsTransposed ? kThinBandRows : thin.maxRows));
   return thin;
 }
 
@@ -124,7 +133,8 @@ int64_t FastPathPlan::countFieldsOfRhs(const DotBlocking &blocking) const {
   int64_t depth = getShape(rhs.getType())[axis];
   // Elsewhere the offsets of adjacent words could wrap.
   if (!plan.options.isEnabled("packed-words") || !plan.options.isEnabled("narrow-strides") ||
-      findSourceLoad(rhs, unused))
+      findSourceLoad(rhs, unused) || getShape(rhs.getType()).size() != 2 ||
+      getShape(rhs.getType())[1] == 1)
     return 1;
   for (const TileRef &load : plan.fusion.collect({rhs}).loads) {
     Access access = *Access::of(load.value.getDefiningOp());

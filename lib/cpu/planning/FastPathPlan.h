@@ -33,8 +33,6 @@ struct ThinDot {
   bool isAlways;
   /// The heights of the bands of rows that there is code for, from the lowest.
   llvm::SmallVector<int64_t, 3> bands;
-  /// How many steps of K take their right operand from one packed word; 1 if there are no words.
-  int64_t fields = 1;
   /// Null, or the loop around the dot if that is *streamed*: it only loads, and sums thin dots with
   /// transposed right operands. All its iterations can then be done for a few columns at a time.
   mlir::scf::ForOp loop;
@@ -67,6 +65,8 @@ public:
   LoadOp getLhsInPlace(DotOp dot) const { return lhsInPlace.lookup(dot); }
   LoadOp getRhsInPlace(DotOp dot) const { return rhsInPlace.lookup(dot); }
   std::optional<ThinDot> getThinDot(DotOp dot) const { return thinDots.lookup(dot); }
+  /// How many rows of a dot's right operand come from one packed word; 1 if there are no words.
+  int64_t getFields(DotOp dot) const { return fields.lookup(dot); }
   /// `op` is the dot or the store.
   std::optional<DirectOutput> getDirectOutput(mlir::Operation *op) const {
     return directOutputs.lookup(op);
@@ -98,6 +98,7 @@ private:
   llvm::DenseMap<mlir::Operation *, LoadOp> lhsInPlace, rhsInPlace;
   llvm::DenseMap<mlir::Operation *, std::optional<DirectOutput>> directOutputs;
   llvm::DenseMap<mlir::Operation *, std::optional<ThinDot>> thinDots;
+  llvm::DenseMap<mlir::Operation *, int64_t> fields;
   llvm::SmallVector<KeptOperand, 2> keptOperands;
   int64_t keptEnd = 0;
   llvm::DenseSet<mlir::Operation *> nonTemporal;

@@ -73,8 +73,8 @@ private:
         line() << llvm::formatv("thin {0} {1} rows, in bands of {2:$[ or ]}\n",
                                 thin->isAlways ? "with its at most" : "up to", thin->maxRows,
                                 llvm::iterator_range(thin->bands));
-      if (thin && thin->fields > 1)
-        line() << llvm::formatv("{0} fields of each word at once\n", thin->fields);
+      if (int64_t fields = plan.fastPaths.getFields(dot); fields > 1)
+        line() << llvm::formatv("{0} fields of each word at once\n", fields);
       if (thin && thin->loop)
         line() << "streamed through its loop\n";
       if (!thin || !thin->isAlways)

@@ -21,6 +21,13 @@ TileFormat TileFormat::rowMajor(Type tile) {
   return rowMajor(cast<RankedTensorType>(tile).getElementType(), getShape(tile));
 }
 
+TileFormat TileFormat::spacedRows(Type element, int64_t rows, int64_t columns) {
+  TileFormat format =
+      rowMajor(element, {rows, columns + kCacheLineBytes / getElementBytes(element)});
+  format.axes.back().block = columns;
+  return format;
+}
+
 TileFormat TileFormat::panels(Type element, ArrayRef<int64_t> shape, int64_t width) {
   TileFormat format = rowMajor(element, shape);
   if (width < shape.back()) {

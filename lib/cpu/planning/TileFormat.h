@@ -20,6 +20,9 @@ struct TileFormat {
 
   static TileFormat rowMajor(mlir::Type element, llvm::ArrayRef<int64_t> shape);
   static TileFormat rowMajor(mlir::Type tile);
+  /// A matrix with a cache line between its rows. Rows that lie a power of two apart evict each
+  /// other from a cache.
+  static TileFormat spacedRows(mlir::Type element, int64_t rows, int64_t columns);
   /// Cuts each matrix into strips of `width` columns, and keeps each strip together.
   static TileFormat panels(mlir::Type element, llvm::ArrayRef<int64_t> shape, int64_t width);
 

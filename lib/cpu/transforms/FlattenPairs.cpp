@@ -6,6 +6,7 @@
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -236,6 +237,38 @@ static void mergeStores(StoreOp first, StoreOp second, const AxisAnalysis &facts
   first.erase();
 }
 
+/// The tile whose elements `tile` has twice each, as `tl.interleave(x, x)` does; or null.
+static Value findRepeated(Value tile) {
+  auto reshape = tile.getDefiningOp<ReshapeOp>();
+  auto join = reshape ? reshape.getSource().getDefiningOp<JoinOp>() : nullptr;
+  return join && join.getFirst() == join.getSecond() && isTile(join.getFirst()) &&
+                 !getShape(join.getFirst().getType()).empty() &&
+                 tile.getType() == getPairedType(join.getFirst().getType())
+             ? join.getFirst()
+             : Value();
+}
+
+static void gatherRepeats(ReshapeOp repeats) {
+  Value source = repeats;
+  int64_t doublings = 0;
+  for (; findRepeated(source); ++doublings)
+    source = findRepeated(source);
+  if (doublings == 0)
+    return;
+  ImplicitLocOpBuilder builder(repeats.getLoc(), repeats);
+  auto type = cast<RankedTensorType>(repeats.getType().clone(builder.getI32Type()));
+  SmallVector<int64_t> sides(type.getRank(), 1);
+  sides.back() = type.getShape().back();
+  Value indices = ArangeOp::create(builder, type.clone(ArrayRef(sides.back())));
+  indices =
+      arith::ShRSIOp::create(builder, indices, makeInteger(builder, indices.getType(), doublings));
+  indices = builder.createOrFold<BroadcastOp>(
+      type, builder.createOrFold<ReshapeOp>(type.clone(sides), indices));
+  repeats.replaceAllUsesWith(
+      GatherOp::create(builder, repeats.getType(), source, indices, type.getRank() - 1)
+          .getResult());
+}
+
 namespace {
 
 struct FlattenPairs : impl::FlattenPairsBase<FlattenPairs> {
@@ -253,6 +286,7 @@ struct FlattenPairs : impl::FlattenPairsBase<FlattenPairs> {
       if (auto first = dyn_cast_if_present<StoreOp>(earlier); first && !getUpdateKind(first))
         mergeStores(first, store, getAnalysis<AxisAnalysis>());
     });
+    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(gatherRepeats);
     bool hasPairs = false;
     getOperation().walk([&](JoinOp) { hasPairs = true; });
     if (hasPairs) {

@@ -1,0 +1,115 @@
+#include "dialect/ridge/Ops.h"
+#include "lib/cpu/Passes.h"
+
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/InferIntRangeInterface.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+#define GEN_PASS_DEF_WIDENOPERANDS
+#include "lib/cpu/Passes.h.inc"
+
+/// Bounds the searches through the ops that compute a tile.
+static constexpr int kMaxSearchDepth = 8;
+
+static bool onlyMovesElements(Operation *op) {
+  return isa_and_present<SplatOp, BroadcastOp, ReshapeOp, PermuteOp>(op);
+}
+
+static ConstantIntRanges getRange(Value integers, int depth) {
+  Operation *op = integers.getDefiningOp();
+  if (onlyMovesElements(op))
+    return getRange(op->getOperand(0), depth);
+  auto range = ConstantIntRanges::maxRange(getElementTypeOrSelf(integers).getIntOrFloatBitWidth());
+  // Others, such as shifts, are defined for more operands here than MLIR's ranges allow for.
+  if (depth == 0 || !isa_and_present<arith::ConstantOp, arith::AndIOp, arith::AddIOp, arith::SubIOp,
+                                     arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op))
+    return range;
+  auto operands = llvm::map_to_vector<2>(
+      op->getOperands(), [&](Value operand) { return getRange(operand, depth - 1); });
+  cast<InferIntRangeInterface>(op).inferResultRanges(
+      operands, [&](Value, const ConstantIntRanges &found) { range = found; });
+  return range;
+}
+
+/// The largest magnitude in a float tile before it is rounded, if it holds only whole numbers. Else
+/// infinity.
+static double getLargestWhole(Value tile, int depth = kMaxSearchDepth) {
+  Operation *op = tile.getDefiningOp();
+  if (onlyMovesElements(op))
+    return getLargestWhole(op->getOperand(0), depth);
+  if (APFloat constant(0.0); matchPattern(tile, m_ConstantFloat(&constant)))
+    return constant.isInteger() ? std::abs(constant.convertToDouble()) : HUGE_VAL;
+  if (isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(op)) {
+    ConstantIntRanges range = getRange(op->getOperand(0), depth);
+    return isa<arith::UIToFPOp>(op)
+               ? range.umax().roundToDouble()
+               : std::max(-range.smin().signedRoundToDouble(), range.smax().signedRoundToDouble());
+  }
+  if (depth == 0 || !isa_and_present<arith::AddFOp, arith::SubFOp>(op))
+    return HUGE_VAL;
+  return getLargestWhole(op->getOperand(0), depth - 1) +
+         getLargestWhole(op->getOperand(1), depth - 1);
+}
+
+static bool needsNoRounding(Value tile, Type element) {
+  return getLargestWhole(tile) <= std::ldexp(1, cast<FloatType>(element).getFPMantissaWidth());
+}
+
+/// A tile of f32 that gives `tile`, of 16-bit floats, when it is rounded; or null.
+static Value computeUnrounded(Value tile, int depth = kMaxSearchDepth) {
+  Operation *op = tile.getDefiningOp();
+  if (!op || !tile.hasOneUse() || depth == 0)
+    return {};
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  auto narrow = cast<RankedTensorType>(tile.getType());
+  Type wide = narrow.clone(builder.getF32Type());
+  auto widen = [&](Value operand) {
+    if (Value unrounded = computeUnrounded(operand, depth - 1)) {
+      if (needsNoRounding(operand, narrow.getElementType()))
+        return unrounded;
+      operand = arith::TruncFOp::create(builder, narrow, unrounded);
+    }
+    return Value(arith::ExtFOp::create(builder, wide, operand));
+  };
+  SmallVector<Value> operands(op->getOperands());
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+    llvm::transform(operands, operands.begin(), widen);
+  else if (!isa<arith::SIToFPOp, arith::UIToFPOp>(op) ||
+           !needsNoRounding(tile, builder.getF32Type()))
+    return {};
+  return clone(builder, op, wide, operands)->getResult(0);
+}
+
+static void widenOperand(DotOp dot) {
+  Value tile = dot.getRhs();
+  if (auto permute = tile.getDefiningOp<PermuteOp>())
+    tile = permute.getSource();
+  Type element = getElementTypeOrSelf(tile);
+  // The lowering has a quicker way for these.
+  auto convert = tile.getDefiningOp<arith::SIToFPOp>();
+  if (!(element.isBF16() || element.isF16()) ||
+      (convert && getElementTypeOrSelf(convert.getIn()).isInteger(8)))
+    return;
+  if (Value unrounded = computeUnrounded(tile)) {
+    OpBuilder builder(tile.getDefiningOp());
+    tile.replaceAllUsesWith(
+        arith::TruncFOp::create(builder, tile.getLoc(), tile.getType(), unrounded));
+  }
+}
+
+namespace {
+struct WidenOperands : impl::WidenOperandsBase<WidenOperands> {
+  void runOnOperation() override {
+    getOperation().walk(widenOperand);
+    IRRewriter rewriter(&getContext());
+    (void)runRegionDCE(rewriter, getOperation()->getRegions());
+  }
+};
+} // namespace
+
+} // namespace ridge::cpu
