@@ -114,7 +114,9 @@ def test_only_a_pair_of_blocks_holds_the_largest_tile(tmp_path):
     tile = {"BLOCK_M": 256, "BLOCK_N": 256, "BLOCK_K": 64, "num_warps": 8, "num_stages": 5}
     (tmp_path / "configs.json").write_text(json.dumps([tile, tile | {"num_ctas": 2}]))
     flags = "--set", "M=4096,N=4096,K=4096,dtype=fp16", "--configs", tmp_path / "configs.json"
-    paired, alone = ridge("tune", "matmul", "--device", "b200-sxm", *flags)["configs"]
+    export = "--triton-configs", tmp_path / "best.py"
+    paired, alone = ridge("tune", "matmul", "--device", "b200-sxm", *flags, *export)["configs"]
+    assert ", num_ctas=2" in export[1].read_text()
     assert paired["config"]["num_ctas"] == 2 and alone["status"] == "invalid"
     # Each of the 16 x 16 programs reads its operands once, and writes its result.
     assert paired["bytes"]["l2"] == pytest.approx((2 * 16 + 1) * 4096**2 * 2, rel=0.01)

@@ -31,10 +31,11 @@ static std::string formatConfig(const tuner::Config &config) {
   std::vector<std::string> knobs;
   std::string options;
   for (const auto &[name, value] : config) {
-    if (name == tuner::kNumWarps || name == tuner::kNumStages || name == "maxnreg")
+    if (name == tuner::kNumWarps || name == tuner::kNumStages || name == tuner::kNumCtas ||
+        name == "maxnreg")
       options += ", " + name + "=" + spellInPython(value);
-    // Triton would refuse the one, and split its tiles for the other.
-    else if (name != tuner::kSpecialiseWarps && name != tuner::kNumCtas)
+    // Triton would refuse it.
+    else if (name != tuner::kSpecialiseWarps)
       knobs.push_back(Constant{name}.str() + ": " + spellInPython(value));
   }
   return "triton.Config({" + llvm::join(knobs, ", ") + "}" + options + ")";
