@@ -128,7 +128,12 @@ def tall(a, b, c, extra, steps, ENDING: tl.constexpr):
         total += tl.load(c + places)
     elif ENDING == "update":
         total += tl.load(c + (255 - rows)[:, None] * 64 + columns)
-    tl.store(c + places, total)
+    if ENDING == "add":
+        tl.atomic_add(c + places, total)
+    elif ENDING == "add and read":
+        tl.store(extra + rows, tl.sum(tl.atomic_add(c + places, total, sem="relaxed"), 1) * 0)
+    else:
+        tl.store(c + places, total)
 
 
 @on_both
@@ -139,6 +144,8 @@ def tall(a, b, c, extra, steps, ENDING: tl.constexpr):
         ("", (E4M3, E4M3), True),
         ("", (np.float32, np.float32), True),
         ("in place", (np.float16, np.float16), True),
+        ("add", (np.float16, np.float16), True),
+        ("add and read", (np.float16, np.float16), False),
         ("column sums", (np.float16, np.float16), False),
         ("count", (np.float16, np.float16), False),
         ("update", (np.float16, np.float16), False),
@@ -148,7 +155,8 @@ def test_only_rows_that_never_meet_are_split(launch, ending, types, splits):
     a, b = integers(256, 96, dtype=types[0]), integers(64, 96, dtype=types[1])
     c, extra = integers(256, 64, dtype=np.float32), np.zeros(256, np.float32)
     expected = product(a, b.T) + product(a[:, :32], b[:, :32].T)
-    expected += {"column sums": -expected.sum(0), "in place": c, "update": c[::-1]}.get(ending, 0)
+    expected += {"column sums": -expected.sum(0), "update": c[::-1]}.get(ending, 0)
+    expected += c * ending.startswith(("in place", "add"))
     compiled = launch(tall, (1,), a, b, c, extra, 3, ending, num_ctas=2, num_warps=8)
     assert is_split(compiled) == splits != ("stays one block" in str(compiled.remarks))
     assert_array_equal(c, expected)

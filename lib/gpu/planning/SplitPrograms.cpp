@@ -2,6 +2,7 @@
 // all the scalars, and so take the same way through the kernel, which a pair's dots rely on.
 
 #include "dialect/ridge/DotAttributes.h"
+#include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/DotInstructions.h"
@@ -31,32 +32,46 @@ static SmallVector<Op> collect(func::FuncOp kernel) {
   return ops;
 }
 
-static bool onlyLoadsAndStores(func::FuncOp kernel) {
+static SmallVector<Operation *> collectWrites(func::FuncOp kernel) {
+  return llvm::filter_to_vector(collect<Operation *>(kernel), llvm::IsaPred<StoreOp, AtomicRMWOp>);
+}
+
+/// An atomic may only add a result to memory, as in split K. One that signals to other programs
+/// would do so for its own block alone.
+static bool onlyMovesData(func::FuncOp kernel) {
   return llvm::all_of(collect<Operation *>(kernel), [&](Operation *op) {
     if (auto load = dyn_cast<LoadOp>(op))
       return !load.getIsVolatile();
+    if (auto atomic = dyn_cast<AtomicRMWOp>(op))
+      return atomic->use_empty() && (atomic.getOrder() == MemoryOrder::Relaxed ||
+                                     (isa<FloatType>(getElementTypeOrSelf(atomic.getType())) &&
+                                      collectWrites(kernel).size() == 1));
     return isa<StoreOp>(op) || op->getNumRegions() > 0 || isMemoryEffectFree(op);
   });
 }
 
-/// Nothing orders the two blocks, so each may read what the kernel writes only to update its own
-/// half in place.
-static bool readsOnlyOwnHalf(func::FuncOp kernel) {
-  SmallVector<StoreOp> stores = collect<StoreOp>(kernel);
-  return llvm::all_of(collect<LoadOp>(kernel), [&](LoadOp load) {
-    llvm::SmallBitVector origins = getOrigins(load.getAddress());
-    return llvm::all_of(stores, [&](StoreOp store) {
-      return store.getAddress() == load.getAddress() ||
-             !origins.anyCommon(getOrigins(store.getAddress()));
-    });
+/// The threads of one block would need a barrier between these two accesses, and two blocks have
+/// none.
+static bool needOrder(Operation *one, Operation *other) {
+  Value first = one->getOperand(0), second = other->getOperand(0);
+  if (one == other || !getOrigins(first).anyCommon(getOrigins(second)))
+    return false;
+  return isa<AtomicRMWOp>(one) || isa<AtomicRMWOp>(other) ||
+         (one->getName() != other->getName() && first != second);
+}
+
+static bool areBlocksIndependent(func::FuncOp kernel) {
+  SmallVector<Operation *> writes = collectWrites(kernel);
+  return llvm::none_of(collect<Operation *>(kernel), [&](Operation *op) {
+    return Access::of(op) &&
+           llvm::any_of(writes, [&](Operation *write) { return needOrder(op, write); });
   });
 }
 
-/// Erases the tiles that no store needs. A loop passes those that it carried on unchanged.
+/// Erases the tiles that no write needs. A loop passes those that it carried on unchanged.
 static void sweep(func::FuncOp kernel) {
   KernelSlice live;
-  live.add(llvm::to_vector_of<Operation *>(collect<StoreOp>(kernel)),
-           [](Operation *) { return true; });
+  live.add(collectWrites(kernel), [](Operation *) { return true; });
   kernel.walk([&](scf::ForOp loop) {
     for (BlockArgument variable : loop.getRegionIterArgs())
       if (!live.needs(variable))
@@ -89,7 +104,7 @@ static bool tryHalves(func::FuncOp kernel, function_ref<bool(Halves &)> change) 
   if (isDone)
     sweep(kernel);
   if (isDone && countElements<Costly>(kernel) < countElements<Costly>(*before) &&
-      readsOnlyOwnHalf(kernel))
+      areBlocksIndependent(kernel))
     return true;
   kernel.getBody().dropAllReferences();
   kernel.getBody().takeBody(before->getBody());
@@ -110,14 +125,16 @@ static bool splitRows(func::FuncOp kernel, int64_t rows, bool transposed) {
       auto programs = arith::DivUIOp::create(b, blocks, makeInteger(b, blocks.getType(), kParts));
       blocks.replaceAllUsesExcept(programs, programs);
     }
-    for (StoreOp store : collect<StoreOp>(kernel)) {
-      ArrayRef<int64_t> shape = getShape(store.getValue().getType());
+    for (Operation *write : collectWrites(kernel)) {
+      ArrayRef<int64_t> shape = getShape(Access::of(write)->type);
       if (!llvm::is_contained(shape, rows))
         return false;
       int axis = transposed && shape.back() == rows ? shape.size() - 1
                                                     : llvm::find(shape, rows) - shape.begin();
-      for (OpOperand &operand : store->getOpOperands())
+      for (OpOperand &operand : write->getOpOperands())
         operand.set(halves.of(operand.get(), axis));
+      if (auto atomic = dyn_cast<AtomicRMWOp>(write))
+        atomic.getResult().setType(atomic.getValue().getType());
     }
     return true;
   });
@@ -151,8 +168,8 @@ static bool splitColumnsOfRhs(func::FuncOp kernel) {
 
 /// Returns what stands in the way, or nothing.
 static StringRef split(func::FuncOp kernel, int64_t rows) {
-  if (!onlyLoadsAndStores(kernel))
-    return "it has an effect other than plain loads and stores, such as an atomic";
+  if (!onlyMovesData(kernel))
+    return "it synchronises, prints or asserts, or uses the result of an atomic";
   if (!splitRows(kernel, rows, /*transposed=*/false) &&
       !splitRows(kernel, rows, /*transposed=*/true))
     return "it mixes the rows of its dots, stores a tile without them, or reads what it writes";
