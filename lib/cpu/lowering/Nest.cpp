@@ -237,33 +237,46 @@ private:
     progress.carried = code.loopUnevenly(progress.position, rowEnd, progress.carried, emitVector);
   }
 
+  Values emitRun(IterationPoint point, const Run &run, Value length, const Values &initial) {
+    point.run = &run;
+    Value last = code.sub(length, lanes), whole = code.roundDown(length, lanes);
+    if (nest.isRepeatable)
+      whole = code.select(code.bitAnd(nest.isRepeatable, code.atMost(0, last)), length, whole);
+    Values carried = code.loop(0, whole, lanes, initial, [&](Value done, const Values &before) {
+      return emitPoint(point, code.add(run.begin, nest.isRepeatable ? code.min(done, last) : done),
+                       before);
+    });
+    Value isInRun = code.less(code.laneNumbers(lanes), code.resize(code.sub(length, whole), 32));
+    auto emitRest = [&] {
+      point.isInRun = isInRun;
+      return emitPoint(point, code.add(run.begin, whole), carried);
+    };
+    return code.branch(code.less(whole, length), emitRest, [&] { return carried; });
+  }
+
   /// Emits the inside zone run by run. What it leaves of the row, an edge zone must do.
   void emitRuns(const IterationPoint &row, Value end, RowProgress &progress) {
-    auto emitRun = [&](Value begin, const Values &initial) {
+    auto emitSeries = [&](Value begin, const Values &initial) {
       IterationPoint start(program, row.index, axis, /*lanes=*/1, Zone::Inside);
       start.index[axis] = begin;
-      Run run = cutter->cut(start, end);
-      IterationPoint point = row;
-      point.run = &run;
-      Value length = code.sub(run.end, begin), last = code.sub(run.end, lanes);
-      Value whole = code.add(begin, code.roundDown(length, lanes));
-      if (nest.isRepeatable)
-        whole =
-            code.select(code.bitAnd(nest.isRepeatable, code.atMost(begin, last)), run.end, whole);
-      Values carried =
-          code.loop(begin, whole, lanes, initial, [&](Value position, const Values &before) {
-            return emitPoint(point, nest.isRepeatable ? code.min(position, last) : position,
-                             before);
-          });
-      auto emitRest = [&] {
-        point.isInRun =
-            code.less(code.laneNumbers(lanes), code.resize(code.sub(run.end, whole), 32));
-        return emitPoint(point, whole, carried);
-      };
-      carried = code.branch(code.less(whole, run.end), emitRest, [&] { return carried; });
-      return std::pair{run.end, carried};
+      Series series = cutter->cut(start, end);
+      Value each = code.sub(series.first.end, begin), total = code.mul(each, series.count);
+      // Its operand can only be told once the body has shown which lines it needs.
+      auto isOneRun = LLVM::FreezeOp::create(code, code.boolean(false));
+      Value length = code.select(isOneRun, total, each);
+      Value count = code.select(isOneRun, 1, series.count);
+      Run run;
+      Values carried = code.loop(0, count, 1, initial, [&](Value number, const Values &before) {
+        run = cutter->getRun(start, series, number, length);
+        return emitRun(row, run, length, before);
+      });
+      Value next = code.add(begin, total);
+      OpBuilder::InsertionGuard guard(code);
+      code.setInsertionPoint(isOneRun);
+      isOneRun->setOperand(0, cutter->isOneRun(series, run));
+      return std::pair{next, carried};
     };
-    progress.carried = code.loopUnevenly(progress.position, end, progress.carried, emitRun);
+    progress.carried = code.loopUnevenly(progress.position, end, progress.carried, emitSeries);
     progress.position = end;
   }
 

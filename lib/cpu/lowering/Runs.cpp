@@ -16,6 +16,8 @@ namespace ridge::cpu {
 static constexpr int64_t kMinRunLength = 6;
 /// With a larger slope, the elements would be gathered in any case.
 static constexpr int64_t kMaxSlope = 1 << 20;
+/// Longer runs repay their own divisions, and so do a few short ones.
+static constexpr int64_t kMaxLengthInSeries = 512, kMinRunsInSeries = 4;
 /// Bounds the work for one nest.
 static constexpr int kMaxVisits = 512;
 
@@ -32,7 +34,10 @@ static bool dividesByScalar(Operation *op) {
 
 const Line *Run::find(const TileRef &tile) const {
   const Line *found = llvm::find_if(lines, [&](const Line &line) { return line.tile == tile; });
-  return found == lines.end() ? nullptr : found;
+  if (found == lines.end())
+    return nullptr;
+  found->isUsed = true;
+  return found;
 }
 
 void RunCutter::addAccess(Operation *op, const TileRef &tile) {
@@ -58,6 +63,8 @@ std::optional<int64_t> RunCutter::findSlope(const TileRef &tile, bool mayRead) {
   visit.slope = isRead(visit) ? 0 : combineSlopes(visit, mayRead && !isStored);
   if (visit.slope && std::abs(*visit.slope) >= kMaxSlope)
     visit.slope.reset();
+  auto isFixed = [&](const TileRef &input) { return findLine(input).isFixed; };
+  visit.isFixed = visit.slope == 0 && (isRead(visit) || llvm::all_of(getInputs(tile), isFixed));
   // The nest will read this tile, so it gains nothing from cuts on the way to it.
   if (isStored && !visit.slope)
     visits.resize(known);
@@ -104,6 +111,10 @@ std::optional<int64_t> RunCutter::combineSlopes(Visit &visit, bool mayRead) {
   return isa<arith::RemSIOp>(op);
 }
 
+const RunCutter::Visit &RunCutter::findLine(const TileRef &tile) const {
+  return *llvm::find_if(getLines(), [&](const Visit &visit) { return visit.tile == tile; });
+}
+
 bool RunCutter::isWorthwhile() const {
   return llvm::any_of(visits, [](const Visit &visit) {
     return visit.divisor && !llvm::isPowerOf2_64(getConstant(visit.divisor).value_or(0));
@@ -123,6 +134,14 @@ Value RunCutter::evaluate(IterationPoint &start, const Visit &visit) const {
   return isRead(visit) ? start.evaluate(visit.tile) : start.compute(visit.tile);
 }
 
+SmallVector<TileRef> RunCutter::listUnwrapped() const {
+  SmallVector<TileRef> unwrapped = offsets;
+  for (const Visit &visit : getLines())
+    if (!isRead(visit) && (visit.divisor || visit.tile.value.getDefiningOp<arith::ExtSIOp>()))
+      unwrapped.push_back(getInputs(visit.tile).front());
+  return unwrapped;
+}
+
 /// An i1: whether a line of 32 bits does not wrap within `length` positions.
 static Value staysInRange(VectorBuilder &code, const Line &line, Value length) {
   Value end = code.mulAdd(length, line.slope, code.resize(line.first, 64));
@@ -134,8 +153,6 @@ std::pair<Run, Value> RunCutter::cutIfRegular(IterationPoint start, Value limit)
   Run run{start.index[axis]};
   start.run = &run;
   Value length = code.sub(limit, run.begin), isRegular = code.boolean(true);
-  // Sums and products stay on their lines as they wrap, but not what is widened or divided.
-  SmallVector<TileRef> unwrapped = offsets;
 
   auto divide = [&](Value dividend, Value divisor) {
     Value bits = code.bitOr(dividend, code.bitOr(divisor, code.sub(divisor, 1)));
@@ -145,9 +162,7 @@ std::pair<Run, Value> RunCutter::cutIfRegular(IterationPoint start, Value limit)
     return isConstant ? code.apply<arith::DivUIOp>(dividend, divisor)
                       : divideByMultiplying(code, dividend, divisor);
   };
-  for (const Visit &visit : visits) {
-    if (!visit.slope)
-      continue;
+  for (const Visit &visit : getLines()) {
     Operation *op = visit.tile.value.getDefiningOp();
     Value first;
     if (isRead(visit)) {
@@ -170,11 +185,9 @@ std::pair<Run, Value> RunCutter::cutIfRegular(IterationPoint start, Value limit)
       first = evaluate(start, visit);
     }
     run.lines.push_back({visit.tile, *visit.slope, first});
-    if (!isRead(visit) && (visit.divisor || isa<arith::ExtSIOp>(op)))
-      unwrapped.push_back(getInputs(visit.tile).front());
   }
 
-  for (const TileRef &tile : unwrapped)
+  for (const TileRef &tile : listUnwrapped())
     if (const Line *line = run.find(tile); line && line->slope != 0 &&
                                            line->first.getType().isInteger(32) &&
                                            !tile.value.getDefiningOp<ArangeOp>())
@@ -183,7 +196,104 @@ std::pair<Run, Value> RunCutter::cutIfRegular(IterationPoint start, Value limit)
   return {run, isRegular};
 }
 
-Run RunCutter::cut(const IterationPoint &start, Value limit) const {
+SmallVector<bool> RunCutter::findStepping() const {
+  SmallVector<TileRef> stepping, unwrapped = listUnwrapped();
+  SmallVector<bool> result;
+  for (const Visit &visit : getLines()) {
+    Operation *op = visit.tile.value.getDefiningOp();
+    bool steps = visit.isFixed || isa<ArangeOp>(op);
+    if (!steps) {
+      SmallVector<TileRef> inputs = getInputs(visit.tile);
+      auto isFixed = [&](const TileRef &input) { return findLine(input).isFixed; };
+      Type element = getElementTypeOrSelf(visit.tile.value);
+      steps = (element.isInteger(32) || element.isInteger(64)) &&
+              llvm::all_of(inputs, [&](auto &in) { return llvm::is_contained(stepping, in); }) &&
+              (isa<BroadcastOp, ReshapeOp, PermuteOp, AssumeOp, arith::ExtSIOp, arith::AddIOp,
+                   arith::SubIOp>(op) ||
+               (isa<arith::MulIOp>(op) && llvm::any_of(inputs, isFixed)) ||
+               (isa<arith::DivSIOp, arith::RemSIOp>(op) && isFixed(inputs[1])));
+    }
+    // Any other line is computed anew in each run, where nothing is tested.
+    bool needsTest =
+        visit.divisor || (visit.slope != 0 && getElementBytes(visit.tile.value.getType()) < 8 &&
+                          llvm::is_contained(unwrapped, visit.tile));
+    if (!steps && needsTest)
+      return {};
+    if (steps)
+      stepping.push_back(visit.tile);
+    result.push_back(steps);
+  }
+  return result;
+}
+
+Value RunCutter::findSteps(Run &run, Value limit, ArrayRef<bool> isStepping) const {
+  VectorBuilder &code = program.code;
+  auto widen = [&](Value value) { return code.resize(value, 64); };
+  auto divideSmall = [&](Value a, Value b) {
+    Value divisor = code.apply<arith::MaxUIOp>(code.resize(b, 32), 1);
+    return widen(LLVM::UDivOp::create(code, code.resize(a, 32), divisor));
+  };
+  Value length = code.sub(run.end, run.begin);
+  Value count = divideSmall(code.sub(limit, run.begin), length), bits = code.index(0);
+  SmallVector<const Line *> dividends;
+
+  for (auto [visit, line, steps] : llvm::zip(getLines(), run.lines, isStepping)) {
+    if (!steps || visit.isFixed)
+      continue;
+    Operation *op = visit.tile.value.getDefiningOp();
+    unsigned width = line.first.getType().getIntOrFloatBitWidth();
+    auto inputs = llvm::map_to_vector(getInputs(visit.tile),
+                                      [&](const TileRef &input) { return run.find(input); });
+    auto getStep = [&](const Line *input) {
+      return input->step ? input->step : code.constant(input->first.getType(), 0);
+    };
+    if (isa<ArangeOp>(op)) {
+      line.step = length;
+    } else if (isa<arith::AddIOp>(op)) {
+      line.step = code.add(getStep(inputs[0]), getStep(inputs[1]));
+    } else if (isa<arith::SubIOp>(op)) {
+      line.step = code.sub(getStep(inputs[0]), getStep(inputs[1]));
+    } else if (isa<arith::MulIOp>(op)) {
+      bool isFirstFixed = !inputs[0]->step;
+      line.step = code.mul(getStep(inputs[isFirstFixed]), inputs[!isFirstFixed]->first);
+    } else if (isa<arith::DivSIOp, arith::RemSIOp>(op)) {
+      // The remainder grows by that of the step, until it would reach the divisor.
+      Value first = widen(inputs[0]->first), step = widen(getStep(inputs[0]));
+      Value divisor = widen(inputs[1]->first), quotient = divideSmall(step, divisor);
+      Value growth = code.sub(step, code.mul(quotient, divisor));
+      Value remainder = widen(line.first);
+      if (isa<arith::DivSIOp>(op))
+        remainder = code.sub(first, code.mul(remainder, divisor));
+      Value last = code.mulAdd(code.sub(length, 1), inputs[0]->slope, remainder);
+      Value more = divideSmall(code.sub(code.sub(divisor, 1), last), growth);
+      count = code.select(code.equal(growth, 0), count, code.min(count, code.add(more, 1)));
+      for (Value small : {first, step, divisor, code.sub(divisor, 1)})
+        bits = code.bitOr(bits, small);
+      dividends.push_back(inputs[0]);
+      line.step = isa<arith::DivSIOp>(op) ? quotient : growth;
+    } else {
+      line.step = getStep(inputs[0]);
+    }
+    line.step = code.resize(line.step, width);
+  }
+
+  // The dividends stay below 2^31, and no line that must not wrap leaves the range of 32 bits.
+  auto getLast = [&](const Line *line, Value position) {
+    Value first = code.mulAdd(code.sub(count, 1), widen(line->step), widen(line->first));
+    return code.mulAdd(position, line->slope, first);
+  };
+  for (const Line *line : dividends)
+    if (line->step)
+      bits = code.bitOr(bits, getLast(line, length));
+  for (const TileRef &tile : listUnwrapped())
+    if (const Line *line = run.find(tile);
+        line && line->step && line->first.getType().isInteger(32))
+      for (Value position : {code.index(0), length})
+        bits = code.bitOr(bits, code.shiftRight(code.sub(getLast(line, position), INT32_MIN), 1));
+  return code.select(code.equal(code.shiftRight(bits, 31), 0), count, 1);
+}
+
+Series RunCutter::cut(const IterationPoint &start, Value limit) const {
   VectorBuilder &code = program.code;
   auto flatten = [](const Run &run) {
     Values values = llvm::map_to_vector<4>(run.lines, [](const Line &line) { return line.first; });
@@ -194,9 +304,8 @@ Run RunCutter::cut(const IterationPoint &start, Value limit) const {
     Run one{start.index[axis], code.add(start.index[axis], 1)};
     IterationPoint point = start;
     point.run = &one;
-    for (const Visit &visit : visits)
-      if (visit.slope)
-        one.lines.push_back({visit.tile, *visit.slope, evaluate(point, visit)});
+    for (const Visit &visit : getLines())
+      one.lines.push_back({visit.tile, *visit.slope, evaluate(point, visit)});
     // Otherwise LLVM may select between the two, and each run would wait for the last one's tests.
     LLVM::FenceOp::create(code, LLVM::AtomicOrdering::acquire, "singlethread");
     return flatten(one);
@@ -208,7 +317,63 @@ Run RunCutter::cut(const IterationPoint &start, Value limit) const {
   for (auto [line, first] : llvm::zip_equal(run.lines, chosen))
     if (!isSplat(line.tile.value))
       line.first = first;
+
+  SmallVector<bool> isStepping = findStepping();
+  if (isStepping.empty())
+    return {run, code.index(1)};
+  auto getStepping = [&] {
+    return llvm::make_filter_range(run.lines, [](const Line &line) { return !!line.step; });
+  };
+  auto extend = [&] {
+    Values found{findSteps(run, limit, isStepping)};
+    for (const Line &line : getStepping())
+      found.push_back(line.step);
+    return found;
+  };
+  auto leave = [&] {
+    Values none{code.index(1)};
+    for (auto [visit, line, steps] : llvm::zip(getLines(), run.lines, isStepping))
+      if (steps && !visit.isFixed)
+        none.push_back(code.constant(line.first.getType(), 0));
+    return none;
+  };
+  Value length = code.sub(run.end, run.begin);
+  Value room = code.min(code.sub(limit, run.begin), kMinRunsInSeries * kMaxLengthInSeries);
+  Values found = code.branch(
+      code.bitAnd(isRegular, code.atMost(code.mul(length, kMinRunsInSeries), room)), extend, leave);
+  for (auto [line, step] : llvm::zip(getStepping(), ArrayRef(found).drop_front()))
+    line.step = step;
+  return {run, found.front()};
+}
+
+Run RunCutter::getRun(const IterationPoint &start, const Series &series, Value number,
+                      Value length) const {
+  VectorBuilder &code = program.code;
+  Value begin = code.mulAdd(number, length, series.first.begin);
+  Run run{begin, code.add(begin, length)};
+  IterationPoint point = start;
+  point.index[axis] = begin;
+  point.run = &run;
+  for (auto [visit, line] : llvm::zip(getLines(), series.first.lines)) {
+    Value first = line.first;
+    if (line.step)
+      first = code.mulAdd(code.resize(number, first.getType().getIntOrFloatBitWidth()), line.step,
+                          first);
+    else if (!visit.isFixed && !isOneInteger(series.count))
+      first = evaluate(point, visit);
+    run.lines.push_back({line.tile, line.slope, first});
+  }
   return run;
+}
+
+Value RunCutter::isOneRun(const Series &series, const Run &run) const {
+  VectorBuilder &code = program.code;
+  Value length = code.sub(series.first.end, series.first.begin), result = code.boolean(true);
+  for (auto [line, own] : llvm::zip_equal(series.first.lines, run.lines))
+    if (line.step && own.isUsed)
+      result =
+          code.bitAnd(code.equal(code.resize(line.step, 64), code.mul(length, line.slope)), result);
+  return result;
 }
 
 } // namespace ridge::cpu
