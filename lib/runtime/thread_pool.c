@@ -279,20 +279,30 @@ static double ridge_work_until_slow(struct ridge_job *job, int num_threads, doub
   return 0;
 }
 
+/* Works on until only `num_threads` are left, and the caches have followed. */
+static void ridge_dismiss(struct ridge_job *job, int num_threads) {
+  RIDGE_STORE(job->num_dismissed, ridge_num_threads - num_threads);
+  while (RIDGE_LOAD(ridge_pool.num_visitors) >= num_threads && ridge_take_run(job, 0))
+    ;
+  ridge_take_run(job, 0);
+}
+
 /* Dismisses half of the threads whenever all together get on no faster than one did alone. If that
  * makes it worse, the later indices just have more work, so all threads are called back. */
 static void ridge_work_and_watch(struct ridge_job *job, double alone) {
   int num_threads = ridge_num_threads;
-  double before = 0, pace = ridge_work_until_slow(job, num_threads, alone);
-  while (pace > 0 && (before == 0 || pace < RIDGE_WORSE * before)) {
-    before = pace;
-    num_threads = (num_threads + 1) / 2;
-    RIDGE_STORE(job->num_dismissed, ridge_num_threads - num_threads);
-    pace = ridge_work_until_slow(job, num_threads, num_threads > 1 ? alone : RIDGE_WORSE * before);
-  }
-  if (pace > 0) {
-    RIDGE_STORE(job->num_dismissed, 0);
-    ridge_call_workers();
+  double before = 0, pace;
+  while ((pace = ridge_work_until_slow(job, num_threads,
+                                       num_threads > 1 ? alone : RIDGE_WORSE * before)) > 0) {
+    if (num_threads == ridge_num_threads || pace < RIDGE_WORSE * before) {
+      before = pace;
+      ridge_dismiss(job, num_threads = (num_threads + 1) / 2);
+    } else {
+      alone = pace * num_threads;
+      num_threads = ridge_num_threads;
+      RIDGE_STORE(job->num_dismissed, 0);
+      ridge_call_workers();
+    }
   }
 }
 

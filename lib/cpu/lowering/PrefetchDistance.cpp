@@ -18,7 +18,7 @@ static constexpr int64_t kNearPrefetchBytes = 8192;
 /// The distance where each tile begins at the end of the last and the machine
 /// `followsStreamsUnaided`.
 static constexpr int64_t kContiguousPrefetchBytes = 512;
-/// The distance among gathered rows. It is shorter, since a tile's first rows go without.
+/// The distance among gathered rows. It is shorter, since it cannot reach into the next tile.
 static constexpr int64_t kGatheredPrefetchBytes = 4096;
 /// For `NearSoleStream`, a stream is divided into windows of `kParts` parts. While one window is
 /// read in order, the parts of the next are prefetched round-robin, which makes several streams of
@@ -169,13 +169,18 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   int64_t rows = rowAxis < 0 ? 1 : shape[rowAxis];
   if (target == PrefetchTarget::LaterRow) {
     gathered = rows > 1 ? op : nullptr;
-    rowsAhead = std::max<int64_t>(std::min(kGatheredPrefetchBytes / rowBytes, rows / 4), 1);
+    if (!gathered)
+      return;
+    Value used = code.max(code.mul(program.getIndex(access.upper[columnAxis]), bytes), 1);
+    Value bits = LLVM::CountLeadingZerosOp::create(code, used, /*is_zero_poison=*/true);
+    Value fitting = code.shiftRight(kGatheredPrefetchBytes, code.sub(63, bits));
+    gatheredRowsAhead = code.max(code.min(fitting, rows / 2), 1);
     return;
   }
   // Rows with a bound may be half padding.
   int64_t usedBytes = rows > 1 && access.hasUpperBound(columnAxis) ? rowBytes / 2 : rowBytes;
-  rowsAhead = std::max(kNearPrefetchBytes / std::max<int64_t>(usedBytes, 1),
-                       target == PrefetchTarget::NextTile ? rows : 1);
+  int64_t rowsAhead = std::max(kNearPrefetchBytes / std::max<int64_t>(usedBytes, 1),
+                               target == PrefetchTarget::NextTile ? rows : 1);
   // Tiles of several rows tend to wrap at the edge of a matrix, so only the next one is a safe bet.
   // So is it where data says which row comes next.
   if (rows > 1 || (!op->getParentOfType<LoopLikeOpInterface>() && dependsOnLoad(access.base)))
@@ -218,8 +223,18 @@ void PrefetchDistance::beginRow(const IterationPoint &row) {
   Value own = row.index[rowAxis];
   Value last =
       code.max(code.sub(row.program.getIndex(Access::of(gathered)->upper[rowAxis]), 1), own);
-  Value later = locate(code.min(code.add(own, rowsAhead), last));
-  distance = code.sub(later, locate(own));
+  Value ahead = code.min(code.add(own, gatheredRowsAhead), last);
+  distance = code.sub(locate(ahead), locate(own));
+  // The rows before that one have had no earlier row to prefetch them.
+  Access access = *Access::of(gathered);
+  Value bytes = code.mul(row.program.getIndex(access.upper[row.vectorAxis]),
+                         getElementBytes(access.type) * *access.constantStride(row.vectorAxis));
+  code.forEach(1, code.select(code.equal(own, 0), ahead, 0), 1, [&](Value position) {
+    Value start = code.toPointer(locate(position));
+    code.forEach(0, bytes, kCacheLineBytes, [&](Value offset) {
+      code.prefetch(code.advance(start, code.getI8Type(), offset), 1);
+    });
+  });
 }
 
 Value PrefetchDistance::get(VectorBuilder &code, const Values &index) const {

@@ -38,7 +38,7 @@ private:
   mlir::Value isInParts;
   /// Null, or the access, if its rows are gathered. The distance is then found for each row.
   mlir::Operation *gathered = nullptr;
-  int64_t rowsAhead = 0;
+  mlir::Value gatheredRowsAhead;
   int rowAxis = 0;
 };
 
