@@ -18,8 +18,8 @@ SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 1e-45, 3.4028235e38, -
 def apply(out, x, NAME: tl.constexpr, BLOCK: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     values = tl.load(x + i)
-    if NAME == "pow":
-        values = tl.extra.libdevice.pow(values, tl.load(x + (i ^ 1)))
+    if NAME == "pow" or NAME == "fmod":
+        values = getattr(tl.extra.libdevice, NAME)(values, tl.load(x + (i ^ 1)))
     elif NAME != "cast":
         values = getattr(tl.extra.libdevice, NAME)(values)
     tl.store(out + i, values)
@@ -97,6 +97,19 @@ def test_the_library_s_functions_are_within_four_ulp(launch, name, dtype):
     is_finite = np.isfinite(rounded)
     np.testing.assert_array_equal(got[~is_finite], rounded[~is_finite])
     assert errors[is_finite].max() <= 4
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_remainders_are_exact(launch, dtype):
+    with np.errstate(invalid="ignore"):
+        x = sample_floats(20).astype(dtype)
+        # These quotients are rounded up to a whole number.
+        multiples = x[-4095::2] * np.arange(1, 2049, dtype=dtype)
+        x[-4096::2] = np.nextafter(multiples, dtype(0))
+        want = np.fmod(x, x[np.arange(x.size) ^ 1])
+    got = run(launch, "fmod", x, dtype)
+    np.testing.assert_array_equal(got, want)
+    np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
 
 
 @pytest.mark.parametrize("name", ["exp", "exp2"])

@@ -61,7 +61,7 @@ private:
         .Case([&](arith::TruncFOp round) {
           return needsSoftware(round) ? roundToHalfInSoftware(code, round.getIn()) : Value();
         })
-        .Case([&](arith::RemFOp) { return fallBack(op, "fmod"); })
+        .Case([&](arith::RemFOp) { return expandRemainder(op); })
         .Default(Value());
   }
 
@@ -125,6 +125,24 @@ private:
         code.allLanes(code.atMost(code.apply<math::AbsFOp>(x), InlineMath::kMaxAngle)),
         [&] { return name == "sin" ? math.sin(x) : math.cos(x); },
         [&] { return callForEachLane(op, name); });
+  }
+
+  /// While the quotient is well within the mantissa, it is rounded to at most one too many, and a
+  /// fused multiply-add gives the remainder exactly.
+  Value expandRemainder(Operation *op) {
+    if (!machine.has("fma") && !machine.has("neon"))
+      return fallBack(op, "fmod");
+    Value x = op->getOperand(0), size = code.apply<math::AbsFOp>(x);
+    Value divisor = code.apply<math::AbsFOp>(op->getOperand(1));
+    Value quotient = code.apply<math::TruncOp>(code.div(size, divisor));
+    Value rest = LLVM::FMAOp::create(code, code.apply<arith::NegFOp>(quotient), divisor, size);
+    rest = code.select(code.less(rest, 0.0), code.add(rest, divisor), rest);
+    Value result = code.apply<math::CopySignOp>(rest, x);
+    Value isExact = code.bitAnd(code.less(quotient, std::ldexp(1.0, getBits(x) == 32 ? 22 : 51)),
+                                code.less(divisor, INFINITY));
+    return code.choose(
+        code.allLanes(isExact), [&] { return result; },
+        [&] { return callForEachLane(op, "fmod"); });
   }
 
   /// One instruction that skips NaN, in place of LLVM's three.

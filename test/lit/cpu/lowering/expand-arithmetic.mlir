@@ -1,4 +1,4 @@
-// RUN: ridge-opt %s --ridge-cpu-expand-arithmetic --cse --verify-diagnostics | FileCheck %s
+// RUN: ridge-opt %s --ridge-cpu-expand-arithmetic=vector-math=false --cse --verify-diagnostics | FileCheck %s
 
 // CHECK-LABEL: @inline
 // CHECK-NOT: {{math.exp|llvm.call @}}
@@ -12,10 +12,10 @@ llvm.func @inline(%x: vector<8xf32>) -> vector<8xf32> {
 
 // CHECK-LABEL: @library
 // CHECK: scf.for
-// CHECK: llvm.call @fmod(
+// CHECK: llvm.call @tan(
 llvm.func @library(%x: vector<4xf64>) -> vector<4xf64> {
   // expected-remark @+1 {{has no vector form}}
-  %y = arith.remf %x, %x : vector<4xf64>
+  %y = math.tan %x : vector<4xf64>
   llvm.return %y : vector<4xf64>
 }
 
