@@ -22,6 +22,10 @@ void buildTilePipeline(OpPassManager &passes, const CompileOptions &options, boo
     kernel.addPass(createWidenOperands());
   if (options.isEnabled("orient"))
     kernel.addPass(createOrientAccesses());
+  // Orienting builds indices and masks anew for each use.
+  kernel.addPass(createCSEPass());
+  if (options.isEnabled("sum-early"))
+    kernel.addPass(createSumEarly());
   if (options.isEnabled("flatten-pairs"))
     kernel.addPass(createFlattenPairs());
   if (options.isEnabled("merge-steps"))

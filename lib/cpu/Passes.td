@@ -7,7 +7,8 @@ def RaiseUpdates : Pass<"ridge-cpu-raise-updates", "::mlir::func::FuncOp"> {
   let summary = "Turn atomics on tiles whose results are unused into stores that combine";
   let description = [{
     Such a store gets views, zones and padding as any other does, and runs as vector code under
-    locks. Declines exchanges, and the scope `sys`.
+    locks. The two atomics of a maximum or minimum of floats become one. Declines exchanges, and the
+    scope `sys`.
 
     ```mlir
     atomic_rmw add %p, %x   =>   store %p, %x {rcpu.update = add}
@@ -128,8 +129,10 @@ def OrientAccesses : Pass<"ridge-cpu-orient-accesses", "::mlir::func::FuncOp"> {
   let description = [{
     Vectors lie along the last axis, so a column-major access would be a gather or a scatter. It
     becomes a row-major access and a permute. Permutes then sink below elementwise ops, where they
-    may cancel, or end at a dot that needs no transposition. Declines where the last axis is
-    contiguous already, or no other is likely to be, as the pixels of an image are within each row.
+    may cancel, or end at a dot that needs no transposition. They also pass through loops and scans,
+    and end at reductions, if no other tile would have to be transposed for that. Declines where the
+    last axis is contiguous already, or no other is likely to be, as the pixels of an image are
+    within each row.
 
     ```mlir
     load view(%p, strides [1, %n])   =>   permute(load view(%p, strides [%n, 1]))

@@ -26,13 +26,15 @@ def update(out, x, rows, n, KIND: tl.constexpr, SPREAD: tl.constexpr):
         ("add", np.add, np.float32),
         ("add", np.add, ml_dtypes.bfloat16),
         ("min", np.minimum, np.uint32),
+        ("max", np.maximum, np.float32),
+        ("min", np.minimum, np.float64),
         ("xor", np.bitwise_xor, np.int64),
     ],
 )
 def test_each_element_is_applied_once(launch, kind, function, dtype, spread):
     rng = np.random.default_rng(0)
     x, rows = rng.integers(-2, 3, (64, 101)).astype(dtype), rng.integers(0, 13, 64, np.int32)
-    out = np.full((13, 101), 7, dtype)
+    out = rng.integers(-3, 4, (13, 101)).astype(dtype)
     want = out.copy()
     function.at(want, (rows[:, None], np.arange(101) // spread), x)
     compiled = launch(update, (16,), out, x, rows, 101, kind, spread)

@@ -61,6 +61,7 @@ class BlockedKernels(KernelKind):
     def compute(self):
         rules = [self.product] * 4 + [self.lookup] * 3 + [self.sum_tiles, self.pairs, self.order]
         rules += [self.vector_product] * 2
+        rules += [self.across_memory] * 2
         return self.choose.pick(rules)()
 
     def wrap(self, index, size):
@@ -149,6 +150,25 @@ class BlockedKernels(KernelKind):
             self.emit(f"{total} += {self.read('step')}")
         return self.choose.pick([total, f"{self.read()} - tl.sum({total}, 0)[None, :]"])
 
+    def read_across(self, step):
+        """A tile whose first axis lies along memory, wholly or in runs."""
+        forms = ["{0}", "{0}", "{0} % {1} + {0} // {1} * 70", "{0} // {1} * 3 + ({0} + 2) % {1}"]
+        m = self.choose.pick(forms).format(self.m, self.choose.pick(["stride", "7", "16"]))
+        at = f"({m})[:, None] + ({self.n} + {step})[None, :] * {self.choose.pick(['pitch', '90'])}"
+        return self.name(f"tl.load({self.input('float32')} + ({at}), {self.inside}, 0)")
+
+    def across_memory(self):
+        starts = [f"tl.zeros({list(self.shape)}, tl.float32)"] * 2 + [None, self.read()]
+        total = self.name(self.choose.pick(starts) or self.read_across(1))
+        forms = ["{0} + {1}", "tl.where({2}, tl.maximum({0}, {1}), {0})", "{0} + tl.cumsum({1}, 1)"]
+        forms += ["{0} + {1} * tl.max({1}, 0)[None, :]", "{1} - tl.cumsum({0} % 3, 0, True)"]
+        forms += ["{0} + {1} - ({1} * 2).T"] * (self.shape[0] == self.shape[1])
+        with self.block("for step in range(iterations):"):
+            term = self.choose.pick(forms).format(total, self.read_across("step"), self.inside)
+            self.emit(f"{total} = {term}")
+        ends = ["tl.sum({}, 1)[:, None]", "tl.max({}, 0)[None, :]", "tl.argmax({}, 1)[:, None]"]
+        return f"{self.read()} + {self.choose.pick([*ends, '{}']).format(total)}"
+
     def pairs(self):
         rows, columns = self.shape
         if self.choose.chance(0.5):
@@ -177,6 +197,7 @@ class BlockedKernels(KernelKind):
     def update_block(self, value):
         dtype, kind = self.choose.pick(
             [("float32", "add"), ("float64", "add"), ("int32", "max"), ("int64", "xor")]
+            + [("float32", "max"), ("float64", "min")]
         )
         rows = self.choose.pick([self.m, f"({self.m} % 3)", f"({self.table(self.m)} % 4)"])
         columns = self.choose.pick([self.n, self.n, f"({self.n} // 3)"])

@@ -16,6 +16,7 @@ inline constexpr llvm::StringLiteral kUpdateAttr = "rcpu.update";
 /// How a store combines its value with what memory holds; nothing if it overwrites that.
 std::optional<AtomicKind> getUpdateKind(StoreOp store);
 
+inline constexpr llvm::StringLiteral kFloatBitsAttr = "rcpu.float_bits";
 inline constexpr llvm::StringLiteral kDelayedAttr = "rcpu.delayed";
 
 } // namespace ridge::cpu

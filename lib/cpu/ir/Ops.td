@@ -12,7 +12,8 @@ def Cpu_Dialect : Dialect {
     The CPU back end's passes make these ops, and `ridge-cpu-lower-tiles` removes them.
 
     A `ridge.store` with the attribute `rcpu.update`, an `AtomicKind`, is an *update*: an atomic
-    whose old values nobody reads. It combines each element with what memory holds.
+    whose old values nobody reads. It combines each element with what memory holds. With
+    `rcpu.float_bits` too, a signed maximum or minimum orders its integers as the floats that they are.
 
     One with the attribute `rcpu.delayed` takes effect *before* the nearest store above it that has
     none, though after the loads above that. Nothing else stands between the two.

@@ -152,6 +152,21 @@ static Value combine(VectorBuilder &code, AtomicKind kind, Type element, Value o
   }
 }
 
+static Value combine(VectorBuilder &code, StoreOp update, Value old, Value operand) {
+  AtomicKind kind = *getUpdateKind(update);
+  Type element = getElementTypeOrSelf(update.getValue());
+  if (!update->hasAttr(kFloatBitsAttr))
+    return combine(code, kind, element, old, operand);
+  // Floats are in the order of signed integers, but for two negative ones. Only the operand's sign
+  // is tested, since the next update of this element waits for whatever is done with the old one.
+  Value sign = code.apply<arith::ShRSIOp>(operand, element.getIntOrFloatBitWidth() - 1);
+  Value flip = code.shiftRight(sign, 1);
+  Value before = code.bitXor(old, flip), offered = code.bitXor(operand, flip);
+  return code.select(kind == AtomicKind::MaxSigned ? code.less(before, offered)
+                                                   : code.less(offered, before),
+                     operand, old);
+}
+
 bool locksRows(const KernelPlan &plan, StoreOp update) {
   Access access = *Access::of(update);
   int axis = getVectorAxis(access.shape());
@@ -168,8 +183,7 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
   auto emitNest = [&] {
     nest.emit(program, [&](IterationPoint &point) {
       GlobalAccess(point, update).update(getValue(point), [&](Value old, Value operand) {
-        return combine(code, *getUpdateKind(update), getElementTypeOrSelf(update.getValue()), old,
-                       operand);
+        return combine(code, update, old, operand);
       });
     });
   };
@@ -195,7 +209,9 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
   } else {
     // Scattered elements are quicker from a scalar loop than taken out of vectors.
     Access access = *Access::of(update);
-    if (program.plan.facts.getRuns(access, getVectorAxis(access.shape())).contiguous == 1) {
+    int axis = getVectorAxis(access.shape());
+    if (program.plan.facts.getRuns(access, axis).contiguous == 1 &&
+        !countsUpInRuns(access.offsets, axis)) {
       nest.maxLanes = 1;
       nest.prefetches = {};
     }

@@ -11,6 +11,7 @@ namespace ridge::cpu {
 
 /// For what takes a polynomial, a divider or a gather.
 static constexpr int kCostOfSlowOp = 12;
+static constexpr int kMaxSearchDepth = 12;
 
 int getVectorAxis(ArrayRef<int64_t> shape) {
   for (int axis : llvm::reverse(llvm::seq<int>(shape.size())))
@@ -93,6 +94,25 @@ SmallVector<TileRef> getInputs(const TileRef &tile) {
   return inputs;
 }
 
+static bool countsUp(const TileRef &tile, int axis, bool isInRemainder, int depth) {
+  Operation *op = tile.value.getDefiningOp();
+  if (!op || depth == 0 || !tile.dependsOn(axis) || isa<ArangeOp>(op))
+    return isa_and_present<ArangeOp>(op) && tile.dependsOn(axis) && isInRemainder;
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::ExtSIOp, arith::RemSIOp, AddPtrOp, BroadcastOp,
+           ReshapeOp>(op))
+    return false;
+  SmallVector<TileRef> terms = getInputs(tile);
+  if (isa<arith::SubIOp, arith::RemSIOp>(op))
+    terms.pop_back();
+  return llvm::any_of(terms, [&](const TileRef &term) {
+    return countsUp(term, axis, isInRemainder || isa<arith::RemSIOp>(op), depth - 1);
+  });
+}
+
+bool countsUpInRuns(Value offsets, int axis) {
+  return offsets && countsUp(TileRef::of(offsets), axis, /*isInRemainder=*/false, kMaxSearchDepth);
+}
+
 bool isZeroTile(Value tile) {
   return matchPattern(tile, m_PosZeroFloat()) || matchPattern(tile, m_Zero());
 }
@@ -118,8 +138,9 @@ bool isPolynomial(Operation *op) {
 int getCost(Operation *op) {
   if (auto load = dyn_cast<LoadOp>(op)) {
     Access access = *Access::of(load);
-    bool isContiguous = access.constantStride(getVectorAxis(access.shape())) == 1;
-    return isContiguous ? 1 : kCostOfSlowOp;
+    std::optional<int64_t> stride = access.constantStride(getVectorAxis(access.shape()));
+    // Every other element takes two loads and a shuffle.
+    return stride == 1 ? 1 : stride == 2 && !access.offsets ? 3 : kCostOfSlowOp;
   }
   if (isa<arith::ConstantOp, SplatOp, ArangeOp, BroadcastOp, ReshapeOp, PermuteOp, AssumeOp,
           PtrCastOp, arith::BitcastOp>(op))

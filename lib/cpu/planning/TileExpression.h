@@ -54,6 +54,10 @@ bool picksFromMemory(mlir::Operation *op);
 /// The tiles that the pointwise op which defines `tile` reads, those of a load's view included.
 llvm::SmallVector<TileRef> getInputs(const TileRef &tile);
 
+/// Whether `offsets`, which may be null, adds the remainder of a position along `axis`, as in
+/// `i // n * pitch + i % n`. Most neighbours along that axis are then adjacent in memory.
+bool countsUpInRuns(mlir::Value offsets, int axis);
+
 bool isZeroTile(mlir::Value tile);
 
 /// The tile that `tile` merely converts or permutes, so that zeros stay zeros, or null. `axis`

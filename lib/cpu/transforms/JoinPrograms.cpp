@@ -18,8 +18,9 @@ namespace ridge::cpu {
 /// Memory delivers rows of this size nearly as fast as one long stream, and those up to
 /// `kMaxNarrowRowBytes` far more slowly.
 static constexpr int64_t kLongRowBytes = 4096, kMaxNarrowRowBytes = 512;
-/// A program on a line of up to `kMaxShortLine` elements spends much of its time on starting. With
-/// several stores, it keeps tiles in the arena, so those must still fit in L1.
+/// A program on a line of up to `kMaxShortLine` elements spends much of its time on starting, as
+/// does one that must prepare to divide its indices. With several stores, it keeps tiles in the
+/// arena, so those must still fit in L1.
 static constexpr int64_t kLongLine = 8192, kLongLineInArena = 2048, kMaxShortLine = 512;
 /// The tile that a product is brought up to. Kernels group their programs by about eight rows of
 /// tiles, so no more than that follow each other.
@@ -165,13 +166,20 @@ private:
     for (Operation *access : direction.axis.accesses) {
       if (!isMatrix(access) && !access->getParentOfType<scf::ForOp>())
         continue;
-      if (!direction.axis.isContiguousIn(access))
+      if (!direction.axis.isContiguousIn(access) &&
+          !countsUpInRuns(access->getOperand(0), direction.axis.getAxisOf(access)))
         return 1;
       Type tile = getAccessedType(access->getOperand(0).getType());
       bytes = std::max<int64_t>(bytes, direction.range.size * getElementBytes(tile));
     }
-    if (int64_t size = direction.range.size; bytes == 0)
-      return size > kMaxShortLine ? 1 : (stores.size() > 1 ? kLongLineInArena : kLongLine) / size;
+    auto divides = [](Value tile) {
+      return isa_and_present<arith::DivSIOp, arith::RemSIOp>(tile.getDefiningOp());
+    };
+    if (int64_t size = direction.range.size; bytes == 0) {
+      bool isShort = size <= kMaxShortLine ||
+                     llvm::any_of(llvm::make_first_range(direction.axis.tiles), divides);
+      return isShort ? (stores.size() > 1 ? kLongLineInArena : kLongLine) / size : 1;
+    }
     return bytes <= kMaxNarrowRowBytes ? kLongRowBytes / bytes : 1;
   }
 

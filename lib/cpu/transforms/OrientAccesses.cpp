@@ -105,6 +105,13 @@ static std::optional<int64_t> findUsualStride(const Access &access, int axis) {
   return step ? std::optional(*stride + *step) : std::nullopt;
 }
 
+static Order invert(ArrayRef<int32_t> order) {
+  Order inverse(order.size());
+  for (auto [axis, source] : llvm::enumerate(order))
+    inverse[source] = axis;
+  return inverse;
+}
+
 /// The order that swaps the vector axis with a contiguous one, where that helps.
 static std::optional<Order> findBetterOrder(const Access &access, const AxisAnalysis &facts) {
   ArrayRef<int64_t> shape = access.shape();
@@ -173,9 +180,7 @@ struct SinkPermute : OpRewritePattern<PermuteOp> {
         user->getNumResults() != 1 || !llvm::all_of(user->getOperands(), isCompatible))
       return failure();
 
-    Order inverse(op.getOrder().size());
-    for (auto [axis, source] : llvm::enumerate(op.getOrder()))
-      inverse[source] = axis;
+    Order inverse = invert(op.getOrder());
     rewriter.setInsertionPoint(user);
     auto restore = [&](Value operand) { return permute(rewriter, operand, inverse); };
     Value inner =
@@ -183,6 +188,121 @@ struct SinkPermute : OpRewritePattern<PermuteOp> {
     rewriter.replaceOpWithNewOp<PermuteOp>(user, inner, op.getOrder());
     return success();
   }
+};
+
+/// The tiles that are computed from a transposition by elementwise ops and scans, also in loops. If
+/// they take nothing else that is costly to permute, and are only reduced or permuted, they can all
+/// keep the order of its source.
+class TransposedTiles {
+public:
+  explicit TransposedTiles(PermuteOp first)
+      : order(first.getOrder()), inverse(invert(order)), builder(first) {
+    for (OpOperand &use : first->getUses())
+      follow(use);
+    for (size_t next = 0; next < tiles.size() && isClosed; ++next) {
+      Value tile = tiles[next];
+      followDefinition(tile);
+      for (OpOperand &use : tile.getUses())
+        follow(use);
+    }
+  }
+
+  void restoreOrder() {
+    // In `x + x.T`, one of the two must be transposed in any case.
+    auto isPermutedAgain = [&](OpOperand *use) {
+      auto again = use->get().getDefiningOp<PermuteOp>();
+      return again && tiles.contains(again.getSource());
+    };
+    if (!isClosed || llvm::any_of(operands, isPermutedAgain))
+      return;
+    for (OpOperand *use : operands) {
+      builder.setInsertionPoint(use->getOwner());
+      if (!tiles.contains(use->get()))
+        use->set(permute(builder, use->get(), inverse));
+    }
+    for (Value tile : tiles)
+      tile.setType(reorderType(tile.getType(), inverse));
+    for (Operation *op : opsWithAxes)
+      renumberAxes(op);
+  }
+
+private:
+  void add(OpOperand &use) {
+    auto other = use.get().getDefiningOp<PermuteOp>();
+    if (isTile(use.get()) && operands.insert(&use) && !permutesForFree(use.get()) &&
+        !(other && other.getOrder() == ArrayRef(order)))
+      tiles.insert(use.get());
+  }
+
+  void followLoop(Operation *op, unsigned position) {
+    auto loop = dyn_cast<scf::ForOp>(op);
+    isClosed &= loop != nullptr;
+    if (!loop)
+      return;
+    add(loop.getInitArgsMutable()[position]);
+    add(loop.getBody()->getTerminator()->getOpOperand(position));
+    tiles.insert(loop.getRegionIterArg(position));
+    tiles.insert(loop.getResult(position));
+  }
+
+  void followOp(Operation *op) {
+    if (isa<ReduceOp, ScanOp, PermuteOp>(op))
+      opsWithAxes.insert(op);
+    else
+      isClosed &= isElementwise(op) && !isa<AssumeOp>(op);
+    for (OpOperand &operand : op->getOpOperands())
+      add(operand);
+    if (!isa<ReduceOp, PermuteOp>(op))
+      tiles.insert_range(op->getResults());
+  }
+
+  void follow(OpOperand &use) {
+    if (auto loop = dyn_cast<scf::ForOp>(use.getOwner()))
+      followLoop(loop, use.getOperandNumber() - loop.getNumControlOperands());
+    else if (isa<scf::YieldOp>(use.getOwner()))
+      followLoop(use.getOwner()->getParentOp(), use.getOperandNumber());
+    else
+      followOp(use.getOwner());
+  }
+
+  void followDefinition(Value tile) {
+    Operation *op = tile.getDefiningOp();
+    if (auto argument = dyn_cast<BlockArgument>(tile))
+      followLoop(argument.getOwner()->getParentOp(), argument.getArgNumber() - 1);
+    else if (isa<scf::ForOp>(op))
+      followLoop(op, cast<OpResult>(tile).getResultNumber());
+    else if (isa<ReduceOp, PermuteOp>(op))
+      isClosed = false;
+    else
+      followOp(op);
+  }
+
+  void renumberAxes(Operation *op) {
+    if (auto later = dyn_cast<PermuteOp>(op))
+      return later.setOrder(reorder(order, later.getOrder()));
+    int axis = op->getAttrOfType<IntegerAttr>("axis").getInt();
+    op->setAttr("axis", builder.getI32IntegerAttr(order[axis]));
+    if (isa<ScanOp>(op))
+      return;
+    Order left;
+    for (int32_t source : order)
+      if (source != order[axis])
+        left.push_back(source - (source > order[axis]));
+    builder.setInsertionPointAfter(op);
+    for (Value result : op->getResults()) {
+      result.setType(reorderType(result.getType(), invert(left)));
+      auto restored = PermuteOp::create(builder, op->getLoc(), result, left);
+      result.replaceAllUsesExcept(restored, restored);
+    }
+  }
+
+  Order order, inverse;
+  OpBuilder builder;
+  llvm::SetVector<Value> tiles;
+  /// All places where one of the tiles, or another in their order, is used.
+  llvm::SetVector<OpOperand *> operands;
+  llvm::SetVector<Operation *> opsWithAxes;
+  bool isClosed = true;
 };
 
 struct OrientAccesses : impl::OrientAccessesBase<OrientAccesses> {
@@ -196,9 +316,21 @@ struct OrientAccesses : impl::OrientAccessesBase<OrientAccesses> {
     });
     for (const auto &[op, order] : orders)
       orient(op, order);
-    RewritePatternSet patterns(&getContext());
-    patterns.add<SinkPermute>(&getContext());
-    (void)applyPatternsGreedily(getOperation(), std::move(patterns));
+    RewritePatternSet sinking(&getContext());
+    sinking.add<SinkPermute>(&getContext());
+    FrozenRewritePatternSet patterns(std::move(sinking));
+    (void)applyPatternsGreedily(getOperation(), patterns);
+    // Folding first leaves no permute of a permute, which would hide the order of its source.
+    SmallVector<PermuteOp> transpositions;
+    getOperation().walk([&](PermuteOp op) {
+      if (isTransposition(op))
+        transpositions.push_back(op);
+    });
+    for (PermuteOp op : transpositions)
+      if (isTransposition(op))
+        TransposedTiles(op).restoreOrder();
+    if (!transpositions.empty())
+      (void)applyPatternsGreedily(getOperation(), patterns);
   }
 };
 

@@ -5,6 +5,7 @@
 #include "lib/transforms/ModuleOptions.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -29,6 +30,52 @@ static void raiseUpdate(AtomicRMWOp atomic) {
                   atomic.getMask())
       ->setAttr(kUpdateAttr, atomic.getKindAttr());
   atomic.erase();
+}
+
+/// If `mask` is `common & (bits < 0)`, or its opposite on the right, `common`, which may be null.
+static std::optional<Value> matchSignTest(Value mask, Value bits, bool isNegative) {
+  auto isTest = [&](Value test) {
+    bool isWanted = isNegative;
+    if (auto flip = test.getDefiningOp<arith::XOrIOp>();
+        flip && matchPattern(flip.getRhs(), m_One())) {
+      test = flip.getLhs();
+      isWanted = !isWanted;
+    }
+    auto compare = test.getDefiningOp<arith::CmpIOp>();
+    return compare && compare.getLhs() == bits && isZeroTile(compare.getRhs()) &&
+           compare.getPredicate() ==
+               (isWanted ? arith::CmpIPredicate::slt : arith::CmpIPredicate::sge);
+  };
+  if (!mask)
+    return std::nullopt;
+  if (auto both = mask.getDefiningOp<arith::AndIOp>(); both && isTest(both.getRhs()))
+    return both.getLhs();
+  return isTest(mask) ? std::optional(Value()) : std::nullopt;
+}
+
+/// A maximum or minimum of floats comes as two updates of their bits, one for each sign. One loop
+/// over both spares the branches on that sign, which no predictor can learn.
+static void mergeSigns(StoreOp second) {
+  Operation *earlier = second->getPrevNode();
+  while (earlier && isMemoryEffectFree(earlier))
+    earlier = earlier->getPrevNode();
+  auto first = dyn_cast_if_present<StoreOp>(earlier);
+  if (!first || first.getAddress() != second.getAddress() || first.getValue() != second.getValue())
+    return;
+  using enum AtomicKind;
+  auto are = [&](AtomicKind a, AtomicKind b) {
+    return getUpdateKind(first) == a && getUpdateKind(second) == b;
+  };
+  std::optional<Value> mask = matchSignTest(first.getMask(), first.getValue(), false);
+  if (!(are(MaxSigned, MinUnsigned) || are(MinSigned, MaxUnsigned)) || !mask ||
+      mask != matchSignTest(second.getMask(), first.getValue(), true))
+    return;
+  if (*mask)
+    first.getMaskMutable().assign(*mask);
+  else
+    first.getMaskMutable().clear();
+  first->setAttr(kFloatBitsAttr, UnitAttr::get(first.getContext()));
+  second.erase();
 }
 
 /// For `a == b` where `matches` holds of one side: the other side. Else null.
@@ -253,7 +300,10 @@ struct RaiseDots : impl::RaiseDotsBase<RaiseDots> {
 };
 
 struct RaiseUpdates : impl::RaiseUpdatesBase<RaiseUpdates> {
-  void runOnOperation() override { getOperation().walk(raiseUpdate); }
+  void runOnOperation() override {
+    getOperation().walk(raiseUpdate);
+    getOperation().walk(mergeSigns);
+  }
 };
 
 struct RaiseHistograms : impl::RaiseHistogramsBase<RaiseHistograms> {

@@ -36,3 +36,27 @@ func.func @transpose(%x: !ridge.ptr<f32>, %y: !ridge.ptr<f32>, %stride: i64, %m:
   ridge.store %to, %tile : !out
   return
 }
+
+// A sum along the axis that memory does not run along needs no transposition.
+// CHECK-LABEL: @accumulate
+// CHECK-NOT: ridge.permute
+// CHECK: scf.for {{.*}} -> (tensor<32x8xf32>)
+// CHECK-NOT: ridge.permute
+// CHECK: ridge.reduce {{.*}} axis 0 : tensor<32x8xf32> to tensor<8xf32>
+func.func @accumulate(%x: !ridge.ptr<f32>, %stride: i64, %m: i32, %n: i32) -> tensor<8xf32> {
+  %one = arith.constant 1 : i64
+  %zero = arith.constant 0 : i32
+  %zeros = arith.constant dense<0.0> : tensor<8x32xf32>
+  %from = ridge.view %x strides [%one, %stride] from [%zero, %zero] to [%m, %n] : !out
+  %all = scf.for %i = %zero to %m step %n iter_args(%total = %zeros) -> tensor<8x32xf32> : i32 {
+    %tile = ridge.load %from : !out
+    %next = arith.addf %total, %tile : tensor<8x32xf32>
+    scf.yield %next : tensor<8x32xf32>
+  }
+  %sums = ridge.reduce %all axis 1 : tensor<8x32xf32> to tensor<8xf32> {
+  ^bb0(%a: f32, %b: f32):
+    %sum = arith.addf %a, %b : f32
+    ridge.yield %sum : f32
+  }
+  return %sums : tensor<8xf32>
+}
