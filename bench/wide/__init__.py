@@ -1,6 +1,16 @@
 """The cases of bench/cpu_wide.py."""
 
-from . import elementwise, held_out, products
+from . import counting, elementwise, held_out, moving, products, reducing
 from .case import CASES, Case, Problem
 
-__all__ = ["CASES", "Case", "Problem", "elementwise", "held_out", "products"]
+__all__ = [
+    "CASES",
+    "Case",
+    "Problem",
+    "counting",
+    "elementwise",
+    "held_out",
+    "moving",
+    "products",
+    "reducing",
+]

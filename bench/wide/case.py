@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 F64, F32, BF16, F16, I8 = torch.float64, torch.float32, torch.bfloat16, torch.float16, torch.int8
+I64, I32, U8 = torch.int64, torch.int32, torch.uint8
 
 
 @dataclasses.dataclass
@@ -30,16 +31,18 @@ class Case:
 
 
 CASES: list[Case] = []
+Maker = Callable[..., Problem]
 
 
-def case(kind: str, *variants: tuple[Any, ...]) -> Callable[[Callable[..., Problem]], None]:
+def case(kind: str, *variants: tuple[Any, ...]) -> Callable[[Maker], Maker]:
     """Adds a case for each tuple of the function's arguments."""
 
-    def register(make: Callable[..., Problem]) -> None:
+    def register(make: Maker) -> Maker:
         for variant in variants:
             detail = " ".join(str(part).removeprefix("torch.") for part in variant)
             name = f"{kind}: {make.__name__} {detail}"
             CASES.append(Case(name, partial(make, *variant), make.__module__.endswith("held_out")))
+        return make
 
     return register
 
