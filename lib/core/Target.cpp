@@ -66,6 +66,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "narrow-strides",
       "views",
       // CPUs.
+      "bands",
       "direct-output",
       "dot-pairs",
       "expose-padding",
@@ -78,6 +79,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "merge-steps",
       "orient",
       "packed-words",
+      "private-copies",
       "raise-dots",
       "reuse-packed",
       "rhs-in-place",

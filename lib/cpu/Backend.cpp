@@ -22,6 +22,8 @@ void buildTilePipeline(OpPassManager &passes, const CompileOptions &options, boo
     kernel.addPass(createWidenOperands());
   if (options.isEnabled("orient"))
     kernel.addPass(createOrientAccesses());
+  if (options.isEnabled("licm"))
+    kernel.addPass(createHoistInvariants());
   // Orienting builds indices and masks anew for each use.
   kernel.addPass(createCSEPass());
   if (options.isEnabled("sum-early"))

@@ -37,6 +37,7 @@ ridge_library(RidgeCpu MLIR
     lowering/Nest.cpp
     lowering/NonTemporalStores.cpp
     lowering/PrefetchDistance.cpp
+    lowering/PrivateCopies.cpp
     lowering/ProgramEmitter.cpp
     lowering/Rearrange.cpp
     lowering/Reduction.cpp
@@ -46,8 +47,10 @@ ridge_library(RidgeCpu MLIR
     lowering/UniformDivision.cpp
     lowering/VectorBuilder.cpp
     lowering/VectorMath.cpp
+    lowering/Window.cpp
     lowering/Writes.cpp
     planning/ArenaPlan.cpp
+    planning/CopyPlan.cpp
     planning/DotBlocking.cpp
     planning/FastPathPlan.cpp
     planning/FusionPlan.cpp
@@ -66,6 +69,7 @@ ridge_library(RidgeCpu MLIR
     transforms/ExposePadding.cpp
     transforms/FlattenPairs.cpp
     transforms/HoistBounds.cpp
+    transforms/HoistInvariants.cpp
     transforms/JoinPrograms.cpp
     transforms/MergeSteps.cpp
     transforms/OrientAccesses.cpp

@@ -4,7 +4,7 @@
 include "mlir/Pass/PassBase.td"
 
 def RaiseUpdates : Pass<"ridge-cpu-raise-updates", "::mlir::func::FuncOp"> {
-  let summary = "Turn atomics on tiles whose results are unused into stores that combine";
+  let summary = "Turn atomics whose results are unused into stores that combine";
   let description = [{
     Such a store gets views, zones and padding as any other does, and runs as vector code under
     locks. The two atomics of a maximum or minimum of floats become one. Declines exchanges, and the
@@ -35,7 +35,8 @@ def SumEarly : Pass<"ridge-cpu-sum-early", "::mlir::func::FuncOp"> {
   let description = [{
     A GPU carries the whole tile, since a sum across threads is slow. Across rows it costs a CPU
     nothing, and what is left stays in the nearest cache. Sums along rows move only if they are a
-    matrix times a vector. The order of sums changes.
+    matrix times a vector. The order of sums changes. Maxima and the like are treated the same, and
+    so is a step that a mask leaves out.
 
     ```mlir
     for { %all += %x }; reduce(%all) axis 0   =>   for { %sums += reduce(%x) axis 0 }
@@ -160,6 +161,13 @@ def MergeSteps : Pass<"ridge-cpu-merge-steps", "::mlir::func::FuncOp"> {
     Option<"assumeNoWrap", "assume-no-wrap", "bool", "false",
            "Leave out the test for wrapping; for the cost model, which counts as if nothing wraps">,
   ];
+}
+
+def HoistInvariants : Pass<"ridge-cpu-hoist-invariants", "::mlir::func::FuncOp"> {
+  let summary = "Move what is the same in every iteration out of its loop, divisions included";
+  let description = [{
+    MLIR's own pass leaves a division where it is, since it might trap. On this back end none does.
+  }];
 }
 
 def HoistBounds : Pass<"ridge-cpu-hoist-bounds", "::mlir::func::FuncOp"> {

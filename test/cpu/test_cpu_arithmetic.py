@@ -99,6 +99,49 @@ def test_the_library_s_functions_are_within_four_ulp(launch, name, dtype):
     assert errors[is_finite].max() <= 4
 
 
+def test_exp_of_doubles_is_within_one_ulp_up_to_its_limits(launch):
+    x = np.append(np.linspace(-750, 712, 1 << 14), np.linspace(-1, 1, 1 << 14))
+    with np.errstate(all="ignore"):
+        exact = np.exp(np.longdouble(x))
+        rounded = np.float64(exact)
+        got, is_finite = run(launch, "exp", x, np.float64), np.isfinite(rounded)
+        errors = np.abs(got - exact) / np.spacing(rounded)
+    np.testing.assert_array_equal(got[~is_finite], np.inf)
+    assert errors[is_finite].max() <= 1
+
+
+def test_usual_powers_are_within_one_ulp_and_whole_ones_exact(launch):
+    rng = np.random.default_rng(0)
+    x = np.float32(np.exp(rng.uniform(-3, 3, 1 << 15)))
+    x[:4096] = rng.integers(1, 9, 4096)
+    x[4096:8192:2] = rng.uniform(0.92, 1.08, 2048)
+    x[4097:8192:2] = rng.uniform(1, 1000, 2048)
+    got, exact = run(launch, "pow", x, np.float32), np.float64(x) ** x[np.arange(x.size) ^ 1]
+    np.testing.assert_array_equal(got[:4096], exact[:4096])
+    assert (np.abs(got - exact) / np.spacing(np.float32(exact))).max() <= 1
+
+
+@ridge.jit
+def raise_to(out, x, POWER: tl.constexpr):
+    i = tl.program_id(0) * 256 + tl.arange(0, 256)
+    tl.store(out + i, tl.extra.libdevice.pow(tl.load(x + i), POWER))
+
+
+@pytest.mark.parametrize("power", [-2.0, -1.0, -0.5, 0.5, 2.0, 3.0, 4.0])
+def test_constant_powers_are_as_in_c(launch, power):
+    x = sample_floats(20)
+    got = np.empty_like(x)
+    launch(raise_to, (x.size // 256,), got, x, power)
+    with np.errstate(all="ignore"):
+        exact = np.longdouble(x) ** np.full(x.size, power, np.longdouble)
+        rounded = np.float32(exact)
+        errors = np.abs(got - exact) / np.spacing(np.abs(rounded))
+    is_ordinary = np.isfinite(rounded) & (exact != 0)
+    np.testing.assert_array_equal(got[~is_ordinary], rounded[~is_ordinary])
+    np.testing.assert_array_equal(np.signbit(got[exact == 0]), np.signbit(exact[exact == 0]))
+    assert errors[is_ordinary].max() <= 4
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_remainders_are_exact(launch, dtype):
     with np.errstate(invalid="ignore"):

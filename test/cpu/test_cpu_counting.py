@@ -71,6 +71,50 @@ def test_no_update_is_lost_between_launches_that_add_in_different_ways(device):
 
 
 @ridge.jit
+def tally(out, x, index, KIND: tl.constexpr, FORM: tl.constexpr):
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    if FORM == "scalar":
+        i = tl.program_id(0) * 64
+    at = tl.load(index + tl.program_id(0) * 64) + i % 64 if FORM == "row" else tl.load(index + i)
+    getattr(tl, f"atomic_{KIND}")(out + at, tl.load(x + i))
+
+
+@pytest.mark.parametrize("form", ["scalar", "row", "scattered"])
+@pytest.mark.parametrize(
+    ("kind", "function", "dtype"),
+    [
+        ("add", np.add, np.float32),
+        ("max", np.maximum, np.float32),
+        ("and", np.bitwise_and, np.int64),
+    ],
+)
+def test_private_copies_keep_updates_that_leave_their_array(device, kind, function, dtype, form):
+    """The kernel is given a slice, and some programs reach the rest of its allocation."""
+    rng = np.random.default_rng(0)
+    x, index = rng.integers(-9, 3, (512, 64)).astype(dtype), rng.integers(0, 36, (512, 64))
+    index[::50] += rng.integers(-500, 500, (11, 1))
+    whole = -rng.integers(0, 9, 1200).astype(dtype)
+    want, at = whole.copy(), index[:, :1] + np.arange(64) if form == "row" else index
+    used = np.s_[:, :1] if form == "scalar" else np.s_[:]
+    function.at(want, 503 + at[used], x[used])
+    tally[(512,)](whole[503:603], x, index, kind, form)
+    np.testing.assert_array_equal(whole, want)
+
+
+@ridge.jit
+def add_and_watch(out, same, seen):
+    own = tl.program_id(0)
+    tl.atomic_add(out + own, 1)
+    tl.store(seen + own, tl.load(same + own))
+
+
+def test_an_update_shows_at_once_through_another_name_for_its_array(device):
+    out, seen = np.zeros((2, 1000), np.int32)
+    add_and_watch[(1000,)](out, out, seen)
+    assert (seen == 1).all()
+
+
+@ridge.jit
 def count(out, x, n, BINS: tl.constexpr, BLOCK: tl.constexpr):
     i = tl.arange(0, BLOCK)
     tl.store(out + tl.arange(0, BINS), tl.histogram(tl.load(x + i), BINS, mask=i < n))

@@ -1,5 +1,8 @@
 """Indices that the CPU takes apart without gathers or divisions, against NumPy."""
 
+import ctypes
+import mmap
+
 import numpy as np
 import pytest
 
@@ -107,3 +110,21 @@ def test_runs_of_any_length_also_where_the_index_is_negative_or_wraps(launch, dt
         want[i // width * 301 + i % width] = x[3000 + at]
         launch(widen_rows, (8,), out, x, i.size, start, width, 301)
         np.testing.assert_array_equal(out, want)
+
+
+@ridge.jit
+def read_table(out, table, codes):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(table + (tl.load(codes + i) & 15), i != 7, 99))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.int8])
+def test_a_small_table_is_read_without_touching_the_pages_beside_it(launch, dtype):
+    pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), dtype).reshape(3, -1)
+    pages[1] = np.arange(pages.shape[1]) % 90
+    for page in pages[::2]:
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(page.ctypes.data), mmap.PAGESIZE, 0) == 0
+    codes, out = np.random.default_rng(0).integers(0, 16, 64, np.int32), np.empty(64, dtype)
+    for table in (pages[1, :16], pages[1, 100:116], pages[1, -16:]):
+        launch(read_table, (1,), out, table, codes)
+        np.testing.assert_array_equal(out, np.where(np.arange(64) == 7, 99, table[codes]))

@@ -61,7 +61,7 @@ class BlockedKernels(KernelKind):
     def compute(self):
         rules = [self.product] * 4 + [self.lookup] * 3 + [self.sum_tiles, self.pairs, self.order]
         rules += [self.vector_product] * 2
-        rules += [self.across_memory] * 2
+        rules += [self.across_memory, self.reduce_columns] * 2
         return self.choose.pick(rules)()
 
     def wrap(self, index, size):
@@ -169,6 +169,20 @@ class BlockedKernels(KernelKind):
         ends = ["tl.sum({}, 1)[:, None]", "tl.max({}, 0)[None, :]", "tl.argmax({}, 1)[:, None]"]
         return f"{self.read()} + {self.choose.pick([*ends, '{}']).format(total)}"
 
+    def reduce_columns(self):
+        """An accumulator that is only reduced after its loop, or the reduction of one tile."""
+        steps = {"sum": "{} + {}", "max": "tl.maximum({}, {})", "min": "tl.minimum({}, {})"}
+        reduce, axis = self.choose.pick(list(steps)), self.choose.pick([0, 1])
+        total = self.name(f"tl.full({list(self.shape)}, {self.choose.pick([0, 0, 1])}, tl.float32)")
+        with self.block("for step in range(iterations):"):
+            term = self.read_across("step") if axis else self.name(self.read("step"))
+            if self.choose.chance(0.3):
+                term = self.name(f"{term} * ({self.m} % 3)[:, None] + 1")
+            update = steps[reduce].format(total, term)
+            guarded = f"tl.where({self.inside}, {update}, {total})"
+            self.emit(f"{total} = {self.choose.pick([update, guarded])}")
+        return f"{self.read()} + tl.{reduce}({total}, {axis}, keep_dims=True)"
+
     def pairs(self):
         rows, columns = self.shape
         if self.choose.chance(0.5):
@@ -184,6 +198,8 @@ class BlockedKernels(KernelKind):
         x, width = self.name(self.read()), self.shape[1]
         largest = f"tl.topk({x}, {self.choose.pick([4, 1, 8, 16])})"
         counts = f"tl.histogram({x}.to(tl.int32).reshape({x}.numel), {width})[None, :]"
+        hits = f"tl.arange(0, {width})[:, None] == {x}.to(tl.int32).reshape(1, {x}.numel)"
+        counts = self.choose.pick([counts, f"tl.sum(tl.where({hits}, 1, 0), 1)[None, :]"])
         forms = [f"tl.sort({x})", f"tl.flip({x}, 1)", f"tl.flip({x}, 0)", f"{x} + {counts}"]
         return self.choose.pick([*forms, f"{x} + tl.sum({largest}, 1)[:, None]"])
 

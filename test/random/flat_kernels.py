@@ -13,6 +13,11 @@ INDICES += ["{i} // {d} * 7 + {d} - {i} % {d}", "{i} // {d} + {i} % {d} // 2", "
 INDICES += ["({i} - 300) // {d} + 400", "({i} - 300) % {d} + 400", "({i} // {d} - 3) // {e} + 9"]
 INDICES += ["{i} // {d} * 5 + ({i} % {d} ^ 1)", "{i} // ({d} - 37) % 50 + 60", "{i} + {i} % {d}"]
 INDICES += ["({i} + 2147483000) % {d} + 400", "({i} + 2147483000) // {d} % 9 + 20"]
+INDICES += ["({i} % {d} + 11) % {d} + {i} // {d} * 2", "tl.abs({i} % {d} - 9) + {i} // {d} * 3"]
+INDICES += ["{i} // {d} // 2 * 9 + {i} % {d}", "{i} // {d} % 3 * 50 + {i} % {d} // 2"]
+INDICES += [
+    "({i} // {d} // 2 * 1073741824 + 1073741800 + {i} % {d}).to(tl.int32).to(tl.int64) % 99 + 99"
+]
 DIVISORS = ["stride", "stride", "49", "pitch", "100", "64", "7", "3"]
 # More bytes than the caches keep, in 64-bit elements.
 LARGE = (2 << 20) + 99
@@ -44,17 +49,28 @@ class FlatKernels(KernelKind):
         if self.choose.chance(0.4):
             value = self.name(f"{value} * {self.read()}")
         rules = [self.store, self.store, self.scatter, self.update, self.normalise, self.normalise]
+        rules += [self.update, self.update_totals, self.permute_in_place]
         self.choose.pick([*rules, self.change_in_place, self.accumulate, self.stream])(value)
 
     def flat_index(self, i=None):
         d, e = self.choose.pick(DIVISORS), self.choose.pick(["iterations", "3", "stride"])
         return self.name(self.choose.pick(INDICES).format(i=i or self.i, d=d, e=e))
 
+    def indexed_rows(self):
+        """Each run's row comes from memory, and may be masked by a bound within a run."""
+        d = self.choose.pick(DIVISORS)
+        mask = self.choose.pick([None, f"{self.i} < n - 21, 3", f"{self.i} >= 45, 2"])
+        at = f"{self.input(self.choose.pick(['int32', 'int64']))} + {self.i} // {d}"
+        column = self.choose.pick([f"{self.i} % {d}"] * 3 + [self.i, "0"])
+        return self.name(f"(tl.load({at}, {mask}) & 31) * 200 + {column}")
+
     def read(self, i=None):
         dtype = self.choose.pick(["float32", "float16", "int8", "int64", "bfloat16"])
         index, d = self.flat_index(i), self.choose.pick(DIVISORS)
         if self.choose.chance(0.15):
-            index = f"{self.table(f'{self.i} // {d}')} * 200 + {self.i} % {d}"
+            index = self.indexed_rows()
+        elif self.choose.chance(0.1):
+            index = f"{self.table(self.i)} & {self.choose.pick([15, 31])}"
         elif self.choose.chance(0.15):
             index = f"{self.table('pid')} * 200 + tl.arange(0, {self.size})"
         elif self.choose.chance(0.2):
@@ -90,9 +106,47 @@ class FlatKernels(KernelKind):
         at = self.name(f"{self.out(20000)} + {index}")
         self.emit(f"tl.store({at}, tl.load({at}, {self.inside}) + {value}, {self.inside})")
 
+    def choose_update(self):
+        kinds = [("float32", "add"), ("int32", "add"), ("float64", "add"), ("float32", "max")]
+        return self.choose.pick([*kinds, ("float64", "min"), ("int32", "min"), ("uint32", "and")])
+
     def update(self, value):
-        out = self.out(20000, ("float32", "int32", "float64"))
-        self.emit(f"tl.atomic_add({out} + {self.flat_index()}, {value}, {self.inside})")
+        """A buffer of 20,000 is too large for private copies, unless its elements are scattered."""
+        index = self.flat_index() if self.choose.chance(0.6) else self.indexed_rows()
+        length = self.choose.pick([20000, 50, 300])
+        index = self.name(index if length == 20000 else f"{index} % {length}")
+        for _ in range(self.choose.pick([1, 1, 2])):
+            dtype, kind = self.choose_update()
+            operand = self.name(f"{value}.to(tl.int32).to(tl.{dtype})")
+            self.emit(
+                f"tl.atomic_{kind}({self.out(length, [dtype])} + {index}, {operand}, {self.inside})"
+            )
+
+    def update_totals(self, value):
+        """All programs meet in one number or in one row."""
+        dtype, kind = self.choose_update()
+        out, value = self.out(self.size + 3, [dtype]), self.name(f"{value}.to(tl.int32) % 8")
+        row = f"tl.arange(0, {self.size})"
+        for _ in range(self.choose.pick([1, 2])):
+            forms = [("pid % 2", f"tl.sum({value})", None), ("3", f"tl.min({value})", "pid != 1")]
+            forms += [(f"3 + {row}", value, self.inside), (row, value, f"{row} > 20")]
+            at, operand, mask = self.choose.pick(forms)
+            self.emit(f"tl.atomic_{kind}({out} + {at}, {operand}.to(tl.{dtype}), {mask})")
+
+    def permute_in_place(self, value):
+        """A store may overwrite the indices and the flags that it goes by."""
+        places = self.out(types=["int32"])
+        out = self.array(f"out{self.count}_", *self.arrays[places])
+        if self.choose.chance(0.3):
+            out = places
+        elif self.choose.chance(0.5) and "scratch" not in self.arrays:
+            places, out = (self.array(name, *self.arrays[out]) for name in ("scratch", "alias"))
+        self.emit(f"tl.store({places} + {self.i}, {self.i} % 3)")
+        self.emit("tl.debug_barrier()")
+        flag = self.name(f"tl.load({places} + ({self.i} ^ 33))")
+        zero = f"({flag} > 1000000).to(tl.int32)"
+        at, mask = self.choose.pick([(f"({self.i} ^ 5) + {zero}", None), (self.i, f"{flag} > 0")])
+        self.emit(f"tl.store({out} + ({at}), {value}.to(tl.int32) + 2000000, {mask})")
 
     def normalise(self, value):
         """The statistic may be stored through another name, in the middle of the result."""

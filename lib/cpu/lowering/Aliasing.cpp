@@ -17,13 +17,17 @@ struct AddressRange {
 
 } // namespace
 
+static AddressRange getBuffer(ProgramEmitter &program, unsigned parameter) {
+  return {program.readArgument(parameter, offsetof(Argument, begin)),
+          program.readArgument(parameter, offsetof(Argument, end))};
+}
+
 /// The buffers that an access may reach, as the launch gives them.
 static SmallVector<AddressRange> getBuffers(ProgramEmitter &program, Value address) {
   SmallVector<AddressRange> buffers;
   llvm::SmallBitVector origins = getOrigins(address);
   for (unsigned parameter : origins.set_bits())
-    buffers.push_back({program.readArgument(parameter, offsetof(Argument, begin)),
-                       program.readArgument(parameter, offsetof(Argument, end))});
+    buffers.push_back(getBuffer(program, parameter));
   return buffers;
 }
 
@@ -70,6 +74,11 @@ Value areApart(ProgramEmitter &program, Operation *a, Operation *b) {
     return program.code.boolean(false);
   SmallVector<AddressRange> first = getBuffers(program, a->getOperand(0));
   return areDisjoint(program.code, first, getBuffers(program, b->getOperand(0)));
+}
+
+Value areApart(ProgramEmitter &program, unsigned a, unsigned b) {
+  AddressRange first = getBuffer(program, a);
+  return areDisjoint(program.code, first, getBuffer(program, b));
 }
 
 Value shareNoByte(ProgramEmitter &program, Operation *a, Operation *b) {

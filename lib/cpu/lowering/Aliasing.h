@@ -20,6 +20,8 @@ Overlap getOverlap(ProgramEmitter &program, const TileRef &loaded, StoreOp store
 
 /// Whether the launch says that the buffers of two accesses share no byte, as an i1.
 mlir::Value areApart(ProgramEmitter &program, mlir::Operation *a, mlir::Operation *b);
+/// The same for two parameters.
+mlir::Value areApart(ProgramEmitter &program, unsigned a, unsigned b);
 /// Also true if their strides show that they share none this time.
 mlir::Value shareNoByte(ProgramEmitter &program, mlir::Operation *a, mlir::Operation *b);
 

@@ -3,6 +3,7 @@
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
+#include "lib/cpu/lowering/PrivateCopies.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 
 using namespace mlir;
@@ -31,7 +32,9 @@ static void holdLocks(ProgramEmitter &program, Value set, function_ref<void()> e
         LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(code.getContext()), code.getI32Type());
     Value function =
         LLVM::LoadOp::create(code, code.getPointerType(), program.locateProgramInfo(offset, 0));
-    LLVM::CallOp::create(code, type, ValueRange{function, code.resize(set, 32)});
+    code.when(code.less(0, set), [&] {
+      LLVM::CallOp::create(code, type, ValueRange{function, code.resize(set, 32)});
+    });
   };
   call(offsetof(ProgramInfo, acquire_locks));
   emit();
@@ -152,7 +155,7 @@ static Value combine(VectorBuilder &code, AtomicKind kind, Type element, Value o
   }
 }
 
-static Value combine(VectorBuilder &code, StoreOp update, Value old, Value operand) {
+Value applyUpdate(VectorBuilder &code, StoreOp update, Value old, Value operand) {
   AtomicKind kind = *getUpdateKind(update);
   Type element = getElementTypeOrSelf(update.getValue());
   if (!update->hasAttr(kFloatBitsAttr))
@@ -168,6 +171,8 @@ static Value combine(VectorBuilder &code, StoreOp update, Value old, Value opera
 }
 
 bool locksRows(const KernelPlan &plan, StoreOp update) {
+  if (!isTile(update.getValue()))
+    return true;
   Access access = *Access::of(update);
   int axis = getVectorAxis(access.shape());
   int64_t width = access.shape()[axis];
@@ -176,19 +181,58 @@ bool locksRows(const KernelPlan &plan, StoreOp update) {
           ShapedType::getNumElements(access.shape()) <= width * RIDGE_NUM_LOCKS);
 }
 
+/// An i1: whether the launch has private copies, and no element of `nest` strays from this one.
+static Value staysInCopy(ProgramEmitter &program, Nest nest, const PrivateCopy &copy) {
+  VectorBuilder &code = program.code;
+  Arena::Borrowing borrowing(program.arena);
+  TileBuffer verdict = program.arena.borrow(TileFormat::rowMajor(code.getI1Type(), 1));
+  Value hasCopies = code.less(0, copy.bytes);
+  program.arena.write(verdict, {}, hasCopies);
+  nest.inputs = {nest.store.getAddress(), nest.store.getMask()};
+  nest.prefetches = {};
+  auto check = [&](const LaneAccess &lanes) {
+    Value isFine = code.bitOr(copy.covers(code, lanes.pointers), code.bitNot(lanes.mask));
+    code.when(code.bitNot(code.allLanes(isFine)),
+              [&] { program.arena.write(verdict, {}, code.boolean(false)); });
+    return Values();
+  };
+  code.when(hasCopies, [&] {
+    nest.emit(program,
+              [&](IterationPoint &point) { GlobalAccess(point, nest.store).dispatch(check); });
+  });
+  return program.arena.read(verdict, {}, 1);
+}
+
 void emitUpdate(ProgramEmitter &program, Nest nest,
                 function_ref<Value(IterationPoint &)> getValue) {
   VectorBuilder &code = program.code;
   StoreOp update = nest.store;
+  std::optional<PrivateCopy> copy = PrivateCopy::of(program, update);
+  Value shift;
+  auto guard = [&](Value isInCopy, Value locks, function_ref<void()> emit) {
+    shift = copy ? code.select(isInCopy, copy->shift, 0) : code.index(0);
+    holdLocks(program, code.select(isInCopy, 0, locks), emit);
+  };
+  auto guardRow = [&](Value first, Value last, function_ref<void()> emit) {
+    Value isInCopy = copy ? copy->covers(code, first) : code.boolean(false);
+    if (copy)
+      isInCopy = code.bitAnd(isInCopy, copy->covers(code, last));
+    guard(isInCopy, getLocks(code, first, last), emit);
+  };
   auto emitNest = [&] {
     nest.emit(program, [&](IterationPoint &point) {
-      GlobalAccess(point, update).update(getValue(point), [&](Value old, Value operand) {
-        return combine(code, update, old, operand);
+      Value value = getValue(point);
+      GlobalAccess access(point, update);
+      access.shiftBy(shift);
+      access.dispatch([&](const LaneAccess &lanes) {
+        lanes.update(value,
+                     [&](Value old, Value own) { return applyUpdate(code, update, old, own); });
+        return Values();
       });
     });
   };
+  int axis = getVectorAxis(nest.space.shape);
   auto lockRow = [&](Values index, function_ref<void()> emitRow) {
-    int axis = getVectorAxis(nest.space.shape);
     auto locate = [&](Value position) {
       index[axis] = position;
       IterationPoint point(program, index, axis);
@@ -197,25 +241,28 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
     Value first = nest.space.begin[axis], last = code.sub(nest.space.end[axis], 1);
     code.when(code.atMost(first, last), [&] {
       Value start = locate(first);
-      holdLocks(program, getLocks(code, start, locate(last)), emitRow);
+      guardRow(start, locate(last), emitRow);
     });
   };
 
   // An update does not say which order its atomic had. On x86 the fences cost nothing.
   LLVM::FenceOp::create(code, LLVM::AtomicOrdering::release, StringRef());
-  if (locksRows(program.plan, update)) {
+  if (!isTile(update.getValue())) {
+    Value pointer = code.toPointer(program.getScalar(update.getAddress()));
+    guardRow(pointer, pointer, emitNest);
+  } else if (locksRows(program.plan, update)) {
     nest.aroundRow = lockRow;
     emitNest();
   } else {
+    Value isInCopy = copy ? staysInCopy(program, nest, *copy) : code.boolean(false);
     // Scattered elements are quicker from a scalar loop than taken out of vectors.
     Access access = *Access::of(update);
-    int axis = getVectorAxis(access.shape());
     if (program.plan.facts.getRuns(access, axis).contiguous == 1 &&
         !countsUpInRuns(access.offsets, axis)) {
       nest.maxLanes = 1;
       nest.prefetches = {};
     }
-    holdLocks(program, code.index(kAllLocks), emitNest);
+    guard(isInCopy, code.index(kAllLocks), emitNest);
   }
   LLVM::FenceOp::create(code, LLVM::AtomicOrdering::acquire, StringRef());
 }

@@ -11,6 +11,9 @@ namespace ridge::cpu {
 /// atomic instructions.
 void emitAtomic(ProgramEmitter &program, mlir::Operation *atomic);
 
+/// What `update` leaves in memory that held `old`.
+mlir::Value applyUpdate(VectorBuilder &code, StoreOp update, mlir::Value old, mlir::Value operand);
+
 /// Whether each row of an update lies in one piece and is long, so that it can lock just its own
 /// pages. Any other update takes all locks, once.
 bool locksRows(const KernelPlan &plan, StoreOp update);

@@ -74,7 +74,7 @@ private:
       return getElementTypeOrSelf(x).isF32() ? (math.*function)(x) : fallBack(op, name);
     };
     return TypeSwitch<Operation *, Value>(op)
-        .Case([&](math::ExpOp) { return inlineF32(&InlineMath::exp); })
+        .Case([&](math::ExpOp) { return getBits(x) == 32 ? math.exp(x) : math.expOfDouble(x); })
         .Case([&](math::Exp2Op) { return inlineF32(&InlineMath::exp2); })
         .Case([&](math::LogOp) { return inlineF32(&InlineMath::log); })
         .Case([&](math::Log2Op) { return inlineF32(&InlineMath::log2); })
@@ -84,7 +84,7 @@ private:
         .Case<math::AcosOp, math::AcoshOp, math::AsinOp, math::AsinhOp, math::AtanOp, math::Atan2Op,
               math::AtanhOp, math::CbrtOp, math::CoshOp, math::ErfcOp, math::ExpM1Op, math::Log10Op,
               math::Log1pOp, math::SinhOp, math::TanOp>([&](auto) { return fallBack(op, name); })
-        .Case([&](math::PowFOp) { return fallBack(op, "pow"); })
+        .Case([&](math::PowFOp) { return expandPower(op); })
         .Default(Value());
   }
 
@@ -125,6 +125,33 @@ private:
         code.allLanes(code.atMost(code.apply<math::AbsFOp>(x), InlineMath::kMaxAngle)),
         [&] { return name == "sin" ? math.sin(x) : math.cos(x); },
         [&] { return callForEachLane(op, name); });
+  }
+
+  /// Null unless the exponent is a constant that a few exact or correctly rounded steps can do.
+  Value raiseToConstant(Value x, Value exponent) {
+    APFloat constant(0.0);
+    double power =
+        matchPattern(exponent, m_ConstantFloat(&constant)) ? constant.convertToDouble() : 0;
+    if (std::abs(power) == 0.5) {
+      // Unlike a square root, the power is positive for -0 and for -inf.
+      Value root = code.apply<math::SqrtOp>(code.select(code.equal(x, -HUGE_VAL), HUGE_VAL, x));
+      root = code.apply<math::AbsFOp>(root);
+      return power < 0 ? code.div(1, root) : root;
+    }
+    if (!llvm::is_contained({-2.0, -1.0, 1.0, 2.0, 3.0, 4.0}, power))
+      return {};
+    Value factor = power < 0 ? code.div(1, x) : x, product = factor;
+    for (int count = 1; count < std::abs(power); ++count)
+      product = code.mul(product, factor);
+    return product;
+  }
+
+  Value expandPower(Operation *op) {
+    Value x = op->getOperand(0), y = op->getOperand(1);
+    if (Value result = raiseToConstant(x, y))
+      return result;
+    auto call = [&] { return fallBack(op, "pow"); };
+    return getBits(x) == 32 ? math.pow(x, y, call) : call();
   }
 
   /// While the quotient is well within the mantissa, it is rounded to at most one too many, and a

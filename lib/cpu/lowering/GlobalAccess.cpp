@@ -1,6 +1,7 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 
 #include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/lowering/Window.h"
 
 using namespace mlir;
 
@@ -9,6 +10,19 @@ namespace ridge::cpu {
 /// Up to this stride, one masked access that spans the gaps is cheaper than one access for each
 /// element.
 static constexpr int64_t kMaxSmallStride = 4;
+
+Value findNextBound(ProgramEmitter &program, const TileRef &tile, int axis, Value position,
+                    Value limit) {
+  VectorBuilder &code = program.code;
+  Access access = *Access::of(tile.value.getDefiningOp());
+  for (auto [loop, lower, upper] : llvm::zip(tile.loops, access.lower, access.upper)) {
+    if (loop != axis)
+      continue;
+    for (Value bound : {program.getIndex(lower), program.getIndex(upper)})
+      limit = code.select(code.less(position, bound), code.min(bound, limit), limit);
+  }
+  return limit;
+}
 
 GlobalAccess::GlobalAccess(IterationPoint &point, Operation *op, ArrayRef<int> loops)
     : point(point), program(point.program), code(point.code), access(*Access::of(op)),
@@ -91,10 +105,12 @@ Value GlobalAccess::getStridedOffset() {
 /// Without `offsets`, the lanes are adjacent.
 GlobalAccess::LaneAddresses GlobalAccess::locate() {
   int64_t lanes = point.getLanes(tile);
+  auto toPointer = [&](Value address) {
+    return code.toPointer(shift ? code.add(address, shift) : address);
+  };
   if (!access.isView()) {
     Value addresses = code.splat(evaluate(access.base), lanes), first = code.getLane(addresses, 0);
-    return {code.toPointer(first), lanes > 1 ? code.sub(addresses, first) : Value(),
-            code.getI8Type()};
+    return {toPointer(first), lanes > 1 ? code.sub(addresses, first) : Value(), code.getI8Type()};
   }
 
   Value shared = getStridedOffset(), varying;
@@ -111,7 +127,7 @@ GlobalAccess::LaneAddresses GlobalAccess::locate() {
                            code.add(stride, line ? line->slope : 0));
     varying = varying ? code.add(code.resize(varying, 64), steps) : steps;
   }
-  return {code.advance(code.toPointer(program.getScalar(access.base)), element, shared), varying,
+  return {code.advance(toPointer(program.getScalar(access.base)), element, shared), varying,
           element};
 }
 
@@ -263,6 +279,28 @@ Value GlobalAccess::read(LoadOp load) {
   });
 }
 
+/// Null if a gather is as good as anything.
+Value GlobalAccess::readScattered(const LaneAccess &lanes, Value other) {
+  auto spread = lanes.pointers.getDefiningOp<LLVM::GEPOp>();
+  Value base = spread.getBase(), offsets = spread.getDynamicIndices().front();
+  if (access.offsets && getLanes(evaluate(access.offsets)) > 1)
+    return getLaneStride() == 0 &&
+                   guessSpread({access.offsets, tile.loops}, point.vectorAxis) != Spread::Far
+               ? readThroughWindows({program, base, lanes.lanes, lanes.mask}, offsets, other)
+               : Value();
+  if (!matchPattern(lanes.mask, m_One()))
+    return {};
+  // Evenly spaced lanes need no vector of addresses, and a load for each is quicker than a gather.
+  Value stride =
+      code.add(program.getScalar(access.strides[*point.getLaneAxis(tile)]), line ? line->slope : 0);
+  Value value = code.splat(other, lanes.lanes);
+  for (int64_t lane : llvm::seq(lanes.lanes)) {
+    value = LLVM::InsertElementOp::create(code, value, code.load(base, element), code.index(lane));
+    base = code.advance(base, element, stride);
+  }
+  return value;
+}
+
 Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
   if (std::optional<int64_t> stride = findSmallStride()) {
     int64_t lanes = point.getLanes(tile);
@@ -271,6 +309,9 @@ Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
     return code.select(getMask(), picked, other);
   }
   return dispatch([&](LaneAccess lanes) {
+    if (getLanes(lanes.pointers) > 1 && access.isView() && program.isEnabled("lane-patterns"))
+      if (Value value = readScattered(lanes, other))
+        return Values{value};
     lanes.isVolatile = load.getIsVolatile();
     lanes.isInHalves = point.readsHalfLines;
     return Values{lanes.read(other)};
@@ -292,13 +333,6 @@ void GlobalAccess::write(Value value) {
       code.store(code.advance(first, element, lane * *stride), code.getLane(value, lane));
   };
   code.when(code.allLanes(getMask()), writeEach, [&] { writeLanes(value); });
-}
-
-void GlobalAccess::update(Value value, LaneAccess::Combine combine) {
-  dispatch([&](const LaneAccess &lanes) {
-    lanes.update(value, combine);
-    return Values();
-  });
 }
 
 void GlobalAccess::writeLanes(Value value) {

@@ -12,6 +12,11 @@ struct RowRange {
   mlir::Value begin, end;
 };
 
+/// The first bound that the load of `tile` has after `position` along the nest's `axis`, or `limit`
+/// if that comes first.
+mlir::Value findNextBound(ProgramEmitter &program, const TileRef &tile, int axis,
+                          mlir::Value position, mlir::Value limit);
+
 /// A load, a store or an atomic at one point of a nest.
 ///
 /// Lanes that are known to be adjacent in memory move as one vector. A load whose lanes have a
@@ -26,7 +31,10 @@ public:
 
   mlir::Value read(LoadOp load);
   void write(mlir::Value value);
-  void update(mlir::Value value, LaneAccess::Combine combine);
+  /// Makes `dispatch` and `getPointer` aim this many bytes further on.
+  void shiftBy(mlir::Value bytes) { shift = bytes; }
+  /// Calls `perform` with the lanes' pointers: a single one where they are adjacent.
+  Values dispatch(llvm::function_ref<Values(LaneAccess)> perform);
 
   /// The pointer to the first lane, for a point of one lane or a view without offsets.
   mlir::Value getPointer();
@@ -58,13 +66,13 @@ private:
   /// The lanes' distances from that place in elements, unless they are plainly adjacent.
   std::optional<LanePattern> findPattern();
   mlir::Value readWithoutPattern(LoadOp load, mlir::Value other);
+  mlir::Value readScattered(const LaneAccess &lanes, mlir::Value other);
   mlir::Value redirectMaskedRow(mlir::Value pointer);
   /// The stride between the lanes, if it is so small that one wide masked access, which skips the
   /// gaps, beats a gather or a scatter.
   std::optional<int64_t> findSmallStride();
   LaneAccess includeGaps(int64_t stride);
   void writeLanes(mlir::Value value);
-  Values dispatch(llvm::function_ref<Values(LaneAccess)> perform);
 
   IterationPoint &point;
   ProgramEmitter &program;
@@ -72,6 +80,8 @@ private:
   Access access;
   TileRef tile;
   mlir::Type element;
+  /// Null, or an i64.
+  mlir::Value shift;
   /// Null, or the access's offsets as a line of the point's run. They then count as a stride.
   const Line *line = nullptr;
 };

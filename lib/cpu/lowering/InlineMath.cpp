@@ -18,7 +18,9 @@ static constexpr double kUnderflowExponent = -150.5, kOverflowExponent = 128.5;
 /// Two to any power up to this, of either sign, is a normal number, and so is half of it.
 static constexpr double kMaxNormalExponent = 125;
 /// Adding this pushes a number's fraction out, and leaves the nearest integer in the low bits.
-static constexpr double kShifter = 0x1.8p23;
+static constexpr double kShifter = 0x1.8p23, kDoubleShifter = 0x1.8p52;
+static constexpr int kDoubleMantissaBits = 52, kDoubleExponentBias = 1023;
+static constexpr int32_t kSqrtHalf = std::bit_cast<int32_t>(std::numbers::sqrt2_v<float> / 2);
 
 // Coefficients start with the constant term.
 /// e^r for |r| <= ln(2) / 2.
@@ -48,7 +50,7 @@ static constexpr double kSin[] = {-0.166666538, 0.00833213143, -0.000195108718};
 static constexpr double kCos[] = {1, -0.5, 0.0416666195, -0.00138866785, 2.43822924e-05};
 
 Value InlineMath::evaluate(ArrayRef<double> coefficients, Value x) {
-  Value sum = code.constant(code.getF32Type(), coefficients.back());
+  Value sum = code.constant(getElementTypeOrSelf(x), coefficients.back());
   for (double coefficient : llvm::reverse(coefficients.drop_back()))
     sum = code.mulAdd(sum, x, coefficient);
   return sum;
@@ -145,7 +147,6 @@ Value InlineMath::exp2(Value x) {
 }
 
 InlineMath::Logarithm InlineMath::decompose(Value x) {
-  constexpr int32_t kSqrtHalf = std::bit_cast<int32_t>(std::numbers::sqrt2_v<float> / 2);
   Value isSubnormal = code.less(x, std::numeric_limits<float>::min());
   Value normal = code.select(isSubnormal, code.mul(x, 1 << kMantissaBits), x);
   Value bits = code.bitcast(normal, code.getI32Type());
@@ -173,6 +174,60 @@ Value InlineMath::log(Value x) {
 Value InlineMath::log2(Value x) {
   auto [exponent, rest] = decompose(x);
   return withLogarithmLimits(x, code.mulAdd(rest, std::numbers::log2e, exponent));
+}
+
+/// The Taylor series of e^x.
+Value InlineMath::sumExpSeries(Value x, int degree) {
+  SmallVector<double> coefficients{1};
+  for (int power = 1; power <= degree; ++power)
+    coefficients.push_back(coefficients.back() / power);
+  return evaluate(coefficients, x);
+}
+
+Value InlineMath::expOfDouble(Value x) {
+  constexpr double kHigh = 0x1.62e42feep-1, kLow = 0x1.a39ef35793c76p-33;
+  constexpr double kUnderflow = -745.2, kOverflow = 710;
+  Value limited = code.min(code.max(x, kUnderflow), kOverflow);
+  Value shifted = code.mulAdd(limited, std::numbers::log2e, kDoubleShifter);
+  Value n = code.sub(shifted, kDoubleShifter);
+  Value mantissa = sumExpSeries(code.mulAdd(n, -kLow, code.mulAdd(n, -kHigh, limited)), 13);
+  // As in `scale`: no underflow for lanes that are zero anyway, and half of the exponent at a time.
+  mantissa = code.select(code.less(x, kUnderflow), 0.0, mantissa);
+  Value both = code.add(code.bitcast(shifted, code.getI64Type()), 2 * kDoubleExponentBias);
+  Value half = code.shiftRight(both, 1);
+  auto getPower = [&](Value biased) {
+    return code.bitcast(code.shiftLeft(biased, kDoubleMantissaBits), code.getF64Type());
+  };
+  return code.mul(code.mul(mantissa, getPower(half)), getPower(code.sub(both, half)));
+}
+
+/// The exponent `y * log2(x)` needs more digits than f32 has, so this works in f64.
+Value InlineMath::pow(Value x, Value y, function_ref<Value()> otherwise) {
+  // log2(m) / s in s^2, for s = (m - 1) / (m + 1).
+  constexpr double kScale = 2 * std::numbers::log2e;
+  constexpr double kSeries[] = {kScale,     kScale / 3, kScale / 5,
+                                kScale / 7, kScale / 9, kScale / 11};
+  Type single = code.getF32Type(), wide = code.getF64Type();
+  Value bits = code.bitcast(x, code.getI32Type());
+  Value exponent = code.apply<arith::ShRSIOp>(code.sub(bits, kSqrtHalf), kMantissaBits);
+  Value mantissa = code.cast<arith::ExtFOp>(
+      code.bitcast(code.sub(bits, code.shiftLeft(exponent, kMantissaBits)), single), wide);
+  Value s = code.div(code.sub(mantissa, 1), code.add(mantissa, 1));
+  Value logarithm =
+      code.mulAdd(s, evaluate(kSeries, code.mul(s, s)), code.cast<arith::SIToFPOp>(exponent, wide));
+  Value power = code.mul(logarithm, code.cast<arith::ExtFOp>(y, wide));
+  Value isUsual =
+      code.bitAnd(code.atMost(std::numeric_limits<float>::min(), x), code.less(x, kInfinity));
+  isUsual = code.bitAnd(isUsual, code.less(code.apply<math::AbsFOp>(power), kMaxNormalExponent));
+  auto raise = [&] {
+    Value shifted = code.add(power, kDoubleShifter);
+    Value rest = code.mul(code.sub(power, code.sub(shifted, kDoubleShifter)), std::numbers::ln2);
+    Value scaled =
+        code.add(code.bitcast(sumExpSeries(rest, 8), code.getI64Type()),
+                 code.shiftLeft(code.bitcast(shifted, code.getI64Type()), kDoubleMantissaBits));
+    return code.cast<arith::TruncFOp>(code.bitcast(scaled, wide), single);
+  };
+  return code.choose(code.allLanes(isUsual), raise, otherwise);
 }
 
 // In `tanh` and `erf`, only the formula for small arguments propagates a NaN, so each select must

@@ -5,8 +5,9 @@
 
 namespace ridge::cpu {
 
-/// f32 functions on scalars or vectors, without calls. Infinities, NaN and subnormals are
-/// handled as in C. The bounds are in units in the last place, over the whole domain.
+/// Functions of f32, unless they say otherwise, on scalars or vectors, without calls. Infinities,
+/// NaN and subnormals are handled as in C. The bounds are in units in the last place, over the
+/// whole domain.
 ///
 /// The polynomials are minimax fits, of the relative error or of that in ulp, on the ranges named
 /// beside them.
@@ -25,6 +26,12 @@ public:
   /// Within 2 ulp, or 1e-10 near a zero, for |x| up to `kMaxAngle`; beyond that they are wrong.
   mlir::Value sin(mlir::Value x) { return sinAfterQuarterTurns(x, 0); }
   mlir::Value cos(mlir::Value x) { return sinAfterQuarterTurns(x, 1); }
+  /// For f64, within 1 ulp where there are fused multiply-adds.
+  mlir::Value expOfDouble(mlir::Value x);
+  /// Within 1 ulp, and exact if the power is. It is for a positive normal `x` and a normal result;
+  /// if any lane has others, `otherwise` gives all.
+  mlir::Value pow(mlir::Value x, mlir::Value y, llvm::function_ref<mlir::Value()> otherwise);
+
   static constexpr double kMaxAngle = 1 << 17;
 
   /// The f32 lanes of a register of AVX-512.
@@ -46,6 +53,7 @@ private:
   };
 
   mlir::Value evaluate(llvm::ArrayRef<double> coefficients, mlir::Value x);
+  mlir::Value sumExpSeries(mlir::Value x, int degree);
   Rounded roundProduct(mlir::Value x, double factor);
   Power splitExp(mlir::Value x);
   Power splitExp2(mlir::Value x);

@@ -32,17 +32,6 @@ static bool observesOthers(func::FuncOp kernel) {
   return kernel.walk(stop).wasInterrupted();
 }
 
-/// Beside a dot, atomics take too little of the time.
-static bool isRuledByAtomics(func::FuncOp kernel) {
-  bool hasAtomic = false, hasDot = false;
-  kernel.walk([&](Operation *op) {
-    auto store = dyn_cast<StoreOp>(op);
-    hasAtomic |= isa<AtomicRMWOp, AtomicCASOp>(op) || (store && getUpdateKind(store));
-    hasDot |= isa<DotOp>(op);
-  });
-  return hasAtomic && !hasDot;
-}
-
 static void defineTrait(func::FuncOp kernel, StringRef symbol) {
   OpBuilder builder(kernel);
   LLVM::GlobalOp::create(builder, kernel.getLoc(), builder.getI8Type(), /*isConstant=*/true,
@@ -79,7 +68,7 @@ struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
       defineTrait(kernel, kMayWaitSymbol);
     if (!kernel.getOps<JoinProgramsOp>().empty())
       defineTrait(kernel, kJoinsProgramsSymbol);
-    if (isRuledByAtomics(kernel))
+    if (plan->copies.mayContend)
       defineTrait(kernel, kMayContendSymbol);
 
     Builder builder(module);

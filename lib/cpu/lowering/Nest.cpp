@@ -28,6 +28,9 @@ static constexpr int64_t kNonTemporalLinesPerIteration = 2, kMinLinesForBatches 
 static constexpr size_t kMinLoadsInHalves = 4;
 /// A shorter row is a vector or two, which runs would only split further.
 static constexpr int64_t kMinWidthForRuns = 64;
+/// The rows that a reduction across them takes side by side. More would evict each other from L1 if
+/// they lie a multiple of a page apart.
+static constexpr int64_t kBandRows = 8;
 
 IterationSpace::IterationSpace(ProgramEmitter &program, ArrayRef<int64_t> shape,
                                const Limits &limits)
@@ -78,8 +81,9 @@ public:
       reductions.emplace_back(program, reduce, lanes);
     if (lanes == 1 || !llvm::all_of(reductions, std::mem_fn(&Reduction::allowsRuns)))
       cutter.reset();
+    planBands();
     for (PrefetchPlan::Prefetch prefetch : nest.prefetches)
-      distances.emplace_back(program, prefetch.load, prefetch.target);
+      distances.emplace_back(program, prefetch.load, prefetch.target, bandAxis ? kBandRows : 1);
     if (nest.isNonTemporal && program.isEnabled("prefetch"))
       storeDistance.emplace(program, nest.store, PrefetchTarget::NearSameColumn);
   }
@@ -87,7 +91,11 @@ public:
   void emit() {
     SmallVector<int64_t> steps(nest.space.shape.size(), 1);
     steps[axis] = 0;
+    if (bandAxis)
+      steps[*bandAxis] = 0;
     nest.space.forEach(code, steps, [&](const Values &index) {
+      if (bandAxis)
+        return emitBands(index);
       nest.aroundRow ? nest.aroundRow(index, [&] { emitRow(index); }) : emitRow(index);
     });
   }
@@ -107,6 +115,35 @@ private:
     forEachAccess([&](Operation *op, const TileRef &tile) { cutter->addAccess(op, tile); });
     if (!cutter->isWorthwhile())
       cutter.reset();
+  }
+
+  /// A nest that only reduces across rows keeps the results for a *band* of them in registers. It
+  /// also cuts the band into runs only once.
+  void planBands() {
+    if (!nest.defines.empty() || reductions.empty() || !program.isEnabled("bands") || isUnpeeled)
+      return;
+    auto getAxis = [](ReduceOp reduce) { return static_cast<int>(reduce.getAxis()); };
+    int across = getAxis(nest.reductions.front());
+    if (nest.space.shape[across] > 1 &&
+        llvm::all_equal(llvm::map_range(nest.reductions, getAxis)) &&
+        llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAcrossRows)) &&
+        !llvm::is_contained(llvm::map_range(nest.prefetches, [](auto each) { return each.target; }),
+                            PrefetchTarget::LaterRow) &&
+        !(cutter && cutter->dependsOn(across)))
+      bandAxis = across;
+  }
+
+  /// No band lies across a bound, so its first row stands for all.
+  void emitBands(Values index) {
+    Value end = nest.space.end[*bandAxis];
+    code.loopUnevenly(nest.space.begin[*bandAxis], end, {}, [&](Value first, const Values &) {
+      bandEnd = code.min(code.add(first, kBandRows), end);
+      for (const TileRef &load : expression.loads)
+        bandEnd = findNextBound(program, load, *bandAxis, first, bandEnd);
+      index[*bandAxis] = first;
+      emitRow(index);
+      return std::pair{bandEnd, Values()};
+    });
   }
 
   int64_t chooseLanes(ArrayRef<Value> roots) {
@@ -135,8 +172,14 @@ private:
     if (StoreOp store = nest.store; cutter) {
       bool isNarrowCopy = store && store.getValue().getDefiningOp<LoadOp>() &&
                           getElementBytes(store.getValue().getType()) < 4;
-      vectors = isNarrowCopy ? 4 : cost > 2 * kMaxCostForTwoVectors ? 1 : 2;
-      return std::min(vectors * program.machine.lanes(isNarrowCopy ? 4 : bytes), nest.maxLanes);
+      bool gathers = false;
+      forEachAccess([&](Operation *op, const TileRef &tile) {
+        Value offsets = Access::of(op)->offsets;
+        gathers |= offsets && guessSpread({offsets, tile.loops}, axis) == Spread::Far;
+      });
+      vectors = gathers ? 1 : isNarrowCopy ? 4 : cost > 2 * kMaxCostForTwoVectors ? 1 : 2;
+      return std::min(vectors * program.machine.lanes(isNarrowCopy || gathers ? 4 : bytes),
+                      nest.maxLanes);
     }
     // A vector that spans several runs of adjacent elements would have to be gathered.
     forEachAccess([&](Operation *op, const TileRef &) {
@@ -266,11 +309,22 @@ private:
       Value length = code.select(isOneRun, total, each);
       Value count = code.select(isOneRun, 1, series.count);
       Run run;
-      Values carried = code.loop(0, count, 1, initial, [&](Value number, const Values &before) {
+      // The state ends with the position. A run that wraps is left to begin the next series.
+      auto emitNext = [&](Value number, const Values &state) {
         run = cutter->getRun(start, series, number, length);
-        return emitRun(row, run, length, before);
-      });
-      Value next = code.add(begin, total);
+        Value isSafe = code.bitOr(code.equal(number, 0), cutter->wrapsNowhere(series, run));
+        auto emitSafe = [&] {
+          Values after = emitRun(row, run, length, Values(ArrayRef(state).drop_back()));
+          after.push_back(run.end);
+          return after;
+        };
+        Values after = code.branch(isSafe, emitSafe, [&] { return state; });
+        return std::pair{code.select(isSafe, code.add(number, 1), count), after};
+      };
+      Values carried = initial;
+      carried.push_back(begin);
+      carried = code.loopUnevenly(code.index(0), count, carried, emitNext);
+      Value next = carried.pop_back_val();
       OpBuilder::InsertionGuard guard(code);
       code.setInsertionPoint(isOneRun);
       isOneRun->setOperand(0, cutter->isOneRun(series, run));
@@ -373,7 +427,8 @@ private:
     // Hoist the reads that are invariant along the row: LLVM cannot tell that the loop's writes to
     // the arena do not alias them.
     for (const TileRef &tile : expression.stored)
-      if (!tile.dependsOn(axis) && !tile.dependsOn(TileRef::kComputed))
+      if (!tile.dependsOn(axis) && !tile.dependsOn(TileRef::kComputed) &&
+          !(bandAxis && tile.dependsOn(*bandAxis)))
         row.evaluate(tile);
 
     for (PrefetchDistance &distance : distances)
@@ -389,11 +444,35 @@ private:
       reduction.finish(index, takeCarried(left, reduction));
   }
 
-  Values emitPoint(IterationPoint point, Value position, ArrayRef<Value> carried) {
-    point.index[axis] = position;
+  void prefetch(IterationPoint &point) {
     for (auto [prefetch, lookahead] : llvm::zip_equal(nest.prefetches, distances))
       if (lookahead && point.zone != Zone::Outside)
         GlobalAccess(point, prefetch.load).prefetch(prefetch, lookahead);
+  }
+
+  void emitColumnOfBand(IterationPoint &top) {
+    auto emitOne = [&](Value row, const Values &before) {
+      IterationPoint point = top;
+      point.index[*bandAxis] = row;
+      prefetch(point);
+      Values after;
+      for (auto [reduction, partial] : llvm::zip_equal(reductions, before))
+        after.push_back(reduction.updateBand(point, partial));
+      return after;
+    };
+    Values partials = llvm::map_to_vector<4>(reductions, std::mem_fn(&Reduction::beginBand));
+    partials = code.loop(top.index[*bandAxis], bandEnd, 1, partials, emitOne);
+    for (auto [reduction, partial] : llvm::zip_equal(reductions, partials))
+      reduction.finishBand(top, partial);
+  }
+
+  Values emitPoint(IterationPoint point, Value position, ArrayRef<Value> carried) {
+    point.index[axis] = position;
+    if (bandAxis) {
+      emitColumnOfBand(point);
+      return {};
+    }
+    prefetch(point);
     for (Value tile : nest.defines)
       point.compute(tile);
     return finishPoint(point, carried);
@@ -430,6 +509,9 @@ private:
   Value origin;
   /// Where its last vector ends.
   Value rowEnd;
+  /// The axis across which bands lie, if the nest has them, and where the current one ends.
+  std::optional<int> bandAxis;
+  Value bandEnd;
 };
 
 } // namespace

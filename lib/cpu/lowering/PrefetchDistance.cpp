@@ -153,7 +153,8 @@ static bool dependsOnLoad(Value scalar) {
   return llvm::any_of(sources, [](Value value) { return value.getDefiningOp<LoadOp>(); });
 }
 
-PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, PrefetchTarget target) {
+PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, PrefetchTarget target,
+                                   int64_t rowsAtOnce) {
   VectorBuilder &code = program.code;
   Access access = *Access::of(op);
   if (target == PrefetchTarget::NextProgram) {
@@ -179,8 +180,9 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   }
   // Rows with a bound may be half padding.
   int64_t usedBytes = rows > 1 && access.hasUpperBound(columnAxis) ? rowBytes / 2 : rowBytes;
-  int64_t rowsAhead = std::max(kNearPrefetchBytes / std::max<int64_t>(usedBytes, 1),
-                               target == PrefetchTarget::NextTile ? rows : 1);
+  int64_t rowsAhead =
+      std::max(kNearPrefetchBytes / std::max<int64_t>(usedBytes, 1),
+               target == PrefetchTarget::NextTile ? rows : std::min(rows, rowsAtOnce));
   // Tiles of several rows tend to wrap at the edge of a matrix, so only the next one is a safe bet.
   // So is it where data says which row comes next.
   if (rows > 1 || (!op->getParentOfType<LoopLikeOpInterface>() && dependsOnLoad(access.base)))

@@ -18,7 +18,9 @@ mlir::Value getDistanceToNextTile(ProgramEmitter &program, mlir::Operation *acce
 /// The prefetch distance of an access, in bytes. It is false if the distance cannot be predicted.
 class PrefetchDistance {
 public:
-  PrefetchDistance(ProgramEmitter &program, mlir::Operation *access, PrefetchTarget target);
+  /// The nest reads `rowsAtOnce` rows side by side.
+  PrefetchDistance(ProgramEmitter &program, mlir::Operation *access, PrefetchTarget target,
+                   int64_t rowsAtOnce = 1);
 
   explicit operator bool() const { return distance || gathered; }
   /// To be called where a row begins, which `row` is a point of.

@@ -9,6 +9,7 @@
 #include "lib/cpu/lowering/Histogram.h"
 #include "lib/cpu/lowering/Neighbours.h"
 #include "lib/cpu/lowering/Nest.h"
+#include "lib/cpu/lowering/PrivateCopies.h"
 #include "lib/cpu/lowering/Rearrange.h"
 #include "lib/cpu/lowering/Scan.h"
 #include "lib/cpu/lowering/Writes.h"
@@ -42,14 +43,23 @@ void ProgramEmitter::emit() {
   };
   stopFlag = findFlag(offsetof(ProgramInfo, stop_flag));
   failureFlag = findFlag(offsetof(ProgramInfo, failure_flag));
-  forgetKeptOperands(*this);
-  emitBody(kernel.front());
+  Value task = plan.copies.mayContend ? readProgramInfo(offsetof(ProgramInfo, task), 0)
+                                      : code.index(int{RIDGE_RUN_PROGRAM});
+  code.when(
+      code.equal(task, int{RIDGE_RUN_PROGRAM}),
+      [&] {
+        forgetKeptOperands(*this);
+        emitBody(kernel.front());
+      },
+      [&] { emitCopyTask(*this, task); });
   LLVM::ReturnOp::create(code, LLVM::ZeroOp::create(code, code.getPointerType()));
 }
 
 const TileBuffer *ProgramEmitter::findBuffer(Value tile) const {
   if (tile.getParentBlock() == wholeFusedBlock && isa<OpResult>(tile))
     return nullptr;
+  if (auto found = staged.find(tile); found != staged.end())
+    return &found->second;
   auto found = plan.arena.buffers.find(tile);
   return found == plan.arena.buffers.end() ? nullptr : &found->second;
 }

@@ -49,6 +49,8 @@ public:
   Arena arena;
   /// While this is set, the tiles that its ops define count as fused, whatever the plan says.
   mlir::Block *wholeFusedBlock = nullptr;
+  /// The fused tiles that count as stored for now.
+  llvm::DenseMap<mlir::Value, TileBuffer> staged;
 
 private:
   void emitBody(mlir::Block &block);

@@ -8,32 +8,11 @@ namespace ridge::cpu {
 
 static constexpr int64_t kNarrowestVector = 4;
 
-/// Recognises a combiner that is one op on its two arguments.
-static TypedAttr findNeutralElement(Region &combiner) {
-  Block &block = combiner.front();
-  Operation *op = block.getTerminator()->getOperand(0).getDefiningOp();
-  if (block.getNumArguments() != 2 || op != &block.front() || op->getNumOperands() != 2 ||
-      block.getOperations().size() != 2 ||
-      !llvm::is_contained(op->getOperands(), block.getArgument(0)) ||
-      !llvm::is_contained(op->getOperands(), block.getArgument(1)))
-    return {};
-  auto type = dyn_cast<FloatType>(op->getResult(0).getType());
-  if (isa<arith::AddFOp>(op))
-    return FloatAttr::get(type, -0.0);
-  if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op))
-    return FloatAttr::get(type, APFloat::getQNaN(type.getFloatSemantics()));
-  if (isa<arith::MulFOp, arith::MaximumFOp, arith::MinimumFOp, arith::AddIOp, arith::MulIOp,
-          arith::AndIOp, arith::OrIOp, arith::MaxSIOp, arith::MaxUIOp, arith::MinSIOp,
-          arith::MinUIOp>(op))
-    return arith::getNeutralElement(op).value_or(TypedAttr());
-  return {};
-}
-
 Reduction::Reduction(ProgramEmitter &program, ReduceOp op, int64_t lanes)
     : program(program), code(program.code), op(op), lanes(lanes),
       numSources(op.getSources().size()),
       isAlongRow(getVectorAxis(getShape(op.getSources()[0].getType())) == int(op.getAxis())),
-      neutral(isAlongRow ? findNeutralElement(op.getCombiner()) : TypedAttr()) {}
+      neutral(findNeutralElement(op.getCombiner())) {}
 
 Values Reduction::getResultIndex(Values index) {
   index.erase(index.begin() + op.getAxis());
@@ -59,11 +38,20 @@ Values Reduction::update(IterationPoint &point, ValueRange carried) {
   Values elements;
   for (Value source : op.getSources())
     elements.push_back(point.evaluateLanes(source));
-  if (neutral) {
+  if (isPlainAlongRow()) {
     Value next = program.combine(op.getCombiner(), carried, elements)[0];
     return {point.isInRun ? code.select(point.isInRun, next, carried[0]) : next};
   }
+  return accumulate(point, elements, carried);
+}
 
+Value Reduction::beginBand() { return code.splat(emitConstant(code, neutral), lanes); }
+
+Value Reduction::updateBand(IterationPoint &point, Value partial) {
+  return program.combine(op.getCombiner(), partial, point.evaluateLanes(op.getSources()[0]))[0];
+}
+
+Values Reduction::accumulate(IterationPoint &point, const Values &elements, ValueRange carried) {
   Values index = getResultIndex(point.index);
   auto combineWithPartial = [&] {
     Values partial = carried;

@@ -15,7 +15,9 @@ public:
   size_t getNumCarried() const { return isAlongRow ? numSources : 0; }
 
   /// Whether it goes along the row, by one op with a neutral element.
-  bool isPlainAlongRow() const { return neutral != nullptr; }
+  bool isPlainAlongRow() const { return isAlongRow && neutral; }
+  /// The same across rows, which lets it take a band of them in registers.
+  bool isPlainAcrossRows() const { return !isAlongRow && neutral; }
   /// Whether a row may come in runs, whose vectors are only partly on.
   bool allowsRuns() const { return !isAlongRow || neutral; }
   /// For a plain one, an i1: whether the point's element gives itself when combined with itself.
@@ -23,10 +25,17 @@ public:
 
   Values begin();
   Values update(IterationPoint &point, mlir::ValueRange carried);
+  /// For a band: the lanes that it starts from, those after one more of its rows, and how they join
+  /// the result at the point in its first row.
+  mlir::Value beginBand();
+  mlir::Value updateBand(IterationPoint &point, mlir::Value partial);
+  void finishBand(IterationPoint &point, mlir::Value partial) { accumulate(point, {partial}, {}); }
+
   void finish(const Values &row, mlir::ValueRange carried);
 
 private:
   Values getResultIndex(Values index);
+  Values accumulate(IterationPoint &point, const Values &elements, mlir::ValueRange carried);
 
   ProgramEmitter &program;
   VectorBuilder &code;

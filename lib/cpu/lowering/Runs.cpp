@@ -1,7 +1,7 @@
 #include "lib/cpu/lowering/Runs.h"
 
 #include "lib/cpu/lowering/Elementwise.h"
-#include "lib/cpu/lowering/IterationPoint.h"
+#include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/UniformDivision.h"
 #include "lib/transforms/Scalars.h"
 
@@ -18,6 +18,8 @@ static constexpr int64_t kMinRunLength = 6;
 static constexpr int64_t kMaxSlope = 1 << 20;
 /// Longer runs repay their own divisions, and so do a few short ones.
 static constexpr int64_t kMaxLengthInSeries = 512, kMinRunsInSeries = 4;
+/// A series ends where a quotient jumps, so that must be rare.
+static constexpr int64_t kMinQuotientSteps = 16;
 /// Bounds the work for one nest.
 static constexpr int kMaxVisits = 512;
 
@@ -30,6 +32,13 @@ static bool dividesByScalar(Operation *op) {
   return isa<arith::DivSIOp, arith::RemSIOp>(op) &&
          getElementBytes(op->getResult(0).getType()) >= 4 &&
          op->getOperand(1).getDefiningOp<SplatOp>();
+}
+
+static bool isShiftedRemainder(Value tile, bool isShifted = false) {
+  Operation *op = tile.getDefiningOp();
+  if (isa_and_present<arith::AddIOp, arith::SubIOp>(op))
+    return isShiftedRemainder(op->getOperand(0), /*isShifted=*/true);
+  return isShifted && isa_and_present<arith::RemSIOp>(op);
 }
 
 const Line *Run::find(const TileRef &tile) const {
@@ -59,6 +68,8 @@ std::optional<int64_t> RunCutter::findSlope(const TileRef &tile, bool mayRead) {
 
   Visit visit{tile, mayRead};
   bool isStored = program.findBuffer(tile.value) && !llvm::is_contained(defines, tile.value);
+  visit.isStoredLoad = isStored && mayRead && tile.value.getDefiningOp<LoadOp>() &&
+                       !tile.value.getDefiningOp<LoadOp>().getIsVolatile() && !isRead(visit);
   size_t known = visits.size();
   visit.slope = isRead(visit) ? 0 : combineSlopes(visit, mayRead && !isStored);
   if (visit.slope && std::abs(*visit.slope) >= kMaxSlope)
@@ -74,7 +85,7 @@ std::optional<int64_t> RunCutter::findSlope(const TileRef &tile, bool mayRead) {
 std::optional<int64_t> RunCutter::combineSlopes(Visit &visit, bool mayRead) {
   Operation *op = visit.tile.value.getDefiningOp();
   auto load = dyn_cast_if_present<LoadOp>(op);
-  if (!isPointwise(op) || picksFromMemory(op) || (load && !mayRead))
+  if (!isPointwise(op) || picksFromMemory(op) || (load && !mayRead && !visit.isStoredLoad))
     return std::nullopt;
   if (isa<ArangeOp>(op))
     return visit.tile.dependsOn(axis);
@@ -121,6 +132,13 @@ bool RunCutter::isWorthwhile() const {
   });
 }
 
+bool RunCutter::dependsOn(int otherAxis) const {
+  return llvm::any_of(getLines(), [&](const Visit &visit) {
+    return visit.tile.dependsOn(otherAxis) &&
+           (isRead(visit) || isa<ArangeOp, LoadOp>(visit.tile.value.getDefiningOp()));
+  });
+}
+
 Value RunCutter::areLong() const {
   VectorBuilder &code = program.code;
   Value result = code.boolean(true);
@@ -131,7 +149,15 @@ Value RunCutter::areLong() const {
 }
 
 Value RunCutter::evaluate(IterationPoint &start, const Visit &visit) const {
-  return isRead(visit) ? start.evaluate(visit.tile) : start.compute(visit.tile);
+  return isRead(visit) || visit.isStoredLoad ? start.evaluate(visit.tile)
+                                             : start.compute(visit.tile);
+}
+
+Value RunCutter::limitToBounds(Value begin, Value limit) const {
+  for (const Visit &visit : getLines())
+    if (visit.isStoredLoad)
+      limit = findNextBound(program, visit.tile, axis, begin, limit);
+  return limit;
 }
 
 SmallVector<TileRef> RunCutter::listUnwrapped() const {
@@ -197,7 +223,7 @@ std::pair<Run, Value> RunCutter::cutIfRegular(IterationPoint start, Value limit)
 }
 
 SmallVector<bool> RunCutter::findStepping() const {
-  SmallVector<TileRef> stepping, unwrapped = listUnwrapped();
+  SmallVector<TileRef> stepping;
   SmallVector<bool> result;
   for (const Visit &visit : getLines()) {
     Operation *op = visit.tile.value.getDefiningOp();
@@ -213,11 +239,13 @@ SmallVector<bool> RunCutter::findStepping() const {
                (isa<arith::MulIOp>(op) && llvm::any_of(inputs, isFixed)) ||
                (isa<arith::DivSIOp, arith::RemSIOp>(op) && isFixed(inputs[1])));
     }
-    // Any other line is computed anew in each run, where nothing is tested.
-    bool needsTest =
-        visit.divisor || (visit.slope != 0 && getElementBytes(visit.tile.value.getType()) < 8 &&
-                          llvm::is_contained(unwrapped, visit.tile));
-    if (!steps && needsTest)
+    // A series would end after every few runs, as for `row // 2`.
+    if (!visit.isFixed && !visit.divisor && isa<arith::DivSIOp, arith::RemSIOp>(op) &&
+        getConstant(op->getOperand(1)).value_or(kMinQuotientSteps) < kMinQuotientSteps)
+      steps = false;
+    // Any other line is computed anew in each run, which cannot cut it. And where a remainder is
+    // shifted and divided again, as in a rotation, long and short runs take turns.
+    if (visit.divisor && (!steps || isShiftedRemainder(op->getOperand(0))))
       return {};
     if (steps)
       stepping.push_back(visit.tile);
@@ -310,6 +338,7 @@ Series RunCutter::cut(const IterationPoint &start, Value limit) const {
     LLVM::FenceOp::create(code, LLVM::AtomicOrdering::acquire, "singlethread");
     return flatten(one);
   };
+  limit = limitToBounds(start.index[axis], limit);
   auto [run, isRegular] = cutIfRegular(start, limit);
   Values regular = flatten(run), chosen = code.branch(isRegular, [&] { return regular; }, cutOne);
   run.end = chosen.pop_back_val();
@@ -366,13 +395,28 @@ Run RunCutter::getRun(const IterationPoint &start, const Series &series, Value n
   return run;
 }
 
+Value RunCutter::wrapsNowhere(const Series &series, const Run &run) const {
+  VectorBuilder &code = program.code;
+  SmallVector<TileRef> unwrapped = listUnwrapped();
+  Value result = code.boolean(true);
+  for (auto [line, own] : llvm::zip_equal(series.first.lines, run.lines))
+    if (!line.step && line.slope != 0 && line.first.getType().isInteger(32) &&
+        llvm::is_contained(unwrapped, line.tile) && !isOneInteger(series.count))
+      result = code.bitAnd(staysInRange(code, own, code.sub(run.end, run.begin)), result);
+  return result;
+}
+
 Value RunCutter::isOneRun(const Series &series, const Run &run) const {
   VectorBuilder &code = program.code;
   Value length = code.sub(series.first.end, series.first.begin), result = code.boolean(true);
-  for (auto [line, own] : llvm::zip_equal(series.first.lines, run.lines))
-    if (line.step && own.isUsed)
+  for (auto [visit, line, own] : llvm::zip(getLines(), series.first.lines, run.lines)) {
+    // What is computed anew has only been tested for the length of one run.
+    if (own.isUsed && !line.step && (visit.isStoredLoad || line.slope != 0))
+      return code.boolean(false);
+    if (own.isUsed && line.step)
       result =
           code.bitAnd(code.equal(code.resize(line.step, 64), code.mul(length, line.slope)), result);
+  }
   return result;
 }
 

@@ -54,6 +54,8 @@ public:
 
   /// Whether some divisor may cut a vector in two. Otherwise a `LanePattern` does as well.
   bool isWorthwhile() const;
+  /// Whether the runs or their lines may differ along another of the nest's axes.
+  bool dependsOn(int otherAxis) const;
   /// An i1: whether the runs are long enough to repay their start.
   mlir::Value areLong() const;
   /// The run that begins at `start`, a point of one lane, and ends at `limit` or before. Where a
@@ -63,6 +65,8 @@ public:
   /// The run with this `number` in a series that was cut at `start`, if each is `length` long.
   Run getRun(const IterationPoint &start, const Series &series, mlir::Value number,
              mlir::Value length) const;
+  /// An i1: whether the lines that were computed anew for `run` do not wrap in it.
+  mlir::Value wrapsNowhere(const Series &series, const Run &run) const;
   /// An i1: whether a series may count as one long run, for the lines that were used of `run`.
   mlir::Value isOneRun(const Series &series, const Run &run) const;
 
@@ -76,6 +80,8 @@ private:
     mlir::Value divisor;
     /// Whether the tile is a line that is the same in all runs of a row.
     bool isFixed = false;
+    /// Whether it is a stored load, which is read from the arena. Its bounds end runs too.
+    bool isStoredLoad = false;
   };
 
   std::optional<int64_t> findSlope(const TileRef &tile, bool mayRead);
@@ -83,6 +89,8 @@ private:
   /// Whether the tile is the same along a row, and is taken as the nest would take it.
   bool isRead(const Visit &visit) const { return visit.mayRead && !visit.tile.dependsOn(axis); }
   mlir::Value evaluate(IterationPoint &start, const Visit &visit) const;
+  /// `limit`, or the next bound of a stored load if that comes first.
+  mlir::Value limitToBounds(mlir::Value begin, mlir::Value limit) const;
   /// Divides by multiplying. The i1 tells whether that was right, and nothing wraps in the run.
   std::pair<Run, mlir::Value> cutIfRegular(IterationPoint start, mlir::Value limit) const;
   const Visit &findLine(const TileRef &tile) const;

@@ -11,6 +11,8 @@
 
 #include "mlir/IR/Matchers.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace ridge::cpu {
@@ -35,7 +37,8 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
 
   Value isSafe = code.boolean(true), areAllApart = isSafe;
   FusedExpression expression = program.plan.fusion.collect({value});
-  for (const TileRef &load : expression.loads) {
+  FusedExpression places = program.plan.fusion.collectPlaces(store);
+  for (const TileRef &load : llvm::concat<TileRef>(expression.loads, places.loads)) {
     Overlap overlap = getOverlap(program, load, store);
     isSafe = code.bitAnd(isSafe, code.bitOr(overlap.isNone, overlap.isExact));
     areAllApart = code.bitAnd(areAllApart, overlap.isNone);
@@ -76,9 +79,20 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
     TileBuffer staged = program.arena.borrow(TileFormat::rowMajor(value.getType()));
     nest.isUnpeeled = !matchPattern(isSafe, m_Zero());
     nest.prefetches = {};
+    DenseMap<Value, TileBuffer> indices;
+    for (const TileRef &load : places.loads) {
+      TileBuffer own = program.arena.borrow(TileFormat::rowMajor(load.value.getType()));
+      Nest{.space = IterationSpace(program, getShape(load.value.getType())),
+           .inputs = {load.value},
+           .isUnpeeled = nest.isUnpeeled,
+           .allowsRuns = true}
+          .emit(program, [&](IterationPoint &point) { point.write(own, load.value); });
+      indices[load.value] = own;
+    }
     Nest{.space = nest.space, .inputs = {value}, .isUnpeeled = nest.isUnpeeled, .allowsRuns = true}
         .emit(program, [&](IterationPoint &point) { point.write(staged, value); });
     emitDelayed();
+    llvm::SaveAndRestore readsIndices(program.staged, indices);
     write(nest, [&](IterationPoint &point) {
       return program.arena.read(staged, point.index, point.lanes);
     });

@@ -343,7 +343,8 @@ void FastPathPlan::planNonTemporal(ArrayRef<StoreOp> stores) {
       obstacle = "the kernel has too many stores";
     else if (targets.count() != 1)
       obstacle = "its buffer is not known to be one parameter";
-    else if (!llvm::all_of(value.loads, isContiguous))
+    else if (!llvm::all_of(value.loads, isContiguous) ||
+             !llvm::all_of(plan.fusion.collectPlaces(store).loads, isContiguous))
       obstacle = "it is fused with a load whose rows are not contiguous";
     if (accept(store, "this store is never non-temporal, however large its output", obstacle))
       nonTemporal.insert(store);

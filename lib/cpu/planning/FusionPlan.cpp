@@ -33,8 +33,8 @@ struct Uses {
   llvm::SmallSetVector<Operation *, 2> sites;
   /// Whether a site needs an element more than once: through a broadcast, or in a deeper loop.
   bool isRepeated = false;
-  /// Whether a site writes memory in a way that no alias check at run time can prove harmless: an
-  /// atomic, or a store whose address or mask needs the tile.
+  /// Whether a site writes memory in a way that no alias check at run time can prove harmless, as
+  /// an atomic does.
   bool isBesideWrites = false;
   bool needsMemory = false;
 };
@@ -102,10 +102,8 @@ private:
     Operation *user = use.getOwner();
     all.isRepeated |= isa<BroadcastOp>(user) || isInDeeperLoop(user, use.get());
     if (!isFused(user)) {
-      auto store = dyn_cast<StoreOp>(user);
       all.sites.insert(user);
-      all.isBesideWrites |=
-          isa<AtomicRMWOp, AtomicCASOp>(user) || (store && &use != &store.getValueMutable());
+      all.isBesideWrites |= isa<AtomicRMWOp, AtomicCASOp>(user);
       // A carried tile is best computed straight into its place, which takes a nest of its own.
       all.needsMemory |= isa<scf::SCFDialect>(user->getDialect()) && sizes.lookup(use.get()).cost;
       return;
@@ -176,6 +174,11 @@ bool FusionPlan::hasGatheredRows(const Access &access) const {
   auto rows = access.offsets ? access.offsets.getDefiningOp<BroadcastOp>() : nullptr;
   return rows && !isStored(rows) &&
          rows.getSource().getType().getDimSize(getVectorAxis(access.shape())) == 1;
+}
+
+FusedExpression FusionPlan::collectPlaces(StoreOp store) const {
+  return store.getMask() ? collect({store.getAddress(), store.getMask()})
+                         : collect({store.getAddress()});
 }
 
 FusedExpression FusionPlan::collect(ArrayRef<Value> roots, ArrayRef<Value> defines) const {

@@ -42,6 +42,9 @@ public:
   FusedExpression collect(llvm::ArrayRef<mlir::Value> roots,
                           llvm::ArrayRef<mlir::Value> defines = {}) const;
 
+  /// The same for the address and the mask of a store.
+  FusedExpression collectPlaces(StoreOp store) const;
+
 private:
   llvm::DenseSet<mlir::Value> stored;
 };

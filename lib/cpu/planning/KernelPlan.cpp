@@ -23,7 +23,7 @@ KernelPlan::KernelPlan(func::FuncOp kernel, const CompileOptions &options)
       prefetches(options.isEnabled("prefetch") && !schedule.isLong()
                      ? PrefetchPlan(kernel, machine, fusion, schedule)
                      : PrefetchPlan()),
-      fastPaths(*this) {}
+      fastPaths(*this), copies(kernel, options.isEnabled("private-copies")) {}
 
 static bool isLowerable(Type type) {
   Type element = getElementTypeOrSelf(type);

@@ -2,6 +2,7 @@
 
 #include "lib/analysis/AxisAnalysis.h"
 #include "lib/cpu/planning/ArenaPlan.h"
+#include "lib/cpu/planning/CopyPlan.h"
 #include "lib/cpu/planning/FastPathPlan.h"
 #include "lib/cpu/planning/PaddingPlan.h"
 #include "lib/cpu/planning/PrefetchPlan.h"
@@ -28,6 +29,7 @@ struct KernelPlan {
   ArenaPlan arena;
   PrefetchPlan prefetches;
   FastPathPlan fastPaths;
+  CopyPlan copies;
 };
 
 } // namespace ridge::cpu

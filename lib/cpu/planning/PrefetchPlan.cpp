@@ -41,8 +41,11 @@ static std::optional<TileTraversal> describeTraversal(const ScheduleStep &step,
   auto roots = step.fills;
   for (ReduceOp reduce : step.reductions)
     llvm::append_range(roots, reduce.getSources());
-  if (auto store = dyn_cast<StoreOp>(step.op))
-    roots.push_back(store.getValue());
+  if (auto store = dyn_cast<StoreOp>(step.op)) {
+    roots.append({store.getValue(), store.getAddress()});
+    if (store.getMask())
+      roots.push_back(store.getMask());
+  }
   if (isTransposition(step.op) || isa<ScanOp, HistogramOp>(step.op))
     roots.push_back(step.op->getOperand(0));
   if (isa<JoinOp>(step.op))
@@ -100,6 +103,12 @@ static bool trailsAnother(Value centre, ArrayRef<TileRef> loads) {
 static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape, const FusionPlan &fusion) {
   int axis = getVectorAxis(shape);
   std::optional<int64_t> stride = access.constantStride(axis);
+  // Several rows with the same runs move from tile to tile as plain ones do.
+  if (access.shape() == shape && stride == 0 && access.isView() &&
+      countsUpInRuns(access.offsets, axis)) {
+    int rowAxis = getVectorAxis(shape.take_front(axis));
+    return rowAxis >= 0 && shape[rowAxis] > 1 && isUniformAlong(access.offsets, rowAxis);
+  }
   return access.shape() == shape && (!access.offsets || fusion.hasGatheredRows(access)) &&
          (stride == 1 || stride == 2) && getRowBytes(access.type) >= kCacheLineBytes;
 }
@@ -173,7 +182,7 @@ PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Machine &machine, const Fu
                             : passes.front().load == passes.back().load
                                 ? PrefetchTarget::NextTile
                                 : PrefetchTarget::NextProgram;
-    if (Access::of(passes[0].load)->offsets)
+    if (fusion.hasGatheredRows(*Access::of(passes[0].load)))
       target = PrefetchTarget::LaterRow;
     if (target == PrefetchTarget::Near && all.size() == 1 && !isa<StoreOp>(passes[0].op) &&
         machine.needsSeveralStreams)

@@ -1,6 +1,7 @@
 #include "lib/cpu/planning/TileExpression.h"
 
 #include "lib/analysis/Access.h"
+#include "lib/transforms/Scalars.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -39,6 +40,26 @@ bool isElementwise(Operation *op) {
 bool isElementwise(Region &combiner) {
   return llvm::all_of(combiner.front().without_terminator(),
                       [](Operation &op) { return isElementwise(&op); });
+}
+
+TypedAttr findNeutralElement(Region &combiner) {
+  Block &block = combiner.front();
+  Operation *op = block.getTerminator()->getOperand(0).getDefiningOp();
+  if (block.getNumArguments() != 2 || op != &block.front() || op->getNumOperands() != 2 ||
+      block.getOperations().size() != 2 ||
+      !llvm::is_contained(op->getOperands(), block.getArgument(0)) ||
+      !llvm::is_contained(op->getOperands(), block.getArgument(1)))
+    return {};
+  auto type = dyn_cast<FloatType>(op->getResult(0).getType());
+  if (isa<arith::AddFOp>(op))
+    return FloatAttr::get(type, -0.0);
+  if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op))
+    return FloatAttr::get(type, APFloat::getQNaN(type.getFloatSemantics()));
+  if (isa<arith::MulFOp, arith::MaximumFOp, arith::MinimumFOp, arith::AddIOp, arith::MulIOp,
+          arith::AndIOp, arith::OrIOp, arith::MaxSIOp, arith::MaxUIOp, arith::MinSIOp,
+          arith::MinUIOp>(op))
+    return arith::getNeutralElement(op).value_or(TypedAttr());
+  return {};
 }
 
 bool isTransposition(Operation *op) {
@@ -99,7 +120,7 @@ static bool countsUp(const TileRef &tile, int axis, bool isInRemainder, int dept
   if (!op || depth == 0 || !tile.dependsOn(axis) || isa<ArangeOp>(op))
     return isa_and_present<ArangeOp>(op) && tile.dependsOn(axis) && isInRemainder;
   if (!isa<arith::AddIOp, arith::SubIOp, arith::ExtSIOp, arith::RemSIOp, AddPtrOp, BroadcastOp,
-           ReshapeOp>(op))
+           ReshapeOp, PermuteOp>(op))
     return false;
   SmallVector<TileRef> terms = getInputs(tile);
   if (isa<arith::SubIOp, arith::RemSIOp>(op))
@@ -111,6 +132,41 @@ static bool countsUp(const TileRef &tile, int axis, bool isInRemainder, int dept
 
 bool countsUpInRuns(Value offsets, int axis) {
   return offsets && countsUp(TileRef::of(offsets), axis, /*isInRemainder=*/false, kMaxSearchDepth);
+}
+
+static Spread guessSpread(const TileRef &tile, int axis, int &visitsLeft) {
+  constexpr int64_t kSmallRange = 32, kSmallDivisor = 8, kSmallFactor = 2;
+  Operation *op = tile.value.getDefiningOp();
+  if (!tile.dependsOn(axis) || isSplat(tile.value))
+    return Spread::Steady;
+  if (isa_and_present<ArangeOp>(op))
+    return Spread::Close;
+  if (--visitsLeft < 0 || !isPointwise(op) || picksFromMemory(op))
+    return Spread::Far;
+  Spread spread = Spread::Steady;
+  for (const TileRef &input : getInputs(tile))
+    spread = std::max(spread, guessSpread(input, axis, visitsLeft));
+  if (isa<LoadOp>(op)) {
+    Access access = *Access::of(op);
+    int own = llvm::find(tile.loops, axis) - tile.loops.begin();
+    return access.constantStride(own) == 0 && spread == Spread::Steady ? spread : Spread::Far;
+  }
+  auto isAtMost = [&](int64_t limit) {
+    APInt constant;
+    return matchPattern(op->getOperand(1), m_ConstantInt(&constant)) && constant.abs().ule(limit);
+  };
+  if (isa<arith::AndIOp, arith::RemSIOp, arith::RemUIOp>(op) && isAtMost(kSmallRange))
+    return std::min(spread, Spread::Close);
+  if (isa<arith::DivSIOp>(op) && spread == Spread::Close && !isAtMost(kSmallDivisor))
+    return Spread::Steady;
+  if (isa<arith::MulIOp>(op) && spread == Spread::Close && !isAtMost(kSmallFactor))
+    return Spread::Far;
+  return spread;
+}
+
+Spread guessSpread(const TileRef &tile, int axis) {
+  int visitsLeft = 128;
+  return guessSpread(tile, axis, visitsLeft);
 }
 
 bool isZeroTile(Value tile) {

@@ -41,6 +41,10 @@ bool isElementwise(mlir::Operation *op);
 /// Whether a combiner holds only such ops, so that it can work on vectors.
 bool isElementwise(mlir::Region &combiner);
 
+/// If a combiner is one known op on its two arguments, the element that leaves any other unchanged.
+/// Else null.
+mlir::TypedAttr findNeutralElement(mlir::Region &combiner);
+
 /// Whether `op` is a permute that moves the vector axis, and so has to go through memory.
 bool isTransposition(mlir::Operation *op);
 
@@ -57,6 +61,10 @@ llvm::SmallVector<TileRef> getInputs(const TileRef &tile);
 /// Whether `offsets`, which may be null, adds the remainder of a position along `axis`, as in
 /// `i // n * pitch + i % n`. Most neighbours along that axis are then adjacent in memory.
 bool countsUpInRuns(mlir::Value offsets, int axis);
+
+/// How far apart neighbours along an axis are likely to be, in an integer tile.
+enum class Spread : uint8_t { Steady, Close, Far };
+Spread guessSpread(const TileRef &tile, int axis);
 
 bool isZeroTile(mlir::Value tile);
 

@@ -8,6 +8,7 @@
 #include "lib/runtime/LaunchChecks.h"
 #include "lib/runtime/ThreadPool.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <future>
@@ -47,20 +48,35 @@ public:
     int64_t count = launch.grid.numPrograms();
     if (programsMayWait && numThreads() < count && count <= multiprocessors)
       return runOnOwnThreads(running, count);
-    if (count == 1 || numThreads() == 1)
+    if (count == 1)
       return run(running, 0, count);
+    if (numThreads() == 1)
+      return withCopies(running, count, 1, [&] { run(running, 0, count); });
     if (programsMayWait && count <= numThreads())
       return runTogether(count, [&](unsigned index) { run(running, index, index + 1); });
 
     size_t problem = identifyProblem(launch);
     thread_local unsigned launches = 0;
     bool isSmall = problem == smallProblem.load(std::memory_order_relaxed);
-    if (isSmall && ++launches % kLaunchesPerTiming != 0)
-      return run(running, 0, count);
-    smallProblem = runAndTime(running, count, isSmall) < kMinSharedWork ? problem : 0;
+    withCopies(running, count, isSmall ? 1 : numThreads(), [&] {
+      if (isSmall && ++launches % kLaunchesPerTiming != 0)
+        return run(running, 0, count);
+      smallProblem = runAndTime(running, count, isSmall) < kMinSharedWork ? problem : 0;
+    });
   }
 
 private:
+  /// Gives the threads private copies for the time of `work`, if that pays.
+  void withCopies(ridge_launch &running, int64_t count, unsigned threads,
+                  llvm::function_ref<void()> work) const {
+    if (!programsMayContend || programsMayWait)
+      return work();
+    char *arena = getArena();
+    ridge_make_copies(&running, count, static_cast<int>(threads));
+    llvm::scope_exit merge([&] { ridge_merge_copies(&running, arena); });
+    work();
+  }
+
   /// A hash of what decides how long a launch takes, data aside.
   size_t identifyProblem(const Launch &launch) const {
     constexpr size_t kMultiplier = 0x9e3779b97f4a7c15;
@@ -94,7 +110,7 @@ private:
     std::chrono::nanoseconds ownTime{0};
     auto runOnThread = [&](int64_t begin, int64_t end, unsigned thread) {
       if (thread != 0)
-        return run(running, begin, end);
+        return run(running, begin, end, thread);
       auto start = std::chrono::steady_clock::now();
       run(running, begin, end);
       ownTime += std::chrono::steady_clock::now() - start;
@@ -103,15 +119,20 @@ private:
     if (isAlone)
       runOnThread(0, count, 0);
     else
-      parallelFor(count, runOnThread, programsJoin, programsMayContend);
+      parallelFor(count, runOnThread, programsJoin, programsMayContend && !running.slots);
     return ownPrograms > 0 ? ownTime * count / ownPrograms : std::chrono::nanoseconds(0);
   }
 
-  void run(ridge_launch &running, int64_t begin, int64_t end) const {
+  char *getArena() const {
     char *arena = ridge_get_arena(arenaBytes);
     if (!arena)
       throw Error(llvm::formatv("cannot allocate {0} bytes of scratch memory", arenaBytes).str());
-    bool isFirstToFail = ridge_run_programs(&running, begin, end, arena);
+    return arena;
+  }
+
+  void run(ridge_launch &running, int64_t begin, int64_t end, unsigned thread = 0) const {
+    bool isFirstToFail =
+        ridge_run_programs(&running, begin, end, static_cast<int>(thread), getArena());
     throwIfStopped();
     if (!isFirstToFail)
       return;

@@ -14,6 +14,17 @@ enum {
   RIDGE_LOCKED_PAGE_BYTES = 4096
 };
 
+/* Code that may contend can be asked for other things than to run a program. They concern the
+ * private copies of the buffers that its atomics change. */
+enum {
+  RIDGE_RUN_PROGRAM,
+  /* Sets `copy_bytes`, if copies pay for `num_threads` threads with `num_left` programs each. */
+  RIDGE_MEASURE_COPIES,
+  RIDGE_CLEAR_COPIES,
+  /* Applies the copies to the real buffers. The caller holds all locks. */
+  RIDGE_MERGE_COPIES
+};
+
 /* NOLINTBEGIN(readability-identifier-naming): these are C names, like the launcher's others. */
 /* Which program is to run, and which is likely to follow it on this thread. */
 struct ridge_program_info {
@@ -30,6 +41,10 @@ struct ridge_program_info {
   void (*acquire_locks)(uint32_t), (*release_locks)(uint32_t);
   /* 0 if the arena is as an earlier program of this launch left it, and else 1. */
   int32_t is_first;
+  int32_t task, num_threads;
+  /* Null, or this thread's private copies, which are aligned to a cache line. */
+  void *copies;
+  int64_t copy_bytes;
 };
 /* NOLINTEND(readability-identifier-naming) */
 

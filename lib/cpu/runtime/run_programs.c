@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { RIDGE_HUGE_PAGE_BYTES = 2 << 20 };
+enum { RIDGE_HUGE_PAGE_BYTES = 2 << 20, RIDGE_SLOT_HEADER_BYTES = 128 };
 
 /* A launch that is under way. */
 struct ridge_launch {
@@ -22,6 +22,11 @@ struct ridge_launch {
   int32_t failed_id[3];
   /* 0 until its first run, and then unlike that of any other launch. */
   uint64_t number;
+  /* Null, or a slot for each thread: a header, whose first byte says if the thread has cleared its
+   * private copies, and then those. */
+  char *slots;
+  size_t slot_bytes;
+  int num_slots;
 };
 
 /* It only frees a thread's arena when the thread ends. */
@@ -69,23 +74,73 @@ static int ridge_join_launch(struct ridge_launch *launch) {
   return current != last;
 }
 
+static struct ridge_program_info ridge_describe_task(struct ridge_launch *launch, int32_t task) {
+  struct ridge_program_info info;
+  memset(&info, 0, sizeof info);
+  info.num_run = 1;
+  info.stop_flag = launch->stop_flag;
+  info.failure_flag = &launch->has_failed;
+  info.acquire_locks = ridge_acquire_locks;
+  info.release_locks = ridge_release_locks;
+  info.task = task;
+  return info;
+}
+
+/* For code that may contend. Without memory for the copies, the launch does without. */
+static void ridge_make_copies(struct ridge_launch *launch, int64_t count, int num_threads) {
+  struct ridge_program_info info = ridge_describe_task(launch, RIDGE_MEASURE_COPIES);
+  void *slots;
+  int thread;
+  info.num_threads = num_threads;
+  info.num_left = count / num_threads < INT32_MAX ? (int32_t)(count / num_threads) : INT32_MAX;
+  launch->entry(launch->arguments, &info, NULL);
+  launch->slot_bytes = (size_t)info.copy_bytes + RIDGE_SLOT_HEADER_BYTES;
+  if (info.copy_bytes == 0 || posix_memalign(&slots, RIDGE_SLOT_HEADER_BYTES,
+                                             launch->slot_bytes * (size_t)num_threads) != 0)
+    return;
+  launch->slots = (char *)slots;
+  launch->num_slots = num_threads;
+  for (thread = 0; thread < num_threads; ++thread)
+    launch->slots[launch->slot_bytes * (size_t)thread] = 0;
+}
+
+/* Does a task on one thread's copies: clearing unless that has been done, or merging if it has.
+ * Returns the copies. */
+static void *ridge_work_on_copies(struct ridge_launch *launch, int32_t task, int thread,
+                                  char *arena) {
+  struct ridge_program_info info = ridge_describe_task(launch, task);
+  char *slot = launch->slots + launch->slot_bytes * (size_t)thread;
+  info.copies = slot + RIDGE_SLOT_HEADER_BYTES;
+  if (*slot == (task == RIDGE_MERGE_COPIES)) {
+    launch->entry(launch->arguments, &info, arena);
+    *slot = 1;
+  }
+  return info.copies;
+}
+
+/* To be called once no thread runs any of the launch's programs. */
+static void ridge_merge_copies(struct ridge_launch *launch, char *arena) {
+  int thread;
+  if (!launch->slots)
+    return;
+  ridge_acquire_locks(RIDGE_ALL_LOCKS);
+  for (thread = 0; thread < launch->num_slots; ++thread)
+    ridge_work_on_copies(launch, RIDGE_MERGE_COPIES, thread, arena);
+  ridge_release_locks(RIDGE_ALL_LOCKS);
+  free(launch->slots);
+}
+
 /* Runs the programs from `begin` up to `end`. Returns whether one was the launch's first to fail:
  * a later failure may only be the end of a wait for that one. */
-static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_t end,
+static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_t end, int thread,
                               char *arena) {
-  struct ridge_program_info info = {{0},
-                                    {0},
-                                    {0},
-                                    0,
-                                    1,
-                                    launch->stop_flag,
-                                    &launch->has_failed,
-                                    ridge_acquire_locks,
-                                    ridge_release_locks,
-                                    ridge_join_launch(launch)};
+  struct ridge_program_info info = ridge_describe_task(launch, RIDGE_RUN_PROGRAM);
   const char *failure = NULL, *stop = (const char *)launch->stop_flag;
   int64_t index = begin;
   int axis;
+  info.is_first = ridge_join_launch(launch);
+  if (launch->slots)
+    info.copies = ridge_work_on_copies(launch, RIDGE_CLEAR_COPIES, thread, arena);
   for (axis = 0; axis < 3; index /= launch->grid[axis++]) {
     info.grid[axis] = launch->grid[axis];
     info.next_id[axis] = (int32_t)(index % launch->grid[axis]);

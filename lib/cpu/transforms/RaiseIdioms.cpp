@@ -20,7 +20,7 @@ namespace ridge::cpu {
 
 static void raiseUpdate(AtomicRMWOp atomic) {
   // Other processes and devices know nothing of the locks that guard an update.
-  if (!isTile(atomic) || !atomic->use_empty() || atomic.getScope() == MemoryScope::System ||
+  if (!atomic->use_empty() || atomic.getScope() == MemoryScope::System ||
       llvm::is_contained({AtomicKind::Exchange, AtomicKind::Load, AtomicKind::Store},
                          atomic.getKind()) ||
       isFloat8(atomic.getType()))
@@ -97,31 +97,40 @@ static bool isSum(ReduceOp reduce) {
          llvm::is_contained(add->getOperands(), combiner.getArgument(1));
 }
 
-/// If `count` is the i32 sum of a mask along its first axis, that mask. Else null.
+/// If `count` is the i32 sum of a mask, that mask. Else null.
 static Value getCountedMask(Value count) {
   auto sum = count.getDefiningOp<ReduceOp>();
-  if (!sum || !isSum(sum) || sum.getAxis() != 0 || !getElementTypeOrSelf(count).isInteger(32))
+  if (!sum || !isSum(sum) || !getElementTypeOrSelf(count).isInteger(32))
     return {};
-  auto ones = sum.getSources()[0].getDefiningOp<arith::ExtUIOp>();
+  Value terms = sum.getSources()[0];
+  if (auto choice = terms.getDefiningOp<arith::SelectOp>())
+    return matchPattern(choice.getTrueValue(), m_One()) && isZeroTile(choice.getFalseValue())
+               ? choice.getCondition()
+               : Value();
+  auto ones = terms.getDefiningOp<arith::ExtUIOp>();
   return ones ? ones.getIn() : Value();
 }
 
-/// `sum(values[:, None] == arange(bins)[None, :], 0)`; gives `values[:, None]`.
+/// `sum(values[:, None] == arange(bins)[None, :], 0)`, or the same transposed; gives
+/// `values[:, None]`.
 static Value matchOneHotSum(ReduceOp sum) {
   Value mask = getCountedMask(sum.getResult(0));
   if (!mask || getShape(mask.getType()).size() != 2)
     return {};
-  Value values = getComparedWith(mask, [](Value bins) {
-    ArrayRef<int64_t> shape = getShape(bins.getType());
-    auto rows = bins.getDefiningOp<BroadcastOp>();
-    if (!rows || getShape(rows.getSource().getType()) != ArrayRef<int64_t>{1, shape[1]})
-      return false;
-    auto row = stripExtension(rows.getSource()).getDefiningOp<ReshapeOp>();
+  // The line that is repeated along `axis` to make `tile`, or null.
+  auto getLine = [](Value tile, int axis) -> Value {
+    auto repeat = tile ? tile.getDefiningOp<BroadcastOp>() : nullptr;
+    SmallVector<int64_t> shape(repeat ? repeat.getType().getShape() : ArrayRef<int64_t>{0, 0});
+    shape[axis] = 1;
+    return repeat && getShape(repeat.getSource().getType()) == ArrayRef(shape) ? repeat.getSource()
+                                                                               : Value();
+  };
+  Value values = getComparedWith(mask, [&](Value bins) {
+    Value line = getLine(bins, sum.getAxis());
+    auto row = line ? stripExtension(line).getDefiningOp<ReshapeOp>() : nullptr;
     return row && stripExtension(row.getSource()).getDefiningOp<ArangeOp>();
   });
-  auto columns = values ? values.getDefiningOp<BroadcastOp>() : nullptr;
-  return columns && columns.getSource().getType().getDimSize(1) == 1 ? columns.getSource()
-                                                                     : Value();
+  return getLine(values, 1 - sum.getAxis());
 }
 
 /// `for i in range(bins): counts = where(arange(bins) == i, sum(values == i), counts)`; gives
@@ -251,27 +260,49 @@ static void raiseDot(ReduceOp sum) {
   builder.eraseOp(sum);
 }
 
+/// Whether reducing a tile that is `start` throughout gives `start`.
+static bool isFixedPoint(Value start, Operation &combine) {
+  return isa<arith::AddIOp, arith::AddFOp>(combine)
+             ? isZeroTile(start)
+             : !isa<arith::MulIOp, arith::MulFOp>(combine) && matchPattern(start, m_Constant());
+}
+
 static void sumEarly(ReduceOp sum) {
   auto total = dyn_cast<OpResult>(sum.getSources()[0]);
   auto loop = total ? dyn_cast<scf::ForOp>(total.getOwner()) : nullptr;
-  if (!loop || !isSum(sum) || !total.hasOneUse() || getElementBytes(total.getType()) < 4)
+  TypedAttr neutral = findNeutralElement(sum.getCombiner());
+  if (!loop || !neutral || !total.hasOneUse() || getElementBytes(total.getType()) < 4)
     return;
   BlockArgument carried = loop.getRegionIterArg(total.getResultNumber());
   OpOperand &initial = *loop.getTiedLoopInit(carried);
   Value next = loop.getTiedLoopYieldedValue(carried)->get();
-  Operation *add = next.getDefiningOp();
-  if (!isZeroTile(initial.get()) || !carried.hasOneUse() || !next.hasOneUse() ||
-      *carried.user_begin() != add || add->getName() != sum.getCombiner().front().front().getName())
+  // The step is `carried + term`, or `where(mask, carried + term, carried)`.
+  auto guard = next.getDefiningOp<arith::SelectOp>();
+  if (guard && (guard.getFalseValue() != carried || !next.hasOneUse()))
+    return;
+  Operation *add = (guard ? guard.getTrueValue() : next).getDefiningOp();
+  SplatElementsAttr start;
+  if (!add || add->getName() != sum.getCombiner().front().front().getName() || !add->hasOneUse() ||
+      !llvm::is_contained(add->getOperands(), carried) || !carried.hasNUses(guard ? 2 : 1) ||
+      !isFixedPoint(initial.get(), *add) || !matchPattern(initial.get(), m_Constant(&start)))
     return;
   OpOperand &term = add->getOpOperand(add->getOperand(0) == carried);
   if (static_cast<int>(sum.getAxis()) >= getVectorAxis(getShape(total.getType())) &&
-      !MatrixAndVector::match(term.get(), sum.getAxis()))
+      (guard || !isSum(sum) || !MatrixAndVector::match(term.get(), sum.getAxis())))
     return;
 
-  Type sums = sum.getResult(0).getType();
   OpBuilder builder(loop);
-  initial.set(arith::ConstantOp::create(builder, sum.getLoc(), builder.getZeroAttr(sums)));
-  for (Value tile : {Value(carried), next, Value(total)})
+  if (guard) {
+    guard.getFalseValueMutable().set(arith::ConstantOp::create(
+        builder, sum.getLoc(), DenseElementsAttr::get(start.getType(), neutral)));
+    next.replaceAllUsesWith(add->getResult(0));
+    guard.getTrueValueMutable().set(term.get());
+    term.set(guard);
+    add->moveAfter(guard);
+  }
+  auto sums = cast<ShapedType>(sum.getResult(0).getType());
+  initial.set(arith::ConstantOp::create(builder, sum.getLoc(), start.resizeSplat(sums)));
+  for (Value tile : {Value(carried), Value(add->getResult(0)), Value(total)})
     tile.setType(sums);
   sum.getResult(0).replaceAllUsesWith(total);
   sum->moveBefore(add);

@@ -9,6 +9,15 @@ from triton.language.extra import libdevice
 # Stirling's series for log(gamma(z)), in odd powers of 1 / z. From z = 10 up it is good to 1e-16.
 STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
 STIRLING_START = 10
+# A least-squares fit of erfinv(x) / x in powers of (w - 4) / (w + 10), for w = -log(1 - x * x). It
+# is good to 2e-9 up to w = 16, which covers every fp32 below 1.
+# fmt: off
+INVERSE_ERF = (
+    1.85877911045, 3.19696550967, 1.78163910667, -0.193367860863, 1.83855775121, 4.09874771405,
+    -1.86142284563, -6.80655726695, 7.56726090436, 18.7473242494, -13.0646424915, -35.3700647797,
+    21.6250070159, 50.0741734985, -17.0006181556, -31.0392593327,
+)
+# fmt: on
 
 
 @triton.jit
@@ -96,6 +105,12 @@ def _invert_erf(y, rest):
 @triton.jit
 def erfinv(x):
     wide = _widen(x)
+    if x.dtype == tl.float32:
+        w = -libdevice.log(1 - wide * wide)
+        ratio, series = (w - 4) / (w + 10), tl.zeros_like(wide)
+        for coefficient in reversed(INVERSE_ERF):
+            series = series * ratio + coefficient
+        return (wide * tl.where(tl.abs(x) == 1, float("inf"), series)).to(x.dtype)
     return libdevice.copysign(_invert_erf(tl.abs(wide), 1 - tl.abs(wide)), wide).to(x.dtype)
 
 

@@ -26,21 +26,23 @@ static void ridge_prepare(void) {
 static int ridge_has_arena(void) { return ridge_get_arena(RIDGE_ARENA_BYTES) != NULL; }
 
 static int ridge_run_share(void *launch, int64_t begin, int64_t end, int thread) {
-  (void)thread;
-  return ridge_run_programs((struct ridge_launch *)launch, begin, end,
+  return ridge_run_programs((struct ridge_launch *)launch, begin, end, thread,
                             ridge_get_arena(RIDGE_ARENA_BYTES));
 }
 
 static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
                      const struct ridge_argument *arguments) {
-  struct ridge_launch launch = {
-      code->entry, arguments, {(int32_t)grid[0], (int32_t)grid[1], (int32_t)grid[2]}, NULL, 0, NULL,
-      {0},         0};
+  struct ridge_launch launch;
   struct ridge_job job = {ridge_run_share,      ridge_has_arena,   &launch, 0, 0,
                           code->joins_programs, code->may_contend, 0,       0};
-  int status = ridge_count_programs(grid, INT32_MAX, &job.count);
+  int axis, status = ridge_count_programs(grid, INT32_MAX, &job.count);
   if (status != RIDGE_OK || job.count == 0)
     return status;
+  memset(&launch, 0, sizeof launch);
+  launch.entry = code->entry;
+  launch.arguments = arguments;
+  for (axis = 0; axis < 3; ++axis)
+    launch.grid[axis] = (int32_t)grid[axis];
   pthread_once(&ridge_once, ridge_prepare);
   if (ridge_missing_feature)
     return ridge_fail(RIDGE_DEVICE_ERROR, "the kernel was compiled for a processor with %s",
@@ -51,6 +53,9 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
   if (!ridge_has_arena())
     return ridge_fail(RIDGE_DEVICE_ERROR, "cannot allocate scratch memory");
 
+  if (code->may_contend && !code->may_wait && job.count > 1)
+    ridge_make_copies(&launch, job.count, ridge_num_threads);
+  job.may_contend &= !launch.slots;
   /* While the pool serves one launch, another runs on its caller alone if its programs can. */
   if (code->may_wait && job.count > 1 && job.count <= ridge_num_threads) {
     if (!ridge_run_together(&job))
@@ -58,6 +63,7 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
   } else if (job.count == 1 || ridge_num_threads == 1 || !ridge_run_in_pool(&job, 1)) {
     ridge_run_share(&launch, 0, job.count, 0);
   }
+  ridge_merge_copies(&launch, ridge_get_arena(RIDGE_ARENA_BYTES));
   return launch.failure ? ridge_fail(RIDGE_KERNEL_FAULT, "%s", launch.failure) : RIDGE_OK;
 }
 

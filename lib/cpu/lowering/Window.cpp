@@ -1,0 +1,64 @@
+#include "lib/cpu/lowering/Window.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+/// No memory is mapped in smaller pieces.
+static constexpr int64_t kPageBytes = 4096;
+
+/// Lane `i` is element `places[i]` of `low` followed by `high`. All are registers of i32.
+static Value permute(VectorBuilder &code, Value low, Value high, Value places) {
+  Type type = low.getType();
+  if (getLanes(low) == 16)
+    return code.callIntrinsic("llvm.x86.avx512.vpermi2var.d.512", type, {low, places, high});
+  Value first = code.callIntrinsic("llvm.x86.avx2.permd", type, {low, places});
+  Value second = code.callIntrinsic("llvm.x86.avx2.permd", type, {high, places});
+  return code.select(code.less(places, getLanes(low)), first, second);
+}
+
+static Value gather(LaneAccess lanes, Value offsets, Value other) {
+  lanes.pointers = lanes.program.code.advance(lanes.pointers, getElementTypeOrSelf(other), offsets);
+  return lanes.read(other);
+}
+
+static Value readRegister(const LaneAccess &lanes, Value offsets, Value other) {
+  VectorBuilder &code = lanes.program.code;
+  Type element = getElementTypeOrSelf(other);
+  int64_t count = lanes.lanes, bytes = getElementBytes(element);
+  Value first = code.getLane(offsets, 0), last = code.getLane(offsets, count - 1);
+  // Halving keeps the window far from where offsets wrap.
+  Value begin = code.sub(code.apply<arith::ShRSIOp>(code.add(first, last), 1), count - 1);
+  Value places = code.sub(offsets, begin);
+  Value start = code.advance(lanes.pointers, element, code.resize(begin, 64));
+  // The window may hold more than the kernel reads, but it lies on a page of which something is.
+  Value isInWindow = code.equal(code.roundDown(places, 2 * count), 0);
+  Value holds = code.allLanes(code.bitOr(isInWindow, code.bitNot(lanes.mask)));
+  holds = code.bitAnd(holds, code.bitNot(code.equal(code.maskBits(lanes.mask), 0)));
+  holds = code.bitAnd(holds, code.atMost(code.bitAnd(code.toAddress(start), kPageBytes - 1),
+                                         kPageBytes - 2 * count * bytes));
+  auto readWindow = [&] {
+    Type bits = code.getIntegerType(8 * bytes);
+    auto readHalf = [&](int64_t at) {
+      return code.resize(code.load(code.advance(start, bits, at), bits, count), 32, false);
+    };
+    Value low = readHalf(0);
+    Value picked = permute(code, low, readHalf(count), code.resize(places, 32));
+    return code.select(lanes.mask, code.bitcast(code.resize(picked, 8 * bytes), element), other);
+  };
+  return code.choose(holds, readWindow, [&] { return gather(lanes, offsets, other); });
+}
+
+Value readThroughWindows(const LaneAccess &lanes, Value offsets, Value other) {
+  VectorBuilder &code = lanes.program.code;
+  const Machine &machine = lanes.program.machine;
+  int64_t count = machine.hasAvx512() ? 16 : 8;
+  if (!machine.has("avx2") || getElementBytes(other.getType()) > 4 || lanes.lanes < count)
+    return gather(lanes, offsets, other);
+  Values operands{offsets, code.splat(lanes.mask, lanes.lanes), code.splat(other, lanes.lanes)};
+  return code.inPieces(operands, count, [&](const Values &piece) {
+    return readRegister({lanes.program, lanes.pointers, count, piece[1]}, piece[0], piece[2]);
+  });
+}
+
+} // namespace ridge::cpu
