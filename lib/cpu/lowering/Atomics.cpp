@@ -258,7 +258,7 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
     // Scattered elements are quicker from a scalar loop than taken out of vectors.
     Access access = *Access::of(update);
     if (program.plan.facts.getRuns(access, axis).contiguous == 1 &&
-        !countsUpInRuns(access.offsets, axis)) {
+        findUsualStep(access.offsets, axis) != 1) {
       nest.maxLanes = 1;
       nest.prefetches = {};
     }

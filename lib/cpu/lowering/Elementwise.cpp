@@ -49,15 +49,7 @@ Value narrow(VectorBuilder &code, Value value, Type to) {
     return code.cast<arith::TruncFOp>(value, to);
   if (getElementTypeOrSelf(value).isF64())
     value = roundToOdd(code, value);
-  if (to.isF16())
-    return code.bitcast(code.cast<arith::TruncFOp>(value, to), code.getI16Type());
-
-  // LLVM would call a library for each lane, or use an instruction that flushes subnormals.
-  constexpr int64_t kJustUnderHalf = 0x7fff, kQuietNaN = 0x7fc0;
-  Value bits = code.bitcast(value, code.getI32Type());
-  Value isOdd = code.bitAnd(code.shiftRight(bits, 16), 1);
-  Value rounded = code.shiftRight(code.add(code.add(bits, kJustUnderHalf), isOdd), 16);
-  return code.resize(code.select(code.isNaN(value), kQuietNaN, rounded), 16);
+  return code.bitcast(code.cast<arith::TruncFOp>(value, to), code.getI16Type());
 }
 
 Value emitConstant(VectorBuilder &code, TypedAttr value) {

@@ -42,6 +42,12 @@ public:
     }
   }
 
+  void eraseReplaced() {
+    for (Operation *op : replaced)
+      if (op->use_empty())
+        op->erase();
+  }
+
 private:
   /// These give null for an op that LLVM handles well.
   Value expandArith(Operation *op) {
@@ -61,11 +67,50 @@ private:
         .Case([&](arith::TruncFOp round) {
           return needsSoftware(round) ? roundToHalfInSoftware(code, round.getIn()) : Value();
         })
+        .Case([&](arith::BitcastOp bits) { return expandBFloat(bits); })
         .Case([&](arith::RemFOp) { return expandRemainder(op); })
         .Default(Value());
   }
 
   bool needsSoftware(Value value) { return !convertsHalves && getElementTypeOrSelf(value).isF16(); }
+
+  /// Lowered code takes a bf16 only as bits. The instruction that rounds to one flushes subnormals,
+  /// so vectors with one of those, or with a NaN, go without.
+  Value expandBFloat(arith::BitcastOp bits) {
+    constexpr int kNaNOrSubnormal = 0b1010'0001;
+    constexpr int64_t kLanes = InlineMath::kWideLanes;
+    auto round = bits.getIn().getDefiningOp<arith::TruncFOp>();
+    if (!round || !getElementTypeOrSelf(round).isBF16())
+      return {};
+    Value single = round.getIn();
+    replaced.insert(round);
+    // What is widened again at once is better left in its 32 bits.
+    if (!hasAvx512 || !machine.has("avx512bf16") || getLanes(single) < kLanes ||
+        llvm::any_of(bits->getUsers(), llvm::IsaPred<arith::ExtUIOp>))
+      return roundToBFloatInSoftware(code, single);
+    Value isSpecial = code.boolean(false);
+    for (int64_t first = 0; first < getLanes(single); first += kLanes)
+      isSpecial = code.bitOr(
+          code.callIntrinsic("llvm.x86.avx512.fpclass.ps.512", withLanes(code.getI1Type(), kLanes),
+                             {code.slice(single, first, kLanes),
+                              code.constant(code.getI32Type(), kNaNOrSubnormal)}),
+          isSpecial);
+    auto convert = [&](const Values &piece) {
+      Value whole = piece[0];
+      Type type = withLanes(code.getBF16Type(), getLanes(whole));
+      return code.bitcast(
+          getLanes(whole) == kLanes
+              ? code.callIntrinsic("llvm.x86.avx512bf16.cvtneps2bf16.512", type, whole)
+              : code.callIntrinsic(
+                    "llvm.x86.avx512bf16.cvtne2ps2bf16.512", type,
+                    {code.slice(whole, kLanes, kLanes), code.slice(whole, 0, kLanes)}),
+          code.getI16Type());
+    };
+    return code.choose(
+        code.equal(code.maskBits(isSpecial), 0),
+        [&] { return code.inPieces(single, 2 * kLanes, convert); },
+        [&] { return roundToBFloatInSoftware(code, single); });
+  }
 
   Value expandMath(Operation *op) {
     Value x = op->getOperand(0);
@@ -255,6 +300,8 @@ private:
   InlineMath math;
   const Machine &machine;
   bool callsVectorMath, hasAvx512, convertsHalves;
+  /// Ops whose work has been done where they were used.
+  llvm::SetVector<Operation *> replaced;
 };
 
 struct ExpandArithmetic : impl::ExpandArithmeticBase<ExpandArithmetic> {
@@ -270,6 +317,7 @@ struct ExpandArithmetic : impl::ExpandArithmeticBase<ExpandArithmetic> {
         if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
           expander.expand(op);
       });
+      expander.eraseReplaced();
     }
   }
 };

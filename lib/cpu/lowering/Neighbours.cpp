@@ -66,37 +66,56 @@ static Value liesAt(ProgramEmitter &program, JoinProgramsOp join, const Values &
   return holds;
 }
 
-/// Whether `scalar` grows in equal steps with the id along the grid's first axis, if at all.
-static bool isLinearInId(Value scalar) {
+/// Whether `scalar` is the id that counts up from one program to the next.
+static bool isFastestId(JoinProgramsOp join, Value scalar) {
+  auto id = scalar.getDefiningOp<ProgramIdOp>();
+  return join.getFastestAxis() == 0 ? id && id.getAxis() == 0 : scalar == join.getScalars().back();
+}
+
+/// The degree of `scalar` as a polynomial in that id; more than 1 for any other function of it.
+static int getDegree(JoinProgramsOp join, Value scalar, DenseMap<Value, int> &known) {
   Operation *op = scalar.getDefiningOp();
-  auto isFixed = [](Value value) {
-    return isa<BlockArgument>(value) || value.getDefiningOp<arith::ConstantOp>();
-  };
-  if (isFixed(scalar) || isa<ProgramIdOp, NumProgramsOp>(op))
-    return true;
+  if (!op || isFastestId(join, scalar))
+    return op != nullptr;
+  if (known.contains(scalar))
+    return known[scalar];
+  int most = 0, sum = 0;
+  for (Value operand : op->getOperands()) {
+    int degree = getDegree(join, operand, known);
+    most = std::max(most, degree);
+    sum += degree;
+  }
   // Only an id is sure not to wrap before it is extended.
-  bool keepsSteps = isa<arith::AddIOp, AssumeOp>(op) ||
-                    (isa<arith::MulIOp>(op) && llvm::any_of(op->getOperands(), isFixed)) ||
-                    (isa<arith::ExtSIOp>(op) && op->getOperand(0).getDefiningOp<ProgramIdOp>());
-  return keepsSteps && llvm::all_of(op->getOperands(), isLinearInId);
+  bool keepsDegree = isa<arith::AddIOp, AssumeOp>(op) ||
+                     (isa<arith::ExtSIOp>(op) && isFastestId(join, op->getOperand(0)));
+  int degree = isa<arith::MulIOp>(op) ? sum : keepsDegree ? most : 2 * most;
+  return known[scalar] = std::min(degree, 2);
 }
 
 /// How many programs, from this one on, are found to form a line without a look at each.
 static Value skipAhead(ProgramEmitter &program, JoinProgramsOp join, Value numLeft) {
   VectorBuilder &code = program.code;
   Value one = code.constant(code.getI32Type(), 1);
-  if (join.getLimits()[1] > 1 || !llvm::all_of(join.getScalars(), isLinearInId))
+  DenseMap<Value, int> degrees;
+  auto isLinear = [&](Value scalar) { return getDegree(join, scalar, degrees) <= 1; };
+  if (join.getLimits()[1] > 1 || !llvm::all_of(join.getScalars(), isLinear))
     return one;
-  Values id = llvm::map_to_vector<4>(llvm::seq(3U), [&](unsigned axis) {
-    return program.readProgramInfo(offsetof(ProgramInfo, id), axis);
-  });
-  Value toEdge = code.sub(program.readProgramInfo(offsetof(ProgramInfo, grid), 0), id[0]);
+  unsigned axis = join.getFastestAxis();
+  Value id = axis == 0 ? program.readProgramInfo(offsetof(ProgramInfo, id), 0)
+                       : program.getScalar(join.getScalars().back());
+  Value toEdge = code.sub(program.readProgramInfo(offsetof(ProgramInfo, grid), axis), id);
   Value count = code.min(code.min(numLeft, toEdge), join.getLimits()[0]);
   // The second program shows the step to be right, and the last one that nothing wraps.
   auto isInLine = [&](Value distance) {
-    Values later = id;
-    later[0] = code.add(id[0], distance);
-    return liesAt(program, join, getScalarsOf(program, join, later), distance, code.sub(one, one));
+    Value later = code.add(id, distance);
+    auto getLeaf = [&](Value value) {
+      return isFastestId(join, value)               ? later
+             : getDegree(join, value, degrees) == 0 ? program.getScalar(value)
+                                                    : Value();
+    };
+    Values scalars = llvm::map_to_vector<4>(
+        join.getScalars(), [&](Value scalar) { return recompute(code, scalar, getLeaf); });
+    return liesAt(program, join, scalars, distance, code.sub(one, one));
   };
   Value isStepRight = isInLine(one);
   return code.select(code.bitAnd(isStepRight, isInLine(code.sub(count, 1))), count, one);

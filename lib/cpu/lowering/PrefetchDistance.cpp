@@ -2,6 +2,7 @@
 
 #include "lib/analysis/Access.h"
 #include "lib/analysis/Induction.h"
+#include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/Neighbours.h"
@@ -20,6 +21,7 @@ static constexpr int64_t kNearPrefetchBytes = 8192;
 static constexpr int64_t kContiguousPrefetchBytes = 512;
 /// The distance among gathered rows. It is shorter, since it cannot reach into the next tile.
 static constexpr int64_t kGatheredPrefetchBytes = 4096;
+static constexpr int64_t kMaxIndicesAhead = 16;
 /// For `NearSoleStream`, a stream is divided into windows of `kParts` parts. While one window is
 /// read in order, the parts of the next are prefetched round-robin, which makes several streams of
 /// one.
@@ -153,6 +155,40 @@ static bool dependsOnLoad(Value scalar) {
   return llvm::any_of(sources, [](Value value) { return value.getDefiningOp<LoadOp>(); });
 }
 
+/// For a view whose base depends on a loaded index: the distance to where it will be after so many
+/// iterations or programs, if the indices lie evenly spaced. They are read early only within their
+/// array, which may also lead from one program's list of indices into the next one's.
+static Value getDistanceByIndex(ProgramEmitter &program, Value base, Operation *around,
+                                int64_t steps) {
+  VectorBuilder &code = program.code;
+  auto loop = dyn_cast_if_present<scf::ForOp>(around);
+  bool moves = false;
+  auto getLeaf = [&](Value value) -> Value {
+    auto load = value.getDefiningOp<LoadOp>();
+    if (!load || load.getIsVolatile() || (loop && loop.isDefinedOutsideOfLoop(value)))
+      return load || !dependsOnLoad(value) ? program.findScalar(value) : Value();
+    Value address = load.getAddress(), own = program.getScalar(address);
+    llvm::SmallBitVector origins = getOrigins(address);
+    Value next = loop ? getInNextIteration(program, address, loop)
+                      : getInNextProgram(program, address, /*isInFirstIteration=*/false);
+    if (!next || origins.count() != 1 || mayComeFromInteger(address))
+      return program.findScalar(value);
+    moves = true;
+    Value later = code.mulAdd(code.sub(next, own), steps, own);
+    Value begin = program.readArgument(origins.find_first(), offsetof(Argument, begin));
+    Value end = program.readArgument(origins.find_first(), offsetof(Argument, end));
+    Value isInArray =
+        code.bitAnd(code.atMost(begin, later),
+                    code.atMost(later, code.sub(end, getElementBytes(load.getType()))));
+    return code.choose(
+        isInArray,
+        [&] { return code.load(code.toPointer(later), getLoweredElement(load.getType())); },
+        [&] { return program.getScalar(value); });
+  };
+  Value later = around && !loop ? Value() : recompute(code, base, getLeaf);
+  return moves ? getDistance(program, base, later) : Value();
+}
+
 PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, PrefetchTarget target,
                                    int64_t rowsAtOnce) {
   VectorBuilder &code = program.code;
@@ -183,9 +219,14 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   int64_t rowsAhead =
       std::max(kNearPrefetchBytes / std::max<int64_t>(usedBytes, 1),
                target == PrefetchTarget::NextTile ? rows : std::min(rows, rowsAtOnce));
+  Operation *around = op->getParentOfType<LoopLikeOpInterface>();
+  if (int64_t tiles = std::clamp<int64_t>(rowsAhead / rows / 2, 1, kMaxIndicesAhead);
+      dependsOnLoad(access.base) && (around || tiles > 1) && rowBytes <= kNearPrefetchBytes)
+    if ((distance = getDistanceByIndex(program, access.base, around, tiles)))
+      return;
   // Tiles of several rows tend to wrap at the edge of a matrix, so only the next one is a safe bet.
   // So is it where data says which row comes next.
-  if (rows > 1 || (!op->getParentOfType<LoopLikeOpInterface>() && dependsOnLoad(access.base)))
+  if (rows > 1 || (!around && dependsOnLoad(access.base)))
     rowsAhead = std::min(rowsAhead, rows);
   distance = rowsAhead > rows ? getUsualDistance(program, op) : getDistanceToNextTile(program, op);
   if (!distance)

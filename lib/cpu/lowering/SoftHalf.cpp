@@ -41,4 +41,12 @@ Value roundToHalfInSoftware(VectorBuilder &code, Value single) {
   return code.bitcast(code.resize(bits, 16), code.getF16Type());
 }
 
+Value roundToBFloatInSoftware(VectorBuilder &code, Value single) {
+  constexpr int64_t kJustUnderHalf = 0x7fff, kQuietNaN = 0x7fc0;
+  Value bits = code.bitcast(single, code.getI32Type());
+  Value isOdd = code.bitAnd(code.shiftRight(bits, 16), 1);
+  Value rounded = code.shiftRight(code.add(code.add(bits, kJustUnderHalf), isOdd), 16);
+  return code.resize(code.select(code.isNaN(single), kQuietNaN, rounded), 16);
+}
+
 } // namespace ridge::cpu

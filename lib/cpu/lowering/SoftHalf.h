@@ -1,5 +1,5 @@
-// Conversions of f16 for processors that have no instruction for them. LLVM would call functions
-// of the compiler's runtime, which a process need not export.
+// Conversions of 16-bit floats for processors that have no instruction for them. LLVM would call
+// functions of the compiler's runtime, which a process need not export.
 
 #pragma once
 
@@ -11,5 +11,9 @@ mlir::Value extendHalfInSoftware(VectorBuilder &code, mlir::Value half);
 
 /// From f32, to nearest even.
 mlir::Value roundToHalfInSoftware(VectorBuilder &code, mlir::Value single);
+
+/// The same, giving the bits of a bf16, which LLVM would call a library for, or use an instruction
+/// that flushes subnormals.
+mlir::Value roundToBFloatInSoftware(VectorBuilder &code, mlir::Value single);
 
 } // namespace ridge::cpu

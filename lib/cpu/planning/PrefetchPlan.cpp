@@ -105,7 +105,7 @@ static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape, const Fus
   std::optional<int64_t> stride = access.constantStride(axis);
   // Several rows with the same runs move from tile to tile as plain ones do.
   if (access.shape() == shape && stride == 0 && access.isView() &&
-      countsUpInRuns(access.offsets, axis)) {
+      findUsualStep(access.offsets, axis) == 1) {
     int rowAxis = getVectorAxis(shape.take_front(axis));
     return rowAxis >= 0 && shape[rowAxis] > 1 && isUniformAlong(access.offsets, rowAxis);
   }

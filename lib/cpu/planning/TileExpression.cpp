@@ -12,7 +12,7 @@ namespace ridge::cpu {
 
 /// For what takes a polynomial, a divider or a gather.
 static constexpr int kCostOfSlowOp = 12;
-static constexpr int kMaxSearchDepth = 12;
+static constexpr int kMaxSearchDepth = 24;
 
 int getVectorAxis(ArrayRef<int64_t> shape) {
   for (int axis : llvm::reverse(llvm::seq<int>(shape.size())))
@@ -115,25 +115,6 @@ SmallVector<TileRef> getInputs(const TileRef &tile) {
   return inputs;
 }
 
-static bool countsUp(const TileRef &tile, int axis, bool isInRemainder, int depth) {
-  Operation *op = tile.value.getDefiningOp();
-  if (!op || depth == 0 || !tile.dependsOn(axis) || isa<ArangeOp>(op))
-    return isa_and_present<ArangeOp>(op) && tile.dependsOn(axis) && isInRemainder;
-  if (!isa<arith::AddIOp, arith::SubIOp, arith::ExtSIOp, arith::RemSIOp, AddPtrOp, BroadcastOp,
-           ReshapeOp, PermuteOp>(op))
-    return false;
-  SmallVector<TileRef> terms = getInputs(tile);
-  if (isa<arith::SubIOp, arith::RemSIOp>(op))
-    terms.pop_back();
-  return llvm::any_of(terms, [&](const TileRef &term) {
-    return countsUp(term, axis, isInRemainder || isa<arith::RemSIOp>(op), depth - 1);
-  });
-}
-
-bool countsUpInRuns(Value offsets, int axis) {
-  return offsets && countsUp(TileRef::of(offsets), axis, /*isInRemainder=*/false, kMaxSearchDepth);
-}
-
 static Spread guessSpread(const TileRef &tile, int axis, int &visitsLeft) {
   constexpr int64_t kSmallRange = 32, kSmallDivisor = 8, kSmallFactor = 2;
   Operation *op = tile.value.getDefiningOp();
@@ -167,6 +148,40 @@ static Spread guessSpread(const TileRef &tile, int axis, int &visitsLeft) {
 Spread guessSpread(const TileRef &tile, int axis) {
   int visitsLeft = 128;
   return guessSpread(tile, axis, visitsLeft);
+}
+
+static std::optional<int64_t> findUsualStep(const TileRef &tile, int loop, int depth) {
+  Operation *op = tile.value.getDefiningOp();
+  if (!tile.dependsOn(loop) || isSplat(tile.value))
+    return 0;
+  if (depth == 0 || !isPointwise(op) || picksFromMemory(op))
+    return std::nullopt;
+  if (isa<ArangeOp>(op))
+    return 1;
+  auto getStep = [&](int operand) {
+    return findUsualStep(getInputs(tile)[operand], loop, depth - 1);
+  };
+  if (isa<BroadcastOp, ReshapeOp, PermuteOp, arith::ExtSIOp>(op))
+    return getStep(0);
+  if (!isa<arith::AddIOp, AddPtrOp, arith::SubIOp, arith::MulIOp, arith::DivSIOp, arith::RemSIOp>(
+          op))
+    return guessSpread(tile, loop) == Spread::Steady ? std::optional(0) : std::nullopt;
+  std::optional<int64_t> left = getStep(0), right = left ? getStep(1) : std::nullopt;
+  if (!right || (left == 0 && right == 0))
+    return right;
+  if (isa<arith::AddIOp, AddPtrOp, arith::SubIOp>(op))
+    return isa<arith::SubIOp>(op) ? *left - *right : *left + *right;
+  APInt constant;
+  bool isConstant = matchPattern(op->getOperand(1), m_ConstantInt(&constant));
+  if (isa<arith::MulIOp>(op))
+    return isConstant && constant == 2 ? std::optional(2 * *left) : std::nullopt;
+  if (left != 1 || right != 0 || (isConstant && constant.slt(kMinRun)))
+    return std::nullopt;
+  return isa<arith::RemSIOp>(op) ? 1 : 0;
+}
+
+std::optional<int64_t> findUsualStep(Value tile, int axis) {
+  return tile ? findUsualStep(TileRef::of(tile), axis, kMaxSearchDepth) : 0;
 }
 
 bool isZeroTile(Value tile) {

@@ -58,9 +58,13 @@ bool picksFromMemory(mlir::Operation *op);
 /// The tiles that the pointwise op which defines `tile` reads, those of a load's view included.
 llvm::SmallVector<TileRef> getInputs(const TileRef &tile);
 
-/// Whether `offsets`, which may be null, adds the remainder of a position along `axis`, as in
-/// `i // n * pitch + i % n`. Most neighbours along that axis are then adjacent in memory.
-bool countsUpInRuns(mlir::Value offsets, int axis);
+/// Runs between the multiples of a smaller divisor are too short for vectors.
+inline constexpr int64_t kMinRun = 8;
+
+/// By how much a tile of integers or pointers most often grows along `axis`, if that is a constant;
+/// 0 for null. Between the multiples of a large divisor, a quotient stays the same and a remainder
+/// counts up.
+std::optional<int64_t> findUsualStep(mlir::Value tile, int axis);
 
 /// How far apart neighbours along an axis are likely to be, in an integer tile.
 enum class Spread : uint8_t { Steady, Close, Far };

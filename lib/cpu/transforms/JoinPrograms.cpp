@@ -30,6 +30,8 @@ static constexpr int64_t kMaxSmallProduct = 128 * 128, kMaxDecodingRows = 16;
 static constexpr int64_t kMaxNarrowColumns = 32;
 /// The most elements that a joined tile may have, in a kernel with one dot and in any other.
 static constexpr int64_t kMaxProductElements = 128 << 10, kMaxElements = 16 << 10;
+/// A kernel that is one loop nest keeps no tile, so its rows and lines may be this much longer.
+static constexpr int64_t kGrowthOfOneNest = 4;
 
 namespace {
 
@@ -67,6 +69,8 @@ private:
       stores.push_back(op);
     if (auto dot = dyn_cast<DotOp>(op))
       dots.push_back(dot);
+    keepsTiles |= stores.size() > 1 || (op != kernel && op->getNumRegions() > 0) ||
+                  isa<DotOp, GatherOp, SplitOp, JoinOp, HistogramOp>(op) || isTransposition(op);
     if (op->getNumResults() != 1)
       return WalkResult::advance();
 
@@ -160,6 +164,8 @@ private:
                           [](int64_t side) { return side > 1; }) > 1;
   }
 
+  int64_t getGrowth() const { return keepsTiles ? 1 : kGrowthOfOneNest; }
+
   /// For a kernel without dots: how many blocks make a long row of the tile's narrow ones.
   int64_t getFactorForRows(const Direction &direction) const {
     int64_t bytes = 0;
@@ -167,7 +173,7 @@ private:
       if (!isMatrix(access) && !access->getParentOfType<scf::ForOp>())
         continue;
       if (!direction.axis.isContiguousIn(access) &&
-          !countsUpInRuns(access->getOperand(0), direction.axis.getAxisOf(access)))
+          findUsualStep(access->getOperand(0), direction.axis.getAxisOf(access)) != 1)
         return 1;
       Type tile = getAccessedType(access->getOperand(0).getType());
       bytes = std::max<int64_t>(bytes, direction.range.size * getElementBytes(tile));
@@ -178,9 +184,9 @@ private:
     if (int64_t size = direction.range.size; bytes == 0) {
       bool isShort = size <= kMaxShortLine ||
                      llvm::any_of(llvm::make_first_range(direction.axis.tiles), divides);
-      return isShort ? (stores.size() > 1 ? kLongLineInArena : kLongLine) / size : 1;
+      return isShort ? (stores.size() > 1 ? kLongLineInArena : kLongLine * getGrowth()) / size : 1;
     }
-    return bytes <= kMaxNarrowRowBytes ? kLongRowBytes / bytes : 1;
+    return bytes <= kMaxNarrowRowBytes ? kLongRowBytes * getGrowth() / bytes : 1;
   }
 
   static bool isDecoding(DotOp dot) {
@@ -235,7 +241,7 @@ private:
       return directions.clear();
     if (directions.size() == 2 && directions[0].axis.tiles.lookup(dots.back()) != 0)
       std::swap(directions[0], directions[1]);
-    int64_t most = dots.size() == 1 ? kMaxProductElements : kMaxElements;
+    int64_t most = dots.size() == 1 ? kMaxProductElements : kMaxElements * getGrowth();
     // The largest tile is then the right operand, which takes room only if it is packed.
     if (!dots.empty() && isDecoding(dots.back()) && llvm::all_of(dots, accumulatesInLoop))
       most = kMaxProductElements * (dots.back().getM() == 1 ? 4 : 2);
@@ -245,8 +251,9 @@ private:
     }
   }
 
-  /// Renumbers the programs so that the grid's axis `fastest` counts up first.
-  void reorderGrid(ImplicitLocOpBuilder &builder, unsigned fastest) {
+  /// Renumbers the programs so that the grid's axis `fastest` counts up first. Returns the new id
+  /// along that axis.
+  Value reorderGrid(ImplicitLocOpBuilder &builder, unsigned fastest) {
     SmallVector<ProgramIdOp> old;
     kernel.walk([&](ProgramIdOp id) { old.push_back(id); });
     auto getSize = [&](unsigned axis) {
@@ -257,6 +264,7 @@ private:
       number = builder.createOrFold<arith::AddIOp>(
           builder.createOrFold<arith::MulIOp>(number, getSize(axis)),
           extendTo64(builder, ProgramIdOp::create(builder, axis)));
+    Value first;
     for (unsigned turn : llvm::seq(fastest + 1)) {
       unsigned axis = turn == 0 ? fastest : turn - 1;
       Value id = arith::TruncIOp::create(builder, builder.getI32Type(),
@@ -267,7 +275,9 @@ private:
       for (ProgramIdOp each : old)
         if (each.getAxis() == axis)
           each.replaceAllUsesWith(id);
+      first = first ? first : id;
     }
+    return first;
   }
 
   static void widen(const ParallelAxis &axis, int64_t size, Value used, const AxisAnalysis &facts) {
@@ -324,8 +334,17 @@ private:
 
     unsigned axes = gridAxes.lookup(directions.front().range.start);
     builder.setInsertionPointToStart(&body);
-    if (axes > 1 && llvm::isPowerOf2_32(axes))
-      reorderGrid(builder, llvm::Log2_32(axes));
+    if (axes <= 1 || !llvm::isPowerOf2_32(axes))
+      return;
+    Value id = reorderGrid(builder, llvm::Log2_32(axes));
+    if (directions.size() > 1)
+      return;
+    op.getScalarsMutable().append(id);
+    steps[0].push_back(1);
+    steps[1].push_back(0);
+    op.setFirstSteps(steps[0]);
+    op.setSecondSteps(steps[1]);
+    op.setFastestAxis(llvm::Log2_32(axes));
   }
 
   func::FuncOp kernel;
@@ -336,6 +355,7 @@ private:
   SmallVector<Operation *> stores;
   SmallVector<DotOp> dots;
   std::vector<Direction> directions;
+  bool keepsTiles = false;
 };
 
 struct JoinPrograms : impl::JoinProgramsBase<JoinPrograms> {

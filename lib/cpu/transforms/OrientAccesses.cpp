@@ -18,8 +18,6 @@ namespace ridge::cpu {
 static constexpr int64_t kMinContiguousSide = 4;
 /// A permute of a mask or an offset is pushed through at most this many of the ops that compute it.
 static constexpr int kMaxPushDepth = 12;
-/// Runs between the multiples of a smaller divisor are too short for vectors.
-static constexpr int64_t kMinRun = 8;
 
 using Order = SmallVector<int32_t>;
 
@@ -65,44 +63,10 @@ static Value permute(OpBuilder &builder, Value tile, ArrayRef<int32_t> order) {
   return cloneReordered(builder, op, llvm::map_to_vector(op->getOperands(), permuteOperand), order);
 }
 
-/// By how much `tile` most often grows along the nest's loop `loop`, if that is a constant. Between
-/// the multiples of a large divisor, a quotient stays the same and a remainder counts up.
-static std::optional<int64_t> findUsualStep(const TileRef &tile, int loop,
-                                            int depth = 2 * kMaxPushDepth) {
-  Operation *op = tile.value.getDefiningOp();
-  if (!tile.dependsOn(loop) || isSplat(tile.value))
-    return 0;
-  if (depth == 0 || !isPointwise(op) || picksFromMemory(op))
-    return std::nullopt;
-  if (isa<ArangeOp>(op))
-    return 1;
-  auto getStep = [&](int operand) {
-    return findUsualStep(getInputs(tile)[operand], loop, depth - 1);
-  };
-  if (isa<BroadcastOp, ReshapeOp, PermuteOp, arith::ExtSIOp>(op))
-    return getStep(0);
-  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::DivSIOp, arith::RemSIOp>(op))
-    return std::nullopt;
-  std::optional<int64_t> left = getStep(0), right = left ? getStep(1) : std::nullopt;
-  if (!right || (left == 0 && right == 0))
-    return right;
-  if (isa<arith::AddIOp, arith::SubIOp>(op))
-    return isa<arith::AddIOp>(op) ? *left + *right : *left - *right;
-  APInt constant;
-  bool isConstant = matchPattern(op->getOperand(1), m_ConstantInt(&constant));
-  if (isa<arith::MulIOp>(op))
-    return isConstant && constant == 2 ? std::optional(2 * *left) : std::nullopt;
-  if (left != 1 || right != 0 || (isConstant && constant.slt(kMinRun)))
-    return std::nullopt;
-  return isa<arith::RemSIOp>(op) ? 1 : 0;
-}
-
 static std::optional<int64_t> findUsualStride(const Access &access, int axis) {
   std::optional<int64_t> stride = access.constantStride(axis);
-  if (!stride || !access.offsets)
-    return stride;
-  std::optional<int64_t> step = findUsualStep(TileRef::of(access.offsets), axis);
-  return step ? std::optional(*stride + *step) : std::nullopt;
+  std::optional<int64_t> step = findUsualStep(access.offsets, axis);
+  return stride && step ? std::optional(*stride + *step) : std::nullopt;
 }
 
 static Order invert(ArrayRef<int32_t> order) {
