@@ -144,6 +144,24 @@ static SmallMatrix collect(const LaneValues &values, bool isTransposed) {
   return matrix;
 }
 
+/// Blackwell also transposes bytes, and lane `4g + t` holds columns `g` and `g + 8`. A load has
+/// matrices of 16 rows, and gives it rows `4t` to `4t + 3` of each column in a register of its own.
+/// A store takes rows `2t` and `2t + 1` of both from one register.
+static void moveBytes(SmallMatrix *matrices, unsigned number, bool isLoad, LaneValues &values) {
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    auto held = std::bit_cast<std::array<uint8_t, 4>>(static_cast<uint32_t>(values[lane]));
+    for (auto [i, byte] : llvm::enumerate(held)) {
+      unsigned row =
+          isLoad ? (number & ~1) * kSide + lane % 4 * 4 + i : number * kSide + lane % 4 * 2 + i % 2;
+      unsigned column = lane / 4 + (isLoad ? number % 2 : i / 2) * kSide;
+      uint8_t &cell = reinterpret_cast<uint8_t *>(&matrices[row / kSide][row % kSide])[column];
+      (isLoad ? byte : cell) = isLoad ? cell : byte;
+    }
+    if (isLoad)
+      values[lane] = std::bit_cast<uint32_t>(held);
+  }
+}
+
 static void takeMatrixModifiers(Decoder &decoder) {
   decoder.expectSyncAligned();
   decoder.expect("m8n8");
@@ -152,11 +170,19 @@ static void takeMatrixModifiers(Decoder &decoder) {
 
 /// Lanes `8i` to `8i + 7` give the addresses of the rows of matrix `i`.
 static Action decodeLoadOrStore(Decoder &decoder) {
-  takeMatrixModifiers(decoder);
+  bool isLoad = decoder.opcode == "ldmatrix", hasBytes = decoder.take(isLoad ? "m16n16" : "m16n8");
+  if (hasBytes) {
+    decoder.expectSyncAligned();
+    decoder.expect("trans");
+    decoder.takeType({"b8"});
+  } else {
+    takeMatrixModifiers(decoder);
+  }
   describeAccess(decoder, kRowBytes);
-  unsigned count = decoder.expectAny({"x1", "x2", "x4"})[1] - '0';
-  bool isTransposed = decoder.take("trans"), isLoad = decoder.opcode == "ldmatrix";
-  decoder.requireTarget(isLoad ? 75 : 90);
+  unsigned count = hasBytes && isLoad ? 2 * (decoder.expectAny({"x1", "x2"})[1] - '0')
+                                      : decoder.expectAny({"x1", "x2", "x4"})[1] - '0';
+  bool isTransposed = decoder.take("trans");
+  decoder.requireTarget(hasBytes ? 100 : isLoad ? 75 : 90);
   Rows rows = isLoad ? decoder.results(count, 32) : Rows();
   Address address = decoder.address(decoder.takeSpace());
   if (!isLoad)
@@ -168,8 +194,12 @@ static Action decodeLoadOrStore(Decoder &decoder) {
     Request request(warp, kRowBytes);
     SharedMemory &shared = warp.block.shared;
     std::array<SmallMatrix, 4> matrices;
-    for (unsigned i = 0; i < count && !isLoad; ++i)
-      matrices[i] = collect(warp[rows[i]], isTransposed);
+    for (unsigned i = 0; i < count && !isLoad; ++i) {
+      if (hasBytes)
+        moveBytes(matrices.data(), i, isLoad, warp[rows[i]]);
+      else
+        matrices[i] = collect(warp[rows[i]], isTransposed);
+    }
     for (unsigned lane = 0; lane < count * kSide; ++lane) {
       uint32_t place = locateShared(warp, address, lane, kRowBytes, kRowBytes);
       uint16_t *row = matrices[lane / kSide][lane % kSide].data();
@@ -181,8 +211,12 @@ static Action decodeLoadOrStore(Decoder &decoder) {
       else
         shared.write(access, place, row, kRowBytes);
     }
-    for (unsigned i = 0; i < count && isLoad; ++i)
-      spread(matrices[i], isTransposed, warp[rows[i]]);
+    for (unsigned i = 0; i < count && isLoad; ++i) {
+      if (hasBytes)
+        moveBytes(matrices.data(), i, isLoad, warp[rows[i]]);
+      else
+        spread(matrices[i], isTransposed, warp[rows[i]]);
+    }
   };
 }
 

@@ -220,10 +220,12 @@ static Action decodeCommit(Decoder &decoder, bool isPaired) {
         for (Block *block : reachGroup(warp, lane, isPaired))
           ends.push_back(getTensorMemory(*block).commit(warp.thread(lane)));
         signalLater(warp, lane, {told, place.address},
-                    {1, 0, [&mbarrier, ends = std::move(ends)](unsigned) mutable {
+                    {1, 0,
+                     [&mbarrier, ends = std::move(ends)](unsigned) mutable {
                        for (auto &end : ends)
                          mbarrier.publish(end());
-                     }});
+                     },
+                     getTensorMemory(warp.block).watch(warp.thread(lane))});
       }
     }
   };

@@ -151,8 +151,9 @@ private:
     if (firstByte + shape.k / operands.blockSize > sizeof(uint32_t))
       refuse("scales beyond their word");
     for (unsigned row = 0; row < TensorMemory::kLanes; row += kStrip)
-      memory.touch(access, {first.lane + row, first.column}, llvm::divideCeil(count, kWarpSize),
-                   /*writes=*/false);
+      if (row % kWarpSize < count)
+        memory.touch(access, {first.lane + row, first.column}, llvm::divideCeil(count, kWarpSize),
+                     /*writes=*/false);
     for (unsigned i = 0; i < count; ++i) {
       uint32_t word = memory[{i % TensorMemory::kLanes, first.column + i / kWarpSize}];
       for (unsigned k = 0; k < shape.k; ++k)

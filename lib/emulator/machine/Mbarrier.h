@@ -16,6 +16,8 @@ public:
     int64_t arrivals = 0, bytes = 0;
     /// Completes the operation on behalf of an agent.
     llvm::unique_function<void(unsigned)> complete;
+    /// If set, tells whether a wait on another mbarrier has shown the operation to be over.
+    llvm::unique_function<bool() const> isOver;
   };
 
   Mbarrier(Ordering &ordering, int64_t numArrivals)
@@ -25,7 +27,9 @@ public:
   /// How many phases have ended.
   uint64_t phase() const { return numPhases; }
   unsigned getAgent() const { return agent; }
-  bool hasSignalsInFlight() const { return !signals.empty(); }
+  bool hasSignalsInFlight() const {
+    return !llvm::all_of(signals, [](const Signal &one) { return one.isOver && one.isOver(); });
+  }
 
   /// Raises the bytes that this phase waits for, or with a negative count lowers them.
   void expectBytes(int64_t bytes);

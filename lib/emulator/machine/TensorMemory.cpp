@@ -153,4 +153,13 @@ llvm::unique_function<Knowledge()> TensorMemory::commit(unsigned thread) {
   };
 }
 
+llvm::unique_function<bool() const> TensorMemory::watch(unsigned thread) const {
+  auto found = queues.find(thread);
+  if (found == queues.end())
+    return [] { return true; };
+  return [&queue = found->second, count = found->second.accesses.size()] {
+    return queue.numEnded >= count;
+  };
+}
+
 } // namespace ridge::emulator

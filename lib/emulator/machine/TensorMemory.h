@@ -49,6 +49,8 @@ public:
   /// Gives a function that ends all that `thread` has queued so far, and returns what a thread that
   /// learns of their end then knows.
   llvm::unique_function<Knowledge()> commit(unsigned thread);
+  /// Gives a function that tells whether all that has ended.
+  llvm::unique_function<bool() const> watch(unsigned thread) const;
 
   static SharedAccess describeSharedRead(Site site) {
     return {SharedAccess::Kind::AsyncRead, site, SharedAccess::Proxy::Async};

@@ -10,18 +10,20 @@ import pytest
 import triton
 from harness import ROOT, load_kernel
 from numpy.testing import assert_array_equal
-from programs import PROGRAMS, small_integers, wide
+from programs import E4M3, PROGRAMS, small_integers, wide
 from test_emulator_faults import BARRIER, expect_report, replace
 from triton.backends.compiler import GPUTarget
 from triton.experimental.gluon._runtime import GluonASTSource
 from triton_ptx import TritonLaunch
 
+import ridge
 from ridge import emulator
 
 sys.path.append(str(ROOT / "test" / "gpu"))
 
 from probes import block_scales
 
+WAIT, EARLY = r"mbarrier\.try_wait.*\s+.*waitLoop;", r"mbarrier.arrive.shared.b64 _, \1;"
 WITH_DOTS = [name for name in PROGRAMS if re.match("matmul|attention|dot_(e|i8|fp16)", name)]
 
 
@@ -56,8 +58,21 @@ def test_block_scales(formats, target):
     *b, rhs = block_scales.make_operand(128, k, right, group, True, seed=1)
     launch, c = TritonLaunch(target), np.zeros((128, 128), "f")
     launch(operation("scaled_dot"), (1,), *a, *b, c, k, *formats)
-    assert ".block_scale" in launch.texts[0]
+    # For mma.sync, Triton decodes an e2m1 that stands beside an 8-bit float.
+    is_decoded = target == "sm_120" and formats.count("e2m1") == 1
+    assert (".block_scale" in launch.texts[0]) != is_decoded
     assert_array_equal(c, lhs @ rhs.T)
+
+
+def test_tensor_cores_read_transposed_bytes():
+    m, n, k = 128, 256, 192
+    a, b, c = small_integers(E4M3, k, m).T, small_integers(E4M3, k, n), np.zeros((m, n), "f")
+    launch = TritonLaunch("sm_100")
+    arguments = a, b, c, m, n, k, 1, m, n, 1, n, 1, 128, 256, 64, 8
+    launch(load_kernel("kernels/matmul.py"), (1,), *arguments, num_warps=8)
+    instruction = int(re.search(r"mov.b32\s+%r\d+, (13\d{7});", launch.texts[0])[1])
+    assert instruction >> 15 & 3 == 3
+    assert_array_equal(c, wide(a) @ wide(b))
 
 
 @pytest.mark.parametrize("flatten, specialise", [(True, False), (False, True), (True, True)])
@@ -65,6 +80,20 @@ def test_persistent_loops_and_roles(flatten, specialise):
     launch = TritonLaunch("sm_100")
     multiply_persistently(launch, flatten, specialise)
     assert ("setmaxnreg" in launch.texts[0]) == specialise
+
+
+@pytest.mark.parametrize(
+    "edit, message",
+    [
+        (replace(r"tcgen05\.commit\S* (\[.*\]);", EARLY, after="tcgen05.mma"), "race|before the"),
+        (replace(WAIT, index=-1), "race|before the wait|more arrivals"),
+        (replace(r"@%p\d+ tcgen05\.commit.*;", index=-1), "deadlock"),
+    ],
+    ids=["a stage is released early", "a stage is refilled early", "no sum is passed on"],
+)
+def test_faults_planted_in_roles(edit, message):
+    with pytest.raises(ridge.KernelFault, match=message):
+        multiply_persistently(TritonLaunch("sm_100", edit))
 
 
 def test_gather_and_scatter():
@@ -101,10 +130,7 @@ def test_shapes_of_loads_and_stores(access, shape, rows, warps):
 @pytest.mark.parametrize(
     "edit, message",
     [
-        (
-            replace(r"mbarrier\.try_wait.*\s+.*waitLoop;", index=-1),
-            "tensor memory.*before the wait",
-        ),
+        (replace(WAIT, index=-1), "tensor memory.*before the wait"),
         (replace(r"tcgen05\.wait::st.*;"), "tensor memory.*before the wait"),
         (replace(r"@%p\d+ tcgen05\.dealloc.*;"), "not freed"),
         (replace(r"(tcgen05\.alloc.*), 128;", r"\1, 64;"), "out-of-bounds .* tensor memory"),
