@@ -17,6 +17,8 @@ Pipe DeviceDescription::resolve(Pipe pipe) const {
   case Pipe::TensorF16Acc16:
   case Pipe::TensorF8:
     return resolve(Pipe::TensorF16);
+  case Pipe::TensorF4:
+    return resolve(Pipe::TensorF8);
   case Pipe::TensorF64:
     return resolve(Pipe::F64);
   default:

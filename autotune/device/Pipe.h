@@ -16,6 +16,8 @@ enum class Pipe : uint8_t {
   TensorBF16,
   TensorTF32,
   TensorF8,
+  /// Both operands in 4-bit floats, with block scales.
+  TensorF4,
   TensorI8,
   TensorF64,
   F32,
@@ -26,10 +28,10 @@ enum class Pipe : uint8_t {
   Integer,
 };
 
-inline constexpr std::array kAllPipes = {
-    Pipe::TensorF16, Pipe::TensorF16Acc16, Pipe::TensorBF16, Pipe::TensorTF32,
-    Pipe::TensorF8,  Pipe::TensorI8,       Pipe::TensorF64,  Pipe::F32,
-    Pipe::F64,       Pipe::Special,        Pipe::Integer};
+inline constexpr std::array kAllPipes = {Pipe::TensorF16,  Pipe::TensorF16Acc16, Pipe::TensorBF16,
+                                         Pipe::TensorTF32, Pipe::TensorF8,       Pipe::TensorF4,
+                                         Pipe::TensorI8,   Pipe::TensorF64,      Pipe::F32,
+                                         Pipe::F64,        Pipe::Special,        Pipe::Integer};
 
 inline bool isTensor(Pipe pipe) { return pipe < Pipe::F32; }
 

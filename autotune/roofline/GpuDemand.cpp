@@ -68,6 +68,7 @@ private:
   };
 
   void addRuns(const AccessWork &access);
+  void addTensorMemory(Block *block, Phase &phase) const;
   Block *findWorkingBlock() const;
 
   Phase &getPhase(Operation *op) {
@@ -223,6 +224,19 @@ void DemandBuilder::addAccess(const AccessWork &access) {
   mostLoadRegisters = std::max(mostLoadRegisters, phase.loadRegisters);
 }
 
+/// A register takes as long to move to or from tensor memory as to compute.
+void DemandBuilder::addTensorMemory(Block *block, Phase &phase) const {
+  const gpu::BlockSummary &summary = getSummary(block);
+  phase.instructions += summary.tensorMemoryLoads + summary.tensorMemoryStores;
+  if (summary.tensorMemoryLoads > 0) {
+    phase.alternatesWithDot = summary.dots.size() == 1 && summary.accumulators == 0;
+  } else if (summary.accumulators > 1 &&
+             llvm::all_of(summary.dots, [](const auto &dot) { return dot.second.hasIssuer; })) {
+    double tiles = work.getExecutions(block->getParentOp()->getBlock()) / demand.programs;
+    phase.aheadShare = 1 - 1 / std::max(tiles, 1.0);
+  }
+}
+
 /// The outermost block that has nearly all of the traffic and that only some programs enter, as
 /// when a grid is launched for the worst case; or else the kernel's own.
 Block *DemandBuilder::findWorkingBlock() const {
@@ -261,6 +275,7 @@ void DemandBuilder::addPhases() {
     phase.executions = work.getExecutions(block) / (isWork ? demand.programs : launched);
     phase.sharedClocks += sharedBytes / sharedRate;
     phase.instructions += summary.sharedAccesses + kShuffleInstructions * summary.shuffles;
+    addTensorMemory(block, phase);
     phase.dependentShuffles = summary.dependentShuffles;
     phase.exchanges = plan.multicasts && summary.hasProducer ? summary.dots.size() : 0;
     phase.barriers = summary.barriers / kBarriersPerExchange;

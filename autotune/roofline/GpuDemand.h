@@ -42,6 +42,11 @@ struct GpuPhase {
   int loadDepth = 0;
   /// How many executions' loads are in flight at once.
   int stagesAhead = 1;
+
+  /// Whether the threads wait for a dot in tensor memory, and the next dot for them.
+  bool alternatesWithDot = false;
+  /// The share of the executions that the issuer makes while the consumers are at an earlier tile.
+  double aheadShare = 0;
 };
 
 struct GpuDemand {

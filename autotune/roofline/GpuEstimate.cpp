@@ -67,6 +67,8 @@ static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &cos
   double idleSchedulers = std::max(1 / warpsPerScheduler, 1.0);
   ProgramTimes times = {.issue = costs.loopInstructions * warpsPerScheduler,
                         .alone = costs.programClocks};
+  // What the issuer does ahead of the consumers, and what they could do meanwhile.
+  double ahead = 0, behind = 0, aheadShare = 0;
   for (const GpuPhase &phase : demand.phases) {
     double dots = phase.dotClocks / costs.dotEfficiency;
     double shared = phase.sharedClocks / costs.dotEfficiency;
@@ -95,16 +97,19 @@ static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &cos
                            phase.dependentSteps * costs.dotStepClocks},
                           kContentionNorm) +
                   getStallClocks(phase, demand, costs, warpsPerScheduler) + storing;
+    if (phase.alternatesWithDot)
+      busy += std::min(dots, instructions * std::max(costs.issueClocks, warpsPerScheduler));
     // A stage is taken from its load's issue to the end of its use.
     double latency = phase.loadDepth * loadClocks + (phase.exchanges > 0) * kExchangeClocks;
     busy = std::max(busy, phase.exchanges * kExchangeClocks);
     double stage = latency + (phase.loadDepth > 0 ? loading : 0) + busy;
-    if (phase.stagesAhead > 1)
-      times.alone += phase.executions * std::max(busy, stage / phase.stagesAhead) + runs * latency +
-                     filling * costs.issueClocks;
-    else
-      times.alone += phase.executions * stage;
+    double clocks = phase.executions * std::max(busy, stage / phase.stagesAhead);
+    times.alone +=
+        clocks + (phase.stagesAhead > 1 ? runs * latency : 0) + filling * costs.issueClocks;
+    (phase.aheadShare > 0 ? ahead : behind) += clocks;
+    aheadShare = std::max(aheadShare, phase.aheadShare);
   }
+  times.alone -= aheadShare * std::min(ahead, behind);
   return times;
 }
 

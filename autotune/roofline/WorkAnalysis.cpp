@@ -165,8 +165,8 @@ static bool onlyDecodes(Operation *op, int reach = 32) {
 }
 
 static Pipe getPipe(DotOp dot) {
-  if (gpu::getBlockScaling(dot))
-    return Pipe::TensorF8;
+  if (gpu::BlockScalingAttr scaling = gpu::getBlockScaling(dot))
+    return scaling.isPacked() ? Pipe::TensorF4 : Pipe::TensorF8;
   Type operand = getElementTypeOrSelf(dot.getLhs());
   if (operand.isF16())
     return dot.getType().getElementType().isF16() ? Pipe::TensorF16Acc16 : Pipe::TensorF16;

@@ -82,14 +82,16 @@ static void assessGroup(const Job &job, const DeviceDescription &device,
                         autotune::CacheState caches, llvm::ArrayRef<RankedCandidate *> group,
                         bool hasRivals) {
   const Call &call = job.candidates[group.front()->outcome.candidate].call;
-  KernelModule kernel(*job.kernel, call.signature, call.options);
+  CompileOptions onTarget = call.options;
+  onTarget.target = device.target;
+  KernelModule kernel(*job.kernel, call.signature, onTarget);
   std::shared_ptr<autotune::Contender> contender;
   if (hasRivals)
     contender = std::make_shared<autotune::Contender>(group.front()->outcome.config.str(),
                                                       std::make_shared<autotune::Coverage>(kernel),
                                                       call.toLaunch());
   auto traits = std::make_shared<KernelTraits>(KernelTraits::of(kernel, device.target));
-  std::string irDigest = digest(kernel.emit(call.options, Stage::Optimised));
+  std::string irDigest = digest(kernel.emit(onTarget, Stage::Optimised));
   autotune::CostModel model(kernel, call.toLaunch(), device, caches, job.indexArrays.get());
   const autotune::WorkCounts &counts = model.counts();
   traits->staysInBuffers = counts.staysInBuffers;

@@ -59,8 +59,11 @@ static void remarkOnGpuHints(ModuleOp module, std::vector<std::string> &remarks)
 }
 
 /// Without instructions that apply scales, no pass or analysis need know of them.
-static void useDecodedOperands(ModuleOp module) {
-  module.walk([](MicroscaledOp operand) {
+static void useDecodedOperands(ModuleOp module, frontend::Platform &platform,
+                               const CompileOptions &options) {
+  module.walk([&](MicroscaledOp operand) {
+    if (platform.askTarget().isCuda() && gpu::hasBlockScales(options))
+      return;
     operand.replaceAllUsesWith(operand.getDecoded());
     operand.erase();
   });
@@ -77,8 +80,7 @@ KernelModule::KernelModule(const frontend::JitFunction &kernel, const Signature 
   ir = frontend::buildModule(*context, kernel, signature, platform, watchpoints);
   throwIfStopped();
   keepPollingLoads(*ir);
-  if (!options.target.isCuda() || !gpu::hasBlockScales(options))
-    useDecodedOperands(*ir);
+  useDecodedOperands(*ir, platform, options);
   llvm::SmallBitVector written = getWrittenParameters(function());
   for (auto [parameter, spec] : llvm::zip(kernel.parameters(), signature))
     if (spec.isPassedAtLaunch())

@@ -43,6 +43,10 @@ static int64_t getBytes(RankedTensorType tile) {
   return tile.getNumElements() * getElementBytes(tile);
 }
 
+static int64_t countWords(Value tile) {
+  return getLayout(tile).numRegisters() * getElementBytes(tile.getType()) / layout::kWordBytes;
+}
+
 static int64_t countReaders(const LinearLayout &layout) {
   return 1 << std::popcount(layout.replicatedBits());
 }
@@ -86,6 +90,12 @@ public:
         })
         .Case<DotOp, MmaOp, AsyncDotOp>([&](auto dot) { addDot(dot); })
         .Case([&](Tcgen05MmaOp dot) { addTcgen05Dot(dot); })
+        .Case([&](TmemLoadOp load) { summary.tensorMemoryLoads += countWords(load); })
+        .Case([&](TmemStoreOp store) {
+          // A branch that planning made only clears the sum of a loop that is not entered.
+          if (getOrigin(op->getBlock()) || !isa<scf::IfOp>(op->getParentOp()))
+            summary.tensorMemoryStores += countWords(store.getValue());
+        })
         .Case<ReduceOp, ScanOp>([&](auto collective) { addShuffles(op, collective.getAxis()); })
         .Case([&](ConvertLayoutOp convert) {
           if (!op->hasAttr(kScratchAttrName))
@@ -226,6 +236,10 @@ private:
                                    .dependentSteps = steps,
                                    .isScaled = op.getScaling().has_value(),
                                    .hasIssuer = isInHelperRole(op)};
+    if (auto turn = op.getStage() ? op.getStage().getDefiningOp<RingWaitOp>() : nullptr) {
+      int length = turn.getMbarriers().getDefiningOp<LocalAllocOp>().getStages();
+      summary.accumulators = summary.accumulators ? std::min(summary.accumulators, length) : length;
+    }
     addOperandBytes((down * rhs.getDimSize(1) + (op.getLhs() ? across * shape.rows : 0)) *
                     depthBytes);
   }

@@ -47,11 +47,15 @@ struct BlockSummary {
   int stages = 1;
   /// Whether the warps of a producer start its asynchronous copies, and not those that compute.
   bool hasProducer = false;
+  /// The fewest accumulators through which the issuer passes on a sum of this block; 0 if none.
+  int accumulators = 0;
   int barriers = 0;
   /// Of one warp, and how many of them must follow one another.
   int64_t shuffles = 0, dependentShuffles = 0;
   /// One warp's loads and stores of shared memory.
   int64_t sharedAccesses = 0;
+  /// The registers that each thread loads from tensor memory, and stores there.
+  int64_t tensorMemoryLoads = 0, tensorMemoryStores = 0;
   /// All that passes through the banks of shared memory. Bank conflicts are left out.
   int64_t sharedBytes = 0;
   /// The part of that which threads write to and read from buffers, and which `wgmma` reads. It is

@@ -43,7 +43,9 @@ static Point toPoint(const Outcome &outcome) {
 /// All of `points` have the IR and the launch of `call`.
 static void inspect(const tuner::Job &job, const tuner::Call &call, const DeviceDescription &device,
                     llvm::ArrayRef<Point *> points) {
-  KernelModule module(*job.kernel, call.signature, call.options);
+  CompileOptions onTarget = call.options;
+  onTarget.target = device.target;
+  KernelModule module(*job.kernel, call.signature, onTarget);
   module.optimise();
   Launch launch = call.toLaunch();
   autotune::WorkAnalysis work(module.function(), launch, job.indexArrays.get());

@@ -103,6 +103,7 @@ static Pipe getTensorPipe(StringRef source) {
       .Case("fp64", Pipe::TensorF64)
       .StartsWith("int", Pipe::TensorI8)
       .EndsWith("fp8", Pipe::TensorF8)
+      .Case("fp4", Pipe::TensorF4)
       .Default(Pipe::TensorF16);
 }
 

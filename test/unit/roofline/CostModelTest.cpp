@@ -233,6 +233,66 @@ TEST(GpuEstimate, FollowsTheOptionsThatChangeThePlan) {
   EXPECT_EQ(unpipelined, model.assess({.numStages = 1}).estimate.seconds);
 }
 
+const DeviceDescription &getB200() {
+  static const DeviceDescription card = *findCard("b200-sxm");
+  return card;
+}
+
+TEST(GpuEstimate, TensorMemoryLimitsOccupancy) {
+  // Shared memory and registers would allow more than 512 / 256 programs.
+  TestCall call = TestCall::ofSource(R"(
+def sums(out, x, n):
+    i, k = tl.arange(0, 64), tl.arange(0, 16)
+    total = tl.zeros((64, 256), tl.float32)
+    for step in range(n):
+        lhs = tl.load(x + step * 4096 + i[:, None] * 16 + k[None, :])
+        rhs = tl.load(x + step * 4096 + tl.arange(0, 256)[None, :] * 16 + k[:, None])
+        total = tl.dot(lhs, rhs, total)
+    tl.store(out + i, tl.sum(total, 1)))");
+  call.imaginary(kF32, 64).imaginary(kF16, 1 << 20).integers({64}).over(1000);
+  EXPECT_EQ(assess(call, getB200()).occupancy.programs, 2);
+}
+
+TEST(GpuEstimate, AnIssuerHidesWhatTheConsumersDo) {
+  auto getGain = [](const TestCall &call) {
+    KernelModule kernel = call.build();
+    CostModel model(kernel, call.launch(), getB200());
+    CompileOptions options = {.numWarps = 8, .numStages = 4, .specialisesWarps = true};
+    double seconds = model.assess(options).estimate.seconds;
+    options.disabled = {"issuer"};
+    return model.assess(options).estimate.seconds / seconds;
+  };
+  auto callPersistent = [](int64_t depth) {
+    TestCall call = TestCall::ofFile("bench/production/persistent_gemm.py");
+    call.imaginary(kF16, 8192 * depth).imaginary(kF16, 8192 * depth).imaginary(kF16, 8192 * 8192);
+    call.integers({8192, 8192, depth}).constants({128, 256, 32, 8, 0, 0}).over(148);
+    return call;
+  };
+  // The shorter a tile's loop, the more its store counts.
+  EXPECT_GT(getGain(callPersistent(512)), 1.05 * getGain(callPersistent(8192)));
+
+  constexpr ElementType kF8 = ElementType::F8E4M3;
+  TestCall scaled = TestCall::ofFile("bench/production/block_fp8_gemm.py");
+  scaled.imaginary(kF8, 1 << 24).imaginary(kF8, 1 << 24).imaginary(kF16, 1 << 24);
+  scaled.imaginary(kF32, 1 << 17).imaginary(kF32, 1 << 10).integers({4096, 4096, 4096});
+  scaled.constants({128, 128, 128}).over(32, 32);
+  EXPECT_GT(getGain(scaled), 1.1);
+}
+
+TEST(Bound, KnowsThePeakOfFourBitFloats) {
+  constexpr ElementType kU8 = ElementType::U8;
+  TestCall call = TestCall::ofFile("bench/production/fp4_gemm.py");
+  for (int operand = 0; operand < 2; ++operand)
+    call.imaginary(kU8, 4096 * 2048).imaginary(kU8, 4096 * 128);
+  call.imaginary(kF16, 4096 * 4096).integers({4096, 4096, 2048});
+  call.constants({128, 256, 256}).over(32, 16);
+  KernelModule kernel = call.build(Target::parse("sm_100"));
+  Bound bound = CostModel(kernel, call.launch(), getB200()).assess({.numWarps = 8}).bound;
+  // 512 programs on 148 SMs leave some SM with four.
+  EXPECT_DOUBLE_EQ(bound.seconds, 4 * (2.0 * 128 * 256 * 4096) / (9000e12 / 148) / 1.06);
+  EXPECT_EQ(bound.limit, "tensor_fp4");
+}
+
 TEST(BlockSummary, DescribesTheMainLoopOfAGemm) {
   KernelModule kernel = callMatmul(kF16, 1024, 1024, 4096, {128, 128, 32}).build();
   kernel.optimise();

@@ -58,6 +58,7 @@ public:
   }
 
   KernelModule build() const { return {*kernel, signature}; }
+  KernelModule build(Target target) const { return {*kernel, signature, {.target = target}}; }
   Launch launch() const { return {grid, arguments}; }
   /// For a call whose buffers all exist.
   static IndexArrays readHostMemory() {
