@@ -31,7 +31,6 @@ import ridge  # noqa: E402
 
 CPU_SECONDS = 30  # for one kernel; then it counts as a hang
 WAITING_SECONDS = 3600
-GUARD_EVERY = 32  # ptxas takes longer than all the rest
 KERNELS_PER_PROCESS = 500
 
 Failure = collections.namedtuple("Failure", "device message")
@@ -114,7 +113,7 @@ def run_seed(seed, sandbox, args):
     source = args.generate(choices)
     if not re.search(args.matching, source, re.DOTALL):
         return None
-    run = functools.partial(sandbox.run, is_guarded=seed % GUARD_EVERY == 0)
+    run = functools.partial(sandbox.run, is_guarded=seed % args.guard_every == 0)
     failure = run(source, args.device or trial.DEVICES)
     if not failure:
         return f"agreed on {','.join(args.device)}" if args.device else "agreed"
@@ -172,6 +171,13 @@ def main():
     parser.add_argument("--matching", default="", metavar="REGEX", help="run only such kernels")
     parser.add_argument(
         "--shrink", type=int, default=400, metavar="N", help="try N smaller kernels"
+    )
+    parser.add_argument(
+        "--guard-every",
+        type=int,
+        default=32,  # ptxas takes longer than all the rest
+        metavar="N",
+        help="give one kernel in N to ptxas, and guard its arrays on the CPU",
     )
     parser.add_argument("--commit", default=describe_commit(), help="the build's name in the log")
     args = parser.parse_args()

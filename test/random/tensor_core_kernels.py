@@ -21,7 +21,7 @@ class TensorCoreKernels(KernelKind):
 
     def __init__(self, choices):
         super().__init__(choices)
-        self.rows = choices.pick([128, 128, 128, 64, 256])
+        self.rows = choices.pick([128] * 6 + [64, 256] * 2 + [16, 32])
         self.columns = choices.pick([32, 16, 64, 128, 256][: 3 if self.rows == 256 else 5])
         self.largest_tile = self.rows * self.columns
 
@@ -36,13 +36,16 @@ class TensorCoreKernels(KernelKind):
         return self.array(f"x_{dtype}_matrix", dtype, SOURCE_ROWS * PITCH)
 
     def write_output(self):
-        out = self.array(f"out{self.count}", "float32", 6 * self.rows * self.columns)
+        dtype = self.choose.pick(["float32", "bfloat16"])
+        out = self.array(f"out{self.count}", dtype, 6 * self.rows * self.columns)
         with self.tiles() as tile:
             self.corner = self.name(f"({tile} + pid) * 16")
             total = self.name(self.choose.pick([self.zeros()] * 4 + [f"{self.zeros()} + {tile}"]))
             for _ in range(self.choose.pick([1, 1, 2])):
                 self.sum_over_steps(total)
-            self.store(out, f"(pid * 3 + {tile}) * {self.rows}", total)
+            if self.choose.chance(0.15):
+                self.emit(f"{total} -= tl.max({total}, {self.choose.pick([1, 0])}, keep_dims=True)")
+            self.store(out, f"(pid * 3 + {tile}) * {self.rows}", f"{total}.to(tl.{dtype})")
 
     @contextlib.contextmanager
     def tiles(self):
@@ -59,12 +62,17 @@ class TensorCoreKernels(KernelKind):
 
     def store(self, out, top, total):
         i, j = f"tl.arange(0, {self.rows})", f"tl.arange(0, {self.columns})"
-        if self.choose.chance(0.6):
+        how = self.choose.pick(["pointers", "pointers", "descriptor", "scatter"])
+        if how == "pointers":
             at = f"({top} + {i})[:, None] * {self.columns} + {j}[None, :]"
             return self.emit(f"tl.store({out} + {at}, {total})")
-        shape = f"[{6 * self.rows}, {self.columns}], [{self.columns}, 1], [1, {self.columns}]"
+        block = f"[{self.rows if how == 'descriptor' else 1}, {self.columns}]"
+        shape = f"[{6 * self.rows}, {self.columns}], [{self.columns}, 1], {block}"
+        matrix = f"tl.make_tensor_descriptor({out}, {shape})"
+        if how == "descriptor":
+            return self.emit(f"{matrix}.store([{top}, 0], {total})")
         rows = f"{top} + ({i} ^ {self.table(f'{i} // 16')} % 16)"
-        self.emit(f"tl.make_tensor_descriptor({out}, {shape}).scatter({total}, {rows}, 0)")
+        self.emit(f"{matrix}.scatter({total}, {rows}, 0)")
 
     def sum_over_steps(self, total):
         self.depth = self.choose.pick([32, 64, 128])
@@ -78,11 +86,14 @@ class TensorCoreKernels(KernelKind):
         self.emit(f"{total} += {other}")
 
     def load(self, dtype, lines, width, step):
-        base, left = self.source(dtype), f"{step} % 3 * {width}"
+        base = self.source(dtype)
+        left = self.choose.pick([f"{step} % 2 * {width}", f"{step} * {min(width, 32)}"])
         how = self.choose.pick(["pointers", "pointers", "descriptor", "gather"])
         if how == "pointers":
-            top = f"({self.corner} + tl.arange(0, {lines}))[:, None] * {PITCH}"
-            return f"tl.load({base} + {top} + ({left} + tl.arange(0, {width}))[None, :])"
+            i = f"({self.corner} + tl.arange(0, {lines}))[:, None]"
+            j = f"({left} + tl.arange(0, {width}))[None, :]"
+            mask = self.choose.pick(["", "", "", f", {i} < 3 * n, 0.0", f", {j} < stride, 0.0"])
+            return f"tl.load({base} + {i} * {PITCH} + {j}{mask})"
         height, block = (SOURCE_ROWS, lines) if how == "descriptor" else ("n", 1)
         matrix = (
             f"tl.make_tensor_descriptor({base}, [{height}, 304], [{PITCH}, 1], [{block}, {width}])"
@@ -92,28 +103,51 @@ class TensorCoreKernels(KernelKind):
         index = f"tl.arange(0, {lines}) + {self.choose.pick(['pid', step])}"
         return f"{matrix}.gather({self.table(index)} - 2, {left})"
 
+    def operand(self, dtype, lines, width, is_transposed):
+        """`lines` rows of `width`, or their transpose. At times it is stored the other way."""
+        if self.choose.chance(0.2):
+            lines, width, is_transposed = width, lines, not is_transposed
+        return self.load(dtype, lines, width, self.step) + ".T" * is_transposed
+
     def product(self, start):
         if self.choose.chance(0.35):
             return self.scaled_product(start)
-        dtype = self.choose.pick(["float16", "float16", "bfloat16", "float8e4nv"])
-        lhs = self.load(dtype, self.rows, self.depth, self.step)
+        dtype = self.choose.pick(["float16"] * 4 + ["bfloat16", "float8e4nv", "float32", "int8"])
+        depth = 32 if dtype == "float32" else self.depth
+        lhs = self.operand(dtype, self.rows, depth, False)
         if dtype == "float16" and self.choose.chance(0.4):
             lhs = self.held
-        return f"tl.dot({lhs}, {self.load(dtype, self.columns, self.depth, self.step)}.T, {start})"
+        rhs = self.operand(dtype, self.columns, depth, True)
+        if dtype == "float16" and self.choose.chance(0.2):
+            rhs = f"{self.operand('int8', self.columns, depth, True)}.to(tl.float16)"
+        # Hopper keeps only 14 bits of a sum of 8-bit floats, so a sum is added afterwards.
+        if dtype in ("int8", "float8e4nv"):
+            return f"(tl.dot({lhs}, {rhs}) + {start or 0})"
+        return f"tl.dot({lhs}, {rhs}, {start})"
 
     def scaled_product(self, start):
         formats = [self.choose.pick(["e2m1", "e2m1", "e4m3", "e5m2"]) for _ in range(2)]
         block = self.choose.pick([32, 16]) if set(formats) == {"e2m1"} else 32
         parts = []
-        for lines, format, order in zip(
-            (self.rows, self.columns), formats, ("", ".T"), strict=True
-        ):
+        for is_rhs, format in enumerate(formats):
+            lines = self.columns if is_rhs else self.rows
             dtype = {"e2m1": "int8", "e4m3": "float8e4nv", "e5m2": "float8e5"}[format]
-            codes = self.load(dtype, lines, self.depth // (2 if format == "e2m1" else 1), self.step)
-            scales = self.load("uint8", lines, self.depth // block, self.step)
-            scales += " + 125" if block == 32 else ".to(tl.float32).to(tl.float8e4nv)"
-            parts += [codes + order, None if self.choose.chance(0.15) else scales, repr(format)]
+            codes = self.operand(dtype, lines, self.depth // (2 if format == "e2m1" else 1), is_rhs)
+            codes += ".to(tl.uint8, bitcast=True)" * (format == "e2m1")
+            scales = self.scales(lines, block)
+            parts += [codes, None if self.choose.chance(0.15) else scales, repr(format)]
         return f"tl.dot_scaled({', '.join(map(str, parts))}, {start})"
+
+    def scales(self, lines, block):
+        """Either computed, or loaded as they are. Those of 32 elements lie near 127."""
+        width = self.depth // block
+        if self.choose.chance(0.4):
+            small = self.load("uint8", lines, width, self.step)
+            return small + (" + 125" if block == 32 else ".to(tl.float32).to(tl.float8e4nv)")
+        dtype = "uint8" if block == 32 else "float8e4nv"
+        base = self.array(f"x_{dtype}_scales", dtype, SOURCE_ROWS * PITCH)
+        i = f"({self.corner} + tl.arange(0, {lines}))[:, None] * {self.choose.pick([PITCH, width])}"
+        return f"tl.load({base} + {i} + {self.step} * {width} + tl.arange(0, {width})[None, :])"
 
     def accumulate(self, total):
         self.emit(f"{total} = {self.product(total)}")
