@@ -133,6 +133,13 @@ LAUNCHES = {
 }
 # These need instructions that older targets lack.
 BLACKWELL_LAUNCHES = {
+    "fp8_gemm_by_rows": Launch(
+        "kernels/matmul.py",
+        "matmul",
+        "*fp8e4nv:16,*fp8e4nv:16,*fp16:16," + "i32:16," * 3 + "i32:16,i32:1," * 3 + "128,256,128,8",
+        8,
+        3,
+    ),
     "mxfp4_gemm": fp4("u8"),
     "nvfp4_gemm": fp4("fp8e4nv"),
     "routed_gemm": production(
@@ -163,6 +170,10 @@ class Code:
     @property
     def work(self) -> int:
         """Tensor-core FLOPs or, with no dot, bytes loaded; 0 if the instructions do not tell."""
+        # A tcgen05.mma does not show its shape, but both compilers cut a tile alike. With roles,
+        # no one loop has all the work.
+        if FAMILIES[self.family] == "tcgen05.mma":
+            return 0 if self.sass.has_producer else self.sass.loop_mma
         return self.sass.loop_tensor_flops if self.sass.loop_mma else self.sass.loop_loaded_bytes
 
 
@@ -212,7 +223,7 @@ def compare(launches: dict[str, Launch], target: str, timed: bool) -> bool:
         # Triton has no e4m3 before sm_89.
         if target == "sm_80" and "fp8e4nv" in launch.signature:
             continue
-        if name in BLACKWELL_LAUNCHES and target != "sm_100":
+        if name in BLACKWELL_LAUNCHES and target not in ("sm_100", "sm_120"):
             continue
         ours = Code(*launch.compile(target, "--host-maps"))
         peer = gpu_triton.compile_launch(launch, target)
@@ -238,7 +249,9 @@ def compare(launches: dict[str, Launch], target: str, timed: bool) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", type=re.compile, help="keep the launches that match")
-    parser.add_argument("--target", action="append", choices=TARGETS, help="default: all")
+    parser.add_argument(
+        "--target", action="append", choices=(*TARGETS, "sm_120"), help="default: all but sm_120"
+    )
     parser.add_argument("--time", action="store_true", help="also time the compilers")
     parser.add_argument("--strict", action="store_true", help="fail if Ridge is behind anywhere")
     options = parser.parse_args()

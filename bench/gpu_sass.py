@@ -38,6 +38,10 @@ class Instruction:
         return self.opcode.endswith("MMA") and not self.operands.startswith("RZ")
 
     @property
+    def repeats_lanes(self) -> bool:
+        return self.opcode == "BRA" and "ANY" in self.modifiers
+
+    @property
     def tensor_flops(self) -> int:
         """For one warp. The shape reads 16816 for mma.sync, and 64x128x16 for four warps' wgmma."""
         spelling = ".".join(self.modifiers)
@@ -204,6 +208,10 @@ def find_iterations(
 ) -> list[tuple[list[Instruction], bool]]:
     """The best path through each innermost loop, and whether a loop around it stores tiles."""
     order, loops = find_loops(successors)
+    # ptxas makes a loop over the lanes for a copy whose operands differ between them.
+    loops = {
+        h: body for h, body in loops.items() if not (blocks[h] and blocks[h][-1].repeats_lanes)
+    }
     busy = {h for h, body in loops.items() if any(any(rank_path(blocks[b])[:3]) for b in body)}
     iterations = []
     for header, body in loops.items():

@@ -103,6 +103,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "matrix-moves",
       "overlap-dots",
       "overlap-stores",
+      "packed-floats",
       "packed-integers",
       "pairs",
       "pipeline",

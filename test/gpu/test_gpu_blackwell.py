@@ -46,6 +46,14 @@ def test_shapes_and_transposed_operands(launch, rows, columns, warps, orders):
 
 
 @on_sm_100
+@pytest.mark.parametrize("dtype, orders", [(E4M3, "CCC"), (np.int8, "FFC"), (E4M3, "FCC")])
+@pytest.mark.parametrize("rows, columns", [(64, 32), (128, 256), (256, 64)])
+def test_transposed_bytes_are_copied_as_they_lie(launch, dtype, orders, rows, columns):
+    dots.run(launch, (dtype, dtype), (rows, columns, 64), orders)
+    assert "ld.global" not in launch.ptx and "tcgen05.mma" in launch.ptx
+
+
+@on_sm_100
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, E4M3])
 @pytest.mark.parametrize("rows, warps", [(64, 8), (128, 8), (256, 4)])
 def test_a_lhs_that_the_threads_compute(launch, dtype, rows, warps):
@@ -104,7 +112,7 @@ def test_sums_that_are_read_again_or_do_not_all_fit(launch, count, columns):
 def test_attention(launch, is_specialised):
     roles.attention_in_turns(launch, True, specialise_warps=is_specialised)
     assert launch.compiled.metadata.num_warps == (16 if is_specialised else 8)
-    assert "mma.sync" not in launch.ptx
+    assert "mma.sync" not in launch.ptx and ".f32x2" in launch.ptx
 
 
 @pytest.mark.parametrize("device", ["emu:sm_100", "emu:sm_103", "emu:sm_120"])

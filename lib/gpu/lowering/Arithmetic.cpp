@@ -8,6 +8,9 @@ using namespace mlir;
 
 namespace ridge::gpu {
 
+/// Smaller tiles are mostly the rows' own values, which do not come in pairs.
+static constexpr size_t kLeastPairedRegisters = 16;
+
 static Type getResultType(Operation *op) { return getRegisterType(op->getResult(0).getType()); }
 
 /// Widens a bf16 that is half of a word in one instruction. LLVM would first extract it, in
@@ -84,6 +87,28 @@ static bool worksOnPairs(Operation *op) {
          getElementBytes(op->getResult(0).getType()) == 2;
 }
 
+/// Whether to compute two fp32 elements in one instruction. That saves only slots for issuing, and
+/// ties registers together. So it is kept for sums from tensor memory, which arrive in such pairs
+/// and have few warps to work on them.
+static bool worksOnWidePairs(KernelLowering &b, Operation *op, ArrayRef<Registers> tiles) {
+  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, math::FmaOp>(op) &&
+         getResultType(op).isF32() && b.options.isEnabled("packed-floats") &&
+         b.options.fusesMultiplyAdd && !op->hasAttr(kConstantBitsAttrName) &&
+         tiles[0].size() >= kLeastPairedRegisters &&
+         llvm::any_of(tiles, [](ArrayRef<Value> tile) { return tile[0] != tile[1]; }) &&
+         !op->getBlock()->getOps<TmemLoadOp>().empty();
+}
+
+static Registers makeWidePairs(ThreadBuilder &b, ArrayRef<Value> tile) {
+  Registers pairs;
+  for (auto [reg, element] : llvm::enumerate(tile)) {
+    if (reg % 2 == 0)
+      pairs.push_back(b.make<LLVM::PoisonOp>(VectorType::get(2, element.getType())));
+    pairs.back() = b.make<LLVM::InsertElementOp>(pairs.back(), element, b.i32(reg % 2));
+  }
+  return pairs;
+}
+
 /// Applies the op's rule to each register; empty if it has none. `repeating` has the bits of a
 /// register's number on which the result does not depend.
 static Registers applyRule(ThreadBuilder &b, Operation *op, ArrayRef<Registers> tiles,
@@ -124,6 +149,15 @@ static Registers computeElementwise(KernelLowering &b, Operation *op) {
     for (Registers &tile : tiles)
       tile = llvm::map_to_vector(b.pack(tile), [&](Value word) { return b.bitcast(word, pair); });
     return b.unpack(applyRule(b, op, tiles, 0), element);
+  }
+  if (worksOnWidePairs(b, op, tiles)) {
+    for (Registers &tile : tiles)
+      tile = makeWidePairs(b, tile);
+    Registers results;
+    for (Value pair : applyRule(b, op, tiles, 0))
+      for (int half : {0, 1})
+        results.push_back(b.make<LLVM::ExtractElementOp>(pair, b.i32(half)));
+    return results;
   }
   auto bits = op->getAttrOfType<IntegerAttr>(kConstantBitsAttrName);
   return applyRule(b, op, tiles, bits ? getLayout(op->getResult(0)).registerOf(bits.getInt()) : 0);

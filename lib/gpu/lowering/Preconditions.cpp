@@ -109,9 +109,11 @@ static LogicalResult checkAllocation(Operation *op, int64_t sharedBytes) {
 static bool isInPanels(Value memDesc, unsigned depthAxis) {
   RankedTensorType tile = getMemDesc(memDesc).getType().getTile();
   unsigned bytes = getElementBytes(tile);
+  bool mayBeTransposed = canReadTransposed(tile.getElementType(), tile.getDimSize(1 - depthAxis),
+                                           getOptions(memDesc.getDefiningOp()));
   for (unsigned fastAxis : {0, 1})
     for (unsigned panelBytes : {32, 64, 128})
-      if ((fastAxis == depthAxis || bytes == 2) &&
+      if ((fastAxis == depthAxis || mayBeTransposed) &&
           panelBytes <= tile.getDimSize(fastAxis) * bytes &&
           getMemDesc(memDesc).getSharedLayout().getMatrix() ==
               layout::getPanelLayout(tile.getShape(), fastAxis, bytes, panelBytes))

@@ -201,15 +201,23 @@ static void loadSharedTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value
   });
 }
 
-/// Runs `visit` in the lanes that own the numbers of rows, with the address in shared memory and
-/// the coordinates of each four rows of a panel.
+/// Runs `visit` in one of the threads that hold the numbers of each four rows, with the address in
+/// shared memory and the coordinates of those rows in each panel. A warp starts its lanes' copies
+/// one by one, so all warps share them, unless only the first has acquired the maps.
 static void forEachFourRows(NvidiaLowering &b, TensorMapAttr map, Value memDesc, Value column,
                             Value rows, function_ref<void(Value, Registers)> visit) {
   LinearLayout layout = getLayout(rows);
   int64_t columns = getMemDesc(memDesc).getType().getTile().getDimSize(1);
   int64_t rowBytes = int64_t{map.getBoxColumns()} * map.getElementBytes();
   b.requirePtx(86);
-  b.when(b.areClear(layout.replicatedBits()), [&] {
+  Bits warpSize = b.block.warpSize, lanes = warpSize - 1;
+  Bits shared = b.tensorMaps.lock ? 0 : b.block.numWarps - 1;
+  // A lane takes part in the warp whose number is that of its own low bits.
+  auto toMismatch = BitMatrix::of(b.block.size(), [&](Bits bit) {
+    Bits repeats = bit & lanes & layout.replicatedBits();
+    return bit > lanes ? bit / warpSize : repeats ? repeats * warpSize : bit & shared;
+  });
+  b.when(b.compare(ICmpPredicate::eq, b.applyToThread(toMismatch), b.i32(0)), [&] {
     Value start = b.advance(SharedTile(b, memDesc).getStart(),
                             b.multiply(b.applyToThread(layout.threads()), rowBytes));
     forEachGroup(
@@ -253,10 +261,11 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
 void lower(NvidiaLowering &b, TmaGatherOp op) {
   RankedTensorType tile = op.getMemDesc().getType().getTile();
   Value mbarrier = getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage()));
-  b.when(b.both(b.getScalar(op.getEnabled()), isFirstWarp(b)), [&] {
+  b.when(b.getScalar(op.getEnabled()), [&] {
     if (overwritesReads(op) && !op.getStage().getDefiningOp<RingWaitOp>())
       fenceProxy(b);
-    b.when(b.areClear(b.block.warpSize - 1), [&] {
+    // Other warps' bytes may land first. The phase cannot end before the first warp arrives.
+    b.when(b.areClear(getThreadBits(b)), [&] {
       b.ptx("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [$0], " +
                 Twine(tile.getNumElements() * getElementBytes(tile)) + ";",
             "r", {}, mbarrier);
@@ -299,7 +308,7 @@ void lower(NvidiaLowering &b, TmaStoreOp op) {
   fenceProxy(b, /*isGlobal=*/!op.getIsAsync());
   b.barrier();
   if (op.getRows())
-    return b.when(isFirstWarp(b), [&] { scatter(b, op); });
+    return scatter(b, op);
   inOneThread(b, /*condition=*/nullptr, [&] {
     forEachBox(
         b, op.getMap(), op.getMemDesc(), op.getCoordinates(), [&](Value address, ValueRange at) {

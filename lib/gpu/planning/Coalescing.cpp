@@ -66,7 +66,7 @@ static OpOperand *getDotOperand(Operation *op) {
   return nullptr;
 }
 
-/// `wgmma` can transpose only 16-bit operands. Any other whose depth is not its contiguous axis
+/// An operand whose depth is not its contiguous axis, and which the instruction cannot read so,
 /// must be transposed on the way to shared memory. In the layout returned, a warp loads one sector
 /// at each of several consecutive depths, so that its stores spread over the banks. 32-bit elements
 /// are copied one by one. 8-bit elements pass through registers, where a thread holds four
@@ -79,11 +79,12 @@ static std::optional<LinearLayout> getTransposingLayout(OpOperand &operand, unsi
       scaled ? hasTcgen05(options) && &operand == &scaled.getCodesMutable()
              : chooseInstruction(cast<DotOp>(operand.getOwner()), options) == DotInstruction::Async;
   unsigned bytes = getElementBytes(operand.get().getType());
-  if (!isInPanels || bytes == 2)
-    return std::nullopt;
   unsigned depthAxis = scaled ? scaled.getAxis() : 1 - operand.getOperandNumber();
-  Unpermuted loaded(operand.get());
   ArrayRef<int64_t> shape = getShape(operand.get().getType());
+  Type element = scaled ? scaled.getFormat() : getElementTypeOrSelf(operand.get());
+  if (!isInPanels || canReadTransposed(element, shape[1 - depthAxis], options))
+    return std::nullopt;
+  Unpermuted loaded(operand.get());
   Bits depth = loaded.toSource.apply(layout::getAxisBits(shape, depthAxis));
   Bits fast = layout::getAxisBits(getShape(loaded.source.getType()), fastAxis);
   if (fast & depth)

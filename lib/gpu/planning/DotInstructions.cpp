@@ -36,6 +36,8 @@ BlockScalingAttr getBlockScaling(DotOp dot) {
   };
   if (!suits(lhs) || !suits(rhs))
     return nullptr;
+  // The cost model asks before any pass for a GPU has run.
+  dot.getContext()->getOrLoadDialect<GpuDialect>();
   return BlockScalingAttr::get(dot.getContext(), cast<FloatType>(lhs.getFormat()),
                                cast<FloatType>(rhs.getFormat()), lhs.getBlockSize());
 }
@@ -78,6 +80,12 @@ std::string findScalingObstacle(DotOp dot, const CompileOptions &options) {
   if (dot.getM() < kTensorMemoryLanes)
     return llvm::formatv("it has {0} rows; make that at least {1}", dot.getM(), kTensorMemoryLanes);
   return findAsyncObstacle(dot, options);
+}
+
+bool canReadTransposed(Type element, int64_t lines, const CompileOptions &options) {
+  // The narrowest swizzled panel is as wide as one step is deep.
+  unsigned bits = element.getIntOrFloatBitWidth();
+  return bits == 16 || (bits == CHAR_BIT && hasTcgen05(options) && lines >= kFragmentDepthBytes);
 }
 
 std::array<int64_t, 2> getCopiedScaleShape(Type scales) {

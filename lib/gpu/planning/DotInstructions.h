@@ -23,6 +23,10 @@ BlockScalingAttr getBlockScaling(DotOp dot);
 /// What keeps the tensor cores from applying such a dot's scales; empty if nothing does.
 std::string findScalingObstacle(DotOp dot, const CompileOptions &options);
 
+/// Whether an asynchronous dot can read an operand of so many rows or columns from panels whose
+/// contiguous axis is not its depth.
+bool canReadTransposed(mlir::Type element, int64_t lines, const CompileOptions &options);
+
 /// The shape in which tensor memory takes these scales, which repeat to fill it.
 std::array<int64_t, 2> getCopiedScaleShape(mlir::Type scales);
 

@@ -13,10 +13,15 @@ using namespace mlir;
 namespace ridge::gpu {
 
 int countProducerWarps(ArrayRef<FedLoop> loops) {
-  auto usesCpAsync = [](const FedLoop &fed) {
-    return llvm::any_of(fed.groups, std::mem_fn(&LoadGroup::usesCpAsync));
+  // One warp could not start a gather's many copies in the time of a dot.
+  auto isGathered = [](const AsyncLoad &asyncLoad) {
+    return asyncLoad.box && asyncLoad.box->rowNumbers;
   };
-  return llvm::any_of(loops, usesCpAsync) ? kWarpsPerGroup : 1;
+  for (const FedLoop &fed : loops)
+    for (const LoadGroup &group : fed.groups)
+      if (group.usesCpAsync() || llvm::any_of(group.loads, isGathered))
+        return kWarpsPerGroup;
+  return 1;
 }
 
 /// The same loop and loads in a clone.

@@ -33,7 +33,7 @@ struct FedLoop {
   llvm::SmallVector<LoadGroup, 2> groups;
 };
 
-/// TMA needs one thread, but `cp.async` a whole warp group.
+/// A box needs one thread, but `cp.async` and a gather a whole warp group.
 int countProducerWarps(llvm::ArrayRef<FedLoop> loops);
 
 /// Fills `producer` with a clone of `slice`, which lies in `kernel`, and turns its loads into

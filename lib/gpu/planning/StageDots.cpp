@@ -203,28 +203,31 @@ private:
     return run ? total : sum;
   }
 
-  /// Puts an operand of `wgmma` in shared memory, in swizzled panels. `extent` is how much of its
-  /// other axis one instruction may span.
-  void shareAsPanels(StagedOperand &operand, Value value, int64_t extent) {
+  /// The swizzled panels to which the threads can store an operand most cheaply. `extent` is how
+  /// much of its other axis one instruction may span.
+  BitMatrix choosePanels(Value value, Type element, unsigned depthAxis, int64_t extent) const {
     Unpermuted tile(value);
-    ArrayRef<int64_t> shape = operand.type.getShape();
-    unsigned bytes = getElementBytes(operand.type);
-    auto getSharedLayout = [&](unsigned fastAxis, int64_t width) {
+    ArrayRef<int64_t> shape = getShape(value.getType());
+    unsigned bytes = getElementBytes(value.getType());
+    auto getPanels = [&](unsigned fastAxis, int64_t width) {
       unsigned panelBytes = std::min<int64_t>(width * bytes, layout::kBankRowBytes);
-      return layout::getPanelLayout(shape, fastAxis, bytes, panelBytes)
-          .compose(tile.toSource.inverse());
+      return layout::getPanelLayout(shape, fastAxis, bytes, panelBytes);
     };
-    auto getCost = [&](const BitMatrix &sharedLayout) {
+    auto getCost = [&](const BitMatrix &panels) {
+      BitMatrix sharedLayout = panels.compose(tile.toSource.inverse());
       return layout::SharedAccess::plan(getLayout(tile.source), sharedLayout, bytes, true).cost;
     };
+    BitMatrix plain = getPanels(depthAxis, shape[depthAxis]);
+    if (!canReadTransposed(element, extent, options))
+      return plain;
+    BitMatrix transposed = getPanels(1 - depthAxis, extent);
+    return getCost(transposed) < getCost(plain) ? transposed : plain;
+  }
 
-    BitMatrix sharedLayout = getSharedLayout(operand.depthAxis, shape[operand.depthAxis]);
-    if (bytes == 2) {
-      BitMatrix transposed = getSharedLayout(1 - operand.depthAxis, extent);
-      if (getCost(transposed) < getCost(sharedLayout))
-        sharedLayout = transposed;
-    }
-    share(operand, tile, sharedLayout, /*isBinding=*/true);
+  void shareAsPanels(StagedOperand &operand, Value value, int64_t extent) {
+    Unpermuted tile(value);
+    BitMatrix panels = choosePanels(value, getElementTypeOrSelf(value), operand.depthAxis, extent);
+    share(operand, tile, panels.compose(tile.toSource.inverse()), /*isBinding=*/true);
     operand.buffer.getDefiningOp<LocalAllocOp>().setAlignment(kPanelAlignment);
   }
 
@@ -237,7 +240,7 @@ private:
     convertIfShortOfMemory(lhs, dot.getLhsMutable());
     // The budget of tensor memory counts on this for a loaded lhs.
     if (!lhs.registers || (hasTcgen05(options) && isLoaded(dot.getLhs())))
-      shareAsPanels(lhs, dot.getLhs(), kWarpGroupRows);
+      shareAsPanels(lhs, dot.getLhs(), hasTcgen05(options) ? shape.rows : kWarpGroupRows);
     shareAsPanels(rhs, dot.getRhs(),
                   std::min(getAsyncDotColumns(shape, sumLayout, options), rhs.type.getDimSize(1)));
 
@@ -319,8 +322,10 @@ private:
         shape[axis] *= 2;
         gap = layout::depositBits(layout::kMaxVectorBytes / 2, layout::getAxisBits(shape, axis));
       }
-      BitMatrix panels = layout::getPanelLayout(
-          shape, axis, 1, std::min<int64_t>(shape[axis], layout::kBankRowBytes));
+      BitMatrix panels =
+          gap ? layout::getPanelLayout(shape, axis, 1,
+                                       std::min<int64_t>(shape[axis], layout::kBankRowBytes))
+              : choosePanels(operand.getCodes(), operand.getFormat(), axis, shape[1 - axis]);
       Value buffer = place(operand.getCodes(), BitMatrix::of(given.getNumElements(), [&](Bits bit) {
                              return panels.apply(layout::depositBits(bit, ~gap));
                            }));
