@@ -144,21 +144,16 @@ static SmallMatrix collect(const LaneValues &values, bool isTransposed) {
   return matrix;
 }
 
-/// Blackwell also transposes bytes, and lane `4g + t` holds columns `g` and `g + 8`. A load has
-/// matrices of 16 rows, and gives it rows `4t` to `4t + 3` of each column in a register of its own.
-/// A store takes rows `2t` and `2t + 1` of both from one register.
-static void moveBytes(SmallMatrix *matrices, unsigned number, bool isLoad, LaneValues &values) {
+/// Blackwell also transposes 16 x 16 bytes, which are two such matrices. Each of two registers gets
+/// half of the columns, and lane `4g + t` has rows `4t` to `4t + 3` of the half's column `g`.
+static void spreadBytes(const SmallMatrix *matrices, unsigned half, LaneValues &values) {
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    auto held = std::bit_cast<std::array<uint8_t, 4>>(static_cast<uint32_t>(values[lane]));
-    for (auto [i, byte] : llvm::enumerate(held)) {
-      unsigned row =
-          isLoad ? (number & ~1) * kSide + lane % 4 * 4 + i : number * kSide + lane % 4 * 2 + i % 2;
-      unsigned column = lane / 4 + (isLoad ? number % 2 : i / 2) * kSide;
-      uint8_t &cell = reinterpret_cast<uint8_t *>(&matrices[row / kSide][row % kSide])[column];
-      (isLoad ? byte : cell) = isLoad ? cell : byte;
+    unsigned column = half * kSide + lane / 4;
+    values[lane] = 0;
+    for (unsigned i = 0, row = lane % 4 * 4; i < 4; ++i, ++row) {
+      uint8_t byte = matrices[row / kSide][row % kSide][column / 2] >> column % 2 * CHAR_BIT;
+      values[lane] |= uint32_t{byte} << i * CHAR_BIT;
     }
-    if (isLoad)
-      values[lane] = std::bit_cast<uint32_t>(held);
   }
 }
 
@@ -170,18 +165,17 @@ static void takeMatrixModifiers(Decoder &decoder) {
 
 /// Lanes `8i` to `8i + 7` give the addresses of the rows of matrix `i`.
 static Action decodeLoadOrStore(Decoder &decoder) {
-  bool isLoad = decoder.opcode == "ldmatrix", hasBytes = decoder.take(isLoad ? "m16n16" : "m16n8");
+  bool isTransposed = decoder.take("trans"), isLoad = decoder.opcode == "ldmatrix";
+  bool hasBytes = isLoad && isTransposed && decoder.take("m16n16");
   if (hasBytes) {
     decoder.expectSyncAligned();
-    decoder.expect("trans");
     decoder.takeType({"b8"});
   } else {
     takeMatrixModifiers(decoder);
   }
   describeAccess(decoder, kRowBytes);
-  unsigned count = hasBytes && isLoad ? 2 * (decoder.expectAny({"x1", "x2"})[1] - '0')
-                                      : decoder.expectAny({"x1", "x2", "x4"})[1] - '0';
-  bool isTransposed = decoder.take("trans");
+  unsigned count = hasBytes ? 2 * (decoder.expectAny({"x1", "x2"})[1] - '0')
+                            : decoder.expectAny({"x1", "x2", "x4"})[1] - '0';
   decoder.requireTarget(hasBytes ? 100 : isLoad ? 75 : 90);
   Rows rows = isLoad ? decoder.results(count, 32) : Rows();
   Address address = decoder.address(decoder.takeSpace());
@@ -194,12 +188,8 @@ static Action decodeLoadOrStore(Decoder &decoder) {
     Request request(warp, kRowBytes);
     SharedMemory &shared = warp.block.shared;
     std::array<SmallMatrix, 4> matrices;
-    for (unsigned i = 0; i < count && !isLoad; ++i) {
-      if (hasBytes)
-        moveBytes(matrices.data(), i, isLoad, warp[rows[i]]);
-      else
-        matrices[i] = collect(warp[rows[i]], isTransposed);
-    }
+    for (unsigned i = 0; i < count && !isLoad; ++i)
+      matrices[i] = collect(warp[rows[i]], isTransposed);
     for (unsigned lane = 0; lane < count * kSide; ++lane) {
       uint32_t place = locateShared(warp, address, lane, kRowBytes, kRowBytes);
       uint16_t *row = matrices[lane / kSide][lane % kSide].data();
@@ -213,7 +203,7 @@ static Action decodeLoadOrStore(Decoder &decoder) {
     }
     for (unsigned i = 0; i < count && isLoad; ++i) {
       if (hasBytes)
-        moveBytes(matrices.data(), i, isLoad, warp[rows[i]]);
+        spreadBytes(&matrices[i & ~1], i % 2, warp[rows[i]]);
       else
         spread(matrices[i], isTransposed, warp[rows[i]]);
     }

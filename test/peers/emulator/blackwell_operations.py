@@ -31,3 +31,15 @@ def move_rows(source, target, from_rows, to_rows, num_rows):
     reader = tl.make_tensor_descriptor(source, [num_rows, 128], [128, 1], [1, 64])
     writer = tl.make_tensor_descriptor(target, [num_rows, 128], [128, 1], [1, 64])
     writer.scatter(reader.gather(tl.load(from_rows + i), 64), tl.load(to_rows + i), 0)
+
+
+@triton.jit
+def transposed_lhs(a, b, c, steps):
+    """a is [steps * 64, 128] and b is [64, 64], in bytes. The lhs passes through registers."""
+    left = tl.make_tensor_descriptor(a, [steps * 64, 128], [128, 1], [64, 128])
+    i, j = tl.arange(0, 128)[:, None], tl.arange(0, 64)
+    rhs = tl.load(b + j[:, None] + j[None, :] * 64)
+    total = tl.zeros((128, 64), tl.float32)
+    for step in range(steps):
+        total += tl.dot(left.load([step * 64, 0]).T, rhs)
+    tl.store(c + i * 64 + j[None, :], total)

@@ -75,6 +75,14 @@ def test_tensor_cores_read_transposed_bytes():
     assert_array_equal(c, wide(a) @ wide(b))
 
 
+def test_ldmatrix_transposes_bytes():
+    a, b = small_integers(E4M3, 192, 128), small_integers(E4M3, 64, 64)
+    launch, c = TritonLaunch("sm_120"), np.zeros((128, 64), "f")
+    launch(operation("transposed_lhs"), (1,), a, b, c, 3)
+    assert "m16n16.x2.trans" in launch.texts[0]
+    assert_array_equal(c, wide(a).reshape(3, 64, 128).sum(0).T @ wide(b).T)
+
+
 @pytest.mark.parametrize("flatten, specialise", [(True, False), (False, True), (True, True)])
 def test_persistent_loops_and_roles(flatten, specialise):
     launch = TritonLaunch("sm_100")
