@@ -74,6 +74,12 @@ def test_a_described_card_ranks_the_whole_space():
     assert all(entry["reason"] for entry in report["configs"] if entry["status"] != "kept")
 
 
+def test_a_prediction_knows_that_a_card_applies_block_scales():
+    best = ridge("tune", "../bench/production/fp4_gemm", "--device", "b200-sxm")["best"]
+    assert best["flops"] == 2 * 4096**3
+    assert best["flops"] / 9.6e15 < best["bound_s"] < best["flops"] / 4.8e15
+
+
 def test_the_tuner_adds_warp_specialisation_and_clusters_where_a_card_has_them():
     def list_twins(kernel, card):
         configs = [entry["config"] for entry in ridge("tune", kernel, "--device", card)["configs"]]
