@@ -77,7 +77,7 @@ class TensorWrapper(_core.Array):
             at.end,
             at.cuda_ordinal,
             at.is_read_only,
-            at.allocation_bytes,
+            at.allocation,
         )
         self.base = base
         self.dtype = dtype

@@ -45,7 +45,7 @@ class Array:
     cuda_ordinal: int | None
     is_read_only: bool
     is_meta: bool
-    allocation_bytes: int
+    allocation: tuple[int, int]
     def __init__(
         self,
         type: str,
@@ -54,7 +54,7 @@ class Array:
         end: int = 0,
         cuda_ordinal: int | None = None,
         is_read_only: bool = False,
-        allocation_bytes: int = 0,
+        allocation: tuple[int, int] = (0, 0),
     ) -> None: ...
     @staticmethod
     def of(array: Any) -> Array: ...

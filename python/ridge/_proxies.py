@@ -5,7 +5,7 @@ from typing import Any
 from ridge import _core
 from ridge.compat import card
 
-_UNKNOWN_BYTES = 1 << 62
+_ANYWHERE = (0, 1 << 62)
 
 
 class ForwardedArray:
@@ -31,7 +31,7 @@ def locate(pointer: Any) -> _core.Array:
     ordinal = (ordinal if isinstance(ordinal, int) else card.get_ordinal()) if is_on_gpu else None
     address = pointer.data_ptr()
     if not hasattr(pointer, "untyped_storage"):
-        return _core.Array(name, address, address, address, ordinal, False, _UNKNOWN_BYTES)
+        return _core.Array(name, address, address, address, ordinal, False, _ANYWHERE)
     storage = pointer.untyped_storage()
     return _core.Array(
         name, address, storage.data_ptr(), storage.data_ptr() + storage.nbytes(), ordinal

@@ -113,44 +113,59 @@ static void measure(Array &array, uint64_t address, size_t rank, GetAxis getAxis
     array.axes.push_back(getAxis(axis));
 }
 
-static uint64_t measureStorage(nb::handle tensor) {
-  static const Name kStorage("untyped_storage"), kBytes("nbytes");
+/// A tensor's storage, or nothing if that has only `ownBytes`, which saves most launches a call.
+static ByteRange findStorage(nb::handle tensor, uint64_t ownBytes = 0) {
+  static const Name kStorage("untyped_storage"), kBytes("nbytes"), kDataPtr("data_ptr");
   try {
-    return nb::cast<uint64_t>(kBytes.callOn(kStorage.callOn(tensor)));
+    nb::object storage = kStorage.callOn(tensor);
+    auto bytes = nb::cast<uint64_t>(kBytes.callOn(storage));
+    if (bytes == ownBytes)
+      return {};
+    auto begin = nb::cast<uint64_t>(kDataPtr.callOn(storage));
+    return {begin, begin + bytes};
   } catch (nb::python_error &error) {
     // Something that only imitates a tensor need not have a storage.
     if (!error.matches(PyExc_AttributeError))
       throw;
-    return 0;
+    return {};
   }
 }
 
-/// The size of the array, tensor or buffer that a NumPy array's chain of bases ends in.
-static uint64_t measureBase(nb::handle array) {
-  static const Name kBase("base"), kBytes("nbytes");
+static const NumPyInterface &getInterface(nb::handle capsule) {
+  return *static_cast<const NumPyInterface *>(nb::borrow<nb::capsule>(capsule).data());
+}
+
+/// The memory of the array, tensor or buffer that a NumPy array's chain of bases ends in.
+static ByteRange findBase(nb::handle array) {
+  static const Name kBase("base"), kBytes("nbytes"), kInterface("__array_struct__");
   nb::object owner;
   for (nb::object base = kBase.of(array); base && !base.is_none(); base = kBase.findIn(base))
     owner = base;
   if (!owner)
-    return 0;
+    return {};
   if (getProtocol(owner) == Protocol::Torch)
-    return measureStorage(owner);
-  if (getProtocol(owner) != Protocol::NumPy) {
-    if (!PyObject_CheckBuffer(owner.ptr()))
-      return 0;
+    return findStorage(owner);
+  const void *data = nullptr;
+  if (getProtocol(owner) == Protocol::NumPy) {
+    data = getInterface(kInterface.of(owner)).data;
+  } else if (PyObject_CheckBuffer(owner.ptr())) {
     owner = takeResult(PyMemoryView_FromObject(owner.ptr()));
+    data = PyMemoryView_GET_BUFFER(owner.ptr())->buf;
+  } else {
+    return {};
   }
-  return nb::cast<uint64_t>(kBytes.of(owner));
+  auto begin = reinterpret_cast<uint64_t>(data);
+  return {begin, begin + nb::cast<uint64_t>(kBytes.of(owner))};
 }
 
 static Array inspectNumPy(nb::handle object) {
   static const Name kInterface("__array_struct__");
   ElementType type = readElementType(object);
-  auto capsule = nb::cast<nb::capsule>(kInterface.of(object));
-  const auto &array = *static_cast<const NumPyInterface *>(capsule.data());
+  nb::object capsule = kInterface.of(object);
+  const NumPyInterface &array = getInterface(capsule);
   Array result{.type = type,
                .isReadOnly = !(array.flags & NumPyInterface::kWriteable),
-               .allocationBytes = measureBase(object)};
+               .allocation = findBase(object)};
   measure(result, reinterpret_cast<uint64_t>(array.data), array.rank,
           [&](size_t axis) { return ArrayAxis{array.shape[axis], array.strides[axis]}; });
   return result;
@@ -210,17 +225,18 @@ static Array inspectTorch(nb::handle tensor) {
   uint64_t address = isOnMeta ? makeUpAddress(tensor, array.type) : readAddress(tensor, array.type);
   if (!address && nb::cast<uint64_t>(kNumel.callOn(tensor)))
     rejectHollow(tensor);
-  array.allocationBytes = address ? measureStorage(tensor) : 0;
   if (kIsContiguous.callOn(tensor).is(Py_True)) {
     auto count = nb::cast<uint64_t>(kNumel.callOn(tensor));
     array.argument = Argument::ofBuffer(address, count * byteWidth(array.type));
-    return array;
+  } else {
+    nb::tuple shape(kShape.of(tensor)), strides(kStride.callOn(tensor));
+    measure(array, address, shape.size(), [&](size_t axis) {
+      return ArrayAxis{nb::cast<int64_t>(shape[axis]),
+                       nb::cast<int64_t>(strides[axis]) * byteWidth(array.type)};
+    });
   }
-  nb::tuple shape(kShape.of(tensor)), strides(kStride.callOn(tensor));
-  measure(array, address, shape.size(), [&](size_t axis) {
-    return ArrayAxis{nb::cast<int64_t>(shape[axis]),
-                     nb::cast<int64_t>(strides[axis]) * byteWidth(array.type)};
-  });
+  if (address)
+    array.allocation = findStorage(tensor, array.argument.end - array.argument.begin);
   return array;
 }
 

@@ -16,8 +16,9 @@ struct Array {
   /// The GPU that holds it; nothing for host memory.
   std::optional<int> cudaOrdinal;
   bool isReadOnly = false;
-  /// The size of the memory that it is a view of, which a kernel may reach too; 0 if unknown.
-  uint64_t allocationBytes = 0;
+  /// The memory that it is a view of, which a kernel may reach too. Empty if it has its own, or if
+  /// nothing tells.
+  ByteRange allocation;
   /// Empty unless it has fewer elements than its span has room for.
   std::vector<ArrayAxis> axes;
 };

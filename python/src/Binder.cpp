@@ -199,14 +199,16 @@ void Binder::Reader::addArray(const Formal &formal, const Array &array) {
     firstArray = firstArray ? firstArray : &formal;
     cudaOrdinal = array.cudaOrdinal;
   }
-  uint64_t bytes = std::max(array.argument.end - array.argument.begin, array.allocationBytes);
-  allowArrayOf(bytes / byteWidth(array.type), call.options);
+  uint64_t span = array.argument.end - array.argument.begin;
+  allowArrayOf(std::max(span, array.allocation.size()) / byteWidth(array.type), call.options);
   if (array.isReadOnly)
     call.readOnly.push_back(call.arguments.size());
   call.signature.push_back(
       ArgumentSpec::ofPointer(array.type, address, formal.specialisesAlignment));
   if (!array.axes.empty())
     call.views.emplace_back(call.arguments.size(), array.axes);
+  if (span > 0 && span < array.allocation.size())
+    call.parts.emplace_back(call.arguments.size(), array.allocation);
   call.arguments.push_back(array.argument);
 }
 

@@ -81,4 +81,12 @@ nb::bytes Call::getKey() const {
   return nb::bytes(key.bytes.data(), key.bytes.size());
 }
 
+llvm::SmallVector<Argument, 16> Call::getUncheckedArguments() const {
+  llvm::SmallVector<Argument, 16> widened = arguments;
+  for (auto [index, allocation] : parts)
+    if (llvm::count(llvm::make_second_range(parts), allocation) > 1)
+      widened[index] = {arguments[index].bits, allocation.begin, allocation.end};
+  return widened;
+}
+
 } // namespace ridge::python

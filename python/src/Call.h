@@ -2,6 +2,7 @@
 
 #include "python/src/Constants.h"
 
+#include "lib/core/ByteRange.h"
 #include "lib/core/Signature.h"
 #include "lib/runtime/Device.h"
 #include "lib/runtime/Inspection.h"
@@ -26,10 +27,16 @@ struct Call {
   /// The indices in `arguments` of the arrays that must not be written.
   llvm::SmallVector<unsigned, 4> readOnly;
   std::vector<ArrayView> views;
+  /// The indices in `arguments` of the arrays that are a part of some larger memory, with that.
+  llvm::SmallVector<std::pair<unsigned, ByteRange>, 4> parts;
   void *stream = nullptr;
 
   /// Equal for two calls of one function if the same code serves both, globals aside.
   nb::bytes getKey() const;
+  /// The arguments for a device that does not hold a kernel to the spans of its arrays. The CPU's
+  /// code takes disjoint spans to mean that two pointers never meet, but a kernel may step from one
+  /// view of an allocation into another, so such views get the whole allocation for a span.
+  llvm::SmallVector<Argument, 16> getUncheckedArguments() const;
 };
 
 } // namespace ridge::python

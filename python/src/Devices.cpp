@@ -14,6 +14,7 @@
 #include "llvm/ADT/StringMap.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 
@@ -81,16 +82,17 @@ static void bindArrays(nb::module_ &module) {
       .def(
           "__init__",
           [](Array *self, const std::string &type, uint64_t address, uint64_t begin, uint64_t end,
-             std::optional<int> cudaOrdinal, bool isReadOnly, uint64_t allocationBytes) {
+             std::optional<int> cudaOrdinal, bool isReadOnly,
+             std::pair<uint64_t, uint64_t> allocation) {
             new (self) Array{parseTypeName(type),
                              {address, begin, end},
                              cudaOrdinal,
                              isReadOnly,
-                             allocationBytes};
+                             {allocation.first, allocation.second}};
           },
           nb::arg("type"), nb::arg("address") = 0, nb::arg("begin") = 0, nb::arg("end") = 0,
           nb::arg("cuda_ordinal") = nb::none(), nb::arg("is_read_only") = false,
-          nb::arg("allocation_bytes") = 0)
+          nb::arg("allocation") = std::pair(0, 0))
       .def_static("of", requireArray)
       .def_prop_ro("dtype", [](const Array &array) { return toString(array.type).str(); })
       .def_prop_ro("address", [](const Array &array) { return array.argument.bits; })
@@ -99,7 +101,9 @@ static void bindArrays(nb::module_ &module) {
       .def_prop_ro("is_meta", [](const Array &array) { return isMeta(array.argument); })
       .def_ro("cuda_ordinal", &Array::cudaOrdinal)
       .def_ro("is_read_only", &Array::isReadOnly)
-      .def_ro("allocation_bytes", &Array::allocationBytes);
+      .def_prop_ro("allocation", [](const Array &array) {
+        return std::pair(array.allocation.begin, array.allocation.end);
+      });
 
   module.def("get_element_type", [](nb::handle dtype) -> std::optional<std::string> {
     if (std::optional<ElementType> type = getElementType(dtype))

@@ -56,7 +56,7 @@ void Kernel::launch(const Call &call) {
     return;
   if (call.device->checksAccesses())
     return launchInspected(load(*call.device), call);
-  launch(*call.device, {call.grid, call.arguments, call.stream});
+  launch(*call.device, {call.grid, call.getUncheckedArguments(), call.stream});
 }
 
 void Kernel::launch(Device &device, const Launch &launch) {

@@ -218,7 +218,8 @@ void recordLaunch(std::shared_ptr<KernelRecord> &record, const Call &call, Execu
 
   bool isTimed = mayWait && call.device->hasMeaningfulTimes() &&
                  entry->device == call.device->name() && entry->samples.size() < kMaxSamples;
-  Launch launch = {call.grid, call.arguments, call.stream};
+  auto arguments = call.device->checksAccesses() ? call.arguments : call.getUncheckedArguments();
+  Launch launch = {call.grid, arguments, call.stream};
   std::optional<NativeWork> work(std::in_place);
   if (!isTimed)
     return executable.launch(launch);

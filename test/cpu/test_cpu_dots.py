@@ -149,6 +149,14 @@ def test_an_operand_that_the_kernel_changes_is_packed_again(launch, is_aliased):
     np.testing.assert_array_equal(c, want)
 
 
+def test_an_operand_may_run_on_into_another_view_that_the_kernel_changes(device, monkeypatch):
+    monkeypatch.setenv("RIDGE_DEVICE", device)
+    a, b, c = integers(SIDE, SIDE), integers(2, SIDE, SIDE), np.zeros((SIDE, SIDE), "f")
+    want = sum(a @ (b[0] + b[1] + step) for step in range(5))
+    multiply_and_update[1,](c, a, b[0], b[1], (5, 2))
+    np.testing.assert_array_equal(c, want)
+
+
 @ridge.jit
 def dequantise_and_multiply(
     c, a, words, scales, M, N, K, w_k, w_n, BITS: tl.constexpr, GROUP: tl.constexpr
