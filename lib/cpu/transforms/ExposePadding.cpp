@@ -19,12 +19,28 @@ static bool areEqual(Value a, Value b) {
   return constant ? constant == getConstantIntValue(b) : stripExtension(a) == stripExtension(b);
 }
 
+/// Moves a wrap that is the same in every iteration out of `loop`, and returns whether `value` then
+/// lies outside. A remainder cannot trap on the CPU, so it may run even if the loop does not.
+static bool hoist(Value value, scf::ForOp loop) {
+  if (loop.isDefinedOutsideOfLoop(value))
+    return true;
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_present<arith::RemSIOp, arith::ExtSIOp, SplatOp, ReshapeOp>(op) ||
+      !llvm::all_of(op->getOperands(), [&](Value operand) { return hoist(operand, loop); }))
+    return false;
+  loop.moveOutOfLoop(op);
+  return true;
+}
+
 /// Replaces `range % n` by `range`, if no store keeps the positions at which the two differ.
 static void unwrap(arith::RemSIOp wrap, const AxisAnalysis &facts, DominanceInfo &dominance) {
   std::optional<BlockRange> range = BlockRange::find(wrap.getLhs());
   if (!range || !isSplat(wrap.getRhs()) || !facts.get(range->start).isNonNegative ||
       facts.get(range->start, 0).divisibility < range->size)
     return;
+  while (auto loop = dyn_cast<scf::ForOp>(wrap->getParentOp()))
+    if (!hoist(wrap, loop))
+      break;
   std::optional<ParallelAxis> axis = ParallelAxis::of(range->tile, range->axis);
   if (!axis)
     return;
