@@ -96,7 +96,7 @@ def make_weights(kind: str, form: str) -> tuple[list[Any], Any, Any]:
     scales = generator.integers(1, 4, (SIDE // GROUP, SIDE)).astype(np.float32)
     if kind == "int4":
         fields = (values + 8).astype(np.uint32).reshape(-1, 8, SIDE)
-        stored = np.bitwise_or.reduce(fields << np.arange(0, 32, 4, np.uint32)[:, None], 1)
+        stored = np.bitwise_or.reduce(fields << np.arange(0, 32, 4, dtype=np.uint32)[:, None], 1)
         stored, meant = stored.view(np.int32), values * scales.repeat(GROUP, 0)
     else:
         stored, meant = values.astype(TYPES[kind]), values.astype(np.float32)

@@ -143,7 +143,7 @@ def compare_interfaces(cases: list[Any], timer: Timer, folder: Path) -> None:
     from wide.interfaces import build_caller
 
     caller = build_caller(folder)
-    rows = [ratios for case in cases if (ratios := race_interfaces(case, timer, caller))]
+    rows = [row for case in cases if (row := race_interfaces(case, timer, caller))]
     for name, ratios in zip(INTERFACES, zip(*rows, strict=True), strict=False):
         print(
             f"{name} over Python, {len(ratios)} cases: {statistics.geometric_mean(ratios):.3f} in "

@@ -25,7 +25,7 @@ TYPES = {
 }
 TYPES |= {torch.int64: "i64", torch.int32: "i32", torch.int8: "i8", torch.uint8: "u8"}
 # A workload lists a table of up to this many integers, and draws a longer one from the same range.
-MAX_LISTED = 2048
+MAX_LISTED = 128
 
 
 def build_shared(compiler: str, source: Path, folder: Path, *flags: str) -> ctypes.CDLL:

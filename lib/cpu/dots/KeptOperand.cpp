@@ -29,7 +29,8 @@ void forgetKeptOperands(ProgramEmitter &program) {
     });
 }
 
-/// The number of the iteration of the loop around `op`, which any other number could stand in for.
+/// The number of the iteration of the loop around `op`. It only chooses a slot: the slot's key
+/// decides whether the tile there may be used.
 static Value getIterationNumber(ProgramEmitter &program, Operation *op) {
   VectorBuilder &code = program.code;
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());

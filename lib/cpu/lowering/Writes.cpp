@@ -17,8 +17,8 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// A value that takes more work is computed before its update takes any lock. Under all locks, only
-/// a plain load is.
+/// A value that takes more work is computed before its update takes any lock. An update that takes
+/// all locks stops every other thread, so there any value but a plain load is computed first.
 static constexpr int kMaxCostUnderLocks = 16;
 
 static void emitStoreNest(ProgramEmitter &program, StoreOp store) {

@@ -37,6 +37,7 @@ static void ridge_take_lock(int lock) {
 }
 
 static void ridge_release_locks(uint32_t set) {
+  /* The set of all locks is held through one further lock, whose bit is the next one up. */
   for (set = set == RIDGE_ALL_LOCKS ? set + 1 : set; set; set &= set - 1)
     __atomic_store_n(&ridge_page_locks[__builtin_ctz(set)].is_held, 0, __ATOMIC_RELEASE);
 }
