@@ -223,7 +223,7 @@ def compare(launches: dict[str, Launch], target: str, timed: bool) -> bool:
         # Triton has no e4m3 before sm_89.
         if target == "sm_80" and "fp8e4nv" in launch.signature:
             continue
-        if name in BLACKWELL_LAUNCHES and target not in ("sm_100", "sm_120"):
+        if name in BLACKWELL_LAUNCHES and target != "sm_100":
             continue
         ours = Code(*launch.compile(target, "--host-maps"))
         peer = gpu_triton.compile_launch(launch, target)
@@ -249,9 +249,7 @@ def compare(launches: dict[str, Launch], target: str, timed: bool) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", type=re.compile, help="keep the launches that match")
-    parser.add_argument(
-        "--target", action="append", choices=(*TARGETS, "sm_120"), help="default: all but sm_120"
-    )
+    parser.add_argument("--target", action="append", choices=TARGETS, help="default: all")
     parser.add_argument("--time", action="store_true", help="also time the compilers")
     parser.add_argument("--strict", action="store_true", help="fail if Ridge is behind anywhere")
     options = parser.parse_args()

@@ -228,6 +228,9 @@ void DemandBuilder::addAccess(const AccessWork &access) {
 void DemandBuilder::addTensorMemory(Block *block, Phase &phase) const {
   const gpu::BlockSummary &summary = getSummary(block);
   phase.instructions += summary.tensorMemoryLoads + summary.tensorMemoryStores;
+  // The end of the issuer's dot frees its stage at once, and not the start of the next.
+  if (summary.accumulators > 0)
+    phase.stagesAhead = std::max(phase.stagesAhead, summary.stages);
   if (summary.tensorMemoryLoads > 0) {
     phase.alternatesWithDot = summary.dots.size() == 1 && summary.accumulators == 0;
   } else if (summary.accumulators > 1 &&
@@ -275,13 +278,13 @@ void DemandBuilder::addPhases() {
     phase.executions = work.getExecutions(block) / (isWork ? demand.programs : launched);
     phase.sharedClocks += sharedBytes / sharedRate;
     phase.instructions += summary.sharedAccesses + kShuffleInstructions * summary.shuffles;
-    addTensorMemory(block, phase);
     phase.dependentShuffles = summary.dependentShuffles;
     phase.exchanges = plan.multicasts && summary.hasProducer ? summary.dots.size() : 0;
     phase.barriers = summary.barriers / kBarriersPerExchange;
     bool hasNarrowOperands = isa<scf::ForOp>(block->getParentOp()) && !summary.dots.empty() &&
                              phase.loadDepth > 0 && !phase.hasWideLoad;
     phase.stagesAhead = hasNarrowOperands ? kNarrowLoadOverlap : std::max(summary.stages - 1, 1);
+    addTensorMemory(block, phase);
     for (Pipe pipe : kAllPipes) {
       double clocks = phase.pipeClocks[pipe];
       bool isDot = pipe <= Pipe::F32;

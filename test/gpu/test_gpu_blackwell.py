@@ -255,6 +255,12 @@ def test_shapes_with_block_scales(launch, formats, tile, options):
     assert ".block_scale" in launch.ptx
 
 
+@on_both
+def test_block_scales_get_the_stages_that_fit(launch):
+    block_scales.run(launch, block_scales.FORMATS[0], num_stages=8)
+    assert ".block_scale" in launch.ptx and "of its 8 stages" in str(launch.compiled.remarks)
+
+
 @pytest.mark.parametrize(
     "device, formats, tile, reason",
     [

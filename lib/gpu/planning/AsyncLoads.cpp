@@ -35,9 +35,13 @@ bool mayTakeFewerStages(Operation *kernel) {
              isa_and_present<LoadOp>(Unpermuted(use.get()).source.getDefiningOp());
     });
   };
+  auto isScaled = [](auto dot) { return dot.getScaling().has_value(); };
   auto check = [&](scf::ForOp loop) {
     bool does = llvm::any_of(*loop.getBody(), llvm::IsaPred<DotOp, MmaOp, AsyncDotOp>) &&
                 llvm::any_of(loop.getOps<LoadOp>(), isComputedOn);
+    // Triton passes block scales through registers, and then takes a stage less.
+    does |= llvm::any_of(loop.getOps<AsyncDotOp>(), isScaled) ||
+            llvm::any_of(loop.getOps<MmaOp>(), isScaled);
     return does ? WalkResult::interrupt() : WalkResult::advance();
   };
   return kernel->walk(check).wasInterrupted();
