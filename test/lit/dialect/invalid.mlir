@@ -276,3 +276,27 @@ func.func @load_that_releases(%p: !ridge.ptr<i8>, %x: i8) {
   %0 = ridge.atomic_rmw load release gpu %p, %x : !ridge.ptr<i8>
   return
 }
+
+// -----
+
+func.func @f(%codes: tensor<16x64xi16>, %scales: tensor<16x4xi8>) {
+  // expected-error @+1 {{needs codes and scales of one byte}}
+  %0 = ridge.microscaled %codes, %scales as f4E2M1FN in 32 along 1 : tensor<16x64xi16>, tensor<16x4xi8> to tensor<16x128xbf16>
+  return
+}
+
+// -----
+
+func.func @f(%codes: tensor<16x64xi8>, %scales: tensor<16x4xi8>) {
+  // expected-error @+1 {{gives the shape [16, 128]}}
+  %0 = ridge.microscaled %codes, %scales as f4E2M1FN in 32 along 1 : tensor<16x64xi8>, tensor<16x4xi8> to tensor<16x64xbf16>
+  return
+}
+
+// -----
+
+func.func @f(%codes: tensor<16x64xi8>, %scales: tensor<16x2xi8>) {
+  // expected-error @+1 {{needs a scale for each block}}
+  %0 = ridge.microscaled %codes, %scales as f4E2M1FN in 32 along 1 : tensor<16x64xi8>, tensor<16x2xi8> to tensor<16x128xbf16>
+  return
+}
