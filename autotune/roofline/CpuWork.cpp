@@ -2,7 +2,7 @@
 
 #include "lib/cpu/Backend.h"
 #include "lib/cpu/Passes.h"
-#include "lib/runtime/ThreadPool.h"
+#include "lib/cpu/planning/RunLength.h"
 #include "lib/transforms/ModuleOptions.h"
 #include "lib/transforms/Passes.h"
 #include "lib/transforms/RunPasses.h"
@@ -70,9 +70,10 @@ static Sides findSides(cpu::JoinProgramsOp join, const Launch &launch, int64_t l
 /// Makes program `i` of the grid that it returns the `i`th of those that take on others.
 static Grid keepLeaders(cpu::JoinProgramsOp join, const Launch &launch, int threads) {
   int64_t programs = launch.grid.numPrograms();
-  Sides sides = findSides(join, launch, getTypicalLongRun(programs, threads));
-  int64_t count = sides[0] * sides[1];
   auto kernel = join->getParentOfType<func::FuncOp>();
+  Sides sides =
+      findSides(join, launch, getTypicalRun(programs, cpu::chooseRunLength(kernel), threads));
+  int64_t count = sides[0] * sides[1];
   auto builder = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
   auto makeI32 = [&](int64_t value) { return makeInteger(builder, builder.getI32Type(), value); };
   join->replaceAllUsesWith(ValueRange{makeI32(sides[0]), makeI32(sides[1])});

@@ -60,7 +60,8 @@ ridge_library(RidgeCpu MLIR
     planning/PaddingPlan.cpp
     planning/PrefetchPlan.cpp
     planning/PrintPlan.cpp
-    planning/TileExpression.cpp
+    planning/RunLength.cpp
+  planning/TileExpression.cpp
     planning/TileFormat.cpp
     runtime/CpuDevice.cpp
     runtime/LinkedObject.cpp

@@ -56,12 +56,12 @@ struct PoolJob {
 } // namespace
 
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body,
-                 bool wantsLongRuns, bool mayContend) {
+                 RunLength runs, bool mayContend) {
   if (count <= 0)
     return;
   throwIfStopped();
   PoolJob work{count, body};
-  work.job.wants_long_runs = wantsLongRuns;
+  work.job.wanted_runs = static_cast<int>(runs);
   work.job.may_contend = mayContend;
   if (numThreads() == 1 || count == 1 || !ridge_run_in_pool(&work.job, 1))
     return body(0, count, 0);
@@ -69,8 +69,8 @@ void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsign
     std::rethrow_exception(work.failure);
 }
 
-int64_t getTypicalLongRun(int64_t count, int threads) {
-  ridge_job job = {.count = count, .wants_long_runs = 1};
+int64_t getTypicalRun(int64_t count, RunLength runs, int threads) {
+  ridge_job job = {.count = count, .wanted_runs = static_cast<int>(runs)};
   return threads == 1 ? count : ridge_get_run_length(&job, count / 2, threads);
 }
 

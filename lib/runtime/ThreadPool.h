@@ -10,23 +10,30 @@ namespace ridge {
 /// the affinity mask and the container's quota allow. Throws `Error` if the variable is malformed.
 unsigned numThreads();
 
+enum class RunLength : uint8_t {
+  /// Runs shrink towards the end, which balances uneven work.
+  Short,
+  /// They shrink less, and begin at multiples of a power of two.
+  Long,
+  /// They are as long as they can be, up to a limit, if each thread is to get as many.
+  Even,
+};
+
 /// Calls `body(begin, end, thread)` on runs that together cover [0, count) once, and returns when
 /// all have ended. No two calls with the same `thread` overlap, and `thread < numThreads()`; the
 /// caller is thread 0. If a call throws, runs not yet begun are skipped and the first exception is
 /// rethrown.
 ///
-/// Runs begin in ascending order and shrink towards the end, which balances uneven work; if the
-/// caller `wantsLongRuns`, they shrink less, and begin at multiples of a power of two. While the
-/// pool serves one call, any other, nested or from another thread, runs on its caller alone. The
-/// child of a `fork` starts a pool of its own.
+/// Runs begin in ascending order. While the pool serves one call, any other, nested or from another
+/// thread, runs on its caller alone. The child of a `fork` starts a pool of its own.
 ///
 /// If the calls `mayContend`, the first runs are timed alone. If all threads together are slower
 /// than that, some are dismissed, for as long as that helps.
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body,
-                 bool wantsLongRuns = false, bool mayContend = false);
+                 RunLength runs = RunLength::Short, bool mayContend = false);
 
-/// The length of the run in the middle of such a call that `wantsLongRuns`, with so many threads.
-int64_t getTypicalLongRun(int64_t count, int threads);
+/// The length of the run in the middle of such a call with so many threads.
+int64_t getTypicalRun(int64_t count, RunLength runs, int threads);
 
 /// Calls `body(index)` for each index below `count`, which is at most `numThreads()`. The calls may
 /// wait for each other: if the pool is busy, they get threads of their own. Throws `Error` if the

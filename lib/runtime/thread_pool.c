@@ -33,6 +33,9 @@ enum {
   RIDGE_SELFISH_NANOSECONDS = 10000
 };
 
+/* As `RunLength` in ThreadPool.h. */
+enum { RIDGE_SHORT_RUNS, RIDGE_LONG_RUNS, RIDGE_EVEN_RUNS };
+
 /* Work on the indices from 0 up to `count`. */
 struct ridge_job {
   /* Does a run of them on the thread of this number. A result other than 0 cancels the rest. */
@@ -41,8 +44,7 @@ struct ridge_job {
   int (*prepare_thread)(void);
   void *context;
   int64_t count, next;
-  /* Whether runs should be multiples of a power of two, as large as leaves each thread several. */
-  int wants_long_runs;
+  int wanted_runs;
   /* Whether threads may hinder each other, as with atomics, so that fewer could be faster. */
   int may_contend;
   /* These start as 0. While such a job is watched, all runs have one length, and the threads with
@@ -93,7 +95,7 @@ static void ridge_open_pool(int num_threads) {
 
 /* What the length of each run is a multiple of, if there are to be `num_runs` or more. */
 static int64_t ridge_get_unit(const struct ridge_job *job, int64_t num_runs) {
-  int64_t unit = job->wants_long_runs ? RIDGE_LONG_RUN : 1;
+  int64_t unit = job->wanted_runs != RIDGE_SHORT_RUNS ? RIDGE_LONG_RUN : 1;
   while (unit > 1 && unit * num_runs > job->count)
     unit /= 2;
   return unit;
@@ -104,6 +106,10 @@ static int64_t ridge_get_unit(const struct ridge_job *job, int64_t num_runs) {
 static int64_t ridge_get_run_length(const struct ridge_job *job, int64_t begin, int num_threads) {
   int64_t divisor = (int64_t)RIDGE_RUNS_PER_SHARE * num_threads;
   int64_t unit = ridge_get_unit(job, divisor), share = (job->count - begin) / divisor & -unit;
+  if (job->wanted_runs == RIDGE_EVEN_RUNS && !job->run_length) {
+    int64_t rounds = (job->count - 1) / ((int64_t)RIDGE_LONG_RUN * num_threads) + 1;
+    return (job->count - 1) / (rounds * num_threads) + 1;
+  }
   return job->run_length ? job->run_length : share > unit ? share : unit;
 }
 

@@ -168,7 +168,7 @@ std::string embedCpuCode(llvm::ArrayRef<CompiledKernel> codes, const std::string
     objects += formatv(kObject, symbol,
                        quote(ObjectWriter(*file, symbol).write(cpu::getEntrySymbol(code.entry))));
     table += formatv("    {{{0}, {1:d}, {2:d}, {3:d}},\n", symbol, cpu::mayWait(code),
-                     cpu::joinsPrograms(code), cpu::mayContend(code));
+                     static_cast<int>(cpu::getRunLength(code)), cpu::mayContend(code));
     arenaBytes = std::max(arenaBytes, code.scratchBytes);
   }
   return formatv(kCpuCode, arenaBytes,

@@ -2,6 +2,7 @@
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/lowering/ProgramEmitter.h"
+#include "lib/cpu/planning/RunLength.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 #include "lib/cpu/runtime/Traits.h"
 
@@ -66,8 +67,8 @@ struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
     program.emit();
     if (observesOthers(kernel))
       defineTrait(kernel, kMayWaitSymbol);
-    if (!kernel.getOps<JoinProgramsOp>().empty())
-      defineTrait(kernel, kJoinsProgramsSymbol);
+    if (RunLength runs = chooseRunLength(kernel); runs != RunLength::Short)
+      defineTrait(kernel, runs == RunLength::Even ? kEvenRunsSymbol : kLongRunsSymbol);
     if (plan->copies.mayContend)
       defineTrait(kernel, kMayContendSymbol);
 

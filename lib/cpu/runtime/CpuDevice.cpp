@@ -34,7 +34,7 @@ public:
         entry(reinterpret_cast<ridge_entry *>(object.getAddress())), name(kernel.entry),
         parameters(kernel.parameters), isCooperative(kernel.isCooperative),
         arenaBytes(kernel.scratchBytes), programsMayWait(mayWait(kernel)),
-        programsJoin(joinsPrograms(kernel)), programsMayContend(mayContend(kernel)),
+        runLength(getRunLength(kernel)), programsMayContend(mayContend(kernel)),
         multiprocessors(multiprocessors) {}
 
   void launch(const Launch &launch) override {
@@ -119,7 +119,7 @@ private:
     if (isAlone)
       runOnThread(0, count, 0);
     else
-      parallelFor(count, runOnThread, programsJoin, programsMayContend && !running.slots);
+      parallelFor(count, runOnThread, runLength, programsMayContend && !running.slots);
     return ownPrograms > 0 ? ownTime * count / ownPrograms : std::chrono::nanoseconds(0);
   }
 
@@ -147,7 +147,9 @@ private:
   std::vector<KernelParameter> parameters;
   bool isCooperative;
   size_t arenaBytes;
-  bool programsMayWait, programsJoin, programsMayContend;
+  bool programsMayWait;
+  RunLength runLength;
+  bool programsMayContend;
   int64_t multiprocessors;
   /// The last problem that was found too small to share.
   std::atomic<size_t> smallProblem = 0;

@@ -19,7 +19,11 @@ bool mayWait(const CompiledKernel &kernel) {
   return kernel.isCooperative || defines(kernel, kMayWaitSymbol);
 }
 
-bool joinsPrograms(const CompiledKernel &kernel) { return defines(kernel, kJoinsProgramsSymbol); }
+RunLength getRunLength(const CompiledKernel &kernel) {
+  if (defines(kernel, kEvenRunsSymbol))
+    return RunLength::Even;
+  return defines(kernel, kLongRunsSymbol) ? RunLength::Long : RunLength::Short;
+}
 
 bool mayContend(const CompiledKernel &kernel) { return defines(kernel, kMayContendSymbol); }
 

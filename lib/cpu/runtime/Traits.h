@@ -4,19 +4,21 @@
 #pragma once
 
 #include "lib/core/CompiledKernel.h"
+#include "lib/runtime/ThreadPool.h"
 
 #include "llvm/ADT/StringRef.h"
 
 namespace ridge::cpu {
 
 inline constexpr llvm::StringLiteral kMayWaitSymbol = "ridge.may_wait";
-inline constexpr llvm::StringLiteral kJoinsProgramsSymbol = "ridge.joins_programs";
+inline constexpr llvm::StringLiteral kLongRunsSymbol = "ridge.long_runs";
+inline constexpr llvm::StringLiteral kEvenRunsSymbol = "ridge.even_runs";
 inline constexpr llvm::StringLiteral kMayContendSymbol = "ridge.may_contend";
 
 /// Whether its programs may wait for each other, and so must not run one after another.
 bool mayWait(const CompiledKernel &kernel);
-/// Whether a program takes on those after it, so that a thread should get many at a time.
-bool joinsPrograms(const CompiledKernel &kernel);
+/// If a program takes on those after it, a thread should get many at a time.
+RunLength getRunLength(const CompiledKernel &kernel);
 /// Whether its atomics may make it slower on several threads than on one.
 bool mayContend(const CompiledKernel &kernel);
 

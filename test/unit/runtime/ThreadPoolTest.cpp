@@ -56,9 +56,24 @@ TEST(ThreadPool, CoversEveryIndexOnceWhileItDismissesThreads) {
       for (int64_t i = begin; i < end; ++i)
         ++visits.at(i);
     };
-    parallelFor(count, visit, /*wantsLongRuns=*/count > 100, /*mayContend=*/true);
+    parallelFor(count, visit, count > 100 ? RunLength::Long : RunLength::Short,
+                /*mayContend=*/true);
     EXPECT_EQ(llvm::count(visits, 1), count);
   }
+}
+
+TEST(ThreadPool, CoversEveryIndexOnceInEvenRuns) {
+  for (int64_t count : {2, 3, 64, 172, 5003}) {
+    std::vector<std::atomic<int>> visits(count);
+    auto visit = [&](int64_t begin, int64_t end, unsigned) {
+      for (int64_t i = begin; i < end; ++i)
+        ++visits.at(i);
+    };
+    parallelFor(count, visit, RunLength::Even);
+    EXPECT_EQ(llvm::count(visits, 1), count);
+  }
+  EXPECT_EQ(getTypicalRun(64, RunLength::Even, 2), 32);
+  EXPECT_EQ(getTypicalRun(172, RunLength::Even, 2), 43);
 }
 
 TEST(ThreadPool, WakesSleepingWorkers) {

@@ -1,0 +1,23 @@
+#include "lib/cpu/planning/RunLength.h"
+
+#include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/planning/FastPathPlan.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+RunLength chooseRunLength(func::FuncOp kernel) {
+  if (kernel.getOps<JoinProgramsOp>().empty())
+    return RunLength::Short;
+  // A dot with few rows reads its weights as fast as their rows are long, which is worth more than
+  // balance unless some programs leave early.
+  bool isDecoding = false;
+  kernel.walk([&](DotOp dot) {
+    isDecoding |= dot.getM() <= ThinDot::kMaxRows && dot.getN() > dot.getM() &&
+                  !dot->getParentOfType<scf::IfOp>();
+  });
+  return isDecoding ? RunLength::Even : RunLength::Long;
+}
+
+} // namespace ridge::cpu
