@@ -10,6 +10,9 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+/// The addresses of so many rows of a left operand are computed as one vector.
+static constexpr int64_t kRowsLocatedTogether = 8;
+
 /// From where on, along `axis`, an operand is certainly zero.
 static Value getNonZeroEnd(ProgramEmitter &program, Value operand, int axis) {
   int64_t size = getShape(operand.getType())[axis];
@@ -224,8 +227,8 @@ LeftOperand::LeftOperand(ProgramEmitter &program, const DotExtent &extent)
   stripRows = isPacked ? dot.getM() : blocking.stripRows;
   strip =
       isPacked ? program.getBuffer(blocking.lhs.tile) : program.arena.borrow(blocking.stripFormat);
-  table =
-      program.arena.borrow(TileFormat::rowMajor(code.getI64Type(), stripRows + blocking.rows + 1));
+  table = program.arena.borrow(TileFormat::rowMajor(
+      code.getI64Type(), llvm::alignTo(stripRows + blocking.rows + 1, kRowsLocatedTogether)));
 
   load = program.plan.fastPaths.getLhsInPlace(dot);
   Values read = extent.space.end;
@@ -241,12 +244,26 @@ LeftOperand::LeftOperand(ProgramEmitter &program, const DotExtent &extent)
   zeros = program.arena.getPointer(row);
 }
 
+/// A vector can lie across rows only in tiles that do not vary along them.
+bool LeftOperand::canLocateRowsTogether() const {
+  Access access = *Access::of(load);
+  Values roots{access.isView() ? access.offsets : access.base, access.mask};
+  llvm::erase(roots, Value());
+  FusedExpression sources = program.plan.fusion.collect(roots);
+  auto isLine = [&](const TileRef &tile) {
+    return !tile.dependsOn(extent.columnAxis) && !tile.dependsOn(TileRef::kComputed);
+  };
+  return !roots.empty() && stripRows >= kRowsLocatedTogether &&
+         llvm::all_of(sources.stored, isLine) && llvm::all_of(sources.loads, isLine);
+}
+
 void LeftOperand::beginStrip(const Values &first, Value end) {
   auto inMemory = [&] {
-    fillTable(first, end, extent.space.end[extent.rowAxis], [&](const Values &index) {
-      IterationPoint point(program, index, extent.columnAxis);
-      Value row = GlobalAccess(point, load).getPointer();
-      return zeros ? code.select(point.evaluate(load.getMask()), row, zeros) : row;
+    int64_t lanes = canLocateRowsTogether() ? kRowsLocatedTogether : 1;
+    fillTable(first, end, extent.space.end[extent.rowAxis], lanes, [&](IterationPoint &point) {
+      Value rows = GlobalAccess(point, load).getAddresses();
+      return zeros ? code.select(point.evaluate(load.getMask()), rows, code.toAddress(zeros))
+                   : rows;
     });
   };
   auto inArena = [&] {
@@ -259,9 +276,10 @@ void LeftOperand::beginStrip(const Values &first, Value end) {
     Values origin(first.size(), code.index(0));
     origin[extent.rowAxis] = first[extent.rowAxis];
     emitFill(program, strip, blocking.lhs.tile, needed, {.origin = orient(origin)});
-    fillTable(first, end, end, [&](Values index) {
+    fillTable(first, end, end, 1, [&](IterationPoint &point) {
+      Values index = point.index;
       index[extent.rowAxis] = code.sub(index[extent.rowAxis], first[extent.rowAxis]);
-      return program.arena.getPointer(strip, orient(index));
+      return code.toAddress(program.arena.getPointer(strip, orient(index)));
     });
   };
   code.when(isInPlace, inMemory, inArena);
@@ -269,13 +287,22 @@ void LeftOperand::beginStrip(const Values &first, Value end) {
 
 /// Writes the address of each row of the strip. The table goes one band past `end`, since
 /// micro-kernels prefetch that far; rows from `limit` on repeat the last valid one.
-void LeftOperand::fillTable(const Values &first, Value end, Value limit,
-                            function_ref<Value(const Values &)> locate) {
-  Values index = first;
-  code.forEach(first[extent.rowAxis], code.add(end, blocking.rows + 1), 1, [&](Value row) {
-    index[extent.rowAxis] = code.min(row, code.sub(limit, 1));
-    program.arena.write(table, code.sub(row, first[extent.rowAxis]), code.toAddress(locate(index)));
-  });
+void LeftOperand::fillTable(const Values &first, Value end, Value limit, int64_t lanes,
+                            function_ref<Value(IterationPoint &)> locate) {
+  Value top = first[extent.rowAxis], last = code.add(end, blocking.rows + 1);
+  auto fill = [&](Value from, Value to, int64_t count) {
+    code.forEach(from, to, count, [&](Value row) {
+      IterationPoint point(program, first, count > 1 ? extent.rowAxis : extent.columnAxis, count);
+      point.index[extent.rowAxis] = count > 1 ? row : code.min(row, code.sub(limit, 1));
+      program.arena.write(table, code.sub(row, top), code.splat(locate(point), count));
+    });
+  };
+  Value middle = top;
+  if (lanes > 1) {
+    middle = code.min(code.roundUp(last, lanes), code.roundDown(limit, lanes));
+    fill(top, middle, lanes);
+  }
+  fill(middle, last, 1);
 }
 
 Value LeftOperand::getTableEntry(Value row) { return program.arena.getPointer(table, row); }

@@ -71,8 +71,9 @@ private:
   /// Swaps rows and columns, if the plan packs the operand's transpose.
   template <typename Index>
   Index orient(Index index) const;
-  void fillTable(const Values &first, mlir::Value end, mlir::Value limit,
-                 llvm::function_ref<mlir::Value(const Values &)> locate);
+  void fillTable(const Values &first, mlir::Value end, mlir::Value limit, int64_t lanes,
+                 llvm::function_ref<mlir::Value(IterationPoint &)> locate);
+  bool canLocateRowsTogether() const;
 
   ProgramEmitter &program;
   VectorBuilder &code;

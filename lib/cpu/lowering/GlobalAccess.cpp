@@ -133,6 +133,12 @@ GlobalAccess::LaneAddresses GlobalAccess::locate() {
 
 Value GlobalAccess::getPointer() { return locate().base; }
 
+Value GlobalAccess::getAddresses() {
+  auto [base, offsets, unit] = locate();
+  offsets = code.resize(offsets ? offsets : code.laneNumbers(point.getLanes(tile)), 64);
+  return code.mulAdd(offsets, getElementBytes(unit), code.toAddress(base));
+}
+
 void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDistance &lookahead) {
   constexpr int64_t kShares = PrefetchPlan::kShares;
   int64_t stride = getLaneStride().value_or(1);

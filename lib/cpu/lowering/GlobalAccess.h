@@ -38,6 +38,8 @@ public:
 
   /// The pointer to the first lane, for a point of one lane or a view without offsets.
   mlir::Value getPointer();
+  /// The address of each lane, as i64 values.
+  mlir::Value getAddresses();
   /// Emits this iteration's part of a planned prefetch, `lookahead` bytes ahead of the access.
   void prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDistance &lookahead);
   /// The access's mask and its bounds together.
