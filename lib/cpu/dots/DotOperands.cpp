@@ -244,14 +244,15 @@ LeftOperand::LeftOperand(ProgramEmitter &program, const DotExtent &extent)
   zeros = program.arena.getPointer(row);
 }
 
-/// A vector can lie across rows only in tiles that do not vary along them.
+/// A vector can lie across rows only in tiles that have no columns too.
 bool LeftOperand::canLocateRowsTogether() const {
   Access access = *Access::of(load);
   Values roots{access.isView() ? access.offsets : access.base, access.mask};
   llvm::erase(roots, Value());
   FusedExpression sources = program.plan.fusion.collect(roots);
   auto isLine = [&](const TileRef &tile) {
-    return !tile.dependsOn(extent.columnAxis) && !tile.dependsOn(TileRef::kComputed);
+    return !(tile.dependsOn(extent.rowAxis) && tile.dependsOn(extent.columnAxis)) &&
+           !tile.dependsOn(TileRef::kComputed);
   };
   return !roots.empty() && stripRows >= kRowsLocatedTogether &&
          llvm::all_of(sources.stored, isLine) && llvm::all_of(sources.loads, isLine);

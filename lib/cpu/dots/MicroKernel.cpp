@@ -50,18 +50,20 @@ public:
   void emit() {
     for (int64_t row : llvm::seq(rows))
       lhsRows.push_back(getRow(row));
-    // Blocks one vector wide finish a partial panel, unless it needs as many vectors as a whole
-    // block.
-    Value wholeEnd = code.roundDown(code.add(kernel.width, blocking.lanes - 1), blocking.columns());
-    Values chunk = code.loop(0, wholeEnd, blocking.columns(), kernel.chunk,
-                             [&](Value column, const Values &carried) {
-                               return Values{emitBlock(column, blocking.vectors, carried[0])};
-                             });
-    if (blocking.vectors > 1 && kernel.isRagged)
-      chunk = code.loop(wholeEnd, kernel.width, blocking.lanes, chunk,
+    // Narrower blocks finish a partial panel, unless it needs as many vectors as a whole block.
+    Value begin = code.index(0), end = code.roundUp(kernel.width, blocking.lanes);
+    Values chunk{kernel.chunk};
+    for (int64_t vectors = blocking.vectors; vectors > 0; vectors /= 2) {
+      bool isWorthCode = vectors == 1 || rows == blocking.rows;
+      if (vectors < blocking.vectors && !(kernel.isRagged && isWorthCode))
+        continue;
+      Value next = code.roundDown(end, vectors * blocking.lanes);
+      chunk = code.loop(begin, next, vectors * blocking.lanes, chunk,
                         [&](Value column, const Values &carried) {
-                          return Values{emitBlock(column, 1, carried[0])};
+                          return Values{emitBlock(column, vectors, carried[0])};
                         });
+      begin = next;
+    }
     LLVM::ReturnOp::create(code, chunk);
   }
 
