@@ -234,3 +234,27 @@ def test_weights_are_rounded_after_each_operation(launch, dtype, rows, bits):
     fields = (words[:, None] >> np.arange(0, 32, 4)[:, None] & 15).reshape(32, 32)
     weights = (fields - zeros % 2**bits).astype(dtype) * scales
     np.testing.assert_array_equal(c, weights[:rows].astype(np.float32))
+
+
+@ridge.jit
+def convolve_lines(c, x, w, length, channels):
+    """K counts the channels of one tap after another, so a row of the tile spans several taps."""
+    m, n = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None], tl.arange(0, 32)[None, :]
+    acc = tl.zeros((64, 32), tl.float32)
+    for first in range(0, 3 * channels, 32):
+        k = first + tl.arange(0, 32)
+        place, has_step = m + 2 * (k // channels - 1)[None, :], k < 3 * channels
+        inside = (m < length) & (place >= 0) & (place < length) & has_step[None, :]
+        rows = tl.load(x + (place * channels + (k % channels)[None, :]), inside, 0)
+        acc += tl.dot(rows, tl.load(w + k[:, None] * 32 + n, has_step[:, None], 0))
+    tl.store(c + m * 32 + n, acc, m < length)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16])
+def test_rows_may_come_in_pieces(launch, dtype):
+    for length, channels in (149, 48), (70, 16), (33, 20):
+        x, w = integers(length, channels, dtype=dtype), integers(3, channels, 32, dtype=dtype)
+        c, padded = np.zeros((length, 32), np.float32), np.pad(x.astype(float), ((2, 2), (0, 0)))
+        launch(convolve_lines, (ridge.cdiv(length, 64),), c, x, w, length, channels)
+        want = sum(padded[2 * tap :][:length] @ w[tap].astype(float) for tap in range(3))
+        np.testing.assert_array_equal(c, want)

@@ -87,7 +87,11 @@ class BlockedKernels(KernelKind):
             rows = f"{m}[:, None] * 200 + {k}[None, :]"
             pixels = f"({m} // 12 * 30 + {m} % 12 * {self.choose.pick([1, 2])})[:, None]"
             pixels += f" + {k}[None, :] * stride"
-            at = f"{self.input(dtype)} + ({self.choose.pick([rows, rows, rows, pixels])})"
+            taps = f"{m}[:, None] * 200 + ({k} // 16 * 40 + {k} % 16)[None, :]"
+            places = self.choose.pick([rows, rows, rows, pixels, taps])
+            at = f"{self.input(dtype)} + ({places})"
+            if places == taps:
+                has_row += f" & (({m}[:, None] + {k}[None, :] // 16) % 5 > 0)"
             left = self.name(f"tl.load({at}, {has_row} & ({k} < {end})[None, :], 0)")
             right = self.weights(weights, k, n, has_column, end, is_transposed)
             self.emit(f"{total} += tl.dot({left}, {right}.to(tl.{dtype}), out_dtype=tl.{result})")

@@ -232,7 +232,8 @@ LeftOperand::LeftOperand(ProgramEmitter &program, const DotExtent &extent)
 
   load = program.plan.fastPaths.getLhsInPlace(dot);
   Values read = extent.space.end;
-  read.back() = extent.depth;
+  piece = load ? getRowPiece(load, program.plan.facts) : dot.getK();
+  read.back() = isInPieces() ? code.roundUp(extent.depth, piece) : extent.depth;
   isInPlace = coversAll(program, load, read);
   if (!load || !load.getMask())
     return;
@@ -258,16 +259,31 @@ bool LeftOperand::canLocateRowsTogether() const {
          llvm::all_of(sources.stored, isLine) && llvm::all_of(sources.loads, isLine);
 }
 
-void LeftOperand::beginStrip(const Values &first, Value end) {
-  auto inMemory = [&] {
-    int64_t lanes = canLocateRowsTogether() ? kRowsLocatedTogether : 1;
-    fillTable(first, end, extent.space.end[extent.rowAxis], lanes, [&](IterationPoint &point) {
-      Value rows = GlobalAccess(point, load).getAddresses();
-      return zeros ? code.select(point.evaluate(load.getMask()), rows, code.toAddress(zeros))
-                   : rows;
+void LeftOperand::locateRows(const Values &first, Value end) {
+  int64_t lanes = canLocateRowsTogether() ? kRowsLocatedTogether : 1;
+  fillTable(first, end, extent.space.end[extent.rowAxis], lanes, [&](IterationPoint &point) {
+    Value rows = GlobalAccess(point, load).getAddresses();
+    return zeros ? code.select(point.evaluate(load.getMask()), rows, code.toAddress(zeros)) : rows;
+  });
+}
+
+void LeftOperand::copyPieces(const Values &first, Value end) {
+  Arena &arena = program.arena;
+  int64_t lanes = std::min(piece, Nest::kMaxLanes);
+  code.forEach(0, extent.depth, lanes, [&](Value column) {
+    Values index = first;
+    index.back() = column;
+    locateRows(index, end);
+    code.forEach(0, code.sub(end, first[extent.rowAxis]), 1, [&](Value row) {
+      index[extent.rowAxis] = row;
+      Value source = code.toPointer(arena.read(table, row, 1));
+      arena.write(strip, index, code.load(source, arena.getStoredType(strip), lanes));
     });
-  };
-  auto inArena = [&] {
+  });
+}
+
+void LeftOperand::beginStrip(const Values &first, Value end) {
+  auto pack = [&] {
     IterationSpace needed(program, getShape(blocking.lhs.tile.getType()));
     Values last = llvm::map_to_vector<4>(first, [&](Value start) { return code.add(start, 1); });
     last[extent.rowAxis] = end;
@@ -277,13 +293,18 @@ void LeftOperand::beginStrip(const Values &first, Value end) {
     Values origin(first.size(), code.index(0));
     origin[extent.rowAxis] = first[extent.rowAxis];
     emitFill(program, strip, blocking.lhs.tile, needed, {.origin = orient(origin)});
+  };
+  auto inArena = [&] {
+    code.when(
+        isInPieces() ? isInPlace : code.boolean(false), [&] { copyPieces(first, end); }, pack);
     fillTable(first, end, end, 1, [&](IterationPoint &point) {
       Values index = point.index;
       index[extent.rowAxis] = code.sub(index[extent.rowAxis], first[extent.rowAxis]);
       return code.toAddress(program.arena.getPointer(strip, orient(index)));
     });
   };
-  code.when(isInPlace, inMemory, inArena);
+  code.when(
+      isInPieces() ? code.boolean(false) : isInPlace, [&] { locateRows(first, end); }, inArena);
 }
 
 /// Writes the address of each row of the strip. The table goes one band past `end`, since

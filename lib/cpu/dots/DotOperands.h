@@ -58,7 +58,7 @@ public:
   LeftOperand(ProgramEmitter &program, const DotExtent &extent);
 
   int64_t getStripRows() const { return stripRows; }
-  bool mayBeInPlace() const { return load != nullptr; }
+  bool mayBeInPlace() const { return load && !isInPieces(); }
 
   /// Prepares the rows from the index `first` up to `end`.
   void beginStrip(const Values &first, mlir::Value end);
@@ -74,6 +74,10 @@ private:
   void fillTable(const Values &first, mlir::Value end, mlir::Value limit, int64_t lanes,
                  llvm::function_ref<mlir::Value(IterationPoint &)> locate);
   bool canLocateRowsTogether() const;
+  bool isInPieces() const { return piece < DotOp(extent.dot).getK(); }
+  /// Fills the table with the rows in global memory, from the column of `first` on.
+  void locateRows(const Values &first, mlir::Value end);
+  void copyPieces(const Values &first, mlir::Value end);
 
   ProgramEmitter &program;
   VectorBuilder &code;
@@ -84,6 +88,8 @@ private:
   /// As for the right operand.
   LoadOp load;
   mlir::Value isInPlace;
+  /// See `getRowPiece`.
+  int64_t piece = 0;
   /// If the load has a mask, a row of zeros that stands in for each row that is off.
   mlir::Value zeros;
 };

@@ -23,6 +23,8 @@ static constexpr int64_t kThinBandRows = 4;
 static constexpr int kMaxRepeatedRhsCost = 4;
 /// With shorter rows in its right operand, a thin dot would spend its time between its loops.
 static constexpr int64_t kMinThinRowElements = 32;
+/// A left operand whose rows come in shorter pieces is packed by an ordinary nest.
+static constexpr int64_t kMinRowPiece = 16;
 /// The code for a word has a copy for each field, and a vector along K needs a few words.
 static constexpr int64_t kMaxFields = 16, kMinWords = 4;
 /// All slots together: a core's share of a typical last-level cache.
@@ -189,10 +191,13 @@ void FastPathPlan::planStreaming(scf::ForOp loop) {
     thinDots[dot]->loop = loop;
 }
 
-static bool masksRowsWithZeros(LoadOp load, const AxisAnalysis &facts) {
-  ArrayRef<int64_t> shape = getShape(load.getType());
-  return facts.get(load.getMask(), shape.size() - 1).constancy == shape.back() &&
-         (!load.getOther() || isZeroTile(load.getOther()));
+int64_t getRowPiece(LoadOp load, const AxisAnalysis &facts) {
+  Access access = *Access::of(load);
+  unsigned axis = access.shape().size() - 1;
+  int64_t piece = facts.getRuns(access, axis).contiguous;
+  if (access.mask)
+    piece = std::min(piece, facts.get(access.mask, axis).constancy);
+  return std::min(piece, access.shape().back());
 }
 
 LoadOp FastPathPlan::planInPlace(DotOp dot, bool isLhs) {
@@ -206,9 +211,11 @@ LoadOp FastPathPlan::planInPlace(DotOp dot, bool isLhs) {
     return {};
   Access access = *Access::of(load);
   const char *obstacle = nullptr;
-  if (plan.facts.getRuns(access, access.shape().size() - 1).contiguous < access.shape().back())
+  int64_t least = std::min(access.shape().back(), isLhs ? kMinRowPiece : INT64_MAX);
+  if (plan.facts.getRuns(access, access.shape().size() - 1).contiguous < least)
     obstacle = "its rows are not known to be contiguous";
-  else if (access.mask && (!isLhs || !masksRowsWithZeros(load, plan.facts)))
+  else if (access.mask && (!isLhs || getRowPiece(load, plan.facts) < least ||
+                           (load.getOther() && !isZeroTile(load.getOther()))))
     obstacle = "its mask is not a bound on the index";
   else if (!isLhs && (!access.isView() || access.offsets))
     obstacle = "its rows are not evenly spaced";

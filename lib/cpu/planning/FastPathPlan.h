@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dialect/ridge/Ops.h"
+#include "lib/analysis/AxisAnalysis.h"
 
 namespace ridge::cpu {
 
@@ -54,6 +55,10 @@ struct KeptOperand {
   int64_t offset = 0;
 };
 
+/// The length of the aligned *pieces* of a row that are contiguous, and that its mask turns on or
+/// off as a whole. A convolution's rows have one for each tap.
+int64_t getRowPiece(LoadOp load, const AxisAnalysis &facts);
+
 /// Decides which accesses to global memory get code for a fast path, and explains those that nearly
 /// qualify. Each path also has a test at run time, and the general code to fall back on.
 class FastPathPlan {
@@ -62,6 +67,7 @@ public:
   explicit FastPathPlan(const KernelPlan &plan);
 
   /// The load whose rows a dot's micro-kernels read in global memory, without packing; or null.
+  /// Rows on the left that have several pieces are copied instead, but found in the same way.
   LoadOp getLhsInPlace(DotOp dot) const { return lhsInPlace.lookup(dot); }
   LoadOp getRhsInPlace(DotOp dot) const { return rhsInPlace.lookup(dot); }
   std::optional<ThinDot> getThinDot(DotOp dot) const { return thinDots.lookup(dot); }
