@@ -173,6 +173,6 @@ def test_a_kernel_knows_its_target_and_warps(launch, device):
         before = time.monotonic_ns()
         launch(describe_target, (1,), out, num_warps=warps)
         if device != "cuda":
-            assert out[0] == {"emu:sm_80": 1, "emu:sm_90": 2}.get(device, 0)
+            assert out[0] == device.startswith("emu") * (1 if "sm_8" in device else 2)
         assert list(out[1:3]) == [32 * warps, 1]
         assert out[0] or before <= out[3] <= time.monotonic_ns()

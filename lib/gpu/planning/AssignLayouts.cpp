@@ -157,6 +157,21 @@ WalkResult checkSupported(Operation *op) {
   return WalkResult::advance();
 }
 
+/// Whether `value` is the same in each iteration, be it hoisted or not.
+bool isInvariant(scf::WhileOp loop, Value value) {
+  SetVector<Value> needed;
+  needed.insert(value);
+  for (size_t next = 0; next < needed.size(); ++next) {
+    if (loop.isDefinedOutsideOfLoop(needed[next]))
+      continue;
+    Operation *op = needed[next].getDefiningOp();
+    if (!op || op->getNumRegions() > 0 || !isMemoryEffectFree(op))
+      return false;
+    needed.insert_range(op->getOperands());
+  }
+  return true;
+}
+
 /// A scalar that atomics update, or that a `while` polls, may change between two warps' loads even
 /// if its load is not marked. As a volatile one, it is loaded once for all threads.
 void markContendedScalars(func::FuncOp kernel) {
@@ -167,7 +182,7 @@ void markContendedScalars(func::FuncOp kernel) {
   });
   kernel.walk([&](LoadOp load) {
     auto loop = load->getParentOfType<scf::WhileOp>();
-    bool polls = loop && loop.isDefinedOutsideOfLoop(load.getAddress());
+    bool polls = loop && isInvariant(loop, load.getAddress());
     if (!load.getIsVolatile() && !needsLayout(load.getType()) && (polls || updated.any()) &&
         getOrigins(load.getAddress()).anyCommon(polls ? written : updated)) {
       load.setIsVolatile(true);
