@@ -74,8 +74,36 @@ static void describeGemm(const Row &row, Config, Group &group) {
                         .str()));
 }
 
-/// One configuration serves a layer's two GEMMs. Each expert in use gets the expected rows.
-static void describeExperts(const Row &row, Config, Group &group) {
+/// The winners compete with all of the space that has their `GROUP_M`.
+static void addRivals(const Row &row, Group &group) {
+  Config won = row.select(kKnobs), grouping = row.select("GROUP_M");
+  auto isPartOf = [](const Config &part, const Config &whole) {
+    return llvm::all_of(part, [&](auto &knob) { return *whole.find(knob.first) == knob.second; });
+  };
+  for (const Config &config :
+       tuner::Problem::load(group.kernel, "", "", {}, true).enumerateSpace()) {
+    if (isPartOf(won, config))
+      group.winner = group.timings.size();
+    if (isPartOf(grouping, config))
+      group.timings.push_back({config});
+  }
+  if (!group.winner)
+    throw Error("the winner is not in the space of " + group.kernel);
+}
+
+/// One configuration serves a layer's two GEMMs. Tokens choose their experts at random.
+static void describeRoutedExperts(const Row &row, Config, Group &group) {
+  group.kernel = "kernels/moe_gemm.py";
+  double width = row.getNumber("width"), hidden = row.getNumber("hidden");
+  for (auto [n, k] : {std::pair(2 * width, hidden), std::pair(hidden, width)})
+    group.launches.push_back(Config::parse(
+        llvm::formatv("{0},N={1:f0},K={2:f0}", row.select("experts,top_k,tokens").str(), n, k)
+            .str()));
+  addRivals(row, group);
+}
+
+/// The same, but each expert in use gets the expected rows.
+static void describeEvenExperts(const Row &row, Config, Group &group) {
   double experts = row.getNumber("experts"), topK = row.getNumber("top_k");
   double tokens = row.getNumber("tokens"), width = row.getNumber("width");
   double hidden = row.getNumber("hidden");
@@ -85,19 +113,13 @@ static void describeExperts(const Row &row, Config, Group &group) {
               Config::parse(llvm::formatv("experts={0:f0},per_expert={1:f0},N={2:f0},K={3:f0}",
                                           inUse, tokens * topK / inUse, n, k)
                                 .str()));
-
-  Config won = row.select(kKnobs);
-  for (Config config : tuner::Problem::load(group.kernel, "", "", {}, true).enumerateSpace()) {
-    config.update(row.select("GROUP_M"));
-    if (llvm::all_of(won, [&](auto &knob) { return *config.find(knob.first) == knob.second; }))
-      group.winner = group.timings.size();
-    group.timings.push_back({config});
-  }
-  if (!group.winner)
-    throw Error("the winner is not in the space of " + group.workload);
+  addRivals(row, group);
 }
 
 static constexpr StringRef kHeads = "batch,heads,seq_len,head_dim";
+static constexpr StringRef kLayer = "experts,width,hidden,top_k,tokens";
+static constexpr StringRef kExpertsHeader = "device,experts,width,hidden,top_k,tokens,BLOCK_M,"
+                                            "BLOCK_N,BLOCK_K,num_warps,num_stages,GROUP_M,winner";
 static constexpr Form kForms[] = {
     {"GEMM",
      "source,device,dtype,M,N,K,layout,BLOCK_M,BLOCK_N,BLOCK_K,GROUP_M,num_warps,num_stages,"
@@ -124,10 +146,8 @@ static constexpr Form kForms[] = {
      [](const Row &, Config sizes, Group &group) {
        useKernel(group, "mixed_mm", "mixed_mm", std::move(sizes));
      }},
-    {"experts",
-     "device,experts,width,hidden,top_k,tokens,BLOCK_M,BLOCK_N,BLOCK_K,num_warps,num_stages,"
-     "GROUP_M,winner",
-     "experts,width,hidden,top_k,tokens", "", describeExperts}};
+    {"experts, even", kExpertsHeader, kLayer, "", describeEvenExperts},
+    {"experts, routed", kExpertsHeader, kLayer, "", describeRoutedExperts}};
 
 /// Calls `visit` with each row after the header. An `Error` is given the row's place.
 static void forEachRow(const llvm::MemoryBuffer &file,
@@ -273,16 +293,17 @@ void Tables::read(const std::string &path) {
   if (!file)
     throw Error("cannot read '" + path + "': " + file.getError().message());
   StringRef header = (*file)->getBuffer().split('\n').first.rtrim();
-  const Form *form = llvm::find_if(kForms, [&](const Form &one) { return one.header == header; });
+  auto forms =
+      llvm::make_filter_range(kForms, [&](const Form &one) { return one.header == header; });
   size_t before = groups.size();
   if (header == kOwnHeader)
     readOwn(*this, **file);
-  else if (form != std::end(kForms))
-    readPublished(*this, **file, *form);
-  else
+  else if (forms.empty())
     throw Error(llvm::formatv("{0}:1: expected the header {1}, or that of a published set", path,
                               kOwnHeader)
                     .str());
+  for (const Form &form : forms)
+    readPublished(*this, **file, form);
   if (groups.size() == before)
     throw Error(path + " has no timings to rank");
 }
