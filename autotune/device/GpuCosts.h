@@ -14,6 +14,9 @@ struct GpuCosts {
   double l2Share = 0;
   /// What DRAM takes longer for runs of addresses that fill only half of a cache line.
   double shortRunLoss = 0;
+  /// What it takes longer for each 256 runs that an SM's programs read at once, since those compete
+  /// for its open rows.
+  double openRunLoss = 0;
   /// How much DRAM feels of the bytes that L2 has to fetch again, and the most that it feels of
   /// those that a wave would share if its programs did not drift apart.
   double refetchShare = 0, driftShare = 0;
@@ -21,15 +24,27 @@ struct GpuCosts {
   /// The latency of a global load that hits L2, what a miss adds, and what each of the program's
   /// warps adds, since they wait for the last one's data.
   double loadClocks = 0, missClocks = 0, warpLoadClocks = 0;
-  /// The barriers of one exchange through shared memory.
-  double barrierClocks = 0;
-  /// From the end of one program to the first load of the next.
-  double programClocks = 0;
+  /// A tile's last line waits behind the others, for this many times their time on the SM's path.
+  double queueFactor = 0;
+  /// The share of that time for which a warp stalls on the copies that its queue has no room for.
+  double burstShare = 0;
+  /// The barriers of one exchange through shared memory: the wait of a program, and how long the
+  /// banks idle for each warp of a scheduler.
+  double barrierClocks = 0, idleBankClocks = 0;
+  /// From the end of one program to the first load of the next, and starting each warp of the first
+  /// wave on an SM.
+  double programClocks = 0, warpStartClocks = 0;
+  /// Programs do not end in step, which evens out this share of what a partial last wave wastes.
+  double stagger = 0;
   /// The interval between two instructions that one warp issues.
   double issueClocks = 0;
   /// From one tensor-core instruction to the next on the same accumulator.
   double dotStepClocks = 0;
-  /// The further stall of each such instruction for its operands, in a loop whose software pipeline
+  /// How long a tensor core idles each time that a warp's dots start.
+  double dotStartClocks = 0;
+  /// What synchronous dots take longer if no other warp of the scheduler fills their gaps.
+  double loneWarpLoss = 0;
+  /// The stall of each tensor-core instruction for its operands, in a loop whose software pipeline
   /// has no spare stage.
   double operandClocks = 0;
   /// The stall of `wgmma` for an operand that threads compute and store to shared memory.
@@ -44,6 +59,8 @@ struct GpuCosts {
   /// register in each iteration; for turning one integer into a float; and for an iteration's
   /// counters.
   double accessInstructions = 0, spillInstructions = 0, widenInstructions = 0, loopInstructions = 0;
+  /// The same for a copy in a pipeline's prologue, whose address and mask are computed afresh.
+  double fillInstructions = 0;
   /// Shared memory is carved out of L1. This is the share by which an SM slows if it takes all.
   double carveoutLoss = 0;
   /// How far programs of two or three warps share schedulers while others stay idle.

@@ -3,6 +3,7 @@
 #include "autotune/roofline/DataFlow.h"
 #include "autotune/roofline/Multicast.h"
 #include "autotune/roofline/Reuse.h"
+#include "dialect/gpu/Fragments.h"
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/core/GpuArchitecture.h"
@@ -18,11 +19,14 @@ static constexpr double kOlderMmaShare = 2.0 / 3;
 /// pair; and arithmetic on indices, most of which is done once for a vector or outside the loop.
 static constexpr double kSpecialInstructions = 2, kCastInstructions = 0.5,
                         kIndexInstructions = 0.25;
+/// Turning an integer into a float counts as this much of a special function.
+static constexpr double kWideningSpecials = 0.75;
 /// The part of L1 that shared memory can never take.
 static constexpr double kLeastL1Bytes = 28 * 1024;
 /// The programs of a wave have drifted out of reach of each other's data by the time that they have
-/// read about so many times the size of L2.
-static constexpr double kDriftCapacities = 6;
+/// read about so many times the size of L2 in so many iterations. Each iteration adds a chance
+/// delay, so the drift grows with the root of their number.
+static constexpr double kDriftCapacities = 10, kDriftIterations = 512;
 /// Programs that do less than this share of a launch's work between them count as idle.
 static constexpr double kIdleShare = 0.02;
 /// L2 is split in two, and each half keeps its own copy of what all SMs read.
@@ -67,6 +71,7 @@ private:
     bool isDependent = false;
   };
 
+  double countWidenings(Operation *op, double share) const;
   void addRuns(const AccessWork &access);
   void addTensorMemory(Block *block, Phase &phase) const;
   Block *findWorkingBlock() const;
@@ -104,6 +109,7 @@ void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
   gpu::DotSummary planned = getSummary(dot->getBlock()).dots.lookup(dot);
   phase.instructions += planned.hasIssuer ? 0 : planned.instructions;
   phase.dependentSteps += planned.dependentSteps;
+  phase.hasAsyncDots |= planned.instruction == gpu::DotInstruction::Async;
   phase.hasChainedDots |= flow.followsDot(dot.getLhs()) || flow.followsDot(dot.getRhs());
   phase.isDependent |= !planned.isScaled && (flow.isComputedFor(dot.getLhs(), dot) ||
                                              flow.isComputedFor(dot.getRhs(), dot));
@@ -126,6 +132,22 @@ void DemandBuilder::addDot(DotOp dot, const ComputeWork &compute) {
                             demand.numWarps / getRate(pipe) / (isOlder ? kOlderMmaShare : 1);
 }
 
+/// The elements that each thread converts, where `share` is an equal share of the tile. If several
+/// warps convert the same, their number is taken as for square warp tiles: halving a square either
+/// way ties for all else, and the constants were fitted to code that halves it the other way.
+double DemandBuilder::countWidenings(Operation *op, double share) const {
+  const gpu::BlockSummary &summary = getSummary(op->getBlock());
+  double planned = std::max<double>(summary.widenings.lookup(op), share);
+  for (Operation *user : op->getUsers()) {
+    gpu::DotSummary dot = summary.dots.lookup(user);
+    if (dot.instruction == gpu::DotInstruction::Mma && dot.warpRows > gpu::kFragmentRows &&
+        dot.warpRows == 2 * dot.warpColumns)
+      return user->getOperand(0) == op->getResult(0) ? std::max(planned / std::sqrt(2), share)
+                                                     : planned * std::sqrt(2);
+  }
+  return planned;
+}
+
 void DemandBuilder::addElementwise(const ComputeWork &compute) {
   Phase &phase = getPhase(compute.op);
   double perThread = std::max(compute.operations / threads, 1.0);
@@ -144,11 +166,10 @@ void DemandBuilder::addElementwise(const ComputeWork &compute) {
         perThread * (compute.pipe == Pipe::Special ? kSpecialInstructions : plain);
   } else if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
              !getElementTypeOrSelf(op->getOperand(0)).isInteger(1)) {
-    if (int64_t planned = getSummary(op->getBlock()).widenings.lookup(op))
-      perThread = planned;
+    perThread = countWidenings(op, perThread);
     phase.widenings += perThread;
     pipe = device.resolve(Pipe::Special);
-    phase.pipeClocks[pipe] += perThread * threads * kCastInstructions / getRate(pipe);
+    phase.pipeClocks[pipe] += perThread * threads * kWideningSpecials / getRate(pipe);
   } else {
     phase.instructions += perThread * kCastInstructions;
   }
@@ -298,6 +319,7 @@ void DemandBuilder::addPhases() {
     demand.dependentShare += phase.isDependent * phase.dotClocks * phase.executions;
     demand.sharedBytes += sharedBytes * work.getExecutions(block);
     demand.l2Bytes += (phase.loaded.bytes + phase.stored.bytes) * work.getExecutions(block);
+    demand.openRuns = std::max(demand.openRuns, phase.loaded.bytes * demand.runsPerByte);
     demand.phases.push_back(phase);
   }
   demand.dependentShare /= std::max(allDotClocks, 1.0);
@@ -364,7 +386,11 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const gpu::ResourcePlan &plan,
   double fetched = getFetchedBytes(work, capacity * kUsableL2Share, wave);
   demand.dramBytes = fetched + all.written.expected;
   demand.refetchedBytes = fetched - all.read.expected;
-  double drift = std::pow(fetched * wave / demand.programs / (kDriftCapacities * capacity), 2);
+  double iterations = 1;
+  for (const GpuPhase &phase : demand.phases)
+    iterations = std::max(iterations, phase.executions);
+  double drift = std::pow(fetched * wave / demand.programs / (kDriftCapacities * capacity), 2) *
+                 iterations / kDriftIterations;
   demand.driftingBytes = std::max(demand.l2Bytes - demand.dramBytes, 0.0) * drift / (1 + drift);
   addSpills(demand, device, plan.sharedBytes);
   demand.residentShare = std::clamp(

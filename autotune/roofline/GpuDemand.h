@@ -30,6 +30,8 @@ struct GpuPhase {
   int exchanges = 0;
   /// Whether one dot needs another's result.
   bool hasChainedDots = false;
+  /// Whether tensor cores work on while the warps that started them wait or do something else.
+  bool hasAsyncDots = false;
   /// What each thread computes and stores to shared memory for `wgmma` to read.
   double stagedElements = 0;
 
@@ -73,6 +75,8 @@ struct GpuDemand {
   double refetchedBytes = 0, driftingBytes = 0, spilledDramBytes = 0;
   /// Of DRAM's traffic: the runs of adjacent addresses, and the share in runs of half a cache line.
   double runsPerByte = 0, shortRunShare = 0;
+  /// The most of those runs that a program loads in one execution of a block.
+  double openRuns = 0;
   /// What all threads ask for. Several may load one element, which only L1 notices.
   double requestedBytes = 0;
   /// The share of `dramBytes` that a warm L2 would already hold.

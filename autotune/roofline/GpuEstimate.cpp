@@ -13,11 +13,16 @@ static constexpr double kNearSpillShare = 0.1;
 /// So many elements a thread double the stall for staging an operand.
 static constexpr double kStagedElements = 128;
 /// DRAM opens a row for each run of addresses, which costs as much as moving so many bytes.
-static constexpr double kRunBytes = 8;
+static constexpr double kRunBytes = 12;
+/// The unit of `open_run_loss`.
+static constexpr double kOpenRuns = 256;
+/// A thread can start so many copies before it has to wait for the SM's path to take them.
+static constexpr double kQueuedCopies = 8;
+/// Misses wait in L1 for their data, so a small L1 slows loads. Dots and DRAM only wait for those,
+/// and feel this share of `carveout_loss`.
+static constexpr double kIndirectCarveoutShare = 0.5;
 /// However far ahead loads start, this share of the shorter of the SMs' and DRAM's times shows.
 static constexpr double kExposedShare = 0.05;
-/// Programs do not end in step, which evens out this share of what a partial last wave wastes.
-static constexpr double kStagger = 0.1;
 
 static double overlap(std::initializer_list<double> times, double norm) {
   double longest = std::max(times), sum = 0;
@@ -56,13 +61,16 @@ static double getStallClocks(const GpuPhase &phase, const GpuDemand &demand, con
   // With several dots, the operands of one arrive while another runs.
   if (phase.stagesAhead == 1 && !phase.hasChainedDots)
     clocks += phase.dependentSteps * costs.operandClocks;
+  // Staging waits for its load too, and so gains from a deeper pipeline.
   if (phase.stagedElements > 0)
-    clocks += costs.stagingClocks * (1 + phase.stagedElements / kStagedElements);
+    clocks += costs.stagingClocks * (1 + phase.stagedElements / kStagedElements) *
+              std::sqrt(2.0 / phase.stagesAhead);
   return clocks;
 }
 
+/// `dotScale` multiplies the time of dots.
 static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &costs,
-                                    double schedulers, double loadClocks) {
+                                    double schedulers, double loadClocks, double dotScale) {
   double warpsPerScheduler = demand.numWarps / schedulers;
   double idleSchedulers = std::max(1 / warpsPerScheduler, 1.0);
   ProgramTimes times = {.issue = costs.loopInstructions * warpsPerScheduler,
@@ -70,7 +78,7 @@ static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &cos
   // What the issuer does ahead of the consumers, and what they could do meanwhile.
   double ahead = 0, behind = 0, aheadShare = 0;
   for (const GpuPhase &phase : demand.phases) {
-    double dots = phase.dotClocks / costs.dotEfficiency;
+    double dots = dotScale * phase.dotClocks / costs.dotEfficiency;
     double shared = phase.sharedClocks / costs.dotEfficiency;
     double instructions = phase.instructions + phase.accesses * costs.accessInstructions +
                           phase.widenings * costs.widenInstructions +
@@ -83,26 +91,31 @@ static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &cos
     // A pipeline starts copies for the iterations beyond the last too.
     double runs = std::min(phase.executions, 1.0);
     double filling = phase.stagesAhead > 1
-                         ? runs * phase.stagesAhead * phase.copies * costs.accessInstructions
+                         ? runs * phase.stagesAhead * phase.copies * costs.fillInstructions
                          : 0;
+    double idleDots = dots > 0 ? costs.dotStartClocks : 0;
+    double idleBanks = phase.barriers * costs.idleBankClocks;
 
-    times.dots += phase.executions * dots;
+    times.dots += phase.executions * (dots + idleDots * warpsPerScheduler);
     times.math += phase.executions * phase.mathClocks;
-    times.shared += phase.executions * shared;
+    times.shared += phase.executions * (shared + idleBanks * warpsPerScheduler);
     times.issue += (phase.executions * instructions + filling) * warpsPerScheduler;
     times.port += phase.executions * (loading + storing);
 
-    double busy = overlap({dots * idleSchedulers, phase.mathClocks * idleSchedulers, shared,
-                           instructions * std::max(costs.issueClocks, warpsPerScheduler),
+    double gaps = phase.hasAsyncDots ? 0 : costs.loneWarpLoss / std::max(warpsPerScheduler, 1.0);
+    double blocked = 1 - kQueuedCopies / std::max(phase.copies, kQueuedCopies);
+    double busy = overlap({dots * (1 + gaps) * idleSchedulers, phase.mathClocks * idleSchedulers,
+                           shared, instructions * std::max(costs.issueClocks, warpsPerScheduler),
                            phase.dependentSteps * costs.dotStepClocks},
                           kContentionNorm) +
-                  getStallClocks(phase, demand, costs, warpsPerScheduler) + storing;
+                  getStallClocks(phase, demand, costs, warpsPerScheduler) + storing +
+                  blocked * loading * costs.burstShare;
     if (phase.alternatesWithDot)
       busy += std::min(dots, instructions * std::max(costs.issueClocks, warpsPerScheduler));
     // A stage is taken from its load's issue to the end of its use.
     double latency = phase.loadDepth * loadClocks + (phase.exchanges > 0) * kExchangeClocks;
     busy = std::max(busy, phase.exchanges * kExchangeClocks);
-    double stage = latency + (phase.loadDepth > 0 ? loading : 0) + busy;
+    double stage = latency + (phase.loadDepth > 0 ? loading * costs.queueFactor : 0) + busy;
     double clocks = phase.executions * std::max(busy, stage / phase.stagesAhead);
     times.alone +=
         clocks + (phase.stagesAhead > 1 ? runs * latency : 0) + filling * costs.issueClocks;
@@ -149,33 +162,40 @@ static double getSeconds(const GpuDemand &demand, const DeviceDescription &devic
   double missed = caches == CacheState::Warm ? 1 - demand.residentShare : 1;
   // A tile arrives with the last of its lines, so even a few misses delay most tiles.
   double late = std::sqrt(std::min(missed * demand.dramBytes / std::max(demand.l2Bytes, 1.0), 1.0));
+  double programs = std::ceil(demand.programs / device.units);
+  double resident = std::max(demand.occupancy.programs, 1);
+  double crowdedL1 = costs.carveoutLoss * std::min(programs, resident) * demand.carveout;
+  double slowedHz = device.clockHz / (1 + crowdedL1);
+  double indirectSlowdown = 1 + kIndirectCarveoutShare * crowdedL1;
   ProgramTimes times = getProgramTimes(demand, costs, device.sm.partitions,
                                        costs.loadClocks + late * costs.missClocks +
-                                           demand.numWarps * costs.warpLoadClocks);
-  double dram = getDramSeconds(demand, device, missed);
+                                           demand.numWarps * costs.warpLoadClocks,
+                                       indirectSlowdown / (1 + crowdedL1));
+  double dram = getDramSeconds(demand, device, missed) * indirectSlowdown;
   double l2 = demand.l2Bytes * costs.l2Share / device.memory[1].bandwidth;
 
   // A wave puts up to `count` programs on an SM, and has a `share` of the launch's traffic.
   auto getWaveSeconds = [&](double count, double share) {
     double own =
-        overlap({getBusyClocks(times, count, demand, device), times.alone}, costs.overlapNorm) *
-        (1 + costs.carveoutLoss * count * demand.carveout) / device.clockHz;
-    return overlap({own, share * l2, share * dram}, costs.memoryNorm) +
-           kExposedShare * std::min(own, share * dram);
+        overlap({getBusyClocks(times, count, demand, device), times.alone}, costs.overlapNorm) /
+        slowedHz;
+    double memory = share * dram * (1 + costs.openRunLoss * count * demand.openRuns / kOpenRuns);
+    return overlap({own, share * l2, memory}, costs.memoryNorm) +
+           kExposedShare * std::min(own, memory);
   };
-  double programs = std::ceil(demand.programs / device.units);
-  double resident = std::max(demand.occupancy.programs, 1);
   double fullWaves = std::floor((programs - 1) / resident);
   double share = resident * device.units / demand.programs;
   double seconds = getWaveSeconds(programs - fullWaves * resident, 1 - fullWaves * share);
   if (fullWaves > 0) {
     double wave = getWaveSeconds(resident, share);
-    seconds = std::lerp(seconds + fullWaves * wave, wave / share, kStagger);
+    seconds = std::lerp(seconds + fullWaves * wave, wave / share, costs.stagger);
   }
-  seconds += demand.idlePrograms / (resident * device.units) * costs.programClocks / device.clockHz;
+  seconds += (std::min(programs, resident) * demand.numWarps * costs.warpStartClocks +
+              demand.idlePrograms / (resident * device.units) * costs.programClocks) /
+             device.clockHz;
 
   if (terms) {
-    double scale = programs / device.clockHz;
+    double scale = programs / slowedHz;
     // Only the part of a program's own time that it spends waiting.
     double waiting = std::max(times.alone - getBusyClocks(times, 1, demand, device), 0.0);
     *terms = {{"launch", device.launchSeconds},
@@ -185,7 +205,7 @@ static double getSeconds(const GpuDemand &demand, const DeviceDescription &devic
               {"shared", times.shared * scale},
               {"l2", std::max(l2, times.port * scale)},
               {"dram", dram},
-              {"latency", (fullWaves + 1) * waiting / device.clockHz}};
+              {"latency", (fullWaves + 1) * waiting / slowedHz}};
   }
   return device.launchSeconds + seconds;
 }

@@ -12,26 +12,27 @@ using Vector = std::valarray<double>;
 
 /// Configurations whose estimates differ by these shares are nearly as likely to be picked first,
 /// to be in a shortlist, and to rank above a known winner.
-static constexpr double kPickSoftness = 0.025, kShortlistSoftness = 0.08, kRankSoftness = 0.004;
+static constexpr double kPickSoftness = 0.01, kShortlistSoftness = 0.08, kRankSoftness = 0.012;
 /// What the other parts of the loss count for beside the first pick's regret: its square, which
 /// keeps the worst shape down; a shortlist without a good configuration; the error of the times; a
 /// known winner that misses the shortlist, and its rank; and leaving the middle of the ranges.
-static constexpr double kSquareWeight = 3, kShortlistWeight = 0.022, kErrorWeight = 0.4;
-static constexpr double kMissedWinnerWeight = 0.65, kRankWeight = 0.11, kPull = 2e-4;
+static constexpr double kSquareWeight = 6, kShortlistWeight = 0.022, kErrorWeight = 0.3;
+static constexpr double kMissedWinnerWeight = 0.65, kRankWeight = 0.11, kPull = 1.5e-4;
 static constexpr double kGoodRegret = 0.03, kShortlistLength = 10;
 /// Errors below this are taken for noise.
 static constexpr double kNoise = 0.1;
 static constexpr double kMinLaunchSeconds = 5e-7, kMaxLaunchSeconds = 2e-5;
 /// The fit sees so many problems of a set, and of a large space so many of the lowest estimates
 /// and of the lowest times.
-static constexpr size_t kMaxProblems = 450, kMaxWinners = 170, kMaxConfigs = 64;
+static constexpr size_t kMaxProblems = 450, kMaxWinners = 200, kMaxConfigs = 64;
 static constexpr int kRounds = 2, kStepsPerRound = 25;
 
 /// Each set counts as a whole, whatever its size. Ridge's own code comes first.
 static double getWeight(const Group &group) {
   static const std::map<llvm::StringRef, double> kWeights = {
-      {"Ridge's code", 2},  {"GEMM", 1.5},      {"GEMM sweeps", 0.4},    {"tf32 GEMM", 0.15},
-      {"row kernels", 0.5}, {"attention", 0.6}, {"empty attention", 0.2}};
+      {"Ridge's code", 4},     {"GEMM", 3},        {"GEMM sweeps", 0.4},     {"tf32 GEMM", 0.15},
+      {"row kernels", 0.5},    {"attention", 0.6}, {"empty attention", 0.2}, {"experts, even", 0.6},
+      {"experts, routed", 0.6}};
   auto found = kWeights.find(group.set);
   return found == kWeights.end() ? 1 : found->second;
 }

@@ -106,6 +106,18 @@ TEST(DeviceFile, AnyNameSurvivesBeingWritten) {
   EXPECT_EQ(parseDeviceFile(writeDeviceFile(card), "card").product, card.product);
 }
 
+// A constant that a fit drives to the edge of what is plausible stands in for a missing term.
+TEST(Cards, NoCostSitsAtTheEdgeOfItsRange) {
+  for (const std::string &name : getCardNames()) {
+    GpuCosts costs = findCard(name)->costs;
+    for (const GpuCosts::Constant &constant : GpuCosts::getConstants()) {
+      double place =
+          std::log(costs.*constant.member / constant.min) / std::log(constant.max / constant.min);
+      EXPECT_NEAR(place, 0.5, 0.45) << name << " " << constant.key.str();
+    }
+  }
+}
+
 TEST(Cards, PeaksAreWholeRatesOfTheirSms) {
   for (const std::string &name : getCardNames()) {
     DeviceDescription card = *findCard(name);

@@ -197,6 +197,25 @@ TEST(GpuEstimate, ChargesSpillsAndShortRunsTheirTraffic) {
   EXPECT_GT(estimate(256, 32, 4), 1.15 * estimate(128, 64, 4));
 }
 
+TEST(GpuEstimate, ChargesEachLossOnlyWhereItsCauseIs) {
+  auto getSlowdown = [](double GpuCosts::*loss, const TestCall &call, llvm::StringRef name) {
+    DeviceDescription card = *findCard(name);
+    double with = assess(call, card).estimate.seconds;
+    card.costs.*loss = 0;
+    return with / assess(call, card).estimate.seconds;
+  };
+  constexpr llvm::StringRef kA100 = "a100-sxm-80gb", kH100 = "h100-sxm";
+  // A single wave, with one warp on each scheduler. `wgmma` leaves no gaps for another to fill.
+  TestCall gemm = callMatmul(kF16, 1024, 1024, 4096, {128, 128, 64});
+  EXPECT_GT(getSlowdown(&GpuCosts::loneWarpLoss, gemm, kA100), 1.02);
+  EXPECT_EQ(getSlowdown(&GpuCosts::loneWarpLoss, gemm, kH100), 1);
+  EXPECT_GT(getSlowdown(&GpuCosts::dotStartClocks, gemm, kH100), 1);
+  EXPECT_EQ(getSlowdown(&GpuCosts::dotStartClocks, callSum(128, 64), kH100), 1);
+  // The same bytes in 128 runs, and in one.
+  EXPECT_GT(getSlowdown(&GpuCosts::openRunLoss, callSum(128, 64), kH100), 1.02);
+  EXPECT_LT(getSlowdown(&GpuCosts::openRunLoss, callSum(1, 8192), kH100), 1.005);
+}
+
 TEST(GpuEstimate, ProgramsThatReturnAtOnceCostLittle) {
   auto estimate = [](int32_t programs) {
     TestCall call = TestCall::ofSource(R"(
