@@ -122,3 +122,29 @@ def test_chained_dots_stay_in_registers(launch, device, dtype):
         # One before each dot, and those around the output's way to whole rows.
         ptx = compiled.asm["ptx"]
         assert ptx[: ptx.rindex("mma")].count("bar.sync") <= 3
+
+
+@ridge.jit
+def precise(a, b, c, K, PRECISION: tl.constexpr):
+    i, k = tl.arange(0, 64), tl.arange(0, 16)
+    total = tl.zeros((64, 64), tl.float32)
+    for start in range(0, K, 16):
+        lhs = tl.load(a + i[:, None] * K + start + k)
+        rhs = tl.load(b + (start + k)[:, None] * 64 + i)
+        total = tl.dot(lhs, rhs, total, input_precision=PRECISION)
+    tl.store(c + i[:, None] * 64 + i, total)
+
+
+@pytest.mark.parametrize("precision", ["tf32x3", "bf16x3", "bf16x6"])
+def test_three_products_come_close_to_fp32(launch, precision):
+    a, b = np.random.default_rng(0).uniform(-1, 1, (2, 64, 64)).astype(np.float32)
+    a[1, 2], b[3, 4], a[5], a[5, 6] = np.inf, -np.inf, 0, np.finfo(np.float32).max
+    a.view(np.uint32)[7, 8] = 0x7FFFFFFF
+    c = np.ones((64, 64), np.float32)
+    compiled = launch(precise, (1,), a, b, c, 64, precision)
+    assert (".tf32" in compiled.asm["ptx"]) == (precision != "bf16x6")
+    with np.errstate(invalid="ignore"):
+        expected = a.astype(np.float64) @ b
+    # The largest number cannot be rounded, so it has only the precision of tf32.
+    np.testing.assert_allclose(c[5], expected[5], rtol=2e-3)
+    np.testing.assert_allclose(np.delete(c, 5, 0), np.delete(expected, 5, 0), rtol=0, atol=5e-6)

@@ -159,17 +159,52 @@ static DType getAccumulatorType(Call &call, DType operand) {
   return operand == I8 ? I32 : operand == F64 ? F64 : F32;
 }
 
-/// tf32x3, bf16x3 and bf16x6 approximate fp32 with several tensor-core products. They are computed
-/// in full precision, which is at least as accurate.
-static DotPrecision getPrecision(Call &call, DType operand) {
+/// The schemes other than tf32 and ieee approximate fp32 with several tensor-core products.
+static StringRef getScheme(Call &call) {
+  static constexpr std::array<StringRef, 5> kSchemes = {"tf32", "ieee", "tf32x3", "bf16x3",
+                                                        "bf16x6"};
   if (call.has("input_precision") && call.has("allow_tf32"))
     reject("tl.dot takes input_precision or allow_tf32, not both");
-  size_t scheme = call.choice("input_precision", {"tf32", "ieee", "tf32x3", "bf16x3", "bf16x6"});
-  if (scheme > 1 && operand == F32)
-    emitRemark(call.tiles().getLoc()) << "input_precision='" << call.text("input_precision")
-                                      << "' is computed as 'ieee', without tensor cores";
-  bool allowsTF32 = scheme == 0 && (!call.has("allow_tf32") || call.flag("allow_tf32"));
-  return operand == F32 && allowsTF32 ? DotPrecision::TF32 : DotPrecision::IEEE;
+  StringRef scheme = kSchemes[call.choice("input_precision", kSchemes)];
+  return call.has("allow_tf32") && !call.flag("allow_tf32") ? "ieee" : scheme;
+}
+
+/// Returns `x` rounded to tf32, and the rest. That is NaN if `x` is not finite.
+static std::array<Value, 2> splitForTF32(TileBuilder &tiles, Value x) {
+  constexpr int kDroppedBits = 13;
+  auto words = cast<RankedTensorType>(x.getType()).clone(tiles.getI32Type());
+  auto word = [&](int32_t value) {
+    return arith::ConstantOp::create(tiles, DenseElementsAttr::get(words, value));
+  };
+  Value bits = arith::BitcastOp::create(tiles, words, x);
+  bits = arith::AddIOp::create(tiles, bits, word(1 << (kDroppedBits - 1)));
+  bits = arith::AndIOp::create(tiles, bits, word(-(1 << kDroppedBits)));
+  // Rounding would carry the largest numbers to infinity, and a NaN into its sign.
+  Value limit = arith::ConstantOp::create(
+      tiles, DenseElementsAttr::get(cast<ShapedType>(x.getType()), 0x1.ffep127F));
+  Value rounds = arith::CmpFOp::create(tiles, arith::CmpFPredicate::OLT,
+                                       math::AbsFOp::create(tiles, x), limit);
+  Value high =
+      arith::SelectOp::create(tiles, rounds, arith::BitcastOp::create(tiles, x.getType(), bits), x);
+  return {high, arith::SubFOp::create(tiles, x, high)};
+}
+
+/// Three products in tf32 leave out only that of the two rests. The sum is added last, since the
+/// tensor cores do not round to nearest.
+static Value multiplyInTF32x3(TileBuilder &tiles, Value lhs, Value rhs, Value sum) {
+  auto multiply = [&](Value a, Value b, Value start) -> Value {
+    auto product = DotOp::create(tiles, sum.getType(), a, b, start, DotPrecision::TF32);
+    product->setDiscardableAttr(kAsksForTF32AttrName, tiles.getUnitAttr());
+    return product;
+  };
+  auto [a, restOfA] = splitForTF32(tiles, lhs);
+  auto [b, restOfB] = splitForTF32(tiles, rhs);
+  Value zero = arith::ConstantOp::create(tiles, tiles.getZeroAttr(sum.getType()));
+  Value small = multiply(a, restOfB, multiply(restOfA, b, zero));
+  // Where an operand is infinite, the main product alone has the right result.
+  Value isNumber = arith::CmpFOp::create(tiles, arith::CmpFPredicate::ORD, small, small);
+  return arith::AddFOp::create(
+      tiles, sum, multiply(a, b, arith::SelectOp::create(tiles, isNumber, small, zero)));
 }
 
 static Object dot(Call &call) {
@@ -202,10 +237,22 @@ static Object dot(Call &call) {
   if (limit && (*limit < 0 || *limit > depth))
     call.rejectArgument("max_num_imprecise_acc", "from 0 to the dot's K, " + Twine(depth));
 
+  StringRef scheme = getScheme(call);
+  // Full precision is at least as accurate as any scheme, and tf32x3 as bf16x3.
+  if (a.type == F32 && scheme.contains('x') && call.evaluator.platform().askTarget().isCuda()) {
+    if (scheme.ends_with("x3")) {
+      Value lhs = mergeBatches(a), rhs = mergeBatches(b);
+      return tiles.reshape({multiplyInTF32x3(tiles, lhs, rhs, mergeBatches(sum)), type}, shape);
+    }
+    emitRemark(tiles.getLoc()) << "input_precision='" << scheme
+                               << "' is computed as 'ieee', without tensor cores";
+  }
+
   auto addProductTo = [&](Tensor start) {
     Value lhs = mergeBatches(a), rhs = mergeBatches(b), accumulator = mergeBatches(start);
-    auto product = DotOp::create(tiles, accumulator.getType(), lhs, rhs, accumulator,
-                                 getPrecision(call, a.type));
+    auto product =
+        DotOp::create(tiles, accumulator.getType(), lhs, rhs, accumulator,
+                      a.type == F32 && scheme == "tf32" ? DotPrecision::TF32 : DotPrecision::IEEE);
     if (product.getPrecision() == DotPrecision::TF32 &&
         (call.has("input_precision") || call.has("allow_tf32")))
       product->setDiscardableAttr(kAsksForTF32AttrName, tiles.getUnitAttr());
