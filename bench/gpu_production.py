@@ -63,6 +63,11 @@ def fp4(scales: str) -> Launch:
     return production("fp4_gemm", f"u8 {scales} u8 {scales} bf16", rest, 8, 3)
 
 
+def pages(rows: int) -> Launch:
+    rest = f"i32,i32:16,fp32,{rows},128,64"
+    return production("page_attention", "fp16 " * 4 + "i32 i32", rest, 4, 3)
+
+
 def persistent(tile: str, hints: str, warps: int, stages: int) -> Launch:
     rest = f"i32:16,i32:16,i32:16,{tile},8,{hints}"
     return production("persistent_gemm", "fp16 fp16 fp16", rest, warps, stages)
@@ -120,6 +125,9 @@ LAUNCHES = {
     "linear_log_sum": production(
         "linear_log_sum", "bf16 bf16 fp32", f"{ANY_M},128,256,64,True", 8, 3
     ),
+    "page_attention": pages(64),
+    "page_attention_decode": pages(16),
+    "ragged_gemm": production("ragged_gemm", "fp16 fp16 fp16 i32", f"{ANY_M},128,128,64", 4, 3),
     "query_gradient": production(
         "query_gradient", "bf16 " * 4 + "fp32 fp32 bf16", "i32:16,fp32,128,128,64", 8, 3
     ),

@@ -212,7 +212,10 @@ def find_iterations(
     loops = {
         h: body for h, body in loops.items() if not (blocks[h] and blocks[h][-1].repeats_lanes)
     }
-    busy = {h for h, body in loops.items() if any(any(rank_path(blocks[b])[:3]) for b in body)}
+    ranks = {h: rank_path([i for b in body for i in blocks[b]]) for h, body in loops.items()}
+    # Within a loop that uses TMA, one with nothing but cp.async is its fallback.
+    beside_tma = {b for h, body in loops.items() if ranks[h][1] for b in body}
+    busy = {h for h in loops if any(ranks[h][: 2 if h in beside_tma else 3])}
     iterations = []
     for header, body in loops.items():
         if (busy - {header}) & body:
@@ -222,7 +225,9 @@ def find_iterations(
         paths = {header: blocks[header]}
         for block in (b for b in order if b in body and b != header):
             ways = [path for b, path in paths.items() if block in successors[b]]
-            own = [i for i in blocks[block] if block not in inner or i.opcode != "LDG"]
+            own = [
+                i for i in blocks[block] if block not in inner or i.opcode not in ("LDG", "LDGSTS")
+            ]
             paths[block] = max(ways, key=rank_path) + own
         best = max((path for b, path in paths.items() if header in successors[b]), key=rank_path)
         around = {b for other in loops.values() if header in other for b in other} - body

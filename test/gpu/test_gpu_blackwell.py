@@ -104,7 +104,9 @@ def test_sums_that_are_read_again_or_do_not_all_fit(launch, count, columns):
     twin, delayed = chained if count else first + 1, (1 + count**2) * first
     expected = first + 2 * chained + 3 * delayed + 5 * twin + 7 * (1 + count // 2) * first
     assert_array_equal(out, expected)
-    assert ("tensor memory has no room" in str(launch.compiled.remarks)) == (columns == 256)
+    # A count of 1 is compiled in, and the dots that are left all add to one sum.
+    is_full = columns == 256 and count != 1
+    assert ("tensor memory has no room" in str(launch.compiled.remarks)) == is_full
 
 
 @on_sm_100
@@ -291,6 +293,14 @@ def test_gathered_rows_feed_a_dot(launch, tile, k, options):
     assert "tile::gather4" in launch.ptx
 
 
+@on_sm_100
+def test_a_producer_keeps_registers_for_the_rows_that_it_gathers(launch):
+    picked_rows.route_rows(
+        launch, (256, 128, 128), 128, specialise_warps=True, num_warps=8, num_stages=2
+    )
+    assert int(re.search(r"setmaxnreg\.dec\S+\s+(\d+)", launch.ptx)[1]) >= 72
+
+
 @on_both
 @pytest.mark.parametrize("count", [0, 5])
 @pytest.mark.parametrize("options", [{}, {"num_ctas": 2}])
@@ -305,3 +315,25 @@ def test_gather_and_scatter(launch, device, rows, columns, width):
     picked_rows.move_rows(launch, rows, columns, width)
     assert "tile::gather4" in launch.ptx
     assert ("tile::scatter4" in launch.ptx) == (device == "emu:sm_100")
+
+
+@ridge.jit
+def three_terms(a, b, out, count):
+    i, j, k = tl.arange(0, 128)[:, None], tl.arange(0, 256)[None, :], tl.arange(0, 16)
+    total = tl.zeros((128, 256), tl.float32)
+    for step in range(count):
+        for term in tl.static_range(3):
+            depth = (step * 3 + term) * 16 + k
+            lhs = tl.load(a + i * 96 + depth[None, :])
+            total = tl.dot(lhs, tl.load(b + depth[:, None] * 256 + j), total)
+    tl.store(out + i * 256 + j, total)
+
+
+@on_sm_100
+@pytest.mark.parametrize("has_producer", [False, True])
+def test_dots_that_add_to_one_sum_share_its_columns(launch, has_producer):
+    a, b = integers(128, 96, dtype=np.float16), integers(96, 256, dtype=np.float16)
+    out = np.ones((128, 256), np.float32)
+    launch(three_terms, (1,), a, b, out, 2, num_warps=8, specialise_warps=has_producer)
+    assert_array_equal(out, product(a, b))
+    assert "mma.sync" not in launch.ptx

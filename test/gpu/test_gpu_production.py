@@ -263,3 +263,24 @@ def test_paged_decode(run):
     for pages, length, query, result in zip(table, lengths, q, out, strict=True):
         k, v = (x[pages].reshape(-1, 2, 32)[:length].swapaxes(0, 1) for x in (keys, values))
         assert_allclose(result, attend(query, k, v, 0.2), atol=4e-3)
+
+
+def test_ragged_gemm(run):
+    sizes = np.int32([5, 130, 0, 7, 158])
+    a, b = integers(300, 80, dtype=F16), integers(5, 80, 80, dtype=F16)
+    c = np.ones((301, 80), F16)
+    run("ragged_gemm", (3,), a, b, c, sizes, 5, 80, 80, 128, 64, 32)
+    assert_array_equal(c[:-1], product(b[np.repeat(np.arange(5), sizes)], a[..., None])[..., 0])
+    assert_array_equal(c[-1], 1)
+
+
+@pytest.mark.parametrize("rows", [16, 64])
+@pytest.mark.parametrize("options", [PLAIN, ROLES])
+def test_page_attention(launch, rows, options):
+    table, lengths = np.int32([[3, 0, 4, 3, 1], [2, 9, 9, 9, 9]]), np.int32([150, 7])
+    q, (k, v) = normal(2, rows, 32), normal(2, 5, 32, 32)
+    out, kernel = np.ones_like(q), load_kernel("bench/production/page_attention.py")
+    launch(kernel, (2,), q, k, v, out, table, lengths, 5, 5, 0.2, rows, 32, 32, **options)
+    for i, length in enumerate(lengths):
+        keys, values = (x[table[i] % 5].reshape(-1, 32)[:length] for x in (k, v))
+        assert_allclose(out[i], attend(q[i], keys, values, 0.2), atol=2e-3)

@@ -31,6 +31,32 @@ def test_four_warps_become_a_producer_and_two_consumers(launch):
     assert compiled.remarks == []
 
 
+@pytest.mark.parametrize("columns, warps", [(128, 8), (256, 12)])
+@pytest.mark.parametrize("asks", [{"FLATTEN": True}, {"specialise_warps": True}])
+def test_sums_that_one_group_cannot_hold_get_two(launch, asks, columns, warps):
+    options = {"tile": (128, columns, 32), "num_warps": 4, "SPECIALISE": False}
+    compiled = roles.persistent_matmul(launch, "host_maps", 32, **options, **asks)
+    assert (compiled.metadata.num_warps, compiled.remarks) == (warps, [])
+
+
+@pytest.mark.parametrize("options", [{"SPECIALISE": False}, {"maxnreg": 96}])
+def test_sums_that_must_spill_get_a_remark(launch, options):
+    def launch_unassembled(kernel, grid, *args, **meta):
+        return kernel[grid](*args, **meta)
+
+    compiled = roles.persistent_matmul(
+        launch_unassembled, "host_maps", 32, (128, 256, 32), **options
+    )
+    assert "this dot's sums will spill" in str(compiled.remarks)
+
+
+def test_wgmma_fits_in_maxnreg(launch):
+    compiled = roles.persistent_matmul(launch, "host_maps", 32, (128, 256, 32), maxnreg=128)
+    assert set(re.findall(r"\.m64n(\d+)", compiled.asm["ptx"])) == {"128"}
+    compiled = roles.persistent_matmul(launch, "host_maps", 32, (64, 16, 32), maxnreg=32)
+    assert "make maxnreg at least 40" in str(compiled.remarks)
+
+
 def test_flattening_keeps_the_ring_and_overlaps_the_store(launch):
     options = {"FLATTEN": True, "SPECIALISE": False, "num_warps": 8}
     ptx = roles.persistent_matmul(launch, "host_maps", **options).asm["ptx"]

@@ -34,6 +34,23 @@ def test_a_tile_that_only_two_blocks_can_hold(launch, device, k):
 
 
 @on_both
+def test_a_wide_tile_is_split_by_its_columns(launch):
+    compiled = clusters.banded_matmul(launch, 2, 8, 144, 784, 48, (128, 512, 32), num_warps=8)
+    assert is_split(compiled) and not is_paired(compiled) and compiled.remarks == []
+
+
+@on_sm_100
+@pytest.mark.parametrize("tile", [(256, 64, 32), (128, 128, 32), (128, 256, 32)])
+def test_no_more_blocks_of_clusters_start_than_tensor_memory_holds(launch, tile):
+    """Each would hold its columns while it waits for a block that cannot get any."""
+    compiled = clusters.banded_matmul(launch, 2, 8, 256, 256, 32, tile, num_stages=2)
+    ptx = compiled.asm["ptx"]
+    register = re.search(r"tcgen05\.alloc.*, (%r\d+);", ptx)[1]
+    columns = int(re.search(rf"mov\.b32\s+{register}, (\d+);", ptx)[1])
+    assert 228 * 1024 // (compiled.metadata.shared + 1024) == 512 // columns
+
+
+@on_both
 def test_the_blocks_read_each_operand_once(launch):
     counted = replay(launch, None, blocks=2)
     clusters.banded_matmul(counted, 2, 8, 256, 128, 96, tile=(256, 128, 32))

@@ -24,6 +24,7 @@ class Outcome:
     stored: float
     ptx: str
     remarks: list[str]
+    bulk_bytes_loaded: int
 
 
 def is_one(argument):
@@ -61,7 +62,9 @@ def run(launch, host_maps):
         assert host_maps or "ridge.tensor_map" not in ptx
         loaded = get_bulk_share(counters.global_bytes_loaded_by_width)
         stored = get_bulk_share(counters.global_bytes_stored_by_width)
-        return Outcome(loaded, stored, ptx, compiled.remarks)
+        return Outcome(
+            loaded, stored, ptx, compiled.remarks, counters.global_bytes_loaded_by_width["bulk"]
+        )
 
     return run
 
@@ -232,32 +235,77 @@ def test_stores_stay_in_bounds_and_in_order(run, n, left, stored):
 
 
 @ridge.jit
+def sum_pages(x, out, table, M, count):
+    pages = tl.make_tensor_descriptor(x, [M, 40], [40, 1], [64, 32])
+    total = tl.zeros((64, 64), tl.float32)
+    for step in range(count):
+        page = pages.load([tl.load(table + 2 * step), tl.load(table + 2 * step + 1)])
+        total = tl.dot(page, page.T, total)
+    tl.store(out + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :], total)
+
+
+@pytest.mark.parametrize("count, stages, warps", [(0, 3, 4), (6, 1, 4), (6, 3, 4), (6, 5, 2)])
+def test_each_page_of_a_table_takes_tma_if_it_can(run, count, stages, warps):
+    """The second and the fifth are not aligned."""
+    table = np.int32([[70, 0], [3, 5], [-9, 8], [0, 16], [20, 1], [11, -8]])
+    x, out = integers(100, 40), np.ones((64, 64), np.float32)
+    arguments = [x, out, table, 100, count]
+    outcome = run(sum_pages, (1,), out, arguments, num_stages=stages, num_warps=warps)
+    pages = [np.pad(x, 64)[64 + top :, 64 + left :][:64, :32] for top, left in table[:count]]
+    np.testing.assert_array_equal(out, sum(product(page, page.T) for page in pages))
+    assert outcome.bulk_bytes_loaded == (count > 0) * 2 * ((30 + 55) * 32 + 2 * 64 * 24)
+
+
+@ridge.jit
+def sum_sequence(x, out, span, step):
+    first = tl.load(span)
+    rows = tl.make_tensor_descriptor(x + first * 32, [tl.load(span + 1), 32], [32, 1], [16, 32])
+    total = tl.zeros((16, 32), tl.float32)
+    for iteration in tl.range(4, num_stages=3):
+        total += rows.load([tl.load(span + 2) + iteration * step, 0])
+    tl.store(out + tl.arange(0, 16)[:, None] * 32 + tl.arange(0, 32)[None, :], total)
+
+
+@pytest.mark.parametrize("step", [0, 16])
+@pytest.mark.parametrize(
+    "first, length, top, uses_tma",
+    [(0, 70, 0, True), (20, 37, 3, True), (20, 5, 0, True), (2, 5, 0, False), (20, 5, -4, False)],
+)
+def test_rows_that_only_the_kernel_counts(run, first, length, top, uses_tma, step):
+    x, out = integers(90, 32), np.ones((16, 32), np.float32)
+    outcome = run(sum_sequence, (1,), out, [x, out, np.int32([first, length, top]), step])
+    padded = np.pad(x[first : first + length], [(64, 64), (0, 0)])
+    np.testing.assert_array_equal(out, sum(padded[64 + top + t * step :][:16] for t in range(4)))
+    assert (outcome.bulk_bytes_loaded > 0) == uses_tma
+
+
+@ridge.jit
 def declined(a, c, K, CASE: tl.constexpr):
-    rows = tl.program_id(0) + 64 if CASE == "shape" else 64
+    columns = tl.program_id(0) + K if CASE == "shape" else K
     padding: tl.constexpr = "nan" if CASE == "padding" else "zero"
-    blocks = tl.make_tensor_descriptor(a, [rows, K], [K, 1], [64, 32], padding)
+    blocks = tl.make_tensor_descriptor(a, [64, columns], [K, 1], [64, 32], padding)
     acc = tl.zeros((64, 64), tl.float32)
     for k in range(0, K, 32):
-        block = blocks.load([0, (k + 32) % K if CASE == "offsets" else k])
+        block = blocks.load([0, k])
         acc = tl.dot(block, block.T, acc)
     tl.store(c + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :], acc)
 
 
+@pytest.mark.parametrize("has_producer", [False, True])
 @pytest.mark.parametrize(
-    "case, cure",
-    [("shape", "pass them as arguments"), ("offsets", "inner loop"), ("padding", "pad with zeros")],
+    "case, cure", [("shape", "pass them as arguments"), ("padding", "pad with zeros")]
 )
-def test_a_descriptor_that_goes_without_is_told_why(run, case, cure):
+def test_a_descriptor_that_goes_without_is_told_why(run, case, cure, has_producer):
     a, c = integers(64, 96), np.ones((64, 64), np.float32)
-    outcome = run(declined, (1,), c, [a, c, 96], CASE=case)
+    outcome = run(declined, (1,), c, [a, c, 96], CASE=case, specialise_warps=has_producer)
     np.testing.assert_array_equal(c, product(a, a.T))
     assert outcome.loaded == 0
     assert any("does not use TMA" in remark and cure in remark for remark in outcome.remarks)
 
 
 def test_more_programs_than_there_are_slots_for_maps(run):
-    # With so much shared memory the pool has 144 slots.
-    outcome = run_descriptor_matmul(run, (64 * 150, 16, 256), (64, 16, 256), num_stages=4)
+    # With so much shared memory the pool has 192 slots.
+    outcome = run_descriptor_matmul(run, (64 * 200, 16, 256), (64, 16, 256), num_stages=4)
     assert outcome.loaded == 1
 
 

@@ -205,7 +205,7 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
       (mma && isFloat8(mma.getLhs().getType()) && !hasFloat8Instructions(options)))
     return op->emitOpError() << "has no instruction on " << options.target.str();
   auto role = op->getParentOfType<RoleOp>();
-  if (isa<RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp>(op) && !role)
+  if (isa<RingWaitOp, MbarrierArriveOp, AsyncArriveOp>(op) && !role)
     return op->emitOpError("needs to be in a role");
   if (auto leave = dyn_cast<ClusterLeaveOp>(op); leave && !isJoined(leave))
     return op->emitOpError(

@@ -11,8 +11,8 @@ namespace ridge::gpu {
 
 static constexpr int64_t kMapBytes = 128;
 static constexpr int64_t kParameterAlignment = 64;
-/// The SMs of a whole Hopper chip.
-static constexpr int64_t kMaxMultiprocessors = 144;
+/// The SMs of the largest chip with TMA, which is sm_120's.
+static constexpr int64_t kMaxMultiprocessors = 192;
 
 static TensorMapRecipe getRecipe(TensorMapAttr map) {
   auto convert = [](ProductAttr product) {

@@ -19,7 +19,8 @@ static constexpr int kProducerRegisters = 40, kMaxProducerRegisters = 88;
 static constexpr int kRegistersPerAddress = 2;
 /// What the estimate must leave to spare before consumers make room for another program.
 static constexpr int kSpareRegisters = 24;
-static constexpr int kRegistersBesideWgmma = 32;
+/// No loop with a dot does with fewer, beside its accumulators.
+static constexpr int kRegistersBesideSums = 16;
 
 static int estimateHelper(RoleOp helper) {
   int most = 0;
@@ -27,6 +28,11 @@ static int estimateHelper(RoleOp helper) {
     int addresses = 0;
     for (AsyncCopyOp copy : loop.getOps<AsyncCopyOp>())
       addresses += getLayout(copy.getAddress()).numRegisters() / copy.getVector().getLength();
+    // Each instruction of a gather needs its own copy of its rows' numbers, for each panel.
+    for (TmaGatherOp gather : loop.getOps<TmaGatherOp>())
+      addresses += getLayout(gather.getRows()).numRegisters() *
+                   gather.getMemDesc().getType().getTile().getDimSize(1) /
+                   gather.getMap().getBoxColumns();
     most = std::max(most, addresses);
   });
   return std::min(kProducerRegisters + most * kRegistersPerAddress, kMaxProducerRegisters);
@@ -106,12 +112,47 @@ static void allocate(MutableArrayRef<RoleOp> roles, const CompileOptions &option
   }
 }
 
+/// The words that each thread holds of the sum of `dot`, or of all the sums that its loop carries.
+static int countAccumulators(Operation *dot) {
+  auto countWords = [](Value tile) -> int {
+    return getLayout(tile).numRegisters() * getElementBytes(tile.getType()) / layout::kWordBytes;
+  };
+  int carried = 0;
+  if (auto loop = dyn_cast<scf::ForOp>(dot->getParentOp()))
+    for (Value variable : loop.getRegionIterArgs())
+      if (getShape(variable.getType()).size() > 1 && getElementTypeOrSelf(variable).isF32())
+        carried += countWords(variable);
+  return std::max(carried, countWords(dot->getResult(0)));
+}
+
+static void remarkOnSpills(func::FuncOp kernel, const CompileOptions &options) {
+  int limit = getRegisterLimit(getArchitecture(options).sm,
+                               std::max(options.numWarps, countRoleWarps(kernel)));
+  limit = options.maxRegisters ? std::min(limit, options.maxRegisters) : limit;
+  kernel.walk([&](Operation *op) {
+    if (!isa<DotOp, MmaOp, AsyncDotOp>(op))
+      return WalkResult::advance();
+    auto role = op->getParentOfType<RoleOp>();
+    int registers = role ? role.getRegisters().value_or(limit) : limit;
+    if (countAccumulators(op) + kRegistersBesideSums <= registers)
+      return WalkResult::advance();
+    emitRemark(op->getLoc()) << "this dot's sums will spill: they take " << countAccumulators(op)
+                             << " registers of each thread, which has " << registers
+                             << "; make the blocks smaller, or raise num_warps"
+                             << (options.maxRegisters ? " or maxnreg" : "");
+    return WalkResult::interrupt();
+  });
+}
+
 namespace {
 struct AllocateRegisters : impl::AllocateRegistersBase<AllocateRegisters> {
   void runOnOperation() override {
-    for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>())
+    for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>()) {
+      CompileOptions options = getOptions(kernel);
       if (auto roles = llvm::to_vector(kernel.getOps<RoleOp>()); roles.size() > 1)
-        allocate(roles, getOptions(kernel), getSharedBytes(getOperation()));
+        allocate(roles, options, getSharedBytes(getOperation()));
+      remarkOnSpills(kernel, options);
+    }
   }
 };
 } // namespace

@@ -127,13 +127,25 @@ private:
   int64_t peak = 0;
 };
 
+/// `tcgen05.alloc` blocks until the SM has the columns, and the blocks of a cluster wait for each
+/// other while they hold theirs. Two clusters on the same SMs could thus each hold what the other
+/// waits for. So such a block takes as large a share of the SM's shared memory as of its tensor
+/// memory, and is not started until its columns fit beside those of other clusters.
+int64_t getLeastBytes(func::FuncOp kernel) {
+  int columns = getTensorMemoryColumns(kernel->getParentOfType<ModuleOp>());
+  if (columns == 0 || llvm::none_of(kernel.front(), llvm::IsaPred<ClusterJoinOp, PairJoinOp>))
+    return 0;
+  const SmLimits &sm = getArchitecture(getOptions(kernel)).sm;
+  return sm.sharedBytes / (sm.tensorMemoryColumns / columns) - sm.reservedSharedBytes;
+}
+
 struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
   void runOnOperation() override {
     if (failed(checkLayouts(getOperation())))
       return signalPassFailure();
     int64_t bytes = 0;
     for (func::FuncOp kernel : getOperation().getOps<func::FuncOp>())
-      bytes = std::max(bytes, Allocator(kernel).run());
+      bytes = std::max({bytes, Allocator(kernel).run(), getLeastBytes(kernel)});
     getOperation()->setDiscardableAttr(GpuDialect::SharedBytesAttrHelper::getNameStr(),
                                        Builder(&getContext()).getI64IntegerAttr(bytes));
   }

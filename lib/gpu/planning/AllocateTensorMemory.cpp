@@ -86,6 +86,16 @@ int64_t countNeededColumns(DotOp dot, const CompileOptions &options) {
   return countTensorMemoryColumns(dot.getType().clone(Builder(dot).getF32Type())) + align(operands);
 }
 
+/// The columns that `assignColumns` will let `dot` take over from an earlier one.
+static int64_t countSharedColumns(DotOp dot, const CompileOptions &options) {
+  DotOp earlier = getContinuedDot(dot);
+  // A narrower sum is rounded between the two.
+  return earlier && chooseInstruction(earlier, options) == DotInstruction::Async &&
+                 getElementBytes(dot.getType()) == layout::kWordBytes
+             ? countTensorMemoryColumns(dot.getType())
+             : 0;
+}
+
 /// Returns the columns that it allocates.
 static int allocate(func::FuncOp kernel, const CompileOptions &options) {
   Block *body = &kernel.front();
@@ -122,8 +132,9 @@ struct BudgetTensorMemory : impl::BudgetTensorMemoryBase<BudgetTensorMemory> {
     layOut<DotOp>(getOperation().front(), 0, [&](DotOp dot, int64_t &end) {
       if (chooseInstruction(dot, options) != DotInstruction::Async)
         return;
-      if (end + countNeededColumns(dot, options) <= getArchitecture(options).sm.tensorMemoryColumns)
-        end += countNeededColumns(dot, options);
+      int64_t needed = countNeededColumns(dot, options) - countSharedColumns(dot, options);
+      if (end + needed <= getArchitecture(options).sm.tensorMemoryColumns)
+        end += needed;
       else
         dot->setDiscardableAttr(kInRegistersAttrName, UnitAttr::get(&getContext()));
     });

@@ -163,18 +163,9 @@ bool hasAffineCoordinates(scf::ForOp loop, const TmaBox &box) {
   Type type = loop.getInductionVar().getType();
   return (type.isInteger(32) || type.isInteger(64)) &&
          induction.classifyAll(box.conditions) == Evolution::Invariant &&
+         induction.classifyAll(box.raggedRows) == Evolution::Invariant &&
          std::max({induction.classify(box.base), induction.classifyAll(box.columns.terms),
                    induction.classifyAll(box.rows.terms)}) <= Evolution::Affine;
-}
-
-/// Returns what keeps TMA from copying `load` on each iteration, or nothing.
-static StringRef matchMovingBox(scf::ForOp loop, LoadOp load, TmaBox &box) {
-  StringRef obstacle = box.match(load);
-  if (obstacle.empty() && !hasAffineCoordinates(loop, box))
-    return "its offsets do not advance by the same step on each iteration; give each tile of the "
-           "output "
-           "an inner loop of its own";
-  return obstacle;
 }
 
 /// Tries conditions 2 to 6, and returns what is wrong, or nothing once `addresses` has the load's.
@@ -345,46 +336,69 @@ void remarkOnOtherLoop(LoopLikeOpInterface loop, const CompileOptions &options) 
   });
 }
 
+/// Returns what keeps TMA from copying `load` on each iteration, or nothing.
+static StringRef matchMovingBox(scf::ForOp loop, LoadOp load, bool hasProducer, bool hasStages,
+                                TmaBox &box) {
+  StringRef obstacle = box.match(load);
+  if (!obstacle.empty() || hasProducer)
+    return obstacle;
+  // One block alone might fall back from TMA, and would then use other stages than the other.
+  if (hasStages && loop->getParentOfType<ModuleOp>()->hasAttr(kPairAttrName))
+    return "in a pair of blocks only a producer can copy ahead by TMA";
+  if (!isDescriptorAccess(load) && !hasAffineCoordinates(loop, box))
+    return "its offsets do not advance by the same step on each iteration; give the loop "
+           "warp_specialize=True";
+  return "";
+}
+
+/// Chooses between TMA and `cp.async` for `load`, adds what it needs to `addresses`, and remarks on
+/// what it goes without. It may `replace` a load that is not for TMA by one that suits a copy.
+static std::optional<AsyncLoad> select(scf::ForOp loop, LoadOp load, bool hasProducer,
+                                       AddressSlice &addresses, const CompileOptions &options,
+                                       function_ref<LoadOp(LoadOp)> replace = nullptr) {
+  bool hasStages = getNumStages(loop, options) >= 2, isRequired = isWanted(loop, load);
+  TmaBox box;
+  bool asksForTma = hasTma(options) && isDescriptorAccess(load);
+  StringRef tmaObstacle = matchMovingBox(loop, load, hasProducer, hasStages, box);
+  bool usesTma = tmaObstacle.empty() && (asksForTma || suitsTma(load, box, options));
+  if (!hasStages && !(usesTma && asksForTma))
+    return std::nullopt;
+  if (replace && !usesTma && !asksForTma &&
+      llvm::none_of(load->getUsers(), llvm::IsaPred<LocalStoreOp>))
+    load = replace(load);
+  if (StringRef obstacle = admit(loop, load, usesTma, addresses); !obstacle.empty()) {
+    // What a producer leaves comes to the pipeliner next.
+    if (hasStages && isRequired && !hasProducer)
+      remarkOnLoad(load, "is not pipelined", obstacle);
+    return std::nullopt;
+  }
+  if (CacheHints hints = CacheHints::of(load);
+      hints.modifier == "cs" || (usesTma && (hints.modifier == "ca" || !hints.eviction.empty())))
+    remarkOnLoad(load, "drops its cache hint", usesTma ? "TMA copies it" : "cp.async has no '.cs'");
+  if (asksForTma && !usesTma)
+    remarkOnDescriptor(load, tmaObstacle);
+  else if (!tmaObstacle.empty() && hasHostMaps(options) &&
+           llvm::any_of(load->getUsers(), feedsAsyncDot))
+    remarkOnLoad(load, "does not use TMA", tmaObstacle);
+  return AsyncLoad{.load = load, .box = usesTma ? std::optional(box) : std::nullopt};
+}
+
 PipelinedLoads selectAsyncLoads(scf::ForOp loop, const CompileOptions &options) {
   PipelinedLoads result;
-  bool hasStages = getNumStages(loop, options) >= 2;
   SmallVector<AsyncLoad, 2> admitted;
   SmallVector<LoadOp> loads;
   loop.walk([&](LoadOp load) { loads.push_back(load); });
   std::optional<AxisAnalysis> facts;
+  auto spread = [&](LoadOp load) { return spreadOverThreads(loop, load, facts, options); };
   // Backwards, so that a load of indices is already in the address slice when its turn comes, and
   // is skipped.
   for (LoadOp load : llvm::reverse(loads)) {
-    bool isRequired = isWanted(loop, load);
     if (result.addresses.contains(load) ||
-        !(isRequired || isLoadedManyTimes(loop, load) || isBesideTcgen05(loop, load, options)))
+        !(isWanted(loop, load) || isLoadedManyTimes(loop, load) ||
+          isBesideTcgen05(loop, load, options)))
       continue;
-    TmaBox box;
-    bool asksForTma = hasTma(options) && isDescriptorAccess(load);
-    StringRef tmaObstacle = matchMovingBox(loop, load, box);
-    // One block alone might fall back from TMA, and would then use other stages than the other.
-    if (hasStages && loop->getParentOfType<ModuleOp>()->hasAttr(kPairAttrName))
-      tmaObstacle = "in a pair of blocks only a producer can copy ahead by TMA";
-    bool usesTma = tmaObstacle.empty() && (asksForTma || suitsTma(load, box, options));
-    if (!hasStages && !(usesTma && asksForTma))
-      continue;
-    if (!usesTma && !asksForTma && llvm::none_of(load->getUsers(), llvm::IsaPred<LocalStoreOp>))
-      load = spreadOverThreads(loop, load, facts, options);
-    if (StringRef obstacle = admit(loop, load, usesTma, result.addresses); !obstacle.empty()) {
-      if (hasStages && isRequired)
-        remarkOnLoad(load, "is not pipelined", obstacle);
-      continue;
-    }
-    if (CacheHints hints = CacheHints::of(load);
-        hints.modifier == "cs" || (usesTma && (hints.modifier == "ca" || !hints.eviction.empty())))
-      remarkOnLoad(load, "drops its cache hint",
-                   usesTma ? "TMA copies it" : "cp.async has no '.cs'");
-    if (asksForTma && !usesTma)
-      remarkOnDescriptor(load, tmaObstacle);
-    else if (!tmaObstacle.empty() && hasHostMaps(options) &&
-             llvm::any_of(load->getUsers(), feedsAsyncDot))
-      remarkOnLoad(load, "does not use TMA", tmaObstacle);
-    admitted.push_back({.load = load, .box = usesTma ? std::optional(box) : std::nullopt});
+    if (auto chosen = select(loop, load, /*hasProducer=*/false, result.addresses, options, spread))
+      admitted.push_back(*chosen);
   }
   for (const AsyncLoad &asyncLoad : llvm::reverse(admitted))
     if (!result.addresses.contains(asyncLoad.load))
@@ -415,13 +429,10 @@ PipelinedLoads selectIndexLoads(scf::ForOp loop, ArrayRef<LoadOp> indices,
 SmallVector<AsyncLoad, 2> selectProducedLoads(scf::ForOp loop, const CompileOptions &options) {
   SmallVector<AsyncLoad, 2> admitted;
   AddressSlice addresses;
-  for (LoadOp load : loop.getOps<LoadOp>()) {
-    TmaBox box;
-    bool usesTma = hasTma(options) && box.match(load).empty() &&
-                   (isDescriptorAccess(load) || suitsTma(load, box, options));
-    if (feedsDot(load) && admit(loop, load, usesTma, addresses).empty())
-      admitted.push_back({.load = load, .box = usesTma ? std::optional(box) : std::nullopt});
-  }
+  for (LoadOp load : loop.getOps<LoadOp>())
+    if (feedsDot(load))
+      if (auto chosen = select(loop, load, /*hasProducer=*/true, addresses, options))
+        admitted.push_back(*chosen);
   llvm::erase_if(admitted, [&](AsyncLoad asyncLoad) { return addresses.contains(asyncLoad.load); });
   return admitted;
 }

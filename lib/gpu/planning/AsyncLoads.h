@@ -49,8 +49,8 @@ AsyncLoad redirectToShared(AsyncLoad asyncLoad, const CompileOptions &options);
 /// 5. its address does not depend on what the loop computes in shared memory;
 /// 6. every iteration runs it.
 ///
-/// TMA copies it if its view is a TmaBox whose coordinates are affine in the induction variable,
-/// and either it goes through a tensor descriptor, or its rows are known to be aligned and `wgmma`
+/// TMA copies it if its view is a TmaBox, and either it goes through a tensor descriptor, or its
+/// coordinates are affine in the induction variable, its rows are known to be aligned and `wgmma`
 /// reads them straight from shared memory. With fewer than two stages, only loads through
 /// descriptors qualify.
 PipelinedLoads selectAsyncLoads(mlir::scf::ForOp loop, const CompileOptions &options);
@@ -65,7 +65,7 @@ void startCopy(mlir::OpBuilder &builder, AsyncLoad asyncLoad,
                const AddressSlice::Iteration &iteration, mlir::Value stage);
 
 /// The loads that a producer can copy: those that feed a dot and meet the other conditions, though
-/// TMA's coordinates need not be affine. It changes nothing and makes no remarks.
+/// TMA's coordinates need not be affine. It changes nothing.
 llvm::SmallVector<AsyncLoad, 2> selectProducedLoads(mlir::scf::ForOp loop,
                                                     const CompileOptions &options);
 

@@ -30,16 +30,26 @@ static SetVector<Operation *> findLoopsWithDots(Operation *root) {
   return loops;
 }
 
-/// Kernels that ask for specialisation say 4 warps and count on two warp groups, each with half of
-/// the rows.
-static bool needsTwoGroups(Operation *loop, const CompileOptions &options) {
+/// The accumulators that each thread holds for those of the loop's dots that have `leastRows`.
+static int64_t countAccumulators(Operation *loop, int64_t leastRows,
+                                 const CompileOptions &options) {
   int64_t accumulators = 0;
   loop->walk([&](DotOp dot) {
-    if (dot.getM() >= 2 * kWarpGroupRows)
+    if (dot.getM() >= leastRows && !getContinuedDot(dot))
       accumulators += dot.getType().getNumElements();
   });
-  return options.numWarps == kWarpsPerGroup &&
-         accumulators >= kManyAccumulators * getThreadBlock(options).size();
+  return accumulators / getThreadBlock(options).size();
+}
+
+/// Kernels that ask for specialisation say 4 warps and count on two warp groups, each with half of
+/// the rows.
+static bool countsOnTwoGroups(Operation *loop, const CompileOptions &options) {
+  return countAccumulators(loop, 2 * kWarpGroupRows, options) >= kManyAccumulators;
+}
+
+static bool overflowsRegisters(Operation *loop, const CompileOptions &options) {
+  return countAccumulators(loop, kWarpGroupRows, options) >
+         getArchitecture(options).sm.maxRegistersPerThread;
 }
 
 static StringRef findObstacle(const CompileOptions &options) {
@@ -57,28 +67,32 @@ struct ChooseSpecialisation : impl::ChooseSpecialisationBase<ChooseSpecialisatio
   void runOnOperation() override {
     CompileOptions options = getOptions(getOperation());
     StringRef obstacle = findObstacle(options);
+    bool doubles = false;
     // Returns the loops, and with a keyword remarks if they get no producer.
     auto request = [&](Operation *op, StringRef keyword) {
       SetVector<Operation *> loops = findLoopsWithDots(op);
       StringRef why = loops.empty() ? "no innermost loop here has a dot" : obstacle;
-      if (why.empty())
-        llvm::for_each(loops, [](Operation *loop) { kWarpSpecialize.attachTo(loop); });
-      else if (!keyword.empty())
+      if (why.empty()) {
+        for (Operation *loop : loops) {
+          kWarpSpecialize.attachTo(loop);
+          doubles |= overflowsRegisters(loop, options);
+        }
+      } else if (!keyword.empty()) {
         emitRemark(op->getLoc()) << keyword << " has no effect: " << why;
+      }
       return loops;
     };
     // Inner loops come first, so a mark that is found is the kernel's own.
-    bool doubles = false;
     getOperation().walk([&](Operation *op) {
       if (op->removeDiscardableAttr(kWarpSpecialize.attribute))
         for (Operation *loop : request(op, kWarpSpecialize.keyword))
-          doubles |= needsTwoGroups(loop, options);
+          doubles |= countsOnTwoGroups(loop, options);
       if (kFlatten.isOn(op))
         request(op, "");
       if (everyLoop && isa<func::FuncOp>(op))
         request(op, options.numCtas > 1 ? "" : "specialise_warps");
     });
-    if (doubles) {
+    if (doubles && options.numWarps == kWarpsPerGroup) {
       options.numWarps *= 2;
       setOptions(getOperation(), options);
     }

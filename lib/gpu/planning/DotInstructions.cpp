@@ -51,6 +51,9 @@ static std::string findAsyncObstacle(DotOp dot, const CompileOptions &options) {
   if (dot.getM() < kWarpGroupRows || dot.getN() < kMinAsyncColumns)
     return llvm::formatv("its result is {0} x {1}; make it at least {2} x {3}", dot.getM(),
                          dot.getN(), kWarpGroupRows, kMinAsyncColumns);
+  if (int least = (kMinAsyncColumns / 2) + kRegistersBesideWgmma;
+      hasWgmma(options) && options.maxRegisters && options.maxRegisters < least)
+    return llvm::formatv("make maxnreg at least {0}", least);
   if (dot->hasAttr(kInRegistersAttrName))
     return "tensor memory has no room left for it; make the kernel's blocks smaller";
   if (hasTcgen05(options) && dot.getType().getElementType().isInteger() &&
@@ -237,6 +240,9 @@ int64_t getAsyncDotColumns(const DotShape &shape, const LinearLayout &sum,
   // those that it has. So N is at most the register limit.
   Bits fitting =
       llvm::bit_ceil<Bits>(getRegisterLimit(getArchitecture(options).sm, sum.numWarps()));
+  while (options.maxRegisters && fitting > kMinAsyncColumns &&
+         std::cmp_greater((fitting / 2) + kRegistersBesideWgmma, options.maxRegisters))
+    fitting /= 2;
   return layout::lowestBit(sum.warps().support() | shape.columns | fitting);
 }
 

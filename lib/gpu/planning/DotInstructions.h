@@ -62,6 +62,17 @@ inline bool isLoaded(mlir::Value operand) {
   return Unpermuted(operand).source.getDefiningOp<LoadOp>();
 }
 
+/// The dot of the same block with whose sum `dot`, and nothing else, goes on; null if there is
+/// none.
+inline DotOp getContinuedDot(DotOp dot) {
+  auto earlier = dot.getAccumulator().getDefiningOp<DotOp>();
+  return earlier && earlier->hasOneUse() && earlier->getBlock() == dot->getBlock() ? earlier
+                                                                                   : nullptr;
+}
+
+/// The registers that ptxas needs for a `wgmma`, beside its accumulator.
+inline constexpr int kRegistersBesideWgmma = 32;
+
 /// Whether `value` reaches an op for which `isEnd` holds, through pure ops of its own block or of
 /// the regions in it.
 bool reaches(mlir::Value value, llvm::function_ref<bool(mlir::OpOperand &)> isEnd);

@@ -18,7 +18,7 @@ static RankedTensorType getHalfType(Value tile, int axis) {
 
 /// For each operand, its axis that becomes `axis` of the results. Nothing if the op mixes positions
 /// along that.
-static std::optional<SmallVector<int>> getOperandAxes(Operation *op, int axis) {
+static std::optional<SmallVector<int>> getOperandAxes(Operation *op, int axis, bool splitsColumns) {
   auto all = [&](int along) { return SmallVector<int>(op->getNumOperands(), along); };
   int last = getShape(op->getResult(0).getType()).size() - 1;
   if (op->hasTrait<OpTrait::Elementwise>() || isa<LoadOp, SplatOp, SplitOp, arith::ConstantOp>(op))
@@ -37,7 +37,9 @@ static std::optional<SmallVector<int>> getOperandAxes(Operation *op, int axis) {
   if (auto scaled = dyn_cast<MicroscaledOp>(op);
       scaled && last == 1 && std::cmp_not_equal(axis, scaled.getAxis()))
     return SmallVector<int>{axis, 0, axis};
-  if (isa<DotOp>(op) && axis == last - 1)
+  if (isa<DotOp>(op) && splitsColumns && axis == last)
+    return SmallVector<int>{kWhole, axis, axis};
+  if (isa<DotOp>(op) && !splitsColumns && axis == last - 1)
     return SmallVector<int>{axis, kWhole, axis};
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return all(axis + std::cmp_greater_equal(axis, reduce.getAxis()));
@@ -99,7 +101,7 @@ Value Halves::ofOp(OpResult tile, int axis, RankedTensorType half) {
     return arith::AddIOp::create(b, SplatOp::create(b, half, start), ArangeOp::create(b, half),
                                  arith::IntegerOverflowFlags::nsw);
   }
-  std::optional<SmallVector<int>> axes = getOperandAxes(op, axis);
+  std::optional<SmallVector<int>> axes = getOperandAxes(op, axis, splitsColumns);
   auto constant = dyn_cast<arith::ConstantOp>(op);
   if (!axes && isa<ReshapeOp>(op)) {
     b.setInsertionPointAfter(op);

@@ -11,7 +11,8 @@ namespace ridge::gpu {
 class Halves {
 public:
   /// `part` is an `i32` that is 0 for the lower half and 1 for the upper.
-  explicit Halves(mlir::Value part) : part(part) {}
+  /// Dots are halved along their rows, or else only along their columns.
+  Halves(mlir::Value part, bool splitsColumns) : part(part), splitsColumns(splitsColumns) {}
 
   /// The half of `tile` along `axis`; a scalar is its own. Check `finish` before using it.
   mlir::Value of(mlir::Value tile, int axis);
@@ -28,6 +29,7 @@ private:
   mlir::Value addResult(mlir::Operation *op, unsigned number, int axis);
 
   mlir::Value part;
+  bool splitsColumns;
   bool hasFailed = false;
   llvm::DenseMap<std::pair<mlir::Value, int>, mlir::Value> halves;
   llvm::MapVector<mlir::Operation *, llvm::SmallVector<mlir::Value>> addedResults;

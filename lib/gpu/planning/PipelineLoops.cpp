@@ -20,6 +20,10 @@ namespace ridge::gpu {
 
 namespace {
 
+bool loadsIndices(scf::ForOp loop, const AddressSlice &addresses) {
+  return llvm::any_of(loop.getOps<LoadOp>(), [&](LoadOp load) { return addresses.contains(load); });
+}
+
 /// Pipelines one loop. Multi-buffers with the same number of stages share one stage index.
 class Pipeliner {
 public:
@@ -107,25 +111,32 @@ private:
     }
   }
 
+  /// Indices are copied so even if TMA copies all the tiles.
+  bool usesCpAsync() {
+    return !multiBuffers.empty() || (distance > 0 && loadsIndices(loop, addresses));
+  }
+
   /// Starts the copies for one iteration, and returns the state for the next.
   State startCopies(OpBuilder &builder, const AddressSlice::Iteration &iteration,
                     const State &state, Value stage, Value shortStage, bool isFirst) {
     State next{iteration.nextState};
-    // With TMA the inner loop always has a first iteration, and has more only if the guard holds.
+    // With a guard ahead of it, the inner loop always has a first iteration, and has more only if
+    // the guard holds.
     if (tma)
       next.ofTma = tma->copy(builder, state.ofTma, stage,
-                             isFirst ? tma->getGuard() : iteration.exists, iteration.values);
+                             isFirst && tma->getGuard() ? tma->getGuard() : iteration.exists,
+                             iteration.values);
     for (AsyncLoad asyncLoad : asyncLoads)
       if (!asyncLoad.box)
         startCopy(builder, asyncLoad, iteration,
                   shortMultiBuffers.contains(asyncLoad.memDesc.getBuffer()) ? shortStage : stage);
-    if (!multiBuffers.empty())
+    if (usesCpAsync())
       AsyncCommitOp::create(builder, loc);
     return next;
   }
 
   void waitForCopies(OpBuilder &builder, int pending) {
-    if (!multiBuffers.empty())
+    if (usesCpAsync())
       waits.push_back(AsyncWaitOp::create(builder, loc, pending, multiBuffers));
   }
 
@@ -350,8 +361,7 @@ bool pipelineLoops(func::FuncOp kernel, int mostStages, int mostIndirect,
     PipelinedLoads found = selectAsyncLoads(loop, options);
     if (found.asyncLoads.empty())
       continue;
-    bool isIndirect = llvm::any_of(loop.getOps<LoadOp>(),
-                                   [&](LoadOp load) { return found.addresses.contains(load); });
+    bool isIndirect = loadsIndices(loop, found.addresses);
     hasIndirect |= isIndirect;
     int stages = limitTo(isIndirect ? std::min(mostStages, mostIndirect) : mostStages);
     Pipeliner(loop, std::move(found), stages, options).run();

@@ -41,12 +41,6 @@ static SmallVector<AsyncLoad, 2> getBoxed(const LoadGroup &group) {
   return llvm::filter_to_vector<2>(group.loads, LoadGroup::isBoxed);
 }
 
-static void copyByThreads(ImplicitLocOpBuilder &b, const LoadGroup &group, Value stage) {
-  for (AsyncLoad asyncLoad : getBoxed(group))
-    buildFallback(b, asyncLoad, stage);
-  FallbackArriveOp::create(b, group.full, stage);
-}
-
 /// Ends the loop's body with the copies of each group. `copyBoxes` makes those that TMA could.
 static void fillStages(FedLoop fed, int numWarps,
                        function_ref<void(ImplicitLocOpBuilder &, size_t, Value)> copyBoxes) {
@@ -71,12 +65,7 @@ static void fillStages(FedLoop fed, int numWarps,
 static void fillWithGuardsInside(const FedLoop &fed, int numWarps) {
   fillStages(fed, numWarps, [&](ImplicitLocOpBuilder &b, size_t number, Value stage) {
     const LoadGroup &group = fed.groups[number];
-    TmaCopies copies(b, getBoxed(group));
-    auto branch = scf::IfOp::create(b, copies.getGuard(), /*withElseRegion=*/true);
-    ImplicitLocOpBuilder taken(b.getLoc(), branch.thenYield()),
-        other(b.getLoc(), branch.elseYield());
-    copies.copy(taken, /*state=*/{}, group.full, stage, copies.getGuard());
-    copyByThreads(other, group, stage);
+    copyOrFallBack(b, getBoxed(group), group.full, stage, makeInteger(b, b.getI1Type(), 1));
   });
 }
 
@@ -103,7 +92,7 @@ static void fillWithGuardOutside(FedLoop fed, int numWarps) {
   scf::YieldOp::create(b, b.clone(*fed.loop, mapping)->getResults());
   FedLoop slow = findInClone(fed, mapping);
   fillStages(slow, numWarps, [&](ImplicitLocOpBuilder &at, size_t number, Value stage) {
-    copyByThreads(at, slow.groups[number], stage);
+    copyByThreads(at, getBoxed(slow.groups[number]), slow.groups[number].full, stage);
   });
 
   b.setInsertionPointToStart(branch.thenBlock());

@@ -1,5 +1,6 @@
-// Gives a program with tall dots a cluster of two blocks, each with half of the rows. Both compute
-// all the scalars, and so take the same way through the kernel, which a pair's dots rely on.
+// Gives a program with tall dots a cluster of two blocks, each with half of the rows, and one with
+// wide dots the same for the columns. Both compute all the scalars, and so take the same way
+// through the kernel, which a pair's dots rely on.
 
 #include "dialect/ridge/DotAttributes.h"
 #include "lib/analysis/Access.h"
@@ -21,7 +22,7 @@ namespace ridge::gpu {
 
 static constexpr int kParts = kBlocksOfSplitProgram;
 /// Each half fills the tensor cores of an SM.
-static constexpr int64_t kMinRows = 256;
+static constexpr int64_t kMinRows = 256, kMinColumns = 512;
 /// What one instruction of a pair spans.
 static constexpr int64_t kMinPairColumns = 32, kMaxPairColumns = 256;
 
@@ -94,11 +95,13 @@ static int64_t countElements(func::FuncOp kernel) {
 /// Keeps `change` if it succeeds, and leaves fewer elements in the results of `Costly` ops. It does
 /// not if their whole tiles are still needed.
 template <typename Costly>
-static bool tryHalves(func::FuncOp kernel, function_ref<bool(Halves &)> change) {
+static bool tryHalves(func::FuncOp kernel, bool splitsColumns,
+                      function_ref<bool(Halves &)> change) {
   OwningOpRef<func::FuncOp> before = kernel.clone();
   auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
   Value block = ProgramIdOp::create(b, b.getI32Type(), 0);
-  Halves halves(arith::RemUIOp::create(b, block, makeInteger(b, block.getType(), kParts)));
+  Halves halves(arith::RemUIOp::create(b, block, makeInteger(b, block.getType(), kParts)),
+                splitsColumns);
   bool isDone = change(halves);
   isDone &= halves.finish();
   if (isDone)
@@ -111,14 +114,15 @@ static bool tryHalves(func::FuncOp kernel, function_ref<bool(Halves &)> change) 
   return false;
 }
 
-/// A square tile may be stored as it is, or `transposed`.
-static bool splitRows(func::FuncOp kernel, int64_t rows, bool transposed) {
+/// Halves the first axis of each write that is `size` long, or with `prefersLast` its last: a
+/// square tile may be stored as it is, or transposed.
+static bool splitWrites(func::FuncOp kernel, int64_t size, bool splitsColumns, bool prefersLast) {
   auto ids = llvm::filter_to_vector(collect<Operation *>(kernel), [](Operation *op) {
     return TypeSwitch<Operation *, bool>(op)
         .Case<ProgramIdOp, NumProgramsOp>([](auto id) { return id.getAxis() == 0; })
         .Default(false);
   });
-  return tryHalves<DotOp>(kernel, [&](Halves &halves) {
+  return tryHalves<DotOp>(kernel, splitsColumns, [&](Halves &halves) {
     for (Operation *id : ids) {
       ImplicitLocOpBuilder b(id->getLoc(), id->getNextNode());
       Value blocks = id->getResult(0);
@@ -127,10 +131,10 @@ static bool splitRows(func::FuncOp kernel, int64_t rows, bool transposed) {
     }
     for (Operation *write : collectWrites(kernel)) {
       ArrayRef<int64_t> shape = getShape(Access::of(write)->type);
-      if (!llvm::is_contained(shape, rows))
+      if (!llvm::is_contained(shape, size))
         return false;
-      int axis = transposed && shape.back() == rows ? shape.size() - 1
-                                                    : llvm::find(shape, rows) - shape.begin();
+      int axis = prefersLast && shape.back() == size ? shape.size() - 1
+                                                     : llvm::find(shape, size) - shape.begin();
       for (OpOperand &operand : write->getOpOperands())
         operand.set(halves.of(operand.get(), axis));
       if (auto atomic = dyn_cast<AtomicRMWOp>(write))
@@ -154,7 +158,7 @@ static bool suitsPairs(func::FuncOp kernel, int64_t rows, const CompileOptions &
 
 /// Each block scales all the columns of its own sums, so it keeps the whole of the rhs's scales.
 static bool splitColumnsOfRhs(func::FuncOp kernel) {
-  return tryHalves<LoadOp>(kernel, [&](Halves &halves) {
+  return tryHalves<LoadOp>(kernel, /*splitsColumns=*/false, [&](Halves &halves) {
     for (DotOp dot : collect<DotOp>(kernel)) {
       auto scaled = dot.getRhs().getDefiningOp<MicroscaledOp>();
       dot.getRhsMutable().set(halves.of(dot.getRhs(), 1));
@@ -167,13 +171,16 @@ static bool splitColumnsOfRhs(func::FuncOp kernel) {
 }
 
 /// Returns what stands in the way, or nothing.
-static StringRef split(func::FuncOp kernel, int64_t rows) {
+static StringRef split(func::FuncOp kernel, int64_t size, bool splitsColumns) {
   if (!onlyMovesData(kernel))
     return "it synchronises, prints or asserts, or uses the result of an atomic";
-  if (!splitRows(kernel, rows, /*transposed=*/false) &&
-      !splitRows(kernel, rows, /*transposed=*/true))
-    return "it mixes the rows of its dots, stores a tile without them, or reads what it writes";
-  return "";
+  if (splitWrites(kernel, size, splitsColumns, /*prefersLast=*/false) ||
+      splitWrites(kernel, size, splitsColumns, /*prefersLast=*/true))
+    return "";
+  return splitsColumns
+             ? "it mixes the columns of its dots, stores a tile without them, or reads what it "
+               "writes"
+             : "it mixes the rows of its dots, stores a tile without them, or reads what it writes";
 }
 
 /// Likewise.
@@ -191,17 +198,21 @@ struct SplitPrograms : impl::SplitProgramsBase<SplitPrograms> {
     ModuleOp module = getOperation();
     CompileOptions options = getOptions(module);
     for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
-      int64_t rows = 0;
-      kernel.walk([&](DotOp dot) { rows = std::max(rows, dot.getM()); });
-      if (rows < kMinRows)
+      int64_t rows = 0, columns = 0;
+      kernel.walk([&](DotOp dot) {
+        rows = std::max(rows, dot.getM());
+        columns = std::max(columns, dot.getN());
+      });
+      bool isTall = rows >= kMinRows;
+      if (!isTall && columns < kMinColumns)
         continue;
-      if (StringRef obstacle = split(kernel, rows); !obstacle.empty()) {
+      if (StringRef obstacle = split(kernel, isTall ? rows : columns, !isTall); !obstacle.empty()) {
         emitRemark(kernel.getLoc()) << "each program stays one block: " << obstacle;
         continue;
       }
       module->setDiscardableAttr(kSplitAttrName, UnitAttr::get(&getContext()));
       setClusterShape(module, {.size = kParts});
-      if (!hasTcgen05(options) || !options.isEnabled("pairs"))
+      if (!isTall || !hasTcgen05(options) || !options.isEnabled("pairs"))
         continue;
       if (StringRef obstacle = pair(kernel, rows, options); !obstacle.empty())
         emitRemark(kernel.getLoc()) << "the two blocks of a program are no pair: " << obstacle;

@@ -144,6 +144,15 @@ static bool matchBounds(const Access &access, Value upper, TmaBox::Axis &axis) {
          isZeroInteger(negative->limit);
 }
 
+static bool makeRagged(const Access &access, Value upper, TmaBox &box) {
+  if (!upper)
+    return false;
+  unsigned number = box.rows.number;
+  box.rows = {number, ProductAttr::get(upper.getContext(), access.shape()[number], {})};
+  box.raggedRows = {access.lower[number], upper};
+  return true;
+}
+
 /// Looks through the ops that only move, repeat or widen the elements of a tile.
 static Value skipCopies(Value value) {
   while (isa_and_present<BroadcastOp, ReshapeOp, ConvertLayoutOp, SplatOp, arith::ExtSIOp>(
@@ -234,8 +243,11 @@ StringRef TmaBox::match(Operation *op) {
     Value upper = stripCondition(bound, conditions);
     if (rowNumbers && number == rows.number)
       isKnown &= rows.size != nullptr;
-    else if (tile.getDimSize(number) > 1)
-      isKnown &= matchBounds(access, upper, number == rows.number ? rows : columns);
+    else if (number == rows.number)
+      isKnown &= matchBounds(access, upper, rows) ||
+                 (isDescriptorAccess(op) && makeRagged(access, upper, *this));
+    else if (number == columns.number)
+      isKnown &= matchBounds(access, upper, columns);
     else
       isKnown &= !access.hasLowerBound(number) && (!upper || isOneInteger(upper));
   }
@@ -309,6 +321,12 @@ TmaBox::Position TmaBox::locate(ImplicitLocOpBuilder &builder, const IRMapping &
     return builder.createOrFold<arith::MulIOp>(elements, makeWide(builder, getElementBytes(tile)));
   };
   Value column = sum(columns), row = sum(rows), columnBytes = toBytes(column);
+  auto getBound = [&](int side) {
+    return extendTo64(builder, values.lookupOrDefault(raggedRows[side]));
+  };
+  if (!raggedRows.empty())
+    row =
+        builder.createOrFold<arith::SubIOp>(makeWide(builder, rows.size.getFactor()), getBound(1));
   Value rowBytes =
       rowNumbers
           ? row
@@ -331,6 +349,9 @@ TmaBox::Position TmaBox::locate(ImplicitLocOpBuilder &builder, const IRMapping &
   auto require = [&](Value condition) {
     place.isValid = builder.createOrFold<arith::AndIOp>(place.isValid, condition);
   };
+  if (!raggedRows.empty())
+    require(
+        builder.createOrFold<arith::CmpIOp>(CmpIPredicate::sle, getBound(0), makeWide(builder, 0)));
   for (Value condition : conditions)
     require(values.lookupOrDefault(condition));
   for (auto [axis, coordinate] : llvm::enumerate(place.coordinates))

@@ -13,6 +13,10 @@
 // The third axis, the *shift*, takes the rest of the view's base address once the column and the
 // row are accounted for. The kernel computes it by subtraction at run time, so batches, heads and
 // other axes without a bound need no analysis.
+//
+// A descriptor whose number of rows only the kernel knows, such as one for each group of a grouped
+// GEMM, is *ragged*. Its map has just the rows of one tile. A tile of which `n` rows are on starts
+// `n` rows before the end of those, and the shift puts that place at the tile's address.
 
 #pragma once
 
@@ -52,7 +56,8 @@ struct TmaBox {
   /// 1. it has two axes longer than one, the one contiguous and at least 16 bytes long, the other
   ///    of at least 8 rows, and neither leftover offsets nor a leftover mask;
   /// 2. its base comes from one pointer argument;
-  /// 3. its stride and the limits of its bounds are products of arguments and constants;
+  /// 3. its stride and the limits of its bounds are products of arguments and constants, unless it
+  ///    is ragged;
   /// 4. each lower bound is that of an index which is not negative, and has an upper one.
   ///
   /// A descriptor's gather or scatter qualifies too, with offsets and a mask that only pick its
@@ -86,6 +91,8 @@ struct TmaBox {
   bool isStore = false;
   /// For a gather or a scatter: a tile of up to 32 bits with the number of each row.
   mlir::Value rowNumbers;
+  /// For a ragged box: the view's lower and upper bound on its rows.
+  llvm::SmallVector<mlir::Value, 2> raggedRows;
   /// The whole view is off unless each of these booleans holds.
   llvm::SmallVector<mlir::Value> conditions;
 };

@@ -13,7 +13,8 @@ namespace ridge::gpu {
 
 using arith::CmpIPredicate;
 
-void buildFallback(OpBuilder &builder, AsyncLoad asyncLoad, Value stage, const IRMapping &values) {
+static void buildFallback(OpBuilder &builder, AsyncLoad asyncLoad, Value stage,
+                          const IRMapping &values) {
   auto &[load, memDesc, vector, box] = asyncLoad;
   if (box->rowNumbers)
     box->stride = values.lookupOrDefault(box->stride);
@@ -23,20 +24,46 @@ void buildFallback(OpBuilder &builder, AsyncLoad asyncLoad, Value stage, const I
                          vector, rows);
 }
 
-TmaCopies::TmaCopies(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads)
+static Value negate(ImplicitLocOpBuilder &builder, Value condition) {
+  return arith::XOrIOp::create(builder, condition, makeInteger(builder, condition.getType(), 1));
+}
+
+void copyByThreads(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads, Value mbarriers,
+                   Value stage, const IRMapping &values) {
+  for (const AsyncLoad &asyncLoad : asyncLoads)
+    buildFallback(b, asyncLoad, stage, values);
+  FallbackArriveOp::create(b, mbarriers, stage);
+}
+
+void copyOrFallBack(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads, Value mbarriers,
+                    Value stage, Value enabled, const IRMapping &values) {
+  TmaCopies copies(b, asyncLoads, values);
+  copies.copy(b, /*state=*/{}, mbarriers, stage,
+              b.createOrFold<arith::AndIOp>(copies.getGuard(), enabled), values);
+  Value fallsBack = b.createOrFold<arith::AndIOp>(negate(b, copies.getGuard()), enabled);
+  b.setInsertionPoint(scf::IfOp::create(b, fallsBack, /*withElseRegion=*/false).thenYield());
+  copyByThreads(b, asyncLoads, mbarriers, stage, values);
+}
+
+TmaCopies::TmaCopies(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads,
+                     const IRMapping &values)
     : asyncLoads(asyncLoads), guard(HasTensorMapsOp::create(b)) {
   for (const AsyncLoad &asyncLoad : asyncLoads) {
-    TmaBox::Position place = asyncLoad.box->locate(b, {});
+    TmaBox::Position place = asyncLoad.box->locate(b, values);
     guard = arith::AndIOp::create(b, guard, place.isValid);
     for (Value coordinate : place.coordinates)
       coordinates.push_back({b.createOrFold<arith::TruncIOp>(b.getI32Type(), coordinate)});
   }
 }
 
-/// The coordinates are affine in the induction variable. So the first two iterations give their
+/// If the coordinates are affine in the induction variable, the first two iterations give their
 /// steps, and it is enough to test the range in the first iteration and the last.
 TmaCopies::TmaCopies(scf::ForOp loop, ArrayRef<AsyncLoad> asyncLoads, const AddressSlice &addresses)
     : asyncLoads(asyncLoads) {
+  if (!llvm::all_of(asyncLoads, [&](const AsyncLoad &asyncLoad) {
+        return hasAffineCoordinates(loop, *asyncLoad.box);
+      }))
+    return;
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   guard = HasTensorMapsOp::create(b);
   auto require = [&](Value condition) { guard = b.createOrFold<arith::AndIOp>(guard, condition); };
@@ -134,7 +161,8 @@ SmallVector<Value> TmaCopies::copy(OpBuilder &builder, ValueRange state, Value m
 
 TmaLoader::TmaLoader(scf::ForOp loop, ArrayRef<AsyncLoad> asyncLoads, const AddressSlice &addresses)
     : TmaCopies(loop, asyncLoads, addresses), loc(loop.getLoc()) {
-  wrapInOuterLoop(loop, addresses);
+  if (guard)
+    wrapInOuterLoop(loop, addresses);
 }
 
 TmaLoader::TmaLoader(AsyncLoad asyncLoad)
@@ -190,29 +218,36 @@ static bool mayFollowStores(func::FuncOp kernel, ArrayRef<AsyncLoad> asyncLoads)
   return llvm::any_of(asyncLoads, isWritten) || kernel.walk(synchronises).wasInterrupted();
 }
 
-static Value negate(ImplicitLocOpBuilder &builder, Value condition) {
-  return arith::XOrIOp::create(builder, condition, makeInteger(builder, condition.getType(), 1));
+SmallVector<Value> TmaLoader::copy(OpBuilder &builder, ValueRange state, Value stage, Value enabled,
+                                   const IRMapping &values) const {
+  if (guard)
+    return TmaCopies::copy(builder, state, mbarriers, stage, enabled, values);
+  copyOrFallBack({loc, builder}, asyncLoads, mbarriers, stage, enabled, values);
+  return {};
 }
 
 void TmaLoader::begin(OpBuilder &builder, int numStages) {
   ImplicitLocOpBuilder b(loc, builder);
-  Value firstStage = makeInteger(b, b.getI32Type(), 0);
-  auto fallback = scf::IfOp::create(b, negate(b, guard), /*withElseRegion=*/false);
-  OpBuilder within = fallback.getThenBodyBuilder();
-  for (AsyncLoad &asyncLoad : asyncLoads)
-    buildFallback(within, asyncLoad, firstStage, firstIteration);
-
+  if (guard) {
+    Value firstStage = makeInteger(b, b.getI32Type(), 0);
+    OpBuilder within =
+        scf::IfOp::create(b, negate(b, guard), /*withElseRegion=*/false).getThenBodyBuilder();
+    for (AsyncLoad &asyncLoad : asyncLoads)
+      buildFallback(within, asyncLoad, firstStage, firstIteration);
+  }
   mbarriers =
       LocalAllocOp::create(b, numStages, kMbarrierBytes, kMbarrierBytes, /*offset=*/nullptr);
-  MbarrierInitOp::create(b, mbarriers,
-                         mayFollowStores(fallback->getParentOfType<func::FuncOp>(), asyncLoads));
+  MbarrierInitOp::create(
+      b, mbarriers,
+      mayFollowStores(mbarriers.getDefiningOp()->getParentOfType<func::FuncOp>(), asyncLoads));
 }
 
 void TmaLoader::end(OpBuilder &builder) const { MbarrierInvalOp::create(builder, loc, mbarriers); }
 
 Value TmaLoader::getInitialParity(OpBuilder &builder) const {
   ImplicitLocOpBuilder b(loc, builder);
-  return arith::ExtUIOp::create(b, b.getI32Type(), negate(b, guard));
+  return guard ? arith::ExtUIOp::create(b, b.getI32Type(), negate(b, guard))
+               : makeInteger(b, b.getI32Type(), 0);
 }
 
 void TmaLoader::wait(OpBuilder &builder, Value stage, Value parity) const {

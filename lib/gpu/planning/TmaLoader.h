@@ -14,6 +14,9 @@
 //       for i in range(first, end if guard else first + 1, step):
 //         mbarrier_wait; ... read stage ...; tma_load(i + 2 * step) if that iteration exists
 //       mbarrier_inval
+//
+// Coordinates that are not affine, such as those from a page table, cannot be tested ahead. Then
+// each copy has a guard and a fallback of its own, and there is no outer loop.
 
 #pragma once
 
@@ -21,19 +24,28 @@
 
 namespace ridge::gpu {
 
-/// Has the threads copy a load that has a box, with its operands replaced as `values` says.
-void buildFallback(mlir::OpBuilder &builder, AsyncLoad asyncLoad, mlir::Value stage,
-                   const mlir::IRMapping &values = {});
+/// If `enabled`, fills `stage` by TMA or else by the threads, and signals its mbarrier either way.
+/// The loads have boxes, and their operands are replaced as `values` says.
+void copyOrFallBack(mlir::ImplicitLocOpBuilder builder, llvm::ArrayRef<AsyncLoad> asyncLoads,
+                    mlir::Value mbarriers, mlir::Value stage, mlir::Value enabled,
+                    const mlir::IRMapping &values = {});
+
+/// The same by the threads, always.
+void copyByThreads(mlir::ImplicitLocOpBuilder builder, llvm::ArrayRef<AsyncLoad> asyncLoads,
+                   mlir::Value mbarriers, mlir::Value stage, const mlir::IRMapping &values = {});
 
 /// The guard and the coordinates of some loads, each of which has a box.
 class TmaCopies {
 public:
-  /// Builds them ahead of `loop`, for all its iterations. The coordinates must be affine.
+  /// Builds them ahead of `loop`, for all its iterations; nothing unless the coordinates are
+  /// affine.
   TmaCopies(mlir::scf::ForOp loop, llvm::ArrayRef<AsyncLoad> asyncLoads,
             const AddressSlice &addresses);
   /// Builds them at `builder`, for one run of the loads.
-  TmaCopies(mlir::ImplicitLocOpBuilder builder, llvm::ArrayRef<AsyncLoad> asyncLoads);
+  TmaCopies(mlir::ImplicitLocOpBuilder builder, llvm::ArrayRef<AsyncLoad> asyncLoads,
+            const mlir::IRMapping &values = {});
 
+  /// Null if each copy has its own.
   mlir::Value getGuard() const { return guard; }
 
   /// The coordinates that move, at the first iteration.
@@ -73,9 +85,7 @@ public:
 
   llvm::SmallVector<mlir::Value> copy(mlir::OpBuilder &builder, mlir::ValueRange state,
                                       mlir::Value stage, mlir::Value enabled,
-                                      const mlir::IRMapping &values = {}) const {
-    return TmaCopies::copy(builder, state, mbarriers, stage, enabled, values);
-  }
+                                      const mlir::IRMapping &values = {}) const;
 
   /// The parity for the first wait. If the guard fails, it is the parity of the phase before an
   /// mbarrier's first, which counts as complete, so that the wait returns at once.
