@@ -59,7 +59,7 @@ public:
   void addAccess(const AccessWork &access);
 
 private:
-  void addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double depth,
+  void addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double rows, double depth,
                   double fmaClocks);
   void addTransposition(Value tile);
   void addNests(Block *block);
@@ -146,10 +146,10 @@ double CpuEstimator::getBandClocks(const cpu::DotBlocking &blocking, double widt
 }
 
 /// Each band evaluates the right operand as it lies, and nothing is packed.
-void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double depth,
-                              double fmaClocks) {
+void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double rows,
+                              double depth, double fmaClocks) {
   cpu::DotBlocking blocking(dot, machine);
-  double rows = getExtent(dot, 0).mean(), columns = getExtent(dot, 1).mean();
+  double columns = getExtent(dot, 1).mean();
   double height = rows <= thin.bands.front() ? thin.bands.front() : thin.bands.back();
   if (!blocking.isRhsTransposed)
     height = rows;
@@ -162,9 +162,12 @@ void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double execut
                                                     (blocking.isRhsTransposed ? columns : depth);
   if (thin.loop)
     overheadClocks += bands * columns * costs.rowClocks;
-  int axis = 0;
-  if (LoadOp rhs = cpu::findSourceLoad(dot.getRhs(), axis))
-    readInPlace.insert(rhs);
+  if (blocking.isRhsTransposed) {
+    // Every few columns read all of the left operand again.
+    double bytes = height * depth * getElementBytes(dot.getLhs().getType());
+    refetch(bands * bytes * columns / cpu::ThinDot::kStreams,
+            bytes * (bands / executions) * (bands / rowEnds), 0);
+  }
 }
 
 void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
@@ -182,27 +185,39 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
 
   dotPipe = device.resolve(compute.pipe);
   double fmaClocks = getFmaClocks(dotPipe, bytes);
-  if (std::optional<cpu::ThinDot> thin = plan.fastPaths.getThinDot(dot);
-      thin && (thin->isAlways || rows.longest() <= thin->maxRows))
-    return addThinDot(dot, *thin, executions, depth, fmaClocks);
+  double meanRows = rows.mean();
+  if (std::optional<cpu::ThinDot> thin = plan.fastPaths.getThinDot(dot)) {
+    if (thin->isAlways || rows.longest() <= thin->maxRows) {
+      if (int axis = 0; LoadOp rhs = cpu::findSourceLoad(dot.getRhs(), axis))
+        readInPlace.insert(rhs);
+      return addThinDot(dot, *thin, executions, meanRows, depth, fmaClocks);
+    }
+    // Only what is left over of a matrix, or of an expert's tokens, may be thin.
+    double share = 1 - work.getUsefulShare(dot, 0, thin->maxRows);
+    double few = std::min(rows.raggedLength, (thin->maxRows + 1) / 2.0);
+    if (share > 0 && share < 1 && few > 0) {
+      addThinDot(dot, *thin, executions * share, few, depth, fmaClocks);
+      meanRows = (meanRows - share * few) / (1 - share);
+      results = meanRows * columns.mean();
+      executions *= 1 - share;
+    }
+  }
   double band = std::lerp(getBandClocks(blocking, columns.raggedLength, fmaClocks),
                           getBandClocks(blocking, columns.length, fmaClocks), columns.fullShare);
-  double clocks =
-      executions * rows.mean() / blocking.rows * band * depth / blocking.productsPerStep;
+  double clocks = executions * meanRows / blocking.rows * band * depth / blocking.productsPerStep;
   dotClocks += clocks;
   overheadClocks += clocks * kPaddingCost * std::log2(rows.length * columns.length / results) / 2;
   overheadClocks +=
-      executions * (rows.mean() * costs.rowClocks + results / blocking.lanes * costs.accessClocks +
-                    std::ceil(rows.mean() / blocking.rows) *
+      executions * (meanRows * costs.rowClocks + results / blocking.lanes * costs.accessClocks +
+                    std::ceil(meanRows / blocking.rows) *
                         std::ceil(columns.mean() / blocking.columns()) * costs.blockClocks);
 
   Block *block = dot->getBlock();
   double tileRows = rows.longest(), tileColumns = columns.longest();
   double tileDepth = work.getExtent(dot.getLhs(), rank - 1).longest();
-  dotUnevenness = std::max(dotUnevenness, tileRows * tileColumns / results);
+  dotUnevenness = std::max(dotUnevenness, tileRows * tileColumns / (rows.mean() * columns.mean()));
   double rhsBytes = dot.getBatch() * depth * columns.mean() * bytes;
-  double rereadBytes =
-      rhsBytes * compute.executions.expected * std::ceil(rows.mean() / blocking.rows);
+  double rereadBytes = rhsBytes * executions / dot.getBatch() * std::ceil(meanRows / blocking.rows);
   if (LoadOp rhs = plan.fastPaths.getRhsInPlace(dot)) {
     readInPlace.insert(rhs);
     reread(rhs, rereadBytes);
@@ -211,7 +226,8 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
     addPacked(block, packedBytes, rhsBytes);
     accessClocks += executions * depth * columns.mean() / blocking.lanes * costs.packClocks;
     if (blocking.isRhsTransposed)
-      addTransposition(dot.getRhs());
+      accessClocks += executions * depth * columns.mean() / blocking.lanes /
+                      blocking.productsPerStep * costs.transposedAccessClocks;
     // Every band reads it all. The second level keeps up with that, but no later one does.
     refetch(rereadBytes, packedBytes, 1);
   }
@@ -219,7 +235,7 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
     readInPlace.insert(lhs);
   else
     addPacked(block, std::min<double>(tileRows, blocking.stripRows) * tileDepth * bytes,
-              dot.getBatch() * rows.mean() * depth * bytes);
+              dot.getBatch() * meanRows * depth * bytes);
 }
 
 void CpuEstimator::addElementwise(const ComputeWork &compute) {
@@ -339,9 +355,8 @@ void CpuEstimator::reread(LoadOp op, double bytes) {
     // Rows a power of two apart compete for the same few sets, and so use up the room between them.
     double capacity = nearer.capacity / device.units;
     double room = std::max<double>(load.runBytes, std::min(period, capacity / kCacheWays));
-    // The next tile is on its way in meanwhile.
     if (nearer.isPrivate)
-      servedBytes += bytes * getSpilledShare(2 * runs * room, capacity);
+      servedBytes += bytes * getSpilledShare(runs * room, capacity);
   }
 }
 

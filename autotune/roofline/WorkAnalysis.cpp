@@ -205,17 +205,19 @@ Count WorkAnalysis::weigh(Scope &scope, ArrayRef<int64_t> shape, Expression cond
   return entry->second;
 }
 
-Extent WorkAnalysis::getExtent(Value tile, unsigned axis) {
+double WorkAnalysis::getUsefulShare(Value tile, unsigned axis, std::optional<int64_t> position) {
   Scope &scope = scopes.at(tile.getParentBlock());
   ArrayRef<int64_t> shape = getShape(tile.getType());
   double all = weigh(scope, {}, builder.constant(1)).expected;
-  auto getShareAt = [&](Expression position) {
-    TileIndex index(shape.size(), builder.constant(0));
-    index[axis] = position;
-    return all > 0 ? weigh(scope, shape, padding->isUseful(tile, index)).expected / all : 1;
-  };
-  double length = shape[axis], mean = length * getShareAt(slicer->getIndex(shape)[axis]);
-  double fullShare = std::min(getShareAt(builder.constant(shape[axis] - 1)), mean / length);
+  TileIndex index(shape.size(), builder.constant(0));
+  index[axis] = position ? builder.constant(*position) : slicer->getIndex(shape)[axis];
+  return all > 0 ? weigh(scope, shape, padding->isUseful(tile, index)).expected / all : 1;
+}
+
+Extent WorkAnalysis::getExtent(Value tile, unsigned axis) {
+  int64_t size = getShape(tile.getType())[axis];
+  double length = size, mean = length * getUsefulShare(tile, axis, std::nullopt);
+  double fullShare = std::min(getUsefulShare(tile, axis, size - 1), mean / length);
   return {length, fullShare, fullShare < 1 ? (mean - fullShare * length) / (1 - fullShare) : 0};
 }
 

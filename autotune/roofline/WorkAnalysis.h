@@ -103,6 +103,9 @@ public:
   double getExecutions(mlir::Block *block) const;
   /// Of a tile that is defined in a block that runs.
   Extent getExtent(mlir::Value tile, unsigned axis);
+  /// The share of the executions in which `tile` is useful at `position` of an axis; without one,
+  /// in the mean over that axis.
+  double getUsefulShare(mlir::Value tile, unsigned axis, std::optional<int64_t> position);
 
   /// The footprint of the first `programs` programs in launch order, which is taken as typical of
   /// any that many that run together.

@@ -13,8 +13,6 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// How many rows of the operand are read side by side. Memory delivers a few streams fastest.
-static constexpr int64_t kStreams = 4;
 /// So many sums hide the latency of a multiply-add.
 static constexpr int64_t kChains = 8;
 /// How far ahead prefetches run: in each stream that never jumps, and in all together that do after
@@ -86,6 +84,12 @@ private:
   };
   using Body = function_ref<Values(Iteration, const Values &)>;
 
+  Value getCounter(Value iteration) {
+    scf::ForOp loop = plan.loop;
+    return code.mulAdd(iteration, program.getIndex(loop.getStep()),
+                       program.getIndex(loop.getLowerBound()));
+  }
+
   /// Returns what `body` carries, and after that the loop's own scalars.
   Values forEachIteration(Values carried, Body body) {
     if (!batch)
@@ -95,10 +99,9 @@ private:
     carried.append(batch->scalars);
     carried.push_back(code.index(0));
     carried = code.loop(batch->begin, batch->end, 1, carried, [&](Value number, Values values) {
-      Value counter = code.mulAdd(number, program.getIndex(loop.getStep()),
-                                  program.getIndex(loop.getLowerBound()));
       Value start = values.pop_back_val();
-      Values scalars = program.emitScalars(loop, counter, ArrayRef(values).drop_front(count));
+      Values scalars =
+          program.emitScalars(loop, getCounter(number), ArrayRef(values).drop_front(count));
       values.resize(count);
       values = body({DotExtent(program, dot).depth, start}, values);
       values.append(scalars);
@@ -166,6 +169,16 @@ private:
               emitFirst, [&] { emitBands(heights.drop_front()); });
   }
 
+  /// A whole number of iterations, since with split-K they do not follow each other in memory.
+  Value getStreamLead(Operation *load, int64_t rowBytes) {
+    if (rowBytes >= kStreamLeadBytes)
+      return code.index(kStreamLeadBytes);
+    program.emitScalars(plan.loop, getCounter(batch->begin), batch->scalars);
+    Value distance = getUsualDistance(program, load);
+    return distance ? code.mul(distance, kStreamLeadBytes / rowBytes)
+                    : code.index(kStreamLeadBytes);
+  }
+
   /// Finds the loads that can be prefetched, where the loops take `rows` of their rows at a time.
   void findPrefetches(int64_t rows, int64_t height) {
     prefetches.clear();
@@ -181,7 +194,7 @@ private:
           access.constantStride(1) == 1 && (!access.offsets || (own == fields && own > 1));
       if (batch) {
         if (access.constantStride(1) == 1 || own == fields)
-          prefetches.push_back({load, code.index(kStreamLeadBytes)});
+          prefetches.push_back({load, getStreamLead(load, rowBytes / own)});
       } else if (own == 1 && access.constantStride(1) == 1 &&
                  program.plan.fusion.hasGatheredRows(access)) {
         prefetches.push_back(
@@ -316,7 +329,7 @@ private:
   }
 
   void emitInnerProducts(int64_t height) {
-    int64_t streams = std::min({kStreams, numSums / height, dot.getN()});
+    int64_t streams = std::min({ThinDot::kStreams, numSums / height, dot.getN()});
     // A vector of bytes then covers a cache line, which is prefetched once.
     bool hasBytes = llvm::any_of(getLoads(program, operand), [](const TileRef &load) {
       return getElementBytes(load.value.getType()) == 1;
@@ -404,8 +417,9 @@ private:
     // More rows take more steps at a time, since they load and store the result each time. Four
     // vectors of bytes still make one cache line.
     int64_t vectors = height == 1 || products == 4 ? kChains / 2 : 2;
-    int64_t count = height == 1 ? kStreams * std::max<int64_t>(fields, products > 1 ? 2 : 1)
-                                : numSums / vectors * products;
+    int64_t count = height == 1
+                        ? ThinDot::kStreams * std::max<int64_t>(fields, products > 1 ? 2 : 1)
+                        : numSums / vectors * products;
     count = std::min(std::max({count, fields, products}), dot.getK());
     if (height > 1)
       vectors = std::clamp<int64_t>(numSums * products / count, 1, vectors);

@@ -97,9 +97,7 @@ static Value getDistance(ProgramEmitter &program, Value base, Value next) {
   return next ? program.code.sub(next, program.getScalar(base)) : Value();
 }
 
-/// The distance to the next tile, leaving aside that the loop around the access, if there is one,
-/// will end.
-static Value getUsualDistance(ProgramEmitter &program, Operation *access) {
+Value getUsualDistance(ProgramEmitter &program, Operation *access) {
   Value base = Access::of(access)->base;
   Operation *around = access->getParentOfType<LoopLikeOpInterface>();
   if (!around)

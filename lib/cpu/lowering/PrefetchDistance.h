@@ -14,6 +14,8 @@ mlir::Value isLastIteration(ProgramEmitter &program, mlir::scf::ForOp loop);
 /// next iteration of the loop around it, or else in the next program. Null if the view stays in one
 /// place, or its next one cannot be told in advance.
 mlir::Value getDistanceToNextTile(ProgramEmitter &program, mlir::Operation *access);
+/// The same, leaving aside that the loop around the access, if there is one, will end.
+mlir::Value getUsualDistance(ProgramEmitter &program, mlir::Operation *access);
 
 /// The prefetch distance of an access, in bytes. It is false if the distance cannot be predicted.
 class PrefetchDistance {

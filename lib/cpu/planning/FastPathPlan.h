@@ -28,6 +28,8 @@ struct DirectOutput {
 /// `dots/ThinDot.h` shows how.
 struct ThinDot {
   static constexpr int64_t kMaxRows = 16;
+  /// How many rows of the operand are read side by side. Memory delivers a few streams fastest.
+  static constexpr int64_t kStreams = 4;
 
   /// The most rows for which it does. The compiled code compares, unless there are never more.
   int64_t maxRows;
