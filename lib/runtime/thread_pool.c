@@ -18,6 +18,7 @@ enum {
   /* A thread takes this fraction of its fair share of the indices that are left. */
   RIDGE_RUNS_PER_SHARE = 4,
   RIDGE_LONG_RUN = 64,
+  RIDGE_LONGEST_EVEN_RUN = 256,
   /* A job that may contend has this many runs for each thread, unless they would be shorter than
    * `RIDGE_SHORTEST_RUN_NANOSECONDS`; and is not watched if it has under `RIDGE_MIN_WATCHED_RUNS`.
    */
@@ -107,7 +108,7 @@ static int64_t ridge_get_run_length(const struct ridge_job *job, int64_t begin, 
   int64_t divisor = (int64_t)RIDGE_RUNS_PER_SHARE * num_threads;
   int64_t unit = ridge_get_unit(job, divisor), share = (job->count - begin) / divisor & -unit;
   if (job->wanted_runs == RIDGE_EVEN_RUNS && !job->run_length) {
-    int64_t rounds = (job->count - 1) / ((int64_t)RIDGE_LONG_RUN * num_threads) + 1;
+    int64_t rounds = (job->count - 1) / ((int64_t)RIDGE_LONGEST_EVEN_RUN * num_threads) + 1;
     return (job->count - 1) / (rounds * num_threads) + 1;
   }
   return job->run_length ? job->run_length : share > unit ? share : unit;

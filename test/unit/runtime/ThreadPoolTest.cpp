@@ -73,7 +73,7 @@ TEST(ThreadPool, CoversEveryIndexOnceInEvenRuns) {
     EXPECT_EQ(llvm::count(visits, 1), count);
   }
   EXPECT_EQ(getTypicalRun(64, RunLength::Even, 2), 32);
-  EXPECT_EQ(getTypicalRun(172, RunLength::Even, 2), 43);
+  EXPECT_EQ(getTypicalRun(688, RunLength::Even, 2), 172);
 }
 
 TEST(ThreadPool, WakesSleepingWorkers) {
