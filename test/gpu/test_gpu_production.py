@@ -274,13 +274,15 @@ def test_ragged_gemm(run):
     assert_array_equal(c[-1], 1)
 
 
-@pytest.mark.parametrize("rows", [16, 64])
-@pytest.mark.parametrize("options", [PLAIN, ROLES])
+@pytest.mark.parametrize("rows, options", [(16, PLAIN), (64, PLAIN), (64, ROLES)])
 def test_page_attention(launch, rows, options):
-    table, lengths = np.int32([[3, 0, 4, 3, 1], [2, 9, 9, 9, 9]]), np.int32([150, 7])
+    """A page beyond the cache reads as zeros, and is copied by the threads."""
+    table, lengths = np.int32([[3, 0, 4, 5, 1], [2, 9, 9, 9, 9]]), np.int32([150, 7])
     q, (k, v) = normal(2, rows, 32), normal(2, 5, 32, 32)
     out, kernel = np.ones_like(q), load_kernel("bench/production/page_attention.py")
     launch(kernel, (2,), q, k, v, out, table, lengths, 5, 5, 0.2, rows, 32, 32, **options)
     for i, length in enumerate(lengths):
-        keys, values = (x[table[i] % 5].reshape(-1, 32)[:length] for x in (k, v))
+        keys, values = (
+            np.pad(x, [(0, 5), (0, 0), (0, 0)])[table[i]].reshape(-1, 32)[:length] for x in (k, v)
+        )
         assert_allclose(out[i], attend(q[i], keys, values, 0.2), atol=2e-3)

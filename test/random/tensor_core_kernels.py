@@ -95,11 +95,17 @@ class TensorCoreKernels(KernelKind):
             mask = self.choose.pick(["", "", "", f", {i} < 3 * n, 0.0", f", {j} < stride, 0.0"])
             return f"tl.load({base} + {i} * {PITCH} + {j}{mask})"
         height, block = (SOURCE_ROWS, lines) if how == "descriptor" else ("n", 1)
+        top = self.corner
+        if how == "descriptor" and self.choose.chance(0.3):
+            base, height = f"{base} + pid * {128 * PITCH}", f"{self.table('pid')} + 40"
+        if how == "descriptor" and self.choose.chance(0.3):
+            # A page table. Now and then its columns are not aligned, and the threads copy.
+            top, left = f"{self.table(step)} - 2", f"{left} + ({step} + pid) % 4 // 3"
         matrix = (
             f"tl.make_tensor_descriptor({base}, [{height}, 304], [{PITCH}, 1], [{block}, {width}])"
         )
         if how == "descriptor":
-            return f"{matrix}.load([{self.corner}, {left}])"
+            return f"{matrix}.load([{top}, {left}])"
         index = f"tl.arange(0, {lines}) + {self.choose.pick(['pid', step])}"
         return f"{matrix}.gather({self.table(index)} - 2, {left})"
 

@@ -41,8 +41,15 @@ SmallVector<Value> getWrittenBuffers(Operation *op) {
   return buffers;
 }
 
+/// Whether `op` is the branch in which the threads fill a stage that TMA cannot.
+static bool standsInForTma(Operation *op) {
+  auto branch = dyn_cast<scf::IfOp>(op);
+  return branch && !branch.thenBlock()->getOps<FallbackArriveOp>().empty();
+}
+
 bool isRefill(Operation *op) {
-  return isa<TmaLoadOp, AsyncCopyOp>(op) && llvm::all_of(getWrittenBuffers(op), [](Value buffer) {
+  return (isa<TmaLoadOp, AsyncCopyOp>(op) || standsInForTma(op)) &&
+         llvm::all_of(getWrittenBuffers(op), [](Value buffer) {
            return buffer.getDefiningOp<LocalAllocOp>().getStages() > 1;
          });
 }
@@ -63,6 +70,7 @@ static bool uses(Operation *op, Value value) {
 
 /// Whether no `wgmma` can stay in flight across `op`. Its groups would be miscounted if `op`
 /// started others, and ptxas serialises those that are in flight when a call or a loop starts.
+/// It does let them fly over the short loops that stand in for a refill.
 static bool endsFlight(Operation *op) {
   auto visit = [&](Operation *inner) {
     bool ends =
@@ -70,7 +78,8 @@ static bool endsFlight(Operation *op) {
         (inner != op && isa<AsyncDotOp>(inner));
     return ends ? WalkResult::interrupt() : WalkResult::advance();
   };
-  return op->hasTrait<OpTrait::IsTerminator>() || op->walk(visit).wasInterrupted();
+  return op->hasTrait<OpTrait::IsTerminator>() ||
+         (!standsInForTma(op) && op->walk(visit).wasInterrupted());
 }
 
 /// The dots whose sum a wait gives, from the last to the first.

@@ -183,6 +183,24 @@ private:
     return copy;
   }
 
+  /// The same for the branch in which the threads stand in for such a load.
+  Operation *splitOff(scf::IfOp fallback, Value mbarriers) {
+    auto keep = [&](scf::IfOp target, bool late) {
+      target.walk([&](FallbackLoadOp load) {
+        if (isLate(getMemDesc(load.getMemDesc()).getBuffer()) == late)
+          return;
+        Operation *memDesc = getMemDesc(load.getMemDesc());
+        load.erase();
+        memDesc->erase();
+      });
+    };
+    auto copy = cast<scf::IfOp>(OpBuilder(fallback->getNextNode()).clone(*fallback));
+    copy.walk([&](FallbackArriveOp arrive) { arrive.getMbarriersMutable().assign(mbarriers); });
+    keep(fallback, /*late=*/false);
+    keep(copy, /*late=*/true);
+    return copy;
+  }
+
   /// Gives the late buffers mbarriers of their own, if they share them with others.
   void separateMbarriers(TmaLoadOp refill) {
     if (llvm::all_of(refill.getMemDescs(),
@@ -194,6 +212,9 @@ private:
       Operation *copy = nullptr;
       if (auto load = dyn_cast<TmaLoadOp>(user)) {
         copy = splitOff(load, own);
+      } else if (isa<FallbackArriveOp>(user)) {
+        user = user->getParentOp();
+        copy = splitOff(cast<scf::IfOp>(user), own);
       } else {
         copy = OpBuilder(user).clone(*user);
         copy->replaceUsesOfWith(shared->getResult(0), own);
