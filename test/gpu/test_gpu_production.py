@@ -274,13 +274,12 @@ def test_ragged_gemm(run):
     assert_array_equal(c[-1], 1)
 
 
-@pytest.mark.parametrize("rows, options", [(16, PLAIN), (64, PLAIN), (64, ROLES)])
-def test_page_attention(launch, rows, options):
+def test_page_attention(run, rows=64):
     """A page beyond the cache reads as zeros, and is copied by the threads."""
     table, lengths = np.int32([[3, 0, 4, 5, 1], [2, 9, 9, 9, 9]]), np.int32([150, 7])
     q, (k, v) = normal(2, rows, 32), normal(2, 5, 32, 32)
-    out, kernel = np.ones_like(q), load_kernel("bench/production/page_attention.py")
-    launch(kernel, (2,), q, k, v, out, table, lengths, 5, 5, 0.2, rows, 32, 32, **options)
+    out = np.ones_like(q)
+    run("page_attention", (2,), q, k, v, out, table, lengths, 5, 5, 0.2, rows, 32, 32)
     for i, length in enumerate(lengths):
         keys, values = (
             np.pad(x, [(0, 5), (0, 0), (0, 0)])[table[i]].reshape(-1, 32)[:length] for x in (k, v)

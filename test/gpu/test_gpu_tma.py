@@ -10,6 +10,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import test_gpu_production
 from harness import ROOT, load_kernel
 
 import ridge
@@ -254,6 +255,17 @@ def test_each_page_of_a_table_takes_tma_if_it_can(run, count, stages, warps):
     pages = [np.pad(x, 64)[64 + top :, 64 + left :][:64, :32] for top, left in table[:count]]
     np.testing.assert_array_equal(out, sum(product(page, page.T) for page in pages))
     assert outcome.bulk_bytes_loaded == (count > 0) * 2 * ((30 + 55) * 32 + 2 * 64 * 24)
+
+
+@pytest.mark.parametrize("rows", [16, 64])
+def test_paged_attention_without_a_producer(launch, rows):
+    def run_kernel(name, grid, *args):
+        ptx = launch(load_kernel(f"bench/production/{name}.py"), grid, *args).asm["ptx"]
+        assert "cp.async.bulk.tensor" in ptx
+        # The product with the values stays in flight under the softmax.
+        assert ("wgmma.wait_group.sync.aligned 1" in re.sub(r"\s+", " ", ptx)) == (rows == 64)
+
+    test_gpu_production.test_page_attention(run_kernel, rows)
 
 
 @ridge.jit
