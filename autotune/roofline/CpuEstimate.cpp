@@ -73,8 +73,8 @@ private:
   double getUsedBytes(Value tile);
   double getFmaClocks(Pipe pipe, unsigned elementBytes) const;
   double getBandClocks(const cpu::DotBlocking &blocking, double width, double fmaClocks) const;
-  /// Notes an operand that is packed into the arena and read back, in each run of `block`.
-  void addPacked(Block *block, double bytes, double usedBytes);
+  /// Notes a tile that a dot writes to the arena and reads back, in each run of `block`.
+  void addWrittenAndRead(Block *block, double bytes, double usedBytes);
   void addScratchTraffic();
   /// Notes `bytes` of reads that `level` serves only as far as it can keep a set of `setBytes`.
   void refetch(double bytes, double setBytes, size_t level);
@@ -216,6 +216,9 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
   double tileRows = rows.longest(), tileColumns = columns.longest();
   double tileDepth = work.getExtent(dot.getLhs(), rank - 1).longest();
   dotUnevenness = std::max(dotUnevenness, tileRows * tileColumns / (rows.mean() * columns.mean()));
+  // No nest sees such sums, but each iteration reads and writes them all.
+  if (cpu::accumulatesInLoop(dot))
+    addWrittenAndRead(block, tileRows * tileColumns * bytes, dot.getBatch() * results * bytes);
   double rhsBytes = dot.getBatch() * depth * columns.mean() * bytes;
   double rereadBytes = rhsBytes * executions / dot.getBatch() * std::ceil(meanRows / blocking.rows);
   if (LoadOp rhs = plan.fastPaths.getRhsInPlace(dot)) {
@@ -223,7 +226,7 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
     reread(rhs, rereadBytes);
   } else {
     double packedBytes = tileDepth * tileColumns * bytes;
-    addPacked(block, packedBytes, rhsBytes);
+    addWrittenAndRead(block, packedBytes, rhsBytes);
     accessClocks += executions * depth * columns.mean() / blocking.lanes * costs.packClocks;
     if (blocking.isRhsTransposed)
       accessClocks += executions * depth * columns.mean() / blocking.lanes /
@@ -234,8 +237,8 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
   if (LoadOp lhs = plan.fastPaths.getLhsInPlace(dot))
     readInPlace.insert(lhs);
   else
-    addPacked(block, std::min<double>(tileRows, blocking.stripRows) * tileDepth * bytes,
-              dot.getBatch() * meanRows * depth * bytes);
+    addWrittenAndRead(block, std::min<double>(tileRows, blocking.stripRows) * tileDepth * bytes,
+                      dot.getBatch() * meanRows * depth * bytes);
 }
 
 void CpuEstimator::addElementwise(const ComputeWork &compute) {
@@ -338,7 +341,7 @@ void CpuEstimator::addTransposition(Value tile) {
   accessClocks += getVectors(elements, tile.getType()) * costs.transposedAccessClocks;
 }
 
-void CpuEstimator::addPacked(Block *block, double bytes, double usedBytes) {
+void CpuEstimator::addWrittenAndRead(Block *block, double bytes, double usedBytes) {
   scratch[block].bytes += bytes;
   scratch[block].movedBytes += 2 * usedBytes * work.getExecutions(block);
 }
