@@ -48,7 +48,7 @@ struct PoolJob {
   int64_t count;
   llvm::function_ref<void(int64_t, int64_t, unsigned)> body;
   const StopFlag &stopFlag = getStopFlag();
-  ridge_job job = {run, nullptr, this, count, 0, 0, 0, 0, 0};
+  ridge_job job = {.run = run, .context = this, .count = count};
   std::atomic<bool> hasFailed = false;
   std::exception_ptr failure;
 };
@@ -56,13 +56,14 @@ struct PoolJob {
 } // namespace
 
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsigned)> body,
-                 RunLength runs, bool mayContend) {
+                 const Sharing &sharing) {
   if (count <= 0)
     return;
   throwIfStopped();
   PoolJob work{count, body};
-  work.job.wanted_runs = static_cast<int>(runs);
-  work.job.may_contend = mayContend;
+  work.job.wanted_runs = static_cast<int>(sharing.runs);
+  work.job.is_unordered = sharing.isUnordered;
+  work.job.contender = sharing.contender;
   if (numThreads() == 1 || count == 1 || !ridge_run_in_pool(&work.job, 1))
     return body(0, count, 0);
   if (work.failure)
@@ -71,7 +72,7 @@ void parallelFor(int64_t count, llvm::function_ref<void(int64_t, int64_t, unsign
 
 int64_t getTypicalRun(int64_t count, RunLength runs, int threads) {
   ridge_job job = {.count = count, .wanted_runs = static_cast<int>(runs)};
-  return threads == 1 ? count : ridge_get_run_length(&job, count / 2, threads);
+  return threads == 1 ? count : ridge_get_run_length(&job, count / 2, threads, threads);
 }
 
 void runTogether(unsigned count, llvm::function_ref<void(unsigned)> body) {

@@ -19,6 +19,12 @@ enum {
   RIDGE_RUNS_PER_SHARE = 4,
   RIDGE_LONG_RUN = 64,
   RIDGE_LONGEST_EVEN_RUN = 256,
+  /* With more threads, neighbours have a part together, since each thread looks at all in the end.
+   */
+  RIDGE_MAX_PARTS = 16,
+  /* After its workers were dismissed, a job of that kind and size runs alone this many times. */
+  RIDGE_JOBS_ALONE = 15,
+  RIDGE_REMEMBERED_JOBS = 8,
   /* A job that may contend has this many runs for each thread, unless they would be shorter than
    * `RIDGE_SHORTEST_RUN_NANOSECONDS`; and is not watched if it has under `RIDGE_MIN_WATCHED_RUNS`.
    */
@@ -46,12 +52,21 @@ struct ridge_job {
   void *context;
   int64_t count, next;
   int wanted_runs;
-  /* Whether threads may hinder each other, as with atomics, so that fewer could be faster. */
-  int may_contend;
+  /* Whether the indices may be taken in any order. Each thread then begins with its own part of
+   * them, and so finds in its caches what it left there in the last job. */
+  int is_unordered;
+  /* 0, or if threads may hinder each other, as with atomics, what tells the job from other kinds.
+   */
+  uintptr_t contender;
   /* These start as 0. While such a job is watched, all runs have one length, and the threads with
    * the highest numbers may be dismissed. */
   int num_dismissed;
   int64_t run_length;
+};
+
+struct ridge_part {
+  RIDGE_OWN_CACHE_LINE int64_t next;
+  int64_t end;
 };
 
 /* Threads that wait for one condition. */
@@ -75,7 +90,14 @@ static struct {
   RIDGE_OWN_CACHE_LINE int is_taken;
   int num_workers, caller_core;
   cpu_set_t cores;
+  struct {
+    uintptr_t contender;
+    int64_t count;
+    int jobs_left;
+  } alone[RIDGE_REMEMBERED_JOBS];
   pthread_t workers[RIDGE_MAX_THREADS];
+  /* It sets these before it shares a job, and then all threads take from them. */
+  struct ridge_part parts[RIDGE_MAX_PARTS];
 } ridge_pool;
 
 /* Also for the child of a fork, which has none of the workers. */
@@ -102,11 +124,13 @@ static int64_t ridge_get_unit(const struct ridge_job *job, int64_t num_runs) {
   return unit;
 }
 
-/* Unless the job sets their length, runs shrink towards the end, which balances uneven work (guided
+/* The length of a run, if `left` indices are left for `num_sharers` of the `num_threads`. Unless
+ * the job sets it, runs shrink towards the end, which balances uneven work (guided
  * self-scheduling). */
-static int64_t ridge_get_run_length(const struct ridge_job *job, int64_t begin, int num_threads) {
-  int64_t divisor = (int64_t)RIDGE_RUNS_PER_SHARE * num_threads;
-  int64_t unit = ridge_get_unit(job, divisor), share = (job->count - begin) / divisor & -unit;
+static int64_t ridge_get_run_length(const struct ridge_job *job, int64_t left, int num_sharers,
+                                    int num_threads) {
+  int64_t unit = ridge_get_unit(job, (int64_t)RIDGE_RUNS_PER_SHARE * num_threads);
+  int64_t share = left / ((int64_t)RIDGE_RUNS_PER_SHARE * num_sharers) & -unit;
   if (job->wanted_runs == RIDGE_EVEN_RUNS && !job->run_length) {
     int64_t rounds = (job->count - 1) / ((int64_t)RIDGE_LONGEST_EVEN_RUN * num_threads) + 1;
     return (job->count - 1) / (rounds * num_threads) + 1;
@@ -114,14 +138,16 @@ static int64_t ridge_get_run_length(const struct ridge_job *job, int64_t begin, 
   return job->run_length ? job->run_length : share > unit ? share : unit;
 }
 
-/* Does one run, and returns its length: 0 once none is left. */
-static int64_t ridge_take_run(struct ridge_job *job, int thread) {
+/* Does one run of the indices from `*next` up to `limit`, and returns its length: 0 once none is
+ * left, or the job has been cancelled. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the atomic changes it. */
+static int64_t ridge_take_run_from(struct ridge_job *job, int64_t *next, int64_t limit,
+                                   int num_sharers, int thread) {
   int64_t begin;
-  while ((begin = RIDGE_LOAD(job->next)) < job->count) {
-    int64_t end = begin + ridge_get_run_length(job, begin, ridge_num_threads);
-    end = end < job->count ? end : job->count;
-    if (!__atomic_compare_exchange_n(&job->next, &begin, end, 0, __ATOMIC_SEQ_CST,
-                                     __ATOMIC_SEQ_CST))
+  while ((begin = RIDGE_LOAD(*next)) < limit && RIDGE_LOAD(job->next) < job->count) {
+    int64_t end = begin + ridge_get_run_length(job, limit - begin, num_sharers, ridge_num_threads);
+    end = end < limit ? end : limit;
+    if (!__atomic_compare_exchange_n(next, &begin, end, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
       continue;
     if (job->run(job->context, begin, end, thread))
       RIDGE_STORE(job->next, job->count);
@@ -130,9 +156,43 @@ static int64_t ridge_take_run(struct ridge_job *job, int thread) {
   return 0;
 }
 
+static int64_t ridge_take_run(struct ridge_job *job, int thread) {
+  return ridge_take_run_from(job, &job->next, job->count, ridge_num_threads, thread);
+}
+
+static int ridge_count_parts(void) {
+  return ridge_num_threads < RIDGE_MAX_PARTS ? ridge_num_threads : RIDGE_MAX_PARTS;
+}
+
+static void ridge_divide(const struct ridge_job *job) {
+  int part, count = ridge_count_parts();
+  int64_t begin = 0, unit = ridge_get_unit(job, (int64_t)RIDGE_RUNS_PER_SHARE * ridge_num_threads);
+  unit = job->wanted_runs == RIDGE_EVEN_RUNS ? 1 : unit;
+  for (part = 0; part < count; ++part) {
+    int64_t end = job->count / count * (part + 1) + job->count % count * (part + 1) / count;
+    ridge_pool.parts[part].next = begin;
+    ridge_pool.parts[part].end = begin = part + 1 < count ? (end + unit / 2) & -unit : end;
+  }
+}
+
+/* Does the thread's own part, and then helps with the others. */
+static void ridge_work_on_parts(struct ridge_job *job, int thread) {
+  int turn, count = ridge_count_parts();
+  int own = thread * count / ridge_num_threads, num_sharers = (ridge_num_threads - 1) / count + 1;
+  for (turn = 0; turn < count; ++turn) {
+    struct ridge_part *part = &ridge_pool.parts[(own + turn) % count];
+    while (ridge_take_run_from(job, &part->next, part->end, num_sharers, thread))
+      ;
+  }
+}
+
 static void ridge_work(struct ridge_job *job, int thread) {
-  while (thread < ridge_num_threads - RIDGE_LOAD(job->num_dismissed) && ridge_take_run(job, thread))
-    ;
+  if (job->is_unordered)
+    ridge_work_on_parts(job, thread);
+  else
+    while (thread < ridge_num_threads - RIDGE_LOAD(job->num_dismissed) &&
+           ridge_take_run(job, thread))
+      ;
 }
 
 static int ridge_prepare_thread(const struct ridge_job *job) {
@@ -158,7 +218,7 @@ static double ridge_time_alone(struct ridge_job *job) {
   int64_t unit = ridge_get_unit(job, fewest);
   double alone, next;
   int runs = 1;
-  if (!job->may_contend || job->count < fewest)
+  if (!job->contender || job->count < fewest)
     return 0;
   job->run_length = (job->count / RIDGE_WATCHED_RUNS / ridge_num_threads & -unit) + unit;
   alone = ridge_time_run(job);
@@ -315,6 +375,8 @@ static void ridge_work_and_watch(struct ridge_job *job, double alone) {
 
 /* `alone` is what `ridge_time_alone` has returned. */
 static void ridge_share(struct ridge_job *job, double alone) {
+  if (job->is_unordered)
+    ridge_divide(job);
   ridge_keep_workers_off(sched_getcpu());
   RIDGE_STORE(ridge_pool.job, job);
   ridge_call_workers();
@@ -323,6 +385,31 @@ static void ridge_share(struct ridge_job *job, double alone) {
   ridge_work(job, 0);
   RIDGE_STORE(ridge_pool.job, (struct ridge_job *)NULL);
   ridge_wait_until(&ridge_pool.finishing, RIDGE_SPIN_NANOSECONDS, ridge_has_no_visitors, 0);
+}
+
+/* For a job that may contend. Finding out that it does takes time, so that is remembered. */
+static void ridge_share_if_it_pays(struct ridge_job *job) {
+  uint64_t hash = (job->contender + (uint64_t)job->count) * UINT64_C(0x9e3779b97f4a7c15);
+  int slot = (int)(hash >> 32 & (RIDGE_REMEMBERED_JOBS - 1));
+  double alone;
+  job->is_unordered = 0;
+  if (ridge_pool.alone[slot].contender == job->contender &&
+      ridge_pool.alone[slot].count == job->count && ridge_pool.alone[slot].jobs_left > 0) {
+    --ridge_pool.alone[slot].jobs_left;
+    job->run_length = job->count;
+    ridge_work(job, 0);
+    return;
+  }
+  alone = ridge_time_alone(job);
+  if (alone > 0 && alone * (double)job->count < (double)RIDGE_SHORTEST_WATCHED_NANOSECONDS)
+    ridge_work(job, 0);
+  else
+    ridge_share(job, alone);
+  if (job->num_dismissed == ridge_num_threads - 1) {
+    ridge_pool.alone[slot].contender = job->contender;
+    ridge_pool.alone[slot].count = job->count;
+    ridge_pool.alone[slot].jobs_left = RIDGE_JOBS_ALONE;
+  }
 }
 
 /* Runs the job on the caller, as thread 0, and on whichever workers arrive in time. Returns 0,
@@ -334,13 +421,10 @@ static int ridge_run_in_pool(struct ridge_job *job, int64_t min_threads) {
   if (ridge_pool.num_workers == 0)
     ridge_start_workers();
   is_large_enough = ridge_pool.num_workers + 1 >= min_threads;
-  if (is_large_enough) {
-    double alone = min_threads > 1 ? 0 : ridge_time_alone(job);
-    if (alone > 0 && alone * (double)job->count < (double)RIDGE_SHORTEST_WATCHED_NANOSECONDS)
-      ridge_work(job, 0);
-    else
-      ridge_share(job, alone);
-  }
+  if (is_large_enough && job->contender && min_threads <= 1)
+    ridge_share_if_it_pays(job);
+  else if (is_large_enough)
+    ridge_share(job, 0);
   RIDGE_STORE(ridge_pool.is_taken, 0);
   return is_large_enough;
 }

@@ -50,16 +50,27 @@ TypedAttr findNeutralElement(Region &combiner) {
       !llvm::is_contained(op->getOperands(), block.getArgument(0)) ||
       !llvm::is_contained(op->getOperands(), block.getArgument(1)))
     return {};
-  auto type = dyn_cast<FloatType>(op->getResult(0).getType());
-  if (isa<arith::AddFOp>(op))
-    return FloatAttr::get(type, -0.0);
-  if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op))
-    return FloatAttr::get(type, APFloat::getQNaN(type.getFloatSemantics()));
-  if (isa<arith::MulFOp, arith::MaximumFOp, arith::MinimumFOp, arith::AddIOp, arith::MulIOp,
-          arith::AndIOp, arith::OrIOp, arith::MaxSIOp, arith::MaxUIOp, arith::MinSIOp,
-          arith::MinUIOp>(op))
-    return arith::getNeutralElement(op).value_or(TypedAttr());
-  return {};
+  return findNeutralElement(op, op->getResult(0).getType());
+}
+
+TypedAttr findNeutralElement(Operation *op, Type element) {
+  if (auto type = dyn_cast<FloatType>(element)) {
+    auto get = [&](double value) { return FloatAttr::get(type, value); };
+    return TypeSwitch<Operation *, TypedAttr>(op)
+        .Case([&](arith::AddFOp) { return get(-0.0); })
+        .Case([&](arith::MulFOp) { return get(1); })
+        .Case([&](arith::MaximumFOp) { return get(-HUGE_VAL); })
+        .Case([&](arith::MinimumFOp) { return get(HUGE_VAL); })
+        .Case<arith::MaxNumFOp, arith::MinNumFOp>(
+            [&](auto) { return FloatAttr::get(type, APFloat::getQNaN(type.getFloatSemantics())); })
+        .Default(TypedAttr());
+  }
+  if (!isa<arith::AddIOp, arith::MulIOp, arith::AndIOp, arith::OrIOp, arith::MaxSIOp,
+           arith::MaxUIOp, arith::MinSIOp, arith::MinUIOp>(op))
+    return {};
+  TypedAttr neutral = arith::getNeutralElement(op).value_or(TypedAttr());
+  auto tile = dyn_cast_if_present<SplatElementsAttr>(neutral);
+  return tile ? tile.getSplatValue<TypedAttr>() : neutral;
 }
 
 bool isTransposition(Operation *op) {

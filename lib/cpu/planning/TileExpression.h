@@ -44,6 +44,8 @@ bool isElementwise(mlir::Region &combiner);
 /// If a combiner is one known op on its two arguments, the element that leaves any other unchanged.
 /// Else null.
 mlir::TypedAttr findNeutralElement(mlir::Region &combiner);
+/// The same for the op itself, as a value of `element`.
+mlir::TypedAttr findNeutralElement(mlir::Operation *op, mlir::Type element);
 
 /// Whether `op` is a permute that moves the vector axis, and so has to go through memory.
 bool isTransposition(mlir::Operation *op);

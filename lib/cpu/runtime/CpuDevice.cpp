@@ -116,10 +116,13 @@ private:
       ownTime += std::chrono::steady_clock::now() - start;
       ownPrograms += end - begin;
     };
+    Sharing sharing{.runs = runLength, .isUnordered = !programsMayWait};
+    if (programsMayContend && !running.slots)
+      sharing.contender = reinterpret_cast<uintptr_t>(entry);
     if (isAlone)
       runOnThread(0, count, 0);
     else
-      parallelFor(count, runOnThread, runLength, programsMayContend && !running.slots);
+      parallelFor(count, runOnThread, sharing);
     return ownPrograms > 0 ? ownTime * count / ownPrograms : std::chrono::nanoseconds(0);
   }
 

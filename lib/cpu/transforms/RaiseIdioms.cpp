@@ -260,6 +260,30 @@ static void raiseDot(ReduceOp sum) {
   builder.eraseOp(sum);
 }
 
+/// `where(mask, total + load(p, mask), total)` is `total + load(p, mask, other=-0.0)`, which needs
+/// no mask within the load's bounds.
+static void dropGuard(arith::SelectOp guard) {
+  Operation *add = guard.getTrueValue().getDefiningOp();
+  if (!isTile(guard) || !add || add->getNumOperands() != 2 || !add->hasOneUse() ||
+      !llvm::is_contained(add->getOperands(), guard.getFalseValue()))
+    return;
+  Value term = add->getOperand(add->getOperand(0) == guard.getFalseValue());
+  if (auto widen = term.getDefiningOp<arith::ExtFOp>(); widen && term.hasOneUse())
+    term = widen.getIn();
+  auto load = term.getDefiningOp<LoadOp>();
+  if (!load || !load->hasOneUse() || load.getMask() != guard.getCondition() ||
+      isFloat8(load.getType()))
+    return;
+  TypedAttr neutral = findNeutralElement(add, getElementTypeOrSelf(term));
+  if (!neutral)
+    return;
+  OpBuilder builder(load);
+  load.getOtherMutable().assign(arith::ConstantOp::create(
+      builder, load.getLoc(), DenseElementsAttr::get(cast<ShapedType>(term.getType()), neutral)));
+  guard.replaceAllUsesWith(guard.getTrueValue());
+  guard.erase();
+}
+
 /// Whether reducing a tile that is `start` throughout gives `start`.
 static bool isFixedPoint(Value start, Operation &combine) {
   return isa<arith::AddIOp, arith::AddFOp>(combine)
@@ -314,6 +338,7 @@ namespace {
 
 struct SumEarly : impl::SumEarlyBase<SumEarly> {
   void runOnOperation() override {
+    getOperation().walk(dropGuard);
     SmallVector<ReduceOp> reductions;
     getOperation().walk([&](ReduceOp reduce) { reductions.push_back(reduce); });
     llvm::for_each(reductions, sumEarly);

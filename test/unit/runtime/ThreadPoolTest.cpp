@@ -56,9 +56,26 @@ TEST(ThreadPool, CoversEveryIndexOnceWhileItDismissesThreads) {
       for (int64_t i = begin; i < end; ++i)
         ++visits.at(i);
     };
-    parallelFor(count, visit, count > 100 ? RunLength::Long : RunLength::Short,
-                /*mayContend=*/true);
-    EXPECT_EQ(llvm::count(visits, 1), count);
+    // The second call may run alone, by what the first has found.
+    for (int call : {1, 2}) {
+      parallelFor(count, visit,
+                  {.runs = count > 100 ? RunLength::Long : RunLength::Short, .isUnordered = true, .contender = 1});
+      EXPECT_EQ(llvm::count(visits, call), count);
+    }
+  }
+}
+
+TEST(ThreadPool, CoversEveryIndexOnceInParts) {
+  for (int64_t count : {2, 3, 17, 511, 5003}) {
+    for (RunLength runs : {RunLength::Short, RunLength::Long, RunLength::Even}) {
+      std::vector<std::atomic<int>> visits(count);
+      auto visit = [&](int64_t begin, int64_t end, unsigned) {
+        for (int64_t i = begin; i < end; ++i)
+          ++visits.at(i);
+      };
+      parallelFor(count, visit, {.runs = runs, .isUnordered = true});
+      EXPECT_EQ(llvm::count(visits, 1), count);
+    }
   }
 }
 
@@ -69,7 +86,7 @@ TEST(ThreadPool, CoversEveryIndexOnceInEvenRuns) {
       for (int64_t i = begin; i < end; ++i)
         ++visits.at(i);
     };
-    parallelFor(count, visit, RunLength::Even);
+    parallelFor(count, visit, {.runs = RunLength::Even});
     EXPECT_EQ(llvm::count(visits, 1), count);
   }
   EXPECT_EQ(getTypicalRun(64, RunLength::Even, 2), 32);

@@ -33,8 +33,8 @@ static int ridge_run_share(void *launch, int64_t begin, int64_t end, int thread)
 static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
                      const struct ridge_argument *arguments) {
   struct ridge_launch launch;
-  struct ridge_job job = {ridge_run_share,   ridge_has_arena,   &launch, 0, 0,
-                          code->wanted_runs, code->may_contend, 0,       0};
+  struct ridge_job job = {ridge_run_share,      ridge_has_arena, &launch, 0, 0,
+                          code->wanted_runs, !code->may_wait, 0,       0, 0};
   int axis, status = ridge_count_programs(grid, INT32_MAX, &job.count);
   if (status != RIDGE_OK || job.count == 0)
     return status;
@@ -55,7 +55,8 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
 
   if (code->may_contend && !code->may_wait && job.count > 1)
     ridge_make_copies(&launch, job.count, ridge_num_threads);
-  job.may_contend &= !launch.slots;
+  if (code->may_contend && !launch.slots)
+    job.contender = (uintptr_t)code->entry;
   /* While the pool serves one launch, another runs on its caller alone if its programs can. */
   if (code->may_wait && job.count > 1 && job.count <= ridge_num_threads) {
     if (!ridge_run_together(&job))

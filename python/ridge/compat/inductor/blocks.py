@@ -10,8 +10,8 @@ from ridge._helpers import next_power_of_2
 _TILE = 2048
 # A program has at least this many elements before the work is shared among more programs.
 _LEAST_WORK = 16384
-# A row from this length on fills a few vectors, and from that on is prefetched best alone.
-_LEAST_ROW, _LONG_ROW = 16, 512
+# A row from this length on is prefetched best alone.
+_LONG_ROW = 512
 # A side of a tile that is read along one axis and written along another.
 _TRANSPOSED_SIDE = 64
 
@@ -40,13 +40,10 @@ def _fill(axes: list[Axis]) -> dict[str, int]:
     left = _TRANSPOSED_SIDE**2 if is_transposed else _TILE
     row = math.prod(whole[a] for a in axes if not a.max_block and a.grid_dim is None)
     left //= row
-    # A sum down columns takes one row at a time, and so needs no shuffles at its end.
-    is_by_rows = any(axis.grid_dim is None for axis in order) and order[0].grid_dim is not None
-    is_by_rows = is_by_rows and whole[order[0]] >= _LEAST_ROW
     chosen = {}
     for axis in order:
         most = _TRANSPOSED_SIDE if is_transposed and axis.runs else axis.max_block
-        most = 1 if row >= _LONG_ROW or (is_by_rows and axis is not order[0]) else most
+        most = 1 if row >= _LONG_ROW else most
         chosen[axis.knob] = max(min(whole[axis], most, left), 1)
         left //= chosen[axis.knob]
         row = max(row, chosen[axis.knob])
