@@ -3,6 +3,7 @@
 #include "lib/cpu/Backend.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/RunLength.h"
+#include "lib/cpu/transforms/GridOrder.h"
 #include "lib/transforms/ModuleOptions.h"
 #include "lib/transforms/Passes.h"
 #include "lib/transforms/RunPasses.h"
@@ -112,6 +113,7 @@ CpuWork::CpuWork(ModuleOp unoptimised, WorkAnalysis &written, const CompileOptio
     cpu::buildTilePipeline(passes, options, /*assumeNoWrap=*/true);
   });
   func::FuncOp function = *module->getOps<func::FuncOp>().begin();
+  cpu::spellOutGridOrder(function);
   Launch launch = written.getLaunch();
   auto joins = function.getOps<cpu::JoinProgramsOp>();
   bool joinsPrograms = !joins.empty();

@@ -69,6 +69,7 @@ ridge_library(RidgeCpu MLIR
     transforms/DelayStores.cpp
     transforms/ExposePadding.cpp
     transforms/FlattenPairs.cpp
+    transforms/GridOrder.cpp
     transforms/HoistBounds.cpp
     transforms/HoistInvariants.cpp
     transforms/JoinPrograms.cpp

@@ -34,8 +34,8 @@ def SumEarly : Pass<"ridge-cpu-sum-early", "::mlir::func::FuncOp"> {
   let summary = "Carry the column sums of an accumulator that is only summed after its loop";
   let description = [{
     A GPU carries the whole tile, since a sum across threads is slow. Across rows it costs a CPU
-    nothing, and what is left stays in the nearest cache. Sums along rows move only if they are a
-    matrix times a vector. The order of sums changes. Maxima and the like are treated the same, and
+    nothing, and what is left stays in the nearest cache. Sums along rows move only if those are long,
+    or a matrix times a vector. The order of sums changes. Maxima and the like are treated the same, and
     so is a step that a mask leaves out.
 
     ```mlir
@@ -76,7 +76,7 @@ def JoinPrograms : Pass<"ridge-cpu-join-programs", "::mlir::func::FuncOp"> {
     Widens up to two axes along which nothing is combined, and whose indices start at the program's
     block: the contiguous one if its rows are short, or those of a dot's result if that is small.
     `rcpu.join_programs` finds out at run time how many of the next programs continue the tile, and
-    masks turn the rest off. The grid is renumbered so that such programs follow each other.
+    masks turn the rest off. `rcpu.fastest_axis` orders the grid so that such programs follow each other.
     Declines kernels that wait, print, assert or keep an atomic.
 
     ```mlir

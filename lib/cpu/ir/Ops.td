@@ -43,8 +43,7 @@ def Cpu_JoinProgramsOp : Op<Cpu_Dialect, "join_programs", [MemoryEffects<[MemWri
 
     `scalars` are all that the kernel computes from its program's id alone. In the program at
     (i, j) of the rectangle, scalar `n` must be larger by `i * firstSteps[n] + j * secondSteps[n]`
-    than in this one. Pointers count bytes. A `fastestAxis` other than 0 says that the kernel has
-    renumbered the programs, and that the last scalar is its id along that axis of the grid.
+    than in this one. Pointers count bytes.
 
     ```mlir
     %rows, %columns = rcpu.join_programs %m, %n : i32, i32
@@ -52,8 +51,7 @@ def Cpu_JoinProgramsOp : Op<Cpu_Dialect, "join_programs", [MemoryEffects<[MemWri
     ```
   }];
   let arguments = (ins Variadic<AnyType>:$scalars, DenseI64ArrayAttr:$firstSteps,
-                       DenseI64ArrayAttr:$secondSteps, DenseI64ArrayAttr:$limits,
-                       DefaultValuedOptionalAttr<I32Attr, "0">:$fastestAxis);
+                       DenseI64ArrayAttr:$secondSteps, DenseI64ArrayAttr:$limits);
   let results = (outs I32:$first, I32:$second);
   let assemblyFormat = "$scalars `:` type($scalars) attr-dict";
   let hasVerifier = 1;

@@ -12,6 +12,7 @@ namespace ridge::cpu {
 
 /// Taking a lock costs about as much as updating this many bytes.
 static constexpr int64_t kMinLockedRowBytes = 256;
+static constexpr int kMaxCostInScalars = 6;
 static constexpr int64_t kAllLocks = RIDGE_ALL_LOCKS;
 
 /// The set of locks for the addresses from `first` to `last`, as an i64.
@@ -80,6 +81,43 @@ static Value addToHalf(VectorBuilder &code, AtomicRMWOp op, Value pointer, Value
   return retry.getResult(0);
 }
 
+static Value combine(VectorBuilder &code, AtomicKind kind, Type element, Value old, Value operand) {
+  if (isa<Float16Type, BFloat16Type>(element)) {
+    auto toSingle = [&](Value half) { return widen(code, half, element, code.getF32Type()); };
+    return narrow(code, code.add(toSingle(old), toSingle(operand)), element);
+  }
+  switch (kind) {
+  case AtomicKind::And:
+    return code.bitAnd(old, operand);
+  case AtomicKind::Or:
+    return code.bitOr(old, operand);
+  case AtomicKind::Xor:
+    return code.bitXor(old, operand);
+  case AtomicKind::MaxSigned:
+    return code.max(old, operand);
+  case AtomicKind::MinSigned:
+    return code.min(old, operand);
+  case AtomicKind::MaxUnsigned:
+    return code.apply<arith::MaxUIOp>(old, operand);
+  case AtomicKind::MinUnsigned:
+    return code.apply<arith::MinUIOp>(old, operand);
+  default:
+    return code.add(old, operand);
+  }
+}
+
+/// Under its lock, no atomic of this runtime can come between a load and a store. Atomic loads take
+/// no lock, so each of the two is still indivisible.
+static Value updateUnderLock(VectorBuilder &code, AtomicRMWOp op, Value pointer, Value operand) {
+  unsigned bytes = getElementBytes(op.getType());
+  auto old = LLVM::LoadOp::create(code, operand.getType(), pointer, bytes);
+  old.setOrdering(LLVM::AtomicOrdering::acquire);
+  if (op.getKind() != AtomicKind::Exchange)
+    operand = combine(code, op.getKind(), getElementTypeOrSelf(op.getType()), old, operand);
+  LLVM::StoreOp::create(code, operand, pointer, bytes).setOrdering(LLVM::AtomicOrdering::release);
+  return old;
+}
+
 static Value updateElement(IterationPoint &point, Operation *atomic, Value pointer) {
   VectorBuilder &code = point.code;
   if (auto swap = dyn_cast<AtomicCASOp>(atomic))
@@ -99,6 +137,8 @@ static Value updateElement(IterationPoint &point, Operation *atomic, Value point
         .setOrdering(getOrdering(update.getOrder()));
     return code.constant(element, 0);
   }
+  if (isTile(update) && update.getScope() != MemoryScope::System)
+    return updateUnderLock(code, update, pointer, operand);
   if (isa<FloatType>(element) && element != operand.getType())
     return addToHalf(code, update, pointer, operand);
   return LLVM::AtomicRMWOp::create(code, getBinaryOp(update.getKind(), isa<FloatType>(element)),
@@ -128,31 +168,6 @@ void emitAtomic(ProgramEmitter &program, Operation *atomic) {
       isTile(result) ? Value() : code.toPointer(program.getScalar(atomic->getOperand(0)));
   holdLocks(program, pointer ? getLocks(code, pointer, pointer) : code.index(kAllLocks),
             [&] { nest.emit(program, emitElement); });
-}
-
-static Value combine(VectorBuilder &code, AtomicKind kind, Type element, Value old, Value operand) {
-  if (isa<Float16Type, BFloat16Type>(element)) {
-    auto toSingle = [&](Value half) { return widen(code, half, element, code.getF32Type()); };
-    return narrow(code, code.add(toSingle(old), toSingle(operand)), element);
-  }
-  switch (kind) {
-  case AtomicKind::And:
-    return code.bitAnd(old, operand);
-  case AtomicKind::Or:
-    return code.bitOr(old, operand);
-  case AtomicKind::Xor:
-    return code.bitXor(old, operand);
-  case AtomicKind::MaxSigned:
-    return code.max(old, operand);
-  case AtomicKind::MinSigned:
-    return code.min(old, operand);
-  case AtomicKind::MaxUnsigned:
-    return code.apply<arith::MaxUIOp>(old, operand);
-  case AtomicKind::MinUnsigned:
-    return code.apply<arith::MinUIOp>(old, operand);
-  default:
-    return code.add(old, operand);
-  }
 }
 
 Value applyUpdate(VectorBuilder &code, StoreOp update, Value old, Value operand) {
@@ -255,10 +270,12 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
     emitNest();
   } else {
     Value isInCopy = copy ? staysInCopy(program, nest, *copy) : code.boolean(false);
-    // Scattered elements are quicker from a scalar loop than taken out of vectors.
+    // Scattered elements are quicker from a scalar loop than taken out of vectors, unless their
+    // places take work or a mask would be a branch for each.
     Access access = *Access::of(update);
     if (program.plan.facts.getRuns(access, axis).contiguous == 1 &&
-        findUsualStep(access.offsets, axis) != 1) {
+        findUsualStep(access.offsets, axis) != 1 && !access.mask &&
+        program.plan.fusion.collectPlaces(update).cost <= kMaxCostInScalars) {
       nest.maxLanes = 1;
       nest.prefetches = {};
     }

@@ -7,8 +7,8 @@
 
 namespace ridge::cpu {
 
-/// For `ridge.atomic_rmw` and `ridge.atomic_cas`, one element at a time, with the processor's own
-/// atomic instructions.
+/// For `ridge.atomic_rmw` and `ridge.atomic_cas`, one element at a time. Scalars, swaps that
+/// compare and the scope `sys` use the processor's own atomic instructions.
 void emitAtomic(ProgramEmitter &program, mlir::Operation *atomic);
 
 /// What `update` leaves in memory that held `old`.

@@ -172,11 +172,8 @@ private:
         [&] { return callForEachLane(op, name); });
   }
 
-  /// Null unless the exponent is a constant that a few exact or correctly rounded steps can do.
-  Value raiseToConstant(Value x, Value exponent) {
-    APFloat constant(0.0);
-    double power =
-        matchPattern(exponent, m_ConstantFloat(&constant)) ? constant.convertToDouble() : 0;
+  /// Null unless the power is one that a few exact or correctly rounded steps can do.
+  Value raiseToConstant(Value x, double power) {
     if (std::abs(power) == 0.5) {
       // Unlike a square root, the power is positive for -0 and for -inf.
       Value root = code.apply<math::SqrtOp>(code.select(code.equal(x, -HUGE_VAL), HUGE_VAL, x));
@@ -193,10 +190,25 @@ private:
 
   Value expandPower(Operation *op) {
     Value x = op->getOperand(0), y = op->getOperand(1);
-    if (Value result = raiseToConstant(x, y))
+    APFloat constant(0.0);
+    bool isConstant = matchPattern(y, m_ConstantFloat(&constant));
+    if (Value result = isConstant ? raiseToConstant(x, constant.convertToDouble()) : Value())
       return result;
     auto call = [&] { return fallBack(op, "pow"); };
-    return getBits(x) == 32 ? math.pow(x, y, call) : call();
+    auto raise = [&] { return getBits(x) == 32 ? math.pow(x, y, call) : call(); };
+    auto splat = y.getDefiningOp<LLVM::ShuffleVectorOp>();
+    if (!splat || !llvm::all_equal(splat.getMask()))
+      return raise();
+    // An exponent that is given at run time is still often one of these.
+    auto tryPowers = [&](auto &self, ArrayRef<double> powers) -> Value {
+      if (powers.empty())
+        return raise();
+      return code.choose(
+          code.equal(code.getLane(y, 0), powers.front()),
+          [&] { return raiseToConstant(x, powers.front()); },
+          [&] { return self(self, powers.drop_front()); });
+    };
+    return tryPowers(tryPowers, {2.0, 3.0, 0.5});
   }
 
   /// While the quotient is well within the mantissa, it is rounded to at most one too many, and a

@@ -125,6 +125,15 @@ static Value copyByWord(const LaneAccess &access, Value vector, bool isRead) {
   return code.choose(code.equal(code.maskBits(rest.mask), 0), [&] { return vector; }, copyRest);
 }
 
+Value LaneAccess::isOnMappedPage(Value start, int64_t bytes) const {
+  // No memory is mapped in smaller pieces.
+  constexpr int64_t kPageBytes = 4096;
+  VectorBuilder &code = program.code;
+  Value isAnyOn = code.bitNot(code.equal(code.maskBits(mask), 0));
+  return code.bitAnd(
+      isAnyOn, code.atMost(code.bitAnd(code.toAddress(start), kPageBytes - 1), kPageBytes - bytes));
+}
+
 Value LaneAccess::read(Value other) const {
   VectorBuilder &code = program.code;
   Type element = getElementTypeOrSelf(other);
@@ -160,8 +169,10 @@ Value LaneAccess::read(Value other) const {
     return LLVM::MaskedLoadOp::create(code, other.getType(), pointers, mask, other, alignment);
   if (hasMaskedMoves(program.machine, element))
     return readByRegister(*this, other);
-  return code.choose(code.allLanes(mask), readAll,
-                     [&] { return copyByWord(*this, other, /*isRead=*/true); });
+  Value isReadable = code.bitOr(code.allLanes(mask), isOnMappedPage(pointers, lanes * alignment));
+  return code.choose(
+      isReadable, [&] { return code.select(mask, readAll(), other); },
+      [&] { return copyByWord(*this, other, /*isRead=*/true); });
 }
 
 void LaneAccess::write(Value value) const {

@@ -12,6 +12,10 @@ struct LaneAccess {
 
   static bool hasMaskedMoves(const Machine &machine, mlir::Type element);
 
+  /// An i1: whether these bytes, among which all active lanes lie, may be read whole. They may be
+  /// more than the kernel reads, but are then on a page of which it reads something.
+  mlir::Value isOnMappedPage(mlir::Value start, int64_t bytes) const;
+
   /// Lanes that are off take their value from `other`.
   mlir::Value read(mlir::Value other) const;
   void write(mlir::Value value) const;

@@ -5,6 +5,7 @@
 #include "lib/cpu/planning/RunLength.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 #include "lib/cpu/runtime/Traits.h"
+#include "lib/cpu/transforms/GridOrder.h"
 
 using namespace mlir;
 
@@ -69,6 +70,8 @@ struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
       defineTrait(kernel, kMayWaitSymbol);
     if (RunLength runs = chooseRunLength(kernel); runs != RunLength::Short)
       defineTrait(kernel, runs == RunLength::Even ? kEvenRunsSymbol : kLongRunsSymbol);
+    if (unsigned axis = getFastestAxis(kernel))
+      defineTrait(kernel, kFastestAxisSymbols[axis - 1]);
     if (plan->copies.mayContend)
       defineTrait(kernel, kMayContendSymbol);
 

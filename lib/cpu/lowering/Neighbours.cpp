@@ -3,6 +3,7 @@
 #include "lib/analysis/Induction.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/runtime/EntryPoint.h"
+#include "lib/cpu/transforms/GridOrder.h"
 
 using namespace mlir;
 
@@ -20,15 +21,15 @@ Value recompute(VectorBuilder &code, Value scalar, function_ref<Value(Value)> ge
 /// The id of the program that comes `distance` after this one.
 static Values getLaterId(ProgramEmitter &program, Value distance) {
   VectorBuilder &code = program.code;
-  Values id;
-  for (unsigned axis : {0, 1, 2}) {
+  Values id(3);
+  for (unsigned axis : getGridOrder(program.plan.kernel)) {
     Value sum = code.add(program.readProgramInfo(offsetof(ProgramInfo, id), axis), distance);
     Value size = program.readProgramInfo(offsetof(ProgramInfo, grid), axis);
     distance = code.choose(
         code.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, sum, size),
         [&] { return code.constant(sum.getType(), 0); },
         [&] { return code.apply<arith::DivUIOp>(sum, size); });
-    id.push_back(code.sub(sum, code.mul(distance, size)));
+    id[axis] = code.sub(sum, code.mul(distance, size));
   }
   return id;
 }
@@ -69,7 +70,7 @@ static Value liesAt(ProgramEmitter &program, JoinProgramsOp join, const Values &
 /// Whether `scalar` is the id that counts up from one program to the next.
 static bool isFastestId(JoinProgramsOp join, Value scalar) {
   auto id = scalar.getDefiningOp<ProgramIdOp>();
-  return join.getFastestAxis() == 0 ? id && id.getAxis() == 0 : scalar == join.getScalars().back();
+  return id && id.getAxis() == getFastestAxis(join->getParentOfType<func::FuncOp>());
 }
 
 /// The degree of `scalar` as a polynomial in that id; more than 1 for any other function of it.
@@ -92,44 +93,38 @@ static int getDegree(JoinProgramsOp join, Value scalar, DenseMap<Value, int> &kn
   return known[scalar] = std::min(degree, 2);
 }
 
-/// How many programs, from this one on, are found to form a line without a look at each.
-static Value skipAhead(ProgramEmitter &program, JoinProgramsOp join, Value numLeft) {
+/// For scalars that are linear in the id: how many programs, from this one on, form a line.
+static Value measureLine(ProgramEmitter &program, JoinProgramsOp join, Value numLeft) {
   VectorBuilder &code = program.code;
   Value one = code.constant(code.getI32Type(), 1);
-  DenseMap<Value, int> degrees;
-  auto isLinear = [&](Value scalar) { return getDegree(join, scalar, degrees) <= 1; };
-  if (join.getLimits()[1] > 1 || !llvm::all_of(join.getScalars(), isLinear))
-    return one;
-  unsigned axis = join.getFastestAxis();
-  Value id = axis == 0 ? program.readProgramInfo(offsetof(ProgramInfo, id), 0)
-                       : program.getScalar(join.getScalars().back());
-  Value toEdge = code.sub(program.readProgramInfo(offsetof(ProgramInfo, grid), axis), id);
+  unsigned axis = getFastestAxis(program.plan.kernel);
+  Values id = llvm::map_to_vector<4>(llvm::seq(3U), [&](unsigned each) {
+    return program.readProgramInfo(offsetof(ProgramInfo, id), each);
+  });
+  Value toEdge = code.sub(program.readProgramInfo(offsetof(ProgramInfo, grid), axis), id[axis]);
   Value count = code.min(code.min(numLeft, toEdge), join.getLimits()[0]);
-  // The second program shows the step to be right, and the last one that nothing wraps.
   auto isInLine = [&](Value distance) {
-    Value later = code.add(id, distance);
-    auto getLeaf = [&](Value value) {
-      return isFastestId(join, value)               ? later
-             : getDegree(join, value, degrees) == 0 ? program.getScalar(value)
-                                                    : Value();
-    };
-    Values scalars = llvm::map_to_vector<4>(
-        join.getScalars(), [&](Value scalar) { return recompute(code, scalar, getLeaf); });
-    return liesAt(program, join, scalars, distance, code.sub(one, one));
+    Values later = id;
+    later[axis] = code.add(id[axis], distance);
+    return liesAt(program, join, getScalarsOf(program, join, later), distance, code.sub(one, one));
   };
-  Value isStepRight = isInLine(one);
-  return code.select(code.bitAnd(isStepRight, isInLine(code.sub(count, 1))), count, one);
+  // The second program shows the step to be right, and the last one that nothing wraps.
+  auto confirm = [&] {
+    Value isStepRight = isInLine(one);
+    return code.select(code.bitAnd(isStepRight, isInLine(code.sub(count, 1))), count, one);
+  };
+  return code.choose(code.less(1, count), confirm, [&] { return one; });
 }
 
-void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join) {
+/// The sides of the rectangle that the next programs form, found by a look at each.
+static std::array<Value, 2> measureRectangle(ProgramEmitter &program, JoinProgramsOp join,
+                                             Value numLeft) {
   VectorBuilder &code = program.code;
   Value zero = code.constant(code.getI32Type(), 0), one = code.constant(code.getI32Type(), 1);
-  Value numLeft = program.readProgramInfo(offsetof(ProgramInfo, num_left), 0);
 
   // The programs come in lines of `length`, and `lines` of those are complete. The first line grows
   // while it can, in whichever direction its second program lies.
-  Value known = skipAhead(program, join, numLeft);
-  Values initial{known, known, one, code.boolean(false)};
+  Values initial{one, one, one, code.boolean(false)};
   auto loop = scf::WhileOp::create(code, ValueRange(initial).getTypes(), initial, nullptr, nullptr);
   code.setInsertionPointToEnd(loop.getBeforeBody());
   Values state(loop.getBeforeArguments());
@@ -155,12 +150,26 @@ void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join) {
   code.setInsertionPointAfter(loop);
 
   Values end(loop.getResults());
-  program.setScalar(join.getFirst(), code.select(end[3], end[2], end[1]));
-  program.setScalar(join.getSecond(), code.select(end[3], end[1], end[2]));
-  Value count = code.mul(end[1], end[2]);
+  return {code.select(end[3], end[2], end[1]), code.select(end[3], end[1], end[2])};
+}
+
+void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join) {
+  VectorBuilder &code = program.code;
+  Value numLeft = program.readProgramInfo(offsetof(ProgramInfo, num_left), 0);
+  DenseMap<Value, int> degrees;
+  auto isLinear = [&](Value scalar) { return getDegree(join, scalar, degrees) <= 1; };
+  auto [first, second] =
+      join.getLimits()[1] == 1 && llvm::all_of(join.getScalars(), isLinear)
+          ? std::array{measureLine(program, join, numLeft), code.constant(code.getI32Type(), 1)}
+          : measureRectangle(program, join, numLeft);
+  program.setScalar(join.getFirst(), first);
+  program.setScalar(join.getSecond(), second);
+  Value count = code.mul(first, second);
   code.store(program.locateProgramInfo(offsetof(ProgramInfo, num_run), 0), count);
-  for (auto [axis, next] : llvm::enumerate(getLaterId(program, count)))
-    code.store(program.locateProgramInfo(offsetof(ProgramInfo, next_id), axis), next);
+  code.when(code.less(1, count), [&] {
+    for (auto [axis, next] : llvm::enumerate(getLaterId(program, count)))
+      code.store(program.locateProgramInfo(offsetof(ProgramInfo, next_id), axis), next);
+  });
 }
 
 } // namespace ridge::cpu

@@ -157,7 +157,7 @@ static bool dependsOnLoad(Value scalar) {
 /// iterations or programs, if the indices lie evenly spaced. They are read early only within their
 /// array, which may also lead from one program's list of indices into the next one's.
 static Value getDistanceByIndex(ProgramEmitter &program, Value base, Operation *around,
-                                int64_t steps) {
+                                Value steps) {
   VectorBuilder &code = program.code;
   auto loop = dyn_cast_if_present<scf::ForOp>(around);
   bool moves = false;
@@ -187,6 +187,12 @@ static Value getDistanceByIndex(ProgramEmitter &program, Value base, Operation *
   return moves ? getDistance(program, base, later) : Value();
 }
 
+/// About how many gathered pieces of this size to prefetch ahead; at least one.
+static Value countFitting(VectorBuilder &code, Value bytes) {
+  Value zeros = LLVM::CountLeadingZerosOp::create(code, bytes, /*is_zero_poison=*/true);
+  return code.max(code.shiftRight(kGatheredPrefetchBytes, code.sub(63, zeros)), 1);
+}
+
 PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, PrefetchTarget target,
                                    int64_t rowsAtOnce) {
   VectorBuilder &code = program.code;
@@ -202,14 +208,12 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   rowAxis = getVectorAxis(shape.take_front(columnAxis));
   int64_t bytes = getElementBytes(access.type), rowBytes = shape[columnAxis] * bytes;
   int64_t rows = rowAxis < 0 ? 1 : shape[rowAxis];
+  Value used = code.max(code.mul(program.getIndex(access.upper[columnAxis]), bytes), 1);
   if (target == PrefetchTarget::LaterRow) {
     gathered = rows > 1 ? op : nullptr;
     if (!gathered)
       return;
-    Value used = code.max(code.mul(program.getIndex(access.upper[columnAxis]), bytes), 1);
-    Value bits = LLVM::CountLeadingZerosOp::create(code, used, /*is_zero_poison=*/true);
-    Value fitting = code.shiftRight(kGatheredPrefetchBytes, code.sub(63, bits));
-    gatheredRowsAhead = code.max(code.min(fitting, rows / 2), 1);
+    gatheredRowsAhead = code.min(countFitting(code, used), rows / 2);
     return;
   }
   // Rows with a bound may be half padding.
@@ -218,10 +222,15 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
       std::max(kNearPrefetchBytes / std::max<int64_t>(usedBytes, 1),
                target == PrefetchTarget::NextTile ? rows : std::min(rows, rowsAtOnce));
   Operation *around = op->getParentOfType<LoopLikeOpInterface>();
-  if (int64_t tiles = std::clamp<int64_t>(rowsAhead / rows / 2, 1, kMaxIndicesAhead);
-      dependsOnLoad(access.base) && (around || tiles > 1) && rowBytes <= kNearPrefetchBytes)
-    if ((distance = getDistanceByIndex(program, access.base, around, tiles)))
+  bool isNear = target == PrefetchTarget::Near || target == PrefetchTarget::NearSoleStream;
+  if (dependsOnLoad(access.base) && (around || rows == 1)) {
+    Value steps = code.min(countFitting(code, code.mul(used, rows)), kMaxIndicesAhead);
+    if ((distance = getDistanceByIndex(program, access.base, around, steps))) {
+      if (isNear)
+        distance = code.select(code.less(kNearPrefetchBytes, used), kNearPrefetchBytes, distance);
       return;
+    }
+  }
   // Tiles of several rows tend to wrap at the edge of a matrix, so only the next one is a safe bet.
   // So is it where data says which row comes next.
   if (rows > 1 || (!around && dependsOnLoad(access.base)))
@@ -231,19 +240,21 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
     return;
   if (target == PrefetchTarget::NearSoleStream && rows == 1)
     isInParts = isOneLongRun(program, op, rowBytes);
-  bool isNear = target == PrefetchTarget::Near || target == PrefetchTarget::NearSoleStream;
   Value isOneRun = isNear && rows == 1 && program.machine.followsStreamsUnaided
                        ? code.equal(distance, rowBytes)
                        : code.boolean(false);
   if (isNear && rowBytes > kNearPrefetchBytes) {
-    distance = code.index(kNearPrefetchBytes);
+    // Where most of the row is padding, what follows it in memory may never be read.
+    if (rows > 1)
+      distance = code.mul(program.getScalar(access.strides[rowAxis]), bytes);
+    Value isLong = code.bitOr(code.less(kNearPrefetchBytes, used), code.equal(distance, used));
+    distance = code.select(isLong, kNearPrefetchBytes, distance);
   } else if (rowsAhead >= rows) {
     distance = code.mul(distance, rowsAhead / rows);
   } else {
     Value toNextRow = code.mul(program.getScalar(access.strides[rowAxis]), bytes);
     // The padding of a row takes no time, so shorter rows need more of them ahead.
-    Value used = code.max(program.getIndex(access.upper[columnAxis]), 1);
-    Value ahead = code.min(code.max(code.div(kNearPrefetchBytes / bytes, used), rowsAhead), rows);
+    Value ahead = code.min(code.max(code.div(kNearPrefetchBytes, used), rowsAhead), rows);
     firstRowInNextTile = code.sub(rows, ahead);
     distanceIntoNextTile = code.sub(distance, code.mul(toNextRow, firstRowInNextTile));
     distance = code.mul(toNextRow, ahead);

@@ -4,9 +4,6 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// No memory is mapped in smaller pieces.
-static constexpr int64_t kPageBytes = 4096;
-
 /// Lane `i` is element `places[i]` of `low` followed by `high`. All are registers of i32.
 static Value permute(VectorBuilder &code, Value low, Value high, Value places) {
   Type type = low.getType();
@@ -31,12 +28,9 @@ static Value readRegister(const LaneAccess &lanes, Value offsets, Value other) {
   Value begin = code.sub(code.apply<arith::ShRSIOp>(code.add(first, last), 1), count - 1);
   Value places = code.sub(offsets, begin);
   Value start = code.advance(lanes.pointers, element, code.resize(begin, 64));
-  // The window may hold more than the kernel reads, but it lies on a page of which something is.
   Value isInWindow = code.equal(code.roundDown(places, 2 * count), 0);
   Value holds = code.allLanes(code.bitOr(isInWindow, code.bitNot(lanes.mask)));
-  holds = code.bitAnd(holds, code.bitNot(code.equal(code.maskBits(lanes.mask), 0)));
-  holds = code.bitAnd(holds, code.atMost(code.bitAnd(code.toAddress(start), kPageBytes - 1),
-                                         kPageBytes - 2 * count * bytes));
+  holds = code.bitAnd(holds, lanes.isOnMappedPage(start, 2 * count * bytes));
   auto readWindow = [&] {
     Type bits = code.getIntegerType(8 * bytes);
     auto readHalf = [&](int64_t at) {

@@ -3,6 +3,7 @@
 #include "lib/analysis/Access.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/planning/TileExpression.h"
 
 using namespace mlir;
 
@@ -13,6 +14,22 @@ static auto describe(StoreOp update) {
                     getElementTypeOrSelf(update.getValue()));
 }
 
+/// Whether loaded indices send neighbouring elements to places of their own, so that threads may
+/// write the same cache lines.
+static bool scatters(StoreOp store) {
+  Access access = *Access::of(store);
+  if (!access.offsets)
+    return false;
+  int axis = getVectorAxis(access.shape());
+  llvm::SmallSetVector<Value, 16> sources;
+  sources.insert(access.offsets);
+  for (size_t next = 0; next < sources.size(); ++next)
+    if (Operation *op = sources[next].getDefiningOp(); op && isElementwise(op))
+      sources.insert_range(op->getOperands());
+  return guessSpread(TileRef::of(access.offsets), axis) == Spread::Far &&
+         llvm::any_of(sources, [](Value tile) { return tile.getDefiningOp<LoadOp>(); });
+}
+
 CopyPlan::CopyPlan(func::FuncOp kernel, bool isEnabled) {
   bool hasDot = false, mayCopy = isEnabled;
   llvm::SmallBitVector accessed(kernel.getNumArguments());
@@ -21,7 +38,7 @@ CopyPlan::CopyPlan(func::FuncOp kernel, bool isEnabled) {
     auto store = dyn_cast<StoreOp>(op);
     bool isAtomic = isa<AtomicRMWOp, AtomicCASOp>(op), isUpdate = store && getUpdateKind(store);
     hasDot |= isa<DotOp>(op);
-    mayContend |= isAtomic || isUpdate;
+    mayContend |= isAtomic || isUpdate || (store && scatters(store));
     mayCopy &= !isAtomic && !(load && load.getIsVolatile());
     if (!load && !store)
       return;

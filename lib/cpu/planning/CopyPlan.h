@@ -13,8 +13,8 @@ struct CopyPlan {
   /// Unless `isEnabled`, nothing is copied.
   CopyPlan(mlir::func::FuncOp kernel, bool isEnabled);
 
-  /// Whether atomics may make the kernel slower on several threads than on one. Beside a dot, they
-  /// take too little of the time.
+  /// Whether atomics or scatters may make the kernel slower on several threads than on one. Beside
+  /// a dot, they take too little of the time.
   bool mayContend = false;
   /// The updates of each parameter that is copied.
   llvm::MapVector<unsigned, llvm::SmallVector<StoreOp, 1>> updates;

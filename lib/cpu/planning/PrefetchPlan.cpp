@@ -101,16 +101,17 @@ static bool trailsAnother(Value centre, ArrayRef<TileRef> loads) {
 }
 
 static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape, const FusionPlan &fusion) {
+  if (access.shape() != shape)
+    return false;
   int axis = getVectorAxis(shape);
   std::optional<int64_t> stride = access.constantStride(axis);
   // Several rows with the same runs move from tile to tile as plain ones do.
-  if (access.shape() == shape && stride == 0 && access.isView() &&
-      findUsualStep(access.offsets, axis) == 1) {
+  if (stride == 0 && access.isView() && findUsualStep(access.offsets, axis) == 1) {
     int rowAxis = getVectorAxis(shape.take_front(axis));
     return rowAxis >= 0 && shape[rowAxis] > 1 && isUniformAlong(access.offsets, rowAxis);
   }
-  return access.shape() == shape && (!access.offsets || fusion.hasGatheredRows(access)) &&
-         (stride == 1 || stride == 2) && getRowBytes(access.type) >= kCacheLineBytes;
+  return (!access.offsets || fusion.hasGatheredRows(access)) && (stride == 1 || stride == 2) &&
+         getRowBytes(access.type) >= kCacheLineBytes;
 }
 
 /// For each load of a block: the traversal that performs it, and the later ones of the same shape,

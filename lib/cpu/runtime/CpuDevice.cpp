@@ -35,7 +35,7 @@ public:
         parameters(kernel.parameters), isCooperative(kernel.isCooperative),
         arenaBytes(kernel.scratchBytes), programsMayWait(mayWait(kernel)),
         runLength(getRunLength(kernel)), programsMayContend(mayContend(kernel)),
-        multiprocessors(multiprocessors) {}
+        fastestAxis(getFastestAxis(kernel)), multiprocessors(multiprocessors) {}
 
   void launch(const Launch &launch) override {
     checkArgumentCount(name, parameters.size(), launch.arguments.size());
@@ -44,7 +44,7 @@ public:
     if (llvm::any_of(launch.grid.size, [](int32_t size) { return size <= 0; }))
       return;
     auto [x, y, z] = launch.grid.size;
-    ridge_launch running = {entry, launch.arguments.data(), {x, y, z}, &getStopFlag()};
+    ridge_launch running = {entry, launch.arguments.data(), {x, y, z}, &getStopFlag(), fastestAxis};
     int64_t count = launch.grid.numPrograms();
     if (programsMayWait && numThreads() < count && count <= multiprocessors)
       return runOnOwnThreads(running, count);
@@ -153,6 +153,7 @@ private:
   bool programsMayWait;
   RunLength runLength;
   bool programsMayContend;
+  int fastestAxis;
   int64_t multiprocessors;
   /// The last problem that was found too small to share.
   std::atomic<size_t> smallProblem = 0;

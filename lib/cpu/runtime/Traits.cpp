@@ -27,4 +27,10 @@ RunLength getRunLength(const CompiledKernel &kernel) {
 
 bool mayContend(const CompiledKernel &kernel) { return defines(kernel, kMayContendSymbol); }
 
+int getFastestAxis(const CompiledKernel &kernel) {
+  return defines(kernel, kFastestAxisSymbols[0])   ? 1
+         : defines(kernel, kFastestAxisSymbols[1]) ? 2
+                                                   : 0;
+}
+
 } // namespace ridge::cpu

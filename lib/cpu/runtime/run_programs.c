@@ -16,6 +16,8 @@ struct ridge_launch {
   int32_t grid[3];
   /* Null, or a byte that ends the launch once it is not 0. */
   const void *stop_flag;
+  /* The axis of the grid that counts up first. The others follow in their own order. */
+  int fastest_axis;
   /* The first program to fail sets these. */
   char has_failed;
   const char *failure;
@@ -137,20 +139,25 @@ static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_
   struct ridge_program_info info = ridge_describe_task(launch, RIDGE_RUN_PROGRAM);
   const char *failure = NULL, *stop = (const char *)launch->stop_flag;
   int64_t index = begin;
-  int axis;
+  const int fastest = launch->fastest_axis;
+  const int order[3] = {fastest, fastest == 0 ? 1 : 0, fastest == 2 ? 1 : 2};
+  int turn;
   info.is_first = ridge_join_launch(launch);
   if (launch->slots)
     info.copies = ridge_work_on_copies(launch, RIDGE_CLEAR_COPIES, thread, arena);
-  for (axis = 0; axis < 3; index /= launch->grid[axis++]) {
+  for (turn = 0; turn < 3; index /= launch->grid[order[turn++]]) {
+    int axis = order[turn];
     info.grid[axis] = launch->grid[axis];
     info.next_id[axis] = (int32_t)(index % launch->grid[axis]);
   }
   for (index = begin; index < end && !failure; index += info.num_run) {
     if (stop && __atomic_load_n(stop, __ATOMIC_RELAXED))
       break;
-    memcpy(info.id, info.next_id, sizeof info.id);
-    for (axis = 0; axis < 3 && ++info.next_id[axis] == info.grid[axis]; ++axis)
-      info.next_id[axis] = 0;
+    /* A wider load would wait for the stores that have just written these. */
+    for (turn = 0; turn < 3; ++turn)
+      info.id[turn] = __atomic_load_n(&info.next_id[turn], __ATOMIC_RELAXED);
+    for (turn = 0; turn < 3 && ++info.next_id[order[turn]] == info.grid[order[turn]]; ++turn)
+      info.next_id[order[turn]] = 0;
     info.num_left = end - index < INT32_MAX ? (int32_t)(end - index) : INT32_MAX;
     failure = launch->entry(launch->arguments, &info, arena);
     info.is_first = 0;

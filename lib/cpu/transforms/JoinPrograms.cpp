@@ -3,6 +3,7 @@
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/GridOrder.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/transforms/Scalars.h"
 
@@ -56,6 +57,8 @@ public:
     chooseFactors();
     if (!directions.empty())
       join();
+    else if (dots.empty())
+      reorderGrid(findAxesAlongMemory());
   }
 
 private:
@@ -251,33 +254,30 @@ private:
     }
   }
 
-  /// Renumbers the programs so that the grid's axis `fastest` counts up first. Returns the new id
-  /// along that axis.
-  Value reorderGrid(ImplicitLocOpBuilder &builder, unsigned fastest) {
-    SmallVector<ProgramIdOp> old;
-    kernel.walk([&](ProgramIdOp id) { old.push_back(id); });
-    auto getSize = [&](unsigned axis) {
-      return extendTo64(builder, NumProgramsOp::create(builder, axis));
-    };
-    Value number = makeInteger(builder, builder.getI64Type(), 0);
-    for (unsigned axis : llvm::reverse(llvm::seq(fastest + 1)))
-      number = builder.createOrFold<arith::AddIOp>(
-          builder.createOrFold<arith::MulIOp>(number, getSize(axis)),
-          extendTo64(builder, ProgramIdOp::create(builder, axis)));
-    Value first;
-    for (unsigned turn : llvm::seq(fastest + 1)) {
-      unsigned axis = turn == 0 ? fastest : turn - 1;
-      Value id = arith::TruncIOp::create(builder, builder.getI32Type(),
-                                         arith::RemUIOp::create(builder, number, getSize(axis)));
-      // This tells the analyses what they know of any program's id.
-      id = arith::MaxSIOp::create(builder, id, makeInteger(builder, id.getType(), 0));
-      number = arith::DivUIOp::create(builder, number, getSize(axis));
-      for (ProgramIdOp each : old)
-        if (each.getAxis() == axis)
-          each.replaceAllUsesWith(id);
-      first = first ? first : id;
+  /// Lets the axis of the grid that is alone in `axes`, if there is one, count up first.
+  void reorderGrid(unsigned axes) {
+    if (axes > 1 && llvm::isPowerOf2_32(axes))
+      setFastestAxis(kernel, llvm::Log2_32(axes));
+  }
+
+  /// The axes of the grid along which the rows of narrow tiles continue. Where those cannot be
+  /// joined, it still helps if they follow each other.
+  unsigned findAxesAlongMemory() {
+    llvm::SmallSetVector<Value, 16> terms;
+    kernel.walk([&](Operation *op) {
+      if (isa<LoadOp, StoreOp>(op) && isMatrix(op) &&
+          getRowBytes(getAccessedType(op->getOperand(0).getType())) <= kMaxNarrowRowBytes)
+        terms.insert(op->getOperand(0));
+    });
+    unsigned axes = 0;
+    for (size_t next = 0; next < terms.size(); ++next) {
+      Operation *op = terms[next].getDefiningOp();
+      if (std::optional<BlockRange> range = BlockRange::match(terms[next]))
+        axes |= gridAxes.lookup(range->start);
+      else if (isa_and_present<arith::AddIOp, arith::ExtSIOp, AddPtrOp, BroadcastOp, ReshapeOp>(op))
+        terms.insert_range(op->getOperands());
     }
-    return first;
+    return axes;
   }
 
   static void widen(const ParallelAxis &axis, int64_t size, Value used, const AxisAnalysis &facts) {
@@ -332,19 +332,7 @@ private:
             size * direction.factor, used, facts);
     }
 
-    unsigned axes = gridAxes.lookup(directions.front().range.start);
-    builder.setInsertionPointToStart(&body);
-    if (axes <= 1 || !llvm::isPowerOf2_32(axes))
-      return;
-    Value id = reorderGrid(builder, llvm::Log2_32(axes));
-    if (directions.size() > 1)
-      return;
-    op.getScalarsMutable().append(id);
-    steps[0].push_back(1);
-    steps[1].push_back(0);
-    op.setFirstSteps(steps[0]);
-    op.setSecondSteps(steps[1]);
-    op.setFastestAxis(llvm::Log2_32(axes));
+    reorderGrid(gridAxes.lookup(directions.front().range.start));
   }
 
   func::FuncOp kernel;

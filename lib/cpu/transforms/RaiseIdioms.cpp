@@ -284,6 +284,9 @@ static void dropGuard(arith::SelectOp guard) {
   guard.erase();
 }
 
+/// Summing a row of this length takes less time than adding it to one in the arena.
+static constexpr int64_t kMinLongRow = 128;
+
 /// Whether reducing a tile that is `start` throughout gives `start`.
 static bool isFixedPoint(Value start, Operation &combine) {
   return isa<arith::AddIOp, arith::AddFOp>(combine)
@@ -311,7 +314,9 @@ static void sumEarly(ReduceOp sum) {
       !isFixedPoint(initial.get(), *add) || !matchPattern(initial.get(), m_Constant(&start)))
     return;
   OpOperand &term = add->getOpOperand(add->getOperand(0) == carried);
-  if (static_cast<int>(sum.getAxis()) >= getVectorAxis(getShape(total.getType())) &&
+  ArrayRef<int64_t> shape = getShape(total.getType());
+  if (static_cast<int>(sum.getAxis()) >= getVectorAxis(shape) &&
+      shape[sum.getAxis()] < kMinLongRow &&
       (guard || !isSum(sum) || !MatrixAndVector::match(term.get(), sum.getAxis())))
     return;
 
@@ -324,8 +329,11 @@ static void sumEarly(ReduceOp sum) {
     term.set(guard);
     add->moveAfter(guard);
   }
-  auto sums = cast<ShapedType>(sum.getResult(0).getType());
-  initial.set(arith::ConstantOp::create(builder, sum.getLoc(), start.resizeSplat(sums)));
+  Type sums = sum.getResult(0).getType();
+  initial.set(arith::ConstantOp::create(builder, sum.getLoc(),
+                                        isa<ShapedType>(sums)
+                                            ? TypedAttr(start.resizeSplat(cast<ShapedType>(sums)))
+                                            : start.getSplatValue<TypedAttr>()));
   for (Value tile : {Value(carried), Value(add->getResult(0)), Value(total)})
     tile.setType(sums);
   sum.getResult(0).replaceAllUsesWith(total);

@@ -59,7 +59,9 @@ TEST(ThreadPool, CoversEveryIndexOnceWhileItDismissesThreads) {
     // The second call may run alone, by what the first has found.
     for (int call : {1, 2}) {
       parallelFor(count, visit,
-                  {.runs = count > 100 ? RunLength::Long : RunLength::Short, .isUnordered = true, .contender = 1});
+                  {.runs = count > 100 ? RunLength::Long : RunLength::Short,
+                   .isUnordered = true,
+                   .contender = 1});
       EXPECT_EQ(llvm::count(visits, call), count);
     }
   }

@@ -10,7 +10,7 @@ struct ridge_code {
   ridge_entry *entry;
   /* Whether its programs may wait for each other. */
   int may_wait;
-  int wanted_runs, may_contend;
+  int wanted_runs, may_contend, fastest_axis;
 };
 
 static pthread_once_t ridge_once = PTHREAD_ONCE_INIT;
@@ -33,7 +33,7 @@ static int ridge_run_share(void *launch, int64_t begin, int64_t end, int thread)
 static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
                      const struct ridge_argument *arguments) {
   struct ridge_launch launch;
-  struct ridge_job job = {ridge_run_share,      ridge_has_arena, &launch, 0, 0,
+  struct ridge_job job = {ridge_run_share,   ridge_has_arena, &launch, 0, 0,
                           code->wanted_runs, !code->may_wait, 0,       0, 0};
   int axis, status = ridge_count_programs(grid, INT32_MAX, &job.count);
   if (status != RIDGE_OK || job.count == 0)
@@ -41,6 +41,7 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
   memset(&launch, 0, sizeof launch);
   launch.entry = code->entry;
   launch.arguments = arguments;
+  launch.fastest_axis = code->fastest_axis;
   for (axis = 0; axis < 3; ++axis)
     launch.grid[axis] = (int32_t)grid[axis];
   pthread_once(&ridge_once, ridge_prepare);

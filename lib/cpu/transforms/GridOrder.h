@@ -1,0 +1,20 @@
+// The order in which a grid's programs run. Axis 0 counts up first, unless the kernel has the
+// attribute `rcpu.fastest_axis`: then that axis does, and the others follow in their own order.
+
+#pragma once
+
+#include "dialect/ridge/Ops.h"
+
+namespace ridge::cpu {
+
+unsigned getFastestAxis(mlir::func::FuncOp kernel);
+void setFastestAxis(mlir::func::FuncOp kernel, unsigned axis);
+
+/// All three axes, from the fastest to the slowest.
+std::array<unsigned, 3> getGridOrder(mlir::func::FuncOp kernel);
+
+/// Replaces the attribute by arithmetic on the programs' ids, for analyses that know only the usual
+/// order.
+void spellOutGridOrder(mlir::func::FuncOp kernel);
+
+} // namespace ridge::cpu
