@@ -122,16 +122,17 @@ def test_usual_powers_are_within_one_ulp_and_whole_ones_exact(launch):
 
 
 @ridge.jit
-def raise_to(out, x, POWER: tl.constexpr):
+def raise_to(out, x, power, CONSTANT: tl.constexpr):
     i = tl.program_id(0) * 256 + tl.arange(0, 256)
-    tl.store(out + i, tl.extra.libdevice.pow(tl.load(x + i), POWER))
+    tl.store(out + i, tl.extra.libdevice.pow(tl.load(x + i), CONSTANT or power))
 
 
+@pytest.mark.parametrize("is_constant", [True, False])
 @pytest.mark.parametrize("power", [-2.0, -1.0, -0.5, 0.5, 2.0, 3.0, 4.0])
-def test_constant_powers_are_as_in_c(launch, power):
+def test_powers_by_a_scalar_are_as_in_c(launch, power, is_constant):
     x = sample_floats(20)
     got = np.empty_like(x)
-    launch(raise_to, (x.size // 256,), got, x, power)
+    launch(raise_to, (x.size // 256,), got, x, power, power * is_constant)
     with np.errstate(all="ignore"):
         exact = np.longdouble(x) ** np.full(x.size, power, np.longdouble)
         rounded = np.float32(exact)

@@ -102,6 +102,20 @@ def test_private_copies_keep_updates_that_leave_their_array(device, kind, functi
 
 
 @ridge.jit
+def draw_tickets(tickets, counters, queues):
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    tl.store(tickets + i, tl.atomic_add(counters + tl.load(queues + i), 1))
+
+
+def test_each_ticket_is_drawn_once(launch):
+    queues = np.random.default_rng(0).integers(0, 5, 1 << 17, np.int32)
+    tickets, counters = np.empty_like(queues), np.zeros(5, np.int32)
+    launch(draw_tickets, (1 << 10,), tickets, counters, queues)
+    for queue, drawn in enumerate(counters):
+        np.testing.assert_array_equal(np.sort(tickets[queues == queue]), np.arange(drawn))
+
+
+@ridge.jit
 def add_and_watch(out, same, seen):
     own = tl.program_id(0)
     tl.atomic_add(out + own, 1)

@@ -400,6 +400,27 @@ def test_a_tile_with_no_mask_must_divide_the_size(tmp_path, grid, starts):
     assert [launch(out, 112), launch(out, 96), out.sum()] == [NO_VARIANT, OK, 96]
 
 
+def test_a_launcher_orders_its_grid_and_merges_private_copies(tmp_path):
+    source = """
+        def add_tiles(out, x, n):
+            rows = tl.program_id(0) * 8 + tl.arange(0, 8)[:, None]
+            columns = tl.program_id(1) * 16 + tl.arange(0, 16)
+            tl.atomic_add(out + columns, tl.sum(tl.load(x + rows * 80 + columns[None, :]), 0))
+    """
+    workload = """
+        format = 1
+        grid = ["n // 8", 5]
+        problem = { n = 64 }
+        [arguments]
+        out = { type = "i32", shape = [80] }
+        x = { type = "i32", shape = ["n", 80] }
+    """
+    launch = Launcher(tmp_path, write_kernel(tmp_path, source, workload))
+    x, out = np.random.default_rng(0).integers(0, 99, (4000, 80), np.int32), np.ones(80, np.int32)
+    assert launch(out, x, len(x)) == OK
+    np.testing.assert_array_equal(out, 1 + x.sum(0))
+
+
 def test_a_signature_is_checked_and_any_thread_may_launch(tmp_path):
     signature = "*fp32:16,*fp32,*fp32,fp32,i32,64"
     launch = Launcher(

@@ -49,7 +49,7 @@ class FlatKernels(KernelKind):
         if self.choose.chance(0.4):
             value = self.name(f"{value} * {self.read()}")
         rules = [self.store, self.store, self.scatter, self.update, self.normalise, self.normalise]
-        rules += [self.update, self.update_totals, self.permute_in_place]
+        rules += [self.update, self.update_totals, self.permute_in_place, self.reduce_after_loop]
         self.choose.pick([*rules, self.change_in_place, self.accumulate, self.stream])(value)
 
     def flat_index(self, i=None):
@@ -165,6 +165,15 @@ class FlatKernels(KernelKind):
         with self.block("for step in range(iterations):"):
             self.emit(f"{value} += {self.read(self.name(f'{self.i} + step * 33'))}")
         self.store(value)
+
+    def reduce_after_loop(self, value):
+        reduce, step = self.choose.pick([("sum", "{} + {}"), ("max", "tl.maximum({}, {})")])
+        total = self.name(f"tl.zeros([{self.size}], tl.float32)")
+        with self.block("for step in range(iterations):"):
+            term = step.format(total, self.read(self.name(f"{self.i} + step * 33")))
+            guarded = f"tl.where({self.inside}, {term}, {total})"
+            self.emit(f"{total} = {self.choose.pick([term, guarded])}")
+        self.store(self.name(f"{value} + tl.{reduce}({total}) % 16"))
 
     def stream(self, _):
         """In a loop, the size of the buffer alone makes a store non-temporal."""
