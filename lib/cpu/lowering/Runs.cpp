@@ -410,8 +410,9 @@ Value RunCutter::isOneRun(const Series &series, const Run &run) const {
   VectorBuilder &code = program.code;
   Value length = code.sub(series.first.end, series.first.begin), result = code.boolean(true);
   for (auto [visit, line, own] : llvm::zip(getLines(), series.first.lines, run.lines)) {
-    // What is computed anew has only been tested for the length of one run.
-    if (own.isUsed && !line.step && (visit.isStoredLoad || line.slope != 0))
+    // A stored load does not show which lines it depends on, and a slope that is computed anew has
+    // only been tested for the length of one run.
+    if (!line.step && (visit.isStoredLoad || line.slope != 0))
       return code.boolean(false);
     if (own.isUsed && line.step)
       result =
