@@ -2,6 +2,8 @@
 
 #include "lib/transforms/Scalars.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace ridge::cpu {
@@ -20,6 +22,65 @@ void setFastestAxis(func::FuncOp kernel, unsigned axis) {
 std::array<unsigned, 3> getGridOrder(func::FuncOp kernel) {
   unsigned fastest = getFastestAxis(kernel);
   return {fastest, fastest == 0 ? 1U : 0U, fastest == 2 ? 1U : 2U};
+}
+
+namespace {
+
+/// A product of a constant and of sizes that are taken to be at least 1.
+struct Factor {
+  bool isLessThan(const Factor &other) const {
+    auto isShared = [&](Value size) {
+      return llvm::count(sizes, size) <= llvm::count(other.sizes, size);
+    };
+    return llvm::all_of(sizes, isShared) && constant <= other.constant &&
+           (constant < other.constant || sizes.size() < other.sizes.size());
+  }
+
+  double constant = 1;
+  SmallVector<Value, 2> sizes;
+};
+
+} // namespace
+
+/// What the program's id along `axis` is multiplied by, in the first term of `value` that has it.
+static std::optional<Factor> findFactor(Value value, unsigned axis, int &visitsLeft) {
+  Operation *op = value.getDefiningOp();
+  if (auto id = dyn_cast_if_present<ProgramIdOp>(op); id && id.getAxis() == axis)
+    return Factor();
+  if (--visitsLeft < 0 || !isa_and_present<arith::AddIOp, arith::MulIOp, arith::ExtSIOp, AddPtrOp,
+                                           AssumeOp, SplatOp, BroadcastOp, ReshapeOp>(op))
+    return std::nullopt;
+  for (OpOperand &operand : op->getOpOperands()) {
+    std::optional<Factor> factor = findFactor(operand.get(), axis, visitsLeft);
+    if (factor && isa<arith::MulIOp>(op)) {
+      Value other = op->getOperand(1 - operand.getOperandNumber());
+      while (isa_and_present<SplatOp, arith::ExtSIOp>(other.getDefiningOp()))
+        other = other.getDefiningOp()->getOperand(0);
+      if (APInt constant; matchPattern(other, m_ConstantInt(&constant)))
+        factor->constant *= std::abs(constant.signedRoundToDouble());
+      else
+        factor->sizes.push_back(other);
+    }
+    if (factor)
+      return factor;
+  }
+  return std::nullopt;
+}
+
+unsigned findInnermostAxis(Value address) {
+  auto find = [&](unsigned axis) {
+    int visitsLeft = 128;
+    return findFactor(address, axis, visitsLeft);
+  };
+  unsigned innermost = 0;
+  std::optional<Factor> least = find(0);
+  for (unsigned axis : {1, 2}) {
+    if (std::optional<Factor> own = find(axis); own && least && own->isLessThan(*least)) {
+      innermost = axis;
+      least = own;
+    }
+  }
+  return innermost;
 }
 
 void spellOutGridOrder(func::FuncOp kernel) {

@@ -13,6 +13,10 @@ void setFastestAxis(mlir::func::FuncOp kernel, unsigned axis);
 /// All three axes, from the fastest to the slowest.
 std::array<unsigned, 3> getGridOrder(mlir::func::FuncOp kernel);
 
+/// The axis whose programs lie closest together at `address`, if its factors show that: 1 for
+/// `(id0 * heads + id1) * width`. Else 0.
+unsigned findInnermostAxis(mlir::Value address);
+
 /// Replaces the attribute by arithmetic on the programs' ids, for analyses that know only the usual
 /// order.
 void spellOutGridOrder(mlir::func::FuncOp kernel);

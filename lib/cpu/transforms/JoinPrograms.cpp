@@ -57,7 +57,7 @@ public:
     chooseFactors();
     if (!directions.empty())
       join();
-    else if (dots.empty())
+    else if (dots.empty() && !stores.empty())
       reorderGrid(findAxesAlongMemory());
   }
 
@@ -260,8 +260,8 @@ private:
       setFastestAxis(kernel, llvm::Log2_32(axes));
   }
 
-  /// The axes of the grid along which the rows of narrow tiles continue. Where those cannot be
-  /// joined, it still helps if they follow each other.
+  /// The axes of the grid along which the rows of narrow tiles, or else the stores, continue. Where
+  /// those cannot be joined, it still helps if they follow each other.
   unsigned findAxesAlongMemory() {
     llvm::SmallSetVector<Value, 16> terms;
     kernel.walk([&](Operation *op) {
@@ -277,7 +277,7 @@ private:
       else if (isa_and_present<arith::AddIOp, arith::ExtSIOp, AddPtrOp, BroadcastOp, ReshapeOp>(op))
         terms.insert_range(op->getOperands());
     }
-    return axes;
+    return terms.empty() ? 1U << findInnermostAxis(stores.front()->getOperand(0)) : axes;
   }
 
   static void widen(const ParallelAxis &axis, int64_t size, Value used, const AxisAnalysis &facts) {

@@ -47,3 +47,17 @@ func.func @local_positions(%out: !ridge.ptr<f32>, %height: i32, %pitch: i32) {
   }
   return
 }
+
+// Nothing can be joined, but programs along axis 1 write neighbouring rows.
+// CHECK-LABEL: @heads
+// CHECK-SAME: rcpu.fastest_axis = 1
+func.func @heads(%out: !ridge.ptr<f32>, %heads: i32, %width: i32, %value: f32) {
+  %token = ridge.program_id 0
+  %head = ridge.program_id 1
+  %first = arith.muli %token, %heads : i32
+  %row = arith.addi %first, %head : i32
+  %offset = arith.muli %row, %width : i32
+  %at = ridge.addptr %out, %offset : !ridge.ptr<f32>, i32
+  ridge.store %at, %value : !ridge.ptr<f32>
+  return
+}
