@@ -164,7 +164,7 @@ static int ridge_count_parts(void) {
   return ridge_num_threads < RIDGE_MAX_PARTS ? ridge_num_threads : RIDGE_MAX_PARTS;
 }
 
-static void ridge_divide(const struct ridge_job *job) {
+static void ridge_make_parts(const struct ridge_job *job) {
   int part, count = ridge_count_parts();
   int64_t begin = 0, unit = ridge_get_unit(job, (int64_t)RIDGE_RUNS_PER_SHARE * ridge_num_threads);
   unit = job->wanted_runs == RIDGE_EVEN_RUNS ? 1 : unit;
@@ -376,7 +376,7 @@ static void ridge_work_and_watch(struct ridge_job *job, double alone) {
 /* `alone` is what `ridge_time_alone` has returned. */
 static void ridge_share(struct ridge_job *job, double alone) {
   if (job->is_unordered)
-    ridge_divide(job);
+    ridge_make_parts(job);
   ridge_keep_workers_off(sched_getcpu());
   RIDGE_STORE(ridge_pool.job, job);
   ridge_call_workers();
