@@ -9,12 +9,13 @@ Each case goes through enough different weights that none is still in a cache wh
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-from cpu_timing import ROUNDS, Case, Timer
+from cpu_timing import ROUNDS, SETTLING_SECONDS, Case, Timer
 
 import ridge
 import ridge.language as tl
@@ -120,6 +121,8 @@ def time_product(timer: Timer, kernel: Any, product: Any, weights: Any) -> float
 
     run()
     np.testing.assert_array_equal(out, x.astype(np.float32) @ meant)
+    # The threads of NumPy's BLAS go on spinning for a while.
+    time.sleep(SETTLING_SECONDS if timer.threads > 1 else 0)
     return timer.take_turns([run], ROUNDS, timer.seconds / 4, 0)[0] / len(copies)
 
 
