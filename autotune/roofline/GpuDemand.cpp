@@ -249,6 +249,8 @@ void DemandBuilder::addAccess(const AccessWork &access) {
 void DemandBuilder::addTensorMemory(Block *block, Phase &phase) const {
   const gpu::BlockSummary &summary = getSummary(block);
   phase.instructions += summary.tensorMemoryLoads + summary.tensorMemoryStores;
+  if (phase.hasAsyncDots && architecture.has(GpuArchitecture::Tcgen05))
+    phase.dotStarts = summary.accumulators > 0 ? 0 : 1.0 * device.sm.partitions / demand.numWarps;
   // The end of the issuer's dot frees its stage at once, and not the start of the next.
   if (summary.accumulators > 0)
     phase.stagesAhead = std::max(phase.stagesAhead, summary.stages);

@@ -45,6 +45,9 @@ struct GpuPhase {
   /// How many executions' loads are in flight at once.
   int stagesAhead = 1;
 
+  /// How often each warp lets the tensor cores idle before its dots. In tensor memory one thread
+  /// starts them for all, and an issuer has the next ones queued.
+  double dotStarts = 1;
   /// Whether the threads wait for a dot in tensor memory, and the next dot for them.
   bool alternatesWithDot = false;
   /// The share of the executions that the issuer makes while the consumers are at an earlier tile.

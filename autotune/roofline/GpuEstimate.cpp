@@ -93,7 +93,7 @@ static ProgramTimes getProgramTimes(const GpuDemand &demand, const GpuCosts &cos
     double filling = phase.stagesAhead > 1
                          ? runs * phase.stagesAhead * phase.copies * costs.fillInstructions
                          : 0;
-    double idleDots = dots > 0 ? costs.dotStartClocks : 0;
+    double idleDots = dots > 0 ? phase.dotStarts * costs.dotStartClocks : 0;
     double idleBanks = phase.barriers * costs.idleBankClocks;
 
     times.dots += phase.executions * (dots + idleDots * warpsPerScheduler);

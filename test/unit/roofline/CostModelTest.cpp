@@ -272,6 +272,19 @@ def sums(out, x, n):
   EXPECT_EQ(assess(call, getB200()).occupancy.programs, 2);
 }
 
+TEST(GpuEstimate, OneThreadStartsADotInTensorMemory) {
+  TestCall call = callMatmul(kF16, 4096, 4096, 4096, {128, 256, 64});
+  KernelModule kernel = call.build();
+  CostModel model(kernel, call.launch(), getB200());
+  auto getDotSeconds = [&](int warps, bool hasIssuer) {
+    Estimate estimate = model.assess({.numWarps = warps, .specialisesWarps = hasIssuer}).estimate;
+    return llvm::find_if(estimate.terms, [](auto &term) { return term.resource == "tensor_fp16"; })
+        ->seconds;
+  };
+  EXPECT_DOUBLE_EQ(getDotSeconds(8, false), getDotSeconds(16, false));
+  EXPECT_LT(getDotSeconds(8, true), getDotSeconds(8, false));
+}
+
 TEST(GpuEstimate, AnIssuerHidesWhatTheConsumersDo) {
   auto getGain = [](const TestCall &call) {
     KernelModule kernel = call.build();
