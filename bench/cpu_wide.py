@@ -1,8 +1,8 @@
 """Times many kinds of kernel, written as for a GPU, on the CPU beside PyTorch.
 
 Every result is checked first. Both sides allocate their output, they take turns, and the shortest
-time of each counts. A ratio above 1 means that Ridge is faster. A third of the cases is set aside,
-and runs only with --held-out. With --interfaces, the large cases are instead launched from Python,
+time of each counts. A ratio above 1 means that Ridge is faster. Some of the cases are set aside,
+and run only with --held-out. With --interfaces, the large cases are instead launched from Python,
 the C++ library, C and the command line.
 """
 
@@ -185,7 +185,7 @@ def measure(options: argparse.Namespace, threads: int, cache: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", action="append", help="only the cases whose name contains this")
-    parser.add_argument("--held-out", action="store_true", help="include the third set aside")
+    parser.add_argument("--held-out", action="store_true", help="include the cases set aside")
     parser.add_argument("--eager", action="store_true", help="without Inductor and the roofline")
     parser.add_argument("--interfaces", action="store_true", help="compare Ridge's four instead")
     parser.add_argument("--device", default="cpu", help="cpu:avx2 holds the peers to AVX2 too")

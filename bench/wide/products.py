@@ -9,7 +9,7 @@ import ridge
 import ridge.language as tl
 from ridge import cdiv
 
-from .case import BF16, F32, I8, Problem, case, indices, random, unpack
+from .case import BF16, F16, F32, I8, Problem, case, indices, random, unpack
 
 
 @ridge.jit
@@ -214,3 +214,81 @@ def linear_attention(dtype, length, heads=8):
         return q @ (updates.cumsum(1) - updates).to(dtype) + (q @ k.mT).tril() @ v
 
     return Problem(attend_linearly, (heads,), (q, k, v, length, 64, 64), peer)
+
+
+@ridge.jit
+def linear(out, x, w, bias, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    m, n = tl.program_id(0) * BM + tl.arange(0, BM), tl.program_id(1) * BN + tl.arange(0, BN)
+    total = tl.zeros((BM, BN), tl.float32)
+    for first in range(0, K, BK):
+        k = first + tl.arange(0, BK)[None, :]
+        rows = tl.load(x + m[:, None] * K + k, (m[:, None] < M) & (k < K), 0)
+        weights = tl.load(w + n[:, None] * K + k, (n[:, None] < N) & (k < K), 0)
+        total = tl.dot(rows, tl.trans(weights.to(rows.dtype)), total)
+    y = tl.maximum(total + tl.load(bias + n, n < N)[None, :], 0)
+    tl.store(out + m[:, None] * N + n[None, :], y, (m[:, None] < M) & (n[None, :] < N))
+
+
+def layer(dtype, weights, m, n, k):
+    x, w, bias = random(m, k, dtype=dtype), random(n, k, dtype=weights), random(n, dtype=dtype)
+    converted, rows = w.to(dtype), 16 if m < 16 else 32
+
+    def peer():
+        return torch.nn.functional.linear(x, converted, bias).relu_()
+
+    return Problem(linear, (cdiv(m, rows), cdiv(n, 32)), (x, w, bias, m, n, k, rows, 32, 64), peer)
+
+
+case("decoding", (F16, F16, 1, 5120, 3000), (F32, F32, 3, 2048, 5632), (BF16, I8, 1, 4096, 4096))(
+    layer
+)
+case("dot tiles", (F32, F32, 700, 900, 520), (BF16, BF16, 100, 300, 200))(layer)
+
+
+@ridge.jit
+def differentiate(out, q, k, v, do, logs, deltas, length, D: tl.constexpr, BLOCK: tl.constexpr):
+    """The gradient of attention's keys."""
+    head, t, d = tl.program_id(1) * length, tl.arange(0, BLOCK), tl.arange(0, D)[None, :]
+    own = (head + tl.program_id(0) * BLOCK + t)[:, None] * D + d
+    keys, values, total = tl.load(k + own), tl.load(v + own), tl.zeros((BLOCK, D), tl.float32)
+    for first in range(0, length, BLOCK):
+        rows = head + first + t
+        queries, given = tl.load(q + rows[:, None] * D + d), tl.load(do + rows[:, None] * D + d)
+        p = tl.exp(tl.dot(keys, queries.T) - tl.load(logs + rows)[None, :])
+        ds = p * (tl.dot(values, given.T) - tl.load(deltas + rows)[None, :])
+        total += tl.dot(ds.to(keys.dtype), queries)
+    tl.store(out + own, total)
+
+
+@case("serving", (F32, 1024), (BF16, 128))
+def attention_backward(dtype, length, heads=4):
+    q, k, v, do = random(4, heads, length, 64, dtype=dtype)
+    scores = q.float() @ k.float().mT
+    logs, deltas = scores.logsumexp(2), (scores.softmax(2) @ v.float() * do).sum(2)
+
+    def peer():
+        ds = (k @ q.mT - logs[:, None]).exp_() * (v @ do.mT - deltas[:, None])
+        return ds.to(dtype) @ q
+
+    arguments = q, k, v, do, logs, deltas, length, 64, 64
+    return Problem(differentiate, (length // 64, heads), arguments, peer)
+
+
+@ridge.jit
+def multiply_scaled(out, a, b, a_scales, b_scales, N, K, BLOCK: tl.constexpr):
+    m = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
+    n = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[None, :]
+    k, total = tl.arange(0, BLOCK), tl.zeros((BLOCK, BLOCK), tl.int32)
+    for first in range(0, K, BLOCK):
+        total += tl.dot(
+            tl.load(a + m * K + first + k[None, :]), tl.load(b + (first + k[:, None]) * N + n)
+        )
+    tl.store(out + m * N + n, total * tl.load(a_scales + m) * tl.load(b_scales + n))
+
+
+@case("serving", (512, 512, 1024))
+def quantised_gemm(m, n, k):
+    """The peer multiplies in fp32, which PyTorch does well on every processor."""
+    a, b, scales = random(m, k, dtype=I8), random(k, n, dtype=I8), (random(m, 1), random(n))
+    x, w = a * scales[0], b * scales[1]
+    return Problem(multiply_scaled, (m // 64, n // 64), (a, b, *scales, n, k, 64), lambda: x @ w)
