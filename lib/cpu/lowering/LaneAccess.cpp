@@ -175,6 +175,16 @@ Value LaneAccess::read(Value other) const {
       [&] { return copyByWord(*this, other, /*isRead=*/true); });
 }
 
+/// If a masked store truncates its lanes and only one is known to be on, LLVM 22 stores that lane
+/// whole, over its neighbours. So the mask is made to depend on the arena's alignment.
+static Value keepVariable(const LaneAccess &access, Type element) {
+  VectorBuilder &code = access.program.code;
+  if (!isa<IntegerType>(element) || element.isInteger(64))
+    return access.mask;
+  Value base = code.toAddress(access.program.arena.getBase());
+  return code.bitAnd(access.mask, code.equal(code.bitAnd(base, 1), 0));
+}
+
 void LaneAccess::write(Value value) const {
   VectorBuilder &code = program.code;
   Type element = getElementTypeOrSelf(value);
@@ -187,7 +197,8 @@ void LaneAccess::write(Value value) const {
   else if (getLanes(mask) == 1)
     code.when(mask, writeAll);
   else if (program.machine.hasAvx512())
-    LLVM::MaskedStoreOp::create(code, value, pointers, mask, getElementBytes(element));
+    LLVM::MaskedStoreOp::create(code, value, pointers, keepVariable(*this, element),
+                                getElementBytes(element));
   else if (hasMaskedMoves(program.machine, element))
     writeByRegister(*this, value);
   else
