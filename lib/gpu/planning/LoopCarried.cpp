@@ -5,8 +5,21 @@ using namespace mlir;
 namespace ridge::gpu {
 
 SmallVector<Value> carry(scf::ForOp &loop, ValueRange initial) {
-  IRRewriter rewriter(loop.getContext());
-  loop = cast<scf::ForOp>(*loop.replaceWithAdditionalIterOperands(rewriter, initial, false));
+  // Upstream's `replaceWithAdditionalIterOperands` makes new block arguments, but callers hold on
+  // to the old ones, as the coordinates of a TMA box do. So the body moves over whole.
+  OpBuilder builder(loop);
+  SmallVector<Value> all = loop.getInitArgs();
+  llvm::append_range(all, initial);
+  auto grown =
+      scf::ForOp::create(builder, loop.getLoc(), loop.getLowerBound(), loop.getUpperBound(),
+                         loop.getStep(), all, /*bodyBuilder=*/nullptr, loop.getUnsignedCmp());
+  grown->setDiscardableAttrs(loop->getDiscardableAttrDictionary());
+  grown.getRegion().takeBody(loop.getRegion());
+  auto yield = cast<scf::YieldOp>(grown.getBody()->getTerminator());
+  for (Value value : initial)
+    yield.getResultsMutable().append(grown.getBody()->addArgument(value.getType(), value.getLoc()));
+  loop->replaceAllUsesWith(grown.getResults().take_front(loop.getNumResults()));
+  std::exchange(loop, grown).erase();
   return llvm::to_vector_of<Value>(loop.getRegionIterArgs().take_back(initial.size()));
 }
 
