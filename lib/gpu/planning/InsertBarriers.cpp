@@ -189,7 +189,8 @@ Effects getOwnEffects(Operation *op) {
       .Case([&](LocalStoreOp write) { return immediate(useMemDesc(write.getMemDesc(), true)); })
       .Case([](AsyncCopyOp copy) {
         MemoryUse source = useGlobal(copy.getAddress(), false, true);
-        return Effects{{useMemDesc(copy.getMemDesc(), true), source}};
+        // What it leaves conflicts only with a release, which every thread's copy must precede.
+        return Effects{{useMemDesc(copy.getMemDesc(), true), source}, false, {MemoryUse()}};
       })
       .Case([&](AsyncWaitOp wait) { return landing(wait.getBuffers(), true); })
       .Case([](FallbackLoadOp copy) {
