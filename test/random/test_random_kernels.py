@@ -17,9 +17,9 @@ def make_trial(tmp_path_factory):
     folder = tmp_path_factory.mktemp("random")
 
     @functools.cache
-    def make(seed):
-        path = folder / f"seed_{seed}.py"
-        path.write_text(campaign.generate(Choices(random.Random(seed))))
+    def make(seed, generate=campaign.generate):
+        path = folder / f"{generate.__name__}_{seed}.py"
+        path.write_text(generate(Choices(random.Random(seed))))
         return Trial(path)
 
     return make
@@ -37,19 +37,15 @@ def test_random_kernel(seed, device, make_trial):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_random_blocked_kernel(seed, tmp_path):
-    path = tmp_path / "blocked.py"
-    path.write_text(campaign.generate_blocked(Choices(random.Random(seed))))
-    trial = Trial(path)
+def test_random_blocked_kernel(seed, make_trial):
+    trial = make_trial(seed, campaign.generate_blocked)
     for device in "cpu:avx512", "cpu:avx2":
         trial.check(device, is_guarded=True)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 5, 8, 9, 11])
-def test_random_tensor_core_kernel(seed, tmp_path):
-    path = tmp_path / "tensor_cores.py"
-    path.write_text(campaign.generate_tensor_cores(Choices(random.Random(seed))))
-    trial = Trial(path)
+def test_random_tensor_core_kernel(seed, make_trial):
+    trial = make_trial(seed, campaign.generate_tensor_cores)
     for device in "emu:sm_90", "emu:sm_100", "emu:sm_120":
         trial.check(device, is_guarded=True)
 
@@ -61,10 +57,8 @@ def test_random_kernel_on_blackwell(seed, device, make_trial):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_random_clustered_kernel(seed, tmp_path):
-    path = tmp_path / "clustered.py"
-    path.write_text(campaign.generate_clustered(Choices(random.Random(seed))))
-    trial = Trial(path)
+def test_random_clustered_kernel(seed, make_trial):
+    trial = make_trial(seed, campaign.generate_clustered)
     for device in "emu:sm_90", "emu:sm_100":
         check(trial, device)
 
