@@ -67,16 +67,12 @@ static void unwrap(arith::RemSIOp wrap, const AxisAnalysis &facts, DominanceInfo
 
 /// The part of a mask that turns whole rows off by comparing loaded data; or null.
 static Value findLoadedRowMask(Value mask) {
-  llvm::SmallSetVector<Value, 8> terms;
-  terms.insert(mask);
-  for (size_t next = 0; next < terms.size(); ++next) {
-    Operation *op = terms[next].getDefiningOp();
-    if (isa_and_present<arith::AndIOp, BroadcastOp>(op) ||
-        (isa_and_present<ReshapeOp>(op) && getShape(terms[next].getType()).back() == 1))
-      terms.insert_range(op->getOperands());
-    auto compare = dyn_cast_if_present<arith::CmpIOp>(op);
-    ArrayRef<int64_t> shape = getShape(terms[next].getType());
-    if (!compare || shape.front() != getShape(mask.getType()).front() ||
+  auto keepsRows = [](Value term) {
+    return !term.getDefiningOp<ReshapeOp>() || getShape(term.getType()).back() == 1;
+  };
+  for (arith::CmpIOp compare : findComparisons(mask, keepsRows)) {
+    ArrayRef<int64_t> shape = getShape(compare.getType());
+    if (shape.front() != getShape(mask.getType()).front() ||
         shape.front() != ShapedType::getNumElements(shape))
       continue;
     Value data = stripExtension(compare.getLhs());

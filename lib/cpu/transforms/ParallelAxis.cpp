@@ -73,6 +73,21 @@ Value stripExtension(Value integer) {
   return extend ? extend.getIn() : integer;
 }
 
+SmallVector<arith::CmpIOp> findComparisons(Value mask, function_ref<bool(Value)> mayEnter) {
+  SmallVector<arith::CmpIOp> comparisons;
+  llvm::SmallSetVector<Value, 8> terms;
+  if (mask)
+    terms.insert(mask);
+  for (size_t next = 0; next < terms.size(); ++next) {
+    Operation *op = mayEnter(terms[next]) ? terms[next].getDefiningOp() : nullptr;
+    if (isa_and_present<arith::AndIOp, BroadcastOp, ReshapeOp>(op))
+      terms.insert_range(op->getOperands());
+    else if (auto compare = dyn_cast_if_present<arith::CmpIOp>(op))
+      comparisons.push_back(compare);
+  }
+  return comparisons;
+}
+
 void maskFrom(Operation *access, int axis, Value start, Value limit) {
   ImplicitLocOpBuilder builder(access->getLoc(), access);
   auto type = cast<RankedTensorType>(getMaskType(access->getOperand(0).getType()));
@@ -267,21 +282,14 @@ bool ParallelAxis::isContiguousIn(Operation *access) const {
 }
 
 Value ParallelAxis::findLimit(Operation *access, const BlockRange &range) const {
-  llvm::SmallSetVector<Value, 8> terms;
-  if (Value mask = Access::of(access)->mask)
-    terms.insert(mask);
-  for (size_t next = 0; next < terms.size(); ++next) {
-    Operation *op = tiles.contains(terms[next]) ? terms[next].getDefiningOp() : nullptr;
-    if (isa_and_present<arith::AndIOp, BroadcastOp, ReshapeOp>(op))
-      terms.insert_range(op->getOperands());
-    auto compare = dyn_cast_if_present<arith::CmpIOp>(op);
-    if (!compare || compare.getPredicate() != arith::CmpIPredicate::slt ||
-        !isSplat(compare.getRhs()))
+  auto variesAlongAxis = [&](Value term) { return tiles.contains(term); };
+  for (arith::CmpIOp compare : findComparisons(Access::of(access)->mask, variesAlongAxis)) {
+    if (compare.getPredicate() != arith::CmpIPredicate::slt || !isSplat(compare.getRhs()))
       continue;
     std::optional<BlockRange> index = BlockRange::find(compare.getLhs());
     if (index && tiles.contains(index->tile) &&
         stripExtension(index->start) == stripExtension(range.start)) {
-      ImplicitLocOpBuilder builder(op->getLoc(), op);
+      ImplicitLocOpBuilder builder(compare.getLoc(), compare);
       return getSplatScalar(builder, compare.getRhs());
     }
   }

@@ -47,6 +47,11 @@ struct ParallelAxis {
 /// `integer` before it was sign-extended, if it was.
 mlir::Value stripExtension(mlir::Value integer);
 
+/// The comparisons of integers that must all hold for an element of `mask` to be on, nearest first.
+/// The search goes only through the tiles that `mayEnter` accepts.
+llvm::SmallVector<mlir::arith::CmpIOp>
+findComparisons(mlir::Value mask, llvm::function_ref<bool(mlir::Value)> mayEnter);
+
 /// Whether the way that `tile` is computed shows it to be the same all along `axis`.
 bool isUniformAlong(mlir::Value tile, int axis);
 
