@@ -1,6 +1,7 @@
 #include "lib/transforms/RangeMask.h"
 
 #include "lib/analysis/Ranges.h"
+#include "lib/analysis/Rearrangement.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -195,7 +196,7 @@ void RangeMasks::visit(Operation *op, const StridedForms &indices, const AxisAna
     mask = fromComparison(builder, comparison, indices, facts);
   else if (isa<arith::AndIOp, arith::MulIOp>(op))
     mask = intersect(builder, get(op->getOperand(0)), get(op->getOperand(1)));
-  else if (isa<BroadcastOp, ReshapeOp, PermuteOp>(op))
+  else if (isRearrangement(op))
     mask = fromShapeOp(builder, op, get(op->getOperand(0)));
   if (mask)
     masks[result] = std::move(*mask);

@@ -1,5 +1,6 @@
 #include "lib/cpu/dots/Fields.h"
 
+#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/planning/PackedWords.h"
@@ -15,8 +16,6 @@ namespace ridge::cpu {
 static constexpr int64_t kTableEntries = 16;
 /// Bounds the searches through the ops that compute a tile.
 static constexpr int kMaxSearchDepth = 8;
-
-static bool isRearrangement(Operation *op) { return isa<BroadcastOp, ReshapeOp, PermuteOp>(op); }
 
 /// Whether `tile` is computed from ranges and scalars alone.
 static bool isIndex(Value tile, int depth = kMaxSearchDepth) {
@@ -76,7 +75,7 @@ Value FieldReader::tabulate(const TileRef &tile, std::optional<TileRef> &bits) {
     Value uniform = evaluate(tile);
     return getLanes(uniform) == 1 ? uniform : Value();
   }
-  if (op && isRearrangement(op))
+  if (isRearrangement(op))
     return tabulate(getInputs(tile).front(), bits);
   if (!op || !isElementwise(op) || op->getNumResults() != 1)
     return {};
@@ -120,7 +119,7 @@ Value FieldReader::compute(const TileRef &tile) {
     return IterationPoint(program, point.index, depthAxis, 1, point.zone).evaluate(tile);
   }
   Operation *op = getOpenOp(tile);
-  if (op && isRearrangement(op))
+  if (isRearrangement(op))
     return evaluate(getInputs(tile).front());
   if (isa_and_present<ArangeOp>(op)) {
     Value steps = code.mul(code.laneNumbers(isAlongDepth ? point.lanes : 1), fields);

@@ -1,5 +1,6 @@
 #include "lib/cpu/lowering/LanePattern.h"
 
+#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/UniformDivision.h"
 
@@ -136,7 +137,7 @@ public:
         return std::nullopt;
       operands.push_back(std::move(*operand));
     }
-    if (isa<BroadcastOp, ReshapeOp, PermuteOp, AssumeOp>(op))
+    if (isRearrangement(op) || isa<AssumeOp>(op))
       return operands.front();
     if (isa<arith::ExtSIOp>(op))
       return operands.front().widen(code);

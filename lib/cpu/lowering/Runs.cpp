@@ -1,5 +1,6 @@
 #include "lib/cpu/lowering/Runs.h"
 
+#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/UniformDivision.h"
@@ -100,7 +101,7 @@ std::optional<int64_t> RunCutter::combineSlopes(Visit &visit, bool mayRead) {
         load && (!Access::of(load)->isView() || Access::of(load)->constantStride(own) != 0);
     return moves ? std::nullopt : std::optional(0);
   }
-  if (isa<BroadcastOp, ReshapeOp, PermuteOp, AssumeOp, arith::ExtSIOp>(op))
+  if (isRearrangement(op) || isa<AssumeOp, arith::ExtSIOp>(op))
     return found[0];
   if (isa<arith::AddIOp, arith::SubIOp>(op))
     return *found[0] + (isa<arith::AddIOp>(op) ? *found[1] : -*found[1]);

@@ -1,5 +1,6 @@
 #include "lib/cpu/planning/PackedWords.h"
 
+#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/planning/TileExpression.h"
 
 #include "mlir/IR/Matchers.h"
@@ -25,7 +26,7 @@ static bool countsWords(const TileRef &tile, int loop, int64_t fields, const Axi
     return false;
   unsigned axis = llvm::find(tile.loops, loop) - tile.loops.begin();
   int64_t size = getShape(tile.value.getType())[axis];
-  if (isa<BroadcastOp, ReshapeOp, PermuteOp, arith::ExtSIOp>(op))
+  if (isRearrangement(op) || isa<arith::ExtSIOp>(op))
     return countsWords(getInputs(tile).front(), loop, fields, facts);
   if (isa<arith::AddIOp>(op))
     return llvm::any_of(llvm::seq(2), [&](int side) {

@@ -1,6 +1,7 @@
 #include "lib/cpu/planning/TileExpression.h"
 
 #include "lib/analysis/Access.h"
+#include "lib/analysis/Rearrangement.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/IR/Matchers.h"
@@ -111,7 +112,7 @@ static TileRef getRearrangedSource(const TileRef &tile) {
 
 SmallVector<TileRef> getInputs(const TileRef &tile) {
   Operation *op = tile.value.getDefiningOp();
-  if (isa<BroadcastOp, ReshapeOp, PermuteOp>(op) && !picksFromMemory(op))
+  if (isRearrangement(op) && !picksFromMemory(op))
     return {getRearrangedSource(tile)};
 
   SmallVector<TileRef> inputs;
@@ -172,7 +173,7 @@ static std::optional<int64_t> findUsualStep(const TileRef &tile, int loop, int d
   auto getStep = [&](int operand) {
     return findUsualStep(getInputs(tile)[operand], loop, depth - 1);
   };
-  if (isa<BroadcastOp, ReshapeOp, PermuteOp, arith::ExtSIOp>(op))
+  if (isRearrangement(op) || isa<arith::ExtSIOp>(op))
     return getStep(0);
   if (!isa<arith::AddIOp, AddPtrOp, arith::SubIOp, arith::MulIOp, arith::DivSIOp, arith::RemSIOp>(
           op))

@@ -1,6 +1,7 @@
 #include "lib/cpu/transforms/ParallelAxis.h"
 
 #include "lib/analysis/Access.h"
+#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/transforms/Scalars.h"
 #include "lib/transforms/StridedForm.h"
@@ -19,7 +20,7 @@ static constexpr int kMixed = -1;
 static std::optional<int> getSourceAxis(Operation *op, int axis) {
   if (isa_and_present<arith::ExtSIOp>(op))
     return axis;
-  if (!isa_and_present<BroadcastOp, ReshapeOp, PermuteOp>(op))
+  if (!isRearrangement(op))
     return std::nullopt;
   std::optional<SmallVector<int>> axes = getSourceAxes(op);
   if (!axes || (*axes)[axis] < 0 || getShape(op->getOperand(0).getType())[(*axes)[axis]] == 1)
@@ -143,7 +144,7 @@ static SmallVector<int> getLabels(Operation *op, OpOperand *operand) {
   SmallVector<int> labels = llvm::to_vector(llvm::seq(rank));
   if (isElementwise(op) || (isa<LoadOp, StoreOp>(op) && isTile(op->getOperand(0))))
     return labels;
-  if (isa<BroadcastOp, ReshapeOp, PermuteOp>(op)) {
+  if (isRearrangement(op)) {
     for (auto [axis, label] : llvm::enumerate(labels))
       label = operand ? label : getSourceAxis(op, axis).value_or(kMixed);
     return getSourceAxes(op) ? labels : SmallVector<int>();

@@ -1,4 +1,5 @@
 #include "dialect/ridge/Ops.h"
+#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/Passes.h"
 
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
@@ -17,7 +18,7 @@ namespace ridge::cpu {
 static constexpr int kMaxSearchDepth = 8;
 
 static bool onlyMovesElements(Operation *op) {
-  return isa_and_present<SplatOp, BroadcastOp, ReshapeOp, PermuteOp>(op);
+  return isRearrangement(op) || isa_and_present<SplatOp>(op);
 }
 
 static ConstantIntRanges getRange(Value integers, int depth) {

@@ -1,6 +1,7 @@
 #include "lib/gpu/planning/Liveness.h"
 
 #include "dialect/gpu/Ops.h"
+#include "lib/analysis/Rearrangement.h"
 
 using namespace mlir;
 
@@ -36,9 +37,7 @@ Timeline::Interval Timeline::of(Value value, function_ref<bool(Operation *)> isA
 }
 
 /// Whether the result only names registers that the operand has.
-static bool isRenaming(Operation *op) {
-  return isa<BroadcastOp, ReshapeOp, PermuteOp, SliceOp, AssumeOp>(op);
-}
+static bool isRenaming(Operation *op) { return isRearrangement(op) || isa<SliceOp, AssumeOp>(op); }
 
 int estimateRegisters(Operation *kernel, Operation *within) {
   Timeline timeline(kernel);

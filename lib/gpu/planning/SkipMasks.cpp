@@ -1,4 +1,5 @@
 #include "lib/analysis/Ranges.h"
+#include "lib/analysis/Rearrangement.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 #include "lib/transforms/Scalars.h"
@@ -38,7 +39,7 @@ public:
       return b.createOrFold<arith::XOrIOp>(getSplatScalar(b, mask),
                                            makeInteger(b, b.getI1Type(), !expected));
     Operation *op = mask.getDefiningOp();
-    if (isa<BroadcastOp, ReshapeOp, PermuteOp>(op))
+    if (isRearrangement(op))
       return build(op->getOperand(0), expected);
     if (isa<arith::XOrIOp>(op) && matchPattern(op->getOperand(1), m_One()))
       return build(op->getOperand(0), !expected);
@@ -90,7 +91,7 @@ private:
       return Interval{getSplatScalar(b, tile), 0};
     if (auto range = dyn_cast<ArangeOp>(op))
       return Interval{makeInteger(b, type, 0), range.getType().getNumElements() - 1};
-    if (isa<BroadcastOp, ReshapeOp, PermuteOp, AssumeOp>(op))
+    if (isRearrangement(op) || isa<AssumeOp>(op))
       return bound(op->getOperand(0));
     if (!isa<arith::ExtSIOp, arith::AddIOp, arith::SubIOp, arith::DivSIOp>(op))
       return std::nullopt;
