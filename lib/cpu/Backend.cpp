@@ -32,6 +32,8 @@ void buildTilePipeline(OpPassManager &passes, const CompileOptions &options, boo
     kernel.addPass(createFlattenPairs());
   if (options.isEnabled("merge-steps"))
     kernel.addPass(createMergeSteps({assumeNoWrap}));
+  if (options.isEnabled("bands"))
+    kernel.addPass(createUnrollAccumulations());
   if (options.isEnabled("skip-padding"))
     kernel.addPass(createHoistBounds());
   if (options.isEnabled("fuse"))
@@ -61,6 +63,12 @@ struct CpuBackend : Backend {
       kernel.addPass(createSumEarly());
     if (options.isEnabled("raise-dots") && options.isEnabled("thin-dots"))
       kernel.addPass(createRaiseDots());
+    // The wider accumulators are meant to be summed early.
+    if (options.isEnabled("merge-reductions") && options.isEnabled("sum-early") &&
+        options.isEnabled("narrow-strides")) {
+      kernel.addPass(createMergeReductions());
+      kernel.addPass(createSumEarly());
+    }
     if (options.isEnabled("expose-padding"))
       kernel.addPass(createExposePadding());
     // Without bounds that skip them, the blocks of programs that are not taken on would cost time,

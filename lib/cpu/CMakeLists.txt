@@ -66,6 +66,7 @@ ridge_library(RidgeCpu MLIR
     runtime/CpuDevice.cpp
     runtime/LinkedObject.cpp
     runtime/Traits.cpp
+    transforms/Accumulation.cpp
     transforms/DelayStores.cpp
     transforms/ExposePadding.cpp
     transforms/FlattenPairs.cpp
@@ -73,10 +74,12 @@ ridge_library(RidgeCpu MLIR
     transforms/HoistBounds.cpp
     transforms/HoistInvariants.cpp
     transforms/JoinPrograms.cpp
+    transforms/MergeReductions.cpp
     transforms/MergeSteps.cpp
     transforms/OrientAccesses.cpp
     transforms/ParallelAxis.cpp
     transforms/RaiseIdioms.cpp
+    transforms/UnrollAccumulations.cpp
     transforms/WidenAccumulators.cpp
   transforms/WidenOperands.cpp
   LINK RidgeRuntime RidgeTransforms MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation

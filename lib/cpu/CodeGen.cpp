@@ -90,6 +90,15 @@ static std::unique_ptr<llvm::Module> translate(mlir::ModuleOp lowered, llvm::LLV
     throw Error("this module cannot be translated to LLVM IR");
   for (llvm::Function &function : *module)
     function.setDoesNotThrow();
+  // With these facts about the arena, LLVM keeps small tiles in registers while a loop carries them.
+  llvm::StringRef kernel = lowered->getAttrOfType<mlir::StringAttr>(kKernelNameAttr);
+  llvm::AttrBuilder arena(context);
+  arena.addAttribute(llvm::Attribute::NoAlias)
+      .addAttribute(llvm::Attribute::Writable)
+      .addAlignmentAttr(kCacheLineBytes)
+      .addDereferenceableAttr(lowered->getAttrOfType<mlir::IntegerAttr>(kArenaBytesAttr).getInt());
+  if (llvm::Function *entry = module->getFunction(getEntrySymbol(kernel)))
+    entry->addParamAttrs(kArena, arena);
   return module;
 }
 

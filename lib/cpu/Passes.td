@@ -70,10 +70,35 @@ def ExposePadding : Pass<"ridge-cpu-expose-padding", "::mlir::func::FuncOp"> {
   }];
 }
 
+def MergeReductions : Pass<"ridge-cpu-merge-reductions", "::mlir::func::FuncOp"> {
+  let summary = "Reduce long rows at a time in a loop that steps through them in short pieces";
+  let description = [{
+    Takes a loop that only reduces what it loads, each carried value by one op with a neutral element,
+    if every iteration continues along contiguous rows where the last one ended. Its tiles become up
+    to 4 KiB wide and its step grows to match. The order of sums changes. As for views, offsets are
+    taken not to wrap within a row.
+
+    ```mlir
+    for %k = 0 to %n step 8                 for %k = 0 to %n step 1024
+      %s += sum(load %x + %k + arange(8))  =>  %s += sum(load %x + %k + arange(1024) if within %n)
+    ```
+  }];
+}
+
+def UnrollAccumulations : Pass<"ridge-cpu-unroll-accumulations", "::mlir::func::FuncOp"> {
+  let summary = "Add four loaded rows at a time to a row that a loop carries";
+  let description = [{
+    A carried row that registers cannot hold is written back in every iteration, and those stores
+    limit how many loads can wait for memory at once. So a loop that does little more than load a row
+    and combine it with such a one is unrolled, which makes four iterations one nest. A copy of the
+    loop does the rest. Results stay the same.
+  }];
+}
+
 def JoinPrograms : Pass<"ridge-cpu-join-programs", "::mlir::func::FuncOp"> {
   let summary = "Let one program do the work of its neighbours, in a larger tile";
   let description = [{
-    Widens up to two axes along which nothing is combined, and whose indices start at the program's
+    Widens up to two axes along which nothing is combined, except for an update, and whose indices start at the program's
     block: the contiguous one if its rows are short, or those of a dot's result if that is small.
     `rcpu.join_programs` finds out at run time how many of the next programs continue the tile, and
     masks turn the rest off. `rcpu.fastest_axis` orders the grid so that such programs follow each other.

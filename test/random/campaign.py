@@ -25,6 +25,7 @@ import trial  # noqa: E402
 from blocked_kernels import BlockedKernels, ClusteredKernels  # noqa: E402
 from choices import Choices, shrink  # noqa: E402
 from flat_kernels import FlatKernels  # noqa: E402
+from row_kernels import RowKernels  # noqa: E402
 from tensor_core_kernels import TallKernels, TensorCoreKernels  # noqa: E402
 
 import ridge  # noqa: E402
@@ -42,7 +43,7 @@ def generate(choices):
 
 def generate_blocked(choices):
     return kernel_generator.generate(
-        choices, trial.list_optimisations(), [BlockedKernels, FlatKernels]
+        choices, trial.list_optimisations(), [BlockedKernels, FlatKernels, RowKernels]
     )
 
 

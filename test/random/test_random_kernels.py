@@ -36,7 +36,7 @@ def test_random_kernel(seed, device, make_trial):
     check(make_trial(seed), device)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_random_blocked_kernel(seed, make_trial):
     trial = make_trial(seed, campaign.generate_blocked)
     for device in "cpu:avx512", "cpu:avx2":

@@ -31,8 +31,7 @@ static void holdLocks(ProgramEmitter &program, Value set, function_ref<void()> e
   auto call = [&](size_t offset) {
     auto type =
         LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(code.getContext()), code.getI32Type());
-    Value function =
-        LLVM::LoadOp::create(code, code.getPointerType(), program.locateProgramInfo(offset, 0));
+    Value function = program.readLaunchInfo(offset, code.getPointerType());
     code.when(code.less(0, set), [&] {
       LLVM::CallOp::create(code, type, ValueRange{function, code.resize(set, 32)});
     });

@@ -149,6 +149,9 @@ void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDi
     for (int64_t at = 0; at < count; at += kCacheLineBytes)
       code.prefetch(code.advance(ahead, code.getI8Type(), at), 1);
   };
+  // Vectors that do not start on a cache line reach into one more.
+  if (lookahead.hasScatteredRows() && (point.zone == Zone::Edge || !hasBounds()))
+    prefetchBytes(code.advance(getPointer(), code.getI8Type(), bytes - 1), 1);
   if (plan.numShares == kShares)
     return prefetchBytes(getPointer(), bytes);
 
@@ -165,11 +168,11 @@ void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDi
 }
 
 /// A row that is wholly masked off may lie on an unmapped page, where even a masked access takes
-/// hundreds of cycles. Such an access is aimed at the arena instead.
+/// hundreds of cycles. Such an access is aimed elsewhere.
 Value GlobalAccess::redirectMaskedRow(Value pointer) {
   if (point.zone == Zone::Inside || point.lanes == 1)
     return pointer;
-  return code.select(isRowOn(), pointer, program.arena.getBase());
+  return code.select(isRowOn(), pointer, program.getDummyPointer());
 }
 
 std::optional<int64_t> GlobalAccess::findSmallStride() {

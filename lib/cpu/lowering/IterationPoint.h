@@ -37,6 +37,9 @@ public:
   mlir::Value compute(mlir::Value value) { return compute(TileRef::of(value)); }
   mlir::Value compute(const TileRef &tile);
 
+  /// Makes `value` what `tile` evaluates to, and returns it.
+  mlir::Value remember(const TileRef &tile, mlir::Value value);
+
   /// Writes the lanes of `tile` to its place in `buffer`, which may begin at the index `origin`.
   void write(const TileBuffer &buffer, mlir::Value tile, mlir::ValueRange origin = {});
 
@@ -74,7 +77,6 @@ private:
   mlir::Value computeElementwise(const TileRef &tile, mlir::Operation *op);
   mlir::Value computeSplit(const TileRef &tile, SplitOp split);
   mlir::Value computeGather(const TileRef &tile, GatherOp gather);
-  mlir::Value remember(const TileRef &tile, mlir::Value value);
 
   llvm::DenseMap<mlir::Value, llvm::SmallVector<std::pair<TileRef, mlir::Value>, 1>> known;
 };

@@ -176,12 +176,12 @@ Value LaneAccess::read(Value other) const {
 }
 
 /// If a masked store truncates its lanes and only one is known to be on, LLVM 22 stores that lane
-/// whole, over its neighbours. So the mask is made to depend on the arena's alignment.
+/// whole, over its neighbours. So the mask is made to depend on a pointer's alignment.
 static Value keepVariable(const LaneAccess &access, Type element) {
   VectorBuilder &code = access.program.code;
   if (!isa<IntegerType>(element) || element.isInteger(64))
     return access.mask;
-  Value base = code.toAddress(access.program.arena.getBase());
+  Value base = code.toAddress(access.program.getDummyPointer());
   return code.bitAnd(access.mask, code.equal(code.bitAnd(base, 1), 0));
 }
 

@@ -9,6 +9,9 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+/// The runtime looks for an interrupt only between two calls.
+static constexpr int64_t kMaxProgramsInLoop = 256;
+
 Value recompute(VectorBuilder &code, Value scalar, function_ref<Value(Value)> getLeaf) {
   DenseMap<Value, Value> known;
   return rematerialise(scalar, known, getLeaf, [&](OpResult result, ValueRange operands) {
@@ -32,6 +35,64 @@ static Values getLaterId(ProgramEmitter &program, Value distance) {
     id[axis] = code.sub(sum, code.mul(distance, size));
   }
   return id;
+}
+
+/// The id that follows `id`, by the axes in `order`.
+static Values countUp(VectorBuilder &code, Values id, const Values &grid,
+                      ArrayRef<unsigned> order) {
+  if (order.empty())
+    return id;
+  unsigned axis = order.front();
+  id[axis] = code.add(id[axis], 1);
+  auto carry = [&] {
+    id[axis] = code.constant(code.getI32Type(), 0);
+    return countUp(code, id, grid, order.drop_front());
+  };
+  return code.branch(code.less(id[axis], grid[axis]), [&] { return id; }, carry);
+}
+
+void emitPrograms(ProgramEmitter &program, function_ref<void()> emitOne) {
+  bool isLarge = program.plan.schedule.isLong(), mayFail = false;
+  func::FuncOp kernel = program.plan.kernel;
+  kernel.walk([&](Operation *op) {
+    isLarge |= isa<DotOp, JoinProgramsOp>(op);
+    mayFail |= isa<AssertOp>(op);
+  });
+  if (isLarge || !program.isEnabled("program-loop"))
+    return emitOne();
+
+  VectorBuilder &code = program.code;
+  auto read = [&](size_t offset) {
+    return llvm::map_to_vector<4>(
+        llvm::seq(3U), [&](unsigned axis) { return program.readProgramInfo(offset, axis); });
+  };
+  auto write = [&](size_t offset, ValueRange values) {
+    for (auto [axis, value] : llvm::enumerate(values))
+      code.store(program.locateProgramInfo(offset, axis), value);
+  };
+  auto hold = [&](size_t offset, ValueRange values) {
+    for (auto [axis, value] : llvm::enumerate(values))
+      program.heldInfo[offset + axis * sizeof(int32_t)] = value;
+  };
+  Values grid = read(offsetof(ProgramInfo, grid));
+  Value numLeft = program.readProgramInfo(offsetof(ProgramInfo, num_left), 0);
+  Value count = code.min(numLeft, kMaxProgramsInLoop);
+  auto emitNext = [&](Value done, const Values &id) {
+    Values next = countUp(code, id, grid, getGridOrder(kernel));
+    hold(offsetof(ProgramInfo, id), id);
+    hold(offsetof(ProgramInfo, next_id), next);
+    hold(offsetof(ProgramInfo, grid), grid);
+    hold(offsetof(ProgramInfo, num_left), code.sub(numLeft, code.resize(done, 32)));
+    hold(offsetof(ProgramInfo, num_run), code.constant(code.getI32Type(), 1));
+    if (mayFail)
+      write(offsetof(ProgramInfo, id), id);
+    emitOne();
+    program.heldInfo.clear();
+    return next;
+  };
+  write(offsetof(ProgramInfo, next_id),
+        code.loop(0, code.resize(count, 64), 1, read(offsetof(ProgramInfo, id)), emitNext));
+  write(offsetof(ProgramInfo, num_run), count);
 }
 
 /// The scalars of `join` in the program with this id.

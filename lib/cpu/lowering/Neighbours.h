@@ -12,6 +12,10 @@ namespace ridge::cpu {
 mlir::Value recompute(VectorBuilder &code, mlir::Value scalar,
                       llvm::function_ref<mlir::Value(mlir::Value)> getLeaf);
 
+/// Emits the program that the runtime asks for, by `emitOne`. If that may be brief, it goes in a
+/// loop that runs the next ones too, which spares each a call and all that they have in common.
+void emitPrograms(ProgramEmitter &program, llvm::function_ref<void()> emitOne);
+
 /// Finds the programs that this one takes on, and tells the runtime.
 void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join);
 

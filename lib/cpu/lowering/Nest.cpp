@@ -4,6 +4,7 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Reduction.h"
+#include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -82,6 +83,9 @@ public:
     if (lanes == 1 || !llvm::all_of(reductions, std::mem_fn(&Reduction::allowsRuns)))
       cutter.reset();
     planBands();
+    if (mayEndEarly())
+      cutoffs = llvm::filter_to_vector(expression.comparisons,
+                                       [&](const TileRef &tile) { return isCutoff(tile); });
     for (PrefetchPlan::Prefetch prefetch : nest.prefetches)
       distances.emplace_back(program, prefetch.load, prefetch.target, bandAxis ? kBandRows : 1);
     if (nest.isNonTemporal && program.isEnabled("prefetch"))
@@ -117,6 +121,17 @@ private:
       cutter.reset();
   }
 
+  /// Whether a comparison is `start + i < limit` for the position `i` in a row, and needs nothing
+  /// that the nest loads or defines.
+  bool isCutoff(const TileRef &comparison) const {
+    SmallVector<TileRef> sides = getInputs(comparison);
+    FusedExpression operands = program.plan.fusion.collect({sides[0].value, sides[1].value});
+    return comparison.value.getDefiningOp<arith::CmpIOp>().getPredicate() ==
+               arith::CmpIPredicate::slt &&
+           operands.loads.empty() && operands.stored.empty() && countsUp(sides[0], axis) &&
+           isSplat(sides[1].value);
+  }
+
   /// A nest that only reduces across rows keeps the results for a *band* of them in registers. It
   /// also cuts the band into runs only once.
   void planBands() {
@@ -127,8 +142,6 @@ private:
     if (nest.space.shape[across] > 1 &&
         llvm::all_equal(llvm::map_range(nest.reductions, getAxis)) &&
         llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAcrossRows)) &&
-        !llvm::is_contained(llvm::map_range(nest.prefetches, [](auto each) { return each.target; }),
-                            PrefetchTarget::LaterRow) &&
         !(cutter && cutter->dependsOn(across)))
       bandAxis = across;
   }
@@ -168,19 +181,22 @@ private:
     int vectors = isUnpeeled || cost > kMaxCostForTwoVectors ? 1 : cost > maxForFour ? 2 : 4;
     int64_t native = program.machine.lanes(bytes);
     int64_t chosen = std::min({vectors * native, width, nest.maxLanes});
+    bool gathers = false;
+    forEachAccess([&](Operation *op, const TileRef &tile) {
+      Value offsets = Access::of(op)->offsets;
+      gathers |= offsets && guessSpread({offsets, tile.loops}, axis) == Spread::Far;
+    });
     // In runs, the divisions cost nothing, and a wider vector would often be partly off.
     if (StoreOp store = nest.store; cutter) {
       bool isNarrowCopy = store && store.getValue().getDefiningOp<LoadOp>() &&
                           getElementBytes(store.getValue().getType()) < 4;
-      bool gathers = false;
-      forEachAccess([&](Operation *op, const TileRef &tile) {
-        Value offsets = Access::of(op)->offsets;
-        gathers |= offsets && guessSpread({offsets, tile.loops}, axis) == Spread::Far;
-      });
       vectors = gathers ? 1 : isNarrowCopy ? 4 : cost > 2 * kMaxCostForTwoVectors ? 1 : 2;
       return std::min(vectors * program.machine.lanes(isNarrowCopy || gathers ? 4 : bytes),
                       nest.maxLanes);
     }
+    // A gather takes as long for the lanes that are off.
+    if (gathers && !nest.store)
+      chosen = std::min(chosen, program.machine.lanes(4));
     // A vector that spans several runs of adjacent elements would have to be gathered.
     forEachAccess([&](Operation *op, const TileRef &) {
       Access access = *Access::of(op);
@@ -221,7 +237,7 @@ private:
     for (Value end : {nest.space.begin[axis], nest.space.end[axis]}) {
       Value pointer = code.advance(locate(end), code.getI8Type(), distance);
       Value isPartial = code.less(0, getBytesToBoundary(pointer));
-      code.prefetch(code.select(isPartial, pointer, program.arena.getBase()), 1);
+      code.prefetch(code.select(isPartial, pointer, program.getDummyPointer()), 1);
     }
     return code.shiftRight(getBytesToBoundary(locate(code.index(0))),
                            llvm::Log2_64(kCacheLineBytes / lanes));
@@ -252,25 +268,55 @@ private:
     inZone.zone = zone;
     if (zone == Zone::Inside && cutter)
       return emitRuns(inZone, code.select(cutter->areLong(), end, progress.position), progress);
-    if (zone == Zone::Outside && nest.endOfFills && !reductions.empty() &&
-        llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAlongRow)))
+    if (zone == Zone::Outside && mayEndEarly())
       return emitPadding(inZone, progress);
-    progress.carried = code.loop(progress.position, end, row.lanes, progress.carried,
-                                 [&](Value position, const Values &carried) {
-                                   return emitPoint(inZone, position, carried);
-                                 });
+    auto emitAt = [&](Value position, const Values &carried) {
+      return emitPoint(inZone, position, carried);
+    };
+    // The masks of a row of one vector are then the same every time, and move out of loops.
+    if (lanes == width && !nest.isNonTemporal && !cutter && end != progress.position)
+      progress.carried = code.branch(
+          code.less(progress.position, end), [&] { return emitAt(origin, progress.carried); },
+          [&] { return progress.carried; });
+    else
+      progress.carried = code.loop(progress.position, end, row.lanes, progress.carried, emitAt);
     progress.position = end;
+  }
+
+  bool mayEndEarly() const {
+    return nest.endOfFills && !reductions.empty() &&
+           llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAlongRow));
+  }
+
+  /// The position in the row from which on all `cutoffs` are false.
+  Value findLastCutoff(const IterationPoint &row) {
+    IterationPoint first(program, row.index, axis);
+    first.index[axis] = code.index(0);
+    Value last = code.index(0);
+    for (const TileRef &cutoff : cutoffs) {
+      SmallVector<TileRef> sides = getInputs(cutoff);
+      Value start = first.evaluate(sides[0]), limit = first.evaluate(sides[1]);
+      Value count = code.apply<arith::MinUIOp>(code.sub(code.max(limit, start), start), width);
+      Value wraps = code.less(code.add(start, width - 1), start);
+      last = code.max(last, code.select(wraps, width, code.resize(count, 64)));
+    }
+    return last;
   }
 
   /// Emits the outside zone of a nest that goes on only for its reductions. It ends early if they
   /// see the same elements throughout, of which one is as good as many, as is zero in a sum.
   void emitPadding(const IterationPoint &row, RowProgress &progress) {
+    Value lastCutoff = findLastCutoff(row);
     auto emitVector = [&](Value position, const Values &carried) {
-      IterationPoint point = row;
+      IterationPoint point = row, unwatched = row;
+      unwatched.index[axis] = position;
+      for (const TileRef &cutoff : cutoffs)
+        point.remember(cutoff, unwatched.compute(cutoff));
       Value watched = point.index[axis] = LLVM::FreezeOp::create(code, position);
       for (Value tile : nest.defines)
         point.compute(tile);
       Value next = code.add(position, lanes), isDone = code.atMost(nest.endOfFills, next);
+      isDone = code.bitAnd(isDone, code.atMost(lastCutoff, position));
       for (Reduction &reduction : reductions)
         isDone = code.bitAnd(isDone, reduction.ignoresRepeats(point));
       if (watched.use_empty())
@@ -354,6 +400,10 @@ private:
       firstEnd = firstEnd ? code.min(firstEnd, span.end) : span.end;
       lastEnd = lastEnd ? code.max(lastEnd, span.end) : span.end;
     });
+    if (accesses.empty() && !cutoffs.empty() && !cutter && lanes < width) {
+      emitZone(row, Zone::Inside, roundUp(findLastCutoff(row)), progress);
+      return emitZone(row, Zone::Outside, {}, progress);
+    }
     if (accesses.empty()) {
       emitZone(row, Zone::Inside, {}, progress);
       return emitZone(row, Zone::Edge, {}, progress);
@@ -437,14 +487,17 @@ private:
     RowProgress progress{roundDown(nest.space.begin[axis]), {}};
     for (Reduction &reduction : reductions)
       progress.carried.append(reduction.begin());
-    rowEnd = roundUp(nest.space.end[axis]);
+    // A tile of one vector stays in registers only if no loop decides whether it is computed.
+    bool isOneVector = lanes == width && !nest.defines.empty();
+    rowEnd = isOneVector ? code.index(width) : roundUp(nest.space.end[axis]);
     emitZones(row, progress);
     ArrayRef<Value> left = progress.carried;
     for (Reduction &reduction : reductions)
       reduction.finish(index, takeCarried(left, reduction));
   }
 
-  void prefetch(IterationPoint &point) {
+  /// It has a point of its own, since it may read offsets that the nest has yet to define.
+  void prefetch(IterationPoint point) {
     for (auto [prefetch, lookahead] : llvm::zip_equal(nest.prefetches, distances))
       if (lookahead && point.zone != Zone::Outside)
         GlobalAccess(point, prefetch.load).prefetch(prefetch, lookahead);
@@ -454,6 +507,8 @@ private:
     auto emitOne = [&](Value row, const Values &before) {
       IterationPoint point = top;
       point.index[*bandAxis] = row;
+      for (PrefetchDistance &distance : distances)
+        distance.beginRow(point);
       prefetch(point);
       Values after;
       for (auto [reduction, partial] : llvm::zip_equal(reductions, before))
@@ -502,6 +557,8 @@ private:
   FusedExpression expression;
   SmallVector<Reduction, 1> reductions;
   std::optional<RunCutter> cutter;
+  /// The comparisons that turn the rest of a row off, if that may end it early.
+  SmallVector<TileRef> cutoffs;
   /// For each of the nest's prefetches.
   SmallVector<PrefetchDistance, 2> distances;
   std::optional<PrefetchDistance> storeDistance;

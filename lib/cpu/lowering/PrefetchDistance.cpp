@@ -21,7 +21,7 @@ static constexpr int64_t kNearPrefetchBytes = 8192;
 static constexpr int64_t kContiguousPrefetchBytes = 512;
 /// The distance among gathered rows. It is shorter, since it cannot reach into the next tile.
 static constexpr int64_t kGatheredPrefetchBytes = 4096;
-static constexpr int64_t kMaxIndicesAhead = 16;
+static constexpr int64_t kMaxIndicesAhead = 32;
 /// For `NearSoleStream`, a stream is divided into windows of `kParts` parts. While one window is
 /// read in order, the parts of the next are prefetched round-robin, which makes several streams of
 /// one.
@@ -188,9 +188,9 @@ static Value getDistanceByIndex(ProgramEmitter &program, Value base, Operation *
 }
 
 /// About how many gathered pieces of this size to prefetch ahead; at least one.
-static Value countFitting(VectorBuilder &code, Value bytes) {
+static Value countFitting(VectorBuilder &code, int64_t room, Value bytes) {
   Value zeros = LLVM::CountLeadingZerosOp::create(code, bytes, /*is_zero_poison=*/true);
-  return code.max(code.shiftRight(kGatheredPrefetchBytes, code.sub(63, zeros)), 1);
+  return code.max(code.shiftRight(room, code.sub(63, zeros)), 1);
 }
 
 PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, PrefetchTarget target,
@@ -213,7 +213,9 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
     gathered = rows > 1 ? op : nullptr;
     if (!gathered)
       return;
-    gatheredRowsAhead = code.min(countFitting(code, used), rows / 2);
+    gatheredRowsAhead =
+        code.min(code.max(countFitting(code, kGatheredPrefetchBytes, used), rowsAtOnce), rows / 2);
+    readsSideBySide = rowsAtOnce > 1;
     return;
   }
   // Rows with a bound may be half padding.
@@ -224,8 +226,10 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   Operation *around = op->getParentOfType<LoopLikeOpInterface>();
   bool isNear = target == PrefetchTarget::Near || target == PrefetchTarget::NearSoleStream;
   if (dependsOnLoad(access.base) && (around || rows == 1)) {
-    Value steps = code.min(countFitting(code, code.mul(used, rows)), kMaxIndicesAhead);
+    Value steps =
+        code.min(countFitting(code, kNearPrefetchBytes, code.mul(used, rows)), kMaxIndicesAhead);
     if ((distance = getDistanceByIndex(program, access.base, around, steps))) {
+      isByIndex = true;
       if (isNear)
         distance = code.select(code.less(kNearPrefetchBytes, used), kNearPrefetchBytes, distance);
       return;
@@ -277,6 +281,8 @@ void PrefetchDistance::beginRow(const IterationPoint &row) {
       code.max(code.sub(row.program.getIndex(Access::of(gathered)->upper[rowAxis]), 1), own);
   Value ahead = code.min(code.add(own, gatheredRowsAhead), last);
   distance = code.sub(locate(ahead), locate(own));
+  if (readsSideBySide)
+    return;
   // The rows before that one have had no earlier row to prefetch them.
   Access access = *Access::of(gathered);
   Value bytes = code.mul(row.program.getIndex(access.upper[row.vectorAxis]),

@@ -25,6 +25,8 @@ public:
                    int64_t rowsAtOnce = 1);
 
   explicit operator bool() const { return distance || gathered; }
+  /// Whether the rows lie anywhere, so that no other one shares the last cache line of one.
+  bool hasScatteredRows() const { return gathered || isByIndex; }
   /// To be called where a row begins, which `row` is a point of.
   void beginRow(const IterationPoint &row);
   /// An i64, for the row at `index`.
@@ -43,6 +45,7 @@ private:
   /// Null, or the access, if its rows are gathered. The distance is then found for each row.
   mlir::Operation *gathered = nullptr;
   mlir::Value gatheredRowsAhead;
+  bool readsSideBySide = false, isByIndex = false;
   int rowAxis = 0;
 };
 

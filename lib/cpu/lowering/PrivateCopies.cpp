@@ -21,14 +21,11 @@ static constexpr int64_t kBytesForLock = 128, kBytesForElement = 4;
 /// The iterations that a loop is assumed to make.
 static constexpr int64_t kLikelyIterations = 8;
 
-static Value locateCopies(ProgramEmitter &program) {
-  return program.locateProgramInfo(offsetof(ProgramInfo, copies), 0);
-}
-
 /// Calls `visit` with the first update of each copy. Returns the bytes that all of them take.
 static Value forEachCopy(ProgramEmitter &program, function_ref<void(StoreOp, PrivateCopy)> visit) {
   VectorBuilder &code = program.code;
-  Value start = code.load(locateCopies(program), code.getI64Type()), total = code.index(0);
+  Value start = program.readLaunchInfo(offsetof(ProgramInfo, copies), code.getI64Type());
+  Value total = code.index(0);
   for (const auto &[parameter, updates] : program.plan.copies.updates) {
     Value begin = program.readArgument(parameter, offsetof(Argument, begin));
     Value end = program.readArgument(parameter, offsetof(Argument, end));

@@ -22,8 +22,6 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-enum EntryParameter : uint8_t { kArguments, kProgramInfo, kArena };
-
 ProgramEmitter::ProgramEmitter(const KernelPlan &plan, LLVM::LLVMFuncOp function)
     : plan(plan), machine(plan.machine), code(function),
       arena(code, function.getArgument(kArena), plan.fastPaths.getKeptEnd()), function(function) {}
@@ -36,7 +34,7 @@ void ProgramEmitter::emit() {
     setScalar(parameter, code.bitcast(code.resize(bits, type.getIntOrFloatBitWidth()), type));
   }
   auto findFlag = [&](size_t offset) -> Value {
-    Value given = LLVM::LoadOp::create(code, code.getPointerType(), locateProgramInfo(offset, 0));
+    Value given = readLaunchInfo(offset, code.getPointerType());
     Value isMissing = LLVM::ICmpOp::create(code, LLVM::ICmpPredicate::eq, given,
                                            LLVM::ZeroOp::create(code, code.getPointerType()));
     return LLVM::SelectOp::create(code, isMissing, code.text(""), given);
@@ -49,7 +47,7 @@ void ProgramEmitter::emit() {
       code.equal(task, int{RIDGE_RUN_PROGRAM}),
       [&] {
         forgetKeptOperands(*this);
-        emitBody(kernel.front());
+        emitPrograms(*this, [&] { emitBody(kernel.front()); });
       },
       [&] { emitCopyTask(*this, task); });
   LLVM::ReturnOp::create(code, LLVM::ZeroOp::create(code, code.getPointerType()));
@@ -64,10 +62,22 @@ const TileBuffer *ProgramEmitter::findBuffer(Value tile) const {
   return found == plan.arena.buffers.end() ? nullptr : &found->second;
 }
 
+/// Within the loop over programs, it is read before that, so that all that follows from it can move
+/// out too.
+Value ProgramEmitter::readConstant(unsigned parameter, size_t offset, Type type) {
+  OpBuilder::InsertionGuard guard(code);
+  if (!heldInfo.empty())
+    code.setInsertionPointAfterValue(failureFlag);
+  Value field = code.advance(function.getArgument(parameter), code.getI8Type(), offset);
+  return LLVM::LoadOp::create(code, type, field);
+}
+
 Value ProgramEmitter::readArgument(unsigned parameter, size_t offset) {
-  Value field = code.advance(function.getArgument(kArguments), code.getI8Type(),
-                             parameter * sizeof(Argument) + offset);
-  return code.load(field, code.getI64Type());
+  return readConstant(kArguments, parameter * sizeof(Argument) + offset, code.getI64Type());
+}
+
+Value ProgramEmitter::readLaunchInfo(size_t offset, Type type) {
+  return readConstant(kProgramInfo, offset, type);
 }
 
 Value ProgramEmitter::locateProgramInfo(size_t offset, unsigned axis) {
@@ -76,7 +86,8 @@ Value ProgramEmitter::locateProgramInfo(size_t offset, unsigned axis) {
 }
 
 Value ProgramEmitter::readProgramInfo(size_t offset, unsigned axis) {
-  return code.load(locateProgramInfo(offset, axis), code.getI32Type());
+  Value held = heldInfo.lookup(offset + axis * sizeof(int32_t));
+  return held ? held : code.load(locateProgramInfo(offset, axis), code.getI32Type());
 }
 
 Values ProgramEmitter::getScalars(ValueRange values) const {

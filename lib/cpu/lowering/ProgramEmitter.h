@@ -41,7 +41,13 @@ public:
   /// These read the field at `offset` of an `Argument`, or of the `ProgramInfo`.
   mlir::Value readArgument(unsigned parameter, size_t offset);
   mlir::Value readProgramInfo(size_t offset, unsigned axis);
+  /// For a field of another type than i32, which no program changes.
+  mlir::Value readLaunchInfo(size_t offset, mlir::Type type);
   mlir::Value locateProgramInfo(size_t offset, unsigned axis);
+
+  /// Memory that is always mapped, at which accesses that are masked off may aim. It is not the
+  /// arena, since LLVM must be able to tell that no other pointer leads there.
+  mlir::Value getDummyPointer() { return locateProgramInfo(0, 0); }
 
   const KernelPlan &plan;
   const Machine &machine;
@@ -52,7 +58,12 @@ public:
   /// The fused tiles that count as stored for now.
   llvm::DenseMap<mlir::Value, TileBuffer> staged;
 
+  /// Within the loop over programs: the fields of the `ProgramInfo` that it keeps in registers, by
+  /// their offsets.
+  llvm::DenseMap<size_t, mlir::Value> heldInfo;
+
 private:
+  mlir::Value readConstant(unsigned parameter, size_t offset, mlir::Type type);
   void emitBody(mlir::Block &block);
   void emitOp(mlir::Operation *op);
   void emitFor(mlir::scf::ForOp loop);

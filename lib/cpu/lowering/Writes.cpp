@@ -35,14 +35,24 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
     nest.space.end[axis] = program.getIndex(upper);
   }
 
-  Value isSafe = code.boolean(true), areAllApart = isSafe;
   FusedExpression expression = program.plan.fusion.collect({value});
   FusedExpression places = program.plan.fusion.collectPlaces(store);
-  for (const TileRef &load : llvm::concat<TileRef>(expression.loads, places.loads)) {
-    Overlap overlap = getOverlap(program, load, store);
-    isSafe = code.bitAnd(isSafe, code.bitOr(overlap.isNone, overlap.isExact));
-    areAllApart = code.bitAnd(areAllApart, overlap.isNone);
-  }
+  auto loads = llvm::concat<TileRef>(expression.loads, places.loads);
+  Value yes = code.boolean(true), areArraysApart = yes;
+  for (const TileRef &load : loads)
+    areArraysApart = code.bitAnd(areApart(program, load.value.getDefiningOp(), store), areArraysApart);
+  auto compareTiles = [&] {
+    Values all{yes, yes};
+    for (const TileRef &load : loads) {
+      Overlap overlap = getOverlap(program, load, store);
+      all = {code.bitAnd(all[0], code.bitOr(overlap.isNone, overlap.isExact)),
+             code.bitAnd(all[1], overlap.isNone)};
+    }
+    return all;
+  };
+  // The usual case is the same for all programs, and so costs them one branch.
+  Values verdicts = code.branch(areArraysApart, [&] { return Values{yes, yes}; }, compareTiles);
+  Value isSafe = verdicts[0], areAllApart = verdicts[1];
   SmallVector<StoreOp, 2> delayed;
   for (Operation *op = store->getNextNode();
        !store->hasAttr(kDelayedAttr) && op->hasAttr(kDelayedAttr); op = op->getNextNode())

@@ -204,6 +204,8 @@ FusedExpression FusionPlan::collect(ArrayRef<Value> roots, ArrayRef<Value> defin
     Operation *op = tile.value.getDefiningOp();
     if (isa<LoadOp>(op))
       expression.loads.push_back(tile);
+    if (isa<arith::CmpIOp>(op))
+      expression.comparisons.push_back(tile);
     expression.cost += getCost(op);
     expression.hasPolynomial |= isPolynomial(op);
     pending.append(getInputs(tile));

@@ -14,6 +14,8 @@ struct FusedExpression {
   llvm::SmallVector<TileRef> stored;
   /// The loads from global memory that happen in the nest itself.
   llvm::SmallVector<TileRef> loads;
+  /// The comparisons of integers that it makes.
+  llvm::SmallVector<TileRef> comparisons;
   /// About how many instructions one vector takes.
   int cost = 0;
   bool hasPolynomial = false;

@@ -160,7 +160,8 @@ static SmallVector<LoadPasses> findPasses(ArrayRef<ScheduleStep> steps, const Fu
 static bool walkTheSameRow(LoadOp earlier, LoadOp later) {
   auto first = dyn_cast<scf::ForOp>(earlier->getParentOp());
   auto second = dyn_cast<scf::ForOp>(later->getParentOp());
-  return first && second && first != second && !Access::of(earlier)->offsets &&
+  return first && second && first != second &&
+ first.getUpperBound() != second.getLowerBound() && !Access::of(earlier)->offsets &&
          !Access::of(later)->offsets && first->getBlock() == second->getBlock() &&
          !first->getParentOfType<LoopLikeOpInterface>() && earlier.getType() == later.getType() &&
          getOrigins(earlier.getAddress()) == getOrigins(later.getAddress());

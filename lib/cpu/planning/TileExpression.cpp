@@ -196,6 +196,19 @@ std::optional<int64_t> findUsualStep(Value tile, int axis) {
   return tile ? findUsualStep(TileRef::of(tile), axis, kMaxSearchDepth) : 0;
 }
 
+bool countsUp(const TileRef &tile, int loop) {
+  Operation *op = tile.value.getDefiningOp();
+  if (!tile.dependsOn(loop) || !isPointwise(op) || picksFromMemory(op))
+    return false;
+  SmallVector<TileRef> inputs = getInputs(tile);
+  if (isa<arith::AddIOp>(op))
+    return isSplat(inputs[0].value) ? countsUp(inputs[1], loop)
+                                    : isSplat(inputs[1].value) && countsUp(inputs[0], loop);
+  if (isa<arith::ExtSIOp>(op))
+    return inputs[0].value.getDefiningOp<ArangeOp>() != nullptr;
+  return isa<BroadcastOp, ReshapeOp, PermuteOp>(op) ? countsUp(inputs[0], loop) : isa<ArangeOp>(op);
+}
+
 bool isZeroTile(Value tile) {
   return matchPattern(tile, m_PosZeroFloat()) || matchPattern(tile, m_Zero());
 }

@@ -68,6 +68,9 @@ inline constexpr int64_t kMinRun = 8;
 /// counts up.
 std::optional<int64_t> findUsualStep(mlir::Value tile, int axis);
 
+/// Whether an integer tile is `start + i` for the index `i` of `loop`, in its own width of bits.
+bool countsUp(const TileRef &tile, int loop);
+
 /// How far apart neighbours along an axis are likely to be, in an integer tile.
 enum class Spread : uint8_t { Steady, Close, Far };
 Spread guessSpread(const TileRef &tile, int axis);

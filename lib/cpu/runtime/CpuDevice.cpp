@@ -72,7 +72,7 @@ private:
     if (!programsMayContend || programsMayWait)
       return work();
     char *arena = getArena();
-    ridge_make_copies(&running, count, static_cast<int>(threads));
+    ridge_make_copies(&running, count, static_cast<int>(threads), arena);
     llvm::scope_exit merge([&] { ridge_merge_copies(&running, arena); });
     work();
   }

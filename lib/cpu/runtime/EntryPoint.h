@@ -10,6 +10,8 @@ namespace ridge::cpu {
 
 using ProgramInfo = ridge_program_info;
 
+enum EntryParameter : uint8_t { kArguments, kProgramInfo, kArena };
+
 /// What a program returns when it fails: the text that a C launcher shows, and after that text's
 /// end the parts of the fault, for the library.
 inline std::string encodeFailure(const KernelFault &fault) {

@@ -53,9 +53,6 @@ static char *ridge_get_arena(size_t bytes) {
     if (!ridge_has_arena_key || posix_memalign(&larger, RIDGE_HUGE_PAGE_BYTES, wanted) != 0)
       return NULL;
     madvise(larger, wanted, MADV_HUGEPAGE);
-    /* Accesses to masked-off rows are redirected here, and would be slow on a page that has never
-     * been touched. */
-    memset(larger, 0, margins);
     free(start);
     pthread_setspecific(ridge_arena_key, start = larger);
     size = wanted;
@@ -89,13 +86,13 @@ static struct ridge_program_info ridge_describe_task(struct ridge_launch *launch
 }
 
 /* For code that may contend. Without memory for the copies, the launch does without. */
-static void ridge_make_copies(struct ridge_launch *launch, int64_t count, int num_threads) {
+static void ridge_make_copies(struct ridge_launch *launch, int64_t count, int num_threads, char *arena) {
   struct ridge_program_info info = ridge_describe_task(launch, RIDGE_MEASURE_COPIES);
   void *slots;
   int thread;
   info.num_threads = num_threads;
   info.num_left = count / num_threads < INT32_MAX ? (int32_t)(count / num_threads) : INT32_MAX;
-  launch->entry(launch->arguments, &info, NULL);
+  launch->entry(launch->arguments, &info, arena);
   launch->slot_bytes = (size_t)info.copy_bytes + RIDGE_SLOT_HEADER_BYTES;
   if (info.copy_bytes == 0 || posix_memalign(&slots, RIDGE_SLOT_HEADER_BYTES,
                                              launch->slot_bytes * (size_t)num_threads) != 0)

@@ -134,13 +134,31 @@ private:
     return isLinear && varying.size() == 1 ? findBlock(varying.front()) : start;
   }
 
+  /// Whether an update by the same op is all that uses a reduction, so that the results of several
+  /// programs may be combined first.
+  static bool isOnlyAccumulated(ReduceOp reduce) {
+    auto update = reduce->hasOneUse() ? dyn_cast<StoreOp>(*reduce->user_begin()) : nullptr;
+    if (!update || update.getValue() != reduce.getResult(0) || update->hasAttr(kFloatBitsAttr))
+      return false;
+    Operation *op = &reduce.getCombiner().front().front();
+    std::optional<AtomicKind> kind = getUpdateKind(update);
+    return (kind == AtomicKind::Add && isa<arith::AddIOp, arith::AddFOp>(op)) ||
+           (kind == AtomicKind::MaxSigned && isa<arith::MaxSIOp>(op)) ||
+           (kind == AtomicKind::MinSigned && isa<arith::MinSIOp>(op));
+  }
+
   void consider(const BlockRange &range) {
     auto covers = [&](const Direction &known) { return known.axis.tiles.contains(range.tile); };
     if (!gridAxes.lookup(range.start) || llvm::any_of(directions, covers))
       return;
-    std::optional<ParallelAxis> axis = ParallelAxis::of(range.tile, range.axis);
-    auto hasAxis = [&](Operation *store) { return axis->accesses.contains(store); };
-    if (!axis || stores.empty() || !llvm::all_of(stores, hasAxis))
+    std::optional<ParallelAxis> axis = ParallelAxis::upToReductions(range.tile, range.axis);
+    auto hasAxis = [&](Operation *store) {
+      return axis->accesses.contains(store) ||
+             axis->reductions.contains(cast<StoreOp>(store).getValue().getDefiningOp<ReduceOp>());
+    };
+    if (!axis || stores.empty() || !llvm::all_of(stores, hasAxis) ||
+        !llvm::all_of(axis->reductions, isOnlyAccumulated) ||
+        (!axis->reductions.empty() && !dots.empty()))
       return;
 
     Direction direction{range, std::move(*axis)};
@@ -288,18 +306,7 @@ private:
       if (range && sum && facts.get(range->start, 0).divisibility >= range->size)
         sum.setOverflowFlags(arith::IntegerOverflowFlags::nsw);
     }
-    for (auto [use, along] : axis.leaves) {
-      OpBuilder builder(use->getOwner());
-      builder.setInsertionPointAfterValue(use->get());
-      use->set(resizeAlong(builder, use->get(), along, size));
-    }
-    for (auto [tile, along] : axis.tiles) {
-      SmallVector<int64_t> shape(getShape(tile.getType()));
-      shape[along] = size;
-      Value(tile).setType(cast<RankedTensorType>(tile.getType()).clone(shape));
-    }
-    for (Operation *access : axis.accesses)
-      maskFrom(access, axis.getAxisOf(access), {}, used);
+    axis.resize(size, used);
   }
 
   void join() {
@@ -328,8 +335,9 @@ private:
           arith::MulIOp::create(builder, count, makeInteger(builder, count.getType(), size));
       // The first direction's widening has changed the second one's operands.
       Operation *store = stores.front();
-      widen(*ParallelAxis::of(store->getOperand(0), direction.axis.getAxisOf(store)),
-            size * direction.factor, used, facts);
+      if (&direction != &directions.front())
+        direction.axis = *ParallelAxis::of(store->getOperand(0), direction.axis.getAxisOf(store));
+      widen(direction.axis, size * direction.factor, used, facts);
     }
 
     reorderGrid(gridAxes.lookup(directions.front().range.start));

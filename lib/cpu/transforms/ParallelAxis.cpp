@@ -6,6 +6,7 @@
 #include "lib/transforms/Scalars.h"
 #include "lib/transforms/StridedForm.h"
 
+#include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -89,9 +90,10 @@ SmallVector<arith::CmpIOp> findComparisons(Value mask, function_ref<bool(Value)>
   return comparisons;
 }
 
-void maskFrom(Operation *access, int axis, Value start, Value limit) {
-  ImplicitLocOpBuilder builder(access->getLoc(), access);
-  auto type = cast<RankedTensorType>(getMaskType(access->getOperand(0).getType()));
+/// The mask `start + i < limit`, for the positions `i` of `tile` along `axis`.
+static Value buildBound(ImplicitLocOpBuilder &builder, Value tile, int axis, Value start,
+                        Value limit) {
+  auto type = cast<RankedTensorType>(getMaskType(tile.getType()));
   auto line = RankedTensorType::get(type.getDimSize(axis), limit.getType());
   Value index = ArangeOp::create(builder, line.clone(builder.getI32Type()));
   if (index.getType() != line)
@@ -102,8 +104,21 @@ void maskFrom(Operation *access, int axis, Value start, Value limit) {
                                      SplatOp::create(builder, line, limit));
   SmallVector<int64_t> sides(type.getRank(), 1);
   sides[axis] = type.getDimSize(axis);
-  isOn = builder.createOrFold<BroadcastOp>(
+  return builder.createOrFold<BroadcastOp>(
       type, builder.createOrFold<ReshapeOp>(type.clone(sides), isOn));
+}
+
+void fillFrom(OpOperand &operand, int axis, Value limit, TypedAttr filler) {
+  ImplicitLocOpBuilder builder(operand.getOwner()->getLoc(), operand.getOwner());
+  Value tile = operand.get(), isOn = buildBound(builder, tile, axis, {}, limit);
+  Value other = arith::ConstantOp::create(
+      builder, DenseElementsAttr::get(cast<ShapedType>(tile.getType()), filler));
+  operand.set(arith::SelectOp::create(builder, isOn, tile, other));
+}
+
+void maskFrom(Operation *access, int axis, Value start, Value limit) {
+  ImplicitLocOpBuilder builder(access->getLoc(), access);
+  Value isOn = buildBound(builder, access->getOperand(0), axis, start, limit);
   if (Value mask = Access::of(access)->mask)
     isOn = arith::AndIOp::create(builder, mask, isOn);
   auto load = dyn_cast<LoadOp>(access);
@@ -225,6 +240,11 @@ private:
 
   /// `axis` is one of the operand `from`, or of the results if that is null.
   void follow(Operation *op, OpOperand *from, int axis) {
+    if (auto reduce = dyn_cast<ReduceOp>(op); reduce && from && int(reduce.getAxis()) == axis &&
+                                              findNeutralElement(reduce.getCombiner())) {
+      found.reductions.insert(reduce);
+      return;
+    }
     SmallVector<int> labels = getLabels(op, from);
     isParallel &= !labels.empty() && labels[axis] != kMixed;
     if (!isParallel)
@@ -251,6 +271,11 @@ private:
 } // namespace
 
 std::optional<ParallelAxis> ParallelAxis::of(Value tile, int axis) {
+  std::optional<ParallelAxis> found = upToReductions(tile, axis);
+  return found && found->reductions.empty() ? found : std::nullopt;
+}
+
+std::optional<ParallelAxis> ParallelAxis::upToReductions(Value tile, int axis) {
   ParallelAxis found;
   if (!AxisFollower(found).run(tile, axis))
     return std::nullopt;
@@ -260,6 +285,25 @@ std::optional<ParallelAxis> ParallelAxis::of(Value tile, int axis) {
   if (llvm::any_of(found.leaves, isAlsoTile) || !llvm::all_of(found.accesses, hasOwnAddresses))
     return std::nullopt;
   return found;
+}
+
+void ParallelAxis::resize(int64_t size, Value used) const {
+  for (auto [use, along] : leaves) {
+    OpBuilder builder(use->getOwner());
+    builder.setInsertionPointAfterValue(use->get());
+    use->set(resizeAlong(builder, use->get(), along, size));
+  }
+  for (auto [tile, along] : tiles) {
+    SmallVector<int64_t> shape(getShape(tile.getType()));
+    shape[along] = size;
+    Value(tile).setType(cast<RankedTensorType>(tile.getType()).clone(shape));
+  }
+  for (Operation *access : accesses)
+    maskFrom(access, getAxisOf(access), {}, used);
+  for (ReduceOp reduce : reductions)
+    if (DominanceInfo().properlyDominates(used, reduce))
+      fillFrom(reduce->getOpOperand(0), reduce.getAxis(), used,
+               findNeutralElement(reduce.getCombiner()));
 }
 
 bool ParallelAxis::isContiguousIn(Operation *access) const {

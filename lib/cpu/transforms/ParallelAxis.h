@@ -28,6 +28,12 @@ struct BlockRange {
 struct ParallelAxis {
   /// Nothing if this axis of `tile` is not parallel.
   static std::optional<ParallelAxis> of(mlir::Value tile, int axis);
+  /// The same, but the axis may end in reductions by one op with a neutral element.
+  static std::optional<ParallelAxis> upToReductions(mlir::Value tile, int axis);
+
+  /// Gives the axis another `size`. The accesses take only its first `used` positions, and so do
+  /// the reductions where that value is known.
+  void resize(int64_t size, mlir::Value used) const;
 
   /// Where the axis lies in a load or a store.
   int getAxisOf(mlir::Operation *access) const { return tiles.lookup(access->getOperand(0)); }
@@ -42,6 +48,7 @@ struct ParallelAxis {
   /// those, so they are not among the tiles.
   llvm::MapVector<mlir::OpOperand *, int> leaves;
   llvm::SetVector<mlir::Operation *> accesses;
+  llvm::SetVector<ReduceOp> reductions;
 };
 
 /// `integer` before it was sign-extended, if it was.
@@ -57,6 +64,9 @@ bool isUniformAlong(mlir::Value tile, int axis);
 
 /// Builds such a tile, or an `arange` in any shape, anew with another `size` along `axis`.
 mlir::Value resizeAlong(mlir::OpBuilder &builder, mlir::Value tile, int axis, int64_t size);
+
+/// Puts `filler` in the place of an operand's elements from position `limit` on along `axis`.
+void fillFrom(mlir::OpOperand &operand, int axis, mlir::Value limit, mlir::TypedAttr filler);
 
 /// Turns off the elements of a load or a store unless `start + i < limit`, for their position `i`
 /// along `axis`. A null `start` is zero.

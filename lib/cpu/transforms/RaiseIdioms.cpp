@@ -1,6 +1,7 @@
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/Accumulation.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/transforms/ModuleOptions.h"
 
@@ -287,33 +288,20 @@ static void dropGuard(arith::SelectOp guard) {
 /// Summing a row of this length takes less time than adding it to one in the arena.
 static constexpr int64_t kMinLongRow = 128;
 
-/// Whether reducing a tile that is `start` throughout gives `start`.
-static bool isFixedPoint(Value start, Operation &combine) {
-  return isa<arith::AddIOp, arith::AddFOp>(combine)
-             ? isZeroTile(start)
-             : !isa<arith::MulIOp, arith::MulFOp>(combine) && matchPattern(start, m_Constant());
-}
-
 static void sumEarly(ReduceOp sum) {
   auto total = dyn_cast<OpResult>(sum.getSources()[0]);
   auto loop = total ? dyn_cast<scf::ForOp>(total.getOwner()) : nullptr;
-  TypedAttr neutral = findNeutralElement(sum.getCombiner());
-  if (!loop || !neutral || !total.hasOneUse() || getElementBytes(total.getType()) < 4)
+  if (!loop)
     return;
   BlockArgument carried = loop.getRegionIterArg(total.getResultNumber());
   OpOperand &initial = *loop.getTiedLoopInit(carried);
-  Value next = loop.getTiedLoopYieldedValue(carried)->get();
-  // The step is `carried + term`, or `where(mask, carried + term, carried)`.
-  auto guard = next.getDefiningOp<arith::SelectOp>();
-  if (guard && (guard.getFalseValue() != carried || !next.hasOneUse()))
-    return;
-  Operation *add = (guard ? guard.getTrueValue() : next).getDefiningOp();
+  std::optional<Accumulation> found = Accumulation::match(carried);
   SplatElementsAttr start;
-  if (!add || add->getName() != sum.getCombiner().front().front().getName() || !add->hasOneUse() ||
-      !llvm::is_contained(add->getOperands(), carried) || !carried.hasNUses(guard ? 2 : 1) ||
-      !isFixedPoint(initial.get(), *add) || !matchPattern(initial.get(), m_Constant(&start)))
+  if (!found || !found->last || !matchPattern(initial.get(), m_Constant(&start)))
     return;
-  OpOperand &term = add->getOpOperand(add->getOperand(0) == carried);
+  Operation *add = found->combine;
+  arith::SelectOp guard = found->guard;
+  OpOperand &term = *found->term;
   ArrayRef<int64_t> shape = getShape(total.getType());
   if (static_cast<int>(sum.getAxis()) >= getVectorAxis(shape) &&
       shape[sum.getAxis()] < kMinLongRow &&
@@ -322,9 +310,10 @@ static void sumEarly(ReduceOp sum) {
 
   OpBuilder builder(loop);
   if (guard) {
+    TypedAttr neutral = findNeutralElement(sum.getCombiner());
     guard.getFalseValueMutable().set(arith::ConstantOp::create(
         builder, sum.getLoc(), DenseElementsAttr::get(start.getType(), neutral)));
-    next.replaceAllUsesWith(add->getResult(0));
+    guard.replaceAllUsesWith(add->getResult(0));
     guard.getTrueValueMutable().set(term.get());
     term.set(guard);
     add->moveAfter(guard);

@@ -55,7 +55,7 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
     return ridge_fail(RIDGE_DEVICE_ERROR, "cannot allocate scratch memory");
 
   if (code->may_contend && !code->may_wait && job.count > 1)
-    ridge_make_copies(&launch, job.count, ridge_num_threads);
+    ridge_make_copies(&launch, job.count, ridge_num_threads, ridge_get_arena(RIDGE_ARENA_BYTES));
   if (code->may_contend && !launch.slots)
     job.contender = (uintptr_t)code->entry;
   /* While the pool serves one launch, another runs on its caller alone if its programs can. */

@@ -1,0 +1,159 @@
+#include "lib/cpu/Passes.h"
+#include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/Accumulation.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
+#include "lib/transforms/Scalars.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace ridge::cpu {
+
+#define GEN_PASS_DEF_MERGEREDUCTIONS
+#include "lib/cpu/Passes.h.inc"
+
+/// Rows of more than `kMaxShortRow` elements hide the end of their reductions already.
+static constexpr int64_t kLongRow = 1024, kMaxShortRow = 256;
+static constexpr int64_t kMaxElements = 64 << 10;
+
+namespace {
+
+/// A loop that only reduces, and whose iterations continue each other along one axis.
+class ReducingLoop {
+public:
+  explicit ReducingLoop(scf::ForOp loop) : loop(loop) {}
+
+  void merge() {
+    if (!match())
+      return;
+    ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+    Type counter = loop.getStep().getType(), i32 = builder.getI32Type();
+    Value oldStep = loop.getStep(), one = makeInteger(builder, counter, 1);
+    loop.setStep(makeInteger(builder, counter, step * factor));
+
+    builder.setInsertionPointToStart(loop.getBody());
+    Value left = arith::SubIOp::create(builder, loop.getUpperBound(), loop.getInductionVar());
+    Value later =
+        arith::DivUIOp::create(builder, arith::SubIOp::create(builder, left, one), oldStep);
+    later = arith::MinUIOp::create(builder, later, makeInteger(builder, counter, factor - 1));
+    Value count = arith::AddIOp::create(builder, later, one);
+    if (counter != i32)
+      count = arith::TruncIOp::create(builder, i32, count);
+    Value used = arith::MulIOp::create(builder, count, makeInteger(builder, i32, width));
+
+    axis->resize(width * factor, used);
+    for (Accumulation &each : accumulations)
+      if (each.last)
+        fillFrom(*each.term, each.last.getAxis(), used,
+                 findNeutralElement(each.last.getCombiner()));
+  }
+
+private:
+  bool match() {
+    step = getConstantIntValue(loop.getStep()).value_or(0);
+    if (step <= 0 || step > kMaxShortRow || loop.getNumResults() == 0 ||
+        !(loop.getStep().getType().isInteger(32) || loop.getStep().getType().isInteger(64)) ||
+        !llvm::all_of(loop.getBody()->without_terminator(), isPlain))
+      return false;
+
+    llvm::SetVector<ReduceOp> reductions;
+    for (BlockArgument carried : loop.getRegionIterArgs()) {
+      std::optional<Accumulation> each = Accumulation::match(carried);
+      if (!each)
+        return false;
+      ReduceOp reduce = each->last ? each->last : each->term->get().getDefiningOp<ReduceOp>();
+      if (!reduce || (!each->last && (each->guard || reduce->getParentOp() != loop ||
+                                      !reduce->hasOneUse() || !each->combinesAs(reduce))))
+        return false;
+      reductions.insert(reduce);
+      accumulations.push_back(*each);
+    }
+    Value source = ReduceOp(reductions.front()).getSources()[0];
+    int along = ReduceOp(reductions.front()).getAxis();
+    width = getShape(source.getType())[along];
+    if (width == 1 || width > kMaxShortRow)
+      return false;
+    axis = ParallelAxis::upToReductions(source, along);
+    auto isAccumulated = [&](ReduceOp reduce) { return reductions.contains(reduce); };
+    auto readsAlongRows = [&](Operation *access) {
+      return access->getParentOp() == loop &&
+             (axis->isContiguousIn(access) ||
+              findUsualStep(access->getOperand(0), axis->getAxisOf(access)) == 1);
+    };
+    if (!axis || axis->reductions.size() != reductions.size() ||
+        !llvm::all_of(axis->reductions, isAccumulated) || axis->accesses.empty() ||
+        !llvm::all_of(axis->accesses, readsAlongRows) || !continuesAlongAxis())
+      return false;
+
+    factor = kLongRow / width;
+    for (Value tile : llvm::make_first_range(axis->tiles))
+      factor =
+          std::min(factor, kMaxElements / ShapedType::getNumElements(getShape(tile.getType())));
+    if (std::optional<APInt> count = loop.getStaticTripCount())
+      factor = std::min<int64_t>(factor, llvm::bit_ceil(count->getLimitedValue(kLongRow)));
+    return factor > 1;
+  }
+
+  static bool isPlain(Operation &op) {
+    if (auto reduce = dyn_cast<ReduceOp>(op))
+      return findNeutralElement(reduce.getCombiner()) != nullptr;
+    if (auto load = dyn_cast<LoadOp>(op))
+      return !load.getIsVolatile();
+    return isElementwise(&op) ||
+           isa<SplatOp, ArangeOp, BroadcastOp, ReshapeOp, PermuteOp, ProgramIdOp, NumProgramsOp>(
+               op);
+  }
+
+  /// A value's *drift* is by how much it is larger in the next iteration than it would be `width`
+  /// positions further along the axis. Terms may drift, but nothing else may see them before their
+  /// drifts have cancelled.
+  bool continuesAlongAxis() {
+    DenseMap<Value, int64_t> drifts{{loop.getBody()->getArgument(0), step}};
+    auto getDrift = [&](OpOperand &use) {
+      const auto *leaf = axis->leaves.find(&use);
+      bool counts = leaf != axis->leaves.end() && !isUniformAlong(use.get(), leaf->second);
+      return counts ? -width : drifts.lookup(use.get());
+    };
+    auto visit = [&](Operation *op) {
+      auto own = llvm::map_to_vector(op->getOpOperands(), getDrift);
+      if (llvm::all_of(own, std::logical_not()))
+        return WalkResult::advance();
+      APInt constant;
+      // An extension is exact unless an offset wraps, and so only pointers may take its drift.
+      auto isOffset = [&] {
+        return own[0] == -width || op->getOperand(0) == loop.getBody()->getArgument(0) ||
+               llvm::all_of(op->getUsers(), llvm::IsaPred<AddPtrOp>);
+      };
+      if (isa<arith::AddIOp, AddPtrOp, arith::SubIOp>(op))
+        drifts[op->getResult(0)] = isa<arith::SubIOp>(op) ? own[0] - own[1] : own[0] + own[1];
+      else if (isa<arith::MulIOp>(op) &&
+               matchPattern(op->getOperand(1), m_ConstantInt(&constant)) &&
+               constant.ule(kMaxShortRow) && std::abs(own[0]) <= kLongRow)
+        drifts[op->getResult(0)] = own[0] * constant.getSExtValue();
+      else if (isa<SplatOp, BroadcastOp, ReshapeOp, PermuteOp>(op) ||
+               (isa<arith::ExtSIOp>(op) && isOffset()))
+        drifts[op->getResult(0)] = own[0];
+      else
+        return WalkResult::interrupt();
+      return WalkResult::advance();
+    };
+    return !loop->getParentOfType<func::FuncOp>().walk<WalkOrder::PreOrder>(visit).wasInterrupted();
+  }
+
+  scf::ForOp loop;
+  SmallVector<Accumulation, 2> accumulations;
+  std::optional<ParallelAxis> axis;
+  int64_t step = 0, width = 0, factor = 1;
+};
+
+struct MergeReductions : impl::MergeReductionsBase<MergeReductions> {
+  void runOnOperation() override {
+    getOperation().walk([](scf::ForOp loop) { ReducingLoop(loop).merge(); });
+  }
+};
+
+} // namespace
+
+} // namespace ridge::cpu

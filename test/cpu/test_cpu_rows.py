@@ -1,0 +1,123 @@
+"""Programs that each handle a short row, and loops that reduce a row in short pieces."""
+
+import numpy as np
+import pytest
+
+import ridge
+import ridge.language as tl
+from ridge import cdiv
+
+pytestmark = pytest.mark.parametrize("device", ["cpu:avx512", "cpu:avx2"])
+
+
+def whole_numbers(*shape, low=-3, high=4, dtype=np.float32):
+    return np.random.default_rng(shape).integers(low, high, shape).astype(dtype)
+
+
+def launch_changes(launch, switch, kernel, grid, out, *arguments):
+    """Launches with all optimisations, and returns whether the code is another without this one."""
+    plain = launch(kernel, grid, out.copy(), *arguments, disabled_optimisations=[switch])
+    return launch(kernel, grid, out, *arguments).asm["llvm"] != plain.asm["llvm"]
+
+
+@ridge.jit
+def gather_row(out, table, index, count, width):
+    row = (tl.program_id(2) * tl.num_programs(1) + tl.program_id(1)) * tl.num_programs(0)
+    row, columns = row + tl.program_id(0), tl.arange(0, 16)
+    source = tl.load(index + row)
+    tl.device_assert(source < count, "no such row")
+    values = tl.load(table + source * width + columns, columns < width)
+    tl.store(out + row * width + columns, values, columns < width)
+
+
+@pytest.mark.parametrize("grid", [(1400, 1, 1), (1, 7, 200), (5, 40, 7)])
+def test_each_of_many_brief_programs_runs_and_a_failed_one_is_named(launch, grid):
+    table, index = whole_numbers(50, 11), whole_numbers(1400, low=0, high=50, dtype=np.int32)
+    out = np.zeros((1400, 11), np.float32)
+    launch(gather_row, grid, out, table, index, 50, 11, debug=True)
+    np.testing.assert_array_equal(out, table[index])
+    index[1003] = 50
+    z, y, x = np.unravel_index(1003, grid[::-1])
+    with pytest.raises(ridge.KernelFault, match=rf"no such row.*\({x}, {y}, {z}\)"):
+        launch(gather_row, grid, out, table, index, 50, 11, debug=True)
+
+
+@ridge.jit
+def sum_in_steps(out, x, n, end, FORM: tl.constexpr):
+    rows, columns = tl.program_id(0) * 4 + tl.arange(0, 4), tl.arange(0, 8)[None, :]
+    totals, sums = tl.zeros((4, 8), tl.float32), tl.zeros((4,), tl.float32)
+    for first in range(0, end, 8):
+        on = first + columns < n
+        term = tl.load(x + first + rows[:, None] * n + columns, on, 0) + 1
+        if FORM == "guarded":
+            totals = tl.where(on, totals + term, totals)
+        elif FORM == "early":
+            sums += tl.sum(term, 1)
+        else:
+            totals += term * (columns if FORM == "by lane" else 1)
+    tl.store(out + rows, sums if FORM == "early" else tl.sum(totals, 1))
+
+
+@pytest.mark.parametrize("form", ["late", "early", "guarded", "by lane"])
+def test_a_merged_reduction_counts_just_the_iterations_that_the_loop_makes(launch, form):
+    for n, end in (2051, 2051), (2051, 1027), (13, 2), (13, -5):
+        x, out = whole_numbers(8, n), np.zeros(8, np.float32)
+        is_merged = launch_changes(
+            launch, "merge-reductions", sum_in_steps, (2,), out, x, n, end, form
+        )
+        seen = np.arange(cdiv(max(end, 0), 8) * 8)
+        weights = {"guarded": seen < n, "by lane": seen % 8}.get(form, 1)
+        terms = np.pad(x, [(0, 0), (0, 8)])[:, seen] + 1
+        np.testing.assert_array_equal(out, (terms * weights).sum(1))
+        assert is_merged == (form != "by lane")
+
+
+@ridge.jit
+def add_partial_sums(out, x, n):
+    rows, columns = tl.program_id(0) * 8 + tl.arange(0, 8), tl.program_id(1) * 32 + tl.arange(0, 32)
+    values = tl.load(x + rows[:, None] * n + columns[None, :], columns[None, :] < n, 0)
+    tl.atomic_add(out + rows, tl.sum(values + 1, 1))
+
+
+def test_programs_are_joined_along_what_they_sum_into_one_place(launch):
+    x, out = whole_numbers(24, 1500), np.zeros(24, np.float32)
+    assert launch_changes(launch, "join-programs", add_partial_sums, (3, 47), out, x, 1500)
+    np.testing.assert_array_equal(out, x.sum(1) + 47 * 32)
+
+
+@ridge.jit
+def multiply_sparse(out, starts, columns, values, x):
+    row = tl.program_id(0)
+    i = tl.load(starts + row) + tl.arange(0, 256)
+    on = i < tl.load(starts + row + 1)
+    products = tl.load(values + i, on, 0) * tl.load(x + tl.load(columns + i, on, 0), on, 0)
+    tl.store(out + row, tl.sum(tl.where(on, products + 1, 0)))
+
+
+def test_rows_end_where_loaded_lengths_say(launch):
+    starts = np.cumsum([0, 0, 1, 15, 16, 17, 64, 255, 256, 0, 33], dtype=np.int32)
+    columns = whole_numbers(starts[-1], low=0, high=99, dtype=np.int32)
+    values, x, out = whole_numbers(starts[-1]), whole_numbers(99), np.zeros(10, np.float32)
+    launch(multiply_sparse, (10,), out, starts, columns, values, x)
+    rows = np.split(values * x[columns] + 1, starts[1:-1])
+    np.testing.assert_array_equal(out, [row.sum() for row in rows])
+
+
+@ridge.jit
+def fold_bags(out, table, index, starts, width, BLOCK: tl.constexpr):
+    bag, columns, total = tl.program_id(0), tl.arange(0, BLOCK), tl.zeros((BLOCK,), tl.float32)
+    for item in range(tl.load(starts + bag), tl.load(starts + bag + 1)):
+        total = tl.load(table + tl.load(index + item) * width + columns, columns < width, 0) - total
+    tl.store(out + bag * width + columns, total, columns < width)
+
+
+@pytest.mark.parametrize("width", [50, 200])
+def test_carried_rows_see_their_terms_in_order(launch, width):
+    starts = np.array([0, 0, 1, 4, 8, 13, 9, 32], np.int32)
+    table, index = whole_numbers(40, width), whole_numbers(32, low=0, high=40, dtype=np.int64)
+    out, want = np.ones((7, width), np.float32), np.zeros((7, width), np.float32)
+    launch(fold_bags, (7,), out, table, index, starts, width, ridge.next_power_of_2(width))
+    for bag in range(7):
+        for item in index[starts[bag] : starts[bag + 1]]:
+            want[bag] = table[item] - want[bag]
+    np.testing.assert_array_equal(out, want)
