@@ -1,9 +1,14 @@
 """Compares short searches with an exhaustive one on this machine.
 
-Regret is the time of a search's pick over the best time, both from the exhaustive run. Three
-searches are scored: the default one and one of five timings, each with nothing stored; and the
-default one on a nearby shape, with only those five timings stored. The last column is the nearest
-that any time came to its bound; one that beats it is a failure.
+Three searches are scored: the default one and one of five timings, each with nothing stored; and
+one of two timings on a nearby shape, with only those five stored. Regret is the time of a search's
+pick over the best time.
+
+The lowest of an exhaustive search's many noisy times is partly luck. So its leaders and the picks
+meet in a play-off, and only that counts: they take turns on the same buffers, in a new order in
+each round, and configurations with equal code play as one. What luck is left in the play-off's best
+time counts against the picks. For scale, the exhaustive search's own winner is scored in the same
+way. The last column is the nearest that any time came to its bound; one that beats it is a failure.
 
 The exhaustive run has a place for every configuration. Unlike `--exhaustive`, it reuses compiled
 kernels, checks most against each other, and skips those whose bound proves that they lose.
@@ -21,7 +26,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -38,13 +43,16 @@ CASES = {
     "experts": "moe_gemm:tokens=256,dtype=fp32:tokens=320",
     "bags": "../bench/tuning_kernels/embedding_bag:bags=2048:bags=2560",
 }
-SEARCHES = "default", "five", "nearby"
+SEARCHES = "default", "five", "nearby", "exhaustive"
 PLACES_FOR_ALL = 100_000
+LEADERS = 10
+# Each play-off is a new process, since the placement of buffers and code changes times too.
+PLAY_OFFS, ROUNDS = 3, 10
 
 
-def run_ridge(program: Path, cache: str, *arguments: str) -> Any:
+def run(program: Path, cache: str, *arguments: str) -> Any:
     environment = {**os.environ, "RIDGE_CACHE_DIR": cache}
-    command = [str(program), *arguments, "--json"]
+    command = [str(program), *arguments]
     result = subprocess.run(command, capture_output=True, text=True, env=environment)
     if result.returncode != 0:
         raise SystemExit(result.stderr)
@@ -65,36 +73,50 @@ def get_times(report: Any) -> dict[str, float]:
     return {spell(entry["config"]): entry["time_s"] for entry in timed}
 
 
-def get_regret(quick: Any, full: Any) -> float:
+def play_off(command: list[str], cache: str, full: Any, *quick: Any) -> list[float]:
+    """The regret of each quick search, and then that of the exhaustive one."""
+    picks = [spell(report["best"]["config"]) for report in (*quick, full)]
     times = get_times(full)
-    # The two searches may have timed different ones of a pair with the same code.
-    for entry in full["configs"]:
-        if (original := spell(entry.get("same_as", {}))) in times:
-            times[spell(entry["config"])] = times[original]
-    # A pick that is proven to lose has only its own search's time.
-    picked = times.get(spell(quick["best"]["config"]), quick["best"]["time_s"])
-    return float(picked / full["best"]["time_s"])
+    field = dict.fromkeys(picks + sorted(times, key=times.__getitem__)[:LEADERS])
+    shares: dict[str, list[float]] = {config: [] for config in field}
+    for _ in range(PLAY_OFFS):
+        players = run(Path(command[0]), cache, *command[1:], str(ROUNDS), *field)
+        # The host's speed drifts, so each time is taken as a share of its round's median.
+        paces = [median(turns) for turns in zip(*(one["seconds"] for one in players), strict=True)]
+        for player in players:
+            for config in player["configs"]:
+                shares[config] += [t / p for t, p in zip(player["seconds"], paces, strict=True)]
+    best = min(map(median, shares.values()))
+    return [median(shares[pick]) / best for pick in picks]
 
 
 def compare(case: str, program: Path, cache: str, device: str, kept: Path) -> list[float]:
     """Prints one row, and returns the regret of each search."""
     kernel, sizes, change = CASES.get(case, case).split(":")
-    tune = ["tune", str(ROOT / "kernels" / f"{kernel}.py"), "--device", device, "--set", sizes]
+    source = str(ROOT / "kernels" / f"{kernel}.py")
+    tune = ["tune", source, "--json", "--device", device, "--set", sizes]
     forget_timings(cache)
     reports = [
-        run_ridge(program, cache, *tune, *flags)
-        for flags in (["--no-cache", "--budget", "5"], ["--set", change], ["--no-cache"])
+        run(program, cache, *tune, *flags)
+        for flags in (
+            ["--no-cache", "--budget", "5"],
+            ["--set", change, "--budget", "2"],
+            ["--no-cache"],
+        )
     ]
     for number, flags in enumerate(([], ["--set", change])):
         file = kept / f"{re.sub(r'[^-=0-9A-Za-z]', '_', case)}.{device}.{number}.json"
         if not file.exists():
             forget_timings(cache)
-            report = run_ridge(program, cache, *tune, "--budget", str(PLACES_FOR_ALL), *flags)
+            report = run(program, cache, *tune, "--budget", str(PLACES_FOR_ALL), *flags)
             file.write_text(json.dumps(report))
         reports.append(json.loads(file.read_text()))
     five, nearby, default, full, nearby_full = reports
-    pairs = [(default, full), (five, full), (nearby, nearby_full)]
-    regrets = [get_regret(*pair) for pair in pairs]
+    judge = [str(program.with_name("ridge-play-off")), source]
+    regrets = play_off([*judge, sizes, device], cache, full, default, five)
+    regrets.insert(
+        2, play_off([*judge, f"{sizes},{change}", device], cache, nearby_full, nearby)[0]
+    )
     closest = max(
         entry["bound_s"] / entry["time_s"]
         for report in reports
@@ -102,12 +124,11 @@ def compare(case: str, program: Path, cache: str, device: str, kept: Path) -> li
         if entry["status"] == "timed"
     )
     scores = "".join(
-        f"{len(get_times(quick)):6} {regret:6.3f}"
-        for (quick, _), regret in zip(pairs, regrets, strict=True)
+        f"{len(get_times(report)):6} {regret:6.3f}"
+        for report, regret in zip((default, five, nearby, full), regrets, strict=True)
     )
     print(
-        f"{case:12}{len(get_times(full)):6}{scores}{default['elapsed_s']:8.1f} s"
-        f"{full['elapsed_s']:10.1f} s{closest:7.0%}",
+        f"{case:13}{scores}{default['elapsed_s']:8.1f} s{full['elapsed_s']:10.1f} s{closest:7.0%}",
         flush=True,
     )
     if closest > 1:
@@ -135,10 +156,10 @@ def main() -> None:
         kept = options.keep or Path(temporary)
         cache = str(kept / "cache")
         kept.mkdir(parents=True, exist_ok=True)
-        device = run_ridge(options.ridge, cache, "calibrate", "--device", options.device)
+        device = run(options.ridge, cache, "calibrate", "--json", "--device", options.device)
         print(f"Measured on {device['product']}. Each search has its timings and its regret.")
         searches = "".join(f"{name:>13}" for name in SEARCHES)
-        print(f"case         space{searches}   default  exhaustive  bound")
+        print(f"case         {searches}   default  exhaustive  bound")
         rows = [
             compare(case, options.ridge, cache, options.device, kept)
             for case in options.cases or CASES
