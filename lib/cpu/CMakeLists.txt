@@ -32,6 +32,7 @@ ridge_library(RidgeCpu MLIR
     lowering/IterationPoint.cpp
     lowering/LaneAccess.cpp
     lowering/LanePattern.cpp
+    lowering/Lines.cpp
     lowering/LowerTiles.cpp
     lowering/Neighbours.cpp
     lowering/Nest.cpp
@@ -41,7 +42,8 @@ ridge_library(RidgeCpu MLIR
     lowering/ProgramEmitter.cpp
     lowering/Rearrange.cpp
     lowering/Reduction.cpp
-    lowering/Runs.cpp
+    lowering/RunCutter.cpp
+    lowering/RunTable.cpp
     lowering/Scan.cpp
     lowering/SoftHalf.cpp
     lowering/UniformDivision.cpp

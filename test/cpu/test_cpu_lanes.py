@@ -113,6 +113,51 @@ def test_runs_of_any_length_also_where_the_index_is_negative_or_wraps(launch, dt
 
 
 @ridge.jit
+def bend_rows(out, x, y, n, start: tl.int64, width, shift, FORM: tl.constexpr):
+    i = tl.program_id(0) * 256 + tl.arange(0, 256)
+    row, column = (start + i) // width % 64, (start + i) % width
+    at, on = x + row * width, i < n
+    if FORM == "rotate":
+        at += ((column - shift) % width + width) % width
+    elif FORM == "reflect":
+        at += width - 9 - tl.abs(width - 9 - tl.abs(column - shift))
+    elif FORM == "clamp":
+        at += tl.minimum(tl.maximum(column - shift, 0), width - 9)
+    elif FORM == "concatenate":
+        at = tl.where(column < shift, at + column, y + row * shift + column)
+    elif FORM == "triangle":
+        at += tl.where(column <= row, column, 2 * column)
+    else:
+        at += column * shift
+    tl.store(out + i, tl.load(at, on), on & (column != 1) & (column < width - 2))
+
+
+BENDS = {
+    "rotate": lambda row, column, width, shift: (column - shift) % width,
+    "reflect": lambda row, column, width, shift: width - 9 - abs(width - 9 - abs(column - shift)),
+    "clamp": lambda row, column, width, shift: np.clip(column - shift, 0, width - 9),
+    "concatenate": lambda row, column, width, shift: (
+        column + (column >= shift) * (7 + row * (shift - width))
+    ),
+    "triangle": lambda row, column, width, shift: np.where(column <= row, column, 2 * column),
+    "transpose": lambda row, column, width, shift: column * shift,
+}
+
+
+@pytest.mark.parametrize("form", BENDS)
+def test_runs_end_where_an_index_changes_sides(launch, form):
+    """The last start needs all 64 bits from the middle on."""
+    dtype = [np.float32, np.int8, np.float64][list(BENDS).index(form) % 3]
+    x, i = np.random.default_rng(0).integers(1, 100, 20000).astype(dtype), np.arange(5003)
+    for start, width, shift in [(3, 58, 5), (7, 21, 3), (9, 250, 7), (2**31 - 2501, 37, 5)]:
+        out = np.zeros(i.size, dtype)
+        launch(bend_rows, (20,), out, x, x[7:], i.size, start, width, shift, form)
+        row, column = (start + i) // width % 64, (start + i) % width
+        want = x[row * width + BENDS[form](row, column, width, shift)]
+        np.testing.assert_array_equal(out, want * ((column != 1) & (column < width - 2)))
+
+
+@ridge.jit
 def read_table(out, table, codes):
     i = tl.arange(0, 64)
     tl.store(out + i, tl.load(table + (tl.load(codes + i) & 15), i != 7, 99))

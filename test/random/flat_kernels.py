@@ -18,6 +18,13 @@ INDICES += ["{i} // {d} // 2 * 9 + {i} % {d}", "{i} // {d} % 3 * 50 + {i} % {d} 
 INDICES += [
     "({i} // {d} // 2 * 1073741824 + 1073741800 + {i} % {d}).to(tl.int32).to(tl.int64) % 99 + 99"
 ]
+INDICES += ["{i} // {d} * 3 + (({i} % {d} - 5) % {d} + {d}) % {d}", "{i} % {d} * {e} + {i} // {d}"]
+INDICES += ["tl.minimum(tl.maximum({i} % {d} - 3, 0), 25) + {i} // {d} * 2", "{i} - {i} % {d}"]
+INDICES += ["tl.where({i} % {d} < 9, {i} % {d} + 50, {i} % {d} - 9) + {i} // {d} * 4"]
+INDICES += ["tl.where({i} % {d} * 3 > {i} // {d}, 400 - {i} % {d}, {i} % {d} * 2)"]
+INDICES += ["400 - tl.abs(20 - tl.abs({i} % {d} - 2)) + {i} // {d}", "{i} // {d} * {d} + {i} % {d}"]
+INDICES += ["tl.maximum({i} % {d} + 2147483630, 2147483635) % 1000 + 1000"]
+INDICES += ["(({i}.to(tl.int64) + 4294967000) // {d} % 9 * 40 + {i} % {d}).to(tl.int32)"]
 DIVISORS = ["stride", "stride", "49", "pitch", "100", "64", "7", "3"]
 # More bytes than the caches keep, in 64-bit elements.
 LARGE = (2 << 20) + 99
@@ -76,9 +83,13 @@ class FlatKernels(KernelKind):
         elif self.choose.chance(0.2):
             index = self.i
         masks = [self.inside] * 3 + [None, f"{self.inside} & ({self.i} % {d} < 20)"]
+        masks += [f"{self.i} % {d} >= 4", f"{self.i} // {d} % 50 <= {self.i} % {d}"]
         mask = self.choose.pick([*masks, f"({self.i} >= 70) & ({self.i} < n - 9)"])
         other = f", {self.choose.pick([0, 0, 2])}" if mask else ""
-        return self.name(f"tl.load({self.input(dtype)} + ({index}), {mask}{other}).to(tl.float32)")
+        at = f"{self.input(dtype)} + ({index})"
+        if self.choose.chance(0.1):
+            at = f"tl.where({self.i} % {d} < 11, {at}, {self.input(dtype)} + {self.flat_index(i)})"
+        return self.name(f"tl.load({at}, {mask}{other}).to(tl.float32)")
 
     def out(self, length=None, types=("float32", "float16", "int8", "int64")):
         dtype = self.choose.pick(types)
@@ -99,7 +110,8 @@ class FlatKernels(KernelKind):
         return self.name(f"{self.i} // {d} * (2 * {d} + 1) + {column}")
 
     def scatter(self, value):
-        self.emit(f"tl.store({self.out(20000)} + {self.spread_out()}, {value}, {self.inside})")
+        mask = self.inside + f" & ({self.i} % stride > 6)" * self.choose.chance(0.3)
+        self.emit(f"tl.store({self.out(20000)} + {self.spread_out()}, {value}, {mask})")
 
     def change_in_place(self, value):
         index = self.choose.pick([self.i, None]) or self.spread_out()

@@ -3,6 +3,8 @@
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/Window.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 using namespace mlir;
 
 namespace ridge::cpu {
@@ -18,8 +20,11 @@ Value findNextBound(ProgramEmitter &program, const TileRef &tile, int axis, Valu
   for (auto [loop, lower, upper] : llvm::zip(tile.loops, access.lower, access.upper)) {
     if (loop != axis)
       continue;
-    for (Value bound : {program.getIndex(lower), program.getIndex(upper)})
+    for (Value given : {lower, upper}) {
+      Value bound = code.resize(program.getScalar(given),
+                                getElementTypeOrSelf(position).getIntOrFloatBitWidth());
       limit = code.select(code.less(position, bound), code.min(bound, limit), limit);
+    }
   }
   return limit;
 }
@@ -81,7 +86,8 @@ Value GlobalAccess::getMask() {
 
 std::optional<int64_t> GlobalAccess::getLaneStride() const {
   std::optional<int64_t> stride = access.constantStride(*point.getLaneAxis(tile));
-  return stride && line ? *stride + line->slope : stride;
+  std::optional<int64_t> slope = line ? getConstantIntValue(line->slope) : 0;
+  return stride && slope ? std::optional(*stride + *slope) : std::nullopt;
 }
 
 bool GlobalAccess::areLanesKnownAdjacent() const {
@@ -124,7 +130,7 @@ GlobalAccess::LaneAddresses GlobalAccess::locate() {
   if (lanes > 1 && getLaneStride() != (varying ? 0 : 1)) {
     Value stride = program.getScalar(access.strides[*point.getLaneAxis(tile)]);
     Value steps = code.mul(code.resize(code.laneNumbers(lanes), 64),
-                           code.add(stride, line ? line->slope : 0));
+                           code.add(stride, line ? line->slope : code.index(0)));
     varying = varying ? code.add(code.resize(varying, 64), steps) : steps;
   }
   return {code.advance(toPointer(program.getScalar(access.base)), element, shared), varying,
@@ -255,6 +261,11 @@ Value GlobalAccess::read(LoadOp load) {
   Value other = load.getOther() ? evaluate(load.getOther()) : code.constant(element, 0);
   if (point.zone == Zone::Outside && hasBounds())
     return other;
+  if (line && line->lookahead && getLaneStride() == 1) {
+    Value later = code.advance(getPointer(), element, line->lookahead);
+    for (int64_t at = 0; at < point.lanes * getElementBytes(element); at += kCacheLineBytes)
+      code.prefetch(code.advance(later, code.getI8Type(), at), 1);
+  }
   std::optional<LanePattern> pattern = findPattern();
   if (!pattern || !pattern->isCompact(program.machine))
     return readWithoutPattern(load, other);
@@ -300,8 +311,8 @@ Value GlobalAccess::readScattered(const LaneAccess &lanes, Value other) {
   if (!matchPattern(lanes.mask, m_One()))
     return {};
   // Evenly spaced lanes need no vector of addresses, and a load for each is quicker than a gather.
-  Value stride =
-      code.add(program.getScalar(access.strides[*point.getLaneAxis(tile)]), line ? line->slope : 0);
+  Value stride = code.add(program.getScalar(access.strides[*point.getLaneAxis(tile)]),
+                          line ? line->slope : code.index(0));
   Value value = code.splat(other, lanes.lanes);
   for (int64_t lane : llvm::seq(lanes.lanes)) {
     value = LLVM::InsertElementOp::create(code, value, code.load(base, element), code.index(lane));

@@ -49,17 +49,21 @@ void IterationPoint::write(const TileBuffer &buffer, Value tile, ValueRange orig
 }
 
 Value IterationPoint::getFirstLane(const Line &line) {
-  if (line.slope == 0)
+  if (matchPattern(line.slope, m_Zero()))
     return line.first;
   Value distance = code.mul(code.sub(index[vectorAxis], run->begin), line.slope);
   return code.add(line.first, code.resize(distance, line.first.getType().getIntOrFloatBitWidth()));
 }
 
 Value IterationPoint::compute(const TileRef &tile) {
-  if (const Line *line = findLine(tile))
-    return remember(tile, line->slope == 0 || lanes == 1
-                              ? getFirstLane(*line)
-                              : LanePattern::of(*this, *line).materialise(code));
+  if (const Line *line = findLine(tile)) {
+    Value first = getFirstLane(*line);
+    if (lanes == 1 || matchPattern(line->slope, m_Zero()))
+      return remember(tile, first);
+    unsigned bits = first.getType().getIntOrFloatBitWidth();
+    return remember(tile, code.mulAdd(code.resize(code.laneNumbers(lanes), bits),
+                                      code.resize(line->slope, bits), first));
+  }
   Value value =
       TypeSwitch<Operation *, Value>(tile.value.getDefiningOp())
           .Case([&](ArangeOp) {

@@ -113,7 +113,7 @@ public:
     if (--visitsLeft < 0 || !(element.isInteger(32) || element.isInteger(64)))
       return std::nullopt;
     if (const Line *line = point.findLine(tile))
-      return LanePattern::of(point, *line);
+      return follow(*line);
     if (auto splat = dyn_cast_if_present<SplatOp>(op)) {
       LanePattern pattern = uniform(point.program.getScalar(splat.getSource()));
       pattern.alignment =
@@ -151,6 +151,16 @@ public:
 
 private:
   LanePattern uniform(Value scalar) { return LanePattern::uniform(code, scalar, point.lanes); }
+
+  Result follow(const Line &line) {
+    std::optional<int64_t> slope = getConstantIntValue(line.slope);
+    if (!slope || *slope <= -kMaxSpan || *slope >= kMaxSpan)
+      return std::nullopt;
+    LanePattern pattern = uniform(point.getFirstLane(line));
+    for (auto [lane, delta] : llvm::enumerate(pattern.deltas))
+      delta = *slope * static_cast<int64_t>(lane);
+    return normalise(code, pattern);
+  }
 
   LanePattern findArange(const TileRef &tile) {
     LanePattern pattern = uniform(code.resize(point.getIndex(tile)[0], 32));
@@ -248,13 +258,6 @@ Result LanePattern::of(IterationPoint &point, const TileRef &tile) {
     return std::nullopt;
   Result found = PatternFinder(point).find(tile, /*mayRead=*/true);
   return found && found->getSpan() < kMaxSpan ? found : std::nullopt;
-}
-
-LanePattern LanePattern::of(IterationPoint &point, const Line &line) {
-  LanePattern pattern = uniform(point.code, point.getFirstLane(line), point.lanes);
-  for (auto [lane, delta] : llvm::enumerate(pattern.deltas))
-    delta = line.slope * static_cast<int64_t>(lane);
-  return normalise(point.code, pattern);
 }
 
 /// The lanes that one register holds once they are widened to 32 bits, as most soon are.

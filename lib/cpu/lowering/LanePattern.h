@@ -18,7 +18,6 @@ namespace ridge::cpu {
 struct LanePattern {
   /// Nothing if the tile is computed in some other way, as from data.
   static std::optional<LanePattern> of(IterationPoint &point, const TileRef &tile);
-  static LanePattern of(IterationPoint &point, const Line &line);
   /// A scalar in all lanes.
   static LanePattern uniform(VectorBuilder &code, mlir::Value scalar, int64_t lanes);
 

@@ -4,6 +4,7 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Reduction.h"
+#include "lib/cpu/lowering/RunTable.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -81,7 +82,7 @@ public:
     for (ReduceOp reduce : nest.reductions)
       reductions.emplace_back(program, reduce, lanes);
     if (lanes == 1 || !llvm::all_of(reductions, std::mem_fn(&Reduction::allowsRuns)))
-      cutter.reset();
+      lines.reset();
     planBands();
     if (mayEndEarly())
       cutoffs = llvm::filter_to_vector(expression.comparisons,
@@ -115,10 +116,12 @@ private:
     if (!nest.allowsRuns || nest.isNonTemporal || isUnpeeled || !program.isEnabled("runs") ||
         !program.isEnabled("zones") || width < kMinWidthForRuns)
       return;
-    cutter.emplace(program, axis, nest.defines);
-    forEachAccess([&](Operation *op, const TileRef &tile) { cutter->addAccess(op, tile); });
-    if (!cutter->isWorthwhile())
-      cutter.reset();
+    SmallVector<std::pair<Operation *, TileRef>> accesses;
+    forEachAccess([&](Operation *op, const TileRef &tile) { accesses.emplace_back(op, tile); });
+    lines.emplace(program, axis, nest.defines, accesses,
+                  /*allowsSingleLanes=*/nest.reductions.empty() && !expression.hasPolynomial);
+    if (!lines->isWorthwhile())
+      lines.reset();
   }
 
   /// Whether a comparison is `start + i < limit` for the position `i` in a row, and needs nothing
@@ -142,7 +145,7 @@ private:
     if (nest.space.shape[across] > 1 &&
         llvm::all_equal(llvm::map_range(nest.reductions, getAxis)) &&
         llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAcrossRows)) &&
-        !(cutter && cutter->dependsOn(across)))
+        !(lines && lines->dependsOn(across)))
       bandAxis = across;
   }
 
@@ -187,12 +190,18 @@ private:
       gathers |= offsets && guessSpread({offsets, tile.loops}, axis) == Spread::Far;
     });
     // In runs, the divisions cost nothing, and a wider vector would often be partly off.
-    if (StoreOp store = nest.store; cutter) {
+    if (StoreOp store = nest.store; lines) {
       bool isNarrowCopy = store && store.getValue().getDefiningOp<LoadOp>() &&
                           getElementBytes(store.getValue().getType()) < 4;
-      vectors = gathers ? 1 : isNarrowCopy ? 4 : cost > 2 * kMaxCostForTwoVectors ? 1 : 2;
-      return std::min(vectors * program.machine.lanes(isNarrowCopy || gathers ? 4 : bytes),
-                      nest.maxLanes);
+      if (gathers && !lines->areAccessesPlain())
+        return std::min(program.machine.lanes(4), nest.maxLanes);
+      int64_t line =
+          kCacheLineBytes / (store ? getElementBytes(store.getValue().getType()) : bytes);
+      if (isNarrowCopy)
+        return std::min({line, 4 * native, nest.maxLanes});
+      bool hasChain = expression.hasPolynomial || !nest.reductions.empty();
+      vectors = cost > 2 * kMaxCostForTwoVectors || (!hasChain && line <= native) ? 1 : 2;
+      return std::min(vectors * native, nest.maxLanes);
     }
     // A gather takes as long for the lanes that are off.
     if (gathers && !nest.store)
@@ -266,15 +275,22 @@ private:
     Value end = until ? code.max(progress.position, code.min(until, rowEnd)) : rowEnd;
     IterationPoint inZone = row;
     inZone.zone = zone;
-    if (zone == Zone::Inside && cutter)
-      return emitRuns(inZone, code.select(cutter->areLong(), end, progress.position), progress);
+    // What the runs leave of the row, an edge zone must do.
+    if (zone == Zone::Inside && lines) {
+      end = code.select(lines->areLong(), end, progress.position);
+      progress.carried =
+          emitRuns(*lines, inZone, {progress.position, end}, nest.isRepeatable, progress.carried,
+                   [&](auto &&...arguments) { return emitPoint(arguments...); });
+      progress.position = end;
+      return;
+    }
     if (zone == Zone::Outside && mayEndEarly())
       return emitPadding(inZone, progress);
     auto emitAt = [&](Value position, const Values &carried) {
       return emitPoint(inZone, position, carried);
     };
     // The masks of a row of one vector are then the same every time, and move out of loops.
-    if (lanes == width && !nest.isNonTemporal && !cutter && end != progress.position)
+    if (lanes == width && !nest.isNonTemporal && !lines && end != progress.position)
       progress.carried = code.branch(
           code.less(progress.position, end), [&] { return emitAt(origin, progress.carried); },
           [&] { return progress.carried; });
@@ -326,60 +342,6 @@ private:
     progress.carried = code.loopUnevenly(progress.position, rowEnd, progress.carried, emitVector);
   }
 
-  Values emitRun(IterationPoint point, const Run &run, Value length, const Values &initial) {
-    point.run = &run;
-    Value last = code.sub(length, lanes), whole = code.roundDown(length, lanes);
-    if (nest.isRepeatable)
-      whole = code.select(code.bitAnd(nest.isRepeatable, code.atMost(0, last)), length, whole);
-    Values carried = code.loop(0, whole, lanes, initial, [&](Value done, const Values &before) {
-      return emitPoint(point, code.add(run.begin, nest.isRepeatable ? code.min(done, last) : done),
-                       before);
-    });
-    Value isInRun = code.less(code.laneNumbers(lanes), code.resize(code.sub(length, whole), 32));
-    auto emitRest = [&] {
-      point.isInRun = isInRun;
-      return emitPoint(point, code.add(run.begin, whole), carried);
-    };
-    return code.branch(code.less(whole, length), emitRest, [&] { return carried; });
-  }
-
-  /// Emits the inside zone run by run. What it leaves of the row, an edge zone must do.
-  void emitRuns(const IterationPoint &row, Value end, RowProgress &progress) {
-    auto emitSeries = [&](Value begin, const Values &initial) {
-      IterationPoint start(program, row.index, axis, /*lanes=*/1, Zone::Inside);
-      start.index[axis] = begin;
-      Series series = cutter->cut(start, end);
-      Value each = code.sub(series.first.end, begin), total = code.mul(each, series.count);
-      // Its operand can only be told once the body has shown which lines it needs.
-      auto isOneRun = LLVM::FreezeOp::create(code, code.boolean(false));
-      Value length = code.select(isOneRun, total, each);
-      Value count = code.select(isOneRun, 1, series.count);
-      Run run;
-      // The state ends with the position. A run that wraps is left to begin the next series.
-      auto emitNext = [&](Value number, const Values &state) {
-        run = cutter->getRun(start, series, number, length);
-        Value isSafe = code.bitOr(code.equal(number, 0), cutter->wrapsNowhere(series, run));
-        auto emitSafe = [&] {
-          Values after = emitRun(row, run, length, Values(ArrayRef(state).drop_back()));
-          after.push_back(run.end);
-          return after;
-        };
-        Values after = code.branch(isSafe, emitSafe, [&] { return state; });
-        return std::pair{code.select(isSafe, code.add(number, 1), count), after};
-      };
-      Values carried = initial;
-      carried.push_back(begin);
-      carried = code.loopUnevenly(code.index(0), count, carried, emitNext);
-      Value next = carried.pop_back_val();
-      OpBuilder::InsertionGuard guard(code);
-      code.setInsertionPoint(isOneRun);
-      isOneRun->setOperand(0, cutter->isOneRun(series, run));
-      return std::pair{next, carried};
-    };
-    progress.carried = code.loopUnevenly(progress.position, end, progress.carried, emitSeries);
-    progress.position = end;
-  }
-
   /// Emits the loops along one row. A row that lies within all bounds on the other axes is *on*,
   /// and gets the zones edge, inside and edge. Any other row is masked throughout. Without a store,
   /// whose bounds end the row, the outside zone follows.
@@ -400,7 +362,7 @@ private:
       firstEnd = firstEnd ? code.min(firstEnd, span.end) : span.end;
       lastEnd = lastEnd ? code.max(lastEnd, span.end) : span.end;
     });
-    if (accesses.empty() && !cutoffs.empty() && !cutter && lanes < width) {
+    if (accesses.empty() && !cutoffs.empty() && !lines && lanes < width) {
       emitZone(row, Zone::Inside, roundUp(findLastCutoff(row)), progress);
       return emitZone(row, Zone::Outside, {}, progress);
     }
@@ -416,7 +378,7 @@ private:
     row.areRowsOn = areRowsAlike && nest.store;
     // With mask registers, a row of a single vector is as fast masked as not.
     if (isUnpeeled || !program.isEnabled("zones") ||
-        (lanes == width && program.machine.hasAvx512() && !nest.isNonTemporal && !cutter))
+        (lanes == width && program.machine.hasAvx512() && !nest.isNonTemporal && !lines))
       return emitZone(row, Zone::Edge, {}, progress);
 
     Value edgeEnd = nest.store ? Value() : roundUp(lastEnd);
@@ -556,7 +518,7 @@ private:
   bool isUnpeeled;
   FusedExpression expression;
   SmallVector<Reduction, 1> reductions;
-  std::optional<RunCutter> cutter;
+  std::optional<Lines> lines;
   /// The comparisons that turn the rest of a row off, if that may end it early.
   SmallVector<TileRef> cutoffs;
   /// For each of the nest's prefetches.

@@ -28,12 +28,22 @@ Value divideByMultiplying(VectorBuilder &code, Value dividend, Value divisor) {
     factor = code.add(factor, code.resize(isShort, 64, /*isSigned=*/false));
     factor = code.resize(code.select(code.equal(given, 0), 0, factor), 32);
   }
-  int64_t lanes = getLanes(dividend);
-  auto widen = [&](Value value) {
-    return code.resize(code.splat(code.resize(value, 32), lanes), 64, /*isSigned=*/false);
+  auto divideWide = [&](Value wide) -> Value {
+    return LLVM::LShrOp::create(
+        code,
+        code.mul(wide, code.resize(code.splat(factor, getLanes(wide)), 64, /*isSigned=*/false)),
+        code.splat(shift, getLanes(wide)));
   };
-  Value quotient = LLVM::LShrOp::create(code, code.mul(widen(dividend), widen(factor)),
-                                        code.splat(shift, lanes));
+  Value narrow = code.resize(dividend, 32), quotient;
+  if (int64_t lanes = getLanes(dividend); lanes == 1) {
+    quotient = divideWide(code.resize(narrow, 64, /*isSigned=*/false));
+  } else {
+    // Even and odd lanes are widened where they lie, which takes no shuffle.
+    Value pairs = LLVM::BitcastOp::create(code, withLanes(code.getI64Type(), lanes / 2), narrow);
+    auto divideHalf = [&](Value half) { return divideWide(code.bitAnd(half, UINT32_MAX)); };
+    Value odd = code.shiftLeft(divideHalf(code.shiftRight(pairs, 32)), 32);
+    quotient = LLVM::BitcastOp::create(code, narrow.getType(), code.bitOr(divideHalf(pairs), odd));
+  }
   return code.resize(quotient, getElementTypeOrSelf(dividend).getIntOrFloatBitWidth());
 }
 
