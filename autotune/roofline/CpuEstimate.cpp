@@ -150,9 +150,8 @@ void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double execut
                               double depth, double fmaClocks) {
   cpu::DotBlocking blocking(dot, machine);
   double columns = getExtent(dot, 1).mean();
-  double height = rows <= thin.bands.front() ? thin.bands.front() : thin.bands.back();
-  if (!blocking.isRhsTransposed)
-    height = rows;
+  const auto *band = llvm::lower_bound(thin.bands, rows);
+  double height = band == thin.bands.end() ? thin.repeatedBand : *band;
   double bands = executions * std::ceil(rows / height), vectors = depth * columns / blocking.lanes;
   dotClocks += bands * vectors * std::max(height * fmaClocks, kLoadClocks * 2);
   // A streamed dot adds up the lanes of its sums only after its loop.

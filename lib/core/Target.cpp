@@ -72,6 +72,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "expose-padding",
       "flatten-pairs",
       "fuse",
+      "group-scales",
       "histograms",
       "join-programs",
       "lane-patterns",

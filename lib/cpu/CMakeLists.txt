@@ -13,10 +13,15 @@ ridge_library(RidgeCpu MLIR
     dots/Dot.cpp
     dots/DotOperands.cpp
     dots/Fields.cpp
+    dots/InnerProducts.cpp
     dots/KeptOperand.cpp
     dots/MicroKernel.cpp
     dots/OperandReader.cpp
-  dots/ThinDot.cpp
+    dots/RowPrefetcher.cpp
+    dots/RowUpdates.cpp
+    dots/Scaling.cpp
+    dots/ThinDot.cpp
+    dots/ThinEmitter.cpp
     dots/TilePrefetcher.cpp
     ir/Ops.cpp
     lowering/Aliasing.cpp
@@ -65,6 +70,7 @@ ridge_library(RidgeCpu MLIR
     planning/RunLength.cpp
   planning/TileExpression.cpp
     planning/TileFormat.cpp
+    planning/WholeNumbers.cpp
     runtime/CpuDevice.cpp
     runtime/LinkedObject.cpp
     runtime/Traits.cpp

@@ -41,8 +41,8 @@ static std::unique_ptr<llvm::TargetMachine> createTargetMachine(const Machine &m
 
 /// The loops are vectorised and blocked already, so little is left to do.
 static constexpr llvm::StringLiteral kPasses =
-    "function(early-cse,simplifycfg,loop-mssa(loop-rotate,licm),instcombine<no-verify-fixpoint>,"
-    "simplifycfg)";
+    "function(lower-expect,early-cse,simplifycfg,loop-mssa(loop-rotate,licm),"
+    "instcombine<no-verify-fixpoint>,simplifycfg)";
 
 namespace {
 
@@ -90,15 +90,19 @@ static std::unique_ptr<llvm::Module> translate(mlir::ModuleOp lowered, llvm::LLV
     throw Error("this module cannot be translated to LLVM IR");
   for (llvm::Function &function : *module)
     function.setDoesNotThrow();
-  // With these facts about the arena, LLVM keeps small tiles in registers while a loop carries them.
+  // With these facts about the arena, LLVM keeps small tiles in registers while a loop carries
+  // them.
   llvm::StringRef kernel = lowered->getAttrOfType<mlir::StringAttr>(kKernelNameAttr);
   llvm::AttrBuilder arena(context);
   arena.addAttribute(llvm::Attribute::NoAlias)
       .addAttribute(llvm::Attribute::Writable)
       .addAlignmentAttr(kCacheLineBytes)
       .addDereferenceableAttr(lowered->getAttrOfType<mlir::IntegerAttr>(kArenaBytesAttr).getInt());
-  if (llvm::Function *entry = module->getFunction(getEntrySymbol(kernel)))
+  if (llvm::Function *entry = module->getFunction(getEntrySymbol(kernel))) {
     entry->addParamAttrs(kArena, arena);
+    // A spilled vector would otherwise straddle two cache lines.
+    entry->addFnAttr(llvm::Attribute::getWithStackAlignment(context, llvm::Align(kCacheLineBytes)));
+  }
   return module;
 }
 

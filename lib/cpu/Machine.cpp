@@ -26,6 +26,7 @@ static Machine detectHost() {
   host.nativeVectorBits = host.vectorBits;
 
   llvm::ArrayRef<HostCache> caches = getHostCaches();
+  host.l1Bytes = caches.front().bytes;
   host.l2Bytes = llvm::bit_floor<uint64_t>(
       std::clamp(caches.take_front(2).back().bytes, kMinL2Bytes, kMaxL2Bytes));
   host.uncachedBytes = std::clamp(caches.back().bytes, kMaxL2Bytes, kMaxLastLevelBytes) / 2;
@@ -59,7 +60,7 @@ Machine Machine::forTarget(Target target) {
 }
 
 std::string Machine::describe() const {
-  return llvm::formatv("{0},{1},{2},{3}", processor, l2Bytes, uncachedBytes,
+  return llvm::formatv("{0},{1},{2},{3},{4}", processor, l1Bytes, l2Bytes, uncachedBytes,
                        llvm::join(features, ","));
 }
 

@@ -24,6 +24,8 @@ struct Machine {
   /// The width of the registers that the code really runs in: the plan's, or the host's if less.
   int nativeVectorBits = 0;
 
+  /// The size of a core's L1 cache for data.
+  int64_t l1Bytes = 0;
   /// The size of a core's L2 cache, as a power of two. Packed operands and prefetched tiles get
   /// shares of it.
   int64_t l2Bytes = 0;

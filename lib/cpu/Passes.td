@@ -49,7 +49,8 @@ def RaiseDots : Pass<"ridge-cpu-raise-dots", "::mlir::func::FuncOp"> {
   let description = [{
     Such a dot is thin, and reads its matrix in the order of memory. Declines small matrices, those
     with other uses, integers that are not widened bytes, and kernels that may not fuse a multiply
-    with an add. The order of sums changes.
+    with an add. The order of sums changes, and a further factor of the products or of their sums
+    goes into the matrix.
 
     ```mlir
     for { %sums += reduce(%x[:, None] * %w) axis 0 }   =>   for { %sums = dot %x[None, :], %w, %sums }
@@ -158,7 +159,7 @@ def OrientAccesses : Pass<"ridge-cpu-orient-accesses", "::mlir::func::FuncOp"> {
     may cancel, or end at a dot that needs no transposition. They also pass through loops and scans,
     and end at reductions, if no other tile would have to be transposed for that. Declines where the
     last axis is contiguous already, or no other is likely to be, as the pixels of an image are
-    within each row.
+    within each row. A load of scales that many weights share takes the order of those weights.
 
     ```mlir
     load view(%p, strides [1, %n])   =>   permute(load view(%p, strides [%n, 1]))

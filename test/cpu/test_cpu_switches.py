@@ -29,7 +29,7 @@ def sum_columns(out, x, rows, n):
 
 @ridge.jit
 def multiply(out, x, rows, n, FORM: tl.constexpr):
-    """The first `rows` rows of `x` times `x`, its transpose or the 4-bit fields of its words."""
+    """The first `rows` rows of `x` times `x`, its transpose or 3 times the 4-bit fields of it."""
     m, c = tl.program_id(1) * 16 + tl.arange(0, 16), tl.program_id(0) * 32 + tl.arange(0, 32)
     acc = tl.zeros((16, 32), tl.float32)
     for first in range(0, n, 128):
@@ -40,7 +40,7 @@ def multiply(out, x, rows, n, FORM: tl.constexpr):
             lhs = tl.load(x + m[:, None] * n + k[None, :], m[:, None] < rows, 0)
         if FORM == "fields":
             words = tl.load(x.to(tl.pointer_type(tl.int32)) + k[:, None] // 8 * n + c[None, :])
-            rhs = (words >> (k % 8 * 4)[:, None] & 15).to(tl.float32)
+            rhs = (words >> (k % 8 * 4)[:, None] & 15).to(tl.float32) * 3
         elif FORM == "transposed":
             rhs = tl.load(x + k[:, None] + c[None, :] * n)
         else:
@@ -60,7 +60,8 @@ CASES = {
     "thin-dots": (multiply, (8,), (2, SIDE, "masked"), lambda x: x[:2] @ x),
     "stream-dots": (multiply, (8,), (2, SIDE, "transposed"), lambda x: x[:2] @ x.T),
     "expose-padding": (multiply, (8,), (2, SIDE, "wrapped"), lambda x: x[:2] @ x),
-    "packed-words": (multiply, (8,), (2, SIDE, "fields"), lambda x: x[:2] @ unpack(x)),
+    "packed-words": (multiply, (8,), (2, SIDE, "fields"), lambda x: x[:2] @ unpack(x) * 3),
+    "group-scales": (multiply, (8,), (2, SIDE, "fields"), lambda x: x[:2] @ unpack(x) * 3),
 }
 
 

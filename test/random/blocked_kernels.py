@@ -98,22 +98,31 @@ class BlockedKernels(KernelKind):
         return total
 
     def weights(self, dtype, k, n, has_column, end, is_transposed):
-        """A tile of [k, n]. Packed ones may have a scale for each column and some steps."""
+        """A tile of [k, n]. Packed ones may have a zero point and a scale for groups of steps."""
         fields = self.choose.pick([4, 8, 2]) if dtype == "packed" else 1
         strides = (1, 200) if is_transposed else ("pitch", 1)
-        at = f"({k} // {fields})[:, None] * {strides[0]} + {n}[None, :] * {strides[1]}"
+        rows, columns = f"{k}[:, None]", f"{n}[None, :]"
+        if fields > 1 and self.choose.chance(0.25):
+            field, columns = f"({columns} % {fields})", f"({columns} // {fields})"
+        else:
+            field, rows = f"({k} % {fields})[:, None]", f"({k} // {fields})[:, None]"
         mask = f"({k} < {end})[:, None] & {has_column}[None, :]"
         source = self.input(self.choose.pick(["int32", "int8"]) if fields > 1 else dtype)
-        tile = f"tl.load({source} + ({at}), {mask}, 0)"
+        tile = f"tl.load({source} + ({rows} * {strides[0]} + {columns} * {strides[1]}), {mask}, 0)"
         if fields == 1:
             return tile
-        tile = f"((({tile} >> ({k} % {fields})[:, None]) & {self.choose.pick([3, 15])}) - 2)"
         group = self.choose.pick([None, "first // 64", f"({k} // 16)[:, None]"])
+
+        def load_for_group(dtype):
+            at = f"{self.input(dtype)} + {group} * pitch + {n}[None, :]"
+            return f"tl.load({at}, {has_column}[None, :], 0)"
+
+        zero = f"({load_for_group('int32')} & 7)" if group and self.choose.chance(0.5) else 2
+        tile = f"((({tile} >> {field}) & {self.choose.pick([3, 15])}) - {zero})"
         if group is None:
             return tile
-        at = f"{self.input('int8')} + {group} * pitch + {n}[None, :]"
-        scale = f"(tl.load({at}, {has_column}[None, :], 0) % 3)"
-        return f"({tile}.to(tl.{self.choose.pick(['float32', 'bfloat16', 'float16'])}) * {scale})"
+        scaled = self.choose.pick(["float32", "bfloat16", "float16"])
+        return f"({tile}.to(tl.{scaled}) * {load_for_group(self.choose.pick([scaled, 'int8']))})"
 
     def vector_product(self):
         """A vector times a matrix, written with `tl.sum`, the same for all rows of the block."""
@@ -131,7 +140,8 @@ class BlockedKernels(KernelKind):
             matrix = self.weights(dtype, k, n, has_column, end, self.choose.chance(0.5))
             spread = f"{vector}[None, :]" if axis else f"{vector}[:, None]"
             products = f"{spread} * {matrix}{'.T' * axis}.to(tl.{result})"
-            self.emit(f"{total} += {products if sums_last else f'tl.sum({products}, {axis})'}")
+            term = products if sums_last else f"tl.sum({products}, {axis})"
+            self.emit(f"{total} += {term}{self.choose.pick(['', '', ' * (first % 3 - 1)'])}")
         sums = f"tl.sum({total}, {axis})" if sums_last else total
         return f"{sums}[None, :] + {self.m}[:, None] % 2"
 

@@ -149,16 +149,17 @@ Value RightOperand::computeColumnBiases(Value panels) {
     Value panel =
         code.advance(panels, element, code.mul(column, dot.getK() / blocking.productsPerStep));
     Value end = code.mul(extent.depth, blocking.columns());
-    Values totals = code.loop(
-        0, code.div(end, blocking.productsPerStep), blocking.columns(),
-        Values(blocking.vectors, zero), [&](Value start, Values sums) {
-          for (auto [vector, sum] : llvm::enumerate(sums)) {
-            Value pointer = code.advance(panel, element, code.add(start, vector * blocking.lanes));
-            sum =
-                multiplyAdd(code, blocking, zero, code.load(pointer, element, blocking.lanes), sum);
-          }
-          return sums;
-        });
+    Values totals =
+        code.loop(0, code.div(end, blocking.productsPerStep), blocking.columns(),
+                  Values(blocking.vectors, zero), [&](Value start, Values sums) {
+                    for (auto [vector, sum] : llvm::enumerate(sums)) {
+                      Value pointer =
+                          code.advance(panel, element, code.add(start, vector * blocking.lanes));
+                      sum = multiplyAdd(code, blocking, biasBytes(code, zero),
+                                        code.load(pointer, element, blocking.lanes), sum);
+                    }
+                    return sums;
+                  });
     for (auto [vector, total] : llvm::enumerate(totals))
       program.arena.write(biases, code.add(column, vector * blocking.lanes), code.sub(0, total));
   });

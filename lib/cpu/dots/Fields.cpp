@@ -4,6 +4,7 @@
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/planning/PackedWords.h"
+#include "lib/cpu/planning/WholeNumbers.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/IR/Matchers.h"
@@ -14,6 +15,8 @@ namespace ridge::cpu {
 
 /// One instruction of AVX-512 looks up a float among so many, by the low bits of an index.
 static constexpr int64_t kTableEntries = 16;
+/// Two such zero points leave the sum of a field and a power of two exact.
+static constexpr double kMaxZeroPoint = 1 << 16;
 /// Bounds the searches through the ops that compute a tile.
 static constexpr int kMaxSearchDepth = 8;
 
@@ -35,7 +38,8 @@ static std::optional<int64_t> getKeptBits(Operation *op) {
   return mask > 0 && llvm::isMask_64(mask) ? std::optional(mask) : std::nullopt;
 }
 
-Operation *FieldReader::getOpenOp(const TileRef &tile) const {
+/// The op that defines `tile`, if it can be computed here from its operands. Else null.
+static Operation *getOpenOp(ProgramEmitter &program, const TileRef &tile) {
   Operation *op = tile.value.getDefiningOp();
   // The buffers of a stored tile's operands may have been reused by now.
   bool isOpen = isTile(tile.value) && isPointwise(op) && !picksFromMemory(op) &&
@@ -43,35 +47,74 @@ Operation *FieldReader::getOpenOp(const TileRef &tile) const {
   return isOpen ? op : nullptr;
 }
 
-AxisFacts FieldReader::getFactsAlongDepth(const TileRef &tile) const {
-  int axis = llvm::find(tile.loops, depthAxis) - tile.loops.begin();
-  if (auto load = dyn_cast_if_present<LoadOp>(getOpenOp(tile));
-      load && (!load.getOther() || isSplat(load.getOther())))
-    return {.constancy = countFields(*Access::of(load), axis, program.plan.facts)};
-  return program.plan.facts.get(tile.value, axis);
+static int findAxis(const TileRef &tile, int loop) {
+  return llvm::find(tile.loops, loop) - tile.loops.begin();
 }
 
-bool FieldReader::isShared(const TileRef &tile) const {
-  return !isTile(tile.value) || !tile.dependsOn(depthAxis) ||
-         getFactsAlongDepth(tile).constancy >= fields * (isAlongDepth ? point.lanes : 1);
+static int64_t getInsideConstancy(ProgramEmitter &program, const TileRef &tile, int loop,
+                                  int depth) {
+  if (!isTile(tile.value) || !tile.dependsOn(loop))
+    return kMaxTileElements;
+  Operation *op = getOpenOp(program, tile);
+  if (auto load = dyn_cast_if_present<LoadOp>(op);
+      load && (!load.getOther() || isSplat(load.getOther())))
+    return countFields(*Access::of(load), findAxis(tile, loop), program.plan.facts);
+  int64_t inherited = 1;
+  if (depth > 0 && op && (isElementwise(op) || isRearrangement(op))) {
+    inherited = kMaxTileElements;
+    for (const TileRef &input : getInputs(tile))
+      inherited = std::min(inherited, getInsideConstancy(program, input, loop, depth - 1));
+  }
+  return std::max(inherited, program.plan.facts.get(tile.value, findAxis(tile, loop)).constancy);
+}
+
+int64_t getInsideConstancy(ProgramEmitter &program, const TileRef &tile, int loop) {
+  return getInsideConstancy(program, tile, loop, kMaxSearchDepth);
+}
+
+Value sortByFields(VectorBuilder &code, Value lanes, int64_t fields) {
+  int64_t count = getLanes(lanes);
+  // Each round takes the even elements before the odd ones, which shuffles pairs of registers.
+  for (int64_t sorted = 1; sorted < fields; sorted *= 2)
+    lanes = code.shuffle(lanes, lanes, count,
+                         [&](int64_t lane) { return 2 * lane % count + 2 * lane / count; });
+  return lanes;
+}
+
+Value mergeFields(VectorBuilder &code, ArrayRef<Value> byFields) {
+  Values merged(byFields);
+  for (size_t half = merged.size() / 2; half > 0; half /= 2)
+    for (size_t low : llvm::seq(half))
+      merged[low] = code.interleave(merged[low], merged[low + half]);
+  return merged.front();
 }
 
 Value FieldReader::evaluateByPoint(const TileRef &tile) {
-  IterationPoint own(program, point.index, point.vectorAxis, point.lanes, point.zone);
-  if (!isAlongDepth) {
-    own.index[depthAxis] = code.add(own.index[depthAxis], field);
+  auto evaluateAt = [&](int64_t offset, int64_t lanes) {
+    IterationPoint own(program, point.index, point.vectorAxis, lanes, point.zone);
+    own.index[wordAxis] = code.add(own.index[wordAxis], offset);
     return own.evaluate(tile);
+  };
+  if (!isAlongVector)
+    return evaluateAt(field, point.lanes);
+  int64_t count = point.lanes * fields, run = getConstancy(tile);
+  if (run <= fields) {
+    Value all = code.splat(evaluateAt(0, count), count);
+    return code.shuffle(all, all, point.lanes, [&](int64_t lane) { return lane * fields + field; });
   }
-  own.lanes *= fields;
-  Value all = code.splat(own.evaluate(tile), own.lanes);
-  return code.shuffle(all, all, point.lanes, [&](int64_t lane) { return lane * fields + field; });
+  // Several words share each value, as they do the scale of a small group.
+  Value lanes = code.splat(evaluateAt(0, 1), point.lanes);
+  for (int64_t offset = run; offset < count; offset += run)
+    lanes = code.select(code.less(code.laneNumbers(point.lanes), offset / fields), lanes,
+                        evaluateAt(offset, 1));
+  return lanes;
 }
 
 /// `tile` for each value of the low bits of `bits`, which it finds. Null unless all else that
 /// `tile` depends on is the same in all lanes.
 Value FieldReader::tabulate(const TileRef &tile, std::optional<TileRef> &bits) {
-  Operation *op = getOpenOp(tile);
-  if (isAlongDepth ? isShared(tile) : !tile.dependsOn(point.vectorAxis) || isSplat(tile.value)) {
+  Operation *op = getOpenOp(program, tile);
+  if (isAlongVector ? isShared(tile) : !tile.dependsOn(point.vectorAxis) || isSplat(tile.value)) {
     Value uniform = evaluate(tile);
     return getLanes(uniform) == 1 ? uniform : Value();
   }
@@ -98,8 +141,7 @@ Value FieldReader::tabulate(const TileRef &tile, std::optional<TileRef> &bits) {
 /// The lanes of a float tile in f32, if a table gives them. Else null.
 Value FieldReader::lookUp(const TileRef &tile) {
   Type own = getElementTypeOrSelf(tile.value), single = code.getF32Type();
-  if (!isa<FloatType>(own) || own.isF64() || !program.machine.hasAvx512() ||
-      point.lanes < kTableEntries)
+  if (!isa<FloatType>(own) || own.isF64() || !program.machine.hasAvx512() || point.lanes == 1)
     return {};
   std::optional<TileRef> bits;
   Value table = tabulate(tile, bits);
@@ -108,28 +150,76 @@ Value FieldReader::lookUp(const TileRef &tile) {
   table = widen(code, table, own, single);
   Value indices = code.splat(code.resize(evaluate(*bits), 32, /*isSigned=*/false), point.lanes);
   return code.inPieces(indices, kTableEntries, [&](const Values &piece) {
-    return code.callIntrinsic("llvm.x86.avx512.permvar.sf.512", table.getType(), {table, piece[0]});
+    int64_t lanes = getLanes(piece[0]);
+    Value whole = code.shuffle(piece[0], piece[0], kTableEntries,
+                               [&](int64_t lane) { return lane < lanes ? lane : -1; });
+    return code.slice(
+        code.callIntrinsic("llvm.x86.avx512.permvar.sf.512", table.getType(), {table, whole}), 0,
+        lanes);
   });
+}
+
+/// The lanes of an f32 tile, if it is a field less a small whole number, its zero point. Else null.
+/// A field that is left where it lies in its byte, and given the right exponent, is a float that
+/// exceeds it by a power of two. So one subtraction converts it and removes the zero point too.
+Value FieldReader::convertInPlace(TileRef tile) {
+  SmallVector<std::pair<TileRef, bool>, 2> terms;
+  bool isUnsigned = false;
+  Operation *op = getOpenOp(program, tile);
+  for (; op && !isa<arith::AndIOp>(op); op = getOpenOp(program, tile)) {
+    Type element = getElementTypeOrSelf(tile.value);
+    bool subtracts = isa<arith::SubFOp, arith::SubIOp>(op);
+    if (subtracts || isa<arith::AddFOp, arith::AddIOp>(op)) {
+      if (isUnsigned || element.getIntOrFloatBitWidth() != 32 || terms.size() == 2 ||
+          getLargestWhole(op->getOperand(1)) > kMaxZeroPoint)
+        return {};
+      terms.push_back({{op->getOperand(1), tile.loops}, subtracts});
+    } else if (!isa<arith::SIToFPOp, arith::UIToFPOp, arith::ExtSIOp, arith::ExtUIOp>(op)) {
+      return {};
+    }
+    isUnsigned |= isa<arith::UIToFPOp, arith::ExtUIOp>(op);
+    tile.value = op->getOperand(0);
+  }
+  std::optional<int64_t> mask = op ? getKeptBits(op) : std::nullopt;
+  Operation *shift = mask ? getOpenOp(program, {op->getOperand(0), tile.loops}) : nullptr;
+  APInt amount;
+  if (!isa_and_present<arith::ShRSIOp, arith::ShRUIOp>(shift) || *mask > UINT8_MAX ||
+      !matchPattern(evaluate({shift->getOperand(1), tile.loops}), m_ConstantInt(&amount)) ||
+      amount.getBitWidth() > 32 || amount.ugt(amount.getBitWidth() - llvm::Log2_64(*mask + 1)))
+    return {};
+
+  Type single = code.getF32Type();
+  int64_t position = amount.getZExtValue() % 8;
+  float power = std::ldexp(1.0F, std::numeric_limits<float>::digits - 1 - position);
+  Value excess = code.constant(single, static_cast<double>(power));
+  for (const auto &[term, subtracts] : terms) {
+    Value lanes = code.cast<arith::SIToFPOp>(evaluate(term), single);
+    excess = subtracts ? code.add(excess, lanes) : code.sub(excess, lanes);
+  }
+  Value words = code.resize(evaluate({shift->getOperand(0), tile.loops}), 32, /*isSigned=*/false);
+  Value bits =
+      code.bitAnd(code.shiftRight(words, amount.getZExtValue() - position), *mask << position);
+  return code.sub(code.bitcast(code.bitOr(bits, std::bit_cast<int32_t>(power)), single), excess);
 }
 
 Value FieldReader::compute(const TileRef &tile) {
   if (isShared(tile)) {
-    if (!isAlongDepth)
+    if (!isAlongVector)
       return point.evaluate(tile);
-    return IterationPoint(program, point.index, depthAxis, 1, point.zone).evaluate(tile);
+    return IterationPoint(program, point.index, wordAxis, 1, point.zone).evaluate(tile);
   }
-  Operation *op = getOpenOp(tile);
+  Operation *op = getOpenOp(program, tile);
   if (isRearrangement(op))
     return evaluate(getInputs(tile).front());
   if (isa_and_present<ArangeOp>(op)) {
-    Value steps = code.mul(code.laneNumbers(isAlongDepth ? point.lanes : 1), fields);
-    return code.add(code.resize(code.add(point.index[depthAxis], field), 32), steps);
+    Value steps = code.mul(code.laneNumbers(isAlongVector ? point.lanes : 1), fields);
+    return code.add(code.resize(code.add(point.index[wordAxis], field), 32), steps);
   }
   if (auto load = dyn_cast_if_present<LoadOp>(op)) {
     Access access = *Access::of(load);
-    int axis = llvm::find(tile.loops, depthAxis) - tile.loops.begin();
-    IterationPoint first(program, point.index, depthAxis, 1, point.zone);
-    if (isAlongDepth && !access.mask && countFields(access, axis, program.plan.facts) == fields &&
+    int axis = findAxis(tile, wordAxis);
+    IterationPoint first(program, point.index, wordAxis, 1, point.zone);
+    if (isAlongVector && !access.mask && countFields(access, axis, program.plan.facts) == fields &&
         areWordsAdjacent(access, axis, program.plan.facts))
       return code.load(GlobalAccess(first, load, tile.loops).getPointer(),
                        getLoweredElement(access.type), point.lanes);
@@ -139,20 +229,32 @@ Value FieldReader::compute(const TileRef &tile) {
 
   Type element = getElementTypeOrSelf(tile.value);
   if (std::optional<int64_t> mask = getKeptBits(op); mask && *mask < fields) {
-    AxisFacts count = getFactsAlongDepth({op->getOperand(0), tile.loops});
-    if (count.contiguity > *mask && count.divisibility > *mask &&
-        program.plan.facts.get(op->getOperand(0)).isNonNegative)
+    ValueFacts count = program.plan.facts.get(op->getOperand(0));
+    AxisFacts along = count.axes[findAxis(tile, wordAxis)];
+    if (along.contiguity > *mask && along.divisibility > *mask && count.isNonNegative)
       return code.constant(element, field & *mask);
   }
   if (Value entries = element.isF32() ? lookUp(tile) : Value())
     return entries;
-  Values operands;
+  if (Value converted = element.isF32() ? convertInPlace(tile) : Value())
+    return converted;
+  Values operands, folded;
   for (Value operand : op->getOperands())
     operands.push_back(evaluate({operand, tile.loops}));
-  return emitElementwise(code, op, operands)[0];
+  Value value = emitElementwise(code, op, operands)[0];
+  // The amount of a shift is computed from the number of the field.
+  bool isConstant =
+      isa<IntegerType>(element) && value.getDefiningOp() &&
+      llvm::all_of(operands, [](Value own) { return matchPattern(own, m_Constant()); });
+  return isConstant && succeeded(code.tryFold(value.getDefiningOp(), folded)) && !folded.empty()
+             ? folded.front()
+             : value;
 }
 
 Value FieldReader::evaluate(const TileRef &tile) {
+  for (const auto &[other, values] : hoisted)
+    if (other == tile && !values.empty())
+      return values[field % values.size()];
   for (const auto &[other, value] : known)
     if (other == tile)
       return value;
@@ -160,12 +262,41 @@ Value FieldReader::evaluate(const TileRef &tile) {
   return known.emplace_back(tile, value).second;
 }
 
-Value FieldReader::read(Value operand, int64_t number, Type element) {
+void FieldReader::selectField(int64_t number) {
   field = number;
   // Words, and what they share, serve all fields.
   llvm::erase_if(known, [&](const std::pair<TileRef, Value> &each) {
-    return !isShared(each.first) && getFactsAlongDepth(each.first).constancy < fields;
+    return getConstancy(each.first) < fields;
   });
+}
+
+void FieldReader::hoist(const TileRef &tile, int64_t rows) {
+  if (llvm::is_contained(llvm::make_first_range(hoisted), tile))
+    return;
+  Values values;
+  if (getInsideConstancy(program, tile, point.vectorAxis - 1) >= rows) {
+    for (int64_t number : llvm::seq(isAlongVector ? fields : 1)) {
+      selectField(number);
+      values.push_back(evaluate(tile));
+    }
+  } else if (Operation *op = getOpenOp(program, tile);
+             op && (isElementwise(op) || isRearrangement(op))) {
+    for (const TileRef &input : getInputs(tile))
+      hoist(input, rows);
+  }
+  hoisted.emplace_back(tile, values);
+}
+
+FieldReader FieldReader::moveTo(Value row) const {
+  FieldReader moved(IterationPoint(program, point.index, point.vectorAxis, point.lanes, point.zone),
+                    wordAxis, fields);
+  moved.point.index[point.vectorAxis - 1] = row;
+  moved.hoisted = hoisted;
+  return moved;
+}
+
+Value FieldReader::read(Value operand, int64_t number, Type element) {
+  selectField(number);
   TileRef tile = TileRef::of(operand);
   if (Value entries = element.isF32() ? lookUp(tile) : Value())
     return entries;

@@ -4,43 +4,66 @@
 
 namespace ridge::cpu {
 
+/// The length of the aligned runs along the nest's `loop` in which `tile` has one value, as far as
+/// they lie within the bounds of its loads.
+int64_t getInsideConstancy(ProgramEmitter &program, const TileRef &tile, int loop);
+
+/// Brings lanes `fields * i + j` together for each `j`.
+mlir::Value sortByFields(VectorBuilder &code, mlir::Value lanes, int64_t fields);
+/// Undoes that, given a vector for each `j`.
+mlir::Value mergeFields(VectorBuilder &code, llvm::ArrayRef<mlir::Value> byFields);
+
 /// Evaluates an operand that is made from packed words (see `PackedWords.h`) for a vector of words
-/// at once, one field after another. The words are loaded once, each shift is a constant, and what
-/// is computed from a field of four bits alone is looked up in a register.
+/// at once, one field after another. The words are loaded once, and each shift is a constant. What
+/// is computed from a field of four bits alone is looked up in a register, and any other field
+/// becomes a float where it lies.
 ///
-/// If the vectors lie along K, lane `i` of field `j` is position `fields * i + j` from the point.
+/// If the fields lie along the vectors, lane `i` of field `j` is position `fields * i + j` from the
+/// point.
 class FieldReader {
 public:
   /// `point` is at the first field of the first word, and has a lane for each word. All that they
   /// stand for must lie within the bounds of the loads.
-  FieldReader(IterationPoint point, int depthAxis, int64_t fields)
+  FieldReader(IterationPoint point, int wordAxis, int64_t fields)
       : point(std::move(point)), program(this->point.program), code(program.code),
-        depthAxis(depthAxis), fields(fields), isAlongDepth(depthAxis == this->point.vectorAxis) {}
+        wordAxis(wordAxis), fields(fields), isAlongVector(wordAxis == this->point.vectorAxis) {}
 
   /// The lanes of one field of `operand`, widened to `element`.
   mlir::Value read(mlir::Value operand, int64_t field, mlir::Type element);
 
+  /// Evaluates the parts of `operand` that so many `rows` have in common, such as zero points.
+  void hoist(mlir::Value operand, int64_t rows) { hoist(TileRef::of(operand), rows); }
+  /// A reader for one of those rows.
+  FieldReader moveTo(mlir::Value row) const;
+
 private:
+  void selectField(int64_t number);
+  void hoist(const TileRef &tile, int64_t rows);
   mlir::Value evaluate(const TileRef &tile);
   mlir::Value compute(const TileRef &tile);
   mlir::Value evaluateByPoint(const TileRef &tile);
   mlir::Value lookUp(const TileRef &tile);
   mlir::Value tabulate(const TileRef &tile, std::optional<TileRef> &bits);
+  mlir::Value convertInPlace(TileRef tile);
 
-  /// The op that defines `tile`, if it can be computed here from its operands. Else null.
-  mlir::Operation *getOpenOp(const TileRef &tile) const;
-  AxisFacts getFactsAlongDepth(const TileRef &tile) const;
-  /// Whether all fields of the words have the same value, and along K all lanes too.
-  bool isShared(const TileRef &tile) const;
+  int64_t getConstancy(const TileRef &tile) const {
+    return getInsideConstancy(program, tile, wordAxis);
+  }
+  /// Whether all fields of the words have the same value, and along the vector all lanes too.
+  bool isShared(const TileRef &tile) const {
+    return getConstancy(tile) >= fields * (isAlongVector ? point.lanes : 1);
+  }
 
   IterationPoint point;
   ProgramEmitter &program;
   VectorBuilder &code;
-  int depthAxis;
+  int wordAxis;
   int64_t fields, field = 0;
-  bool isAlongDepth;
+  bool isAlongVector;
   /// For the current field.
   llvm::SmallVector<std::pair<TileRef, mlir::Value>> known;
+  /// For each field, or for all; none for a tile that differs between the rows.
+  llvm::SmallVector<std::pair<TileRef, Values>> hoisted;
 };
 
 } // namespace ridge::cpu

@@ -2,10 +2,17 @@
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/SymbolTable.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
 namespace ridge::cpu {
+
+Value biasBytes(VectorBuilder &code, Value integers) {
+  constexpr int32_t kSignsOfBytes = std::bit_cast<int32_t>(0x80808080);
+  return code.bitXor(integers,
+                     getElementTypeOrSelf(integers).isInteger(8) ? INT8_MIN : kSignsOfBytes);
+}
 
 Value multiplyAdd(VectorBuilder &code, const DotBlocking &blocking, Value lhs, Value rhs,
                   Value sum) {
@@ -22,12 +29,9 @@ Value multiplyAdd(VectorBuilder &code, const DotBlocking &blocking, Value lhs, V
     return LLVM::BitcastOp::create(
         code, withLanes(blocking.rhs.format.element, blocking.productsPerStep * lanes), vector);
   };
-  if (blocking.biasesLhs()) {
-    constexpr int32_t kSignsOfBytes = std::bit_cast<int32_t>(0x80808080);
+  if (blocking.biasesLhs())
     return code.callIntrinsic("llvm.x86.avx512.vpdpbusd." + std::to_string(32 * lanes),
-                              sum.getType(),
-                              {sum, asFactors(code.bitXor(lhs, kSignsOfBytes)), asFactors(rhs)});
-  }
+                              sum.getType(), {sum, asFactors(lhs), asFactors(rhs)});
   if (blocking.rhs.format.element.isBF16())
     return code.callIntrinsic("llvm.x86.avx512bf16.dpbf16ps.512", sum.getType(),
                               {sum, asFactors(lhs), asFactors(rhs)});
@@ -186,6 +190,8 @@ private:
     for (auto [row, pointer] : llvm::enumerate(lhsRows)) {
       Value scalar = code.load(code.advance(pointer, element, lhsOffset), element);
       Value scale = code.splat(scalar, blocking.lanes);
+      if (blocking.biasesLhs())
+        scale = biasBytes(code, scale);
       for (auto [vector, factor] : llvm::enumerate(factors)) {
         Value &sum = sums[row * vectors + vector];
         sum = multiplyAdd(code, blocking, scale, factor, sum);

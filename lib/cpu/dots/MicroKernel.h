@@ -48,8 +48,11 @@ struct MicroKernel {
   bool prefetchesAccumulator = false, prefetchesOutput = false, prefetchesRows = false;
 };
 
+/// Adds the bias of `DotBlocking::biasesLhs` to each byte of some integers.
+mlir::Value biasBytes(VectorBuilder &code, mlir::Value integers);
+
 /// `sum` plus the products of one step. For a dot-product instruction, each 32-bit lane of `lhs`
-/// and `rhs` holds several narrow factors.
+/// and `rhs` holds several narrow factors. Bytes on the left have their bias already.
 mlir::Value multiplyAdd(VectorBuilder &code, const DotBlocking &blocking, mlir::Value lhs,
                         mlir::Value rhs, mlir::Value sum);
 

@@ -29,34 +29,30 @@ int64_t limitToRuns(ProgramEmitter &program, Value tile, int64_t lanes, int64_t 
   return lanes;
 }
 
-/// Up to where the rows lie within the bounds of all loads.
-static Value findInsideEnd(ProgramEmitter &program, const Rows &rows) {
+Value Rows::findInsideEnd(ProgramEmitter &program) const {
   VectorBuilder &code = program.code;
-  int columnAxis = rows.first.size() - 1;
-  Value inside = rows.width;
-  for (const TileRef &load : getLoads(program, rows.tile)) {
+  int columnAxis = first.size() - 1;
+  Value inside = width;
+  for (const TileRef &load : getLoads(program, tile)) {
     Access access = *Access::of(load.value.getDefiningOp());
     for (auto [loop, lower, upper] : llvm::zip(load.loops, access.lower, access.upper)) {
-      Value first = loop < 0 ? code.index(0) : rows.first[loop], to = program.getIndex(upper);
-      if (loop != columnAxis) {
-        Value end = loop == columnAxis - 1 ? rows.end : code.add(first, 1);
-        to = code.select(code.atMost(end, to), rows.width, 0);
-      }
-      inside = code.min(inside, code.select(code.atMost(program.getIndex(lower), first), to, 0));
+      Value from = loop < 0 ? code.index(0) : first[loop], to = program.getIndex(upper);
+      if (loop != columnAxis)
+        to = code.select(code.atMost(loop == columnAxis - 1 ? end : code.add(from, 1), to), width,
+                         0);
+      inside = code.min(inside, code.select(code.atMost(program.getIndex(lower), from), to, 0));
     }
   }
   return inside;
 }
 
 Values Rows::forEachVector(ProgramEmitter &program, int64_t lanes, Values carried,
-                           function_ref<Values(Value, Zone, const Values &)> body,
-                           int64_t vectors) const {
+                           function_ref<Values(Value, Zone, const Values &)> body) const {
   VectorBuilder &code = program.code;
-  Value middle = code.roundDown(findInsideEnd(program, *this), lanes * vectors);
-  carried =
-      code.loop(0, middle, lanes * vectors, carried, [&](Value position, const Values &values) {
-        return body(position, Zone::Inside, values);
-      });
+  Value middle = code.roundDown(findInsideEnd(program), lanes);
+  carried = code.loop(0, middle, lanes, carried, [&](Value position, const Values &values) {
+    return body(position, Zone::Inside, values);
+  });
   return code.loop(middle, width, lanes, carried, [&](Value position, const Values &values) {
     return body(position, Zone::Edge, values);
   });
@@ -111,32 +107,43 @@ static Value roundAndInterleave(VectorBuilder &code, const Values &rows) {
   });
 }
 
+StepReader::StepReader(ProgramEmitter &program, const DotBlocking &blocking)
+    : code(program.code), blocking(blocking), tile(blocking.rhs.tile),
+      type(blocking.rhs.format.element) {
+  if (Value unrounded = blocking.productsPerStep > 1 ? findUnrounded(program, tile) : Value()) {
+    tile = unrounded;
+    type = getElementTypeOrSelf(tile);
+    rounds = true;
+  }
+}
+
+Value StepReader::read(IterationPoint &point) const {
+  const TileBuffer *stored = point.program.findBuffer(tile);
+  return widen(code, point.evaluateLanes(tile),
+               stored ? stored->format.element : getElementTypeOrSelf(tile), type);
+}
+
+Value StepReader::combine(function_ref<Value(int64_t)> getRow) const {
+  Values rows;
+  for (int64_t number : llvm::seq(blocking.productsPerStep))
+    rows.push_back(getRow(number));
+  return rounds ? roundAndInterleave(code, rows) : interleaveRows(code, rows, blocking.sumType);
+}
+
 void readSteps(const IterationPoint &point, const DotBlocking &blocking, int64_t fields,
                int64_t count, function_ref<void(int64_t, Value)> use) {
-  ProgramEmitter &program = point.program;
-  VectorBuilder &code = point.code;
+  StepReader steps(point.program, blocking);
   int rowAxis = point.vectorAxis - 1;
-  int64_t products = blocking.productsPerStep;
-  Value unrounded = products > 1 ? findUnrounded(program, blocking.rhs.tile) : Value();
-  Value tile = unrounded ? unrounded : blocking.rhs.tile;
-  Type own = getElementTypeOrSelf(tile), factor = unrounded ? own : blocking.rhs.format.element;
-  if (const TileBuffer *stored = program.findBuffer(tile))
-    own = stored->format.element;
-
   std::optional<FieldReader> words;
-  Values rows;
-  for (int64_t number : llvm::seq(count)) {
-    IterationPoint row(program, point.index, point.vectorAxis, point.lanes, point.zone);
-    row.index[rowAxis] = code.add(row.index[rowAxis], number);
-    if (fields > 1 && point.zone == Zone::Inside && number % fields == 0)
-      words.emplace(row, rowAxis, fields);
-    rows.push_back(words ? words->read(tile, number % fields, factor)
-                         : widen(code, row.evaluateLanes(tile), own, factor));
-    if (std::cmp_less(rows.size(), products))
-      continue;
-    use(number / products,
-        unrounded ? roundAndInterleave(code, rows) : interleaveRows(code, rows, blocking.sumType));
-    rows.clear();
+  for (int64_t step : llvm::seq(count / blocking.productsPerStep)) {
+    use(step, steps.combine([&](int64_t inStep) {
+      int64_t number = step * blocking.productsPerStep + inStep;
+      IterationPoint row(point.program, point.index, point.vectorAxis, point.lanes, point.zone);
+      row.index[rowAxis] = point.code.add(row.index[rowAxis], number);
+      if (fields > 1 && point.zone == Zone::Inside && number % fields == 0)
+        words.emplace(row, rowAxis, fields);
+      return words ? words->read(steps.tile, number % fields, steps.type) : steps.read(row);
+    }));
   }
 }
 

@@ -20,18 +20,38 @@ struct Rows {
   Values first;
   mlir::Value end, width;
 
-  /// Loops along them, without masks as far as it can. There it takes so many `vectors` at a time.
+  /// The column up to which they lie within the bounds of all loads.
+  mlir::Value findInsideEnd(ProgramEmitter &program) const;
+  /// Loops along them, without masks as far as it can.
   Values forEachVector(ProgramEmitter &program, int64_t lanes, Values carried,
-                       llvm::function_ref<Values(mlir::Value, Zone, const Values &)> body,
-                       int64_t vectors = 1) const;
+                       llvm::function_ref<Values(mlir::Value, Zone, const Values &)> body) const;
 };
 
 /// The lanes of `operand` at `point` as bf16, for an instruction that treats subnormals as zero.
 mlir::Value evaluateForPairs(IterationPoint &point, mlir::Value operand);
 
+/// Makes the *steps* (see `DotBlocking`) of a right operand from its rows. Each lane of a step
+/// holds a column's factors side by side.
+struct StepReader {
+  StepReader(ProgramEmitter &program, const DotBlocking &blocking);
+
+  /// The lanes of a row at `point`.
+  mlir::Value read(IterationPoint &point) const;
+  /// The step of the rows 0, 1, ... that `getRow` gives.
+  mlir::Value combine(llvm::function_ref<mlir::Value(int64_t)> getRow) const;
+
+  VectorBuilder &code;
+  const DotBlocking &blocking;
+  /// What rows are read from, and the type that they are widened to. If they have yet to be rounded
+  /// to bf16, `combine` does that.
+  mlir::Value tile;
+  mlir::Type type;
+  bool rounds = false;
+};
+
 /// Reads `count` rows of a right operand, from the one at `point` on, and calls `use` with the
-/// number and the vector of each *step* (see `DotBlocking`). Each lane of that holds a column's
-/// factors side by side. In the inside zone, the rows must be whole words of `fields`.
+/// number and the vector of each step. In the inside zone, the rows must be whole words of
+/// `fields`.
 void readSteps(const IterationPoint &point, const DotBlocking &blocking, int64_t fields,
                int64_t count, llvm::function_ref<void(int64_t, mlir::Value)> use);
 

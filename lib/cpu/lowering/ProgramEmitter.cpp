@@ -236,7 +236,6 @@ Values ProgramEmitter::emitScalars(scf::ForOp loop, Value counter, ValueRange ca
   Value variable = loop.getInductionVar();
   setScalar(variable, code.resize(counter, variable.getType().getIntOrFloatBitWidth()));
   receive(loop.getRegionIterArgs(), carried);
-  emitStopCheck(stopFlag);
   for (const ScheduleStep &step : plan.schedule.getSteps(*loop.getBody()).drop_back())
     if (!step.isNest() && llvm::none_of(step.op->getResults(), isTile))
       emitOp(step.op);

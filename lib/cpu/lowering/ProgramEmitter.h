@@ -37,6 +37,8 @@ public:
   /// Emits only the scalars of one iteration of `loop`, given its counter as an i64 and the scalars
   /// that it carries. Returns those of the next.
   Values emitScalars(mlir::scf::ForOp loop, mlir::Value counter, mlir::ValueRange carried);
+  /// Ends the program if the launch has been interrupted.
+  void emitStopCheck() { emitStopCheck(stopFlag); }
 
   /// These read the field at `offset` of an `Argument`, or of the `ProgramInfo`.
   mlir::Value readArgument(unsigned parameter, size_t offset);

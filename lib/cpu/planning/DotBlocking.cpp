@@ -26,9 +26,9 @@ static constexpr int64_t kStepsPerShortChunk = 4;
 /// flight at once, which evict each other, so K is limited to this multiple of M.
 static constexpr int64_t kMaxDepthPerRow = 2;
 static constexpr int64_t kMaxMergedDepth = 512;
-/// A thin dot reads a transposed operand along K, and memory delivers long runs best.
-static constexpr int64_t kThinDepth = 4096;
-/// So does one that packs such an operand of a narrow type, which leaves it little arithmetic.
+/// A narrow dot reads its left operand along K, and memory delivers long runs best.
+static constexpr int64_t kNarrowDepth = 4096;
+/// So does one that packs a transposed operand of a narrow type, which leaves it little arithmetic.
 static constexpr int64_t kLongRowBytes = 2048;
 
 static bool swapsRowsAndColumns(Value tile) {
@@ -115,15 +115,15 @@ bool accumulatesInLoop(DotOp dot) {
 
 int64_t getMergedDepth(DotOp dot, const Machine &machine) {
   if (dot.getM() <= kMaxRowsForRhsInPlace)
-    return liesTransposed(dot) && dot.getN() * kThinDepth <= kMaxTileElements
-               ? std::max(dot.getK(), kThinDepth)
+    return liesTransposed(dot) && dot.getN() * kMaxMergedDepth <= kMaxTileElements
+               ? std::max(dot.getK(), kMaxMergedDepth)
                : dot.getK();
   int64_t rowBytes = dot.getBatch() * dot.getN() * getElementBytes(dot.getType());
   int64_t deepestLhs = kMaxTileElements / (dot.getBatch() * dot.getM());
   // A narrow dot is bound by fetching its left operand, and memory delivers long rows best.
   int64_t wanted = std::min(kMaxDepthPerRow * dot.getM(), kMaxMergedDepth);
   if (dot.getLhs().getDefiningOp<LoadOp>() && dot.getM() > dot.getN())
-    wanted = std::max(wanted, std::min(machine.l2Bytes / 4 / rowBytes, kThinDepth));
+    wanted = std::max(wanted, std::min(machine.l2Bytes / 4 / rowBytes, kNarrowDepth));
   if (int64_t bytes = getElementBytes(dot.getRhs().getType()); bytes < 4 && liesTransposed(dot))
     wanted = std::max(wanted, std::min(kLongRowBytes, machine.l2Bytes / 4 / dot.getN()) / bytes);
   // The packed right operand should stay in L2 beside the next one, which is being prefetched.

@@ -18,15 +18,14 @@ static constexpr int64_t kMinNonTemporalRowBytes = 128, kMaxNonTemporalCost = 64
 /// Each non-temporal store is a second copy of its nest, which costs compile time.
 static constexpr size_t kMaxStores = 8;
 
-/// A thin dot with a transposed operand takes this many rows at a time.
-static constexpr int64_t kThinBandRows = 4;
+/// A thin dot takes so many rows at a time. With a transposed operand the second height is slower,
+/// but spares a second pass in which memory would idle.
+static constexpr int64_t kThinBandRows = 4, kTallBandRows = 8;
 static constexpr int kMaxRepeatedRhsCost = 4;
 /// With shorter rows in its right operand, a thin dot would spend its time between its loops.
 static constexpr int64_t kMinThinRowElements = 32;
 /// A left operand whose rows come in shorter pieces is packed by an ordinary nest.
 static constexpr int64_t kMinRowPiece = 16;
-/// The code for a word has a copy for each field, and a vector along K needs a few words.
-static constexpr int64_t kMaxFields = 16, kMinWords = 4;
 /// All slots together: a core's share of a typical last-level cache.
 static constexpr int64_t kKeptBytes = 4 << 20, kMaxSlots = 64;
 
@@ -39,7 +38,8 @@ FastPathPlan::FastPathPlan(const KernelPlan &plan) : plan(plan) {
     if (auto loop = dyn_cast<scf::ForOp>(op))
       planStreaming(loop);
     if (auto dot = dyn_cast<DotOp>(op)) {
-      fields[dot] = countFieldsOfRhs(DotBlocking(dot, plan.machine));
+      DotBlocking blocking(dot, plan.machine);
+      fields[dot] = countFieldsOfWords(plan, blocking.getRhsAsItLies(), blocking.isRhsTransposed);
       std::optional<ThinDot> thin = thinDots[dot] = planThinDot(dot);
       if (thin && thin->isAlways)
         return;
@@ -121,34 +121,14 @@ std::optional<ThinDot> FastPathPlan::planThinDot(DotOp dot) {
   thin.isAlways = most <= thin.maxRows;
   if (step > thin.maxRows && !thin.isAlways)
     return std::nullopt;
-  if (step == 1 || most == 1)
-    thin.bands.push_back(1);
-  if (most > 1)
-    thin.bands.push_back(std::min<int64_t>(
-        llvm::bit_ceil<uint64_t>(most), blocking.isRhsTransposed ? kThinBandRows : thin.maxRows));
+  most = std::min<int64_t>(llvm::bit_ceil<uint64_t>(most), thin.maxRows);
+  thin.repeatedBand = std::min(most, blocking.isRhsTransposed ? kThinBandRows : kTallBandRows);
+  for (int64_t height = std::min(step, thin.repeatedBand); height <= thin.repeatedBand; height *= 2)
+    thin.bands.push_back(height);
+  if (blocking.isRhsTransposed && accumulatesInLoop(dot) && getFields(dot) == 1 &&
+      step <= kTallBandRows && most >= kTallBandRows && plan.machine.hasAvx512())
+    thin.bands.push_back(kTallBandRows);
   return thin;
-}
-
-int64_t FastPathPlan::countFieldsOfRhs(const DotBlocking &blocking) const {
-  Value rhs = blocking.getRhsAsItLies();
-  int axis = blocking.isRhsTransposed, unused = 0;
-  int64_t depth = getShape(rhs.getType())[axis];
-  // Elsewhere the offsets of adjacent words could wrap.
-  if (!plan.options.isEnabled("packed-words") || !plan.options.isEnabled("narrow-strides") ||
-      findSourceLoad(rhs, unused) || getShape(rhs.getType()).size() != 2 ||
-      getShape(rhs.getType())[1] == 1)
-    return 1;
-  for (const TileRef &load : plan.fusion.collect({rhs}).loads) {
-    Access access = *Access::of(load.value.getDefiningOp());
-    if (load.loops != TileRef::of(rhs).loops ||
-        !isa<IntegerType>(getElementTypeOrSelf(access.type)))
-      continue;
-    int64_t fields = countFields(access, axis, plan.facts);
-    if (fields > 1 && fields <= kMaxFields && depth >= kMinWords * fields &&
-        (!blocking.isRhsTransposed || areWordsAdjacent(access, axis, plan.facts)))
-      return fields;
-  }
-  return 1;
 }
 
 void FastPathPlan::planStreaming(scf::ForOp loop) {

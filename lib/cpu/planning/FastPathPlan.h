@@ -34,8 +34,10 @@ struct ThinDot {
   /// The most rows for which it does. The compiled code compares, unless there are never more.
   int64_t maxRows;
   bool isAlways;
-  /// The heights of the bands of rows that there is code for, from the lowest.
-  llvm::SmallVector<int64_t, 3> bands;
+  /// The heights of the bands of rows that there is code for, from the lowest. The first that holds
+  /// all rows is taken, or else several of the height `repeatedBand`.
+  llvm::SmallVector<int64_t, 4> bands;
+  int64_t repeatedBand = 0;
   /// Null, or the loop around the dot if that is *streamed*: it only loads, and sums thin dots with
   /// transposed right operands. All its iterations can then be done for a few columns at a time.
   mlir::scf::ForOp loop;
@@ -91,7 +93,6 @@ public:
 
 private:
   std::optional<ThinDot> planThinDot(DotOp dot);
-  int64_t countFieldsOfRhs(const DotBlocking &blocking) const;
   void planStreaming(mlir::scf::ForOp loop);
   LoadOp planInPlace(DotOp dot, bool isLhs);
   void planDirectOutput(DotOp dot);

@@ -1,13 +1,16 @@
 #include "lib/cpu/planning/PackedWords.h"
 
 #include "lib/analysis/Rearrangement.h"
-#include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/planning/KernelPlan.h"
 
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
 namespace ridge::cpu {
+
+/// The code for a word has a copy for each field, and a vector needs a few words.
+static constexpr int64_t kMaxFields = 16, kMinWords = 4;
 
 int64_t countFields(const Access &access, int axis, const AxisAnalysis &facts) {
   if (!access.isView() || access.constantStride(axis) != 0)
@@ -46,6 +49,28 @@ bool areWordsAdjacent(const Access &access, int axis, const AxisAnalysis &facts)
   int64_t fields = countFields(access, axis, facts);
   return fields > 1 && access.offsets &&
          countsWords(TileRef::of(access.offsets), axis, fields, facts);
+}
+
+int64_t countFieldsOfWords(const KernelPlan &plan, Value matrix, int axis) {
+  ArrayRef<int64_t> shape = getShape(matrix.getType());
+  int unused = 0;
+  // Elsewhere the offsets of adjacent words could wrap.
+  if (!plan.options.isEnabled("packed-words") || !plan.options.isEnabled("narrow-strides") ||
+      findSourceLoad(matrix, unused) || shape.size() != 2 || shape[1] == 1)
+    return 1;
+  for (const TileRef &load : plan.fusion.collect({matrix}).loads) {
+    Access access = *Access::of(load.value.getDefiningOp());
+    // What is the same along the other axis too is not the weights, but their zero points.
+    if (load.loops != TileRef::of(matrix).loops ||
+        !isa<IntegerType>(getElementTypeOrSelf(access.type)) ||
+        countFields(access, 1 - axis, plan.facts) > 1)
+      continue;
+    int64_t fields = countFields(access, axis, plan.facts);
+    if (fields > 1 && fields <= kMaxFields && shape[axis] >= kMinWords * fields &&
+        (axis == 0 || areWordsAdjacent(access, axis, plan.facts)))
+      return fields;
+  }
+  return 1;
 }
 
 } // namespace ridge::cpu

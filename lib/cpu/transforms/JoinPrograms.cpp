@@ -31,6 +31,8 @@ static constexpr int64_t kMaxSmallProduct = 128 * 128, kMaxDecodingRows = 16;
 static constexpr int64_t kMaxNarrowColumns = 32;
 /// The most elements that a joined tile may have, in a kernel with one dot and in any other.
 static constexpr int64_t kMaxProductElements = 128 << 10, kMaxElements = 16 << 10;
+/// The same in a product with few rows, and its columns if its weights are integers.
+static constexpr int64_t kMaxDecodingElements = 512 << 10, kQuantisedColumns = 4096;
 /// A kernel that is one loop nest keeps no tile, so its rows and lines may be this much longer.
 static constexpr int64_t kGrowthOfOneNest = 4;
 
@@ -214,6 +216,20 @@ private:
     return dot.getM() <= kMaxDecodingRows && dot.getN() > dot.getM();
   }
 
+  /// Weights that lie along N need long rows. Others only need to repay copying the left operand.
+  int64_t countDecodedColumns(const Direction &direction, Operation *alongRows) {
+    auto getElement = [](Operation *load) { return getElementTypeOrSelf(load->getResult(0)); };
+    if (alongRows && isa<FloatType>(getElement(alongRows)))
+      return kLongRowBytes / getElementBytes(getElement(alongRows));
+    AxisAnalysis facts(kernel);
+    auto hasWordsAlongRows = [&](Operation *access) {
+      return isa<LoadOp>(access) && isMatrix(access) &&
+             facts.get(access->getOperand(0), direction.axis.getAxisOf(access)).constancy > 1;
+    };
+    return alongRows || llvm::any_of(direction.axis.accesses, hasWordsAlongRows) ? kQuantisedColumns
+                                                                                 : kProductColumns;
+  }
+
   int64_t getFactorForDots(const Direction &direction) {
     DotOp dot = dots.back();
     const auto *found = direction.axis.tiles.find(dot);
@@ -227,9 +243,7 @@ private:
     });
     bool readsAlongRows = alongRows != direction.axis.accesses.end();
     if (isDecoding(dot))
-      return readsAlongRows ? kLongRowBytes /
-                                  getElementBytes((*alongRows)->getResult(0).getType()) / dot.getN()
-                            : 1;
+      return countDecodedColumns(direction, readsAlongRows ? *alongRows : nullptr) / dot.getN();
     // Such a tile is for a result with few columns, which gains more from a large K.
     if (dot.getM() >= kProductColumns && dot.getN() <= kMaxNarrowColumns)
       return 1;
@@ -265,7 +279,7 @@ private:
     int64_t most = dots.size() == 1 ? kMaxProductElements : kMaxElements * getGrowth();
     // The largest tile is then the right operand, which takes room only if it is packed.
     if (!dots.empty() && isDecoding(dots.back()) && llvm::all_of(dots, accumulatesInLoop))
-      most = kMaxProductElements * (dots.back().getM() == 1 ? 4 : 2);
+      most = kMaxDecodingElements;
     while (getLargestTile() > most) {
       directions.back().factor /= 2;
       dropUnjoined();

@@ -16,6 +16,8 @@ namespace ridge::cpu {
 
 /// Below this, a gather along the last axis is no worse than a transposition.
 static constexpr int64_t kMinContiguousSide = 4;
+/// So many neighbours that share an address are a group with one scale, not the fields of a word.
+static constexpr int64_t kMinGroup = 16;
 /// A permute of a mask or an offset is pushed through at most this many of the ops that compute it.
 static constexpr int kMaxPushDepth = 12;
 
@@ -99,6 +101,24 @@ static std::optional<Order> findBetterOrder(const Access &access, const AxisAnal
     }
   }
   return std::nullopt;
+}
+
+/// The access that `op` takes its order from. Scales that many weights share are cheap to read in
+/// any order, so they follow the load of those weights; anything else follows itself.
+static Operation *findLeader(Operation *op, const AxisAnalysis &facts) {
+  auto countSharers = [&](Operation *load) {
+    Access access = *Access::of(load);
+    return std::max(countFields(access, 0, facts), countFields(access, 1, facts));
+  };
+  auto load = dyn_cast<LoadOp>(op);
+  if (!load || getShape(load.getType()).size() != 2 || countSharers(load) < kMinGroup)
+    return op;
+  Operation *leader = op;
+  for (LoadOp other : op->getBlock()->getOps<LoadOp>())
+    if (getShape(other.getType()) == getShape(load.getType()) &&
+        countSharers(other) < countSharers(leader))
+      leader = other;
+  return leader;
 }
 
 static Value reorderView(OpBuilder &builder, Location loc, const Access &access,
@@ -275,7 +295,7 @@ struct OrientAccesses : impl::OrientAccessesBase<OrientAccesses> {
     SmallVector<std::pair<Operation *, Order>> orders;
     getOperation().walk([&](Operation *op) {
       if (isa<LoadOp, StoreOp>(op))
-        if (std::optional<Order> order = findBetterOrder(*Access::of(op), facts))
+        if (std::optional<Order> order = findBetterOrder(*Access::of(findLeader(op, facts)), facts))
           orders.emplace_back(op, *order);
     });
     for (const auto &[op, order] : orders)

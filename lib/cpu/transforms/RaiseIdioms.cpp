@@ -184,6 +184,8 @@ struct MatrixAndVector {
   static std::optional<MatrixAndVector> match(Value products, unsigned axis);
 
   Value matrix, vector;
+  /// Null, or a further factor of the matrix, which the kernel applies after the vector.
+  Value scales;
 };
 
 } // namespace
@@ -220,6 +222,13 @@ std::optional<MatrixAndVector> MatrixAndVector::match(Value products, unsigned a
     if (factors.matrix && factors.vector)
       return factors;
   }
+  for (unsigned side : llvm::seq(isa<arith::MulFOp>(multiply) ? 2 : 0)) {
+    if (std::optional<MatrixAndVector> factors = match(multiply->getOperand(side), axis);
+        factors && !factors->scales) {
+      factors->scales = multiply->getOperand(1 - side);
+      return factors;
+    }
+  }
   return std::nullopt;
 }
 
@@ -229,10 +238,16 @@ static void raiseDot(ReduceOp sum) {
       MatrixAndVector::match(sum.getSources()[0], sum.getAxis());
   if (!loop || !factors || !isSum(sum) || !sum->hasOneUse())
     return;
-  Operation *add = *sum->user_begin();
+  // The sums may be scaled before they are added.
+  Value term = sum.getResult(0), scalesOfSums;
+  if (auto scaled = dyn_cast<arith::MulFOp>(*term.user_begin()); scaled && scaled->hasOneUse()) {
+    scalesOfSums = scaled->getOperand(scaled.getLhs() == term);
+    term = scaled;
+  }
+  Operation *add = *term.user_begin();
   if (!isa<arith::AddFOp, arith::AddIOp>(add) || !add->hasOneUse())
     return;
-  auto carried = dyn_cast<BlockArgument>(add->getOperand(add->getOperand(0) == sum.getResult(0)));
+  auto carried = dyn_cast<BlockArgument>(add->getOperand(add->getOperand(0) == term));
   if (!carried || carried.getOwner() != loop.getBody() || !carried.hasOneUse() ||
       loop.getTiedLoopYieldedValue(carried)->get() != add->getResult(0))
     return;
@@ -255,10 +270,19 @@ static void raiseDot(ReduceOp sum) {
 
   builder.setInsertionPoint(add);
   Value row = makeRow(factors->vector), matrix = factors->matrix;
+  if (factors->scales)
+    matrix = arith::MulFOp::create(builder, place, matrix, factors->scales);
+  if (scalesOfSums) {
+    SmallVector<int64_t> shape(getShape(matrix.getType()));
+    shape[sum.getAxis()] = 1;
+    auto type = cast<RankedTensorType>(matrix.getType());
+    Value scales = builder.createOrFold<ReshapeOp>(place, type.clone(shape), scalesOfSums);
+    matrix = arith::MulFOp::create(builder, place, matrix,
+                                   builder.createOrFold<BroadcastOp>(place, type, scales));
+  }
   if (sum.getAxis() == 1)
     matrix = builder.createOrFold<PermuteOp>(place, matrix, ArrayRef<int32_t>{1, 0});
   builder.replaceOpWithNewOp<DotOp>(add, row, matrix, carried, DotPrecision::IEEE);
-  builder.eraseOp(sum);
 }
 
 /// `where(mask, total + load(p, mask), total)` is `total + load(p, mask, other=-0.0)`, which needs

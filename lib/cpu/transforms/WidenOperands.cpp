@@ -1,10 +1,8 @@
 #include "dialect/ridge/Ops.h"
-#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/Passes.h"
+#include "lib/cpu/planning/WholeNumbers.h"
 
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
-#include "mlir/IR/Matchers.h"
-#include "mlir/Interfaces/InferIntRangeInterface.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -16,46 +14,6 @@ namespace ridge::cpu {
 
 /// Bounds the searches through the ops that compute a tile.
 static constexpr int kMaxSearchDepth = 8;
-
-static bool onlyMovesElements(Operation *op) {
-  return isRearrangement(op) || isa_and_present<SplatOp>(op);
-}
-
-static ConstantIntRanges getRange(Value integers, int depth) {
-  Operation *op = integers.getDefiningOp();
-  if (onlyMovesElements(op))
-    return getRange(op->getOperand(0), depth);
-  auto range = ConstantIntRanges::maxRange(getElementTypeOrSelf(integers).getIntOrFloatBitWidth());
-  // Others, such as shifts, are defined for more operands here than MLIR's ranges allow for.
-  if (depth == 0 || !isa_and_present<arith::ConstantOp, arith::AndIOp, arith::AddIOp, arith::SubIOp,
-                                     arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op))
-    return range;
-  auto operands = llvm::map_to_vector<2>(
-      op->getOperands(), [&](Value operand) { return getRange(operand, depth - 1); });
-  cast<InferIntRangeInterface>(op).inferResultRanges(
-      operands, [&](Value, const ConstantIntRanges &found) { range = found; });
-  return range;
-}
-
-/// The largest magnitude in a float tile before it is rounded, if it holds only whole numbers. Else
-/// infinity.
-static double getLargestWhole(Value tile, int depth = kMaxSearchDepth) {
-  Operation *op = tile.getDefiningOp();
-  if (onlyMovesElements(op))
-    return getLargestWhole(op->getOperand(0), depth);
-  if (APFloat constant(0.0); matchPattern(tile, m_ConstantFloat(&constant)))
-    return constant.isInteger() ? std::abs(constant.convertToDouble()) : HUGE_VAL;
-  if (isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(op)) {
-    ConstantIntRanges range = getRange(op->getOperand(0), depth);
-    return isa<arith::UIToFPOp>(op)
-               ? range.umax().roundToDouble()
-               : std::max(-range.smin().signedRoundToDouble(), range.smax().signedRoundToDouble());
-  }
-  if (depth == 0 || !isa_and_present<arith::AddFOp, arith::SubFOp>(op))
-    return HUGE_VAL;
-  return getLargestWhole(op->getOperand(0), depth - 1) +
-         getLargestWhole(op->getOperand(1), depth - 1);
-}
 
 static bool needsNoRounding(Value tile, Type element) {
   return getLargestWhole(tile) <= std::ldexp(1, cast<FloatType>(element).getFPMantissaWidth());

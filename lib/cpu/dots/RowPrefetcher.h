@@ -1,0 +1,52 @@
+#pragma once
+
+#include "lib/cpu/lowering/ProgramEmitter.h"
+
+namespace ridge::cpu {
+
+/// Prefetches for a loop that reads a few rows of a thin dot's right operand side by side. Each row
+/// is fetched a short way ahead, and near its end the row that takes its place next.
+class RowPrefetcher {
+public:
+  /// Prefetches nothing until it is aimed. A word of `operand` has `fields` rows, or as many
+  /// columns if `wordAxis` is 1.
+  RowPrefetcher(ProgramEmitter &program, mlir::Value operand, int wordAxis, int64_t fields)
+      : program(program), code(program.code), operand(operand), wordAxis(wordAxis), fields(fields) {
+  }
+
+  /// For loops that take `rows` adjacent rows at a time, as far as the column `width`. If they are
+  /// `brief`, with next to no arithmetic between loads, long rows are left to the processor.
+  void aimAtNextRows(int64_t rows, mlir::Value width, bool isBrief);
+  /// For `streams` rows that each run through `length` columns in some iterations of a loop, and
+  /// are then followed by the next row. The loop's scalars must be those of the first iteration.
+  void aimAlongStreams(int64_t streams, mlir::Value length);
+
+  /// For `lanes` columns from `column` on, in the iteration that begins `start` columns into the
+  /// stream.
+  void prefetch(mlir::Value row, mlir::Value column, int64_t lanes, mlir::Value start = {});
+
+private:
+  struct Load {
+    mlir::Operation *op;
+    /// How many columns share an element of memory.
+    int64_t columnsPerWord;
+    /// In bytes. From the column `turn` on, if there is one, `beyond` leads into the next rows.
+    mlir::Value distance, turn, beyond;
+    /// If rows are gathered, the prefetch is so many of them ahead instead.
+    int64_t rowsAhead = 0;
+  };
+
+  /// Calls `aim` for each load of the operand's own shape, with the fields of its words.
+  void forEachLoad(llvm::function_ref<void(mlir::Operation *, const Access &, int64_t)> aim);
+  /// The bytes from the first row of a load to another.
+  mlir::Value getDistanceToRow(mlir::Operation *load, int64_t row);
+
+  ProgramEmitter &program;
+  VectorBuilder &code;
+  mlir::Value operand;
+  int wordAxis;
+  int64_t fields;
+  llvm::SmallVector<Load, 2> loads;
+};
+
+} // namespace ridge::cpu

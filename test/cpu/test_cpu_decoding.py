@@ -1,0 +1,104 @@
+"""Products of a few rows with quantised weights, which the CPU unpacks and scales as it goes."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ridge
+import ridge.language as tl
+
+pytestmark = pytest.mark.parametrize("device", ["cpu:avx512", "cpu:avx2"])
+SHIFTS = np.arange(0, 32, 4, dtype=np.uint32)
+
+
+def pack(fields, axis):
+    words = np.moveaxis(fields, axis, -1).astype(np.uint32)
+    words = np.bitwise_or.reduce(words.reshape(len(words), -1, 8) << SHIFTS, 2)
+    return np.ascontiguousarray(np.moveaxis(words, -1, axis)).view(np.int32)
+
+
+@ridge.jit
+def with_zero_points(c, a, words, zeros, scales, M, N, K, AXIS: tl.constexpr):
+    """The words of the weights lie along K as in GPTQ, or along N as in AWQ."""
+    m, n = tl.arange(0, 16)[:, None], tl.program_id(0) * 64 + tl.arange(0, 64)[None, :]
+    acc = tl.zeros((16, 64), tl.float32)
+    for first in range(0, K, 32):
+        k, group = first + tl.arange(0, 32), first // 64
+        if AXIS == 0:
+            fields = tl.load(words + k[:, None] // 8 * N + n) >> (k[:, None] % 8 * 4) & 15
+        else:
+            fields = tl.load(words + k[:, None] * (N // 8) + n // 8) >> (n % 8 * 4) & 15
+        zero = tl.load(zeros + group * (N // 8) + n // 8) >> (n % 8 * 4) & 15
+        weights = (fields - zero).to(a.dtype.element_ty) * tl.load(scales + group * N + n)
+        acc += tl.dot(tl.load(a + m % M * K + k[None, :]), weights)
+    tl.store(c + m * N + n, acc, m < M)
+
+
+def draw_weights(n, k):
+    generator = np.random.default_rng(n)
+    return generator.integers(16, size=(k, n)), generator.integers(16, size=(k // 64, n))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
+def test_each_weight_has_its_zero_point_and_is_rounded_once(launch, dtype, axis):
+    """Each row picks one weight of each column, so no sum hides an error."""
+    n, k = 1088, 128
+    (fields, zeros), generator = draw_weights(n, k), np.random.default_rng(1)
+    scales = np.ldexp(generator.uniform(-1, 1, zeros.shape), generator.integers(-22, 9, n))
+    scales = scales.astype(dtype)
+    weights = (fields - zeros.repeat(64, 0)).astype(dtype) * scales.repeat(64, 0)
+    for m in 2, 3, 7, 13:
+        picked, c = generator.permutation(k)[:m], np.zeros((m, n), np.float32)
+        a = np.eye(k, dtype=dtype)[picked]
+        arguments = c, a, pack(fields, axis), pack(zeros, 1), scales, m, n, k, axis
+        launch(with_zero_points, (n // 64,), *arguments)
+        np.testing.assert_array_equal(c, weights[picked].astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "each"),
+    [
+        (np.float16, 5000, np.inf),
+        (np.float16, 4096, 15 * 4096),
+        (np.float16, np.inf, np.inf),
+        (ml_dtypes.bfloat16, 2.0**115, 15 * 2.0**115),
+    ],
+)
+def test_a_huge_scale_overflows_only_if_its_weights_do(launch, dtype, scale, each):
+    n, k, m = 1088, 128, 2
+    scales, c = np.ones((2, n), dtype), np.zeros((m, n), np.float32)
+    scales[:, 700] = scale
+    words, zeros = np.full((k // 8, n), -1, np.int32), np.zeros((2, n // 8), np.int32)
+    a = np.ones((m, k), dtype)
+    launch(with_zero_points, (n // 64,), c, a, words, zeros, scales, m, n, k, 0)
+    np.testing.assert_array_equal(c[1], k * np.where(np.arange(n) == 700, each, 15))
+
+
+@ridge.jit
+def sum_scaled(c, x, words, scales, N, K, w_n, w_k, FORM: tl.constexpr):
+    n, acc = tl.program_id(0) * 16 + tl.arange(0, 16), tl.zeros((16,), tl.float32)
+    for first in range(0, K, 128):
+        k = first + tl.arange(0, 128)[None, :]
+        inside, row = (n[:, None] < N) & (k < K), tl.load(x + k, k < K, 0)
+        word = tl.load(words + n[:, None] * w_n + k // 8 * w_k, inside, 0)
+        weights = (word >> (k % 8 * 4) & 15).to(tl.float32) - 8
+        if FORM == "sums":
+            acc += tl.sum(weights * row, 1) * tl.load(scales + first // 128 * N + n, n < N, 0)
+        else:
+            scale = tl.load(scales + k // 32 * N + n[:, None], inside, 0)
+            acc += tl.sum(weights * row * scale if FORM == "products" else weights * scale * row, 1)
+    tl.store(c + n, acc, n < N)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("form", ["weights", "products", "sums"])
+def test_scales_may_come_before_or_after_the_vector(launch, form, order):
+    n, k, generator = 301, 424, np.random.default_rng(0)
+    fields, x = generator.integers(16, size=(n, k)), generator.integers(-9, 9, k).astype("f")
+    words, c = np.asarray(pack(fields, 1), order=order), np.zeros(n, np.float32)
+    scales = generator.integers(-5, 5, (14, n)).astype(np.float32)
+    strides = [stride // 4 for stride in words.strides]
+    launch(sum_scaled, (ridge.cdiv(n, 16),), c, x, words, scales, n, k, *strides, form)
+    weights = (fields - 8) * scales.repeat(128 if form == "sums" else 32, 0)[:k].T
+    np.testing.assert_array_equal(c, weights @ x)
