@@ -78,6 +78,20 @@ def test_a_dot_that_shares_its_tile_runs_into_the_next_iteration(launch, off):
 
 
 @ridge.jit
+def from_a_number(a, c, start):
+    at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    x = tl.load(a + at)
+    tl.store(c + at, tl.dot(x, x, tl.full((64, 64), start, tl.float32)))
+
+
+def test_a_sum_is_filled_in_ahead_of_its_fence(launch):
+    """Otherwise ptxas adds a fence of its own, and says so, which fails the launch's checks."""
+    a, c = np.random.default_rng(3).integers(-9, 9, (64, 64)), np.zeros((64, 64), np.float32)
+    launch(from_a_number, (1,), a.astype(np.float16), c, 3.0)
+    np.testing.assert_array_equal(c, a @ a + 3)
+
+
+@ridge.jit
 def decoded(a, b, c, K):
     i = tl.arange(0, 64)
     acc = tl.zeros((64, 64), tl.float32)

@@ -81,6 +81,9 @@ void lower(NvidiaLowering &b, AsyncDotOp op) {
   // Issues the instructions for a range of the depth, and commits them as one group.
   auto multiply = [&](Registers sums, Bits begin, Bits end) {
     bool startsAtZero = llvm::all_equal(sums) && sums.front() == b.zero(sums.front().getType());
+    // LLVM would otherwise fill the sums' registers just ahead of their first use, past the fence.
+    if (!startsAtZero)
+      sums = updateInPlace(b, "", sums, {});
     b.make<NVVM::WgmmaFenceAlignedOp>();
     for (Bits k = begin; k < end; k += step) {
       forEachGroup(sum, bits.sum, [&](Bits first, ArrayRef<unsigned> numbers) {
@@ -102,10 +105,6 @@ void lower(NvidiaLowering &b, AsyncDotOp op) {
   };
 
   Registers sums(b.get(op.getAccumulator()));
-  // LLVM would merge a change of sign into the first instruction's operands, past the fence.
-  if (isa_and_present<arith::NegFOp, math::AbsFOp, math::CopySignOp>(
-          op.getAccumulator().getDefiningOp()))
-    sums = updateInPlace(b, "", sums, {});
   int64_t run = isFloat8(element) ? getImpreciseDepth(op) : 0;
   if (!run)
     return b.set(op, multiply(sums, 0, shape.depth));
