@@ -77,6 +77,35 @@ def test_a_carried_sum_stays_in_tensor_memory(launch, stages):
 
 
 @ridge.jit
+def sometimes(a, b, out, count, HAS_BRANCH: tl.constexpr):
+    i, j, k = tl.arange(0, 128)[:, None], tl.arange(0, 256)[None, :], tl.arange(0, 32)
+    rows = tl.make_tensor_descriptor(b, [count * 32, 256], [256, 1], [1, 256])
+    left = tl.load(a + i * 32 + k[None, :])
+    always, odd = tl.zeros((128, 256), tl.float32), tl.zeros((128, 256), tl.float32)
+    for step in tl.range(count, warp_specialize=True):
+        always = tl.dot(left, rows.gather(step * 32 + k, 0), always)
+        if HAS_BRANCH and step % 2:
+            odd = tl.dot(left, tl.load(b + k[:, None] * 256 + j), odd)
+    step = 0
+    while not HAS_BRANCH and step < count // 2:
+        odd = tl.dot(left, tl.load(b + k[:, None] * 256 + j), odd)
+        step += 1
+    tl.store(out + i * 256 + j, always + odd)
+
+
+@on_sm_100
+@pytest.mark.parametrize("has_branch", [True, False], ids=["if", "while"])
+def test_a_sum_that_passes_through_control_flow_beside_a_producer(launch, has_branch):
+    """It stays in tensor memory across an `if`, and else moves in short vectors."""
+    a, b = integers(128, 32, dtype=np.float16), integers(5, 32, 256, dtype=np.float16)
+    out = np.ones((128, 256), np.float32)
+    launch(sometimes, (1,), a, b, out, 5, has_branch, num_warps=8)
+    assert_array_equal(out, product(a, b.sum(0) + 2 * b[0]))
+    assert "setmaxnreg" in launch.ptx
+    assert ("tcgen05.ld.sync.aligned.16x256b.x1." in launch.ptx) != has_branch
+
+
+@ridge.jit
 def recurrences(a, b, out, count, N: tl.constexpr):
     i, j = tl.arange(0, 128)[:, None], tl.arange(0, N)[None, :]
     k = tl.arange(0, 16)

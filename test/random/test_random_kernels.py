@@ -68,6 +68,11 @@ def test_kernel_that_once_failed(path, device):
     check(Trial(path), device)
 
 
+@pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.stem)
+def test_kernel_that_once_failed_on_blackwell(path):
+    check(Trial(path), "emu:sm_100")
+
+
 def test_error_bounds_are_tight_enough_to_mean_something(make_trial):
     trials = [trial for trial in map(make_trial, range(150)) if "# inexact" in trial.source]
     outputs = [output for trial in trials for output in trial.expect("emu:sm_80").values()]

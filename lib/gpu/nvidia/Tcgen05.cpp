@@ -11,6 +11,10 @@ namespace ridge::gpu {
 /// One load or store moves at most this many registers, so that ptxas can interleave a large
 /// tile's with their uses.
 static constexpr unsigned kMaxTransferWords = 32;
+/// If a longer vector's registers are set on one side of a branch and read on the other, ptxas
+/// seems to take them for live from the kernel's start. It then finds no room for the roles with
+/// few registers, and gives up.
+static constexpr unsigned kMaxCarriedWords = 4;
 
 static Registers emit(NvidiaLowering &b, const Twine &text, TypeRange results = {},
                       ValueRange operands = {}) {
@@ -66,6 +70,23 @@ static Value locateTile(NvidiaLowering &b, Op op, RankedTensorType tile) {
              : start;
 }
 
+static bool isCarried(TmemLoadOp load) {
+  return llvm::any_of(load->getUsers(),
+                      llvm::IsaPred<RegionBranchOpInterface, RegionBranchTerminatorOpInterface>);
+}
+
+static bool isCarried(TmemStoreOp store) {
+  Operation *source = store.getValue().getDefiningOp();
+  if (isa_and_present<arith::ConstantOp, SplatOp>(source))
+    return false;
+  auto isStraight = [](Operation &op) {
+    return isa<TmemLoadOp, TmemStoreOp, LocalLoadOp, BarrierOp>(op) ||
+           (isPure(&op) && op.getNumRegions() == 0);
+  };
+  return !source || source->getBlock() != store->getBlock() ||
+         !std::all_of(source->getIterator(), store->getIterator(), isStraight);
+}
+
 /// Calls `visit` with the shape, the address and the registers of each instruction that moves a
 /// tile. `16x256b` has the registers of an accumulator, and `16x128b` those of a lhs.
 template <typename Op>
@@ -77,8 +98,8 @@ static void forEachTransfer(NvidiaLowering &b, Op op, RankedTensorType tile,
   unsigned words = 2 * run * getElementBytes(tile) / layout::kWordBytes, repeats = 1;
   BitMatrix group(layout::splitBits(run - 1));
   group.append(8 * row);
-  for (Bits bit = 4 * run;
-       bit < row && (layout.registerBits() & bit) && words * repeats < kMaxTransferWords;
+  unsigned most = b.role && isCarried(op) ? kMaxCarriedWords : kMaxTransferWords;
+  for (Bits bit = 4 * run; bit < row && (layout.registerBits() & bit) && words * repeats < most;
        bit *= 2, repeats *= 2)
     group.append(bit);
   std::string shape = (words == 4 ? "16x256b.x" : "16x128b.x") + std::to_string(repeats);

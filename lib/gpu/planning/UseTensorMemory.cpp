@@ -9,6 +9,8 @@
 #include "lib/gpu/planning/TensorMemoryColumns.h"
 #include "lib/transforms/Scalars.h"
 
+#include "mlir/Transforms/RegionUtils.h"
+
 using namespace mlir;
 
 namespace ridge::gpu {
@@ -53,16 +55,55 @@ struct Columns {
 
 } // namespace
 
+/// The load that gives `value`, if its columns still hold the same at the end of `block`.
+static TmemLoadOp findLastLoad(Value value, Block *block) {
+  auto load = value.getDefiningOp<TmemLoadOp>();
+  bool isLast = load && !load.getStage() && load->getBlock() == block &&
+                std::none_of(load->getIterator(), block->end(),
+                             [&](Operation &later) { return Columns(load).areTouchedBy(&later); });
+  return isLast ? load : nullptr;
+}
+
+/// Keeps in tensor memory each value that one side of `branch` leaves there, and that the other
+/// passes on unchanged.
+static void promote(scf::IfOp branch) {
+  BitVector promoted(branch.getNumResults());
+  DenseSet<int64_t> columns;
+  for (OpResult result : branch.getResults()) {
+    std::array yields = {branch.thenYield(), branch.elseYield()};
+    unsigned number = result.getResultNumber();
+    if (!yields[0].getOperand(number).getDefiningOp<TmemLoadOp>())
+      std::swap(yields[0], yields[1]);
+    Block *taken = yields[0]->getBlock(), *skipped = yields[1]->getBlock();
+    TmemLoadOp load = findLastLoad(yields[0].getOperand(number), taken);
+    Value unchanged = yields[1].getOperand(number);
+    if (!load || unchanged.getParentBlock() == skipped ||
+        llvm::any_of(*skipped, [&](Operation &op) { return Columns(load).areTouchedBy(&op); }) ||
+        !columns.insert(load.getColumn()).second)
+      continue;
+    promoted.set(number);
+    OpBuilder builder(branch);
+    TmemStoreOp::create(builder, load.getLoc(), unchanged, load.getMemory(), load.getColumn(),
+                        /*stage=*/nullptr);
+    builder.setInsertionPointToStart(taken);
+    replaceAllUsesInRegionWith(unchanged, builder.clone(*load)->getResult(0), *taken->getParent());
+    builder.setInsertionPointAfter(branch);
+    result.replaceAllUsesWith(builder.clone(*load)->getResult(0));
+  }
+  if (promoted.none())
+    return;
+  branch.thenYield()->eraseOperands(promoted);
+  branch.elseYield()->eraseOperands(promoted);
+  IRRewriter(branch.getContext()).eraseOpResults(branch, promoted);
+}
+
 /// Keeps in tensor memory each loop-carried value that the body leaves there.
 static void promote(scf::ForOp loop) {
   BitVector promoted(loop.getNumResults());
   DenseSet<int64_t> columns;
   for (auto [number, argument] : llvm::enumerate(loop.getRegionIterArgs())) {
-    auto load = loop.getYieldedValues()[number].getDefiningOp<TmemLoadOp>();
-    if (!load || load.getStage() || load->getBlock() != loop.getBody() ||
-        std::any_of(load->getIterator(), loop.getBody()->end(),
-                    [&](Operation &later) { return Columns(load).areTouchedBy(&later); }) ||
-        !columns.insert(load.getColumn()).second)
+    TmemLoadOp load = findLastLoad(loop.getYieldedValues()[number], loop.getBody());
+    if (!load || !columns.insert(load.getColumn()).second)
       continue;
     promoted.set(number);
     OpBuilder builder(loop);
@@ -179,7 +220,9 @@ public:
       op->replaceAllUsesWith(load);
       op->erase();
     }
-    kernel.walk(promote);
+    kernel.walk([](Operation *op) {
+      TypeSwitch<Operation *>(op).Case<scf::ForOp, scf::IfOp>([](auto flow) { promote(flow); });
+    });
     SmallVector<TmemLoadOp> sunk;
     kernel.walk([&](TmemLoadOp load) {
       if (!load.getStage())
