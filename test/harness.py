@@ -5,6 +5,7 @@ import ctypes
 import functools
 import hashlib
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -103,6 +104,10 @@ def launch_guarded(device, kernel, grid, *args, **meta):
     return compiled
 
 
+class AssemblerRemarkError(AssertionError):
+    """ptxas took the PTX, but says that it had to make it slower."""
+
+
 def assemble(ptx):
     """Fails unless ptxas takes the PTX without a word. PTX that has passed is not tried again."""
     digest = hashlib.sha256((PTXAS + ptx).encode()).hexdigest()
@@ -115,6 +120,8 @@ def assemble(ptx):
     target = ptx.partition(".target")[2].split()[0].rstrip(",")
     command = [PTXAS, "--gpu-name", target, "-o", os.devnull, source]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode == 0 and re.fullmatch(r"(ptxas info .*\n)+", done.stderr):
+        raise AssemblerRemarkError(done.stderr)
     assert done.returncode == 0 and not done.stderr, done.stderr
     source.replace(stamp)
 

@@ -1,7 +1,8 @@
 """Runs many random kernels on all devices, and shrinks those that fail.
 
 The folder gets `log`, with a line for each seed, and `SEED.py` for each failure. A campaign that is
-started again skips the seeds that have agreed.
+started again skips the seeds that have agreed. One that is "slowed" agrees too, but ptxas adds
+waits to it, as it must where the accumulators do not fit in the registers.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent.parent
 sys.path += map(str, [TESTS, TESTS / "peers" / "emulator", TESTS.parent / "build" / "python"])
 
+import harness  # noqa: E402
 import kernel_generator  # noqa: E402
 import trial  # noqa: E402
 from blocked_kernels import BlockedKernels, ClusteredKernels  # noqa: E402
@@ -58,7 +60,7 @@ def generate_clustered(choices):
 
 
 def find_failure(source, devices, is_guarded):
-    """Either timer ends the process, wherever it is."""
+    """A remark of ptxas counts last. Either timer ends the process, wherever it is."""
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     signal.alarm(WAITING_SECONDS)
     with tempfile.TemporaryDirectory() as folder:
@@ -66,14 +68,22 @@ def find_failure(source, devices, is_guarded):
         path = Path(folder, "kernel.py")
         path.write_text(source)
         kernel = trial.Trial(path)
-        for device in devices:
+        remark = None
+
+        def describe(device, error):
+            message = str(error).replace(f"{folder}/", "").partition("\n")[0]
+            return Failure(device, f"{type(error).__name__}: {message}")
+
+        for device in filter(kernel.can_judge, devices):
             try:
-                if kernel.can_judge(device):
+                try:
                     kernel.check(device, is_guarded)
+                except harness.AssemblerRemarkError as error:
+                    remark = describe(device, error)
+                    kernel.check(device)
             except Exception as error:
-                message = str(error).replace(f"{folder}/", "").partition("\n")[0]
-                return Failure(device, f"{type(error).__name__}: {message}")
-    return None
+                return describe(device, error)
+    return remark
 
 
 class Sandbox:
@@ -120,6 +130,8 @@ def run_seed(seed, sandbox, args):
         return f"agreed on {','.join(args.device)}" if args.device else "agreed"
     if failure.message.startswith((ridge.OutOfResources.__name__, "TritonRefusalError")):
         return f"skipped on {failure.device}: {failure.message}"
+    if failure.message.startswith(harness.AssemblerRemarkError.__name__):
+        return f"slowed on {failure.device}: {failure.message}"
     devices = failure.device.split(",")
 
     def still_fails(text):
@@ -201,7 +213,7 @@ def main():
 
     outcomes = read_outcomes(log)
     counts = collections.Counter(outcomes.get(seed) for seed in seeds)
-    print(", ".join(f"{counts[word]} {word}" for word in ("agreed", "skipped", "failed")))
+    print(", ".join(f"{counts[word]} {word}" for word in ("agreed", "slowed", "skipped", "failed")))
     return int(counts["failed"] > 0)
 
 
