@@ -337,11 +337,30 @@ void LayoutSolver::spread() {
   }
 }
 
+/// Whether `op` loads a small tile, such as a bias, between the dots of a loop over tiles, and
+/// would take each thread many instructions in `layout`. The threads then load it once, and share
+/// it.
+static bool isWorthSharing(Operation *op, const Coalescing &access, const LinearLayout &layout) {
+  constexpr unsigned kManyLoads = 16;
+  auto loop = op->getParentOfType<scf::ForOp>();
+  return isa<LoadOp>(op) && loop && layout.replicatedBits() != 0 &&
+         layout.numRegisters() >= kManyLoads * access.getVector(layout).getLength() &&
+         op->getBlock()->getOps<DotOp>().empty() &&
+         loop.walk([](DotOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
 void LayoutSolver::demand(Value value, const LinearLayout &layout) {
   if (!needsLayout(value.getType()))
     return;
-  if (!isRematerialisable(value))
-    return assign(value.getAsOpaquePointer(), layout);
+  if (!isRematerialisable(value)) {
+    Node node = value.getAsOpaquePointer();
+    auto keepsOwnLayout = [&](Operation *op) {
+      return getCoalescing(op) && isWorthSharing(op, *getCoalescing(op), layout);
+    };
+    if (llvm::none_of(neighbours.lookup(classes.getLeaderValue(node)), keepsOwnLayout))
+      assign(node, layout);
+    return;
+  }
   if (demanded.insert(value).second)
     for (Value operand : value.getDefiningOp()->getOperands())
       demand(operand, getOperandLayout(value.getDefiningOp(), layout));
