@@ -73,6 +73,10 @@ def persistent(tile: str, hints: str, warps: int, stages: int) -> Launch:
     return production("persistent_gemm", "fp16 fp16 fp16", rest, warps, stages)
 
 
+def tables(specialise: str) -> Launch:
+    return production("table_gemm", "i64 i64 i64 i32", f"i32,128,128,64,{specialise}", 4, 3)
+
+
 LAUNCHES = {
     "attention_forward": attention("128,64,False", 8, 3),
     "attention_forward_wide": attention("128,128,False", 8, 2),
@@ -103,6 +107,7 @@ LAUNCHES = {
     "persistent_gemm_specialised": persistent("128,256,64", "False,True", 4, 3),
     "persistent_gemm_both": persistent("128,128,64", "True,True", 4, 4),
     "awq_gemm": production("awq_gemm", "fp16 i32 i32 fp16 fp16", f"{ANY_M},128,32,64,64", 4, 3),
+    "biased_gemm": production("biased_gemm", "fp16 " * 4, f"{ANY_M},128,256,64", 8, 4),
     "column_scale_gemm": production(
         "column_scale_gemm", "fp8e5 fp8e5 bf16 fp32 fp32", f"{ANY_M},i32:16,i32:16,64,128,128", 4, 3
     ),
@@ -125,6 +130,9 @@ LAUNCHES = {
     "linear_log_sum": production(
         "linear_log_sum", "bf16 bf16 fp32", f"{ANY_M},128,256,64,True", 8, 3
     ),
+    "packed_attention": production(
+        "packed_attention", "bf16 " * 4 + "i32", "i32:16,i32,fp32,128,128,64", 8, 3
+    ),
     "page_attention": pages(64),
     "page_attention_decode": pages(16),
     "ragged_gemm": production("ragged_gemm", "fp16 fp16 fp16 i32", f"{ANY_M},128,128,64", 4, 3),
@@ -135,6 +143,8 @@ LAUNCHES = {
         "sparse_attention", "fp16 " * 4 + "i32 i32", "i32:16,fp32,128,64,64", 4, 3
     ),
     "stream_k_gemm": production("stream_k_gemm", "fp16 fp16 fp32", f"{ANY_M},128,128,64", 8, 4),
+    "table_gemm": tables("False"),
+    "table_gemm_specialised": tables("True"),
     "window_attention": production(
         "window_attention", "bf16 " * 4 + "i32", "i32:16,fp32,32,4,128,128,64", 8, 3
     ),
@@ -156,7 +166,7 @@ BLACKWELL_LAUNCHES = {
 }
 TARGETS = ("sm_80", "sm_90", "sm_100")
 # Only these ask for it.
-FLATTENED = ("persistent_gemm", "persistent_gemm_both", "linear_log_sum")
+FLATTENED = ("persistent_gemm", "persistent_gemm_both", "linear_log_sum", "biased_gemm")
 
 
 @dataclasses.dataclass

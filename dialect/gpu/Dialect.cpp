@@ -64,8 +64,11 @@ LogicalResult LinearLayoutAttr::verifyEncoding(ArrayRef<int64_t> shape, Type,
 }
 
 LogicalResult TensorMapAttr::verify(function_ref<InFlightDiagnostic()> emitError, int /*pointer*/,
-                                    int elementBytes, ProductAttr, ProductAttr, ProductAttr,
-                                    int boxColumns, int boxRows) {
+                                    int elementBytes, ProductAttr columns, ProductAttr rows,
+                                    ProductAttr stride, int boxColumns, int boxRows,
+                                    DistinctAttr late) {
+  if (!late && !(columns && rows && stride))
+    return emitError() << "a map that is not late has columns, rows and a stride";
   if (!llvm::is_contained({1, 2, 4, 8}, elementBytes) ||
       !llvm::is_contained({16, 32, 64, 128}, int64_t{boxColumns} * elementBytes) ||
       !llvm::is_contained({1, 8, 16, 32, 64, 128, 256}, boxRows))

@@ -106,7 +106,7 @@ def Gpu_ProductAttr : Gpu_Attr<"Product", "product"> {
 }
 
 def Gpu_TensorMapAttr : Gpu_Attr<"TensorMap", "tensor_map"> {
-  let summary = "A matrix that the launcher describes to TMA";
+  let summary = "A matrix as TMA knows it";
   let description = [{
     It starts at the argument `pointer`, and its rows are `stride` elements apart. One instruction
     copies a box, whose rows make one panel (see `layout::getPanelLayout`). A place in the matrix
@@ -116,13 +116,22 @@ def Gpu_TensorMapAttr : Gpu_Attr<"TensorMap", "tensor_map"> {
     #rgpu.tensor_map<pointer = 0, elementBytes = 2, columns = <1 times [5]>, rows = <4096>,
                      stride = <1 times [5]>, boxColumns = 64, boxRows = 128>
     ```
+
+    A *late* map has a name in place of the pointer, the sizes and the stride, which only the
+    running kernel knows. `rgpu.make_tensor_map` gives it those.
+
+    ```mlir
+    #rgpu.tensor_map<elementBytes = 2, boxColumns = 64, boxRows = 128, late = distinct[0]<>>
+    ```
   }];
-  let parameters = (ins "int":$pointer, "int":$elementBytes, Gpu_ProductAttr:$columns,
-                        Gpu_ProductAttr:$rows, Gpu_ProductAttr:$stride, "int":$boxColumns,
-                        "int":$boxRows);
+  let parameters = (ins DefaultValuedParameter<"int", "-1">:$pointer, "int":$elementBytes,
+                        OptionalParameter<"ProductAttr">:$columns,
+                        OptionalParameter<"ProductAttr">:$rows,
+                        OptionalParameter<"ProductAttr">:$stride, "int":$boxColumns, "int":$boxRows,
+                        OptionalParameter<"::mlir::DistinctAttr">:$late);
   let assemblyFormat = "`<` struct(params) `>`";
   let extraClassDeclaration = [{
-    static constexpr int64_t kShiftBytes = 16;
+    static constexpr int64_t kBytes = 128, kShiftBytes = 16;
     /// Coordinates are signed. Triton's ragged descriptors run with axes of this size.
     static constexpr int64_t kNumShifts = 0x7fff0000;
   }];

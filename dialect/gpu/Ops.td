@@ -179,6 +179,25 @@ def Gpu_HasTensorMapsOp : Gpu_Op<"has_tensor_maps", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def Gpu_MakeTensorMapOp : Gpu_Op<"make_tensor_map", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Describes a matrix to TMA, for the copies that follow with this late map";
+  let description = [{
+    The result says whether TMA can take the matrix. Copies that have started keep their own. The
+    map is put together in `draft`, a buffer of its size that serves nothing else.
+
+    ```mlir
+    %exists = rgpu.make_tensor_map #a at %address [%columns, %rows] stride %stride in %draft
+    ```
+  }];
+  let arguments = (ins Gpu_TensorMapAttr:$map, I64:$address, I64:$columns, I64:$rows, I64:$stride,
+                       Gpu_BufferType:$draft);
+  let results = (outs I1:$result);
+  let assemblyFormat = [{
+    qualified($map) `at` $address ` ` `[` $columns `,` $rows `]` `stride` $stride `in` $draft
+    attr-dict
+  }];
+}
+
 def Gpu_MbarrierInitOp : Gpu_Op<"mbarrier_init", [MemoryEffects<[MemWrite]>]> {
   let summary = "Makes each stage of a buffer an mbarrier, at the start of its first phase";
   let description = [{

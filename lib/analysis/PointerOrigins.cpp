@@ -16,10 +16,18 @@ static func::FuncOp getKernel(Value value) {
   return value.getParentRegion()->getParentOfType<func::FuncOp>();
 }
 
-/// Nothing if the trail is lost.
-static std::optional<llvm::SmallBitVector> traceOrigins(Value address) {
+/// The load from a table that `pointer` is, or is cast from; else null.
+static LoadOp findTableLoad(Value pointer) {
+  while (isa_and_present<PtrCastOp, AssumeOp>(pointer.getDefiningOp()))
+    pointer = pointer.getDefiningOp()->getOperand(0);
+  return pointer.getDefiningOp<LoadOp>();
+}
+
+/// Nothing if the trail is lost, which it is at a table of pointers unless `countsTables`.
+static std::optional<llvm::SmallBitVector> traceOrigins(Value address, bool countsTables = false) {
   func::FuncOp kernel = getKernel(address);
-  llvm::SmallBitVector origins(kernel.getNumArguments());
+  unsigned count = kernel.getNumArguments();
+  llvm::SmallBitVector origins(countsTables ? 2 * count : count);
   WalkContinuation walk = walkSlice(address, [&](Value value) {
     auto argument = dyn_cast<BlockArgument>(value);
     if (argument && argument.getOwner()->getParentOp() == kernel) {
@@ -36,6 +44,12 @@ static std::optional<llvm::SmallBitVector> traceOrigins(Value address) {
     }
     if (argument)
       return WalkContinuation::interrupt();
+    if (LoadOp load = countsTables ? findTableLoad(value) : nullptr) {
+      llvm::SmallBitVector tables = getOrigins(load.getAddress());
+      for (unsigned table : tables.set_bits())
+        origins.set(count + table);
+      return WalkContinuation::skip();
+    }
     auto sources = llvm::filter_to_vector(value.getDefiningOp()->getOperands(), holdsAddresses);
     return sources.empty() ? WalkContinuation::interrupt() : WalkContinuation::advanceTo(sources);
   });
@@ -52,17 +66,22 @@ llvm::SmallBitVector getOrigins(Value address) {
   return pointers;
 }
 
+llvm::SmallBitVector getSources(Value address) {
+  return traceOrigins(address, /*countsTables=*/true)
+      .value_or(llvm::SmallBitVector(2 * getKernel(address).getNumArguments(), true));
+}
+
 bool mayComeFromInteger(Value address) { return !traceOrigins(address); }
 
-llvm::SmallBitVector getWrittenParameters(func::FuncOp kernel) {
+llvm::SmallBitVector getWrittenParameters(func::FuncOp kernel, PointerTracer trace) {
   llvm::SmallBitVector written(kernel.getNumArguments());
   kernel.walk([&](Operation *op) {
     auto atomic = dyn_cast<AtomicRMWOp>(op);
     if (atomic ? atomic.getKind() != AtomicKind::Load : isa<StoreOp, AtomicCASOp>(op))
-      written |= getOrigins(Access::of(op)->base);
+      written |= trace(Access::of(op)->base);
     else if (isa<InlineAsmOp>(op) && !isMemoryEffectFree(op))
       for (Value operand : llvm::make_filter_range(op->getOperands(), holdsAddresses))
-        written |= getOrigins(operand);
+        written |= trace(operand);
   });
   return written;
 }

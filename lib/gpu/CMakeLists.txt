@@ -21,7 +21,7 @@ ridge_library(RidgeGpu MLIR
           planning/FlattenLoops.cpp planning/LoopCarried.cpp planning/Producer.cpp planning/SpecialiseWarps.cpp
           planning/TakeTurns.cpp planning/TmaStores.cpp nvidia/Roles.cpp
           planning/Halves.cpp planning/MulticastLoads.cpp planning/SplitPrograms.cpp
-          nvidia/Clusters.cpp nvidia/Pairs.cpp
+          nvidia/Clusters.cpp nvidia/MapPool.cpp nvidia/Pairs.cpp
           lowering/Arithmetic.cpp lowering/Collectives.cpp lowering/ControlFlow.cpp
           lowering/ConvertLayout.cpp lowering/FmaDots.cpp lowering/GlobalMemory.cpp
           lowering/GlobalTile.cpp lowering/KernelLowering.cpp lowering/Preconditions.cpp

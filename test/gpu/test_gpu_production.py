@@ -19,7 +19,7 @@ ROLES = {"num_warps": 8, "num_stages": 2, "specialise_warps": True}
 def run(launch, device):
     options = PLAIN if device == "emu:sm_80" else ROLES
 
-    def run_kernel(name, grid, *args):
+    def run_kernel(name, grid, *args, reachable=()):
         return launch(load_kernel(f"bench/production/{name}.py"), grid, *args, **options)
 
     return run_kernel
@@ -272,6 +272,44 @@ def test_ragged_gemm(run):
     run("ragged_gemm", (3,), a, b, c, sizes, 5, 80, 80, 128, 64, 32)
     assert_array_equal(c[:-1], product(b[np.repeat(np.arange(5), sizes)], a[..., None])[..., 0])
     assert_array_equal(c[-1], 1)
+
+
+def test_table_gemm(run):
+    """Each product needs maps of its own, while copies for the one before are still in flight."""
+    shapes = [(130, 80, 48), *[(8, 16, 32)] * 7, (40, 16, 32), (16, 200, 104)]
+    a = [integers(m, k + 8 * i, dtype=F16)[:, :k] for i, (m, _, k) in enumerate(shapes)]
+    b = [integers(n + i, k, dtype=F16)[i:] for i, (_, n, k) in enumerate(shapes)]
+    c = [np.ones((m, n + 8), F16) for m, n, _ in shapes]
+    tables = [np.int64([x.ctypes.data for x in side]) for side in (a, b, c)]
+    pitches = [[x.strides[0] // 2 for x in sides] for sides in zip(a, b, c, strict=True)]
+    sizes = np.hstack([shapes, pitches], dtype=np.int32)
+    run("table_gemm", (2,), *tables, sizes, 10, 128, 64, 32, False, reachable=a + b + c)
+    for left, right, result in zip(a, b, c, strict=True):
+        assert_array_equal(
+            result, np.pad(product(left, right.T), [(0, 0), (0, 8)], constant_values=1)
+        )
+
+
+def test_biased_gemm(run):
+    a, b, bias = (
+        integers(150, 80, dtype=F16),
+        integers(304, 80, dtype=F16),
+        integers(304, dtype=F16),
+    )
+    c = np.ones((150, 304), F16)
+    run("biased_gemm", (2,), a, b, bias, c, 150, 304, 80, 128, 256, 32)
+    assert_array_equal(c, product(a, b.T) + bias)
+
+
+def test_packed_attention(run):
+    starts = np.int32([0, 5, 5, 150])
+    q, (k, v) = normal(150, 4, 32), normal(2, 150, 2, 32)
+    out = np.ones_like(q)
+    run("packed_attention", (2, 4, 3), q, k, v, out, starts, 4, 2, 0.2, 32, 128, 32)
+    for tokens in map(slice, starts, starts[1:]):
+        heads = [x[tokens].swapaxes(0, 1) for x in (q, k.repeat(2, 1), v.repeat(2, 1), out)]
+        is_past = np.tri(tokens.stop - tokens.start, dtype=bool)
+        assert_allclose(heads[3], attend(*heads[:3], 0.2, is_past), atol=2e-3)
 
 
 def test_page_attention(run, rows=64):

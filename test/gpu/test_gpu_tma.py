@@ -9,6 +9,7 @@ import re
 import subprocess
 
 import numpy as np
+import probes.tma
 import pytest
 import test_gpu_production
 from harness import ROOT, load_kernel
@@ -269,43 +270,70 @@ def test_paged_attention_without_a_producer(launch, rows):
 
 
 @ridge.jit
-def sum_sequence(x, out, span, step):
-    first = tl.load(span)
-    rows = tl.make_tensor_descriptor(x + first * 32, [tl.load(span + 1), 32], [32, 1], [16, 32])
-    total = tl.zeros((16, 32), tl.float32)
+def sum_sequence(x, out, span, STEP: tl.constexpr):
+    first, top = tl.load(span), tl.load(span + 2)
+    rows = tl.make_tensor_descriptor(x + first * 32, [tl.load(span + 1), 32], [32, 1], [16, 16])
+    total = tl.zeros((16, 16), tl.float32)
     for iteration in tl.range(4, num_stages=3):
-        total += rows.load([tl.load(span + 2) + iteration * step, 0])
-    tl.store(out + tl.arange(0, 16)[:, None] * 32 + tl.arange(0, 32)[None, :], total)
+        total += rows.load([top + iteration * STEP, iteration * (16 - STEP)])
+    tl.store(out + tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :], total)
 
 
-@pytest.mark.parametrize("step", [0, 16])
+@pytest.mark.parametrize("step", [0, 16], ids=["ragged", "late"])
 @pytest.mark.parametrize(
-    "first, length, top, uses_tma",
+    "first, length, top, suits_ragged",
     [(0, 70, 0, True), (20, 37, 3, True), (20, 5, 0, True), (2, 5, 0, False), (20, 5, -4, False)],
 )
-def test_rows_that_only_the_kernel_counts(run, first, length, top, uses_tma, step):
-    x, out = integers(90, 32), np.ones((16, 32), np.float32)
-    outcome = run(sum_sequence, (1,), out, [x, out, np.int32([first, length, top]), step])
-    padded = np.pad(x[first : first + length], [(64, 64), (0, 0)])
-    np.testing.assert_array_equal(out, sum(padded[64 + top + t * step :][:16] for t in range(4)))
+def test_rows_that_only_the_kernel_counts(run, first, length, top, suits_ragged, step):
+    x, out = integers(90, 32), np.ones((16, 16), np.float32)
+    outcome = run(sum_sequence, (1,), out, [x, out, np.int32([first, length, top])], STEP=step)
+    padded = np.pad(x[first : first + length], [(64, 64), (0, 32)])
+    corners = [(64 + top + t * step, t * (16 - step)) for t in range(4)]
+    np.testing.assert_array_equal(out, sum(padded[i : i + 16, j : j + 16] for i, j in corners))
+    assert (outcome.bulk_bytes_loaded > 0) == (suits_ragged or step > 0)
+
+
+@pytest.mark.parametrize("has_producer", [False, True])
+@pytest.mark.parametrize(
+    "pitch, width, uses_tma", [(96, 72, True), (97, 72, False), (-96, 72, False), (96, 0, False)]
+)
+def test_matrices_that_only_the_kernel_knows(run, pitch, width, uses_tma, has_producer):
+    """The first is followed by many that are done with before their first copy would land."""
+    shapes = [(pitch, width)] + [(32 + 8 * i, 32 * (i % 4 > 0)) for i in range(10)] * uses_tma
+    x, out = integers(16384), np.ones((len(shapes), 64, 64), np.float32)
+    arguments = [x, out, np.int32(shapes), np.int32([len(shapes)])]
+    outcome = run(probes.tma.square_each, (1,), out, arguments, specialise_warps=has_producer)
+    np.testing.assert_array_equal(out, probes.tma.get_squares(x, shapes))
     assert (outcome.bulk_bytes_loaded > 0) == uses_tma
+    assert ("setmaxnreg" in outcome.ptx) == has_producer
+
+
+def test_a_map_that_is_rewritten_under_a_copy_is_reported(launch):
+    shapes = np.int32([(32 + 8 * i, 32) for i in range(6)])
+    arguments = [integers(16384), np.ones((6, 64, 64), np.float32), shapes, np.int32([6])]
+    compiled = launch(probes.tma.square_each, (1,), *arguments, specialise_warps=True, num_stages=6)
+    # The map has seven copies. This makes them one.
+    ptx, count = re.subn(r"(setp\.eq\.b32\s+%p\d+, %r\d+), 7;", r"\1, 1;", compiled.asm["ptx"])
+    about = compiled.metadata
+    assert count > 0
+    with pytest.raises(ridge.KernelFault, match="rewritten before the copy ended"):
+        ridge.emulator.launch(ptx, about.name, 1, 32 * about.num_warps, about.shared, arguments)
 
 
 @ridge.jit
 def declined(a, c, K, CASE: tl.constexpr):
-    columns = tl.program_id(0) + K if CASE == "shape" else K
     padding: tl.constexpr = "nan" if CASE == "padding" else "zero"
-    blocks = tl.make_tensor_descriptor(a, [64, columns], [K, 1], [64, 32], padding)
     acc = tl.zeros((64, 64), tl.float32)
     for k in range(0, K, 32):
-        block = blocks.load([0, k])
+        pitch = K if CASE == "padding" else K + k // K * (16 if CASE == "pitch" else 1)
+        block = tl.make_tensor_descriptor(a, [64, K], [pitch, 1], [64, 32], padding).load([0, k])
         acc = tl.dot(block, block.T, acc)
     tl.store(c + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :], acc)
 
 
 @pytest.mark.parametrize("has_producer", [False, True])
 @pytest.mark.parametrize(
-    "case, cure", [("shape", "pass them as arguments"), ("padding", "pad with zeros")]
+    "case, cure", [("pitch", "make the descriptor before the loop"), ("padding", "pad with zeros")]
 )
 def test_a_descriptor_that_goes_without_is_told_why(run, case, cure, has_producer):
     a, c = integers(64, 96), np.ones((64, 64), np.float32)
@@ -313,6 +341,13 @@ def test_a_descriptor_that_goes_without_is_told_why(run, case, cure, has_produce
     np.testing.assert_array_equal(c, product(a, a.T))
     assert outcome.loaded == 0
     assert any("does not use TMA" in remark and cure in remark for remark in outcome.remarks)
+
+
+def test_a_matrix_that_no_other_copy_can_take_is_described_in_each_iteration(run):
+    a, c = integers(64, 96), np.ones((64, 64), np.float32)
+    outcome = run(declined, (1,), c, [a, c, 96], CASE="unaligned pitch")
+    np.testing.assert_array_equal(c, product(a, a.T))
+    assert outcome.loaded == 1
 
 
 def test_more_programs_than_there_are_slots_for_maps(run):

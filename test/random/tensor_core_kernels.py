@@ -60,6 +60,10 @@ class TensorCoreKernels(KernelKind):
     def zeros(self):
         return f"tl.zeros([{self.rows}, {self.columns}], tl.float32)"
 
+    def vary(self, size, cut):
+        """At times every other tile has less, so that the kernel must make its own tensor maps."""
+        return f"{size} - {self.corner} // 16 % 2 * {cut}" if self.choose.chance(0.15) else size
+
     def store(self, out, top, total):
         i, j = f"tl.arange(0, {self.rows})", f"tl.arange(0, {self.columns})"
         how = self.choose.pick(["pointers", "pointers", "descriptor", "scatter"])
@@ -67,7 +71,7 @@ class TensorCoreKernels(KernelKind):
             at = f"({top} + {i})[:, None] * {self.columns} + {j}[None, :]"
             return self.emit(f"tl.store({out} + {at}, {total})")
         block = f"[{self.rows if how == 'descriptor' else 1}, {self.columns}]"
-        shape = f"[{6 * self.rows}, {self.columns}], [{self.columns}, 1], {block}"
+        shape = f"[{6 * self.rows}, {self.vary(self.columns, 8)}], [{self.columns}, 1], {block}"
         matrix = f"tl.make_tensor_descriptor({out}, {shape})"
         if how == "descriptor":
             return self.emit(f"{matrix}.store([{top}, 0], {total})")
@@ -101,9 +105,8 @@ class TensorCoreKernels(KernelKind):
         if how == "descriptor" and self.choose.chance(0.3):
             # A page table. Now and then its columns are not aligned, and the threads copy.
             top, left = f"{self.table(step)} - 2", f"{left} + ({step} + pid) % 4 // 3"
-        matrix = (
-            f"tl.make_tensor_descriptor({base}, [{height}, 304], [{PITCH}, 1], [{block}, {width}])"
-        )
+        shape = f"[{height}, {self.vary(304, 272)}], [{self.vary(PITCH, 16)}, 1]"
+        matrix = f"tl.make_tensor_descriptor({base}, {shape}, [{block}, {width}])"
         if how == "descriptor":
             return f"{matrix}.load([{top}, {left}])"
         index = f"tl.arange(0, {lines}) + {self.choose.pick(['pid', step])}"

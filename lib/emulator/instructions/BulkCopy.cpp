@@ -29,6 +29,8 @@ struct Transfer {
   std::vector<Chunk> chunks;
   Type element;
   bool fillsWithNan = false;
+  /// Runs when the copy ends.
+  std::function<void()> checkMap = [] {};
 };
 
 Type elementTypeOf(const TensorMap &map) {
@@ -37,15 +39,19 @@ Type elementTypeOf(const TensorMap &map) {
   return *Type::parse(kNames[map.element]);
 }
 
+using MapBytes = std::array<std::byte, sizeof(TensorMap)>;
+
+/// A GPU needs 64 bytes of alignment, which its allocator gives and the host's may not.
+const std::byte *findTensorMap(Warp &warp, unsigned lane, Location location) {
+  return warp.block.plan.global.access(
+      {location.address, sizeof(TensorMap), kChunkBytes, false, location.base}, warp.site(lane),
+      warp.block.reporter);
+}
+
 TensorMap loadTensorMap(Warp &warp, unsigned lane, Location location) {
   TensorMap map;
   if (location.space == Space::Global) {
-    // A GPU needs 64 bytes of alignment, which its allocator gives and the host's may not.
-    std::memcpy(&map,
-                warp.block.plan.global.access(
-                    {location.address, sizeof map, kChunkBytes, false, location.base},
-                    warp.site(lane), warp.block.reporter),
-                sizeof map);
+    std::memcpy(&map, findTensorMap(warp, lane, location), sizeof map);
   } else if (location.space == Space::Parameter && location.address % 64 == 0) {
     Request request(warp, kChunkBytes);
     for (size_t offset = 0; offset < sizeof map; offset += kChunkBytes)
@@ -176,15 +182,19 @@ std::vector<ChunkValue> readChunks(Warp &warp, const Transfer &transfer) {
   return values;
 }
 
-/// Starts to write a block's memory, and returns the signal that ends the writes.
+/// Starts to write a block's memory, and returns the signal that ends the writes and runs `atEnd`.
 Mbarrier::Signal deliver(Warp &warp, unsigned lane, Block &target, std::vector<uint32_t> addresses,
-                         llvm::ArrayRef<ChunkValue> values) {
+                         llvm::ArrayRef<ChunkValue> values,
+                         std::function<void(unsigned agent)> atEnd) {
   SharedAccess access{SharedAccess::Kind::AsyncWrite, warp.site(lane), SharedAccess::Proxy::Async};
   for (auto [address, value] : llvm::zip_equal(addresses, values))
     target.shared.write(access, address, value.data(), kChunkBytes);
   int64_t bytes = values.size() * kChunkBytes;
   warp.block.tallies[warp.pc()].sharedBytes[Store] += bytes;
-  return {0, bytes, [&target, access, addresses = std::move(addresses)](unsigned agent) {
+  return {0, bytes,
+          [&target, access, addresses = std::move(addresses),
+           atEnd = std::move(atEnd)](unsigned agent) {
+            atEnd(agent);
             for (uint32_t address : addresses)
               target.shared.complete(access, address, kChunkBytes, agent);
           }};
@@ -211,6 +221,7 @@ void startStore(Warp &warp, unsigned lane, Transfer transfer,
     shared.read(access, chunk.shared, chunk.numInside);
   warp.state.bulkStores.issue(
       lane, [=, &shared, &block = warp.block, pc = warp.pc(), transfer = std::move(transfer)] {
+        transfer.checkMap();
         std::optional recorder = block.record(pc);
         for (auto [address, bytes, global] : transfer.chunks) {
           if (recorder && !reduction)
@@ -249,7 +260,16 @@ struct GlobalOperand {
     llvm::SmallVector<int32_t, TensorMap::kMaxRank> start;
     for (Row coordinate : coordinates)
       start.push_back(warp[coordinate][lane]);
-    return planner.planBox(loadTensorMap(warp, lane, location), start, isGather);
+    TensorMap map = loadTensorMap(warp, lane, location);
+    Transfer transfer = planner.planBox(map, start, isGather);
+    if (location.space == Space::Global)
+      transfer.checkMap = [now = findTensorMap(warp, lane, location),
+                           then = std::bit_cast<MapBytes>(map), &reporter = warp.block.reporter,
+                           site = warp.site(lane)] {
+        if (!std::equal(then.begin(), then.end(), now))
+          reporter.fault(site, "the tensor map of this copy was rewritten before the copy ended");
+      };
+    return transfer;
   }
 };
 
@@ -285,7 +305,8 @@ Action decodeLoad(Decoder &decoder, unsigned rank) {
       for (Block *target : cluster.reachAll(warp, lane, mask)) {
         unsigned told = (target->rank & ~pairBit) | (signalled.block->rank & pairBit);
         signalLater(warp, lane, {&cluster.reach(warp, lane, told), signalled.address},
-                    deliver(warp, lane, *target, {addresses.begin(), addresses.end()}, values),
+                    deliver(warp, lane, *target, {addresses.begin(), addresses.end()}, values,
+                            [check = transfer.checkMap](unsigned) { check(); }),
                     /*releases=*/target != &warp.block);
       }
     }
@@ -314,12 +335,9 @@ Action decodeSend(Decoder &decoder) {
       std::vector<uint32_t> addresses;
       for (uint32_t offset = 0; offset < bytes; offset += kChunkBytes)
         addresses.push_back(target.address + offset);
-      Mbarrier::Signal signal = deliver(warp, lane, *target.block, std::move(addresses), values);
-      signal.complete = [=, &own, land = std::move(signal.complete)](unsigned agent) mutable {
-        own.complete(read, source, bytes, agent);
-        land(agent);
-      };
-      signalLater(warp, lane, signalled, std::move(signal));
+      auto release = [=, &own](unsigned agent) { own.complete(read, source, bytes, agent); };
+      signalLater(warp, lane, signalled,
+                  deliver(warp, lane, *target.block, std::move(addresses), values, release));
     }
   };
 }

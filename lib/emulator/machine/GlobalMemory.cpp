@@ -73,10 +73,10 @@ std::vector<Origin> traceOrigins(const Kernel &kernel,
 
 GlobalMemory::GlobalMemory(const Kernel &kernel, std::vector<Span> spans,
                            llvm::ArrayRef<std::optional<unsigned>> parameterSpans, bool reachesHost)
-    : spans(std::move(spans)) {
+    : spans(std::move(spans)), reachesHost(reachesHost) {
   for (Origin origin : traceOrigins(kernel, parameterSpans)) {
     origins.push_back(origin < 0 ? std::nullopt : std::optional<unsigned>(origin));
-    mayReachHost.push_back(reachesHost && origin == kNoArgument);
+    isOfNoArgument.push_back(origin == kNoArgument);
   }
 }
 
@@ -105,7 +105,9 @@ const Span *GlobalMemory::searchSpans(const Range &range) const {
       nearest = &span;
     }
   }
-  const Span *mapping = range.base && mayReachHost[*range.base] ? searchHost(range) : nullptr;
+  // The address in a tensor map has no row, and may have come from anywhere.
+  bool mayReachHost = reachesHost && (!range.base || isOfNoArgument[*range.base]);
+  const Span *mapping = mayReachHost ? searchHost(range) : nullptr;
   return mapping ? mapping : nearest;
 }
 

@@ -52,8 +52,9 @@ private:
   std::vector<Span> spans;
   /// By row: the one span that it points into.
   std::vector<std::optional<unsigned>> origins;
-  /// By row: whether it may address the host's mappings, which are listed when first needed.
-  std::vector<bool> mayReachHost;
+  std::vector<bool> isOfNoArgument;
+  /// Whether such rows may address the host's mappings, which are listed when first needed.
+  bool reachesHost;
   mutable std::once_flag isHostListed;
   mutable std::vector<Span> hostSpans;
 };

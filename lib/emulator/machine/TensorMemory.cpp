@@ -104,7 +104,8 @@ void TensorMemory::touch(Access access, Address first, unsigned numColumns, bool
     Cell &cell = cells[first.lane / kLanesPerStrip * kColumns + column];
     if (cell.write != kNoAccess)
       checkOrdered(cell.write, access, {first.lane, column});
-    else if (!writes)
+    // Threads may load what nothing has written, and discard it, as after a loop that never ran.
+    else if (!writes && record.kind == Kind::Queued)
       reporter.fault(record.site, llvm::formatv("uninitialised read at lane {0}, column {1} of "
                                                 "tensor memory",
                                                 first.lane, column));

@@ -148,7 +148,13 @@ static LogicalResult checkWgmma(AsyncDotOp op, const CompileOptions &options) {
   return success();
 }
 
-static bool doesMapFit(TensorMapAttr map, Value memDesc, func::FuncOp kernel) {
+/// Whether the kernel's parameters, or an op for a late map, can describe the matrix.
+static bool canMakeMap(TensorMapAttr map, func::FuncOp kernel) {
+  auto makesIt = [&](MakeTensorMapOp make) {
+    return make.getMap() == map ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  if (map.getLate())
+    return kernel.walk(makesIt).wasInterrupted();
   auto getParameter = [&](int position) {
     return unsigned(position) < kernel.getNumArguments() ? kernel.getArgumentTypes()[position]
                                                          : Type();
@@ -157,9 +163,12 @@ static bool doesMapFit(TensorMapAttr map, Value memDesc, func::FuncOp kernel) {
     for (int position : product.getArguments())
       if (!isa_and_present<IntegerType>(getParameter(position)))
         return false;
+  return isa_and_present<PointerType>(getParameter(map.getPointer()));
+}
+
+static bool doesMapFit(TensorMapAttr map, Value memDesc, func::FuncOp kernel) {
   RankedTensorType tile = getMemDesc(memDesc).getType().getTile();
-  return isa_and_present<PointerType>(getParameter(map.getPointer())) &&
-         std::cmp_equal(map.getElementBytes(), getElementBytes(tile)) &&
+  return canMakeMap(map, kernel) && std::cmp_equal(map.getElementBytes(), getElementBytes(tile)) &&
          int64_t{map.getBoxColumns()} * map.getBoxRows() <= tile.getNumElements() &&
          getMemDesc(memDesc).getSharedLayout().getMatrix().support() < tile.getNumElements();
 }
@@ -173,6 +182,8 @@ static LogicalResult checkMaps(Operation *op, func::FuncOp kernel) {
   if (auto load = dyn_cast<TmaLoadOp>(op))
     for (auto [map, memDesc] : llvm::zip_equal(load.getMaps(), load.getMemDescs()))
       doFit &= doesMapFit(cast<TensorMapAttr>(map), memDesc, kernel);
+  if (auto make = dyn_cast<MakeTensorMapOp>(op); make && !make.getMap().getLate())
+    return op->emitOpError("needs a late map");
   if (!doFit)
     return op->emitOpError("has a map that does not fit its memdesc or the kernel's parameters");
   return success();
@@ -196,8 +207,8 @@ static LogicalResult checkInstruction(Operation *op, const CompileOptions &optio
   if ((isa<AsyncDotOp, DotWaitOp>(op) && !gpu.has(GpuArchitecture::Wgmma)) ||
       (isa<RoleOp, ClusterJoinOp>(op) && !gpu.has(GpuArchitecture::AsyncDots)) ||
       (isa<TmemAllocOp, Tcgen05CommitOp, PairJoinOp>(op) && !hasTcgen05(options)) ||
-      (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp>(
-           op) &&
+      (isa<MbarrierInitOp, MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaStoreOp, TmaStoreWaitOp,
+           MakeTensorMapOp>(op) &&
        !gpu.has(GpuArchitecture::Tma)) ||
       (isa<TmaGatherOp>(op) && !gpu.has(GpuArchitecture::TmaGather)) ||
       (mma && mma.getScaling() && (!hasBlockScales(options) || hasTcgen05(options))) ||

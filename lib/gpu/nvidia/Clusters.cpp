@@ -119,6 +119,10 @@ Registers findSharers(NvidiaLowering &b, TmaLoadOp op) {
   SmallVector<Registers, 2> entries(op.getMemDescs().size(), Registers{tag});
   for (auto [number, coordinate] : llvm::enumerate(op.getCoordinates()))
     entries[number / kTensorMapRank].push_back(b.getScalar(coordinate));
+  // Each program makes its own late maps, so equal coordinates do not mean equal tiles.
+  for (auto [entry, map] : llvm::zip_equal(entries, op.getMaps().getAsRange<TensorMapAttr>()))
+    if (map.getLate())
+      entry.back() = getRank(b);
   return exchangeWithAnyPeers(b, entries);
 }
 

@@ -106,8 +106,12 @@ static void forEachVector(NvidiaLowering &b, Copy op,
 }
 
 void lower(NvidiaLowering &b, FallbackLoadOp op) {
+  // Beside the dots, a wait for `cp.async` would also wait for the copies of later iterations.
+  auto loop = op->getParentOfType<scf::ForOp>();
+  bool isAsync =
+      !loop || llvm::none_of(*loop.getBody(), llvm::IsaPred<MmaOp, AsyncDotOp, Tcgen05MmaOp>);
   forEachVector(b, op, [&](const CopiedVector &vector) {
-    if (vector.bytes >= layout::kWordBytes) {
+    if (isAsync && vector.bytes >= layout::kWordBytes) {
       b.ptx(llvm::formatv("cp.async.{0}.shared.global [$0], [$1], {1}, $2;",
                           vector.bytes == layout::kMaxVectorBytes ? "cg" : "ca", vector.bytes),
             "r,l,r", {},
@@ -120,6 +124,8 @@ void lower(NvidiaLowering &b, FallbackLoadOp op) {
     });
     b.make<LLVM::StoreOp>(value.front(), vector.shared, vector.bytes);
   });
+  if (!isAsync)
+    return;
   b.make<NVVM::CpAsyncCommitGroupOp>();
   b.make<NVVM::CpAsyncWaitGroupOp>(0);
 }

@@ -69,7 +69,7 @@ static LogicalResult lowerKernel(func::FuncOp kernel, const CompileOptions &opti
   NvidiaLowering lowering(kernel, function, options);
   for (auto [argument, parameter] : llvm::zip_equal(kernel.getArguments(), function.getArguments()))
     lowering.set(argument, lowering.bitcast(parameter, getRegisterType(argument.getType())));
-  lowering.tensorMaps = obtainTensorMaps(lowering, kernel, function);
+  obtainTensorMaps(lowering, kernel, function);
   lowering.lowerBlock(kernel.front());
   releaseTensorMaps(lowering);
   lowering.make<LLVM::ReturnOp>(ValueRange());

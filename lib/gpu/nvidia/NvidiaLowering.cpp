@@ -30,10 +30,10 @@ bool NvidiaLowering::lowerTargetOp(Operation *op) {
   bool isKnown = true;
   TypeSwitch<Operation *>(op)
       .Case<AtomicRMWOp, AtomicCASOp, AsyncCopyOp, AsyncWaitOp, MmaOp, AsyncDotOp, DotWaitOp,
-            InlineAsmOp, AssertOp, PrintOp, HasTensorMapsOp, MbarrierInitOp, MbarrierInvalOp,
-            MbarrierWaitOp, TmaLoadOp, TmaGatherOp, TmaStoreOp, FallbackLoadOp, FallbackStoreOp,
-            RoleOp, RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp, TakeTurnOp,
-            PassTurnOp, TmaStoreWaitOp>([&](auto known) { lower(*this, known); })
+            InlineAsmOp, AssertOp, PrintOp, HasTensorMapsOp, MakeTensorMapOp, MbarrierInitOp,
+            MbarrierInvalOp, MbarrierWaitOp, TmaLoadOp, TmaGatherOp, TmaStoreOp, FallbackLoadOp,
+            FallbackStoreOp, RoleOp, RingWaitOp, MbarrierArriveOp, AsyncArriveOp, FallbackArriveOp,
+            TakeTurnOp, PassTurnOp, TmaStoreWaitOp>([&](auto known) { lower(*this, known); })
       .Case<TmemAllocOp, TmemFreeOp, TmemStoreOp, TmemLoadOp, Tcgen05MmaOp, Tcgen05CommitOp,
             Tcgen05WaitOp>([&](auto known) { lower(*this, known); })
       .Case<ClusterJoinOp, ClusterLeaveOp, PairJoinOp>([&](auto known) { lower(*this, known); })

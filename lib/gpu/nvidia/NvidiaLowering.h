@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "lib/core/TensorMapRecipe.h"
 #include "lib/gpu/lowering/KernelLowering.h"
 #include "lib/gpu/nvidia/InstructionKind.h"
 
@@ -13,13 +14,25 @@ namespace ridge::gpu {
 /// emulator's checks of tile programs pass over it.
 inline constexpr char kPerThreadComment[] = " // per thread";
 
-/// The maps of a kernel that uses TMA. Only the first warp of a role may use the addresses.
+/// A late map has several copies in the program's slot. They are used in rotation, so that none is
+/// rewritten while TMA may still read it.
+struct LateMap {
+  /// The number of its first copy in the slot.
+  int64_t first = 0;
+  int64_t numCopies = 1;
+  /// The addresses of local variables: the current copy, and 1 if a copy by TMA has used that.
+  mlir::Value current, isUsed;
+};
+
+/// The maps of a kernel that uses TMA.
 struct TensorMaps {
-  /// Whether the arguments allow them all.
+  /// For those that are known at launch: whether the arguments allow them all.
   mlir::Value exist;
   llvm::MapVector<TensorMapAttr, mlir::Value> addresses;
-  /// The lock on their slot in the pool, if the program has built them itself.
-  mlir::Value lock;
+  llvm::MapVector<TensorMapAttr, LateMap> late;
+  /// The program's slot in the module's pool and the lock on it, if it makes any map itself. Only
+  /// the first warp of a role may use such a map.
+  mlir::Value slot, lock;
 };
 
 /// The addresses of two local variables, which LLVM moves to registers.
@@ -92,13 +105,27 @@ std::string formatOperandList(unsigned first, unsigned count);
 /// The name in PTX of the elements of `type`, which are 8-bit floats.
 llvm::StringRef getFloat8Name(mlir::Type type);
 
-// TensorMaps.cpp: the first two go at the start and the end of a kernel.
-TensorMaps obtainTensorMaps(NvidiaLowering &b, mlir::func::FuncOp kernel,
-                            mlir::LLVM::LLVMFuncOp function);
-void releaseTensorMaps(NvidiaLowering &b);
-/// Lets a role use the maps that another's first warp has built.
-void acquireTensorMaps(NvidiaLowering &b);
+// TensorMaps.cpp
+/// Goes at the start of a kernel, and sets `b.tensorMaps`.
+void obtainTensorMaps(NvidiaLowering &b, mlir::func::FuncOp kernel,
+                      mlir::LLVM::LLVMFuncOp function);
+/// All of a map that is known at launch, and the box of a late one.
+TensorMapRecipe getRecipe(TensorMapAttr map);
+/// The address of a map for a copy that may start now. All threads of the role run it.
+mlir::Value useTensorMap(NvidiaLowering &b, TensorMapAttr map);
 void lower(NvidiaLowering &b, HasTensorMapsOp op);
+
+// MapPool.cpp
+/// Takes a slot with room for the late maps, and makes `maps` there.
+void makeTensorMaps(NvidiaLowering &b, mlir::func::FuncOp kernel, mlir::LLVM::LLVMFuncOp function,
+                    llvm::ArrayRef<TensorMapAttr> maps);
+bool isInPool(NvidiaLowering &b, TensorMapAttr map);
+mlir::Value locateLateMap(NvidiaLowering &b, const LateMap &map);
+/// Lets a role use the maps that another's first warp has made.
+void acquireTensorMaps(NvidiaLowering &b);
+/// Goes at the end of the kernel, and of each role that helps.
+void releaseTensorMaps(NvidiaLowering &b);
+void lower(NvidiaLowering &b, MakeTensorMapOp op);
 
 // Tma.cpp
 mlir::Value getMbarrier(NvidiaLowering &b, mlir::Value mbarriers, mlir::Value stage);

@@ -97,6 +97,7 @@ void lower(NvidiaLowering &b, RoleOp op) {
       exit->erase();
     return;
   }
+  releaseTensorMaps(b);
   b.make<LLVM::BrOp>(exit);
   b.role = nullptr;
   b.restoreThreads(all);

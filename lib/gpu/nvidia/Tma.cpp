@@ -1,6 +1,5 @@
 // TMA and mbarriers, as inline PTX in the forms that Triton and CUTLASS run on the hardware.
 
-#include "lib/core/TensorMapRecipe.h"
 #include "lib/gpu/lowering/SharedMemory.h"
 #include "lib/gpu/nvidia/NvidiaLowering.h"
 
@@ -168,8 +167,8 @@ static void forEachBox(NvidiaLowering &b, TensorMapAttr map, Value memDesc, Valu
 }
 
 /// With a `mask`, the tile and the signal reach the same places in each of those programs.
-static void loadTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value mbarrier,
-                     Value mask = nullptr) {
+static void loadTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value mapAddress,
+                     Value mbarrier, Value mask = nullptr) {
   // On sm_120 ptxas makes a call of a copy to the cluster's memory. The other form needs PTX 8.6.
   bool namesCluster = mask || getArchitecture(b.options).ptxVersion < 86;
   std::string text = "cp.async.bulk.tensor.3d";
@@ -181,8 +180,7 @@ static void loadTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value mbarr
   forEachBox(b, map, op.getMemDescs()[number],
              op.getCoordinates().slice(number * kTensorMapRank, kTensorMapRank),
              [&](Value address, ValueRange at) {
-               Registers operands = {
-                   address, b.tensorMaps.addresses.lookup(map), at[0], at[1], at[2], mbarrier};
+               Registers operands = {address, mapAddress, at[0], at[1], at[2], mbarrier};
                if (mask)
                  operands.push_back(mask);
                b.ptx(text, mask ? "r,l,r,r,r,r,h" : "r,l,r,r,r,r", {}, operands,
@@ -191,13 +189,14 @@ static void loadTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value mbarr
 }
 
 /// Of the programs that want the tile, the one of the lowest rank loads it for all.
-static void loadSharedTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value mbarrier,
-                           Value sharers) {
+static void loadSharedTile(NvidiaLowering &b, TmaLoadOp op, size_t number, Value mapAddress,
+                           Value mbarrier, Value sharers) {
   Value self = getRankBit(b), isAlone = b.compare(ICmpPredicate::eq, sharers, b.i32(0));
   Value lowest = b.make<LLVM::AndOp>(sharers, b.subtract(b.i32(0), sharers));
-  b.when(isAlone, [&] { loadTile(b, op, number, mbarrier); });
+  b.when(isAlone, [&] { loadTile(b, op, number, mapAddress, mbarrier); });
   b.when(b.compare(ICmpPredicate::ult, self, lowest), [&] {
-    loadTile(b, op, number, mbarrier, b.make<LLVM::TruncOp>(b.getI16Type(), b.add(sharers, self)));
+    loadTile(b, op, number, mapAddress, mbarrier,
+             b.make<LLVM::TruncOp>(b.getI16Type(), b.add(sharers, self)));
   });
 }
 
@@ -211,7 +210,7 @@ static void forEachFourRows(NvidiaLowering &b, TensorMapAttr map, Value memDesc,
   int64_t rowBytes = int64_t{map.getBoxColumns()} * map.getElementBytes();
   b.requirePtx(86);
   Bits warpSize = b.block.warpSize, lanes = warpSize - 1;
-  Bits shared = b.tensorMaps.lock ? 0 : b.block.numWarps - 1;
+  Bits shared = isInPool(b, map) ? 0 : b.block.numWarps - 1;
   // A lane takes part in the warp whose number is that of its own low bits.
   auto toMismatch = BitMatrix::of(b.block.size(), [&](Bits bit) {
     Bits repeats = bit & lanes & layout.replicatedBits();
@@ -238,7 +237,9 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
     bytes += tile.getNumElements() * getElementBytes(tile);
   }
   Value enabled = b.getScalar(op.getEnabled());
-  Registers sharers;
+  Registers maps, sharers;
+  for (TensorMapAttr map : op.getMaps().getAsRange<TensorMapAttr>())
+    maps.push_back(useTensorMap(b, map));
   if (b.role && !b.role.getOps<ClusterLeaveOp>().empty() && !op.getMaps().empty())
     sharers = b.when(b.both(enabled, isFirstWarp(b)), Registers(op.getMaps().size(), b.i32(0)),
                      [&] { return findSharers(b, op); });
@@ -251,9 +252,9 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
     b.ptx("mbarrier.arrive.expect_tx.shared.b64 _, [$0], " + Twine(bytes) + ";", "r", {}, mbarrier);
     for (size_t number : llvm::seq(op.getMaps().size())) {
       if (sharers.empty())
-        loadTile(b, op, number, mbarrier);
+        loadTile(b, op, number, maps[number], mbarrier);
       else
-        loadSharedTile(b, op, number, mbarrier, sharers[number]);
+        loadSharedTile(b, op, number, maps[number], mbarrier, sharers[number]);
     }
   });
 }
@@ -261,6 +262,7 @@ void lower(NvidiaLowering &b, TmaLoadOp op) {
 void lower(NvidiaLowering &b, TmaGatherOp op) {
   RankedTensorType tile = op.getMemDesc().getType().getTile();
   Value mbarrier = getMbarrier(b, op.getMbarriers(), b.getScalar(op.getStage()));
+  Value map = useTensorMap(b, op.getMap());
   b.when(b.getScalar(op.getEnabled()), [&] {
     if (overwritesReads(op) && !op.getStage().getDefiningOp<RingWaitOp>())
       fenceProxy(b);
@@ -273,8 +275,7 @@ void lower(NvidiaLowering &b, TmaGatherOp op) {
     b.ptx("bar.warp.sync -1;", "~{memory}", {}, {});
     forEachFourRows(b, op.getMap(), op.getMemDesc(), op.getColumn(), op.getRows(),
                     [&](Value address, Registers operands) {
-                      operands.append(
-                          {address, b.tensorMaps.addresses.lookup(op.getMap()), mbarrier});
+                      operands.append({address, map, mbarrier});
                       b.ptx("cp.async.bulk.tensor.2d.tile::gather4.shared::cta.global.mbarrier::"
                             "complete_tx::bytes [$5], [$6, {$0, $1, $2, $3, $4}], [$7];",
                             "r,r,r,r,r,r,l,r", {}, operands, InstructionKind::GlobalAccess);
@@ -290,13 +291,13 @@ static void commitStores(NvidiaLowering &b, TmaStoreOp op) {
 }
 
 /// A store takes no negative row, but leaves out one beyond the matrix.
-static void scatter(NvidiaLowering &b, TmaStoreOp op) {
+static void scatter(NvidiaLowering &b, TmaStoreOp op, Value map) {
   b.requirePtx(86, /*isArchSpecific=*/true);
   forEachFourRows(b, op.getMap(), op.getMemDesc(), op.getCoordinates().front(), op.getRows(),
                   [&](Value address, Registers operands) {
                     for (Value &row : llvm::drop_begin(operands))
                       row = b.make<LLVM::UMinOp>(row, b.i32(INT32_MAX));
-                    operands.append({b.tensorMaps.addresses.lookup(op.getMap()), address});
+                    operands.append({map, address});
                     b.ptx("cp.async.bulk.tensor.2d.tile::scatter4.global.shared::cta.bulk_group "
                           "[$5, {$0, $1, $2, $3, $4}], [$6];",
                           "r,r,r,r,r,l,r", {}, operands, InstructionKind::GlobalAccess);
@@ -307,14 +308,14 @@ static void scatter(NvidiaLowering &b, TmaStoreOp op) {
 void lower(NvidiaLowering &b, TmaStoreOp op) {
   fenceProxy(b, /*isGlobal=*/!op.getIsAsync());
   b.barrier();
+  Value map = useTensorMap(b, op.getMap());
   if (op.getRows())
-    return scatter(b, op);
+    return scatter(b, op, map);
   inOneThread(b, /*condition=*/nullptr, [&] {
     forEachBox(
         b, op.getMap(), op.getMemDesc(), op.getCoordinates(), [&](Value address, ValueRange at) {
           b.ptx("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [$0, {$1, $2, $3}], [$4];",
-                "l,r,r,r,r", {},
-                {b.tensorMaps.addresses.lookup(op.getMap()), at[0], at[1], at[2], address},
+                "l,r,r,r,r", {}, {map, at[0], at[1], at[2], address},
                 InstructionKind::GlobalAccess);
         });
     commitStores(b, op);

@@ -69,13 +69,14 @@ private:
 
   /// The mbarriers of a ring or a mailbox are never invalidated. A ring's tiles are free after
   /// their last read, since the consumers come last in the text and have then waited for every
-  /// copy.
+  /// copy. A map is drafted by one warp, which waits for no other.
   Timeline::Interval getLife(LocalAllocOp buffer) const {
-    auto isRing = [&](Operation *user) {
+    auto keeps = [&](Operation *user) {
       auto wait = dyn_cast<RingWaitOp>(user);
-      return (wait && wait.getMbarriers() == buffer) || isa<ClusterJoinOp, PairJoinOp>(user);
+      return (wait && wait.getMbarriers() == buffer) ||
+             isa<ClusterJoinOp, PairJoinOp, MakeTensorMapOp>(user);
     };
-    return llvm::any_of(buffer->getUsers(), isRing)
+    return llvm::any_of(buffer->getUsers(), keeps)
                ? timeline.of(kernel)
                : timeline.of(buffer.getResult(), llvm::IsaPred<MemDescOp>);
   }

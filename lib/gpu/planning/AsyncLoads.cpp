@@ -79,15 +79,15 @@ static bool isLoadedManyTimes(scf::ForOp loop, LoadOp load) {
 }
 
 /// Without a barrier nothing is promised about stores through other parameters.
-bool mayReadEarly(Operation *scope, LoadOp load) {
-  llvm::SmallBitVector origins = getOrigins(load.getAddress());
+bool mayReadEarly(Operation *scope, LoadOp load, PointerTracer trace) {
+  llvm::SmallBitVector origins = trace(load.getAddress());
   auto interferes = [&](Operation *op) {
     if (auto other = dyn_cast<LoadOp>(op))
       return other.getIsVolatile();
     if (std::optional<Access> access = Access::of(op)) {
       // A tile of atomics can only synchronise if the program looks at what it returns.
       bool isLock = !isa<StoreOp>(op) && (access->shape().empty() || !op->use_empty());
-      return isLock || getOrigins(access->base).anyCommon(origins);
+      return isLock || trace(access->base).anyCommon(origins);
     }
     return isa<BarrierOp, InlineAsmOp>(op) && !isMemoryEffectFree(op);
   };
@@ -340,8 +340,13 @@ void remarkOnOtherLoop(LoopLikeOpInterface loop, const CompileOptions &options) 
 static StringRef matchMovingBox(scf::ForOp loop, LoadOp load, bool hasProducer, bool hasStages,
                                 TmaBox &box) {
   StringRef obstacle = box.match(load);
-  if (!obstacle.empty() || hasProducer)
+  if (!obstacle.empty())
     return obstacle;
+  if (!llvm::all_of(box.getLateOperands(),
+                    [&](Value value) { return loop.isDefinedOutsideOfLoop(value); }))
+    return "its matrix changes from one iteration to the next; make the descriptor before the loop";
+  if (hasProducer)
+    return "";
   // One block alone might fall back from TMA, and would then use other stages than the other.
   if (hasStages && loop->getParentOfType<ModuleOp>()->hasAttr(kPairAttrName))
     return "in a pair of blocks only a producer can copy ahead by TMA";

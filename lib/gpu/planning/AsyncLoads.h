@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/planning/AddressSlice.h"
 #include "lib/gpu/planning/TmaBox.h"
 
@@ -71,7 +72,7 @@ llvm::SmallVector<AsyncLoad, 2> selectProducedLoads(mlir::scf::ForOp loop,
 
 /// Whether nothing in `scope` may write what `load` reads, or orders it after another program's
 /// writes.
-bool mayReadEarly(mlir::Operation *scope, LoadOp load);
+bool mayReadEarly(mlir::Operation *scope, LoadOp load, PointerTracer trace = getOrigins);
 
 bool hasAffineCoordinates(mlir::scf::ForOp loop, const TmaBox &box);
 

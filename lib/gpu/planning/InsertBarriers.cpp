@@ -208,7 +208,10 @@ Effects getOwnEffects(Operation *op) {
         if (store.getIsAsync())
           return Effects{.synchronises = true};
         llvm::SmallBitVector origins(store->getParentOfType<func::FuncOp>().getNumArguments());
-        origins.set(store.getMap().getPointer());
+        if (store.getMap().getLate())
+          origins.set();
+        else
+          origins.set(store.getMap().getPointer());
         return Effects{
             {}, true, {useMemDesc(store.getMemDesc(), false), useOrigins(origins, true)}};
       })

@@ -25,7 +25,8 @@ static int64_t countCommonBytes(func::FuncOp kernel, ArrayRef<TmaLoadOp> loads, 
   for (TmaLoadOp load : loads) {
     for (auto [number, memDesc] : llvm::enumerate(load.getMemDescs())) {
       RankedTensorType tile = getMemDesc(memDesc).getType().getTile();
-      if (llvm::none_of(load.getCoordinates().slice(number * kTensorMapRank, kTensorMapRank),
+      if (!cast<TensorMapAttr>(load.getMaps()[number]).getLate() &&
+          llvm::none_of(load.getCoordinates().slice(number * kTensorMapRank, kTensorMapRank),
                         [&](Value coordinate) { return varying.contains(coordinate); }))
         bytes += tile.getNumElements() * getElementBytes(tile);
     }
@@ -72,10 +73,13 @@ struct MulticastLoads : impl::MulticastLoadsBase<MulticastLoads> {
     auto roles = kernel.getOps<RoleOp>();
     if (!roles.empty())
       (*roles.begin()).walk([&](TmaLoadOp load) { loads.push_back(load); });
-    // Gathered rows are not shared.
-    llvm::erase_if(loads, [](TmaLoadOp load) { return load.getMaps().empty(); });
+    // Gathered rows are not shared, and nor are the tiles of late maps.
+    llvm::erase_if(loads, [](TmaLoadOp load) {
+      return llvm::all_of(load.getMaps().getAsRange<TensorMapAttr>(),
+                          [](TensorMapAttr map) { return map.getLate() != nullptr; });
+    });
     if (loads.empty())
-      return "no loop with a dot has a producer that copies by TMA";
+      return "no loop with a dot has a producer that copies by TMA from a matrix known at launch";
 
     std::array<int64_t, 3> common;
     for (auto [axis, bytes] : llvm::enumerate(common))

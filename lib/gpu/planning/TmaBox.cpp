@@ -33,8 +33,8 @@ static BlockArgument asArgument(Value value) {
   return argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()) ? argument : nullptr;
 }
 
-/// The argument that `pointer` was advanced from; null if there is none.
-static BlockArgument findPointerArgument(Value pointer) {
+/// The pointer that `pointer` was advanced from.
+static Value findFirstPointer(Value pointer) {
   while (true) {
     auto variable = dyn_cast<BlockArgument>(pointer);
     Operation *op = variable ? variable.getOwner()->getParentOp() : pointer.getDefiningOp();
@@ -44,7 +44,7 @@ static BlockArgument findPointerArgument(Value pointer) {
     else if (isa<AddPtrOp, AssumeOp, PtrCastOp>(op) && isa<PointerType>(op->getOperandTypes()[0]))
       pointer = op->getOperand(0);
     else
-      return asArgument(pointer);
+      return pointer;
   }
 }
 
@@ -116,7 +116,7 @@ static Value stripCondition(Value upper, SmallVectorImpl<Value> &conditions) {
   return upper;
 }
 
-/// Conditions 3 and 4, for one axis.
+/// Finds the limit and the coordinate of one axis, if it meets condition 4.
 static bool matchBounds(const Access &access, Value upper, TmaBox::Axis &axis) {
   int64_t size = access.shape()[axis.number];
   if (!upper)
@@ -130,27 +130,36 @@ static bool matchBounds(const Access &access, Value upper, TmaBox::Axis &axis) {
 
   if (below->start)
     axis.terms.push_back(below->start);
-  Value limit = below->limit;
-  for (; auto left = limit.getDefiningOp<arith::SubIOp>(); limit = left.getLhs())
-    axis.terms.push_back(left.getRhs());
-  axis.limit = limit;
-  axis.size = asProduct(limit);
-  if (!access.hasLowerBound(axis.number))
-    return axis.size != nullptr;
+  axis.limit = below->limit;
+  axis.size = asProduct(axis.limit);
+  if (access.hasLowerBound(axis.number)) {
+    std::optional<IndexLimit> negative = IndexLimit::ofBound(access.lower[axis.number], size);
+    axis.startsAtZero = true;
+    return negative && negative->start == below->start && isZeroInteger(negative->limit);
+  }
 
-  std::optional<IndexLimit> negative = IndexLimit::ofBound(access.lower[axis.number], size);
-  axis.startsAtZero = true;
-  return axis.size && limit == below->limit && negative && negative->start == below->start &&
-         isZeroInteger(negative->limit);
+  // In `j < K - k`, what is subtracted is part of the coordinate.
+  TmaBox::Axis whole = axis;
+  for (; auto left = whole.limit.getDefiningOp<arith::SubIOp>(); whole.limit = left.getLhs())
+    whole.terms.push_back(left.getRhs());
+  whole.size = asProduct(whole.limit);
+  if (whole.size)
+    axis = whole;
+  return true;
 }
 
-static bool makeRagged(const Access &access, Value upper, TmaBox &box) {
-  if (!upper)
-    return false;
+/// Whether `access` walks down the rows of one matrix. A ragged box would then need its coordinates
+/// computed and tested in each iteration.
+static bool walksDownRows(Operation *access, Value upper, Value limit) {
+  auto loop = dyn_cast<scf::ForOp>(access->getParentOp());
+  return loop && !loop.isDefinedOutsideOfLoop(upper) && loop.isDefinedOutsideOfLoop(limit);
+}
+
+static void makeRagged(const Access &access, Value upper, TmaBox &box) {
   unsigned number = box.rows.number;
-  box.rows = {number, ProductAttr::get(upper.getContext(), access.shape()[number], {})};
+  box.rows = {.number = number,
+              .size = ProductAttr::get(upper.getContext(), access.shape()[number], {})};
   box.raggedRows = {access.lower[number], upper};
-  return true;
 }
 
 /// Looks through the ops that only move, repeat or widen the elements of a tile.
@@ -235,25 +244,36 @@ StringRef TmaBox::match(Operation *op) {
   base = access.base;
   if (!rowNumbers)
     stride = access.strides[rows.number];
-  pointer = findPointerArgument(base);
-  if (!pointer)
-    return "its base is not an argument plus an offset; pass the pointer to the kernel";
-  bool isKnown = asProduct(stride) != nullptr;
+  pointer = findFirstPointer(base);
+  bool isDescriptor = isDescriptorAccess(op), hasRows = true, isBounded = true;
+  Value rowBound;
   for (auto [number, bound] : llvm::enumerate(access.upper)) {
     Value upper = stripCondition(bound, conditions);
-    if (rowNumbers && number == rows.number)
-      isKnown &= rows.size != nullptr;
-    else if (number == rows.number)
-      isKnown &= matchBounds(access, upper, rows) ||
-                 (isDescriptorAccess(op) && makeRagged(access, upper, *this));
+    if (number == rows.number)
+      hasRows = rowNumbers || matchBounds(access, rowBound = upper, rows);
     else if (number == columns.number)
-      isKnown &= matchBounds(access, upper, columns);
+      isBounded &= matchBounds(access, upper, columns);
     else
-      isKnown &= !access.hasLowerBound(number) && (!upper || isOneInteger(upper));
+      isBounded &= !access.hasLowerBound(number) && (!upper || isOneInteger(upper));
   }
-  return isKnown ? ""
-                 : "its shape and strides are not known at launch; pass them as arguments, or as "
-                   "products of arguments";
+  bool areOthersKnown = asArgument(pointer) && asProduct(stride) && columns.size;
+  if (isDescriptor && rowBound &&
+      (!hasRows || (!rows.size && areOthersKnown && !walksDownRows(op, rowBound, rows.limit))))
+    makeRagged(access, rowBound, *this);
+  else
+    isBounded &= hasRows;
+  if (!isBounded)
+    return "its mask does not bound each index by the size of a matrix";
+  if (areOthersKnown && rows.size)
+    return "";
+  if (isDescriptor) {
+    late = DistinctAttr::create(UnitAttr::get(op->getContext()));
+    return "";
+  }
+  return asArgument(pointer)
+             ? "its shape and strides are not known at launch; pass them as arguments, or use a "
+               "descriptor"
+             : "its base is not an argument plus an offset; use a descriptor";
 }
 
 std::optional<TmaBox> findDescriptorBox(Operation *access, const CompileOptions &options) {
@@ -283,13 +303,59 @@ BitMatrix TmaBox::getSharedLayout() const {
 
 TensorMapAttr TmaBox::getMap(const BitMatrix &sharedLayout) const {
   unsigned bytes = getElementBytes(tile);
-  for (unsigned panel = getWidestPanelBytes(*this); panel >= layout::kMaxVectorBytes; panel /= 2)
-    if (placeInPanels(*this, panel) == sharedLayout)
-      return TensorMapAttr::get(tile.getContext(), pointer.getArgNumber(), bytes, columns.size,
-                                rows.size, asProduct(stride), panel / bytes,
-                                rowNumbers ? 1
-                                           : std::min(tile.getDimSize(rows.number), kMaxBoxRows));
+  int boxRows = rowNumbers ? 1 : std::min(tile.getDimSize(rows.number), kMaxBoxRows);
+  for (unsigned panel = getWidestPanelBytes(*this); panel >= layout::kMaxVectorBytes; panel /= 2) {
+    if (placeInPanels(*this, panel) != sharedLayout)
+      continue;
+    if (late)
+      return TensorMapAttr::get(tile.getContext(), -1, bytes, {}, {}, {}, panel / bytes, boxRows,
+                                late);
+    return TensorMapAttr::get(tile.getContext(), asArgument(pointer).getArgNumber(), bytes,
+                              columns.size, rows.size, asProduct(stride), panel / bytes, boxRows,
+                              {});
+  }
   return nullptr;
+}
+
+SmallVector<Value, 4> TmaBox::getLateOperands() const {
+  if (!late)
+    return {};
+  SmallVector<Value, 4> operands = {pointer, columns.limit, rows.limit, stride};
+  llvm::erase(operands, Value());
+  return operands;
+}
+
+static Value makeWide(ImplicitLocOpBuilder &builder, int64_t value) {
+  return makeInteger(builder, builder.getI64Type(), value);
+}
+
+/// Moves `builder` ahead of the loops that do not change `values`.
+static void leaveLoops(OpBuilder &builder, ArrayRef<Value> values) {
+  for (Operation *outer = builder.getBlock()->getParentOp();
+       isa<LoopLikeOpInterface, scf::IfOp>(outer) &&
+       llvm::none_of(
+           values,
+           [&](Value value) { return outer->isAncestor(value.getParentBlock()->getParentOp()); });
+       outer = outer->getParentOp())
+    if (isa<LoopLikeOpInterface>(outer))
+      builder.setInsertionPoint(outer);
+}
+
+void TmaBox::obtainMap(OpBuilder &builder, const BitMatrix &sharedLayout) {
+  if (hasMap)
+    return;
+  ImplicitLocOpBuilder b(base.getLoc(), builder);
+  if (!late) {
+    hasMap = HasTensorMapsOp::create(b);
+    return;
+  }
+  leaveLoops(b, getLateOperands());
+  Value draft = LocalAllocOp::create(b, 1, TensorMapAttr::kBytes, TensorMapAttr::kBytes, nullptr);
+  Value address = b.createOrFold<PtrCastOp>(b.getI64Type(), pointer);
+  Value width = extendTo64(b, columns.limit);
+  Value height = rows.limit ? extendTo64(b, rows.limit) : makeWide(b, rows.size.getFactor());
+  hasMap = MakeTensorMapOp::create(b, getMap(sharedLayout), address, width, height,
+                                   extendTo64(b, stride), draft);
 }
 
 VectorAttr TmaBox::getWholeVectors(Operation *access) const {
@@ -301,10 +367,6 @@ VectorAttr TmaBox::getWholeVectors(Operation *access) const {
 //===----------------------------------------------------------------------===//
 // Coordinates
 //===----------------------------------------------------------------------===//
-
-static Value makeWide(ImplicitLocOpBuilder &builder, int64_t value) {
-  return makeInteger(builder, builder.getI64Type(), value);
-}
 
 TmaBox::Position TmaBox::locate(ImplicitLocOpBuilder &builder, const IRMapping &values) const {
   auto sum = [&](const Axis &axis) {
@@ -349,6 +411,7 @@ TmaBox::Position TmaBox::locate(ImplicitLocOpBuilder &builder, const IRMapping &
   auto require = [&](Value condition) {
     place.isValid = builder.createOrFold<arith::AndIOp>(place.isValid, condition);
   };
+  require(hasMap);
   if (!raggedRows.empty())
     require(
         builder.createOrFold<arith::CmpIOp>(CmpIPredicate::sle, getBound(0), makeWide(builder, 0)));
@@ -369,12 +432,7 @@ Value TmaBox::buildRows(OpBuilder &builder, const IRMapping &values) const {
     return nullptr;
   Value numbers = values.lookupOrDefault(rowNumbers), limit = values.lookupOrDefault(rows.limit);
   ImplicitLocOpBuilder b(numbers.getLoc(), builder);
-  // It goes ahead of the loops that do not change it.
-  while (isa<LoopLikeOpInterface, scf::IfOp>(b.getBlock()->getParentOp()) &&
-         llvm::none_of(std::array{numbers, limit}, [&](Value value) {
-           return b.getBlock()->getParentOp()->isAncestor(value.getParentBlock()->getParentOp());
-         }))
-    b.setInsertionPoint(b.getBlock()->getParentOp());
+  leaveLoops(b, {numbers, limit});
   Type type = withElementType(numbers.getType(), b.getI64Type());
   Value wide = arith::ExtSIOp::create(b, type, numbers);
   Value isOn = arith::CmpIOp::create(b, CmpIPredicate::slt, wide,

@@ -17,6 +17,9 @@
 // A descriptor whose number of rows only the kernel knows, such as one for each group of a grouped
 // GEMM, is *ragged*. Its map has just the rows of one tile. A tile of which `n` rows are on starts
 // `n` rows before the end of those, and the shift puts that place at the tile's address.
+//
+// If the launcher cannot know a descriptor's pointer, stride or number of columns, its map is
+// *late*: the kernel makes it, ahead of the loops that do not change those.
 
 #pragma once
 
@@ -34,9 +37,9 @@ struct TmaBox {
   struct Axis {
     /// Its position among the view's axes.
     unsigned number = 0;
-    ProductAttr size;
-    /// `size` as a value of the kernel.
+    /// The size of the matrix, and the same as a product of arguments if it is one.
     mlir::Value limit;
+    ProductAttr size;
     /// The coordinate is their sum.
     llvm::SmallVector<mlir::Value, 2> terms;
     /// Whether the view, like TMA, turns off the elements at negative coordinates.
@@ -55,9 +58,9 @@ struct TmaBox {
   ///
   /// 1. it has two axes longer than one, the one contiguous and at least 16 bytes long, the other
   ///    of at least 8 rows, and neither leftover offsets nor a leftover mask;
-  /// 2. its base comes from one pointer argument;
+  /// 2. its base comes from one pointer argument, unless it is late;
   /// 3. its stride and the limits of its bounds are products of arguments and constants, unless it
-  ///    is ragged;
+  ///    is ragged or late;
   /// 4. each lower bound is that of an index which is not negative, and has an upper one.
   ///
   /// A descriptor's gather or scatter qualifies too, with offsets and a mask that only pick its
@@ -68,10 +71,15 @@ struct TmaBox {
   BitMatrix getSharedLayout() const;
   /// Null unless `sharedLayout` has panels, which is all that TMA can fill.
   TensorMapAttr getMap(const BitMatrix &sharedLayout) const;
+  /// What a late map is made from; nothing for another.
+  llvm::SmallVector<mlir::Value, 4> getLateOperands() const;
+  /// Sets `hasMap`, unless it is set, with code at `builder` or ahead of the loops around it.
+  void obtainMap(mlir::OpBuilder &builder, const BitMatrix &sharedLayout);
   /// The longest vectors of `access` that no bound cuts, for the fallback copy.
   VectorAttr getWholeVectors(mlir::Operation *access) const;
 
-  /// Builds the coordinates of the view, with its operands replaced as `values` says.
+  /// Builds the coordinates of the view, with its operands replaced as `values` says. The map must
+  /// have been obtained.
   Position locate(mlir::ImplicitLocOpBuilder &builder, const mlir::IRMapping &values) const;
   /// Builds the test for whether TMA can take `coordinate` along one of its three axes.
   mlir::Value isInRange(mlir::ImplicitLocOpBuilder &builder, unsigned axis,
@@ -85,8 +93,12 @@ struct TmaBox {
   mlir::Value buildPlainView(mlir::OpBuilder &builder, mlir::Value view) const;
 
   mlir::RankedTensorType tile;
-  mlir::BlockArgument pointer;
-  mlir::Value base, stride;
+  /// The map starts at `pointer`, from which the view's `base` was advanced.
+  mlir::Value pointer, base, stride;
+  /// The name of a late map.
+  mlir::DistinctAttr late;
+  /// Whether the map could be made.
+  mlir::Value hasMap;
   Axis columns, rows;
   bool isStore = false;
   /// For a gather or a scatter: a tile of up to 32 bits with the number of each row.

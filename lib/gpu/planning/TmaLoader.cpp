@@ -45,12 +45,17 @@ void copyOrFallBack(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads, Valu
   copyByThreads(b, asyncLoads, mbarriers, stage, values);
 }
 
-TmaCopies::TmaCopies(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads,
-                     const IRMapping &values)
-    : asyncLoads(asyncLoads), guard(HasTensorMapsOp::create(b)) {
+void TmaCopies::obtainMaps(OpBuilder &builder) {
+  for (auto &[load, memDesc, vector, box] : asyncLoads)
+    box->obtainMap(builder, memDesc.getSharedLayout().getMatrix());
+}
+
+TmaCopies::TmaCopies(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> loads, const IRMapping &values)
+    : asyncLoads(loads), guard(makeInteger(b, b.getI1Type(), 1)) {
+  obtainMaps(b);
   for (const AsyncLoad &asyncLoad : asyncLoads) {
     TmaBox::Position place = asyncLoad.box->locate(b, values);
-    guard = arith::AndIOp::create(b, guard, place.isValid);
+    guard = b.createOrFold<arith::AndIOp>(place.isValid, guard);
     for (Value coordinate : place.coordinates)
       coordinates.push_back({b.createOrFold<arith::TruncIOp>(b.getI32Type(), coordinate)});
   }
@@ -58,15 +63,16 @@ TmaCopies::TmaCopies(ImplicitLocOpBuilder b, ArrayRef<AsyncLoad> asyncLoads,
 
 /// If the coordinates are affine in the induction variable, the first two iterations give their
 /// steps, and it is enough to test the range in the first iteration and the last.
-TmaCopies::TmaCopies(scf::ForOp loop, ArrayRef<AsyncLoad> asyncLoads, const AddressSlice &addresses)
-    : asyncLoads(asyncLoads) {
+TmaCopies::TmaCopies(scf::ForOp loop, ArrayRef<AsyncLoad> loads, const AddressSlice &addresses)
+    : asyncLoads(loads) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  obtainMaps(b);
   if (!llvm::all_of(asyncLoads, [&](const AsyncLoad &asyncLoad) {
         return hasAffineCoordinates(loop, *asyncLoad.box);
       }))
     return;
-  ImplicitLocOpBuilder b(loop.getLoc(), loop);
-  guard = HasTensorMapsOp::create(b);
-  auto require = [&](Value condition) { guard = b.createOrFold<arith::AndIOp>(guard, condition); };
+  guard = makeInteger(b, b.getI1Type(), 1);
+  auto require = [&](Value condition) { guard = b.createOrFold<arith::AndIOp>(condition, guard); };
   auto narrow = [&](Value wide) { return b.createOrFold<arith::TruncIOp>(b.getI32Type(), wide); };
 
   Value begin = loop.getLowerBound();
@@ -207,7 +213,7 @@ void TmaLoader::wrapInOuterLoop(scf::ForOp loop, const AddressSlice &addresses) 
 static bool mayFollowStores(func::FuncOp kernel, ArrayRef<AsyncLoad> asyncLoads) {
   llvm::SmallBitVector written = getWrittenParameters(kernel);
   auto isWritten = [&](const AsyncLoad &asyncLoad) {
-    return written.test(asyncLoad.box->pointer.getArgNumber());
+    return written.anyCommon(getOrigins(asyncLoad.box->pointer));
   };
   auto synchronises = [](Operation *op) {
     auto load = dyn_cast<LoadOp>(op);

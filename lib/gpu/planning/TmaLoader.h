@@ -39,10 +39,9 @@ class TmaCopies {
 public:
   /// Builds them ahead of `loop`, for all its iterations; nothing unless the coordinates are
   /// affine.
-  TmaCopies(mlir::scf::ForOp loop, llvm::ArrayRef<AsyncLoad> asyncLoads,
-            const AddressSlice &addresses);
+  TmaCopies(mlir::scf::ForOp loop, llvm::ArrayRef<AsyncLoad> loads, const AddressSlice &addresses);
   /// Builds them at `builder`, for one run of the loads.
-  TmaCopies(mlir::ImplicitLocOpBuilder builder, llvm::ArrayRef<AsyncLoad> asyncLoads,
+  TmaCopies(mlir::ImplicitLocOpBuilder builder, llvm::ArrayRef<AsyncLoad> loads,
             const mlir::IRMapping &values = {});
 
   /// Null if each copy has its own.
@@ -65,6 +64,8 @@ private:
     /// The step is null if the coordinate is fixed.
     mlir::Value first, step;
   };
+
+  void obtainMaps(mlir::OpBuilder &builder);
 
   /// Three for each load.
   llvm::SmallVector<Coordinate, 6> coordinates;

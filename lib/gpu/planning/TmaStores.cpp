@@ -16,7 +16,7 @@ namespace ridge::gpu {
 #define GEN_PASS_DEF_OVERLAPSTORES
 #include "lib/gpu/Passes.h.inc"
 
-LocalStoreOp storeByTma(StoreOp store, const TmaBox &box, bool isAsync) {
+LocalStoreOp storeByTma(StoreOp store, TmaBox box, bool isAsync) {
   BitMatrix sharedLayout = box.getSharedLayout();
   // The way through shared memory makes a layout conversion unnecessary.
   auto convert = store.getValue().getDefiningOp<ConvertLayoutOp>();
@@ -27,13 +27,13 @@ LocalStoreOp storeByTma(StoreOp store, const TmaBox &box, bool isAsync) {
     op->moveBefore(store);
 
   ImplicitLocOpBuilder builder(store.getLoc(), store);
+  box.obtainMap(builder, sharedLayout);
   TmaBox::Position place = box.locate(builder, {});
-  Value guard = arith::AndIOp::create(builder, HasTensorMapsOp::create(builder), place.isValid);
   auto coordinates = llvm::map_to_vector(place.coordinates, [&](Value wide) {
     return builder.createOrFold<arith::TruncIOp>(builder.getI32Type(), wide);
   });
   Value rows = box.buildRows(builder, {}), view = box.buildPlainView(builder, store.getAddress());
-  auto branch = scf::IfOp::create(builder, guard, /*withElseRegion=*/true);
+  auto branch = scf::IfOp::create(builder, place.isValid, /*withElseRegion=*/true);
   builder.setInsertionPointToStart(branch.thenBlock());
   TmaStoreOp::create(builder, box.getMap(sharedLayout), coordinates, memDesc, isAsync, rows);
   builder.setInsertionPointToStart(branch.elseBlock());
@@ -44,16 +44,16 @@ LocalStoreOp storeByTma(StoreOp store, const TmaBox &box, bool isAsync) {
 
 /// Whether nothing in the kernel can tell when `store` takes effect.
 static bool mayFinishLate(func::FuncOp kernel, StoreOp store) {
-  llvm::SmallBitVector origins = getOrigins(store.getAddress());
+  llvm::SmallBitVector origins = getSources(store.getAddress());
   auto check = [&](Operation *op) {
     bool observes =
         TypeSwitch<Operation *, bool>(op)
             .Case<LoadOp, AsyncCopyOp, FallbackLoadOp, FallbackStoreOp>(
-                [&](auto access) { return getOrigins(access.getAddress()).anyCommon(origins); })
+                [&](auto access) { return getSources(access.getAddress()).anyCommon(origins); })
             // Stores through descriptors, such as the parts of one tile, promise no order.
             .Case([&](StoreOp other) {
               return other != store && !(isDescriptorAccess(other) && isDescriptorAccess(store)) &&
-                     getOrigins(other.getAddress()).anyCommon(origins);
+                     getSources(other.getAddress()).anyCommon(origins);
             })
             .Case<AtomicRMWOp, AtomicCASOp, BarrierOp>([](auto) { return true; })
             .Default(false);
@@ -75,53 +75,72 @@ static bool suitsTma(StoreOp store, const CompileOptions &options) {
 
 namespace {
 
-/// The stores of one block. Each has a buffer of its own, and one wait frees them all.
+/// The stores of one block. Each has a buffer of its own, and one wait frees them all. Or else they
+/// take turns: each waits for the one before it, and so can have the same memory.
 struct BlockStores {
   SmallVector<std::pair<StoreOp, TmaBox>, 1> stores;
 
   /// `outermost` is the op of the role that holds the block, or null for the role's own.
-  SmallVector<Value> overlap(Operation *outermost) const {
+  SmallVector<Value> overlap(Operation *outermost, bool takeTurns) const {
     SmallVector<LocalStoreOp> writes;
     SmallVector<Value> buffers;
     for (const auto &[store, box] : stores) {
-      writes.push_back(storeByTma(store, box, /*isAsync=*/true));
-      buffers.push_back(getMemDesc(writes.back().getMemDesc()).getBuffer());
+      MemDescOp memDesc =
+          getMemDesc(writes.emplace_back(storeByTma(store, box, /*isAsync=*/true)).getMemDesc());
+      auto *spare = llvm::find_if(buffers, [&](Value buffer) {
+        return takeTurns &&
+               buffer.getDefiningOp<LocalAllocOp>().getBytes() >= memDesc.getAlloc().getBytes();
+      });
+      if (spare == buffers.end())
+        buffers.push_back(memDesc.getBuffer());
+      else
+        IRRewriter(memDesc.getContext()).replaceOp(memDesc.getAlloc(), *spare);
     }
-    if (!outermost)
-      return buffers;
-    for (Value buffer : buffers)
-      buffer.getDefiningOp()->moveBefore(outermost);
-    OpBuilder builder(writes.front());
-    TmaStoreWaitOp::create(builder, writes.front().getLoc(), buffers);
+    if (outermost)
+      for (Value buffer : buffers)
+        buffer.getDefiningOp()->moveBefore(outermost);
+    for (LocalStoreOp write : writes) {
+      OpBuilder builder(write);
+      if (takeTurns)
+        TmaStoreWaitOp::create(builder, write.getLoc(), getMemDesc(write.getMemDesc()).getBuffer());
+      else if (outermost && write == writes.front())
+        TmaStoreWaitOp::create(builder, write.getLoc(), buffers);
+    }
     return buffers;
   }
 };
 
+llvm::MapVector<Block *, BlockStores> findStores(func::FuncOp kernel, Block *consumers) {
+  CompileOptions options = getOptions(kernel);
+  llvm::MapVector<Block *, BlockStores> blocks;
+  consumers->walk([&](StoreOp store) {
+    TmaBox box;
+    if (suitsTma(store, options) && box.match(store).empty() && mayFinishLate(kernel, store))
+      blocks[store->getBlock()].stores.emplace_back(store, box);
+  });
+  return blocks;
+}
+
+/// Returns false, changing nothing, if shared memory is too small.
+bool overlapStores(func::FuncOp kernel, bool takeTurns) {
+  Block *body = llvm::to_vector(kernel.getOps<RoleOp>()).back().getBody();
+  llvm::MapVector<Block *, BlockStores> blocks = findStores(kernel, body);
+  return blocks.empty() || changeIfItFits(kernel, [&] {
+           SmallVector<Value> buffers;
+           for (const auto &[block, stores] : blocks)
+             buffers.append(stores.overlap(
+                 block == body ? nullptr : body->findAncestorOpInBlock(block->front()), takeTurns));
+           OpBuilder builder(body->getTerminator());
+           TmaStoreWaitOp::create(builder, kernel.getLoc(), buffers);
+           eraseDeadOps(kernel);
+         });
+}
+
 struct OverlapStores : impl::OverlapStoresBase<OverlapStores> {
   void runOnOperation() override {
-    func::FuncOp kernel = getOperation();
-    auto roles = llvm::to_vector(kernel.getOps<RoleOp>());
-    if (roles.empty())
-      return;
-    CompileOptions options = getOptions(kernel);
-    Block *body = roles.back().getBody();
-    llvm::MapVector<Block *, BlockStores> blocks;
-    body->walk([&](StoreOp store) {
-      TmaBox box;
-      if (suitsTma(store, options) && box.match(store).empty() && mayFinishLate(kernel, store))
-        blocks[store->getBlock()].stores.emplace_back(store, box);
-    });
-    if (blocks.empty())
-      return;
-    changeIfItFits(kernel, [&] {
-      SmallVector<Value> buffers;
-      for (const auto &[block, stores] : blocks)
-        buffers.append(
-            stores.overlap(block == body ? nullptr : body->findAncestorOpInBlock(block->front())));
-      OpBuilder builder(body->getTerminator());
-      TmaStoreWaitOp::create(builder, kernel.getLoc(), buffers);
-      eraseDeadOps(kernel);
-    });
+    if (!getOperation().getOps<RoleOp>().empty() &&
+        !overlapStores(getOperation(), /*takeTurns=*/false))
+      overlapStores(getOperation(), /*takeTurns=*/true);
   }
 };
 

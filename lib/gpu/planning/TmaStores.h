@@ -6,6 +6,6 @@ namespace ridge::gpu {
 
 /// Replaces `store` by a write to a new buffer, which it returns, and a copy from there: by TMA, or
 /// by the threads if a guard fails.
-LocalStoreOp storeByTma(StoreOp store, const TmaBox &box, bool isAsync);
+LocalStoreOp storeByTma(StoreOp store, TmaBox box, bool isAsync);
 
 } // namespace ridge::gpu

@@ -52,11 +52,38 @@ def pool_of_maps(launch):
     descriptor_copy(launch, "own_maps", np.int32, 16, programs=5000)
 
 
+@ridge.jit
+def square_each(x, out, shapes, count):
+    """Multiplies matrices of 60 rows by their own transposes. `shapes` has each pitch and width."""
+    for i in range(tl.program_id(0), tl.load(count), tl.num_programs(0)):
+        pitch, width = tl.load(shapes + 2 * i), tl.load(shapes + 2 * i + 1)
+        matrix = tl.make_tensor_descriptor(x + 8192, [60, width], [pitch, 1], [64, 32])
+        acc = tl.zeros((64, 64), tl.float32)
+        for k in range(0, width, 32):
+            block = matrix.load([0, k])
+            acc = tl.dot(block, block.T, acc)
+        tl.store(out + (i * 64 + tl.arange(0, 64)[:, None]) * 64 + tl.arange(0, 64)[None, :], acc)
+
+
+def get_squares(x, shapes):
+    matrices = [x[8192 + np.arange(60)[:, None] * pitch + np.arange(n)] for pitch, n in shapes]
+    return [np.pad(product(matrix, matrix.T), (0, 4)) for matrix in matrices]
+
+
+def late_maps(launch, has_producer):
+    """Each program describes one matrix after another, in the same few places of the pool."""
+    shapes = np.int32([(32 + 8 * (i % 11), 24 * (i % 5)) for i in range(60)])
+    x, out = integers(16384, dtype=np.float16), np.ones((60, 64, 64), np.float32)
+    launch(square_each, (4,), x, out, shapes, np.int32([60]), specialise_warps=has_producer)
+    assert_array_equal(out, get_squares(x, shapes))
+
+
 ELEMENTS = [(np.int8, 16), (np.float16, 32), (np.float32, 64), (np.int64, 128), (np.float16, 256)]
 
 CASES = {
     descriptor_matmul: [(m, *tile) for m in MAPS for tile in [(64, 3), (32, 4), (16, 2), (128, 1)]],
     descriptor_copy: [(maps, *element) for maps in MAPS for element in ELEMENTS],
     pool_of_maps: [()],
+    late_maps: [(False,), (True,)],
     fallback: [(maps, *sizes) for maps in MAPS for sizes in [(41, 101), (42, 100)]],
 }

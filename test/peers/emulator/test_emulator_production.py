@@ -1,5 +1,6 @@
 """Triton's PTX for the kernels of bench/production passes the tests that Ridge's does."""
 
+import functools
 import sys
 
 import pytest
@@ -17,22 +18,40 @@ from test_gpu_production import *  # noqa: F403
 pytestmark = []
 
 
-def run_in_triton(name, grid, *args, stages=3):
+def run_in_triton(name, grid, *args, target="sm_90", stages=3, reachable=()):
     # Triton gathers by TMA even on targets that cannot.
-    launch = TritonLaunch("sm_100" if name == "routed_gemm" else "sm_90")
-    launch(load_kernel(f"bench/production/{name}.py"), grid, *args, num_stages=stages)
+    launch = TritonLaunch("sm_100" if name == "routed_gemm" and target == "sm_90" else target)
+    kernel = load_kernel(f"bench/production/{name}.py")
+    launch(kernel, grid, *args, num_stages=stages, reachable=reachable)
 
 
-@pytest.fixture
-def run():
-    return run_in_triton
+@pytest.fixture(params=["sm_90", "sm_100", "sm_120"])
+def run(request):
+    return functools.partial(run_in_triton, target=request.param)
 
 
-def test_gated_gemm():
-    """Triton has a stage too few for a tile that both the threads and a wgmma in flight read."""
-    test_gpu_production.test_gated_gemm(lambda *args: run_in_triton(*args, stages=1), False)
-    with pytest.raises(ridge.KernelFault, match="asynchronous write .* before the wait"):
-        test_gpu_production.test_gated_gemm(run_in_triton, False)
+@pytest.mark.parametrize(
+    "target, test",
+    [
+        ("sm_90", functools.partial(test_gpu_production.test_gated_gemm, flatten=False)),
+        ("sm_100", test_gpu_production.test_linear_attention),
+    ],
+)
+def test_a_race_of_tritons_is_reported(target, test):
+    """A tile that both threads and an asynchronous dot read gets a stage too few in Triton's IR."""
+    test(functools.partial(run_in_triton, target=target, stages=1))
+    with pytest.raises(ridge.KernelFault, match="asynchronous (read|write) .* before the wait"):
+        test(functools.partial(run_in_triton, target=target))
+
+
+@pytest.mark.parametrize("target", ["sm_100", "sm_120"])
+def test_gated_gemm(target):
+    test_gpu_production.test_gated_gemm(functools.partial(run_in_triton, target=target), False)
+
+
+@pytest.mark.parametrize("target", ["sm_90", "sm_120"])
+def test_linear_attention(target):
+    test_gpu_production.test_linear_attention(functools.partial(run_in_triton, target=target))
 
 
 @pytest.mark.parametrize("flatten, specialise", [(True, False), (False, True)])

@@ -100,7 +100,7 @@ class TritonLaunch:
         self.texts = []
         self.counters = None
 
-    def __call__(self, kernel, grid, *args, **meta):
+    def __call__(self, kernel, grid, *args, reachable=(), **meta):
         compiled, values = compile_kernel(self.target, kernel, args, meta)
         signature = compiled.src.signature
         arguments = flatten(tuple(signature.values()), [values[name] for name in signature])
@@ -115,4 +115,5 @@ class TritonLaunch:
             32 * about.num_warps,
             about.shared - self.shared_bytes_short,
             [*arguments, scratch, None],
+            reachable=reachable,
         )
