@@ -71,9 +71,7 @@ static bool isWanted(scf::ForOp loop, LoadOp load) {
 /// each thread many instructions in a loop with dots. A loop with a producer is spared the barrier
 /// that sharing the work needs.
 static bool isLoadedManyTimes(scf::ForOp loop, LoadOp load) {
-  constexpr unsigned kManyLoads = 8;
-  return hasLayout(load.getType()) && getLayout(load).replicatedBits() != 0 &&
-         getLayout(load).numRegisters() >= kManyLoads * getVector(load).getLength() &&
+  return hasLayout(load.getType()) && takesManyLoads(getLayout(load), getVector(load)) &&
          llvm::any_of(*loop.getBody(), llvm::IsaPred<MmaOp, AsyncDotOp>) &&
          loop.getOps<RingWaitOp>().empty();
 }

@@ -337,14 +337,17 @@ void LayoutSolver::spread() {
   }
 }
 
+bool takesManyLoads(const LinearLayout &layout, VectorAttr vector) {
+  constexpr unsigned kManyLoads = 8;
+  return layout.replicatedBits() != 0 && layout.numRegisters() >= kManyLoads * vector.getLength();
+}
+
 /// Whether `op` loads a small tile, such as a bias, between the dots of a loop over tiles, and
 /// would take each thread many instructions in `layout`. The threads then load it once, and share
 /// it.
 static bool isWorthSharing(Operation *op, const Coalescing &access, const LinearLayout &layout) {
-  constexpr unsigned kManyLoads = 16;
   auto loop = op->getParentOfType<scf::ForOp>();
-  return isa<LoadOp>(op) && loop && layout.replicatedBits() != 0 &&
-         layout.numRegisters() >= kManyLoads * access.getVector(layout).getLength() &&
+  return isa<LoadOp>(op) && loop && takesManyLoads(layout, access.getVector(layout)) &&
          op->getBlock()->getOps<DotOp>().empty() &&
          loop.walk([](DotOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }

@@ -31,6 +31,9 @@ mlir::Operation *cloneInLayout(mlir::Operation *op, mlir::Type type);
 /// Whether the op can take this operand in any layout, because it goes through shared memory.
 bool takesAnyLayout(mlir::OpOperand &operand);
 
+/// Whether several threads would each load the same elements, with many instructions.
+bool takesManyLoads(const LinearLayout &layout, VectorAttr vector);
+
 /// A tile that control flow passes on, and the arguments and results that receive it.
 struct TileEdge {
   mlir::OpOperand *operand;
