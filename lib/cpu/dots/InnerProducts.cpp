@@ -286,7 +286,7 @@ private:
     RowPrefetcher prefetcher(program, operand, /*wordAxis=*/1, fields);
     Value zero = code.index(0);
     if (!batch) {
-      prefetcher.aimAtNextRows(streams, code.index(dot.getK()),
+      prefetcher.aimAtNextRows(streams, code.index(streams), code.index(dot.getK()),
                                height == 1 && leastBytes >= 4 && fields == 1);
       Value depth = DotExtent(program, dot).depth;
       return forEachBlock(height, getEndOfBands(height), [&](const Block &block, Values sums) {

@@ -33,7 +33,7 @@ Value RowPrefetcher::getDistanceToRow(Operation *load, int64_t row) {
   return code.sub(locate(std::min(row, getShape(operand.getType())[0] - 1)), locate(0));
 }
 
-void RowPrefetcher::aimAtNextRows(int64_t rows, Value width, bool isBrief) {
+void RowPrefetcher::aimAtNextRows(int64_t rows, Value step, Value width, bool isBrief) {
   forEachLoad([&](Operation *load, const Access &access, int64_t own) {
     int64_t rowsPerWord = wordAxis == 0 ? own : 1, columnsPerWord = own / rowsPerWord;
     int64_t bytes = getElementBytes(access.type);
@@ -49,7 +49,8 @@ void RowPrefetcher::aimAtNextRows(int64_t rows, Value width, bool isBrief) {
         loads.push_back({load, columnsPerWord, distance});
     } else if (!isBrief || rowBytes < kMinStreamBytes) {
       int64_t streams = std::max<int64_t>(rows / rowsPerWord, 1);
-      Value toNextRows = code.mul(getDistanceToRow(load, rowsPerWord), streams);
+      Value toNextRows =
+          code.mul(getDistanceToRow(load, rowsPerWord), code.max(code.div(step, rowsPerWord), 1));
       Value length = code.mul(code.div(width, columnsPerWord), bytes);
       Value lead = code.min(length, kLeadBytes / streams);
       Value turn = code.sub(length, lead);

@@ -14,9 +14,10 @@ public:
       : program(program), code(program.code), operand(operand), wordAxis(wordAxis), fields(fields) {
   }
 
-  /// For loops that take `rows` adjacent rows at a time, as far as the column `width`. If they are
-  /// `brief`, with next to no arithmetic between loads, long rows are left to the processor.
-  void aimAtNextRows(int64_t rows, mlir::Value width, bool isBrief);
+  /// For loops that take `rows` rows at a time, as far as the column `width`, and then those that
+  /// lie `step` rows further on. If they are `brief`, with next to no arithmetic between loads,
+  /// long rows are left to the processor.
+  void aimAtNextRows(int64_t rows, mlir::Value step, mlir::Value width, bool isBrief);
   /// For `streams` rows that each run through `length` columns in some iterations of a loop, and
   /// are then followed by the next row. The loop's scalars must be those of the first iteration.
   void aimAlongStreams(int64_t streams, mlir::Value length);

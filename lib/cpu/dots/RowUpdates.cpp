@@ -11,6 +11,8 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+/// Shorter rows are seldom whole.
+static constexpr int64_t kMinSpreadColumns = 1024;
 /// A block takes more rows if it ends by putting its columns in order, or by scaling them.
 static constexpr int64_t kDepthOfParts = 32, kDepthOfScaled = 16;
 
@@ -51,17 +53,23 @@ public:
       count = std::max(count, shape.depth);
       lanes = std::max(lanes, shape.lanes * parts);
     }
-    code.forEach(0, depth, count, [&](Value first) {
+    code.loopUnevenly(code.index(0), depth, {}, [&](Value first, const Values &) {
       Rows rows{operand, {first, code.index(0)}, code.add(first, count), space.end[1]};
+      if (spreadsRows()) {
+        Rows all = rows;
+        all.end = code.max(code.roundDown(depth, count), rows.end);
+        rows.end = code.select(code.less(0, all.findInsideEnd(program)), all.end, rows.end);
+      }
       Value middle = code.roundDown(rows.findInsideEnd(program), lanes);
       if (scaling && scaling->rounded)
         middle = code.select(areScalesInRange(first, middle), middle, 0);
       forEachBand([&](int64_t height) {
-        emitInside(shapes[llvm::find(plan.bands, height) - plan.bands.begin()], first, count,
-                   middle);
+        emitInside(shapes[llvm::find(plan.bands, height) - plan.bands.begin()], first,
+                   spreadsRows() ? code.sub(rows.end, first) : code.index(count), middle);
       });
       rarely(code.less(middle, space.end[1]),
              [&] { emitEdge(first, code.min(rows.end, depth), middle); });
+      return std::pair(rows.end, Values());
     });
   }
 
@@ -72,6 +80,21 @@ private:
     int64_t height, lanes, depth, unrolled;
   };
 
+  /// The rows of the right operand that a block takes.
+  struct Streams {
+    Value first, gap;
+    /// Their factors on the left lie side by side in `lhs`, from `column` on.
+    TileBuffer lhs;
+    Value column;
+    /// The same for each step, if they stay in registers along the whole row.
+    SmallVector<Values> lefts;
+  };
+
+  /// Whether the rows of a block lie as far apart as they can. If whole rows follow each other in
+  /// memory, each stream then never jumps, and the processor's prefetcher keeps up with it.
+  bool spreadsRows() { return fields == 1 && !scaling && dot.getN() >= kMinSpreadColumns; }
+  /// Whether there is so little arithmetic that the loads themselves run far enough ahead.
+  bool isBrief(int64_t height) const { return height == 1 && fields == 1 && leastBytes >= 4; }
   int getWordAxis() const { return parts > 1; }
   int64_t getRowsPerWord() const { return fields / parts; }
 
@@ -88,8 +111,11 @@ private:
     int64_t count = ThinDot::kStreams * std::max(rowsPerWord, products);
     if (parts > 1 || (scaling && fields == 1))
       count = parts > 1 ? kDepthOfParts : kDepthOfScaled;
-    else if (fields == 1 && (height == 1 || (height * lanes == numSums * native && products == 1)))
+    else if (isBrief(height) ||
+             (fields == 1 && products == 1 && height * lanes == numSums * native))
       count = 2 * ThinDot::kStreams;
+    else if (fields == 1 && height == 1)
+      count = ThinDot::kStreams;
     count = std::min({count, scaling ? scaling->rows : count, dot.getK()});
     return {height, lanes, count, fields > 1 ? std::max(rowsPerWord, products) : count};
   }
@@ -107,38 +133,55 @@ private:
     return code.allLanes(all[0]);
   }
 
-  /// What `height` rows of the left operand, from `top` on, multiply the step at `row` with.
-  Values readLefts(Value top, int64_t height, Value row, int64_t step) {
-    Type stored = program.arena.getStoredType(lhs);
-    Value first = program.arena.getPointer(lhs, {top, row});
+  /// What `height` rows of `copy`, from `top` on, multiply a step with, counted from `column`.
+  Values readLefts(const TileBuffer &copy, Value top, int64_t height, Value column, int64_t step) {
+    Type stored = program.arena.getStoredType(copy);
+    Value first = program.arena.getPointer(copy, {top, column});
     return llvm::map_to_vector<4>(llvm::seq(height), [&](int64_t number) {
-      int64_t offset = number * lhs.format.axes[0].inner + step * products;
+      int64_t offset = number * copy.format.axes[0].inner + step * products;
       return code.load(code.advance(first, stored, offset), element);
     });
   }
 
-  void emitInside(const Shape &shape, Value first, int64_t count, Value width) {
-    RowPrefetcher prefetcher(program, operand, getWordAxis(), fields);
-    prefetcher.aimAtNextRows(shape.depth, space.end[1],
-                             shape.height == 1 && fields == 1 && leastBytes > 1);
-    Value end = getEndOfBands(shape.height);
-    code.forEach(0, count, shape.depth, [&](Value offset) {
-      Value row = code.add(first, offset);
-      // If they fit, the factors on the left stay in registers along the whole row.
-      SmallVector<Values> lefts;
+  /// For `count` rows from `first` on, as far as the column `width`.
+  void emitInside(const Shape &shape, Value first, Value count, Value width) {
+    Arena &arena = program.arena;
+    Arena::Borrowing ownBorrowing(arena);
+    Value end = getEndOfBands(shape.height), blocks = code.div(count, shape.depth);
+    code.forEach(0, blocks, 1, [&](Value block) {
+      Streams streams{code.mulAdd(block, shape.depth, first), code.index(1), lhs};
+      streams.column = streams.first;
+      Value toNext = code.index(shape.depth);
+      if (spreadsRows()) {
+        streams = {
+            code.add(first, block), blocks,
+            arena.borrow(TileFormat::rowMajor(lhs.format.element, {plan.maxRows, shape.depth})),
+            code.index(0)};
+        toNext = code.select(code.less(code.add(block, 1), blocks), 1, code.sub(count, block));
+        code.forEach(0, countRows(), 1, [&](Value row) {
+          code.forEach(0, shape.depth, 1, [&](Value number) {
+            arena.write(streams.lhs, {row, number},
+                        arena.read(lhs, {row, code.mulAdd(number, blocks, streams.first)}, 1));
+          });
+        });
+      }
       if (getConstantIntValue(end) == shape.height && shape.unrolled == shape.depth &&
           shape.depth / products * shape.height <= numSums)
         for (int64_t step : llvm::seq(shape.depth / products))
-          lefts.push_back(readLefts(code.index(0), shape.height, row, step));
+          streams.lefts.push_back(
+              readLefts(streams.lhs, code.index(0), shape.height, streams.column, step));
+      RowPrefetcher prefetcher(program, operand, getWordAxis(), fields);
+      prefetcher.aimAtNextRows(shape.depth, toNext, space.end[1], isBrief(shape.height));
       code.forEach(0, width, shape.lanes * parts, [&](Value column) {
         code.forEach(0, end, shape.height,
-                     [&](Value top) { emitBlock(shape, top, row, column, lefts, prefetcher); });
+                     [&](Value top) { emitBlock(shape, streams, top, column, prefetcher); });
       });
     });
   }
 
-  void emitBlock(const Shape &shape, Value top, Value first, Value column, ArrayRef<Values> lefts,
+  void emitBlock(const Shape &shape, const Streams &streams, Value top, Value column,
                  RowPrefetcher &prefetcher) {
+    Value first = streams.first;
     IterationPoint corner(program, {first, column}, /*vectorAxis=*/1, shape.lanes, Zone::Inside);
     FieldReader shared(corner, getWordAxis(), fields);
     if (fields > 1)
@@ -166,8 +209,8 @@ private:
         for (int64_t number = 0; number < shape.unrolled; number += getRowsPerWord())
           words.push_back(shared.moveTo(code.add(row, number)));
         auto readRow = [&](int64_t number, int64_t part) {
-          IterationPoint point(program, {code.add(row, number), column}, /*vectorAxis=*/1,
-                               shape.lanes, Zone::Inside);
+          IterationPoint point(program, {code.mulAdd(streams.gap, number, row), column},
+                               /*vectorAxis=*/1, shape.lanes, Zone::Inside);
           if (part == 0 && number % getRowsPerWord() == 0)
             prefetcher.prefetch(point.index[0], column, shape.lanes * parts);
           Value lanes = fields == 1 ? steps.read(point)
@@ -176,7 +219,9 @@ private:
           return scales.empty() ? lanes : scaling->multiply(code, lanes, scales[part]);
         };
         for (int64_t step : llvm::seq(shape.unrolled / products)) {
-          Values factors = lefts.empty() ? readLefts(top, shape.height, row, step) : lefts[step];
+          Values factors = streams.lefts.empty() ? readLefts(streams.lhs, top, shape.height,
+                                                             code.add(streams.column, offset), step)
+                                                 : streams.lefts[step];
           if (blocking.biasesLhs())
             factors.push_back(getBiasedZeros());
           for (int64_t part : llvm::seq(together)) {
@@ -230,7 +275,7 @@ private:
                            ? multiplyAdd(code, blocking, getBiasedZeros(), right, zero)
                            : Value();
           code.forEach(0, space.end[0], 1, [&](Value row) {
-            Value sum = multiplyAdd(code, blocking, readLefts(row, 1, step, 0)[0], right,
+            Value sum = multiplyAdd(code, blocking, readLefts(lhs, row, 1, step, 0)[0], right,
                                     program.arena.read(result, {row, column}, lanes));
             program.arena.write(result, {row, column}, bias ? code.sub(sum, bias) : sum);
           });

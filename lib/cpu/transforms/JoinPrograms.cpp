@@ -31,7 +31,7 @@ static constexpr int64_t kMaxSmallProduct = 128 * 128, kMaxDecodingRows = 16;
 static constexpr int64_t kMaxNarrowColumns = 32;
 /// The most elements that a joined tile may have, in a kernel with one dot and in any other.
 static constexpr int64_t kMaxProductElements = 128 << 10, kMaxElements = 16 << 10;
-/// The same in a product with few rows, and its columns if its weights are integers.
+/// The same in a product with few rows, and its columns if its weights are narrow or packed.
 static constexpr int64_t kMaxDecodingElements = 512 << 10, kQuantisedColumns = 4096;
 /// A kernel that is one loop nest keeps no tile, so its rows and lines may be this much longer.
 static constexpr int64_t kGrowthOfOneNest = 4;
@@ -219,7 +219,7 @@ private:
   /// Weights that lie along N need long rows. Others only need to repay copying the left operand.
   int64_t countDecodedColumns(const Direction &direction, Operation *alongRows) {
     auto getElement = [](Operation *load) { return getElementTypeOrSelf(load->getResult(0)); };
-    if (alongRows && isa<FloatType>(getElement(alongRows)))
+    if (alongRows && (getElement(alongRows).isF32() || getElement(alongRows).isF64()))
       return kLongRowBytes / getElementBytes(getElement(alongRows));
     AxisAnalysis facts(kernel);
     auto hasWordsAlongRows = [&](Operation *access) {
