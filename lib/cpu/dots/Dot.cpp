@@ -88,15 +88,23 @@ private:
 
     Value begin = code.index(0), end = code.roundUp(height, blocking.getRowsOfThinnestBand());
     Values chunk{kernel.chunk}, index = first;
+    auto emitBand = [&](MicroKernel own, Value row, int64_t rows, Value number) {
+      index[extent.rowAxis] = code.add(top, row);
+      own.rowTable = lhs.getTableEntry(row);
+      own.chunk = number;
+      locateBand(own, index);
+      return own.emitCall(code, rows);
+    };
+    Value packs = code.bitAnd(code.equal(top, 0), rhs.isPackedByBand());
+    chunk[0] = code.choose(
+        packs, [&] { return emitBand(rhs.packInBand(kernel), begin, blocking.rows, chunk[0]); },
+        [&] { return chunk[0]; });
+    begin = code.select(packs, blocking.rows, begin);
     for (int64_t rows = blocking.rows; rows >= blocking.getRowsOfThinnestBand();
          rows = llvm::bit_ceil(uint64_t(rows)) / 2) {
       Value next = code.add(begin, code.mul(code.div(code.sub(end, begin), rows), rows));
       chunk = code.loop(begin, next, rows, chunk, [&](Value row, const Values &carried) {
-        index[extent.rowAxis] = code.add(top, row);
-        kernel.rowTable = lhs.getTableEntry(row);
-        kernel.chunk = carried[0];
-        locateBand(kernel, index);
-        return Values{kernel.emitCall(code, rows)};
+        return Values{emitBand(kernel, row, rows, carried[0])};
       });
       begin = next;
     }

@@ -19,9 +19,10 @@ namespace ridge::cpu {
 /// operand can be read in global memory or kept from an earlier program instead of being packed,
 /// and whether the result can be written there.
 ///
-/// Packing is an ordinary loop nest, so masks, gathers and conversions fuse into it. Rows and
-/// columns that are padding are skipped, and so is the end of K where both operands are zero. If
-/// that leaves only a few rows, `emitThinDot` takes over.
+/// Packing is an ordinary loop nest, so masks, gathers and conversions fuse into it. A right
+/// operand that has none of those may be packed by the first band instead. Rows and columns that
+/// are padding are skipped, and so is the end of K where both operands are zero. If that leaves
+/// only a few rows, `emitThinDot` takes over.
 void emitDot(ProgramEmitter &program, DotOp dot);
 
 /// Whether `carried` is a loop's accumulator that starts at zero and goes straight to a dot. That

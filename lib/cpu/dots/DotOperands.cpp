@@ -12,6 +12,8 @@ namespace ridge::cpu {
 
 /// The addresses of so many rows of a left operand are computed as one vector.
 static constexpr int64_t kRowsLocatedTogether = 8;
+/// With more rows, packing is too small a part of a dot to be worth hiding.
+static constexpr int64_t kMaxRowsForLatePacking = 256;
 
 /// From where on, along `axis`, an operand is certainly zero.
 static Value getNonZeroEnd(ProgramEmitter &program, Value operand, int axis) {
@@ -73,6 +75,18 @@ static bool isPackedAlready(ProgramEmitter &program, const DotBlocking::PackedOp
 // RightOperand
 //===----------------------------------------------------------------------===//
 
+/// The right operand, if it is a load that micro-kernels could read in place but do not. Else null.
+static LoadOp findLoadForBand(ProgramEmitter &program, const DotExtent &extent) {
+  const DotBlocking &blocking = extent.blocking;
+  auto load = blocking.rhs.tile.getDefiningOp<LoadOp>();
+  if (!load || !program.isEnabled("rhs-in-place") || blocking.prefersRhsInPlace ||
+      extent.rowAxis > 0 || program.findBuffer(load) ||
+      getElementTypeOrSelf(load.getType()) != blocking.sumType)
+    return {};
+  Access access = *Access::of(load);
+  return access.constantStride(1) == 1 && !access.offsets && !access.mask ? load : LoadOp();
+}
+
 RightOperand::RightOperand(ProgramEmitter &program, const DotExtent &extent)
     : program(program), code(program.code), extent(extent), blocking(extent.blocking) {
   load = program.plan.fastPaths.getRhsInPlace(extent.dot);
@@ -93,7 +107,28 @@ RightOperand::RightOperand(ProgramEmitter &program, const DotExtent &extent)
     packed =
         isReady ? program.getBuffer(blocking.rhs.tile) : program.arena.borrow(blocking.rhs.format);
   }
-  code.when(code.bitNot(code.bitOr(isInPlace, isKept)), [&] { pack(needed); });
+  isLate = coversAll(program, findLoadForBand(program, extent), read);
+  Value rows = extent.space.end[extent.rowAxis];
+  for (Value condition : {code.bitNot(isKept), code.atMost(blocking.rows, rows),
+                          code.atMost(rows, kMaxRowsForLatePacking)})
+    isLate = code.bitAnd(condition, isLate);
+  code.when(code.bitNot(code.bitOr(code.bitOr(isInPlace, isKept), isLate)), [&] { pack(needed); });
+}
+
+Values RightOperand::locateInMemory(LoadOp source, const Values &matrix) {
+  IterationPoint point(program, matrix, extent.columnAxis);
+  return {GlobalAccess(point, source).getPointer(),
+          program.getScalar(Access::of(source)->strides[extent.rowAxis]),
+          code.index(blocking.columns())};
+}
+
+MicroKernel RightOperand::packInBand(MicroKernel kernel) {
+  Values place = locateInMemory(findLoadForBand(program, extent), Values(2, code.index(0)));
+  kernel.packedRhs = kernel.rhs;
+  kernel.rhs = place[0];
+  kernel.rhsStep = place[1];
+  kernel.rhsPanelStride = place[2];
+  return kernel;
 }
 
 void RightOperand::pack(const IterationSpace &needed) {
@@ -168,12 +203,7 @@ Value RightOperand::computeColumnBiases(Value panels) {
 
 void RightOperand::select(MicroKernel &kernel, const Values &matrix) {
   DotOp dot = extent.dot;
-  auto inMemory = [&] {
-    IterationPoint point(program, matrix, extent.columnAxis);
-    return Values{GlobalAccess(point, load).getPointer(),
-                  program.getScalar(Access::of(load)->strides[extent.rowAxis]),
-                  code.index(blocking.columns())};
-  };
+  auto inMemory = [&] { return locateInMemory(load, matrix); };
   auto inArena = [&] {
     return Values{program.arena.getPointer(packed, matrix), code.index(blocking.columns()),
                   code.index(blocking.columns() * dot.getK() / blocking.productsPerStep)};

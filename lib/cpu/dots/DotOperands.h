@@ -29,12 +29,18 @@ public:
 
   /// Points `kernel` to the matrix of the batch that begins at `matrix`.
   void select(MicroKernel &kernel, const Values &matrix);
+  /// An i1: whether packing is left to the first band, where its copying overlaps with arithmetic.
+  mlir::Value isPackedByBand() const { return isLate; }
+  /// A copy of `kernel` for that band.
+  MicroKernel packInBand(MicroKernel kernel);
   /// Has `kernel` prefetch the right operand's next tile during the dot's last chunks, so that it
   /// is still in the cache when it is packed.
   void prefetchNextTile(MicroKernel &kernel);
 
 private:
   void pack(const IterationSpace &needed);
+  /// The values of `MicroKernel::rhs` and the two after it, for reading `source` in place.
+  Values locateInMemory(LoadOp source, const Values &matrix);
   mlir::Value computeColumnBiases(mlir::Value panels);
 
   ProgramEmitter &program;
@@ -47,7 +53,7 @@ private:
   LoadOp load;
   mlir::Value isInPlace;
   /// An i1: whether an earlier program has left it packed.
-  mlir::Value isKept;
+  mlir::Value isKept, isLate;
 };
 
 /// The left operand is read in place if it can be, and otherwise packed a strip of rows at a time,

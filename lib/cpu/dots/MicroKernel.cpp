@@ -41,6 +41,8 @@ Value multiplyAdd(VectorBuilder &code, const DotBlocking &blocking, Value lhs, V
 
 /// With no more sums than this, each multiply-add would wait for the last one of the same sum.
 static constexpr int64_t kMaxStalledSums = 8;
+/// Rows that lie a power of two apart share a set of L1, so only a few can be fetched ahead.
+static constexpr int64_t kPackingLead = 6;
 
 namespace {
 
@@ -122,6 +124,10 @@ private:
     Value panel = code.advance(kernel.rhs, element,
                                code.mulAdd(panelNumber, kernel.rhsPanelStride,
                                            code.bitAnd(column, blocking.columns() - 1)));
+    if (kernel.packedRhs)
+      packedPanel = code.advance(kernel.packedRhs, element,
+                                 code.mulAdd(panelNumber, blocking.columns() * dot.getK(),
+                                             code.bitAnd(column, blocking.columns() - 1)));
     Values sums = getInitialSums(column, vectors);
     bool isTall = rows == blocking.rows, isWide = vectors == blocking.vectors;
     int64_t count = rows * vectors, steps = isTall && isWide ? blocking.unrollFactor : 1;
@@ -174,19 +180,34 @@ private:
       for (int64_t step : llvm::seq(unrollFactor)) {
         if (step > 0)
           rhsRow = code.advance(rhsRow, element, kernel.rhsStep);
-        emitStep(rhsRow, code.mul(code.add(first, step), lhsStep),
+        emitStep(rhsRow, code.add(first, step), lhsStep,
                  MutableArrayRef(sums).slice(step * rows * vectors % sums.size(), rows * vectors));
       }
       return sums;
     });
   }
 
-  void emitStep(Value rhsRow, Value lhsOffset, MutableArrayRef<Value> sums) {
+  /// Stores a step of the right operand, and prefetches a later one.
+  void pack(Value rhsRow, Value step, const Values &factors) {
+    Value ahead = code.advance(rhsRow, element, code.mul(kernel.rhsStep, kPackingLead));
+    Value packed = code.advance(packedPanel, element, code.mul(step, blocking.columns()));
+    for (auto [vector, factor] : llvm::enumerate(factors)) {
+      int64_t offset = vector * blocking.lanes;
+      if (offset * getElementBytes(element) % kCacheLineBytes == 0)
+        code.prefetch(code.advance(ahead, element, offset), 1);
+      code.store(code.advance(packed, element, offset), factor);
+    }
+  }
+
+  void emitStep(Value rhsRow, Value step, int64_t lhsStep, MutableArrayRef<Value> sums) {
+    Value lhsOffset = code.mul(step, lhsStep);
     int64_t vectors = sums.size() / rows;
     Values factors;
     for (int64_t vector : llvm::seq(vectors))
       factors.push_back(code.load(code.advance(rhsRow, element, vector * blocking.lanes), element,
                                   blocking.lanes));
+    if (packedPanel)
+      pack(rhsRow, step, factors);
     for (auto [row, pointer] : llvm::enumerate(lhsRows)) {
       Value scalar = code.load(code.advance(pointer, element, lhsOffset), element);
       Value scale = code.splat(scalar, blocking.lanes);
@@ -226,6 +247,8 @@ private:
   int64_t rows;
   Type element;
   Values lhsRows;
+  /// Null unless the band packs: where the current block does.
+  Value packedPanel;
 };
 
 } // namespace
@@ -234,7 +257,8 @@ static SmallVector<Value *> getValues(MicroKernel &kernel) {
   SmallVector<Value *> values{&kernel.rowTable,       &kernel.rhs,          &kernel.accumulator,
                               &kernel.width,          &kernel.depth,        &kernel.chunk,
                               &kernel.rhsStep,        &kernel.output,       &kernel.outputStride,
-                              &kernel.rhsPanelStride, &kernel.columnBiases, &kernel.overwrites};
+                              &kernel.rhsPanelStride, &kernel.columnBiases, &kernel.overwrites,
+                              &kernel.packedRhs};
   for (TilePrefetcher &prefetcher : kernel.prefetchers)
     values.append({&prefetcher.start, &prefetcher.rowStride, &prefetcher.rows,
                    &prefetcher.firstChunk, &prefetcher.sharesPerChunk});

@@ -27,6 +27,8 @@ struct MicroKernel {
   mlir::Value rowTable;
   /// The right operand, and how many elements lie between its steps and between its panels.
   mlir::Value rhs, rhsStep, rhsPanelStride;
+  /// If not null, the packed panels that the band copies the right operand to as it reads it.
+  mlir::Value packedRhs;
   /// If not null, what each column's sums start from.
   mlir::Value columnBiases;
   /// The band's first row of the accumulator, and an i1: whether that is zero, and so is not read.
