@@ -215,6 +215,28 @@ def test_a_nest_that_would_not_fit_as_one_loop_stays(launch, monkeypatch):
     assert any("would not fit beside the stages" in remark for remark in compiled.remarks)
 
 
+@ridge.jit
+def routed(a, b, c, owners, tiles, K):
+    i, k = tl.arange(0, 64), tl.arange(0, 32)
+    for tile in tl.range(tiles, flatten=True):
+        owner, acc = tl.load(owners + tile), tl.zeros((64, 64), tl.float32)
+        for first in range(0, K, 32):
+            x = tl.load(a + (tile * 64 + i[:, None]) * K + first + k[None, :])
+            acc = tl.dot(x, tl.load(b + (owner * K + first + k[:, None]) * 64 + i[None, :]), acc)
+        tl.store(c + (tile * 64 + i[:, None]) * 64 + i[None, :], acc + owner)
+
+
+@pytest.mark.parametrize("k", [32, 96])
+def test_a_nest_that_loads_an_index_for_each_tile_is_flattened(launch, monkeypatch, k):
+    """The copies run ahead by more than a tile, but read no index past the last."""
+    monkeypatch.setenv("RIDGE_DEVICE", "emu:sm_80")
+    a, b = integers(3, 64, k, dtype=np.float16), integers(2, k, 64, dtype=np.float16)
+    c, owners = np.ones((3, 64, 64), np.float32), np.int32([1, 0, 1])
+    compiled = launch(routed, (1,), a, b, c, owners, 3, k, num_stages=4)
+    np.testing.assert_array_equal(c, product(a, b[owners]) + owners[:, None, None])
+    assert compiled.remarks == [] and "cp.async" in compiled.asm["ptx"]
+
+
 def test_older_cards_get_the_warps_that_the_kernel_counts_on(launch, monkeypatch):
     monkeypatch.setenv("RIDGE_DEVICE", "emu:sm_80")
     a = np.zeros((16, 16), np.float16)

@@ -39,7 +39,8 @@ class TensorCoreKernels(KernelKind):
         dtype = self.choose.pick(["float32", "bfloat16"])
         out = self.array(f"out{self.count}", dtype, 6 * self.rows * self.columns)
         with self.tiles() as tile:
-            self.corner = self.name(f"({tile} + pid) * 16")
+            place = self.choose.pick([f"({tile} + pid)"] * 3 + [f"{self.table(tile)} % 4"])
+            self.corner = self.name(f"{place} * 16")
             total = self.name(self.choose.pick([self.zeros()] * 4 + [f"{self.zeros()} + {tile}"]))
             for _ in range(self.choose.pick([1, 1, 2])):
                 self.sum_over_steps(total)

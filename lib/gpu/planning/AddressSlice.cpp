@@ -88,10 +88,9 @@ AddressSlice::Iteration AddressSlice::clone(scf::ForOp loop, Value inductionVar,
       ordered.push_back(&op);
   int64_t loadsLeft = llvm::count_if(ordered, llvm::IsaPred<LoadOp>);
   for (Operation *op : ordered) {
-    if (auto load = dyn_cast<LoadOp>((loadsLeft > 0 ? early : late).clone(*op, iteration.values))) {
-      maskOff(load, iteration.exists);
-      --loadsLeft;
-    }
+    Operation *copy = (loadsLeft > 0 ? early : late).clone(*op, iteration.values);
+    copy->walk([&](LoadOp load) { maskOff(load, iteration.exists); });
+    loadsLeft -= isa<LoadOp>(op);
   }
   for (unsigned position : variables)
     iteration.nextState.push_back(

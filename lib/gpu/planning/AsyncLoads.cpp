@@ -166,6 +166,18 @@ bool hasAffineCoordinates(scf::ForOp loop, const TmaBox &box) {
                    induction.classifyAll(box.rows.terms)}) <= Evolution::Affine;
 }
 
+/// A branch may load scalars, as that of a flattened loop does for the next tile.
+static bool mayRunEarly(scf::ForOp loop, Operation *op) {
+  if (auto index = dyn_cast<LoadOp>(op))
+    return (op->getParentOp() == loop || !hasTileShape(index.getType())) &&
+           mayReadEarly(loop, index);
+  if (!isa<scf::IfOp>(op))
+    return isMemoryEffectFree(op);
+  return llvm::all_of(op->getRegions(), [&](Region &side) {
+    return llvm::all_of(side.getOps(), [&](Operation &inner) { return mayRunEarly(loop, &inner); });
+  });
+}
+
 /// Tries conditions 2 to 6, and returns what is wrong, or nothing once `addresses` has the load's.
 static StringRef admit(scf::ForOp loop, LoadOp load, bool usesTma, AddressSlice &addresses) {
   if (load->getParentOp() != loop)
@@ -182,10 +194,8 @@ static StringRef admit(scf::ForOp loop, LoadOp load, bool usesTma, AddressSlice 
   SmallVector<Value> operands = {load.getAddress()};
   if (load.getMask())
     operands.push_back(load.getMask());
-  bool isKnownEarly = addresses.add(loop, operands, [&](Operation *op) {
-    auto index = dyn_cast<LoadOp>(op);
-    return index ? mayReadEarly(loop, index) : isMemoryEffectFree(op);
-  });
+  bool isKnownEarly =
+      addresses.add(loop, operands, [&](Operation *op) { return mayRunEarly(loop, op); });
   return isKnownEarly ? "" : "its address depends on what the loop computes";
 }
 

@@ -1,7 +1,7 @@
 // Loop flattening. A loop over tiles and the loop inside it become one, which carries both
 // induction variables. What followed the inner loop runs under a branch in each tile's last
-// iteration, and a second branch, which is pure, prepares the next tile. So the addresses of any
-// later iteration can be computed ahead, and a software pipeline runs on across tiles.
+// iteration, and a second branch, which writes nothing, prepares the next tile. So the addresses of
+// any later iteration can be computed ahead, and a software pipeline runs on across tiles.
 
 #include "dialect/ridge/LoopHints.h"
 #include "lib/gpu/Backend.h"
@@ -77,8 +77,15 @@ public:
     if (!llvm::all_of(inner->getOperands().take_front(inner.getNumControlOperands()),
                       [&](Value bound) { return outer.isDefinedOutsideOfLoop(bound); }))
       return "the bounds of the inner loop change from one tile to the next";
-    if (!llvm::all_of(getHead(), mayMove))
-      return "it accesses memory ahead of the inner loop";
+    // Consumers gain nothing by loading an index early, and their barriers are already in place.
+    auto mayRepeat = [&](Operation &op) {
+      auto index = dyn_cast<LoadOp>(op);
+      return index ? !hasTileShape(index.getType()) && !outer->getParentOfType<RoleOp>() &&
+                         mayReadEarly(outer, index)
+                   : mayMove(op);
+    };
+    if (!llvm::all_of(getHead(), mayRepeat))
+      return "ahead of the inner loop it loads a tile, or accesses memory that it may write";
 
     for (auto [initial, next] : llvm::zip_equal(inner.getInitArgs(), inner.getYieldedValues()))
       if (isInFlight(next) && !outer.isDefinedOutsideOfLoop(initial))
