@@ -16,6 +16,8 @@ static constexpr int kOwnRegisters = 4;
 /// ptxas loads the next set into registers as the current one frees them, and needs about this
 /// share.
 static constexpr double kShareWithFragments = 0.91;
+/// Decoding fragments takes temporaries, which ptxas keeps longer than the measure does.
+static constexpr double kShareWithDecoding = 1.05;
 /// By delaying loads, ptxas often fits a kernel whose pressure is this many times its registers.
 static constexpr double kCloseCall = 1.07;
 /// ptxas computes the addresses and masks of a run of accesses ahead of them, and the measured
@@ -65,7 +67,7 @@ void capRegisters(Function &kernel, const CompileOptions &options, int64_t share
   if (style == Style::Unpredictable || !options.isEnabled("register-cap"))
     return;
   int pressure = std::max(measurePressure(kernel, Loads::AsWritten), 1);
-  double share = style == Style::Fragments ? kShareWithFragments : 1;
+  double share = style == Style::Fragments ? kShareWithFragments : kShareWithDecoding;
   int least = style == Style::Plain ? pressure : std::ceil(pressure * share) + kOwnRegisters;
 
   auto countPrograms = [&](int registers) {
