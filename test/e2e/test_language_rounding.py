@@ -161,7 +161,7 @@ def sum_modified_series(x, order):
 
 
 def test_bessel_functions(launch):
-    x = np.array([1e-20, 0.125, 1, 2.5, 7.75, 24.875, 25, 60, -3, 0, 1e6, INF, NAN])
+    x = np.array([1e-20, 0.125, 1, 2.5, 7.75, 8, 11, 24.875, 25, 60, -3, 0, 1e6, INF, NAN])
     results = apply_to_rows(launch, bessel, [x], 6)
     for name, result in zip(("j0", "j1", "y0", "y1"), results, strict=False):
         assert_allclose(result, [call_libm(name, v) for v in x], 1e-13, 2e-15, err_msg=name)

@@ -86,7 +86,7 @@ FUNCTIONS = {
     ),
     "erfcinv": (
         lambda y: solve(math.erfc, y),
-        [1e-37, 1e-9, 0.4, 0.8, 1.7],
+        [1e-37, 1e-9, 3e-6, 3.1e-6, 0.4, 0.8, 1.7],
         {0: INF, 1: 0, 2: -INF, -1: NAN, 3: NAN},
     ),
     "normcdfinv": (statistics.NormalDist().inv_cdf, [1e-30, 0.025, 0.6, 0.999], {0: -INF, 1: INF}),
