@@ -8,6 +8,7 @@ the C++ library, C and the command line.
 
 import argparse
 import multiprocessing
+import operator
 import os
 import statistics
 import sys
@@ -26,7 +27,11 @@ SPINNING_MS = 10
 TOLERANCES = {2: 3e-2, 4: 1e-3, 8: 1e-12}
 # An input counts as large if its launch takes this long.
 LARGE_SECONDS = 200e-6
-INTERFACES = ["C++", "C", "command"]
+# The command line has its own arrays and its own time. So has the control, which is Python again.
+INTERFACES = ["C++", "C", "command", "control"]
+INTERFACE_ROUNDS, LAUNCHES_IN_TURN, SETTLING_SECONDS = 5, 3, 3e-4
+# A launch that takes this many times the shortest was disturbed.
+DISTURBED = 1.12
 
 
 @dataclass(frozen=True)
@@ -115,27 +120,50 @@ def summarise(title: str, rows: list[Row]) -> None:
             print(f"  {mean:.2f}x the faster of eager and Inductor in the geometric mean")
 
 
+def time_typically(runs: list[Any], seconds: float) -> list[float]:
+    """As the command line times a launch: the median of the samples that were not disturbed."""
+    samples: list[list[float]] = [[] for _ in runs]
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end or len(samples[0]) < ROUNDS:
+        for run, own in zip(runs, samples, strict=True):
+            # Each interface has a pool of threads, and the last one's may still spin.
+            time.sleep(SETTLING_SECONDS)
+            run()
+            for _ in range(LAUNCHES_IN_TURN):
+                start = time.perf_counter()
+                run()
+                own.append(time.perf_counter() - start)
+    return [statistics.median(t for t in own if t <= DISTURBED * min(own)) for own in samples]
+
+
 def race_interfaces(case: Any, timer: Timer, caller: Any) -> list[float] | None:
-    """The speed through each of `INTERFACES` over that from Python, if the case is large."""
+    """The speed through each of `INTERFACES` over that from Python, if the case is large.
+
+    Each round has new arrays and its own ratios, and the median of those counts.
+    """
     import torch
     from wide.interfaces import Interfaces
 
     torch.manual_seed(0)
     problem = case.make()
-    want = problem.peer()
+    want, rounds = problem.peer(), []
     with tempfile.TemporaryDirectory() as folder:
         ways = Interfaces(problem, want, Path(folder))
-        runs = [ways.from_python()]
-        if take_turns(Timer("", 0.01, 1, False), runs)[0] < LARGE_SECONDS:
+        if time_typically([ways.from_python()], 0)[0] < LARGE_SECONDS:
             return None
-        runs += ways.from_library(caller), ways.from_c()
-        for run in runs:
-            out = ways.values[0].zero_()
-            run()
-            check(case.name, out.view(want.shape), want)
-        own, *others = *take_turns(timer, runs), ways.time_command_line()
-    ratios = [own / seconds for seconds in others]
-    print(f"{case.name:62}{own * 1e6:9.0f}" + "".join(f"{r:9.2f}" for r in ratios), flush=True)
+        for number in range(INTERFACE_ROUNDS):
+            runs = [ways.from_python(), ways.from_library(caller), ways.from_c()]
+            for run in runs * (number == 0):
+                out = ways.values[0].zero_()
+                run()
+                check(case.name, out.view(want.shape), want)
+            times = [*time_typically(runs, timer.seconds / ROUNDS), ways.time_command_line()]
+            ways.move_arrays()
+            rounds.append(times + time_typically([ways.from_python()], timer.seconds / ROUNDS))
+    own, *others = zip(*rounds, strict=True)
+    ratios = [statistics.median(map(operator.truediv, own, times)) for times in others]
+    line = f"{case.name:62}{min(own) * 1e6:9.0f}" + "".join(f"{r:9.2f}" for r in ratios)
+    print(line, flush=True)
     return ratios
 
 
