@@ -63,12 +63,6 @@ struct CpuBackend : Backend {
       kernel.addPass(createSumEarly());
     if (options.isEnabled("raise-dots") && options.isEnabled("thin-dots"))
       kernel.addPass(createRaiseDots());
-    // The wider accumulators are meant to be summed early.
-    if (options.isEnabled("merge-reductions") && options.isEnabled("sum-early") &&
-        options.isEnabled("narrow-strides")) {
-      kernel.addPass(createMergeReductions());
-      kernel.addPass(createSumEarly());
-    }
     if (options.isEnabled("expose-padding"))
       kernel.addPass(createExposePadding());
     // Without bounds that skip them, the blocks of programs that are not taken on would cost time,
@@ -77,6 +71,12 @@ struct CpuBackend : Backend {
         options.isEnabled("views") && options.isEnabled("narrow-strides")) {
       kernel.addPass(createCSEPass());
       kernel.addPass(createJoinPrograms());
+    }
+    // The wider accumulators are meant to be summed early.
+    if (options.isEnabled("merge-reductions") && options.isEnabled("sum-early") &&
+        options.isEnabled("narrow-strides")) {
+      kernel.addPass(createMergeReductions());
+      kernel.addPass(createSumEarly());
     }
   }
 

@@ -75,8 +75,9 @@ def MergeReductions : Pass<"ridge-cpu-merge-reductions", "::mlir::func::FuncOp">
   let summary = "Reduce long rows at a time in a loop that steps through them in short pieces";
   let description = [{
     Takes a loop that only reduces what it loads, each carried value by one op with a neutral element,
-    if every iteration continues along contiguous rows where the last one ended. Its tiles become up
-    to 4 KiB wide and its step grows to match. The order of sums changes. As for views, offsets are
+    if every iteration continues along contiguous rows where the last one ended. Its tiles become about
+    1,024 wide and its step grows to match. So it is, up to 256, with rows that lie
+    across short runs of a flat index. The order of sums changes. As for views, offsets are
     taken not to wrap within a row.
 
     ```mlir

@@ -121,3 +121,47 @@ def test_carried_rows_see_their_terms_in_order(launch, width):
         for item in index[starts[bag] : starts[bag + 1]]:
             want[bag] = table[item] - want[bag]
     np.testing.assert_array_equal(out, want)
+
+
+@ridge.jit
+def sum_middle_axis(out, x, n, depth, width):
+    i, total = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None], tl.zeros((64, 8), tl.float32)
+    for first in range(0, depth, 8):
+        r = first + tl.arange(0, 8)[None, :]
+        at = i % width + width * r + i // width * width * depth
+        total += tl.load(x + at, (i < n) & (r < depth), 0)
+    tl.store(out + i, tl.sum(total, 1)[:, None], i < n)
+
+
+@pytest.mark.parametrize("shape", [(30, 300, 50), (3, 5, 700)])
+def test_runs_are_summed_far_down(launch, shape):
+    x, out = whole_numbers(*shape), np.zeros(shape[::2], np.float32)
+    arguments = sum_middle_axis, (cdiv(out.size, 64),), out, x, out.size, *shape[1:]
+    assert launch_changes(launch, "merge-reductions", *arguments)
+    np.testing.assert_array_equal(out, x.sum(1))
+
+
+@ridge.jit
+def add_rows(out, x, starts, width, n, IS_FLAT: tl.constexpr):
+    if IS_FLAT:
+        i = tl.program_id(0) * 128 + tl.arange(0, 128)
+        row, column, on = i // width, i % width, i < n
+        start = tl.load(starts + row, on, 0)
+    else:
+        row, column = tl.program_id(0), tl.arange(0, 128)
+        i, on = row * width + column, column < width
+        start = tl.load(starts + row)
+    tl.atomic_add(out + (start + column), tl.load(x + i, on), on)
+
+
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_rows_that_overlap_at_the_borders_between_owners_are_added_once(launch, is_flat):
+    size, x = 600_000, whole_numbers(3000, 100)
+    borders = size * np.random.default_rng(0).integers(1, 12, 3000) // 12
+    starts = (borders + whole_numbers(3000, low=-110, high=10)).astype(np.int32)
+    out, want = np.zeros((2, size), np.float32)
+    np.add.at(want, starts[:, None] + np.arange(100), 3 * x)
+    for _ in range(3):
+        grid = (cdiv(x.size, 128) if is_flat else 3000,)
+        launch(add_rows, grid, out, x, starts, 100, x.size, is_flat)
+    np.testing.assert_array_equal(out, want)

@@ -1,7 +1,8 @@
 """Random kernels whose many programs each reduce or move a short row, or a few.
 
-These reach the CPU's loop over programs, merged and unrolled reductions, rows that end early, and
-programs that are joined along what they reduce. All values are small whole numbers.
+These reach the CPU's loop over programs, merged and unrolled reductions, rows that end early,
+owners of updates, and programs that are joined along what they reduce. All values are small whole
+numbers.
 """
 
 from kernel_kind import KernelKind
@@ -31,7 +32,8 @@ class RowKernels(KernelKind):
         self.row = self.name(f"({self.number}){'.to(tl.int64)' * self.choose.chance(0.3)}")
         self.dtype = self.choose.pick(["float32", "float32", "int32", "float64", "int64"])
         rules = [self.reduce_in_steps] * 4 + [self.reduce_padded] * 2 + [self.sum_rows] * 2
-        self.choose.pick([*rules, self.sum_tile_of_rows, self.reduce_across_programs, self.scan])()
+        rules += [self.sum_tile_of_rows, self.reduce_middle_axis] + [self.update_rows] * 3
+        self.choose.pick([*rules, self.reduce_across_programs, self.scan, self.scan])()
 
     def source(self):
         return self.input(self.choose.pick([self.dtype, self.dtype, "float16", "int8"]))
@@ -45,6 +47,10 @@ class RowKernels(KernelKind):
         x = self.name(f"tl.load({self.source()} + {place}, {mask}, {other}).to(tl.{self.dtype})")
         lookup = f"tl.load({self.input(self.dtype)} + ({x}.to(tl.int32) + 3) * 70, {mask}, 0)"
         forms = [x, x, f"{x} * {x}", f"{x} + 1", f"tl.where({mask}, {x} - 2, 0)", f"{x} * {lookup}"]
+        indices = (
+            f"tl.load({self.input(self.choose.pick(['int32', 'int64']))} + {place}, {mask}, 0)"
+        )
+        forms += [f"tl.load({self.input(self.dtype)} + 3 + {indices}, {mask}, 0)"]
         forms += [f"{x} + {index} % 3", f"tl.where({index} < 70, {x} + 1, 0)"]
         forms += [f"tl.where({index} + 2147483600 < 2147483620, {x} + 1, 0)"]
         return self.name(f"({self.choose.pick(forms)}).to(tl.{self.dtype})")
@@ -124,6 +130,42 @@ class RowKernels(KernelKind):
         place = f"{self.choose_row(items)}[:, None] * pitch + {columns}[None, :]"
         term = self.term(place, f"{columns}[None, :]", mask)
         self.store(f"tl.{self.choose.pick(list(STEPS))}({term}, 0)", columns, width)
+
+    def reduce_middle_axis(self):
+        """A flat index picks the columns of a slab, whose rows the loop goes down."""
+        rows, depth = self.choose.pick([64, 128]), self.choose.pick([8, 4, 32])
+        own = self.name(f"({self.row} % 9 * {rows} + tl.arange(0, {rows}))[:, None]")
+        reduce, n = self.choose.pick(list(STEPS)), self.name(f"{self.length()} % 400")
+        total, counter = (
+            self.name(f"tl.zeros([{rows}, {depth}], tl.{self.dtype})"),
+            f"k{self.count}",
+        )
+        with self.block(f"for {counter} in range(0, {n}, {depth}):"):
+            index = self.name(f"{counter} + tl.arange(0, {depth})[None, :]")
+            mask = self.name(f"({index} < {n}) & ({own} < 500)")
+            place = f"({own} % stride + stride * {index} + {own} // stride * 1000)"
+            self.emit(f"{total} = {STEPS[reduce].format(total, self.term(place, index, mask))}")
+        self.store(f"tl.{reduce}({total}, 1)", f"tl.arange(0, {rows})", rows)
+
+    def update_rows(self):
+        """Rows that overlap, in a buffer that is small or far too large for private copies."""
+        rows, width = self.choose.pick([1, 1, 8]), self.choose.pick([128, 16, 512])
+        own, index = (
+            f"({self.row} + tl.arange(0, {rows})[:, None])",
+            f"tl.arange(0, {width})[None, :]",
+        )
+        if self.choose.chance(0.4):
+            flat = self.name(f"{self.row} * {width} + tl.arange(0, {width})")
+            own, index = f"({flat} // stride)", self.name(f"{flat} % stride")
+        size = self.choose.pick([400_000, 1400])
+        place = f"{size // 2 - 300} + {self.table(own)} * 5 + {index}"
+        mask = self.choose.pick([f"{index} < n", f"{index} % 5 > 0", None])
+        value = f"tl.load({self.input(self.dtype)} + {own} * 3 + {index}, {mask})"
+        out, kind = (
+            self.array(f"out{self.count}", self.dtype, size),
+            self.choose.pick(["add", "max"]),
+        )
+        self.emit(f"tl.atomic_{kind}({out} + ({place}), {value}, {mask})")
 
     def reduce_across_programs(self):
         rows, width = self.choose.pick([1, 8]), self.choose.pick([32, 4, 128])

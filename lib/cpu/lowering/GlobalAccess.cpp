@@ -2,6 +2,7 @@
 
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/Window.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -299,6 +300,27 @@ Value GlobalAccess::read(LoadOp load) {
   });
 }
 
+/// Null, or the pointer to the lanes' offsets, if they lie side by side in global memory.
+Value GlobalAccess::locateOffsets() {
+  auto load = access.offsets ? stripExtension(access.offsets).getDefiningOp<LoadOp>() : nullptr;
+  if (!load || load.getMask() || program.findBuffer(load) || program.findBuffer(access.offsets) ||
+      point.zone != Zone::Inside || point.run || point.getLanes(tile) == 1 ||
+      getLaneStride() != 0 || !program.isEnabled("lane-patterns"))
+    return {};
+  GlobalAccess offsets(point, load, tile.loops);
+  return offsets.access.isView() && !offsets.access.offsets && offsets.getLaneStride() == 1
+             ? offsets.getPointer()
+             : Value();
+}
+
+Value GlobalAccess::readEach(function_ref<Value(int64_t)> locateLane) {
+  Value value = code.splat(code.constant(element, 0), point.lanes);
+  for (int64_t lane : llvm::seq(point.lanes))
+    value = LLVM::InsertElementOp::create(code, value, code.load(locateLane(lane), element),
+                                          code.index(lane));
+  return value;
+}
+
 /// Null if a gather is as good as anything.
 Value GlobalAccess::readScattered(const LaneAccess &lanes, Value other) {
   auto spread = lanes.pointers.getDefiningOp<LLVM::GEPOp>();
@@ -313,12 +335,8 @@ Value GlobalAccess::readScattered(const LaneAccess &lanes, Value other) {
   // Evenly spaced lanes need no vector of addresses, and a load for each is quicker than a gather.
   Value stride = code.add(program.getScalar(access.strides[*point.getLaneAxis(tile)]),
                           line ? line->slope : code.index(0));
-  Value value = code.splat(other, lanes.lanes);
-  for (int64_t lane : llvm::seq(lanes.lanes)) {
-    value = LLVM::InsertElementOp::create(code, value, code.load(base, element), code.index(lane));
-    base = code.advance(base, element, stride);
-  }
-  return value;
+  return readEach(
+      [&](int64_t) { return std::exchange(base, code.advance(base, element, stride)); });
 }
 
 Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
@@ -327,6 +345,22 @@ Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
     Value all = includeGaps(*stride).read(code.constant(element, 0));
     Value picked = code.shuffle(all, all, lanes, [&](int64_t lane) { return lane * *stride; });
     return code.select(getMask(), picked, other);
+  }
+  // Offsets that need not be taken out of a vector make a load for each lane quicker than a gather.
+  if (Value table = locateOffsets()) {
+    LaneAddresses place = locate();
+    Value mask = getMask();
+    Type type = getLoweredElement(stripExtension(access.offsets).getType());
+    auto locateLane = [&](int64_t lane) {
+      Value offset = code.load(code.advance(table, type, lane), type);
+      return code.advance(place.base, element, code.resize(offset, 64));
+    };
+    auto gather = [&] {
+      return LaneAccess{program, code.advance(place.base, element, place.offsets), point.lanes,
+                        mask}
+          .read(other);
+    };
+    return code.choose(code.allLanes(mask), [&] { return readEach(locateLane); }, gather);
   }
   return dispatch([&](LaneAccess lanes) {
     if (getLanes(lanes.pointers) > 1 && access.isView() && program.isEnabled("lane-patterns"))

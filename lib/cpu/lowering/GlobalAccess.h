@@ -68,6 +68,8 @@ private:
   /// The lanes' distances from that place in elements, unless they are plainly adjacent.
   std::optional<LanePattern> findPattern();
   mlir::Value readWithoutPattern(LoadOp load, mlir::Value other);
+  mlir::Value locateOffsets();
+  mlir::Value readEach(llvm::function_ref<mlir::Value(int64_t)> locateLane);
   mlir::Value readScattered(const LaneAccess &lanes, mlir::Value other);
   mlir::Value redirectMaskedRow(mlir::Value pointer);
   /// The stride between the lanes, if it is so small that one wide masked access, which skips the

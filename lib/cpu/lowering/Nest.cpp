@@ -33,6 +33,8 @@ static constexpr int64_t kMinWidthForRuns = 64;
 /// The rows that a reduction across them takes side by side. More would evict each other from L1 if
 /// they lie a multiple of a page apart.
 static constexpr int64_t kBandRows = 8;
+/// How far a band reaches instead if its rows are close (see `kCloseRowBytes`).
+static constexpr int64_t kCloseBandBytes = 64 << 10;
 
 IterationSpace::IterationSpace(ProgramEmitter &program, ArrayRef<int64_t> shape,
                                const Limits &limits)
@@ -149,11 +151,27 @@ private:
       bandAxis = across;
   }
 
+  Value getBandHeight() {
+    if (!lines)
+      return code.index(kBandRows);
+    Value farthest = code.index(1);
+    for (const TileRef &load : expression.loads) {
+      Access access = *Access::of(load.value.getDefiningOp());
+      for (auto [loop, stride] : llvm::zip(load.loops, access.strides))
+        if (loop == *bandAxis)
+          farthest = code.apply<arith::MaxUIOp>(
+              code.mul(program.getScalar(stride), getElementBytes(access.type)), farthest);
+    }
+    return code.max(
+        code.select(code.less(farthest, kCloseRowBytes), code.div(kCloseBandBytes, farthest), 0),
+        kBandRows);
+  }
+
   /// No band lies across a bound, so its first row stands for all.
   void emitBands(Values index) {
-    Value end = nest.space.end[*bandAxis];
+    Value end = nest.space.end[*bandAxis], height = getBandHeight();
     code.loopUnevenly(nest.space.begin[*bandAxis], end, {}, [&](Value first, const Values &) {
-      bandEnd = code.min(code.add(first, kBandRows), end);
+      bandEnd = code.min(code.add(first, height), end);
       for (const TileRef &load : expression.loads)
         bandEnd = findNextBound(program, load, *bandAxis, first, bandEnd);
       index[*bandAxis] = first;
@@ -278,16 +296,19 @@ private:
     // What the runs leave of the row, an edge zone must do.
     if (zone == Zone::Inside && lines) {
       end = code.select(lines->areLong(), end, progress.position);
-      progress.carried =
-          emitRuns(*lines, inZone, {progress.position, end}, nest.isRepeatable, progress.carried,
-                   [&](auto &&...arguments) { return emitPoint(arguments...); });
+      progress.carried = emitRuns(*lines, inZone, {progress.position, end}, nest, progress.carried,
+                                  [&](auto &&...arguments) { return emitPoint(arguments...); });
       progress.position = end;
       return;
     }
     if (zone == Zone::Outside && mayEndEarly())
       return emitPadding(inZone, progress);
+    emitLoop(inZone, end, progress);
+  }
+
+  void emitLoop(const IterationPoint &row, Value end, RowProgress &progress) {
     auto emitAt = [&](Value position, const Values &carried) {
-      return emitPoint(inZone, position, carried);
+      return emitPoint(row, position, carried);
     };
     // The masks of a row of one vector are then the same every time, and move out of loops.
     if (lanes == width && !nest.isNonTemporal && !lines && end != progress.position)
@@ -322,17 +343,17 @@ private:
   /// Emits the outside zone of a nest that goes on only for its reductions. It ends early if they
   /// see the same elements throughout, of which one is as good as many, as is zero in a sum.
   void emitPadding(const IterationPoint &row, RowProgress &progress) {
-    Value lastCutoff = findLastCutoff(row);
+    if (!cutoffs.empty())
+      emitLoop(row, code.max(progress.position, code.min(roundUp(findLastCutoff(row)), rowEnd)),
+               progress);
     auto emitVector = [&](Value position, const Values &carried) {
-      IterationPoint point = row, unwatched = row;
-      unwatched.index[axis] = position;
+      IterationPoint point = row;
       for (const TileRef &cutoff : cutoffs)
-        point.remember(cutoff, unwatched.compute(cutoff));
+        point.remember(cutoff, code.boolean(false));
       Value watched = point.index[axis] = LLVM::FreezeOp::create(code, position);
       for (Value tile : nest.defines)
         point.compute(tile);
       Value next = code.add(position, lanes), isDone = code.atMost(nest.endOfFills, next);
-      isDone = code.bitAnd(isDone, code.atMost(lastCutoff, position));
       for (Reduction &reduction : reductions)
         isDone = code.bitAnd(isDone, reduction.ignoresRepeats(point));
       if (watched.use_empty())

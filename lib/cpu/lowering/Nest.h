@@ -50,6 +50,8 @@ struct Nest {
   mlir::Value isRepeatable;
   /// Null, or the position in each row from which on only the reductions need the nest.
   mlir::Value endOfFills;
+  /// If not null, it gives an i1 for a point in a run: whether that run is to be done at all.
+  llvm::function_ref<mlir::Value(const IterationPoint &)> needsRun;
   /// If not null, it is called for each row with its index, and with what emits the row's loops.
   llvm::function_ref<void(Values, llvm::function_ref<void()>)> aroundRow;
 };

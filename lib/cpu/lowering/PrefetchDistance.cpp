@@ -258,10 +258,17 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   } else {
     Value toNextRow = code.mul(program.getScalar(access.strides[rowAxis]), bytes);
     // The padding of a row takes no time, so shorter rows need more of them ahead.
-    Value ahead = code.min(code.max(code.div(kNearPrefetchBytes, used), rowsAhead), rows);
-    firstRowInNextTile = code.sub(rows, ahead);
+    Value end = program.getIndex(access.upper[rowAxis]);
+    Value ahead = code.min(code.max(code.div(kNearPrefetchBytes, used), rowsAhead), end);
+    firstRowInNextTile = code.sub(end, ahead);
     distanceIntoNextTile = code.sub(distance, code.mul(toNextRow, firstRowInNextTile));
     distance = code.mul(toNextRow, ahead);
+    // A band goes down each run in turn, and one that has close rows is followed by the next run.
+    if (rowsAtOnce > 1 && access.offsets) {
+      Value isClose = code.less(toNextRow, kCloseRowBytes);
+      distance = code.select(isClose, kNearPrefetchBytes, distance);
+      distanceIntoNextTile = code.select(isClose, distance, distanceIntoNextTile);
+    }
   }
   distance = code.select(isOneRun, kContiguousPrefetchBytes, distance);
 }

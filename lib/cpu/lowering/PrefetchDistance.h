@@ -7,6 +7,9 @@
 
 namespace ridge::cpu {
 
+/// Runs whose rows lie less far apart than this are read in the order of memory, by tall bands.
+inline constexpr int64_t kCloseRowBytes = 1024;
+
 /// An i1, to be emitted inside `loop`: whether this is its last iteration.
 mlir::Value isLastIteration(ProgramEmitter &program, mlir::scf::ForOp loop);
 

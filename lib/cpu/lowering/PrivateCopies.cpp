@@ -20,6 +20,7 @@ static constexpr int64_t kMaxCopyBytes = 1 << 20;
 static constexpr int64_t kBytesForLock = 128, kBytesForElement = 4;
 /// The iterations that a loop is assumed to make.
 static constexpr int64_t kLikelyIterations = 8;
+static constexpr int64_t kGainOfOwners = 8;
 
 /// Calls `visit` with the first update of each copy. Returns the bytes that all of them take.
 static Value forEachCopy(ProgramEmitter &program, function_ref<void(StoreOp, PrivateCopy)> visit) {
@@ -118,7 +119,10 @@ static int64_t estimateGain(const KernelPlan &plan, bool isShared) {
       gain += own * (update->getParentOfType<LoopLikeOpInterface>() ? kLikelyIterations : 1);
     }
   }
-  return gain;
+  // A joined program's tiles stand for many, and owners spare most of the cost without any copy.
+  for (JoinProgramsOp join : func::FuncOp(plan.kernel).getOps<JoinProgramsOp>())
+    gain /= join.getLimits()[0] * join.getLimits()[1];
+  return mayHaveOwners(plan) ? gain / kGainOfOwners : gain;
 }
 
 static void measure(ProgramEmitter &program) {
@@ -139,6 +143,15 @@ static void measure(ProgramEmitter &program) {
   Value budget = code.min(code.mul(gain, read(offsetof(ProgramInfo, num_left))), kMaxCopyBytes);
   code.store(program.locateProgramInfo(offsetof(ProgramInfo, copy_bytes), 0),
              code.select(code.bitAnd(areAllApart, code.atMost(bytes, budget)), bytes, 0));
+  if (!mayHaveOwners(program.plan))
+    return;
+  code.when(code.bitAnd(areAllApart, ownersPay(program)), [&] {
+    unsigned parameter = plan.updates.front().first;
+    code.store(program.locateProgramInfo(offsetof(ProgramInfo, owned_begin), 0),
+               program.readArgument(parameter, offsetof(Argument, begin)));
+    code.store(program.locateProgramInfo(offsetof(ProgramInfo, owned_end), 0),
+               program.readArgument(parameter, offsetof(Argument, end)));
+  });
 }
 
 void emitCopyTask(ProgramEmitter &program, Value task) {

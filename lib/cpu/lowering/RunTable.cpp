@@ -45,9 +45,11 @@ struct Progress {
 /// A round is cut before the last one's runs are done, so that those hide its latency.
 class RunTable {
 public:
-  RunTable(const Lines &lines, const IterationPoint &row, RowRange range, Value isRepeatable, PointEmitter emitPoint)
+  RunTable(const Lines &lines, const IterationPoint &row, RowRange range, const Nest &nest,
+           PointEmitter emitPoint)
       : program(row.program), code(row.code), lines(lines), entries(lines.getEntries()), row(row),
-        begin(range.begin), end(range.end), isRepeatable(isRepeatable), count(program.machine.lanes(4)), cutter(lines, row, begin),
+        begin(range.begin), end(range.end), isRepeatable(nest.isRepeatable),
+        needsRun(nest.needsRun), count(program.machine.lanes(4)), cutter(lines, row, begin),
         emitPoint(emitPoint), borrowing(program.arena), pattern(borrowColumn(code.getI32Type())),
         firsts(entries.size()), slopes(entries.size()) {}
 
@@ -91,7 +93,8 @@ private:
     if (!program.machine.hasAvx512())
       return code.less(code.laneNumbers(row.lanes), code.resize(number, 32));
     Value bits = LLVM::LShrOp::create(code, code.index(-1), code.sub(64, number));
-    return LLVM::BitcastOp::create(code, withLanes(code.getI1Type(), row.lanes), code.resize(bits, row.lanes));
+    return LLVM::BitcastOp::create(code, withLanes(code.getI1Type(), row.lanes),
+                                   code.resize(bits, row.lanes));
   }
 
   /// Where masks cost little, a run always ends in a masked vector, which saves it branches.
@@ -104,7 +107,8 @@ private:
     Value length = code.sub(run.end, run.begin), last = code.sub(length, row.lanes);
     Value whole = code.roundDown(code.sub(length, endsMasked ? 1 : 0), row.lanes);
     if (overlaps)
-      whole = code.select(code.atMost(code.select(isRepeatable, row.lanes, INT32_MAX), length), length, whole);
+      whole = code.select(code.atMost(code.select(isRepeatable, row.lanes, INT32_MAX), length),
+                          length, whole);
     Values carried = code.loop(0, whole, row.lanes, initial, [&](Value done, const Values &before) {
       return emitPoint(point, code.add(run.begin, overlaps ? code.min(done, last) : done), before);
     });
@@ -112,7 +116,8 @@ private:
       point.isInRun = maskFirstLanes(code.sub(length, whole));
       return emitPoint(point, code.add(run.begin, whole), carried);
     };
-    return endsMasked ? emitRest() : code.branch(code.less(whole, length), emitRest, [&] { return carried; });
+    return endsMasked ? emitRest()
+                      : code.branch(code.less(whole, length), emitRest, [&] { return carried; });
   }
 
   Values emitElements(const Run &run, const Values &initial) {
@@ -155,9 +160,15 @@ private:
         isUsual = code.bitAnd(code.equal(slope, entry.slopes.getUsual()), isUsual);
       }
     }
-    return code.branch(
-        isUsual, [&] { return emitVectors(usual, carried); },
-        [&] { return emitElements(exact, carried); });
+    auto emitRun = [&] {
+      return code.branch(
+          isUsual, [&] { return emitVectors(usual, carried); },
+          [&] { return emitElements(exact, carried); });
+    };
+    IterationPoint inRun = row;
+    inRun.run = &exact;
+    return code.branch(needsRun ? needsRun(inRun) : code.boolean(true), emitRun,
+                       [&] { return carried; });
   }
 
   Values emitLoop(Value heads, Value tails, Values state) {
@@ -313,6 +324,7 @@ private:
   ArrayRef<Lines::Entry> entries;
   const IterationPoint &row;
   Value begin, end, isRepeatable;
+  function_ref<Value(const IterationPoint &)> needsRun;
   /// How many runs ahead loads are prefetched.
   Value runsAhead;
   /// The runs of a round.
@@ -329,8 +341,9 @@ private:
 
 } // namespace
 
-Values emitRuns(const Lines &lines, const IterationPoint &row, RowRange range, Value isRepeatable, const Values &initial, PointEmitter emitPoint) {
-  auto emitAll = [&] { return RunTable(lines, row, range, isRepeatable, emitPoint).emit(initial); };
+Values emitRuns(const Lines &lines, const IterationPoint &row, RowRange range, const Nest &nest,
+                const Values &initial, PointEmitter emitPoint) {
+  auto emitAll = [&] { return RunTable(lines, row, range, nest, emitPoint).emit(initial); };
   return row.code.branch(row.code.less(range.begin, range.end), emitAll, [&] { return initial; });
 }
 

@@ -9,15 +9,17 @@
 
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/Lines.h"
+#include "lib/cpu/lowering/Nest.h"
 
 namespace ridge::cpu {
 
 /// Emits the work of a point at a position, and returns what the loops carry after it.
-using PointEmitter = llvm::function_ref<Values(const IterationPoint &, mlir::Value position, const Values &carried)>;
+using PointEmitter =
+    llvm::function_ref<Values(const IterationPoint &, mlir::Value position, const Values &carried)>;
 
-/// Emits the positions of `row` in `range`, which lie in its inside zone. The lines must be long (see
-/// `Lines::areLong`). `isRepeatable` is as in `Nest`.
-Values emitRuns(const Lines &lines, const IterationPoint &row, RowRange range, mlir::Value isRepeatable,
+/// Emits the positions of `row` in `range`, which lie in its inside zone. The lines must be long
+/// (see `Lines::areLong`).
+Values emitRuns(const Lines &lines, const IterationPoint &row, RowRange range, const Nest &nest,
                 const Values &initial, PointEmitter emitPoint);
 
 } // namespace ridge::cpu

@@ -11,11 +11,19 @@ namespace ridge::cpu {
 static Values scanLanes(ProgramEmitter &program, ScanOp scan, Values vectors) {
   VectorBuilder &code = program.code;
   int64_t lanes = getLanes(vectors[0]);
+  TypedAttr neutral = findNeutralElement(scan.getCombiner());
   for (int64_t distance = 1; distance < lanes; distance *= 2) {
     auto getEarlier = [&](int64_t lane) {
       int64_t earlier = scan.getReverse() ? lane + distance : lane - distance;
       return earlier >= 0 && earlier < lanes ? earlier : lane;
     };
+    if (neutral) {
+      Value shifted = code.shuffle(
+          vectors[0], code.splat(emitConstant(code, neutral), lanes), lanes,
+          [&](int64_t lane) { return getEarlier(lane) == lane ? lanes + lane : getEarlier(lane); });
+      vectors = program.combine(scan.getCombiner(), shifted, vectors);
+      continue;
+    }
     Values shifted;
     for (Value vector : vectors)
       shifted.push_back(code.shuffle(vector, vector, lanes, getEarlier));
@@ -35,58 +43,77 @@ void emitScan(ProgramEmitter &program, ScanOp scan) {
     space = IterationSpace::of(program, scan.getResult(0));
   if (scan.getReverse())
     space.end[scan.getAxis()] = code.index(space.shape[scan.getAxis()]);
+  // A source that is stored is read where it is, which may also be the result's place.
   FillOptions options{.prefetches = program.plan.prefetches.get(scan)};
-  for (auto [source, result] : llvm::zip_equal(scan.getSources(), scan.getResults()))
-    emitFill(program, program.getBuffer(result), source, space, std::exchange(options, {}));
+  SmallVector<TileBuffer, 2> sources;
+  unsigned bytes = sizeof(float);
+  for (auto [source, result] : llvm::zip_equal(scan.getSources(), scan.getResults())) {
+    const TileBuffer *own = scan.getNumResults() == 1 ? program.findBuffer(source) : nullptr;
+    sources.push_back(program.getBuffer(result));
+    if (own && own->format == sources.back().format)
+      sources.back() = *own;
+    else
+      emitFill(program, sources.back(), source, space, std::exchange(options, {}));
+    bytes = std::max(bytes, getElementBytes(source.getType()));
+  }
 
   int axis = scan.getAxis(), vectorAxis = getVectorAxis(space.shape);
   SmallVector<int64_t> steps(space.shape.size(), 1);
   if (isElementwise(scan.getCombiner()))
-    steps[vectorAxis] = std::min(space.shape[vectorAxis], program.machine.lanes(sizeof(float)));
+    steps[vectorAxis] = std::min(space.shape[vectorAxis], program.machine.lanes(bytes));
   int64_t lanes = steps[vectorAxis];
-  auto read = [&](const Values &index) {
-    return llvm::map_to_vector<4>(scan.getResults(), [&](Value result) {
-      return program.arena.read(program.getBuffer(result), index, lanes);
+  auto results = llvm::map_to_vector<2>(scan.getResults(),
+                                        [&](Value result) { return program.getBuffer(result); });
+  auto read = [&](ArrayRef<TileBuffer> buffers, const Values &index) {
+    return llvm::map_to_vector<4>(buffers, [&](const TileBuffer &buffer) {
+      return program.arena.read(buffer, index, lanes);
     });
   };
-
-  // Returns the running results, which continue from what `getEarlier` gives.
-  auto scanAt = [&](Values index, function_ref<Values(Values)> getEarlier) {
-    Value isFirst = code.equal(index[axis], 0);
-    if (scan.getReverse())
-      index[axis] = code.sub(space.shape[axis] - steps[axis], index[axis]);
-    Values own = read(index);
-    if (axis == vectorAxis)
-      own = scanLanes(program, scan, own);
-    Values running = code.branch(
-        isFirst, [&] { return own; },
-        [&] { return program.combine(scan.getCombiner(), getEarlier(index), own); });
-    for (auto [result, value] : llvm::zip_equal(scan.getResults(), running))
-      program.arena.write(program.getBuffer(result), index, value);
-    return running;
+  auto write = [&](const Values &index, const Values &running) {
+    for (auto [buffer, value] : llvm::zip_equal(results, running))
+      program.arena.write(buffer, index, value);
+  };
+  auto locate = [&](Value position) {
+    return scan.getReverse() ? code.sub(space.shape[axis] - steps[axis], position) : position;
   };
 
   if (axis != vectorAxis) {
-    return space.forEach(code, steps, [&](const Values &index) {
-      scanAt(index, [&](Values earlier) {
-        earlier[axis] = code.add(earlier[axis], scan.getReverse() ? 1 : -1);
-        return read(earlier);
-      });
+    return space.forEach(code, steps, [&](Values index) {
+      Value isFirst = code.equal(index[axis], 0);
+      index[axis] = locate(index[axis]);
+      Values own = read(sources, index), earlier = index;
+      earlier[axis] = code.add(earlier[axis], scan.getReverse() ? 1 : -1);
+      write(index,
+            code.branch(
+                isFirst, [&] { return own; },
+                [&] { return program.combine(scan.getCombiner(), read(results, earlier), own); }));
     });
   }
-  // Along a row, the total stays in a register.
+
+  // Along a row, the totals fill registers, and each vector waits only for one combination.
+  auto spreadLast = [&](const Values &vectors) {
+    return llvm::map_to_vector<4>(vectors, [&](Value vector) {
+      return code.shuffle(vector, vector, lanes,
+                          [&](int64_t) { return scan.getReverse() ? 0 : lanes - 1; });
+    });
+  };
   SmallVector<int64_t> rowSteps = steps;
   rowSteps[axis] = 0;
-  Values unused = llvm::map_to_vector<4>(scan.getResults(), [&](Value result) {
-    return code.constant(getLoweredElement(result.getType()), 0);
-  });
   space.forEach(code, rowSteps, [&](Values index) {
-    code.loop(0, space.end[axis], lanes, unused, [&](Value position, const Values &totals) {
-      index[axis] = position;
-      return llvm::map_to_vector<4>(
-          scanAt(index, [&](const Values &) { return totals; }),
-          [&](Value running) { return code.getLane(running, scan.getReverse() ? 0 : lanes - 1); });
-    });
+    auto scanAt = [&](Value position) {
+      index[axis] = locate(position);
+      return scanLanes(program, scan, read(sources, index));
+    };
+    Values first = scanAt(code.index(0));
+    write(index, first);
+    code.loop(lanes, space.end[axis], lanes, lanes == 1 ? first : spreadLast(first),
+              [&](Value position, const Values &totals) {
+                Values own = scanAt(position),
+                       running = program.combine(scan.getCombiner(), totals, own);
+                write(index, running);
+                return lanes == 1 ? running
+                                  : program.combine(scan.getCombiner(), totals, spreadLast(own));
+              });
   });
 }
 

@@ -33,11 +33,23 @@ static Value readRegister(const LaneAccess &lanes, Value offsets, Value other) {
   holds = code.bitAnd(holds, lanes.isOnMappedPage(start, 2 * count * bytes));
   auto readWindow = [&] {
     Type bits = code.getIntegerType(8 * bytes);
-    auto readHalf = [&](int64_t at) {
-      return code.resize(code.load(code.advance(start, bits, at), bits, count), 32, false);
+    // An element of 64 bits moves as two words.
+    auto toWords = [&](Value vector) -> Value {
+      return bytes == 8
+                 ? LLVM::BitcastOp::create(code, withLanes(code.getI32Type(), 2 * count), vector)
+                 : code.resize(vector, 32, false);
     };
+    auto readHalf = [&](int64_t at) {
+      return toWords(code.load(code.advance(start, bits, at), bits, count));
+    };
+    if (bytes == 8) {
+      Value even = code.shiftLeft(code.resize(places, 64, false), 1);
+      places = code.bitOr(even, code.shiftLeft(code.add(even, 1), 32));
+    }
     Value low = readHalf(0);
-    Value picked = permute(code, low, readHalf(count), code.resize(places, 32));
+    Value picked = permute(code, low, readHalf(count), toWords(places));
+    if (bytes == 8)
+      picked = LLVM::BitcastOp::create(code, withLanes(bits, count), picked);
     return code.select(lanes.mask, code.bitcast(code.resize(picked, 8 * bytes), element), other);
   };
   return code.choose(holds, readWindow, [&] { return gather(lanes, offsets, other); });
@@ -46,8 +58,8 @@ static Value readRegister(const LaneAccess &lanes, Value offsets, Value other) {
 Value readThroughWindows(const LaneAccess &lanes, Value offsets, Value other) {
   VectorBuilder &code = lanes.program.code;
   const Machine &machine = lanes.program.machine;
-  int64_t count = machine.hasAvx512() ? 16 : 8;
-  if (!machine.has("avx2") || getElementBytes(other.getType()) > 4 || lanes.lanes < count)
+  int64_t count = (machine.hasAvx512() ? 64 : 32) / std::max(getElementBytes(other.getType()), 4U);
+  if (!machine.has("avx2") || lanes.lanes < count)
     return gather(lanes, offsets, other);
   Values operands{offsets, code.splat(lanes.mask, lanes.lanes), code.splat(other, lanes.lanes)};
   return code.inPieces(operands, count, [&](const Values &piece) {

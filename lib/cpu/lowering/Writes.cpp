@@ -17,10 +17,6 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// A value that takes more work is computed before its update takes any lock. An update that takes
-/// all locks stops every other thread, so there any value but a plain load is computed first.
-static constexpr int kMaxCostUnderLocks = 16;
-
 static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
   VectorBuilder &code = program.code;
   Access access = *Access::of(store);
@@ -40,7 +36,8 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
   auto loads = llvm::concat<TileRef>(expression.loads, places.loads);
   Value yes = code.boolean(true), areArraysApart = yes;
   for (const TileRef &load : loads)
-    areArraysApart = code.bitAnd(areApart(program, load.value.getDefiningOp(), store), areArraysApart);
+    areArraysApart =
+        code.bitAnd(areApart(program, load.value.getDefiningOp(), store), areArraysApart);
   auto compareTiles = [&] {
     Values all{yes, yes};
     for (const TileRef &load : loads) {
@@ -65,7 +62,7 @@ static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
   Value isNonTemporal = code.bitAnd(shouldStoreNonTemporally(program, store), areAllApart);
 
   bool isUpdate = getUpdateKind(store).has_value();
-  if (isUpdate && expression.cost > (locksRows(program.plan, store) ? kMaxCostUnderLocks : 1))
+  if (isUpdate && isComputedFirst(program.plan, store))
     isSafe = code.boolean(false);
   else if (matchPattern(isSafe, m_Zero()))
     emitRemark(store.getLoc(), "this store is not fused with its loads: it may overwrite what they "

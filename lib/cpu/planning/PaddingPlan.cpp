@@ -1,9 +1,12 @@
 #include "lib/cpu/planning/PaddingPlan.h"
 
 #include "lib/analysis/Access.h"
+#include "lib/analysis/Ranges.h"
+#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/planning/TileExpression.h"
 
 #include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -26,6 +29,34 @@ void meet(Limits &limits, const Limits &other) {
     limit = findLooser(limit, [&](Value own) {
       return findLooser(otherLimit, [&](Value common) { return common == own; }) != nullptr;
     });
+}
+
+/// Null, or the `n` if a reduction takes `where(i < n, term, neutral)`, and at least one term.
+static Value findEndOfTerms(ReduceOp reduce) {
+  auto guard = reduce.getSources()[0].getDefiningOp<arith::SelectOp>();
+  SplatElementsAttr other;
+  if (!guard || !isTile(guard.getCondition()) ||
+      !matchPattern(guard.getFalseValue(), m_Constant(&other)) ||
+      other.getSplatValue<Attribute>() != findNeutralElement(reduce.getCombiner()))
+    return {};
+  auto lookThrough = [](TileRef tile) {
+    while (isRearrangement(tile.value.getDefiningOp()) &&
+           !picksFromMemory(tile.value.getDefiningOp()))
+      tile = getInputs(tile).front();
+    return tile;
+  };
+  TileRef mask = lookThrough(TileRef::of(guard.getCondition()));
+  auto compare = mask.value.getDefiningOp<arith::CmpIOp>();
+  if (!compare || compare.getPredicate() != arith::CmpIPredicate::slt)
+    return {};
+  TileRef index = lookThrough({compare.getLhs(), mask.loops});
+  auto limit = compare.getRhs().getDefiningOp<SplatOp>();
+  if (!limit || !index.value.getDefiningOp<ArangeOp>() || !index.dependsOn(reduce.getAxis()))
+    return {};
+  auto range = getRange(limit.getSource());
+  return range.getSignedMin().sge(1) && range.getSignedMax().sle(getShape(index.value.getType())[0])
+             ? limit.getSource()
+             : Value();
 }
 
 PaddingPlan::PaddingPlan(func::FuncOp kernel) {
@@ -111,7 +142,7 @@ void PaddingPlan::visit(Operation *op) {
           return requireAll(reduce.getSources());
         for (Value result : reduce.getResults()) {
           Limits needed = get(result);
-          needed.insert(needed.begin() + reduce.getAxis(), Value());
+          needed.insert(needed.begin() + reduce.getAxis(), findEndOfTerms(reduce));
           for (Value source : reduce.getSources())
             require(source, needed);
         }

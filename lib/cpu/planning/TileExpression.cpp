@@ -66,12 +66,18 @@ TypedAttr findNeutralElement(Operation *op, Type element) {
             [&](auto) { return FloatAttr::get(type, APFloat::getQNaN(type.getFloatSemantics())); })
         .Default(TypedAttr());
   }
-  if (!isa<arith::AddIOp, arith::MulIOp, arith::AndIOp, arith::OrIOp, arith::MaxSIOp,
-           arith::MaxUIOp, arith::MinSIOp, arith::MinUIOp>(op))
+  if (!isa<IntegerType>(element))
     return {};
-  TypedAttr neutral = arith::getNeutralElement(op).value_or(TypedAttr());
-  auto tile = dyn_cast_if_present<SplatElementsAttr>(neutral);
-  return tile ? tile.getSplatValue<TypedAttr>() : neutral;
+  // MLIR's own function takes the type from the op, and fails if that is a tile's.
+  unsigned bits = element.getIntOrFloatBitWidth();
+  auto get = [&](const APInt &value) { return IntegerAttr::get(element, value); };
+  return TypeSwitch<Operation *, TypedAttr>(op)
+      .Case<arith::AddIOp, arith::OrIOp, arith::MaxUIOp>([&](auto) { return get(APInt(bits, 0)); })
+      .Case<arith::AndIOp, arith::MinUIOp>([&](auto) { return get(APInt::getAllOnes(bits)); })
+      .Case([&](arith::MulIOp) { return get(APInt(bits, 1)); })
+      .Case([&](arith::MaxSIOp) { return get(APInt::getSignedMinValue(bits)); })
+      .Case([&](arith::MinSIOp) { return get(APInt::getSignedMaxValue(bits)); })
+      .Default(TypedAttr());
 }
 
 bool isTransposition(Operation *op) {

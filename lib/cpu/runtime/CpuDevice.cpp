@@ -51,30 +51,31 @@ public:
     if (count == 1)
       return run(running, 0, count);
     if (numThreads() == 1)
-      return withCopies(running, count, 1, [&] { run(running, 0, count); });
+      return withUpdates(running, count, 1, [&](int64_t all) { run(running, 0, all); });
     if (programsMayWait && count <= numThreads())
       return runTogether(count, [&](unsigned index) { run(running, index, index + 1); });
 
     size_t problem = identifyProblem(launch);
     thread_local unsigned launches = 0;
     bool isSmall = problem == smallProblem.load(std::memory_order_relaxed);
-    withCopies(running, count, isSmall ? 1 : numThreads(), [&] {
+    withUpdates(running, count, isSmall ? 1 : numThreads(), [&](int64_t all) {
       if (isSmall && ++launches % kLaunchesPerTiming != 0)
-        return run(running, 0, count);
-      smallProblem = runAndTime(running, count, isSmall) < kMinSharedWork ? problem : 0;
+        return run(running, 0, all);
+      smallProblem = runAndTime(running, all, isSmall) < kMinSharedWork ? problem : 0;
     });
   }
 
 private:
-  /// Gives the threads private copies for the time of `work`, if that pays.
-  void withCopies(ridge_launch &running, int64_t count, unsigned threads,
-                  llvm::function_ref<void()> work) const {
+  /// Gives the threads private copies or parts of a buffer for the time of `work`, if that pays.
+  /// `work` gets the number of indices to run.
+  void withUpdates(ridge_launch &running, int64_t count, unsigned threads,
+                   llvm::function_ref<void(int64_t)> work) const {
     if (!programsMayContend || programsMayWait)
-      return work();
+      return work(count);
     char *arena = getArena();
-    ridge_make_copies(&running, count, static_cast<int>(threads), arena);
-    llvm::scope_exit merge([&] { ridge_merge_copies(&running, arena); });
-    work();
+    count = ridge_prepare_updates(&running, count, static_cast<int>(threads), arena);
+    llvm::scope_exit finish([&] { ridge_finish_updates(&running, arena); });
+    work(count);
   }
 
   /// A hash of what decides how long a launch takes, data aside.
@@ -117,7 +118,7 @@ private:
       ownPrograms += end - begin;
     };
     Sharing sharing{.runs = runLength, .isUnordered = !programsMayWait};
-    if (programsMayContend && !running.slots)
+    if (programsMayContend && !running.slots && !running.num_owners)
       sharing.contender = reinterpret_cast<uintptr_t>(entry);
     if (isAlone)
       runOnThread(0, count, 0);

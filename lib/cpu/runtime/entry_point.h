@@ -18,7 +18,8 @@ enum {
  * private copies of the buffers that its atomics change. */
 enum {
   RIDGE_RUN_PROGRAM,
-  /* Sets `copy_bytes`, if copies pay for `num_threads` threads with `num_left` programs each. */
+  /* Sets `copy_bytes`, if copies pay for `num_threads` threads with `num_left` programs each. Sets
+   * `owned_begin` and `owned_end` to the buffer, if they could share that out instead. */
   RIDGE_MEASURE_COPIES,
   RIDGE_CLEAR_COPIES,
   /* Applies the copies to the real buffers. The caller holds all locks. */
@@ -45,6 +46,10 @@ struct ridge_program_info {
   /* Null, or this thread's private copies, which are aligned to a cache line. */
   void *copies;
   int64_t copy_bytes;
+  /* A thread leaves out the updates of elements outside these addresses. If it `is_owner`, no other
+   * thread updates those within them, and it takes no locks. */
+  int64_t owned_begin, owned_end;
+  int32_t is_owner;
 };
 /* NOLINTEND(readability-identifier-naming) */
 

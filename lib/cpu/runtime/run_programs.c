@@ -29,6 +29,10 @@ struct ridge_launch {
   char *slots;
   size_t slot_bytes;
   int num_slots;
+  /* 0, or into how many parts the buffer that it updates is cut. Each part has an *owner*, who runs
+   * all programs for it. The launch then holds all locks throughout. */
+  int num_owners;
+  int64_t num_programs, buffer_begin, buffer_end;
 };
 
 /* It only frees a thread's arena when the thread ends. */
@@ -82,25 +86,44 @@ static struct ridge_program_info ridge_describe_task(struct ridge_launch *launch
   info.acquire_locks = ridge_acquire_locks;
   info.release_locks = ridge_release_locks;
   info.task = task;
+  info.owned_end = INT64_MAX;
   return info;
 }
 
-/* For code that may contend. Without memory for the copies, the launch does without. */
-static void ridge_make_copies(struct ridge_launch *launch, int64_t count, int num_threads, char *arena) {
-  struct ridge_program_info info = ridge_describe_task(launch, RIDGE_MEASURE_COPIES);
+/* Without memory for the copies, the launch does without. */
+static void ridge_make_copies(struct ridge_launch *launch, int64_t bytes, int num_threads) {
   void *slots;
   int thread;
-  info.num_threads = num_threads;
-  info.num_left = count / num_threads < INT32_MAX ? (int32_t)(count / num_threads) : INT32_MAX;
-  launch->entry(launch->arguments, &info, arena);
-  launch->slot_bytes = (size_t)info.copy_bytes + RIDGE_SLOT_HEADER_BYTES;
-  if (info.copy_bytes == 0 || posix_memalign(&slots, RIDGE_SLOT_HEADER_BYTES,
-                                             launch->slot_bytes * (size_t)num_threads) != 0)
+  launch->slot_bytes = (size_t)bytes + RIDGE_SLOT_HEADER_BYTES;
+  if (posix_memalign(&slots, RIDGE_SLOT_HEADER_BYTES, launch->slot_bytes * (size_t)num_threads) !=
+      0)
     return;
   launch->slots = (char *)slots;
   launch->num_slots = num_threads;
   for (thread = 0; thread < num_threads; ++thread)
     launch->slots[launch->slot_bytes * (size_t)thread] = 0;
+}
+
+/* For code that may contend, but not wait: spares its updates their locks, if that pays. Returns
+ * how many indices the launch then has for `ridge_run_programs`. */
+static int64_t ridge_prepare_updates(struct ridge_launch *launch, int64_t count, int num_threads,
+                                     char *arena) {
+  struct ridge_program_info info = ridge_describe_task(launch, RIDGE_MEASURE_COPIES);
+  int may_own;
+  info.num_threads = num_threads;
+  info.num_left = count / num_threads < INT32_MAX ? (int32_t)(count / num_threads) : INT32_MAX;
+  info.owned_begin = info.owned_end = 0;
+  launch->entry(launch->arguments, &info, arena);
+  may_own = info.owned_begin < info.owned_end;
+  if (info.copy_bytes != 0 && !(may_own && num_threads == 1))
+    ridge_make_copies(launch, info.copy_bytes, num_threads);
+  if (launch->slots || !may_own)
+    return count;
+  launch->num_programs = count;
+  launch->buffer_begin = info.owned_begin;
+  launch->buffer_end = info.owned_end;
+  ridge_acquire_locks(RIDGE_ALL_LOCKS);
+  return launch->num_owners = num_threads;
 }
 
 /* Does a task on one thread's copies: clearing unless that has been done, or merging if it has.
@@ -118,8 +141,10 @@ static void *ridge_work_on_copies(struct ridge_launch *launch, int32_t task, int
 }
 
 /* To be called once no thread runs any of the launch's programs. */
-static void ridge_merge_copies(struct ridge_launch *launch, char *arena) {
+static void ridge_finish_updates(struct ridge_launch *launch, char *arena) {
   int thread;
+  if (launch->num_owners)
+    ridge_release_locks(RIDGE_ALL_LOCKS);
   if (!launch->slots)
     return;
   ridge_acquire_locks(RIDGE_ALL_LOCKS);
@@ -129,19 +154,14 @@ static void ridge_merge_copies(struct ridge_launch *launch, char *arena) {
   free(launch->slots);
 }
 
-/* Runs the programs from `begin` up to `end`. Returns whether one was the launch's first to fail:
- * a later failure may only be the end of a wait for that one. */
-static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_t end, int thread,
-                              char *arena) {
-  struct ridge_program_info info = ridge_describe_task(launch, RIDGE_RUN_PROGRAM);
+static int ridge_run_range(struct ridge_launch *launch, struct ridge_program_info info,
+                           int64_t begin, int64_t end, char *arena) {
   const char *failure = NULL, *stop = (const char *)launch->stop_flag;
   int64_t index = begin;
   const int fastest = launch->fastest_axis;
   const int order[3] = {fastest, fastest == 0 ? 1 : 0, fastest == 2 ? 1 : 2};
   int turn;
   info.is_first = ridge_join_launch(launch);
-  if (launch->slots)
-    info.copies = ridge_work_on_copies(launch, RIDGE_CLEAR_COPIES, thread, arena);
   for (turn = 0; turn < 3; index /= launch->grid[order[turn++]]) {
     int axis = order[turn];
     info.grid[axis] = launch->grid[axis];
@@ -167,4 +187,28 @@ static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_
   launch->failure = failure;
   memcpy(launch->failed_id, info.id, sizeof info.id);
   return 1;
+}
+
+/* Runs the programs from `begin` up to `end`, or all of them for each such owner. Returns whether
+ * one was the launch's first to fail: a later failure may only be the end of a wait for that one.
+ */
+static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_t end, int thread,
+                              char *arena) {
+  struct ridge_program_info info = ridge_describe_task(launch, RIDGE_RUN_PROGRAM);
+  int64_t owner, part;
+  if (launch->slots)
+    info.copies = ridge_work_on_copies(launch, RIDGE_CLEAR_COPIES, thread, arena);
+  if (!launch->num_owners)
+    return ridge_run_range(launch, info, begin, end, arena);
+  part = (launch->buffer_end - launch->buffer_begin) / launch->num_owners;
+  info.is_owner = 1;
+  /* The outer parts include whatever strays from the buffer. */
+  for (owner = begin; owner < end; ++owner) {
+    info.owned_begin = owner == 0 ? 0 : launch->buffer_begin + owner * part;
+    info.owned_end =
+        owner + 1 == launch->num_owners ? INT64_MAX : launch->buffer_begin + (owner + 1) * part;
+    if (ridge_run_range(launch, info, 0, launch->num_programs, arena))
+      return 1;
+  }
+  return 0;
 }

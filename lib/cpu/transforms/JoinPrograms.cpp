@@ -201,12 +201,8 @@ private:
       Type tile = getAccessedType(access->getOperand(0).getType());
       bytes = std::max<int64_t>(bytes, direction.range.size * getElementBytes(tile));
     }
-    auto divides = [](Value tile) {
-      return isa_and_present<arith::DivSIOp, arith::RemSIOp>(tile.getDefiningOp());
-    };
     if (int64_t size = direction.range.size; bytes == 0) {
-      bool isShort = size <= kMaxShortLine ||
-                     llvm::any_of(llvm::make_first_range(direction.axis.tiles), divides);
+      bool isShort = size <= kMaxShortLine || direction.axis.isDivided();
       return isShort ? (stores.size() > 1 ? kLongLineInArena : kLongLine * getGrowth()) / size : 1;
     }
     return bytes <= kMaxNarrowRowBytes ? kLongRowBytes * getGrowth() / bytes : 1;

@@ -14,9 +14,12 @@ namespace ridge::cpu {
 #define GEN_PASS_DEF_MERGEREDUCTIONS
 #include "lib/cpu/Passes.h.inc"
 
-/// Rows of more than `kMaxShortRow` elements hide the end of their reductions already.
-static constexpr int64_t kLongRow = 1024, kMaxShortRow = 256;
-static constexpr int64_t kMaxElements = 64 << 10;
+/// A row of this many elements hides the end of its reductions, and the longer one also the work of
+/// cutting it into runs. Those of over a quarter as many are left alone.
+static constexpr int64_t kLongRow = 1024, kLongFlatRow = 8192, kMaxShortRow = kLongFlatRow / 4;
+/// So many runs that lie one after another in memory make a long stream.
+static constexpr int64_t kManyRuns = 256;
+static constexpr int64_t kMaxElements = 64 << 10, kGrowthAcrossRuns = 4;
 
 namespace {
 
@@ -77,23 +80,44 @@ private:
       return false;
     axis = ParallelAxis::upToReductions(source, along);
     auto isAccumulated = [&](ReduceOp reduce) { return reductions.contains(reduce); };
-    auto readsAlongRows = [&](Operation *access) {
-      return access->getParentOp() == loop &&
-             (axis->isContiguousIn(access) ||
-              findUsualStep(access->getOperand(0), axis->getAxisOf(access)) == 1);
-    };
     if (!axis || axis->reductions.size() != reductions.size() ||
         !llvm::all_of(axis->reductions, isAccumulated) || axis->accesses.empty() ||
-        !llvm::all_of(axis->accesses, readsAlongRows) || !continuesAlongAxis())
+        !continuesAlongAxis())
       return false;
 
-    factor = kLongRow / width;
+    auto areAll = [&](bool (ReducingLoop::*holds)(Operation *)) {
+      return llvm::all_of(axis->accesses, [&](Operation *load) {
+        return load->getParentOp() == loop && (this->*holds)(load);
+      });
+    };
+    int64_t wanted = 0, most = kMaxElements;
+    if (areAll(&ReducingLoop::readsAlongRows)) {
+      wanted = axis->isDivided() ? kLongFlatRow : kLongRow;
+    } else if (areAll(&ReducingLoop::readsAcrossRuns)) {
+      wanted = kManyRuns;
+      most *= kGrowthAcrossRuns;
+    }
+    factor = width > wanted / 4 ? 1 : wanted / width;
     for (Value tile : llvm::make_first_range(axis->tiles))
-      factor =
-          std::min(factor, kMaxElements / ShapedType::getNumElements(getShape(tile.getType())));
+      factor = std::min(factor, most / ShapedType::getNumElements(getShape(tile.getType())));
     if (std::optional<APInt> count = loop.getStaticTripCount())
-      factor = std::min<int64_t>(factor, llvm::bit_ceil(count->getLimitedValue(kLongRow)));
+      factor = std::min<int64_t>(factor, llvm::bit_ceil(count->getLimitedValue(wanted)));
     return factor > 1;
+  }
+
+  bool readsAlongRows(Operation *load) {
+    return axis->isContiguousIn(load) ||
+           findUsualStep(load->getOperand(0), axis->getAxisOf(load)) == 1;
+  }
+
+  /// Whether a matrix lies along memory in its other axis, and only in runs.
+  bool readsAcrossRuns(Operation *load) {
+    Value pointers = load->getOperand(0);
+    int other = 1 - axis->getAxisOf(load);
+    if (getShape(pointers.getType()).size() != 2 || findUsualStep(pointers, other) != 1)
+      return false;
+    std::optional<ParallelAxis> runs = ParallelAxis::of(pointers, other);
+    return runs && runs->isDivided();
   }
 
   static bool isPlain(Operation &op) {
@@ -130,7 +154,7 @@ private:
         drifts[op->getResult(0)] = isa<arith::SubIOp>(op) ? own[0] - own[1] : own[0] + own[1];
       else if (isa<arith::MulIOp>(op) &&
                matchPattern(op->getOperand(1), m_ConstantInt(&constant)) &&
-               constant.ule(kMaxShortRow) && std::abs(own[0]) <= kLongRow)
+               constant.ule(kMaxShortRow) && std::abs(own[0]) <= kMaxShortRow)
         drifts[op->getResult(0)] = own[0] * constant.getSExtValue();
       else if (isa<SplatOp, BroadcastOp, ReshapeOp, PermuteOp>(op) ||
                (isa<arith::ExtSIOp>(op) && isOffset()))

@@ -306,6 +306,12 @@ void ParallelAxis::resize(int64_t size, Value used) const {
                findNeutralElement(reduce.getCombiner()));
 }
 
+bool ParallelAxis::isDivided() const {
+  return llvm::any_of(llvm::make_first_range(tiles), [](Value tile) {
+    return isa_and_present<arith::DivSIOp, arith::RemSIOp>(tile.getDefiningOp());
+  });
+}
+
 bool ParallelAxis::isContiguousIn(Operation *access) const {
   Value tile = access->getOperand(0);
   while (!BlockRange::match(tile)) {

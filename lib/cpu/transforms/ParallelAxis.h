@@ -39,6 +39,8 @@ struct ParallelAxis {
   int getAxisOf(mlir::Operation *access) const { return tiles.lookup(access->getOperand(0)); }
   /// Whether neighbours along the axis are adjacent in memory.
   bool isContiguousIn(mlir::Operation *access) const;
+  /// Whether indices along it are taken apart by `//` or `%`.
+  bool isDivided() const;
   /// The scalar `n`, if the mask of `access` requires `range < n`; else null.
   mlir::Value findLimit(mlir::Operation *access, const BlockRange &range) const;
 

@@ -17,9 +17,9 @@ ASYMPTOTIC_TERMS = 20
 SERIES_TERMS = 64
 INF = float("inf")
 
-# Chebyshev fits for the orders 0 and 1, which change J and Y by under 1e-15. Below FAR_START they are
-# in powers of 2 (x / FAR_START)**2 - 1: (1 - J0) / x**2 and J1 / x; and what is left of Y0 and of
-# Y1 / x without their logarithms and the pole.
+# Chebyshev fits for the orders 0 and 1, which change J and Y by under 1e-15. Below FAR_START they
+# are in powers of 2 (x / FAR_START)**2 - 1: (1 - J0) / x**2 and J1 / x; and what is left of Y0 and
+# of Y1 / x without their logarithms and the pole.
 FAR_START = 8
 # fmt: off
 NEAR_J = (

@@ -18,8 +18,8 @@ INVERSE_ERF = (
     -1.86142284563, -6.80655726695, 7.56726090436, 18.7473242494, -13.0646424915, -35.3700647797,
     21.6250070159, 50.0741734985, -17.0006181556, -31.0392593327,
 )
-# Chebyshev fits of erfinv(x) / x * u, for u = 1 / sqrt(w + 9), in powers of u scaled to [-1, 1]. They
-# are good to 1e-16 between these values of w, which cover every fp64.
+# Chebyshev fits of erfinv(x) / x * u, for u = 1 / sqrt(w + 9), in powers of u scaled to [-1, 1].
+# They are good to 1e-16 between these values of w, which cover every fp64.
 INVERSE_ERF_ENDS = (0, 12, 745)
 INVERSE_ERF_PIECES = (
     (

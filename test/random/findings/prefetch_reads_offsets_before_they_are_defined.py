@@ -3,20 +3,27 @@
 import ridge
 import ridge.language as tl
 
-ARRAYS = {'table': ('int32', 64, 0), 'x_float32': ('float32', 131072, 0), 'out9': ('float32', 300, 0), 'out18': ('float32', 1200, 0)}
+ARRAYS = {
+    "table": ("int32", 64, 0),
+    "x_float32": ("float32", 131072, 0),
+    "out9": ("float32", 300, 0),
+    "out18": ("float32", 1200, 0),
+}
 ARGUMENTS = [(37, 37, 144, 3), (1100, 13, 16, 9)]
 GRID = (300,)
-OPTIONS = {'num_warps': 1, 'num_stages': 1, 'disabled_optimisations': ['licm', 'fuse', 'sum-early'], 'specialise_warps': False, 'num_ctas': 1}
+OPTIONS = {
+    "num_warps": 1,
+    "num_stages": 1,
+    "disabled_optimisations": ["licm", "fuse", "sum-early"],
+    "specialise_warps": False,
+    "num_ctas": 1,
+}
 IS_MODELLED, IS_RESIDENT = False, False
 
 
 @ridge.jit
 def kernel(table, x_float32, out9, out18, n, stride, pitch, iterations, ON_GPU: tl.constexpr):
     pid = tl.program_id(0)
-    v1 = (pid)
-    v2 = n
-    v3 = v1 + tl.arange(0, 1)[:, None] * 5
-    v4 = tl.arange(0, 32)[None, :]
     v10 = (pid).to(tl.int64)
     v11 = n
     v12 = v10 + tl.arange(0, 4)[:, None] * 5

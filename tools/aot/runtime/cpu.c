@@ -55,8 +55,9 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
     return ridge_fail(RIDGE_DEVICE_ERROR, "cannot allocate scratch memory");
 
   if (code->may_contend && !code->may_wait && job.count > 1)
-    ridge_make_copies(&launch, job.count, ridge_num_threads, ridge_get_arena(RIDGE_ARENA_BYTES));
-  if (code->may_contend && !launch.slots)
+    job.count = ridge_prepare_updates(&launch, job.count, ridge_num_threads,
+                                      ridge_get_arena(RIDGE_ARENA_BYTES));
+  if (code->may_contend && !launch.slots && !launch.num_owners)
     job.contender = (uintptr_t)code->entry;
   /* While the pool serves one launch, another runs on its caller alone if its programs can. */
   if (code->may_wait && job.count > 1 && job.count <= ridge_num_threads) {
@@ -65,7 +66,7 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
   } else if (job.count == 1 || ridge_num_threads == 1 || !ridge_run_in_pool(&job, 1)) {
     ridge_run_share(&launch, 0, job.count, 0);
   }
-  ridge_merge_copies(&launch, ridge_get_arena(RIDGE_ARENA_BYTES));
+  ridge_finish_updates(&launch, ridge_get_arena(RIDGE_ARENA_BYTES));
   return launch.failure ? ridge_fail(RIDGE_KERNEL_FAULT, "%s", launch.failure) : RIDGE_OK;
 }
 
