@@ -57,6 +57,20 @@ static bool isLoopInvariant(Value value, Operation *user) {
   return !loop || loop.isDefinedOutsideOfLoop(value);
 }
 
+/// In `2 * i + j < 2 * n` with a `j` of 0 or 1, only `2 * i` counts. Returns that part of `index`,
+/// or all of it.
+static Value dropField(Value index, Value limit, const AxisAnalysis &facts) {
+  auto sum = index.getDefiningOp<arith::AddIOp>();
+  for (int side = 0; sum && side < 2; ++side) {
+    Value record = sum->getOperand(side);
+    int64_t size =
+        std::min(facts.get(record, 0).divisorAtEvery(1), facts.get(limit, 0).divisorAtEvery(1));
+    if (getRange(sum->getOperand(1 - side)).getUnsignedMax().ult(size))
+      return record;
+  }
+  return index;
+}
+
 static std::optional<RangeMask> fromComparison(ImplicitLocOpBuilder &builder, arith::CmpIOp op,
                                                const StridedForms &indices,
                                                const AxisAnalysis &facts) {
@@ -82,14 +96,23 @@ static std::optional<RangeMask> fromComparison(ImplicitLocOpBuilder &builder, ar
     indexTile = op.getRhs();
     isUpper = !isUpper;
   }
-  std::optional<unsigned> axis = index.getCountingAxis();
-  if (!axis || !limit.isUniform() || index.getRisk(*axis) != Risk::None)
+  auto counting = index.getCounting();
+  if (isUpper && isStrict && (!counting || counting->second > 1)) {
+    indexTile = dropField(indexTile, indexTile == op.getLhs() ? op.getRhs() : op.getLhs(), facts);
+    index = indices.get(indexTile);
+    counting = index.getCounting();
+  }
+  if (!counting || !limit.isUniform())
+    return std::nullopt;
+  auto [axis, step] = *counting;
+  if (index.getRisk(axis) != Risk::None || (step > 1 && !isUpper))
     return std::nullopt;
 
   Value first = startOf(index), bound = startOf(limit);
-  int64_t size = getShape(op.getType())[*axis];
-  bool isAligned = isAlignedRun(indexTile, *axis, facts);
-  bool mayWrap = !isUnbrokenRun(indexTile, *axis, facts) && !canCountFrom(first, size);
+  int64_t size = getShape(op.getType())[axis] * step;
+  bool isAligned = step == 1 && isAlignedRun(indexTile, axis, facts);
+  bool mayWrap =
+      !(step == 1 && isUnbrokenRun(indexTile, axis, facts)) && !canCountFrom(first, size);
   APInt leastBound = getRange(bound).getSignedMin();
   bool excludesWrapped =
       !isUpper && leastBound.getSExtValue() > llvm::minIntN(leastBound.getBitWidth()) + size;
@@ -105,10 +128,17 @@ static std::optional<RangeMask> fromComparison(ImplicitLocOpBuilder &builder, ar
   (isUpper ? range.upper : range.lower) = isNonNegative || range.condition
                                               ? countBelowZero(builder, first, orEqual)
                                               : countBelow(builder, first, bound, size, orEqual);
+  if (step > 1) {
+    auto constant = [&](int64_t value) {
+      return makeInteger(builder, builder.getI32Type(), value);
+    };
+    range.upper = builder.createOrFold<arith::DivUIOp>(
+        builder.createOrFold<arith::AddIOp>(range.upper, constant(step - 1)), constant(step));
+  }
   if (mayWrap)
-    mask.pending.push_back({*axis, index.start, range, excludesWrapped, op});
+    mask.pending.push_back({axis, index.start, size, range, excludesWrapped, op});
   else
-    mask.ranges[*axis] = range;
+    mask.ranges[axis] = range;
   return mask;
 }
 
@@ -130,13 +160,12 @@ void RangeMask::settle(ImplicitLocOpBuilder &builder, const StridedForm &pointer
   for (Pending each : pending) {
     bool hasUpper = false, excludesWrapped = false;
     for (const Pending &other : pending) {
-      if (other.axis == each.axis && other.start == each.start) {
+      if (other.axis == each.axis && other.start == each.start && other.span == each.span) {
         hasUpper |= other.range.upper != nullptr;
         excludesWrapped |= other.excludesWrapped;
       }
     }
-    int64_t size = getShape(each.tile.getType())[each.axis];
-    bool isOffsets = llvm::is_contained(pointers.runs, std::pair(each.start, size));
+    bool isOffsets = llvm::is_contained(pointers.runs, std::pair(each.start, each.span));
     if (!excludesWrapped && !(hasUpper && isOffsets)) {
       rest = tighten<arith::AndIOp>(builder, rest, each.tile);
       continue;
@@ -144,7 +173,7 @@ void RangeMask::settle(ImplicitLocOpBuilder &builder, const StridedForm &pointer
     if (!hasUpper) {
       Type type = each.start.getType();
       Value largest = makeInteger(builder, type, llvm::maxIntN(type.getIntOrFloatBitWidth()));
-      each.range.upper = countBelow(builder, each.start, largest, size, /*orEqual=*/true);
+      each.range.upper = countBelow(builder, each.start, largest, each.span, /*orEqual=*/true);
     }
     ranges[each.axis] = intersect(builder, ranges[each.axis], each.range);
   }

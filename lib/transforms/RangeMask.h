@@ -14,10 +14,13 @@ struct RangeMask {
     mlir::Value condition;
   };
 
-  /// A comparison of `start + i` along an axis, which is a range only if that sum does not wrap.
+  /// A comparison of `start + step * i` along an axis, which is a range only if that sum does not
+  /// wrap.
   struct Pending {
     unsigned axis;
     mlir::Value start;
+    /// The step times the size of the axis.
+    int64_t span;
     Range range;
     /// Set for a lower bound that every wrapped index fails.
     bool excludesWrapped;

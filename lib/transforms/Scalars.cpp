@@ -8,8 +8,8 @@ using namespace mlir;
 namespace ridge {
 
 Value makeInteger(ImplicitLocOpBuilder &builder, Type type, int64_t value) {
-  APInt bits =
-      APInt(64, value, /*isSigned=*/true).trunc(getElementTypeOrSelf(type).getIntOrFloatBitWidth());
+  APInt bits = APInt(64, value, /*isSigned=*/true)
+                   .sextOrTrunc(getElementTypeOrSelf(type).getIntOrFloatBitWidth());
   return createScalarOrSplatConstant(builder, builder.getLoc(), type, bits);
 }
 

@@ -14,16 +14,31 @@ bool StridedForm::hasStrides() const {
   return llvm::any_of(strides, [](Value stride) { return stride != nullptr; });
 }
 
-std::optional<unsigned> StridedForm::getCountingAxis() const {
-  std::optional<unsigned> counting;
+std::optional<std::pair<unsigned, int64_t>> StridedForm::getCounting() const {
+  constexpr int64_t kMaxStep = 16;
+  std::optional<std::pair<unsigned, int64_t>> counting;
   for (auto [axis, stride] : llvm::enumerate(strides)) {
     if (!stride)
       continue;
-    if (counting || getConstantIntValue(stride) != 1)
+    int64_t step = getConstantIntValue(stride).value_or(0);
+    if (counting || step < 1 || step > kMaxStep)
       return std::nullopt;
-    counting = axis;
+    counting.emplace(axis, step);
   }
   return rest ? std::nullopt : counting;
+}
+
+void StridedForm::addRun(ArrayRef<int64_t> shape) {
+  std::optional<std::pair<unsigned, int64_t>> counting = getCounting();
+  if (!counting || !start)
+    return;
+  auto [axis, step] = *counting;
+  runs.emplace_back(start, shape[axis] * step);
+  // Wherever `2 * i` wraps, so does `2 * i + 1`.
+  auto sum = start.getDefiningOp<arith::AddIOp>();
+  if (int64_t field = sum ? getConstantIntValue(sum.getRhs()).value_or(0) : 0;
+      field > 0 && field < step)
+    runs.emplace_back(sum.getLhs(), shape[axis] * step);
 }
 
 bool isAlignedRun(Value tile, unsigned axis, const AxisAnalysis &facts) {
@@ -172,8 +187,7 @@ private:
       return {{}, noStrides(), extendTo64(builder, tile)};
     if (getElementBytes(tile.getType()) == 4)
       return widen(builder, tile, form, /*isSigned=*/true, facts, tolerated);
-    if (std::optional<unsigned> axis = form.getCountingAxis(); axis && form.start)
-      form.runs.emplace_back(form.start, type.getDimSize(*axis));
+    form.addRun(type.getShape());
     return form;
   }
 

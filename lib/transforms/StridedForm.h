@@ -32,12 +32,15 @@ struct StridedForm {
   mlir::Value rest;
   /// For each axis; it may be empty if there are none.
   llvm::SmallVector<Risk, 2> risks;
-  /// The start and the length of each run of consecutive indices that is taken not to wrap.
+  /// The start and the span of each run of evenly spaced indices that is taken not to wrap.
   llvm::SmallVector<std::pair<mlir::Value, int64_t>, 2> runs;
 
   Risk getRisk(unsigned axis) const { return risks.empty() ? Risk::None : risks[axis]; }
-  /// The one axis along which the tile counts up by one, if it does nothing else.
-  std::optional<unsigned> getCountingAxis() const;
+  /// The one axis along which the tile counts up, and its step, if that is a small constant and the
+  /// tile does nothing else.
+  std::optional<std::pair<unsigned, int64_t>> getCounting() const;
+  /// If the tile counts, notes that it is taken not to wrap.
+  void addRun(llvm::ArrayRef<int64_t> shape);
   bool hasStrides() const;
   bool isUniform() const { return !rest && !hasStrides(); }
 };

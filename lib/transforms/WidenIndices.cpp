@@ -74,7 +74,6 @@ static Value buildSum(ImplicitLocOpBuilder &builder, SmallVector<Value> tiles, V
 static void keepTolerableStrides(ImplicitLocOpBuilder &builder, Value tile, StridedForm &form,
                                  const AxisAnalysis &facts, Risk tolerated) {
   ArrayRef<int64_t> shape = getShape(tile.getType());
-  std::optional<unsigned> countingAxis = form.getCountingAxis();
   form.risks.clear();
   SmallVector<Value> tiles;
   if (form.rest)
@@ -88,8 +87,8 @@ static void keepTolerableStrides(ImplicitLocOpBuilder &builder, Value tile, Stri
   if (!tiles.empty()) {
     Value start = std::exchange(form.start, nullptr);
     form.rest = form.hasStrides() ? buildSum(builder, tiles, start, shape) : tile;
-  } else if (countingAxis && form.risks[*countingAxis] == Risk::Run) {
-    form.runs.emplace_back(form.start, shape[*countingAxis]);
+  } else if (llvm::is_contained(form.risks, Risk::Run)) {
+    form.addRun(shape);
   }
 }
 
