@@ -104,6 +104,7 @@ def JoinPrograms : Pass<"ridge-cpu-join-programs", "::mlir::func::FuncOp"> {
     block: the contiguous one if its rows are short, or those of a dot's result if that is small.
     `rcpu.join_programs` finds out at run time how many of the next programs continue the tile, and
     masks turn the rest off. `rcpu.fastest_axis` orders the grid so that such programs follow each other.
+    Where that takes strides which are arguments, `rcpu.any_order` leaves the order to the code.
     Declines kernels that wait, print, assert or keep an atomic.
 
     ```mlir
@@ -118,8 +119,8 @@ def JoinPrograms : Pass<"ridge-cpu-join-programs", "::mlir::func::FuncOp"> {
 def FlattenPairs : Pass<"ridge-cpu-flatten-pairs", "::mlir::func::FuncOp"> {
   let summary = "Keep interleaved elements in long rows";
   let description = [{
-    Vectors lie along the last axis, so one of size 2 would leave them two lanes. A split becomes
-    gathers from whole rows, and pairs are loaded and stored as whole rows. Two stores of the even
+    Vectors lie along the last axis, so one of size 2 would leave them two lanes. A split becomes a
+    load for each half, or else gathers from whole rows, and pairs are stored as whole rows. Two stores of the even
     and of the odd elements become one, of integers twice as wide if they are aligned. A tile that
     is interleaved with itself becomes a gather too.
 

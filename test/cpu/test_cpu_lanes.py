@@ -1,6 +1,7 @@
 """Indices that the CPU takes apart without gathers or divisions, against NumPy."""
 
 import ctypes
+import itertools
 import mmap
 
 import numpy as np
@@ -90,6 +91,43 @@ def test_pairs(launch, form, pitch):
     want[at] = -x[at + 1]
     launch(swap_pairs, (1,), x, pitch, n, form)
     np.testing.assert_array_equal(x, want)
+
+
+@ridge.jit
+def multiply_complex(out, x, n, start, FORM: tl.constexpr):
+    even = 2 * (start + tl.program_id(0) * 64 + tl.arange(0, 64))
+    odd = even + 1
+    end = 2 * (n // 2) if FORM == "whole" else n
+    a, b = tl.load(x + even, even < end, 0), tl.load(x + odd, odd < end, 0)
+    tl.store(out + even, a * a - b * b, even < end)
+    tl.store(out + odd, 2 * a * b, odd < end)
+
+
+@pytest.mark.parametrize("form", ["whole", "cut"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_masks_that_count_the_elements_of_pairs(launch, dtype, form):
+    x, out = (np.arange(640) % 23).astype(dtype), np.zeros(640, dtype)
+    end = 602 if form == "whole" else 603
+    launch(multiply_complex, (5,), out, x, 603, 3, form)
+    x[:6] = x[end:] = 0
+    want = ((x[::2] + 1j * x[1::2]) ** 2).astype(np.complex128).view(np.float64)
+    np.testing.assert_array_equal(out, want)
+
+
+@ridge.jit
+def number_rows(out, first, second, third):
+    at = tl.program_id(0) * first + tl.program_id(1) * second + tl.program_id(2) * third
+    row = out + at + tl.arange(0, 4)
+    tl.store(row, tl.load(row) + at + 1)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_each_program_runs_once_in_whatever_order_its_strides_suggest(launch, order):
+    out = np.zeros((7, 31, 5, 4), np.int32)
+    launch(
+        number_rows, tuple(out.shape[a] for a in order), out, *(out.strides[a] // 4 for a in order)
+    )
+    np.testing.assert_array_equal(out.ravel(), np.arange(out.size) // 4 * 4 + 1)
 
 
 @ridge.jit

@@ -57,6 +57,7 @@ class FlatKernels(KernelKind):
             value = self.name(f"{value} * {self.read()}")
         rules = [self.store, self.store, self.scatter, self.update, self.normalise, self.normalise]
         rules += [self.update, self.update_totals, self.permute_in_place, self.reduce_after_loop]
+        rules += [self.turn_pairs] * 2
         self.choose.pick([*rules, self.change_in_place, self.accumulate, self.stream])(value)
 
     def flat_index(self, i=None):
@@ -117,6 +118,31 @@ class FlatKernels(KernelKind):
         index = self.choose.pick([self.i, None]) or self.spread_out()
         at = self.name(f"{self.out(20000)} + {index}")
         self.emit(f"tl.store({at}, tl.load({at}, {self.inside}) + {value}, {self.inside})")
+
+    def turn_pairs(self, value):
+        """The mask may count pairs or their elements, and may end within a pair."""
+        dtype = self.choose.pick(["float32", "float64", "int8", "float16", "int64"])
+        out = self.out(2 * self.size * self.programs + 2, [dtype])
+        source = self.choose.pick([self.input(dtype)] * 2 + [out])
+        end, even = self.choose.pick(["2 * n", "n", "n + 1"]), self.name(f"2 * {self.i}")
+        shift = self.choose.pick(["", "", " + 1"])
+        places = [
+            f"{even}{shift}",
+            self.choose.pick([f"{even} + 1{shift}", f"({even} + 1){shift}"]),
+        ]
+        masks = [[self.inside] * 2, [f"{even} < {end}"] * 2, [f"{even} <= {end}"] * 2]
+        masks = self.choose.pick([*masks, [f"{even} < {end}", f"{even} + 1 < {end}"]])
+        if self.choose.chance(0.3):
+            both = self.name(f"{even}[:, None] + tl.arange(0, 2)[None, :]")
+            mask = self.choose.pick([f"{self.inside}[:, None]", f"{both} < {end}"])
+            pairs = f"tl.load({source} + {both}{shift}, {mask}, 3).to(tl.float64)"
+            halves = [self.name(f"tl.split({pairs})[{half}]") for half in (0, 1)]
+        else:
+            loads = zip(places, masks, strict=True)
+            halves = [self.name(f"tl.load({source} + {at}, {mask}, 3)") for at, mask in loads]
+        second = self.choose.pick([f"{halves[0]} + {value} % 8", "0", "iterations"])
+        for at, mask, half in zip(places, masks, [halves[1], second], strict=True):
+            self.emit(f"tl.store({out} + {at}, {half}, {mask})")
 
     def choose_update(self):
         kinds = [("float32", "add"), ("int32", "add"), ("float64", "add"), ("float32", "max")]

@@ -70,15 +70,17 @@ static Value interleaveHalves(VectorBuilder &code, Value low, Value high) {
   auto shift = high.getDefiningOp<arith::ShLIOp>();
   auto second = shift ? shift.getLhs().getDefiningOp<arith::ExtUIOp>() : nullptr;
   APInt amount;
-  if (!first || !second || getLanes(low) == 1 ||
-      first.getIn().getType() != second.getIn().getType() ||
+  int64_t lanes = std::max(getLanes(low), getLanes(high));
+  if (!first || !second || lanes == 1 ||
+      getElementTypeOrSelf(first.getIn()) != getElementTypeOrSelf(second.getIn()) ||
       !matchPattern(shift.getRhs(), m_ConstantInt(&amount)))
     return {};
   unsigned bits = getElementTypeOrSelf(first.getIn()).getIntOrFloatBitWidth();
   if (amount != bits || amount.getBitWidth() != 2 * bits)
     return {};
-  return LLVM::BitcastOp::create(code, low.getType(),
-                                 code.interleave(first.getIn(), second.getIn()));
+  return LLVM::BitcastOp::create(
+      code, withLanes(getElementTypeOrSelf(low), lanes),
+      code.interleave(code.splat(first.getIn(), lanes), code.splat(second.getIn(), lanes)));
 }
 
 /// The ops that need more, or less, than a copy on the lowered types; null for the others.

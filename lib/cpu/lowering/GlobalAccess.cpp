@@ -258,11 +258,37 @@ static unsigned findDivisions(ProgramEmitter &program, Value tile) {
   return found;
 }
 
+/// Whether a scalar is an odd multiple of `unit`, or an even one.
+static std::optional<bool> isOdd(Value scalar, int64_t unit, const AxisAnalysis &facts,
+                                 int depth = 8) {
+  if (std::optional<int64_t> constant = getConstantIntValue(scalar))
+    return *constant % 2 != 0;
+  if (facts.get(scalar, 0).divisibility >= 2 * unit)
+    return false;
+  Operation *op = scalar.getDefiningOp();
+  if (depth == 0 || !isa_and_present<AddPtrOp, arith::AddIOp, arith::ExtSIOp>(op))
+    return std::nullopt;
+  std::optional<bool> first = isOdd(op->getOperand(0), unit, facts, depth - 1);
+  if (!first || op->getNumOperands() == 1)
+    return first;
+  std::optional<bool> second = isOdd(op->getOperand(1), 1, facts, depth - 1);
+  return second ? std::optional(*first != *second) : std::nullopt;
+}
+
+std::optional<bool> GlobalAccess::findParity() const {
+  const AxisAnalysis &facts = program.plan.facts;
+  auto isEven = [&](Value stride) { return isOdd(stride, 1, facts) == false; };
+  if (access.offsets || line || getLaneStride() != 2 || !llvm::all_of(access.strides, isEven))
+    return std::nullopt;
+  return isOdd(access.base, getElementBytes(element), facts);
+}
+
 Value GlobalAccess::read(LoadOp load) {
   Value other = load.getOther() ? evaluate(load.getOther()) : code.constant(element, 0);
   if (point.zone == Zone::Outside && hasBounds())
     return other;
-  if (line && line->lookahead && getLaneStride() == 1) {
+  // A mask most often joins or pads rows that follow each other, which the processor prefetches.
+  if (line && line->lookahead && !access.mask && getLaneStride() == 1) {
     Value later = code.advance(getPointer(), element, line->lookahead);
     for (int64_t at = 0; at < point.lanes * getElementBytes(element); at += kCacheLineBytes)
       code.prefetch(code.advance(later, code.getI8Type(), at), 1);
@@ -285,7 +311,7 @@ Value GlobalAccess::read(LoadOp load) {
     if (areAdjacent)
       return LaneAccess{program, redirectMaskedRow(pointer), point.lanes, mask}.read(other);
     if (!isOneElement)
-      return pattern->read(program, pointer, element);
+      return pattern->read(program, pointer, element, findParity());
     Value isAnyOn = code.bitNot(code.equal(code.maskBits(mask), 0));
     Value one = LaneAccess{program, pointer, 1, isAnyOn}.read(code.constant(element, 0));
     return code.splat(code.select(mask, one, other), point.lanes);

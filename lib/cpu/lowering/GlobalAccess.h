@@ -67,6 +67,9 @@ private:
   LaneAddresses locate();
   /// The lanes' distances from that place in elements, unless they are plainly adjacent.
   std::optional<LanePattern> findPattern();
+  /// For an access to one element of each aligned pair: whether that is the second. The two halves
+  /// can then share their loads.
+  std::optional<bool> findParity() const;
   mlir::Value readWithoutPattern(LoadOp load, mlir::Value other);
   mlir::Value locateOffsets();
   mlir::Value readEach(llvm::function_ref<mlir::Value(int64_t)> locateLane);

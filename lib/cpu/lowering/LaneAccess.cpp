@@ -28,10 +28,19 @@ static Value copyByLane(const LaneAccess &access, Value vector, bool isRead,
     return slot;
   };
 
-  TileBuffer values = spill(vector);
   std::optional<TileBuffer> addresses;
   if (getLanes(access.pointers) > 1)
     addresses = spill(code.toAddress(access.pointers));
+  // A vector that is read back from its lanes' stores has to wait for them.
+  if (isRead && addresses && matchPattern(access.mask, m_One())) {
+    for (int64_t lane : llvm::seq(access.lanes)) {
+      Value pointer = code.toPointer(arena.read(*addresses, code.index(lane), 1));
+      vector = LLVM::InsertElementOp::create(code, vector, code.load(pointer, element),
+                                             code.index(lane));
+    }
+    return vector;
+  }
+  TileBuffer values = spill(vector);
   code.forEachActiveLane(code.splat(access.mask, access.lanes), [&](Value lane) {
     Value pointer = addresses ? code.toPointer(arena.read(*addresses, lane, 1))
                               : code.advance(access.pointers, element, lane);
@@ -189,6 +198,12 @@ void LaneAccess::write(Value value) const {
   VectorBuilder &code = program.code;
   Type element = getElementTypeOrSelf(value);
   value = code.splat(value, lanes);
+  // No instruction takes lanes of 128 bits, which pairs of 64 make.
+  if (element.isInteger(128) && getLanes(pointers) == 1) {
+    Value halves = LLVM::BitcastOp::create(code, withLanes(code.getI64Type(), 2 * lanes), value);
+    Value twice = getLanes(mask) == 1 ? mask : code.interleave(mask, mask);
+    return LaneAccess{program, pointers, 2 * lanes, twice}.write(halves);
+  }
   auto writeAll = [&] { code.store(pointers, value); };
 
   // The scatter instruction is no faster than the loop.

@@ -276,8 +276,13 @@ bool LanePattern::isCompact(const Machine &machine) const {
 }
 
 /// Two loads of a power of two of elements cover the range: one from its start, one up to its end.
-static Value readPiece(VectorBuilder &code, Value pointer, Type element, ArrayRef<int64_t> deltas) {
+static Value readPiece(VectorBuilder &code, Value pointer, Type element, ArrayRef<int64_t> deltas,
+                       std::optional<bool> isOdd) {
   int64_t least = *llvm::min_element(deltas), end = *llvm::max_element(deltas) + 1;
+  if (isOdd) {
+    least -= (least + *isOdd) % 2;
+    end += (end + *isOdd) % 2;
+  }
   int64_t width = llvm::bit_floor<uint64_t>(end - least), lanes = deltas.size();
   auto readFrom = [&](int64_t first) {
     return code.load(code.advance(pointer, element, first), element, width);
@@ -290,13 +295,16 @@ static Value readPiece(VectorBuilder &code, Value pointer, Type element, ArrayRe
   });
 }
 
-Value LanePattern::read(ProgramEmitter &program, Value pointer, Type element) const {
+Value LanePattern::read(ProgramEmitter &program, Value pointer, Type element,
+                        std::optional<bool> isOdd) const {
   VectorBuilder &code = program.code;
   if (getSpan() == 0)
     return code.splat(code.load(pointer, element), deltas.size());
+  int64_t lanes = std::min(getLanesPerPiece(*this, program.machine),
+                           program.machine.lanes(getElementBytes(element)));
   auto readRange = [&](auto &self, ArrayRef<int64_t> range) -> Value {
-    if (std::cmp_equal(range.size(), getLanesPerPiece(*this, program.machine)))
-      return readPiece(code, pointer, element, range);
+    if (std::cmp_equal(range.size(), lanes))
+      return readPiece(code, pointer, element, range, isOdd);
     Value low = self(self, range.take_front(range.size() / 2));
     return code.shuffle(low, self(self, range.take_back(range.size() / 2)), range.size(),
                         std::identity());

@@ -32,8 +32,10 @@ struct LanePattern {
   int64_t getSpan() const { return *llvm::max_element(deltas); }
   /// Whether `read` can be used: the lanes of each register lie close together.
   bool isCompact(const Machine &machine) const;
-  /// The elements that lie `deltas` after `pointer`. It may read what is between them too.
-  mlir::Value read(ProgramEmitter &program, mlir::Value pointer, mlir::Type element) const;
+  /// The elements that lie `deltas` after `pointer`. It may read what is between them too. If
+  /// it is known whether `pointer` `isOdd`, in elements, it reads whole aligned pairs.
+  mlir::Value read(ProgramEmitter &program, mlir::Value pointer, mlir::Type element,
+                   std::optional<bool> isOdd = {}) const;
 
   mlir::Value first;
   /// The least is 0.

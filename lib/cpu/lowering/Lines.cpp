@@ -39,13 +39,12 @@ static bool shouldCutAtMasks(const Machine &machine,
 }
 
 Lines::Lines(ProgramEmitter &program, int axis, ArrayRef<Value> defines,
-             ArrayRef<std::pair<Operation *, TileRef>> accesses, bool allowsSingleLanes)
-    : program(program), axis(axis), defines(defines) {
+             ArrayRef<std::pair<Operation *, TileRef>> accesses, bool allowsFewerLanes)
+    : program(program), axis(axis), defines(defines), mayNarrow(allowsFewerLanes) {
   for (const auto &[op, tile] : accesses) {
     Access access = *Access::of(op);
     Value offsets = access.isView() ? access.offsets : access.base;
-    std::optional<Slopes> slopes =
-        offsets ? addOffsets({offsets, tile.loops}, allowsSingleLanes) : Slopes();
+    std::optional<Slopes> slopes = offsets ? addOffsets({offsets, tile.loops}) : Slopes();
     if (!tile.dependsOn(axis))
       continue;
     std::optional<int64_t> stride =
@@ -56,22 +55,23 @@ Lines::Lines(ProgramEmitter &program, int axis, ArrayRef<Value> defines,
   }
   bool cutsAtMasks = shouldCutAtMasks(program.machine, accesses);
   for (const auto &[op, tile] : accesses) {
-    if (Value mask = Access::of(op)->mask)
-      visit({mask, tile.loops}, {.mayRead = true, .mayKink = cutsAtMasks});
+    TileRef mask{Access::of(op)->mask, tile.loops};
+    if (mask.value && visit(mask, {.mayRead = true, .mayKink = cutsAtMasks}) && isa<StoreOp>(op))
+      entries[*find(mask)].isStoreMask = true;
     if (isa<LoadOp>(op))
       visit(tile, {.mayRead = true, .mayKink = false});
   }
 }
 
 /// Kinks are worth their cuts only if they leave the offsets a line.
-std::optional<Slopes> Lines::addOffsets(const TileRef &offsets, bool allowsKinked) {
+std::optional<Slopes> Lines::addOffsets(const TileRef &offsets) {
   size_t known = entries.size();
   std::optional<Slopes> slopes = visit(offsets, {.mayRead = true, .mayKink = true});
-  if (!slopes || (slopes->isKinked() && !allowsKinked)) {
+  if (!slopes || (slopes->isKinked() && !mayNarrow)) {
     entries.resize(known);
     slopes = visit(offsets, {.mayRead = true, .mayKink = false});
   }
-  if (!slopes || (slopes->isKinked() && !allowsKinked))
+  if (!slopes || (slopes->isKinked() && !mayNarrow))
     return std::nullopt;
   entries[*find(offsets)].isOffsets = true;
   return slopes;

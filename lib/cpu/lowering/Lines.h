@@ -50,13 +50,14 @@ public:
     bool isStoredLoad = false;
     /// Whether it is the offsets of a view, or an access's pointers.
     bool isOffsets = false;
+    bool isStoreMask = false;
   };
 
   /// The nest goes along `axis`, and computes the stored tiles `defines` itself. Each access comes
   /// with the tile that it reads or writes. Offsets may be kinked only if the nest
-  /// `allowsSingleLanes`, since a run with an unusual slope goes element by element.
+  /// `allowsFewerLanes`, since a run with an unusual slope goes element by element.
   Lines(ProgramEmitter &program, int axis, llvm::ArrayRef<mlir::Value> defines,
-        llvm::ArrayRef<std::pair<mlir::Operation *, TileRef>> accesses, bool allowsSingleLanes);
+        llvm::ArrayRef<std::pair<mlir::Operation *, TileRef>> accesses, bool allowsFewerLanes);
 
   /// Each comes after those of its operands.
   llvm::ArrayRef<Entry> getEntries() const { return entries; }
@@ -73,6 +74,7 @@ public:
   /// Whether the lanes of each access are adjacent or equal in a usual run, so that a mask costs
   /// little.
   bool areAccessesPlain() const { return arePlain; }
+  bool allowsFewerLanes() const { return mayNarrow; }
   /// Whether the runs or their lines may differ along another of the nest's axes.
   bool dependsOn(int otherAxis) const;
   /// An i1: whether the runs are long enough to repay their start.
@@ -87,7 +89,7 @@ private:
     bool operator==(const Search &) const = default;
   };
 
-  std::optional<Slopes> addOffsets(const TileRef &offsets, bool allowsKinked);
+  std::optional<Slopes> addOffsets(const TileRef &offsets);
   std::optional<Slopes> visit(const TileRef &tile, Search search);
   std::optional<Slopes> combine(Entry &entry, Search search);
   std::optional<Slopes> multiply(const TileRef &tile, llvm::ArrayRef<Slopes> operands) const;
@@ -96,7 +98,7 @@ private:
   int axis;
   llvm::ArrayRef<mlir::Value> defines;
   int numVisits = 0;
-  bool arePlain = true;
+  bool mayNarrow, arePlain = true;
   std::vector<Entry> entries;
   /// The searches that have found no line.
   std::vector<std::pair<TileRef, Search>> failures;

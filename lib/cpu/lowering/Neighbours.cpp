@@ -1,5 +1,6 @@
 #include "lib/cpu/lowering/Neighbours.h"
 
+#include "lib/analysis/Access.h"
 #include "lib/analysis/Induction.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/runtime/EntryPoint.h"
@@ -51,6 +52,95 @@ static Values countUp(VectorBuilder &code, Values id, const Values &grid,
   return code.branch(code.less(id[axis], grid[axis]), [&] { return id; }, carry);
 }
 
+/// How far the kernel's accesses move from one program to the next along `axis`: the sum of the
+/// lengths in bits of those distances. Whatever is loaded or carried counts as zero.
+static Value measureJumps(ProgramEmitter &program, unsigned axis) {
+  VectorBuilder &code = program.code;
+  auto locate = [&](Value base, bool isNext) {
+    return recompute(code, base, [&](Value value) -> Value {
+      Operation *op = value.getDefiningOp();
+      if (auto id = dyn_cast_if_present<ProgramIdOp>(op))
+        return code.constant(value.getType(), int{isNext && id.getAxis() == axis});
+      if (auto size = dyn_cast_if_present<NumProgramsOp>(op))
+        return program.readProgramInfo(offsetof(ProgramInfo, grid), size.getAxis());
+      if (op && isElementwise(op))
+        return {};
+      Value known = program.findScalar(value);
+      return known ? known : code.constant(getLoweredElement(value.getType()), 0);
+    });
+  };
+  Value sum = code.index(0);
+  program.plan.kernel->walk([&](Operation *op) {
+    std::optional<Access> access = Access::of(op);
+    Value first = access && access->isView() ? locate(access->base, /*isNext=*/false) : Value();
+    if (!first)
+      return;
+    Value jump = code.sub(locate(access->base, /*isNext=*/true), first);
+    Value zeros = LLVM::CountLeadingZerosOp::create(code, code.max(jump, code.sub(0, jump)),
+                                                    /*is_zero_poison=*/false);
+    sum = code.add(sum, code.sub(64, zeros));
+  });
+  return sum;
+}
+
+namespace {
+
+/// An order of the grid in which the axes with the shortest jumps count up first. The runtime knows
+/// nothing of it: the program that it takes for its n-th is the n-th in this order.
+class ChosenOrder {
+public:
+  ChosenOrder(ProgramEmitter &program, const Values &grid) : code(program.code), grid(grid) {
+    Values jumps;
+    number = code.index(0);
+    for (unsigned axis : llvm::seq(3U))
+      jumps.push_back(measureJumps(program, axis));
+    for (unsigned axis : llvm::reverse(llvm::seq(3U)))
+      number =
+          code.mulAdd(number, code.resize(grid[axis], 64),
+                      code.resize(program.readProgramInfo(offsetof(ProgramInfo, id), axis), 64));
+    for (unsigned axis : llvm::seq(3U)) {
+      Value weight = code.index(1);
+      for (unsigned other : llvm::seq(3U)) {
+        Value isFaster = other < axis ? code.atMost(jumps[other], jumps[axis])
+                                      : code.less(jumps[other], jumps[axis]);
+        weight = code.mul(weight, code.select(isFaster, code.resize(grid[other], 64), 1));
+      }
+      weights.push_back(weight);
+      steps.push_back(code.resize(code.bitAnd(code.equal(weight, 1), code.less(1, grid[axis])), 32,
+                                  /*isSigned=*/false));
+    }
+  }
+
+  /// The id of the program that comes `distance` after the one that the runtime has asked for.
+  Values getId(Value distance) const {
+    Values id;
+    for (auto [weight, size] : llvm::zip_equal(weights, grid)) {
+      Value turns = LLVM::UDivOp::create(code, code.add(number, distance), weight);
+      id.push_back(code.resize(LLVM::URemOp::create(code, turns, code.resize(size, 64)), 32));
+    }
+    return id;
+  }
+
+  /// The same, given the `id` before it.
+  Values getNextId(Values id, Value distance) const {
+    Value isInside = code.boolean(true);
+    for (auto [own, step, size] : llvm::zip_equal(id, steps, grid)) {
+      own = code.add(own, step);
+      isInside = code.bitAnd(isInside, code.less(own, size));
+    }
+    return code.branch(isInside, [&] { return id; }, [&] { return getId(distance); });
+  }
+
+private:
+  VectorBuilder &code;
+  Values grid;
+  Value number;
+  /// For each axis: after how many programs it counts up, and whether it is the first to.
+  Values weights, steps;
+};
+
+} // namespace
+
 void emitPrograms(ProgramEmitter &program, function_ref<void()> emitOne) {
   bool isLarge = program.plan.schedule.isLong(), mayFail = false;
   func::FuncOp kernel = program.plan.kernel;
@@ -77,8 +167,12 @@ void emitPrograms(ProgramEmitter &program, function_ref<void()> emitOne) {
   Values grid = read(offsetof(ProgramInfo, grid));
   Value numLeft = program.readProgramInfo(offsetof(ProgramInfo, num_left), 0);
   Value count = code.min(numLeft, kMaxProgramsInLoop);
+  std::optional<ChosenOrder> chosen;
+  if (allowsAnyOrder(kernel))
+    chosen.emplace(program, grid);
   auto emitNext = [&](Value done, const Values &id) {
-    Values next = countUp(code, id, grid, getGridOrder(kernel));
+    Values next = chosen ? chosen->getNextId(id, code.add(done, 1))
+                         : countUp(code, id, grid, getGridOrder(kernel));
     hold(offsetof(ProgramInfo, id), id);
     hold(offsetof(ProgramInfo, next_id), next);
     hold(offsetof(ProgramInfo, grid), grid);
@@ -90,8 +184,9 @@ void emitPrograms(ProgramEmitter &program, function_ref<void()> emitOne) {
     program.heldInfo.clear();
     return next;
   };
-  write(offsetof(ProgramInfo, next_id),
-        code.loop(0, code.resize(count, 64), 1, read(offsetof(ProgramInfo, id)), emitNext));
+  Values first = chosen ? chosen->getId(code.index(0)) : read(offsetof(ProgramInfo, id));
+  Values next = code.loop(0, code.resize(count, 64), 1, first, emitNext);
+  write(offsetof(ProgramInfo, next_id), chosen ? getLaterId(program, count) : next);
   write(offsetof(ProgramInfo, num_run), count);
 }
 

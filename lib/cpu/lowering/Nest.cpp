@@ -66,6 +66,14 @@ void IterationSpace::forEach(VectorBuilder &code, ArrayRef<int64_t> steps,
   visitAxis(visitAxis, 0);
 }
 
+/// Whether a tile is a load, or a choice between a few.
+static bool isOnlyLoaded(Value tile, int depth = 3) {
+  auto select = tile.getDefiningOp<arith::SelectOp>();
+  return select && depth > 0 ? isOnlyLoaded(select.getTrueValue(), depth - 1) &&
+                                   isOnlyLoaded(select.getFalseValue(), depth - 1)
+                             : tile.getDefiningOp<LoadOp>() != nullptr;
+}
+
 namespace {
 
 class NestEmitter {
@@ -90,9 +98,13 @@ public:
       cutoffs = llvm::filter_to_vector(expression.comparisons,
                                        [&](const TileRef &tile) { return isCutoff(tile); });
     for (PrefetchPlan::Prefetch prefetch : nest.prefetches)
-      distances.emplace_back(program, prefetch.load, prefetch.target, bandAxis ? kBandRows : 1);
+      distances.emplace_back(program, prefetch.load, prefetch.target, bandAxis ? kBandRows : 1,
+                             prefetch.onlyMoves);
     if (nest.isNonTemporal && program.isEnabled("prefetch"))
       storeDistance.emplace(program, nest.store, PrefetchTarget::NearSameColumn);
+    else if (!isUnpeeled && program.plan.prefetches.coversStore(nest.store))
+      storeDistance.emplace(program, nest.store, PrefetchTarget::Near, /*rowsAtOnce=*/1,
+                            /*onlyMoves=*/true);
   }
 
   void emit() {
@@ -121,7 +133,7 @@ private:
     SmallVector<std::pair<Operation *, TileRef>> accesses;
     forEachAccess([&](Operation *op, const TileRef &tile) { accesses.emplace_back(op, tile); });
     lines.emplace(program, axis, nest.defines, accesses,
-                  /*allowsSingleLanes=*/nest.reductions.empty() && !expression.hasPolynomial);
+                  /*allowsFewerLanes=*/nest.reductions.empty() && !expression.hasPolynomial);
     if (!lines->isWorthwhile())
       lines.reset();
   }
@@ -193,7 +205,7 @@ private:
 
     unsigned bytes = 4;
     for (Value root : llvm::make_filter_range(roots, isTile))
-      bytes = std::max(bytes, getElementBytes(root.getType()));
+      bytes = std::clamp(getElementBytes(root.getType()), bytes, 8U);
     int cost = expression.cost;
     for (ReduceOp reduce : nest.reductions)
       cost += reduce.getCombiner().front().getOperations().size() - 1;
@@ -209,7 +221,7 @@ private:
     });
     // In runs, the divisions cost nothing, and a wider vector would often be partly off.
     if (StoreOp store = nest.store; lines) {
-      bool isNarrowCopy = store && store.getValue().getDefiningOp<LoadOp>() &&
+      bool isNarrowCopy = store && isOnlyLoaded(store.getValue()) &&
                           getElementBytes(store.getValue().getType()) < 4;
       if (gathers && !lines->areAccessesPlain())
         return std::min(program.machine.lanes(4), nest.maxLanes);
@@ -224,6 +236,9 @@ private:
     // A gather takes as long for the lanes that are off.
     if (gathers && !nest.store)
       chosen = std::min(chosen, program.machine.lanes(4));
+    // LLVM takes very long over the mask that leaves out a wide store's gaps.
+    if (nest.store && Access::of(nest.store)->constantStride(axis) > 1)
+      chosen = std::min(chosen, Nest::kMaxLanes / 2);
     // A vector that spans several runs of adjacent elements would have to be gathered.
     forEachAccess([&](Operation *op, const TileRef &) {
       Access access = *Access::of(op);
@@ -484,6 +499,8 @@ private:
     for (auto [prefetch, lookahead] : llvm::zip_equal(nest.prefetches, distances))
       if (lookahead && point.zone != Zone::Outside)
         GlobalAccess(point, prefetch.load).prefetch(prefetch, lookahead);
+    if (storeDistance && *storeDistance && !nest.isNonTemporal)
+      GlobalAccess(point, nest.store).prefetch({}, *storeDistance);
   }
 
   void emitColumnOfBand(IterationPoint &top) {

@@ -144,6 +144,21 @@ static Value isOneLongRun(ProgramEmitter &program, Operation *op, int64_t rowByt
                      code.atMost(program.machine.uncachedBytes, code.mul(toNext, programs)));
 }
 
+/// An i1: whether all the kernel's arrays together are known to fit in the last level of cache.
+static Value fitsInCache(ProgramEmitter &program) {
+  VectorBuilder &code = program.code;
+  Value total = code.index(0), limit = code.index(2 * program.machine.uncachedBytes);
+  for (BlockArgument argument : program.plan.kernel->getRegion(0).getArguments()) {
+    if (!isa<PointerType>(argument.getType()) || argument.use_empty())
+      continue;
+    Value bytes =
+        code.sub(program.readArgument(argument.getArgNumber(), offsetof(Argument, end)),
+                 program.readArgument(argument.getArgNumber(), offsetof(Argument, begin)));
+    total = code.add(total, code.select(code.less(0, bytes), code.min(bytes, limit), limit));
+  }
+  return code.less(total, limit);
+}
+
 static bool dependsOnLoad(Value scalar) {
   llvm::SmallSetVector<Value, 16> sources;
   sources.insert(scalar);
@@ -194,7 +209,7 @@ static Value countFitting(VectorBuilder &code, int64_t room, Value bytes) {
 }
 
 PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, PrefetchTarget target,
-                                   int64_t rowsAtOnce) {
+                                   int64_t rowsAtOnce, bool onlyMoves) {
   VectorBuilder &code = program.code;
   Access access = *Access::of(op);
   if (target == PrefetchTarget::NextProgram) {
@@ -244,24 +259,32 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
     return;
   if (target == PrefetchTarget::NearSoleStream && rows == 1)
     isInParts = isOneLongRun(program, op, rowBytes);
+  Value toNextRow =
+      rows > 1 ? code.mul(program.getScalar(access.strides[rowAxis]), bytes) : distance;
+  Value isLeftAlone = code.boolean(false);
+  if (onlyMoves) {
+    Value stream = code.mul(used, access.constantStride(columnAxis).value_or(1));
+    isLeftAlone = code.bitAnd(fitsInCache(program),
+                              code.bitOr(code.equal(toNextRow, stream),
+                                         code.atMost(PrefetchPlan::kMinStreamBytes, stream)));
+  }
   Value isOneRun = isNear && rows == 1 && program.machine.followsStreamsUnaided
                        ? code.equal(distance, rowBytes)
                        : code.boolean(false);
   if (isNear && rowBytes > kNearPrefetchBytes) {
     // Where most of the row is padding, what follows it in memory may never be read.
-    if (rows > 1)
-      distance = code.mul(program.getScalar(access.strides[rowAxis]), bytes);
+    distance = toNextRow;
     Value isLong = code.bitOr(code.less(kNearPrefetchBytes, used), code.equal(distance, used));
     distance = code.select(isLong, kNearPrefetchBytes, distance);
   } else if (rowsAhead >= rows) {
     distance = code.mul(distance, rowsAhead / rows);
   } else {
-    Value toNextRow = code.mul(program.getScalar(access.strides[rowAxis]), bytes);
     // The padding of a row takes no time, so shorter rows need more of them ahead.
     Value end = program.getIndex(access.upper[rowAxis]);
     Value ahead = code.min(code.max(code.div(kNearPrefetchBytes, used), rowsAhead), end);
     firstRowInNextTile = code.sub(end, ahead);
-    distanceIntoNextTile = code.sub(distance, code.mul(toNextRow, firstRowInNextTile));
+    distanceIntoNextTile =
+        code.select(isLeftAlone, 0, code.sub(distance, code.mul(toNextRow, firstRowInNextTile)));
     distance = code.mul(toNextRow, ahead);
     // A band goes down each run in turn, and one that has close rows is followed by the next run.
     if (rowsAtOnce > 1 && access.offsets) {
@@ -270,7 +293,7 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
       distanceIntoNextTile = code.select(isClose, distance, distanceIntoNextTile);
     }
   }
-  distance = code.select(isOneRun, kContiguousPrefetchBytes, distance);
+  distance = code.select(isLeftAlone, 0, code.select(isOneRun, kContiguousPrefetchBytes, distance));
 }
 
 void PrefetchDistance::beginRow(const IterationPoint &row) {

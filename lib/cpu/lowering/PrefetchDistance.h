@@ -23,9 +23,9 @@ mlir::Value getUsualDistance(ProgramEmitter &program, mlir::Operation *access);
 /// The prefetch distance of an access, in bytes. It is false if the distance cannot be predicted.
 class PrefetchDistance {
 public:
-  /// The nest reads `rowsAtOnce` rows side by side.
+  /// The nest reads `rowsAtOnce` rows side by side. `onlyMoves` is as in `PrefetchPlan`.
   PrefetchDistance(ProgramEmitter &program, mlir::Operation *access, PrefetchTarget target,
-                   int64_t rowsAtOnce = 1);
+                   int64_t rowsAtOnce = 1, bool onlyMoves = false);
 
   explicit operator bool() const { return distance || gathered; }
   /// Whether the rows lie anywhere, so that no other one shares the last cache line of one.

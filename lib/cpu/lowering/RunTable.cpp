@@ -6,12 +6,12 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// Runs whose places are loaded may lie anywhere in memory, so those about this far ahead are
-/// prefetched.
+/// Runs whose places follow from a quotient may lie anywhere in memory, so those about this far
+/// ahead are prefetched.
 static constexpr int64_t kPrefetchElements = 1024;
 
-static bool isIndex(const Lines::Entry &entry) {
-  return !entry.isFixed && entry.tile.value.getDefiningOp<LoadOp>();
+static bool isQuotient(const Lines::Entry &entry) {
+  return entry.divides() && entry.tile.value.getDefiningOp<arith::DivSIOp>();
 }
 
 namespace {
@@ -97,36 +97,53 @@ private:
                                    code.resize(bits, row.lanes));
   }
 
-  /// Where masks cost little, a run always ends in a masked vector, which saves it branches.
-  /// Elsewhere its last vector overlaps the one before, if it may.
-  Values emitVectors(const Run &run, const Values &initial) {
+  /// Emits whole vectors of `lanes` for `length` positions from `from` on. If that is no multiple
+  /// of `lanes`, the last one `overlaps` the one before.
+  Values emitWhole(const Run &run, Value from, Value length, int64_t lanes, bool overlaps,
+                   const Values &initial) {
     IterationPoint point = row;
     point.run = &run;
-    bool endsMasked = program.machine.hasAvx512() && lines.areAccessesPlain();
-    bool overlaps = isRepeatable && !endsMasked;
-    Value length = code.sub(run.end, run.begin), last = code.sub(length, row.lanes);
-    Value whole = code.roundDown(code.sub(length, endsMasked ? 1 : 0), row.lanes);
-    if (overlaps)
-      whole = code.select(code.atMost(code.select(isRepeatable, row.lanes, INT32_MAX), length),
-                          length, whole);
-    Values carried = code.loop(0, whole, row.lanes, initial, [&](Value done, const Values &before) {
-      return emitPoint(point, code.add(run.begin, overlaps ? code.min(done, last) : done), before);
+    point.lanes = lanes;
+    Value last = code.sub(length, lanes);
+    return code.loop(0, length, lanes, initial, [&](Value done, const Values &before) {
+      return emitPoint(point, code.add(from, overlaps ? code.min(done, last) : done), before);
     });
-    auto emitRest = [&] {
-      point.isInRun = maskFirstLanes(code.sub(length, whole));
-      return emitPoint(point, code.add(run.begin, whole), carried);
-    };
-    return endsMasked ? emitRest()
-                      : code.branch(code.less(whole, length), emitRest, [&] { return carried; });
   }
 
-  Values emitElements(const Run &run, const Values &initial) {
+  Values emitMasked(const Run &run, Value from, const Values &carried) {
     IterationPoint point = row;
     point.run = &run;
-    point.lanes = 1;
-    return code.loop(run.begin, run.end, 1, initial, [&](Value position, const Values &before) {
-      return emitPoint(point, position, before);
-    });
+    point.isInRun = maskFirstLanes(code.sub(run.end, from));
+    return emitPoint(point, from, carried);
+  }
+
+  /// Where masks cost little, a run always ends in a masked vector, which saves it branches.
+  Values emitVectors(const Run &run, const Values &carried) {
+    if (!program.machine.hasAvx512() || !lines.areAccessesPlain())
+      return emitUnmasked(run, run.begin, row.lanes, carried);
+    Value whole = code.roundDown(code.sub(code.sub(run.end, run.begin), 1), row.lanes);
+    return emitMasked(run, code.add(run.begin, whole),
+                      emitWhole(run, run.begin, whole, row.lanes, /*overlaps=*/false, carried));
+  }
+
+  /// Emits a run from `from` on. What is less than a vector goes in one that overlaps, or else in
+  /// narrower ones, and only as a last resort under a mask.
+  Values emitUnmasked(const Run &run, Value from, int64_t lanes, const Values &initial) {
+    Value length = code.sub(run.end, from), whole = code.roundDown(length, lanes);
+    bool overlaps = isRepeatable && lanes > 1;
+    if (overlaps)
+      whole = code.select(code.atMost(code.select(isRepeatable, lanes, INT32_MAX), length), length,
+                          whole);
+    Values carried = emitWhole(run, from, whole, lanes, overlaps, initial);
+    if (lanes == 1)
+      return carried;
+    auto emitRest = [&] {
+      Value rest = code.add(from, whole);
+      return lines.allowsFewerLanes()
+                 ? emitUnmasked(run, rest, lanes == row.lanes ? lanes / 2 : 1, carried)
+                 : emitMasked(run, rest, carried);
+    };
+    return code.branch(code.less(whole, length), emitRest, [&] { return carried; });
   }
 
   /// Emits the run from the place `head` to the place `tail`: in vectors if its offsets have their
@@ -136,7 +153,7 @@ private:
               code.resize(read(ends, code.getI32Type(), tail), 64)};
     Run exact = usual;
     IterationPoint point = cutter.enter(usual);
-    Value isUsual = code.boolean(true);
+    Value isUsual = code.boolean(true), isOn = isUsual;
     for (auto [number, entry] : llvm::enumerate(entries)) {
       if (entry.slopes.isKinked() && !entry.isOffsets)
         continue;
@@ -147,10 +164,12 @@ private:
       Value slope = code.resize(entry.slopes.isKinked() ? read(slopes[number], element, head)
                                                         : cutter.getFixed().slopes[number],
                                 64);
+      if (entry.isStoreMask)
+        isOn = first;
       exact.lines.push_back({entry.tile, first, slope});
       usual.lines.push_back(exact.lines.back());
       if (entry.isOffsets && entry.slopes.is(1) && program.isEnabled("prefetch") &&
-          lines.follows(entry, isIndex)) {
+          lines.follows(entry, isQuotient)) {
         Value later = code.bitAnd(code.add(head, runsAhead), 2 * count - 1);
         usual.lines.back().lookahead =
             code.resize(code.sub(program.arena.read(firsts[number].buffer, later, 1), first), 64);
@@ -160,14 +179,14 @@ private:
         isUsual = code.bitAnd(code.equal(slope, entry.slopes.getUsual()), isUsual);
       }
     }
-    auto emitRun = [&] {
+    auto emitBySlope = [&] {
       return code.branch(
           isUsual, [&] { return emitVectors(usual, carried); },
-          [&] { return emitElements(exact, carried); });
+          [&] { return emitUnmasked(exact, exact.begin, 1, carried); });
     };
     IterationPoint inRun = row;
     inRun.run = &exact;
-    return code.branch(needsRun ? needsRun(inRun) : code.boolean(true), emitRun,
+    return code.branch(needsRun ? code.bitAnd(isOn, needsRun(inRun)) : isOn, emitBySlope,
                        [&] { return carried; });
   }
 

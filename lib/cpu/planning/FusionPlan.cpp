@@ -12,6 +12,8 @@ namespace ridge::cpu {
 /// Recomputing this many instructions in a second nest costs about as much as writing the tile to
 /// the arena and reading it back.
 static constexpr int kMaxSharedCost = 4;
+/// A nest divides a flat index only once for each run, so a few nests may all do that.
+static constexpr size_t kMaxSitesOfFlatIndex = 4;
 /// The most that is recomputed under a broadcast or in a deeper loop. It admits typical offsets and
 /// masks, most of which LLVM then hoists out of the innermost loop.
 static constexpr int kMaxRepeatedCost = 8;
@@ -137,7 +139,11 @@ private:
       return true;
     if (getCost(op) == 0)
       return false;
-    return !isEnabled || (all.sites.size() > 1 && size.cost > kMaxSharedCost) ||
+    bool isFlatIndex =
+        size.hasDivision && !size.hasLoad && isa<IntegerType>(getElementTypeOrSelf(tile));
+    return !isEnabled ||
+           (all.sites.size() > (isFlatIndex ? kMaxSitesOfFlatIndex : 1) &&
+            size.cost > kMaxSharedCost) ||
            (all.isRepeated && (size.hasLoad || size.hasDivision || size.cost > kMaxRepeatedCost));
   }
 

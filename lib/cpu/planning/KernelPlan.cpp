@@ -43,8 +43,11 @@ static LogicalResult checkLowerable(Operation *op) {
     return op->emitError() << "the CPU back end cannot compile '" << op->getName() << "'";
 
   bool isInCombiner = op->getParentOfType<ReduceOp>() || op->getParentOfType<ScanOp>();
+  // Pairs of 64-bit elements are packed into one integer for their store.
+  bool mayPack = isa<arith::ConstantOp, arith::ExtUIOp, arith::ShLIOp, arith::OrIOp, StoreOp>(op);
   for (Value value : llvm::concat<Value>(op->getOperands(), ValueRange(op->getResults()))) {
-    if (!isLowerable(value.getType()))
+    if (!isLowerable(value.getType()) &&
+        !(mayPack && isTile(value) && getElementTypeOrSelf(value).isInteger(128)))
       return op->emitError() << "the CPU back end cannot compute with " << value.getType();
     if (isInCombiner && isTile(value))
       return emitUnsupported(op,

@@ -114,6 +114,16 @@ static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape, const Fus
          getRowBytes(access.type) >= kCacheLineBytes;
 }
 
+static bool hasShortRows(const Access &access) {
+  if (!access.isView() || access.offsets)
+    return false;
+  int axis = getVectorAxis(access.shape());
+  int64_t bytes = getRowBytes(access.type);
+  return access.constantStride(axis) == 1 && bytes >= kCacheLineBytes &&
+         bytes < PrefetchPlan::kMinStreamBytes &&
+         ShapedType::getNumElements(access.shape()) > access.shape()[axis];
+}
+
 /// For each load of a block: the traversal that performs it, and the later ones of the same shape,
 /// up to the next store.
 static SmallVector<LoadPasses> findPasses(ArrayRef<ScheduleStep> steps, const FusionPlan &fusion,
@@ -160,15 +170,21 @@ static SmallVector<LoadPasses> findPasses(ArrayRef<ScheduleStep> steps, const Fu
 static bool walkTheSameRow(LoadOp earlier, LoadOp later) {
   auto first = dyn_cast<scf::ForOp>(earlier->getParentOp());
   auto second = dyn_cast<scf::ForOp>(later->getParentOp());
-  return first && second && first != second &&
- first.getUpperBound() != second.getLowerBound() && !Access::of(earlier)->offsets &&
-         !Access::of(later)->offsets && first->getBlock() == second->getBlock() &&
+  return first && second && first != second && first.getUpperBound() != second.getLowerBound() &&
+         !Access::of(earlier)->offsets && !Access::of(later)->offsets &&
+         first->getBlock() == second->getBlock() &&
          !first->getParentOfType<LoopLikeOpInterface>() && earlier.getType() == later.getType() &&
          getOrigins(earlier.getAddress()) == getOrigins(later.getAddress());
 }
 
 PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Machine &machine, const FusionPlan &fusion,
                            const NestSchedule &schedule) {
+  if (!kernel.walk([](DotOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    kernel.walk([&](StoreOp store) {
+      if (hasShortRows(*Access::of(store)))
+        stores.insert(store);
+    });
+
   SmallVector<LoadPasses> all;
   kernel.walk([&](Block *block) {
     for (const LoadPasses &passes : findPasses(schedule.getSteps(*block), fusion, machine)) {
@@ -201,7 +217,9 @@ PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Machine &machine, const Fu
       done += pass.length;
       int64_t end = passes.size() == 1 ? kShares : llvm::divideNearest(done * kShares, total);
       if (end > first)
-        prefetches[pass.op].push_back({pass.load, target, first, end - first});
+        prefetches[pass.op].push_back(
+            {pass.load, target, first, end - first,
+             passes.size() == 1 && isa<StoreOp>(pass.op) && !pass.hasPolynomial});
       first = end;
     }
   }

@@ -30,12 +30,17 @@ enum class PrefetchTarget : uint8_t {
 class PrefetchPlan {
 public:
   static constexpr int64_t kShares = 16;
+  /// The processor's own prefetcher follows a row of this length.
+  static constexpr int64_t kMinStreamBytes = 2048;
 
   struct Prefetch {
     LoadOp load;
-    PrefetchTarget target;
+    PrefetchTarget target = PrefetchTarget::Near;
     /// Which part of each row, out of `kShares`.
-    int64_t firstShare, numShares;
+    int64_t firstShare = 0, numShares = kShares;
+    /// Whether the nest does little but move data. If that comes from a cache, prefetches then only
+    /// get in the way of the processor's own.
+    bool onlyMoves = false;
   };
 
   /// Nothing is prefetched.
@@ -45,8 +50,11 @@ public:
 
   /// For the step whose op is `op`.
   llvm::ArrayRef<Prefetch> get(mlir::Operation *op) const;
+  /// Whether a store prefetches its destination, since its rows are too short for the processor to.
+  bool coversStore(StoreOp store) const { return stores.contains(store); }
 
 private:
+  llvm::DenseSet<mlir::Operation *> stores;
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<Prefetch, 2>> prefetches;
 };
 

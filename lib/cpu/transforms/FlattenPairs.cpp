@@ -77,30 +77,34 @@ static Value halve(ImplicitLocOpBuilder &builder, Value even) {
   return builder.createOrFold<arith::ShRSIOp>(even, makeInteger(builder, even.getType(), 1));
 }
 
-/// A view of `halves`, with one element for each pair of such an access.
-static Value buildHalvedView(ImplicitLocOpBuilder &builder, const Access &access,
-                             RankedTensorType halves, Value base, ValueRange strides) {
-  SmallVector<Value> lower(access.lower), upper(access.upper);
-  for (Value *bound : {&lower.back(), &upper.back()})
-    *bound = halve(builder, *bound);
-  return ViewOp::create(builder, ViewType::get(halves), base, strides, lower, upper, Value());
-}
-
 /// Replaces the split of a load by a load for each half, which its users can fuse.
 static bool loadHalves(SplitOp split, LoadOp load, const AxisAnalysis &facts) {
   auto half = cast<RankedTensorType>(split.getFirst().getType());
   Access access = *Access::of(load);
-  if (access.type != getPairedType(half) || !load->hasOneUse() || load.getIsVolatile() ||
-      !coversWholePairs(access, facts) || (load.getOther() && !isZeroTile(load.getOther())))
+  bool isCut = load.getResult() == split.getSource();
+  bool hasPairs = isCut ? hasAdjacentPairs(access)
+                        : access.type == getPairedType(half) && coversWholePairs(access, facts);
+  if (!hasPairs || !load->hasOneUse() || load.getIsVolatile() ||
+      (load.getOther() && !isSplat(load.getOther())))
     return false;
   ImplicitLocOpBuilder builder(load.getLoc(), load);
-  SmallVector<Value> strides(access.strides);
-  strides.back() = makeInteger(builder, builder.getI64Type(), 2);
+  SmallVector<Value> strides(access.strides), lower(access.lower), upper(access.upper);
+  if (isCut) {
+    for (SmallVector<Value> *values : {&strides, &lower, &upper})
+      values->pop_back();
+  } else {
+    strides.back() = makeInteger(builder, builder.getI64Type(), 2);
+    lower.back() = halve(builder, lower.back());
+    upper.back() = halve(builder, upper.back());
+  }
+  Value other = load.getOther()
+                    ? SplatOp::create(builder, half, getSplatScalar(builder, load.getOther()))
+                    : Value();
   for (OpResult result : split->getResults()) {
     Value base = builder.createOrFold<AddPtrOp>(
         access.base, makeInteger(builder, builder.getI64Type(), result.getResultNumber()));
-    Value view = buildHalvedView(builder, access, half, base, strides);
-    result.replaceAllUsesWith(LoadOp::create(builder, view, Value(), Value()));
+    Value view = ViewOp::create(builder, ViewType::get(half), base, strides, lower, upper, Value());
+    result.replaceAllUsesWith(LoadOp::create(builder, view, Value(), other));
   }
   split.erase();
   return true;
@@ -118,7 +122,7 @@ static void packPairs(StoreOp store, const AxisAnalysis &facts) {
   auto half = cast<RankedTensorType>(join.getFirst().getType());
   unsigned bits = half.getElementTypeBitWidth();
   auto hasEvenStride = [&](Value stride) { return isEven(stride, facts); };
-  if (bits > 32 || facts.get(access.base, 0).divisibility < bits / 4 ||
+  if (facts.get(access.base, 0).divisibility < bits / 4 ||
       !llvm::all_of(access.strides.drop_back(), hasEvenStride))
     return;
 
@@ -136,36 +140,58 @@ static void packPairs(StoreOp store, const AxisAnalysis &facts) {
   for (Value &stride : MutableArrayRef(strides).drop_back())
     stride = halve(builder, stride);
   Value base = PtrCastOp::create(builder, PointerType::get(wide.getElementType()), access.base);
-  store.getAddressMutable().set(buildHalvedView(builder, access, wide, base, strides));
+  SmallVector<Value> lower(access.lower), upper(access.upper);
+  lower.back() = halve(builder, lower.back());
+  upper.back() = halve(builder, upper.back());
+  store.getAddressMutable().set(
+      ViewOp::create(builder, ViewType::get(wide), base, strides, lower, upper, Value()));
 }
 
-/// Picks the halves from the tile whose last axis has not been cut into pairs yet.
+/// Splits before a conversion, if `whole` is the result of one. Returns the new split, or null.
+static SplitOp splitBeforeConversion(SplitOp split, Value whole) {
+  Operation *op = whole.getDefiningOp();
+  if (!isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp, arith::SIToFPOp,
+                       arith::UIToFPOp>(op) ||
+      !op->hasOneUse())
+    return {};
+  ImplicitLocOpBuilder builder(split.getLoc(), split);
+  Type element = getElementTypeOrSelf(op->getOperand(0));
+  Value pairs = builder.createOrFold<ReshapeOp>(split.getSource().getType().clone(element),
+                                                op->getOperand(0));
+  Type half = withElementType(split.getFirst().getType(), element);
+  auto earlier = SplitOp::create(builder, half, half, pairs);
+  for (auto [result, own] : llvm::zip_equal(split->getResults(), earlier->getResults())) {
+    Operation *copy = builder.clone(*op);
+    copy->setOperand(0, own);
+    copy->getResult(0).setType(result.getType());
+    result.replaceAllUsesWith(copy->getResult(0));
+  }
+  Operation *source = split.getSource().getDefiningOp();
+  split.erase();
+  if (source != op)
+    source->erase();
+  op->erase();
+  return earlier;
+}
+
+/// Loads the halves, or picks them from the tile whose last axis has not been cut into pairs yet.
 static void flattenSplit(SplitOp split, const AxisAnalysis &facts) {
   if (!isTile(split.getFirst()))
     return;
+  auto reshape = split.getSource().getDefiningOp<ReshapeOp>();
+  Value whole = reshape ? reshape.getSource() : split.getSource();
+  if (split.getSource().hasOneUse()) {
+    if (SplitOp earlier = splitBeforeConversion(split, whole))
+      return flattenSplit(earlier, facts);
+    if (auto load = whole.getDefiningOp<LoadOp>(); load && loadHalves(split, load, facts))
+      return;
+  }
+  if (!reshape)
+    return;
   ImplicitLocOpBuilder builder(split.getLoc(), split);
   auto half = cast<RankedTensorType>(split.getFirst().getType());
-  RankedTensorType paired = getPairedType(half);
   int axis = half.getRank() - 1;
-  auto load = split.getSource().getDefiningOp<LoadOp>();
-  Value source;
-  if (auto reshape = split.getSource().getDefiningOp<ReshapeOp>()) {
-    auto whole = reshape.getSource().getDefiningOp<LoadOp>();
-    if (whole && reshape->hasOneUse() && loadHalves(split, whole, facts))
-      return;
-    source = builder.createOrFold<ReshapeOp>(paired, reshape.getSource());
-  } else if (load && load->hasOneUse() && hasAdjacentPairs(*Access::of(load)) &&
-             (!load.getOther() || isSplat(load.getOther()))) {
-    ImplicitLocOpBuilder before(load.getLoc(), load);
-    Value view = buildPairedView(before, *Access::of(load), axis);
-    if (Value other = load.getOther())
-      load.getOtherMutable().assign(SplatOp::create(before, paired, getSplatScalar(before, other)));
-    load.getAddressMutable().set(view);
-    source = load;
-    source.setType(paired);
-  } else {
-    return;
-  }
+  Value source = builder.createOrFold<ReshapeOp>(getPairedType(half), whole);
 
   RankedTensorType indices = half.clone(builder.getI32Type());
   SmallVector<int64_t> sides(half.getRank(), 1);

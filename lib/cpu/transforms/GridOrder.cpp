@@ -9,6 +9,7 @@ using namespace mlir;
 namespace ridge::cpu {
 
 static constexpr llvm::StringLiteral kFastestAxisAttr = "rcpu.fastest_axis";
+static constexpr llvm::StringLiteral kAnyOrderAttr = "rcpu.any_order";
 
 unsigned getFastestAxis(func::FuncOp kernel) {
   auto axis = kernel->getAttrOfType<IntegerAttr>(kFastestAxisAttr);
@@ -17,6 +18,12 @@ unsigned getFastestAxis(func::FuncOp kernel) {
 
 void setFastestAxis(func::FuncOp kernel, unsigned axis) {
   kernel->setAttr(kFastestAxisAttr, Builder(kernel).getI32IntegerAttr(static_cast<int>(axis)));
+}
+
+bool allowsAnyOrder(func::FuncOp kernel) { return kernel->hasAttr(kAnyOrderAttr); }
+
+void allowAnyOrder(func::FuncOp kernel) {
+  kernel->setAttr(kAnyOrderAttr, UnitAttr::get(kernel.getContext()));
 }
 
 std::array<unsigned, 3> getGridOrder(func::FuncOp kernel) {

@@ -1,5 +1,7 @@
 // The order in which a grid's programs run. Axis 0 counts up first, unless the kernel has the
 // attribute `rcpu.fastest_axis`: then that axis does, and the others follow in their own order.
+// With `rcpu.any_order`, the code chooses an order as it runs, since its strides are not known
+// before.
 
 #pragma once
 
@@ -9,6 +11,9 @@ namespace ridge::cpu {
 
 unsigned getFastestAxis(mlir::func::FuncOp kernel);
 void setFastestAxis(mlir::func::FuncOp kernel, unsigned axis);
+
+bool allowsAnyOrder(mlir::func::FuncOp kernel);
+void allowAnyOrder(mlir::func::FuncOp kernel);
 
 /// All three axes, from the fastest to the slowest.
 std::array<unsigned, 3> getGridOrder(mlir::func::FuncOp kernel);

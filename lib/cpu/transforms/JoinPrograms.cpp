@@ -35,6 +35,8 @@ static constexpr int64_t kMaxProductElements = 128 << 10, kMaxElements = 16 << 1
 static constexpr int64_t kMaxDecodingElements = 512 << 10, kQuantisedColumns = 4096;
 /// A kernel that is one loop nest keeps no tile, so its rows and lines may be this much longer.
 static constexpr int64_t kGrowthOfOneNest = 4;
+/// Its tile may have this many bytes, however many elements that makes.
+static constexpr int64_t kMaxBytesOfOneNest = 256 << 10;
 
 namespace {
 
@@ -60,7 +62,7 @@ public:
     if (!directions.empty())
       join();
     else if (dots.empty() && !stores.empty())
-      reorderGrid(findAxesAlongMemory());
+      orderAlongMemory();
   }
 
 private:
@@ -189,6 +191,13 @@ private:
 
   int64_t getGrowth() const { return keepsTiles ? 1 : kGrowthOfOneNest; }
 
+  /// The elements that a tile may have in any case.
+  int64_t getLeastRoom() const {
+    return keepsTiles ? 0
+                      : kMaxBytesOfOneNest /
+                            getElementBytes(cast<StoreOp>(stores.front()).getValue().getType());
+  }
+
   /// For a kernel without dots: how many blocks make a long row of the tile's narrow ones.
   int64_t getFactorForRows(const Direction &direction) const {
     int64_t bytes = 0;
@@ -203,7 +212,9 @@ private:
     }
     if (int64_t size = direction.range.size; bytes == 0) {
       bool isShort = size <= kMaxShortLine || direction.axis.isDivided();
-      return isShort ? (stores.size() > 1 ? kLongLineInArena : kLongLine * getGrowth()) / size : 1;
+      int64_t line =
+          stores.size() > 1 ? kLongLineInArena : std::max(kLongLine * getGrowth(), getLeastRoom());
+      return isShort ? line / size : 1;
     }
     return bytes <= kMaxNarrowRowBytes ? kLongRowBytes * getGrowth() / bytes : 1;
   }
@@ -273,6 +284,7 @@ private:
     if (directions.size() == 2 && directions[0].axis.tiles.lookup(dots.back()) != 0)
       std::swap(directions[0], directions[1]);
     int64_t most = dots.size() == 1 ? kMaxProductElements : kMaxElements * getGrowth();
+    most = std::max(most, getLeastRoom());
     // The largest tile is then the right operand, which takes room only if it is packed.
     if (!dots.empty() && isDecoding(dots.back()) && llvm::all_of(dots, accumulatesInLoop))
       most = kMaxDecodingElements;
@@ -288,9 +300,9 @@ private:
       setFastestAxis(kernel, llvm::Log2_32(axes));
   }
 
-  /// The axes of the grid along which the rows of narrow tiles, or else the stores, continue. Where
-  /// those cannot be joined, it still helps if they follow each other.
-  unsigned findAxesAlongMemory() {
+  /// Where programs cannot be joined, it still helps if they follow each other in memory: along the
+  /// rows of narrow tiles, or else along the stores.
+  void orderAlongMemory() {
     llvm::SmallSetVector<Value, 16> terms;
     kernel.walk([&](Operation *op) {
       if (isa<LoadOp, StoreOp>(op) && isMatrix(op) &&
@@ -305,7 +317,12 @@ private:
       else if (isa_and_present<arith::AddIOp, arith::ExtSIOp, AddPtrOp, BroadcastOp, ReshapeOp>(op))
         terms.insert_range(op->getOperands());
     }
-    return terms.empty() ? 1U << findInnermostAxis(stores.front()->getOperand(0)) : axes;
+    reorderGrid(terms.empty() ? 1U << findInnermostAxis(stores.front()->getOperand(0)) : axes);
+    unsigned used = 0;
+    for (unsigned own : llvm::make_second_range(gridAxes))
+      used |= own;
+    if (axes == 0 && getFastestAxis(kernel) == 0 && llvm::popcount(used) > 1)
+      allowAnyOrder(kernel);
   }
 
   static void widen(const ParallelAxis &axis, int64_t size, Value used, const AxisAnalysis &facts) {
