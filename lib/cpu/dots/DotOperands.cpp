@@ -328,9 +328,10 @@ void LeftOperand::beginStrip(const Values &first, Value end) {
   auto inArena = [&] {
     code.when(
         isInPieces() ? isInPlace : code.boolean(false), [&] { copyPieces(first, end); }, pack);
-    fillTable(first, end, end, 1, [&](IterationPoint &point) {
+    fillTable(first, end, end, kRowsLocatedTogether, [&](IterationPoint &point) {
       Values index = point.index;
-      index[extent.rowAxis] = code.sub(index[extent.rowAxis], first[extent.rowAxis]);
+      index[extent.rowAxis] = code.add(code.sub(index[extent.rowAxis], first[extent.rowAxis]),
+                                       code.resize(code.laneNumbers(point.lanes), 64));
       return code.toAddress(program.arena.getPointer(strip, orient(index)));
     });
   };

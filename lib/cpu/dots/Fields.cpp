@@ -141,7 +141,10 @@ Value FieldReader::tabulate(const TileRef &tile, std::optional<TileRef> &bits) {
 /// The lanes of a float tile in f32, if a table gives them. Else null.
 Value FieldReader::lookUp(const TileRef &tile) {
   Type own = getElementTypeOrSelf(tile.value), single = code.getF32Type();
-  if (!isa<FloatType>(own) || own.isF64() || !program.machine.hasAvx512() || point.lanes == 1)
+  // AVX2 looks in each half of a table, which is quicker only than rounding each lane.
+  int64_t entries = program.machine.hasAvx512() ? kTableEntries : kTableEntries / 2;
+  if (!isa<FloatType>(own) || own.isF64() || point.lanes == 1 ||
+      !(program.machine.hasAvx512() || (program.machine.has("avx2") && !own.isF32())))
     return {};
   std::optional<TileRef> bits;
   Value table = tabulate(tile, bits);
@@ -149,13 +152,21 @@ Value FieldReader::lookUp(const TileRef &tile) {
     return {};
   table = widen(code, table, own, single);
   Value indices = code.splat(code.resize(evaluate(*bits), 32, /*isSigned=*/false), point.lanes);
-  return code.inPieces(indices, kTableEntries, [&](const Values &piece) {
+  return code.inPieces(indices, entries, [&](const Values &piece) {
     int64_t lanes = getLanes(piece[0]);
-    Value whole = code.shuffle(piece[0], piece[0], kTableEntries,
+    Value whole = code.shuffle(piece[0], piece[0], entries,
                                [&](int64_t lane) { return lane < lanes ? lane : -1; });
-    return code.slice(
-        code.callIntrinsic("llvm.x86.avx512.permvar.sf.512", table.getType(), {table, whole}), 0,
-        lanes);
+    auto pick = [&](int64_t first) {
+      StringRef name =
+          entries == kTableEntries ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps";
+      return code.callIntrinsic(name, withLanes(single, entries),
+                                {code.slice(table, first, entries), whole});
+    };
+    Value found = pick(0);
+    if (entries < kTableEntries)
+      found = code.select(code.less(code.shiftLeft(whole, 31 - llvm::Log2_64(entries)), 0),
+                          pick(entries), found);
+    return code.slice(found, 0, lanes);
   });
 }
 

@@ -239,7 +239,8 @@ private:
 
   /// More streams share each vector of the left operand, but converting takes registers too.
   int64_t countStreams(int64_t height) {
-    int64_t streams = std::min(ThinDot::kStreams, numSums / height);
+    int64_t streams =
+        std::min(ThinDot::kStreams, numSums / std::max<int64_t>(height, fields > 1 ? 4 : 1));
     if (plan.loop && height == plan.repeatedBand && height > 2 && !isBiased() &&
         operand.getDefiningOp<LoadOp>() && getElementTypeOrSelf(operand) == factor &&
         blocking.maxSums >= height * kMaxStreams)

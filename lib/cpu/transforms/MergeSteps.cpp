@@ -57,6 +57,10 @@ public:
     Value iterationsAtOnce = countIterations(loop.getStep().getType());
     builder.setInsertionPointToStart(loop.getBody());
     Value mergedDepth = countMergedDepth(builder, iterationsAtOnce);
+    for (auto [use, axis] : leaves) {
+      OpBuilder beside(loop.isDefinedOutsideOfLoop(use->get()) ? loop : use->getOwner());
+      use->set(resizeAlong(beside, use->get(), axis, depth * iterations));
+    }
     for (auto [tile, axis] : depthAxes) {
       tile.setType(resize(tile.getType(), axis, iterations));
       if (auto load = tile.getDefiningOp<LoadOp>())
@@ -160,6 +164,34 @@ private:
     return step == ScaledSymbol{-depth} ? std::optional(remainder) : std::nullopt;
   }
 
+  /// Whether a tile of offsets or a mask changes along `axis`, and from one iteration to the next,
+  /// only with a range that counts along K, as those of a convolution do.
+  bool matchIndex(Value tile, int axis) {
+    if (loop.isDefinedOutsideOfLoop(tile) || getShape(tile.getType())[axis] != depth || depth == 1)
+      return false;
+    if (auto [known, isNew] = depthAxes.insert({tile, axis}); !isNew)
+      return known->second == axis;
+    Operation *op = tile.getDefiningOp();
+    if (std::optional<BlockRange> range = BlockRange::match(tile);
+        range && range->axis == axis && isa<arith::AddIOp>(op) &&
+        induction.getStep(range->start) == ScaledSymbol{depth}) {
+      starts.push_back(range->start);
+      for (OpOperand &use : op->getOpOperands())
+        leaves.push_back({&use, axis});
+      return true;
+    }
+    if (auto reshape = dyn_cast_if_present<ReshapeOp>(op))
+      return !picksFromMemory(op) && matchIndex(reshape.getSource(), (*reshape.getSourceAxes())[axis]);
+    if (!op || op->getNumResults() != 1 || isa<AssumeOp>(op) || !(isElementwise(op) || isa<BroadcastOp>(op)))
+      return false;
+    return op->getNumOperands() > 0 && llvm::all_of(op->getOpOperands(), [&](OpOperand &use) {
+      if (!isElementwise(op) || !loop.isDefinedOutsideOfLoop(use.get()))
+        return isTile(use.get()) && matchIndex(use.get(), axis);
+      leaves.push_back({&use, axis});
+      return !isTile(use.get()) || isUniformAlong(use.get(), axis);
+    });
+  }
+
   /// Whether each iteration loads the tile that follows the last one along `axis`.
   bool continuesAlong(const Access &access, int axis) {
     for (auto [other, stride, lower, upper] :
@@ -172,7 +204,7 @@ private:
       if (!boundsFit || !loop.isDefinedOutsideOfLoop(stride))
         return false;
     }
-    if (access.offsets && !isUniformAlong(access.offsets, axis))
+    if (access.offsets && !isUniformAlong(access.offsets, axis) && !matchIndex(access.offsets, axis))
       return false;
     std::optional<ScaledSymbol> step = induction.getStep(access.base);
     return step && step == ScaledSymbol::of(access.strides[axis]).times({depth});
@@ -192,7 +224,7 @@ private:
     if (!load)
       return "an operand is computed, not just loaded and converted";
     Access access = *Access::of(load);
-    if ((access.mask && !isUniformAlong(access.mask, axis)) || load.getIsVolatile() ||
+    if ((access.mask && !isUniformAlong(access.mask, axis) && !matchIndex(access.mask, axis)) || load.getIsVolatile() ||
         (load.getOther() && !isZeroTile(load.getOther())))
       return "a load is volatile, fills with other than zeros, or has a mask on K that is not a "
              "bound";
@@ -202,7 +234,8 @@ private:
   }
 
   bool isUnderstood(Operation *op) {
-    if (isa<DotOp>(op) || (op->getNumResults() == 1 && depthAxes.contains(op->getResult(0))))
+    // Nothing that uses a splat is understood, unless that has been matched.
+    if (isa<DotOp, SplatOp>(op) || (op->getNumResults() == 1 && depthAxes.contains(op->getResult(0))))
       return true;
     return op->getNumRegions() == 0 && isMemoryEffectFree(op) &&
            llvm::none_of(op->getResults(), isTile);
@@ -290,6 +323,8 @@ private:
         }
       }
     }
+    for (Value start : starts)
+      require(getChange(start), makeInteger(builder, wide, 1), 1);
     return guard;
   }
 
@@ -338,7 +373,7 @@ private:
 
     auto deepenTile = [&](Value tile) {
       OpBuilder outside(loop);
-      return tile ? resizeAlong(outside, tile, axis, type.getDimSize(axis)) : tile;
+      return tile && !depthAxes.contains(tile) ? resizeAlong(outside, tile, axis, type.getDimSize(axis)) : tile;
     };
     Value offsets = deepenTile(view.getOffsets());
     if (Value mask = deepenTile(load.getMask()))
@@ -353,6 +388,9 @@ private:
   int64_t depth = 0;
   /// The axis of the depth in each tile on the way from a load to a dot.
   llvm::MapVector<Value, int> depthAxes;
+  /// Where the offsets and masks among those take in other tiles, and where their ranges start.
+  SmallVector<std::pair<OpOperand *, int>> leaves;
+  SmallVector<Value> starts;
 };
 
 struct MergeSteps : impl::MergeStepsBase<MergeSteps> {
