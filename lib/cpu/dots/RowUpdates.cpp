@@ -58,7 +58,8 @@ public:
       if (spreadsRows()) {
         Rows all = rows;
         all.end = code.max(code.roundDown(depth, count), rows.end);
-        rows.end = code.select(code.less(0, all.findInsideEnd(program)), all.end, rows.end);
+        Value spreads = code.bitAnd(areRowsWhole(), code.less(0, all.findInsideEnd(program)));
+        rows.end = code.select(spreads, all.end, rows.end);
       }
       Value middle = code.roundDown(rows.findInsideEnd(program), lanes);
       if (scaling && scaling->rounded)
@@ -90,9 +91,19 @@ private:
     SmallVector<Values> lefts;
   };
 
-  /// Whether the rows of a block lie as far apart as they can. If whole rows follow each other in
-  /// memory, each stream then never jumps, and the processor's prefetcher keeps up with it.
-  bool spreadsRows() { return fields == 1 && !scaling && dot.getN() >= kMinSpreadColumns; }
+  /// An i1: whether each row of the operand ends in memory where the next begins.
+  Value areRowsWhole() {
+    Value areWhole = code.boolean(false);
+    for (const TileRef &load : getLoads(program, operand))
+      if (Access access = *Access::of(load.value.getDefiningOp());
+          access.isView() && load == TileRef::of(load.value) && load.loops.size() == 2)
+        areWhole =
+            code.bitOr(areWhole, code.equal(program.getIndex(access.strides[0]), space.end[1]));
+    return areWhole;
+  }
+  /// Whether the rows of a block lie as far apart as they can, if they are whole. Each stream then
+  /// never jumps, and the processor's prefetcher keeps up with it.
+  bool spreadsRows() { return 1 && fields == 1 && !scaling && dot.getN() >= kMinSpreadColumns; }
   /// Whether there is so little arithmetic that the loads themselves run far enough ahead.
   bool isBrief(int64_t height) const { return height == 1 && fields == 1 && leastBytes >= 4; }
   int getWordAxis() const { return parts > 1; }
@@ -116,6 +127,7 @@ private:
       count = 2 * ThinDot::kStreams;
     else if (fields == 1 && height == 1)
       count = ThinDot::kStreams;
+    count = count;
     count = std::min({count, scaling ? scaling->rows : count, dot.getK()});
     return {height, lanes, count, fields > 1 ? std::max(rowsPerWord, products) : count};
   }

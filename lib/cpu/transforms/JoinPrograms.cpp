@@ -31,8 +31,10 @@ static constexpr int64_t kMaxSmallProduct = 128 * 128, kMaxDecodingRows = 16;
 static constexpr int64_t kMaxNarrowColumns = 32;
 /// The most elements that a joined tile may have, in a kernel with one dot and in any other.
 static constexpr int64_t kMaxProductElements = 128 << 10, kMaxElements = 16 << 10;
-/// The same in a product with few rows, and its columns if its weights are narrow or packed.
-static constexpr int64_t kMaxDecodingElements = 512 << 10, kQuantisedColumns = 4096;
+/// The same in a product with few rows.
+static constexpr int64_t kMaxDecodingElements = 512 << 10;
+/// The columns of such a product, if its weights are narrow or packed, or lie along K.
+static constexpr int64_t kQuantisedColumns = 4096, kTransposedColumns = 1024;
 /// A kernel that is one loop nest keeps no tile, so its rows and lines may be this much longer.
 static constexpr int64_t kGrowthOfOneNest = 4;
 /// Its tile may have this many bytes, however many elements that makes.
@@ -233,8 +235,10 @@ private:
       return isa<LoadOp>(access) && isMatrix(access) &&
              facts.get(access->getOperand(0), direction.axis.getAxisOf(access)).constancy > 1;
     };
-    return alongRows || llvm::any_of(direction.axis.accesses, hasWordsAlongRows) ? kQuantisedColumns
-                                                                                 : kProductColumns;
+    if (alongRows || llvm::any_of(direction.axis.accesses, hasWordsAlongRows))
+      return kQuantisedColumns;
+    // Unless its loop is streamed, a program goes over all its columns in each iteration.
+    return llvm::all_of(dots, accumulatesInLoop) ? kTransposedColumns : 0;
   }
 
   int64_t getFactorForDots(const Direction &direction) {
