@@ -182,6 +182,7 @@ def dequantise_and_multiply(
         (np.float32, np.int32, 4, 128),
         (ml_dtypes.bfloat16, np.uint8, 4, 32),
         (np.float16, np.int32, 2, 64),
+        (np.float32, np.int64, 8, 16),
     ],
 )
 def test_every_field_of_packed_weights_meets_its_step(launch, dtype, word, bits, group, order):
@@ -210,6 +211,17 @@ def test_a_thin_dot_takes_every_number_of_rows(launch, dtype, order):
         strides = [stride // x.itemsize for x in (a, b, c) for stride in x.strides]
         grid = (ridge.cdiv(m, 16) * ridge.cdiv(n, 512),)
         launch(matmul, grid, a, b, c, m, n, k, *strides, 16, 512, 64, 8)
+        np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8])
+def test_a_thin_dot_may_have_whole_rows_of_its_operand(launch, dtype):
+    matmul, n, k = harness.load_kernel("kernels/matmul.py"), 1008, 181
+    b = integers(k, n, dtype=dtype)
+    for m in 2, 3, 7:
+        a = integers(m, k, dtype=dtype)
+        c = np.zeros((m, n), np.int32 if dtype == np.int8 else np.float32)
+        launch(matmul, (1,), a, b, c, m, n, k, k, 1, n, 1, n, 1, 16, 1024, 64, 8)
         np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
 
 

@@ -100,7 +100,7 @@ class BlockedKernels(KernelKind):
     def weights(self, dtype, k, n, has_column, end, is_transposed):
         """A tile of [k, n]. Packed ones may have a zero point and a scale for groups of steps."""
         fields = self.choose.pick([4, 8, 2]) if dtype == "packed" else 1
-        strides = (1, 200) if is_transposed else ("pitch", 1)
+        strides = (1, 200) if is_transposed else (self.choose.pick(["pitch", "stride"]), 1)
         rows, columns = f"{k}[:, None]", f"{n}[None, :]"
         if fields > 1 and self.choose.chance(0.25):
             field, columns = f"({columns} % {fields})", f"({columns} // {fields})"

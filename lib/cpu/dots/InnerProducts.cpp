@@ -99,8 +99,10 @@ private:
   }
 
   int64_t getWordsPerVector() { return std::min(native, dot.getK() / fields); }
-  /// So many columns fill a cache line of each load.
-  int64_t getLine() { return std::min(kCacheLineBytes / leastBytes * fields, dot.getK()); }
+  /// So many columns fill a cache line of each load, and a vector of words.
+  int64_t getLine() {
+    return std::min(std::max(kCacheLineBytes / leastBytes, native) * fields, dot.getK());
+  }
   /// A multiple of the columns that any loop takes at a time.
   int64_t getGranule() { return std::min(std::max(getLine(), Nest::kMaxLanes), dot.getK()); }
 
@@ -224,6 +226,7 @@ private:
   }
 
   /// The columns from `begin` to `end` of the iteration at `start`, at least `unit` at a time.
+  /// They lie in the inside zone if there is a `prefetcher`.
   Values addColumns(const Block &block, const Values &sums, Value start, Value begin, Value end,
                     int64_t unit, RowPrefetcher *prefetcher) {
     int64_t span = block.lanes * (prefetcher ? fields : 1), length = std::max(span, unit);

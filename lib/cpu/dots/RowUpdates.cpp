@@ -81,7 +81,7 @@ private:
     int64_t height, lanes, depth, unrolled;
   };
 
-  /// The rows of the right operand that a block takes.
+  /// The rows of the right operand that a block takes: one in each `gap` from `first` on.
   struct Streams {
     Value first, gap;
     /// Their factors on the left lie side by side in `lhs`, from `column` on.
@@ -96,14 +96,14 @@ private:
     Value areWhole = code.boolean(false);
     for (const TileRef &load : getLoads(program, operand))
       if (Access access = *Access::of(load.value.getDefiningOp());
-          access.isView() && load == TileRef::of(load.value) && load.loops.size() == 2)
+          access.isView() && load == TileRef::of(load.value))
         areWhole =
             code.bitOr(areWhole, code.equal(program.getIndex(access.strides[0]), space.end[1]));
     return areWhole;
   }
   /// Whether the rows of a block lie as far apart as they can, if they are whole. Each stream then
   /// never jumps, and the processor's prefetcher keeps up with it.
-  bool spreadsRows() { return 1 && fields == 1 && !scaling && dot.getN() >= kMinSpreadColumns; }
+  bool spreadsRows() { return fields == 1 && !scaling && dot.getN() >= kMinSpreadColumns; }
   /// Whether there is so little arithmetic that the loads themselves run far enough ahead.
   bool isBrief(int64_t height) const { return height == 1 && fields == 1 && leastBytes >= 4; }
   int getWordAxis() const { return parts > 1; }
@@ -120,14 +120,15 @@ private:
 
     // A few streams are read fastest, but each block also loads and stores its sums.
     int64_t count = ThinDot::kStreams * std::max(rowsPerWord, products);
-    if (parts > 1 || (scaling && fields == 1))
-      count = parts > 1 ? kDepthOfParts : kDepthOfScaled;
+    if (parts > 1)
+      count = kDepthOfParts;
+    else if (scaling && fields == 1)
+      count = kDepthOfScaled;
     else if (isBrief(height) ||
              (fields == 1 && products == 1 && height * lanes == numSums * native))
       count = 2 * ThinDot::kStreams;
     else if (fields == 1 && height == 1)
       count = ThinDot::kStreams;
-    count = count;
     count = std::min({count, scaling ? scaling->rows : count, dot.getK()});
     return {height, lanes, count, fields > 1 ? std::max(rowsPerWord, products) : count};
   }
@@ -207,8 +208,7 @@ private:
     int64_t height = shape.height + blocking.biasesLhs();
     Value zero = code.splat(code.constant(element, 0), shape.lanes);
     Values all(parts * height, zero);
-    bool continuesSums = parts == 1 && (!scaling || scaling->rounded);
-    for (int64_t row : llvm::seq(continuesSums ? shape.height : 0))
+    for (int64_t row : llvm::seq(continuesSums() ? shape.height : 0))
       all[row] = program.arena.read(result, {code.add(top, row), column}, shape.lanes);
 
     int64_t together = std::clamp<int64_t>(numSums / shape.height, 1, parts);
@@ -256,16 +256,25 @@ private:
       for (auto [number, sum] : llvm::enumerate(own))
         sum = isChain ? code.add(sums[number], sums[own.size() + number]) : sums[number];
     }
+    addToResult(shape, corner, top, all);
+  }
 
-    corner.lanes *= parts;
+  /// Whether a block's sums start from the result, or else from zero.
+  bool continuesSums() const { return parts == 1 && (!scaling || scaling->rounded); }
+
+  /// `all` has the rows of sums of one part after another.
+  void addToResult(const Shape &shape, const IterationPoint &first, Value top,
+                   ArrayRef<Value> all) {
+    IterationPoint corner(program, first.index, first.vectorAxis, shape.lanes * parts, first.zone);
+    int64_t height = all.size() / parts;
     for (int64_t row : llvm::seq(shape.height)) {
       Values byFields;
       for (ArrayRef<Value> sums = all; !sums.empty(); sums = sums.drop_front(height))
         byFields.push_back(blocking.biasesLhs() ? code.sub(sums[row], sums[height - 1])
                                                 : sums[row]);
-      Values index{code.add(top, row), column};
+      Values index{code.add(top, row), corner.index[1]};
       Value sum = mergeFields(code, byFields);
-      if (!continuesSums) {
+      if (!continuesSums()) {
         Value before = program.arena.read(result, index, corner.lanes);
         sum = scaling && !scaling->rounded
                   ? code.mulAdd(sum, corner.evaluateLanes(scaling->scales), before)

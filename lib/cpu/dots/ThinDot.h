@@ -9,10 +9,11 @@ namespace ridge::cpu {
 /// operand as they go, conversions and all, in the order in which it lies in memory:
 ///
 ///     an operand that lies transposed           any other
+///     (InnerProducts.cpp)                       (RowUpdates.cpp)
 ///     for each few columns n:                   for each few steps of K:
 ///       for each vector of K:                     for each few vectors of columns n:
-///         sums[m, n] += a[m, k] * b[n, k]           for each row m, for each of those steps k:
-///       result[m, n] += the lanes of the sums         result[m, n] += a[m, k] * b[k, n]
+///         sums[m, n] += a[m, k] * b[n, k]           for each k: sums[m, n] += a[m, k] * b[k, n]
+///       result[m, n] += the lanes of the sums       result[m, n] += the sums
 void emitThinDot(ProgramEmitter &program, DotOp dot, const ThinDot &plan, const TileBuffer &result);
 
 /// Emits a loop whose dots are *streamed* (see `ThinDot::loop`) if they turn out thin, and calls
