@@ -76,10 +76,10 @@ def test_a_huge_scale_overflows_only_if_its_weights_do(launch, dtype, scale, eac
 
 
 @ridge.jit
-def sum_scaled(c, x, words, scales, N, K, w_n, w_k, FORM: tl.constexpr):
+def sum_scaled(c, x, words, scales, N, K, w_n, w_k, FORM: tl.constexpr, BK: tl.constexpr):
     n, acc = tl.program_id(0) * 16 + tl.arange(0, 16), tl.zeros((16,), tl.float32)
-    for first in range(0, K, 128):
-        k = first + tl.arange(0, 128)[None, :]
+    for first in range(0, K, BK):
+        k = first + tl.arange(0, BK)[None, :]
         inside, row = (n[:, None] < N) & (k < K), tl.load(x + k, k < K, 0)
         word = tl.load(words + n[:, None] * w_n + k // 8 * w_k, inside, 0)
         weights = (word >> (k % 8 * 4) & 15).to(tl.float32) - 8
@@ -92,13 +92,13 @@ def sum_scaled(c, x, words, scales, N, K, w_n, w_k, FORM: tl.constexpr):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("form", ["weights", "products", "sums"])
-def test_scales_may_come_before_or_after_the_vector(launch, form, order):
+@pytest.mark.parametrize(("form", "depth"), [("weights", 128), ("products", 64), ("sums", 32)])
+def test_scales_may_come_before_or_after_the_vector(launch, form, depth, order):
     n, k, generator = 301, 424, np.random.default_rng(0)
     fields, x = generator.integers(16, size=(n, k)), generator.integers(-9, 9, k).astype("f")
     words, c = np.asarray(pack(fields, 1), order=order), np.zeros(n, np.float32)
     scales = generator.integers(-5, 5, (14, n)).astype(np.float32)
     strides = [stride // 4 for stride in words.strides]
-    launch(sum_scaled, (ridge.cdiv(n, 16),), c, x, words, scales, n, k, *strides, form)
+    launch(sum_scaled, (ridge.cdiv(n, 16),), c, x, words, scales, n, k, *strides, form, depth)
     weights = (fields - 8) * scales.repeat(128 if form == "sums" else 32, 0)[:k].T
     np.testing.assert_array_equal(c, weights @ x)

@@ -230,20 +230,26 @@ Value FieldReader::compute(const TileRef &tile) {
     Access access = *Access::of(load);
     int axis = findAxis(tile, wordAxis);
     IterationPoint first(program, point.index, wordAxis, 1, point.zone);
-    if (isAlongVector && !access.mask && countFields(access, axis, program.plan.facts) == fields &&
-        areWordsAdjacent(access, axis, program.plan.facts))
-      return code.load(GlobalAccess(first, load, tile.loops).getPointer(),
-                       getLoweredElement(access.type), point.lanes);
+    int64_t sharers = countFields(access, axis, program.plan.facts) / fields;
+    if (isAlongVector && !access.mask && sharers > 0 &&
+        areWordsAdjacent(access, axis, program.plan.facts)) {
+      Value words = code.load(GlobalAccess(first, load, tile.loops).getPointer(),
+                              getLoweredElement(access.type), point.lanes / sharers);
+      return code.shuffle(words, words, point.lanes, [&](int64_t lane) { return lane / sharers; });
+    }
   }
   if (!op || !isElementwise(op) || op->getNumResults() != 1)
     return evaluateByPoint(tile);
 
   Type element = getElementTypeOrSelf(tile.value);
-  if (std::optional<int64_t> mask = getKeptBits(op); mask && *mask < fields) {
+  if (std::optional<int64_t> mask = getKeptBits(op); mask && *mask < getSpan()) {
     ValueFacts count = program.plan.facts.get(op->getOperand(0));
     AxisFacts along = count.axes[findAxis(tile, wordAxis)];
-    if (along.contiguity > *mask && along.divisibility > *mask && count.isNonNegative)
-      return code.constant(element, field & *mask);
+    if (along.contiguity > *mask && along.divisibility > *mask && count.isNonNegative) {
+      Value firsts = code.mul(code.laneNumbers(*mask < fields ? 1 : point.lanes), fields);
+      return code.resize(code.bitAnd(code.add(firsts, field), *mask),
+                         element.getIntOrFloatBitWidth());
+    }
   }
   if (Value entries = element.isF32() ? lookUp(tile) : Value())
     return entries;

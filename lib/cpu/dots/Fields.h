@@ -19,7 +19,7 @@ mlir::Value mergeFields(VectorBuilder &code, llvm::ArrayRef<mlir::Value> byField
 /// becomes a float where it lies.
 ///
 /// If the fields lie along the vectors, lane `i` of field `j` is position `fields * i + j` from the
-/// point.
+/// point. `fields` may then be fewer than a word has.
 class FieldReader {
 public:
   /// `point` is at the first field of the first word, and has a lane for each word. All that they
@@ -49,10 +49,9 @@ private:
   int64_t getConstancy(const TileRef &tile) const {
     return getInsideConstancy(program, tile, wordAxis);
   }
-  /// Whether all fields of the words have the same value, and along the vector all lanes too.
-  bool isShared(const TileRef &tile) const {
-    return getConstancy(tile) >= fields * (isAlongVector ? point.lanes : 1);
-  }
+  /// The positions along the words' axis that all lanes and fields cover.
+  int64_t getSpan() const { return fields * (isAlongVector ? point.lanes : 1); }
+  bool isShared(const TileRef &tile) const { return getConstancy(tile) >= getSpan(); }
 
   IterationPoint point;
   ProgramEmitter &program;

@@ -17,7 +17,8 @@ class InnerProducts : ThinEmitter {
 public:
   InnerProducts(ProgramEmitter &program, DotOp dot, const ThinDot &plan)
       : ThinEmitter(program, dot, plan), factor(element),
-        fields(program.plan.fastPaths.getFields(dot)) {
+        fieldsPerWord(program.plan.fastPaths.getFields(dot)),
+        fields(std::min(fieldsPerWord, std::max<int64_t>(dot.getK() / native, 2))) {
     for (const TileRef &load : getLoads(program, operand))
       if (load.dependsOn(1))
         leastBytes = std::min<int64_t>(leastBytes, getElementBytes(load.value.getType()));
@@ -40,7 +41,7 @@ public:
     int64_t bytes = getElementBytes(factor);
     Value chosen = chooseHeight(), isCut = code.boolean(false);
     for (int64_t height : plan.bands)
-      if (height * bytes * fields > countStreams(height) * leastBytes)
+      if (height * bytes * fieldsPerWord > countStreams(height) * leastBytes)
         isCut = code.bitOr(isCut, code.equal(chosen, height));
     return code.select(isCut, code.div(program.machine.l1Bytes * 2 / 3 / bytes, countRows()),
                        Batch::kMaxDepth);
@@ -101,7 +102,7 @@ private:
   int64_t getWordsPerVector() { return std::min(native, dot.getK() / fields); }
   /// So many columns fill a cache line of each load, and a vector of words.
   int64_t getLine() {
-    return std::min(std::max(kCacheLineBytes / leastBytes, native) * fields, dot.getK());
+    return std::min(std::max(kCacheLineBytes / leastBytes, native) * fieldsPerWord, dot.getK());
   }
   /// A multiple of the columns that any loop takes at a time.
   int64_t getGranule() { return std::min(std::max(getLine(), Nest::kMaxLanes), dot.getK()); }
@@ -287,7 +288,7 @@ private:
   /// For a streamed dot, only as far as `insideDepth`, so that its loops need to compare nothing.
   void emitBands(int64_t height) {
     int64_t streams = countStreams(height);
-    RowPrefetcher prefetcher(program, operand, /*wordAxis=*/1, fields);
+    RowPrefetcher prefetcher(program, operand, /*wordAxis=*/1, fieldsPerWord);
     Value zero = code.index(0);
     if (!batch) {
       prefetcher.aimAtNextRows(streams, code.index(streams), code.index(dot.getK()),
@@ -356,7 +357,9 @@ private:
 
   /// The type in which both operands are multiplied, and how many products each lane adds up.
   Type factor;
-  int64_t products = 1, fields;
+  int64_t products = 1;
+  /// Each lane takes `fields`. If K has too few words to fill a vector, several lanes share one.
+  int64_t fieldsPerWord, fields;
   /// The size of the narrowest element that the right operand loads along K.
   int64_t leastBytes = 8;
   /// Null unless the dot is streamed.
