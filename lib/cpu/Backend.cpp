@@ -33,7 +33,7 @@ void buildTilePipeline(OpPassManager &passes, const CompileOptions &options, boo
   if (options.isEnabled("merge-steps"))
     kernel.addPass(createMergeSteps({assumeNoWrap}));
   if (options.isEnabled("bands"))
-    kernel.addPass(createUnrollAccumulations());
+    kernel.addPass(createUnrollAccumulations({options.target.vectorBits}));
   if (options.isEnabled("skip-padding"))
     kernel.addPass(createHoistBounds());
   if (options.isEnabled("fuse"))

@@ -95,6 +95,7 @@ def UnrollAccumulations : Pass<"ridge-cpu-unroll-accumulations", "::mlir::func::
     and combine it with such a one is unrolled, which makes four iterations one nest. A copy of the
     loop does the rest. Results stay the same.
   }];
+  let options = [Option<"vectorBits", "vector-bits", "int", "0", "The width to plan for; 0 is the host's">];
 }
 
 def JoinPrograms : Pass<"ridge-cpu-join-programs", "::mlir::func::FuncOp"> {

@@ -1,5 +1,6 @@
 """Programs that each handle a short row, and loops that reduce a row in short pieces."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -165,3 +166,20 @@ def test_rows_that_overlap_at_the_borders_between_owners_are_added_once(launch, 
         grid = (cdiv(x.size, 128) if is_flat else 3000,)
         launch(add_rows, grid, out, x, starts, 100, x.size, is_flat)
     np.testing.assert_array_equal(out, want)
+
+
+@ridge.jit
+def add_pairs(out, x, y):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(x + i) + tl.load(y + i))
+
+
+def test_a_sum_of_bfloats_keeps_nan_whatever_its_bits(launch):
+    bits = np.resize(
+        np.array([0x7FFF, 0xFFFF, 0x7F81, 0x7F80, 0xFF80, 0x7F7F, 0x3F81], np.uint16), 64
+    )
+    x, y = bits.view(ml_dtypes.bfloat16), np.sort(bits).view(ml_dtypes.bfloat16)
+    out = np.zeros_like(x)
+    launch(add_pairs, (1,), out, x, y)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(out.astype(np.float32), (x + y).astype(np.float32))

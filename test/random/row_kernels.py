@@ -98,7 +98,8 @@ class RowKernels(KernelKind):
         start = self.name(self.choose.pick(["0", self.table(f"{self.row} + 1")]))
         index = self.name(f"{start} + tl.arange(0, {width})")
         mask = self.name(f"{index} < {n}")
-        term = self.term(f"{self.row} * stride + {index}", index, mask)
+        start = self.choose.pick([f"{self.row} * stride"] * 3 + ["7"])
+        term = self.term(f"{start} + {index}", index, mask)
         result = self.name(f"tl.{self.choose.pick(list(STEPS))}({term})")
         if self.choose.chance(0.5):
             return self.store(result)

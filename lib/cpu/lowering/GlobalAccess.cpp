@@ -4,6 +4,7 @@
 #include "lib/cpu/lowering/Window.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
 
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -157,7 +158,8 @@ void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDi
       code.prefetch(code.advance(ahead, code.getI8Type(), at), 1);
   };
   // Vectors that do not start on a cache line reach into one more.
-  if (lookahead.hasScatteredRows() && (point.zone == Zone::Edge || !hasBounds()))
+  if (lookahead.hasScatteredRows() &&
+      (point.zone == Zone::Edge || point.lanes == access.shape().back()))
     prefetchBytes(code.advance(getPointer(), code.getI8Type(), bytes - 1), 1);
   if (plan.numShares == kShares)
     return prefetchBytes(getPointer(), bytes);
@@ -339,6 +341,32 @@ Value GlobalAccess::locateOffsets() {
              : Value();
 }
 
+static bool isSameForAllPrograms(Value scalar) {
+  SetVector<Operation *> sources;
+  BackwardSliceOptions options;
+  options.inclusive = options.omitBlockArguments = true;
+  return !scalar.getDefiningOp() || (succeeded(getBackwardSlice(scalar, &sources, options)) &&
+                                     llvm::none_of(sources, llvm::IsaPred<ProgramIdOp, LoadOp>));
+}
+
+/// A register that is wholly masked off takes hundreds of cycles if it lies beyond the last page of
+/// an array. In a row that every program reads, as a norm's weights, it aims at the first instead.
+Value GlobalAccess::readInRegisters(const LaneAccess &lanes, Value other) {
+  int64_t count = program.machine.lanes(getElementBytes(element)), next = 0;
+  if (point.zone != Zone::Edge || lanes.lanes <= count || getLanes(lanes.pointers) > 1 ||
+      !access.isView() || access.offsets || !access.hasUpperBound(*point.getLaneAxis(tile)) ||
+      !LaneAccess::hasMaskedMoves(program.machine, element) || !isSameForAllPrograms(access.base))
+    return lanes.read(other);
+  Value left = code.sub(getRowRange().end, point.index[point.vectorAxis]);
+  Values operands{code.splat(lanes.mask, lanes.lanes), code.splat(other, lanes.lanes)};
+  return code.inPieces(operands, count, [&](const Values &piece) {
+    int64_t first = std::exchange(next, next + count);
+    Value pointer =
+        code.advance(lanes.pointers, element, code.select(code.less(first, left), first, 0));
+    return LaneAccess{program, pointer, count, piece[0]}.read(piece[1]);
+  });
+}
+
 Value GlobalAccess::readEach(function_ref<Value(int64_t)> locateLane) {
   Value value = code.splat(code.constant(element, 0), point.lanes);
   for (int64_t lane : llvm::seq(point.lanes))
@@ -394,7 +422,7 @@ Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
         return Values{value};
     lanes.isVolatile = load.getIsVolatile();
     lanes.isInHalves = point.readsHalfLines;
-    return Values{lanes.read(other)};
+    return Values{readInRegisters(lanes, other)};
   })[0];
 }
 

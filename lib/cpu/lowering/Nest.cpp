@@ -38,7 +38,7 @@ static constexpr int64_t kCloseBandBytes = 64 << 10;
 
 IterationSpace::IterationSpace(ProgramEmitter &program, ArrayRef<int64_t> shape,
                                const Limits &limits)
-    : shape(shape) {
+    : shape(shape), limits(limits) {
   for (auto [axis, size] : llvm::enumerate(shape)) {
     bool isLimited = !limits.empty() && limits[axis];
     begin.push_back(program.code.index(0));
@@ -94,6 +94,10 @@ public:
     if (lanes == 1 || !llvm::all_of(reductions, std::mem_fn(&Reduction::allowsRuns)))
       lines.reset();
     planBands();
+    for (const TileRef &tile : expression.comparisons)
+      if (std::optional<UpperBound> bound = UpperBound::match(tile);
+          bound && !reductions.empty() && nest.space.limits[bound->loop] == bound->limit)
+        guards.push_back(tile);
     if (mayEndEarly())
       cutoffs = llvm::filter_to_vector(expression.comparisons,
                                        [&](const TileRef &tile) { return isCutoff(tile); });
@@ -229,6 +233,9 @@ private:
           kCacheLineBytes / (store ? getElementBytes(store.getValue().getType()) : bytes);
       if (isNarrowCopy)
         return std::min({line, 4 * native, nest.maxLanes});
+      // A light reduction would spend as long on its loop as on one cache line.
+      if (!nest.reductions.empty() && !expression.hasPolynomial && cost <= kMaxCostForTwoVectors)
+        return std::min({2 * line, 4 * native, nest.maxLanes});
       bool hasChain = expression.hasPolynomial || !nest.reductions.empty();
       vectors = cost > 2 * kMaxCostForTwoVectors || (!hasChain && line <= native) ? 1 : 2;
       return std::min(vectors * native, nest.maxLanes);
@@ -407,6 +414,10 @@ private:
       return emitZone(row, Zone::Edge, {}, progress);
     }
 
+    endsInsideAtGuards = !guards.empty();
+    if (endsInsideAtGuards)
+      firstEnd = code.min(firstEnd, nest.space.end[axis]);
+
     // A store's nest visits only the rows within its bounds. If all accesses have those bounds,
     // every row is on.
     bool areRowsAlike =
@@ -523,6 +534,9 @@ private:
 
   Values emitPoint(IterationPoint point, Value position, ArrayRef<Value> carried) {
     point.index[axis] = position;
+    for (const TileRef &guard : guards)
+      if (!guard.dependsOn(axis) || (point.zone == Zone::Inside && endsInsideAtGuards))
+        point.remember(guard, code.boolean(true));
     if (bandAxis) {
       emitColumnOfBand(point);
       return {};
@@ -559,6 +573,9 @@ private:
   std::optional<Lines> lines;
   /// The comparisons that turn the rest of a row off, if that may end it early.
   SmallVector<TileRef> cutoffs;
+  /// The comparisons that hold throughout the space, and whether the inside zone lies within that.
+  SmallVector<TileRef> guards;
+  bool endsInsideAtGuards = false;
   /// For each of the nest's prefetches.
   SmallVector<PrefetchDistance, 2> distances;
   std::optional<PrefetchDistance> storeDistance;

@@ -17,6 +17,8 @@ struct IterationSpace {
 
   llvm::SmallVector<int64_t, 4> shape;
   Values begin, end;
+  /// Empty, or the kernel's own values that `end` comes from.
+  Limits limits;
 };
 
 /// A loop nest over an iteration space, whose innermost loop handles a few vectors at a time. That

@@ -241,8 +241,14 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   Operation *around = op->getParentOfType<LoopLikeOpInterface>();
   bool isNear = target == PrefetchTarget::Near || target == PrefetchTarget::NearSoleStream;
   if (dependsOnLoad(access.base) && (around || rows == 1)) {
-    Value steps =
-        code.min(countFitting(code, kNearPrefetchBytes, code.mul(used, rows)), kMaxIndicesAhead);
+    // An unrolled loop takes several rows in each step.
+    int64_t alike = llvm::count_if(op->getBlock()->getOps<LoadOp>(), [&](LoadOp other) {
+      return other.getType() == access.type &&
+             getOrigins(other.getAddress()) == getOrigins(access.base);
+    });
+    alike = std::clamp<int64_t>(alike, 1, kMaxIndicesAhead);
+    Value steps = code.min(countFitting(code, kNearPrefetchBytes, code.mul(used, rows * alike)),
+                           kMaxIndicesAhead / alike);
     if ((distance = getDistanceByIndex(program, access.base, around, steps))) {
       isByIndex = true;
       if (isNear)

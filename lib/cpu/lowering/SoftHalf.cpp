@@ -1,5 +1,7 @@
 #include "lib/cpu/lowering/SoftHalf.h"
 
+#include "mlir/IR/Matchers.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -41,11 +43,23 @@ Value roundToHalfInSoftware(VectorBuilder &code, Value single) {
   return code.bitcast(code.resize(bits, 16), code.getF16Type());
 }
 
+static bool isWidenedBFloat(Value single) {
+  auto bits = single.getDefiningOp<arith::BitcastOp>();
+  auto shift = bits ? bits.getIn().getDefiningOp<arith::ShLIOp>() : nullptr;
+  APInt amount;
+  return shift && matchPattern(shift.getRhs(), m_ConstantInt(&amount)) && amount == 16;
+}
+
 Value roundToBFloatInSoftware(VectorBuilder &code, Value single) {
   constexpr int64_t kJustUnderHalf = 0x7fff, kQuietNaN = 0x7fc0;
   Value bits = code.bitcast(single, code.getI32Type());
   Value isOdd = code.bitAnd(code.shiftRight(bits, 16), 1);
   Value rounded = code.shiftRight(code.add(code.add(bits, kJustUnderHalf), isOdd), 16);
+  // A NaN that comes of such operands has no low bits that could carry.
+  Operation *op = single.getDefiningOp();
+  if (isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
+      llvm::all_of(op->getOperands(), isWidenedBFloat))
+    return code.resize(rounded, 16);
   return code.resize(code.select(code.isNaN(single), kQuietNaN, rounded), 16);
 }
 

@@ -2,7 +2,6 @@
 
 #include "lib/analysis/Access.h"
 #include "lib/analysis/Ranges.h"
-#include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/planning/TileExpression.h"
 
 #include "mlir/IR/Iterators.h"
@@ -39,24 +38,12 @@ static Value findEndOfTerms(ReduceOp reduce) {
       !matchPattern(guard.getFalseValue(), m_Constant(&other)) ||
       other.getSplatValue<Attribute>() != findNeutralElement(reduce.getCombiner()))
     return {};
-  auto lookThrough = [](TileRef tile) {
-    while (isRearrangement(tile.value.getDefiningOp()) &&
-           !picksFromMemory(tile.value.getDefiningOp()))
-      tile = getInputs(tile).front();
-    return tile;
-  };
-  TileRef mask = lookThrough(TileRef::of(guard.getCondition()));
-  auto compare = mask.value.getDefiningOp<arith::CmpIOp>();
-  if (!compare || compare.getPredicate() != arith::CmpIPredicate::slt)
+  std::optional<UpperBound> bound = UpperBound::match(TileRef::of(guard.getCondition()));
+  if (!bound || bound->loop != static_cast<int>(reduce.getAxis()))
     return {};
-  TileRef index = lookThrough({compare.getLhs(), mask.loops});
-  auto limit = compare.getRhs().getDefiningOp<SplatOp>();
-  if (!limit || !index.value.getDefiningOp<ArangeOp>() || !index.dependsOn(reduce.getAxis()))
-    return {};
-  auto range = getRange(limit.getSource());
-  return range.getSignedMin().sge(1) && range.getSignedMax().sle(getShape(index.value.getType())[0])
-             ? limit.getSource()
-             : Value();
+  llvm::ConstantRange range = getRange(bound->limit);
+  int64_t size = getShape(guard.getType())[bound->loop];
+  return range.getSignedMin().sge(1) && range.getSignedMax().sle(size) ? bound->limit : Value();
 }
 
 PaddingPlan::PaddingPlan(func::FuncOp kernel) {

@@ -215,6 +215,25 @@ bool countsUp(const TileRef &tile, int loop) {
   return isa<BroadcastOp, ReshapeOp, PermuteOp>(op) ? countsUp(inputs[0], loop) : isa<ArangeOp>(op);
 }
 
+static TileRef stripRearrangements(TileRef tile) {
+  while (isRearrangement(tile.value.getDefiningOp()) &&
+         !picksFromMemory(tile.value.getDefiningOp()))
+    tile = getRearrangedSource(tile);
+  return tile;
+}
+
+std::optional<UpperBound> UpperBound::match(const TileRef &mask) {
+  TileRef source = stripRearrangements(mask);
+  auto compare = source.value.getDefiningOp<arith::CmpIOp>();
+  if (!compare || compare.getPredicate() != arith::CmpIPredicate::slt)
+    return std::nullopt;
+  TileRef index = stripRearrangements({compare.getLhs(), source.loops});
+  auto limit = compare.getRhs().getDefiningOp<SplatOp>();
+  if (!limit || !index.value.getDefiningOp<ArangeOp>() || index.loops[0] < 0)
+    return std::nullopt;
+  return UpperBound{index.loops[0], limit.getSource()};
+}
+
 bool isZeroTile(Value tile) {
   return matchPattern(tile, m_PosZeroFloat()) || matchPattern(tile, m_Zero());
 }

@@ -71,6 +71,14 @@ std::optional<int64_t> findUsualStep(mlir::Value tile, int axis);
 /// Whether an integer tile is `start + i` for the index `i` of `loop`, in its own width of bits.
 bool countsUp(const TileRef &tile, int loop);
 
+/// A mask `i < limit`, in any shape, for the index `i` of a loop and a scalar `limit`.
+struct UpperBound {
+  static std::optional<UpperBound> match(const TileRef &mask);
+
+  int loop;
+  mlir::Value limit;
+};
+
 /// How far apart neighbours along an axis are likely to be, in an integer tile.
 enum class Spread : uint8_t { Steady, Close, Far };
 Spread guessSpread(const TileRef &tile, int axis);

@@ -1,3 +1,4 @@
+#include "lib/cpu/Machine.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/transforms/Scalars.h"
@@ -13,12 +14,12 @@ namespace ridge::cpu {
 #include "lib/cpu/Passes.h.inc"
 
 static constexpr int64_t kFactor = 4, kMaxStep = 1 << 20;
-/// A smaller row stays in registers.
-static constexpr int64_t kMinRowBytes = 512;
+/// A row of so many vectors stays in registers.
+static constexpr int64_t kMaxHeldVectors = 4;
 /// With more work than this, the stores to the arena no longer matter.
 static constexpr int kMaxCost = 5;
 
-static bool isWorthUnrolling(scf::ForOp loop) {
+static bool isWorthUnrolling(scf::ForOp loop, const Machine &machine) {
   int64_t step = getConstantIntValue(loop.getStep()).value_or(0);
   auto tiles = llvm::filter_to_vector(loop.getResults(), isTile);
   Type counter = loop.getStep().getType();
@@ -27,7 +28,7 @@ static bool isWorthUnrolling(scf::ForOp loop) {
     return false;
   auto type = cast<RankedTensorType>(tiles[0].getType());
   int64_t bytes = type.getNumElements() * getElementBytes(type);
-  if (bytes < kMinRowBytes || bytes != getRowBytes(type))
+  if (bytes <= kMaxHeldVectors * machine.lanes(1) || bytes != getRowBytes(type))
     return false;
   int cost = 0;
   bool loadsTile = false;
@@ -80,9 +81,12 @@ static void unroll(scf::ForOp loop) {
 namespace {
 
 struct UnrollAccumulations : impl::UnrollAccumulationsBase<UnrollAccumulations> {
+  using UnrollAccumulationsBase::UnrollAccumulationsBase;
+
   void runOnOperation() override {
-    getOperation().walk([](scf::ForOp loop) {
-      if (isWorthUnrolling(loop))
+    Machine machine = Machine::forTarget({.vectorBits = vectorBits});
+    getOperation().walk([&](scf::ForOp loop) {
+      if (isWorthUnrolling(loop, machine))
         unroll(loop);
     });
   }
