@@ -42,6 +42,7 @@ ridge_library(RidgeCpu MLIR
     lowering/Neighbours.cpp
     lowering/Nest.cpp
     lowering/NonTemporalStores.cpp
+    lowering/Owners.cpp
     lowering/PrefetchDistance.cpp
     lowering/PrivateCopies.cpp
     lowering/ProgramEmitter.cpp

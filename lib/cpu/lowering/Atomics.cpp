@@ -3,10 +3,9 @@
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
-#include "lib/cpu/lowering/Neighbours.h"
+#include "lib/cpu/lowering/Owners.h"
 #include "lib/cpu/lowering/PrivateCopies.h"
 #include "lib/cpu/runtime/EntryPoint.h"
-#include "lib/transforms/Scalars.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -17,10 +16,6 @@ namespace ridge::cpu {
 /// Taking a lock costs about as much as updating this many bytes.
 static constexpr int64_t kMinLockedRowBytes = 256;
 static constexpr int kMaxCostInScalars = 6, kMaxCostUnderLocks = 16;
-/// Skipping a shorter run saves too little.
-static constexpr int64_t kMinOwnedRunBytes = 128;
-/// Every owner may compute a tile that is this many times smaller than an update.
-static constexpr int64_t kSmallShare = 8;
 static constexpr int64_t kAllLocks = RIDGE_ALL_LOCKS;
 
 /// The set of locks for the addresses from `first` to `last`, as an i64.
@@ -209,109 +204,6 @@ bool isComputedFirst(const KernelPlan &plan, StoreOp update) {
          (locksRows(plan, update) ? kMaxCostUnderLocks : 1);
 }
 
-/// Null, or the splat `n` if the update has offsets like `row * n + i % n`.
-static Value findRunLength(const KernelPlan &plan, StoreOp update) {
-  Access access = *Access::of(update);
-  if (locksRows(plan, update) || findUsualStep(access.offsets, getVectorAxis(access.shape())) != 1)
-    return {};
-  llvm::SmallSetVector<Value, 16> terms;
-  terms.insert(access.offsets);
-  for (size_t next = 0; next < terms.size(); ++next) {
-    Operation *op = terms[next].getDefiningOp();
-    if (isa_and_present<arith::AddIOp, arith::ExtSIOp>(op))
-      terms.insert_range(op->getOperands());
-    if (isa_and_present<arith::RemSIOp>(op) && isSplat(op->getOperand(1)))
-      return op->getOperand(1);
-  }
-  return {};
-}
-
-bool mayHaveOwners(const KernelPlan &plan) {
-  if (plan.copies.updates.size() != 1 || plan.copies.updates.front().second.size() != 1)
-    return false;
-  StoreOp update = plan.copies.updates.front().second.front();
-  if (isComputedFirst(plan, update) || (!locksRows(plan, update) && !findRunLength(plan, update)))
-    return false;
-  auto count = [](Value value) { return ShapedType::getNumElements(getShape(value.getType())); };
-  auto isLarge = [&](Value value) {
-    return isTile(value) && count(value) * kSmallShare > count(update.getValue());
-  };
-  auto check = [&](Operation *op) {
-    auto isKept = [&](Value result) { return isLarge(result) && plan.fusion.isStored(result); };
-    bool isRepeatable =
-        op == update || (!isa<StoreOp, PrintOp>(op) && llvm::none_of(op->getResults(), isKept) &&
-                         (isPointwise(op) || isa<ViewOp, AssertOp>(op) ||
-                          llvm::none_of(op->getOperands(), isLarge)));
-    return isRepeatable ? WalkResult::advance() : WalkResult::interrupt();
-  };
-  return !plan.kernel->walk(check).wasInterrupted();
-}
-
-namespace {
-
-/// The addresses whose updates are this thread's to make: all, unless the launch has owners.
-struct OwnedPart {
-  explicit OwnedPart(ProgramEmitter &program) {
-    VectorBuilder &code = program.code;
-    begin = program.readLaunchInfo(offsetof(ProgramInfo, owned_begin), code.getI64Type());
-    end = program.readLaunchInfo(offsetof(ProgramInfo, owned_end), code.getI64Type());
-    isOwner =
-        code.less(0, program.readLaunchInfo(offsetof(ProgramInfo, is_owner), code.getI32Type()));
-  }
-
-  /// An i1: whether it has an element from the pointer `first` to `last`. With the two exchanged,
-  /// whether it has all.
-  Value meets(VectorBuilder &code, Value first, Value last) const {
-    return code.bitAnd(code.atMost(begin, code.toAddress(last)),
-                       code.less(code.toAddress(first), end));
-  }
-
-  /// Calls `perform` with the lanes that lie in it. If the i1 `isWhole` is given and holds, all do.
-  void restrict(const LaneAccess &all, Type element, Value isWhole,
-                function_ref<void(const LaneAccess &)> perform) const {
-    VectorBuilder &code = all.program.code;
-    auto performAt = [&](Value pointers) {
-      LaneAccess some = all;
-      some.mask = code.bitAnd(meets(code, pointers, pointers), all.mask);
-      perform(some);
-    };
-    if (getLanes(all.pointers) == all.lanes) {
-      Value isAll = code.bitAnd(code.equal(begin, 0), code.equal(end, INT64_MAX));
-      return code.when(isAll, [&] { perform(all); }, [&] { performAt(all.pointers); });
-    }
-    Value last = code.advance(all.pointers, element, all.lanes - 1);
-    auto performAtBorder = [&] {
-      code.when(meets(code, all.pointers, last), [&] {
-        performAt(code.advance(all.pointers, element, code.laneNumbers(all.lanes)));
-      });
-    };
-    code.when(
-        isWhole ? isWhole : meets(code, last, all.pointers), [&] { perform(all); },
-        performAtBorder);
-  }
-
-  Value begin, end, isOwner;
-};
-
-} // namespace
-
-Value ownersPay(ProgramEmitter &program) {
-  VectorBuilder &code = program.code;
-  StoreOp update = program.plan.copies.updates.front().second.front();
-  Value length = findRunLength(program.plan, update);
-  if (!length)
-    return code.boolean(true);
-  auto splat = length.getDefiningOp<SplatOp>();
-  auto getParameter = [&](Value value) { return program.findScalar(value); };
-  length = splat ? recompute(code, splat.getSource(), getParameter)
-                 : emitConstant(code, cast<SplatElementsAttr>(
-                                          length.getDefiningOp<arith::ConstantOp>().getValue())
-                                          .getSplatValue<TypedAttr>());
-  return length
-             ? code.atMost(kMinOwnedRunBytes / getElementBytes(update.getValue().getType()), length)
-             : code.boolean(false);
-}
-
 /// An i1: whether the launch has private copies, and no element of `nest` strays from this one.
 static Value staysInCopy(ProgramEmitter &program, Nest nest, const PrivateCopy &copy) {
   VectorBuilder &code = program.code;
@@ -342,11 +234,11 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
   std::optional<OwnedPart> owned;
   if (mayHaveOwners(program.plan))
     owned.emplace(program);
-  Value shift, ownsRun;
+  Value shift;
   bool mayCrossBorder = owned.has_value();
   auto guard = [&](Value isInCopy, function_ref<Value()> findLocks, function_ref<void()> emit) {
     shift = copy ? code.select(isInCopy, copy->shift, 0) : code.index(0);
-    Value isAlone = owned ? code.bitOr(isInCopy, owned->isOwner) : isInCopy;
+    Value isAlone = owned ? code.bitOr(isInCopy, owned->isOwner()) : isInCopy;
     holdLocks(program, code.choose(isAlone, [&] { return code.index(0); }, findLocks), emit);
   };
   auto guardRow = [&](Value first, Value last, function_ref<void()> emit) {
@@ -359,10 +251,10 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
     };
     if (!owned)
       return emitWhole();
-    code.when(owned->meets(code, last, first), emitWhole, [&] {
+    code.when(owned->holds(first, last), emitWhole, [&] {
       shift = code.index(0);
       mayCrossBorder = true;
-      code.when(owned->meets(code, first, last), emit);
+      code.when(owned->meets(first, last), emit);
     });
   };
   auto emitNest = [&] {
@@ -375,8 +267,7 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
                      [&](Value old, Value own) { return applyUpdate(code, update, old, own); });
       };
       access.dispatch([&](const LaneAccess &lanes) {
-        mayCrossBorder ? owned->restrict(lanes, getElementTypeOrSelf(value),
-                                         point.run ? ownsRun : Value(), apply)
+        mayCrossBorder ? owned->restrict(point, lanes, getElementTypeOrSelf(value), apply)
                        : apply(lanes);
         return Values();
       });
@@ -406,21 +297,7 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
     emitNest();
   } else {
     Value isInCopy = copy ? staysInCopy(program, nest, *copy) : code.boolean(false);
-    auto meetsRun = [&](const IterationPoint &row) {
-      if (!row.findLine(TileRef::of(Access::of(update)->offsets)))
-        return code.boolean(true);
-      auto locate = [&](Value position) {
-        IterationPoint point(program, row.index, axis, /*lanes=*/1, Zone::Inside);
-        point.run = row.run;
-        point.index[axis] = position;
-        return GlobalAccess(point, update).getPointer();
-      };
-      Value first = locate(row.run->begin), last = locate(code.sub(row.run->end, 1));
-      // A run may go down as well as up.
-      Value up = owned->meets(code, first, last), down = owned->meets(code, last, first);
-      ownsRun = code.bitAnd(up, down);
-      return code.bitOr(up, down);
-    };
+    auto meetsRun = [&](const IterationPoint &row) { return owned->meetsRun(row, update); };
     if (owned)
       nest.needsRun = meetsRun;
     // Scattered elements are quicker from a scalar loop than taken out of vectors, unless their

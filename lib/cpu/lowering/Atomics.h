@@ -21,13 +21,6 @@ bool locksRows(const KernelPlan &plan, StoreOp update);
 /// Whether the value of an update takes so much work that it is computed before any lock is taken.
 bool isComputedFirst(const KernelPlan &plan, StoreOp update);
 
-/// Whether threads can share out the buffer that a kernel updates, in place of its programs. Each
-/// then runs all programs and skips the others' updates, so those must be nearly all of the work.
-bool mayHaveOwners(const KernelPlan &plan);
-/// For such a kernel, an i1 that needs only its arguments: whether its runs are long enough to
-/// skip.
-mlir::Value ownersPay(ProgramEmitter &program);
-
 /// Emits `nest`, whose store is an update by the lanes that `getValue` gives.
 void emitUpdate(ProgramEmitter &program, Nest nest,
                 llvm::function_ref<mlir::Value(IterationPoint &)> getValue);

@@ -6,6 +6,7 @@
 #include "lib/cpu/lowering/Atomics.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/LaneAccess.h"
+#include "lib/cpu/lowering/Owners.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 
 using namespace mlir;
