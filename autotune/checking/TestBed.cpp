@@ -324,7 +324,16 @@ Check TestBed::compareWithInterpreter(const Trial &trial, double seconds) {
       return {.isConfirmed = true};
   }
 
+  // It would take as long to give up again. On a CPU, the launch itself shows a deadlock.
+  if (!gridObstacle.empty() && !interpretsAll && trial.traits->staysInBuffers &&
+      device.target().kind == Target::Kind::Cpu) {
+    launchAndInspect(trial, [](const std::vector<Output> &) {});
+    return {.obstacle = gridObstacle};
+  }
+
   ReferenceRun interpreted = interpret(trial, seconds);
+  if (trial.traits->programsInteract && !interpreted.isDeadlocked)
+    gridObstacle = interpreted.obstacle;
   bool hasOneResult = trial.traits->hasOneResult && !interpreted.mayRace;
   Check check{.obstacle = hasOneResult ? interpreted.obstacle : "",
               .interpretedPrograms = interpreted.numPrograms};

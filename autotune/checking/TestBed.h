@@ -100,6 +100,8 @@ private:
   std::set<size_t> strays;
   /// What the job's own reference gives, or else the first output that the interpreter confirmed.
   std::optional<std::vector<Output>> expected;
+  /// Why the interpreter could not run the whole grid for an earlier candidate, where it has to.
+  std::string gridObstacle;
   double timeLimit = HUGE_VAL, lastLaunch = HUGE_VAL, quickestLaunch = HUGE_VAL;
   bool comparesValues = true;
   bool hasLostDevice = false;
