@@ -14,12 +14,12 @@ using llvm::formatv;
 static constexpr size_t kCompilesPerThread = 4;
 /// So many places go to the best estimates. Later ones are given out a few at a time, so that each
 /// round learns from the last and still compiles in parallel, until choosing would cost too much.
-static constexpr size_t kPlacesByEstimate = 3;
+static constexpr size_t kPlacesByEstimate = 2;
 static constexpr size_t kPlacesPerRound = 2;
 static constexpr size_t kMaxGuidedPlaces = 40;
 /// How many standard deviations of doubt count in a configuration's favour: while later rounds can
 /// follow up what is learnt; in the last round; and in the first, after timings of nearby problems.
-static constexpr double kOptimism = 1.5, kLastOptimism = 0.75, kFirstOptimism = 0.1;
+static constexpr double kOptimism = 1.5, kLastOptimism = 0.3, kFirstOptimism = 0.1;
 /// A search may end early after so many timings, or after one round if nearby problems were timed.
 static constexpr size_t kMinTimings = 5;
 /// A candidate that fails gives its place to the next, up to this many times for each place.
@@ -224,9 +224,14 @@ void Search::admitBySurrogate(const Shortlist &list, bool maySettle) {
   isSettled = maySettle && !surrogate.expectsGain();
   if (isSettled)
     return;
-  bool isLast = list.numFree <= kPlacesPerRound || !session.getNearby().empty();
+  // A round ends where the search may, so that its last timing can follow up all the others.
+  bool isNew = session.getNearby().empty();
+  size_t numLeft = list.numFree;
+  if (isNew && list.finished.size() < kMinTimings)
+    numLeft = std::min(numLeft, kMinTimings - list.finished.size());
+  bool isLast = numLeft <= kPlacesPerRound || !isNew;
   double optimism = list.finished.empty() ? kFirstOptimism : isLast ? kLastOptimism : kOptimism;
-  for (size_t index : surrogate.choose(std::min(list.numFree, kPlacesPerRound), optimism))
+  for (size_t index : surrogate.choose(std::min(numLeft, kPlacesPerRound), optimism))
     field[index]->isAdmitted = true;
 }
 
