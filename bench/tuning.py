@@ -13,7 +13,7 @@ way. The last column is the nearest that any time came to its bound; one that be
 The exhaustive run has a place for every configuration. Unlike `--exhaustive`, it reuses compiled
 kernels, checks most against each other, and skips those whose bound proves that they lose.
 
-    python bench/tuning.py [--device cpu] [--keep FOLDER] [CASE...]
+    python bench/tuning.py [--device cpu] [--keep FOLDER] [--wide] [CASE...]
 
 A case is one of the names below, or a shipped kernel with its sizes and what changes for the nearby
 shape: matmul:M=64,N=2048,K=1024:N=2560.
@@ -43,6 +43,20 @@ CASES = {
     "experts": "moe_gemm:tokens=256,dtype=fp32:tokens=320",
     "bags": "../bench/tuning_kernels/embedding_bag:bags=2048:bags=2560",
 }
+# Kernels of other kinds, which run only by name or with --wide.
+WIDE_CASES = {
+    "scatter-add": "../bench/tuning_kernels/scatter_add:n=16384:n=20000",
+    "histogram": "../bench/tuning_kernels/histogram:n=3000000:n=3800000",
+    "split-k": "../bench/tuning_kernels/split_k:K=16384:K=20000",
+    "block-sparse": "../bench/tuning_kernels/block_sparse:N=640:N=768",
+    "transpose": "../bench/tuning_kernels/transpose:M=3000:M=3600",
+    "column-sums": "../bench/tuning_kernels/column_sums:M=4096:M=5000",
+    "layer-norm": "../bench/tuning_kernels/looped_norm:rows=2048:rows=2560",
+    "row-sum": "row_sum:rows=3000,cols=3000:cols=3500",
+    "decode-bf16": "matmul:M=4,N=3072,K=2048,dtype=bf16,trans_b=1:N=4096",
+    "decode-fp32": "matmul:M=1,N=4096,K=2048:K=2560",
+}
+ALL_CASES = CASES | WIDE_CASES
 SEARCHES = "default", "five", "nearby", "exhaustive"
 PLACES_FOR_ALL = 100_000
 LEADERS = 10
@@ -92,7 +106,7 @@ def play_off(command: list[str], cache: str, full: Any, *quick: Any) -> list[flo
 
 def compare(case: str, program: Path, cache: str, device: str, kept: Path) -> list[float]:
     """Prints one row, and returns the regret of each search."""
-    kernel, sizes, change = CASES.get(case, case).split(":")
+    kernel, sizes, change = ALL_CASES.get(case, case).split(":")
     source = str(ROOT / "kernels" / f"{kernel}.py")
     tune = ["tune", source, "--json", "--device", device, "--set", sizes]
     forget_timings(cache)
@@ -138,7 +152,8 @@ def compare(case: str, program: Path, cache: str, device: str, kept: Path) -> li
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(ALL_CASES))
+    parser.add_argument("--wide", action="store_true", help="the cases of other kinds instead")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--ridge", type=Path, default=ROOT / "build/bin/ridge")
     parser.add_argument(
@@ -149,7 +164,7 @@ def main() -> None:
         "what it finds there, and so scores a change of the estimate or the search quickly",
     )
     options = parser.parse_args()
-    if unknown := {case for case in options.cases if case.count(":") != 2} - set(CASES):
+    if unknown := {case for case in options.cases if case.count(":") != 2} - set(ALL_CASES):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
 
     with tempfile.TemporaryDirectory() as temporary:
@@ -162,7 +177,7 @@ def main() -> None:
         print(f"case         {searches}   default  exhaustive  bound")
         rows = [
             compare(case, options.ridge, cache, options.device, kept)
-            for case in options.cases or CASES
+            for case in options.cases or (WIDE_CASES if options.wide else CASES)
         ]
     for name, regrets in zip(SEARCHES, zip(*rows, strict=True), strict=True):
         print(

@@ -94,6 +94,10 @@ static Fields getFields(CpuCosts &costs) {
           {"pack_clocks", &costs.packClocks},
           {"load_run_clocks", &costs.loadRunClocks},
           {"store_run_clocks", &costs.storeRunClocks},
+          {"tile_clocks", &costs.tileClocks},
+          {"gathered_run_clocks", &costs.gatheredRunClocks},
+          {"gathered_tile_clocks", &costs.gatheredTileClocks},
+          {"queue_clocks", &costs.queueClocks},
           {"hidden_share", &costs.hiddenShare}};
 }
 

@@ -4,6 +4,8 @@ ridge_library(RidgeRoofline MLIR
     Bound.cpp
     CostModel.cpp
     CpuEstimate.cpp
+    CpuMemory.cpp
+    CpuPhases.cpp
     CpuWork.cpp
     DataFlow.cpp
     Domain.cpp

@@ -2,6 +2,7 @@
 
 #include "autotune/roofline/Bound.h"
 #include "autotune/roofline/CpuEstimate.h"
+#include "autotune/roofline/CpuMemory.h"
 #include "autotune/roofline/GpuEstimate.h"
 #include "lib/gpu/Passes.h"
 

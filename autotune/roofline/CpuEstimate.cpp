@@ -1,6 +1,6 @@
 #include "autotune/roofline/CpuEstimate.h"
 
-#include "autotune/roofline/Reuse.h"
+#include "autotune/roofline/CpuMemory.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/KernelPlan.h"
@@ -9,49 +9,28 @@ using namespace mlir;
 
 namespace ridge::autotune {
 
-/// In a micro-kernel: from one multiply-add to the next on the same sum, and one load.
-static constexpr double kFmaLatencyClocks = 4, kLoadClocks = 0.6;
-/// How many lines with the same low address bits a cache can hold.
-static constexpr double kCacheWays = 16;
+/// One load in a micro-kernel.
+static constexpr double kLoadClocks = 0.6;
 /// Padding skips most work, but spreads tiles out and throws prefetching off.
 static constexpr double kPaddingCost = 0.05;
 /// The share of elementwise padding that takes time although it is skipped.
 static constexpr double kSkippedShare = 0.01;
-/// The share of a cache that tiles can fill before they start to evict one another.
-static constexpr double kUsableCacheShare = 0.6;
 /// Threads never run at one speed, least of all on a shared host, so the last program ends late.
 static constexpr double kStragglerShare = 0.15;
-
-std::vector<Traffic> getCpuTraffic(WorkAnalysis &work, const DeviceDescription &device) {
-  const Footprint &all = work.getFootprint(work.getCounts().programs);
-  std::vector<Traffic> traffic = {{device.memory.front().name, all.loaded + all.stored}};
-  for (auto [nearer, level] : llvm::zip(device.memory, llvm::drop_begin(device.memory))) {
-    // Threads work on distant runs of programs, so they share the room but little of the data.
-    double capacity = nearer.capacity / std::min<double>(device.units, work.getCounts().programs);
-    if (nearer.isPrivate)
-      capacity = nearer.capacity / device.units;
-    double bytes = getFetchedBytes(work, capacity) + all.written.expected;
-    traffic.push_back({level.name, std::min(traffic.back().bytes, bytes)});
-  }
-  return traffic;
-}
-
-/// How much of a set of `bytes` that is used over and over a cache fails to keep.
-static double getSpilledShare(double bytes, double capacity) {
-  return std::clamp((bytes / capacity - kUsableCacheShare) / kUsableCacheShare / 2, 0.0, 1.0);
-}
 
 namespace {
 
 /// Adds up the clocks of all programs, as if one thread ran them.
 class CpuEstimator {
 public:
-  CpuEstimator(CpuWork &planned, const CompileOptions &options, const DeviceDescription &device)
+  CpuEstimator(CpuWork &planned, const CompileOptions &options, const DeviceDescription &device,
+               CacheState caches)
       : work(planned.get()), scale(planned.getScale()), device(device), costs(device.cpuCosts),
         plan(work.getKernel(), options), machine(plan.machine), programs(work.getCounts().programs),
-        threads(std::min<double>(programs, device.units)) {}
+        threads(std::min<double>(programs, device.units)), phases(work, plan.schedule),
+        memory(planned, plan, device, caches, phases) {}
 
-  Estimate run(CacheState caches);
+  Estimate run();
 
   void addDot(DotOp dot, const ComputeWork &compute);
   void addElementwise(const ComputeWork &compute);
@@ -62,6 +41,9 @@ private:
   void addThinDot(DotOp dot, const cpu::ThinDot &thin, double executions, double rows, double depth,
                   double fmaClocks);
   void addTransposition(Value tile);
+  void addHistogram(cpu::HistogramOp histogram);
+  void addUpdate(const AccessWork &update);
+  void addMisses(const AccessWork &access);
   void addNests(Block *block);
   double getVectors(double elements, Type type) const;
   /// The part of an axis that is computed: all of it, unless the plan knows where its padding
@@ -69,18 +51,21 @@ private:
   Extent getExtent(Value tile, unsigned axis);
   /// The same for all axes, in the mean.
   double getElements(Value tile);
+  /// How much of that `step` visits. A store's nest ends with its rows, and one that reduces rows
+  /// skips what its loads mask off.
+  double getVisitedShare(const cpu::ScheduleStep &step, Value tile);
   /// Of the largest tile, without the padding that the back end never touches.
   double getUsedBytes(Value tile);
   double getFmaClocks(Pipe pipe, unsigned elementBytes) const;
   double getBandClocks(const cpu::DotBlocking &blocking, double width, double fmaClocks) const;
-  /// Notes a tile that a dot writes to the arena and reads back, in each run of `block`.
-  void addWrittenAndRead(Block *block, double bytes, double usedBytes);
-  void addScratchTraffic();
-  /// Notes `bytes` of reads that `level` serves only as far as it can keep a set of `setBytes`.
-  void refetch(double bytes, double setBytes, size_t level);
+  /// The share of a dot's executions that find the right operand still packed.
+  double getKeptShare(DotOp dot);
+  /// Of a load whose block runs.
+  const AccessWork &getAccess(LoadOp load) const;
 
-  /// Notes that `bytes` are read again from the tiles of `load`, which stay in global memory.
-  void reread(LoadOp op, double bytes);
+  /// Notes a tile that a dot writes to the arena and reads back, in each of its executions.
+  void addWrittenAndRead(DotOp dot, double bytes, double usedBytes);
+  void addScratchTraffic();
   double getBusiestThreadShare() const;
 
   WorkAnalysis &work;
@@ -91,19 +76,18 @@ private:
   const cpu::Machine &machine;
   double programs, threads;
 
-  double dotClocks = 0, mathClocks = 0, accessClocks = 0, overheadClocks = 0, missClocks = 0;
+  CpuPhases phases;
+  CpuMemory memory;
   Pipe dotPipe = Pipe::F32;
   /// The largest result of a dot over its mean.
   double dotUnevenness = 1;
-  /// The bytes that each memory level serves.
-  std::vector<double> served;
-  /// The share of the requested bytes that the private caches lack.
-  double farShare = 0;
   struct Scratch {
-    double bytes = 0, movedBytes = 0;
+    double bytes = 0;
+    llvm::SmallMapVector<Operation *, double, 4> movedBytes;
   };
   llvm::SmallMapVector<Block *, Scratch, 4> scratch;
-  llvm::SmallPtrSet<Operation *, 4> readInPlace;
+  /// Loads that a dot reads where they lie, and those that are prefetched long before their use.
+  llvm::SmallPtrSet<Operation *, 4> readInPlace, fetchedAhead;
 };
 
 } // namespace
@@ -135,14 +119,15 @@ double CpuEstimator::getFmaClocks(Pipe pipe, unsigned elementBytes) const {
 /// One step of the depth, for one band of rows that is `width` wide.
 double CpuEstimator::getBandClocks(const cpu::DotBlocking &blocking, double width,
                                    double fmaClocks) const {
-  auto getStep = [&](double vectors) {
-    return std::max({blocking.rows * vectors * fmaClocks, (blocking.rows + vectors) * kLoadClocks,
-                     kFmaLatencyClocks});
-  };
-  // Single vectors finish a ragged row.
-  double vectors = std::ceil(width / blocking.lanes - 1e-6);
-  double blocks = std::floor(vectors / blocking.vectors);
-  return blocks * getStep(blocking.vectors) + (vectors - blocks * blocking.vectors) * getStep(1);
+  // Blocks of half the width, and half again, finish a ragged row.
+  double left = std::ceil(width / blocking.lanes - 1e-6), clocks = 0;
+  for (int64_t vectors = blocking.vectors; vectors > 0; vectors /= 2) {
+    double blocks = std::floor(left / vectors);
+    clocks += blocks * std::max(blocking.rows * vectors * fmaClocks,
+                                (blocking.rows + vectors) * kLoadClocks);
+    left -= blocks * vectors;
+  }
+  return clocks;
 }
 
 /// Each band evaluates the right operand as it lies, and nothing is packed.
@@ -153,20 +138,37 @@ void CpuEstimator::addThinDot(DotOp dot, const cpu::ThinDot &thin, double execut
   const auto *band = llvm::lower_bound(thin.bands, rows);
   double height = band == thin.bands.end() ? thin.repeatedBand : *band;
   double bands = executions * std::ceil(rows / height), vectors = depth * columns / blocking.lanes;
-  dotClocks += bands * vectors * std::max(height * fmaClocks, kLoadClocks * 2);
+  CpuPhase &phase = phases[dot];
+  double clocks = bands * vectors * std::max(height * fmaClocks, kLoadClocks * 2);
+  phase.arithmetic += clocks;
+  // Only the first band fetches the operand.
+  phase.unhidden += clocks * (1 - executions / bands);
   // A streamed dot adds up the lanes of its sums only after its loop.
   double rowEnds =
       thin.loop ? bands / executions * work.getExecutions(thin.loop->getBlock()) : bands;
-  overheadClocks += bands * costs.blockClocks + rowEnds * height * costs.rowClocks *
-                                                    (blocking.isRhsTransposed ? columns : depth);
+  phase.issue += bands * costs.blockClocks +
+                 rowEnds * height * costs.rowClocks * (blocking.isRhsTransposed ? columns : depth);
   if (thin.loop)
-    overheadClocks += bands * columns * costs.rowClocks;
+    phase.issue += bands * columns * costs.rowClocks;
   if (blocking.isRhsTransposed) {
     // Every few columns read all of the left operand again.
     double bytes = height * depth * getElementBytes(dot.getLhs().getType());
-    refetch(bands * bytes * columns / cpu::ThinDot::kStreams,
-            bytes * (bands / executions) * (bands / rowEnds), 0);
+    memory.addReuse(dot, bands * bytes * columns / cpu::ThinDot::kStreams,
+                    bytes * (bands / executions) * (bands / rowEnds), 0);
   }
+}
+
+double CpuEstimator::getKeptShare(DotOp dot) {
+  const cpu::KeptOperand *kept = plan.fastPaths.getKeptOperand(dot);
+  if (!kept)
+    return 0;
+  // So many programs in a row load the same tiles, of which the first packs them.
+  double own = work.getDistinctBytes(kept->load, 1);
+  int64_t alike = 1;
+  while (2 * alike * threads <= programs && work.getDistinctBytes(kept->load, 2 * alike) <= own)
+    alike *= 2;
+  double iterations = work.getExecutions(dot->getBlock()) / programs;
+  return (1 - 1.0 / alike) * std::min(kept->slots / iterations, 1.0);
 }
 
 void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
@@ -204,49 +206,74 @@ void CpuEstimator::addDot(DotOp dot, const ComputeWork &compute) {
   double band = std::lerp(getBandClocks(blocking, columns.raggedLength, fmaClocks),
                           getBandClocks(blocking, columns.length, fmaClocks), columns.fullShare);
   double clocks = executions * meanRows / blocking.rows * band * depth / blocking.productsPerStep;
-  dotClocks += clocks;
-  overheadClocks += clocks * kPaddingCost * std::log2(rows.length * columns.length / results) / 2;
-  overheadClocks +=
+  CpuPhase &phase = phases[dot];
+  phase.arithmetic += clocks;
+  phase.issue += clocks * kPaddingCost * std::log2(rows.length * columns.length / results) / 2;
+  phase.issue +=
       executions * (meanRows * costs.rowClocks + results / blocking.lanes * costs.accessClocks +
                     std::ceil(meanRows / blocking.rows) *
                         std::ceil(columns.mean() / blocking.columns()) * costs.blockClocks);
 
-  Block *block = dot->getBlock();
   double tileRows = rows.longest(), tileColumns = columns.longest();
   double tileDepth = work.getExtent(dot.getLhs(), rank - 1).longest();
   dotUnevenness = std::max(dotUnevenness, tileRows * tileColumns / (rows.mean() * columns.mean()));
   // No nest sees such sums, but each iteration reads and writes them all.
   if (cpu::accumulatesInLoop(dot))
-    addWrittenAndRead(block, tileRows * tileColumns * bytes, dot.getBatch() * results * bytes);
+    addWrittenAndRead(dot, tileRows * tileColumns * bytes, dot.getBatch() * results * bytes);
   double rhsBytes = dot.getBatch() * depth * columns.mean() * bytes;
   double rereadBytes = rhsBytes * executions / dot.getBatch() * std::ceil(meanRows / blocking.rows);
+  for (Value operand : {dot.getLhs(), dot.getRhs()})
+    if (int axis = 0; LoadOp load = cpu::findSourceLoad(operand, axis))
+      fetchedAhead.insert(load);
+  // The next tile is prefetched into L2. Where that cannot hold both, the micro-kernels wait.
+  if (int axis = 0; LoadOp rhs = cpu::findSourceLoad(dot.getRhs(), axis)) {
+    double both = tileDepth * tileColumns * (bytes + getElementBytes(rhs.getType()));
+    phase.stalls += memory.getWaitForEvicted(getAccess(rhs), both);
+  }
   if (LoadOp rhs = plan.fastPaths.getRhsInPlace(dot)) {
     readInPlace.insert(rhs);
-    reread(rhs, rereadBytes);
+    memory.addRereads(getAccess(rhs), rereadBytes);
   } else {
     double packedBytes = tileDepth * tileColumns * bytes;
-    addWrittenAndRead(block, packedBytes, rhsBytes);
-    accessClocks += executions * depth * columns.mean() / blocking.lanes * costs.packClocks;
+    addWrittenAndRead(dot, packedBytes, rhsBytes);
+    double packed = executions * (1 - getKeptShare(dot)) * depth * columns.mean() / blocking.lanes;
+    phase.issue += packed * costs.packClocks;
     if (blocking.isRhsTransposed)
-      accessClocks += executions * depth * columns.mean() / blocking.lanes /
-                      blocking.productsPerStep * costs.transposedAccessClocks;
+      phase.issue += packed / blocking.productsPerStep * costs.transposedAccessClocks;
     // Every band reads it all. The second level keeps up with that, but no later one does.
-    refetch(rereadBytes, packedBytes, 1);
+    memory.addReuse(dot, rereadBytes, packedBytes, 1);
   }
   if (LoadOp lhs = plan.fastPaths.getLhsInPlace(dot))
     readInPlace.insert(lhs);
   else
-    addWrittenAndRead(block, std::min<double>(tileRows, blocking.stripRows) * tileDepth * bytes,
+    addWrittenAndRead(dot, std::min<double>(tileRows, blocking.stripRows) * tileDepth * bytes,
                       dot.getBatch() * meanRows * depth * bytes);
+}
+
+double CpuEstimator::getVisitedShare(const cpu::ScheduleStep &step, Value tile) {
+  ArrayRef<int64_t> shape = getShape(tile.getType());
+  if (shape.empty())
+    return 1;
+  unsigned axis = cpu::getVectorAxis(shape);
+  double length = 0;
+  if (auto store = dyn_cast<StoreOp>(step.op);
+      store && getShape(store.getValue().getType()) == shape)
+    length = getExtent(store.getValue(), axis).mean();
+  for (Value load : step.loads)
+    if (!step.reductions.empty() && getShape(load.getType()) == shape)
+      length = std::max(length, work.getExtent(load, axis).mean());
+  return length > 0 ? std::min(length / getExtent(tile, axis).mean(), 1.0) : 1;
 }
 
 void CpuEstimator::addElementwise(const ComputeWork &compute) {
   Operation *parent = compute.op->getParentOp();
   Value tile = isa<ReduceOp, ScanOp>(parent) ? parent->getOperand(0) : compute.op->getResult(0);
-  double share = getElements(tile) / ShapedType::getNumElements(getShape(tile.getType()));
+  double share = getElements(tile) * getVisitedShare(*phases.find(compute.op), tile) /
+                 ShapedType::getNumElements(getShape(tile.getType()));
   double elements = compute.issued().expected * std::lerp(share, 1.0, kSkippedShare);
-  mathClocks += getVectors(elements, tile.getType()) *
-                (compute.pipe == Pipe::Special ? costs.specialClocks : costs.plainClocks);
+  phases[compute.op].arithmetic +=
+      getVectors(elements, tile.getType()) *
+      (compute.pipe == Pipe::Special ? costs.specialClocks : costs.plainClocks);
 }
 
 double CpuEstimator::getUsedBytes(Value tile) {
@@ -265,29 +292,37 @@ void CpuEstimator::addNests(Block *block) {
   if (executions == 0 || isa<ReduceOp, ScanOp>(parent))
     return;
   if (isa<LoopLikeOpInterface>(parent) && block->getParent() == &parent->getRegions().back())
-    overheadClocks += executions * costs.iterationClocks;
+    phases[block->getTerminator()].issue += executions * costs.iterationClocks;
 
-  auto visit = [&](Value tile, bool takesRoom) {
-    double bytes = getUsedBytes(tile);
-    scratch[block].bytes += takesRoom ? bytes : 0;
-    scratch[block].movedBytes += bytes * executions;
-  };
   DenseSet<int64_t> buffers;
-  auto visitStored = [&](Value tile) {
-    visit(tile, buffers.insert(plan.arena.buffers.at(tile).offset).second);
-  };
   DenseMap<Value, int> earlierLoads;
   for (const cpu::ScheduleStep &step : plan.schedule.getSteps(*block)) {
     if (isa<DotOp>(step.op) || isa<scf::SCFDialect>(step.op->getDialect()) ||
         plan.fastPaths.getDirectOutput(step.op))
       continue;
+    auto visit = [&](Value tile, bool takesRoom) {
+      double bytes = getUsedBytes(tile) * getVisitedShare(step, tile);
+      scratch[block].bytes += takesRoom ? bytes : 0;
+      scratch[block].movedBytes[step.op] += bytes * executions;
+    };
+    auto visitStored = [&](Value tile) {
+      visit(tile, buffers.insert(plan.arena.buffers.at(tile).offset).second);
+    };
     if (cpu::isTransposition(step.op))
       addTransposition(step.op->getResult(0));
-    // Each element takes a load and an increment, and each bin is cleared and added up.
-    if (auto histogram = dyn_cast<cpu::HistogramOp>(step.op))
-      accessClocks += executions * costs.accessClocks *
-                      (3 * histogram.getSource().getType().getNumElements() +
-                       histogram.getType().getNumElements());
+    if (auto histogram = dyn_cast<cpu::HistogramOp>(step.op)) {
+      addHistogram(histogram);
+      // The loaded tile and its copy in the arena both pass through the cache.
+      visit(histogram.getSource(), /*takesRoom=*/true);
+      visit(histogram.getSource(), /*takesRoom=*/true);
+    }
+    for (const cpu::PrefetchPlan::Prefetch &prefetch : plan.prefetches.get(step.op)) {
+      if (prefetch.target == cpu::PrefetchTarget::NextProgram)
+        fetchedAhead.insert(prefetch.load);
+      // The next tile takes room too, and must be fetched again if there is none.
+      if (prefetch.target == cpu::PrefetchTarget::NextTile && prefetch.firstShare == 0)
+        visit(prefetch.load->getResult(0), /*takesRoom=*/true);
+    }
     for (const cpu::TileRef &tile : step.reads)
       visitStored(tile.value);
     llvm::for_each(step.getWrites(), visitStored);
@@ -304,75 +339,96 @@ void CpuEstimator::addCombining(Operation *op) {
   unsigned axis = isa<ReduceOp>(op) ? cast<ReduceOp>(op).getAxis() : cast<ScanOp>(op).getAxis();
   bool crossesLanes = ShapedType::getNumElements(source.getShape().drop_front(axis + 1)) == 1;
   double rows = crossesLanes ? 1.0 * source.getNumElements() / source.getDimSize(axis) : 0;
-  overheadClocks += executions * (costs.reductionClocks + rows * costs.rowReductionClocks);
+  phases[op].issue += executions * (costs.reductionClocks + rows * costs.rowReductionClocks);
+}
+
+static bool isMatrix(Type tile) {
+  return llvm::count_if(getShape(tile), [](int64_t side) { return side > 1; }) > 1;
+}
+
+void CpuEstimator::addMisses(const AccessWork &access) {
+  bool isAhead = fetchedAhead.contains(access.op);
+  bool hasGatheredRows = access.isGathered && access.pitchBytes == 0 && !isAhead;
+  double runs = access.bytes.expected / access.runBytes, clocks = 0;
+  if (access.reads && !isAhead && isMatrix(Access::of(access.op)->type))
+    clocks = access.executions.expected *
+             (hasGatheredRows ? costs.gatheredTileClocks : costs.tileClocks);
+  // A tile that is one run most likely continues the one before it.
+  if (hasGatheredRows && access.contiguousAxis)
+    clocks += runs * costs.gatheredRunClocks;
+  else if (access.elements > 1 && (access.pitchBytes != 0 || !access.contiguousAxis))
+    clocks += runs * (access.writes ? costs.storeRunClocks : costs.loadRunClocks);
+  phases[access.op].stalls += clocks * memory.getFarShare(access);
+  if (access.writes && access.pitchBytes != 0)
+    phases[access.op].stalls += memory.getWaitForRows(access);
+}
+
+/// What an update takes beside a plain load and store, unless it goes to a private copy.
+void CpuEstimator::addUpdate(const AccessWork &update) {
+  auto isCopied = [&](const auto &entry) { return llvm::is_contained(entry.second, update.op); };
+  if (llvm::any_of(plan.copies.updates, isCopied) &&
+      work.getDistinctBytes(update.op, work.getCounts().programs) <= cpu::CopyPlan::kMaxBytes)
+    return;
+  double locks =
+      update.contiguousAxis ? update.bytes.expected / update.runBytes : update.executions.expected;
+  phases[update.op].issue += locks * costs.atomicClocks;
+  phases[update.op].stalls += memory.getWaitForOthers(update);
 }
 
 void CpuEstimator::addAccess(const AccessWork &access) {
-  double runs = access.bytes.expected / access.runBytes;
-  // A tile that is one run most likely continues the one before it.
-  if (access.pitchBytes != 0 || !access.contiguousAxis)
-    missClocks += farShare * (access.elements > 1 ? runs : 0) *
-                  (access.writes ? costs.storeRunClocks : costs.loadRunClocks);
+  addMisses(access);
   if (readInPlace.contains(access.op))
     return;
 
-  Type type = Access::of(access.op)->type;
-  ArrayRef<int64_t> shape = getShape(type);
   double elements = access.bytes.expected / access.elementBytes;
-  // An update, whose result nobody reads, is a plain load and store under a lock.
-  auto store = dyn_cast<StoreOp>(access.op);
-  bool isUpdate = store && cpu::getUpdateKind(store), isAtomic = access.reads && access.writes;
-  if (isUpdate) {
+  if (auto store = dyn_cast<StoreOp>(access.op); store && cpu::getUpdateKind(store)) {
+    addUpdate(access);
     elements *= 2;
-    accessClocks +=
-        (access.contiguousAxis ? runs : access.executions.expected) * costs.atomicClocks;
   }
-  if (!access.contiguousAxis || isAtomic) {
-    accessClocks += elements * (isAtomic ? costs.atomicClocks : costs.accessClocks);
+  CpuPhase &phase = phases[access.op];
+  if (bool isAtomic = access.reads && access.writes; isAtomic || !access.contiguousAxis) {
+    phase.issue += elements * (isAtomic ? costs.atomicClocks : costs.accessClocks);
     return;
   }
-  accessClocks += getVectors(elements, type) * costs.accessClocks +
-                  std::max(runs, elements / shape[*access.contiguousAxis]) * costs.rowClocks;
+  Type type = Access::of(access.op)->type;
+  double rows = std::max(access.bytes.expected / access.runBytes,
+                         elements / getShape(type)[*access.contiguousAxis]);
+  phase.issue += getVectors(elements, type) * costs.accessClocks + rows * costs.rowClocks;
+}
+
+/// The loop that counts comes after the nest that loads, and so belongs to another phase.
+void CpuEstimator::addHistogram(cpu::HistogramOp histogram) {
+  // Each element takes a load and an increment, and each bin is cleared and added up.
+  RankedTensorType bins = histogram.getType();
+  double accesses = 2 * histogram.getSource().getType().getNumElements() +
+                    3 * getVectors(bins.getNumElements(), bins);
+  Block *block = histogram->getBlock();
+  phases[block->getTerminator()].issue += work.getExecutions(block) * accesses * costs.accessClocks;
 }
 
 void CpuEstimator::addTransposition(Value tile) {
   double elements = work.getExecutions(tile.getParentBlock()) * getElements(tile);
-  accessClocks += getVectors(elements, tile.getType()) * costs.transposedAccessClocks;
+  phases[tile.getDefiningOp()].issue +=
+      getVectors(elements, tile.getType()) * costs.transposedAccessClocks;
 }
 
-void CpuEstimator::addWrittenAndRead(Block *block, double bytes, double usedBytes) {
-  scratch[block].bytes += bytes;
-  scratch[block].movedBytes += 2 * usedBytes * work.getExecutions(block);
+const AccessWork &CpuEstimator::getAccess(LoadOp load) const {
+  return *llvm::find_if(work.getAccessWork(),
+                        [&](const AccessWork &access) { return access.op == load; });
 }
 
-void CpuEstimator::reread(LoadOp op, double bytes) {
-  const AccessWork *found = llvm::find_if(
-      work.getAccessWork(), [&](const AccessWork &access) { return access.op == op; });
-  if (found == work.getAccessWork().end())
-    return;
-  const AccessWork &load = *found;
-  double runs = 1.0 * load.elements * load.elementBytes / load.runBytes;
-  double period = load.pitchBytes & -load.pitchBytes;
-  for (auto [nearer, servedBytes] : llvm::zip(device.memory, llvm::drop_begin(served))) {
-    // Rows a power of two apart compete for the same few sets, and so use up the room between them.
-    double capacity = nearer.capacity / device.units;
-    double room = std::max<double>(load.runBytes, std::min(period, capacity / kCacheWays));
-    if (nearer.isPrivate)
-      servedBytes += bytes * getSpilledShare(runs * room, capacity);
-  }
-}
-
-void CpuEstimator::refetch(double bytes, double setBytes, size_t level) {
-  if (level + 1 < served.size())
-    served[level + 1] +=
-        bytes * getSpilledShare(setBytes, device.memory[level].capacity / device.units);
+void CpuEstimator::addWrittenAndRead(DotOp dot, double bytes, double usedBytes) {
+  Scratch &tiles = scratch[dot->getBlock()];
+  tiles.bytes += bytes;
+  tiles.movedBytes[dot] += 2 * usedBytes * work.getExecutions(dot->getBlock());
 }
 
 void CpuEstimator::addScratchTraffic() {
   for (const Scratch &tiles : llvm::make_second_range(scratch)) {
-    served.front() += tiles.movedBytes;
-    for (size_t level = 0; level < served.size(); ++level)
-      refetch(tiles.movedBytes, tiles.bytes, level);
+    for (auto [op, bytes] : tiles.movedBytes) {
+      phases[op].issue += bytes / (machine.vectorBits / 8.0) * costs.accessClocks;
+      memory.addReuse(op, bytes, tiles.bytes, 0);
+    }
   }
 }
 
@@ -389,51 +445,33 @@ double CpuEstimator::getBusiestThreadShare() const {
   double heaviest = std::min(unevenness / programs, 1.0);
   double waiting = heaviest * (1 - 1 / threads);
   double inWaves = std::ceil(programs / device.units) / programs;
-  double ragged = 1 / threads + waiting * std::min(unevenness - 1, 0.5);
-  return std::max(inWaves, ragged) + waiting * kStragglerShare;
+  // Once the unequal programs lack half of one in all, the threads end at unrelated times.
+  double disorder = std::min(2 * programs * (1 - 1 / unevenness), 1.0);
+  return std::max(inWaves + waiting * kStragglerShare, 1 / threads + waiting * disorder / 2);
 }
 
-Estimate CpuEstimator::run(CacheState caches) {
-  std::vector<Traffic> traffic = getCpuTraffic(work, device);
-  double unique = work.getCounts().uniqueBytes.expected, farBytes = 0;
-  for (auto [index, level] : llvm::enumerate(device.memory)) {
-    // A warm cache that holds all the data has fetched none of it.
-    double missed = index == 0 || caches == CacheState::Cold
-                        ? 1
-                        : getSpilledShare(unique, device.memory[index - 1].capacity);
-    served.push_back(std::max(traffic[index].bytes - (1 - missed) * unique, 0.0));
-    if (!level.isPrivate)
-      farBytes = std::max(farBytes, served.back());
-  }
-
-  farShare = farBytes > 0 ? farBytes / traffic.front().bytes : 0;
-  work.addAllTo(*this);
+Estimate CpuEstimator::run() {
   work.getKernel().walk([&](Block *block) { addNests(block); });
+  work.addAllTo(*this);
   addScratchTraffic();
-  overheadClocks += programs * costs.programClocks;
+  phases[work.getKernel().front().getTerminator()].issue += programs * costs.programClocks;
 
-  double share = scale * getBusiestThreadShare(), perClock = share / device.clockHz;
-  std::vector<Estimate::Term> terms = {
-      {"launch", device.launchSeconds},
-      {toString(dotPipe).str(), (dotClocks + mathClocks) * perClock},
-      {"issue", (accessClocks + overheadClocks) * perClock},
-      {"latency", missClocks * perClock}};
-  double seconds = 0, outerSeconds = 0;
-  for (const Estimate::Term &term : terms)
-    seconds += term.seconds;
-  for (auto [level, bytes] : llvm::zip(device.memory, served)) {
-    double time = bytes * share / std::min(level.unitBandwidth, level.bandwidth / threads);
-    terms.push_back({level.name, time});
-    (&level == &device.memory.front() ? seconds : outerSeconds) += time;
-  }
-  // Prefetching hides a part of the outer levels' time, as long as there is work to hide it behind.
-  seconds += outerSeconds - std::min(outerSeconds * costs.hiddenShare, seconds);
-  return Estimate::of(seconds, std::move(terms));
+  double perClock = scale * getBusiestThreadShare() / device.clockHz;
+  CpuPhase total = phases.getTotal();
+  std::vector<Estimate::Term> terms = {{"launch", device.launchSeconds},
+                                       {toString(dotPipe).str(), total.arithmetic * perClock},
+                                       {"issue", total.issue * perClock},
+                                       {"latency", total.stalls * perClock}};
+  for (auto [level, clocks] : llvm::zip_equal(device.memory, memory.getLevelClocks()))
+    terms.push_back({level.name, clocks * perClock});
+  double norm = 1 / std::log2(2 - std::min(costs.hiddenShare, 0.99));
+  double clocks = phases.getClocks({norm, costs.queueClocks});
+  return Estimate::of(device.launchSeconds + clocks * perClock, std::move(terms));
 }
 
 Estimate estimateOnCpu(CpuWork &work, const CompileOptions &options,
                        const DeviceDescription &device, CacheState caches) {
-  return CpuEstimator(work, options, device).run(caches);
+  return CpuEstimator(work, options, device, caches).run();
 }
 
 } // namespace ridge::autotune

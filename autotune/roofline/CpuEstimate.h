@@ -6,9 +6,6 @@
 
 namespace ridge::autotune {
 
-/// The bytes that each level of a CPU's memory passes to the one before it, for cold caches.
-std::vector<Traffic> getCpuTraffic(WorkAnalysis &work, const DeviceDescription &device);
-
 /// A thread runs one program at a time and one loop nest after another, so their times add up. The
 /// nests, the tiles in scratch memory and the paths of dots are those of the back end's plan.
 Estimate estimateOnCpu(CpuWork &work, const CompileOptions &options,

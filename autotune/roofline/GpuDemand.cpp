@@ -385,7 +385,7 @@ GpuDemand getGpuDemand(WorkAnalysis &work, const gpu::ResourcePlan &plan,
   double capacity = device.findLevel("l2")->capacity;
   double wave =
       std::min(demand.programs, 1.0 * device.units * std::max(demand.occupancy.programs, 1));
-  double fetched = getFetchedBytes(work, capacity * kUsableL2Share, wave);
+  double fetched = getFetchedBytes(work, {capacity * kUsableL2Share}, wave);
   demand.dramBytes = fetched + all.written.expected;
   demand.refetchedBytes = fetched - all.read.expected;
   double iterations = 1;

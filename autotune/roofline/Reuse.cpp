@@ -8,8 +8,8 @@ static const Footprint &getFootprintAt(WorkAnalysis &work, int exponent) {
   return work.getFootprint(int64_t{1} << exponent);
 }
 
-static double getSize(const Footprint &footprint) {
-  return footprint.read.expected + footprint.written.expected;
+static double getSize(const Footprint &footprint, Cache cache) {
+  return footprint.read.expected + footprint.written.expected * cache.writtenShare;
 }
 
 /// The share of the bytes loaded that are new, as the run of programs doubles from 2^`exponent`.
@@ -20,16 +20,17 @@ static double getMarginalShare(WorkAnalysis &work, int exponent) {
   return loaded > 0 ? (after.read.expected - before.read.expected) / loaded : 0;
 }
 
-/// The share of the bytes loaded that a cache of `capacity`, which cannot hold them all, misses.
-static double getMissedShare(WorkAnalysis &work, double capacity) {
+/// The share of the bytes loaded that a cache, which cannot hold them all, misses.
+static double getMissedShare(WorkAnalysis &work, Cache cache) {
+  double capacity = cache.capacity;
   int fitting = -1, exceeding = llvm::Log2_64_Ceil(work.getCounts().programs);
   while (exceeding - fitting > 1) {
     int middle = std::midpoint(fitting, exceeding);
-    (getSize(getFootprintAt(work, middle)) <= capacity ? fitting : exceeding) = middle;
+    (getSize(getFootprintAt(work, middle), cache) <= capacity ? fitting : exceeding) = middle;
   }
   // Real caches only approximate LRU, so hits fall off gradually as the footprint nears the
   // capacity.
-  double size = getSize(getFootprintAt(work, std::max(fitting, 0)));
+  double size = getSize(getFootprintAt(work, std::max(fitting, 0)), cache);
   if (fitting < 0)
     return std::lerp(getMarginalShare(work, -1), 1.0, std::min(size / capacity - 1, 1.0));
   return std::lerp(getMarginalShare(work, fitting), getMarginalShare(work, fitting - 1),
@@ -46,11 +47,11 @@ static double getWaveShare(WorkAnalysis &work, double programs) {
   return std::lerp(getShare(below), getShare(below + 1), exponent - below);
 }
 
-double getFetchedBytes(WorkAnalysis &work, double capacity, double together) {
+double getFetchedBytes(WorkAnalysis &work, Cache cache, double together) {
   const Footprint &all = work.getFootprint(work.getCounts().programs);
-  if (all.loaded <= all.read.expected || getSize(all) <= capacity)
+  if (all.loaded <= all.read.expected || getSize(all, cache) <= cache.capacity)
     return all.read.expected;
-  double share = getMissedShare(work, capacity);
+  double share = getMissedShare(work, cache);
   if (together >= 1)
     share = std::min(share, getWaveShare(work, together));
   return std::clamp(share * all.loaded, all.read.expected, all.loaded);

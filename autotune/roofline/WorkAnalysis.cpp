@@ -295,6 +295,7 @@ static void describeTile(const Piece &piece, const Affine &address, unsigned ran
     work.pitchBytes = tile->axes.empty() ? 0 : tile->axes.front().stride;
     uint64_t bits = tile->start | kMaxAlignment;
     if (address.column) {
+      work.isGathered = true;
       bits = kMaxAlignment;
       for (int64_t offset : address.column->values)
         bits |= tile->start + offset;
@@ -359,6 +360,7 @@ void WorkAnalysis::visitAccess(Operation *op, const Access &access, const Scope 
                      .executions = scope.domain.count(),
                      .bytes = domain.count() * elementBytes,
                      .runBytes = elementBytes,
+                     .isGathered = address->usesData,
                      .alignment = kMaxAlignment,
                      .vectorBytes = elementBytes};
 
@@ -421,7 +423,14 @@ double WorkAnalysis::getBufferBytes(const llvm::SmallBitVector &origins) const {
   return origins.any() ? bytes : HUGE_VAL;
 }
 
-std::pair<Count, double> WorkAnalysis::measure(bool AccessWork::*direction, Expression isIncluded) {
+std::pair<Count, double> WorkAnalysis::measure(function_ref<bool(const AccessWork &)> isChosen,
+                                               int64_t programs) {
+  Expression position = builder.constant(0);
+  for (unsigned axis : {2, 1, 0})
+    position =
+        builder.add(builder.scale(position, launch.grid.size[axis]), slicer->getProgramId(axis));
+  Expression isIncluded = builder.less(position, builder.constant(programs));
+
   /// The accesses through one pointer.
   struct Group {
     std::vector<StridedSet> sets;
@@ -435,7 +444,7 @@ std::pair<Count, double> WorkAnalysis::measure(bool AccessWork::*direction, Expr
   double requested = 0;
 
   for (auto &&[work, access] : llvm::zip(accessWork, accessDomains)) {
-    if (!(work.*direction))
+    if (!isChosen(work))
       continue;
     Domain domain = partitioner.filter(access.domain, isIncluded);
     Count bytes = domain.count() * work.elementBytes;
@@ -489,14 +498,15 @@ const Footprint &WorkAnalysis::getFootprint(int64_t programs) {
   if (!isNew)
     return footprint;
 
-  Expression position = builder.constant(0);
-  for (unsigned axis : {2, 1, 0})
-    position =
-        builder.add(builder.scale(position, launch.grid.size[axis]), slicer->getProgramId(axis));
-  Expression isIncluded = builder.less(position, builder.constant(programs));
-  std::tie(footprint.read, footprint.loaded) = measure(&AccessWork::reads, isIncluded);
-  std::tie(footprint.written, footprint.stored) = measure(&AccessWork::writes, isIncluded);
+  std::tie(footprint.read, footprint.loaded) = measure(std::mem_fn(&AccessWork::reads), programs);
+  std::tie(footprint.written, footprint.stored) =
+      measure(std::mem_fn(&AccessWork::writes), programs);
   return footprint;
+}
+
+double WorkAnalysis::getDistinctBytes(Operation *access, int64_t programs) {
+  return measure([&](const AccessWork &work) { return work.op == access; }, programs)
+      .first.expected;
 }
 
 } // namespace ridge::autotune

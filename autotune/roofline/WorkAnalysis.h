@@ -42,6 +42,8 @@ struct AccessWork {
   std::optional<unsigned> contiguousAxis;
   /// A typical tile lies in runs of `runBytes`, which start `pitchBytes` apart; 0 for one run.
   int64_t runBytes = 0, pitchBytes = 0;
+  /// Whether an index array says where runs start. `pitchBytes` does not show that.
+  bool isGathered = false;
   /// A power of two of which every run's start is a multiple.
   int64_t alignment = 1;
   /// The most that one aligned, singly predicated instruction could move.
@@ -110,6 +112,8 @@ public:
   /// The footprint of the first `programs` programs in launch order, which is taken as typical of
   /// any that many that run together.
   const Footprint &getFootprint(int64_t programs);
+  /// The distinct bytes that one load or store touches in so many programs.
+  double getDistinctBytes(mlir::Operation *access, int64_t programs);
 
 private:
   /// The points at which a block runs.
@@ -142,8 +146,10 @@ private:
   Count weigh(Scope &scope, llvm::ArrayRef<int64_t> shape, Expression condition);
   void assume(mlir::Operation *op, const llvm::Twine &sentence);
 
-  /// The distinct bytes that the accesses with `direction` touch, and the bytes that they request.
-  std::pair<Count, double> measure(bool AccessWork::*direction, Expression isIncluded);
+  /// The distinct bytes that the chosen accesses touch in the first `programs` programs, and the
+  /// bytes that they request.
+  std::pair<Count, double> measure(llvm::function_ref<bool(const AccessWork &)> isChosen,
+                                   int64_t programs);
   double getBufferBytes(const llvm::SmallBitVector &origins) const;
 
   mlir::func::FuncOp kernel;

@@ -9,10 +9,6 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// In a shorter row, partial cache lines at the two ends would outweigh the whole ones between
-/// them, so such rows must start on a line.
-static constexpr int64_t kMinMisalignedRowBytes = 256;
-
 Value shouldStoreNonTemporally(ProgramEmitter &program, StoreOp store) {
   VectorBuilder &code = program.code;
   if (!program.plan.fastPaths.mayBeNonTemporal(store))
@@ -44,9 +40,7 @@ Value shouldStoreNonTemporally(ProgramEmitter &program, StoreOp store) {
   Value starts = program.getScalar(access.base);
   for (Value stride : access.strides.take_front(getVectorAxis(access.shape())))
     starts = code.bitOr(starts, code.mul(program.getScalar(stride), elementBytes));
-  int64_t alignment =
-      getRowBytes(access.type) < kMinMisalignedRowBytes ? kCacheLineBytes : elementBytes;
-  Value misalignment = code.bitAnd(starts, alignment - 1);
+  Value misalignment = code.bitAnd(starts, getNonTemporalAlignment(store) - 1);
   return code.bitAnd(code.atMost(program.machine.uncachedBytes, bytes),
                      code.equal(misalignment, 0));
 }

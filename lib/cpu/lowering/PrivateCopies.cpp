@@ -14,8 +14,6 @@ using namespace mlir;
 namespace ridge::cpu {
 
 static constexpr int64_t kOverhangBytes = Nest::kMaxLanes * sizeof(double);
-/// The most that a thread's copies may take.
-static constexpr int64_t kMaxCopyBytes = 1 << 20;
 /// Clearing and merging this many bytes takes about as long as one lock, and as one scattered
 /// element that threads take turns at.
 static constexpr int64_t kBytesForLock = 128, kBytesForElement = 4;
@@ -141,7 +139,8 @@ static void measure(ProgramEmitter &program) {
   Value gain = code.select(code.equal(read(offsetof(ProgramInfo, num_threads)), 1),
                            estimateGain(program.plan, /*isShared=*/false),
                            estimateGain(program.plan, /*isShared=*/true));
-  Value budget = code.min(code.mul(gain, read(offsetof(ProgramInfo, num_left))), kMaxCopyBytes);
+  Value budget =
+      code.min(code.mul(gain, read(offsetof(ProgramInfo, num_left))), CopyPlan::kMaxBytes);
   code.store(program.locateProgramInfo(offsetof(ProgramInfo, copy_bytes), 0),
              code.select(code.bitAnd(areAllApart, code.atMost(bytes, budget)), bytes, 0));
   if (!mayHaveOwners(program.plan))

@@ -10,6 +10,9 @@ namespace ridge::cpu {
 /// which need no locks and are merged when the launch ends. That is so if the kernel has no other
 /// atomics, does nothing else with those buffers, and updates each of them in one way.
 struct CopyPlan {
+  /// The most that a thread's copies may take.
+  static constexpr int64_t kMaxBytes = 1 << 20;
+
   /// Unless `isEnabled`, nothing is copied.
   CopyPlan(mlir::func::FuncOp kernel, bool isEnabled);
 

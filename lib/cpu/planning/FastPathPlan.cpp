@@ -15,6 +15,9 @@ namespace ridge::cpu {
 /// Non-temporal stores pay only for rows of at least two cache lines, and only where the value is
 /// so cheap that memory is the limit.
 static constexpr int64_t kMinNonTemporalRowBytes = 128, kMaxNonTemporalCost = 64;
+/// In a shorter row, partial cache lines at the two ends would outweigh the whole ones between
+/// them, so such rows must start on a line.
+static constexpr int64_t kMinMisalignedRowBytes = 256;
 /// Each non-temporal store is a second copy of its nest, which costs compile time.
 static constexpr size_t kMaxStores = 8;
 
@@ -297,6 +300,11 @@ void FastPathPlan::planDirectOutput(DotOp dot) {
     obstacle = "the dot is not the last work of its loop";
   if (accept(store, "this store is not done by its dot's micro-kernels", obstacle))
     directOutputs[dot] = directOutputs[store] = DirectOutput{dot, loop, store};
+}
+
+int64_t getNonTemporalAlignment(StoreOp store) {
+  Type tile = Access::of(store)->type;
+  return getRowBytes(tile) < kMinMisalignedRowBytes ? kCacheLineBytes : getElementBytes(tile);
 }
 
 void FastPathPlan::planNonTemporal(ArrayRef<StoreOp> stores) {

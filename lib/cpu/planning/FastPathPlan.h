@@ -63,6 +63,9 @@ struct KeptOperand {
 /// off as a whole. A convolution's rows have one for each tap.
 int64_t getRowPiece(LoadOp load, const AxisAnalysis &facts);
 
+/// What the starts of a store's rows must be multiples of, for it to be non-temporal.
+int64_t getNonTemporalAlignment(StoreOp store);
+
 /// Decides which accesses to global memory get code for a fast path, and explains those that nearly
 /// qualify. Each path also has a test at run time, and the general code to fall back on.
 class FastPathPlan {

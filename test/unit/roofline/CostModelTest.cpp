@@ -390,6 +390,76 @@ def transpose(out, x, n, BLOCK: tl.constexpr):
   EXPECT_LT(estimate(64), estimate(8));
 }
 
+double estimateSoftmax(int32_t rows, int64_t columns, int32_t tileRows, int64_t block) {
+  TestCall call = TestCall::ofFile("kernels/softmax.py");
+  call.imaginary(kF32, rows * columns).imaginary(kF32, rows * columns);
+  call.integers({columns, rows, columns}).constants({tileRows, block}).over(rows / tileRows);
+  return assess(call, getCpu()).estimate.seconds;
+}
+
+TEST(CpuEstimate, LongPhasesOverlapLessWithMemory) {
+  EXPECT_GT(estimateSoftmax(16384, 1024, 16, 1024), 1.05 * estimateSoftmax(16384, 1024, 1, 1024));
+}
+
+TEST(CpuEstimate, MemoryHidesMuchOfASecondPass) {
+  auto getLoss = [](int32_t rows) {
+    return estimateSoftmax(rows, 4096, 1, 2048) / estimateSoftmax(rows, 4096, 1, 4096);
+  };
+  EXPECT_GT(getLoss(16), 1.1 * getLoss(4096));
+}
+
+TEST(CpuEstimate, AReductionSkipsWhatItsLoadMasksOff) {
+  EXPECT_LT(estimateSoftmax(64, 1000, 1, 8192), 1.2 * estimateSoftmax(64, 1000, 1, 1024));
+}
+
+TEST(CpuEstimate, FewRowsWantATileThatLeavesRoomForTheNext) {
+  auto estimate = [](int64_t depth) {
+    return assess(callMatmul(kF32, 16, 5120, 4096, {16, 256, depth}), getCpu()).estimate.seconds;
+  };
+  EXPECT_LT(estimate(64), estimate(128));
+  EXPECT_LT(1.2 * estimate(64), estimate(256));
+}
+
+TEST(CpuEstimate, AKeptOperandIsPackedOnce) {
+  TestCall call = callMatmul(kF32, 2048, 2048, 512, {32, 1024, 64});
+  KernelModule kernel = call.build();
+  CostModel model(kernel, call.launch(), getCpu());
+  EXPECT_LT(1.02 * model.assess({}).estimate.seconds,
+            model.assess({.disabled = {"reuse-packed"}}).estimate.seconds);
+}
+
+TEST(CpuEstimate, PrivateCopiesSpareLocksUnlessTheyAreTooLarge) {
+  auto getGain = [](int32_t targets) {
+    constexpr int32_t kRows = 1 << 18;
+    TestCall call = TestCall::ofSource(R"(
+def fold(out, x, targets):
+    row, cols = tl.program_id(0), tl.arange(0, 256)
+    tl.atomic_add(out + row % targets * 256 + cols, tl.load(x + row * 256 + cols))
+)");
+    call.imaginary(kF32, targets * 256).imaginary(kF32, kRows * 256).integers({targets});
+    KernelModule kernel = call.over(kRows).build();
+    CostModel model(kernel, call.launch(), getCpu());
+    return model.assess({.disabled = {"private-copies"}}).estimate.seconds /
+           model.assess({}).estimate.seconds;
+  };
+  EXPECT_GT(getGain(64), 1.2);
+  EXPECT_EQ(getGain(16384), 1);
+}
+
+TEST(CpuEstimate, ATileMayBeUsedFirstInABranchThatNeverRuns) {
+  TestCall call = TestCall::ofSource(R"(
+def pick(out, x, n, mode):
+    i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    scaled = i * 0.5
+    if mode == 2:
+        tl.store(x + i, scaled + 1, mask=i < n)
+    tl.store(out + i, scaled, mask=i < n)
+)");
+  call.imaginary(kF32, 100000).imaginary(kF32, 100000).integers({100000, 3}).over(98);
+  Assessment result = assess(call, getCpu());
+  EXPECT_GT(result.estimate.seconds, result.bound.seconds);
+}
+
 TEST(CpuEstimate, AShallowDotCostsOnlyIfItsStepsAreNotMerged) {
   auto estimate = [](int64_t depth, const CompileOptions &options) {
     TestCall call = callMatmul(kF32, 2048, 2048, 2048, {256, 256, depth});
