@@ -90,6 +90,13 @@ def get_ceilings() -> tuple[float, float]:
     return device["memory"][-1]["read_bandwidth"], device["peak"]["fp32"]
 
 
+def count_products(activations: str) -> int:
+    """How many products of this type one instruction makes for each of fp32."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    flag, count = {"int8": ("avx512_vnni", 4), "bf16": ("avx512_bf16", 2)}.get(activations, ("", 1))
+    return count if flag in flags and os.environ["RIDGE_DEVICE"] != "cpu:avx2" else 1
+
+
 def make_weights(kind: str, form: str) -> tuple[list[Any], Any, Any]:
     """Copies of one matrix, each aligned as a tensor is; its scales; and what they stand for."""
     generator = np.random.default_rng(0)
@@ -142,5 +149,6 @@ def bench_decoding(timer: Timer) -> None:
                     weights = weights or make_weights(kind, form)
                     seconds = time_product(timer, kernel, product, weights)
                     streamed = weights[0][0].nbytes / seconds
-                    share = max(streamed / bandwidth, 2 * rows * SIDE**2 / seconds / peak)
+                    operations = 2 * rows * SIDE**2 / count_products(activations)
+                    share = max(streamed / bandwidth, operations / seconds / peak)
                     timer.record(case, share, f" of the ceiling {streamed / 1e9:6.1f} GB/s")
