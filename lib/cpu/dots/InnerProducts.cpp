@@ -10,6 +10,8 @@ namespace ridge::cpu {
 
 /// The most rows that are read side by side, since each takes a general register.
 static constexpr int64_t kMaxStreams = 6;
+/// Shorter rows of a tile may have gaps between them, which the processor's prefetcher cannot know.
+static constexpr int64_t kMinUnaidedRowBytes = 1024;
 
 namespace {
 
@@ -241,13 +243,21 @@ private:
     });
   }
 
+  bool isOnlyLoaded() const {
+    return isa_and_present<LoadOp>(operand.getDefiningOp()) &&
+           getElementTypeOrSelf(operand) == factor;
+  }
+
   /// More streams share each vector of the left operand, but converting takes registers too.
   int64_t countStreams(int64_t height) {
     int64_t streams =
         std::min(ThinDot::kStreams, numSums / std::max<int64_t>(height, fields > 1 ? 4 : 1));
-    if (plan.loop && height == plan.repeatedBand && height > 2 && !isBiased() &&
-        operand.getDefiningOp<LoadOp>() && getElementTypeOrSelf(operand) == factor &&
-        blocking.maxSums >= height * kMaxStreams)
+    // With bytes the left operand stays in L1, and then two streams are read faster than four.
+    if (plan.loop && fields == 1 && leastBytes == 1 && (height == 1 || isBiased()) &&
+        program.machine.hasAvx512())
+      streams = std::min<int64_t>(streams, 2);
+    else if (plan.loop && height == plan.repeatedBand && height > 2 && isOnlyLoaded() &&
+             blocking.maxSums >= height * kMaxStreams)
       streams = kMaxStreams;
     return std::min(streams, dot.getN());
   }
@@ -302,7 +312,9 @@ private:
       });
     }
     emitScalars(batch->begin, batch->scalars);
-    prefetcher.aimAlongStreams(streams, totalDepth);
+    // With one instruction for each vector, the loads themselves run far enough ahead.
+    if (height > 1 || !isOnlyLoaded() || getRowBytes(operand.getType()) < kMinUnaidedRowBytes)
+      prefetcher.aimAlongStreams(streams, totalDepth);
     Batch inside = *batch;
     inside.end =
         code.add(batch->begin, code.div(code.roundUp(insideDepth, dot.getK()), dot.getK()));
