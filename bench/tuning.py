@@ -6,9 +6,10 @@ pick over the best time.
 
 The lowest of an exhaustive search's many noisy times is partly luck. So its leaders and the picks
 meet in a play-off, and only that counts: they take turns on the same buffers, in a new order in
-each round, and configurations with equal code play as one. What luck is left in the play-off's best
-time counts against the picks. For scale, the exhaustive search's own winner is scored in the same
-way. The last column is the nearest that any time came to its bound; one that beats it is a failure.
+each round, and configurations with equal code play as one. A time is the lower quartile of its
+turns, and the median of that over three processes. What luck is left in the play-off's best time
+counts against the picks. For scale, the exhaustive search's own winner is scored in the same way.
+The last column is the nearest that any time came to its bound; one that beats it is a failure.
 
 The exhaustive run has a place for every configuration. Unlike `--exhaustive`, it reuses compiled
 kernels, checks most against each other, and skips those whose bound proves that they lose.
@@ -26,7 +27,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean, median, quantiles
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -61,7 +62,7 @@ SEARCHES = "default", "five", "nearby", "exhaustive"
 PLACES_FOR_ALL = 100_000
 LEADERS = 10
 # Each play-off is a new process, since the placement of buffers and code changes times too.
-PLAY_OFFS, ROUNDS = 3, 10
+PLAY_OFFS, ROUNDS = 3, 12
 
 
 def run(program: Path, cache: str, *arguments: str) -> Any:
@@ -95,11 +96,11 @@ def play_off(command: list[str], cache: str, full: Any, *quick: Any) -> list[flo
     shares: dict[str, list[float]] = {config: [] for config in field}
     for _ in range(PLAY_OFFS):
         players = run(Path(command[0]), cache, *command[1:], str(ROUNDS), *field)
-        # The host's speed drifts, so each time is taken as a share of its round's median.
-        paces = [median(turns) for turns in zip(*(one["seconds"] for one in players), strict=True)]
-        for player in players:
+        # A disturbance only adds time, and may reach half of the turns.
+        quartiles = [quantiles(player["seconds"], method="inclusive")[0] for player in players]
+        for player, quartile in zip(players, quartiles, strict=True):
             for config in player["configs"]:
-                shares[config] += [t / p for t, p in zip(player["seconds"], paces, strict=True)]
+                shares[config].append(quartile / median(quartiles))
     best = min(map(median, shares.values()))
     return [median(shares[pick]) / best for pick in picks]
 
