@@ -76,6 +76,19 @@ def test_a_carried_sum_stays_in_tensor_memory(launch, stages):
     assert launch.ptx.count("tcgen05.st.") == launch.ptx.count("tcgen05.ld.") == 2
 
 
+@on_sm_100
+def test_columns_that_nothing_has_written_load_as_nan(launch):
+    a, b = integers(128, 32, dtype=np.float16), integers(5, 32, 256, dtype=np.float16)
+    out = np.ones((128, 256), np.float32)
+    about = launch(sometimes, (1,), a, b, out, 0, True, num_warps=8).metadata
+    assert_array_equal(out, 0)
+    ptx = re.sub(r"tcgen05\.st\..*;", "", launch.ptx)
+    ridge.emulator.launch(
+        ptx, about.name, 1, 32 * about.num_warps, about.shared, [a, b, out, np.int32(0)]
+    )
+    assert np.isnan(out).all()
+
+
 @ridge.jit
 def sometimes(a, b, out, count, HAS_BRANCH: tl.constexpr):
     i, j, k = tl.arange(0, 128)[:, None], tl.arange(0, 256)[None, :], tl.arange(0, 32)

@@ -274,7 +274,8 @@ def test_ragged_gemm(run):
     assert_array_equal(c[-1], 1)
 
 
-def test_table_gemm(run):
+@pytest.mark.parametrize("specialise", [False, True])
+def test_table_gemm(run, specialise):
     """Each product needs maps of its own, while copies for the one before are still in flight."""
     shapes = [(130, 80, 48), *[(8, 16, 32)] * 7, (40, 16, 32), (16, 200, 104)]
     a = [integers(m, k + 8 * i, dtype=F16)[:, :k] for i, (m, _, k) in enumerate(shapes)]
@@ -283,7 +284,7 @@ def test_table_gemm(run):
     tables = [np.int64([x.ctypes.data for x in side]) for side in (a, b, c)]
     pitches = [[x.strides[0] // 2 for x in sides] for sides in zip(a, b, c, strict=True)]
     sizes = np.hstack([shapes, pitches], dtype=np.int32)
-    run("table_gemm", (2,), *tables, sizes, 10, 128, 64, 32, False, reachable=a + b + c)
+    run("table_gemm", (2,), *tables, sizes, 10, 128, 64, 32, specialise, reachable=a + b + c)
     for left, right, result in zip(a, b, c, strict=True):
         assert_array_equal(
             result, np.pad(product(left, right.T), [(0, 0), (0, 8)], constant_values=1)

@@ -237,6 +237,58 @@ def test_a_nest_that_loads_an_index_for_each_tile_is_flattened(launch, monkeypat
     assert compiled.remarks == [] and "cp.async" in compiled.asm["ptx"]
 
 
+@ridge.jit
+def get_matrix(table):
+    return tl.multiple_of(tl.load(table).to(tl.pointer_type(tl.float16)), 16)
+
+
+@ridge.jit
+def layers(xs, ws, ys, count, K, FLATTEN: tl.constexpr, SPECIALISE: tl.constexpr):
+    i, j = tl.arange(0, 64), tl.arange(0, 32)
+    for layer in tl.range(count, flatten=FLATTEN, warp_specialize=SPECIALISE):
+        x, w, y = get_matrix(xs + layer), get_matrix(ws + layer), get_matrix(ys + layer)
+        acc = tl.zeros((64, 64), tl.float32)
+        for k in range(0, K, 32):
+            left = tl.load(x + i[:, None] * 64 + k + j[None, :])
+            acc = tl.dot(left, tl.load(w + (k + j[:, None]) * 64 + i[None, :]), acc)
+        tl.store(y + i[:, None] * 64 + i[None, :], acc)
+
+
+@ridge.jit
+def layers_of_one_table(xs, ws, _, count, K, FLATTEN: tl.constexpr, SPECIALISE: tl.constexpr):
+    layers(xs, ws, xs + 1, count, K, FLATTEN, SPECIALISE)
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90"])
+@pytest.mark.parametrize(
+    "kernel, hints, option",
+    [
+        (layers, (True, False), False),
+        (layers, (False, False), True),
+        (layers_of_one_table, (False, True), False),
+    ],
+    ids=["flatten", "specialise_warps", "warp_specialize"],
+)
+def test_a_layer_reads_what_the_last_one_stored(launch, monkeypatch, target, kernel, hints, option):
+    monkeypatch.setenv("RIDGE_DEVICE", f"emu:{target}")
+    h, w = integers(4, 64, 64, dtype=np.float16), np.roll(np.eye(64, dtype=np.float16), 1, 1)
+    tables = [np.int64([x.ctypes.data for x in side]) for side in (h, [w] * 3, h[1:])]
+    compiled = launch(kernel, (1,), *tables, 3, 64, *hints, specialise_warps=option)
+    assert_array_equal(h[3], np.roll(h[0], 3, 1))
+    assert not has_producer(compiled) and "cp.async" in compiled.asm["ptx"]
+
+
+def test_the_halves_of_a_tile_take_turns_in_one_buffer(launch):
+    a, b, bias = (integers(*shape, dtype=np.float16) for shape in [(256, 80), (256, 80), (256,)])
+    c, kernel = np.ones((256, 256), np.float16), load_kernel("bench/production/biased_gemm.py")
+    compiled = launch(
+        kernel, (1,), a, b, bias, c, 256, 256, 80, 128, 256, 64, num_warps=8, num_stages=4
+    )
+    assert_array_equal(c, product(a, b.T) + bias)
+    assert "global.shared::cta.bulk_group" in compiled.asm["ptx"]
+    assert compiled.metadata.shared // 1024 == 4 * 48 + 32 + 1
+
+
 def test_older_cards_get_the_warps_that_the_kernel_counts_on(launch, monkeypatch):
     monkeypatch.setenv("RIDGE_DEVICE", "emu:sm_80")
     a = np.zeros((16, 16), np.float16)

@@ -343,11 +343,46 @@ def test_a_descriptor_that_goes_without_is_told_why(run, case, cure, has_produce
     assert any("does not use TMA" in remark and cure in remark for remark in outcome.remarks)
 
 
+@ridge.jit
+def sum_pitches(a, c, pitches):
+    total = tl.zeros((16, 32), tl.float32)
+    for i in tl.range(5, num_stages=3):
+        total += tl.make_tensor_descriptor(a, [16, 32], [tl.load(pitches + i), 1], [16, 32]).load(
+            [0, 0]
+        )
+    tl.store(c + tl.arange(0, 16)[:, None] * 32 + tl.arange(0, 32)[None, :], total)
+
+
 def test_a_matrix_that_no_other_copy_can_take_is_described_in_each_iteration(run):
-    a, c = integers(64, 96), np.ones((64, 64), np.float32)
-    outcome = run(declined, (1,), c, [a, c, 96], CASE="unaligned pitch")
-    np.testing.assert_array_equal(c, product(a, a.T))
-    assert outcome.loaded == 1
+    a, c, pitches = integers(2048), np.ones((16, 32), np.float32), np.int32([32, 40, 33, 64, 48])
+    outcome = run(sum_pitches, (1,), c, [a, c, pitches])
+    at = pitches[:, None, None] * np.arange(16)[:, None] + np.arange(32)
+    np.testing.assert_array_equal(c, a[at].sum(0))
+    assert outcome.bulk_bytes_loaded == 4 * 16 * 32 * 2
+    assert "make the descriptor before the loop" in str(outcome.remarks)
+
+
+@ridge.jit
+def read_back(x, y, out, width, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    n = tl.load(width)
+    matrix = tl.make_tensor_descriptor(y, [ROWS, n], [tl.load(width + 1), 1], [ROWS, COLUMNS])
+    at = tl.arange(0, ROWS)[:, None] * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    matrix.store([0, 0], tl.load(x + at))
+    tl.store(out + at, matrix.load([0, 0]))
+
+
+@pytest.mark.parametrize("target, rows, fits", [("sm_90", 16, True), ("sm_120", 256, False)])
+def test_a_block_takes_tma_if_it_fits_and_sees_earlier_stores(
+    launch, monkeypatch, target, rows, fits
+):
+    """The rows end in the middle of 16 bytes, so the threads store them."""
+    monkeypatch.setenv("RIDGE_DEVICE", f"emu:{target}")
+    x, (y, out) = integers(rows, 128, dtype=np.float32), np.ones((2, rows, 128), np.float32)
+    compiled = launch(read_back, (1,), x, y, out, np.int32([126, 128]), rows, 128, num_warps=16)
+    np.testing.assert_array_equal(out, x * (np.arange(128) < 126))
+    assert ("shared memory has no room" in str(compiled.remarks)) != fits
+    before_load = compiled.asm["ptx"].rpartition("mbarrier.init")[2]
+    assert ("fence.proxy.async;" in before_load) == fits
 
 
 def test_more_programs_than_there_are_slots_for_maps(run):

@@ -151,10 +151,12 @@ static Addresses getRowAddresses(Call &call) {
   window.blockShape[0] = rows.shape()[0];
   checkShape(window.blockShape);
   window.offsets = {call.tiles().cast(rows, I64), readPerAxis(call, "y_offset", 1, I64).front()};
-  // TMA picks rows only from a matrix that starts at a pointer argument.
+  // TMA picks rows only from a matrix that starts at a pointer argument, or at a loaded pointer.
   auto base = llvm::dyn_cast<mlir::BlockArgument>(window.base.ir);
+  auto cast = window.base.ir.getDefiningOp<PtrCastOp>();
   window.isDescriptor =
-      base && llvm::isa_and_present<mlir::func::FuncOp>(base.getOwner()->getParentOp());
+      base ? llvm::isa_and_present<mlir::func::FuncOp>(base.getOwner()->getParentOp())
+           : cast && cast.getSource().getType().isInteger();
   return window.getAddresses(call.tiles(), {0, 1});
 }
 

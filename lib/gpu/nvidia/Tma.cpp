@@ -323,8 +323,11 @@ void lower(NvidiaLowering &b, TmaStoreOp op) {
 }
 
 /// A program may end as soon as its shared memory has been read, unless it must free its maps.
+/// And the later parts of a tile wait only for their buffer.
 void lower(NvidiaLowering &b, TmaStoreWaitOp op) {
-  bool onlyReads = isa<ExitOp>(op->getNextNode()) && !b.tensorMaps.lock;
+  bool onlyReads = isa<ExitOp>(op->getNextNode())
+                       ? !b.tensorMaps.lock
+                       : op != *op->getBlock()->getOps<TmaStoreWaitOp>().begin();
   b.ptx(onlyReads ? "cp.async.bulk.wait_group.read 0;" : "cp.async.bulk.wait_group 0;", "~{memory}",
         {}, {});
 }

@@ -382,7 +382,8 @@ static std::optional<AsyncLoad> select(scf::ForOp loop, LoadOp load, bool hasPro
   if (StringRef obstacle = admit(loop, load, usesTma, addresses); !obstacle.empty()) {
     // What a producer leaves comes to the pipeliner next.
     if (hasStages && isRequired && !hasProducer)
-      remarkOnLoad(load, "is not pipelined", obstacle);
+      remarkOnLoad(load, "is not pipelined",
+                   asksForTma && !usesTma && !getCopyVector(load) ? tmaObstacle : obstacle);
     return std::nullopt;
   }
   if (CacheHints hints = CacheHints::of(load);

@@ -3,6 +3,7 @@
 #include "dialect/ridge/LoopHints.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/DotInstructions.h"
+#include "lib/gpu/planning/Rings.h"
 
 using namespace mlir;
 
@@ -13,6 +14,12 @@ namespace ridge::gpu {
 
 /// From this many accumulators for each thread, one warp group spills or has no room for the rest.
 static constexpr int64_t kManyAccumulators = 128;
+
+static constexpr StringLiteral kAsksAttrName = "rgpu.asks_for_producer";
+
+PointerTracer getTracer(func::FuncOp kernel) {
+  return kernel->hasAttr(kAsksAttrName) ? getSources : getOrigins;
+}
 
 /// The innermost `for` loops under `root` that have a dot.
 static SetVector<Operation *> findLoopsWithDots(Operation *root) {
@@ -84,9 +91,12 @@ struct ChooseSpecialisation : impl::ChooseSpecialisationBase<ChooseSpecialisatio
     };
     // Inner loops come first, so a mark that is found is the kernel's own.
     getOperation().walk([&](Operation *op) {
-      if (op->removeDiscardableAttr(kWarpSpecialize.attribute))
+      if (op->removeDiscardableAttr(kWarpSpecialize.attribute)) {
+        op->getParentOfType<func::FuncOp>()->setDiscardableAttr(kAsksAttrName,
+                                                                UnitAttr::get(&getContext()));
         for (Operation *loop : request(op, kWarpSpecialize.keyword))
           doubles |= countsOnTwoGroups(loop, options);
+      }
       if (kFlatten.isOn(op))
         request(op, "");
       if (everyLoop && isa<func::FuncOp>(op))

@@ -116,11 +116,11 @@ public:
     outer.getBody()->getTerminator()->setLoc(outer.getLoc());
   }
 
-private:
   llvm::iterator_range<Block::iterator> getHead() {
     return {outer.getBody()->begin(), inner->getIterator()};
   }
 
+private:
   bool dependsOnEarlierTiles() {
     SetVector<Value> needed = ofTile;
     needed.insert_range(inner.getInitArgs());
@@ -246,26 +246,48 @@ private:
   SetVector<Value> ofTile;
 };
 
-/// Plans a copy of the kernel. In a nest the epilogue can use the memory of the multi-buffers, but
-/// in one loop it cannot.
-bool fitsSharedMemory(func::FuncOp kernel) {
-  CompileOptions options = getOptions(kernel);
+/// A planned copy of the kernel; null if planning fails.
+OwningOpRef<ModuleOp> plan(func::FuncOp kernel, ModuleOp module) {
   OwningOpRef<ModuleOp> trial = ModuleOp::create(kernel.getLoc());
-  (*trial)->setAttrs(kernel->getParentOp()->getAttrDictionary());
+  (*trial)->setAttrs(module->getAttrDictionary());
   trial->push_back(kernel.clone());
   ScopedDiagnosticHandler silence(kernel.getContext(), [](Diagnostic &) {});
   PassManager passes(kernel.getContext());
   passes.enableVerifier(false);
-  buildPlanningPipeline(passes, options);
-  if (failed(passes.run(*trial)))
-    return true;
+  buildPlanningPipeline(passes, getOptions(module));
+  return failed(passes.run(*trial)) ? nullptr : std::move(trial);
+}
+
+int countAsyncCopies(ModuleOp planned) {
+  int count = 0;
+  planned.walk([&](Operation *op) {
+    auto load = dyn_cast<TmaLoadOp>(op);
+    count += load ? load.getMemDescs().size() : isa<AsyncCopyOp, TmaGatherOp>(op);
+  });
+  return count;
+}
+
+/// Returns what the flattened `kernel` has lost, if anything. In a nest the epilogue can use the
+/// memory of the multi-buffers, but in one loop it cannot. And what is loaded for each tile, such
+/// as a pointer, may keep one loop's loads from being copied ahead, which only the `nest` can show.
+StringRef findLoss(func::FuncOp kernel, func::FuncOp nest) {
+  auto module = kernel->getParentOfType<ModuleOp>();
+  CompileOptions options = getOptions(module);
+  OwningOpRef<ModuleOp> trial = plan(kernel, module);
+  if (!trial)
+    return "";
   auto getFewestStages = [&](Operation *root) {
     int fewest = INT_MAX;
     root->walk([&](scf::ForOp loop) { fewest = std::min(fewest, getNumStages(loop, options)); });
     return fewest;
   };
-  return getSharedBytes(*trial) <= getArchitecture(options).sm.maxSharedBytesPerProgram &&
-         (getFewestStages(*trial) >= getFewestStages(kernel) || mayTakeFewerStages(kernel));
+  if (getSharedBytes(*trial) > getArchitecture(options).sm.maxSharedBytesPerProgram ||
+      (getFewestStages(*trial) < getFewestStages(kernel) && !mayTakeFewerStages(kernel)))
+    return "the epilogue's shared memory would not fit beside the stages";
+  OwningOpRef<ModuleOp> other = nest ? plan(nest, module) : nullptr;
+  return other && countAsyncCopies(*trial) < countAsyncCopies(*other)
+             ? "what it loads for each tile would keep the inner loop from being pipelined"
+             : "";
 }
 
 struct FlattenLoops : impl::FlattenLoopsBase<FlattenLoops> {
@@ -287,20 +309,23 @@ struct FlattenLoops : impl::FlattenLoopsBase<FlattenLoops> {
     bool isPlanned = countRoleWarps(kernel) > 0;
     OwningOpRef<func::FuncOp> before = isPlanned ? nullptr : kernel.clone();
     std::optional<Location> flattened;
+    bool loadsForTiles = false;
     for (scf::ForOp loop : loops) {
       Flattener flattener(loop);
       if (StringRef obstacle = flattener.match(); obstacle.empty()) {
         flattened = loop.getLoc();
+        loadsForTiles |= llvm::any_of(flattener.getHead(), llvm::IsaPred<LoadOp>);
         flattener.run();
       } else if (!isPlanned) {
         emitRemark(loop.getLoc()) << "flatten has no effect: " << obstacle;
       }
     }
     eraseDeadOps(kernel);
-    if (flattened && !isPlanned && !fitsSharedMemory(kernel)) {
+    if (!flattened || isPlanned)
+      return;
+    if (StringRef loss = findLoss(kernel, loadsForTiles ? *before : nullptr); !loss.empty()) {
       kernel.getBody().takeBody(before->getBody());
-      emitRemark(*flattened) << "flatten has no effect: the epilogue's shared memory would not fit "
-                                "beside the stages";
+      emitRemark(*flattened) << "flatten has no effect: " << loss;
     }
   }
 };

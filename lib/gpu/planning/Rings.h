@@ -33,6 +33,11 @@ struct FedLoop {
   llvm::SmallVector<LoadGroup, 2> groups;
 };
 
+/// Tells apart the accesses that a producer's loads and late stores may pass. Tables of pointers
+/// often lead to the same matrices, so they count as different parameters only in a kernel whose
+/// author has asked for a producer, and not the tuner or `flatten`.
+PointerTracer getTracer(mlir::func::FuncOp kernel);
+
 /// A box needs one thread, but `cp.async` and a gather a whole warp group.
 int countProducerWarps(llvm::ArrayRef<FedLoop> loops);
 

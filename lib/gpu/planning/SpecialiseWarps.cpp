@@ -23,7 +23,7 @@ namespace ridge::gpu {
 static bool mayRunAhead(func::FuncOp kernel, LoadOp load) {
   Operation *last = kernel.front().findAncestorOpInBlock(*load);
   return llvm::all_of(llvm::make_range(kernel.front().begin(), std::next(last->getIterator())),
-                      [&](Operation &op) { return mayReadEarly(&op, load, getSources); });
+                      [&](Operation &op) { return mayReadEarly(&op, load, getTracer(kernel)); });
 }
 
 /// The consumers' barriers leave the producer out, which hand-written PTX cannot know. And around
@@ -86,7 +86,8 @@ namespace {
 class Specialiser {
 public:
   Specialiser(func::FuncOp kernel, const CompileOptions &options)
-      : kernel(kernel), options(options), written(getWrittenParameters(kernel, getSources)) {}
+      : kernel(kernel), options(options), written(getWrittenParameters(kernel, getTracer(kernel))) {
+  }
 
   /// Takes the loop on, or returns why not.
   StringRef add(scf::ForOp loop) {
@@ -101,7 +102,8 @@ public:
     // Both roles must read the same values, or they would disagree on how many tiles there are.
     auto mayRepeat = [&](Operation *op) {
       auto load = dyn_cast<LoadOp>(op);
-      return load ? !load.getIsVolatile() && !written.anyCommon(getSources(load.getAddress())) &&
+      return load ? !load.getIsVolatile() &&
+                        !written.anyCommon(getTracer(kernel)(load.getAddress())) &&
                         mayRunAhead(kernel, load)
                   : isMemoryEffectFree(op) && !roundsFreely(op);
     };

@@ -212,6 +212,7 @@ void TmaLoader::wrapInOuterLoop(scf::ForOp loop, const AddressSlice &addresses) 
 /// come before the copies. TMA then needs a proxy fence for global memory.
 static bool mayFollowStores(func::FuncOp kernel, ArrayRef<AsyncLoad> asyncLoads) {
   llvm::SmallBitVector written = getWrittenParameters(kernel);
+  kernel.walk([&](FallbackStoreOp store) { written |= getOrigins(store.getAddress()); });
   auto isWritten = [&](const AsyncLoad &asyncLoad) {
     return written.anyCommon(getOrigins(asyncLoad.box->pointer));
   };

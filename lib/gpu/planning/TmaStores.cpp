@@ -7,6 +7,7 @@
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/AllocateShared.h"
 #include "lib/gpu/planning/Exchange.h"
+#include "lib/gpu/planning/Rings.h"
 #include "lib/gpu/planning/SharedBuffers.h"
 
 using namespace mlir;
@@ -44,16 +45,17 @@ LocalStoreOp storeByTma(StoreOp store, TmaBox box, bool isAsync) {
 
 /// Whether nothing in the kernel can tell when `store` takes effect.
 static bool mayFinishLate(func::FuncOp kernel, StoreOp store) {
-  llvm::SmallBitVector origins = getSources(store.getAddress());
+  PointerTracer trace = getTracer(kernel);
+  llvm::SmallBitVector origins = trace(store.getAddress());
   auto check = [&](Operation *op) {
     bool observes =
         TypeSwitch<Operation *, bool>(op)
             .Case<LoadOp, AsyncCopyOp, FallbackLoadOp, FallbackStoreOp>(
-                [&](auto access) { return getSources(access.getAddress()).anyCommon(origins); })
+                [&](auto access) { return trace(access.getAddress()).anyCommon(origins); })
             // Stores through descriptors, such as the parts of one tile, promise no order.
             .Case([&](StoreOp other) {
               return other != store && !(isDescriptorAccess(other) && isDescriptorAccess(store)) &&
-                     getSources(other.getAddress()).anyCommon(origins);
+                     trace(other.getAddress()).anyCommon(origins);
             })
             .Case<AtomicRMWOp, AtomicCASOp, BarrierOp>([](auto) { return true; })
             .Default(false);
