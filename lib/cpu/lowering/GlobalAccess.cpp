@@ -328,17 +328,31 @@ Value GlobalAccess::read(LoadOp load) {
   });
 }
 
-/// Null, or the pointer to the lanes' offsets, if they lie side by side in global memory.
-Value GlobalAccess::locateOffsets() {
+/// Null unless the lanes' offsets lie side by side in global memory. They need not be taken out of
+/// a vector then, which makes a load for each lane quicker than a gather.
+Value GlobalAccess::readByLoadedOffsets(Value other) {
   auto load = access.offsets ? stripExtension(access.offsets).getDefiningOp<LoadOp>() : nullptr;
   if (!load || load.getMask() || program.findBuffer(load) || program.findBuffer(access.offsets) ||
-      point.zone != Zone::Inside || point.run || point.getLanes(tile) == 1 ||
-      getLaneStride() != 0 || !program.isEnabled("lane-patterns"))
+      point.run || point.getLanes(tile) == 1 || getLaneStride() != 0 ||
+      !program.isEnabled("lane-patterns"))
     return {};
-  GlobalAccess offsets(point, load, tile.loops);
-  return offsets.access.isView() && !offsets.access.offsets && offsets.getLaneStride() == 1
-             ? offsets.getPointer()
-             : Value();
+  GlobalAccess table(point, load, tile.loops);
+  if (!table.access.isView() || table.access.offsets || table.getLaneStride() != 1)
+    return {};
+  LaneAddresses place = locate();
+  if (!place.offsets)
+    return {};
+  Value mask = getMask(), first = table.getPointer();
+  auto locateLane = [&](int64_t lane) {
+    Value offset = code.load(code.advance(first, table.element, lane), table.element);
+    return code.advance(place.base, element, code.resize(offset, 64));
+  };
+  auto gather = [&] {
+    Value pointers = code.advance(place.base, element, place.offsets);
+    return LaneAccess{program, pointers, point.lanes, mask}.read(other);
+  };
+  Value areAllOn = point.zone == Zone::Inside ? code.allLanes(mask) : code.boolean(false);
+  return code.choose(areAllOn, [&] { return readEach(locateLane); }, gather);
 }
 
 static bool isSameForAllPrograms(Value scalar) {
@@ -400,22 +414,8 @@ Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
     Value picked = code.shuffle(all, all, lanes, [&](int64_t lane) { return lane * *stride; });
     return code.select(getMask(), picked, other);
   }
-  // Offsets that need not be taken out of a vector make a load for each lane quicker than a gather.
-  if (Value table = locateOffsets()) {
-    LaneAddresses place = locate();
-    Value mask = getMask();
-    Type type = getLoweredElement(stripExtension(access.offsets).getType());
-    auto locateLane = [&](int64_t lane) {
-      Value offset = code.load(code.advance(table, type, lane), type);
-      return code.advance(place.base, element, code.resize(offset, 64));
-    };
-    auto gather = [&] {
-      return LaneAccess{program, code.advance(place.base, element, place.offsets), point.lanes,
-                        mask}
-          .read(other);
-    };
-    return code.choose(code.allLanes(mask), [&] { return readEach(locateLane); }, gather);
-  }
+  if (Value value = readByLoadedOffsets(other))
+    return value;
   return dispatch([&](LaneAccess lanes) {
     if (getLanes(lanes.pointers) > 1 && access.isView() && program.isEnabled("lane-patterns"))
       if (Value value = readScattered(lanes, other))

@@ -72,7 +72,7 @@ private:
   std::optional<bool> findParity() const;
   mlir::Value readWithoutPattern(LoadOp load, mlir::Value other);
   mlir::Value readInRegisters(const LaneAccess &lanes, mlir::Value other);
-  mlir::Value locateOffsets();
+  mlir::Value readByLoadedOffsets(mlir::Value other);
   mlir::Value readEach(llvm::function_ref<mlir::Value(int64_t)> locateLane);
   mlir::Value readScattered(const LaneAccess &lanes, mlir::Value other);
   mlir::Value redirectMaskedRow(mlir::Value pointer);

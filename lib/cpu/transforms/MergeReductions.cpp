@@ -147,7 +147,8 @@ private:
       APInt constant;
       // An extension is exact unless an offset wraps, and so only pointers may take its drift.
       auto isOffset = [&] {
-        return own[0] == -width || op->getOperand(0) == loop.getBody()->getArgument(0) ||
+        return axis->leaves.contains(&op->getOpOperand(0)) ||
+               op->getOperand(0) == loop.getBody()->getArgument(0) ||
                llvm::all_of(op->getUsers(), llvm::IsaPred<AddPtrOp>);
       };
       if (isa<arith::AddIOp, AddPtrOp, arith::SubIOp>(op))
