@@ -96,6 +96,11 @@ Value OwnedPart::meetsRun(const IterationPoint &row, StoreOp update) {
   // A run may go down as well as up.
   Value up = meets(first, last), down = meets(last, first);
   holdsRun = code.bitAnd(up, down);
+  auto isBefore = [&](Value limit) {
+    return code.apply<arith::ShRSIOp>(code.sub(code.toAddress(first), limit), 63);
+  };
+  Value isBeforeBegin = isBefore(begin);
+  startsInside = code.bitXor(isBeforeBegin, isBefore(end));
   return code.bitOr(up, down);
 }
 
@@ -115,9 +120,12 @@ void OwnedPart::restrict(const IterationPoint &point, const LaneAccess &all, Typ
     code.when(meets(all.pointers, last),
               [&] { performAt(code.advance(all.pointers, element, code.laneNumbers(all.lanes))); });
   };
-  code.when(
-      point.run && holdsRun ? holdsRun : holds(all.pointers, last), [&] { perform(all); },
-      performAtBorder);
+  if (!point.run || !holdsRun)
+    return code.when(holds(all.pointers, last), [&] { perform(all); }, performAtBorder);
+  // Where a branch is mispredicted, the pointer is null, and so takes no line from its owner.
+  LaneAccess own = all;
+  own.pointers = code.toPointer(code.bitAnd(code.toAddress(all.pointers), startsInside));
+  code.when(holdsRun, [&] { perform(own); }, performAtBorder);
 }
 
 } // namespace ridge::cpu

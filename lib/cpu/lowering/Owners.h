@@ -38,6 +38,8 @@ private:
   mlir::Value begin, end, hasOwners;
   /// Null, or whether it has all of the current run.
   mlir::Value holdsRun;
+  /// An i64 of all ones if it has that run's first element, and else 0.
+  mlir::Value startsInside;
 };
 
 } // namespace ridge::cpu
