@@ -186,8 +186,8 @@ BENDS = {
 def test_runs_end_where_an_index_changes_sides(launch, form):
     """The last start needs all 64 bits from the middle on."""
     dtype = [np.float32, np.int8, np.float64][list(BENDS).index(form) % 3]
-    x, i = np.random.default_rng(0).integers(1, 100, 20000).astype(dtype), np.arange(5003)
-    for start, width, shift in [(3, 58, 5), (7, 21, 3), (9, 250, 7), (2**31 - 2501, 37, 5)]:
+    x, i = np.random.default_rng(0).integers(1, 100, 22000).astype(dtype), np.arange(5003)
+    for start, width, shift in [(3, 58, 5), (7, 21, 3), (9, 290, 7), (2**31 - 2501, 37, 5)]:
         out = np.zeros(i.size, dtype)
         launch(bend_rows, (20,), out, x, x[7:], i.size, start, width, shift, form)
         row, column = (start + i) // width % 64, (start + i) % width

@@ -352,7 +352,8 @@ Value GlobalAccess::readByLoadedOffsets(Value other) {
     return LaneAccess{program, pointers, point.lanes, mask}.read(other);
   };
   Value areAllOn = point.zone == Zone::Inside ? code.allLanes(mask) : code.boolean(false);
-  return code.choose(areAllOn, [&] { return readEach(locateLane); }, gather);
+  return code.choose(
+      areAllOn, [&] { return readEach(code, element, point.lanes, locateLane); }, gather);
 }
 
 static bool isSameForAllPrograms(Value scalar) {
@@ -381,14 +382,6 @@ Value GlobalAccess::readInRegisters(const LaneAccess &lanes, Value other) {
   });
 }
 
-Value GlobalAccess::readEach(function_ref<Value(int64_t)> locateLane) {
-  Value value = code.splat(code.constant(element, 0), point.lanes);
-  for (int64_t lane : llvm::seq(point.lanes))
-    value = LLVM::InsertElementOp::create(code, value, code.load(locateLane(lane), element),
-                                          code.index(lane));
-  return value;
-}
-
 /// Null if a gather is as good as anything.
 Value GlobalAccess::readScattered(const LaneAccess &lanes, Value other) {
   auto spread = lanes.pointers.getDefiningOp<LLVM::GEPOp>();
@@ -403,8 +396,13 @@ Value GlobalAccess::readScattered(const LaneAccess &lanes, Value other) {
   // Evenly spaced lanes need no vector of addresses, and a load for each is quicker than a gather.
   Value stride = code.add(program.getScalar(access.strides[*point.getLaneAxis(tile)]),
                           line ? line->slope : code.index(0));
-  return readEach(
-      [&](int64_t) { return std::exchange(base, code.advance(base, element, stride)); });
+  // An addition for each lane would make a chain that takes longer than the loads.
+  constexpr int64_t kLanesPerBase = 4;
+  return readEach(code, element, point.lanes, [&](int64_t lane) {
+    if (lane > 0 && lane % kLanesPerBase == 0)
+      base = code.advance(base, element, code.mul(stride, kLanesPerBase));
+    return code.advance(base, element, code.mul(stride, lane % kLanesPerBase));
+  });
 }
 
 Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {

@@ -73,7 +73,6 @@ private:
   mlir::Value readWithoutPattern(LoadOp load, mlir::Value other);
   mlir::Value readInRegisters(const LaneAccess &lanes, mlir::Value other);
   mlir::Value readByLoadedOffsets(mlir::Value other);
-  mlir::Value readEach(llvm::function_ref<mlir::Value(int64_t)> locateLane);
   mlir::Value readScattered(const LaneAccess &lanes, mlir::Value other);
   mlir::Value redirectMaskedRow(mlir::Value pointer);
   /// The stride between the lanes, if it is so small that one wide masked access, which skips the

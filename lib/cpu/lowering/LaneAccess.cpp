@@ -14,6 +14,15 @@ bool LaneAccess::hasMaskedMoves(const Machine &machine, Type element) {
   return machine.hasAvx512() || (machine.has("avx2") && getElementBytes(element) >= 4);
 }
 
+Value readEach(VectorBuilder &code, Type element, int64_t lanes,
+               function_ref<Value(int64_t)> locate) {
+  Value value = code.splat(code.constant(element, 0), lanes);
+  for (int64_t lane : llvm::seq(lanes))
+    value = LLVM::InsertElementOp::create(code, value, code.load(locate(lane), element),
+                                          code.index(lane));
+  return value;
+}
+
 /// Copies the active lanes one by one between memory and `vector`, through the arena. Returns the
 /// vector after a read. A write may `combine` each lane with what it replaces.
 static Value copyByLane(const LaneAccess &access, Value vector, bool isRead,
@@ -32,14 +41,10 @@ static Value copyByLane(const LaneAccess &access, Value vector, bool isRead,
   if (getLanes(access.pointers) > 1)
     addresses = spill(code.toAddress(access.pointers));
   // A vector that is read back from its lanes' stores has to wait for them.
-  if (isRead && addresses && matchPattern(access.mask, m_One())) {
-    for (int64_t lane : llvm::seq(access.lanes)) {
-      Value pointer = code.toPointer(arena.read(*addresses, code.index(lane), 1));
-      vector = LLVM::InsertElementOp::create(code, vector, code.load(pointer, element),
-                                             code.index(lane));
-    }
-    return vector;
-  }
+  if (isRead && addresses && matchPattern(access.mask, m_One()))
+    return readEach(code, element, access.lanes, [&](int64_t lane) {
+      return code.toPointer(arena.read(*addresses, code.index(lane), 1));
+    });
   TileBuffer values = spill(vector);
   code.forEachActiveLane(code.splat(access.mask, access.lanes), [&](Value lane) {
     Value pointer = addresses ? code.toPointer(arena.read(*addresses, lane, 1))

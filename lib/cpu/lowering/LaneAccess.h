@@ -4,6 +4,10 @@
 
 namespace ridge::cpu {
 
+/// A vector that takes a load for each lane, from the pointer that `locate` gives for it.
+mlir::Value readEach(VectorBuilder &code, mlir::Type element, int64_t lanes,
+                     llvm::function_ref<mlir::Value(int64_t)> locate);
+
 /// Reads or writes the lanes of one vector under a mask, in the best way that the machine has.
 /// Where it has no instruction, a short loop visits the active lanes: LLVM would emit a branch for
 /// each lane.

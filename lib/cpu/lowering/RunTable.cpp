@@ -10,6 +10,15 @@ namespace ridge::cpu {
 /// ahead are prefetched.
 static constexpr int64_t kPrefetchElements = 1024;
 
+/// Where each element of a run lies in another cache line, as in a transposition, the next runs
+/// most likely need the same lines. So a round's runs take turns, in *strips* whose lines fit in
+/// L1.
+static constexpr int64_t kMinLeap = 16, kStripLength = 128;
+
+static bool leaps(const Lines::Entry &entry) {
+  return entry.isOffsets && (entry.slopes.isScaled || entry.slopes.getSteepest() >= kMinLeap);
+}
+
 static bool isQuotient(const Lines::Entry &entry) {
   return entry.divides() && entry.tile.value.getDefiningOp<arith::DivSIOp>();
 }
@@ -59,7 +68,7 @@ public:
       Progress last = Progress::take(before);
       Value place = before.pop_back_val(), isDone = code.atMost(end, last.position);
       Value other = code.sub(count, place), status = code.resize(isDone, 64, /*isSigned=*/false);
-      Values after = emitLoop(last.heads, last.tails, before);
+      Values after = emitStrips(last.heads, last.tails, before);
       after.push_back(other);
 
       // Only now is it known which columns are used.
@@ -118,12 +127,12 @@ private:
   }
 
   /// Where masks cost little, a run always ends in a masked vector, which saves it branches.
-  Values emitVectors(const Run &run, const Values &carried) {
+  Values emitVectors(const Run &run, Value from, const Values &carried) {
     if (!program.machine.hasAvx512() || !lines.areAccessesPlain())
-      return emitUnmasked(run, run.begin, row.lanes, carried);
-    Value whole = code.roundDown(code.sub(code.sub(run.end, run.begin), 1), row.lanes);
-    return emitMasked(run, code.add(run.begin, whole),
-                      emitWhole(run, run.begin, whole, row.lanes, /*overlaps=*/false, carried));
+      return emitUnmasked(run, from, row.lanes, carried);
+    Value whole = code.roundDown(code.sub(code.sub(run.end, from), 1), row.lanes);
+    return emitMasked(run, code.add(from, whole),
+                      emitWhole(run, from, whole, row.lanes, /*overlaps=*/false, carried));
   }
 
   /// Emits a run from `from` on. What is less than a vector goes in one that overlaps, or else in
@@ -147,13 +156,22 @@ private:
   }
 
   /// Emits the run from the place `head` to the place `tail`: in vectors if its offsets have their
-  /// usual slopes, and else by elements.
-  Values emitOne(Value head, Value tail, const Values &carried) {
+  /// usual slopes, and else by elements. If `skipped` is not null, only the strip after so many
+  /// elements is done, and the last of the carried values tells whether some run has another.
+  Values emitOne(Value head, Value tail, Value skipped, Values carried) {
     Run usual{code.resize(read(begins, code.getI32Type(), head), 64),
               code.resize(read(ends, code.getI32Type(), tail), 64)};
+    Value from = usual.begin, isOn = code.boolean(true), hasMore;
+    if (skipped) {
+      from = code.add(from, skipped);
+      Value limit = code.add(from, kStripLength);
+      hasMore = code.bitOr(carried.pop_back_val(), code.less(limit, usual.end));
+      usual.end = code.min(usual.end, limit);
+      isOn = code.less(from, usual.end);
+    }
     Run exact = usual;
     IterationPoint point = cutter.enter(usual);
-    Value isUsual = code.boolean(true), isOn = isUsual;
+    Value isUsual = code.boolean(true);
     for (auto [number, entry] : llvm::enumerate(entries)) {
       if (entry.slopes.isKinked() && !entry.isOffsets)
         continue;
@@ -165,7 +183,7 @@ private:
                                                         : cutter.getFixed().slopes[number],
                                 64);
       if (entry.isStoreMask)
-        isOn = first;
+        isOn = code.bitAnd(isOn, first);
       exact.lines.push_back({entry.tile, first, slope});
       usual.lines.push_back(exact.lines.back());
       if (entry.isOffsets && entry.slopes.is(1) && program.isEnabled("prefetch") &&
@@ -181,16 +199,32 @@ private:
     }
     auto emitBySlope = [&] {
       return code.branch(
-          isUsual, [&] { return emitVectors(usual, carried); },
-          [&] { return emitUnmasked(exact, exact.begin, 1, carried); });
+          isUsual, [&] { return emitVectors(usual, from, carried); },
+          [&] { return emitUnmasked(exact, from, 1, carried); });
     };
     IterationPoint inRun = row;
     inRun.run = &exact;
-    return code.branch(needsRun ? code.bitAnd(isOn, needsRun(inRun)) : isOn, emitBySlope,
-                       [&] { return carried; });
+    Values after = code.branch(needsRun ? code.bitAnd(isOn, needsRun(inRun)) : isOn, emitBySlope,
+                               [&] { return carried; });
+    if (hasMore)
+      after.push_back(hasMore);
+    return after;
   }
 
-  Values emitLoop(Value heads, Value tails, Values state) {
+  Values emitStrips(Value heads, Value tails, const Values &initial) {
+    // Only a plain store's nest is free to take its elements in any order.
+    if (!isRepeatable || llvm::none_of(entries, leaps))
+      return emitLoop(heads, tails, Value(), initial);
+    Value none = code.index(INT64_MAX);
+    return code.loopUnevenly(code.index(0), none, initial, [&](Value skipped, Values state) {
+      state.push_back(code.boolean(false));
+      state = emitLoop(heads, tails, skipped, state);
+      Value hasMore = state.pop_back_val();
+      return std::pair{code.select(hasMore, code.add(skipped, kStripLength), none), state};
+    });
+  }
+
+  Values emitLoop(Value heads, Value tails, Value skipped, Values state) {
     auto findFirst = [&](Value bits) -> Value {
       return LLVM::CountTrailingZerosOp::create(code, bits, /*is_zero_poison=*/true);
     };
@@ -198,7 +232,7 @@ private:
     auto areNone = [&](Value bits) { return code.resize(code.equal(bits, 0), 64, false); };
     auto emitNext = [&](Value, Values before) {
       Value tailsLeft = before.pop_back_val(), headsLeft = before.pop_back_val();
-      Values after = emitOne(findFirst(headsLeft), findFirst(tailsLeft), before);
+      Values after = emitOne(findFirst(headsLeft), findFirst(tailsLeft), skipped, before);
       headsLeft = dropFirst(headsLeft);
       after.append({headsLeft, dropFirst(tailsLeft)});
       return std::pair{areNone(headsLeft), after};

@@ -20,7 +20,7 @@ namespace ridge::cpu {
 /// `kMaxNarrowRowBytes` far more slowly.
 static constexpr int64_t kLongRowBytes = 4096, kMaxNarrowRowBytes = 512;
 /// A program on a line of up to `kMaxShortLine` elements spends much of its time on starting, as
-/// does one that must prepare to divide its indices. With several stores, it keeps tiles in the
+/// does one that must prepare to divide its indices. If stores share a load, it keeps tiles in the
 /// arena, so those must still fit in L1.
 static constexpr int64_t kLongLine = 8192, kLongLineInArena = 2048, kMaxShortLine = 512;
 /// The tile that a product is brought up to. Kernels group their programs by about eight rows of
@@ -74,6 +74,16 @@ private:
     if ((load && load.getIsVolatile()) || isa<scf::WhileOp>(op) ||
         (!isa<LoadOp, StoreOp>(op) && op->getNumRegions() == 0 && !isMemoryEffectFree(op)))
       return WalkResult::interrupt();
+    for (Value operand : op->getOperands()) {
+      if (auto found = storesBeforeLoad.find(operand); found != storesBeforeLoad.end()) {
+        size_t count = found->second;
+        sharesLoads |= count < stores.size();
+        for (Value result : op->getResults())
+          storesBeforeLoad[result] = count;
+      }
+    }
+    if (load && isTile(load))
+      storesBeforeLoad[load] = stores.size();
     if (isa<StoreOp>(op))
       stores.push_back(op);
     if (auto dot = dyn_cast<DotOp>(op))
@@ -215,7 +225,7 @@ private:
     if (int64_t size = direction.range.size; bytes == 0) {
       bool isShort = size <= kMaxShortLine || direction.axis.isDivided();
       int64_t line =
-          stores.size() > 1 ? kLongLineInArena : std::max(kLongLine * getGrowth(), getLeastRoom());
+          sharesLoads ? kLongLineInArena : std::max(kLongLine * getGrowth(), getLeastRoom());
       return isShort ? line / size : 1;
     }
     return bytes <= kMaxNarrowRowBytes ? kLongRowBytes * getGrowth() / bytes : 1;
@@ -382,6 +392,10 @@ private:
   SmallVector<Operation *> stores;
   SmallVector<DotOp> dots;
   std::vector<Direction> directions;
+  /// For what is computed from a loaded tile: the number of stores that come before that load.
+  DenseMap<Value, size_t> storesBeforeLoad;
+  /// Whether such a value is used after a later store, so that it waits in the arena.
+  bool sharesLoads = false;
   bool keepsTiles = false;
 };
 
