@@ -19,10 +19,6 @@ static bool leaps(const Lines::Entry &entry) {
   return entry.isOffsets && (entry.slopes.isScaled || entry.slopes.getSteepest() >= kMinLeap);
 }
 
-static bool isQuotient(const Lines::Entry &entry) {
-  return entry.divides() && entry.tile.value.getDefiningOp<arith::DivSIOp>();
-}
-
 namespace {
 
 /// One value of each run. It has room for two rounds, one after the other.
@@ -60,6 +56,7 @@ public:
         begin(range.begin), end(range.end), isRepeatable(nest.isRepeatable),
         needsRun(nest.needsRun), count(program.machine.lanes(4)), cutter(lines, row, begin),
         emitPoint(emitPoint), borrowing(program.arena), pattern(borrowColumn(code.getI32Type())),
+        lastContinuing(program.arena.borrow(TileFormat::rowMajor(code.getI64Type(), 1))),
         firsts(entries.size()), slopes(entries.size()) {}
 
   Values emit(Values state) {
@@ -155,6 +152,17 @@ private:
     return code.branch(code.less(whole, length), emitRest, [&] { return carried; });
   }
 
+  /// Runs of narrow elements are too brief to repay a prefetch, unless their places are loaded.
+  bool isPrefetched(const Lines::Entry &entry) const {
+    auto isSource = [&](const Lines::Entry &source) {
+      Operation *op = source.tile.value.getDefiningOp();
+      return (isa_and_present<LoadOp>(op) && !source.isFixed) ||
+             (source.divides() && isa<arith::DivSIOp>(op) && row.lanes * 4 <= kCacheLineBytes);
+    };
+    return entry.isOffsets && entry.slopes.is(1) && program.isEnabled("prefetch") &&
+           lines.follows(entry, isSource);
+  }
+
   /// Emits the run from the place `head` to the place `tail`: in vectors if its offsets have their
   /// usual slopes, and else by elements. If `skipped` is not null, only the strip after so many
   /// elements is done, and the last of the carried values tells whether some run has another.
@@ -186,8 +194,7 @@ private:
         isOn = code.bitAnd(isOn, first);
       exact.lines.push_back({entry.tile, first, slope});
       usual.lines.push_back(exact.lines.back());
-      if (entry.isOffsets && entry.slopes.is(1) && program.isEnabled("prefetch") &&
-          lines.follows(entry, isQuotient)) {
+      if (isPrefetched(entry)) {
         Value later = code.bitAnd(code.add(head, runsAhead), 2 * count - 1);
         usual.lines.back().lookahead =
             code.resize(code.sub(program.arena.read(firsts[number].buffer, later, 1), first), 64);
@@ -301,6 +308,7 @@ private:
     period = code.resize(period, 32);
     Value stride = code.mul(period, code.apply<arith::DivUIOp>(count, code.resize(number, 32)));
     Value origin = arena.read(begins.buffer, place, 1);
+    arena.write(lastContinuing, {}, code.index(1));
     code.forEach(0, number, 1, [&](Value lane) {
       arena.write(pattern, lane,
                   code.sub(arena.read(begins.buffer, code.add(place, lane), 1), origin));
@@ -347,7 +355,12 @@ private:
     Round round = cutter.cut(locate(0), limits);
     auto accept = [&] {
       write(round, place);
-      Value active = toBits(round.isActive), continuing = findContinuing(round);
+      // Once a round has no runs that continue each other, the later ones are not searched.
+      Value searches = program.arena.read(lastContinuing, {}, 1);
+      Value continuing = code.choose(
+          code.equal(searches, 0), [&] { return zero; }, [&] { return findContinuing(round); });
+      program.arena.write(lastContinuing, {}, continuing);
+      Value active = toBits(round.isActive);
       return Progress{code.add(last.position, last.stride), last.stride,
                       moveBits(code.bitXor(active, continuing), place),
                       moveBits(code.bitXor(active, code.shiftRight(continuing, 1)), place)}
@@ -387,6 +400,8 @@ private:
   Arena::Borrowing borrowing;
   /// Where the expected runs begin, counted from the first. Then follows the end of the last one.
   TileBuffer pattern;
+  /// What `findContinuing` gave for the last round of this pattern.
+  TileBuffer lastContinuing;
   Column begins, ends;
   /// For each of the lines.
   SmallVector<Column, 0> firsts, slopes;
