@@ -18,7 +18,8 @@ INDICES += ["{i} // {d} // 2 * 9 + {i} % {d}", "{i} // {d} % 3 * 50 + {i} % {d} 
 INDICES += [
     "({i} // {d} // 2 * 1073741824 + 1073741800 + {i} % {d}).to(tl.int32).to(tl.int64) % 99 + 99"
 ]
-INDICES += ["{i} // {d} * 3 + (({i} % {d} - 5) % {d} + {d}) % {d}", "{i} % {d} * {e} + {i} // {d}"]
+INDICES += ["{i} // {d} * 3 + (({i} % {d} - 5) % {d} + {d}) % {d}"]
+INDICES += ["{i} % {d} * ({e} % 50) + {i} // {d}"]
 INDICES += ["tl.minimum(tl.maximum({i} % {d} - 3, 0), 25) + {i} // {d} * 2", "{i} - {i} % {d}"]
 INDICES += ["tl.where({i} % {d} < 9, {i} % {d} + 50, {i} % {d} - 9) + {i} // {d} * 4"]
 INDICES += ["tl.where({i} % {d} * 3 > {i} // {d}, 400 - {i} % {d}, {i} % {d} * 2)"]
