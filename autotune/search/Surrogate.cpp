@@ -46,6 +46,13 @@ double Surrogate::getCovariance(const Site &a, const Site &b) {
   return covariance * std::exp(-(getDistance(a) + getDistance(b)) / kSizeReach);
 }
 
+static const SurrogatePoint *findPoint(llvm::ArrayRef<SurrogatePoint> points,
+                                       const Config &config) {
+  return llvm::find_if(points, [&](const SurrogatePoint &point) {
+    return countDoublings(*point.config, config, 1) == 0;
+  });
+}
+
 Surrogate::Surrogate(llvm::ArrayRef<SurrogatePoint> points, llvm::ArrayRef<NearbyProblem> nearby)
     : points(points), nearby(nearby) {
   auto addSite = [&](Site site) {
@@ -60,9 +67,7 @@ Surrogate::Surrogate(llvm::ArrayRef<SurrogatePoint> points, llvm::ArrayRef<Nearb
   std::vector<const Timing *> earlier;
   for (const NearbyProblem &problem : nearby) {
     for (const NearbyProblem::Timed &timed : problem.timings) {
-      const auto *same = llvm::find_if(points, [&](const SurrogatePoint &point) {
-        return countDoublings(*point.config, timed.config, 1) == 0;
-      });
+      const SurrogatePoint *same = findPoint(points, timed.config);
       addSite({&timed.config,
                same == points.end() ? &timed.config : sites[same - points.begin()].leader, &problem,
                std::log(timed.estimate)});
@@ -110,6 +115,20 @@ double Surrogate::getDeviation(size_t index) const {
   return std::sqrt(std::max(sites[index].variance, 0.0));
 }
 
+/// A correction assumes that the model errs alike on both shapes. The winner needs no such help.
+std::optional<size_t> Surrogate::findNearbyWinner() const {
+  if (nearby.empty() || nearby.front().distance > kNear || nearby.front().timings.empty() ||
+      llvm::any_of(points, [](const SurrogatePoint &point) { return point.timing.has_value(); }))
+    return std::nullopt;
+  auto winner =
+      std::ranges::min_element(nearby.front().timings, {}, [](const NearbyProblem::Timed &timed) {
+        return timed.timing.median;
+      });
+  const SurrogatePoint *same = findPoint(points, winner->config);
+  return same != points.end() && same->isOpen ? std::optional<size_t>(same - points.begin())
+                                              : std::nullopt;
+}
+
 std::vector<size_t> Surrogate::choose(size_t count, double optimism) {
   std::vector<size_t> open, chosen;
   for (auto [index, point] : llvm::enumerate(points))
@@ -118,6 +137,9 @@ std::vector<size_t> Surrogate::choose(size_t count, double optimism) {
   while (chosen.size() < count && !open.empty()) {
     auto best = std::ranges::min_element(
         open, {}, [&](size_t index) { return sites[index].mean - optimism * getDeviation(index); });
+    if (std::optional<size_t> winner = chosen.size() == 1 ? findNearbyWinner() : std::nullopt;
+        winner && !areEstimatesTied(points[*winner].estimate, points[chosen.front()].estimate))
+      best = llvm::find(open, *winner);
     // Its timing will remove the doubt near it, so the next choice looks elsewhere.
     observe(chosen.emplace_back(*best), sites[*best].mean, 0);
     open.erase(best);

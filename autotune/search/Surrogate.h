@@ -45,7 +45,8 @@ public:
                      llvm::ArrayRef<NearbyProblem> nearby = {});
 
   /// The indices of up to `count` open points: those that would be the fastest if the doubt fell
-  /// their way by `optimism` standard deviations.
+  /// their way by `optimism` standard deviations. The second of a search is the winner of a very
+  /// near problem, unless the first is much the same.
   std::vector<size_t> choose(size_t count, double optimism);
 
   /// Whether some open point is likely to beat every timed one by over 1%.
@@ -66,6 +67,7 @@ private:
   static double getCovariance(const Site &a, const Site &b);
   void observe(size_t index, double value, double spread);
   double getDeviation(size_t index) const;
+  std::optional<size_t> findNearbyWinner() const;
 
   llvm::ArrayRef<SurrogatePoint> points;
   llvm::ArrayRef<NearbyProblem> nearby;

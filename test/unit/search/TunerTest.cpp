@@ -477,6 +477,19 @@ TEST(Shortlist, TakesTiesLast) {
               testing::ElementsAre(0, 2, 1));
 }
 
+TEST(Surrogate, TimesTheNearbyWinnerThoughTheCorrectionMisleads) {
+  Config a = {{"BLOCK", {64}}}, b = {{"BLOCK", {4096}}}, c = {{"BLOCK", {8192}}};
+  // The model overestimated the long blocks there, but does not here.
+  std::vector<SurrogatePoint> points = {
+      {&a, 1, {}, true}, {&b, 1.1, {}, true}, {&c, 1.1, {}, true}};
+  auto choose = [&](double distance) {
+    NearbyProblem near{distance, {{a, 1, Timing::of({1})}, {b, 2, Timing::of({1.1})}}};
+    return Surrogate(points, near).choose(2, /*optimism=*/0);
+  };
+  EXPECT_THAT(choose(0.3), Contains(0));
+  EXPECT_THAT(choose(2), testing::Not(Contains(0)));
+}
+
 TEST(Surrogate, ExpectsAGainOnlyFromWhatCouldStillWin) {
   Config timed = {{"A", {int64_t{1}}}}, open = {{"A", {int64_t{4}}}};
   auto expectsGain = [&](double estimate) {
