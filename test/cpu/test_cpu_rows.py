@@ -183,3 +183,21 @@ def test_a_sum_of_bfloats_keeps_nan_whatever_its_bits(launch):
     launch(add_pairs, (1,), out, x, y)
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(out.astype(np.float32), (x + y).astype(np.float32))
+
+
+@ridge.jit
+def guarded_sums(x, lengths, out):
+    row, i = tl.program_id(0), tl.arange(0, 256)
+    n = tl.minimum(tl.maximum(tl.load(lengths + row), 1), 256)
+    terms = tl.where(i < n, tl.load(x + row * 256 + i) // 5 % 11, 0)
+    tl.store(out + 2 * row, tl.sum(tl.where(i < n, terms * terms, 0)))
+    tl.store(out + 2 * row + 1, tl.sum(terms) + tl.max(tl.load(x + row * 256 + i)))
+
+
+@pytest.mark.parametrize("off", [[], ["fuse"]])
+def test_a_guarded_tile_that_is_stored_is_whole(launch, off):
+    x, out = whole_numbers(32, 256, low=1, high=100, dtype=np.int32), np.zeros((32, 2), np.int32)
+    lengths = 256 - np.arange(32, dtype=np.int32) * 37 % 256
+    launch(guarded_sums, (32,), x, lengths, out, disabled_optimisations=off)
+    terms = x // 5 % 11 * (np.arange(256) < lengths[:, None])
+    np.testing.assert_array_equal(out.T, [(terms * terms).sum(1), terms.sum(1) + x.max(1)])

@@ -17,9 +17,9 @@ static Machine getMachine(const CompileOptions &options) {
 
 KernelPlan::KernelPlan(func::FuncOp kernel, const CompileOptions &options)
     : kernel(kernel), options(options), machine(getMachine(options)), facts(kernel),
-      padding(options.isEnabled("skip-padding") ? PaddingPlan(kernel) : PaddingPlan()),
-      fusion(kernel, machine, options.isEnabled("fuse")), schedule(kernel, fusion),
-      arena(kernel, machine, fusion, schedule),
+      fusion(kernel, machine, options.isEnabled("fuse")),
+      padding(options.isEnabled("skip-padding") ? PaddingPlan(kernel, fusion) : PaddingPlan()),
+      schedule(kernel, fusion), arena(kernel, machine, fusion, schedule),
       prefetches(options.isEnabled("prefetch") && !schedule.isLong()
                      ? PrefetchPlan(kernel, machine, fusion, schedule)
                      : PrefetchPlan()),

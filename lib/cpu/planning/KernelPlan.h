@@ -23,8 +23,8 @@ struct KernelPlan {
   CompileOptions options;
   Machine machine;
   AxisAnalysis facts;
-  PaddingPlan padding;
   FusionPlan fusion;
+  PaddingPlan padding;
   NestSchedule schedule;
   ArenaPlan arena;
   PrefetchPlan prefetches;

@@ -30,11 +30,13 @@ void meet(Limits &limits, const Limits &other) {
     });
 }
 
-/// Null, or the `n` if a reduction takes `where(i < n, term, neutral)`, and at least one term.
-static Value findEndOfTerms(ReduceOp reduce) {
+/// Null, or the `n` if a reduction takes `where(i < n, term, neutral)`, and at least one term. Its
+/// nest may run past `n`, and so must compute the `where` itself: a stored one would end in
+/// leftovers.
+static Value findEndOfTerms(ReduceOp reduce, const FusionPlan &fusion) {
   auto guard = reduce.getSources()[0].getDefiningOp<arith::SelectOp>();
   SplatElementsAttr other;
-  if (!guard || !isTile(guard.getCondition()) ||
+  if (!guard || fusion.isStored(guard) || !isTile(guard.getCondition()) ||
       !matchPattern(guard.getFalseValue(), m_Constant(&other)) ||
       other.getSplatValue<Attribute>() != findNeutralElement(reduce.getCombiner()))
     return {};
@@ -46,10 +48,10 @@ static Value findEndOfTerms(ReduceOp reduce) {
   return range.getSignedMin().sge(1) && range.getSignedMax().sle(size) ? bound->limit : Value();
 }
 
-PaddingPlan::PaddingPlan(func::FuncOp kernel) {
+PaddingPlan::PaddingPlan(func::FuncOp kernel, const FusionPlan &fusion) {
   do {
     hasChanged = false;
-    kernel.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) { visit(op); });
+    kernel.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) { visit(op, fusion); });
   } while (hasChanged);
 }
 
@@ -90,7 +92,7 @@ void PaddingPlan::visitPointwise(Value result) {
   }
 }
 
-void PaddingPlan::visit(Operation *op) {
+void PaddingPlan::visit(Operation *op, const FusionPlan &fusion) {
   if (isPointwise(op) && !isa<LoadOp>(op)) {
     for (Value result : op->getResults())
       visitPointwise(result);
@@ -127,9 +129,12 @@ void PaddingPlan::visit(Operation *op) {
         // A combiner that loops or asserts must never see the leftovers in padding.
         if (!isElementwise(reduce.getCombiner()))
           return requireAll(reduce.getSources());
+        Value end = findEndOfTerms(reduce, fusion);
+        if (end)
+          require(reduce.getSources()[0].getDefiningOp<arith::SelectOp>().getCondition(), {});
         for (Value result : reduce.getResults()) {
           Limits needed = get(result);
-          needed.insert(needed.begin() + reduce.getAxis(), findEndOfTerms(reduce));
+          needed.insert(needed.begin() + reduce.getAxis(), end);
           for (Value source : reduce.getSources())
             require(source, needed);
         }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dialect/ridge/Ops.h"
+#include "lib/cpu/planning/FusionPlan.h"
 
 #include "mlir/IR/Dominance.h"
 
@@ -24,14 +24,14 @@ class PaddingPlan {
 public:
   /// Every element of every tile is needed.
   PaddingPlan() = default;
-  explicit PaddingPlan(mlir::func::FuncOp kernel);
+  PaddingPlan(mlir::func::FuncOp kernel, const FusionPlan &fusion);
 
   Limits get(mlir::Value tile) const;
 
 private:
   void require(mlir::Value value, Limits needed);
   void forward(mlir::Value from, mlir::Value to);
-  void visit(mlir::Operation *op);
+  void visit(mlir::Operation *op, const FusionPlan &fusion);
   void visitPointwise(mlir::Value result);
 
   /// A tile without an entry has no use that has been seen.
