@@ -43,13 +43,13 @@ CASES = {
     "paged-decode": "paged_decode:sequences=16,longest=1024,dtype=fp32:longest=1280",
     "experts": "moe_gemm:tokens=256,dtype=fp32:tokens=320",
     "bags": "../bench/tuning_kernels/embedding_bag:bags=2048:bags=2560",
+    "block-sparse": "../bench/tuning_kernels/block_sparse:N=640:N=768",
 }
 # Kernels of other kinds, which run only by name or with --wide.
 WIDE_CASES = {
     "scatter-add": "../bench/tuning_kernels/scatter_add:n=16384:n=20000",
     "histogram": "../bench/tuning_kernels/histogram:n=3000000:n=3800000",
     "split-k": "../bench/tuning_kernels/split_k:K=16384:K=20000",
-    "block-sparse": "../bench/tuning_kernels/block_sparse:N=640:N=768",
     "transpose": "../bench/tuning_kernels/transpose:M=3000:M=3600",
     "column-sums": "../bench/tuning_kernels/column_sums:M=4096:M=5000",
     "layer-norm": "../bench/tuning_kernels/looped_norm:rows=2048:rows=2560",

@@ -325,7 +325,7 @@ Check TestBed::compareWithInterpreter(const Trial &trial, double seconds) {
   }
 
   // It would take as long to give up again. On a CPU, the launch itself shows a deadlock.
-  if (!gridObstacle.empty() && !interpretsAll && trial.traits->staysInBuffers &&
+  if (!gridObstacle.empty() && !expected && !interpretsAll && trial.traits->staysInBuffers &&
       device.target().kind == Target::Kind::Cpu) {
     launchAndInspect(trial, [](const std::vector<Output> &) {});
     return {.obstacle = gridObstacle};

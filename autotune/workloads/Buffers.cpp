@@ -51,10 +51,6 @@ static std::shared_ptr<const BufferLayout> layOut(const Workload::Argument &argu
   return layout;
 }
 
-/// An inaccessible page follows a buffer on the host. A vector that reaches it takes a thousand
-/// clocks even if those lanes are masked off, which a user's arrays hardly ever cause.
-static constexpr size_t kCpuSlackBytes = 512;
-
 Constant Buffers::get(const Workload::Argument &argument, const Config &scope) {
   std::string key = argument.name;
   for (const std::string &name : getNamesInBuffer(argument)) {
@@ -98,20 +94,17 @@ void Buffers::allocateFrom(size_t first, const SourceLocation &place) {
                 formatv("the buffers take {0} bytes, and the limit is half of this machine's {1}; "
                         "make the problem smaller, or predict with a described device",
                         total, getHostMemoryLimit()));
-  size_t slack = device->target().kind == Target::Kind::Cpu ? kCpuSlackBytes : 0;
   for (auto &[contents, location, memory] : llvm::drop_begin(slots, first)) {
     try {
-      memory = device->allocate(contents.layout->bytes() + slack);
+      memory = device->allocate(contents.layout->bytes());
     } catch (const Error &error) {
       throw Error(location, error.what());
     }
-    contents.argument = Argument::ofBuffer(memory->address(), contents.layout->bytes());
+    contents.argument = memory->argument();
   }
   // Nothing is filled until all is known to fit.
   for (auto &[contents, location, memory] : llvm::drop_begin(slots, first))
-    device->write(memory->address(),
-                  makeInitialData(*contents.layout, contents.init, contents.scope)->data(),
-                  contents.layout->bytes());
+    memory->write(makeInitialData(*contents.layout, contents.init, contents.scope)->data());
 }
 
 std::shared_ptr<autotune::IndexArrays> Buffers::getIndexArrays() const {

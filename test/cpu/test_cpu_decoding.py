@@ -102,3 +102,37 @@ def test_scales_may_come_before_or_after_the_vector(launch, form, depth, order):
     launch(sum_scaled, (ridge.cdiv(n, 16),), c, x, words, scales, n, k, *strides, form, depth)
     weights = (fields - 8) * scales.repeat(128 if form == "sums" else 32, 0)[:k].T
     np.testing.assert_array_equal(c, weights @ x)
+
+
+@ridge.jit
+def with_spare_scales(c, a, words, scales, spare, N, GROUP: tl.constexpr):
+    n, k = tl.arange(0, 64)[None, :], tl.arange(0, 256)[:, None]
+    fields = tl.load(words + k // 8 + n * 32) >> (k % 8 * 4) & 15
+    scale = tl.load(scales + k // GROUP + n * (256 // GROUP), mask=n < N, other=tl.load(spare + n))
+    tl.store(c + n, tl.dot(tl.load(a + k.T), fields.to(tl.float32) * scale))
+
+
+@pytest.mark.parametrize("group", [64, 128, 256])
+def test_scales_that_fall_back_on_a_tile(launch, group):
+    rng = np.random.default_rng(group)
+    fields, c = rng.integers(0, 16, (64, 256)), np.zeros(64, np.float32)
+    a, scales, spare = (
+        rng.integers(-3, 4, shape).astype(np.float32) for shape in [256, (64, 256 // group), 64]
+    )
+    launch(with_spare_scales, (1,), c, a, pack(fields, 1), scales, spare, 50, group)
+    used = np.where(np.arange(64)[:, None] < 50, scales, spare[:, None]).repeat(group, 1)
+    np.testing.assert_array_equal(c, fields * used @ a)
+
+
+@ridge.jit
+def scaled_floats(c, a, b, scale):
+    n, k = tl.arange(0, 64)[None, :], tl.arange(0, 64)[:, None]
+    tl.store(c + n, tl.dot(tl.load(a + k.T), tl.load(b + k * 64 + n) * scale))
+
+
+@pytest.mark.parametrize("activation, weight", [(1e10, 1e30), (1e-20, 1e-30)])
+def test_a_scale_keeps_floats_in_range(launch, activation, weight):
+    a, b = np.full(64, activation, np.float32), np.full((64, 64), weight, np.float32)
+    c = np.zeros(64, np.float32)
+    launch(scaled_floats, (1,), c, a, b, 1 / weight)
+    np.testing.assert_allclose(c, 64 * activation, rtol=1e-5)

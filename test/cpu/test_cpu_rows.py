@@ -201,3 +201,16 @@ def test_a_guarded_tile_that_is_stored_is_whole(launch, off):
     launch(guarded_sums, (32,), x, lengths, out, disabled_optimisations=off)
     terms = x // 5 % 11 * (np.arange(256) < lengths[:, None])
     np.testing.assert_array_equal(out.T, [(terms * terms).sum(1), terms.sum(1) + x.max(1)])
+
+
+@ridge.jit
+def store_if(x, IS_ON: tl.constexpr):
+    if IS_ON:
+        tl.store(x + tl.program_id(0), 1.0)
+
+
+@pytest.mark.parametrize("is_on", [False, True])
+def test_a_kernel_may_specialise_to_nothing(launch, is_on):
+    x = np.zeros(4, np.float32)
+    launch(store_if, (4,), x, is_on)
+    np.testing.assert_array_equal(x, is_on)

@@ -231,7 +231,7 @@ Value FieldReader::compute(const TileRef &tile) {
     int axis = findAxis(tile, wordAxis);
     IterationPoint first(program, point.index, wordAxis, 1, point.zone);
     int64_t sharers = countFields(access, axis, program.plan.facts) / fields;
-    if (isAlongVector && !access.mask && sharers > 0 &&
+    if (isAlongVector && !access.mask && sharers > 0 && sharers < point.lanes &&
         areWordsAdjacent(access, axis, program.plan.facts)) {
       Value words = code.load(GlobalAccess(first, load, tile.loops).getPointer(),
                               getLoweredElement(access.type), point.lanes / sharers);

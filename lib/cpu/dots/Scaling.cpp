@@ -33,12 +33,14 @@ std::optional<Scaling> Scaling::match(ProgramEmitter &program, Value operand) {
   if (!program.isEnabled("group-scales") || !product || !getElementTypeOrSelf(operand).isF32() ||
       program.findBuffer(operand))
     return std::nullopt;
+  // Only whole weights are sure to keep their unscaled sums in range.
   for (int side : {1, 0}) {
     Value weights = product->getOperand(1 - side), scales = product->getOperand(side);
     int64_t rows = getInsideConstancy(program, TileRef::of(scales), /*loop=*/0);
     if (rows >= kMinRows &&
-        (rounded ? isWidenedFrom(scales, rounded) && getLargestWhole(weights) <= kMaxWeight
-                 : getCodeOptions(product).fusesMultiplyAdd))
+        (rounded
+             ? isWidenedFrom(scales, rounded) && getLargestWhole(weights) <= kMaxWeight
+             : getCodeOptions(product).fusesMultiplyAdd && std::isfinite(getLargestWhole(weights))))
       return Scaling{weights, scales, rows, rounded};
   }
   return std::nullopt;

@@ -205,9 +205,10 @@ private:
 
   /// The elements that a tile may have in any case.
   int64_t getLeastRoom() const {
-    return keepsTiles ? 0
-                      : kMaxBytesOfOneNest /
-                            getElementBytes(cast<StoreOp>(stores.front()).getValue().getType());
+    return keepsTiles || stores.empty()
+               ? 0
+               : kMaxBytesOfOneNest /
+                     getElementBytes(cast<StoreOp>(stores.front()).getValue().getType());
   }
 
   /// For a kernel without dots: how many blocks make a long row of the tile's narrow ones.

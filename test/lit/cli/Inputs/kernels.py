@@ -21,3 +21,11 @@ def gather(out, x, n, BLOCK: tl.constexpr):
 @triton.jit
 def misspelt(out, x, n, BLOCK: tl.constexpr):
     tl.store(out + tl.arrange(0, BLOCK), 0)
+
+
+@triton.jit
+def overrun(out, x, n, BLOCK: tl.constexpr):
+    """Reads the element just after x in one program."""
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    stray = (tl.program_id(0) * 0.5 == 6172.5) & (BLOCK == 16)
+    tl.store(out + i, tl.load(x + tl.where(stray, n, i)))
