@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import campaign
+import harness
 import pytest
 from choices import Choices, shrink
 from trial import Trial
@@ -56,11 +57,19 @@ def test_random_kernel_on_blackwell(seed, device, make_trial):
     check(make_trial(seed), device)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 6, 7, 8])
 def test_random_clustered_kernel(seed, make_trial):
     trial = make_trial(seed, campaign.generate_clustered)
     for device in "emu:sm_90", "emu:sm_100":
         check(trial, device)
+
+
+def test_random_kernel_whose_sums_cannot_fit_the_registers(make_trial):
+    trial = make_trial(5, campaign.generate_clustered)
+    trial.check("emu:sm_90")
+    check(trial, "emu:sm_100")
+    with pytest.raises(harness.AssemblerRemarkError, match="insufficient register"):
+        check(trial, "emu:sm_90")
 
 
 @pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.stem)

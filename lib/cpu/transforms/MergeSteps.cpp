@@ -181,15 +181,17 @@ private:
       return true;
     }
     if (auto reshape = dyn_cast_if_present<ReshapeOp>(op))
-      return !picksFromMemory(op) && matchIndex(reshape.getSource(), (*reshape.getSourceAxes())[axis]);
-    if (!op || op->getNumResults() != 1 || isa<AssumeOp>(op) || !(isElementwise(op) || isa<BroadcastOp>(op)))
+      return !picksFromMemory(op) &&
+             matchIndex(reshape.getSource(), (*reshape.getSourceAxes())[axis]);
+    if (!op || op->getNumResults() != 1 || isa<AssumeOp>(op) ||
+        !(isElementwise(op) || isa<BroadcastOp>(op)))
       return false;
     return op->getNumOperands() > 0 && llvm::all_of(op->getOpOperands(), [&](OpOperand &use) {
-      if (!isElementwise(op) || !loop.isDefinedOutsideOfLoop(use.get()))
-        return isTile(use.get()) && matchIndex(use.get(), axis);
-      leaves.push_back({&use, axis});
-      return !isTile(use.get()) || isUniformAlong(use.get(), axis);
-    });
+             if (!isElementwise(op) || !loop.isDefinedOutsideOfLoop(use.get()))
+               return isTile(use.get()) && matchIndex(use.get(), axis);
+             leaves.push_back({&use, axis});
+             return !isTile(use.get()) || isUniformAlong(use.get(), axis);
+           });
   }
 
   /// Whether each iteration loads the tile that follows the last one along `axis`.
@@ -204,7 +206,8 @@ private:
       if (!boundsFit || !loop.isDefinedOutsideOfLoop(stride))
         return false;
     }
-    if (access.offsets && !isUniformAlong(access.offsets, axis) && !matchIndex(access.offsets, axis))
+    if (access.offsets && !isUniformAlong(access.offsets, axis) &&
+        !matchIndex(access.offsets, axis))
       return false;
     std::optional<ScaledSymbol> step = induction.getStep(access.base);
     return step && step == ScaledSymbol::of(access.strides[axis]).times({depth});
@@ -224,8 +227,8 @@ private:
     if (!load)
       return "an operand is computed, not just loaded and converted";
     Access access = *Access::of(load);
-    if ((access.mask && !isUniformAlong(access.mask, axis) && !matchIndex(access.mask, axis)) || load.getIsVolatile() ||
-        (load.getOther() && !isZeroTile(load.getOther())))
+    if ((access.mask && !isUniformAlong(access.mask, axis) && !matchIndex(access.mask, axis)) ||
+        load.getIsVolatile() || (load.getOther() && !isZeroTile(load.getOther())))
       return "a load is volatile, fills with other than zeros, or has a mask on K that is not a "
              "bound";
     return access.isView() && continuesAlong(access, axis)
@@ -235,7 +238,8 @@ private:
 
   bool isUnderstood(Operation *op) {
     // Nothing that uses a splat is understood, unless that has been matched.
-    if (isa<DotOp, SplatOp>(op) || (op->getNumResults() == 1 && depthAxes.contains(op->getResult(0))))
+    if (isa<DotOp, SplatOp>(op) ||
+        (op->getNumResults() == 1 && depthAxes.contains(op->getResult(0))))
       return true;
     return op->getNumRegions() == 0 && isMemoryEffectFree(op) &&
            llvm::none_of(op->getResults(), isTile);
@@ -373,7 +377,9 @@ private:
 
     auto deepenTile = [&](Value tile) {
       OpBuilder outside(loop);
-      return tile && !depthAxes.contains(tile) ? resizeAlong(outside, tile, axis, type.getDimSize(axis)) : tile;
+      return tile && !depthAxes.contains(tile)
+                 ? resizeAlong(outside, tile, axis, type.getDimSize(axis))
+                 : tile;
     };
     Value offsets = deepenTile(view.getOffsets());
     if (Value mask = deepenTile(load.getMask()))

@@ -310,15 +310,16 @@ AsyncLoad redirectToShared(AsyncLoad asyncLoad, const CompileOptions &options) {
 
   memDesc.getAlloc()->moveBefore(load);
   memDesc->moveBefore(load);
-  OpBuilder builder(load->getNextNode());
+  auto readAs = [&](Type type) -> Value {
+    OpBuilder builder(load->getNextNode());
+    return LocalLoadOp::create(builder, load.getLoc(), type, asyncLoad.memDesc);
+  };
   for (Operation *conversion : conversions) {
-    conversion->replaceAllUsesWith(
-        LocalLoadOp::create(builder, load.getLoc(), conversion->getResult(0).getType(), memDesc));
+    conversion->getResult(0).replaceAllUsesWith(readAs(conversion->getResult(0).getType()));
     conversion->erase();
   }
   if (!load->use_empty())
-    load.replaceAllUsesWith(
-        LocalLoadOp::create(builder, load.getLoc(), load.getType(), memDesc).getResult());
+    load.replaceAllUsesWith(readAs(load.getType()));
   return asyncLoad;
 }
 
