@@ -317,7 +317,15 @@ def test_a_map_that_is_rewritten_under_a_copy_is_reported(launch):
     about = compiled.metadata
     assert count > 0
     with pytest.raises(ridge.KernelFault, match="rewritten before the copy ended"):
-        ridge.emulator.launch(ptx, about.name, 1, 32 * about.num_warps, about.shared, arguments)
+        ridge.emulator.launch(
+            ptx,
+            about.name,
+            1,
+            32 * about.num_warps,
+            about.shared,
+            arguments,
+            check_program_order=True,
+        )
 
 
 @ridge.jit

@@ -262,7 +262,8 @@ struct GlobalOperand {
       start.push_back(warp[coordinate][lane]);
     TensorMap map = loadTensorMap(warp, lane, location);
     Transfer transfer = planner.planBox(map, start, isGather);
-    if (location.space == Space::Global)
+    // Triton's producers rewrite a map without waiting, and count on TMA to have read it by then.
+    if (location.space == Space::Global && warp.block.programOrder)
       transfer.checkMap = [now = findTensorMap(warp, lane, location),
                            then = std::bit_cast<MapBytes>(map), &reporter = warp.block.reporter,
                            site = warp.site(lane)] {
