@@ -40,7 +40,10 @@ void emitHistogram(ProgramEmitter &program, HistogramOp histogram) {
   });
   code.forEach(0, size, kUnrollFactor, [&](Value first) {
     for (int64_t step : llvm::seq(std::min(size, kUnrollFactor))) {
-      Value bin = code.resize(arena.read(places, code.add(first, step), 1), 64, /*isSigned=*/false);
+      Value place = code.load(arena.getPointer(places, code.add(first, step)), counter);
+      // If LLVM 22 forwards a store of two lanes to this load, it may take both for the first.
+      place.getDefiningOp<LLVM::LoadOp>().setVolatile_(size == 2);
+      Value bin = code.resize(place, 64, /*isSigned=*/false);
       Value pointer =
           code.advance(arena.getPointer(counts, code.index(step % copies)), counter, bin);
       code.store(pointer, code.add(code.load(pointer, counter), 1));
