@@ -1,6 +1,7 @@
 #include "lib/cpu/planning/PrefetchPlan.h"
 
 #include "lib/analysis/Access.h"
+#include "lib/analysis/Nesting.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/TileFormat.h"
@@ -179,7 +180,7 @@ static bool walkTheSameRow(LoadOp earlier, LoadOp later) {
 
 PrefetchPlan::PrefetchPlan(func::FuncOp kernel, const Machine &machine, const FusionPlan &fusion,
                            const NestSchedule &schedule) {
-  if (!kernel.walk([](DotOp) { return WalkResult::interrupt(); }).wasInterrupted())
+  if (!containsOp<DotOp>(kernel))
     kernel.walk([&](StoreOp store) {
       if (hasShortRows(*Access::of(store)))
         stores.insert(store);

@@ -25,9 +25,7 @@ static int64_t getHalfBytes(ClusterJoinOp join) {
 /// It starts with its mbarrier.
 static Value getHalf(NvidiaLowering &b, Value number) {
   ClusterJoinOp join = b.cluster.join;
-  int64_t offset = join.getMailbox().getDefiningOp<LocalAllocOp>().getOffset().value_or(0);
-  return b.advance(b.advance(b.sharedMemory(), b.multiply(number, getHalfBytes(join))),
-                   b.i32(offset));
+  return locateBuffer(b, join.getMailbox(), b.multiply(number, getHalfBytes(join)));
 }
 
 Value getRank(NvidiaLowering &b) { return b.make<NVVM::ClusterId>(b.getI32Type()); }

@@ -2,6 +2,7 @@
 // has a pool with a slot for each program that can be resident. A lock keeps a slot to one program,
 // even when launches with other arguments run beside it.
 
+#include "lib/analysis/Nesting.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/nvidia/NvidiaLowering.h"
 
@@ -190,8 +191,7 @@ private:
 
 /// Such a role may still be making a map, which no copy will use, when the consumers end.
 static bool holdsSlotApart(RoleOp role) {
-  return role.getFirstWarp() != 0 &&
-         role.walk([](MakeTensorMapOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  return role.getFirstWarp() != 0 && containsOp<MakeTensorMapOp>(role);
 }
 
 void makeTensorMaps(NvidiaLowering &b, func::FuncOp kernel, LLVM::LLVMFuncOp function,
@@ -263,10 +263,8 @@ void lower(NvidiaLowering &b, MakeTensorMapOp op) {
   b.make<LLVM::StoreOp>(b.i32(0), late.isUsed);
 
   Matrix matrix(b, op);
-  int64_t offset = op.getDraft().getDefiningOp<LocalAllocOp>().getOffset().value_or(0);
-  b.when(b.both(matrix.isValid(), isFirstWarp(b)), [&] {
-    matrix.publish(b.advance(b.sharedMemory(), b.i32(offset)), locateCopy(b, late, copy));
-  });
+  b.when(b.both(matrix.isValid(), isFirstWarp(b)),
+         [&] { matrix.publish(locateBuffer(b, op.getDraft()), locateCopy(b, late, copy)); });
   b.set(op, matrix.isValid());
 }
 

@@ -128,6 +128,8 @@ void releaseTensorMaps(NvidiaLowering &b);
 void lower(NvidiaLowering &b, MakeTensorMapOp op);
 
 // Tma.cpp
+/// The address of a buffer in shared memory, or of the place `bytes` into it.
+mlir::Value locateBuffer(NvidiaLowering &b, mlir::Value buffer, mlir::Value bytes = nullptr);
 mlir::Value getMbarrier(NvidiaLowering &b, mlir::Value mbarriers, mlir::Value stage);
 void waitForPhase(NvidiaLowering &b, mlir::Value mbarrier, mlir::Value parity);
 void waitForPhase(NvidiaLowering &b, mlir::Value mbarriers, mlir::Value stage, mlir::Value parity);

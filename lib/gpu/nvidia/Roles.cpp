@@ -1,5 +1,6 @@
 // The branch to each role, `setmaxnreg`, and the named barriers within a role.
 
+#include "lib/analysis/Nesting.h"
 #include "lib/gpu/nvidia/NvidiaLowering.h"
 
 using namespace mlir;
@@ -40,7 +41,7 @@ void lower(NvidiaLowering &b, PassTurnOp) {
 
 /// The first warp group has the first turn, and takes back the one that the second passes last.
 static void lowerBody(NvidiaLowering &b, RoleOp op) {
-  bool takesTurns = op.walk([](TakeTurnOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  bool takesTurns = containsOp<TakeTurnOp>(op);
   auto inGroup = [&](int group, StringRef instruction) {
     if (takesTurns)
       b.when(b.compare(ICmpPredicate::eq, getNumber(b, kWarpsPerGroup), b.i32(group)),
@@ -51,7 +52,7 @@ static void lowerBody(NvidiaLowering &b, RoleOp op) {
   b.lowerBlock(*op.getBody());
   inGroup(0, "bar.sync");
   // The PTX manual does not say that a thread's copies, and their arrivals, outlive it.
-  if (op.walk([](AsyncArriveOp) { return WalkResult::interrupt(); }).wasInterrupted()) {
+  if (containsOp<AsyncArriveOp>(op)) {
     b.make<NVVM::CpAsyncCommitGroupOp>();
     b.make<NVVM::CpAsyncWaitGroupOp>(0);
   }

@@ -37,8 +37,7 @@ static void fenceBeforeSync(NvidiaLowering &b) { emit(b, "tcgen05.fence::before_
 static void fenceAfterSync(NvidiaLowering &b) { emit(b, "tcgen05.fence::after_thread_sync;"); }
 
 void lower(NvidiaLowering &b, TmemAllocOp op) {
-  int64_t offset = op.getSlot().getDefiningOp<LocalAllocOp>().getOffset().value_or(0);
-  Value slot = b.advance(b.sharedMemory(), b.i32(offset));
+  Value slot = locateBuffer(b, op.getSlot());
   b.when(isFirstWarp(b), [&] {
     emit(b, "tcgen05.alloc" + getGroup(b) + ".sync.aligned.shared::cta.b32 [$0], $1;", {},
          {slot, b.i32(op.getColumns())});

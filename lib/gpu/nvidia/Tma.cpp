@@ -12,9 +12,13 @@ namespace ridge::gpu {
 // Mbarriers
 //===----------------------------------------------------------------------===//
 
+Value locateBuffer(NvidiaLowering &b, Value buffer, Value bytes) {
+  Value start = bytes ? b.advance(b.sharedMemory(), bytes) : b.sharedMemory();
+  return b.advance(start, b.i32(buffer.getDefiningOp<LocalAllocOp>().getOffset().value_or(0)));
+}
+
 Value getMbarrier(NvidiaLowering &b, Value mbarriers, Value stage) {
-  Value start = b.advance(b.sharedMemory(), b.multiply(stage, kMbarrierBytes));
-  return b.advance(start, b.i32(mbarriers.getDefiningOp<LocalAllocOp>().getOffset().value_or(0)));
+  return locateBuffer(b, mbarriers, b.multiply(stage, kMbarrierBytes));
 }
 
 static Bits getThreadBits(NvidiaLowering &b) { return b.block.size() - 1; }

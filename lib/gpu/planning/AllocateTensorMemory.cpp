@@ -2,6 +2,7 @@
 // has dots of its own. So the dots of one block lie side by side, after those of the blocks within
 // it, and blocks of which neither holds the other use the same columns.
 
+#include "lib/analysis/Nesting.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/DotInstructions.h"
 #include "lib/gpu/planning/Issuer.h"
@@ -146,8 +147,7 @@ struct AllocateTensorMemory : impl::AllocateTensorMemoryBase<AllocateTensorMemor
     ModuleOp module = getOperation();
     CompileOptions options = getOptions(module);
     for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
-      if (!hasTcgen05(options) ||
-          !kernel.walk([](AsyncDotOp) { return WalkResult::interrupt(); }).wasInterrupted())
+      if (!hasTcgen05(options) || !containsOp<AsyncDotOp>(kernel))
         continue;
       int columns = std::max(allocate(kernel, options), getTensorMemoryColumns(module));
       module->setDiscardableAttr(GpuDialect::TensorMemoryColumnsAttrHelper::getNameStr(),

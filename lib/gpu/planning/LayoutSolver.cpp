@@ -1,5 +1,6 @@
 #include "lib/gpu/planning/LayoutSolver.h"
 
+#include "lib/analysis/Nesting.h"
 #include "lib/gpu/planning/DotInstructions.h"
 
 using namespace mlir;
@@ -348,8 +349,7 @@ bool takesManyLoads(const LinearLayout &layout, VectorAttr vector) {
 static bool isWorthSharing(Operation *op, const Coalescing &access, const LinearLayout &layout) {
   auto loop = op->getParentOfType<scf::ForOp>();
   return isa<LoadOp>(op) && loop && takesManyLoads(layout, access.getVector(layout)) &&
-         op->getBlock()->getOps<DotOp>().empty() &&
-         loop.walk([](DotOp) { return WalkResult::interrupt(); }).wasInterrupted();
+         op->getBlock()->getOps<DotOp>().empty() && containsOp<DotOp>(loop);
 }
 
 void LayoutSolver::demand(Value value, const LinearLayout &layout) {

@@ -4,6 +4,7 @@
 
 #include "dialect/ridge/LoopHints.h"
 #include "lib/analysis/Access.h"
+#include "lib/analysis/Nesting.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/gpu/Passes.h"
 #include "lib/gpu/planning/AllocateShared.h"
@@ -30,9 +31,7 @@ static bool mayRunAhead(func::FuncOp kernel, LoadOp load) {
 /// a call ptxas does not move registers between warps.
 static StringRef findObstacle(func::FuncOp kernel) {
   StringRef obstacle;
-  bool trapsInstead =
-      hasWgmma(getOptions(kernel)) &&
-      kernel.walk([](AsyncDotOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  bool trapsInstead = hasWgmma(getOptions(kernel)) && containsOp<AsyncDotOp>(kernel);
   kernel.walk([&](Operation *op) {
     if (isa<PrintOp>(op) || (isa<AssertOp>(op) && !trapsInstead))
       obstacle = "the kernel prints, or may print a failed assertion";
