@@ -13,6 +13,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/Threading.h"
 
 using namespace mlir;
 
@@ -251,7 +252,10 @@ OwningOpRef<ModuleOp> plan(func::FuncOp kernel, ModuleOp module) {
   OwningOpRef<ModuleOp> trial = ModuleOp::create(kernel.getLoc());
   (*trial)->setAttrs(module->getAttrDictionary());
   trial->push_back(kernel.clone());
-  ScopedDiagnosticHandler silence(kernel.getContext(), [](Diagnostic &) {});
+  // A handler serves the whole context, whose other threads may be reporting on other functions.
+  ScopedDiagnosticHandler silence(kernel.getContext(), [own = llvm::get_threadid()](Diagnostic &) {
+    return success(llvm::get_threadid() == own);
+  });
   PassManager passes(kernel.getContext());
   passes.enableVerifier(false);
   buildPlanningPipeline(passes, getOptions(module));
