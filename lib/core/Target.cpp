@@ -87,6 +87,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "reuse-packed",
       "rhs-in-place",
       "runs",
+      "simplify",
       "skip-padding",
       "stream",
       "stream-dots",

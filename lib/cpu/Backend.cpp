@@ -55,6 +55,8 @@ struct CpuBackend : Backend {
     OpPassManager &kernel = passes.nest<func::FuncOp>();
     kernel.addPass(createCanonicalizerPass());
     kernel.addPass(createCSEPass());
+    if (options.isEnabled("simplify"))
+      kernel.addPass(createSimplify());
     if (options.isEnabled("vector-atomics"))
       kernel.addPass(createRaiseUpdates());
     if (options.isEnabled("histograms"))

@@ -88,6 +88,7 @@ ridge_library(RidgeCpu MLIR
     transforms/OrientAccesses.cpp
     transforms/ParallelAxis.cpp
     transforms/RaiseIdioms.cpp
+    transforms/Simplify.cpp
     transforms/UnrollAccumulations.cpp
     transforms/WidenAccumulators.cpp
   transforms/WidenOperands.cpp

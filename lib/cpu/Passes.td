@@ -3,6 +3,19 @@
 
 include "mlir/Pass/PassBase.td"
 
+def Simplify : Pass<"ridge-cpu-simplify", "::mlir::func::FuncOp"> {
+  let summary = "Rewrite roundabout spellings into those that the other passes know";
+  let description = [{
+    Generated kernels have most of these: minima and maxima made of comparisons, indices that are
+    compared in 64 bits, a reduction of two axes through a reshape, and branches that only do a
+    little arithmetic on tiles, which become a `where`.
+
+    ```mlir
+    %a * (%a <= %b) + %b * (%b < %a)   =>   minsi %a, %b
+    ```
+  }];
+}
+
 def RaiseUpdates : Pass<"ridge-cpu-raise-updates", "::mlir::func::FuncOp"> {
   let summary = "Turn atomics whose results are unused into stores that combine";
   let description = [{

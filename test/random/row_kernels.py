@@ -53,6 +53,8 @@ class RowKernels(KernelKind):
         forms += [f"tl.load({self.input(self.dtype)} + 3 + {indices}, {mask}, 0)"]
         forms += [f"{x} + {index} % 3", f"tl.where({index} < 70, {x} + 1, 0)"]
         forms += [f"tl.where({index} + 2147483600 < 2147483620, {x} + 1, 0)"]
+        low, high = (self.choose.pick(["<", "<=", ">", ">="]) for _ in range(2))
+        forms += [f"{x} + {index} * ({index} {low} 9) + 9 * (9 {high} {index})"]
         return self.name(f"({self.choose.pick(forms)}).to(tl.{self.dtype})")
 
     def store(self, value, columns="0", width=1, mask=None):
@@ -130,7 +132,13 @@ class RowKernels(KernelKind):
         mask = self.name(f"({items} < iterations * 2)[:, None] & ({columns} < n)[None, :]")
         place = f"{self.choose_row(items)}[:, None] * pitch + {columns}[None, :]"
         term = self.term(place, f"{columns}[None, :]", mask)
-        self.store(f"tl.{self.choose.pick(list(STEPS))}({term}, 0)", columns, width)
+        reduce = self.choose.pick(list(STEPS))
+        if self.choose.chance(0.3):
+            with self.block("if pid % 3 == 1:"):
+                self.emit(f"{term} = 2 - {term}")
+        if self.choose.chance(0.2):
+            return self.store(f"tl.{reduce}({term}.reshape({rows * width}), 0)")
+        self.store(f"tl.{reduce}({term}, 0)", columns, width)
 
     def reduce_middle_axis(self):
         """A flat index picks the columns of a slab, whose rows the loop goes down."""

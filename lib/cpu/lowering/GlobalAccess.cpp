@@ -11,10 +11,6 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// Up to this stride, one masked access that spans the gaps is cheaper than one access for each
-/// element.
-static constexpr int64_t kMaxSmallStride = 4;
-
 Value findNextBound(ProgramEmitter &program, const TileRef &tile, int axis, Value position,
                     Value limit) {
   VectorBuilder &code = program.code;

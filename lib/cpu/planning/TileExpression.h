@@ -60,6 +60,9 @@ bool picksFromMemory(mlir::Operation *op);
 /// The tiles that the pointwise op which defines `tile` reads, those of a load's view included.
 llvm::SmallVector<TileRef> getInputs(const TileRef &tile);
 
+/// Up to this stride, one access that spans the gaps is cheaper than one for each element.
+inline constexpr int64_t kMaxSmallStride = 4;
+
 /// Runs between the multiples of a smaller divisor are too short for vectors.
 inline constexpr int64_t kMinRun = 8;
 

@@ -103,6 +103,15 @@ static std::optional<Order> findBetterOrder(const Access &access, const AxisAnal
   return std::nullopt;
 }
 
+/// Whether `op` loads one of a few interleaved channels, which shuffles do with no transposition.
+static bool loadsChannel(Operation *op) {
+  Access access = *Access::of(op);
+  int last = getVectorAxis(access.shape());
+  return isa<LoadOp>(op) && access.isView() && access.shape()[last] >= kMinGroup &&
+         !access.offsets && access.constantStride(last) > 1 &&
+         access.constantStride(last) <= kMaxSmallStride;
+}
+
 /// The access that `op` takes its order from. Scales that many weights share are cheap to read in
 /// any order, so they follow the load of those weights; anything else follows itself.
 static Operation *findLeader(Operation *op, const AxisAnalysis &facts) {
@@ -294,7 +303,7 @@ struct OrientAccesses : impl::OrientAccessesBase<OrientAccesses> {
     AxisAnalysis facts(getOperation());
     SmallVector<std::pair<Operation *, Order>> orders;
     getOperation().walk([&](Operation *op) {
-      if (isa<LoadOp, StoreOp>(op))
+      if (isa<LoadOp, StoreOp>(op) && !loadsChannel(op))
         if (std::optional<Order> order = findBetterOrder(*Access::of(findLeader(op, facts)), facts))
           orders.emplace_back(op, *order);
     });

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
 
@@ -285,8 +286,29 @@ static void raiseDot(ReduceOp sum) {
   builder.replaceOpWithNewOp<DotOp>(add, row, matrix, carried, DotPrecision::IEEE);
 }
 
+static llvm::SetVector<Value> getConjuncts(Value mask) {
+  llvm::SetVector<Value> parts;
+  parts.insert(mask);
+  for (size_t next = 0; next < parts.size(); ++next)
+    if (auto both = parts[next].getDefiningOp<arith::AndIOp>())
+      parts.insert_range(both->getOperands());
+  parts.remove_if([](Value part) { return part.getDefiningOp<arith::AndIOp>() != nullptr; });
+  return parts;
+}
+
+/// Whether `guard` carries a sum that starts at +0.0. That is never -0.0, so +0.0 leaves it as it
+/// is.
+static bool sumsFromZero(arith::SelectOp guard) {
+  auto total = dyn_cast<BlockArgument>(guard.getFalseValue());
+  auto loop = dyn_cast<scf::ForOp>(guard->getParentOp());
+  return total && loop && loop.getTiedLoopInit(total) &&
+         guard.getTrueValue().getDefiningOp<arith::AddFOp>() &&
+         loop.getTiedLoopYieldedValue(total)->get() == guard &&
+         matchPattern(loop.getTiedLoopInit(total)->get(), m_PosZeroFloat());
+}
+
 /// `where(mask, total + load(p, mask), total)` is `total + load(p, mask, other=-0.0)`, which needs
-/// no mask within the load's bounds.
+/// no mask within the load's bounds. A load that masks more must have such an `other` already.
 static void dropGuard(arith::SelectOp guard) {
   Operation *add = guard.getTrueValue().getDefiningOp();
   if (!isTile(guard) || !add || add->getNumOperands() != 2 || !add->hasOneUse() ||
@@ -296,11 +318,17 @@ static void dropGuard(arith::SelectOp guard) {
   if (auto widen = term.getDefiningOp<arith::ExtFOp>(); widen && term.hasOneUse())
     term = widen.getIn();
   auto load = term.getDefiningOp<LoadOp>();
-  if (!load || !load->hasOneUse() || load.getMask() != guard.getCondition() ||
-      isFloat8(load.getType()))
+  if (!load || !load->hasOneUse() || !load.getMask() || isFloat8(load.getType()))
     return;
   TypedAttr neutral = findNeutralElement(add, getElementTypeOrSelf(term));
-  if (!neutral)
+  if (!neutral ||
+      !llvm::set_is_subset(getConjuncts(guard.getCondition()), getConjuncts(load.getMask())))
+    return;
+  SplatElementsAttr other;
+  bool isOtherNeutral = load.getOther() ? matchPattern(load.getOther(), m_Constant(&other)) &&
+                                              other.getSplatValue<TypedAttr>() == neutral
+                                        : sumsFromZero(guard);
+  if (load.getMask() != guard.getCondition() && !isOtherNeutral)
     return;
   OpBuilder builder(load);
   load.getOtherMutable().assign(arith::ConstantOp::create(
