@@ -1,6 +1,6 @@
 """The cases of bench/cpu_wide.py."""
 
-from . import counting, elementwise, held_out, moving, products, reducing
+from . import counting, elementwise, held_out, moving, packed, products, reducing
 from .case import CASES, Case, Problem
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "elementwise",
     "held_out",
     "moving",
+    "packed",
     "products",
     "reducing",
 ]

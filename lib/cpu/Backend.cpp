@@ -65,6 +65,8 @@ struct CpuBackend : Backend {
       kernel.addPass(createSumEarly());
     if (options.isEnabled("raise-dots") && options.isEnabled("thin-dots"))
       kernel.addPass(createRaiseDots());
+    if (options.isEnabled("raise-fields"))
+      kernel.addPass(createRaiseFields());
     if (options.isEnabled("expose-padding"))
       kernel.addPass(createExposePadding());
     // Without bounds that skip them, the blocks of programs that are not taken on would cost time,
@@ -74,6 +76,8 @@ struct CpuBackend : Backend {
       kernel.addPass(createCSEPass());
       kernel.addPass(createJoinPrograms());
     }
+    if (options.isEnabled("peel-groups"))
+      kernel.addPass(createPeelGroups());
     // The wider accumulators are meant to be summed early.
     if (options.isEnabled("merge-reductions") && options.isEnabled("sum-early") &&
         options.isEnabled("narrow-strides")) {

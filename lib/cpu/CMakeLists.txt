@@ -9,6 +9,7 @@ ridge_library(RidgeCpu MLIR
     Backend.cpp
     CodeGen.cpp
     Machine.cpp
+    dots/BitField.cpp
     dots/DirectOutput.cpp
     dots/Dot.cpp
     dots/DotOperands.cpp
@@ -87,7 +88,10 @@ ridge_library(RidgeCpu MLIR
     transforms/MergeSteps.cpp
     transforms/OrientAccesses.cpp
     transforms/ParallelAxis.cpp
+    transforms/PeelGroups.cpp
+    transforms/RaiseFields.cpp
     transforms/RaiseIdioms.cpp
+    transforms/Reindexer.cpp
     transforms/Simplify.cpp
     transforms/UnrollAccumulations.cpp
     transforms/WidenAccumulators.cpp

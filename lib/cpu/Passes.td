@@ -71,6 +71,35 @@ def RaiseDots : Pass<"ridge-cpu-raise-dots", "::mlir::func::FuncOp"> {
   }];
 }
 
+def RaiseFields : Pass<"ridge-cpu-raise-fields", "::mlir::func::FuncOp"> {
+  let summary = "Give a dot's packed weights one form, however the kernel unpacks them";
+  let description = [{
+    That form loads a word anew for each of its fields, and shifts it by the field's number. It
+    replaces joins and reshapes that unpack words, unless a load would then do more than repeat its
+    elements. Dots of up to 16 rows that each take one field of the same words become one, which
+    changes the order of sums. A mask on the words of an aligned block becomes one on its fields.
+
+    ```mlir
+    reshape(join(%w & 15, %w >> 4))   =>   load(%words + %k // 2) >> %k % 2 * 4 & 15
+    ```
+  }];
+}
+
+def PeelGroups : Pass<"ridge-cpu-peel-groups", "::mlir::func::FuncOp"> {
+  let summary = "Peel the first iterations of a loop, as far as each has weights of one group";
+  let description = [{
+    A dot's weights may take their scales by a group for each row, which is loaded or divided by an
+    argument. A search ahead of the loop finds how far all rows of an iteration have one group, and
+    a copy of the loop does those iterations with a scalar in its place. Declines loops that write
+    memory, or that hold other loops, branches or reductions.
+
+    ```mlir
+    for %k in [0, %end) { load(%scales + %g[:, None] * %n + ...) }
+      =>   for %k in [0, %mixed) { load(%scales + %g[0] * %n + ...) }; for %k in [%mixed, %end) ...
+    ```
+  }];
+}
+
 def ExposePadding : Pass<"ridge-cpu-expose-padding", "::mlir::func::FuncOp"> {
   let summary = "Restate as bounds two other ways in which kernels pad a tile";
   let description = [{

@@ -1,3 +1,5 @@
+#include "lib/transforms/CarryOffsets.h"
+
 #include "lib/transforms/Passes.h"
 #include "lib/transforms/Scalars.h"
 
@@ -89,7 +91,7 @@ static void retypeAsOffset(Value carried, Value origin) {
   carried.replaceAllUsesExcept(tile, splat);
 }
 
-static void carryOffsets(scf::ForOp loop) {
+void carryOffsets(scf::ForOp loop) {
   for (BlockArgument carried : llvm::make_filter_range(loop.getRegionIterArgs(), isIndexTile)) {
     OpOperand &init = *loop.getTiedLoopInit(carried),
               &next = *loop.getTiedLoopYieldedValue(carried);

@@ -136,3 +136,69 @@ def test_a_scale_keeps_floats_in_range(launch, activation, weight):
     c = np.zeros(64, np.float32)
     launch(scaled_floats, (1,), c, a, b, 1 / weight)
     np.testing.assert_allclose(c, 64 * activation, rtol=1e-5)
+
+
+@ridge.jit
+def by_table(c, a, pairs, table, scales, M, N, K, w_k, w_n, FORM: tl.constexpr):
+    """Each byte holds two indices along K."""
+    m, n = tl.arange(0, 16)[:, None], tl.program_id(0) * 32 + tl.arange(0, 32)[None, :]
+    acc, half = tl.zeros((16, 32), tl.float32), tl.arange(0, 32)
+    for first in range(0, K, 64):
+        both = tl.load(pairs + (first // 2 + half[:, None]) * w_k + n * w_n)
+        rows = tl.load(a + m * K + first + tl.arange(0, 64)[None, :], m < M, 0)
+        scale = tl.load(scales + first // 64 * N + n)
+        low, high = tl.load(table + (both & 15)) * scale, tl.load(table + (both >> 4)) * scale
+        if FORM == "joined":
+            acc += tl.dot(rows, tl.join(low, high).permute(0, 2, 1).reshape(64, 32))
+        else:
+            even, odd = tl.split(rows.reshape(16, 32, 2))
+            acc = tl.dot(odd, high, tl.dot(even, low, acc))
+    tl.store(c + m * N + n, acc, m < M)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "form", "order"),
+    [
+        (np.float32, "joined", "C"),
+        (np.float16, "two dots", "F"),
+        (ml_dtypes.bfloat16, "joined", "F"),
+    ],
+)
+def test_a_table_may_be_shorter_than_its_indices_allow(launch, dtype, form, order):
+    """The table ends with its page. Each row picks one weight of each column."""
+    m, n, k, generator = 3, 96, 192, np.random.default_rng(0)
+    memory = np.empty(8192, np.uint8)
+    page = memory[-memory.ctypes.data % 4096 :][:4096].view(dtype)
+    for entries in 16, 5:
+        table, fields = page[-entries:], generator.integers(entries, size=(k, n), dtype=np.uint8)
+        table[:] = generator.normal(size=entries)
+        scales = generator.normal(size=(k // 64, n)).astype(dtype)
+        pairs = np.asarray(fields[::2] | fields[1::2] << 4, order=order)
+        picked, c = generator.permutation(k)[:m], np.zeros((m, n), np.float32)
+        arguments = np.eye(k, dtype=dtype)[picked], pairs, table, scales, m, n, k, *pairs.strides
+        launch(by_table, (n // 32,), c, *arguments, form)
+        weights = table[fields] * scales.repeat(64, 0)
+        np.testing.assert_array_equal(c, weights[picked].astype(np.float32))
+
+
+@ridge.jit
+def by_groups(c, a, words, groups, scales, N, K):
+    n, k = tl.program_id(0) * 64 + tl.arange(0, 64)[None, :], tl.arange(0, 32)[:, None]
+    acc = tl.zeros((1, 64), tl.float32)
+    a, words, groups = a + k.T, words + k // 8 * N + n, groups + k
+    for _ in range(K // 32):
+        fields = tl.load(words) >> k % 8 * 4 & 15
+        acc += tl.dot(tl.load(a), fields * tl.load(scales + tl.load(groups) * N + n))
+        a, words, groups = a + 32, words + 4 * N, groups + 32
+    tl.store(c + n, acc)
+
+
+def test_rows_may_leave_their_groups_at_any_point(launch):
+    n, k, generator = 128, 256, np.random.default_rng(0)
+    fields, c = generator.integers(16, size=(k, n)), np.zeros(n, np.float32)
+    a, scales = (generator.integers(-9, 9, shape).astype(np.float32) for shape in [k, (5, n)])
+    for strays in [], [0], [31], [100, 200], [255]:
+        groups = np.arange(k, dtype=np.int32) // 64
+        groups[strays] = 4
+        launch(by_groups, (n // 64,), c, a, pack(fields, 0), groups, scales, n, k)
+        np.testing.assert_array_equal(c, a @ (fields * scales[groups]))

@@ -4,6 +4,7 @@ x, table    is only read
 signed      reals from -1 to 1
 positive    reals from 0.5 to 1
 scales      powers of two near 1, as floats or in e8m0
+bits        integers with random bits
 sync        zeros
 far         zeros, in so much address space that only the pages in use exist
 otherwise   small whole numbers
@@ -49,6 +50,8 @@ def make_contents(kind, dtype, length):
     elif kind == "scales":
         powers = random.integers(-1, 2, length)
         values = powers + 127 if dtype == "uint8" else 2.0**powers
+    elif kind == "bits":
+        values = random.integers(0, 2**64, length, np.uint64)
     elif kind in ("table", "sync"):
         values = random.integers(0, TABLE_SIZE if kind == "table" else 1, length)
     else:
@@ -68,7 +71,7 @@ def make_array(name, dtype, length, misalignment):
     memory = np.empty(size + 2 * ALIGNMENT, np.uint8)
     start = -memory.ctypes.data % ALIGNMENT + skew
     array = memory[start : start + size].view(element)
-    kinds = "signed", "positive", "scales", "table", "sync"
+    kinds = "signed", "positive", "scales", "bits", "table", "sync"
     kind = next((word for word in kinds if word in name), "")
     array[:] = make_contents(kind, dtype, length)
     return array

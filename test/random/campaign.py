@@ -27,6 +27,7 @@ import trial  # noqa: E402
 from blocked_kernels import BlockedKernels, ClusteredKernels  # noqa: E402
 from choices import Choices, shrink  # noqa: E402
 from flat_kernels import FlatKernels  # noqa: E402
+from packed_kernels import PackedKernels  # noqa: E402
 from row_kernels import RowKernels  # noqa: E402
 from tensor_core_kernels import TallKernels, TensorCoreKernels  # noqa: E402
 
@@ -47,6 +48,10 @@ def generate_blocked(choices):
     return kernel_generator.generate(
         choices, trial.list_optimisations(), [BlockedKernels, FlatKernels, RowKernels]
     )
+
+
+def generate_packed(choices):
+    return kernel_generator.generate(choices, trial.list_optimisations(), [PackedKernels])
 
 
 def generate_tensor_cores(choices):
@@ -166,6 +171,13 @@ def main():
         const=generate_blocked,
         default=generate,
         help="kernels with many programs over one matrix or flat array",
+    )
+    parser.add_argument(
+        "--packed",
+        dest="generate",
+        action="store_const",
+        const=generate_packed,
+        help="products with packed weights",
     )
     parser.add_argument(
         "--tensor-cores",

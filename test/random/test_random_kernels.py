@@ -44,6 +44,13 @@ def test_random_blocked_kernel(seed, make_trial):
         trial.check(device, is_guarded=True)
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_random_packed_kernel(seed, make_trial):
+    trial = make_trial(seed, campaign.generate_packed)
+    for device in "cpu:avx512", "cpu:avx2":
+        trial.check(device, is_guarded=True)
+
+
 @pytest.mark.parametrize("seed", [1, 2, 5, 8, 9, 11])
 def test_random_tensor_core_kernel(seed, make_trial):
     trial = make_trial(seed, campaign.generate_tensor_cores)

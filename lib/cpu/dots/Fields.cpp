@@ -1,6 +1,8 @@
 #include "lib/cpu/dots/Fields.h"
 
 #include "lib/analysis/Rearrangement.h"
+#include "lib/cpu/dots/BitField.h"
+#include "lib/cpu/dots/OperandReader.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/planning/PackedWords.h"
@@ -13,12 +15,10 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// One instruction of AVX-512 looks up a float among so many, by the low bits of an index.
-static constexpr int64_t kTableEntries = 16;
 /// Two such zero points leave the sum of a field and a power of two exact.
 static constexpr double kMaxZeroPoint = 1 << 16;
 /// Bounds the searches through the ops that compute a tile.
-static constexpr int kMaxSearchDepth = 8;
+static constexpr int kMaxSearchDepth = 12;
 
 /// Whether `tile` is computed from ranges and scalars alone.
 static bool isIndex(Value tile, int depth = kMaxSearchDepth) {
@@ -72,6 +72,23 @@ int64_t getInsideConstancy(ProgramEmitter &program, const TileRef &tile, int loo
   return getInsideConstancy(program, tile, loop, kMaxSearchDepth);
 }
 
+int64_t chooseFieldsPerLane(ProgramEmitter &program, Value operand, int64_t fields, int64_t lanes) {
+  int64_t span = getShape(operand.getType()).back(), most = fields;
+  for (const TileRef &load : getLoads(program, operand)) {
+    Access access = *Access::of(load.value.getDefiningOp());
+    if (fields == 1 || !load.dependsOn(1))
+      continue;
+    int axis = findAxis(load, 1);
+    int64_t run = countFields(access, axis, program.plan.facts);
+    // A table can hold a scale only if all lanes share that.
+    if (run >= 2 * lanes)
+      span = std::min(span, run);
+    else if (run == fields && !access.mask && areWordsAdjacent(access, axis, program.plan.facts))
+      most = std::clamp<int64_t>(fields * 4 / getElementBytes(access.type), fields, kMaxFields);
+  }
+  return std::min(most, std::max<int64_t>(span / lanes, 2));
+}
+
 Value sortByFields(VectorBuilder &code, Value lanes, int64_t fields) {
   int64_t count = getLanes(lanes);
   // Each round takes the even elements before the odd ones, which shuffles pairs of registers.
@@ -110,69 +127,80 @@ Value FieldReader::evaluateByPoint(const TileRef &tile) {
   return lanes;
 }
 
-/// `tile` for each value of the low bits of `bits`, which it finds. Null unless all else that
+/// Folds integers, since the amount of a shift is computed from the number of the field.
+static Value emitFolded(VectorBuilder &code, Operation *op, const Values &operands) {
+  Value value = emitElementwise(code, op, operands)[0];
+  bool isConstant =
+      isa<IntegerType>(getElementTypeOrSelf(op->getResult(0))) && value.getDefiningOp() &&
+      llvm::all_of(operands, [](Value own) { return matchPattern(own, m_Constant()); });
+  Values folded;
+  return isConstant && succeeded(code.tryFold(value.getDefiningOp(), folded)) && !folded.empty()
+             ? folded.front()
+             : value;
+}
+
+/// `tile` for each value of the low bits of the tile that it finds. Null unless all else that
 /// `tile` depends on is the same in all lanes.
-Value FieldReader::tabulate(const TileRef &tile, std::optional<TileRef> &bits) {
+Value FieldReader::tabulate(const TileRef &tile, TableIndex &index) {
   Operation *op = getOpenOp(program, tile);
   if (isAlongVector ? isShared(tile) : !tile.dependsOn(point.vectorAxis) || isSplat(tile.value)) {
     Value uniform = evaluate(tile);
     return getLanes(uniform) == 1 ? uniform : Value();
   }
   if (isRearrangement(op))
-    return tabulate(getInputs(tile).front(), bits);
+    return tabulate(getInputs(tile).front(), index);
+  if (auto load = dyn_cast_if_present<LoadOp>(op)) {
+    Access access = *Access::of(load);
+    int64_t count = countTableEntries(access);
+    Value offsets = count > 1 ? tabulate({access.offsets, tile.loops}, index) : Value();
+    DenseIntElementsAttr places;
+    if (!offsets || !matchPattern(offsets, m_Constant(&places)))
+      return {};
+    index.readsMemory = true;
+    Value entries = code.load(code.toPointer(program.getScalar(access.base)),
+                              getLoweredElement(access.type), count);
+    return code.shuffle(entries, entries, BitField::kTableEntries, [&](int64_t lane) {
+      return places.getValues<APInt>()[lane].getZExtValue();
+    });
+  }
   if (!op || !isElementwise(op) || op->getNumResults() != 1)
     return {};
   if (std::optional<int64_t> mask = getKeptBits(op);
-      isa<arith::AndIOp>(op) && mask && *mask < kTableEntries) {
+      isa<arith::AndIOp>(op) && mask && *mask < BitField::kTableEntries) {
     TileRef source{op->getOperand(0), tile.loops};
-    if (bits && *bits != source)
+    if (index.width > 0 && index.tile != source)
       return {};
-    bits = source;
-    return code.resize(code.bitAnd(code.laneNumbers(kTableEntries), *mask),
+    index.tile = source;
+    index.width = std::max<int64_t>(index.width, llvm::Log2_64(*mask + 1));
+    return code.resize(code.bitAnd(code.laneNumbers(BitField::kTableEntries), *mask),
                        getElementTypeOrSelf(tile.value).getIntOrFloatBitWidth());
   }
   Values operands;
   for (Value operand : op->getOperands())
-    if (!operands.emplace_back(tabulate({operand, tile.loops}, bits)))
+    if (!operands.emplace_back(tabulate({operand, tile.loops}, index)))
       return {};
-  return emitElementwise(code, op, operands)[0];
+  return emitFolded(code, op, operands);
 }
 
 /// The lanes of a float tile in f32, if a table gives them. Else null.
 Value FieldReader::lookUp(const TileRef &tile) {
-  Type own = getElementTypeOrSelf(tile.value), single = code.getF32Type();
-  // AVX2 looks in each half of a table, which is quicker only than rounding each lane.
-  int64_t entries = program.machine.hasAvx512() ? kTableEntries : kTableEntries / 2;
-  if (!isa<FloatType>(own) || own.isF64() || point.lanes == 1 ||
-      !(program.machine.hasAvx512() || (program.machine.has("avx2") && !own.isF32())))
+  if (auto widening = dyn_cast_if_present<arith::ExtFOp>(getOpenOp(program, tile)))
+    return lookUp({widening.getIn(), tile.loops});
+  Type element = getElementTypeOrSelf(tile.value);
+  if (!isa<FloatType>(element) || element.isF64() || point.lanes == 1 ||
+      !program.machine.has("avx2"))
     return {};
-  std::optional<TileRef> bits;
-  Value table = tabulate(tile, bits);
-  if (!table || !bits)
+  TableIndex index;
+  Value table = tabulate(tile, index);
+  // AVX2 needs both halves of a table of 16 floats, which is slower than converting the field.
+  if (!table || index.width == 0 ||
+      !(program.machine.hasAvx512() || !element.isF32() || index.width <= 2 || index.readsMemory))
     return {};
-  table = widen(code, table, own, single);
-  Value indices = code.splat(code.resize(evaluate(*bits), 32, /*isSigned=*/false), point.lanes);
-  return code.inPieces(indices, entries, [&](const Values &piece) {
-    int64_t lanes = getLanes(piece[0]);
-    Value whole = code.shuffle(piece[0], piece[0], entries,
-                               [&](int64_t lane) { return lane < lanes ? lane : -1; });
-    auto pick = [&](int64_t first) {
-      StringRef name =
-          entries == kTableEntries ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps";
-      return code.callIntrinsic(name, withLanes(single, entries),
-                                {code.slice(table, first, entries), whole});
-    };
-    Value found = pick(0);
-    if (entries < kTableEntries)
-      found = code.select(code.less(code.shiftLeft(whole, 31 - llvm::Log2_64(entries)), 0),
-                          pick(entries), found);
-    return code.slice(found, 0, lanes);
-  });
+  return BitField::locate(code, code.splat(evaluate(index.tile), point.lanes), index.width)
+      .lookUp(code, program.machine, table, element);
 }
 
 /// The lanes of an f32 tile, if it is a field less a small whole number, its zero point. Else null.
-/// A field that is left where it lies in its byte, and given the right exponent, is a float that
-/// exceeds it by a power of two. So one subtraction converts it and removes the zero point too.
 Value FieldReader::convertInPlace(TileRef tile) {
   SmallVector<std::pair<TileRef, bool>, 2> terms;
   bool isUnsigned = false;
@@ -192,25 +220,40 @@ Value FieldReader::convertInPlace(TileRef tile) {
     tile.value = op->getOperand(0);
   }
   std::optional<int64_t> mask = op ? getKeptBits(op) : std::nullopt;
-  Operation *shift = mask ? getOpenOp(program, {op->getOperand(0), tile.loops}) : nullptr;
-  APInt amount;
-  if (!isa_and_present<arith::ShRSIOp, arith::ShRUIOp>(shift) || *mask > UINT8_MAX ||
-      !matchPattern(evaluate({shift->getOperand(1), tile.loops}), m_ConstantInt(&amount)) ||
-      amount.getBitWidth() > 32 || amount.ugt(amount.getBitWidth() - llvm::Log2_64(*mask + 1)))
+  if (!mask || *mask > UINT8_MAX)
     return {};
 
-  Type single = code.getF32Type();
-  int64_t position = amount.getZExtValue() % 8;
-  float power = std::ldexp(1.0F, std::numeric_limits<float>::digits - 1 - position);
-  Value excess = code.constant(single, static_cast<double>(power));
+  Value zero;
   for (const auto &[term, subtracts] : terms) {
-    Value lanes = code.cast<arith::SIToFPOp>(evaluate(term), single);
-    excess = subtracts ? code.add(excess, lanes) : code.sub(excess, lanes);
+    Value lanes = code.cast<arith::SIToFPOp>(evaluate(term), code.getF32Type());
+    lanes = subtracts ? lanes : code.apply<arith::NegFOp>(lanes);
+    zero = zero ? code.add(zero, lanes) : lanes;
   }
-  Value words = code.resize(evaluate({shift->getOperand(0), tile.loops}), 32, /*isSigned=*/false);
-  Value bits =
-      code.bitAnd(code.shiftRight(words, amount.getZExtValue() - position), *mask << position);
-  return code.sub(code.bitcast(code.bitOr(bits, std::bit_cast<int32_t>(power)), single), excess);
+  return BitField::locate(code, evaluate({op->getOperand(0), tile.loops}), llvm::Log2_64(*mask + 1))
+      .convert(code, program.machine, zero);
+}
+
+/// The lanes of a load whose words follow each other along the vector, or null.
+Value FieldReader::readAdjacentWords(LoadOp load, const TileRef &tile) {
+  Access access = *Access::of(load);
+  int axis = findAxis(tile, wordAxis);
+  int64_t own = countFields(access, axis, program.plan.facts);
+  if (!isAlongVector || access.mask || own >= getSpan() ||
+      !areWordsAdjacent(access, axis, program.plan.facts))
+    return {};
+  Type element = getLoweredElement(access.type);
+  int64_t bits = element.getIntOrFloatBitWidth(), together = fields / own;
+  if (together > 1 && (!isa<IntegerType>(element) || bits < 8 || bits * together > 32))
+    return {};
+  IterationPoint first(program, point.index, wordAxis, 1, point.zone);
+  Value words =
+      code.load(GlobalAccess(first, load, tile.loops).getPointer(), element, getSpan() / own);
+  if (together <= 1)
+    return code.shuffle(words, words, point.lanes,
+                        [&](int64_t lane) { return lane * fields / own; });
+  words = LLVM::BitcastOp::create(
+      code, withLanes(code.getIntegerType(bits * together), point.lanes), words);
+  return code.resize(code.shiftRight(words, field / own * bits), bits);
 }
 
 Value FieldReader::compute(const TileRef &tile) {
@@ -226,22 +269,15 @@ Value FieldReader::compute(const TileRef &tile) {
     Value steps = code.mul(code.laneNumbers(isAlongVector ? point.lanes : 1), fields);
     return code.add(code.resize(code.add(point.index[wordAxis], field), 32), steps);
   }
-  if (auto load = dyn_cast_if_present<LoadOp>(op)) {
-    Access access = *Access::of(load);
-    int axis = findAxis(tile, wordAxis);
-    IterationPoint first(program, point.index, wordAxis, 1, point.zone);
-    int64_t sharers = countFields(access, axis, program.plan.facts) / fields;
-    if (isAlongVector && !access.mask && sharers > 0 && sharers < point.lanes &&
-        areWordsAdjacent(access, axis, program.plan.facts)) {
-      Value words = code.load(GlobalAccess(first, load, tile.loops).getPointer(),
-                              getLoweredElement(access.type), point.lanes / sharers);
-      return code.shuffle(words, words, point.lanes, [&](int64_t lane) { return lane / sharers; });
-    }
-  }
+  Type element = getElementTypeOrSelf(tile.value);
+  if (auto load = dyn_cast_if_present<LoadOp>(op))
+    if (Value words = readAdjacentWords(load, tile))
+      return words;
+  if (Value entries = op && element.isF32() ? lookUp(tile) : Value())
+    return entries;
   if (!op || !isElementwise(op) || op->getNumResults() != 1)
     return evaluateByPoint(tile);
 
-  Type element = getElementTypeOrSelf(tile.value);
   if (std::optional<int64_t> mask = getKeptBits(op); mask && *mask < getSpan()) {
     ValueFacts count = program.plan.facts.get(op->getOperand(0));
     AxisFacts along = count.axes[findAxis(tile, wordAxis)];
@@ -251,21 +287,12 @@ Value FieldReader::compute(const TileRef &tile) {
                          element.getIntOrFloatBitWidth());
     }
   }
-  if (Value entries = element.isF32() ? lookUp(tile) : Value())
-    return entries;
   if (Value converted = element.isF32() ? convertInPlace(tile) : Value())
     return converted;
-  Values operands, folded;
+  Values operands;
   for (Value operand : op->getOperands())
     operands.push_back(evaluate({operand, tile.loops}));
-  Value value = emitElementwise(code, op, operands)[0];
-  // The amount of a shift is computed from the number of the field.
-  bool isConstant =
-      isa<IntegerType>(element) && value.getDefiningOp() &&
-      llvm::all_of(operands, [](Value own) { return matchPattern(own, m_Constant()); });
-  return isConstant && succeeded(code.tryFold(value.getDefiningOp(), folded)) && !folded.empty()
-             ? folded.front()
-             : value;
+  return emitFolded(code, op, operands);
 }
 
 Value FieldReader::evaluate(const TileRef &tile) {

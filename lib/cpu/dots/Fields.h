@@ -8,6 +8,11 @@ namespace ridge::cpu {
 /// they lie within the bounds of its loads.
 int64_t getInsideConstancy(ProgramEmitter &program, const TileRef &tile, int loop);
 
+/// How many positions of a row each of so many `lanes` takes, if the words of `operand` lie along
+/// its rows and have so many `fields`. A lane may have a part of a word, or several narrow ones.
+int64_t chooseFieldsPerLane(ProgramEmitter &program, mlir::Value operand, int64_t fields,
+                            int64_t lanes);
+
 /// Brings lanes `fields * i + j` together for each `j`.
 mlir::Value sortByFields(VectorBuilder &code, mlir::Value lanes, int64_t fields);
 /// Undoes that, given a vector for each `j`.
@@ -19,7 +24,7 @@ mlir::Value mergeFields(VectorBuilder &code, llvm::ArrayRef<mlir::Value> byField
 /// becomes a float where it lies.
 ///
 /// If the fields lie along the vectors, lane `i` of field `j` is position `fields * i + j` from the
-/// point. `fields` may then be fewer than a word has.
+/// point. `fields` may then be fewer or more than a word has.
 class FieldReader {
 public:
   /// `point` is at the first field of the first word, and has a lane for each word. All that they
@@ -37,13 +42,22 @@ public:
   FieldReader moveTo(mlir::Value row) const;
 
 private:
+  /// What picks the entries of a table: the low `width` bits of a tile.
+  struct TableIndex {
+    TileRef tile;
+    int64_t width = 0;
+    /// Whether the kernel itself looks them up.
+    bool readsMemory = false;
+  };
+
   void selectField(int64_t number);
   void hoist(const TileRef &tile, int64_t rows);
   mlir::Value evaluate(const TileRef &tile);
   mlir::Value compute(const TileRef &tile);
   mlir::Value evaluateByPoint(const TileRef &tile);
   mlir::Value lookUp(const TileRef &tile);
-  mlir::Value tabulate(const TileRef &tile, std::optional<TileRef> &bits);
+  mlir::Value tabulate(const TileRef &tile, TableIndex &index);
+  mlir::Value readAdjacentWords(LoadOp load, const TileRef &tile);
   mlir::Value convertInPlace(TileRef tile);
 
   int64_t getConstancy(const TileRef &tile) const {

@@ -20,7 +20,7 @@ public:
   InnerProducts(ProgramEmitter &program, DotOp dot, const ThinDot &plan)
       : ThinEmitter(program, dot, plan), factor(element),
         fieldsPerWord(program.plan.fastPaths.getFields(dot)),
-        fields(std::min(fieldsPerWord, std::max<int64_t>(dot.getK() / native, 2))) {
+        fields(chooseFieldsPerLane(program, operand, fieldsPerWord, native)) {
     for (const TileRef &load : getLoads(program, operand))
       if (load.dependsOn(1))
         leastBytes = std::min<int64_t>(leastBytes, getElementBytes(load.value.getType()));

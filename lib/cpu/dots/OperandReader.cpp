@@ -3,6 +3,8 @@
 #include "lib/analysis/Access.h"
 #include "lib/cpu/dots/Fields.h"
 #include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/lowering/LaneAccess.h"
+#include "lib/cpu/planning/PackedWords.h"
 
 using namespace mlir;
 
@@ -41,6 +43,13 @@ Value Rows::findInsideEnd(ProgramEmitter &program) const {
         to = code.select(code.atMost(loop == columnAxis - 1 ? end : code.add(from, 1), to), width,
                          0);
       inside = code.min(inside, code.select(code.atMost(program.getIndex(lower), from), to, 0));
+    }
+    // `FieldReader` loads all of a table, of which the kernel may use and own only a part.
+    if (int64_t entries = countTableEntries(access)) {
+      LaneAccess table{program, code.toPointer(program.getScalar(access.base)), 1,
+                       code.boolean(true)};
+      inside = code.select(
+          table.isOnMappedPage(table.pointers, entries * getElementBytes(access.type)), inside, 0);
     }
   }
   return inside;

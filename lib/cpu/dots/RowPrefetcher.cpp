@@ -20,7 +20,7 @@ void RowPrefetcher::forEachLoad(function_ref<void(Operation *, const Access &, i
     Operation *load = tile.value.getDefiningOp();
     Access access = *Access::of(load);
     if (program.isEnabled("prefetch") && tile == TileRef::of(tile.value) && access.isView() &&
-        access.shape() == getShape(operand.getType()))
+        access.shape() == getShape(operand.getType()) && countTableEntries(access) == 0)
       aim(load, access, countFields(access, wordAxis, program.plan.facts));
   }
 }

@@ -2,6 +2,7 @@
 
 #include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/planning/KernelPlan.h"
+#include "lib/cpu/planning/WholeNumbers.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -9,8 +10,9 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// The code for a word has a copy for each field, and a vector needs a few words.
-static constexpr int64_t kMaxFields = 16, kMinWords = 4;
+/// A vector needs a few words.
+static constexpr int64_t kMinWords = 4;
+static constexpr uint64_t kMaxTableEntries = 16;
 
 int64_t countFields(const Access &access, int axis, const AxisAnalysis &facts) {
   if (!access.isView() || access.constantStride(axis) != 0)
@@ -49,6 +51,15 @@ bool areWordsAdjacent(const Access &access, int axis, const AxisAnalysis &facts)
   int64_t fields = countFields(access, axis, facts);
   return fields > 1 && access.offsets &&
          countsWords(TileRef::of(access.offsets), axis, fields, facts);
+}
+
+int64_t countTableEntries(const Access &access) {
+  auto hasNoStride = [&](int axis) { return access.constantStride(axis) == 0; };
+  if (!access.isView() || !access.offsets || access.mask ||
+      !llvm::all_of(llvm::seq<int>(access.shape().size()), hasNoStride))
+    return 0;
+  uint64_t largest = getLargestUnsigned(access.offsets);
+  return largest < kMaxTableEntries ? largest + 1 : 0;
 }
 
 int64_t countFieldsOfWords(const KernelPlan &plan, Value matrix, int axis) {

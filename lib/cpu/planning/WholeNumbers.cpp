@@ -21,9 +21,16 @@ static ConstantIntRanges getRange(Value integers, int depth) {
   if (onlyMovesElements(op))
     return getRange(op->getOperand(0), depth);
   auto range = ConstantIntRanges::maxRange(getElementTypeOrSelf(integers).getIntOrFloatBitWidth());
-  // Others, such as shifts, are defined for more operands here than MLIR's ranges allow for.
-  if (depth == 0 || !isa_and_present<arith::ConstantOp, arith::AndIOp, arith::AddIOp, arith::SubIOp,
-                                     arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op))
+  if (depth > 0 && isa_and_present<JoinOp, arith::SelectOp>(op))
+    return getRange(op->getOperands().end()[-2], depth - 1)
+        .rangeUnion(getRange(op->getOperands().back(), depth - 1));
+  // Others, such as most shifts, are defined for more operands here than MLIR's ranges allow for.
+  bool isPlainShift = depth > 0 && isa_and_present<arith::ShRSIOp, arith::ShRUIOp>(op) &&
+                      getRange(op->getOperand(1), depth - 1).umax().ult(range.umax().getBitWidth());
+  if (depth == 0 ||
+      !(isPlainShift ||
+        isa_and_present<arith::ConstantOp, arith::AndIOp, arith::AddIOp, arith::SubIOp,
+                        arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op)))
     return range;
   auto operands = llvm::map_to_vector<2>(
       op->getOperands(), [&](Value operand) { return getRange(operand, depth - 1); });
@@ -51,5 +58,9 @@ static double getLargestWhole(Value tile, int depth) {
 }
 
 double getLargestWhole(Value tile) { return getLargestWhole(tile, kMaxSearchDepth); }
+
+uint64_t getLargestUnsigned(Value integers) {
+  return getRange(integers, kMaxSearchDepth).umax().getLimitedValue();
+}
 
 } // namespace ridge::cpu

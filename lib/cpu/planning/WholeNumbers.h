@@ -8,4 +8,7 @@ namespace ridge::cpu {
 /// that holds only whole numbers. Else infinity. Quantised weights are small whole numbers.
 double getLargestWhole(mlir::Value tile);
 
+/// The largest element of a tile of integers, taken as unsigned.
+uint64_t getLargestUnsigned(mlir::Value integers);
+
 } // namespace ridge::cpu

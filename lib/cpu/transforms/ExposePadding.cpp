@@ -99,14 +99,7 @@ static void boundRows(StoreOp store) {
       arith::AddIOp::create(builder, ArangeOp::create(builder, line),
                             makeInteger(builder, line, 1)),
       makeInteger(builder, line, 0));
-  auto last = ReduceOp::create(builder, ends, 0);
-  Type element = line.getElementType();
-  Block *combiner = builder.createBlock(&last.getCombiner(), {}, {element, element},
-                                        {rows.getLoc(), rows.getLoc()});
-  Value larger =
-      arith::MaxSIOp::create(builder, combiner->getArgument(0), combiner->getArgument(1));
-  YieldOp::create(builder, larger);
-  maskFrom(store, 0, {}, last.getResult(0));
+  maskFrom(store, 0, {}, buildLargest(builder, ends));
 }
 
 namespace {

@@ -128,7 +128,7 @@ private:
     derived.insert(scalar);
     auto isRange = [&](Operation *sum) {
       return sum->getNumResults() == 1 && direction.axis.tiles.contains(sum->getResult(0)) &&
-             BlockRange::match(sum->getResult(0));
+             WordRange::match(sum->getResult(0));
     };
     for (size_t next = 0; next < derived.size(); ++next) {
       for (Operation *user : derived[next].getUsers()) {
@@ -179,16 +179,17 @@ private:
 
     Direction direction{range, std::move(*axis)};
     for (auto [use, leafAxis] : direction.axis.leaves) {
-      if (isUniformAlong(use->get(), leafAxis))
-        continue;
-      Operation *sum = use->getOwner();
-      std::optional<BlockRange> own =
-          sum->getNumResults() == 1 ? BlockRange::match(sum->getResult(0)) : std::nullopt;
-      if (!own || !gridAxes.lookup(own->start) || isUsedOtherwise(findBlock(own->start), direction))
+      std::optional<std::vector<WordRange>> sums = WordRange::findAll(*use, leafAxis);
+      if (!sums)
         return;
-      auto pointer = dyn_cast<PointerType>(own->start.getType());
-      direction.steps[own->start] =
-          own->size * (pointer ? getElementBytes(pointer.getPointee()) : 1);
+      for (const WordRange &own : *sums) {
+        auto pointer = dyn_cast<PointerType>(own.start.getType());
+        int64_t step =
+            own.size / own.fields * (pointer ? getElementBytes(pointer.getPointee()) : 1);
+        if (!gridAxes.lookup(own.start) || isUsedOtherwise(findBlock(own.start), direction) ||
+            direction.steps.insert({own.start, step}).first->second != step)
+          return;
+      }
     }
     // A mask that ends within the first block leaves nothing to join.
     Value limit = direction.axis.findLimit(stores.front(), range);

@@ -137,9 +137,9 @@ static Value reorderView(OpBuilder &builder, Location loc, const Access &access,
                         reorder(access.upper, order), permute(builder, access.offsets, order));
 }
 
-static void orient(Operation *op, const Order &order) {
+static void orient(RewriterBase &builder, Operation *op, const Order &order) {
   Access access = *Access::of(op);
-  IRRewriter builder(op);
+  builder.setInsertionPoint(op);
   Value view = reorderView(builder, op->getLoc(), access, order);
   Value mask = permute(builder, access.mask, order);
   if (auto store = dyn_cast<StoreOp>(op)) {
@@ -152,7 +152,7 @@ static void orient(Operation *op, const Order &order) {
   auto oriented =
       LoadOp::create(builder, op->getLoc(), view, mask, permute(builder, load.getOther(), order));
   oriented.setIsVolatile(load.getIsVolatile());
-  builder.replaceOpWithNewOp<PermuteOp>(op, oriented, order);
+  builder.replaceOpWithNewOp<PermuteOp>(op, oriented, invert(order));
 }
 
 namespace {
@@ -179,6 +179,20 @@ struct SinkPermute : OpRewritePattern<PermuteOp> {
     Value inner =
         cloneReordered(rewriter, user, llvm::map_to_vector(user->getOperands(), restore), inverse);
     rewriter.replaceOpWithNewOp<PermuteOp>(user, inner, op.getOrder());
+    return success();
+  }
+};
+
+/// table[permute(x)] => permute(table[x])
+struct SinkPastTable : OpRewritePattern<LoadOp> {
+  using OpRewritePattern::OpRewritePattern;
+
+  LogicalResult matchAndRewrite(LoadOp load, PatternRewriter &rewriter) const override {
+    Access access = *Access::of(load);
+    auto offsets = countTableEntries(access) ? access.offsets.getDefiningOp<PermuteOp>() : nullptr;
+    if (!isTransposition(offsets))
+      return failure();
+    orient(rewriter, load, invert(offsets.getOrder()));
     return success();
   }
 };
@@ -307,10 +321,11 @@ struct OrientAccesses : impl::OrientAccessesBase<OrientAccesses> {
         if (std::optional<Order> order = findBetterOrder(*Access::of(findLeader(op, facts)), facts))
           orders.emplace_back(op, *order);
     });
+    IRRewriter rewriter(&getContext());
     for (const auto &[op, order] : orders)
-      orient(op, order);
+      orient(rewriter, op, order);
     RewritePatternSet sinking(&getContext());
-    sinking.add<SinkPermute>(&getContext());
+    sinking.add<SinkPermute, SinkPastTable>(&getContext());
     FrozenRewritePatternSet patterns(std::move(sinking));
     (void)applyPatternsGreedily(getOperation(), patterns);
     // Folding first leaves no permute of a permute, which would hide the order of its source.

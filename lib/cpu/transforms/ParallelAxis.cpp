@@ -90,9 +90,7 @@ SmallVector<arith::CmpIOp> findComparisons(Value mask, function_ref<bool(Value)>
   return comparisons;
 }
 
-/// The mask `start + i < limit`, for the positions `i` of `tile` along `axis`.
-static Value buildBound(ImplicitLocOpBuilder &builder, Value tile, int axis, Value start,
-                        Value limit) {
+Value buildBound(ImplicitLocOpBuilder &builder, Value tile, int axis, Value start, Value limit) {
   auto type = cast<RankedTensorType>(getMaskType(tile.getType()));
   auto line = RankedTensorType::get(type.getDimSize(axis), limit.getType());
   Value index = ArangeOp::create(builder, line.clone(builder.getI32Type()));
@@ -106,6 +104,20 @@ static Value buildBound(ImplicitLocOpBuilder &builder, Value tile, int axis, Val
   sides[axis] = type.getDimSize(axis);
   return builder.createOrFold<BroadcastOp>(
       type, builder.createOrFold<ReshapeOp>(type.clone(sides), isOn));
+}
+
+Value buildLargest(ImplicitLocOpBuilder &builder, Value tile) {
+  auto type = cast<RankedTensorType>(tile.getType());
+  auto reduce = ReduceOp::create(
+      builder, builder.createOrFold<ReshapeOp>(type.clone(type.getNumElements()), tile), 0);
+  OpBuilder::InsertionGuard guard(builder);
+  Type element = type.getElementType();
+  Block *combiner = builder.createBlock(&reduce.getCombiner(), {}, {element, element},
+                                        {builder.getLoc(), builder.getLoc()});
+  Value larger =
+      arith::MaxSIOp::create(builder, combiner->getArgument(0), combiner->getArgument(1));
+  YieldOp::create(builder, larger);
+  return reduce.getResult(0);
 }
 
 void fillFrom(OpOperand &operand, int axis, Value limit, TypedAttr filler) {
@@ -146,6 +158,68 @@ std::optional<BlockRange> BlockRange::find(Value tile) {
   while (isa_and_present<BroadcastOp, ReshapeOp, arith::ExtSIOp>(tile.getDefiningOp()))
     tile = tile.getDefiningOp()->getOperand(0);
   return match(tile);
+}
+
+//===----------------------------------------------------------------------===//
+// WordRange
+//===----------------------------------------------------------------------===//
+
+/// The power of two that `op` takes the quotient or the remainder of its first operand by; or 0.
+static int64_t getDivisor(Operation *op, bool isRemainder) {
+  APInt constant;
+  if (!op || op->getNumOperands() != 2 ||
+      !matchPattern(op->getOperand(1), m_ConstantInt(&constant)) || constant.ugt(kMaxTileElements))
+    return 0;
+  int64_t divisor = constant.getSExtValue();
+  if (isRemainder ? isa<arith::AndIOp>(op) : isa<arith::ShRSIOp, arith::ShRUIOp>(op))
+    divisor = isRemainder ? divisor + 1 : divisor < 32 ? int64_t{1} << divisor : 0;
+  else if (isRemainder ? !isa<arith::RemSIOp>(op) : !isa<arith::DivSIOp>(op))
+    return 0;
+  return llvm::isPowerOf2_64(divisor) ? divisor : 0;
+}
+
+std::optional<WordRange> WordRange::match(Value tile) {
+  if (std::optional<BlockRange> range = BlockRange::match(tile))
+    return WordRange{range->start, range->axis, range->size, 1};
+  Value start;
+  if (Operation *sum = tile.getDefiningOp(); isa_and_present<arith::AddIOp, AddPtrOp>(sum)) {
+    auto *splat = llvm::find_if(
+        sum->getOpOperands(), [](OpOperand &term) { return term.get().getDefiningOp<SplatOp>(); });
+    if (splat == sum->getOpOperands().end())
+      return std::nullopt;
+    start = splat->get().getDefiningOp<SplatOp>().getSource();
+    tile = sum->getOperand(1 - splat->getOperandNumber());
+  }
+  for (auto [axis, size] : llvm::enumerate(getShape(tile.getType()))) {
+    Operation *op = tile.getDefiningOp();
+    int along = axis;
+    for (; std::optional<int> source = getSourceAxis(op, along); along = *source)
+      op = op->getOperand(0).getDefiningOp();
+    if (int64_t fields = getDivisor(op, /*isRemainder=*/false);
+        fields > 1 && fields <= size && countsAlong(op->getOperand(0), along))
+      return WordRange{start, static_cast<int>(axis), size, fields};
+  }
+  return std::nullopt;
+}
+
+std::optional<std::vector<WordRange>> WordRange::findAll(OpOperand &leaf, int axis) {
+  std::vector<WordRange> ranges;
+  int64_t period = getDivisor(leaf.getOwner(), /*isRemainder=*/true);
+  if (isUniformAlong(leaf.get(), axis) ||
+      (period > 0 && period <= getShape(leaf.get().getType())[axis]))
+    return ranges;
+  for (SmallVector<Operation *> users{leaf.getOwner()}; !users.empty();) {
+    Operation *user = users.pop_back_val();
+    std::optional<WordRange> range =
+        user->getNumResults() == 1 ? match(user->getResult(0)) : std::nullopt;
+    if (!range)
+      return std::nullopt;
+    if (range->start)
+      ranges.push_back(*range);
+    else
+      llvm::append_range(users, user->getUsers());
+  }
+  return ranges;
 }
 
 //===----------------------------------------------------------------------===//

@@ -22,6 +22,20 @@ struct BlockRange {
   int64_t size;
 };
 
+/// `start + arange(size) // fields`: the words of a block whose elements are packed. A `BlockRange`
+/// is the case of one field.
+struct WordRange {
+  /// `tile` is the sum, or the quotient alone; `start` is then null.
+  static std::optional<WordRange> match(mlir::Value tile);
+  /// The sums that a leaf of a `ParallelAxis` leads to; none if what it gives is the same in every
+  /// block. Nothing if it has any other use.
+  static std::optional<std::vector<WordRange>> findAll(mlir::OpOperand &leaf, int axis);
+
+  mlir::Value start;
+  int axis;
+  int64_t size, fields;
+};
+
 /// One axis, followed through all the tiles that share it. No op mixes positions along it, so each
 /// position is a computation of its own, from loads to stores. The rows of a matrix product are
 /// such an axis, and its K is not.
@@ -66,6 +80,14 @@ bool isUniformAlong(mlir::Value tile, int axis);
 
 /// Builds such a tile, or an `arange` in any shape, anew with another `size` along `axis`.
 mlir::Value resizeAlong(mlir::OpBuilder &builder, mlir::Value tile, int axis, int64_t size);
+
+/// The mask `start + i < limit`, for the positions `i` of `tile` along `axis`. A null `start` is
+/// zero.
+mlir::Value buildBound(mlir::ImplicitLocOpBuilder &builder, mlir::Value tile, int axis,
+                       mlir::Value start, mlir::Value limit);
+
+/// The largest of all elements of a tile of signed integers.
+mlir::Value buildLargest(mlir::ImplicitLocOpBuilder &builder, mlir::Value tile);
 
 /// Puts `filler` in the place of an operand's elements from position `limit` on along `axis`.
 void fillFrom(mlir::OpOperand &operand, int axis, mlir::Value limit, mlir::TypedAttr filler);

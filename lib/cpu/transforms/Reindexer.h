@@ -1,0 +1,22 @@
+// Computes a matrix anew from its loads, so that no reshape or join has to move its elements. An
+// axis that such an op would lengthen is indexed by `i // n` and `i % n` instead.
+
+#pragma once
+
+#include "dialect/ridge/Ops.h"
+
+namespace ridge::cpu {
+
+/// The result of `reshape`, if it is a line or a matrix whose loads only have their elements
+/// repeated. Else null.
+mlir::Value reindex(ReshapeOp reshape);
+
+/// The matrix whose position `n * i + j` along `axis` is position `i` of the `j`th of `n` matrices,
+/// under the same condition. It is ready before `user`.
+mlir::Value interleaveMatrices(llvm::ArrayRef<mlir::Value> matrices, int axis,
+                               mlir::Operation *user);
+
+/// The load of integers, with as many elements, that a tile is computed from; or null.
+LoadOp findWords(mlir::Value tile);
+
+} // namespace ridge::cpu
