@@ -125,6 +125,49 @@ def convolution(images, side, channels):
 
 
 @ridge.jit
+def convolve_planes(
+    out, x, w, images, C, side, filters, out_side, R: tl.constexpr, STEP: tl.constexpr,
+    BY_TAPS: tl.constexpr, BLOCK: tl.constexpr, BK: tl.constexpr,
+):  # fmt: skip
+    """Images have their channels first. K counts a filter's elements, or channels for each tap."""
+    m = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
+    n = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[None, :]
+    image, p, q = m // (out_side * out_side), m // out_side % out_side, m % out_side
+    total, blocks = tl.zeros((BLOCK, BLOCK), tl.float32), tl.cdiv(C, BK)
+    for step in range(R * R * blocks if BY_TAPS else tl.cdiv(R * R * C, BK)):
+        if BY_TAPS:
+            channel, tap = step % blocks * BK + tl.arange(0, BK), step // blocks
+            k, dy, dx = channel * R * R + tap, tap // R, tap % R
+        else:
+            k = step * BK + tl.arange(0, BK)
+            channel, dy, dx = k // (R * R), k[None, :] // R % R, k[None, :] % R
+        row, column = p * STEP + dy - R // 2, q * STEP + dx - R // 2
+        inside = (image < images) & (row >= 0) & (row < side) & (column >= 0) & (column < side)
+        at = ((image * C + channel[None, :]) * side + row) * side + column
+        pixels = tl.load(x + at, inside & (channel[None, :] < C), 0)
+        weights = tl.load(w + n * C * R * R + k[:, None], (n < filters) & (channel[:, None] < C), 0)
+        total += tl.dot(pixels, weights)
+    at = ((image * filters + n) * out_side + p) * out_side + q
+    tl.store(out + at, total, (image < images) & (n < filters))
+
+
+@case(
+    "dot tiles",
+    (F32, "flat", 64, 64, 28, 3, 1),
+    (F32, "flat", 128, 128, 28, 3, 2),
+    (F32, "flat", 256, 256, 7, 3, 1),
+    (F32, "taps", 64, 64, 28, 3, 1),
+    (BF16, "flat", 64, 128, 28, 3, 1),
+)
+def planar_convolution(dtype, form, channels, filters, side, r, step, images=4):
+    x = random(images, channels, side, side, dtype=dtype)
+    w, out_side = random(filters, channels, r, r, dtype=dtype), cdiv(side, step)
+    grid = cdiv(images * out_side**2, 64), cdiv(filters, 64)
+    arguments = x, w, images, channels, side, filters, out_side, r, step, form == "taps", 64, 32
+    return Problem(convolve_planes, grid, arguments, lambda: torch.conv2d(x, w, None, step, r // 2))
+
+
+@ridge.jit
 def attend_pages(
     out, q, keys, values, table, pages, HEADS: tl.constexpr, GROUP: tl.constexpr,
     PAGE: tl.constexpr, D: tl.constexpr,

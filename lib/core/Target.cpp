@@ -87,6 +87,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "raise-dots",
       "raise-fields",
       "reuse-packed",
+      "separable-loads",
       "rhs-in-place",
       "runs",
       "simplify",

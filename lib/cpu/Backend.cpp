@@ -69,6 +69,8 @@ struct CpuBackend : Backend {
       kernel.addPass(createRaiseFields());
     if (options.isEnabled("expose-padding"))
       kernel.addPass(createExposePadding());
+    if (options.isEnabled("orient"))
+      kernel.addPass(createTransposeDots());
     // Without bounds that skip them, the blocks of programs that are not taken on would cost time,
     // and a joined tile's offsets are too little aligned to prove that they do not wrap.
     if (options.isEnabled("join-programs") && options.isEnabled("skip-padding") &&

@@ -52,6 +52,7 @@ ridge_library(RidgeCpu MLIR
     lowering/RunCutter.cpp
     lowering/RunTable.cpp
     lowering/Scan.cpp
+  lowering/SeparableLoad.cpp
     lowering/SoftHalf.cpp
     lowering/UniformDivision.cpp
     lowering/VectorBuilder.cpp
@@ -93,7 +94,8 @@ ridge_library(RidgeCpu MLIR
     transforms/RaiseIdioms.cpp
     transforms/Reindexer.cpp
     transforms/Simplify.cpp
-    transforms/UnrollAccumulations.cpp
+    transforms/TransposeDots.cpp
+  transforms/UnrollAccumulations.cpp
     transforms/WidenAccumulators.cpp
   transforms/WidenOperands.cpp
   LINK RidgeRuntime RidgeTransforms MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation

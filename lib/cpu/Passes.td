@@ -101,14 +101,28 @@ def PeelGroups : Pass<"ridge-cpu-peel-groups", "::mlir::func::FuncOp"> {
 }
 
 def ExposePadding : Pass<"ridge-cpu-expose-padding", "::mlir::func::FuncOp"> {
-  let summary = "Restate as bounds two other ways in which kernels pad a tile";
+  let summary = "Restate as bounds other ways in which kernels pad a tile";
   let description = [{
     Indices that wrap by `% n`, along an axis that every store cuts off at `n`, become plain ranges,
     and their loads get that mask. In a kernel with dots, a store whose rows are masked by loaded
-    data also gets a bound at the last row that is on.
+    data also gets a bound at the last row that is on, and a mask `i // d < n` gets `i < n * d`.
 
     ```mlir
     store %out + %i, load(%x + %i % %n) if %i < %n   =>   ... load(%x + %i if %i < %n) ...
+    ```
+  }];
+}
+
+def TransposeDots : Pass<"ridge-cpu-transpose-dots", "::mlir::func::FuncOp"> {
+  let summary = "Compute the transpose of a product that is stored column by column";
+  let description = [{
+    If the columns of a dot's right operand are contiguous, and its result only goes through
+    elementwise ops to a store whose columns are too, both would have to be transposed in memory.
+    With the operands swapped, neither has to: `ridge-cpu-orient-accesses` later cancels the permutes.
+    A convolution of images with their channels first is such a product.
+
+    ```mlir
+    dot %a, %b, %c   =>   permute(dot permute(%b), permute(%a), permute(%c))
     ```
   }];
 }

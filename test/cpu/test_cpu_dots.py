@@ -80,6 +80,7 @@ def test_a_result_may_overwrite_its_operand(launch, overwritten):
         (np.float32, "NT", (128, 128, 32)),
         (np.float32, "NN", (256, 16, 32)),
         (np.float32, "TT", (128, 128, 32)),
+        (np.float32, "TN", (256, 16, 32)),
         (np.float64, "TN", (64, 128, 32)),
         (np.float16, "TN", (128, 128, 32)),
         (ml_dtypes.bfloat16, "NN", (128, 128, 32)),

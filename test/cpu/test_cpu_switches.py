@@ -43,6 +43,8 @@ def multiply(out, x, rows, n, FORM: tl.constexpr):
             rhs = (words >> (k % 8 * 4)[:, None] & 15).to(tl.float32) * 3
         elif FORM == "transposed":
             rhs = tl.load(x + k[:, None] + c[None, :] * n)
+        elif FORM == "rolled":
+            rhs = tl.load(x + k[:, None] * n + (c[None, :] + rows) % n)
         else:
             rhs = tl.load(x + k[:, None] * n + c[None, :])
         acc += tl.dot(lhs, rhs)
@@ -60,6 +62,12 @@ CASES = {
     "thin-dots": (multiply, (8,), (2, SIDE, "masked"), lambda x: x[:2] @ x),
     "stream-dots": (multiply, (8,), (2, SIDE, "transposed"), lambda x: x[:2] @ x.T),
     "expose-padding": (multiply, (8,), (2, SIDE, "wrapped"), lambda x: x[:2] @ x),
+    "separable-loads": (
+        multiply,
+        (8,),
+        (16, SIDE, "rolled"),
+        lambda x: x[:16] @ np.roll(x, -16, 1),
+    ),
     "packed-words": (multiply, (8,), (2, SIDE, "fields"), lambda x: x[:2] @ unpack(x) * 3),
     "group-scales": (multiply, (8,), (2, SIDE, "fields"), lambda x: x[:2] @ unpack(x) * 3),
 }

@@ -30,6 +30,7 @@ from flat_kernels import FlatKernels  # noqa: E402
 from packed_kernels import PackedKernels  # noqa: E402
 from row_kernels import RowKernels  # noqa: E402
 from tensor_core_kernels import TallKernels, TensorCoreKernels  # noqa: E402
+from window_kernels import WindowKernels  # noqa: E402
 
 import ridge  # noqa: E402
 
@@ -46,7 +47,9 @@ def generate(choices):
 
 def generate_blocked(choices):
     return kernel_generator.generate(
-        choices, trial.list_optimisations(), [BlockedKernels, FlatKernels, RowKernels]
+        choices,
+        trial.list_optimisations(),
+        [BlockedKernels, FlatKernels, RowKernels, WindowKernels],
     )
 
 

@@ -108,6 +108,8 @@ private:
       });
       begin = next;
     }
+    for (const TilePrefetcher &prefetcher : kernel.prefetchers)
+      prefetcher.finishCopy(code, chunk[0]);
     return chunk[0];
   }
 

@@ -5,6 +5,9 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Rearrange.h"
+#include "lib/cpu/lowering/SeparableLoad.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -71,20 +74,76 @@ static bool isPackedAlready(ProgramEmitter &program, const DotBlocking::PackedOp
   return own && own->format == operand.format;
 }
 
+/// `tile`, if it is a load of a matrix with contiguous rows that packing only copies. Else null.
+static LoadOp findPlainLoad(ProgramEmitter &program, const DotExtent &extent, Value tile) {
+  auto load = tile.getDefiningOp<LoadOp>();
+  if (!load || extent.rowAxis > 0 || program.findBuffer(load) ||
+      getElementTypeOrSelf(load.getType()) != extent.blocking.sumType)
+    return {};
+  Access access = *Access::of(load);
+  return access.constantStride(1) == 1 && !access.offsets && !access.mask ? load : LoadOp();
+}
+
+/// Packs the part `needed` of a tile whose rows lie along K. Each element of `steps` takes the
+/// factors of a column in one step, and its columns begin with the first that is needed.
+static void packSteps(ProgramEmitter &program, const DotExtent &extent, Value tile,
+                      const TileBuffer &steps, const IterationSpace &needed, int64_t fields = 1) {
+  VectorBuilder &code = program.code;
+  const DotBlocking &blocking = extent.blocking;
+  int rowAxis = extent.rowAxis;
+  int64_t products = blocking.productsPerStep;
+  Values origin(needed.shape.size(), code.index(0));
+  Value left = origin.back() = needed.begin.back();
+  if (products == 1 && fields == 1)
+    return emitFill(program, steps, tile, needed, {.origin = origin});
+
+  Arena::Borrowing borrowing(program.arena);
+  llvm::SaveAndRestore restoresStaged(program.staged);
+  if (fields == 1 && hasSeparableLoad(program, tile)) {
+    Type element = getElementTypeOrSelf(tile);
+    TileBuffer rows =
+        program.arena.borrow(TileFormat::spacedRows(element, needed.shape[0], needed.shape[1]));
+    emitFill(program, rows, tile, needed);
+    program.staged[tile] = rows;
+  }
+
+  int64_t lanes = limitToRuns(program, tile, steps.format.axes.back().block, blocking.lanes);
+  SmallVector<int64_t> heights(needed.shape.size(), 1);
+  heights[rowAxis] = std::max(products, fields);
+  heights.back() = 0;
+  needed.forEach(code, heights, [&](Values first) {
+    first.back() = left;
+    Rows rows{tile, first, code.add(first[rowAxis], heights[rowAxis]), needed.end.back()};
+    rows.forEachVector(program, lanes, {}, [&](Value column, Zone zone, const Values &) {
+      int64_t count = zone == Zone::Inside ? heights[rowAxis] : products;
+      code.forEach(0, heights[rowAxis], count, [&](Value offset) {
+        IterationPoint point(program, first, extent.columnAxis, lanes, zone);
+        point.index[rowAxis] =
+            count == heights[rowAxis] ? first[rowAxis] : code.add(first[rowAxis], offset);
+        point.index.back() = column;
+        auto write = [&](int64_t number, Value step) {
+          Values index = point.index;
+          index[rowAxis] =
+              code.add(code.shiftRight(index[rowAxis], llvm::Log2_64(products)), number);
+          index.back() = code.sub(column, left);
+          program.arena.write(steps, index, step);
+        };
+        readSteps(point, blocking, fields, count, write, tile);
+      });
+      return Values();
+    });
+  });
+}
+
 //===----------------------------------------------------------------------===//
 // RightOperand
 //===----------------------------------------------------------------------===//
 
 /// The right operand, if it is a load that micro-kernels could read in place but do not. Else null.
 static LoadOp findLoadForBand(ProgramEmitter &program, const DotExtent &extent) {
-  const DotBlocking &blocking = extent.blocking;
-  auto load = blocking.rhs.tile.getDefiningOp<LoadOp>();
-  if (!load || !program.isEnabled("rhs-in-place") || blocking.prefersRhsInPlace ||
-      extent.rowAxis > 0 || program.findBuffer(load) ||
-      getElementTypeOrSelf(load.getType()) != blocking.sumType)
-    return {};
-  Access access = *Access::of(load);
-  return access.constantStride(1) == 1 && !access.offsets && !access.mask ? load : LoadOp();
+  return program.isEnabled("rhs-in-place") && !extent.blocking.prefersRhsInPlace
+             ? findPlainLoad(program, extent, extent.blocking.rhs.tile)
+             : LoadOp();
 }
 
 RightOperand::RightOperand(ProgramEmitter &program, const DotExtent &extent)
@@ -133,44 +192,15 @@ MicroKernel RightOperand::packInBand(MicroKernel kernel) {
 
 void RightOperand::pack(const IterationSpace &needed) {
   Value tile = blocking.rhs.tile;
-  int rowAxis = extent.rowAxis;
-  int64_t products = blocking.productsPerStep;
-  int64_t fields = program.plan.fastPaths.getFields(extent.dot);
   // The same bytes, with the factors of a column in one step as one element.
   TileBuffer steps = packed;
   SmallVector<int64_t, 4> shape = needed.shape;
-  shape[rowAxis] /= products;
+  shape[extent.rowAxis] /= blocking.productsPerStep;
   steps.format = TileFormat::panels(blocking.sumType, shape, blocking.columns());
   if (blocking.isRhsTransposed)
     return emitTransposition(program, tile.getDefiningOp<PermuteOp>(), steps, needed,
                              blocking.rhs.format.element);
-  if (products == 1 && fields == 1)
-    return emitFill(program, packed, tile, needed);
-
-  int64_t lanes = limitToRuns(program, tile, blocking.columns(), blocking.lanes);
-  SmallVector<int64_t> heights(shape.size(), 1);
-  heights[rowAxis] = std::max(products, fields);
-  heights.back() = 0;
-  needed.forEach(code, heights, [&](Values first) {
-    first.back() = code.index(0);
-    Rows rows{tile, first, code.add(first[rowAxis], heights[rowAxis]), needed.end.back()};
-    rows.forEachVector(program, lanes, {}, [&](Value column, Zone zone, const Values &) {
-      int64_t count = zone == Zone::Inside ? heights[rowAxis] : products;
-      code.forEach(0, heights[rowAxis], count, [&](Value offset) {
-        IterationPoint point(program, first, extent.columnAxis, lanes, zone);
-        point.index[rowAxis] =
-            count == heights[rowAxis] ? first[rowAxis] : code.add(first[rowAxis], offset);
-        point.index.back() = column;
-        readSteps(point, blocking, fields, count, [&](int64_t number, Value step) {
-          Values index = point.index;
-          index[rowAxis] =
-              code.add(code.shiftRight(index[rowAxis], llvm::Log2_64(products)), number);
-          program.arena.write(steps, index, step);
-        });
-      });
-      return Values();
-    });
-  });
+  packSteps(program, extent, tile, steps, needed, program.plan.fastPaths.getFields(extent.dot));
 }
 
 /// Computes what each column's sums start from, to cancel the bias of `DotBlocking::biasesLhs`: the
@@ -254,10 +284,16 @@ Index LeftOperand::orient(Index index) const {
 LeftOperand::LeftOperand(ProgramEmitter &program, const DotExtent &extent)
     : program(program), code(program.code), extent(extent), blocking(extent.blocking) {
   DotOp dot = extent.dot;
-  bool isPacked = isPackedAlready(program, blocking.lhs);
+  bool isPacked = (blocking.productsPerStep == 1 || !blocking.isLhsTransposed) &&
+                  isPackedAlready(program, blocking.lhs);
   stripRows = isPacked ? dot.getM() : blocking.stripRows;
   strip =
       isPacked ? program.getBuffer(blocking.lhs.tile) : program.arena.borrow(blocking.stripFormat);
+  if (blocking.isLhsTransposed && stripRows < dot.getM() && program.isEnabled("prefetch"))
+    copied = findPlainLoad(program, extent, blocking.lhs.tile);
+  // The strips then take turns in two buffers.
+  if (copied)
+    program.arena.borrow(blocking.stripFormat);
   table = program.arena.borrow(TileFormat::rowMajor(
       code.getI64Type(), llvm::alignTo(stripRows + blocking.rows + 1, kRowsLocatedTogether)));
 
@@ -276,18 +312,12 @@ LeftOperand::LeftOperand(ProgramEmitter &program, const DotExtent &extent)
   zeros = program.arena.getPointer(row);
 }
 
-/// A vector can lie across rows only in tiles that have no columns too.
 bool LeftOperand::canLocateRowsTogether() const {
   Access access = *Access::of(load);
   Values roots{access.isView() ? access.offsets : access.base, access.mask};
   llvm::erase(roots, Value());
-  FusedExpression sources = program.plan.fusion.collect(roots);
-  auto isLine = [&](const TileRef &tile) {
-    return !(tile.dependsOn(extent.rowAxis) && tile.dependsOn(extent.columnAxis)) &&
-           !tile.dependsOn(TileRef::kComputed);
-  };
   return !roots.empty() && stripRows >= kRowsLocatedTogether &&
-         llvm::all_of(sources.stored, isLine) && llvm::all_of(sources.loads, isLine);
+         program.plan.fusion.collect(roots).readsOnlyLines(extent.rowAxis, extent.columnAxis);
 }
 
 void LeftOperand::locateRows(const Values &first, Value end) {
@@ -313,7 +343,22 @@ void LeftOperand::copyPieces(const Values &first, Value end) {
   });
 }
 
+Value LeftOperand::countCopiedLines(Value top) {
+  int64_t perLine = strip.format.axes.back().block;
+  Value end = code.roundUp(code.min(code.add(top, stripRows), extent.space.end[0]), perLine);
+  Value isCopied = code.bitAnd(code.less(0, top), coversAll(program, copied, {extent.depth, end}));
+  return code.select(isCopied, code.div(code.sub(end, top), perLine), 0);
+}
+
+TileBuffer LeftOperand::locateCopiedStrip(Value top) {
+  TileBuffer own = strip;
+  own.shift = code.mul(code.bitAnd(code.div(top, stripRows), 1), strip.format.bytes);
+  return own;
+}
+
 void LeftOperand::beginStrip(const Values &first, Value end) {
+  if (copied)
+    strip = locateCopiedStrip(first[0]);
   auto pack = [&] {
     IterationSpace needed(program, getShape(blocking.lhs.tile.getType()));
     Values last = llvm::map_to_vector<4>(first, [&](Value start) { return code.add(start, 1); });
@@ -321,13 +366,18 @@ void LeftOperand::beginStrip(const Values &first, Value end) {
     last[extent.columnAxis] = extent.depth;
     needed.begin = orient(first);
     needed.end = orient(last);
+    if (blocking.isLhsTransposed)
+      return packSteps(program, extent, blocking.lhs.tile, strip, needed);
     Values origin(first.size(), code.index(0));
     origin[extent.rowAxis] = first[extent.rowAxis];
-    emitFill(program, strip, blocking.lhs.tile, needed, {.origin = orient(origin)});
+    emitFill(program, strip, blocking.lhs.tile, needed, {.origin = origin});
   };
   auto inArena = [&] {
     code.when(
-        isInPieces() ? isInPlace : code.boolean(false), [&] { copyPieces(first, end); }, pack);
+        isInPieces() ? isInPlace : code.boolean(false), [&] { copyPieces(first, end); },
+        [&] {
+          code.when(copied ? code.atMost(countCopiedLines(first[0]), 0) : code.boolean(true), pack);
+        });
     fillTable(first, end, end, kRowsLocatedTogether, [&](IterationPoint &point) {
       Values index = point.index;
       index[extent.rowAxis] = code.add(code.sub(index[extent.rowAxis], first[extent.rowAxis]),
@@ -365,8 +415,12 @@ void LeftOperand::prefetchNextStrip(MicroKernel &kernel, const Values &first) {
   DotOp dot = extent.dot;
   int axis = extent.rowAxis;
   LoadOp source = load ? LoadOp() : findLoadToPrefetch(program, dot, dot.getLhs(), axis);
+  if (copied) {
+    source = copied;
+    axis = 1;
+  }
   Value toNextTile = source ? getDistanceToNextTile(program, source) : Value();
-  if (!toNextTile)
+  if (!toNextTile && !copied)
     return;
   Value next = code.add(first[extent.rowAxis], stripRows);
   Value isInThisTile = code.less(next, extent.space.end[extent.rowAxis]);
@@ -374,10 +428,16 @@ void LeftOperand::prefetchNextStrip(MicroKernel &kernel, const Values &first) {
   corner[axis] = code.select(isInThisTile, next, 0);
   SmallVector<int64_t> shape(getShape(source.getType()));
   shape[axis] = stripRows;
-  if (std::optional<TilePrefetcher> prefetcher = TilePrefetcher::of(
-          program, source, corner, shape, code.select(isInThisTile, 0, toNextTile),
-          countChunks(dot, blocking, stripRows))) {
+  if (std::optional<TilePrefetcher> prefetcher =
+          TilePrefetcher::of(program, source, corner, shape,
+                             code.select(isInThisTile, 0, toNextTile ? toNextTile : code.index(0)),
+                             countChunks(dot, blocking, stripRows))) {
     prefetcher->firstChunk = kernel.chunk;
+    if (IterationPoint point(program, corner, 1); copied)
+      prefetcher->copy = {.source = GlobalAccess(point, copied).getPointer(),
+                          .panels = program.arena.getPointer(locateCopiedStrip(next)),
+                          .lines = code.select(isInThisTile, countCopiedLines(next), 0),
+                          .panelBytes = dot.getK() * kCacheLineBytes};
     kernel.prefetchers.push_back(*prefetcher);
   }
 }

@@ -84,6 +84,10 @@ private:
   /// Fills the table with the rows in global memory, from the column of `first` on.
   void locateRows(const Values &first, mlir::Value end);
   void copyPieces(const Values &first, mlir::Value end);
+  /// For the strip from the row `top` on: how many lines of each step the micro-kernels of the last
+  /// strip copy, which is all or none, and where to.
+  mlir::Value countCopiedLines(mlir::Value top);
+  TileBuffer locateCopiedStrip(mlir::Value top);
 
   ProgramEmitter &program;
   VectorBuilder &code;
@@ -94,6 +98,8 @@ private:
   /// As for the right operand.
   LoadOp load;
   mlir::Value isInPlace;
+  /// Null, or the load of a transposed operand, whose strips are packed as they are prefetched.
+  LoadOp copied;
   /// See `getRowPiece`.
   int64_t piece = 0;
   /// If the load has a mask, a row of zeros that stands in for each row that is off.

@@ -10,7 +10,7 @@ namespace ridge::cpu {
 
 /// A tag is a state and then a key, all i64. Slots are slower to fill than the one buffer that
 /// stays in the cache, so a tile goes to its slot only if it has come twice, or if the last one
-/// there did.
+/// there did. One that is gathered costs too much to be packed twice.
 enum SlotState : uint8_t { kEmpty, kSeen, kKept, kReused };
 
 static Value locateTag(ProgramEmitter &program, const KeptOperand &kept, Value slot) {
@@ -54,6 +54,7 @@ Slot findSlot(ProgramEmitter &program, const KeptOperand &kept, const TileFormat
   Value mayKeep = code.less(slot, kept.slots);
   program.plan.kernel->walk(
       [&](StoreOp store) { mayKeep = code.bitAnd(areApart(program, kept.load, store), mayKeep); });
+  bool isGathered = access.constantStride(0) != 1 && access.constantStride(1) != 1;
   auto lookUp = [&] {
     Type word = code.getI64Type();
     Value tag = locateTag(program, kept, slot), state = code.load(tag, word);
@@ -64,9 +65,10 @@ Slot findSlot(ProgramEmitter &program, const KeptOperand &kept, const TileFormat
       matches = code.bitAnd(code.equal(code.load(pointer, word), part), matches);
       code.store(pointer, part);
     }
-    Value afterOther = code.select(is(kReused), int64_t{kKept}, int64_t{kSeen});
+    Value mayRecur = isGathered ? code.boolean(true) : is(kReused);
+    Value afterOther = code.select(mayRecur, int64_t{kKept}, int64_t{kSeen});
     code.store(tag, code.select(matches, int64_t{kReused}, afterOther));
-    return Values{code.select(code.bitOr(matches, is(kReused)), slot, kept.slots),
+    return Values{code.select(code.bitOr(matches, mayRecur), slot, kept.slots),
                   code.bitAnd(matches, code.bitNot(is(kSeen)))};
   };
   Values found = code.branch(mayKeep, lookUp,

@@ -173,7 +173,7 @@ private:
 
   Values emitSteps(Value panel, int64_t vectors, Value begin, Value end, int64_t unrollFactor,
                    const Values &initial) {
-    ArrayRef<TileFormat::Axis> axes = blocking.lhs.format.axes;
+    ArrayRef<TileFormat::Axis> axes = blocking.stripFormat.axes;
     int64_t lhsStep = blocking.isLhsTransposed ? axes[axes.size() - 2].inner : 1;
     return code.loop(begin, end, unrollFactor, initial, [&](Value first, Values sums) {
       Value rhsRow = code.advance(panel, element, code.mul(first, kernel.rhsStep));
@@ -261,7 +261,8 @@ static SmallVector<Value *> getValues(MicroKernel &kernel) {
                               &kernel.packedRhs};
   for (TilePrefetcher &prefetcher : kernel.prefetchers)
     values.append({&prefetcher.start, &prefetcher.rowStride, &prefetcher.rows,
-                   &prefetcher.firstChunk, &prefetcher.sharesPerChunk});
+                   &prefetcher.firstChunk, &prefetcher.sharesPerChunk, &prefetcher.copy.source,
+                   &prefetcher.copy.panels, &prefetcher.copy.lines});
   llvm::erase_if(values, [](Value *value) { return !*value; });
   return values;
 }

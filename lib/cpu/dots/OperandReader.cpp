@@ -58,10 +58,11 @@ Value Rows::findInsideEnd(ProgramEmitter &program) const {
 Values Rows::forEachVector(ProgramEmitter &program, int64_t lanes, Values carried,
                            function_ref<Values(Value, Zone, const Values &)> body) const {
   VectorBuilder &code = program.code;
-  Value middle = code.roundDown(findInsideEnd(program), lanes);
-  carried = code.loop(0, middle, lanes, carried, [&](Value position, const Values &values) {
-    return body(position, Zone::Inside, values);
-  });
+  Value middle = code.max(code.roundDown(findInsideEnd(program), lanes), first.back());
+  carried =
+      code.loop(first.back(), middle, lanes, carried, [&](Value position, const Values &values) {
+        return body(position, Zone::Inside, values);
+      });
   return code.loop(middle, width, lanes, carried, [&](Value position, const Values &values) {
     return body(position, Zone::Edge, values);
   });
@@ -116,8 +117,8 @@ static Value roundAndInterleave(VectorBuilder &code, const Values &rows) {
   });
 }
 
-StepReader::StepReader(ProgramEmitter &program, const DotBlocking &blocking)
-    : code(program.code), blocking(blocking), tile(blocking.rhs.tile),
+StepReader::StepReader(ProgramEmitter &program, const DotBlocking &blocking, Value operand)
+    : code(program.code), blocking(blocking), tile(operand ? operand : blocking.rhs.tile),
       type(blocking.rhs.format.element) {
   if (Value unrounded = blocking.productsPerStep > 1 ? findUnrounded(program, tile) : Value()) {
     tile = unrounded;
@@ -140,8 +141,8 @@ Value StepReader::combine(function_ref<Value(int64_t)> getRow) const {
 }
 
 void readSteps(const IterationPoint &point, const DotBlocking &blocking, int64_t fields,
-               int64_t count, function_ref<void(int64_t, Value)> use) {
-  StepReader steps(point.program, blocking);
+               int64_t count, function_ref<void(int64_t, Value)> use, Value operand) {
+  StepReader steps(point.program, blocking, operand);
   int rowAxis = point.vectorAxis - 1;
   std::optional<FieldReader> words;
   for (int64_t step : llvm::seq(count / blocking.productsPerStep)) {

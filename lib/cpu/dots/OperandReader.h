@@ -33,7 +33,8 @@ mlir::Value evaluateForPairs(IterationPoint &point, mlir::Value operand);
 /// Makes the *steps* (see `DotBlocking`) of a right operand from its rows. Each lane of a step
 /// holds a column's factors side by side.
 struct StepReader {
-  StepReader(ProgramEmitter &program, const DotBlocking &blocking);
+  /// `operand` is null for the right operand, or else a left one that lies transposed.
+  StepReader(ProgramEmitter &program, const DotBlocking &blocking, mlir::Value operand = {});
 
   /// The lanes of a row at `point`.
   mlir::Value read(IterationPoint &point) const;
@@ -51,8 +52,9 @@ struct StepReader {
 
 /// Reads `count` rows of a right operand, from the one at `point` on, and calls `use` with the
 /// number and the vector of each step. In the inside zone, the rows must be whole words of
-/// `fields`.
+/// `fields`. `operand` is as for a `StepReader`.
 void readSteps(const IterationPoint &point, const DotBlocking &blocking, int64_t fields,
-               int64_t count, llvm::function_ref<void(int64_t, mlir::Value)> use);
+               int64_t count, llvm::function_ref<void(int64_t, mlir::Value)> use,
+               mlir::Value operand = {});
 
 } // namespace ridge::cpu

@@ -10,6 +10,8 @@ namespace ridge::cpu {
 /// evicted before their use. More would fill the queue of outstanding misses, and stall the loads
 /// that are needed now.
 static constexpr int64_t kMinLinesPerChunk = 4, kMaxLinesPerChunk = 32;
+/// So many chunks take longer than memory needs to deliver a line.
+static constexpr int64_t kChunksUntilCopy = 6;
 
 std::optional<TilePrefetcher> TilePrefetcher::of(ProgramEmitter &program, LoadOp load,
                                                  const Values &corner, ArrayRef<int64_t> shape,
@@ -63,7 +65,36 @@ void TilePrefetcher::finishWithin(VectorBuilder &code, Value chunks) {
   firstChunk = code.max(code.sub(chunks, divideUp(shares, sharesPerChunk)), 0);
 }
 
+/// The first row that is copied in this chunk.
+static Value getRowToCopy(VectorBuilder &code, const TilePrefetcher &prefetcher, Value chunk) {
+  Value share = code.max(code.sub(code.sub(chunk, prefetcher.firstChunk), kChunksUntilCopy), 0);
+  return code.min(code.mul(share, prefetcher.rowsPerShare), prefetcher.rows);
+}
+
+static void copyRows(VectorBuilder &code, const TilePrefetcher &prefetcher, Value begin,
+                     Value end) {
+  const TilePrefetcher::Copy &copy = prefetcher.copy;
+  Type byte = code.getI8Type();
+  code.forEach(begin, end, 1, [&](Value row) {
+    Value from = code.advance(copy.source, byte, code.mul(row, prefetcher.rowStride));
+    Value to = code.advance(copy.panels, byte, code.mul(row, kCacheLineBytes));
+    code.forEach(0, copy.lines, 1, [&](Value line) {
+      Value words = code.load(code.advance(from, byte, code.mul(line, kCacheLineBytes)),
+                              code.getI32Type(), kCacheLineBytes / 4);
+      code.store(code.advance(to, byte, code.mul(line, copy.panelBytes)), words);
+    });
+  });
+}
+
+void TilePrefetcher::finishCopy(VectorBuilder &code, Value chunk) const {
+  if (copy.source)
+    copyRows(code, *this, getRowToCopy(code, *this, chunk), rows);
+}
+
 void TilePrefetcher::prefetch(VectorBuilder &code, Value chunk) const {
+  if (copy.source)
+    copyRows(code, *this, getRowToCopy(code, *this, chunk),
+             getRowToCopy(code, *this, code.add(chunk, 1)));
   Value first = code.mul(code.sub(chunk, firstChunk), sharesPerChunk);
   Value end = code.min(code.add(first, sharesPerChunk), countShares(code, *this));
   code.forEach(code.max(first, 0), end, 1, [&](Value share) {

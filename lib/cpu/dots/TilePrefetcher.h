@@ -19,11 +19,21 @@ struct TilePrefetcher {
   /// it was made for, and each then does the share of several.
   void finishWithin(VectorBuilder &code, mlir::Value chunks);
   void prefetch(VectorBuilder &code, mlir::Value chunk) const;
+  /// Does what is left of the `copy` after the chunks before this one.
+  void finishCopy(VectorBuilder &code, mlir::Value chunk) const;
 
   /// A pointer, then i64 values.
   mlir::Value start, rowStride, rows, firstChunk, sharesPerChunk;
   /// A *share* is `lines` lines from each of `rowsPerShare` rows. A long row has `sharesPerRow`.
   int64_t lines = 1, rowsPerShare = 1, sharesPerRow = 1;
+
+  /// Unless `source` is null, the first `lines` lines of each row are also packed a few chunks
+  /// after their prefetch, each to a panel of its own. Rows that lie a power of two apart would not
+  /// all stay in the cache until later, and these moves cost nothing beside the multiply-adds.
+  struct Copy {
+    mlir::Value source, panels, lines;
+    int64_t panelBytes = 0;
+  } copy;
 };
 
 } // namespace ridge::cpu

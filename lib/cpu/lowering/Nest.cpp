@@ -5,6 +5,7 @@
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Reduction.h"
 #include "lib/cpu/lowering/RunTable.h"
+#include "lib/cpu/lowering/SeparableLoad.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -653,6 +654,8 @@ void emitFill(ProgramEmitter &program, const TileBuffer &buffer, Value tile,
               const IterationSpace &space, const FillOptions &options) {
   if (const TileBuffer *own = program.findBuffer(tile); own && *own == buffer)
     return;
+  if (options.prefetches.empty() && hasSeparableLoad(program, tile))
+    return emitSeparableFill(program, buffer, tile, space, options.origin);
   Nest nest{.space = space,
             .inputs = {tile},
             .prefetches = options.prefetches,

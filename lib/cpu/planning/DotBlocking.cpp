@@ -18,6 +18,8 @@ static constexpr int64_t kRegistersForLongSteps = 32, kUnrollFactor = 8;
 /// A multiple of both heights of a block (6 and 8), and of the 16 floats in a cache line of a
 /// transposed operand.
 static constexpr int64_t kStripRows = 48;
+/// A strip may be packed column by column, and longer rows would share too few sets of L1.
+static constexpr int64_t kMinSpacedRowBytes = 512;
 static constexpr int64_t kMaxRowsForRhsInPlace = 16;
 /// With so few rows, the prefetches of a full chunk would come in bursts that stall the arithmetic.
 static constexpr int64_t kStepsPerShortChunk = 4;
@@ -90,20 +92,27 @@ DotBlocking::DotBlocking(DotOp dot, const Machine &machine) {
 
   isRhsTransposed = liesTransposed(dot);
   lhs.tile = dot.getLhs();
-  isLhsTransposed = swapsRowsAndColumns(lhs.tile) && lhs.tile.hasOneUse() && productsPerStep == 1;
+  isLhsTransposed = swapsRowsAndColumns(lhs.tile) && lhs.tile.hasOneUse() &&
+                    (productsPerStep == 1 || dot.getM() > kMaxRowsForRhsInPlace);
   if (isLhsTransposed)
     lhs.tile = lhs.tile.getDefiningOp<PermuteOp>().getSource();
-  auto getFormat = [&](int64_t height) {
-    SmallVector<int64_t> shape(getShape(lhs.tile.getType()));
-    shape.end()[isLhsTransposed ? -1 : -2] = height;
-    // Narrow panels keep a block's elements in consecutive lines, not a power of two apart.
-    return isLhsTransposed ? TileFormat::panels(element, shape, kCacheLineBytes / sumBytes)
-                           : TileFormat::rowMajor(element, shape);
-  };
-  lhs.format = getFormat(dot.getM());
+  // Narrow panels keep a block's elements in consecutive lines, not a power of two apart.
+  int64_t panelRows = kCacheLineBytes / sumBytes;
+  SmallVector<int64_t> shape(getShape(lhs.tile.getType()));
+  lhs.format = isLhsTransposed && productsPerStep == 1
+                   ? TileFormat::panels(element, shape, panelRows)
+                   : TileFormat::rowMajor(element, shape);
   // If K is 1, the packing nest vectorises along M, and a vector would overrun a partial strip.
   stripRows = dot.getK() == 1 ? dot.getM() : std::min(dot.getM(), kStripRows);
-  stripFormat = getFormat(stripRows);
+  shape.end()[isLhsTransposed ? -1 : -2] = stripRows;
+  if (isLhsTransposed) {
+    shape.end()[-2] /= productsPerStep;
+    stripFormat = TileFormat::panels(sumType, shape, panelRows);
+  } else if (shape.size() == 2 && shape[1] * getElementBytes(element) >= kMinSpacedRowBytes) {
+    stripFormat = TileFormat::spacedRows(element, shape[0], shape[1]);
+  } else {
+    stripFormat = TileFormat::rowMajor(element, shape);
+  }
 }
 
 bool accumulatesInLoop(DotOp dot) {

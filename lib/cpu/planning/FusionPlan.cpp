@@ -173,6 +173,14 @@ private:
 
 } // namespace
 
+bool FusedExpression::readsOnlyLines(int rowLoop, int columnLoop) const {
+  auto isLine = [&](const TileRef &tile) {
+    return !(tile.dependsOn(rowLoop) && tile.dependsOn(columnLoop)) &&
+           !tile.dependsOn(TileRef::kComputed);
+  };
+  return llvm::all_of(stored, isLine) && llvm::all_of(loads, isLine);
+}
+
 FusionPlan::FusionPlan(func::FuncOp kernel, const Machine &machine, bool isEnabled)
     : stored(FusionPlanner(machine, isEnabled).run(kernel)) {}
 

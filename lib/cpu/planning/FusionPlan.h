@@ -19,6 +19,9 @@ struct FusedExpression {
   /// About how many instructions one vector takes.
   int cost = 0;
   bool hasPolynomial = false;
+
+  /// Whether nothing that it reads varies along both loops, so that a vector may lie along either.
+  bool readsOnlyLines(int rowLoop, int columnLoop) const;
 };
 
 /// Decides which tiles are *stored*: computed once, where they are defined, into the arena. Every

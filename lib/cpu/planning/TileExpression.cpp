@@ -215,7 +215,7 @@ bool countsUp(const TileRef &tile, int loop) {
   return isa<BroadcastOp, ReshapeOp, PermuteOp>(op) ? countsUp(inputs[0], loop) : isa<ArangeOp>(op);
 }
 
-static TileRef stripRearrangements(TileRef tile) {
+TileRef stripRearrangements(TileRef tile) {
   while (isRearrangement(tile.value.getDefiningOp()) &&
          !picksFromMemory(tile.value.getDefiningOp()))
     tile = getRearrangedSource(tile);

@@ -63,6 +63,9 @@ llvm::SmallVector<TileRef> getInputs(const TileRef &tile);
 /// Up to this stride, one access that spans the gaps is cheaper than one for each element.
 inline constexpr int64_t kMaxSmallStride = 4;
 
+/// The tile that `tile` merely broadcasts, permutes, or gives more axes of size 1.
+TileRef stripRearrangements(TileRef tile);
+
 /// Runs between the multiples of a smaller divisor are too short for vectors.
 inline constexpr int64_t kMinRun = 8;
 

@@ -1,3 +1,4 @@
+#include "lib/analysis/Access.h"
 #include "lib/analysis/AxisAnalysis.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/TileExpression.h"
@@ -102,24 +103,82 @@ static void boundRows(StoreOp store) {
   maskFrom(store, 0, {}, buildLargest(builder, ends));
 }
 
+/// If a condition of an access's mask is `range // d // e < n`, with any number of divisors, adds
+/// the bound `range < n * d * e` that follows from it.
+static void boundByQuotient(Operation *access, const TileRef &condition,
+                            const AxisAnalysis &facts) {
+  auto compare = condition.value.getDefiningOp<arith::CmpIOp>();
+  if (!compare || compare.getPredicate() != arith::CmpIPredicate::slt ||
+      !isSplat(compare.getRhs()) || !getElementTypeOrSelf(compare.getRhs()).isInteger(32))
+    return;
+  SmallVector<Value> divisors;
+  TileRef index = stripRearrangements({compare.getLhs(), condition.loops});
+  while (auto division = index.value.getDefiningOp<arith::DivSIOp>()) {
+    divisors.push_back(division.getRhs());
+    index = stripRearrangements({division.getLhs(), index.loops});
+  }
+  std::optional<BlockRange> range = BlockRange::match(index.value);
+  if (divisors.empty() || !llvm::all_of(divisors, isSplat) || !range ||
+      facts.get(range->start, 0).divisibility < range->size)
+    return;
+  // Only the end of K saves a load any work that the stores' bounds do not.
+  if (isa<LoadOp>(access) && !isa<scf::ForOp>(range->start.getParentBlock()->getParentOp()))
+    return;
+
+  ImplicitLocOpBuilder builder(compare.getLoc(), access);
+  auto widen = [&](Value splat) { return extendTo64(builder, getSplatScalar(builder, splat)); };
+  auto constant = [&](int64_t value) { return makeInteger(builder, builder.getI64Type(), value); };
+  Value limit = widen(compare.getRhs()), noLimit = constant(int64_t{1} << 31);
+  for (Value divisor : llvm::map_to_vector(divisors, widen)) {
+    limit = builder.createOrFold<arith::MaxSIOp>(limit, constant(0));
+    limit = builder.createOrFold<arith::MinSIOp>(
+        builder.createOrFold<arith::MulIOp>(limit, divisor), noLimit);
+    limit = builder.createOrFold<arith::SelectOp>(
+        builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sgt, divisor, constant(0)), limit,
+        noLimit);
+  }
+  maskFrom(access, index.loops[range->axis], extendTo64(builder, range->start), limit);
+}
+
+static void boundByQuotients(Operation *access, const AxisAnalysis &facts) {
+  Value mask = Access::of(access)->mask;
+  if (!mask || !isTile(mask) || getShape(mask.getType()).size() != 2)
+    return;
+  SmallVector<TileRef> conditions{stripRearrangements(TileRef::of(mask))};
+  for (size_t next = 0; next < conditions.size(); ++next) {
+    TileRef condition = conditions[next];
+    boundByQuotient(access, condition, facts);
+    if (condition.value.getDefiningOp<arith::AndIOp>())
+      for (const TileRef &input : getInputs(condition))
+        if (TileRef own = stripRearrangements(input); !llvm::is_contained(conditions, own))
+          conditions.push_back(own);
+  }
+}
+
 namespace {
 
 struct ExposePadding : impl::ExposePaddingBase<ExposePadding> {
   void runOnOperation() override {
     SmallVector<arith::RemSIOp> wraps;
     SmallVector<StoreOp> stores;
+    SmallVector<Operation *> accesses;
     bool hasDot = false;
     getOperation().walk([&](Operation *op) {
       if (auto wrap = dyn_cast<arith::RemSIOp>(op); wrap && isTile(wrap))
         wraps.push_back(wrap);
       if (auto store = dyn_cast<StoreOp>(op))
         stores.push_back(store);
+      if (isa<LoadOp, StoreOp>(op))
+        accesses.push_back(op);
       hasDot |= isa<DotOp>(op);
     });
     for (arith::RemSIOp wrap : wraps)
       unwrap(wrap, getAnalysis<AxisAnalysis>(), getAnalysis<DominanceInfo>());
-    if (hasDot)
-      llvm::for_each(stores, boundRows);
+    if (!hasDot)
+      return;
+    llvm::for_each(stores, boundRows);
+    for (Operation *access : accesses)
+      boundByQuotients(access, getAnalysis<AxisAnalysis>());
   }
 };
 

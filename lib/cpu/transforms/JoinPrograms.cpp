@@ -270,6 +270,11 @@ private:
     // Such a tile is for a result with few columns, which gains more from a large K.
     if (dot.getM() >= kProductColumns && dot.getN() <= kMaxNarrowColumns)
       return 1;
+    readsAlongRows |= llvm::any_of(direction.axis.accesses, [&](Operation *access) {
+      std::optional<int64_t> step =
+          findUsualStep(access->getOperand(0), direction.axis.getAxisOf(access));
+      return isa<LoadOp>(access) && isMatrix(access) && (step == 1 || step == 2);
+    });
     // A transposed right operand gains more from the larger K that fewer columns allow.
     return kProductColumns / (readsAlongRows ? 1 : 2) / dot.getN();
   }
