@@ -19,6 +19,8 @@ from ridge.compat.inductor import blocks, launching, scatter
 _LONGEST_WHOLE_ROW = 1 << 14
 # A dynamic size may grow after the first call, and a block that is too long costs little.
 _LEAST_DYNAMIC_SIZE = 256
+# The reduced rows get an axis of their own from this length on, as they then fill half a vector.
+_SHORTEST_ROW = 8
 _PLAIN_REDUCTIONS = "any", "max", "min", "prod", "sum", "welford_reduce", "welford_combine"
 _HEURISTICS = re.compile(r"^@triton_heuristics\..*?^(?=@triton\.jit)", re.DOTALL | re.MULTILINE)
 
@@ -171,7 +173,8 @@ class CpuScheduling(TritonScheduling):
             if reduction_numel == 1:
                 tilings.append(cls.create_tiling(_merge_outer(sizes, 3), [reduction_numel]))
             elif node.is_reduction() and not _needs_one_axis(node_schedule):
-                outer = _merge_outer(sizes, 2)
+                has_rows = len(reduced) > 1 and _guess(reduced[-1]) >= _SHORTEST_ROW
+                outer = _merge_outer(sizes, 1 if has_rows else 2)
                 tilings.append(cls.create_tiling(outer, _merge_outer(reduced, 3 - len(outer))))
         tilings.sort(key=len, reverse=True)
         found = cls.get_first_compatible_tiling(node_schedule, numel, reduction_numel, tilings)
