@@ -78,6 +78,7 @@ ridge_library(RidgeCpu MLIR
     runtime/LinkedObject.cpp
     runtime/Traits.cpp
     transforms/Accumulation.cpp
+    transforms/BatchPrograms.cpp
     transforms/DelayStores.cpp
     transforms/ExposePadding.cpp
     transforms/FlattenPairs.cpp

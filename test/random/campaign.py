@@ -26,6 +26,7 @@ import kernel_generator  # noqa: E402
 import trial  # noqa: E402
 from blocked_kernels import BlockedKernels, ClusteredKernels  # noqa: E402
 from choices import Choices, shrink  # noqa: E402
+from column_kernels import ColumnKernels  # noqa: E402
 from flat_kernels import FlatKernels  # noqa: E402
 from packed_kernels import PackedKernels  # noqa: E402
 from row_kernels import RowKernels  # noqa: E402
@@ -49,7 +50,7 @@ def generate_blocked(choices):
     return kernel_generator.generate(
         choices,
         trial.list_optimisations(),
-        [BlockedKernels, FlatKernels, RowKernels, WindowKernels],
+        [BlockedKernels, FlatKernels, RowKernels, ColumnKernels, WindowKernels],
     )
 
 

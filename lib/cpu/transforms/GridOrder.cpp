@@ -49,11 +49,27 @@ struct Factor {
 
 } // namespace
 
+Value getFirstValue(Value value) {
+  auto carried = dyn_cast<BlockArgument>(value);
+  auto loop = carried ? dyn_cast<scf::ForOp>(carried.getOwner()->getParentOp()) : nullptr;
+  OpOperand *initial = loop ? loop.getTiedLoopInit(carried) : nullptr;
+  return initial ? getFirstValue(initial->get()) : value;
+}
+
+bool tellsProgramsApart(Operation *op) {
+  if (auto load = dyn_cast<LoadOp>(op))
+    return load.getIsVolatile();
+  return isa<scf::WhileOp>(op) ||
+         (!isa<StoreOp>(op) && op->getNumRegions() == 0 && !isMemoryEffectFree(op));
+}
+
 /// What the program's id along `axis` is multiplied by, in the first term of `value` that has it.
 static std::optional<Factor> findFactor(Value value, unsigned axis, int &visitsLeft) {
-  Operation *op = value.getDefiningOp();
+  Operation *op = getFirstValue(value).getDefiningOp();
   if (auto id = dyn_cast_if_present<ProgramIdOp>(op); id && id.getAxis() == axis)
     return Factor();
+  if (isa_and_present<arith::RemSIOp>(op))
+    return findFactor(op->getOperand(0), axis, visitsLeft);
   if (--visitsLeft < 0 || !isa_and_present<arith::AddIOp, arith::MulIOp, arith::ExtSIOp, AddPtrOp,
                                            AssumeOp, SplatOp, BroadcastOp, ReshapeOp>(op))
     return std::nullopt;
@@ -74,15 +90,22 @@ static std::optional<Factor> findFactor(Value value, unsigned axis, int &visitsL
   return std::nullopt;
 }
 
+static std::optional<Factor> findFactor(Value address, unsigned axis) {
+  int visitsLeft = 128;
+  return findFactor(address, axis, visitsLeft);
+}
+
+bool isAdjacentAlong(Value address, unsigned axis) {
+  std::optional<Factor> factor = findFactor(address, axis);
+  return factor && factor->constant == 1 && factor->sizes.empty();
+}
+
 unsigned findInnermostAxis(Value address) {
-  auto find = [&](unsigned axis) {
-    int visitsLeft = 128;
-    return findFactor(address, axis, visitsLeft);
-  };
   unsigned innermost = 0;
-  std::optional<Factor> least = find(0);
+  std::optional<Factor> least = findFactor(address, 0);
   for (unsigned axis : {1, 2}) {
-    if (std::optional<Factor> own = find(axis); own && least && own->isLessThan(*least)) {
+    if (std::optional<Factor> own = findFactor(address, axis);
+        own && least && own->isLessThan(*least)) {
       innermost = axis;
       least = own;
     }

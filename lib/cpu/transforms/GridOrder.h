@@ -22,6 +22,15 @@ std::array<unsigned, 3> getGridOrder(mlir::func::FuncOp kernel);
 /// `(id0 * heads + id1) * width`. Else 0.
 unsigned findInnermostAxis(mlir::Value address);
 
+/// Whether those factors show the programs along `axis` to lie one element apart.
+bool isAdjacentAlong(mlir::Value address, unsigned axis);
+
+/// What a loop starts `value` with, if it carries that; else `value` itself.
+mlir::Value getFirstValue(mlir::Value value);
+
+/// Whether `op` would show that programs run as one, or lets them wait for each other.
+bool tellsProgramsApart(mlir::Operation *op);
+
 /// Replaces the attribute by arithmetic on the programs' ids, for analyses that know only the usual
 /// order.
 void spellOutGridOrder(mlir::func::FuncOp kernel);

@@ -3,6 +3,7 @@
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/BatchPrograms.h"
 #include "lib/cpu/transforms/GridOrder.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/transforms/Scalars.h"
@@ -68,11 +69,8 @@ public:
   }
 
 private:
-  /// Interrupts at an op that tells programs apart, or lets them wait for each other.
   WalkResult survey(Operation *op) {
-    auto load = dyn_cast<LoadOp>(op);
-    if ((load && load.getIsVolatile()) || isa<scf::WhileOp>(op) ||
-        (!isa<LoadOp, StoreOp>(op) && op->getNumRegions() == 0 && !isMemoryEffectFree(op)))
+    if (tellsProgramsApart(op))
       return WalkResult::interrupt();
     for (Value operand : op->getOperands()) {
       if (auto found = storesBeforeLoad.find(operand); found != storesBeforeLoad.end()) {
@@ -82,7 +80,7 @@ private:
           storesBeforeLoad[result] = count;
       }
     }
-    if (load && isTile(load))
+    if (auto load = dyn_cast<LoadOp>(op); load && isTile(load))
       storesBeforeLoad[load] = stores.size();
     if (isa<StoreOp>(op))
       stores.push_back(op);
@@ -407,7 +405,10 @@ private:
 };
 
 struct JoinPrograms : impl::JoinProgramsBase<JoinPrograms> {
-  void runOnOperation() override { ProgramJoiner(getOperation()).run(); }
+  void runOnOperation() override {
+    if (!batchPrograms(getOperation()))
+      ProgramJoiner(getOperation()).run();
+  }
 };
 
 } // namespace
