@@ -7,6 +7,8 @@ without knowing what they mean, and all that it tries is as well formed as the o
 
 import contextlib
 import dataclasses
+from functools import partial
+from random import Random
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +36,15 @@ class Choices:
 
     def chance(self, probability):
         return bool(self.draw(2, lambda: int(self.random.random() < probability)))
+
+    def subset(self, names, probability):
+        """A name more or less changes neither the fate of the others nor any later choice."""
+        salt = self.random and self.random.random()
+
+        def is_taken(name):
+            return int(Random(f"{salt} {name}").random() < probability)
+
+        return [name for name in names if self.draw(2, partial(is_taken, name))]
 
     def pick(self, options):
         """One of the options, of which the first should be the plainest."""

@@ -54,7 +54,7 @@ class KernelKind(TiledOperands):
         return {
             "num_warps": max(fewest, self.choose.pick([1, 2, 4, 4, 4, 8, 16])),
             "num_stages": self.choose.pick([1, 2, 3, 3, 4, 5]),
-            "disabled_optimisations": [name for name in optimisations if self.choose.chance(odds)],
+            "disabled_optimisations": self.choose.subset(optimisations, odds),
             "specialise_warps": self.choose.chance(0.4),
             "num_ctas": self.choose.pick([1, 1, 1, 2, 2, 4]),
         }
