@@ -51,7 +51,7 @@ def test_random_packed_kernel(seed, make_trial):
         trial.check(device, is_guarded=True)
 
 
-@pytest.mark.parametrize("seed", [1, 2, 5, 8, 9, 11])
+@pytest.mark.parametrize("seed", [1, 2, 3, 8, 9, 11])
 def test_random_tensor_core_kernel(seed, make_trial):
     trial = make_trial(seed, campaign.generate_tensor_cores)
     for device in "emu:sm_90", "emu:sm_100", "emu:sm_120":
@@ -71,8 +71,11 @@ def test_random_clustered_kernel(seed, make_trial):
         check(trial, device)
 
 
-def test_random_kernel_whose_sums_cannot_fit_the_registers(make_trial):
-    trial = make_trial(5, campaign.generate_clustered)
+def test_random_kernel_whose_sums_cannot_fit_the_registers(tmp_path):
+    source = campaign.generate_clustered(Choices(random.Random(5)))
+    options = {"num_warps": 8, "disabled_optimisations": ["pipeline"], "num_ctas": 2}
+    (tmp_path / "kernel.py").write_text(f"{source}\nOPTIONS = {options}\n")
+    trial = Trial(tmp_path / "kernel.py")
     trial.check("emu:sm_90")
     check(trial, "emu:sm_100")
     with pytest.raises(harness.AssemblerRemarkError, match="insufficient register"):
