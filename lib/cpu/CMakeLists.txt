@@ -50,6 +50,8 @@ ridge_library(RidgeCpu MLIR
     lowering/Rearrange.cpp
     lowering/Reduction.cpp
     lowering/RunCutter.cpp
+    lowering/RunLoops.cpp
+    lowering/RunSeries.cpp
     lowering/RunTable.cpp
     lowering/Scan.cpp
   lowering/SeparableLoad.cpp

@@ -196,6 +196,49 @@ def test_runs_end_where_an_index_changes_sides(launch, form):
 
 
 @ridge.jit
+def drift_rows(out, x, n, start, width, turn, FORM: tl.constexpr):
+    i = tl.program_id(0) * 512 + tl.arange(0, 512)
+    row, column = (start + i) // width, (start + i) % width
+    if FORM == "plane":
+        at = row // turn * 3000 + row % turn * 7 + column
+    elif FORM == "mirror":
+        at = tl.abs(row - turn) * 5 + tl.minimum(row, 2 * turn) + column
+    elif FORM == "diagonal":
+        at = tl.maximum(column, row - turn) + row
+    elif FORM == "falling":
+        at = (turn - row) // 90 * 40 + column + 9000
+    elif FORM == "single":
+        at = tl.where(row == turn, 2 * column, column) + row
+    elif FORM == "square":
+        at = row * row // 128 + column
+    else:
+        at = (row - turn + 2147483647).to(tl.int64) // 2**28 * 100 + column + 9000
+    tl.store(out + i, tl.load(x + at, i < n), i < n)
+
+
+DRIFTS = {
+    "plane": lambda row, column, turn: row // turn * 3000 + row % turn * 7 + column,
+    "mirror": lambda row, column, turn: abs(row - turn) * 5 + np.minimum(row, 2 * turn) + column,
+    "diagonal": lambda row, column, turn: np.maximum(column, row - turn) + row,
+    "falling": lambda row, column, turn: quotient(turn - row, 90) * 40 + column + 9000,
+    "single": lambda row, column, turn: np.where(row == turn, 2 * column, column) + row,
+    "square": lambda row, column, turn: row * row // 128 + column,
+    "wrapping": lambda row, column, turn: (
+        quotient((row - turn + 2**31 - 1).astype(np.int32), 2**28) * 100 + column + 9000
+    ),
+}
+
+
+@pytest.mark.parametrize("form", DRIFTS)
+def test_runs_that_drift_evenly_until_some_row(launch, form):
+    x, i = np.arange(40000, dtype=np.float32), np.arange(9001)
+    for start, width, turn in [(3, 9, 301), (5, 21, 160), (0, 37, 115), (7, 8, 177), (9, 8, 178)]:
+        out = np.zeros(i.size, np.float32)
+        launch(drift_rows, (18,), out, x, i.size, start, width, turn, form)
+        np.testing.assert_array_equal(out, DRIFTS[form](*divmod(start + i, width), turn))
+
+
+@ridge.jit
 def read_table(out, table, codes):
     i = tl.arange(0, 64)
     tl.store(out + i, tl.load(table + (tl.load(codes + i) & 15), i != 7, 99))

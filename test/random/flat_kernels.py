@@ -26,6 +26,9 @@ INDICES += ["tl.where({i} % {d} * 3 > {i} // {d}, 400 - {i} % {d}, {i} % {d} * 2
 INDICES += ["400 - tl.abs(20 - tl.abs({i} % {d} - 2)) + {i} // {d}", "{i} // {d} * {d} + {i} % {d}"]
 INDICES += ["tl.maximum({i} % {d} + 2147483630, 2147483635) % 1000 + 1000"]
 INDICES += ["(({i}.to(tl.int64) + 4294967000) // {d} % 9 * 40 + {i} % {d}).to(tl.int32)"]
+INDICES += ["tl.where({i} // {d} % 70 == 66, {i} % {d} * 2, {i} % {d}) + {i} // {d}"]
+INDICES += ["tl.abs({i} // {d} - 99) * 3 + {i} % {d}", "tl.maximum({i} % {d}, {i} // {d} - 80)"]
+INDICES += ["({i} // {d} + 2147483550) // 100 % 7 + 7 + {i} % {d}"]
 DIVISORS = ["stride", "stride", "49", "pitch", "100", "64", "7", "3"]
 # More bytes than the caches keep, in 64-bit elements.
 LARGE = (2 << 20) + 99

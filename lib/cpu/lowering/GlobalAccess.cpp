@@ -33,6 +33,9 @@ GlobalAccess::GlobalAccess(IterationPoint &point, Operation *op, ArrayRef<int> l
   tile.loops.assign(loops);
   if (access.offsets && (line = point.findLine({access.offsets, tile.loops})))
     access.offsets = nullptr;
+  const Line *addresses = access.isView() ? nullptr : point.findLine({access.base, tile.loops});
+  if (addresses && getConstantIntValue(addresses->slope) == getElementBytes(element))
+    pointerLine = addresses;
 }
 
 GlobalAccess::GlobalAccess(IterationPoint &point, Operation *op)
@@ -112,6 +115,8 @@ GlobalAccess::LaneAddresses GlobalAccess::locate() {
   auto toPointer = [&](Value address) {
     return code.toPointer(shift ? code.add(address, shift) : address);
   };
+  if (pointerLine)
+    return {toPointer(point.getFirstLane(*pointerLine)), Value(), element};
   if (!access.isView()) {
     Value addresses = code.splat(evaluate(access.base), lanes), first = code.getLane(addresses, 0);
     return {toPointer(first), lanes > 1 ? code.sub(addresses, first) : Value(), code.getI8Type()};
@@ -281,16 +286,20 @@ std::optional<bool> GlobalAccess::findParity() const {
   return isOdd(access.base, getElementBytes(element), facts);
 }
 
+void GlobalAccess::prefetchLaterRun() {
+  // A mask most often joins or pads rows that follow each other, which the processor prefetches.
+  if (!line || !line->lookahead || access.mask || getLaneStride() != 1)
+    return;
+  Value later = code.advance(getPointer(), element, line->lookahead);
+  for (int64_t at = 0; at < point.lanes * getElementBytes(element); at += kCacheLineBytes)
+    code.prefetch(code.advance(later, code.getI8Type(), at), 1);
+}
+
 Value GlobalAccess::read(LoadOp load) {
   Value other = load.getOther() ? evaluate(load.getOther()) : code.constant(element, 0);
   if (point.zone == Zone::Outside && hasBounds())
     return other;
-  // A mask most often joins or pads rows that follow each other, which the processor prefetches.
-  if (line && line->lookahead && !access.mask && getLaneStride() == 1) {
-    Value later = code.advance(getPointer(), element, line->lookahead);
-    for (int64_t at = 0; at < point.lanes * getElementBytes(element); at += kCacheLineBytes)
-      code.prefetch(code.advance(later, code.getI8Type(), at), 1);
-  }
+  prefetchLaterRun();
   std::optional<LanePattern> pattern = findPattern();
   if (!pattern || !pattern->isCompact(program.machine))
     return readWithoutPattern(load, other);

@@ -42,6 +42,8 @@ public:
   mlir::Value getAddresses();
   /// Emits this iteration's part of a planned prefetch, `lookahead` bytes ahead of the access.
   void prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDistance &lookahead);
+  /// Prefetches the same lanes of a later run, if its line has a lookahead.
+  void prefetchLaterRun();
   /// The access's mask and its bounds together.
   mlir::Value getMask();
 
@@ -91,6 +93,8 @@ private:
   mlir::Value shift;
   /// Null, or the access's offsets as a line of the point's run. They then count as a stride.
   const Line *line = nullptr;
+  /// Null, or its tile of pointers as such a line, if the lanes are adjacent.
+  const Line *pointerLine = nullptr;
 };
 
 } // namespace ridge::cpu

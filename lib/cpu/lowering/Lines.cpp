@@ -14,6 +14,7 @@ namespace ridge::cpu {
 static constexpr int64_t kMinRunLength = 6;
 /// Keeps products of slopes from overflowing.
 static constexpr int64_t kMaxSlope = 1 << 24;
+static constexpr size_t kMaxMasksToCutAt = 3;
 /// Bounds the work for one nest.
 static constexpr int kMaxVisits = 768;
 
@@ -22,8 +23,8 @@ static std::optional<int64_t> getConstant(Value tile) {
   return matchPattern(tile, m_ConstantInt(&value)) ? value.trySExtValue() : std::nullopt;
 }
 
-/// Whether masks should end runs. That pays where they choose between buffers, as a concatenation's
-/// do, but not for the few elements of a margin, unless masked moves are slow.
+/// Whether masks should end runs. That pays where they choose between loads, as a concatenation's
+/// do, but not for the few elements of a margin, unless masks are slow.
 static bool shouldCutAtMasks(const Machine &machine,
                              ArrayRef<std::pair<Operation *, TileRef>> accesses) {
   SmallVector<llvm::SmallBitVector> buffers;
@@ -35,12 +36,15 @@ static bool shouldCutAtMasks(const Machine &machine,
       return true;
     buffers.push_back(getOrigins(op->getOperand(0)));
   }
-  return !llvm::all_equal(buffers);
+  // Many masks, as a window has, would cut a row into crumbs.
+  return !llvm::all_equal(buffers) ||
+         (buffers.size() <= kMaxMasksToCutAt && (buffers.size() > 1 || !machine.hasAvx512()));
 }
 
 Lines::Lines(ProgramEmitter &program, int axis, ArrayRef<Value> defines,
              ArrayRef<std::pair<Operation *, TileRef>> accesses, bool allowsFewerLanes)
-    : program(program), axis(axis), defines(defines), mayNarrow(allowsFewerLanes) {
+    : program(program), axis(axis), defines(defines), accesses(accesses),
+      mayNarrow(allowsFewerLanes) {
   for (const auto &[op, tile] : accesses) {
     Access access = *Access::of(op);
     Value offsets = access.isView() ? access.offsets : access.base;
@@ -128,13 +132,16 @@ static Slopes scale(Slopes slopes, int64_t factor) {
              : unite(Slopes::exactly(slopes.least * factor), Slopes::exactly(slopes.most * factor));
 }
 
+bool isOrdering(Operation *op) {
+  using enum arith::CmpIPredicate;
+  auto comparison = dyn_cast<arith::CmpIOp>(op);
+  return comparison && llvm::is_contained({slt, sle, sgt, sge}, comparison.getPredicate());
+}
+
 /// For an op that follows one of two sides. None of its `operands` is scaled.
 static std::optional<Slopes> choose(Operation *op, ArrayRef<Slopes> operands) {
-  using enum arith::CmpIPredicate;
-  if (auto comparison = dyn_cast<arith::CmpIOp>(op))
-    return llvm::is_contained({slt, sle, sgt, sge}, comparison.getPredicate())
-               ? std::optional(Slopes())
-               : std::nullopt;
+  if (isOrdering(op))
+    return Slopes();
   if (isa<math::AbsIOp>(op))
     return unite(operands[0], scale(operands[0], -1));
   if (isa<arith::MinSIOp, arith::MaxSIOp, arith::SelectOp>(op))

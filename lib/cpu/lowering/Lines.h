@@ -10,6 +10,9 @@ inline int64_t getPointeeBytes(AddPtrOp step) {
       mlir::cast<PointerType>(mlir::getElementTypeOrSelf(step.getType())).getPointee());
 }
 
+/// Whether `op` tells which of two signed integers is the lesser.
+bool isOrdering(mlir::Operation *op);
+
 /// What is known of a line's slope when the kernel compiles.
 struct Slopes {
   static Slopes exactly(int64_t slope) { return {slope, slope}; }
@@ -61,6 +64,7 @@ public:
 
   /// Each comes after those of its operands.
   llvm::ArrayRef<Entry> getEntries() const { return entries; }
+  llvm::ArrayRef<std::pair<mlir::Operation *, TileRef>> getAccesses() const { return accesses; }
   /// The tile's place among the entries, if it is a line.
   std::optional<size_t> find(const TileRef &tile) const;
 
@@ -97,6 +101,7 @@ private:
   ProgramEmitter &program;
   int axis;
   llvm::ArrayRef<mlir::Value> defines;
+  llvm::SmallVector<std::pair<mlir::Operation *, TileRef>> accesses;
   int numVisits = 0;
   bool mayNarrow, arePlain = true;
   std::vector<Entry> entries;

@@ -4,7 +4,7 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Reduction.h"
-#include "lib/cpu/lowering/RunTable.h"
+#include "lib/cpu/lowering/RunLoops.h"
 #include "lib/cpu/lowering/SeparableLoad.h"
 #include "lib/transforms/Scalars.h"
 

@@ -4,7 +4,6 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/UniformDivision.h"
 
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -96,16 +95,12 @@ Value RunCutter::divideQuickly(const Entry &entry, Round &round) const {
   Value a = code.resize(dividend, 32), b = code.resize(divisor, 32);
   Value fits = code.bitAnd(code.less(0, divisor), code.atMost(divisor, INT32_MAX));
   Value holds = code.equal(code.resize(a, getBits(dividend)), dividend);
-  auto divide = [&](Value size) {
-    return getConstantIntValue(b) ? code.apply<arith::DivUIOp>(size, b)
-                                  : divideByMultiplying(code, size, b);
-  };
   Value quotient;
   if (isDividendNegative(entry)) {
-    quotient = divide(code.max(a, code.sub(0, a)));
+    quotient = divideByMultiplying(code, code.max(a, code.sub(0, a)), b);
     quotient = code.select(code.less(a, 0), code.sub(0, quotient), quotient);
   } else {
-    quotient = divide(a);
+    quotient = divideByMultiplying(code, a, b);
     holds = code.bitAnd(holds, code.atMost(0, a));
   }
   round.holds = code.bitAnd(code.bitAnd(round.holds, fits), code.allLanes(holds));
@@ -199,13 +194,21 @@ Value RunCutter::countStepsToMultiple(size_t number, const Round &round) const {
   return code.sub(last, remainder);
 }
 
-/// The op changes sides where `a` becomes less than `b`, or ceases to be.
-Value RunCutter::countStepsToKink(size_t number, const Round &round) const {
+SmallVector<size_t, 3> getSides(const Entry &entry) {
   using enum arith::CmpIPredicate;
-  SmallVector<size_t, 3> operands = entries[number].operands;
-  auto comparison = entries[number].tile.value.getDefiningOp<arith::CmpIOp>();
+  SmallVector<size_t, 3> operands = entry.operands;
+  auto comparison = entry.tile.value.getDefiningOp<arith::CmpIOp>();
   if (comparison && llvm::is_contained({sle, sgt}, comparison.getPredicate()))
     std::swap(operands[0], operands[1]);
+  return operands;
+}
+
+Value measureToKink(VectorBuilder &code, Value isLess, Value a, Value b) {
+  return code.select(isLess, code.sub(code.sub(b, a), 1), code.sub(a, b));
+}
+
+Value RunCutter::countStepsToKink(size_t number, const Round &round) const {
+  SmallVector<size_t, 3> operands = getSides(entries[number]);
   Value a = round.firsts[operands[0]], b = code.constant(getElementTypeOrSelf(a), 0);
   Value slope = round.slopes[operands[0]];
   int64_t steepest = entries[operands[0]].slopes.getSteepest();
@@ -215,7 +218,7 @@ Value RunCutter::countStepsToKink(size_t number, const Round &round) const {
     steepest += entries[operands[1]].slopes.getSteepest();
   }
   Value isLess = code.less(a, b);
-  Value distance = code.select(isLess, code.sub(code.sub(b, a), 1), code.sub(a, b));
+  Value distance = measureToKink(code, isLess, a, b);
   Value nears = code.select(isLess, code.less(0, slope), code.less(slope, 0));
   return code.select(nears, countSteps(code, distance, steepest), -1);
 }

@@ -9,6 +9,12 @@ inline unsigned getBits(mlir::Value value) {
   return mlir::getElementTypeOrSelf(value).getIntOrFloatBitWidth();
 }
 
+/// An op that compares changes sides where the first of these operands becomes less than the
+/// second, or ceases to be. If there is only one, the second is zero.
+llvm::SmallVector<size_t, 3> getSides(const Lines::Entry &entry);
+/// By how much `a - b` may move towards that place and stay on its side, without a sign.
+mlir::Value measureToKink(VectorBuilder &code, mlir::Value isLess, mlir::Value a, mlir::Value b);
+
 /// The runs that begin at some positions of a row. Each value is a vector with a lane for each
 /// run, or a scalar for all of them.
 struct Round {

@@ -9,6 +9,8 @@ using namespace mlir;
 namespace ridge::cpu {
 
 Value divideByMultiplying(VectorBuilder &code, Value dividend, Value divisor) {
+  if (getConstantIntValue(divisor))
+    return code.apply<arith::DivUIOp>(dividend, divisor);
   Value factor, shift;
   {
     // Beside the divisor, so that it is outside the loops that the divisor is outside of.

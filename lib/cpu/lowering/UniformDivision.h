@@ -8,7 +8,7 @@
 namespace ridge::cpu {
 
 /// The quotient of a scalar or a vector from 0 to 2^31 by the size of a scalar, whose lowest 32
-/// bits count. It is 0 for a divisor of 0.
+/// bits count. It is 0 for a divisor of 0. A constant divisor must be positive.
 mlir::Value divideByMultiplying(VectorBuilder &code, mlir::Value dividend, mlir::Value divisor);
 
 /// Computes `op` on lowered operands, if it is a signed division or remainder of this kind. Else
