@@ -88,13 +88,16 @@ class Timer:
         self.results.append(Result(case, value, seconds))
         print(f"{case!s:44}{value:6.2f}{unit}", flush=True)
 
-    def shortest(self, run: Run, seconds: float) -> float:
+    def measure(self, run: Run) -> float:
         clock = time.thread_time if self.uses_cpu_time else time.perf_counter
+        start = clock()
+        run()
+        return clock() - start
+
+    def shortest(self, run: Run, seconds: float) -> float:
         best, spent = math.inf, 0.0
         while spent < seconds:
-            start = clock()
-            run()
-            elapsed = clock() - start
+            elapsed = self.measure(run)
             best, spent = min(best, elapsed), spent + elapsed
         return best
 
