@@ -186,5 +186,7 @@ def bench_decoding(timer: Timer) -> None:
                     streamed, plain = time_product(timer, kernel, product, weights, read)
                     operations = 2 * rows * SIDE**2 / count_products(activations)
                     ceiling = np.minimum(plain, peak / operations * weights[0][0].nbytes)
-                    rates = "{:6.1f} GB/s, read {:.1f}".format(*np.median([streamed, plain], 1) / 1e9)
+                    rates = "{:6.1f} GB/s, read {:.1f}".format(
+                        *np.median([streamed, plain], 1) / 1e9
+                    )
                     timer.record(case, np.median(streamed / ceiling), f" of the ceiling {rates}")

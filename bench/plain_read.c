@@ -58,8 +58,8 @@ double measureReading(const Vector *data, size_t bytes, const int *cores, int th
   int ready = 0, started = 0;
   for (int failed = 0; started < threads && !failed; started += !failed) {
     struct Part *part = &parts[started];
-    *part = (struct Part){0, data + started * slices * kSliceVectors, slices, hasStreams, threads,
-                          &ready, 0};
+    *part = (struct Part){
+        0, data + started * slices * kSliceVectors, slices, hasStreams, threads, &ready, 0};
     cpu_set_t core;
     CPU_ZERO(&core);
     CPU_SET(cores[started], &core);

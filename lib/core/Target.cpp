@@ -73,6 +73,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "flatten-pairs",
       "fuse",
       "group-scales",
+      "pace",
       "histograms",
       "join-programs",
       "lane-patterns",

@@ -18,6 +18,7 @@ ridge_library(RidgeCpu MLIR
     dots/KeptOperand.cpp
     dots/MicroKernel.cpp
     dots/OperandReader.cpp
+    dots/Pacer.cpp
     dots/RowPrefetcher.cpp
     dots/RowUpdates.cpp
     dots/Scaling.cpp

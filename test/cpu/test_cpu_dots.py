@@ -226,6 +226,19 @@ def test_a_thin_dot_may_have_whole_rows_of_its_operand(launch, dtype):
         np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_a_thin_dot_streams_megabytes_in_several_batches(launch, dtype, order):
+    matmul, n, k = harness.load_kernel("kernels/matmul.py"), 304, 4720
+    b = integers(k, n, dtype=dtype, order=order)
+    for m in 2, 3, 7, 13:
+        a = integers(m, k, dtype=dtype)
+        c = np.zeros((m, n), np.int32 if dtype == np.int8 else np.float32)
+        strides = [stride // x.itemsize for x in (a, b, c) for stride in x.strides]
+        launch(matmul, (ridge.cdiv(n, 64),), a, b, c, m, n, k, *strides, 16, 64, 64, 8)
+        np.testing.assert_array_equal(c, a.astype(np.float64) @ b.astype(np.float64))
+
+
 @ridge.jit
 def dequantise_in_halves(c, a, words, zeros, scales, ROWS: tl.constexpr, BITS: tl.constexpr):
     m, k, n = tl.arange(0, ROWS)[:, None], tl.arange(0, 32), tl.arange(0, 32)[None, :]

@@ -174,7 +174,7 @@ std::string embedCpuCode(llvm::ArrayRef<CompiledKernel> codes, const std::string
   }
   return formatv(kCpuCode, arenaBytes,
                  getRuntimeFiles({"thread_count.c", "thread_pool.c", "entry_point.h", "locks.c",
-                                  "run_programs.c", "cpu.c"}),
+                                  "pace.c", "run_programs.c", "cpu.c"}),
                  writeFeatureCheck(codes.front().target), objects, table);
 }
 

@@ -8,8 +8,8 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// The most rows that are read side by side, since each takes a general register.
-static constexpr int64_t kMaxStreams = 6;
+/// A stream that jumps more often than after so many bytes is much slower.
+static constexpr int64_t kMinStreamBytes = 4096;
 /// Shorter rows of a tile may have gaps between them, which the processor's prefetcher cannot know.
 static constexpr int64_t kMinUnaidedRowBytes = 1024;
 
@@ -38,15 +38,17 @@ public:
   }
 
   /// Long streams read memory best, but each line of the left operand that comes from L2 delays
-  /// them. So a batch is cut to fit L1 if that would be more lines than the streams have.
+  /// them. So a batch is cut to fit L1 if that would be more lines than the streams have. The
+  /// streams pass through L1 too, and evict some of a left operand that fills more than a third.
   Value chooseBatchDepth() {
     int64_t bytes = getElementBytes(factor);
     Value chosen = chooseHeight(), isCut = code.boolean(false);
     for (int64_t height : plan.bands)
       if (height * bytes * fieldsPerWord > countStreams(height) * leastBytes)
         isCut = code.bitOr(isCut, code.equal(chosen, height));
-    return code.select(isCut, code.div(program.machine.l1Bytes * 2 / 3 / bytes, countRows()),
-                       Batch::kMaxDepth);
+    Value third = code.div(program.machine.l1Bytes / 3 / bytes, countRows());
+    Value depth = code.max(third, kMinStreamBytes / leastBytes * fieldsPerWord);
+    return code.select(isCut, code.min(depth, code.mul(third, 2)), Batch::kMaxDepth);
   }
 
   Values emit(const TileBuffer &sums, const Batch *iterations) {
@@ -106,20 +108,48 @@ private:
   int64_t getLine() {
     return std::min(std::max(kCacheLineBytes / leastBytes, native) * fieldsPerWord, dot.getK());
   }
+  /// What a streamed loop takes in each of its steps.
+  int64_t getStep() { return std::min(getLine() * (fields > 1 ? 1 : 2), dot.getK()); }
   /// A multiple of the columns that any loop takes at a time.
-  int64_t getGranule() { return std::min(std::max(getLine(), Nest::kMaxLanes), dot.getK()); }
+  int64_t getGranule() { return std::min(std::max(getStep(), Nest::kMaxLanes), dot.getK()); }
+
+  /// In the copy of a batch's left operands, the rows of a band take turns after so many columns.
+  /// That makes one stream of them, and the processor follows only a few.
+  int64_t getPiece() { return batch ? getLine() : lhs.format.axes[0].inner; }
+  /// The pointer to the first element of a row, in a copy for bands of this `height`.
+  Value locateRow(const TileBuffer &copy, Value row, Value height) {
+    Value top = batch ? code.bitAnd(row, code.sub(0, height)) : row;
+    return code.advance(program.arena.getPointer(copy, {top, code.index(0)}),
+                        program.arena.getStoredType(copy),
+                        code.mul(code.sub(row, top), getPiece()));
+  }
+  /// Moves such a pointer on by a `column`, which is a multiple of `unit`.
+  Value locateColumn(Value row, Value column, Value height, int64_t unit = 1) {
+    if (batch) {
+      Value inPiece = unit < getPiece() ? code.bitAnd(column, getPiece() - 1) : code.index(0);
+      column = code.mulAdd(code.sub(column, inPiece), height, inPiece);
+    }
+    return code.advance(row, program.arena.getStoredType(lhs), column);
+  }
+  Value locate(const TileBuffer &copy, Value row, Value column) {
+    return locateColumn(locateRow(copy, row, chosenHeight), column, chosenHeight);
+  }
 
   /// Also finds `insideDepth` and `totalDepth`. Returns the scalars that the batch leaves.
   Values copyLeftOperands() {
     TileFormat format =
         TileFormat::spacedRows(factor, plan.maxRows, batch ? batch->depth : dot.getK());
     lhs = program.arena.borrow(format);
+    chosenHeight = chooseHeight();
     if (fields > 1)
       lhsByFields = program.arena.borrow(format);
 
     Values depths(2, code.index(0));
     Values found = forEachIteration(batch, depths, [&](Iteration iteration, const Values &before) {
-      copyLhs(lhs, iteration.start, iteration.depth, [&](Value row) {
+      auto locateCopy = [&](Value row, Value column) {
+        return locate(lhs, row, code.add(iteration.start, column));
+      };
+      copyLhs(factor, iteration.depth, getLine(), locateCopy, [&](Value row) {
         if (fields > 1)
           sortByFields(row, iteration.start);
       });
@@ -137,9 +167,8 @@ private:
   void sortByFields(Value row, Value start) {
     int64_t count = getWordsPerVector() * fields;
     code.forEach(start, code.add(start, dot.getK()), count, [&](Value first) {
-      program.arena.write(
-          lhsByFields, {row, first},
-          cpu::sortByFields(code, program.arena.read(lhs, {row, first}, count), fields));
+      Value plain = code.load(locate(lhs, row, first), program.arena.getStoredType(lhs), count);
+      code.store(locate(lhsByFields, row, first), cpu::sortByFields(code, plain, fields));
     });
   }
 
@@ -188,15 +217,14 @@ private:
     return addNeighbours(both);
   }
 
-  /// Multiplies a vector of each row of `from`, at `position`, with one of each stream.
-  void addProducts(const Block &block, MutableArrayRef<Value> sums, const TileBuffer &from,
-                   Value position, function_ref<Value(size_t)> readRight) {
-    Type stored = program.arena.getStoredType(from);
-    Value first = program.arena.getPointer(from, {block.top, position});
+  /// Multiplies a vector of each row of the left operand, from `first` on, with one of each stream.
+  void addProducts(const Block &block, MutableArrayRef<Value> sums, Value first,
+                   function_ref<Value(size_t)> readRight) {
+    Type stored = program.arena.getStoredType(lhs);
     Values lefts;
     for (int64_t row : llvm::seq(block.height))
-      lefts.push_back(code.load(code.advance(first, stored, row * from.format.axes[0].inner),
-                                stored, block.lanes));
+      lefts.push_back(
+          code.load(code.advance(first, stored, row * getPiece()), stored, block.lanes));
     if (isBiased())
       lefts.push_back(code.splat(biasBytes(code, code.constant(stored, 0)), block.lanes));
     for (size_t stream : llvm::seq(block.columns.size())) {
@@ -209,22 +237,24 @@ private:
   }
 
   /// The products of one vector of each stream; in the inside zone, that is one of words. A further
-  /// row of sums takes the bias, or else every other field.
-  void addVectors(const Block &block, MutableArrayRef<Value> sums, Value start, Value step,
-                  Zone zone) {
-    Value position = code.add(start, step);
+  /// row of sums takes the bias, or else every other field. `prefetch` is called for each stream.
+  void addVectors(const Block &block, MutableArrayRef<Value> sums, Value left, Value step,
+                  Zone zone, function_ref<void(Value)> prefetch) {
     if (fields == 1 || zone != Zone::Inside)
-      return addProducts(block, sums, lhs, position, [&](size_t stream) {
+      return addProducts(block, sums, left, [&](size_t stream) {
+        prefetch(block.columns[stream]);
         return readRhs(block.columns[stream], step, block.lanes, zone);
       });
     std::vector<FieldReader> words;
-    for (Value column : block.columns)
+    for (Value column : block.columns) {
+      prefetch(column);
       words.emplace_back(
           IterationPoint(program, {column, step}, /*vectorAxis=*/1, block.lanes, zone),
           /*wordAxis=*/1, fields);
+    }
     for (int64_t field : llvm::seq(fields))
       addProducts(block, sums.drop_front(field * block.height * words.size() % sums.size()),
-                  lhsByFields, code.add(position, field * block.lanes),
+                  code.advance(left, program.arena.getStoredType(lhs), field * block.lanes),
                   [&](size_t stream) { return words[stream].read(operand, field, element); });
   }
 
@@ -233,12 +263,21 @@ private:
   Values addColumns(const Block &block, const Values &sums, Value start, Value begin, Value end,
                     int64_t unit, RowPrefetcher *prefetcher) {
     int64_t span = block.lanes * (prefetcher ? fields : 1), length = std::max(span, unit);
+    int64_t line = std::min(std::max(getLine(), span), length);
+    Value height = prefetcher ? code.index(block.height) : chosenHeight;
+    Value row = locateRow(prefetcher && fields > 1 ? lhsByFields : lhs, block.top, height);
+    row = locateColumn(row, start, height, dot.getK());
     return code.loop(begin, end, length, sums, [&](Value step, Values carried) {
-      for (Value column : prefetcher ? block.columns : Values())
-        prefetcher->prefetch(column, step, length, start);
+      if (prefetcher)
+        prefetcher->beginStep(code.add(start, step));
+      Value left = locateColumn(row, step, height, length);
       for (int64_t offset = 0; offset < length; offset += span)
-        addVectors(block, carried, start, code.add(step, offset),
-                   prefetcher ? Zone::Inside : Zone::Edge);
+        addVectors(block, carried, locateColumn(left, code.index(offset), height),
+                   code.add(step, offset), prefetcher ? Zone::Inside : Zone::Edge,
+                   [&](Value column) {
+                     if (prefetcher && offset % line == 0)
+                       prefetcher->prefetch(column, step, line, start, offset);
+                   });
       return carried;
     });
   }
@@ -256,20 +295,16 @@ private:
     if (plan.loop && fields == 1 && leastBytes == 1 && (height == 1 || isBiased()) &&
         program.machine.hasAvx512())
       streams = std::min<int64_t>(streams, 2);
-    else if (plan.loop && height == plan.repeatedBand && height > 2 && isOnlyLoaded() &&
-             blocking.maxSums >= height * kMaxStreams)
-      streams = kMaxStreams;
     return std::min(streams, dot.getN());
   }
 
   /// Has `add` give the sums of each block up to the row `end`, and adds them to the result.
-  void forEachBlock(int64_t height, Value end,
+  void forEachBlock(int64_t height, Value end, int64_t maxLanes,
                     function_ref<Values(const Block &, const Values &)> add) {
     int64_t streams = countStreams(height);
     int64_t vectors = std::max<int64_t>(kChains / (height + isBiased()) / streams, 1);
-    int64_t lanes = fields > 1
-                        ? getWordsPerVector()
-                        : std::min({vectors * native * products, Nest::kMaxLanes, dot.getK()});
+    int64_t lanes = fields > 1 ? getWordsPerVector()
+                               : std::min({vectors * native * products, maxLanes, dot.getK()});
     bool hasFurtherRow = isBiased() || (fields > 1 && height == 1);
     Values zeros((height + hasFurtherRow) * streams,
                  code.splat(code.constant(element, 0), lanes / products));
@@ -304,28 +339,35 @@ private:
       prefetcher.aimAtNextRows(streams, code.index(streams), code.index(dot.getK()),
                                height == 1 && leastBytes >= 4 && fields == 1);
       Value depth = DotExtent(program, dot).depth;
-      return forEachBlock(height, getEndOfBands(height), [&](const Block &block, Values sums) {
-        Rows rows{operand, {block.columns.front(), zero}, code.add(block.columns.back(), 1), depth};
-        Value middle = code.roundDown(rows.findInsideEnd(program), block.lanes * fields);
-        sums = addColumns(block, sums, zero, zero, middle, 1, &prefetcher);
-        return addColumns(block, sums, zero, middle, depth, 1, nullptr);
-      });
+      return forEachBlock(
+          height, getEndOfBands(height), Nest::kMaxLanes, [&](const Block &block, Values sums) {
+            Rows rows{
+                operand, {block.columns.front(), zero}, code.add(block.columns.back(), 1), depth};
+            Value middle = code.roundDown(rows.findInsideEnd(program), block.lanes * fields);
+            sums = addColumns(block, sums, zero, zero, middle, 1, &prefetcher);
+            return addColumns(block, sums, zero, middle, depth, 1, nullptr);
+          });
     }
     emitScalars(batch->begin, batch->scalars);
     // With one instruction for each vector, the loads themselves run far enough ahead.
     if (height > 1 || !isOnlyLoaded() || getRowBytes(operand.getType()) < kMinUnaidedRowBytes)
       prefetcher.aimAlongStreams(streams, totalDepth);
+    if (waitsForMemory(height, leastBytes * 8 * products / fieldsPerWord))
+      prefetcher.pace(dot, getStep());
     Batch inside = *batch;
     inside.end =
         code.add(batch->begin, code.div(code.roundUp(insideDepth, dot.getK()), dot.getK()));
-    forEachBlock(height, getEndOfBands(height), [&](const Block &block, const Values &zeros) {
-      return forEachIteration(&inside, zeros, [&](Iteration iteration, const Values &sums) {
-        Value end = code.index(dot.getK());
-        if (getGranule() < dot.getK())
-          end = code.min(code.sub(insideDepth, iteration.start), end);
-        return addColumns(block, sums, iteration.start, zero, end, getLine(), &prefetcher);
-      });
-    });
+    int64_t maxLanes = std::min(height > 1 ? getPiece() : INT64_MAX, Nest::kMaxLanes);
+    forEachBlock(
+        height, getEndOfBands(height), maxLanes, [&](const Block &block, const Values &zeros) {
+          prefetcher.beginRows(insideDepth);
+          return forEachIteration(&inside, zeros, [&](Iteration iteration, const Values &sums) {
+            Value end = code.index(dot.getK());
+            if (getGranule() < dot.getK())
+              end = code.min(code.sub(insideDepth, iteration.start), end);
+            return addColumns(block, sums, iteration.start, zero, end, getStep(), &prefetcher);
+          });
+        });
   }
 
   /// The rest of a streamed dot.
@@ -334,12 +376,14 @@ private:
     before.end = rest.begin = code.add(batch->begin, code.div(insideDepth, dot.getK()));
     rest.scalars =
         forEachIteration(&before, {}, [](Iteration, const Values &) { return Values(); });
-    forEachBlock(1, space.end[0], [&](const Block &block, const Values &zeros) {
-      return forEachIteration(&rest, zeros, [&](Iteration iteration, const Values &sums) {
-        Value begin = code.max(code.sub(insideDepth, iteration.start), 0);
-        return addColumns(block, sums, iteration.start, begin, iteration.depth, 1, nullptr);
-      });
-    });
+    forEachBlock(
+        1, space.end[0], std::min(getPiece(), Nest::kMaxLanes),
+        [&](const Block &block, const Values &zeros) {
+          return forEachIteration(&rest, zeros, [&](Iteration iteration, const Values &sums) {
+            Value begin = code.max(code.sub(insideDepth, iteration.start), 0);
+            return addColumns(block, sums, iteration.start, begin, iteration.depth, 1, nullptr);
+          });
+        });
   }
 
   void addToResult(const Block &block, ArrayRef<Value> sums, const Values &wanted) {
@@ -381,6 +425,7 @@ private:
   Value insideDepth, totalDepth;
   const TileBuffer *result = nullptr;
   TileBuffer lhs, lhsByFields;
+  Value chosenHeight;
 };
 
 } // namespace

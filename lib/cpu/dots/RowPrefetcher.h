@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/cpu/lowering/ProgramEmitter.h"
+#include "lib/cpu/dots/Pacer.h"
 
 namespace ridge::cpu {
 
@@ -22,9 +22,21 @@ public:
   /// are then followed by the next row. The loop's scalars must be those of the first iteration.
   void aimAlongStreams(int64_t streams, mlir::Value length);
 
-  /// For `lanes` columns from `column` on, in the iteration that begins `start` columns into the
-  /// stream.
-  void prefetch(mlir::Value row, mlir::Value column, int64_t lanes, mlir::Value start = {});
+  /// Has a `Pacer` time the prefetches that have been aimed, if `dot` suits that. Its loops take a
+  /// `step` of columns at a time.
+  void pace(DotOp dot, int64_t step);
+  /// To be called before each loop along the rows, with the number of its columns.
+  void beginRows(mlir::Value columns) {
+    if (pacer)
+      pacer->begin(columns);
+  }
+  /// To be called in each of its steps, with the position in the stream.
+  void beginStep(mlir::Value position) { delay = pacer ? pacer->brake(position) : mlir::Value(); }
+
+  /// For `lanes` columns from `column + offset` on, in the iteration that begins `start` columns
+  /// into the stream. All offsets from one column share the choice of their distance.
+  void prefetch(mlir::Value row, mlir::Value column, int64_t lanes, mlir::Value start = {},
+                int64_t offset = 0);
 
 private:
   struct Load {
@@ -48,6 +60,11 @@ private:
   int wordAxis;
   int64_t fields;
   llvm::SmallVector<Load, 2> loads;
+  /// What a column has in all the rows that are prefetched along their length.
+  int64_t streamedBits = 0;
+  std::optional<Pacer> pacer;
+  /// Null, or the pacer's zero for the current step.
+  mlir::Value delay;
 };
 
 } // namespace ridge::cpu

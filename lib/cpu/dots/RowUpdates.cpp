@@ -15,6 +15,8 @@ namespace ridge::cpu {
 static constexpr int64_t kMinSpreadColumns = 1024;
 /// A block takes more rows if it ends by putting its columns in order, or by scaling them.
 static constexpr int64_t kDepthOfParts = 32, kDepthOfScaled = 16;
+/// More rows side by side evict each other from L1, if they lie a power of two apart.
+static constexpr int64_t kMaxStreams = 16;
 
 namespace {
 
@@ -43,7 +45,8 @@ public:
   void emit() {
     lhs = program.arena.borrow(
         TileFormat::spacedRows(blocking.rhs.format.element, plan.maxRows, dot.getK()));
-    copyLhs(lhs, code.index(0), depth);
+    copyLhs(lhs.format.element, depth, dot.getK(),
+            [&](Value row, Value column) { return program.arena.getPointer(lhs, {row, column}); });
     SmallVector<Shape, 4> shapes;
     for (int64_t height : plan.bands)
       shapes.push_back(chooseShape(height));
@@ -106,29 +109,31 @@ private:
   bool spreadsRows() { return fields == 1 && !scaling && dot.getN() >= kMinSpreadColumns; }
   /// Whether there is so little arithmetic that the loads themselves run far enough ahead.
   bool isBrief(int64_t height) const { return height == 1 && fields == 1 && leastBytes >= 4; }
+  int64_t getBitsOfLane() const { return leastBytes * 8 * products / fields; }
   int getWordAxis() const { return parts > 1; }
   int64_t getRowsPerWord() const { return fields / parts; }
 
   Shape chooseShape(int64_t height) {
     int64_t rowsPerWord = getRowsPerWord();
-    int64_t lanes = height == 1 || scaling ? Nest::kMaxLanes : kCacheLineBytes / leastBytes;
+    int64_t lanes =
+        height == 1 || height > 4 || scaling ? Nest::kMaxLanes : kCacheLineBytes / leastBytes;
     // Zero points and scales that round take registers for each vector.
     if (fields > 1)
       lanes = (height > 2 && getElementTypeOrSelf(operand) == element ? 4 : 2) * native;
     lanes = std::max(std::min({lanes, Nest::kMaxLanes, numSums / height * native}), native);
     lanes = parts > 1 ? native : limitToRuns(program, operand, std::min(lanes, dot.getN()), native);
 
-    // A few streams are read fastest, but each block also loads and stores its sums.
+    // A few streams are read fastest, but each block also loads and stores its sums, which should
+    // be no more than half as many lines. Where arithmetic is the limit, registers run out sooner.
     int64_t count = ThinDot::kStreams * std::max(rowsPerWord, products);
     if (parts > 1)
       count = kDepthOfParts;
     else if (scaling && fields == 1)
       count = kDepthOfScaled;
-    else if (isBrief(height) ||
-             (fields == 1 && products == 1 && height * lanes == numSums * native))
-      count = 2 * ThinDot::kStreams;
-    else if (fields == 1 && height == 1)
-      count = ThinDot::kStreams;
+    else if (fields == 1)
+      count = std::clamp<int64_t>(
+          height > 1 ? 2 * height * getElementBytes(element) / leastBytes : 0, ThinDot::kStreams,
+          kMaxStreams / (products > 1 || waitsForMemory(height, getBitsOfLane()) ? 1 : 2));
     count = std::min({count, scaling ? scaling->rows : count, dot.getK()});
     return {height, lanes, count, fields > 1 ? std::max(rowsPerWord, products) : count};
   }
@@ -185,7 +190,11 @@ private:
               readLefts(streams.lhs, code.index(0), shape.height, streams.column, step));
       RowPrefetcher prefetcher(program, operand, getWordAxis(), fields);
       prefetcher.aimAtNextRows(shape.depth, toNext, space.end[1], isBrief(shape.height));
+      if (waitsForMemory(shape.height, getBitsOfLane()))
+        prefetcher.pace(dot, shape.lanes * parts);
+      prefetcher.beginRows(width);
       code.forEach(0, width, shape.lanes * parts, [&](Value column) {
+        prefetcher.beginStep(column);
         code.forEach(0, end, shape.height,
                      [&](Value top) { emitBlock(shape, streams, top, column, prefetcher); });
       });

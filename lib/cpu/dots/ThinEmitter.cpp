@@ -32,6 +32,13 @@ void ThinEmitter::forEachBand(function_ref<void(int64_t)> emit) {
   code.when(code.less(0, space.end[0]), [&] { emitBands(code, chooseHeight(), plan.bands, emit); });
 }
 
+bool ThinEmitter::waitsForMemory(int64_t height, int64_t bits) const {
+  // A core makes about so many multiply-adds while memory delivers a cache line. Taller bands also
+  // have more operands to load than that.
+  constexpr int64_t kMaxPerLine = 8, kMaxHeight = 4;
+  return height <= kMaxHeight && height * kCacheLineBytes * 8 <= kMaxPerLine * native * bits;
+}
+
 void ThinEmitter::rarely(Value condition, function_ref<void()> body) {
   code.when(LLVM::ExpectOp::create(code, condition, code.boolean(false)), body);
 }
@@ -42,21 +49,20 @@ Value ThinEmitter::countRows() {
                      code.roundUp(space.end[0], plan.repeatedBand));
 }
 
-void ThinEmitter::copyLhs(const TileBuffer &copy, Value start, Value depth,
+void ThinEmitter::copyLhs(Type factor, Value depth, int64_t piece,
+                          function_ref<Value(Value, Value)> locate,
                           function_ref<void(Value)> finish) {
   Value tile = dot.getLhs();
   const TileBuffer *own = program.findBuffer(tile);
   Type type = own ? own->format.element : getElementTypeOrSelf(tile);
-  int64_t lanes = std::min(2 * native, dot.getK());
+  int64_t lanes = std::min(2 * native, piece);
   Value width = code.min(code.roundUp(depth, Nest::kMaxLanes), dot.getK());
   code.forEach(0, countRows(), 1, [&](Value row) {
     Rows{tile, {row, code.index(0)}, code.add(row, 1), width}.forEachVector(
         program, lanes, {}, [&](Value step, Zone zone, const Values &) {
           IterationPoint point(program, {row, step}, /*vectorAxis=*/1, lanes, zone);
-          Value factors = widen(code, point.evaluateLanes(tile), type, copy.format.element);
-          program.arena.write(copy, {row, code.add(start, step)},
-                              copy.format.element.isInteger(8) ? biasBytes(code, factors)
-                                                               : factors);
+          Value factors = widen(code, point.evaluateLanes(tile), type, factor);
+          code.store(locate(row, step), factor.isInteger(8) ? biasBytes(code, factors) : factors);
           return Values();
         });
     finish(row);

@@ -47,15 +47,20 @@ protected:
   mlir::Value getEndOfBands(int64_t height) {
     return height == plan.repeatedBand && height < plan.maxRows ? space.end[0] : code.index(height);
   }
+  /// Whether memory limits a band of that `height` rather than arithmetic does, if each lane of an
+  /// instruction takes so many `bits` of the right operand.
+  bool waitsForMemory(int64_t height, int64_t bits) const;
   /// Runs `body` if `condition` holds. The registers are allocated for
   /// the code outside, however deep the loops of `body` are.
   void rarely(mlir::Value condition, llvm::function_ref<void()> body);
   /// An i64: the rows of the result, and those of padding that fill its last band.
   mlir::Value countRows();
-  /// Copies `depth` elements of each row of the left operand to `copy`, from its column `start` on,
-  /// and then calls `finish` for that row. Bytes get their bias (see `DotBlocking::biasesLhs`).
+  /// Copies `depth` elements of each row of the left operand, as `factor`s, to the pointers that
+  /// `locate` gives for a row and a column, and then calls `finish` for that row. Bytes get their
+  /// bias (see `DotBlocking::biasesLhs`). The columns of each aligned `piece` are adjacent there.
   void copyLhs(
-      const TileBuffer &copy, mlir::Value start, mlir::Value depth,
+      mlir::Type factor, mlir::Value depth, int64_t piece,
+      llvm::function_ref<mlir::Value(mlir::Value, mlir::Value)> locate,
       llvm::function_ref<void(mlir::Value)> finish = [](mlir::Value) {});
   /// What a zero is in such a copy, for each factor of a step.
   mlir::Value getBiasedZeros() { return biasBytes(code, code.constant(element, 0)); }

@@ -99,30 +99,31 @@ bool GlobalAccess::areLanesKnownAdjacent() const {
          (point.isAligned() ? point.lanes : access.shape()[axis]);
 }
 
-Value GlobalAccess::getStridedOffset() {
-  Value offset = code.index(0);
+std::pair<Value, Value> GlobalAccess::locateByStrides() {
+  Value toRow = code.index(0), inRow = code.index(0);
   if (line)
-    offset = code.mulAdd(code.sub(point.index[point.vectorAxis], point.run->begin), line->slope,
-                         code.resize(line->first, 64));
-  for (auto [stride, position] : llvm::zip_equal(access.strides, point.getIndex(tile)))
+    inRow = code.mulAdd(code.sub(point.index[point.vectorAxis], point.run->begin), line->slope,
+                        code.resize(line->first, 64));
+  for (auto [axis, stride, position] : llvm::enumerate(access.strides, point.getIndex(tile))) {
+    Value &offset = point.getLaneAxis(tile) == axis ? inRow : toRow;
     offset = code.add(offset, code.mul(position, program.getScalar(stride)));
-  return offset;
+  }
+  return {code.advance(toShiftedPointer(program.getScalar(access.base)), element, toRow), inRow};
 }
 
 /// Without `offsets`, the lanes are adjacent.
 GlobalAccess::LaneAddresses GlobalAccess::locate() {
   int64_t lanes = point.getLanes(tile);
-  auto toPointer = [&](Value address) {
-    return code.toPointer(shift ? code.add(address, shift) : address);
-  };
   if (pointerLine)
-    return {toPointer(point.getFirstLane(*pointerLine)), Value(), element};
+    return {toShiftedPointer(point.getFirstLane(*pointerLine)), Value(), element};
   if (!access.isView()) {
     Value addresses = code.splat(evaluate(access.base), lanes), first = code.getLane(addresses, 0);
-    return {toPointer(first), lanes > 1 ? code.sub(addresses, first) : Value(), code.getI8Type()};
+    return {toShiftedPointer(first), lanes > 1 ? code.sub(addresses, first) : Value(),
+            code.getI8Type()};
   }
 
-  Value shared = getStridedOffset(), varying;
+  auto [row, shared] = locateByStrides();
+  Value varying;
   if (access.offsets) {
     Value offsets = evaluate(access.offsets);
     if (getLanes(offsets) == 1)
@@ -136,8 +137,7 @@ GlobalAccess::LaneAddresses GlobalAccess::locate() {
                            code.add(stride, line ? line->slope : code.index(0)));
     varying = varying ? code.add(code.resize(varying, 64), steps) : steps;
   }
-  return {code.advance(toPointer(program.getScalar(access.base)), element, shared), varying,
-          element};
+  return {code.advance(row, element, shared), varying, element};
 }
 
 Value GlobalAccess::getPointer() { return locate().base; }
@@ -313,8 +313,8 @@ Value GlobalAccess::read(LoadOp load) {
   Value mask = getMask();
   bool isOneElement = pattern->getSpan() == 0;
   auto readByPattern = [&] {
-    Value pointer = code.advance(code.toPointer(program.getScalar(access.base)), element,
-                                 code.add(getStridedOffset(), pattern->first));
+    auto [row, inRow] = locateByStrides();
+    Value pointer = code.advance(row, element, code.add(inRow, pattern->first));
     if (areAdjacent)
       return LaneAccess{program, redirectMaskedRow(pointer), point.lanes, mask}.read(other);
     if (!isOneElement)

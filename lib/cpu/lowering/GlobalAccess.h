@@ -64,8 +64,12 @@ private:
   /// The distance between lanes that strides account for, if it is a constant.
   std::optional<int64_t> getLaneStride() const;
   bool areLanesKnownAdjacent() const;
-  /// The elements from a view's base to the first lane that its strides account for.
-  mlir::Value getStridedOffset();
+  mlir::Value toShiftedPointer(mlir::Value address) {
+    return code.toPointer(shift ? code.add(address, shift) : address);
+  }
+  /// What a view's strides account for: the pointer to the row, and the elements from there to the
+  /// first lane. They are kept apart so that the first moves out of a loop along the row.
+  std::pair<mlir::Value, mlir::Value> locateByStrides();
   LaneAddresses locate();
   /// The lanes' distances from that place in elements, unless they are plainly adjacent.
   std::optional<LanePattern> findPattern();

@@ -15,6 +15,7 @@
 
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "lib/cpu/runtime/locks.c"
+#include "lib/cpu/runtime/pace.c"
 #include "lib/cpu/runtime/run_programs.c"
 // NOLINTEND(bugprone-suspicious-include)
 

@@ -27,6 +27,20 @@ enum {
 };
 
 /* NOLINTBEGIN(readability-identifier-naming): these are C names, like the launcher's others. */
+enum { RIDGE_PACED_BYTES = 1024 };
+
+/* The pace of the loops that stream weights. It starts as zeros. */
+struct ridge_pace {
+  /* The loops count this down, and call `end_lap` once it is not positive. */
+  int64_t bytes_left;
+  /* They square a number so often for each `RIDGE_PACED_BYTES`. */
+  int64_t squares;
+  /* The rest is for pace.c. Times are in nanoseconds, and `free_time` is that of a byte. */
+  int64_t lap_bytes, lap_start;
+  double free_time, squares_per_nanosecond;
+  int lap, slow_laps;
+};
+
 /* Which program is to run, and which is likely to follow it on this thread. */
 struct ridge_program_info {
   int32_t id[3], next_id[3], grid[3];
@@ -50,6 +64,8 @@ struct ridge_program_info {
    * thread updates those within them, and it takes no locks. */
   int64_t owned_begin, owned_end;
   int32_t is_owner;
+  struct ridge_pace pace;
+  void (*end_lap)(struct ridge_pace *);
 };
 /* NOLINTEND(readability-identifier-naming) */
 

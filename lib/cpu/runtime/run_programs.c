@@ -1,6 +1,6 @@
 /* Runs some of a grid's programs on the calling thread. It is C that also compiles as C++: the
  * library includes it in CpuDevice.cpp, and `--emit c` copies it into each launcher. It comes after
- * entry_point.h and locks.c. */
+ * entry_point.h, locks.c and pace.c. */
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -85,6 +85,7 @@ static struct ridge_program_info ridge_describe_task(struct ridge_launch *launch
   info.failure_flag = &launch->has_failed;
   info.acquire_locks = ridge_acquire_locks;
   info.release_locks = ridge_release_locks;
+  info.end_lap = ridge_end_lap;
   info.task = task;
   info.owned_end = INT64_MAX;
   return info;

@@ -34,8 +34,8 @@ static constexpr int64_t kMaxNarrowColumns = 32;
 static constexpr int64_t kMaxProductElements = 128 << 10, kMaxElements = 16 << 10;
 /// The same in a product with few rows.
 static constexpr int64_t kMaxDecodingElements = 512 << 10;
-/// The columns of such a product, if its weights are narrow or packed, or lie along K.
-static constexpr int64_t kQuantisedColumns = 4096, kTransposedColumns = 1024;
+/// The columns of such a product, if its weights lie along N, and if they lie along K.
+static constexpr int64_t kDecodedColumns = 4096, kTransposedColumns = 1024;
 /// A kernel that is one loop nest keeps no tile, so its rows and lines may be this much longer.
 static constexpr int64_t kGrowthOfOneNest = 4;
 /// Its tile may have this many bytes, however many elements that makes.
@@ -236,17 +236,14 @@ private:
   }
 
   /// Weights that lie along N need long rows. Others only need to repay copying the left operand.
-  int64_t countDecodedColumns(const Direction &direction, Operation *alongRows) {
-    auto getElement = [](Operation *load) { return getElementTypeOrSelf(load->getResult(0)); };
-    if (alongRows && (getElement(alongRows).isF32() || getElement(alongRows).isF64()))
-      return kLongRowBytes / getElementBytes(getElement(alongRows));
+  int64_t countDecodedColumns(const Direction &direction, bool readsAlongRows) {
     AxisAnalysis facts(kernel);
     auto hasWordsAlongRows = [&](Operation *access) {
       return isa<LoadOp>(access) && isMatrix(access) &&
              facts.get(access->getOperand(0), direction.axis.getAxisOf(access)).constancy > 1;
     };
-    if (alongRows || llvm::any_of(direction.axis.accesses, hasWordsAlongRows))
-      return kQuantisedColumns;
+    if (readsAlongRows || llvm::any_of(direction.axis.accesses, hasWordsAlongRows))
+      return kDecodedColumns;
     // Unless its loop is streamed, a program goes over all its columns in each iteration.
     return llvm::all_of(dots, accumulatesInLoop) ? kTransposedColumns : 0;
   }
@@ -259,12 +256,11 @@ private:
       return 1;
     if (found->second == 0)
       return isDecoding(dot) ? 1 : std::min(kProductRows / dot.getM(), kMaxRowFactor);
-    const auto *alongRows = llvm::find_if(direction.axis.accesses, [&](Operation *access) {
+    bool readsAlongRows = llvm::any_of(direction.axis.accesses, [&](Operation *access) {
       return isa<LoadOp>(access) && isMatrix(access) && direction.axis.isContiguousIn(access);
     });
-    bool readsAlongRows = alongRows != direction.axis.accesses.end();
     if (isDecoding(dot))
-      return countDecodedColumns(direction, readsAlongRows ? *alongRows : nullptr) / dot.getN();
+      return countDecodedColumns(direction, readsAlongRows) / dot.getN();
     // Such a tile is for a result with few columns, which gains more from a large K.
     if (dot.getM() >= kProductColumns && dot.getN() <= kMaxNarrowColumns)
       return 1;
