@@ -41,7 +41,7 @@ def case(kind: str, *variants: tuple[Any, ...]) -> Callable[[Maker], Maker]:
         for variant in variants:
             detail = " ".join(str(part).removeprefix("torch.") for part in variant)
             name = f"{kind}: {make.__name__} {detail}"
-            CASES.append(Case(name, partial(make, *variant), make.__module__.endswith("held_out")))
+            CASES.append(Case(name, partial(make, *variant), "held_out" in make.__module__))
         return make
 
     return register

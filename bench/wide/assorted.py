@@ -1,6 +1,4 @@
-"""The cases that are set aside. Do not work on the compiler with their times in view:
-they show whether a gain carries over to kernels that nobody has looked at.
-"""
+"""One or two more kernels of every kind."""
 
 # Kernels' parameters have no Python types.
 # mypy: allow-untyped-defs, allow-incomplete-defs
