@@ -55,7 +55,7 @@ ridge_library(RidgeCpu MLIR
     lowering/RunSeries.cpp
     lowering/RunTable.cpp
     lowering/Scan.cpp
-  lowering/SeparableLoad.cpp
+    lowering/SeparableLoad.cpp
     lowering/SoftHalf.cpp
     lowering/UniformDivision.cpp
     lowering/VectorBuilder.cpp
@@ -74,7 +74,8 @@ ridge_library(RidgeCpu MLIR
     planning/PrefetchPlan.cpp
     planning/PrintPlan.cpp
     planning/RunLength.cpp
-  planning/TileExpression.cpp
+    planning/Stencil.cpp
+    planning/TileExpression.cpp
     planning/TileFormat.cpp
     planning/WholeNumbers.cpp
     runtime/CpuDevice.cpp
@@ -99,9 +100,9 @@ ridge_library(RidgeCpu MLIR
     transforms/Reindexer.cpp
     transforms/Simplify.cpp
     transforms/TransposeDots.cpp
-  transforms/UnrollAccumulations.cpp
+    transforms/UnrollAccumulations.cpp
     transforms/WidenAccumulators.cpp
-  transforms/WidenOperands.cpp
+    transforms/WidenOperands.cpp
   LINK RidgeRuntime RidgeTransforms MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation
        MLIRControlFlowToLLVM MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM MLIRSCFToControlFlow
        MLIRTargetLLVMIRExport)

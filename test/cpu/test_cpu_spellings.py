@@ -157,3 +157,32 @@ def test_interleaved_channels_become_planes(launch, dtype, channels):
     x, out = whole_numbers(101, channels, dtype=dtype), np.zeros((channels, 101), dtype)
     launch(split_channels, (1,), out, x, 101, channels)
     np.testing.assert_array_equal(out, x.T)
+
+
+@ridge.jit
+def filter_image(out, x, w, side, FIRST: tl.constexpr, END: tl.constexpr, STEP: tl.constexpr):
+    rows = tl.program_id(0) * 8 + tl.arange(0, 8)[:, None]
+    columns, total = tl.arange(0, 32)[None, :], tl.zeros((8, 32), tl.float32)
+    for down in range(FIRST, END, STEP):
+        for right in range(FIRST, END, STEP):
+            y, z = rows + down, columns + right
+            pixels = tl.load(x + y * side + z, (y >= 0) & (y < side) & (z >= 0) & (z < side), 0)
+            total += pixels * tl.load(w)
+            w += 1
+    tl.store(out + rows * side + columns, total, (rows < side) & (columns < side))
+
+
+@pytest.mark.parametrize("taps", [(-1, 2, 1), (-2, 3, 1), (-2, 3, 2), (1, -2, -1), (1, 1, 1)])
+def test_the_taps_of_a_filter_keep_their_order(launch, taps):
+    x, w, out = whole_numbers(21, 21), whole_numbers(25), np.zeros((21, 21), np.float32)
+    launch(filter_image, (3,), out, x, w, 21, *taps)
+    padded, want = np.pad(x, 2), np.zeros_like(x)
+    for weight, (down, right) in zip(w, itertools.product(range(*taps), repeat=2), strict=False):
+        want += weight * padded[2 + down :, 2 + right :][:21, :21]
+    np.testing.assert_array_equal(out, want)
+
+
+def test_the_taps_of_a_filter_share_their_prefetches(launch):
+    x, w, out = whole_numbers(21, 21), whole_numbers(9), np.zeros((21, 21), np.float32)
+    one, nine = (launch(filter_image, (3,), out, x, w, 21, 0, end, 1) for end in (1, 3))
+    assert 0 < nine.asm["llvm"].count("prefetch") < 2 * one.asm["llvm"].count("prefetch")

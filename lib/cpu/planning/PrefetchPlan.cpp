@@ -4,10 +4,9 @@
 #include "lib/analysis/Nesting.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/planning/Stencil.h"
 #include "lib/cpu/planning/TileFormat.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
-
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -56,51 +55,6 @@ static std::optional<TileTraversal> describeTraversal(const ScheduleStep &step,
   return TileTraversal{step.op, getShape(roots[0].getType()), fusion.collect(roots, step.fills)};
 }
 
-/// An offset without its sign and its extension.
-static Value getMagnitude(Value offset) {
-  if (auto extend = offset.getDefiningOp<arith::ExtSIOp>())
-    return getMagnitude(extend.getIn());
-  auto negate = offset.getDefiningOp<arith::SubIOp>();
-  return negate && matchPattern(negate.getLhs(), m_Zero()) ? getMagnitude(negate.getRhs()) : offset;
-}
-
-static bool isNegated(Value offset) { return getMagnitude(offset) != stripExtension(offset); }
-
-/// The loads of a stencil share most of their cache lines, so only one of them needs prefetches.
-/// This strips offsets of a few elements or of one row from `base`, so that they all give the same
-/// pointer.
-static Value findStencilCentre(const Access &access, Value base) {
-  auto step = base.getDefiningOp<AddPtrOp>();
-  if (!step)
-    return base;
-  auto isOneRow = [&](Value stride) {
-    return getMagnitude(stride) == getMagnitude(step.getOffset());
-  };
-  APInt distance;
-  bool isNear = matchPattern(step.getOffset(), m_ConstantInt(&distance))
-                    ? distance.abs().ult(kCacheLineBytes)
-                    : llvm::any_of(access.strides, isOneRow);
-  return isNear ? findStencilCentre(access, step.getPointer()) : base;
-}
-
-/// Whether another of `loads` lies a plane ahead of `centre`, as in a stencil whose programs go
-/// from plane to plane. The data at `centre` has then been read by an earlier program.
-static bool trailsAnother(Value centre, ArrayRef<TileRef> loads) {
-  auto findCentre = [](const TileRef &tile) {
-    Access access = *Access::of(tile.value.getDefiningOp());
-    return findStencilCentre(access, access.base).getDefiningOp<AddPtrOp>();
-  };
-  auto steps = llvm::filter_to_vector(llvm::map_range(loads, findCentre), std::identity());
-  for (AddPtrOp ahead : steps)
-    for (AddPtrOp behind : steps)
-      if (ahead.getPointer() == behind.getPointer() && !isNegated(ahead.getOffset()) &&
-          isNegated(behind.getOffset()) &&
-          getMagnitude(ahead.getOffset()) == getMagnitude(behind.getOffset()) &&
-          (centre == behind || centre == behind.getPointer()))
-        return true;
-  return false;
-}
-
 static bool hasLongRows(const Access &access, ArrayRef<int64_t> shape, const FusionPlan &fusion) {
   if (access.shape() != shape)
     return false;
@@ -135,15 +89,19 @@ static SmallVector<LoadPasses> findPasses(ArrayRef<ScheduleStep> steps, const Fu
       traversals.push_back(std::move(*traversal));
 
   SmallVector<LoadPasses> all;
-  DenseSet<std::pair<Value, Value>> centres;
+  Stencil stencil;
   for (const TileTraversal &first : traversals) {
     for (const TileRef &tile : first.expression.loads) {
       auto load = tile.value.getDefiningOp<LoadOp>();
       Access access = *Access::of(load);
-      Value centre = findStencilCentre(access, access.base);
-      if (!hasLongRows(access, first.shape, fusion) ||
-          !centres.insert({centre, access.offsets}).second ||
-          trailsAnother(centre, first.expression.loads))
+      auto isCovered = [&](const LoadPasses &earlier) {
+        return stencil.areNeighbours(access, *Access::of(earlier.front().load));
+      };
+      auto leads = [&](const TileRef &other) {
+        return stencil.trails(access, *Access::of(other.value.getDefiningOp()));
+      };
+      if (!hasLongRows(access, first.shape, fusion) || llvm::any_of(all, isCovered) ||
+          llvm::any_of(first.expression.loads, leads))
         continue;
       int64_t bytes = ShapedType::getNumElements(first.shape) * getElementBytes(access.type);
       // Prefetching all of a larger tile would push the one in use out of L2.

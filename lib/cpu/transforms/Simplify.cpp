@@ -17,6 +17,8 @@ using arith::CmpIPredicate;
 /// A tile that a branch yields is stored, copied and loaded again, which costs about as much as
 /// this many vector instructions.
 static constexpr int kCostOfYielding = 8;
+/// More loads than this in one nest take long to compile.
+static constexpr int64_t kMaxTaps = 9;
 
 /// x * (c as 0 or 1) => where(c, x, 0)
 static LogicalResult selectByProduct(arith::MulIOp product, PatternRewriter &rewriter) {
@@ -170,10 +172,43 @@ static LogicalResult reduceUnmerged(ReduceOp reduce, PatternRewriter &rewriter) 
   return success();
 }
 
+/// Unrolls a loop over a few taps of a filter, or a nest of those, which then needs no accumulator
+/// in memory. What is reduced afterwards has faster ways.
+static void unrollTaps(scf::ForOp loop) {
+  int64_t loads = 0;
+  for (Operation &op : loop.getBody()->without_terminator()) {
+    if (!isElementwise(&op) && !isPointwise(&op) && !isa<LoadOp, ProgramIdOp, NumProgramsOp>(op))
+      return;
+    loads += isa<LoadOp>(op) && isTile(op.getResult(0));
+  }
+  std::optional<APInt> count = loop.getStaticTripCount();
+  int64_t trips = count ? count->getLimitedValue(kMaxTaps + 1) : 0;
+  if (trips * loads == 0 || trips * loads > kMaxTaps || llvm::none_of(loop.getResults(), isTile) ||
+      llvm::any_of(loop->getUsers(), llvm::IsaPred<ReduceOp>))
+    return;
+
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  Value counter = loop.getLowerBound();
+  SmallVector<Value> carried(loop.getInitArgs());
+  for (int64_t trip = 0; trip < trips; ++trip) {
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), counter);
+    mapping.map(loop.getRegionIterArgs(), carried);
+    for (Operation &op : loop.getBody()->without_terminator())
+      builder.clone(op, mapping);
+    for (auto [value, next] : llvm::zip_equal(carried, loop.getYieldedValues()))
+      value = mapping.lookupOrDefault(next);
+    counter = builder.createOrFold<arith::AddIOp>(counter, loop.getStep());
+  }
+  loop->replaceAllUsesWith(carried);
+  loop.erase();
+}
+
 namespace {
 
 struct Simplify : impl::SimplifyBase<Simplify> {
   void runOnOperation() override {
+    getOperation().walk(unrollTaps);
     RewritePatternSet patterns(&getContext());
     patterns.add(selectByProduct).add(joinHalves).add(raiseExtremum).add(narrowComparison);
     patterns.add(speculate).add(reduceUnmerged);
