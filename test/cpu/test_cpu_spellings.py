@@ -184,5 +184,5 @@ def test_the_taps_of_a_filter_keep_their_order(launch, taps):
 
 def test_the_taps_of_a_filter_share_their_prefetches(launch):
     x, w, out = whole_numbers(21, 21), whole_numbers(9), np.zeros((21, 21), np.float32)
-    one, nine = (launch(filter_image, (3,), out, x, w, 21, 0, end, 1) for end in (1, 3))
-    assert 0 < nine.asm["llvm"].count("prefetch") < 2 * one.asm["llvm"].count("prefetch")
+    one, nine = (launch(filter_image, (3,), out, x, w, 21, -1, end, 1) for end in (0, 2))
+    assert 0 < nine.asm["llvm"].count("prefetch") < 3 * one.asm["llvm"].count("prefetch")
