@@ -29,7 +29,9 @@ ridge_library(RidgeCpu MLIR
     lowering/Aliasing.cpp
     lowering/Arena.cpp
     lowering/Atomics.cpp
+    lowering/Bands.cpp
     lowering/ConvertToLLVM.cpp
+    lowering/Cutoffs.cpp
     lowering/Debugging.cpp
     lowering/Elementwise.cpp
     lowering/ExpandArithmetic.cpp
@@ -43,6 +45,7 @@ ridge_library(RidgeCpu MLIR
     lowering/LowerTiles.cpp
     lowering/Neighbours.cpp
     lowering/Nest.cpp
+    lowering/NestBody.cpp
     lowering/NonTemporalStores.cpp
     lowering/Owners.cpp
     lowering/PrefetchDistance.cpp
@@ -56,6 +59,7 @@ ridge_library(RidgeCpu MLIR
     lowering/RunTable.cpp
     lowering/Scan.cpp
     lowering/SeparableLoad.cpp
+    lowering/SeparateLanes.cpp
     lowering/SoftHalf.cpp
     lowering/UniformDivision.cpp
     lowering/VectorBuilder.cpp
@@ -99,6 +103,7 @@ ridge_library(RidgeCpu MLIR
     transforms/RaiseIdioms.cpp
     transforms/Reindexer.cpp
     transforms/Simplify.cpp
+    transforms/SimplifyReductions.cpp
     transforms/TransposeDots.cpp
     transforms/UnrollAccumulations.cpp
     transforms/WidenAccumulators.cpp

@@ -214,3 +214,78 @@ def test_a_kernel_may_specialise_to_nothing(launch, is_on):
     x = np.zeros(4, np.float32)
     launch(store_if, (4,), x, is_on)
     np.testing.assert_array_equal(x, is_on)
+
+
+@ridge.jit
+def extreme(a, b, IS_MAX: tl.constexpr):
+    wins = a > b if IS_MAX else a < b
+    return tl.where(wins | (a != a) if a.dtype.is_floating() else wins, a, b)
+
+
+@ridge.jit
+def larger(a, b):
+    return extreme(a, b, True)
+
+
+@ridge.jit
+def smaller(a, b):
+    return extreme(a, b, False)
+
+
+@ridge.jit
+def spelled_extremes(out, x, n, IS_MAX: tl.constexpr):
+    best = tl.full((8,), -100 if IS_MAX else 100, x.dtype.element_ty)
+    for first in range(0, n, 8):
+        i = first + tl.arange(0, 8)
+        own = tl.load(x + tl.program_id(0) * n + i, i < n)
+        best = tl.where(i < n, extreme(best, own, IS_MAX), best)
+    tl.store(out + tl.program_id(0), tl.reduce(best, 0, larger if IS_MAX else smaller))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize("is_max", [True, False])
+def test_extremes_that_are_spelled_with_where_are_merged_and_keep_nan(launch, dtype, is_max):
+    x, out = whole_numbers(70, 70, low=-99, high=99, dtype=dtype), np.zeros(70, dtype)
+    if dtype == np.float32:
+        x[::3, ::3][np.diag_indices(24)] = np.nan
+    assert launch_changes(launch, "merge-reductions", spelled_extremes, (70,), out, x, 70, is_max)
+    np.testing.assert_array_equal(out, x.max(1) if is_max else x.min(1))
+
+
+@ridge.jit
+def reduce_columns(out, x, height, OTHER: tl.constexpr):
+    rows, columns = tl.arange(0, 32)[:, None], tl.arange(0, 64)
+    tile = tl.load(x + rows * 64 + columns[None, :], rows < height, OTHER)
+    tl.store(
+        out + columns, tl.sum(tile, 0) if x.dtype.element_ty.is_floating() else tl.max(tile, 0)
+    )
+
+
+@pytest.mark.parametrize("height", [0, 11, 32])
+@pytest.mark.parametrize(("dtype", "other"), [(np.float32, 0), (np.float32, 2), (np.uint8, 200)])
+def test_rows_of_padding_count_in_a_reduction_across_rows(launch, height, dtype, other):
+    x = whole_numbers(32, 64, low=0, high=210, dtype=dtype)
+    out = np.ones(64, np.float32)
+    launch(reduce_columns, (1,), out, x, height, other)
+    x[height:] = other
+    np.testing.assert_array_equal(out, x.sum(0) if dtype == np.float32 else x.max(0))
+
+
+@ridge.jit
+def seat_one(seats, counts, index, n):
+    i = tl.program_id(0)
+    if i >= n:
+        return
+    table = tl.program_id(1) * 8 + tl.load(index + i)
+    tl.store(seats + tl.program_id(1) * n + i, tl.atomic_add(counts + table, 1))
+
+
+def test_programs_without_tiles_run_as_one_and_each_takes_effect_once(launch):
+    index = whole_numbers(2500, low=0, high=8, dtype=np.int32)
+    seats, counts = np.zeros((2, 2500), np.int32), np.zeros((2, 8), np.int32)
+    kernel = launch(seat_one, (2600, 2), seats, counts, index, 2500)
+    assert " x i32>" in kernel.asm["llvm"]
+    for own_seats, own_counts in zip(seats, counts, strict=True):
+        np.testing.assert_array_equal(own_counts, np.bincount(index))
+        for table, count in enumerate(own_counts):
+            np.testing.assert_array_equal(np.sort(own_seats[index == table]), np.arange(count))

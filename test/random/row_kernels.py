@@ -1,8 +1,8 @@
 """Random kernels whose many programs each reduce or move a short row, or a few.
 
 These reach the CPU's loop over programs, merged and unrolled reductions, rows that end early,
-owners of updates, and programs that are joined along what they reduce. All values are small whole
-numbers.
+owners of updates, scatters, programs without tiles, and programs that are joined along what they
+reduce. All values are small whole numbers.
 """
 
 from kernel_kind import KernelKind
@@ -33,6 +33,7 @@ class RowKernels(KernelKind):
         self.dtype = self.choose.pick(["float32", "float32", "int32", "float64", "int64"])
         rules = [self.reduce_in_steps] * 4 + [self.reduce_padded] * 2 + [self.sum_rows] * 2
         rules += [self.sum_tile_of_rows, self.reduce_middle_axis] + [self.update_rows] * 3
+        rules += [self.sum_list_of_rows, self.scatter, self.use_scalars] * 2
         self.choose.pick([*rules, self.reduce_across_programs, self.scan, self.scan])()
 
     def source(self):
@@ -133,12 +134,55 @@ class RowKernels(KernelKind):
         place = f"{self.choose_row(items)}[:, None] * pitch + {columns}[None, :]"
         term = self.term(place, f"{columns}[None, :]", mask)
         reduce = self.choose.pick(list(STEPS))
-        if self.choose.chance(0.3):
+        if self.choose.chance(0.15):
+            narrow = self.input(self.choose.pick(["int8", "uint8", "int16"]))
+            term = self.name(f"tl.load({narrow} + {place}, {mask}, 1)")
+        elif self.choose.chance(0.3):
             with self.block("if pid % 3 == 1:"):
                 self.emit(f"{term} = 2 - {term}")
         if self.choose.chance(0.2):
             return self.store(f"tl.{reduce}({term}.reshape({rows * width}), 0)")
         self.store(f"tl.{reduce}({term}, 0)", columns, width)
+
+    def sum_list_of_rows(self):
+        """A loop takes the rows that a list names, a few at a time."""
+        rows, width = self.choose.pick([16, 4, 8]), self.choose.pick([64, 16, 128])
+        first, end = self.name(self.table(self.row)), self.name(self.table(f"{self.row} + 1"))
+        columns, reduce = self.name(f"tl.arange(0, {width})"), self.choose.pick(list(STEPS))
+        total, counter = self.name(f"tl.zeros([{width}], tl.{self.dtype})"), f"k{self.count}"
+        with self.block(f"for {counter} in range({first}, {end}, {rows}):"):
+            items = self.name(f"{counter} + tl.arange(0, {rows})")
+            listed = f"tl.load({self.input('int32')} + {items}, {items} < {end}, 0) + 3"
+            mask = self.name(f"({items} < {end})[:, None] & ({columns} < n)[None, :]")
+            place = f"({listed})[:, None] * pitch + {columns}[None, :]"
+            term = self.term(place, f"{items}[:, None]", mask)
+            self.emit(f"{total} = {STEPS[reduce].format(total, f'tl.{reduce}({term}, 0)')}")
+        self.store(total, columns, width)
+
+    def scatter(self):
+        """Elements go to loaded places, which neighbours may share."""
+        width = self.choose.pick([64, 256, 8])
+        i = self.name(f"{self.row} % 9 * {width} + tl.arange(0, {width})")
+        mask = self.name(f"{i} < {self.length()} * 3")
+        source = self.input(self.choose.pick(["int32", "int64", "int8"]))
+        loaded = self.name(f"tl.load({source} + {i}, {mask}, 0)")
+        places = [loaded, f"{loaded} * 3 + pid", f"{i} // stride * 7 + {loaded}", f"{i} // 100"]
+        places += [f"{i} * 0", f"tl.where({i} % 16 == 5, {loaded}, 0)"]
+        mask = self.choose.pick([mask, mask, f"{mask} & ({loaded} != 2)"])
+        out = self.array(f"out{self.count}", self.dtype, self.choose.pick([400_000, 1400]))
+        kind, value = self.choose.pick(["add", "add", "max", "min"]), self.term(i, i, mask)
+        self.emit(f"tl.atomic_{kind}({out} + 9 + ({self.choose.pick(places)}), {value}, {mask})")
+
+    def use_scalars(self):
+        mask = self.name(self.choose.pick([f"{self.row} < n", f"{self.row} % 3 > 0"]))
+        value = self.term(self.choose.pick([self.row, self.table(self.row), "3"]), self.row, mask)
+        if self.choose.chance(0.5):
+            with self.block(f"if {value} > 0:"):
+                self.emit(f"{value} += {self.term(f'{self.row} * 2', self.row, mask)}")
+            with self.block("else:"):
+                out = self.array(f"out_sums{self.count}", self.dtype, 1400)
+                self.emit(f"tl.atomic_add({out} + {self.table(self.row)}, {value} + 1)")
+        self.store(value, mask=self.choose.pick([mask, None]))
 
     def reduce_middle_axis(self):
         """A flat index picks the columns of a slab, whose rows the loop goes down."""

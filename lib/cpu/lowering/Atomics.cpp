@@ -15,7 +15,7 @@ namespace ridge::cpu {
 
 /// Taking a lock costs about as much as updating this many bytes.
 static constexpr int64_t kMinLockedRowBytes = 256;
-static constexpr int kMaxCostInScalars = 6, kMaxCostUnderLocks = 16;
+static constexpr int kMaxCostUnderLocks = 16;
 static constexpr int64_t kAllLocks = RIDGE_ALL_LOCKS;
 
 /// The set of locks for the addresses from `first` to `last`, as an i64.
@@ -300,15 +300,6 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
     auto meetsRun = [&](const IterationPoint &row) { return owned->meetsRun(row, update); };
     if (owned)
       nest.needsRun = meetsRun;
-    // Scattered elements are quicker from a scalar loop than taken out of vectors, unless their
-    // places take work or a mask would be a branch for each.
-    Access access = *Access::of(update);
-    if (program.plan.facts.getRuns(access, axis).contiguous == 1 &&
-        findUsualStep(access.offsets, axis) != 1 && !access.mask &&
-        program.plan.fusion.collectPlaces(update).cost <= kMaxCostInScalars) {
-      nest.maxLanes = 1;
-      nest.prefetches = {};
-    }
     guard(isInCopy, [&] { return code.index(kAllLocks); }, emitNest);
   }
   LLVM::FenceOp::create(code, LLVM::AtomicOrdering::acquire, StringRef());

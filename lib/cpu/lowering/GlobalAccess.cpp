@@ -203,6 +203,20 @@ LaneAccess GlobalAccess::includeGaps(int64_t stride) {
   return {program, redirectMaskedRow(getPointer()), lanes * stride, mask};
 }
 
+/// Whether the offsets are loaded for each lane, and at most something common is added to them.
+/// Such lanes are so rarely adjacent that a test does not pay.
+bool GlobalAccess::hasLoadedOffsets() {
+  Value offsets = access.offsets ? stripExtension(access.offsets) : Value();
+  if (auto sum = offsets ? offsets.getDefiningOp<arith::AddIOp>() : nullptr;
+      sum && !program.findBuffer(sum)) {
+    auto varying = llvm::filter_to_vector(sum->getOperands(),
+                                          [&](Value term) { return getLanes(evaluate(term)) > 1; });
+    offsets = varying.size() == 1 ? stripExtension(varying[0]) : Value();
+  }
+  return offsets && offsets.getDefiningOp<LoadOp>() && getLaneStride() == 0 &&
+         guessSpread({offsets, tile.loops}, point.vectorAxis) == Spread::Far;
+}
+
 Values GlobalAccess::dispatch(function_ref<Values(LaneAccess)> perform) {
   auto [base, offsets, unit] = locate();
   LaneAccess lanes{program, base, point.getLanes(tile), getMask()};
@@ -216,7 +230,9 @@ Values GlobalAccess::dispatch(function_ref<Values(LaneAccess)> perform) {
     return perform(lanes);
   };
   Value first = code.getLane(offsets, 0), areAdjacent = code.boolean(true);
-  if (!areLanesKnownAdjacent()) {
+  if (!areLanesKnownAdjacent() && hasLoadedOffsets()) {
+    areAdjacent = code.boolean(false);
+  } else if (!areLanesKnownAdjacent()) {
     Value steps =
         code.resize(code.laneNumbers(lanes.lanes), first.getType().getIntOrFloatBitWidth());
     steps = code.mul(steps, getElementBytes(element) / getElementBytes(unit));
@@ -297,7 +313,8 @@ void GlobalAccess::prefetchLaterRun() {
 
 Value GlobalAccess::read(LoadOp load) {
   Value other = load.getOther() ? evaluate(load.getOther()) : code.constant(element, 0);
-  if (point.zone == Zone::Outside && hasBounds())
+  if ((point.zone == Zone::Outside && hasBounds()) ||
+      (access.mask && matchPattern(evaluate(access.mask), m_Zero())))
     return other;
   prefetchLaterRun();
   std::optional<LanePattern> pattern = findPattern();
@@ -333,34 +350,6 @@ Value GlobalAccess::read(LoadOp load) {
   });
 }
 
-/// Null unless the lanes' offsets lie side by side in global memory. They need not be taken out of
-/// a vector then, which makes a load for each lane quicker than a gather.
-Value GlobalAccess::readByLoadedOffsets(Value other) {
-  auto load = access.offsets ? stripExtension(access.offsets).getDefiningOp<LoadOp>() : nullptr;
-  if (!load || load.getMask() || program.findBuffer(load) || program.findBuffer(access.offsets) ||
-      point.run || point.getLanes(tile) == 1 || getLaneStride() != 0 ||
-      !program.isEnabled("lane-patterns"))
-    return {};
-  GlobalAccess table(point, load, tile.loops);
-  if (!table.access.isView() || table.access.offsets || table.getLaneStride() != 1)
-    return {};
-  LaneAddresses place = locate();
-  if (!place.offsets)
-    return {};
-  Value mask = getMask(), first = table.getPointer();
-  auto locateLane = [&](int64_t lane) {
-    Value offset = code.load(code.advance(first, table.element, lane), table.element);
-    return code.advance(place.base, element, code.resize(offset, 64));
-  };
-  auto gather = [&] {
-    Value pointers = code.advance(place.base, element, place.offsets);
-    return LaneAccess{program, pointers, point.lanes, mask}.read(other);
-  };
-  Value areAllOn = point.zone == Zone::Inside ? code.allLanes(mask) : code.boolean(false);
-  return code.choose(
-      areAllOn, [&] { return readEach(code, element, point.lanes, locateLane); }, gather);
-}
-
 static bool isSameForAllPrograms(Value scalar) {
   SetVector<Operation *> sources;
   BackwardSliceOptions options;
@@ -391,11 +380,15 @@ Value GlobalAccess::readInRegisters(const LaneAccess &lanes, Value other) {
 Value GlobalAccess::readScattered(const LaneAccess &lanes, Value other) {
   auto spread = lanes.pointers.getDefiningOp<LLVM::GEPOp>();
   Value base = spread.getBase(), offsets = spread.getDynamicIndices().front();
-  if (access.offsets && getLanes(evaluate(access.offsets)) > 1)
-    return getLaneStride() == 0 &&
-                   guessSpread({access.offsets, tile.loops}, point.vectorAxis) != Spread::Far
+  if (access.offsets && getLanes(evaluate(access.offsets)) > 1) {
+    if (guessSpread({access.offsets, tile.loops}, point.vectorAxis) == Spread::Far)
+      return point.zone == Zone::Inside && matchPattern(lanes.mask, m_One())
+                 ? lanes.readByLane(other)
+                 : Value();
+    return getLaneStride() == 0
                ? readThroughWindows({program, base, lanes.lanes, lanes.mask}, offsets, other)
                : Value();
+  }
   if (!matchPattern(lanes.mask, m_One()))
     return {};
   // Evenly spaced lanes need no vector of addresses, and a load for each is quicker than a gather.
@@ -417,8 +410,6 @@ Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
     Value picked = code.shuffle(all, all, lanes, [&](int64_t lane) { return lane * *stride; });
     return code.select(getMask(), picked, other);
   }
-  if (Value value = readByLoadedOffsets(other))
-    return value;
   return dispatch([&](LaneAccess lanes) {
     if (getLanes(lanes.pointers) > 1 && access.isView() && program.isEnabled("lane-patterns"))
       if (Value value = readScattered(lanes, other))

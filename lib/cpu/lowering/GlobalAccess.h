@@ -64,6 +64,7 @@ private:
   /// The distance between lanes that strides account for, if it is a constant.
   std::optional<int64_t> getLaneStride() const;
   bool areLanesKnownAdjacent() const;
+  bool hasLoadedOffsets();
   mlir::Value toShiftedPointer(mlir::Value address) {
     return code.toPointer(shift ? code.add(address, shift) : address);
   }
@@ -78,7 +79,6 @@ private:
   std::optional<bool> findParity() const;
   mlir::Value readWithoutPattern(LoadOp load, mlir::Value other);
   mlir::Value readInRegisters(const LaneAccess &lanes, mlir::Value other);
-  mlir::Value readByLoadedOffsets(mlir::Value other);
   mlir::Value readScattered(const LaneAccess &lanes, mlir::Value other);
   mlir::Value redirectMaskedRow(mlir::Value pointer);
   /// The stride between the lanes, if it is so small that one wide masked access, which skips the

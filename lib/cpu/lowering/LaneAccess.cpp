@@ -1,5 +1,7 @@
 #include "lib/cpu/lowering/LaneAccess.h"
 
+#include "lib/cpu/lowering/SeparateLanes.h"
+
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -9,6 +11,8 @@ namespace ridge::cpu {
 
 /// The registers of AVX2's masked loads, whatever width the kernel is planned for.
 static constexpr int64_t kNarrowestRegisterBytes = 16, kWidestRegisterBytes = 32;
+/// A masked gather of more lanes is a loop, to save compile time.
+static constexpr int64_t kMaxLanesReadInLine = 32;
 
 bool LaneAccess::hasMaskedMoves(const Machine &machine, Type element) {
   return machine.hasAvx512() || (machine.has("avx2") && getElementBytes(element) >= 4);
@@ -23,40 +27,114 @@ Value readEach(VectorBuilder &code, Type element, int64_t lanes,
   return value;
 }
 
-/// Copies the active lanes one by one between memory and `vector`, through the arena. Returns the
-/// vector after a read. A write may `combine` each lane with what it replaces.
-static Value copyByLane(const LaneAccess &access, Value vector, bool isRead,
-                        LaneAccess::Combine combine = nullptr) {
+/// Returns what gives the pointer of one lane, for as long as the arena's borrowing lasts.
+static std::function<Value(Value)> separatePointers(ProgramEmitter &program, Value pointers,
+                                                    Type element) {
+  VectorBuilder &code = program.code;
+  if (getLanes(pointers) == 1)
+    return [=, &code](Value lane) { return code.advance(pointers, element, lane); };
+  if (auto spread = pointers.getDefiningOp<LLVM::GEPOp>();
+      spread && getLanes(spread.getBase()) == 1 && !spread.getDynamicIndices().empty()) {
+    return [&code, base = spread.getBase(), unit = spread.getElemType(),
+            offsets = SeparateLanes(program, spread.getDynamicIndices().front())](Value lane) {
+      return code.advance(base, unit, offsets.get(lane));
+    };
+  }
+  return [&code, addresses = SeparateLanes(program, code.toAddress(pointers))](Value lane) {
+    return code.toPointer(addresses.get(lane));
+  };
+}
+
+Value LaneAccess::readByLane(Value other) const {
+  VectorBuilder &code = program.code;
+  Arena::Borrowing borrowing(program.arena);
+  Type element = getElementTypeOrSelf(other);
+  // The lanes that are off read elsewhere, since branches around them could not be predicted.
+  Value places = pointers;
+  if (!matchPattern(mask, m_One()))
+    places = code.toPointer(
+        code.select(mask, code.toAddress(pointers), code.toAddress(program.getDummyPointer())));
+  auto locate = separatePointers(program, places, element);
+  Value all =
+      readEach(code, element, lanes, [&](int64_t lane) { return locate(code.index(lane)); });
+  return code.select(mask, all, other);
+}
+
+/// Reads the active lanes one by one, through the arena.
+static Value readActiveLanes(const LaneAccess &access, Value other) {
   VectorBuilder &code = access.program.code;
   Arena &arena = access.program.arena;
   Arena::Borrowing borrowing(arena);
-  Type element = getElementTypeOrSelf(vector);
-  auto spill = [&](Value value) {
-    TileBuffer slot = arena.borrow(TileFormat::rowMajor(getElementTypeOrSelf(value), access.lanes));
-    arena.write(slot, {}, value);
-    return slot;
-  };
-
-  std::optional<TileBuffer> addresses;
-  if (getLanes(access.pointers) > 1)
-    addresses = spill(code.toAddress(access.pointers));
-  // A vector that is read back from its lanes' stores has to wait for them.
-  if (isRead && addresses && matchPattern(access.mask, m_One()))
-    return readEach(code, element, access.lanes, [&](int64_t lane) {
-      return code.toPointer(arena.read(*addresses, code.index(lane), 1));
-    });
-  TileBuffer values = spill(vector);
+  Type element = getElementTypeOrSelf(other);
+  auto locate = separatePointers(access.program, access.pointers, element);
+  TileBuffer values = arena.borrow(TileFormat::rowMajor(element, access.lanes));
+  arena.write(values, {}, other);
   code.forEachActiveLane(code.splat(access.mask, access.lanes), [&](Value lane) {
-    Value pointer = addresses ? code.toPointer(arena.read(*addresses, lane, 1))
-                              : code.advance(access.pointers, element, lane);
-    if (isRead)
-      arena.write(values, lane, code.load(pointer, element));
-    else if (combine)
-      code.store(pointer, combine(code.load(pointer, element), arena.read(values, lane, 1)));
-    else
-      code.store(pointer, arena.read(values, lane, 1));
+    arena.write(values, lane, code.load(locate(lane), element));
   });
-  return isRead ? arena.read(values, {}, access.lanes) : Value();
+  // The place is given back, so `SeparateLanes` must not read it again.
+  Value all = arena.read(values, {}, access.lanes);
+  return LLVM::FreezeOp::create(code, all);
+}
+
+/// Writes the active lanes one by one, and may `combine` each with what it replaces.
+static void writeActiveLanes(const LaneAccess &access, Value vector,
+                             LaneAccess::Combine combine = nullptr) {
+  VectorBuilder &code = access.program.code;
+  Arena::Borrowing borrowing(access.program.arena);
+  Type element = getElementTypeOrSelf(vector);
+  auto locate = separatePointers(access.program, access.pointers, element);
+  SeparateLanes values(access.program, vector);
+  auto writeAt = [&](Value pointer, Value own) {
+    code.store(pointer, combine ? combine(code.load(pointer, element), own) : own);
+  };
+  auto writeLanes = [&](Value mask) {
+    code.forEachActiveLane(code.splat(mask, access.lanes),
+                           [&](Value lane) { writeAt(locate(lane), values.get(lane)); });
+  };
+  // Updates of one element, as by sorted indices, would each wait for the one before.
+  auto writeAll = [&] {
+    if (!combine)
+      return writeLanes(code.boolean(true));
+    Value first = locate(code.index(0)), address = code.toAddress(first);
+    Value areSame = code.choose(
+        code.equal(address, code.toAddress(locate(code.index(access.lanes - 1)))),
+        [&] { return code.allLanes(code.equal(code.toAddress(access.pointers), address)); },
+        [&] { return code.boolean(false); });
+    auto writeTotal = [&] {
+      Value total = vector;
+      for (int64_t half = access.lanes / 2; half >= 1; half /= 2) {
+        Value low = code.slice(total, 0, half);
+        total = combine(low, code.slice(total, half, half));
+      }
+      writeAt(first, total);
+    };
+    code.when(areSame, writeTotal, [&] { writeLanes(code.boolean(true)); });
+  };
+  // A scatter's mask is most often on throughout, and the loop over all lanes is the quicker one.
+  code.when(getLanes(access.pointers) > 1 ? code.allLanes(access.mask) : code.boolean(false),
+            writeAll, [&] { writeLanes(access.mask); });
+}
+
+/// Returns the vector after a read.
+static Value copyByLane(const LaneAccess &access, Value vector, bool isRead) {
+  if (isRead)
+    return readActiveLanes(access, vector);
+  writeActiveLanes(access, vector);
+  return vector;
+}
+
+/// One register's part of a mask of AVX2, whose lanes are `wide` as its elements are: LLVM would
+/// take the parts of a vector of i1 by packing and unpacking it. LLVM 22 can also take a mask that
+/// it finds to be all off for one that is all on, and then reads what it must not. So the part
+/// passes through an empty piece of assembly.
+static Value toRegisterMask(VectorBuilder &code, Value wide) {
+  if (getLanes(wide) * getElementBytes(getElementTypeOrSelf(wide)) >= kNarrowestRegisterBytes)
+    wide = LLVM::InlineAsmOp::create(code, wide.getType(), wide, "", "=x,0",
+                                     /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                     LLVM::TailCallKind::None, nullptr, nullptr)
+               .getRes();
+  return code.less(wide, 0);
 }
 
 /// The masked store of AVX2 takes some processors twenty cycles, so it is left to the registers
@@ -65,28 +143,18 @@ static void writeByRegister(const LaneAccess &access, Value value) {
   VectorBuilder &code = access.program.code;
   Type element = getElementTypeOrSelf(value);
   unsigned bytes = getElementBytes(element);
-  int64_t lanes = std::min(access.lanes, access.program.machine.lanes(bytes));
+  int64_t lanes = std::min(access.lanes, kWidestRegisterBytes / bytes);
+  Value wide = code.resize(access.mask, 8 * bytes);
   for (int64_t first = 0; first < access.lanes; first += lanes) {
     Value pointer = code.advance(access.pointers, element, first);
-    Value piece = code.slice(value, first, lanes), mask = code.slice(access.mask, first, lanes);
+    Value piece = code.slice(value, first, lanes);
+    Value mask = toRegisterMask(code, code.slice(wide, first, lanes));
     auto writeSome = [&] {
       code.when(code.bitNot(code.equal(code.maskBits(mask), 0)),
                 [&] { LLVM::MaskedStoreOp::create(code, piece, pointer, mask, /*alignment=*/1); });
     };
     code.when(code.allLanes(mask), [&] { code.store(pointer, piece); }, writeSome);
   }
-}
-
-/// LLVM 22 can take a mask of AVX2 that it finds to be all off for one that is all on, and then
-/// reads what it must not. So each register's mask passes through an empty piece of assembly.
-static Value hideMask(VectorBuilder &code, Value mask, unsigned bytes) {
-  if (getLanes(mask) * bytes < kNarrowestRegisterBytes)
-    return mask;
-  Value wide = code.resize(mask, 8 * bytes);
-  auto hidden = LLVM::InlineAsmOp::create(code, wide.getType(), wide, "", "=x,0",
-                                          /*has_side_effects=*/false, /*is_align_stack=*/false,
-                                          LLVM::TailCallKind::None, nullptr, nullptr);
-  return code.less(hidden.getRes(), 0);
 }
 
 static Value readByRegister(const LaneAccess &access, Value other) {
@@ -106,9 +174,9 @@ static Value readByRegister(const LaneAccess &access, Value other) {
       return piece[1];
     return LLVM::MaskedLoadOp::create(code, piece[1].getType(),
                                       code.advance(access.pointers, element, first),
-                                      hideMask(code, piece[0], bytes), piece[1], /*alignment=*/1);
+                                      toRegisterMask(code, piece[0]), piece[1], /*alignment=*/1);
   };
-  Values padded{pad(access.mask, code.boolean(false)), pad(other, other)};
+  Values padded{code.resize(pad(access.mask, code.boolean(false)), 8 * bytes), pad(other, other)};
   return code.slice(code.inPieces(padded, kWidestRegisterBytes / bytes, readPiece), 0,
                     access.lanes);
 }
@@ -132,10 +200,7 @@ static Value copyByWord(const LaneAccess &access, Value vector, bool isRead) {
     vector = LLVM::BitcastOp::create(code, vector.getType(), words.read(toWords(vector)));
   else
     words.write(toWords(vector));
-  auto copyRest = [&] {
-    Value read = copyByLane(rest, vector, isRead);
-    return isRead ? read : vector;
-  };
+  auto copyRest = [&] { return copyByLane(rest, vector, isRead); };
   return code.choose(code.equal(code.maskBits(rest.mask), 0), [&] { return vector; }, copyRest);
 }
 
@@ -172,8 +237,10 @@ Value LaneAccess::read(Value other) const {
   };
 
   if (getLanes(pointers) > 1) {
-    if (!program.machine.has("avx2") || alignment < 4)
-      return copyByLane(*this, other, /*isRead=*/true);
+    if (!program.machine.hasAvx512() || alignment < 4)
+      return lanes <= kMaxLanesReadInLine || matchPattern(mask, m_One())
+                 ? readByLane(other)
+                 : readActiveLanes(*this, other);
     return LLVM::masked_gather::create(code, other.getType(), pointers, code.splat(mask, lanes),
                                        other, alignment);
   }
@@ -213,7 +280,7 @@ void LaneAccess::write(Value value) const {
 
   // The scatter instruction is no faster than the loop.
   if (getLanes(pointers) > 1)
-    copyByLane(*this, value, /*isRead=*/false);
+    writeActiveLanes(*this, value);
   else if (getLanes(mask) == 1)
     code.when(mask, writeAll);
   else if (program.machine.hasAvx512())
@@ -228,7 +295,7 @@ void LaneAccess::write(Value value) const {
 void LaneAccess::update(Value value, Combine combine) const {
   value = program.code.splat(value, lanes);
   if (getLanes(pointers) > 1)
-    copyByLane(*this, value, /*isRead=*/false, combine);
+    writeActiveLanes(*this, value, combine);
   else
     write(combine(read(program.code.constant(getElementTypeOrSelf(value), 0)), value));
 }

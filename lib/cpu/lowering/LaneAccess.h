@@ -22,8 +22,12 @@ struct LaneAccess {
 
   /// Lanes that are off take their value from `other`.
   mlir::Value read(mlir::Value other) const;
+  /// The same for a vector of pointers, by a load for each lane. That is quicker than the gather of
+  /// AVX-512, but takes more code.
+  mlir::Value readByLane(mlir::Value other) const;
   void write(mlir::Value value) const;
-  /// Replaces each element by `combine(element, lane)`. Lanes may share an address.
+  /// Replaces each element by `combine(element, lane)`. Lanes may share an address, and may then be
+  /// combined with each other first.
   void update(mlir::Value value, Combine combine) const;
   /// Writes whole, aligned cache lines with a non-temporal store, or with an ordinary one if some
   /// lane is masked off.

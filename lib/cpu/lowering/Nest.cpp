@@ -1,12 +1,14 @@
 #include "lib/cpu/lowering/Nest.h"
 
+#include "lib/cpu/lowering/Bands.h"
+#include "lib/cpu/lowering/Cutoffs.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
+#include "lib/cpu/lowering/NestBody.h"
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Reduction.h"
 #include "lib/cpu/lowering/RunLoops.h"
 #include "lib/cpu/lowering/SeparableLoad.h"
-#include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -14,13 +16,6 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// A light body takes four registers' worth at a time, which hides the latency of a reduction and
-/// the cost of the loop. A heavier one has enough parallel work, and would run out of registers.
-static constexpr int kMaxCostForFourVectors = 10, kMaxCostForTwoVectors = 48;
-/// A body that is mostly one polynomial is a single dependency chain. If the machine
-/// `isBoundByPolynomials`, four vectors are interleaved up to this cost, to hide the latency of the
-/// multiply-adds.
-static constexpr int kMaxCostForFourChains = 23;
 /// With more accesses that have bounds, all edges share one copy of the body, to save compile time.
 static constexpr size_t kMaxAccessesForSeparateEdges = 12;
 /// A load that closely follows a store with the same low address bits waits for it (4K aliasing).
@@ -31,11 +26,6 @@ static constexpr int64_t kNonTemporalLinesPerIteration = 2, kMinLinesForBatches 
 static constexpr size_t kMinLoadsInHalves = 4;
 /// A shorter row is a vector or two, which runs would only split further.
 static constexpr int64_t kMinWidthForRuns = 64;
-/// The rows that a reduction across them takes side by side. More would evict each other from L1 if
-/// they lie a multiple of a page apart.
-static constexpr int64_t kBandRows = 8;
-/// How far a band reaches instead if its rows are close (see `kCloseRowBytes`).
-static constexpr int64_t kCloseBandBytes = 64 << 10;
 
 IterationSpace::IterationSpace(ProgramEmitter &program, ArrayRef<int64_t> shape,
                                const Limits &limits)
@@ -67,47 +57,37 @@ void IterationSpace::forEach(VectorBuilder &code, ArrayRef<int64_t> steps,
   visitAxis(visitAxis, 0);
 }
 
-/// Whether a tile is a load, or a choice between a few.
-static bool isOnlyLoaded(Value tile, int depth = 3) {
-  auto select = tile.getDefiningOp<arith::SelectOp>();
-  return select && depth > 0 ? isOnlyLoaded(select.getTrueValue(), depth - 1) &&
-                                   isOnlyLoaded(select.getFalseValue(), depth - 1)
-                             : tile.getDefiningOp<LoadOp>() != nullptr;
-}
-
 namespace {
 
 class NestEmitter {
 public:
-  NestEmitter(ProgramEmitter &program, const Nest &nest, function_ref<void(IterationPoint &)> body)
-      : program(program), code(program.code), nest(nest), body(body),
-        axis(getVectorAxis(nest.space.shape)), width(nest.space.shape[axis]),
-        isUnpeeled(nest.isUnpeeled || program.plan.schedule.isLong()) {
-    Values roots = nest.defines;
-    llvm::append_range(roots, llvm::make_filter_range(nest.inputs, [](Value v) { return !!v; }));
-    for (ReduceOp reduce : nest.reductions)
-      llvm::append_range(roots, reduce.getSources());
-    expression = program.plan.fusion.collect(roots, nest.defines);
+  NestEmitter(ProgramEmitter &program, const Nest &nest,
+              function_ref<void(IterationPoint &)> emitBody)
+      : program(program), code(program.code), nest(nest), emitBody(emitBody), body(program, nest),
+        axis(getVectorAxis(nest.space.shape)), width(nest.space.shape[axis]) {
     planRuns();
-    lanes = chooseLanes(roots);
+    lanes = chooseLanes(program, nest, body, lines ? &*lines : nullptr);
     for (ReduceOp reduce : nest.reductions)
       reductions.emplace_back(program, reduce, lanes);
     if (lanes == 1 || !llvm::all_of(reductions, std::mem_fn(&Reduction::allowsRuns)))
       lines.reset();
-    planBands();
-    for (const TileRef &tile : expression.comparisons)
+    if (Bands::suit(program, nest, body, reductions, lines ? &*lines : nullptr))
+      bands.emplace(program, nest, body, reductions, lines.has_value());
+    for (const TileRef &tile : body.expression.comparisons)
       if (std::optional<UpperBound> bound = UpperBound::match(tile);
           bound && !reductions.empty() && nest.space.limits[bound->loop] == bound->limit)
         guards.push_back(tile);
-    if (mayEndEarly())
-      cutoffs = llvm::filter_to_vector(expression.comparisons,
-                                       [&](const TileRef &tile) { return isCutoff(tile); });
+    isHeld = body.isHeld && !lines;
+    cutoffs = Cutoffs(program, body.expression, axis, width);
+    // Past a cutoff, a row would lose its runs, and a store its plain vectors.
+    auto hasMask = [](const auto &access) { return Access::of(access.first)->mask != nullptr; };
+    endsInsideAtCutoffs = !lines && (!nest.store || llvm::any_of(body.accesses, hasMask));
     for (PrefetchPlan::Prefetch prefetch : nest.prefetches)
-      distances.emplace_back(program, prefetch.load, prefetch.target, bandAxis ? kBandRows : 1,
+      distances.emplace_back(program, prefetch.load, prefetch.target, bands ? Bands::kRows : 1,
                              prefetch.onlyMoves);
     if (nest.isNonTemporal && program.isEnabled("prefetch"))
       storeDistance.emplace(program, nest.store, PrefetchTarget::NearSameColumn);
-    else if (!isUnpeeled && program.plan.prefetches.coversStore(nest.store))
+    else if (!body.isUnpeeled && program.plan.prefetches.coversStore(nest.store))
       storeDistance.emplace(program, nest.store, PrefetchTarget::Near, /*rowsAtOnce=*/1,
                             /*onlyMoves=*/true);
   }
@@ -115,10 +95,10 @@ public:
   void emit() {
     SmallVector<int64_t> steps(nest.space.shape.size(), 1);
     steps[axis] = 0;
-    if (bandAxis)
-      steps[*bandAxis] = 0;
+    if (bands)
+      steps[bands->axis] = 0;
     nest.space.forEach(code, steps, [&](const Values &index) {
-      if (bandAxis)
+      if (bands)
         return emitBands(index);
       nest.aroundRow ? nest.aroundRow(index, [&] { emitRow(index); }) : emitRow(index);
     });
@@ -132,136 +112,21 @@ private:
   };
 
   void planRuns() {
-    if (!nest.allowsRuns || nest.isNonTemporal || isUnpeeled || !program.isEnabled("runs") ||
+    if (!nest.allowsRuns || nest.isNonTemporal || body.isUnpeeled || !program.isEnabled("runs") ||
         !program.isEnabled("zones") || width < kMinWidthForRuns)
       return;
-    SmallVector<std::pair<Operation *, TileRef>> accesses;
-    forEachAccess([&](Operation *op, const TileRef &tile) { accesses.emplace_back(op, tile); });
-    lines.emplace(program, axis, nest.defines, accesses,
-                  /*allowsFewerLanes=*/nest.reductions.empty() && !expression.hasPolynomial);
+    lines.emplace(program, axis, nest.defines, body.accesses,
+                  /*allowsFewerLanes=*/nest.reductions.empty() && !body.expression.hasPolynomial);
     if (!lines->isWorthwhile())
       lines.reset();
   }
 
-  /// Whether a comparison is `start + i < limit` for the position `i` in a row, and needs nothing
-  /// that the nest loads or defines.
-  bool isCutoff(const TileRef &comparison) const {
-    SmallVector<TileRef> sides = getInputs(comparison);
-    FusedExpression operands = program.plan.fusion.collect({sides[0].value, sides[1].value});
-    return comparison.value.getDefiningOp<arith::CmpIOp>().getPredicate() ==
-               arith::CmpIPredicate::slt &&
-           operands.loads.empty() && operands.stored.empty() && countsUp(sides[0], axis) &&
-           isSplat(sides[1].value);
-  }
-
-  /// A nest that only reduces across rows keeps the results for a *band* of them in registers. It
-  /// also cuts the band into runs only once.
-  void planBands() {
-    if (!nest.defines.empty() || reductions.empty() || !program.isEnabled("bands") || isUnpeeled)
-      return;
-    auto getAxis = [](ReduceOp reduce) { return static_cast<int>(reduce.getAxis()); };
-    int across = getAxis(nest.reductions.front());
-    if (nest.space.shape[across] > 1 &&
-        llvm::all_equal(llvm::map_range(nest.reductions, getAxis)) &&
-        llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAcrossRows)) &&
-        !(lines && lines->dependsOn(across)))
-      bandAxis = across;
-  }
-
-  Value getBandHeight() {
-    if (!lines)
-      return code.index(kBandRows);
-    Value farthest = code.index(1);
-    for (const TileRef &load : expression.loads) {
-      Access access = *Access::of(load.value.getDefiningOp());
-      for (auto [loop, stride] : llvm::zip(load.loops, access.strides))
-        if (loop == *bandAxis)
-          farthest = code.apply<arith::MaxUIOp>(
-              code.mul(program.getScalar(stride), getElementBytes(access.type)), farthest);
-    }
-    return code.max(
-        code.select(code.less(farthest, kCloseRowBytes), code.div(kCloseBandBytes, farthest), 0),
-        kBandRows);
-  }
-
-  /// No band lies across a bound, so its first row stands for all.
   void emitBands(Values index) {
-    Value end = nest.space.end[*bandAxis], height = getBandHeight();
-    code.loopUnevenly(nest.space.begin[*bandAxis], end, {}, [&](Value first, const Values &) {
-      bandEnd = code.min(code.add(first, height), end);
-      for (const TileRef &load : expression.loads)
-        bandEnd = findNextBound(program, load, *bandAxis, first, bandEnd);
-      index[*bandAxis] = first;
+    bands->forEach([&](Value first, Value end) {
+      index[bands->axis] = first;
+      bandEnd = end;
       emitRow(index);
-      return std::pair{bandEnd, Values()};
     });
-  }
-
-  int64_t chooseLanes(ArrayRef<Value> roots) {
-    auto needsScalars = [](ReduceOp reduce) { return !isElementwise(reduce.getCombiner()); };
-    auto isVolatile = [](const TileRef &tile) {
-      return tile.value.getDefiningOp<LoadOp>().getIsVolatile();
-    };
-    if (llvm::any_of(nest.reductions, needsScalars) || llvm::any_of(expression.loads, isVolatile))
-      return 1;
-
-    if (StoreOp store = nest.store; nest.isNonTemporal)
-      return kCacheLineBytes / getElementBytes(store.getValue().getType());
-
-    unsigned bytes = 4;
-    for (Value root : llvm::make_filter_range(roots, isTile))
-      bytes = std::clamp(getElementBytes(root.getType()), bytes, 8U);
-    int cost = expression.cost;
-    for (ReduceOp reduce : nest.reductions)
-      cost += reduce.getCombiner().front().getOperations().size() - 1;
-    bool isOneChain = expression.hasPolynomial && program.machine.isBoundByPolynomials();
-    int maxForFour = isOneChain ? kMaxCostForFourChains : kMaxCostForFourVectors;
-    int vectors = isUnpeeled || cost > kMaxCostForTwoVectors ? 1 : cost > maxForFour ? 2 : 4;
-    int64_t native = program.machine.lanes(bytes);
-    int64_t chosen = std::min({vectors * native, width, nest.maxLanes});
-    bool gathers = false;
-    forEachAccess([&](Operation *op, const TileRef &tile) {
-      Value offsets = Access::of(op)->offsets;
-      gathers |= offsets && guessSpread({offsets, tile.loops}, axis) == Spread::Far;
-    });
-    // In runs, the divisions cost nothing, and a wider vector would often be partly off.
-    if (StoreOp store = nest.store; lines) {
-      bool isNarrowCopy = store && isOnlyLoaded(store.getValue()) &&
-                          getElementBytes(store.getValue().getType()) < 4;
-      if (gathers && !lines->areAccessesPlain())
-        return std::min(program.machine.lanes(4), nest.maxLanes);
-      int64_t line =
-          kCacheLineBytes / (store ? getElementBytes(store.getValue().getType()) : bytes);
-      if (isNarrowCopy)
-        return std::min({line, 4 * native, nest.maxLanes});
-      // A light reduction would spend as long on its loop as on one cache line.
-      if (!nest.reductions.empty() && !expression.hasPolynomial && cost <= kMaxCostForTwoVectors)
-        return std::min({2 * line, 4 * native, nest.maxLanes});
-      bool hasChain = expression.hasPolynomial || !nest.reductions.empty();
-      vectors = cost > 2 * kMaxCostForTwoVectors || (!hasChain && line <= native) ? 1 : 2;
-      return std::min(vectors * native, nest.maxLanes);
-    }
-    // A gather takes as long for the lanes that are off.
-    if (gathers && !nest.store)
-      chosen = std::min(chosen, program.machine.lanes(4));
-    // LLVM takes very long over the mask that leaves out a wide store's gaps.
-    if (nest.store && Access::of(nest.store)->constantStride(axis) > 1)
-      chosen = std::min(chosen, Nest::kMaxLanes / 2);
-    // A vector that spans several runs of adjacent elements would have to be gathered.
-    forEachAccess([&](Operation *op, const TileRef &) {
-      Access access = *Access::of(op);
-      int64_t run = program.plan.facts.getRuns(access, getVectorAxis(access.shape())).contiguous;
-      if (run >= native / 2)
-        chosen = std::min(chosen, run);
-    });
-    return chosen;
-  }
-
-  void forEachAccess(function_ref<void(Operation *, const TileRef &)> visit) {
-    for (const TileRef &load : expression.loads)
-      visit(load.value.getDefiningOp(), load);
-    if (StoreOp store = nest.store)
-      visit(store, TileRef::of(store.getValue()));
   }
 
   /// These round a position in the row to the start of a vector.
@@ -333,8 +198,11 @@ private:
     auto emitAt = [&](Value position, const Values &carried) {
       return emitPoint(row, position, carried);
     };
+    if (isHeld && isZeroInteger(progress.position) && end == rowEnd)
+      for (int64_t position = 0; position < width; position += lanes)
+        progress.carried = emitAt(code.index(position), progress.carried);
     // The masks of a row of one vector are then the same every time, and move out of loops.
-    if (lanes == width && !nest.isNonTemporal && !lines && end != progress.position)
+    else if (lanes == width && !nest.isNonTemporal && !lines && end != progress.position)
       progress.carried = code.branch(
           code.less(progress.position, end), [&] { return emitAt(origin, progress.carried); },
           [&] { return progress.carried; });
@@ -348,35 +216,21 @@ private:
            llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAlongRow));
   }
 
-  /// The position in the row from which on all `cutoffs` are false.
-  Value findLastCutoff(const IterationPoint &row) {
-    IterationPoint first(program, row.index, axis);
-    first.index[axis] = code.index(0);
-    Value last = code.index(0);
-    for (const TileRef &cutoff : cutoffs) {
-      SmallVector<TileRef> sides = getInputs(cutoff);
-      Value start = first.evaluate(sides[0]), limit = first.evaluate(sides[1]);
-      Value count = code.apply<arith::MinUIOp>(code.sub(code.max(limit, start), start), width);
-      Value wraps = code.less(code.add(start, width - 1), start);
-      last = code.max(last, code.select(wraps, width, code.resize(count, 64)));
-    }
-    return last;
-  }
-
   /// Emits the outside zone of a nest that goes on only for its reductions. It ends early if they
   /// see the same elements throughout, of which one is as good as many, as is zero in a sum.
   void emitPadding(const IterationPoint &row, RowProgress &progress) {
     if (!cutoffs.empty())
-      emitLoop(row, code.max(progress.position, code.min(roundUp(findLastCutoff(row)), rowEnd)),
+      emitLoop(row, code.max(progress.position, code.min(roundUp(cutoffs.findLast(row)), rowEnd)),
                progress);
     auto emitVector = [&](Value position, const Values &carried) {
       IterationPoint point = row;
-      for (const TileRef &cutoff : cutoffs)
-        point.remember(cutoff, code.boolean(false));
+      cutoffs.decide(point, /*holds=*/false);
       Value watched = point.index[axis] = LLVM::FreezeOp::create(code, position);
       for (Value tile : nest.defines)
         point.compute(tile);
-      Value next = code.add(position, lanes), isDone = code.atMost(nest.endOfFills, next);
+      Value next = code.add(position, lanes), isDone = code.boolean(true);
+      if (!isZeroInteger(nest.endOfFills))
+        isDone = code.atMost(nest.endOfFills, next);
       for (Reduction &reduction : reductions)
         isDone = code.bitAnd(isDone, reduction.ignoresRepeats(point));
       if (watched.use_empty())
@@ -394,10 +248,10 @@ private:
     // The bounds along the row are the same for all rows; only these two values differ.
     Value areAllOn = code.boolean(true), isAnyOn = code.boolean(false);
     Value lastBegin, firstEnd, lastEnd;
-    forEachAccess([&](Operation *op, const TileRef &tile) {
+    for (const auto &[op, tile] : body.accesses) {
       GlobalAccess access(row, op, tile.loops);
       if (!access.hasBounds())
-        return;
+        continue;
       accesses.emplace_back(*Access::of(op), tile);
       areAllOn = code.bitAnd(areAllOn, access.isRowOn());
       isAnyOn = code.bitOr(isAnyOn, access.isRowOn());
@@ -405,9 +259,10 @@ private:
       lastBegin = lastBegin ? code.max(lastBegin, span.begin) : span.begin;
       firstEnd = firstEnd ? code.min(firstEnd, span.end) : span.end;
       lastEnd = lastEnd ? code.max(lastEnd, span.end) : span.end;
-    });
-    if (accesses.empty() && !cutoffs.empty() && !lines && lanes < width) {
-      emitZone(row, Zone::Inside, roundUp(findLastCutoff(row)), progress);
+    }
+    endsInsideAtCutoffs &= !accesses.empty() && !cutoffs.empty();
+    if (accesses.empty() && mayEndEarly() && !cutoffs.empty() && !lines && lanes < width) {
+      emitZone(row, Zone::Inside, roundUp(cutoffs.findLast(row)), progress);
       return emitZone(row, Zone::Outside, {}, progress);
     }
     if (accesses.empty()) {
@@ -418,6 +273,8 @@ private:
     endsInsideAtGuards = !guards.empty();
     if (endsInsideAtGuards)
       firstEnd = code.min(firstEnd, nest.space.end[axis]);
+    if (endsInsideAtCutoffs)
+      firstEnd = code.min(firstEnd, cutoffs.findFirst(row));
 
     // A store's nest visits only the rows within its bounds. If all accesses have those bounds,
     // every row is on.
@@ -425,8 +282,9 @@ private:
         haveSameRows(accesses) && (!nest.store || GlobalAccess(row, nest.store).hasBounds());
     row.areRowsOn = areRowsAlike && nest.store;
     // With mask registers, a row of a single vector is as fast masked as not.
-    if (isUnpeeled || !program.isEnabled("zones") ||
-        (lanes == width && program.machine.hasAvx512() && !nest.isNonTemporal && !lines))
+    if (body.isUnpeeled || !program.isEnabled("zones") ||
+        ((lanes == width || isHeld) && program.machine.hasAvx512() && !nest.isNonTemporal &&
+         !lines))
       return emitZone(row, Zone::Edge, {}, progress);
 
     Value edgeEnd = nest.store ? Value() : roundUp(lastEnd);
@@ -482,24 +340,25 @@ private:
     IterationPoint row(program, index, axis, lanes);
     row.isNonTemporal = nest.isNonTemporal;
     row.readsHalfLines = nest.isNonTemporal && program.machine.vectorBits == 512 &&
-                         expression.loads.size() >= kMinLoadsInHalves;
+                         body.expression.loads.size() >= kMinLoadsInHalves;
     origin = nest.isNonTemporal ? beginNonTemporalRow(index) : code.index(0);
     // Hoist the reads that are invariant along the row: LLVM cannot tell that the loop's writes to
     // the arena do not alias them.
-    for (const TileRef &tile : expression.stored)
+    for (const TileRef &tile : body.expression.stored)
       if (!tile.dependsOn(axis) && !tile.dependsOn(TileRef::kComputed) &&
-          !(bandAxis && tile.dependsOn(*bandAxis)))
+          !(bands && tile.dependsOn(bands->axis)))
         row.evaluate(tile);
 
-    for (PrefetchDistance &distance : distances)
-      distance.beginRow(row);
+    if (!bands)
+      for (PrefetchDistance &distance : distances)
+        distance.beginRow(row);
 
     RowProgress progress{roundDown(nest.space.begin[axis]), {}};
     for (Reduction &reduction : reductions)
       progress.carried.append(reduction.begin());
     // A tile of one vector stays in registers only if no loop decides whether it is computed.
-    bool isOneVector = lanes == width && !nest.defines.empty();
-    rowEnd = isOneVector ? code.index(width) : roundUp(nest.space.end[axis]);
+    rowEnd = isHeld || (lanes == width && !nest.defines.empty()) ? code.index(width)
+                                                                 : roundUp(nest.space.end[axis]);
     emitZones(row, progress);
     ArrayRef<Value> left = progress.carried;
     for (Reduction &reduction : reductions)
@@ -518,7 +377,7 @@ private:
   void emitColumnOfBand(IterationPoint &top) {
     auto emitOne = [&](Value row, const Values &before) {
       IterationPoint point = top;
-      point.index[*bandAxis] = row;
+      point.index[bands->axis] = row;
       for (PrefetchDistance &distance : distances)
         distance.beginRow(point);
       prefetch(point);
@@ -527,8 +386,10 @@ private:
         after.push_back(reduction.updateBand(point, partial));
       return after;
     };
-    Values partials = llvm::map_to_vector<4>(reductions, std::mem_fn(&Reduction::beginBand));
-    partials = code.loop(top.index[*bandAxis], bandEnd, 1, partials, emitOne);
+    Values partials;
+    for (Value start : bands->starts)
+      partials.push_back(code.splat(start, lanes));
+    partials = code.loop(top.index[bands->axis], bandEnd, 1, partials, emitOne);
     for (auto [reduction, partial] : llvm::zip_equal(reductions, partials))
       reduction.finishBand(top, partial);
   }
@@ -538,7 +399,9 @@ private:
     for (const TileRef &guard : guards)
       if (!guard.dependsOn(axis) || (point.zone == Zone::Inside && endsInsideAtGuards))
         point.remember(guard, code.boolean(true));
-    if (bandAxis) {
+    if (point.zone == Zone::Inside && endsInsideAtCutoffs)
+      cutoffs.decide(point, /*holds=*/true);
+    if (bands) {
       emitColumnOfBand(point);
       return {};
     }
@@ -552,7 +415,7 @@ private:
     Values next;
     for (Reduction &reduction : reductions)
       next.append(reduction.update(point, takeCarried(carried, reduction)));
-    body(point);
+    emitBody(point);
     return next;
   }
 
@@ -565,15 +428,15 @@ private:
   ProgramEmitter &program;
   VectorBuilder &code;
   const Nest &nest;
-  function_ref<void(IterationPoint &)> body;
+  function_ref<void(IterationPoint &)> emitBody;
+  NestBody body;
   int axis;
   int64_t width, lanes;
-  bool isUnpeeled;
-  FusedExpression expression;
   SmallVector<Reduction, 1> reductions;
   std::optional<Lines> lines;
-  /// The comparisons that turn the rest of a row off, if that may end it early.
-  SmallVector<TileRef> cutoffs;
+  bool isHeld;
+  Cutoffs cutoffs;
+  bool endsInsideAtCutoffs = false;
   /// The comparisons that hold throughout the space, and whether the inside zone lies within that.
   SmallVector<TileRef> guards;
   bool endsInsideAtGuards = false;
@@ -584,8 +447,8 @@ private:
   Value origin;
   /// Where its last vector ends.
   Value rowEnd;
-  /// The axis across which bands lie, if the nest has them, and where the current one ends.
-  std::optional<int> bandAxis;
+  std::optional<Bands> bands;
+  /// Where the current one ends.
   Value bandEnd;
 };
 

@@ -19,9 +19,10 @@ static constexpr int64_t kNearPrefetchBytes = 8192;
 /// The distance where each tile begins at the end of the last and the machine
 /// `followsStreamsUnaided`.
 static constexpr int64_t kContiguousPrefetchBytes = 512;
-/// The distance among gathered rows. It is shorter, since it cannot reach into the next tile.
+/// The distance among gathered rows.
 static constexpr int64_t kGatheredPrefetchBytes = 4096;
 static constexpr int64_t kMaxIndicesAhead = 32;
+static constexpr int kMaxOpsForLaterRow = 32;
 /// For `NearSoleStream`, a stream is divided into windows of `kParts` parts. While one window is
 /// read in order, the parts of the next are prefetched round-robin, which makes several streams of
 /// one.
@@ -144,6 +145,35 @@ static Value isOneLongRun(ProgramEmitter &program, Operation *op, int64_t rowByt
                      code.atMost(program.machine.uncachedBytes, code.mul(toNext, programs)));
 }
 
+namespace {
+
+/// The addresses of the array that a pointer leads into. There are none if the launch has not said.
+struct ArrayRange {
+  static std::optional<ArrayRange> of(ProgramEmitter &program, Value pointer) {
+    llvm::SmallBitVector origins = getOrigins(pointer);
+    if (origins.count() != 1 || mayComeFromInteger(pointer))
+      return std::nullopt;
+    return ArrayRange{program.readArgument(origins.find_first(), offsetof(Argument, begin)),
+                      program.readArgument(origins.find_first(), offsetof(Argument, end))};
+  }
+
+  /// Reads an element of `type` early, if it lies in the array. Else the result is zero.
+  Value peek(ProgramEmitter &program, Value address, Type type) const {
+    VectorBuilder &code = program.code;
+    Value room = code.max(code.sub(code.sub(end, begin), getElementBytes(type) - 1), 0);
+    Value isInside =
+        code.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, code.sub(address, begin), room);
+    Type element = getLoweredElement(type);
+    return code.choose(
+        isInside, [&] { return code.load(code.toPointer(address), element); },
+        [&] { return code.constant(element, 0); });
+  }
+
+  Value begin, end;
+};
+
+} // namespace
+
 /// An i1: whether all the kernel's arrays together are known to fit in the last level of cache.
 static Value fitsInCache(ProgramEmitter &program) {
   VectorBuilder &code = program.code;
@@ -181,25 +211,43 @@ static Value getDistanceByIndex(ProgramEmitter &program, Value base, Operation *
     if (!load || load.getIsVolatile() || (loop && loop.isDefinedOutsideOfLoop(value)))
       return load || !dependsOnLoad(value) ? program.findScalar(value) : Value();
     Value address = load.getAddress(), own = program.getScalar(address);
-    llvm::SmallBitVector origins = getOrigins(address);
+    std::optional<ArrayRange> array = ArrayRange::of(program, address);
     Value next = loop ? getInNextIteration(program, address, loop)
                       : getInNextProgram(program, address, /*isInFirstIteration=*/false);
-    if (!next || origins.count() != 1 || mayComeFromInteger(address))
+    if (!next || !array)
       return program.findScalar(value);
     moves = true;
-    Value later = code.mulAdd(code.sub(next, own), steps, own);
-    Value begin = program.readArgument(origins.find_first(), offsetof(Argument, begin));
-    Value end = program.readArgument(origins.find_first(), offsetof(Argument, end));
-    Value isInArray =
-        code.bitAnd(code.atMost(begin, later),
-                    code.atMost(later, code.sub(end, getElementBytes(load.getType()))));
-    return code.choose(
-        isInArray,
-        [&] { return code.load(code.toPointer(later), getLoweredElement(load.getType())); },
-        [&] { return program.getScalar(value); });
+    return array->peek(program, code.mulAdd(code.sub(next, own), steps, own), load.getType());
   };
   Value later = around && !loop ? Value() : recompute(code, base, getLeaf);
   return moves ? getDistance(program, base, later) : Value();
+}
+
+/// Evaluates a tile at a point that may lie past its end, as if the tile went on. Null if it
+/// cannot. `areArraysKnown` is narrowed to the launches in which that gives something.
+static Value extrapolate(IterationPoint &point, const TileRef &tile, Value &areArraysKnown,
+                         int &opsLeft) {
+  Operation *op = tile.value.getDefiningOp();
+  if (!isPointwise(op) || picksFromMemory(op) || --opsLeft < 0)
+    return {};
+  auto load = dyn_cast<LoadOp>(op);
+  SmallVector<TileRef> inputs = getInputs(tile);
+  if (load) {
+    Access access = *Access::of(load);
+    inputs.truncate(access.offsets || !access.isView());
+  }
+  for (const TileRef &input : inputs)
+    if (!extrapolate(point, input, areArraysKnown, opsLeft))
+      return {};
+  if (!load)
+    return point.compute(tile);
+  std::optional<ArrayRange> array = ArrayRange::of(point.program, load.getAddress());
+  if (!array || load.getIsVolatile())
+    return {};
+  VectorBuilder &code = point.code;
+  areArraysKnown = code.bitAnd(areArraysKnown, code.less(array->begin, array->end));
+  Value address = code.toAddress(GlobalAccess(point, load, tile.loops).getPointer());
+  return point.remember(tile, array->peek(point.program, address, load.getType()));
 }
 
 /// About how many gathered pieces of this size to prefetch ahead; at least one.
@@ -228,8 +276,8 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
     gathered = rows > 1 ? op : nullptr;
     if (!gathered)
       return;
-    gatheredRowsAhead =
-        code.min(code.max(countFitting(code, kGatheredPrefetchBytes, used), rowsAtOnce), rows / 2);
+    gatheredRowsAhead = code.min(
+        code.max(countFitting(code, kGatheredPrefetchBytes, used), rowsAtOnce), kMaxIndicesAhead);
     readsSideBySide = rowsAtOnce > 1;
     return;
   }
@@ -302,29 +350,52 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   distance = code.select(isLeftAlone, 0, code.select(isOneRun, kContiguousPrefetchBytes, distance));
 }
 
+static IterationPoint getRowStart(const IterationPoint &row, int rowAxis, Value position) {
+  IterationPoint point(row.program, row.index, row.vectorAxis);
+  point.index[rowAxis] = position;
+  point.index[row.vectorAxis] = row.code.index(0);
+  return point;
+}
+
+/// The indices of the next tile most likely follow those of this one in their array. Where that is
+/// not known, the prefetches stop at the tile's last row.
+Value PrefetchDistance::findLaterRow(const IterationPoint &row) const {
+  VectorBuilder &code = row.code;
+  Access access = *Access::of(gathered);
+  Value own = row.index[rowAxis], ahead = code.add(own, gatheredRowsAhead);
+  IterationPoint later = getRowStart(row, rowAxis, ahead);
+  Value goesOn = code.boolean(true);
+  int opsLeft = kMaxOpsForLaterRow;
+  if (!extrapolate(later, TileRef::of(access.offsets), goesOn, opsLeft))
+    goesOn = code.boolean(false);
+  auto stayInTile = [&] {
+    Value last = code.max(code.sub(row.program.getIndex(access.upper[rowAxis]), 1), own);
+    IterationPoint inTile = getRowStart(row, rowAxis, code.min(ahead, last));
+    return GlobalAccess(inTile, gathered).getPointer();
+  };
+  return code.choose(
+      goesOn, [&] { return GlobalAccess(later, gathered).getPointer(); }, stayInTile);
+}
+
 void PrefetchDistance::beginRow(const IterationPoint &row) {
   if (!gathered)
     return;
   VectorBuilder &code = row.code;
   auto locate = [&](Value position) {
-    IterationPoint point(row.program, row.index, row.vectorAxis);
-    point.index[rowAxis] = position;
-    point.index[row.vectorAxis] = code.index(0);
-    return code.toAddress(GlobalAccess(point, gathered).getPointer());
+    IterationPoint point = getRowStart(row, rowAxis, position);
+    return GlobalAccess(point, gathered).getPointer();
   };
-  Value own = row.index[rowAxis];
-  Value last =
-      code.max(code.sub(row.program.getIndex(Access::of(gathered)->upper[rowAxis]), 1), own);
-  Value ahead = code.min(code.add(own, gatheredRowsAhead), last);
-  distance = code.sub(locate(ahead), locate(own));
+  Value own = row.index[rowAxis], later = code.toAddress(findLaterRow(row));
+  distance = code.sub(later, code.toAddress(locate(own)));
   if (readsSideBySide)
     return;
-  // The rows before that one have had no earlier row to prefetch them.
+  // The first rows may have had no earlier one to prefetch them.
   Access access = *Access::of(gathered);
   Value bytes = code.mul(row.program.getIndex(access.upper[row.vectorAxis]),
                          getElementBytes(access.type) * *access.constantStride(row.vectorAxis));
-  code.forEach(1, code.select(code.equal(own, 0), ahead, 0), 1, [&](Value position) {
-    Value start = code.toPointer(locate(position));
+  Value end = code.min(gatheredRowsAhead, row.program.getIndex(access.upper[rowAxis]));
+  code.forEach(1, code.select(code.equal(own, 0), end, 0), 1, [&](Value position) {
+    Value start = locate(position);
     code.forEach(0, bytes, kCacheLineBytes, [&](Value offset) {
       code.prefetch(code.advance(start, code.getI8Type(), offset), 1);
     });

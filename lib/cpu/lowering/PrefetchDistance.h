@@ -39,6 +39,8 @@ public:
                   int64_t bytes) const;
 
 private:
+  mlir::Value findLaterRow(const IterationPoint &row) const;
+
   mlir::Value distance;
   /// Prefetches run a few rows ahead, so those of the rows from `firstRowInNextTile` on land in the
   /// next tile, at this distance.

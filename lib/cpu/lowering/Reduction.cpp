@@ -22,8 +22,7 @@ Values Reduction::getResultIndex(Values index) {
 Values Reduction::begin() {
   Values initial;
   for (Value source : op.getSources().take_front(getNumCarried())) {
-    Value scalar = neutral ? emitConstant(code, neutral)
-                           : code.constant(getLoweredElement(source.getType()), 0);
+    Value scalar = neutral ? getNeutral() : code.constant(getLoweredElement(source.getType()), 0);
     initial.push_back(code.splat(scalar, lanes));
   }
   return initial;
@@ -45,7 +44,7 @@ Values Reduction::update(IterationPoint &point, ValueRange carried) {
   return accumulate(point, elements, carried);
 }
 
-Value Reduction::beginBand() { return code.splat(emitConstant(code, neutral), lanes); }
+Value Reduction::getNeutral() { return emitConstant(code, neutral); }
 
 Value Reduction::updateBand(IterationPoint &point, Value partial) {
   return program.combine(op.getCombiner(), partial, point.evaluateLanes(op.getSources()[0]))[0];

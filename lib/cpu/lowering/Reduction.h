@@ -23,11 +23,13 @@ public:
   /// For a plain one, an i1: whether the point's element gives itself when combined with itself.
   mlir::Value ignoresRepeats(IterationPoint &point);
 
+  /// For a plain one, as a scalar.
+  mlir::Value getNeutral();
+
   Values begin();
   Values update(IterationPoint &point, mlir::ValueRange carried);
-  /// For a band: the lanes that it starts from, those after one more of its rows, and how they join
-  /// the result at the point in its first row.
-  mlir::Value beginBand();
+  /// For a band: its lanes after one more of its rows, and how they join the result at the point in
+  /// its first row.
   mlir::Value updateBand(IterationPoint &point, mlir::Value partial);
   void finishBand(IterationPoint &point, mlir::Value partial) { accumulate(point, {partial}, {}); }
 

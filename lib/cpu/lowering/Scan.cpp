@@ -36,6 +36,49 @@ static Values scanLanes(ProgramEmitter &program, ScanOp scan, Values vectors) {
   return vectors;
 }
 
+/// The last lane of each vector, in the order of the scan, in all of its lanes.
+static Values spreadLast(VectorBuilder &code, ScanOp scan, const Values &vectors) {
+  return llvm::map_to_vector<4>(vectors, [&](Value vector) {
+    int64_t lanes = getLanes(vector);
+    return code.shuffle(vector, vector, lanes,
+                        [&](int64_t) { return scan.getReverse() ? 0 : lanes - 1; });
+  });
+}
+
+/// Scans rows forwards while their source is evaluated, so that memory does not idle meanwhile.
+static void scanInNest(ProgramEmitter &program, ScanOp scan, const IterationSpace &space,
+                       TypedAttr neutral) {
+  VectorBuilder &code = program.code;
+  Arena &arena = program.arena;
+  Arena::Borrowing borrowing(arena);
+  Value source = scan.getSources()[0];
+  const TileBuffer &result = program.getBuffer(scan.getResult(0));
+  int64_t native = program.machine.lanes(std::max(getElementBytes(source.getType()), 4U));
+  TileBuffer totals = arena.borrow(TileFormat::rowMajor(neutral.getType(), native));
+  auto beginRow = [&](const Values &, function_ref<void()> emitRow) {
+    arena.write(totals, {}, code.splat(emitConstant(code, neutral), native));
+    emitRow();
+  };
+  Nest nest{.space = space,
+            .inputs = {source},
+            .prefetches = program.plan.prefetches.get(scan),
+            .maxLanes = std::min(result.format.axes[scan.getAxis()].block, Nest::kMaxLanes),
+            .aroundRow = beginRow};
+  nest.emit(program, [&](IterationPoint &point) {
+    int64_t lanes = std::min(point.lanes, native);
+    Values total{arena.read(totals, {}, lanes)};
+    auto scanPiece = [&](const Values &piece) {
+      Values own = scanLanes(program, scan, piece);
+      Value running = program.combine(scan.getCombiner(), total, own)[0];
+      total = program.combine(scan.getCombiner(), total,
+                              lanes == 1 ? own : spreadLast(code, scan, own));
+      return running;
+    };
+    arena.write(result, point.index, code.inPieces(point.evaluateLanes(source), lanes, scanPiece));
+    arena.write(totals, {}, total[0]);
+  });
+}
+
 void emitScan(ProgramEmitter &program, ScanOp scan) {
   VectorBuilder &code = program.code;
   IterationSpace space(program, getShape(scan.getResult(0).getType()));
@@ -43,6 +86,11 @@ void emitScan(ProgramEmitter &program, ScanOp scan) {
     space = IterationSpace::of(program, scan.getResult(0));
   if (scan.getReverse())
     space.end[scan.getAxis()] = code.index(space.shape[scan.getAxis()]);
+  // A row of one vector has no total, and is quicker without a nest's zones.
+  TypedAttr neutral = findNeutralElement(scan.getCombiner());
+  if (neutral && !scan.getReverse() && int(scan.getAxis()) == getVectorAxis(space.shape) &&
+      getRowBytes(scan.getResult(0).getType()) > program.machine.lanes(1))
+    return scanInNest(program, scan, space, neutral);
   // A source that is stored is read where it is, which may also be the result's place.
   FillOptions options{.prefetches = program.plan.prefetches.get(scan)};
   SmallVector<TileBuffer, 2> sources;
@@ -91,12 +139,6 @@ void emitScan(ProgramEmitter &program, ScanOp scan) {
   }
 
   // Along a row, the totals fill registers, and each vector waits only for one combination.
-  auto spreadLast = [&](const Values &vectors) {
-    return llvm::map_to_vector<4>(vectors, [&](Value vector) {
-      return code.shuffle(vector, vector, lanes,
-                          [&](int64_t) { return scan.getReverse() ? 0 : lanes - 1; });
-    });
-  };
   SmallVector<int64_t> rowSteps = steps;
   rowSteps[axis] = 0;
   space.forEach(code, rowSteps, [&](Values index) {
@@ -106,13 +148,14 @@ void emitScan(ProgramEmitter &program, ScanOp scan) {
     };
     Values first = scanAt(code.index(0));
     write(index, first);
-    code.loop(lanes, space.end[axis], lanes, lanes == 1 ? first : spreadLast(first),
+    code.loop(lanes, space.end[axis], lanes, lanes == 1 ? first : spreadLast(code, scan, first),
               [&](Value position, const Values &totals) {
                 Values own = scanAt(position),
                        running = program.combine(scan.getCombiner(), totals, own);
                 write(index, running);
                 return lanes == 1 ? running
-                                  : program.combine(scan.getCombiner(), totals, spreadLast(own));
+                                  : program.combine(scan.getCombiner(), totals,
+                                                    spreadLast(code, scan, own));
               });
   });
 }

@@ -330,7 +330,7 @@ void VectorBuilder::forEach(ValueOrLiteral begin, ValueOrLiteral end, int64_t st
 
 void VectorBuilder::forEachActiveLane(Value mask, function_ref<void(Value)> body) {
   if (matchPattern(mask, m_One())) {
-    constexpr int64_t kUnrollFactor = 4;
+    constexpr int64_t kUnrollFactor = 8;
     return forEach(0, getLanes(mask), kUnrollFactor, [&](Value first) {
       for (int64_t lane : llvm::seq(std::min(kUnrollFactor, getLanes(mask))))
         body(add(first, lane));

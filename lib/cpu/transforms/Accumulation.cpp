@@ -10,9 +10,10 @@ namespace ridge::cpu {
 
 /// Whether reducing a tile that is `start` throughout gives `start`.
 static bool isFixedPoint(Value start, Operation *combine) {
-  return isa<arith::AddIOp, arith::AddFOp>(combine)
-             ? isZeroTile(start)
-             : !isa<arith::MulIOp, arith::MulFOp>(combine) && matchPattern(start, m_Constant());
+  if (isa<arith::MulIOp, arith::MulFOp>(combine))
+    return matchPattern(start, m_One()) || matchPattern(start, m_OneFloat());
+  return isa<arith::AddIOp, arith::AddFOp>(combine) ? isZeroTile(start)
+                                                    : matchPattern(start, m_Constant());
 }
 
 std::optional<Accumulation> Accumulation::match(BlockArgument carried) {

@@ -4,6 +4,9 @@
 
 namespace ridge::cpu {
 
+/// A row of so many vectors stays in registers while a loop carries it.
+inline constexpr int64_t kMaxHeldVectors = 8;
+
 /// A value that a loop carries only to combine it with a term in each iteration, as in
 /// `carried + term` or `where(mask, carried + term, carried)`.
 struct Accumulation {

@@ -6,6 +6,8 @@
 #include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/transforms/Scalars.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace mlir;
 
 namespace ridge::cpu {
@@ -29,6 +31,16 @@ static Block *getOnlySide(scf::IfOp branch) {
                                       : nullptr;
 }
 
+/// Whether `op` is an atomic that a program makes once, and so cannot wait by.
+static bool isTicket(Operation *op) {
+  auto atomic = dyn_cast<AtomicRMWOp>(op);
+  return atomic && atomic.getScope() != MemoryScope::System &&
+         !llvm::is_contained({AtomicKind::Load, AtomicKind::Store}, atomic.getKind()) &&
+         !isTile(atomic) && !op->getParentOfType<LoopLikeOpInterface>();
+}
+
+static bool isAccess(Operation *op) { return isa<LoadOp, StoreOp, AtomicRMWOp>(op); }
+
 namespace {
 
 class Batcher {
@@ -41,9 +53,10 @@ public:
     WalkResult survey = kernel.walk([&](Operation *op) {
       if (auto id = dyn_cast<ProgramIdOp>(op); id && id.getAxis() == axis)
         varying.insert(id);
-      if (isa<LoadOp, StoreOp>(op))
+      if (isAccess(op))
         accesses.push_back(op);
-      return tellsProgramsApart(op) ? WalkResult::interrupt() : WalkResult::advance();
+      return tellsProgramsApart(op) && !isTicket(op) ? WalkResult::interrupt()
+                                                     : WalkResult::advance();
     });
     if (survey.wasInterrupted())
       return false;
@@ -57,7 +70,8 @@ public:
     // An update that all programs make alike would be made only once.
     for (Operation *access : accesses)
       if (auto store = dyn_cast<StoreOp>(access);
-          store && getUpdateKind(store) && !batched.contains(store))
+          (store ? getUpdateKind(store).has_value() : isTicket(access)) &&
+          !batched.contains(access))
         return false;
     width = std::clamp(kUsualElements / largest, std::min(kWideBatch, kMaxElements / largest),
                        kMaxBatch);
@@ -102,10 +116,9 @@ private:
     varying.insert_range(op->getResults());
     // A combiner must not see a varying value, nor loop over what the idle positions hold.
     return !op->getParentOfType<ReduceOp>() && !op->getParentOfType<ScanOp>() &&
-           (isa<ReduceOp, ScanOp>(op)
-                ? isElementwise(op->getRegion(0))
-                : isElementwise(op) ||
-                      isa<SplatOp, BroadcastOp, ReshapeOp, PermuteOp, LoadOp, StoreOp>(op));
+           (isa<ReduceOp, ScanOp>(op) ? isElementwise(op->getRegion(0))
+                                      : isElementwise(op) || isAccess(op) ||
+                                            isa<SplatOp, BroadcastOp, ReshapeOp, PermuteOp>(op));
   }
 
   bool carry(Operation *op, unsigned position) {
@@ -207,10 +220,11 @@ private:
                                              });
     for (OpOperand &operand : op->getOpOperands())
       spreadLike(operand, model);
-    if (!isa<LoadOp, StoreOp>(op))
+    if (!isAccess(op))
       return;
-    auto load = dyn_cast<LoadOp>(op);
-    MutableOperandRange mask = load ? load.getMaskMutable() : cast<StoreOp>(op).getMaskMutable();
+    MutableOperandRange mask =
+        TypeSwitch<Operation *, MutableOperandRange>(op).Case<LoadOp, StoreOp, AtomicRMWOp>(
+            [](auto access) { return access.getMaskMutable(); });
     isOn = spread(isOn, getShape(model.getType()));
     mask.assign(mask.empty() ? isOn : arith::AndIOp::create(builder, mask[0].get(), isOn));
   }

@@ -19,6 +19,8 @@ namespace ridge::cpu {
 static constexpr int64_t kLongRow = 1024, kLongFlatRow = 8192, kMaxShortRow = kLongFlatRow / 4;
 /// So many runs that lie one after another in memory make a long stream.
 static constexpr int64_t kManyRuns = 256;
+/// So many rows hold most lists whole, which spares them a loop of unknown length.
+static constexpr int64_t kManyGatheredRows = 128;
 static constexpr int64_t kMaxElements = 64 << 10, kGrowthAcrossRuns = 4;
 
 namespace {
@@ -96,6 +98,9 @@ private:
     } else if (areAll(&ReducingLoop::readsAcrossRuns)) {
       wanted = kManyRuns;
       most *= kGrowthAcrossRuns;
+    } else if (llvm::any_of(axis->accesses, [&](Operation *load) { return gathersRows(load); }) &&
+               areAll(&ReducingLoop::readsListOrRows)) {
+      wanted = kManyGatheredRows;
     }
     factor = width > wanted / 4 ? 1 : wanted / width;
     for (Value tile : llvm::make_first_range(axis->tiles))
@@ -119,6 +124,15 @@ private:
     std::optional<ParallelAxis> runs = ParallelAxis::of(pointers, other);
     return runs && runs->isDivided();
   }
+
+  /// Whether a load takes the rows of a matrix, across which the axis lies, from a loaded list.
+  bool gathersRows(Operation *load) {
+    Value pointers = load->getOperand(0);
+    return getShape(pointers.getType()).size() == 2 && axis->getAxisOf(load) == 0 &&
+           findUsualStep(pointers, 1) == 1 && axis->accesses.size() > 1;
+  }
+
+  bool readsListOrRows(Operation *load) { return readsAlongRows(load) || gathersRows(load); }
 
   static bool isPlain(Operation &op) {
     if (auto reduce = dyn_cast<ReduceOp>(op))

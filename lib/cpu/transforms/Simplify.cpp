@@ -1,5 +1,6 @@
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/SimplifyReductions.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/IR/Matchers.h"
@@ -213,6 +214,7 @@ struct Simplify : impl::SimplifyBase<Simplify> {
     patterns.add(selectByProduct).add(joinHalves).add(raiseExtremum).add(narrowComparison);
     patterns.add(speculate).add(reduceUnmerged);
     (void)applyPatternsGreedily(getOperation(), std::move(patterns));
+    simplifyReductions(getOperation());
   }
 };
 

@@ -1,6 +1,7 @@
 #include "lib/cpu/Machine.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/Accumulation.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -14,8 +15,6 @@ namespace ridge::cpu {
 #include "lib/cpu/Passes.h.inc"
 
 static constexpr int64_t kFactor = 4, kMaxStep = 1 << 20;
-/// A row of so many vectors stays in registers.
-static constexpr int64_t kMaxHeldVectors = 4;
 /// With more work than this, the stores to the arena no longer matter.
 static constexpr int kMaxCost = 5;
 
