@@ -166,7 +166,7 @@ def filter_image(out, x, w, side, FIRST: tl.constexpr, END: tl.constexpr, STEP: 
     for down in range(FIRST, END, STEP):
         for right in range(FIRST, END, STEP):
             y, z = rows + down, columns + right
-            pixels = tl.load(x + y * side + z, (y >= 0) & (y < side) & (z >= 0) & (z < side), 0)
+            pixels = tl.load(x + (y * side + z), (y >= 0) & (y < side) & (z >= 0) & (z < side), 0)
             total += pixels * tl.load(w)
             w += 1
     tl.store(out + rows * side + columns, total, (rows < side) & (columns < side))

@@ -19,7 +19,8 @@ public:
 
 private:
   bool isNear(const Access &a, std::optional<unsigned> nextAlong, const Access &b);
-  uint64_t sample(mlir::Value scalar, std::optional<unsigned> nextAlong, int &visitsLeft);
+  /// Of a tile, the first element.
+  uint64_t sample(mlir::Value value, std::optional<unsigned> nextAlong, int &visitsLeft);
 
   llvm::DenseMap<mlir::Value, uint64_t> unknowns;
   std::minstd_rand numbers;
