@@ -218,7 +218,7 @@ def scaled_sums(dtype, rows, form, bits):
 
 
 @ridge.jit
-def row_product(out, x, words, scales, K, BK: tl.constexpr):
+def row_product(out, x, words, scales, K: tl.constexpr, BK: tl.constexpr):
     """A program for each output."""
     n, total = tl.program_id(0), tl.zeros((BK,), tl.float32)
     for first in range(0, K, BK):
@@ -229,9 +229,57 @@ def row_product(out, x, words, scales, K, BK: tl.constexpr):
     tl.store(out + n, tl.sum(total))
 
 
-@case("packed", (F32, 1024), (BF16, 256))
+@case("packed", (F32, 1024), (BF16, 256), (F16, 4096))
 def one_row_each(dtype, block, n=4096, k=4096):
     x, words = random(1, k, dtype=dtype), random(n, k // 8, dtype=I32)
     scales = random(n, k // GROUP, dtype=dtype)
     w = (unpack(words).T - 8) * spread(scales.T)
     return against_dense(row_product, (n,), x, w, words, scales, k, block)
+
+
+@ridge.jit
+def sum_fields(
+    out, x, words, scales, N, K, w_k, w_n, HOW: tl.constexpr, BN: tl.constexpr, BW: tl.constexpr
+):
+    """Loads `BW` words of each column once, and multiplies their fields without a dot."""
+    FIELDS: tl.constexpr = words.dtype.element_ty.primitive_bitwidth // 4
+    n, total = tl.program_id(0) * BN + tl.arange(0, BN), tl.zeros((BN,), tl.float32)
+    for first in range(0, K // FIELDS, BW):
+        word = first + tl.arange(0, BW)
+        w = tl.load(words + n[:, None] * w_n + word[None, :] * w_k)
+        scale = tl.load(scales + first * FIELDS // 128 * N + n).to(tl.float32)
+        if HOW == "third axis":
+            j = tl.arange(0, FIELDS)
+            rows = tl.load(x + word[:, None] * FIELDS + j[None, :]).to(tl.float32)
+            fields = (w[:, :, None] >> j * 4 & 15).to(tl.float32) - 8
+            total += tl.sum(tl.sum(fields * rows[None, :, :], 2), 1) * scale
+        else:
+            products = tl.zeros((BN, BW), tl.float32)
+            for j in tl.static_range(FIELDS):
+                row = tl.load(x + word * FIELDS + j).to(tl.float32)[None, :]
+                fields = (w >> j * 4 & 15).to(tl.float32) - 8
+                if HOW == "each":
+                    total += tl.sum(fields * scale[:, None] * row, 1)
+                else:
+                    products += fields * row
+            if HOW == "together":
+                total += tl.sum(products, 1) * scale
+    tl.store(out + n, total)
+
+
+@case(
+    "packed",
+    *(
+        (dtype, word, form, how)
+        for dtype, word, form in [(F32, I32, "NT"), (BF16, U8, "NT"), (F16, I32, "NN")]
+        for how in ("each", "together", "third axis")
+    ),
+)
+def summed_fields(dtype, word, form, how, n=4096, k=4096):
+    fields = 2 * word.itemsize
+    x, scales = random(1, k, dtype=dtype), random(k // GROUP, n, dtype=dtype)
+    words = random(n, k // fields, dtype=word)
+    w = (unpack(words).T - 8) * spread(scales)
+    words = words.T if form == "NT" else words.T.contiguous()
+    arguments = words, scales, n, k, *words.stride(), how, 32, GROUP // fields
+    return against_dense(sum_fields, (n // 32,), x, w, *arguments)

@@ -63,18 +63,19 @@ struct CpuBackend : Backend {
       kernel.addPass(createRaiseHistograms());
     if (options.isEnabled("sum-early"))
       kernel.addPass(createSumEarly());
+    // Without bounds that skip them, the blocks of programs that are not taken on would cost time,
+    // and a joined tile's offsets are too little aligned to prove that they do not wrap.
+    bool joinsPrograms = options.isEnabled("join-programs") && options.isEnabled("skip-padding") &&
+                         options.isEnabled("views") && options.isEnabled("narrow-strides");
     if (options.isEnabled("raise-dots") && options.isEnabled("thin-dots"))
-      kernel.addPass(createRaiseDots());
+      kernel.addPass(createRaiseDots({joinsPrograms}));
     if (options.isEnabled("raise-fields"))
       kernel.addPass(createRaiseFields());
     if (options.isEnabled("expose-padding"))
       kernel.addPass(createExposePadding());
     if (options.isEnabled("orient"))
       kernel.addPass(createTransposeDots());
-    // Without bounds that skip them, the blocks of programs that are not taken on would cost time,
-    // and a joined tile's offsets are too little aligned to prove that they do not wrap.
-    if (options.isEnabled("join-programs") && options.isEnabled("skip-padding") &&
-        options.isEnabled("views") && options.isEnabled("narrow-strides")) {
+    if (joinsPrograms) {
       kernel.addPass(createCSEPass());
       kernel.addPass(createJoinPrograms());
     }

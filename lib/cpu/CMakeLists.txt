@@ -94,11 +94,13 @@ ridge_library(RidgeCpu MLIR
     transforms/HoistBounds.cpp
     transforms/HoistInvariants.cpp
     transforms/JoinPrograms.cpp
+    transforms/MatrixAndVector.cpp
     transforms/MergeReductions.cpp
     transforms/MergeSteps.cpp
     transforms/OrientAccesses.cpp
     transforms/ParallelAxis.cpp
     transforms/PeelGroups.cpp
+    transforms/RaiseDots.cpp
     transforms/RaiseFields.cpp
     transforms/RaiseIdioms.cpp
     transforms/Reindexer.cpp

@@ -63,12 +63,16 @@ def RaiseDots : Pass<"ridge-cpu-raise-dots", "::mlir::func::FuncOp"> {
     Such a dot is thin, and reads its matrix in the order of memory. Declines small matrices, those
     with other uses, integers that are not widened bytes, and kernels that may not fuse a multiply
     with an add. The order of sums changes, and a further factor of the products or of their sums
-    goes into the matrix.
+    goes into the matrix. A matrix of packed weights needs no loop, and the sums of a word's fields
+    are merged first.
 
     ```mlir
     for { %sums += reduce(%x[:, None] * %w) axis 0 }   =>   for { %sums = dot %x[None, :], %w, %sums }
     ```
   }];
+  let options = [Option<"batchesPrograms", "batch-programs", "bool", "true",
+                        "Join programs that each sum one row of packed weights, to make a matrix">];
+  let dependentDialects = ["::ridge::cpu::CpuDialect"];
 }
 
 def RaiseFields : Pass<"ridge-cpu-raise-fields", "::mlir::func::FuncOp"> {

@@ -202,3 +202,24 @@ def test_rows_may_leave_their_groups_at_any_point(launch):
         groups[strays] = 4
         launch(by_groups, (n // 64,), c, a, pack(fields, 0), groups, scales, n, k)
         np.testing.assert_array_equal(c, a @ (fields * scales[groups]))
+
+
+@ridge.jit
+def one_row_each(c, x, words, scales, N, K, BW: tl.constexpr):
+    """The second axis of the grid has the vectors, and each field of a word has its own sum."""
+    n, m, acc = tl.program_id(0), tl.program_id(1), 0.0
+    for first in range(0, K // 8, BW):
+        word = first + tl.arange(0, BW)
+        fields = tl.load(words + n * (K // 8) + word, word < K // 8, 0)
+        for j in tl.static_range(8):
+            row = tl.load(x + m * K + word * 8 + j, word < K // 8, 0)
+            acc += tl.sum(((fields >> j * 4 & 15) - 8) * row)
+    tl.store(c + m * N + n, acc * tl.load(scales + n))
+
+
+def test_programs_that_each_sum_a_row_make_a_matrix(launch):
+    m, n, k, generator = 2, 1101, 328, np.random.default_rng(0)
+    fields, c = generator.integers(16, size=(n, k)), np.zeros((m, n), np.float32)
+    x, scales = (generator.integers(-9, 9, shape).astype(np.float32) for shape in [(m, k), n])
+    launch(one_row_each, (n, m), c, x, pack(fields, 1), scales, n, k, 16)
+    np.testing.assert_array_equal(c, x @ (fields - 8).T * scales)

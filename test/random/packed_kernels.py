@@ -5,6 +5,8 @@ from memory_accesses import INPUT_SIZE
 
 WORD_BITS = {"int32": 32, "uint32": 32, "uint8": 8, "int8": 8, "int16": 16, "int64": 64}
 GROUPS = ["first // 64", "{} // 16", "{} // 32", "{} // 64", "{} // stride", "{} // (2 * stride)"]
+# Grids with a program for each element, and the axis along which they share their vector.
+ROW_GRIDS = {"(37,)": 0, "(2, 21)": 1, "(19, 2)": 0}
 
 
 class PackedKernels(BlockedKernels):
@@ -16,19 +18,26 @@ class PackedKernels(BlockedKernels):
     def __init__(self, choices):
         super().__init__(choices)
         self.shape = self.shape[0], choices.pick([32, 64, 128])
+        if choices.chance(0.2):
+            self.grid = choices.pick(list(ROW_GRIDS))
 
-    def compute(self):
+    def write_output(self):
         self.dtype = self.choose.pick(["float32", "bfloat16", "float16"])
         self.word = self.choose.pick(["int32", "uint8"] * 3 + list(WORD_BITS))
         bits = WORD_BITS[self.word]
-        self.width = self.choose.pick(
-            [w for w in (4, 4, 4, 2, 3, 8) if 2 <= bits // w <= 16] or [4]
-        )
+        self.width = self.choose.pick([w for w in (4, 4, 4, 2, 3, 8) if 2 <= bits // w <= 16])
         self.fields = 1 << (bits // self.width).bit_length() - 1
-        self.depth, self.axis = self.choose.pick([128, 64, 32]), self.choose.pick([0, 0, 1])
+        self.words = self.array(f"x_bits_{self.word}", self.word, INPUT_SIZE)
+        self.depth, self.axis = self.choose.pick([128, 64, 32, 256]), 0
         self.end = self.name(f"iterations * {self.depth} - {self.choose.pick([0, 16])}")
+        return self.sum_one_row() if self.grid in ROW_GRIDS else super().write_output()
+
+    def compute(self):
+        return self.choose.pick([self.multiply, self.multiply, self.sum_fields])()
+
+    def multiply(self):
         spelling = self.choose.pick([self.divide, self.repeat, self.join, self.add_axis, None])
-        self.axis *= spelling is not None
+        self.axis = self.choose.pick([0, 0, 1]) if spelling else 0
         self.place_words(is_repeated=spelling == self.divide)
         total = self.name(f"tl.zeros({list(self.shape)}, tl.float32)")
         with self.block(f"for first in range(0, {self.end}, {self.depth}):"):
@@ -38,11 +47,69 @@ class PackedKernels(BlockedKernels):
             if spelling:
                 self.emit(f"{total} += tl.dot({self.load_rows(k)}, {decode(spelling(words))})")
             for number in range(0 if spelling else self.fields):
-                steps = f"tl.arange(0, {self.depth // self.fields}) * {self.fields}"
-                k = f"(first + {steps} + {number})"
                 weights = decode(self.take_field(words, number))
-                self.emit(f"{total} += tl.dot({self.load_rows(k)}, {weights})")
+                self.emit(f"{total} += tl.dot({self.load_rows(self.meet(number))}, {weights})")
         return total
+
+    def meet(self, number):
+        """The steps of K that meet one field of each word."""
+        return f"(first + tl.arange(0, {self.depth // self.fields}) * {self.fields} + {number})"
+
+    def load_vector(self, k):
+        return f"tl.load({self.input(self.dtype)} + {k}, {k} < {self.end}, 0).to(tl.float32)"
+
+    def add_fields(self, total, words, decode, spread):
+        """Adds the products of each field with a vector, to which `spread` gives their axes."""
+        products = [
+            f"{decode(self.take_field(words, number))}.to(tl.float32)"
+            f" * {self.load_vector(self.meet(number))}{spread}"
+            for number in range(self.fields - self.choose.chance(0.1))
+        ]
+        factor = self.choose.pick(["", " * (first % 3 - 1)"])
+        for terms in self.choose.pick([products, [" + ".join(products)]]):
+            self.emit(f"{total} += tl.sum({terms}, 0){factor}")
+
+    def sum_fields(self):
+        """A vector times the weights, without a dot."""
+        self.place_words(is_repeated=False)
+        total = self.name(f"tl.zeros([{self.shape[1]}], tl.float32)")
+        with self.block(f"for first in range(0, {self.end}, {self.depth}):"):
+            words, decode = self.load_words(), self.choose_decoding(None)
+            if self.choose.chance(0.6):
+                self.add_fields(total, words, decode, "[:, None]")
+            else:
+                number = f"tl.arange(0, {self.fields})[None, :, None]"
+                weights = decode(self.cut(f"{words}[:, None, :]", number))
+                vector = self.load_vector(f"({self.meet(0)}[:, None, None] + {number})")
+                sums = f"tl.sum({weights} * {vector}, {self.choose.pick([1, 0])})"
+                self.emit(f"{total} += tl.sum({sums}, 0)")
+            if self.choose.chance(0.2):
+                self.emit(f"{total} = -{total}")
+        return f"{total}[None, :] + {self.m}[:, None] % 2"
+
+    def sum_one_row(self):
+        """Each program makes one element."""
+        axis = ROW_GRIDS[self.grid]
+        n, other = f"tl.program_id({axis})", f"tl.program_id({1 - axis})"
+        is_repeated, total = self.choose.chance(0.6), self.name("tl.zeros([], tl.float32)")
+        headers = [f"for first in range(0, {self.end}, {self.depth}):"] * 2
+        with self.block(self.choose.pick([*headers, "for first in tl.static_range(1):"])):
+            k = self.name(f"first + tl.arange(0, {self.depth})" if is_repeated else self.meet(0))
+            at = f"{self.words} + {n} * pitch + {k} // {self.fields}"
+            words = self.name(f"tl.load({at}, {k} < {self.end}, 0)")
+            group = self.choose.pick(["first // 64", f"{k} // 32", other])
+            scale = self.name(f"tl.load({self.input('float32')} + {n} * 30 + {group})")
+
+            def decode(fields):
+                return f"(({fields}.to(tl.int32) - 8) * {scale})"
+
+            if is_repeated:
+                weights = decode(self.cut(words, f"{k} % {self.fields}"))
+                self.emit(f"{total} += tl.sum({weights} * {self.load_vector(k)})")
+            else:
+                self.add_fields(total, words, decode, "")
+        out = self.array(f"out{self.count}", "float32", 80)
+        self.emit(f"tl.store({out} + {other} * 40 + {n}, {total}, {n} < stride - 100)")
 
     def load_rows(self, k):
         at = f"{self.input(self.dtype)} + {self.m}[:, None] * 200 + {k}[None, :]"
@@ -59,10 +126,9 @@ class PackedKernels(BlockedKernels):
         few = f"{start}tl.arange(0, {side // self.fields})"
         self.lines[self.axis] = self.name(self.choose.pick(own) if is_repeated else few)
         self.steps[self.axis] = self.fields
-        self.strides = self.choose.pick([(1, 200), ("pitch", 1)] if self.axis == 0 else [(70, 1)])
+        self.strides = self.choose.pick([(1, 150), ("pitch", 1)] if self.axis == 0 else [(70, 1)])
         rows, columns = (f"{line} * {s}" for line, s in zip(self.lines, self.strides, strict=True))
-        words = self.array(f"x_bits_{self.word}", self.word, INPUT_SIZE)
-        self.pointers = self.name(f"{words} + ({rows})[:, None] + ({columns})[None, :]")
+        self.pointers = self.name(f"{self.words} + ({rows})[:, None] + ({columns})[None, :]")
 
     def load_words(self):
         first = f"first // {self.steps[0]}"

@@ -199,7 +199,10 @@ void RightOperand::pack(const IterationSpace &needed) {
   steps.format = TileFormat::panels(blocking.sumType, shape, blocking.columns());
   if (blocking.isRhsTransposed)
     return emitTransposition(program, tile.getDefiningOp<PermuteOp>(), steps, needed,
-                             blocking.rhs.format.element);
+                             blocking.rhs.format.element,
+                             [&](const TileBuffer &rows, const IterationSpace &strip) {
+                               return unpackStrip(program, extent.dot, rows, strip);
+                             });
   packSteps(program, extent, tile, steps, needed, program.plan.fastPaths.getFields(extent.dot));
 }
 

@@ -2,6 +2,7 @@
 
 #include "lib/analysis/Access.h"
 #include "lib/cpu/dots/Fields.h"
+#include "lib/cpu/dots/RowPrefetcher.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/LaneAccess.h"
 #include "lib/cpu/planning/PackedWords.h"
@@ -155,6 +156,46 @@ void readSteps(const IterationPoint &point, const DotBlocking &blocking, int64_t
       return words ? words->read(steps.tile, number % fields, steps.type) : steps.read(row);
     }));
   }
+}
+
+Value unpackStrip(ProgramEmitter &program, DotOp dot, const TileBuffer &buffer,
+                  const IterationSpace &strip) {
+  VectorBuilder &code = program.code;
+  DotBlocking blocking(dot, program.machine);
+  Value tile = blocking.getRhsAsItLies();
+  int64_t lanes = program.machine.lanes(sizeof(float)), products = blocking.productsPerStep;
+  int64_t fieldsPerWord = program.plan.fastPaths.getFields(dot);
+  int64_t fields = chooseFieldsPerLane(program, tile, fieldsPerWord, lanes);
+  if (fields == 1 || !blocking.sumType.isF32() || dot.getN() < lanes || dot.getK() < lanes * fields)
+    return code.index(0);
+  Value width = code.index(dot.getK());
+  Rows rows{tile, {strip.begin[0], code.index(0)}, strip.end[0], width};
+  Value isInside = code.equal(rows.findInsideEnd(program), width);
+  code.when(isInside, [&] {
+    RowPrefetcher prefetcher(program, tile, /*wordAxis=*/1, fieldsPerWord);
+    prefetcher.aimAtNextRows(lanes, code.index(lanes), width, /*isBrief=*/false);
+    code.forEach(strip.begin[0], strip.end[0], 1, [&](Value row) {
+      code.forEach(0, width, lanes * fields, [&](Value column) {
+        prefetcher.prefetch(row, column, lanes * fields);
+        FieldReader words(
+            IterationPoint(program, {row, column}, /*vectorAxis=*/1, lanes, Zone::Inside),
+            /*wordAxis=*/1, fields);
+        for (int64_t field = 0; field < fields; field += products) {
+          auto read = [&](int64_t number) {
+            return code.bitcast(words.read(tile, field + number, blocking.sumType),
+                                code.getI32Type());
+          };
+          Value step = read(0);
+          // A bf16 is the upper half of its f32, and the lower half is zero.
+          if (products == 2)
+            step = code.bitOr(code.shiftRight(step, 16), read(1));
+          code.store(program.arena.getPointer(buffer, {row, code.add(column, field * lanes)}),
+                     step);
+        }
+      });
+    });
+  });
+  return code.select(isInside, fields / products, 0);
 }
 
 } // namespace ridge::cpu

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "lib/cpu/lowering/IterationPoint.h"
+#include "lib/cpu/lowering/Nest.h"
 #include "lib/cpu/planning/DotBlocking.h"
 
 namespace ridge::cpu {
@@ -56,5 +56,10 @@ struct StepReader {
 void readSteps(const IterationPoint &point, const DotBlocking &blocking, int64_t fields,
                int64_t count, llvm::function_ref<void(int64_t, mlir::Value)> use,
                mlir::Value operand = {});
+
+/// The `SortedFill` for a right operand that lies transposed. It takes a strip of packed words that
+/// lies within the bounds of its loads, and leaves the fields in the order in which they come.
+mlir::Value unpackStrip(ProgramEmitter &program, DotOp dot, const TileBuffer &buffer,
+                        const IterationSpace &strip);
 
 } // namespace ridge::cpu

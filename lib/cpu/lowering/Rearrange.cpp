@@ -52,7 +52,7 @@ static TileFormat getStripFormat(Type element, ArrayRef<int64_t> shape, int rowA
 }
 
 void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuffer &result,
-                       const IterationSpace &resultSpace, Type grouped) {
+                       const IterationSpace &resultSpace, Type grouped, SortedFill fillSorted) {
   VectorBuilder &code = program.code;
   Arena &arena = program.arena;
   Arena::Borrowing borrowing(arena);
@@ -76,7 +76,7 @@ void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuf
   bool needsStrip = !stored || stored->format.element != element;
   TileBuffer rows =
       needsStrip ? arena.borrow(getStripFormat(element, space.shape, rowAxis, side)) : *stored;
-  auto moveBlock = [&](const Values &corner) {
+  auto moveBlock = [&](const Values &corner, Value spacing) {
     auto getNeighbour = [&](int axis, int64_t distance) {
       Values index = corner;
       index[axis] = code.add(index[axis], distance);
@@ -88,8 +88,11 @@ void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuf
       return group == 1 ? arena.read(rows, index, lanes)
                         : code.load(arena.getPointer(rows, index), moved, lanes);
     };
+    Value later = code.bitAnd(corner[columnAxis], code.mul(code.sub(spacing, 1), side));
+    Value first = code.add(code.sub(corner[columnAxis], later), code.div(later, side));
     for (auto [column, vector] : llvm::enumerate(transposeBlock(code, side, isInHalves, read))) {
-      Values from = getNeighbour(columnAxis, column);
+      Values from = corner;
+      from[columnAxis] = code.mulAdd(spacing, column, first);
       arena.write(result,
                   llvm::map_to_vector(permute.getOrder(), [&](int axis) { return from[axis]; }),
                   vector);
@@ -100,6 +103,7 @@ void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuf
   steps[rowAxis] = side;
   steps[columnAxis] = 0;
   space.forEach(code, steps, [&](Values corner) {
+    Value spacing = code.index(0);
     if (needsStrip) {
       IterationSpace strip = space;
       for (auto [axis, step] : llvm::enumerate(steps)) {
@@ -108,11 +112,16 @@ void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuf
           strip.end[axis] = code.add(corner[axis], step);
         }
       }
-      emitFill(program, rows, source, strip, {.prefetches = program.plan.prefetches.get(permute)});
+      if (fillSorted)
+        spacing = fillSorted(rows, strip);
+      code.when(code.equal(spacing, 0), [&] {
+        emitFill(program, rows, source, strip,
+                 {.prefetches = program.plan.prefetches.get(permute)});
+      });
     }
     code.forEach(0, code.div(space.end[columnAxis], group), side, [&](Value column) {
       corner[columnAxis] = column;
-      moveBlock(corner);
+      moveBlock(corner, code.max(spacing, 1));
     });
   });
 }

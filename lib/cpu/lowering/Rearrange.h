@@ -6,11 +6,17 @@
 
 namespace ridge::cpu {
 
+/// May write a `strip` of a transposition's source to a buffer in its own order: from each run of
+/// `n` vectors of moved elements, the `j`th vector takes every `n`th from `j` on. Gives the i64
+/// `n`, or 0 if it has written nothing.
+using SortedFill = llvm::function_ref<mlir::Value(const TileBuffer &, const IterationSpace &strip)>;
+
 /// Evaluates the source a strip of rows at a time, and transposes square blocks of it in registers.
 /// `resultSpace` is the part of the result that is needed. With a `grouped` type, the source
 /// is widened to that, and as many neighbours in a row as fill an element of `result` move as one.
 void emitTransposition(ProgramEmitter &program, PermuteOp permute, const TileBuffer &result,
-                       const IterationSpace &resultSpace, mlir::Type grouped = {});
+                       const IterationSpace &resultSpace, mlir::Type grouped = {},
+                       SortedFill fillSorted = nullptr);
 
 void emitJoin(ProgramEmitter &program, JoinOp join);
 

@@ -123,6 +123,10 @@ std::optional<ThinDot> FastPathPlan::planThinDot(DotOp dot) {
     // would cut long rows of it into narrow panels.
     rows /= 2;
   }
+  // Micro-kernels multiply pairs of bf16, and dequantise only once for all their bands.
+  if (int axis = 0;
+      blocking.productsPerStep > 1 && blocking.sumType.isF32() && !findSourceLoad(rhs, axis))
+    rows = std::min(rows, kTallBandRows);
   ThinDot thin{std::min(rows, dot.getM())};
   thin.isAlways = most <= thin.maxRows;
   if (step > thin.maxRows && !thin.isAlways)

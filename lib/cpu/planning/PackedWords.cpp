@@ -77,8 +77,9 @@ int64_t countFieldsOfWords(const KernelPlan &plan, Value matrix, int axis) {
         countFields(access, 1 - axis, plan.facts) > 1)
       continue;
     int64_t fields = countFields(access, axis, plan.facts);
-    if (fields > 1 && fields <= kMaxFields && shape[axis] >= kMinWords * fields &&
-        (axis == 0 || areWordsAdjacent(access, axis, plan.facts)))
+    if (fields > 1 && fields <= kMaxFields &&
+        (axis == 0 ? shape[0] > fields
+                   : shape[1] >= kMinWords * fields && areWordsAdjacent(access, axis, plan.facts)))
       return fields;
   }
   return 1;

@@ -48,7 +48,8 @@ public:
   Batcher(func::FuncOp kernel, unsigned axis)
       : kernel(kernel), axis(axis), builder(kernel.getLoc(), kernel.getContext()) {}
 
-  bool match() {
+  /// A `wanted` width other than 0 is taken as far as the tiles allow, whatever the gain.
+  bool match(int64_t wanted) {
     SmallVector<Operation *> accesses;
     WalkResult survey = kernel.walk([&](Operation *op) {
       if (auto id = dyn_cast<ProgramIdOp>(op); id && id.getAxis() == axis)
@@ -73,6 +74,10 @@ public:
           (store ? getUpdateKind(store).has_value() : isTicket(access)) &&
           !batched.contains(access))
         return false;
+    if (wanted > 0) {
+      width = std::min(wanted, kMaxTileElements / largest);
+      return width >= kMinBatch && !varying.empty();
+    }
     width = std::clamp(kUsualElements / largest, std::min(kWideBatch, kMaxElements / largest),
                        kMaxBatch);
     llvm::erase_if(accesses, [&](Operation *op) { return !varying.contains(op->getOperand(0)); });
@@ -154,6 +159,8 @@ private:
   /// Repeats a value, whether it varies or not, to fill `shape`.
   Value spread(Value value, ArrayRef<int64_t> shape) {
     auto type = RankedTensorType::get(shape, getElementTypeOrSelf(value));
+    if (isTile(value) && !varying.contains(value) && isSplat(value))
+      value = getSplatScalar(builder, value);
     if (!isTile(value))
       return builder.createOrFold<SplatOp>(type, value);
     SmallVector<int64_t> own(getShape(value.getType()));
@@ -258,14 +265,16 @@ private:
 
 } // namespace
 
+bool batchPrograms(func::FuncOp kernel, unsigned axis, int64_t width) {
+  Batcher batcher(kernel, axis);
+  if (!batcher.match(width))
+    return false;
+  batcher.run();
+  return true;
+}
+
 bool batchPrograms(func::FuncOp kernel) {
-  return llvm::any_of(llvm::seq(3U), [&](unsigned axis) {
-    Batcher batcher(kernel, axis);
-    if (!batcher.match())
-      return false;
-    batcher.run();
-    return true;
-  });
+  return llvm::any_of(llvm::seq(3U), [&](unsigned axis) { return batchPrograms(kernel, axis, 0); });
 }
 
 } // namespace ridge::cpu

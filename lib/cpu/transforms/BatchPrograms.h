@@ -9,4 +9,7 @@ namespace ridge::cpu {
 /// position for each program. Returns whether the kernel is of this kind, and has been changed.
 bool batchPrograms(mlir::func::FuncOp kernel);
 
+/// The same for the programs along `axis`, however they lie, in batches of up to `width`.
+bool batchPrograms(mlir::func::FuncOp kernel, unsigned axis, int64_t width);
+
 } // namespace ridge::cpu

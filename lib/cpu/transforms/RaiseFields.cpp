@@ -2,6 +2,7 @@
 #include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/FastPathPlan.h"
+#include "lib/cpu/planning/PackedWords.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/cpu/transforms/Reindexer.h"
@@ -18,9 +19,6 @@ namespace ridge::cpu {
 
 #define GEN_PASS_DEF_RAISEFIELDS
 #include "lib/cpu/Passes.h.inc"
-
-/// The most dots that are merged into one.
-static constexpr size_t kMaxMergedDots = 16;
 
 /// The reshapes that merge axes into those of the matrices that a dot's right operand is made of.
 static SetVector<ReshapeOp> findUnpackings(func::FuncOp kernel) {
@@ -45,8 +43,8 @@ static SmallVector<DotOp> findChain(DotOp last) {
   LoadOp words = findWords(last.getRhs());
   if (!words || last.getType().getRank() != 2 || last.getM() > ThinDot::kMaxRows)
     return chain;
-  int64_t most = std::min<int64_t>(kMaxMergedDots, kMaxTileElements / last.getK() /
-                                                       std::max(last.getM(), last.getN()));
+  int64_t most = std::min<int64_t>(kMaxFields, kMaxTileElements / last.getK() /
+                                                   std::max(last.getM(), last.getN()));
   while (auto dot = chain.back().getAccumulator().getDefiningOp<DotOp>()) {
     if (std::ssize(chain) == most || !dot->hasOneUse() || dot->getBlock() != last->getBlock() ||
         dot.getRhs() == last.getRhs() || dot->getOperandTypes() != last->getOperandTypes() ||
@@ -122,7 +120,7 @@ struct RaiseFields : impl::RaiseFieldsBase<RaiseFields> {
       // A tile that a loop carries could not be computed anew.
       kernel.walk([](scf::ForOp loop) { carryOffsets(loop); });
       for (ReshapeOp reshape : findUnpackings(kernel))
-        if (Value tile = reindex(reshape))
+        if (Value tile = reindex(reshape.getSource(), reshape.getType().getShape()))
           reshape.replaceAllUsesWith(tile);
       llvm::for_each(findChains(kernel), mergeDots);
       cleanUp();

@@ -2,12 +2,11 @@
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/cpu/transforms/Accumulation.h"
+#include "lib/cpu/transforms/MatrixAndVector.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
-#include "lib/transforms/ModuleOptions.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
@@ -16,7 +15,6 @@ namespace ridge::cpu {
 
 #define GEN_PASS_DEF_RAISEUPDATES
 #define GEN_PASS_DEF_RAISEHISTOGRAMS
-#define GEN_PASS_DEF_RAISEDOTS
 #define GEN_PASS_DEF_SUMEARLY
 #include "lib/cpu/Passes.h.inc"
 
@@ -88,15 +86,6 @@ static Value getComparedWith(Value equality, function_ref<bool(Value)> matches) 
   return matches(compare.getRhs())   ? compare.getLhs()
          : matches(compare.getLhs()) ? compare.getRhs()
                                      : Value();
-}
-
-static bool isSum(ReduceOp reduce) {
-  Block &combiner = reduce.getCombiner().front();
-  Operation *add = combiner.getTerminator()->getOperand(0).getDefiningOp();
-  return reduce.getSources().size() == 1 && combiner.getOperations().size() == 2 &&
-         isa_and_present<arith::AddIOp, arith::AddFOp>(add) &&
-         llvm::is_contained(add->getOperands(), combiner.getArgument(0)) &&
-         llvm::is_contained(add->getOperands(), combiner.getArgument(1));
 }
 
 /// If `count` is the i32 sum of a mask, that mask. Else null.
@@ -176,114 +165,6 @@ static void raiseHistogram(Operation *op) {
   values =
       rewriter.createOrFold<ReshapeOp>(op->getLoc(), tile.clone(tile.getNumElements()), values);
   rewriter.replaceOpWithNewOp<HistogramOp>(op, op->getResult(0).getType(), values);
-}
-
-namespace {
-
-/// The factors of a sum of products that is a matrix times a vector.
-struct MatrixAndVector {
-  static std::optional<MatrixAndVector> match(Value products, unsigned axis);
-
-  Value matrix, vector;
-  /// Null, or a further factor of the matrix, which the kernel applies after the vector.
-  Value scales;
-};
-
-} // namespace
-
-/// A thin dot needs rows of some length, and a few of them to read side by side.
-static constexpr int64_t kMinRaisedDepth = 32, kMinRaisedColumns = 4;
-
-/// The tile that a dot can take for `factor`: bytes for an i32, or itself for a float. Else null.
-static Value getDotOperand(Value factor) {
-  Type element = getElementTypeOrSelf(factor);
-  if (element.isF32() || element.isF64())
-    return factor;
-  while (isa_and_present<ReshapeOp>(factor.getDefiningOp()) &&
-         llvm::count_if(getShape(factor.getType()), [](int64_t side) { return side > 1; }) == 1)
-    factor = factor.getDefiningOp()->getOperand(0);
-  Value narrow = stripExtension(factor);
-  return element.isInteger(32) && getElementTypeOrSelf(narrow).isInteger(8) ? narrow : Value();
-}
-
-std::optional<MatrixAndVector> MatrixAndVector::match(Value products, unsigned axis) {
-  Operation *multiply = products.getDefiningOp();
-  ArrayRef<int64_t> shape = getShape(products.getType());
-  if (!isa_and_present<arith::MulFOp, arith::MulIOp>(multiply) || !products.hasOneUse() ||
-      shape.size() != 2 || shape[axis] < kMinRaisedDepth || shape[1 - axis] < kMinRaisedColumns ||
-      !getCodeOptions(multiply).fusesMultiplyAdd)
-    return std::nullopt;
-  for (unsigned side : {0, 1}) {
-    auto spread = multiply->getOperand(side).getDefiningOp<BroadcastOp>();
-    Value other = multiply->getOperand(1 - side);
-    if (!spread || spread.getSource().getType().getNumElements() != shape[axis] ||
-        spread.getSource().getType().getDimSize(axis) != shape[axis] || !other.hasOneUse())
-      continue;
-    MatrixAndVector factors{getDotOperand(other), getDotOperand(spread.getSource())};
-    if (factors.matrix && factors.vector)
-      return factors;
-  }
-  for (unsigned side : llvm::seq(isa<arith::MulFOp>(multiply) ? 2 : 0)) {
-    if (std::optional<MatrixAndVector> factors = match(multiply->getOperand(side), axis);
-        factors && !factors->scales) {
-      factors->scales = multiply->getOperand(1 - side);
-      return factors;
-    }
-  }
-  return std::nullopt;
-}
-
-static void raiseDot(ReduceOp sum) {
-  auto loop = dyn_cast<scf::ForOp>(sum->getParentOp());
-  std::optional<MatrixAndVector> factors =
-      MatrixAndVector::match(sum.getSources()[0], sum.getAxis());
-  if (!loop || !factors || !isSum(sum) || !sum->hasOneUse())
-    return;
-  // The sums may be scaled before they are added.
-  Value term = sum.getResult(0), scalesOfSums;
-  if (auto scaled = dyn_cast<arith::MulFOp>(*term.user_begin()); scaled && scaled->hasOneUse()) {
-    scalesOfSums = scaled->getOperand(scaled.getLhs() == term);
-    term = scaled;
-  }
-  Operation *add = *term.user_begin();
-  if (!isa<arith::AddFOp, arith::AddIOp>(add) || !add->hasOneUse())
-    return;
-  auto carried = dyn_cast<BlockArgument>(add->getOperand(add->getOperand(0) == term));
-  if (!carried || carried.getOwner() != loop.getBody() || !carried.hasOneUse() ||
-      loop.getTiedLoopYieldedValue(carried)->get() != add->getResult(0))
-    return;
-
-  IRRewriter builder(loop);
-  Location place = sum.getLoc();
-  auto makeRow = [&](Value tile) {
-    auto type = cast<RankedTensorType>(tile.getType());
-    return builder.createOrFold<ReshapeOp>(place, type.clone({1, type.getNumElements()}), tile);
-  };
-  OpOperand &initial = *loop.getTiedLoopInit(carried);
-  initial.set(makeRow(initial.get()));
-  Value total = loop.getTiedLoopResult(carried);
-  Type line = total.getType();
-  for (Value tile : {Value(carried), total})
-    tile.setType(initial.get().getType());
-  builder.setInsertionPointAfter(loop);
-  auto restored = ReshapeOp::create(builder, place, line, total);
-  total.replaceAllUsesExcept(restored, restored);
-
-  builder.setInsertionPoint(add);
-  Value row = makeRow(factors->vector), matrix = factors->matrix;
-  if (factors->scales)
-    matrix = arith::MulFOp::create(builder, place, matrix, factors->scales);
-  if (scalesOfSums) {
-    SmallVector<int64_t> shape(getShape(matrix.getType()));
-    shape[sum.getAxis()] = 1;
-    auto type = cast<RankedTensorType>(matrix.getType());
-    Value scales = builder.createOrFold<ReshapeOp>(place, type.clone(shape), scalesOfSums);
-    matrix = arith::MulFOp::create(builder, place, matrix,
-                                   builder.createOrFold<BroadcastOp>(place, type, scales));
-  }
-  if (sum.getAxis() == 1)
-    matrix = builder.createOrFold<PermuteOp>(place, matrix, ArrayRef<int32_t>{1, 0});
-  builder.replaceOpWithNewOp<DotOp>(add, row, matrix, carried, DotPrecision::IEEE);
 }
 
 static llvm::SetVector<Value> getConjuncts(Value mask) {
@@ -391,16 +272,6 @@ struct SumEarly : impl::SumEarlyBase<SumEarly> {
     SmallVector<ReduceOp> reductions;
     getOperation().walk([&](ReduceOp reduce) { reductions.push_back(reduce); });
     llvm::for_each(reductions, sumEarly);
-  }
-};
-
-struct RaiseDots : impl::RaiseDotsBase<RaiseDots> {
-  void runOnOperation() override {
-    SmallVector<ReduceOp> reductions;
-    getOperation().walk([&](ReduceOp reduce) { reductions.push_back(reduce); });
-    llvm::for_each(reductions, raiseDot);
-    IRRewriter rewriter(&getContext());
-    (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }
 };
 

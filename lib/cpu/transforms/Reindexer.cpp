@@ -1,6 +1,7 @@
 #include "lib/cpu/transforms/Reindexer.h"
 
 #include "lib/analysis/Rearrangement.h"
+#include "lib/cpu/planning/PackedWords.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/cpu/planning/WholeNumbers.h"
 #include "lib/transforms/Scalars.h"
@@ -25,6 +26,15 @@ static bool readsTable(LoadOp load) {
          getLargestUnsigned(sum.getOffset()) <= kMaxTableOffset;
 }
 
+/// Whether `op` repeats words for their fields. Scales and zero points are repeated along an axis
+/// of the matrix, or more often.
+static bool repeatsWords(Operation *op) {
+  auto broadcast = dyn_cast<BroadcastOp>(op);
+  return broadcast && broadcast.getType().getRank() > 2 &&
+         broadcast.getType().getNumElements() <=
+             kMaxFields * broadcast.getSource().getType().getNumElements();
+}
+
 LoadOp findWords(Value tile) {
   SetVector<Value> tiles;
   tiles.insert(tile);
@@ -34,7 +44,8 @@ LoadOp findWords(Value tile) {
     if (load && !readsTable(load) && isa<IntegerType>(getElementTypeOrSelf(load.getType())))
       return load;
     if (load ? readsTable(load)
-             : op && (isElementwise(op) || isa<ReshapeOp, PermuteOp, JoinOp>(op)))
+             : op &&
+                   (isElementwise(op) || isa<ReshapeOp, PermuteOp, JoinOp>(op) || repeatsWords(op)))
       tiles.insert_range(op->getOperands());
   }
   return {};
@@ -192,7 +203,8 @@ private:
                  : Value();
     }
     auto load = dyn_cast_if_present<LoadOp>(op);
-    if (load ? load.getIsVolatile() || !(onlyRepeats(byAxes) || readsTable(load))
+    bool isLine = llvm::is_contained(type.getShape(), 1) && shape.size() > 1;
+    if (load ? load.getIsVolatile() || !(onlyRepeats(byAxes) || isLine || readsTable(load))
              : !op || !isElementwise(op) || op->getNumResults() != 1)
       return {};
     auto operands = llvm::map_to_vector(op->getOperands(),
@@ -233,6 +245,11 @@ private:
   }
 
   Value chooseOperands(ImplicitLocOpBuilder &builder, int bit, Value first, Value second) {
+    if (auto a = first.getDefiningOp<BroadcastOp>(), b = second.getDefiningOp<BroadcastOp>();
+        a && b && a.getSource().getType() == b.getSource().getType() &&
+        a.getSource().getType().getDimSize(findAxis(bit)) > 1)
+      return BroadcastOp::create(builder, a.getType(),
+                                 choose(builder, bit, a.getSource(), b.getSource()));
     for (Operation *op : {first.getDefiningOp(), second.getDefiningOp()}) {
       if (!op || nesting == kMaxSearchDepth)
         continue;
@@ -259,14 +276,17 @@ private:
 
 } // namespace
 
-Value reindex(ReshapeOp reshape) {
-  Reindexer reindexer(reshape.getType().getShape());
-  return reindexer.build(reshape.getSource(), reindexer.getAllBits());
+Value reindex(Value tile, ArrayRef<int64_t> shape) {
+  Reindexer reindexer(shape);
+  return reindexer.build(tile, reindexer.getAllBits());
 }
 
 Value interleaveMatrices(ArrayRef<Value> matrices, int axis, Operation *user) {
   SmallVector<int64_t> shape(getShape(matrices.front().getType()));
   shape[axis] *= std::ssize(matrices);
+  if (!llvm::isPowerOf2_64(matrices.size()) || std::ssize(matrices) > kMaxFields ||
+      ShapedType::getNumElements(shape) > kMaxTileElements)
+    return {};
   ImplicitLocOpBuilder builder(user->getLoc(), user);
   if (auto split = matrices.front().getDefiningOp<SplitOp>();
       split && axis == 1 && llvm::equal(split->getResults(), matrices))
