@@ -90,6 +90,7 @@ ridge_library(RidgeCpu MLIR
     transforms/DelayStores.cpp
     transforms/ExposePadding.cpp
     transforms/FlattenPairs.cpp
+    transforms/FlattenRows.cpp
     transforms/GridOrder.cpp
     transforms/HoistBounds.cpp
     transforms/HoistInvariants.cpp

@@ -186,3 +186,41 @@ def test_the_taps_of_a_filter_share_their_prefetches(launch):
     x, w, out = whole_numbers(21, 21), whole_numbers(9), np.zeros((21, 21), np.float32)
     one, nine = (launch(filter_image, (3,), out, x, w, 21, -1, end, 1) for end in (0, 2))
     assert 0 < nine.asm["llvm"].count("prefetch") < 3 * one.asm["llvm"].count("prefetch")
+
+
+@ridge.jit
+def scale_records(out, x, scales, shifts, n, WIDTH: tl.constexpr):
+    rows, columns = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None], tl.arange(0, WIDTH)[None, :]
+    at, mask = rows * WIDTH + columns, (rows >= 3) & (rows < n)
+    values = tl.load(x + at, mask & (columns != 1), 7)
+    tl.store(x + at, tl.full((64, WIDTH), 5, values.dtype), mask)
+    values = values * tl.load(scales + rows, mask) + tl.load(shifts + columns)
+    tl.store(out + at, values + tl.cumsum(values, 1), mask & (values != 2))
+
+
+@pytest.mark.parametrize(("dtype", "width"), [(np.float32, 2), (np.float32, 8), (np.int16, 16)])
+def test_short_rows_without_gaps_are_stored_as_one(launch, dtype, width):
+    x, scales, shifts = (whole_numbers(*s, dtype=dtype) for s in [(150, width), (150, 1), (width,)])
+    values = np.where(np.arange(width) == 1, 7, x) * scales + shifts
+    want = np.where(values != 2, values + values.cumsum(1), 0)
+    want[:3], code = 0, set()
+    for off in [], ["flatten-pairs"]:
+        out, source = np.zeros_like(x), x.copy()
+        arguments = out, source, scales, shifts, 150, width
+        code.add(launch(scale_records, (3,), *arguments, disabled_optimisations=off).asm["llvm"])
+        np.testing.assert_array_equal(out, want)
+        np.testing.assert_array_equal(source, np.where(np.arange(150)[:, None] < 3, x, 5))
+    assert len(code) == 2
+
+
+@ridge.jit
+def copy_strided(out, x, stride):
+    i = tl.arange(0, 128)
+    tl.store(out + i, tl.load(x + i * stride))
+
+
+@pytest.mark.parametrize("stride", [0, 16, 3])
+def test_a_stride_that_is_given_at_run_time_may_be_zero(launch, stride):
+    x, out = whole_numbers(2048) + 4, np.zeros(128, np.float32)
+    launch(copy_strided, (1,), out, x, stride)
+    np.testing.assert_array_equal(out, x[np.arange(128) * stride])

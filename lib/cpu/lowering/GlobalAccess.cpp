@@ -396,11 +396,18 @@ Value GlobalAccess::readScattered(const LaneAccess &lanes, Value other) {
                           line ? line->slope : code.index(0));
   // An addition for each lane would make a chain that takes longer than the loads.
   constexpr int64_t kLanesPerBase = 4;
-  return readEach(code, element, point.lanes, [&](int64_t lane) {
-    if (lane > 0 && lane % kLanesPerBase == 0)
-      base = code.advance(base, element, code.mul(stride, kLanesPerBase));
-    return code.advance(base, element, code.mul(stride, lane % kLanesPerBase));
-  });
+  auto readApart = [&] {
+    Value first = base;
+    return readEach(code, element, point.lanes, [&](int64_t lane) {
+      if (lane > 0 && lane % kLanesPerBase == 0)
+        first = code.advance(first, element, code.mul(stride, kLanesPerBase));
+      return code.advance(first, element, code.mul(stride, lane % kLanesPerBase));
+    });
+  };
+  // A tensor that is broadcast has a stride of zero.
+  return code.choose(
+      code.equal(stride, 0), [&] { return code.splat(code.load(base, element), point.lanes); },
+      readApart);
 }
 
 Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {

@@ -2,6 +2,7 @@
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/transforms/FlattenRows.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/transforms/Scalars.h"
 
@@ -319,6 +320,7 @@ struct FlattenPairs : impl::FlattenPairsBase<FlattenPairs> {
       AxisAnalysis facts(getOperation());
       getOperation().walk([&](StoreOp store) { packPairs(store, facts); });
     }
+    getOperation().walk(flattenShortRows);
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }
