@@ -96,6 +96,7 @@ static const std::vector<std::string> &getOptimisationNames() {
       "stream",
       "stream-dots",
       "sum-early",
+      "teams",
       "thin-dots",
       "vector-atomics",
       "vector-math",

@@ -22,6 +22,7 @@ ridge_library(RidgeCpu MLIR
     dots/RowPrefetcher.cpp
     dots/RowUpdates.cpp
     dots/Scaling.cpp
+    dots/Team.cpp
     dots/ThinDot.cpp
     dots/ThinEmitter.cpp
     dots/TilePrefetcher.cpp

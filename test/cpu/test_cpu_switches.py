@@ -61,6 +61,7 @@ CASES = {
     "sum-early": (sum_columns, (8,), (SIDE, SIDE), lambda x: x.sum(0)),
     "thin-dots": (multiply, (8,), (2, SIDE, "masked"), lambda x: x[:2] @ x),
     "stream-dots": (multiply, (8,), (2, SIDE, "transposed"), lambda x: x[:2] @ x.T),
+    "teams": (multiply, (8,), (2, SIDE, "masked"), lambda x: x[:2] @ x),
     "pace": (multiply, (8,), (2, SIDE, "transposed"), lambda x: x[:2] @ x.T),
     "expose-padding": (multiply, (8,), (2, SIDE, "wrapped"), lambda x: x[:2] @ x),
     "separable-loads": (

@@ -4,6 +4,8 @@ These reach what the CPU does across programs and within vectors: joined program
 kept operands, wrapped and flat indices, pairs, and updates. All values are small whole numbers.
 """
 
+from contextlib import contextmanager
+
 from kernel_kind import KernelKind
 from memory_accesses import MAX_PITCH
 
@@ -27,13 +29,16 @@ class BlockedKernels(KernelKind):
     kind = "blocked"
     is_modelled = False
 
-    heights, row_counts = [16, 16, 32, 64, 4], [2, 4, 6]
+    heights, row_counts, column_counts = [16, 16, 32, 64, 4], [2, 4, 6], [2, 4]
     lengths = [(3, 70), (1, 1), (2, 37), (18, 13), (48, 16), (4, 65), (7, 23)]
 
     def __init__(self, choices):
         super().__init__(choices)
         self.shape = choices.pick(self.heights), choices.pick([32, 32, 64, 16])
-        self.counts = {"rows": choices.pick(self.row_counts), "columns": choices.pick([2, 4])}
+        self.counts = {
+            "rows": choices.pick(self.row_counts),
+            "columns": choices.pick(self.column_counts),
+        }
         grid, *self.blocks = (text.format(**self.counts) for text in choices.pick(ORDERS))
         self.grid = f"({grid})"
 
@@ -70,6 +75,13 @@ class BlockedKernels(KernelKind):
             return self.name(f"{index} % {size}"), self.name(f"{index} >= 0")
         return index, self.name(f"{index} < {size}")
 
+    @contextmanager
+    def along_depth(self, depth):
+        """The body of a loop in which `first` counts along K. Gives the end of K."""
+        end = self.name(f"iterations * {depth} - 5")
+        with self.block(f"for first in range(0, {end}, {depth}):"):
+            yield end
+
     def product(self):
         dtype = self.choose.pick(["float32", "bfloat16", "int8", "float16", "float64"])
         weights = self.choose.pick([dtype, dtype, "int8", "packed"])
@@ -81,8 +93,8 @@ class BlockedKernels(KernelKind):
         )
         has_row = self.choose.pick([f"{has_row}[:, None]", self.is_real])
         total = self.name(f"tl.zeros({list(self.shape)}, tl.{result})")
-        is_transposed, end = self.choose.chance(0.6), self.name(f"iterations * {depth} - 5")
-        with self.block(f"for first in range(0, {end}, {depth}):"):
+        is_transposed = self.choose.chance(0.6)
+        with self.along_depth(depth) as end:
             k = self.name(f"first + tl.arange(0, {depth})")
             rows = f"{m}[:, None] * 200 + {k}[None, :]"
             pixels = f"({m} // 12 * 30 + {m} % 12 * {self.choose.pick([1, 2])})[:, None]"
@@ -132,8 +144,7 @@ class BlockedKernels(KernelKind):
         sums_last, axis = self.choose.chance(0.4), self.choose.pick([0, 1])
         shape = [depth, self.shape[1]][:: 1 - 2 * axis] if sums_last else [self.shape[1]]
         total = self.name(f"tl.zeros({shape}, tl.{result})")
-        end = self.name(f"iterations * {depth} - 5")
-        with self.block(f"for first in range(0, {end}, {depth}):"):
+        with self.along_depth(depth) as end:
             k = self.name(f"first + tl.arange(0, {depth})")
             source = self.input("float32" if dtype == "packed" else dtype)
             vector = self.name(f"tl.load({source} + {k}, {k} < {end}, 0).to(tl.{result})")
@@ -242,6 +253,29 @@ class BlockedKernels(KernelKind):
             return self.emit(f"tl.store({pairs}, {self.inside}[:, :, None])")
         for half in self.choose.permutation(2):
             self.emit(f"tl.store({at} + {half}, {value} + {half}, {self.inside})")
+
+
+class DecodingKernels(BlockedKernels):
+    """Products with one block of few rows, and so long a K that threads share it out."""
+
+    kind = "decoding"
+    heights, row_counts, column_counts = [16], [1], [4, 7]
+    lengths = [(1, 4), (3, 2), (4, 1), (2, 7), (13, 3)]
+
+    @contextmanager
+    def along_depth(self, depth):
+        """It goes through the same few tiles again and again, since the arrays are small."""
+        length = self.name("iterations * 1500 - 5")
+        with self.block(f"for done in range(0, {length}, {depth}):"):
+            self.emit("first = done % 192")
+            yield self.name(f"{length} - done + first")
+
+    def compute(self):
+        return self.choose.pick([self.product, self.product, self.vector_product])()
+
+    def choose_options(self, optimisations):
+        needed = "views", "narrow-strides", "join-programs", "thin-dots", "skip-padding", "teams"
+        return super().choose_options([name for name in optimisations if name not in needed])
 
 
 class ClusteredKernels(BlockedKernels):

@@ -24,7 +24,7 @@ sys.path += map(str, [TESTS, TESTS / "peers" / "emulator", TESTS.parent / "build
 import harness  # noqa: E402
 import kernel_generator  # noqa: E402
 import trial  # noqa: E402
-from blocked_kernels import BlockedKernels, ClusteredKernels  # noqa: E402
+from blocked_kernels import BlockedKernels, ClusteredKernels, DecodingKernels  # noqa: E402
 from choices import Choices, shrink  # noqa: E402
 from column_kernels import ColumnKernels  # noqa: E402
 from flat_kernels import FlatKernels  # noqa: E402
@@ -52,6 +52,10 @@ def generate_blocked(choices):
         trial.list_optimisations(),
         [BlockedKernels, FlatKernels, RowKernels, ColumnKernels, WindowKernels],
     )
+
+
+def generate_decoding(choices):
+    return kernel_generator.generate(choices, trial.list_optimisations(), [DecodingKernels])
 
 
 def generate_packed(choices):
@@ -175,6 +179,13 @@ def main():
         const=generate_blocked,
         default=generate,
         help="kernels with many programs over one matrix or flat array",
+    )
+    parser.add_argument(
+        "--decoding",
+        dest="generate",
+        action="store_const",
+        const=generate_decoding,
+        help="products with few rows and a long K",
     )
     parser.add_argument(
         "--packed",

@@ -51,6 +51,13 @@ def test_random_packed_kernel(seed, make_trial):
         trial.check(device, is_guarded=True)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_random_decoding_kernel(seed, make_trial):
+    trial = make_trial(seed, campaign.generate_decoding)
+    for device in "cpu:avx512", "cpu:avx2":
+        trial.check(device, is_guarded=True)
+
+
 @pytest.mark.parametrize("seed", [1, 2, 3, 8, 9, 11])
 def test_random_tensor_core_kernel(seed, make_trial):
     trial = make_trial(seed, campaign.generate_tensor_cores)

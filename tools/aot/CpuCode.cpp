@@ -167,9 +167,9 @@ std::string embedCpuCode(llvm::ArrayRef<CompiledKernel> codes, const std::string
     auto file = check(object::ObjectFile::createELFObjectFile({code.code, "kernel"}));
     objects += formatv(kObject, symbol,
                        quote(ObjectWriter(*file, symbol).write(cpu::getEntrySymbol(code.entry))));
-    table += formatv("    {{{0}, {1:d}, {2:d}, {3:d}, {4}},\n", symbol, cpu::mayWait(code),
+    table += formatv("    {{{0}, {1:d}, {2:d}, {3:d}, {4:d}, {5}},\n", symbol, cpu::mayWait(code),
                      static_cast<int>(cpu::getRunLength(code)), cpu::mayContend(code),
-                     cpu::getFastestAxis(code));
+                     cpu::mayFormTeams(code), cpu::getFastestAxis(code));
     arenaBytes = std::max(arenaBytes, code.scratchBytes);
   }
   return formatv(kCpuCode, arenaBytes,

@@ -74,6 +74,8 @@ struct LowerTiles : impl::LowerTilesBase<LowerTiles> {
       defineTrait(kernel, kFastestAxisSymbols[axis - 1]);
     if (plan->copies.mayContend)
       defineTrait(kernel, kMayContendSymbol);
+    if (plan->fastPaths.getTeamLoop())
+      defineTrait(kernel, kMayFormTeamsSymbol);
 
     Builder builder(module);
     module->setAttr(kKernelNameAttr, kernel.getSymNameAttr());

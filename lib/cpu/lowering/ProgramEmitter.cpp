@@ -2,6 +2,7 @@
 
 #include "lib/cpu/dots/Dot.h"
 #include "lib/cpu/dots/KeptOperand.h"
+#include "lib/cpu/dots/Team.h"
 #include "lib/cpu/dots/ThinDot.h"
 #include "lib/cpu/lowering/Atomics.h"
 #include "lib/cpu/lowering/Debugging.h"
@@ -107,8 +108,15 @@ Values ProgramEmitter::combine(Region &combiner, ValueRange earlier, ValueRange 
 
 /// Emits all but the terminator.
 void ProgramEmitter::emitBody(Block &block) {
-  for (const ScheduleStep &step : plan.schedule.getSteps(block).drop_back()) {
+  emitSteps(plan.schedule.getSteps(block).drop_back());
+}
+
+void ProgramEmitter::emitSteps(ArrayRef<ScheduleStep> steps) {
+  while (!steps.empty()) {
+    const ScheduleStep &step = steps.consume_front();
     code.setLoc(step.op->getLoc());
+    if (scf::ForOp loop = plan.fastPaths.getTeamLoop(); step.op == loop)
+      return emitTeamLoop(*this, loop, [&] { emitFor(loop); }, [&] { emitSteps(steps); });
     if (step.isNest())
       emitNest(*this, step);
     else
@@ -213,9 +221,12 @@ void ProgramEmitter::emitFor(scf::ForOp loop) {
   Values initial = pass(sources, destinations);
   if (!lateZeros.empty())
     code.when(code.atMost(end, begin), [&] { emitMoves(*this, lateZeros); });
+  std::optional<std::pair<Value, Value>> share;
+  if (loop == plan.fastPaths.getTeamLoop())
+    share = takeShare(*this, loop);
   auto lowered = scf::ForOp::create(
-      code, begin, end, step, initial, [](OpBuilder &, Location, Value, ValueRange) {},
-      loop.getUnsignedCmp());
+      code, begin, share ? code.min(end, share->second) : end, step, initial,
+      [](OpBuilder &, Location, Value, ValueRange) {}, loop.getUnsignedCmp());
 
   code.setInsertionPointToEnd(lowered.getBody());
   Value counter = loop.getInductionVar();
@@ -225,8 +236,13 @@ void ProgramEmitter::emitFor(scf::ForOp loop) {
                                       : code.resize(position, bits));
   receive(loop.getRegionIterArgs(), lowered.getRegionIterArgs());
   emitStopCheck(stopFlag);
-  emitBody(*loop.getBody());
-  scf::YieldOp::create(code, pass(loop.getYieldedValues(), loop.getRegionIterArgs()));
+  auto emitIteration = [&] {
+    emitBody(*loop.getBody());
+    return pass(loop.getYieldedValues(), loop.getRegionIterArgs());
+  };
+  auto skip = [&] { return emitScalars(loop, position, lowered.getRegionIterArgs()); };
+  Value isOwn = share ? code.atMost(share->first, position) : code.boolean(true);
+  scf::YieldOp::create(code, code.branch(isOwn, emitIteration, skip));
 
   code.setInsertionPointAfter(lowered);
   receive(loop.getResults(), lowered.getResults());

@@ -67,6 +67,7 @@ public:
 private:
   mlir::Value readConstant(unsigned parameter, size_t offset, mlir::Type type);
   void emitBody(mlir::Block &block);
+  void emitSteps(llvm::ArrayRef<ScheduleStep> steps);
   void emitOp(mlir::Operation *op);
   void emitFor(mlir::scf::ForOp loop);
   void emitIf(mlir::scf::IfOp branch);

@@ -54,6 +54,7 @@ FastPathPlan::FastPathPlan(const KernelPlan &plan) : plan(plan) {
     }
   });
   placeKeptOperands();
+  planTeam();
   if (plan.options.isEnabled("stream") && plan.machine.has("avx2"))
     planNonTemporal(stores);
   if (plan.schedule.isLong())
@@ -141,20 +142,32 @@ std::optional<ThinDot> FastPathPlan::planThinDot(DotOp dot) {
   return thin;
 }
 
-void FastPathPlan::planStreaming(scf::ForOp loop) {
-  auto dots = loop.getOps<DotOp>();
-  if (dots.empty() || !plan.options.isEnabled("stream-dots") || loop.getUnsignedCmp() ||
-      !loop.getStep().getType().isInteger(32))
-    return;
-  DotOp first = *dots.begin();
-  auto isStreamed = [&](DotOp dot) {
-    std::optional<ThinDot> thin = getThinDot(dot);
+bool FastPathPlan::carriesOnlyThinSums(scf::ForOp loop) const {
+  auto isSummed = [&](DotOp dot) {
     Limits limits = plan.padding.get(dot);
     auto isFixed = [&](Value limit) { return !limit || loop.isDefinedOutsideOfLoop(limit); };
-    return thin && accumulatesInLoop(dot) && DotBlocking(dot, plan.machine).isRhsTransposed &&
-           llvm::all_of(limits, isFixed) && limits == plan.padding.get(dot.getAccumulator()) &&
-           limits[0] == plan.padding.get(first)[0] && dot.getM() == first.getM() &&
-           thin->maxRows == getThinDot(first)->maxRows &&
+    return getThinDot(dot) && accumulatesInLoop(dot) && llvm::all_of(limits, isFixed) &&
+           limits == plan.padding.get(dot.getAccumulator());
+  };
+  auto isSumOrCounter = [&](BlockArgument carried) {
+    return isTile(carried) ? carried.hasOneUse() && isa<DotOp>(*carried.user_begin()) &&
+                                 carried.use_begin()->getOperandNumber() == 2
+                           : loop.getTiedLoopResult(carried).use_empty();
+  };
+  auto dots = loop.getOps<DotOp>();
+  return !dots.empty() && !loop.getUnsignedCmp() && loop.getStep().getType().isInteger(32) &&
+         llvm::all_of(dots, isSummed) && llvm::all_of(loop.getRegionIterArgs(), isSumOrCounter);
+}
+
+void FastPathPlan::planStreaming(scf::ForOp loop) {
+  if (!plan.options.isEnabled("stream-dots") || !carriesOnlyThinSums(loop))
+    return;
+  auto dots = loop.getOps<DotOp>();
+  DotOp first = *dots.begin();
+  auto isStreamed = [&](DotOp dot) {
+    return DotBlocking(dot, plan.machine).isRhsTransposed &&
+           plan.padding.get(dot)[0] == plan.padding.get(first)[0] && dot.getM() == first.getM() &&
+           getThinDot(dot)->maxRows == getThinDot(first)->maxRows &&
            // These would lie in the arena in their packed forms.
            !loop.isDefinedOutsideOfLoop(dot.getLhs()) &&
            !loop.isDefinedOutsideOfLoop(dot.getRhs().getDefiningOp()->getOperand(0));
@@ -169,16 +182,39 @@ void FastPathPlan::planStreaming(scf::ForOp loop) {
              op.use_begin()->getOperandNumber() == 1;
     return isa<ViewOp>(op) || isElementwise(&op) || (isPointwise(&op) && !picksFromMemory(&op));
   };
-  auto isSumOrCounter = [&](BlockArgument carried) {
-    return isTile(carried) ? carried.hasOneUse() && isa<DotOp>(*carried.user_begin()) &&
-                                 carried.use_begin()->getOperandNumber() == 2
-                           : loop.getTiedLoopResult(carried).use_empty();
-  };
-  if (!llvm::all_of(loop.getBody()->without_terminator(), isUnderstood) ||
-      !llvm::all_of(loop.getRegionIterArgs(), isSumOrCounter))
+  if (!llvm::all_of(loop.getBody()->without_terminator(), isUnderstood))
     return;
   for (DotOp dot : dots)
     thinDots[dot]->loop = loop;
+}
+
+void FastPathPlan::planTeam() {
+  func::FuncOp kernel = plan.kernel;
+  if (!plan.options.isEnabled("teams") || kernel.getOps<JoinProgramsOp>().empty())
+    return;
+  // A member that skips an iteration computes only its scalars.
+  auto maySkip = [&](Operation &op) {
+    if (auto dot = dyn_cast<DotOp>(op))
+      return dot.getM() <= ThinDot::kMaxRows && getElementBytes(dot.getType()) >= 4 &&
+             !DotBlocking(dot, plan.machine).isRhsTransposed;
+    return op.getNumRegions() == 0 && (isa<ViewOp>(op) || llvm::all_of(op.getResults(), isTile) ||
+                                       llvm::none_of(op.getOperands(), isTile));
+  };
+  auto findWrite = [](Operation *op) {
+    return isa<LoadOp, JoinProgramsOp>(op) || op->getNumRegions() > 0 || isMemoryEffectFree(op)
+               ? WalkResult::advance()
+               : WalkResult::interrupt();
+  };
+  for (Operation &op : kernel.front()) {
+    if (op.walk(findWrite).wasInterrupted())
+      return;
+    if (auto loop = dyn_cast<scf::ForOp>(op);
+        loop && carriesOnlyThinSums(loop) &&
+        llvm::all_of(loop.getBody()->without_terminator(), maySkip)) {
+      teamLoop = loop;
+      return;
+    }
+  }
 }
 
 int64_t getRowPiece(LoadOp load, const AxisAnalysis &facts) {

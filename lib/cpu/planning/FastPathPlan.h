@@ -78,6 +78,8 @@ public:
   LoadOp getLhsInPlace(DotOp dot) const { return lhsInPlace.lookup(dot); }
   LoadOp getRhsInPlace(DotOp dot) const { return rhsInPlace.lookup(dot); }
   std::optional<ThinDot> getThinDot(DotOp dot) const { return thinDots.lookup(dot); }
+  /// Null, or the loop whose iterations a team of threads may share out (see `dots/Team.h`).
+  mlir::scf::ForOp getTeamLoop() const { return teamLoop; }
   /// How many rows of a dot's right operand come from one packed word; 1 if there are no words.
   int64_t getFields(DotOp dot) const { return fields.lookup(dot); }
   /// `op` is the dot or the store.
@@ -96,7 +98,10 @@ public:
 
 private:
   std::optional<ThinDot> planThinDot(DotOp dot);
+  /// Whether `loop` has thin dots, and carries only their sums and counters that end with it.
+  bool carriesOnlyThinSums(mlir::scf::ForOp loop) const;
   void planStreaming(mlir::scf::ForOp loop);
+  void planTeam();
   LoadOp planInPlace(DotOp dot, bool isLhs);
   void planDirectOutput(DotOp dot);
   void planKeeping(DotOp dot);
@@ -113,6 +118,7 @@ private:
   llvm::DenseMap<mlir::Operation *, int64_t> fields;
   llvm::SmallVector<KeptOperand, 2> keptOperands;
   int64_t keptEnd = 0;
+  mlir::scf::ForOp teamLoop;
   llvm::DenseSet<mlir::Operation *> nonTemporal;
   std::vector<std::pair<mlir::Operation *, std::string>> remarks;
 };

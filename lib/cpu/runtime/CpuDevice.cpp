@@ -36,7 +36,8 @@ public:
         parameters(kernel.parameters), isCooperative(kernel.isCooperative),
         arenaBytes(kernel.scratchBytes), programsMayWait(mayWait(kernel)),
         runLength(getRunLength(kernel)), programsMayContend(mayContend(kernel)),
-        fastestAxis(getFastestAxis(kernel)), multiprocessors(multiprocessors) {}
+        threadsMayFormTeams(mayFormTeams(kernel)), fastestAxis(getFastestAxis(kernel)),
+        multiprocessors(multiprocessors) {}
 
   void launch(const Launch &launch) override {
     checkArgumentCount(name, parameters.size(), launch.arguments.size());
@@ -55,6 +56,11 @@ public:
       return withUpdates(running, count, 1, [&](int64_t all) { run(running, 0, all); });
     if (programsMayWait && count <= numThreads())
       return runTogether(count, [&](unsigned index) { run(running, index, index + 1); });
+
+    // Even a small launch keeps its teams, so that its sums come in the same order every time.
+    if (threadsMayFormTeams)
+      count = ridge_form_teams(&running, count, static_cast<int>(numThreads()), getArena());
+    llvm::scope_exit disband([&] { free(running.teams); });
 
     size_t problem = identifyProblem(launch);
     thread_local unsigned launches = 0;
@@ -155,6 +161,7 @@ private:
   bool programsMayWait;
   RunLength runLength;
   bool programsMayContend;
+  bool threadsMayFormTeams;
   int fastestAxis;
   int64_t multiprocessors;
   /// The last problem that was found too small to share.

@@ -27,6 +27,8 @@ RunLength getRunLength(const CompiledKernel &kernel) {
 
 bool mayContend(const CompiledKernel &kernel) { return defines(kernel, kMayContendSymbol); }
 
+bool mayFormTeams(const CompiledKernel &kernel) { return defines(kernel, kMayFormTeamsSymbol); }
+
 int getFastestAxis(const CompiledKernel &kernel) {
   return defines(kernel, kFastestAxisSymbols[0])   ? 1
          : defines(kernel, kFastestAxisSymbols[1]) ? 2

@@ -14,6 +14,7 @@ inline constexpr llvm::StringLiteral kMayWaitSymbol = "ridge.may_wait";
 inline constexpr llvm::StringLiteral kLongRunsSymbol = "ridge.long_runs";
 inline constexpr llvm::StringLiteral kEvenRunsSymbol = "ridge.even_runs";
 inline constexpr llvm::StringLiteral kMayContendSymbol = "ridge.may_contend";
+inline constexpr llvm::StringLiteral kMayFormTeamsSymbol = "ridge.may_form_teams";
 /// For the grid's second and third axis.
 inline constexpr llvm::StringLiteral kFastestAxisSymbols[] = {"ridge.y_first", "ridge.z_first"};
 
@@ -23,6 +24,8 @@ bool mayWait(const CompiledKernel &kernel);
 RunLength getRunLength(const CompiledKernel &kernel);
 /// Whether its atomics or scatters may make it slower on several threads than on one.
 bool mayContend(const CompiledKernel &kernel);
+/// Whether several threads may run one of its programs together.
+bool mayFormTeams(const CompiledKernel &kernel);
 /// The axis of the grid that must count up first, from one program to the next.
 int getFastestAxis(const CompiledKernel &kernel);
 

@@ -41,6 +41,13 @@ struct ridge_pace {
   int lap, slow_laps;
 };
 
+/* Some threads that run one program together; dots/Team.h shows how. The sums of one member after
+ * another follow this header. */
+struct ridge_team_sums {
+  int64_t member_bytes, num_done;
+};
+enum { RIDGE_TEAM_HEADER_BYTES = 128 };
+
 /* Which program is to run, and which is likely to follow it on this thread. */
 struct ridge_program_info {
   int32_t id[3], next_id[3], grid[3];
@@ -64,6 +71,10 @@ struct ridge_program_info {
    * thread updates those within them, and it takes no locks. */
   int64_t owned_begin, owned_end;
   int32_t is_owner;
+  /* How many threads run this program, and which of them this is. A `member` of -1 runs nothing,
+   * but sets `member_bytes` if such a team pays for the `num_left` programs from this one on. */
+  int32_t team_size, member;
+  struct ridge_team_sums *team;
   struct ridge_pace pace;
   void (*end_lap)(struct ridge_pace *);
 };

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { RIDGE_HUGE_PAGE_BYTES = 2 << 20, RIDGE_SLOT_HEADER_BYTES = 128 };
+enum { RIDGE_HUGE_PAGE_BYTES = 2 << 20, RIDGE_SLOT_HEADER_BYTES = 128, RIDGE_MAX_TEAM_SIZE = 8 };
 
 /* A launch that is under way. */
 struct ridge_launch {
@@ -33,6 +33,11 @@ struct ridge_launch {
    * all programs for it. The launch then holds all locks throughout. */
   int num_owners;
   int64_t num_programs, buffer_begin, buffer_end;
+  /* Null, or the memory of each team, which the caller frees. Each team has an even part of the
+   * programs. */
+  char *teams;
+  size_t team_bytes;
+  int num_teams, team_size;
 };
 
 /* It only frees a thread's arena when the thread ends. */
@@ -80,7 +85,7 @@ static int ridge_join_launch(struct ridge_launch *launch) {
 static struct ridge_program_info ridge_describe_task(struct ridge_launch *launch, int32_t task) {
   struct ridge_program_info info;
   memset(&info, 0, sizeof info);
-  info.num_run = 1;
+  info.num_run = info.team_size = 1;
   info.stop_flag = launch->stop_flag;
   info.failure_flag = &launch->has_failed;
   info.acquire_locks = ridge_acquire_locks;
@@ -190,13 +195,74 @@ static int ridge_run_range(struct ridge_launch *launch, struct ridge_program_inf
   return 1;
 }
 
-/* Runs the programs from `begin` up to `end`, or all of them for each such owner. Returns whether
- * one was the launch's first to fail: a later failure may only be the end of a wait for that one.
+static int ridge_run_member(struct ridge_launch *launch, int team, int member,
+                            struct ridge_team_sums *memory, char *arena) {
+  struct ridge_program_info info = ridge_describe_task(launch, RIDGE_RUN_PROGRAM);
+  info.team_size = launch->team_size;
+  info.member = member;
+  info.team = memory;
+  return ridge_run_range(launch, info, launch->num_programs * team / launch->num_teams,
+                         launch->num_programs * (team + 1) / launch->num_teams, arena);
+}
+
+/* The bytes of a member's sums, or 0 unless each of the launch's teams pays. */
+static size_t ridge_measure_teams(struct ridge_launch *launch, char *arena) {
+  struct ridge_team_sums answer = {1, 0};
+  int team;
+  for (team = 0; team < launch->num_teams && answer.member_bytes != 0; ++team) {
+    answer.member_bytes = 0;
+    ridge_run_member(launch, team, -1, &answer, arena);
+  }
+  return (size_t)answer.member_bytes;
+}
+
+static struct ridge_team_sums *ridge_get_team(struct ridge_launch *launch, int team) {
+  return (struct ridge_team_sums *)(void *)(launch->teams + launch->team_bytes * (size_t)team);
+}
+
+/* For code that may have teams: divides the threads into the largest that pay, if any do. Returns
+ * how many indices the launch then has for `ridge_run_programs`. */
+static int64_t ridge_form_teams(struct ridge_launch *launch, int64_t count, int num_threads,
+                                char *arena) {
+  size_t bytes = 0;
+  void *teams;
+  int size, team;
+  launch->num_programs = count;
+  for (size = RIDGE_MAX_TEAM_SIZE; size > 1 && bytes == 0 && count > 1 && count <= INT32_MAX;
+       --size) {
+    launch->team_size = size;
+    launch->num_teams = num_threads / size;
+    if (num_threads % size == 0)
+      bytes = ridge_measure_teams(launch, arena);
+  }
+  launch->team_bytes = RIDGE_TEAM_HEADER_BYTES + bytes * (size_t)launch->team_size;
+  if (bytes == 0 || posix_memalign(&teams, RIDGE_TEAM_HEADER_BYTES,
+                                   launch->team_bytes * (size_t)launch->num_teams) != 0)
+    return count;
+  launch->teams = (char *)teams;
+  for (team = 0; team < launch->num_teams; ++team)
+    ridge_get_team(launch, team)->num_done = 0;
+  return num_threads;
+}
+
+/* Runs the programs from `begin` up to `end`, or those of each such owner or member. Returns
+ * whether one was the launch's first to fail: a later failure may only be the end of a wait for
+ * that one.
  */
 static int ridge_run_programs(struct ridge_launch *launch, int64_t begin, int64_t end, int thread,
                               char *arena) {
   struct ridge_program_info info = ridge_describe_task(launch, RIDGE_RUN_PROGRAM);
   int64_t owner, part;
+  int index;
+  if (launch->teams) {
+    for (index = (int)begin; index < end; ++index) {
+      int team = index / launch->team_size;
+      if (ridge_run_member(launch, team, index % launch->team_size, ridge_get_team(launch, team),
+                           arena))
+        return 1;
+    }
+    return 0;
+  }
   if (launch->slots)
     info.copies = ridge_work_on_copies(launch, RIDGE_CLEAR_COPIES, thread, arena);
   if (!launch->num_owners)

@@ -10,7 +10,7 @@ struct ridge_code {
   ridge_entry *entry;
   /* Whether its programs may wait for each other. */
   int may_wait;
-  int wanted_runs, may_contend, fastest_axis;
+  int wanted_runs, may_contend, may_form_teams, fastest_axis;
 };
 
 static pthread_once_t ridge_once = PTHREAD_ONCE_INIT;
@@ -57,6 +57,9 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
   if (code->may_contend && !code->may_wait && job.count > 1)
     job.count = ridge_prepare_updates(&launch, job.count, ridge_num_threads,
                                       ridge_get_arena(RIDGE_ARENA_BYTES));
+  if (code->may_form_teams)
+    job.count =
+        ridge_form_teams(&launch, job.count, ridge_num_threads, ridge_get_arena(RIDGE_ARENA_BYTES));
   if (code->may_contend && !launch.slots && !launch.num_owners)
     job.contender = (uintptr_t)code->entry;
   /* While the pool serves one launch, another runs on its caller alone if its programs can. */
@@ -67,6 +70,7 @@ static int ridge_run(const struct ridge_code *code, const int64_t grid[3],
     ridge_run_share(&launch, 0, job.count, 0);
   }
   ridge_finish_updates(&launch, ridge_get_arena(RIDGE_ARENA_BYTES));
+  free(launch.teams);
   return launch.failure ? ridge_fail(RIDGE_KERNEL_FAULT, "%s", launch.failure) : RIDGE_OK;
 }
 
