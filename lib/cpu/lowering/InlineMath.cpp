@@ -45,6 +45,25 @@ static constexpr double kLog2Erfc[] = {0.000271280122, -1.62963712,    -0.913543
                                        -0.156414911,   0.0363678038,   -0.00606589252,
                                        0.000636712241, -3.12873854e-05};
 static constexpr double kSaturatedErf = 4;
+/// erf(i * kErfStep + t) in t, for the i that is nearest. The first leaves out a term t.
+static constexpr double kErfStep = 17.0 / 64;
+static constexpr std::array<double, 6> kErfPieces[InlineMath::kWideLanes] = {
+    {0, 0.128379166, 3.03574126e-07, -0.376142979, 0.000306486356, 0.110874794},
+    {0.292823255, 1.05150855, -0.279304504, -0.301099151, 0.132200167, 0.0784821063},
+    {0.547528446, 0.850914001, -0.452041477, -0.123560525, 0.182302892, -0.000751609856},
+    {0.740236998, 0.597962379, -0.476501435, 0.0538057312, 0.137014434, -0.0589201823},
+    {0.867058277, 0.364902914, -0.387712508, 0.152986988, 0.0482996255, -0.0657818764},
+    {0.939653337, 0.193373084, -0.256822973, 0.162942261, -0.0222108811, -0.0370486416},
+    {0.975797713, 0.088987723, -0.141824573, 0.121027358, -0.0488582663, -0.00515551679},
+    {0.99145031, 0.0355614461, -0.0661275759, 0.0701110885, -0.0428035483, 0.01090822},
+    {0.997345984, 0.0123408195, -0.0262270197, 0.0330379046, -0.0262685232, 0.0124384332},
+    {0.999277413, 0.00371898105, -0.00889510568, 0.012929772, -0.0123490272, 0.00807427708},
+    {0.999827683, 0.000973238435, -0.00258169882, 0.00425330549, -0.00498318672, 0.00383123849},
+    {0.999964058, 0.000221171984, -0.000645231688, 0.00118495885, -0.00157953158, 0.00143099634},
+    {0.999993443, 4.36472183e-05, -0.000137637864, 0.000281032757, -0.000475409615, 0.000434391579},
+    {0.999998987, 7.47995273e-06, -3.24111315e-05, 5.69473341e-05, 0.000206324461, 0.000109127584},
+    {0.999999881, 1.11315899e-06, -9.91811794e-06, 9.88615193e-06, 0.000244111099, 2.29403522e-05},
+    {1, 1.43857292e-07, -4.53997018e-06, 1.4733746e-06, 0.000176718531, 4.06557092e-06}};
 /// (sin(r) / r - 1) / r^2 and cos(r), in r^2, for |r| <= pi / 4.
 static constexpr double kSin[] = {-0.166666538, 0.00833213143, -0.000195108718};
 static constexpr double kCos[] = {1, -0.5, 0.0416666195, -0.00138866785, 2.43822924e-05};
@@ -61,7 +80,7 @@ InlineMath::Rounded InlineMath::roundProduct(Value x, double factor) {
   return {code.sub(shifted, kShifter), code.bitcast(shifted, code.getI32Type())};
 }
 
-bool InlineMath::hasScaling(Value x) const {
+bool InlineMath::fillsWideRegisters(Value x) const {
   return machine.hasAvx512() && getLanes(x) >= kWideLanes;
 }
 
@@ -129,7 +148,7 @@ Value InlineMath::scale(const Power &power, Value isInNormalRange) {
 }
 
 Value InlineMath::exp(Value x) {
-  if (!hasScaling(x)) {
+  if (!fillsWideRegisters(x)) {
     Value isInNormalRange = isWithin(x, kMaxNormalExponent * std::numbers::ln2);
     return scale(splitExp(x), isInNormalRange);
   }
@@ -138,7 +157,7 @@ Value InlineMath::exp(Value x) {
 }
 
 Value InlineMath::exp2(Value x) {
-  if (!hasScaling(x)) {
+  if (!fillsWideRegisters(x)) {
     Value isInNormalRange = isWithin(x, kMaxNormalExponent);
     return scale(splitExp2(x), isInNormalRange);
   }
@@ -241,8 +260,27 @@ Value InlineMath::tanh(Value x) {
   return code.apply<math::CopySignOp>(code.select(code.atMost(kSmallTanh, size), large, small), x);
 }
 
+/// A register holds one coefficient of all the pieces, so a shuffle looks it up.
+Value InlineMath::erfByPieces(Value size) {
+  Rounded piece = roundProduct(size, 1 / kErfStep);
+  auto lookUp = [&](size_t power) {
+    auto column = llvm::map_to_vector(
+        kErfPieces, [&](const auto &each) { return static_cast<float>(each[power]); });
+    return code.callIntrinsic("llvm.x86.avx512.permvar.sf.512", size.getType(),
+                              {code.constant(code.getF32VectorAttr(column)), piece.lowBits});
+  };
+  Value rest = code.mulAdd(piece.asFloat, -kErfStep, size), sum = lookUp(kErfPieces[0].size() - 1);
+  for (size_t power = kErfPieces[0].size() - 2; power > 0; --power)
+    sum = code.mulAdd(sum, rest, lookUp(power));
+  return code.mulAdd(sum, rest, code.select(code.equal(piece.asFloat, 0.0), size, lookUp(0)));
+}
+
 Value InlineMath::erf(Value x) {
   Value size = code.min(code.apply<math::AbsFOp>(x), kSaturatedErf);
+  if (fillsWideRegisters(x))
+    return code.apply<math::CopySignOp>(
+        code.inPieces(size, kWideLanes, [&](const Values &piece) { return erfByPieces(piece[0]); }),
+        x);
   Value small = code.mulAdd(evaluate(kErf, code.mul(size, size)), size, size);
   Value large = code.sub(1, scaleInNormalRange(splitExp2(evaluate(kLog2Erfc, size))));
   return code.apply<math::CopySignOp>(code.select(code.atMost(1, size), large, small), x);

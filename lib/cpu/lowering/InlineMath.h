@@ -57,7 +57,8 @@ private:
   Rounded roundProduct(mlir::Value x, double factor);
   Power splitExp(mlir::Value x);
   Power splitExp2(mlir::Value x);
-  bool hasScaling(mlir::Value x) const;
+  mlir::Value erfByPieces(mlir::Value size);
+  bool fillsWideRegisters(mlir::Value x) const;
   mlir::Value getPowerOfTwo(mlir::Value biased);
   mlir::Value isWithin(mlir::Value x, double limit);
   mlir::Value scale(const Power &power, mlir::Value isInNormalRange);

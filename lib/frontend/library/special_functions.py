@@ -54,12 +54,18 @@ def _widen(x):
 
 
 @triton.jit
-def _evaluate_polynomial(coefficients, x):
-    """The constant term comes first."""
+def _apply_horner(coefficients, x):
     total = tl.full(x.shape, coefficients[-1], x.dtype)
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
     return total
+
+
+@triton.jit
+def _evaluate_polynomial(coefficients, x):
+    """The constant term comes first. Even and odd powers make two chains, which can overlap."""
+    square = x * x
+    return _apply_horner(coefficients[::2], square) + x * _apply_horner(coefficients[1::2], square)
 
 
 @triton.jit
