@@ -36,6 +36,7 @@ ridge_library(RidgeCpu MLIR
     lowering/Debugging.cpp
     lowering/Elementwise.cpp
     lowering/ExpandArithmetic.cpp
+    lowering/GatheredRows.cpp
     lowering/GlobalAccess.cpp
     lowering/Histogram.cpp
     lowering/InlineMath.cpp

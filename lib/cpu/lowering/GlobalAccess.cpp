@@ -154,9 +154,11 @@ void GlobalAccess::prefetch(const PrefetchPlan::Prefetch &plan, const PrefetchDi
   int64_t bytes = point.lanes * stride * getElementBytes(element);
   Value distance = lookahead.get(code, point.index, getPointer(), bytes);
   auto prefetchBytes = [&](Value start, int64_t count) {
-    Value ahead = code.advance(start, code.getI8Type(), distance);
-    for (int64_t at = 0; at < count; at += kCacheLineBytes)
-      code.prefetch(code.advance(ahead, code.getI8Type(), at), 1);
+    code.when(lookahead.isNeeded(code), [&] {
+      Value ahead = code.advance(start, code.getI8Type(), distance);
+      for (int64_t at = 0; at < count; at += kCacheLineBytes)
+        code.prefetch(code.advance(ahead, code.getI8Type(), at), 1);
+    });
   };
   // Vectors that do not start on a cache line reach into one more.
   if (lookahead.hasScatteredRows() &&

@@ -4,7 +4,6 @@
 #include "lib/analysis/Induction.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/lowering/Elementwise.h"
-#include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/Neighbours.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 
@@ -22,7 +21,6 @@ static constexpr int64_t kContiguousPrefetchBytes = 512;
 /// The distance among gathered rows.
 static constexpr int64_t kGatheredPrefetchBytes = 4096;
 static constexpr int64_t kMaxIndicesAhead = 32;
-static constexpr int kMaxOpsForLaterRow = 32;
 /// For `NearSoleStream`, a stream is divided into windows of `kParts` parts. While one window is
 /// read in order, the parts of the next are prefetched round-robin, which makes several streams of
 /// one.
@@ -145,35 +143,6 @@ static Value isOneLongRun(ProgramEmitter &program, Operation *op, int64_t rowByt
                      code.atMost(program.machine.uncachedBytes, code.mul(toNext, programs)));
 }
 
-namespace {
-
-/// The addresses of the array that a pointer leads into. There are none if the launch has not said.
-struct ArrayRange {
-  static std::optional<ArrayRange> of(ProgramEmitter &program, Value pointer) {
-    llvm::SmallBitVector origins = getOrigins(pointer);
-    if (origins.count() != 1 || mayComeFromInteger(pointer))
-      return std::nullopt;
-    return ArrayRange{program.readArgument(origins.find_first(), offsetof(Argument, begin)),
-                      program.readArgument(origins.find_first(), offsetof(Argument, end))};
-  }
-
-  /// Reads an element of `type` early, if it lies in the array. Else the result is zero.
-  Value peek(ProgramEmitter &program, Value address, Type type) const {
-    VectorBuilder &code = program.code;
-    Value room = code.max(code.sub(code.sub(end, begin), getElementBytes(type) - 1), 0);
-    Value isInside =
-        code.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, code.sub(address, begin), room);
-    Type element = getLoweredElement(type);
-    return code.choose(
-        isInside, [&] { return code.load(code.toPointer(address), element); },
-        [&] { return code.constant(element, 0); });
-  }
-
-  Value begin, end;
-};
-
-} // namespace
-
 /// An i1: whether all the kernel's arrays together are known to fit in the last level of cache.
 static Value fitsInCache(ProgramEmitter &program) {
   VectorBuilder &code = program.code;
@@ -217,37 +186,10 @@ static Value getDistanceByIndex(ProgramEmitter &program, Value base, Operation *
     if (!next || !array)
       return program.findScalar(value);
     moves = true;
-    return array->peek(program, code.mulAdd(code.sub(next, own), steps, own), load.getType());
+    return array->peek(code, code.mulAdd(code.sub(next, own), steps, own), load.getType());
   };
   Value later = around && !loop ? Value() : recompute(code, base, getLeaf);
   return moves ? getDistance(program, base, later) : Value();
-}
-
-/// Evaluates a tile at a point that may lie past its end, as if the tile went on. Null if it
-/// cannot. `areArraysKnown` is narrowed to the launches in which that gives something.
-static Value extrapolate(IterationPoint &point, const TileRef &tile, Value &areArraysKnown,
-                         int &opsLeft) {
-  Operation *op = tile.value.getDefiningOp();
-  if (!isPointwise(op) || picksFromMemory(op) || --opsLeft < 0)
-    return {};
-  auto load = dyn_cast<LoadOp>(op);
-  SmallVector<TileRef> inputs = getInputs(tile);
-  if (load) {
-    Access access = *Access::of(load);
-    inputs.truncate(access.offsets || !access.isView());
-  }
-  for (const TileRef &input : inputs)
-    if (!extrapolate(point, input, areArraysKnown, opsLeft))
-      return {};
-  if (!load)
-    return point.compute(tile);
-  std::optional<ArrayRange> array = ArrayRange::of(point.program, load.getAddress());
-  if (!array || load.getIsVolatile())
-    return {};
-  VectorBuilder &code = point.code;
-  areArraysKnown = code.bitAnd(areArraysKnown, code.less(array->begin, array->end));
-  Value address = code.toAddress(GlobalAccess(point, load, tile.loops).getPointer());
-  return point.remember(tile, array->peek(point.program, address, load.getType()));
 }
 
 /// About how many gathered pieces of this size to prefetch ahead; at least one.
@@ -273,12 +215,13 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   int64_t rows = rowAxis < 0 ? 1 : shape[rowAxis];
   Value used = code.max(code.mul(program.getIndex(access.upper[columnAxis]), bytes), 1);
   if (target == PrefetchTarget::LaterRow) {
-    gathered = rows > 1 ? op : nullptr;
-    if (!gathered)
+    if (rows == 1)
       return;
-    gatheredRowsAhead = code.min(
-        code.max(countFitting(code, kGatheredPrefetchBytes, used), rowsAtOnce), kMaxIndicesAhead);
-    readsSideBySide = rowsAtOnce > 1;
+    Value ahead = code.min(code.max(countFitting(code, kGatheredPrefetchBytes, used), rowsAtOnce),
+                           kMaxIndicesAhead);
+    Value isLong = code.atMost(PrefetchPlan::kMinStreamBytes, used);
+    Value isLeftAlone = onlyMoves ? code.bitAnd(fitsInCache(program), isLong) : code.boolean(false);
+    gathered.emplace(program, op, rowAxis, ahead, isLeftAlone, /*catchesUp=*/rowsAtOnce == 1);
     return;
   }
   // Rows with a bound may be half padding.
@@ -350,56 +293,9 @@ PrefetchDistance::PrefetchDistance(ProgramEmitter &program, Operation *op, Prefe
   distance = code.select(isLeftAlone, 0, code.select(isOneRun, kContiguousPrefetchBytes, distance));
 }
 
-static IterationPoint getRowStart(const IterationPoint &row, int rowAxis, Value position) {
-  IterationPoint point(row.program, row.index, row.vectorAxis);
-  point.index[rowAxis] = position;
-  point.index[row.vectorAxis] = row.code.index(0);
-  return point;
-}
-
-/// The indices of the next tile most likely follow those of this one in their array. Where that is
-/// not known, the prefetches stop at the tile's last row.
-Value PrefetchDistance::findLaterRow(const IterationPoint &row) const {
-  VectorBuilder &code = row.code;
-  Access access = *Access::of(gathered);
-  Value own = row.index[rowAxis], ahead = code.add(own, gatheredRowsAhead);
-  IterationPoint later = getRowStart(row, rowAxis, ahead);
-  Value goesOn = code.boolean(true);
-  int opsLeft = kMaxOpsForLaterRow;
-  if (!extrapolate(later, TileRef::of(access.offsets), goesOn, opsLeft))
-    goesOn = code.boolean(false);
-  auto stayInTile = [&] {
-    Value last = code.max(code.sub(row.program.getIndex(access.upper[rowAxis]), 1), own);
-    IterationPoint inTile = getRowStart(row, rowAxis, code.min(ahead, last));
-    return GlobalAccess(inTile, gathered).getPointer();
-  };
-  return code.choose(
-      goesOn, [&] { return GlobalAccess(later, gathered).getPointer(); }, stayInTile);
-}
-
 void PrefetchDistance::beginRow(const IterationPoint &row) {
-  if (!gathered)
-    return;
-  VectorBuilder &code = row.code;
-  auto locate = [&](Value position) {
-    IterationPoint point = getRowStart(row, rowAxis, position);
-    return GlobalAccess(point, gathered).getPointer();
-  };
-  Value own = row.index[rowAxis], later = code.toAddress(findLaterRow(row));
-  distance = code.sub(later, code.toAddress(locate(own)));
-  if (readsSideBySide)
-    return;
-  // The first rows may have had no earlier one to prefetch them.
-  Access access = *Access::of(gathered);
-  Value bytes = code.mul(row.program.getIndex(access.upper[row.vectorAxis]),
-                         getElementBytes(access.type) * *access.constantStride(row.vectorAxis));
-  Value end = code.min(gatheredRowsAhead, row.program.getIndex(access.upper[rowAxis]));
-  code.forEach(1, code.select(code.equal(own, 0), end, 0), 1, [&](Value position) {
-    Value start = locate(position);
-    code.forEach(0, bytes, kCacheLineBytes, [&](Value offset) {
-      code.prefetch(code.advance(start, code.getI8Type(), offset), 1);
-    });
-  });
+  if (gathered)
+    distance = gathered->beginRow(row);
 }
 
 Value PrefetchDistance::get(VectorBuilder &code, const Values &index) const {

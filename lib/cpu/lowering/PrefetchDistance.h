@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "lib/cpu/lowering/IterationPoint.h"
+#include "lib/cpu/lowering/GatheredRows.h"
 
 namespace ridge::cpu {
 
@@ -30,6 +30,10 @@ public:
   explicit operator bool() const { return distance || gathered; }
   /// Whether the rows lie anywhere, so that no other one shares the last cache line of one.
   bool hasScatteredRows() const { return gathered || isByIndex; }
+  /// An i1: whether this launch gains from the prefetches.
+  mlir::Value isNeeded(VectorBuilder &code) const {
+    return gathered ? gathered->isNeeded : code.boolean(true);
+  }
   /// To be called where a row begins, which `row` is a point of.
   void beginRow(const IterationPoint &row);
   /// An i64, for the row at `index`.
@@ -39,18 +43,14 @@ public:
                   int64_t bytes) const;
 
 private:
-  mlir::Value findLaterRow(const IterationPoint &row) const;
-
   mlir::Value distance;
   /// Prefetches run a few rows ahead, so those of the rows from `firstRowInNextTile` on land in the
   /// next tile, at this distance.
   mlir::Value distanceIntoNextTile, firstRowInNextTile;
   /// Null, or an i1: whether to fetch several parts at once.
   mlir::Value isInParts;
-  /// Null, or the access, if its rows are gathered. The distance is then found for each row.
-  mlir::Operation *gathered = nullptr;
-  mlir::Value gatheredRowsAhead;
-  bool readsSideBySide = false, isByIndex = false;
+  std::optional<GatheredRows> gathered;
+  bool isByIndex = false;
   int rowAxis = 0;
 };
 

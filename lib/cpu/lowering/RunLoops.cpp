@@ -75,11 +75,12 @@ private:
                                    code.resize(bits, row.lanes));
   }
 
+  /// The bands of a reduction prefetch for themselves.
   bool isPrefetched(const Entry &entry) const {
     auto isSource = [&](const Entry &source) {
       Operation *op = source.tile.value.getDefiningOp();
       return (isa_and_present<LoadOp>(op) && !source.isFixed) ||
-             (source.divides() && isa<arith::DivSIOp>(op));
+             (source.divides() && isa<arith::DivSIOp>(op) && nest.reductions.empty());
     };
     return entry.isOffsets && entry.slopes.is(1) && program.isEnabled("prefetch") &&
            lines.follows(entry, isSource);

@@ -1,6 +1,8 @@
 #include "lib/cpu/lowering/Scan.h"
 
 #include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/lowering/GatheredRows.h"
+#include "lib/cpu/lowering/Neighbours.h"
 #include "lib/cpu/lowering/Nest.h"
 
 using namespace mlir;
@@ -45,6 +47,54 @@ static Values spreadLast(VectorBuilder &code, ScanOp scan, const Values &vectors
   });
 }
 
+namespace {
+
+/// Where a store will put a tile that follows from a scan. Fetching that during the scan leaves the
+/// store little to wait for.
+struct Destination {
+  static std::optional<Destination> of(ProgramEmitter &program, ScanOp scan) {
+    Operation *next = scan;
+    while (next && !isa<StoreOp>(next))
+      next = next->getNextNode();
+    std::optional<Access> access = next ? Access::of(next) : std::nullopt;
+    if (!access || !access->isView() || access->offsets || !program.isEnabled("prefetch") ||
+        access->shape() != getShape(scan.getResult(0).getType()) ||
+        access->constantStride(scan.getAxis()) != 1)
+      return std::nullopt;
+    VectorBuilder &code = program.code;
+    auto getEarly = [&](Value scalar) {
+      return recompute(code, scalar, [&](Value leaf) { return program.findScalar(leaf); });
+    };
+    std::optional<ArrayRange> array = ArrayRange::of(program, access->base);
+    Destination found{getEarly(access->base), llvm::map_to_vector<4>(access->strides, getEarly),
+                      getLoweredElement(access->type)};
+    if (!array || !found.base || llvm::is_contained(found.strides, nullptr))
+      return std::nullopt;
+    // A larger array is stored past the caches.
+    found.isCached = code.bitAnd(code.less(0, array->bytes),
+                                 code.less(array->bytes, program.machine.uncachedBytes));
+    return found;
+  }
+
+  void prefetch(const IterationPoint &point) const {
+    VectorBuilder &code = point.code;
+    code.when(isCached, [&] {
+      Value pointer = code.toPointer(base);
+      for (auto [stride, position] : llvm::zip_equal(strides, point.index))
+        pointer = code.advance(pointer, element, code.mul(stride, position));
+      for (int64_t at = 0; at < point.lanes * getElementBytes(element); at += kCacheLineBytes)
+        code.prefetch(code.advance(pointer, code.getI8Type(), at), 1);
+    });
+  }
+
+  Value base;
+  Values strides;
+  Type element;
+  Value isCached;
+};
+
+} // namespace
+
 /// Scans rows forwards while their source is evaluated, so that memory does not idle meanwhile.
 static void scanInNest(ProgramEmitter &program, ScanOp scan, const IterationSpace &space,
                        TypedAttr neutral) {
@@ -64,7 +114,10 @@ static void scanInNest(ProgramEmitter &program, ScanOp scan, const IterationSpac
             .prefetches = program.plan.prefetches.get(scan),
             .maxLanes = std::min(result.format.axes[scan.getAxis()].block, Nest::kMaxLanes),
             .aroundRow = beginRow};
+  std::optional<Destination> destination = Destination::of(program, scan);
   nest.emit(program, [&](IterationPoint &point) {
+    if (destination)
+      destination->prefetch(point);
     int64_t lanes = std::min(point.lanes, native);
     Values total{arena.read(totals, {}, lanes)};
     auto scanPiece = [&](const Values &piece) {
