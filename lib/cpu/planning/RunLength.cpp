@@ -1,5 +1,6 @@
 #include "lib/cpu/planning/RunLength.h"
 
+#include "lib/analysis/Nesting.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/FastPathPlan.h"
 
@@ -17,7 +18,9 @@ RunLength chooseRunLength(func::FuncOp kernel) {
     isDecoding |= dot.getM() <= ThinDot::kMaxRows && dot.getN() > dot.getM() &&
                   !dot->getParentOfType<scf::IfOp>();
   });
-  return isDecoding ? RunLength::Even : RunLength::Long;
+  // The same goes for programs that walk down a few columns each.
+  bool walksColumns = !containsOp<DotOp>(kernel) && !kernel.getOps<scf::ForOp>().empty();
+  return isDecoding || walksColumns ? RunLength::Even : RunLength::Long;
 }
 
 } // namespace ridge::cpu
