@@ -62,6 +62,27 @@ def messages(dtype, width, form):
 
 
 @ridge.jit
+def move_in_rows(out, x, index, n, width, NAME: tl.constexpr, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    places = i // width * width + tl.load(index + i, i < n, 0)
+    if NAME == "gather":
+        tl.store(out + i, tl.load(x + places, i < n), i < n)
+    else:
+        tl.store(out + places, tl.load(x + i, i < n), i < n)
+
+
+@case("flat indices", ("gather", 100), ("scatter", 4000))
+def by_loaded_columns(name, width):
+    x = random((1 << 19) // width, width)
+    index, n = random(*x.shape).argsort(1), x.numel()
+
+    def peer():
+        return x.gather(1, index) if name == "gather" else torch.empty_like(x).scatter_(1, index, x)
+
+    return Problem(move_in_rows, (cdiv(n, 1024),), (x, index, n, width, name, 1024), peer)
+
+
+@ridge.jit
 def add_partial_sums(out, x, height, width, AXIS: tl.constexpr, SIDE: tl.constexpr):
     rows = tl.program_id(0) * SIDE + tl.arange(0, SIDE)
     columns = tl.program_id(1) * SIDE + tl.arange(0, SIDE)
@@ -120,6 +141,24 @@ def count_by_comparing(out, x, n, BINS: tl.constexpr, BLOCK: tl.constexpr):
     i, bins = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.arange(0, BINS)
     hits = tl.load(x + i, i < n, -1)[None, :] == bins[:, None]
     tl.atomic_add(out + bins, tl.sum(hits.to(tl.int32), 1))
+
+
+@ridge.jit
+def count_one(out, x):
+    tl.atomic_add(out + tl.load(x + tl.program_id(0)), 1)
+
+
+@ridge.jit
+def count_block(out, x, BINS: tl.constexpr, BLOCK: tl.constexpr):
+    values = tl.load(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK))
+    tl.atomic_add(out + tl.arange(0, BINS), tl.histogram(values, BINS))
+
+
+@case("histogram", (64, 1), (4096, 1024))
+def sparse_counts(size, block, n=1 << 19):
+    x = indices(size, n)
+    kernel, arguments = (count_one, (x,)) if block == 1 else (count_block, (x, size, block))
+    return Problem(kernel, (n // block,), arguments, lambda: x.bincount(minlength=size).int(), True)
 
 
 @case(

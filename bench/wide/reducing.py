@@ -62,6 +62,34 @@ def middle_axis(name, depth, width):
 
 
 @ridge.jit
+def larger(a, b):
+    return tl.where((a > b) | (a != a), a, b)
+
+
+@ridge.jit
+def times(a, b):
+    return a * b
+
+
+@ridge.jit
+def fold_rows(out, x, width, NAME: tl.constexpr, R: tl.constexpr):
+    total = tl.full((R,), 1 if NAME == "prod" else -float("inf"), tl.float32)
+    for first in range(0, width, R):
+        r = first + tl.arange(0, R)
+        values = tl.load(x + tl.program_id(0) * width + r, r < width, 0)
+        total = tl.where(
+            r < width, total * values if NAME == "prod" else larger(total, values), total
+        )
+    tl.store(out + tl.program_id(0), tl.reduce(total, 0, times if NAME == "prod" else larger))
+
+
+@case("narrow tiles", ("amax", 128), ("prod", 1024))
+def own_combiner(name, block, height=1400, width=1000):
+    x = random(height, width) * 0.01 + 1
+    return Problem(fold_rows, (height,), (x, width, name, block), lambda: getattr(x, name)(1))
+
+
+@ridge.jit
 def across_tiles(out, x, height, width, NAME: tl.constexpr, SIDE: tl.constexpr):
     own, other = tl.program_id(0) * SIDE + tl.arange(0, SIDE), tl.arange(0, SIDE)
     total = tl.zeros((SIDE,), tl.float32)

@@ -144,3 +144,20 @@ def test_a_histogram_counts_and_leaves_out_what_is_in_no_bin(launch, dtype, bins
     out, kept = np.full(bins, -1, np.int32), x[:-1][(x[:-1] >= 0) & (x[:-1] < bins)]
     launch(count, (1,), out, x, block - 1, bins, block)
     np.testing.assert_array_equal(out, np.bincount(kept, minlength=bins))
+
+
+@ridge.jit
+def count_few(out, x, n, used, IS_MASKED: tl.constexpr):
+    i, bins = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 128)
+    counts = tl.histogram(tl.load(x + i, i < n, 0), 128, i < n)
+    tl.atomic_add(out + 1 + bins, counts, bins < used if IS_MASKED else None)
+
+
+@pytest.mark.parametrize("used", [100, 128])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_histogram_of_few_elements_counts_straight_into_its_array(launch, used, dtype):
+    x = np.random.default_rng(0).integers(-9, 140, 1000).astype(dtype)
+    out = np.zeros(150, np.int32)
+    kernel = launch(count_few, (16,), out, x, len(x), used, used < 128)
+    assert "histogram" not in kernel.asm["mlir-optimised"]
+    np.testing.assert_array_equal(out, np.bincount(x[(x >= 0) & (x < used)] + 1, minlength=150))

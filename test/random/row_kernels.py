@@ -166,6 +166,12 @@ class RowKernels(KernelKind):
         mask = self.name(f"{i} < {self.length()} * 3")
         source = self.input(self.choose.pick(["int32", "int64", "int8"]))
         loaded = self.name(f"tl.load({source} + {i}, {mask}, 0)")
+        if self.choose.chance(0.25):
+            size = self.choose.pick([32, 128, 512])
+            out, bins = self.array(f"out{self.count}", "int32", 600), f"tl.arange(0, {size})"
+            counts = f"tl.histogram({loaded}.to(tl.int32) * 9 + {i} % 30, {size}, {mask})"
+            limit = self.choose.pick([None, f"{bins} < stride", f"{bins} > 3"])
+            return self.emit(f"tl.atomic_add({out} + pid % 3 + {bins}, {counts}, {limit})")
         places = [loaded, f"{loaded} * 3 + pid", f"{i} // stride * 7 + {loaded}", f"{i} // 100"]
         places += [f"{i} * 0", f"tl.where({i} % 16 == 5, {loaded}, 0)"]
         mask = self.choose.pick([mask, mask, f"{mask} & ({loaded} != 2)"])

@@ -5,6 +5,7 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/Owners.h"
 #include "lib/cpu/lowering/PrivateCopies.h"
+#include "lib/cpu/lowering/SoftHalf.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -172,9 +173,30 @@ void emitAtomic(ProgramEmitter &program, Operation *atomic) {
             [&] { nest.emit(program, emitElement); });
 }
 
-Value applyUpdate(VectorBuilder &code, StoreOp update, Value old, Value operand) {
+/// Without AVX-512, bf16 is widened and narrowed by shuffles. Even and odd lanes need none.
+static Value addEvenAndOddLanes(VectorBuilder &code, Value old, Value operand) {
+  Type words = withLanes(code.getI32Type(), getLanes(old) / 2);
+  auto add = [&](bool isOdd) {
+    auto toSingle = [&](Value halves) {
+      Value bits = LLVM::BitcastOp::create(code, words, halves);
+      return code.bitcast(code.shiftLeft(isOdd ? code.shiftRight(bits, 16) : bits, 16),
+                          code.getF32Type());
+    };
+    Value own = toSingle(old);
+    return code.resize(roundToBFloatInSoftware(code, code.add(own, toSingle(operand))), 32,
+                       /*isSigned=*/false);
+  };
+  Value even = add(false);
+  return LLVM::BitcastOp::create(code, old.getType(),
+                                 code.bitOr(even, code.shiftLeft(add(true), 16)));
+}
+
+Value applyUpdate(ProgramEmitter &program, StoreOp update, Value old, Value operand) {
+  VectorBuilder &code = program.code;
   AtomicKind kind = *getUpdateKind(update);
   Type element = getElementTypeOrSelf(update.getValue());
+  if (element.isBF16() && getLanes(old) > 1 && !program.machine.hasAvx512())
+    return addEvenAndOddLanes(code, old, operand);
   if (!update->hasAttr(kFloatBitsAttr))
     return combine(code, kind, element, old, operand);
   // Floats are in the order of signed integers, but for two negative ones. Only the operand's sign
@@ -264,7 +286,7 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
       access.shiftBy(shift);
       auto apply = [&](const LaneAccess &lanes) {
         lanes.update(value,
-                     [&](Value old, Value own) { return applyUpdate(code, update, old, own); });
+                     [&](Value old, Value own) { return applyUpdate(program, update, old, own); });
       };
       access.dispatch([&](const LaneAccess &lanes) {
         mayCrossBorder ? owned->restrict(point, lanes, getElementTypeOrSelf(value), apply)

@@ -12,7 +12,8 @@ namespace ridge::cpu {
 void emitAtomic(ProgramEmitter &program, mlir::Operation *atomic);
 
 /// What `update` leaves in memory that held `old`.
-mlir::Value applyUpdate(VectorBuilder &code, StoreOp update, mlir::Value old, mlir::Value operand);
+mlir::Value applyUpdate(ProgramEmitter &program, StoreOp update, mlir::Value old,
+                        mlir::Value operand);
 
 /// Whether each row of an update lies in one piece and is long, so that it can lock just its own
 /// pages. Any other update takes all locks, once.

@@ -97,7 +97,7 @@ static void merge(ProgramEmitter &program, StoreOp update, const PrivateCopy &co
     code.when(code.bitNot(code.allLanes(isSame)), [&] {
       LaneAccess{program, real, lanes, code.bitNot(isSame)}.update(
           code.bitcast(bits, getLoweredElement(update.getValue().getType())),
-          [&](Value old, Value operand) { return applyUpdate(code, update, old, operand); });
+          [&](Value old, Value operand) { return applyUpdate(program, update, old, operand); });
     });
   });
 }

@@ -4,6 +4,7 @@
 #include "lib/cpu/transforms/Accumulation.h"
 #include "lib/cpu/transforms/MatrixAndVector.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
+#include "lib/transforms/Scalars.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -154,6 +155,44 @@ static Value matchLoopOverBins(scf::ForOp loop) {
   return loop.isDefinedOutsideOfLoop(values) ? values : Value();
 }
 
+/// Where the counts are only added to an array, and few elements fall in each bin, adds each
+/// element there at once. That spares clearing and adding the bins. Returns whether it has.
+static bool countInPlace(Value counts, Value values) {
+  constexpr int64_t kMaxElementsPerBin = 2;
+  auto type = cast<RankedTensorType>(values.getType());
+  int64_t bins = getShape(counts.getType())[0];
+  auto update = counts.hasOneUse() ? dyn_cast<StoreOp>(*counts.user_begin()) : nullptr;
+  if (!update || getUpdateKind(update) != AtomicKind::Add ||
+      type.getNumElements() > kMaxElementsPerBin * bins)
+    return false;
+  std::optional<BlockRange> places = BlockRange::match(update.getAddress());
+  std::optional<UpperBound> bound =
+      update.getMask() ? UpperBound::match(TileRef::of(update.getMask())) : std::nullopt;
+  if (!places || (update.getMask() && !bound))
+    return false;
+
+  ImplicitLocOpBuilder builder(update.getLoc(), update);
+  auto splat = [&](Value scalar) -> Value {
+    return SplatOp::create(builder, type.clone(scalar.getType()), scalar);
+  };
+  Value isOn = arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, values,
+                                     makeInteger(builder, type, bins));
+  if (bound) {
+    Value bin = values;
+    if (!type.getElementType().isInteger(32))
+      bin = arith::TruncIOp::create(builder, type.clone(builder.getI32Type()), values);
+    isOn = arith::AndIOp::create(
+        builder, isOn,
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, bin, splat(bound->limit)));
+  }
+  Value start = splat(places->start);
+  update.getAddressMutable().assign(AddPtrOp::create(builder, start.getType(), start, values));
+  update.getValueMutable().assign(makeInteger(builder, type.clone(builder.getI32Type()), 1));
+  update.getMaskMutable().assign(isOn);
+  counts.getDefiningOp()->erase();
+  return true;
+}
+
 static void raiseHistogram(Operation *op) {
   Value values = isa<ReduceOp>(op)     ? matchOneHotSum(cast<ReduceOp>(op))
                  : isa<scf::ForOp>(op) ? matchLoopOverBins(cast<scf::ForOp>(op))
@@ -164,7 +203,8 @@ static void raiseHistogram(Operation *op) {
   auto tile = cast<RankedTensorType>(values.getType());
   values =
       rewriter.createOrFold<ReshapeOp>(op->getLoc(), tile.clone(tile.getNumElements()), values);
-  rewriter.replaceOpWithNewOp<HistogramOp>(op, op->getResult(0).getType(), values);
+  if (!countInPlace(op->getResult(0), values))
+    rewriter.replaceOpWithNewOp<HistogramOp>(op, op->getResult(0).getType(), values);
 }
 
 static llvm::SetVector<Value> getConjuncts(Value mask) {
