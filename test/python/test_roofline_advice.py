@@ -88,3 +88,42 @@ def test_a_matrix_product_without_a_dot(x):
 
     assert "write it as tl.dot" in advise_with(False)
     assert "tl.dot" not in advise_with(True)
+
+
+@ridge.jit
+def copy_tiles(out, x, n, down, across, TILE: tl.constexpr):
+    rows = tl.program_id(1) * TILE + tl.arange(0, TILE)[:, None]
+    cols = tl.program_id(0) * TILE + tl.arange(0, TILE)[None, :]
+    tl.store(out + rows * down + cols * across, tl.load(x + rows * n + cols))
+
+
+CPU = """
+format = 1
+name = "two-cores"
+target = "cpu:avx2"
+units = 2
+clock_hz = 3e9
+launch_seconds = 1e-6
+peak = { fp32 = 192e9 }
+memory = [
+  { name = "l1", capacity = 65_536, bandwidth = 400e9, private = true },
+  { name = "l2", capacity = 1_048_576, bandwidth = 300e9, private = true },
+  { name = "dram", capacity = 16e9, bandwidth = 100e9 },
+]
+"""
+
+
+def test_the_cpu_is_not_told_to_mend_what_it_joins_itself(x, tmp_path):
+    (device := tmp_path / "two-cores.toml").write_text(CPU)
+
+    def advise_on(kernel, grid, *args, off=()):
+        options = {"device": str(device), "disabled_optimisations": off}
+        return advise(kernel, grid, x.copy(), x, N, *args, **options)
+
+    for fault, *launch in [
+        ("runs of 64 bytes", copy_tiles, (N // 16, N // 16), N, 1, 16),
+        ("uses 4 of each 64 bytes", sum_lines, (N,), 1, N, 16),
+    ]:
+        assert fault in advise_on(*launch, off=["join-programs"])
+        assert fault not in advise_on(*launch)
+    assert "keep the arrays in one order" in advise_on(copy_tiles, (N // 32, N // 32), 1, N, 32)

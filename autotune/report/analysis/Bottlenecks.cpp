@@ -3,6 +3,7 @@
 #include "autotune/device/DeviceDescription.h"
 #include "autotune/report/Units.h"
 #include "autotune/roofline/WorkAnalysis.h"
+#include "lib/cpu/planning/TileExpression.h"
 #include "lib/transforms/RunPasses.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -78,8 +79,8 @@ public:
         requestedBytes((counts.loadedBytes + counts.storedBytes).expected),
         roofBytes(std::max(requestedBytes, roofSeconds * device.dram().bandwidth)) {}
 
-  std::vector<Bottleneck> run() {
-    checkIdleUnits();
+  std::vector<Bottleneck> run(int64_t programs) {
+    checkIdleUnits(programs);
     checkProgramSize();
     checkPadding();
     for (const autotune::ComputeWork &compute : work.getComputeWork())
@@ -111,11 +112,11 @@ private:
     return counts.uniqueBytes.expected / device.dram().bandwidth / roofSeconds;
   }
 
-  void checkIdleUnits() {
-    double waves = 1.0 * counts.programs / device.units;
+  void checkIdleUnits(int64_t programs) {
+    double waves = 1.0 * programs / device.units;
     add("latency", std::ceil(waves) / waves,
         formatv("{0} {1} {2}: use smaller tiles, or split a long loop among programs",
-                formatCount(counts.programs, "program"),
+                formatCount(programs, "program"),
                 waves < 1 ? "cannot occupy" : "do not divide evenly among",
                 formatCount(device.units, device.getUnitName())));
   }
@@ -171,9 +172,18 @@ private:
                   locate(access), formatCount(access.vectorBytes, "byte")));
     else if (!device.isGpu() && std::abs(access.pitchBytes) > access.runBytes)
       add("latency", weigh(access, 1 + getDramShare() * kRunStartBytes / access.runBytes),
-          formatv("{0} moves runs of {1}, too short for the processor to fetch ahead: make the "
-                  "tile longer along the axis that is contiguous in memory",
-                  locate(access), formatCount(access.runBytes, "byte")));
+          formatv("{0} moves runs of {1}, too short for the processor to fetch ahead: {2}",
+                  locate(access), formatCount(access.runBytes, "byte"),
+                  transposesItsOutput()
+                      ? "no tile is long both ways, so keep the arrays in one order if you can"
+                      : "make the tile longer along the axis that is contiguous in memory"));
+  }
+
+  bool transposesItsOutput() const {
+    return llvm::any_of(work.getAccessWork(), [](const AccessWork &access) {
+      auto store = mlir::dyn_cast<StoreOp>(access.op);
+      return store && cpu::isTransposition(store.getValue().getDefiningOp());
+    });
   }
 
   const autotune::WorkAnalysis &work;
@@ -187,10 +197,11 @@ private:
 
 } // namespace
 
-std::vector<Bottleneck> findBottlenecks(const autotune::WorkAnalysis &work,
+std::vector<Bottleneck> findBottlenecks(const autotune::WorkAnalysis &written,
+const autotune::WorkAnalysis &work,
                                         const autotune::DeviceDescription &device,
                                         double roofSeconds) {
-  return roofSeconds > 0 ? Inspector(work, device, roofSeconds).run() : std::vector<Bottleneck>();
+  return roofSeconds > 0 ? Inspector(work, device, roofSeconds).run(written.getCounts().programs) : std::vector<Bottleneck>();
 }
 
 } // namespace ridge::report

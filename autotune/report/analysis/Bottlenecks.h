@@ -24,8 +24,10 @@ struct Bottleneck {
   std::string advice;
 };
 
-/// The worst first. `roofSeconds` is the launch's time at the roof.
-std::vector<Bottleneck> findBottlenecks(const autotune::WorkAnalysis &work,
+/// The worst first. `written` is the work as the source has it, and `work` as it is done.
+/// `roofSeconds` is the launch's time at the roof.
+std::vector<Bottleneck> findBottlenecks(const autotune::WorkAnalysis &written,
+                                        const autotune::WorkAnalysis &work,
                                         const autotune::DeviceDescription &device,
                                         double roofSeconds);
 

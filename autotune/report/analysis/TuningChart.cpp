@@ -1,7 +1,7 @@
 #include "autotune/report/analysis/TuningChart.h"
 
 #include "autotune/report/Units.h"
-#include "autotune/roofline/WorkAnalysis.h"
+#include "autotune/roofline/CpuWork.h"
 #include "lib/core/Error.h"
 #include "lib/runtime/ThreadPool.h"
 
@@ -59,7 +59,13 @@ static void inspect(const tuner::Job &job, const tuner::Call &call, const Device
     point->tiles = tiles;
     point->distinctBytes = work.getCounts().uniqueBytes.expected;
     point->isMostlyDots = 2 * dotFlops > point->flops;
-    point->bottlenecks = findBottlenecks(work, device, roof.place(*point)->seconds);
+    double seconds = roof.place(*point)->seconds;
+    point->bottlenecks = findBottlenecks(work, work, device, seconds);
+    // The CPU's back end mends some of them itself, as by joining small tiles.
+    if (!device.isGpu() && !point->bottlenecks.empty()) {
+      autotune::CpuWork planned(module.unoptimisedModule(), work, onTarget, device.units);
+      point->bottlenecks = findBottlenecks(work, planned.get(), device, seconds);
+    }
   }
 }
 
