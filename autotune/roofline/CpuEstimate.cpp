@@ -297,8 +297,9 @@ void CpuEstimator::addNests(Block *block) {
   DenseSet<int64_t> buffers;
   DenseMap<Value, int> earlierLoads;
   for (const cpu::ScheduleStep &step : plan.schedule.getSteps(*block)) {
+    std::optional<cpu::DirectOutput> direct = plan.fastPaths.getDirectOutput(step.op);
     if (isa<DotOp>(step.op) || isa<scf::SCFDialect>(step.op->getDialect()) ||
-        plan.fastPaths.getDirectOutput(step.op))
+        (direct && !direct->strips))
       continue;
     auto visit = [&](Value tile, bool takesRoom) {
       double bytes = getUsedBytes(tile) * getVisitedShare(step, tile);

@@ -285,7 +285,12 @@ def layer(dtype, weights, m, n, k):
 case("decoding", (F16, F16, 1, 5120, 3000), (F32, F32, 3, 2048, 5632), (BF16, I8, 1, 4096, 4096))(
     layer
 )
-case("dot tiles", (F32, F32, 700, 900, 520), (BF16, BF16, 100, 300, 200))(layer)
+case(
+    "dot tiles",
+    (F32, F32, 700, 900, 520),
+    (BF16, BF16, 100, 300, 200),
+    (BF16, BF16, 2048, 1024, 256),
+)(layer)
 
 
 @ridge.jit

@@ -123,7 +123,8 @@ def TransposeDots : Pass<"ridge-cpu-transpose-dots", "::mlir::func::FuncOp"> {
     If the columns of a dot's right operand are contiguous, and its result only goes through
     elementwise ops to a store whose columns are too, both would have to be transposed in memory.
     With the operands swapped, neither has to: `ridge-cpu-orient-accesses` later cancels the permutes.
-    A convolution of images with their channels first is such a product.
+    A convolution of images with their channels first is such a product. A product whose store
+    has one column is transposed too, which makes it thin.
 
     ```mlir
     dot %a, %b, %c   =>   permute(dot permute(%b), permute(%a), permute(%c))
@@ -264,7 +265,8 @@ def HoistBounds : Pass<"ridge-cpu-hoist-bounds", "::mlir::func::FuncOp"> {
   let description = [{
     Work on padding can be skipped only where the bounds that make it padding are known. A matmul
     computes the bounds of its store after its loop; this moves them before it. The rest of the view
-    moves too if the store may become a dot's direct output.
+    moves too if the store may become a dot's direct output, and so does all else between the two
+    that does not depend on the dot, such as a bias.
   }];
 }
 

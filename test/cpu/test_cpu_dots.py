@@ -284,3 +284,28 @@ def test_rows_may_come_in_pieces(launch, dtype):
         launch(convolve_lines, (ridge.cdiv(length, 64),), c, x, w, length, channels)
         want = sum(padded[2 * tap :][:length] @ w[tap].astype(float) for tap in range(3))
         np.testing.assert_array_equal(c, want)
+
+
+@ridge.jit
+def layer(out, x, w, bias, residual, M, N, K):
+    """Its tiles are narrow, and its programs lie on a plain grid."""
+    m = tl.program_id(1) * 32 + tl.arange(0, 32)[:, None]
+    n = tl.program_id(0) * 32 + tl.arange(0, 32)[None, :]
+    acc, inside = tl.zeros((32, 32), tl.float32), (m < M) & (n < N)
+    for first in range(0, K, 32):
+        k = first + tl.arange(0, 32)
+        rows = tl.load(x + m * K + k[None, :], (m < M) & (k[None, :] < K), 0)
+        acc += tl.dot(rows, tl.load(w + k[:, None] * N + n, (k[:, None] < K) & (n < N), 0))
+    y = tl.maximum(acc + tl.load(bias + n, n < N), 0) + tl.load(residual + m * N + n, inside)
+    tl.store(out + m * N + n, y, inside)
+
+
+@pytest.mark.parametrize("is_in_place", [False, True])
+def test_an_epilogue_may_follow_each_strip(launch, is_in_place):
+    for m, n, k in (301, 333, 37), (97, 70, 601), (70, 33, 0), (150, 1, 70):
+        x, w = integers(m, k), integers(k + 1, n)
+        bias, residual = integers(n), integers(m, n)
+        want = np.maximum(x @ w[:k] + bias, 0) + residual
+        out = residual if is_in_place else np.zeros((m, n), np.float16)
+        launch(layer, (ridge.cdiv(n, 32), ridge.cdiv(m, 32)), out, x, w, bias, residual, m, n, k)
+        np.testing.assert_array_equal(out, want.astype(out.dtype))

@@ -1,6 +1,6 @@
 """Random products whose operands are windows of an image, or lie or are stored column by column.
 
-These reach the CPU's separable loads, transposed dots and bounds from quotients.
+These reach the CPU's separable loads, transposed dots, bounds from quotients and stores by strips.
 """
 
 from blocked_kernels import BlockedKernels
@@ -27,7 +27,9 @@ class WindowKernels(BlockedKernels):
                 dtype, f"{self.n}[None, :]", "stride", f"{k}[:, None]", end
             )
             self.emit(f"{total} += tl.dot({left}, {right}, out_dtype=tl.{result})")
-        return self.choose.pick([total, f"{total} + {self.n}[None, :]"])
+        bias = f"tl.load({self.input('int8')} + {self.n}, {self.n} < stride, 0)[None, :]"
+        ends = ["{0}", "{0}", "{0} + {1}", "tl.maximum({0}, 0) - {2}", "{0} * n + {1}"]
+        return self.choose.pick(ends).format(total, bias, self.read())
 
     def plain(self, dtype, index, size, k, end):
         strides = self.choose.pick([(1, 200), (200, 1), (200, 1), (3, 250)])
@@ -56,7 +58,10 @@ class WindowKernels(BlockedKernels):
         return self.name(f"{tile}.to(tl.{dtype})")
 
     def store_block(self, value):
-        if self.choose.chance(0.3):
+        if self.choose.chance(0.15):
+            self.inside = f"{self.is_real} & ({self.n} < {self.choose.pick([1, 1, 3])})[None, :]"
+            return super().store_block(value)
+        if self.choose.chance(0.4):
             return super().store_block(value)
         height = self.counts["rows"] * self.shape[0]
         out = self.array(f"out{self.count}", "float32", 2 * height * 4 * self.shape[1])

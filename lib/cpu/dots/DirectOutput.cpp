@@ -10,13 +10,20 @@ using namespace mlir;
 namespace ridge::cpu {
 
 /// Conditions 2 and 3 of `DirectOutput`, as an i1.
-static Value isPossible(ProgramEmitter &program, DotOp dot, StoreOp store) {
+static Value isPossible(ProgramEmitter &program, const DirectOutput &direct) {
   VectorBuilder &code = program.code;
+  DotOp dot = direct.dot;
+  StoreOp store = direct.store;
   std::optional<ThinDot> thin = program.plan.fastPaths.getThinDot(dot);
   Value result = thin ? code.less(thin->maxRows, IterationSpace::of(program, dot).end.front())
                       : code.boolean(true);
-  for (const TileRef &load : program.plan.fusion.collect({dot.getLhs(), dot.getRhs()}).loads)
+  const FusionPlan &fusion = program.plan.fusion;
+  SmallVector<TileRef> loads = fusion.collect({dot.getLhs(), dot.getRhs(), store.getValue()}).loads;
+  loads.append(fusion.collectPlaces(store).loads);
+  for (const TileRef &load : loads)
     result = code.bitAnd(result, areApart(program, load.value.getDefiningOp<LoadOp>(), store));
+  if (direct.strips)
+    return result;
 
   DotBlocking blocking(dot, program.machine);
   Values written = IterationSpace::of(program, dot).end;
@@ -28,12 +35,12 @@ static Value isPossible(ProgramEmitter &program, DotOp dot, StoreOp store) {
 }
 
 Value shouldWriteDirectly(ProgramEmitter &program, const DirectOutput &direct) {
-  Value result = isPossible(program, direct.dot, direct.store);
+  Value result = isPossible(program, direct);
   return direct.loop ? program.code.bitAnd(result, isLastIteration(program, direct.loop)) : result;
 }
 
 Value wasWrittenDirectly(ProgramEmitter &program, const DirectOutput &direct) {
-  Value result = isPossible(program, direct.dot, direct.store);
+  Value result = isPossible(program, direct);
   if (scf::ForOp loop = direct.loop)
     return program.code.bitAnd(result, program.code.less(program.getScalar(loop.getLowerBound()),
                                                          program.getScalar(loop.getUpperBound())));

@@ -4,8 +4,10 @@
 #include "lib/cpu/dots/DotOperands.h"
 #include "lib/cpu/dots/ThinDot.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
+#include "lib/cpu/lowering/Writes.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -58,7 +60,7 @@ public:
         .accumulatorStride = result.format.axes[extent.rowAxis].inner,
         .isRagged = !isZeroInteger(code.bitAnd(space.end.back(), blocking.columns() - 1)),
         .prefetchesAccumulator = prefetchesBlocks && outgrowsCache,
-        .prefetchesOutput = prefetchesBlocks && direct,
+        .prefetchesOutput = prefetchesBlocks && direct && !direct->strips,
         .prefetchesRows = prefetches && lhs.mayBeInPlace() && blocking.prefetchedRows > 0};
     rhs.prefetchNextTile(kernel);
 
@@ -85,6 +87,8 @@ private:
     Value height = code.min(code.sub(space.end[extent.rowAxis], top), lhs.getStripRows());
     lhs.beginStrip(first, code.add(top, height));
     lhs.prefetchNextStrip(kernel, first);
+    if (direct && direct->strips)
+      prefetchOutput(kernel, top, height);
 
     Value begin = code.index(0), end = code.roundUp(height, blocking.getRowsOfThinnestBand());
     Values chunk{kernel.chunk}, index = first;
@@ -92,7 +96,7 @@ private:
       index[extent.rowAxis] = code.add(top, row);
       own.rowTable = lhs.getTableEntry(row);
       own.chunk = number;
-      locateBand(own, index);
+      locateBand(own, index, row);
       return own.emitCall(code, rows);
     };
     Value packs = code.bitAnd(code.equal(top, 0), rhs.isPackedByBand());
@@ -110,21 +114,50 @@ private:
     }
     for (const TilePrefetcher &prefetcher : kernel.prefetchers)
       prefetcher.finishCopy(code, chunk[0]);
+    if (direct && direct->strips)
+      code.when(isDirect, [&] { storeStrip(top, height); });
     return chunk[0];
   }
 
+  void prefetchOutput(MicroKernel &kernel, Value top, Value height) {
+    std::optional<TilePrefetcher> prefetcher =
+        program.isEnabled("prefetch")
+            ? TilePrefetcher::of(program, direct->store, {top, code.index(0)},
+                                 {lhs.getStripRows(), dot.getN()}, code.index(0), INT32_MAX)
+            : std::nullopt;
+    if (!prefetcher)
+      return;
+    prefetcher->rows = code.select(isDirect, height, 0);
+    prefetcher->finishWithin(code, kernel.countChunks(code, height));
+    prefetcher->firstChunk = code.add(prefetcher->firstChunk, kernel.chunk);
+    kernel.prefetchers.push_back(*prefetcher);
+  }
+
+  /// All strips leave their results in the place of the first, which stays in the cache.
+  void storeStrip(Value top, Value height) {
+    llvm::SaveAndRestore restoresStaged(program.staged);
+    TileBuffer &strip = program.staged[direct->strips] = result;
+    strip.shift = code.mul(top, -result.format.axes[0].inner * getElementBytes(dot.getType()));
+    emitStoreOfRows(program, direct->store, top, code.add(top, height));
+  }
+
   /// Points `kernel` to the accumulator and the output of the band whose first element is at
-  /// `index`.
-  void locateBand(MicroKernel &kernel, const Values &index) {
+  /// `index`, and in this `row` of its strip.
+  void locateBand(MicroKernel &kernel, const Values &index, Value row) {
     kernel.output = kernel.accumulator = program.arena.getPointer(result, index);
     kernel.outputStride = code.index(kernel.accumulatorStride);
     if (!direct)
       return;
-    IterationPoint point(program, index, extent.columnAxis);
-    Value stride = program.getScalar(Access::of(direct->store)->strides[extent.rowAxis]);
-    kernel.output =
-        code.select(isDirect, GlobalAccess(point, direct->store).getPointer(), kernel.output);
-    kernel.outputStride = code.select(isDirect, stride, kernel.outputStride);
+    if (direct->strips) {
+      Value inFirstStrip = program.arena.getPointer(result, {row, code.index(0)});
+      kernel.output = code.select(isDirect, inFirstStrip, kernel.output);
+    } else {
+      IterationPoint point(program, index, extent.columnAxis);
+      Value stride = program.getScalar(Access::of(direct->store)->strides[extent.rowAxis]);
+      kernel.output =
+          code.select(isDirect, GlobalAccess(point, direct->store).getPointer(), kernel.output);
+      kernel.outputStride = code.select(isDirect, stride, kernel.outputStride);
+    }
     // If the accumulator is neither read nor written, aim its prefetches at one band, which stays
     // cached.
     if (kernel.prefetchesAccumulator)

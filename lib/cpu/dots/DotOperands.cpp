@@ -266,10 +266,7 @@ void RightOperand::prefetchNextTile(MicroKernel &kernel) {
   if (auto loop = dyn_cast<scf::ForOp>(dot->getParentOp()))
     prefetcher->rows = code.select(code.bitAnd(code.bitNot(isLastIteration(program, loop)), isKept),
                                    0, prefetcher->rows);
-  Value bands = code.div(extent.space.end[extent.rowAxis], blocking.rows);
-  Value chunksPerBand = code.mul(code.div(kernel.width, blocking.columns()),
-                                 code.div(kernel.depth, blocking.stepsPerChunk));
-  prefetcher->finishWithin(code, code.mul(bands, chunksPerBand));
+  prefetcher->finishWithin(code, kernel.countChunks(code, extent.space.end[extent.rowAxis]));
   kernel.prefetchers.push_back(*prefetcher);
 }
 

@@ -261,8 +261,8 @@ static SmallVector<Value *> getValues(MicroKernel &kernel) {
                               &kernel.packedRhs};
   for (TilePrefetcher &prefetcher : kernel.prefetchers)
     values.append({&prefetcher.start, &prefetcher.rowStride, &prefetcher.rows,
-                   &prefetcher.firstChunk, &prefetcher.sharesPerChunk, &prefetcher.copy.source,
-                   &prefetcher.copy.panels, &prefetcher.copy.lines});
+                   &prefetcher.firstChunk, &prefetcher.sharesPerChunk, &prefetcher.rowShift,
+                   &prefetcher.copy.source, &prefetcher.copy.panels, &prefetcher.copy.lines});
   llvm::erase_if(values, [](Value *value) { return !*value; });
   return values;
 }
@@ -279,6 +279,12 @@ static LLVM::LLVMFuncOp share(ModuleOp module, LLVM::LLVMFuncOp function) {
   }
   SymbolTable(module).insert(function);
   return function;
+}
+
+Value MicroKernel::countChunks(VectorBuilder &code, Value rows) const {
+  Value perBand =
+      code.mul(code.div(width, blocking.columns()), code.div(depth, blocking.stepsPerChunk));
+  return code.mul(code.div(rows, blocking.rows), perBand);
 }
 
 Value MicroKernel::emitCall(VectorBuilder &caller, int64_t rows) const {

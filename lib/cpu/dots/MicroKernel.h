@@ -22,6 +22,8 @@ struct MicroKernel {
   /// Defines the function for a band of `rows` rows, calls it, and returns the next value of
   /// `chunk`.
   mlir::Value emitCall(VectorBuilder &caller, int64_t rows) const;
+  /// About how many chunks the bands of so many rows run.
+  mlir::Value countChunks(VectorBuilder &code, mlir::Value rows) const;
 
   /// Points to an i64 address for each row of this band of the left operand, then of the next.
   mlir::Value rowTable;

@@ -13,11 +13,11 @@ static constexpr int64_t kMinLinesPerChunk = 4, kMaxLinesPerChunk = 32;
 /// So many chunks take longer than memory needs to deliver a line.
 static constexpr int64_t kChunksUntilCopy = 6;
 
-std::optional<TilePrefetcher> TilePrefetcher::of(ProgramEmitter &program, LoadOp load,
+std::optional<TilePrefetcher> TilePrefetcher::of(ProgramEmitter &program, Operation *op,
                                                  const Values &corner, ArrayRef<int64_t> shape,
                                                  Value distance, int64_t chunks) {
   VectorBuilder &code = program.code;
-  Access access = *Access::of(load);
+  Access access = *Access::of(op);
   int columnAxis = getVectorAxis(shape), rowAxis = getVectorAxis(shape.take_front(columnAxis));
   // Columns that come from offsets are most often a range that wraps.
   std::optional<int64_t> stride = access.constantStride(columnAxis);
@@ -29,7 +29,7 @@ std::optional<TilePrefetcher> TilePrefetcher::of(ProgramEmitter &program, LoadOp
     IterationPoint point(program, corner, columnAxis);
     if (rows > 1)
       point.index[rowAxis] = code.add(corner[rowAxis], row);
-    return code.toAddress(GlobalAccess(point, load).getPointer());
+    return code.toAddress(GlobalAccess(point, op).getPointer());
   };
   Value first = getRowAddress(0);
   // A row that starts in mid-line shares that line with the tile before it.
@@ -44,16 +44,22 @@ std::optional<TilePrefetcher> TilePrefetcher::of(ProgramEmitter &program, LoadOp
       llvm::divideCeilSigned(shape[columnAxis] * getElementBytes(access.type), kCacheLineBytes);
   int64_t linesPerChunk = std::clamp(llvm::divideCeilSigned(rows * linesPerRow, chunks),
                                      kMinLinesPerChunk, kMaxLinesPerChunk);
-  prefetcher.sharesPerRow =
+  int64_t sharesPerRow =
       llvm::bit_floor<uint64_t>(std::max<int64_t>(linesPerRow / linesPerChunk, 1));
   prefetcher.rowsPerShare = std::min(llvm::divideCeilSigned(linesPerChunk, linesPerRow), rows);
-  prefetcher.lines = llvm::divideCeilSigned(linesPerRow, prefetcher.sharesPerRow);
+  prefetcher.lines = llvm::divideCeilSigned(linesPerRow, sharesPerRow);
+  // A joined tile may be far wider than its matrix.
+  Value bytes = code.mul(program.getIndex(access.upper[columnAxis]), getElementBytes(access.type));
+  prefetcher.rowShift = code.index(0);
+  for (int64_t shares = 1; shares < sharesPerRow; shares *= 2)
+    prefetcher.rowShift = code.select(code.less(shares * prefetcher.lines * kCacheLineBytes, bytes),
+                                      llvm::Log2_64(2 * shares), prefetcher.rowShift);
   return prefetcher;
 }
 
 static Value countShares(VectorBuilder &code, const TilePrefetcher &prefetcher) {
   return code.div(
-      code.mulAdd(prefetcher.rows, prefetcher.sharesPerRow, prefetcher.rowsPerShare - 1),
+      code.add(code.shiftLeft(prefetcher.rows, prefetcher.rowShift), prefetcher.rowsPerShare - 1),
       prefetcher.rowsPerShare);
 }
 
@@ -92,14 +98,23 @@ void TilePrefetcher::finishCopy(VectorBuilder &code, Value chunk) const {
 }
 
 void TilePrefetcher::prefetch(VectorBuilder &code, Value chunk) const {
+  // Most chunks have nothing to do, and should find that out at once.
+  Value chunks = code.add(countShares(code, *this), copy.source ? kChunksUntilCopy : 0);
+  code.when(code.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, code.sub(chunk, firstChunk),
+                                             chunks),
+            [&] { doShares(code, chunk); });
+}
+
+void TilePrefetcher::doShares(VectorBuilder &code, Value chunk) const {
   if (copy.source)
     copyRows(code, *this, getRowToCopy(code, *this, chunk),
              getRowToCopy(code, *this, code.add(chunk, 1)));
   Value first = code.mul(code.sub(chunk, firstChunk), sharesPerChunk);
   Value end = code.min(code.add(first, sharesPerChunk), countShares(code, *this));
-  code.forEach(code.max(first, 0), end, 1, [&](Value share) {
-    Value row = code.mul(code.shiftRight(share, llvm::Log2_64(sharesPerRow)), rowsPerShare);
-    Value column = code.mul(code.bitAnd(share, sharesPerRow - 1), lines * kCacheLineBytes);
+  code.forEach(first, end, 1, [&](Value share) {
+    Value row = code.mul(code.shiftRight(share, rowShift), rowsPerShare);
+    Value column = code.mul(code.bitAnd(share, code.sub(code.shiftLeft(1, rowShift), 1)),
+                            lines * kCacheLineBytes);
     Value pointer = code.advance(start, code.getI8Type(), code.mulAdd(row, rowStride, column));
     for (int64_t i = 0; i < rowsPerShare; ++i) {
       for (int64_t line : llvm::seq(lines))

@@ -8,10 +8,10 @@ namespace ridge::cpu {
 /// micro-kernels count the chunks of K that they have run, and each chunk from `firstChunk` on
 /// prefetches its own few lines.
 struct TilePrefetcher {
-  /// Covers the rectangle of `shape` that begins at `corner` of the tile that `load` reads, moved
+  /// Covers the rectangle of `shape` that begins at `corner` of the tile that `op` accesses, moved
   /// by `distance` bytes. It aims to finish within `chunks` chunks. Nothing if the rows are not
   /// contiguous.
-  static std::optional<TilePrefetcher> of(ProgramEmitter &program, LoadOp load,
+  static std::optional<TilePrefetcher> of(ProgramEmitter &program, mlir::Operation *op,
                                           const Values &corner, llvm::ArrayRef<int64_t> shape,
                                           mlir::Value distance, int64_t chunks);
 
@@ -23,9 +23,9 @@ struct TilePrefetcher {
   void finishCopy(VectorBuilder &code, mlir::Value chunk) const;
 
   /// A pointer, then i64 values.
-  mlir::Value start, rowStride, rows, firstChunk, sharesPerChunk;
-  /// A *share* is `lines` lines from each of `rowsPerShare` rows. A long row has `sharesPerRow`.
-  int64_t lines = 1, rowsPerShare = 1, sharesPerRow = 1;
+  mlir::Value start, rowStride, rows, firstChunk, sharesPerChunk, rowShift;
+  /// A *share* is `lines` lines from each of `rowsPerShare` rows. A long row has 2^`rowShift`.
+  int64_t lines = 1, rowsPerShare = 1;
 
   /// Unless `source` is null, the first `lines` lines of each row are also packed a few chunks
   /// after their prefetch, each to a panel of its own. Rows that lie a power of two apart would not
@@ -34,6 +34,9 @@ struct TilePrefetcher {
     mlir::Value source, panels, lines;
     int64_t panelBytes = 0;
   } copy;
+
+private:
+  void doShares(VectorBuilder &code, mlir::Value chunk) const;
 };
 
 } // namespace ridge::cpu

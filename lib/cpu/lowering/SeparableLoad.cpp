@@ -82,8 +82,6 @@ struct Interval {
   Value least, most;
   /// The tile's first column in the current block.
   TileBuffer table;
-  /// For the current vector: what its lanes add to that, and what the sum must be below.
-  Value lanes, limit;
 };
 
 class SeparableFill {
@@ -95,8 +93,9 @@ public:
         load(expression.loads[0].value.getDefiningOp<LoadOp>()),
         terms(*findExtendedTerms(program, Access::of(load)->offsets)),
         lanes(std::min(countLanes(program, load), buffer.format.axes[1].block)),
+        pairLanes(std::min({2 * lanes, buffer.format.axes[1].block, space.shape[1]})),
         bytes(getElementBytes(load.getType())), addresses(borrowTable(code.getI64Type())),
-        left(code.roundDown(space.begin[1], lanes)) {
+        left(code.roundDown(space.begin[1], pairLanes)) {
     if (load.getMask())
       sortConditions(load.getMask());
   }
@@ -109,7 +108,7 @@ public:
       bottom = findNextBound(program, expression.loads[0], 0, top,
                              code.min(code.add(tableTop, kBlockRows), space.end[0]));
       Value holds = fillTables();
-      code.forEach(left, space.end[1], lanes, [&](Value column) { emitColumn(column, holds); });
+      code.forEach(left, space.end[1], pairLanes, [&](Value column) { emitPair(column, holds); });
       return std::pair{bottom, Values()};
     });
   }
@@ -179,7 +178,8 @@ private:
     return GlobalAccess(point, load).getAddresses();
   }
 
-  /// A row that is wholly off gets `kRowIsOff` for its address. Returns `areTermsSmall`.
+  /// A row that is wholly off gets `kRowIsOff` for its address. Returns an i1: whether the tables
+  /// may be used.
   Value fillTables() {
     Values roots = ofRows;
     roots.push_back(Access::of(load)->offsets);
@@ -187,136 +187,161 @@ private:
       roots.push_back(interval.tile);
     int64_t count = program.plan.fusion.collect(roots).readsOnlyLines(0, 1) ? kMinRows : 1;
     IterationPoint corner(program, {top, left}, 1);
-    Value areInBounds = GlobalAccess(corner, load).isRowOn();
-    auto fill = [&](Value row, const Values &holds) {
+    Value holds = GlobalAccess(corner, load).isRowOn();
+    // The limit of an interval of all integers would wrap.
+    for (const Interval &interval : intervals)
+      holds = code.bitAnd(holds, code.less(code.sub(interval.most, interval.least), UINT32_MAX));
+    auto fill = [&](Value row, const Values &before) {
       IterationPoint point(program, {row, left}, 0, count);
       auto write = [&](const TileBuffer &table, Value value) {
         program.arena.write(table, code.sub(row, tableTop), code.splat(value, count));
       };
       Value own = GlobalAccess(point, load).getAddresses();
-      write(addresses, code.select(allHold(point, ofRows, areInBounds), own, kRowIsOff));
+      write(addresses, code.select(allHold(point, ofRows, code.boolean(true)), own, kRowIsOff));
       for (const Interval &interval : intervals)
         write(interval.table, point.evaluate(interval.tile));
-      return Values{code.bitAnd(holds[0], areTermsSmall(point))};
+      return Values{code.bitAnd(before[0], areTermsSmall(point))};
     };
-    return code.loop(count > 1 ? tableTop : top, bottom, count, code.boolean(true), fill)[0];
+    return code.loop(count > 1 ? tableTop : top, bottom, count, holds, fill)[0];
   }
 
-  /// Prepares the intervals for the vector at `point`, and returns the lanes that may be on.
-  Value findLanesOn(IterationPoint &point) {
-    Value on = allHold(point, ofColumns, code.boolean(true));
-    for (Interval &interval : intervals) {
-      // From the least integer on, a signed comparison needs no lower bound.
-      Value shift = code.sub(INT32_MIN, interval.least);
-      Value first = program.arena.read(interval.table, code.sub(top, tableTop), 1);
-      interval.lanes =
-          code.add(point.evaluate(interval.tile), code.sub(code.resize(shift, 32), first));
-      interval.limit = code.resize(code.add(code.add(interval.most, shift), 1), 32);
-      on = code.bitAnd(on, code.atMost(interval.least, interval.most));
-    }
-    IterationPoint inBounds(program, point.index, 1, lanes);
-    inBounds.areRowsOn = true;
-    if (load.getMask())
-      inBounds.remember(TileRef::of(load.getMask()), on);
-    return GlobalAccess(inBounds, load).getMask();
+  /// A bit for each lane that begins a run with this stride, and one after the last lane.
+  Value findStarts(Value column, int64_t count, int64_t stride) {
+    Value places = locate(column, count);
+    Value before = code.shuffle(places, places, count,
+                                [](int64_t lane) { return std::max<int64_t>(lane - 1, 0); });
+    Value bits = code.maskBits(code.bitNot(code.equal(code.sub(places, before), stride * bytes)));
+    return code.bitOr(code.resize(bits, 64, /*isSigned=*/false), int64_t{1} << count);
   }
 
-  void emitColumn(Value column, Value holds) {
-    IterationPoint inTopRow(program, {top, column}, 1, lanes), point = inTopRow;
-    holds = code.bitAnd(holds, areTermsSmall(inTopRow));
-    lanesOn = findLanesOn(inTopRow);
-    // The limit of an interval of all integers would wrap.
-    for (const Interval &interval : intervals)
-      holds = code.bitAnd(holds, code.less(code.sub(interval.most, interval.least), UINT32_MAX));
-    // LLVM cannot tell that the writes to the arena in a loop over rows leave these alone.
-    for (const TileRef &stored : expression.stored)
-      if (!stored.dependsOn(0) && !stored.dependsOn(TileRef::kComputed))
-        point.evaluate(stored);
-    Value places = locate(column, lanes);
-    Value steps = code.sub(places, code.shuffle(places, places, lanes, [](int64_t lane) {
-      return std::max<int64_t>(lane - 1, 0);
-    }));
-    // A bit for each lane that begins a run, and one after the last lane.
-    auto findStarts = [&](int64_t stride) {
-      Value bits = code.maskBits(code.bitNot(code.equal(steps, stride * bytes)));
-      return code.bitOr(code.resize(bits, 64, /*isSigned=*/false), 1 << lanes);
-    };
+  /// Emits two vectors side by side if they are one run, and else one after the other.
+  void emitPair(Value column, Value holds) {
+    IterationPoint point(program, {top, column}, 1, pairLanes);
+    holds = code.bitAnd(holds, areTermsSmall(point));
     auto hasRuns = [&](Value starts, int64_t most) {
-      return code.bitAnd(holds,
-                         code.atMost(LLVM::CtPopOp::create(code, starts).getRes(), most + 1));
+      Value count = LLVM::CtPopOp::create(code, starts);
+      return code.bitAnd(holds, code.atMost(count, most + 1));
     };
-    auto emitRunsOr = [&](int64_t stride, function_ref<void()> otherwise) {
-      Value starts = findStarts(stride);
-      code.when(
-          hasRuns(starts, lanes / kMinLanesPerRun), [&] { emitRuns(point, starts, stride); },
-          otherwise);
+    auto emitVector = [&](Value own) {
+      auto emitRunsOr = [&](int64_t stride, function_ref<void()> otherwise) {
+        Value starts = findStarts(own, lanes, stride);
+        code.when(
+            hasRuns(starts, lanes / kMinLanesPerRun), [&] { emitRuns(own, starts, stride); },
+            otherwise);
+      };
+      emitRunsOr(1, [&] { emitRunsOr(2, [&] { forEachRow(own, lanes, [](auto &) {}); }); });
     };
-    auto emitAnyLanes = [&] { forEachRow(point, [](IterationPoint &) {}); };
     code.when(
-        hasRuns(findStarts(1), 1), [&] { emitRun(point, code.index(0), 1); },
-        [&] { emitRunsOr(1, [&] { emitRunsOr(2, emitAnyLanes); }); });
+        hasRuns(findStarts(column, pairLanes, 1), 1),
+        [&] { emitRun(column, pairLanes, code.index(0), 1, {}); },
+        [&] {
+          code.forEach(column, code.min(code.add(column, pairLanes), space.end[1]), lanes,
+                       emitVector);
+        });
   }
 
-  void emitRuns(IterationPoint point, Value starts, int64_t stride) {
+  void emitRuns(Value column, Value starts, int64_t stride) {
     auto emitOne = [&](Value first, const Values &rest) {
       Value later = code.bitAnd(rest[0], code.sub(rest[0], 1));
       Value end = LLVM::CountTrailingZerosOp::create(code, later, /*is_zero_poison=*/true);
       Value numbers = code.laneNumbers(lanes);
-      point.isInRun = code.bitAnd(code.atMost(code.resize(first, 32), numbers),
-                                  code.less(numbers, code.resize(end, 32)));
-      emitRun(point, first, stride);
+      emitRun(column, lanes, first, stride,
+              code.bitAnd(code.atMost(code.resize(first, 32), numbers),
+                          code.less(numbers, code.resize(end, 32))));
       return std::pair{end, Values{later}};
     };
     code.loopUnevenly(code.index(0), code.index(lanes), starts, emitOne);
   }
 
-  /// The run begins at the lane `first`.
-  void emitRun(const IterationPoint &shared, Value first, int64_t stride) {
-    Value column = code.add(shared.index[1], first), start = locate(left, 1);
-    // From a row's address to where the vector would begin if the run had all its lanes.
-    Value distance = code.sub(code.sub(locate(column, 1), start), code.mul(first, stride * bytes));
-    Value ahead =
-        code.sub(locate(code.min(code.add(column, kLeadColumns), space.shape[1] - 1), 1), start);
-    Value on = shared.isInRun ? code.bitAnd(lanesOn, shared.isInRun) : lanesOn;
-    // AVX2 has no registers for masks, and would widen this one in each row.
-    Values limits;
+  /// The lanes at `point` that its bounds, its run and the conditions on columns leave on.
+  Value findLanesOn(IterationPoint point) {
+    Value on = allHold(point, ofColumns, code.boolean(true));
     for (const Interval &interval : intervals)
+      on = code.bitAnd(on, code.atMost(interval.least, interval.most));
+    IterationPoint inBounds(program, point.index, 1, point.lanes);
+    inBounds.areRowsOn = true;
+    inBounds.isInRun = point.isInRun;
+    if (load.getMask())
+      inBounds.remember(TileRef::of(load.getMask()), on);
+    return GlobalAccess(inBounds, load).getMask();
+  }
+
+  /// The run begins at the lane `first` of `count`, and has them all if `isInRun` is null.
+  void emitRun(Value column, int64_t count, Value first, int64_t stride, Value isInRun) {
+    // Each lane is followed by those of the gap that its load spans.
+    auto spread = [&](Value vector, Value gap) {
+      return stride == 1 ? vector
+                         : code.interleave(code.splat(vector, count), code.splat(gap, count));
+    };
+    IterationPoint inTopRow(program, {top, column}, 1, count);
+    inTopRow.isInRun = isInRun;
+    Value on = findLanesOn(inTopRow);
+    // Shifted to begin at the least integer, an interval needs no comparison with its lower bound.
+    Values shifts, limits;
+    for (const Interval &interval : intervals) {
+      Value shift = code.sub(INT32_MIN, interval.least);
+      Value own = code.sub(inTopRow.evaluate(interval.tile),
+                           program.arena.read(interval.table, code.sub(top, tableTop), 1));
+      own = code.add(own, code.resize(shift, 32));
+      shifts.push_back(spread(own, own));
+      // LLVM must not see that no sum is below this: it would keep a mask, at a cost with AVX2.
+      Value address = code.resize(code.toAddress(program.getDummyPointer()), 32);
+      Value never = code.add(code.bitAnd(address, 1), INT32_MIN);
+      Value limit = code.resize(code.add(code.add(interval.most, shift), 1), 32);
       limits.push_back(
-          code.select(std::exchange(on, code.boolean(true)), interval.limit, INT32_MIN));
-    forEachRow(shared, [&](IterationPoint &point) {
+          spread(code.select(std::exchange(on, code.boolean(true)), limit, never), never));
+    }
+
+    Value begin = code.add(column, first), start = locate(left, 1);
+    // From a row's address to where the vector would begin if the run had all its lanes.
+    Value distance = code.sub(code.sub(locate(begin, 1), start), code.mul(first, stride * bytes));
+    Value later = code.min(code.add(begin, kLeadColumns), space.shape[1] - 1);
+    Value ahead = code.sub(locate(later, 1), start);
+    forEachRow(column, count, [&](IterationPoint &point) {
       Value entry = code.sub(point.index[0], tableTop);
       Value row = program.arena.read(addresses, entry, 1), mask = allHold(point, ofBoth, on);
       Value other = load.getOther() ? point.evaluate(load.getOther())
                                     : code.constant(getLoweredElement(load.getType()), 0);
       auto read = [&] {
-        for (auto [interval, limit] : llvm::zip_equal(intervals, limits)) {
-          Value sum = code.add(program.arena.read(interval.table, entry, 1), interval.lanes);
-          mask = code.bitAnd(mask, code.less(sum, limit));
-        }
-        for (int64_t at = 0; program.isEnabled("prefetch") && at < stride * lanes * bytes;
-             at += kCacheLineBytes)
-          code.prefetch(code.toPointer(code.add(row, code.add(ahead, at))), 1);
-        LaneAccess access{program, code.toPointer(code.add(row, distance)), lanes, mask};
-        return stride == 1 ? access.read(other) : readEveryOther(access, other);
+        if (program.isEnabled("prefetch"))
+          for (int64_t at = 0; at < stride * count * bytes; at += kCacheLineBytes)
+            code.prefetch(code.toPointer(code.add(row, code.add(ahead, at))), 1);
+        if (intervals.empty() || !ofBoth.empty())
+          mask = spread(mask, code.boolean(false));
+        // With AVX2, LLVM would squeeze the masks of several registers into one, and back.
+        int64_t next = 0;
+        auto readRegister = [&](const Values &others) {
+          int64_t size = getLanes(others[0]), lane = std::exchange(next, next + size);
+          Value own = code.slice(mask, lane, size);
+          for (auto [interval, shift, limit] : llvm::zip_equal(intervals, shifts, limits)) {
+            Value sum = code.add(program.arena.read(interval.table, entry, 1),
+                                 code.slice(shift, lane, size));
+            own = code.bitAnd(own, code.less(sum, code.slice(limit, lane, size)));
+          }
+          Value pointer = code.toPointer(code.add(row, code.add(distance, lane * bytes)));
+          return LaneAccess{program, pointer, size, own}.read(others[0]);
+        };
+        Value all = code.inPieces(code.splat(spread(other, other), stride * count),
+                                  program.machine.lanes(bytes), readRegister);
+        return code.shuffle(all, all, count, [&](int64_t lane) { return stride * lane; });
       };
-      point.remember(
-          expression.loads[0],
-          code.choose(code.equal(row, kRowIsOff), [&] { return code.splat(other, lanes); }, read));
+      Value isOn = ofRows.empty()
+                       ? code.boolean(true)
+                       : LLVM::ExpectOp::create(code, code.less(kRowIsOff, row), code.boolean(true))
+                             .getRes();
+      point.remember(expression.loads[0],
+                     code.choose(isOn, read, [&] { return code.splat(other, count); }));
+      point.isInRun = isInRun;
     });
   }
 
-  Value readEveryOther(LaneAccess access, Value other) {
-    Value wide =
-        code.resize(code.resize(code.splat(access.mask, lanes), 32), 64, /*isSigned=*/false);
-    access.mask = code.less(
-        LLVM::BitcastOp::create(code, withLanes(code.getI32Type(), 2 * lanes), wide).getRes(), 0);
-    access.lanes *= 2;
-    Value all = access.read(getLanes(other) > 1 ? code.interleave(other, other) : other);
-    return code.shuffle(all, all, lanes, [](int64_t lane) { return 2 * lane; });
-  }
-
-  /// Writes the vector of `shared` in each row of the block, after `prepare` has seen its point.
-  void forEachRow(const IterationPoint &shared, function_ref<void(IterationPoint &)> prepare) {
+  /// Writes `count` lanes in each row of the block, after `prepare` has seen their point.
+  void forEachRow(Value column, int64_t count, function_ref<void(IterationPoint &)> prepare) {
+    IterationPoint shared(program, {top, column}, 1, count);
+    // LLVM cannot tell that the loop's writes to the arena leave these alone.
+    for (const TileRef &stored : expression.stored)
+      if (!stored.dependsOn(0) && !stored.dependsOn(TileRef::kComputed))
+        shared.evaluate(stored);
     code.forEach(top, bottom, 1, [&](Value row) {
       IterationPoint point = shared;
       point.index[0] = row;
@@ -335,7 +360,7 @@ private:
   FusedExpression expression;
   LoadOp load;
   Values terms;
-  int64_t lanes, bytes;
+  int64_t lanes, pairLanes, bytes;
   /// The mask is the conjunction of these, sorted by the axes along which they vary.
   Values ofRows, ofColumns, ofBoth;
   SmallVector<Interval, 2> intervals;
@@ -344,8 +369,6 @@ private:
   Value left;
   /// The rows of that block, and the one that the tables begin with.
   Value top, bottom, tableTop;
-  /// See `findLanesOn`.
-  Value lanesOn;
 };
 
 } // namespace

@@ -17,19 +17,36 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
-  VectorBuilder &code = program.code;
+/// The nest over a store's bounds, without its value.
+static Nest getNest(ProgramEmitter &program, StoreOp store) {
   Access access = *Access::of(store);
-  Value value = store.getValue();
   Nest nest{.space = IterationSpace(program, access.shape()),
             .inputs = {store.getAddress(), store.getMask()},
             .store = store,
-            .prefetches = program.plan.prefetches.get(store),
             .allowsRuns = true};
   for (auto [axis, lower, upper] : llvm::enumerate(access.lower, access.upper)) {
     nest.space.begin[axis] = program.getIndex(lower);
     nest.space.end[axis] = program.getIndex(upper);
   }
+  return nest;
+}
+
+void emitStoreOfRows(ProgramEmitter &program, StoreOp store, Value begin, Value end) {
+  Nest nest = getNest(program, store);
+  nest.space.begin[0] = program.code.max(nest.space.begin[0], begin);
+  nest.space.end[0] = program.code.min(nest.space.end[0], end);
+  nest.inputs.push_back(store.getValue());
+  nest.isRepeatable = program.code.boolean(true);
+  nest.emit(program, [&](IterationPoint &point) {
+    GlobalAccess(point, store).write(point.evaluate(store.getValue()));
+  });
+}
+
+static void emitStoreNest(ProgramEmitter &program, StoreOp store) {
+  VectorBuilder &code = program.code;
+  Value value = store.getValue();
+  Nest nest = getNest(program, store);
+  nest.prefetches = program.plan.prefetches.get(store);
 
   FusedExpression expression = program.plan.fusion.collect({value});
   FusedExpression places = program.plan.fusion.collectPlaces(store);

@@ -9,4 +9,7 @@ namespace ridge::cpu {
 /// it fails, the whole value goes through the arena first.
 void emitStore(ProgramEmitter &program, StoreOp store);
 
+/// Emits only the rows from `begin` up to `end` of a matrix whose loads read other buffers.
+void emitStoreOfRows(ProgramEmitter &program, StoreOp store, mlir::Value begin, mlir::Value end);
+
 } // namespace ridge::cpu

@@ -325,6 +325,39 @@ static const char *findDirectOutputObstacle(StoreOp store, Operation *producer) 
              : "its address is not known before the dot";
 }
 
+/// The store that follows a dot or its loop with only its own nest between them, if that is all
+/// that uses `result`, and reads it at its own position. Else null.
+static StoreOp findStoreByStrips(Value result, const FusionPlan &fusion) {
+  Operation *producer = result.getDefiningOp(), *op = producer->getNextNode();
+  auto isFused = [&](Operation *own) {
+    return isElementwise(own) && own->getNumResults() == 1 && isTile(own->getResult(0)) &&
+           !fusion.isStored(own->getResult(0));
+  };
+  llvm::SetVector<Operation *> nest;
+  nest.insert(producer);
+  for (; isFused(op); op = op->getNextNode())
+    nest.insert(op);
+  auto store = dyn_cast<StoreOp>(op);
+  if (!store || getUpdateKind(store) || store->hasAttr(kDelayedAttr) ||
+      store->getNextNode()->hasAttr(kDelayedAttr) || getShape(result.getType()).size() != 2 ||
+      llvm::count_if(producer->getResults(), isTile) != 1)
+    return {};
+  nest.insert(store);
+  auto isUsedOnlyInNest = [&](Operation *own) {
+    return llvm::all_of(own->getUsers(), [&](Operation *user) { return nest.contains(user); });
+  };
+  // Scalars that the loop carries are not known before it ends.
+  auto isKnown = [&](Value value) { return value == result || value.use_empty(); };
+  auto reads = [&](const FusedExpression &expression) {
+    return llvm::is_contained(expression.stored, TileRef::of(result));
+  };
+  return llvm::all_of(nest, isUsedOnlyInNest) && llvm::all_of(producer->getResults(), isKnown) &&
+                 reads(fusion.collect({store.getValue()})) && Access::of(store)->isView() &&
+                 !reads(fusion.collectPlaces(store))
+             ? store
+             : nullptr;
+}
+
 void FastPathPlan::planDirectOutput(DotOp dot) {
   if (!plan.options.isEnabled("direct-output") || !dot->hasOneUse())
     return;
@@ -333,16 +366,19 @@ void FastPathPlan::planDirectOutput(DotOp dot) {
   if (loop && use.getOwner() != loop.getBody()->getTerminator())
     loop = nullptr;
   Value result = loop ? loop.getResult(use.getOperandNumber()) : dot.getResult();
-  auto store = result.hasOneUse() ? dyn_cast<StoreOp>(*result.user_begin()) : nullptr;
-  if (!store || getUpdateKind(store))
-    return;
-  const char *obstacle = findDirectOutputObstacle(store, result.getDefiningOp());
+  const char *loopObstacle = nullptr;
   if (loop && loop.getUnsignedCmp())
-    obstacle = "the dot's loop has an unsigned counter";
+    loopObstacle = "the dot's loop has an unsigned counter";
   else if (loop && !hasOnlyScalarsBetween(dot, use.getOwner()))
-    obstacle = "the dot is not the last work of its loop";
-  if (accept(store, "this store is not done by its dot's micro-kernels", obstacle))
+    loopObstacle = "the dot is not the last work of its loop";
+  auto store = result.hasOneUse() ? dyn_cast<StoreOp>(*result.user_begin()) : nullptr;
+  if (store && !getUpdateKind(store) &&
+      accept(store, "this store is not done by its dot's micro-kernels",
+             loopObstacle ? loopObstacle : findDirectOutputObstacle(store, result.getDefiningOp())))
     directOutputs[dot] = directOutputs[store] = DirectOutput{dot, loop, store};
+  else if (!loopObstacle && dot.getM() > DotBlocking(dot, plan.machine).stripRows &&
+           (store = findStoreByStrips(result, plan.fusion)))
+    directOutputs[dot] = directOutputs[store] = DirectOutput{dot, loop, store, result};
 }
 
 int64_t getNonTemporalAlignment(StoreOp store) {

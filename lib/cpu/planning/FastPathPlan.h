@@ -17,11 +17,17 @@ struct KernelPlan;
 /// 2. the dot's operands come from other buffers than the one that is written;
 /// 3. the store covers exactly what the micro-kernels write: whole vectors of pairs of rows.
 /// The plan checks 1, and the compiled code checks 2 and 3.
+///
+/// If the result is converted or otherwise changed on its way, or 3 cannot hold, the store's own
+/// nest can instead follow each *strip* of rows, whose micro-kernels have prefetched its lines. For
+/// 1, only the ops of that nest come between the two, and its loads count as operands for 2.
 struct DirectOutput {
   DotOp dot;
   /// Null if the store takes the dot's own result.
   mlir::scf::ForOp loop;
   StoreOp store;
+  /// Null, or the tile that the store's nest reads, if it follows each strip.
+  mlir::Value strips;
 };
 
 /// A dot that may have so few rows, padding aside, that it runs without packing and micro-kernels.

@@ -85,8 +85,8 @@ private:
       if (const KeptOperand *kept = plan.fastPaths.getKeptOperand(dot))
         line() << llvm::formatv("keeps {0} packed tiles for later programs\n", kept->slots);
     }
-    if (plan.fastPaths.getDirectOutput(step.op))
-      line() << "direct output\n";
+    if (std::optional<DirectOutput> direct = plan.fastPaths.getDirectOutput(step.op))
+      line() << (direct->strips ? "output by strips\n" : "direct output\n");
     if (auto store = dyn_cast<StoreOp>(step.op); store && plan.fastPaths.mayBeNonTemporal(store))
       line() << "non-temporal if large\n";
   }

@@ -222,6 +222,18 @@ TileRef stripRearrangements(TileRef tile) {
   return tile;
 }
 
+SmallVector<TileRef> getConditions(Value mask) {
+  if (!mask || !isTile(mask))
+    return {};
+  SmallVector<TileRef> conditions{stripRearrangements(TileRef::of(mask))};
+  for (size_t next = 0; next < conditions.size(); ++next)
+    if (conditions[next].value.getDefiningOp<arith::AndIOp>())
+      for (const TileRef &input : getInputs(conditions[next]))
+        if (TileRef own = stripRearrangements(input); !llvm::is_contained(conditions, own))
+          conditions.push_back(own);
+  return conditions;
+}
+
 std::optional<UpperBound> UpperBound::match(const TileRef &mask) {
   TileRef source = stripRearrangements(mask);
   auto compare = source.value.getDefiningOp<arith::CmpIOp>();

@@ -66,6 +66,9 @@ inline constexpr int64_t kMaxSmallStride = 4;
 /// The tile that `tile` merely broadcasts, permutes, or gives more axes of size 1.
 TileRef stripRearrangements(TileRef tile);
 
+/// The conditions that must all hold for an element of `mask` to be on, as far as `&` shows them.
+llvm::SmallVector<TileRef> getConditions(mlir::Value mask);
+
 /// Runs between the multiples of a smaller divisor are too short for vectors.
 inline constexpr int64_t kMinRun = 8;
 

@@ -140,21 +140,6 @@ static void boundByQuotient(Operation *access, const TileRef &condition,
   maskFrom(access, index.loops[range->axis], extendTo64(builder, range->start), limit);
 }
 
-static void boundByQuotients(Operation *access, const AxisAnalysis &facts) {
-  Value mask = Access::of(access)->mask;
-  if (!mask || !isTile(mask) || getShape(mask.getType()).size() != 2)
-    return;
-  SmallVector<TileRef> conditions{stripRearrangements(TileRef::of(mask))};
-  for (size_t next = 0; next < conditions.size(); ++next) {
-    TileRef condition = conditions[next];
-    boundByQuotient(access, condition, facts);
-    if (condition.value.getDefiningOp<arith::AndIOp>())
-      for (const TileRef &input : getInputs(condition))
-        if (TileRef own = stripRearrangements(input); !llvm::is_contained(conditions, own))
-          conditions.push_back(own);
-  }
-}
-
 namespace {
 
 struct ExposePadding : impl::ExposePaddingBase<ExposePadding> {
@@ -168,7 +153,7 @@ struct ExposePadding : impl::ExposePaddingBase<ExposePadding> {
         wraps.push_back(wrap);
       if (auto store = dyn_cast<StoreOp>(op))
         stores.push_back(store);
-      if (isa<LoadOp, StoreOp>(op))
+      if (isa<LoadOp, StoreOp>(op) && getShape(op->getOperand(0).getType()).size() == 2)
         accesses.push_back(op);
       hasDot |= isa<DotOp>(op);
     });
@@ -178,7 +163,8 @@ struct ExposePadding : impl::ExposePaddingBase<ExposePadding> {
       return;
     llvm::for_each(stores, boundRows);
     for (Operation *access : accesses)
-      boundByQuotients(access, getAnalysis<AxisAnalysis>());
+      for (const TileRef &condition : getConditions(Access::of(access)->mask))
+        boundByQuotient(access, condition, getAnalysis<AxisAnalysis>());
   }
 };
 

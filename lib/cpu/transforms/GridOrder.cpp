@@ -113,6 +113,41 @@ unsigned findInnermostAxis(Value address) {
   return innermost;
 }
 
+void groupPrograms(func::FuncOp kernel, unsigned axis, int64_t size) {
+  SmallVector<ProgramIdOp> ids;
+  kernel.walk([&](ProgramIdOp id) {
+    if (id.getAxis() < 2)
+      ids.push_back(id);
+  });
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
+  auto count = [&](unsigned own) {
+    return extendTo64(builder, NumProgramsOp::create(builder, own));
+  };
+  auto getId = [&](unsigned own) { return extendTo64(builder, ProgramIdOp::create(builder, own)); };
+  Value number = arith::MulIOp::create(builder, getId(1), count(0));
+  number = arith::AddIOp::create(builder, number, getId(0));
+  Value full = makeInteger(builder, builder.getI64Type(), size);
+  Value perGroup = arith::MulIOp::create(builder, count(1 - axis), full);
+  Value first =
+      arith::MulIOp::create(builder, arith::DivUIOp::create(builder, number, perGroup), full);
+  Value place = arith::RemUIOp::create(builder, number, perGroup);
+  Value height =
+      arith::MinUIOp::create(builder, arith::SubIOp::create(builder, count(axis), first), full);
+  Value along =
+      arith::AddIOp::create(builder, first, arith::RemUIOp::create(builder, place, height));
+  Value across = arith::DivUIOp::create(builder, place, height);
+  // The mask changes nothing, but shows that no id is negative.
+  auto toId = [&](Value wide) -> Value {
+    Value id = arith::TruncIOp::create(builder, builder.getI32Type(), wide);
+    return arith::AndIOp::create(builder, id, makeInteger(builder, id.getType(), INT32_MAX));
+  };
+  std::array renumbered{toId(along), toId(across)};
+  for (ProgramIdOp id : ids) {
+    id.replaceAllUsesWith(renumbered[id.getAxis() != axis]);
+    id.erase();
+  }
+}
+
 void spellOutGridOrder(func::FuncOp kernel) {
   unsigned fastest = getFastestAxis(kernel);
   if (fastest == 0)

@@ -31,6 +31,10 @@ mlir::Value getFirstValue(mlir::Value value);
 /// Whether `op` would show that programs run as one, or lets them wait for each other.
 bool tellsProgramsApart(mlir::Operation *op);
 
+/// Renumbers the programs along the axes 0 and 1, so that they come in groups: `size` along `axis`,
+/// one of the two, for each id on the other.
+void groupPrograms(mlir::func::FuncOp kernel, unsigned axis, int64_t size);
+
 /// Replaces the attribute by arithmetic on the programs' ids, for analyses that know only the usual
 /// order.
 void spellOutGridOrder(mlir::func::FuncOp kernel);

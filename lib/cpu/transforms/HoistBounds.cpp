@@ -1,5 +1,7 @@
 #include "lib/analysis/Access.h"
 #include "lib/cpu/Passes.h"
+#include "lib/cpu/planning/DotBlocking.h"
+#include "lib/cpu/planning/FastPathPlan.h"
 #include "lib/cpu/planning/TileExpression.h"
 
 #include "mlir/IR/Dominance.h"
@@ -11,6 +13,35 @@ namespace ridge::cpu {
 
 #define GEN_PASS_DEF_HOISTBOUNDS
 #include "lib/cpu/Passes.h.inc"
+
+/// Moves whatever does not depend on `producer` from between it and the next store to before it.
+static void clearWayToStore(Operation *producer) {
+  auto onlyReads = [](Operation *op) {
+    auto load = dyn_cast<LoadOp>(op);
+    return load ? !load.getIsVolatile() : isMemoryEffectFree(op);
+  };
+  auto writes = [&](Operation *op) {
+    return op->getNumRegions() > 0 || onlyReads(op) ? WalkResult::advance()
+                                                    : WalkResult::interrupt();
+  };
+  llvm::SmallPtrSet<Operation *, 16> dependent{producer};
+  SmallVector<Operation *> others;
+  Operation *op = producer->getNextNode();
+  for (; op && op->getNumRegions() == 0 && onlyReads(op); op = op->getNextNode()) {
+    auto isDependent = [&](Value operand) { return dependent.contains(operand.getDefiningOp()); };
+    if (llvm::none_of(op->getOperands(), isDependent))
+      others.push_back(op);
+    else if (isElementwise(op))
+      dependent.insert(op);
+    else
+      return;
+  }
+  auto store = dyn_cast_if_present<StoreOp>(op);
+  if (store && dependent.contains(store.getValue().getDefiningOp()) &&
+      !producer->walk(writes).wasInterrupted())
+    for (Operation *other : others)
+      other->moveBefore(producer);
+}
 
 namespace {
 
@@ -28,6 +59,13 @@ struct HoistBounds : impl::HoistBoundsBase<HoistBounds> {
     DenseSet<Operation *> visited;
     for (Value bound : bounds)
       hoist(bound.getDefiningOp(), visited);
+
+    SmallVector<Operation *> producers;
+    getOperation().walk([&](DotOp dot) {
+      if (dot.getM() > ThinDot::kMaxRows)
+        producers.push_back(accumulatesInLoop(dot) ? dot->getParentOp() : dot);
+    });
+    llvm::for_each(producers, clearWayToStore);
   }
 
   /// Scalar arithmetic, and what finds the last row that a mask leaves on.

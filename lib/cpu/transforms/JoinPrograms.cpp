@@ -62,6 +62,10 @@ public:
     for (const BlockRange &range : ranges)
       consider(range);
     chooseFactors();
+    if (std::optional<unsigned> axis = findAxisToGroup()) {
+      groupPrograms(kernel, *axis, directions[0].factor);
+      return ProgramJoiner(kernel).run();
+    }
     if (!directions.empty())
       join();
     else if (dots.empty() && !stores.empty())
@@ -307,6 +311,16 @@ private:
       directions.back().factor /= 2;
       dropUnjoined();
     }
+  }
+
+  /// Programs on a plain grid follow each other along one axis only, which would leave a narrow
+  /// product narrow. If so, this is the axis of its rows.
+  std::optional<unsigned> findAxisToGroup() {
+    if (directions.size() != 2 || dots.back().getN() > kMaxNarrowColumns)
+      return std::nullopt;
+    unsigned rows = gridAxes.lookup(directions[0].range.start);
+    unsigned columns = gridAxes.lookup(directions[1].range.start);
+    return rows * columns == 2 ? std::optional(llvm::Log2_32(rows)) : std::nullopt;
   }
 
   /// Lets the axis of the grid that is alone in `axes`, if there is one, count up first.

@@ -183,6 +183,8 @@ private:
     if (auto reshape = dyn_cast_if_present<ReshapeOp>(op))
       return !picksFromMemory(op) &&
              matchIndex(reshape.getSource(), (*reshape.getSourceAxes())[axis]);
+    if (auto permute = dyn_cast_if_present<PermuteOp>(op))
+      return matchIndex(permute.getSource(), permute.getOrder()[axis]);
     if (!op || op->getNumResults() != 1 || isa<AssumeOp>(op) ||
         !(isElementwise(op) || isa<BroadcastOp>(op)))
       return false;

@@ -2,6 +2,8 @@
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/TileExpression.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace ridge::cpu {
@@ -18,20 +20,34 @@ static int64_t findStep(Value operand, int axis) {
   return load ? findUsualStep(load.getAddress(), axis).value_or(-1) : -1;
 }
 
-static bool isOnlyStoredByColumns(Value tile) {
+/// The store that is all that uses `tile`, through elementwise ops; or null.
+static StoreOp findOnlyStore(Value tile) {
   while (tile.hasOneUse() && isElementwise(*tile.user_begin()))
     tile = tile.user_begin()->getResult(0);
-  auto store = tile.hasOneUse() ? dyn_cast<StoreOp>(*tile.user_begin()) : nullptr;
-  return store && findUsualStep(store.getAddress(), 0) == 1 &&
+  return tile.hasOneUse() ? dyn_cast<StoreOp>(*tile.user_begin()) : nullptr;
+}
+
+static bool sparesTranspositions(DotOp dot, StoreOp store) {
+  // The rows of such an operand may be mostly padding, which only rows are spared.
+  bool hasPlainRows =
+      findStep(dot.getLhs(), 1) == 1 && !llvm::is_contained({1, 2}, findStep(dot.getLhs(), 0));
+  return std::min(dot.getM(), dot.getN()) >= kMinSide && !hasPlainRows &&
+         findStep(dot.getRhs(), 0) == 1 && findUsualStep(store.getAddress(), 0) == 1 &&
          findUsualStep(store.getAddress(), 1) != 1;
 }
 
+static bool hasOneColumn(StoreOp store) {
+  return llvm::any_of(getConditions(store.getMask()), [](const TileRef &condition) {
+    auto compare = condition.value.getDefiningOp<arith::CmpIOp>();
+    APInt limit;
+    return compare && compare.getPredicate() == arith::CmpIPredicate::slt &&
+           matchPattern(compare.getRhs(), m_ConstantInt(&limit)) && limit == 1 &&
+           countsUp({compare.getLhs(), condition.loops}, 1);
+  });
+}
+
 static void transposeIfBetter(DotOp dot) {
-  if (dot.getType().getRank() != 2 || std::min(dot.getM(), dot.getN()) < kMinSide ||
-      findStep(dot.getRhs(), 0) != 1)
-    return;
-  // The rows of such an operand may be mostly padding, which only rows are spared.
-  if (findStep(dot.getLhs(), 1) == 1 && !llvm::is_contained({1, 2}, findStep(dot.getLhs(), 0)))
+  if (dot.getType().getRank() != 2)
     return;
   SmallVector<Value> sums{dot};
   OpOperand *initial = &dot.getAccumulatorMutable();
@@ -41,7 +57,8 @@ static void transposeIfBetter(DotOp dot) {
     sums.append({carried, loop.getTiedLoopResult(carried)});
     initial = loop.getTiedLoopInit(carried);
   }
-  if (!isOnlyStoredByColumns(sums.back()))
+  StoreOp store = findOnlyStore(sums.back());
+  if (!store || !(sparesTranspositions(dot, store) || hasOneColumn(store)))
     return;
 
   OpBuilder builder(dot);
@@ -49,6 +66,14 @@ static void transposeIfBetter(DotOp dot) {
     return builder.createOrFold<PermuteOp>(dot.getLoc(), tile, ArrayRef{1, 0});
   };
   Value lhs = transpose(dot.getRhs()), rhs = transpose(dot.getLhs());
+  // One column is contiguous as a row too, and a thin dot needs it as that.
+  if (auto load = dot.getRhs().getDefiningOp<LoadOp>();
+      load && hasOneColumn(store) && !load.getIsVolatile()) {
+    builder.setInsertionPoint(load);
+    auto turn = [&](Value tile) { return tile && isTile(tile) ? transpose(tile) : tile; };
+    Value address = turn(load.getAddress()), mask = turn(load.getMask());
+    lhs = LoadOp::create(builder, load.getLoc(), address, mask, turn(load.getOther()));
+  }
   dot.getLhsMutable().set(lhs);
   dot.getRhsMutable().set(rhs);
   builder.setInsertionPoint(initial->getOwner());
