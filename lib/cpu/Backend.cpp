@@ -75,6 +75,8 @@ struct CpuBackend : Backend {
       kernel.addPass(createExposePadding());
     if (options.isEnabled("orient"))
       kernel.addPass(createTransposeDots());
+    if (options.isEnabled("merge-steps"))
+      kernel.addPass(createNestDotLoops());
     if (joinsPrograms) {
       kernel.addPass(createCSEPass());
       kernel.addPass(createJoinPrograms());

@@ -100,7 +100,8 @@ ridge_library(RidgeCpu MLIR
     transforms/MatrixAndVector.cpp
     transforms/MergeReductions.cpp
     transforms/MergeSteps.cpp
-    transforms/OrientAccesses.cpp
+    transforms/NestDotLoops.cpp
+  transforms/OrientAccesses.cpp
     transforms/ParallelAxis.cpp
     transforms/PeelGroups.cpp
     transforms/RaiseDots.cpp

@@ -132,6 +132,18 @@ def TransposeDots : Pass<"ridge-cpu-transpose-dots", "::mlir::func::FuncOp"> {
   }];
 }
 
+def NestDotLoops : Pass<"ridge-cpu-nest-dot-loops", "::mlir::func::FuncOp"> {
+  let summary = "Turn a loop of dots that takes its counter apart into two loops";
+  let description = [{
+    A convolution may count its taps and its blocks of channels in one loop. The iterations of the
+    inner one of two loops continue along K, so `ridge-cpu-merge-steps` can merge them.
+
+    ```mlir
+    for %i < %n { f(%i / %d, %i % %d) }   =>   for %j < %n step %d { for %k < %d { f(%j / %d, %k) } }
+    ```
+  }];
+}
+
 def MergeReductions : Pass<"ridge-cpu-merge-reductions", "::mlir::func::FuncOp"> {
   let summary = "Reduce long rows at a time in a loop that steps through them in short pieces";
   let description = [{

@@ -18,7 +18,12 @@ class WindowKernels(BlockedKernels):
         depth = self.choose.pick([32, 16, 64])
         total = self.name(f"tl.zeros({list(self.shape)}, tl.{result})")
         end = self.name(f"iterations * {depth} - 5")
-        with self.block(f"for first in range(0, {end}, {depth}):"):
+        period = self.choose.pick([None, None, "2", "iterations - 1", "1 - iterations"])
+        period = period and self.name(period)
+        header = "step in range(iterations + 2)" if period else f"first in range(0, {end}, {depth})"
+        with self.block(f"for {header}:"):
+            if period:
+                self.emit(f"first = step % {period} * {depth} + (step // {period} & 3) * 8")
             k = self.name(f"first + tl.arange(0, {depth})")
             left = self.choose.pick([self.window, self.window, self.plain])(
                 dtype, f"{self.m}[:, None]", "n", f"{k}[None, :]", end

@@ -29,16 +29,26 @@ void forgetKeptOperands(ProgramEmitter &program) {
     });
 }
 
-/// The number of the iteration of the loop around `op`. It only chooses a slot: the slot's key
-/// decides whether the tile there may be used.
-static Value getIterationNumber(ProgramEmitter &program, Operation *op) {
+/// How often the dot has added to its accumulator so far, if each loop around it always makes as
+/// many iterations. That only chooses a slot, whose key decides whether its tile may be used.
+static Value getIterationNumber(ProgramEmitter &program, DotOp dot) {
   VectorBuilder &code = program.code;
-  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-  if (!loop)
-    return code.index(0);
-  return code.apply<arith::DivUIOp>(
-      code.sub(program.getIndex(loop.getInductionVar()), program.getIndex(loop.getLowerBound())),
-      code.max(program.getIndex(loop.getStep()), 1));
+  Value number = code.index(0), weight = code.index(1), sums = dot.getAccumulator();
+  for (auto loop = dyn_cast<scf::ForOp>(dot->getParentOp()); loop;) {
+    Value begin = program.getIndex(loop.getLowerBound());
+    Value step = code.max(program.getIndex(loop.getStep()), 1);
+    auto countUpTo = [&](Value end) {
+      return code.apply<arith::DivUIOp>(code.add(code.sub(end, begin), code.sub(step, 1)), step);
+    };
+    number = code.mulAdd(countUpTo(program.getIndex(loop.getInductionVar())), weight, number);
+    weight = code.mul(weight, countUpTo(program.getIndex(loop.getUpperBound())));
+    auto carried = dyn_cast<BlockArgument>(sums);
+    if (!carried || carried.getOwner() != loop.getBody())
+      break;
+    sums = loop.getTiedLoopInit(carried)->get();
+    loop = isa<BlockArgument>(sums) ? dyn_cast<scf::ForOp>(loop->getParentOp()) : nullptr;
+  }
+  return number;
 }
 
 Slot findSlot(ProgramEmitter &program, const KeptOperand &kept, const TileFormat &format,

@@ -9,6 +9,9 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+/// With more rows than the first, a streamed loop needs so much K for each of them.
+static constexpr int64_t kMaxRowsOfAnyDepth = 4, kMinDepthPerRow = 16;
+
 void emitThinDot(ProgramEmitter &program, DotOp dot, const ThinDot &plan,
                  const TileBuffer &result) {
   if (DotBlocking(dot, program.machine).isRhsTransposed)
@@ -63,8 +66,16 @@ void emitLoopOfThinDots(ProgramEmitter &program, scf::ForOp loop,
     return emitPlainLoop();
   VectorBuilder &code = program.code;
   Value rows = IterationSpace::of(program, *dots.begin()).end[0];
+  // Each sum of a streamed loop ends in a reduction, which takes longer than packing a short K.
+  Value span =
+      code.sub(program.getIndex(loop.getUpperBound()), program.getIndex(loop.getLowerBound()));
+  Value isShort =
+      code.less(code.mul(span, (*dots.begin()).getK()),
+                code.mul(code.mul(rows, kMinDepthPerRow), program.getIndex(loop.getStep())));
+  Value isPlain = code.bitOr(code.less(thin->maxRows, rows),
+                             code.bitAnd(isShort, code.less(kMaxRowsOfAnyDepth, rows)));
   // The plain loop comes first, since it asks which of its scalars have been lowered so far.
-  code.when(thin->isAlways ? code.boolean(false) : code.less(thin->maxRows, rows), emitPlainLoop,
+  code.when(thin->isAlways ? code.boolean(false) : isPlain, emitPlainLoop,
             [&] { emitStreamedLoop(program, loop); });
 }
 
