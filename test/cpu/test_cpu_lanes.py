@@ -239,6 +239,45 @@ def test_runs_that_drift_evenly_until_some_row(launch, form):
 
 
 @ridge.jit
+def move_rows(out, x, height, width, shift, FORM: tl.constexpr, ROWS: tl.constexpr):
+    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    columns = tl.program_id(1) * 128 + tl.arange(0, 128)[None, :]
+    on = inside = (rows < height) & (columns < width)
+    at = rows * width + columns
+    if FORM == "rotate":
+        at = rows * width + (columns + width - shift) % width
+        on &= rows != 2
+    elif FORM == "shift":
+        at -= shift
+        on &= (columns >= shift) & (rows >= 3)
+    elif FORM == "flip":
+        at = rows * width + width - 1 - columns
+    tl.store(out + rows * (width + 9) + columns, tl.load(x + at, on, 0) + 1, inside)
+
+
+@pytest.mark.parametrize(("form", "rows"), [("rotate", 8), ("shift", 8), ("flip", 1), ("same", 1)])
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_rows_of_any_length_end_where_they_should(launch, dtype, form, rows):
+    for width in [5, 8, 17, 40, 64, 100, 129, 300]:
+        x = np.random.default_rng(0).integers(1, 100, (300, width)).astype(dtype)
+        out, want = np.zeros((2, 300, width + 9), dtype)
+        moved = {"flip": x[:, ::-1], "same": x}.get(form, np.roll(x, 3, 1))
+        if form == "rotate":
+            moved[2] = 0
+        elif form == "shift":
+            moved[:3] = moved[:, :3] = 0
+        want[:, :width] = moved + 1
+        launch(move_rows, (-(-300 // rows), -(-width // 128)), out, x, 300, width, 3, form, rows)
+        np.testing.assert_array_equal(out, want)
+
+
+def test_a_row_that_is_updated_in_place_is_done_once(launch):
+    x = np.zeros(128, np.float32)
+    launch(move_rows, (1, 1), x, x, 1, 100, 0, "same", 1)
+    np.testing.assert_array_equal(x, np.arange(x.size) < 100)
+
+
+@ridge.jit
 def read_table(out, table, codes):
     i = tl.arange(0, 64)
     tl.store(out + i, tl.load(table + (tl.load(codes + i) & 15), i != 7, 99))

@@ -15,12 +15,20 @@ static constexpr int64_t kCloseBandBytes = 64 << 10, kGatheredBandBytes = 16 << 
 
 static int getAxis(ReduceOp reduce) { return static_cast<int>(reduce.getAxis()); }
 
+/// The axis of the first reduction, or else that of a store's rows.
+static int findAxis(const Nest &nest) {
+  ArrayRef<int64_t> shape = nest.space.shape;
+  return nest.store ? getVectorAxis(shape.take_front(getVectorAxis(shape)))
+                    : getAxis(nest.reductions.front());
+}
+
 bool Bands::suit(ProgramEmitter &program, const Nest &nest, const NestBody &body,
                  ArrayRef<Reduction> reductions, const Lines *lines) {
-  if (!nest.defines.empty() || reductions.empty() || !program.isEnabled("bands") || body.isUnpeeled)
+  bool gains = nest.store ? nest.isRepeatable && lines : !reductions.empty();
+  if (!nest.defines.empty() || !gains || !program.isEnabled("bands") || body.isUnpeeled)
     return false;
-  int across = getAxis(nest.reductions.front());
-  return nest.space.shape[across] > 1 &&
+  int across = findAxis(nest);
+  return across >= 0 && nest.space.shape[across] > 1 &&
          llvm::all_equal(llvm::map_range(nest.reductions, getAxis)) &&
          llvm::all_of(reductions, std::mem_fn(&Reduction::isPlainAcrossRows)) &&
          !(lines && lines->dependsOn(across));
@@ -28,16 +36,18 @@ bool Bands::suit(ProgramEmitter &program, const Nest &nest, const NestBody &body
 
 Bands::Bands(ProgramEmitter &program, const Nest &nest, const NestBody &body,
              MutableArrayRef<Reduction> reductions, bool hasRuns)
-    : axis(getAxis(nest.reductions.front())),
+    : axis(findAxis(nest)),
       starts(llvm::map_to_vector<4>(reductions, std::mem_fn(&Reduction::getNeutral))),
       program(program), nest(nest), expression(body.expression), height(chooseHeight(hasRuns)),
       end(nest.space.end[axis]) {
-  if (program.isEnabled("skip-padding"))
+  if (!nest.store && program.isEnabled("skip-padding"))
     skipPadding(reductions);
 }
 
 Value Bands::chooseHeight(bool hasRuns) const {
   VectorBuilder &code = program.code;
+  if (nest.store)
+    return code.index(nest.space.shape[axis]);
   if (!hasRuns) {
     int64_t bytes = 0;
     for (const TileRef &load : expression.loads) {

@@ -6,7 +6,7 @@
 namespace ridge::cpu {
 
 /// A nest that only reduces across rows keeps the results for a *band* of them in registers. It
-/// also cuts the band into runs only once.
+/// also cuts the band into runs only once, and so does a plain store.
 class Bands {
 public:
   /// The rows that are usually taken side by side. More would evict each other from L1 if they lie

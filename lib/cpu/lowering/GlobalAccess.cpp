@@ -28,7 +28,7 @@ Value findNextBound(ProgramEmitter &program, const TileRef &tile, int axis, Valu
 }
 
 GlobalAccess::GlobalAccess(IterationPoint &point, Operation *op, ArrayRef<int> loops)
-    : point(point), program(point.program), code(point.code), access(*Access::of(op)),
+    : point(point), program(point.program), code(point.code), op(op), access(*Access::of(op)),
       element(getLoweredElement(access.type)) {
   tile.loops.assign(loops);
   if (access.offsets && (line = point.findLine({access.offsets, tile.loops})))
@@ -78,8 +78,15 @@ Value GlobalAccess::getMask() {
   RowRange span = getRowRange();
   std::optional<int> laneAxis = point.getLaneAxis(tile);
   Value first = laneAxis ? point.index[point.vectorAxis] : code.index(0);
-  Value lanes = code.laneNumbers(point.getLanes(tile));
-  auto fromFirst = [&](Value bound) { return code.resize(code.sub(bound, first), 32); };
+  // Lanes are compared at their own width, which spares packing the masks of several registers.
+  int64_t count = point.getLanes(tile);
+  unsigned bits =
+      count > program.machine.lanes(4) ? std::min(8 * getElementBytes(element), 32U) : 32;
+  Value lanes = code.resize(code.laneNumbers(count), bits);
+  auto fromFirst = [&](Value bound) {
+    Value distance = code.sub(bound, first);
+    return code.resize(bits < 32 ? code.min(code.max(distance, 0), count) : distance, bits);
+  };
   if (laneAxis && (access.hasLowerBound(*laneAxis) || point.isNonTemporal))
     mask = code.bitAnd(mask, code.atMost(fromFirst(span.begin), lanes));
   return code.bitAnd(code.less(lanes, fromFirst(code.select(isRowOn(), span.end, 0))), mask);
@@ -259,6 +266,11 @@ std::optional<LanePattern> GlobalAccess::findPattern() {
   return offsets ? std::optional(offsets->widen(code, *stride)) : std::nullopt;
 }
 
+Value GlobalAccess::locateFirst(const LanePattern &pattern) {
+  auto [row, inRow] = locateByStrides();
+  return code.advance(row, element, code.add(inRow, pattern.first));
+}
+
 /// Where the divisions lie that a tile is computed with: in its own nest, or behind stored tiles.
 enum Divisions : uint8_t { kFused = 1, kStored = 2 };
 
@@ -323,7 +335,7 @@ Value GlobalAccess::read(LoadOp load) {
   if (!pattern || !pattern->isCompact(program.machine))
     return readWithoutPattern(load, other);
 
-  bool areAdjacent = llvm::equal(pattern->deltas, llvm::seq(point.lanes));
+  bool areAdjacent = pattern->areAdjacent();
   // Comparing the offsets costs less than dividing again to find the first.
   if (areAdjacent && access.offsets && !point.run &&
       findDivisions(program, access.offsets) == kStored)
@@ -332,8 +344,7 @@ Value GlobalAccess::read(LoadOp load) {
   Value mask = getMask();
   bool isOneElement = pattern->getSpan() == 0;
   auto readByPattern = [&] {
-    auto [row, inRow] = locateByStrides();
-    Value pointer = code.advance(row, element, code.add(inRow, pattern->first));
+    Value pointer = locateFirst(*pattern);
     if (areAdjacent)
       return LaneAccess{program, redirectMaskedRow(pointer), point.lanes, mask}.read(other);
     if (!isOneElement)
@@ -430,6 +441,18 @@ Value GlobalAccess::readWithoutPattern(LoadOp load, Value other) {
 }
 
 void GlobalAccess::write(Value value) {
+  std::optional<LanePattern> pattern =
+      access.offsets && !point.isNonTemporal ? findPattern() : std::nullopt;
+  if (pattern && pattern->areAdjacent()) {
+    Value mask = getMask();
+    auto writeByPattern = [&] {
+      LaneAccess{program, redirectMaskedRow(locateFirst(*pattern)), point.lanes, mask}.write(value);
+    };
+    return code.when(pattern->holds, writeByPattern, [&] {
+      IterationPoint inBranch = point;
+      GlobalAccess(inBranch, op, tile.loops).writeLanes(value);
+    });
+  }
   std::optional<int64_t> stride = findSmallStride();
   if (!stride)
     return writeLanes(value);

@@ -74,6 +74,8 @@ private:
   LaneAddresses locate();
   /// The lanes' distances from that place in elements, unless they are plainly adjacent.
   std::optional<LanePattern> findPattern();
+  /// The pointer to the lowest of such lanes.
+  mlir::Value locateFirst(const LanePattern &pattern);
   /// For an access to one element of each aligned pair: whether that is the second. The two halves
   /// can then share their loads.
   std::optional<bool> findParity() const;
@@ -90,6 +92,7 @@ private:
   IterationPoint &point;
   ProgramEmitter &program;
   VectorBuilder &code;
+  mlir::Operation *op;
   Access access;
   TileRef tile;
   mlir::Type element;

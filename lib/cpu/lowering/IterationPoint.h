@@ -48,7 +48,7 @@ public:
   /// The value that a line has in the first lane.
   mlir::Value getFirstLane(const Line &line);
   /// Whether the position of the first lane is a multiple of the number of lanes.
-  bool isAligned() const { return !isNonTemporal && !run; }
+  bool isAligned() const { return !isNonTemporal && !run && !overlaps; }
 
   /// The index, on the tile's own axes, of the first lane.
   Values getIndex(const TileRef &tile) const;
@@ -65,6 +65,8 @@ public:
   /// Whether the nest's store is non-temporal. The vectors are then aligned to its cache lines, not
   /// to the tile, so they may reach past both ends of a row.
   bool isNonTemporal = false;
+  /// Whether the vector may have been moved back, to end where its row does.
+  bool overlaps = false;
   bool readsHalfLines = false;
   /// Whether the row is known to lie within the bounds of all accesses on the other axes.
   bool areRowsOn = false;

@@ -253,7 +253,11 @@ Value LaneAccess::read(Value other) const {
   Value isReadable = code.bitOr(code.allLanes(mask), isOnMappedPage(pointers, lanes * alignment));
   return code.choose(
       isReadable, [&] { return code.select(mask, readAll(), other); },
-      [&] { return copyByWord(*this, other, /*isRead=*/true); });
+      [&] {
+        return code.choose(
+            code.equal(code.maskBits(mask), 0), [&] { return other; },
+            [&] { return copyByWord(*this, other, /*isRead=*/true); });
+      });
 }
 
 /// If a masked store truncates its lanes and only one is known to be on, LLVM 22 stores that lane

@@ -30,6 +30,7 @@ struct LanePattern {
   mlir::Value materialise(VectorBuilder &code) const;
 
   int64_t getSpan() const { return *llvm::max_element(deltas); }
+  bool areAdjacent() const { return llvm::equal(deltas, llvm::seq<int64_t>(deltas.size())); }
   /// Whether `read` can be used: the lanes of each register lie close together.
   bool isCompact(const Machine &machine) const;
   /// The elements that lie `deltas` after `pointer`. It may read what is between them too. If

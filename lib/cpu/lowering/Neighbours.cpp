@@ -22,6 +22,22 @@ Value recompute(VectorBuilder &code, Value scalar, function_ref<Value(Value)> ge
   });
 }
 
+static Values readAxes(ProgramEmitter &program, size_t offset) {
+  return llvm::map_to_vector<4>(
+      llvm::seq(3U), [&](unsigned axis) { return program.readProgramInfo(offset, axis); });
+}
+
+static void writeInfo(ProgramEmitter &program, size_t offset, ValueRange values) {
+  for (auto [axis, value] : llvm::enumerate(values))
+    program.code.store(program.locateProgramInfo(offset, axis), value);
+}
+
+/// Within the loop over programs, these values stand in for the runtime's.
+static void holdInfo(ProgramEmitter &program, size_t offset, ValueRange values) {
+  for (auto [axis, value] : llvm::enumerate(values))
+    program.heldInfo[offset + axis * sizeof(int32_t)] = value;
+}
+
 /// The id of the program that comes `distance` after this one.
 static Values getLaterId(ProgramEmitter &program, Value distance) {
   VectorBuilder &code = program.code;
@@ -145,49 +161,45 @@ void emitPrograms(ProgramEmitter &program, function_ref<void()> emitOne) {
   bool isLarge = program.plan.schedule.isLong(), mayFail = false;
   func::FuncOp kernel = program.plan.kernel;
   kernel.walk([&](Operation *op) {
-    isLarge |= isa<DotOp, JoinProgramsOp>(op);
+    isLarge |= isa<DotOp>(op);
     mayFail |= isa<AssertOp>(op);
   });
   if (isLarge || !program.isEnabled("program-loop"))
     return emitOne();
 
   VectorBuilder &code = program.code;
-  auto read = [&](size_t offset) {
-    return llvm::map_to_vector<4>(
-        llvm::seq(3U), [&](unsigned axis) { return program.readProgramInfo(offset, axis); });
-  };
-  auto write = [&](size_t offset, ValueRange values) {
-    for (auto [axis, value] : llvm::enumerate(values))
-      code.store(program.locateProgramInfo(offset, axis), value);
-  };
-  auto hold = [&](size_t offset, ValueRange values) {
-    for (auto [axis, value] : llvm::enumerate(values))
-      program.heldInfo[offset + axis * sizeof(int32_t)] = value;
-  };
-  Values grid = read(offsetof(ProgramInfo, grid));
+  Values grid = readAxes(program, offsetof(ProgramInfo, grid));
   Value numLeft = program.readProgramInfo(offsetof(ProgramInfo, num_left), 0);
-  Value count = code.min(numLeft, kMaxProgramsInLoop);
   std::optional<ChosenOrder> chosen;
   if (allowsAnyOrder(kernel))
     chosen.emplace(program, grid);
-  auto emitNext = [&](Value done, const Values &id) {
+  auto emitNext = [&](Value done, Values id) {
+    id.pop_back();
     Values next = chosen ? chosen->getNextId(id, code.add(done, 1))
                          : countUp(code, id, grid, getGridOrder(kernel));
-    hold(offsetof(ProgramInfo, id), id);
-    hold(offsetof(ProgramInfo, next_id), next);
-    hold(offsetof(ProgramInfo, grid), grid);
-    hold(offsetof(ProgramInfo, num_left), code.sub(numLeft, code.resize(done, 32)));
-    hold(offsetof(ProgramInfo, num_run), code.constant(code.getI32Type(), 1));
+    holdInfo(program, offsetof(ProgramInfo, id), id);
+    holdInfo(program, offsetof(ProgramInfo, next_id), next);
+    holdInfo(program, offsetof(ProgramInfo, grid), grid);
+    holdInfo(program, offsetof(ProgramInfo, num_left), code.sub(numLeft, code.resize(done, 32)));
+    holdInfo(program, offsetof(ProgramInfo, num_run), code.constant(code.getI32Type(), 1));
     if (mayFail)
-      write(offsetof(ProgramInfo, id), id);
+      writeInfo(program, offsetof(ProgramInfo, id), id);
     emitOne();
+    // A program may have taken on its neighbours.
+    next = readAxes(program, offsetof(ProgramInfo, next_id));
+    next.push_back(code.add(
+        done, code.resize(program.readProgramInfo(offsetof(ProgramInfo, num_run), 0), 64)));
     program.heldInfo.clear();
-    return next;
+    return std::pair{next.back(), next};
   };
-  Values first = chosen ? chosen->getId(code.index(0)) : read(offsetof(ProgramInfo, id));
-  Values next = code.loop(0, code.resize(count, 64), 1, first, emitNext);
-  write(offsetof(ProgramInfo, next_id), chosen ? getLaterId(program, count) : next);
-  write(offsetof(ProgramInfo, num_run), count);
+  Value zero = code.index(0);
+  Values state = chosen ? chosen->getId(zero) : readAxes(program, offsetof(ProgramInfo, id));
+  state.push_back(zero);
+  state = code.loopUnevenly(zero, code.resize(code.min(numLeft, kMaxProgramsInLoop), 64), state,
+                            emitNext);
+  Value count = code.resize(state.pop_back_val(), 32);
+  writeInfo(program, offsetof(ProgramInfo, next_id), chosen ? getLaterId(program, count) : state);
+  writeInfo(program, offsetof(ProgramInfo, num_run), count);
 }
 
 /// The scalars of `join` in the program with this id.
@@ -254,9 +266,7 @@ static Value measureLine(ProgramEmitter &program, JoinProgramsOp join, Value num
   VectorBuilder &code = program.code;
   Value one = code.constant(code.getI32Type(), 1);
   unsigned axis = getFastestAxis(program.plan.kernel);
-  Values id = llvm::map_to_vector<4>(llvm::seq(3U), [&](unsigned each) {
-    return program.readProgramInfo(offsetof(ProgramInfo, id), each);
-  });
+  Values id = readAxes(program, offsetof(ProgramInfo, id));
   Value toEdge = code.sub(program.readProgramInfo(offsetof(ProgramInfo, grid), axis), id[axis]);
   Value count = code.min(code.min(numLeft, toEdge), join.getLimits()[0]);
   auto isInLine = [&](Value distance) {
@@ -321,11 +331,12 @@ void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join) {
   program.setScalar(join.getFirst(), first);
   program.setScalar(join.getSecond(), second);
   Value count = code.mul(first, second);
-  code.store(program.locateProgramInfo(offsetof(ProgramInfo, num_run), 0), count);
-  code.when(code.less(1, count), [&] {
-    for (auto [axis, next] : llvm::enumerate(getLaterId(program, count)))
-      code.store(program.locateProgramInfo(offsetof(ProgramInfo, next_id), axis), next);
-  });
+  auto setInfo = program.heldInfo.empty() ? writeInfo : holdInfo;
+  setInfo(program, offsetof(ProgramInfo, num_run), count);
+  Values next = code.branch(
+      code.less(1, count), [&] { return getLaterId(program, count); },
+      [&] { return readAxes(program, offsetof(ProgramInfo, next_id)); });
+  setInfo(program, offsetof(ProgramInfo, next_id), next);
 }
 
 } // namespace ridge::cpu

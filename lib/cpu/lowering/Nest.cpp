@@ -71,6 +71,8 @@ public:
       reductions.emplace_back(program, reduce, lanes);
     if (lanes == 1 || !llvm::all_of(reductions, std::mem_fn(&Reduction::allowsRuns)))
       lines.reset();
+    if (!lines)
+      edgeLanes = chooseEdgeLanes(program, nest, body, lanes);
     if (Bands::suit(program, nest, body, reductions, lines ? &*lines : nullptr))
       bands.emplace(program, nest, body, reductions, lines.has_value());
     for (const TileRef &tile : body.expression.comparisons)
@@ -83,8 +85,8 @@ public:
     auto hasMask = [](const auto &access) { return Access::of(access.first)->mask != nullptr; };
     endsInsideAtCutoffs = !lines && (!nest.store || llvm::any_of(body.accesses, hasMask));
     for (PrefetchPlan::Prefetch prefetch : nest.prefetches)
-      distances.emplace_back(program, prefetch.load, prefetch.target, bands ? Bands::kRows : 1,
-                             prefetch.onlyMoves);
+      distances.emplace_back(program, prefetch.load, prefetch.target,
+                             bands && !nest.store ? Bands::kRows : 1, prefetch.onlyMoves);
     if (nest.isNonTemporal && program.isEnabled("prefetch"))
       storeDistance.emplace(program, nest.store, PrefetchTarget::NearSameColumn);
     else if (!body.isUnpeeled && program.plan.prefetches.coversStore(nest.store))
@@ -181,17 +183,22 @@ private:
     Value end = until ? code.max(progress.position, code.min(until, rowEnd)) : rowEnd;
     IterationPoint inZone = row;
     inZone.zone = zone;
-    // What the runs leave of the row, an edge zone must do.
-    if (zone == Zone::Inside && lines) {
-      end = code.select(lines->areLong(), end, progress.position);
-      progress.carried = emitRuns(*lines, inZone, {progress.position, end}, nest, progress.carried,
-                                  [&](auto &&...arguments) { return emitPoint(arguments...); });
-      progress.position = end;
-      return;
-    }
+    if (zone == Zone::Inside && lines)
+      return emitInRuns(inZone, end, progress);
     if (zone == Zone::Outside && mayEndEarly())
       return emitPadding(inZone, progress);
     emitLoop(inZone, end, progress);
+  }
+
+  /// What the runs leave of the row, an edge zone must do.
+  void emitInRuns(const IterationPoint &row, Value end, RowProgress &progress) {
+    end = code.select(lines->areLong(), end, progress.position);
+    std::optional<Band> band;
+    if (bands && nest.store)
+      band = {bands->axis, bandEnd};
+    progress.carried = emitRuns(*lines, row, {progress.position, end}, band, nest, progress.carried,
+                                [&](auto &&...arguments) { return emitPoint(arguments...); });
+    progress.position = roundUp(end);
   }
 
   void emitLoop(const IterationPoint &row, Value end, RowProgress &progress) {
@@ -202,13 +209,28 @@ private:
       for (int64_t position = 0; position < width; position += lanes)
         progress.carried = emitAt(code.index(position), progress.carried);
     // The masks of a row of one vector are then the same every time, and move out of loops.
-    else if (lanes == width && !nest.isNonTemporal && !lines && end != progress.position)
+    else if (row.lanes == width && !nest.isNonTemporal && !lines && end != progress.position)
       progress.carried = code.branch(
           code.less(progress.position, end), [&] { return emitAt(origin, progress.carried); },
           [&] { return progress.carried; });
     else
       progress.carried = code.loop(progress.position, end, row.lanes, progress.carried, emitAt);
     progress.position = end;
+  }
+
+  /// Emits what is left of `inside`, which all accesses have on, a register at a time. If the row
+  /// ends there, the last one may overlap the one before, and then nothing needs a mask.
+  void finishInside(IterationPoint point, RowRange inside, RowProgress &progress) {
+    Value overlaps = code.bitAnd(code.equal(inside.end, nest.space.end[axis]),
+                                 code.atMost(code.add(inside.begin, point.lanes), inside.end));
+    Value end = code.select(code.bitAnd(overlaps, nest.isRepeatable), inside.end,
+                            code.roundDown(inside.end, point.lanes));
+    point.zone = Zone::Inside;
+    point.overlaps = true;
+    code.forEach(progress.position, end, point.lanes, [&](Value position) {
+      emitPoint(point, code.min(position, code.sub(end, point.lanes)), {});
+    });
+    progress.position = code.max(progress.position, code.roundUp(end, point.lanes));
   }
 
   bool mayEndEarly() const {
@@ -291,25 +313,33 @@ private:
     auto emitRowThatIsOn = [&] {
       IterationPoint on = row;
       on.areRowsOn = true;
+      IterationPoint inside = on;
+      on.lanes = edgeLanes.value_or(lanes);
       RowProgress own = progress;
       if (!isZeroInteger(lastBegin) || nest.isNonTemporal)
         emitZone(on, Zone::Edge, roundUp(lastBegin), own);
-      IterationPoint inside = on;
       if (nest.isNonTemporal && width >= kMinLinesForBatches * lanes)
         inside.lanes = std::min(lanes * kNonTemporalLinesPerIteration, Nest::kMaxLanes);
       Value room = code.sub(code.min(firstEnd, rowEnd), own.position);
-      emitZone(inside, Zone::Inside,
-               inside.lanes == lanes ? roundDown(firstEnd)
-                                     : code.add(own.position, code.roundDown(room, inside.lanes)),
-               own);
+      Value insideEnd = inside.lanes == lanes
+                            ? roundDown(firstEnd)
+                            : code.add(own.position, code.roundDown(room, inside.lanes));
+      // Runs need not end at a whole vector, and so can finish a store's row.
+      if (lines && nest.store)
+        insideEnd = code.select(code.equal(firstEnd, nest.space.end[axis]), firstEnd, insideEnd);
+      emitZone(inside, Zone::Inside, insideEnd, own);
+      if (edgeLanes)
+        finishInside(on, {lastBegin, firstEnd}, own);
       emitZone(on, Zone::Edge, edgeEnd, own);
       own.carried.push_back(own.position);
       return own.carried;
     };
     auto emitOtherRow = [&] {
       RowProgress own = progress;
+      IterationPoint edge = row;
+      edge.lanes = edgeLanes.value_or(lanes);
       if (!areRowsAlike)
-        emitZone(row, Zone::Edge, nest.store ? Value() : code.select(isAnyOn, edgeEnd, 0), own);
+        emitZone(edge, Zone::Edge, nest.store ? Value() : code.select(isAnyOn, edgeEnd, 0), own);
       own.carried.push_back(own.position);
       return own.carried;
     };
@@ -349,7 +379,7 @@ private:
           !(bands && tile.dependsOn(bands->axis)))
         row.evaluate(tile);
 
-    if (!bands)
+    if (!bands || nest.store)
       for (PrefetchDistance &distance : distances)
         distance.beginRow(row);
 
@@ -358,7 +388,8 @@ private:
       progress.carried.append(reduction.begin());
     // A tile of one vector stays in registers only if no loop decides whether it is computed.
     rowEnd = isHeld || (lanes == width && !nest.defines.empty()) ? code.index(width)
-                                                                 : roundUp(nest.space.end[axis]);
+             : edgeLanes ? code.roundUp(nest.space.end[axis], *edgeLanes)
+                         : roundUp(nest.space.end[axis]);
     emitZones(row, progress);
     ArrayRef<Value> left = progress.carried;
     for (Reduction &reduction : reductions)
@@ -378,12 +409,15 @@ private:
     auto emitOne = [&](Value row, const Values &before) {
       IterationPoint point = top;
       point.index[bands->axis] = row;
-      for (PrefetchDistance &distance : distances)
-        distance.beginRow(point);
+      if (!nest.store)
+        for (PrefetchDistance &distance : distances)
+          distance.beginRow(point);
       prefetch(point);
       Values after;
       for (auto [reduction, partial] : llvm::zip_equal(reductions, before))
         after.push_back(reduction.updateBand(point, partial));
+      if (nest.store)
+        emitBody(point);
       return after;
     };
     Values partials;
@@ -401,7 +435,8 @@ private:
         point.remember(guard, code.boolean(true));
     if (point.zone == Zone::Inside && endsInsideAtCutoffs)
       cutoffs.decide(point, /*holds=*/true);
-    if (bands) {
+    // A store's runs go along one row of their band after another.
+    if (bands && !(nest.store && point.run)) {
       emitColumnOfBand(point);
       return {};
     }
@@ -432,6 +467,8 @@ private:
   NestBody body;
   int axis;
   int64_t width, lanes;
+  /// Set if the edges of a row are plain (see `chooseEdgeLanes`).
+  std::optional<int64_t> edgeLanes;
   SmallVector<Reduction, 1> reductions;
   std::optional<Lines> lines;
   bool isHeld;

@@ -110,4 +110,24 @@ int64_t chooseLanes(ProgramEmitter &program, const Nest &nest, const NestBody &b
   return chosen;
 }
 
+std::optional<int64_t> chooseEdgeLanes(ProgramEmitter &program, const Nest &nest,
+                                       const NestBody &body, int64_t lanes) {
+  if (!nest.isRepeatable || nest.isNonTemporal || body.isUnpeeled ||
+      body.expression.hasPolynomial || lanes == 1)
+    return std::nullopt;
+  Access store = *Access::of(nest.store);
+  int axis = getVectorAxis(store.shape());
+  auto endsElsewhere = [&](const TileRef &tile) {
+    Access load = *Access::of(tile.value.getDefiningOp());
+    int own = llvm::find(tile.loops, axis) - tile.loops.begin();
+    return tile.dependsOn(axis) && load.isView() && store.isView() &&
+           ((load.hasLowerBound(own) && load.lower[own] != store.lower[axis]) ||
+            (load.hasUpperBound(own) && load.upper[own] != store.upper[axis]));
+  };
+  // Such a row may be mostly edges, which are best wide where masks are cheap.
+  if (program.machine.hasAvx512() && llvm::any_of(body.expression.loads, endsElsewhere))
+    return std::nullopt;
+  return std::min(lanes, program.machine.lanes(std::min(getElementBytes(store.type), 8U)));
+}
+
 } // namespace ridge::cpu

@@ -24,4 +24,10 @@ struct NestBody {
 int64_t chooseLanes(ProgramEmitter &program, const Nest &nest, const NestBody &body,
                     const Lines *lines);
 
+/// A light store takes the edges of its rows a register at a time: several masks side by side would
+/// mostly be off, and with AVX2 take many shuffles. This gives the lanes of those, for a nest
+/// without runs that otherwise takes `lanes`.
+std::optional<int64_t> chooseEdgeLanes(ProgramEmitter &program, const Nest &nest,
+                                       const NestBody &body, int64_t lanes);
+
 } // namespace ridge::cpu

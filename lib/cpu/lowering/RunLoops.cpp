@@ -2,6 +2,8 @@
 
 #include "lib/cpu/lowering/RunTable.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace ridge::cpu {
@@ -51,21 +53,31 @@ public:
   RunLoops(const Lines &lines, const IterationPoint &row, RowRange range, const Nest &nest,
            PointEmitter emitPoint)
       : program(row.program), code(row.code), lines(lines), entries(lines.getEntries()), row(row),
-        nest(nest), emitPoint(emitPoint), cutter(lines, row, range.begin),
+        nest(nest), emitPoint(emitPoint), cutter(lines, this->row, range.begin),
         passes(choosePasses(lines, row)),
         table(program, lines, cutter, range, passes, nest.isRepeatable),
         runsAhead(code.add(code.div(kPrefetchElements, cutter.findPeriod()), 1)) {}
 
-  Values emit(const Values &initial) {
-    return table.forEachRound(initial, [&](ArrayRef<Value> places, Values state) {
-      for (auto [pass, own] : llvm::enumerate(places))
-        state = pass == 0 && llvm::any_of(entries, leaps) ? emitStrips(own, state)
-                                                          : emitPass(pass, own, {}, state);
-      return state;
+  Values emit(std::optional<Band> band, const Values &initial) {
+    return table.forEachRound(initial, [&](ArrayRef<Value> places, const Values &before) {
+      if (!band)
+        return emitPasses(places, before);
+      Value &index = row.index[band->axis];
+      return code.loop(index, band->end, 1, before, [&](Value own, const Values &state) {
+        llvm::SaveAndRestore inRow(index, own);
+        return emitPasses(places, state);
+      });
     });
   }
 
 private:
+  Values emitPasses(ArrayRef<Value> places, Values state) {
+    for (auto [pass, own] : llvm::enumerate(places))
+      state = pass == 0 && llvm::any_of(entries, leaps) ? emitStrips(own, state)
+                                                        : emitPass(pass, own, {}, state);
+    return state;
+  }
+
   /// `number` is an i64 from 1 to the number of lanes.
   Value maskFirstLanes(Value number) {
     if (!program.machine.hasAvx512())
@@ -188,7 +200,7 @@ private:
   VectorBuilder &code;
   const Lines &lines;
   ArrayRef<Entry> entries;
-  const IterationPoint &row;
+  IterationPoint row;
   const Nest &nest;
   PointEmitter emitPoint;
   RunCutter cutter;
@@ -200,9 +212,10 @@ private:
 
 } // namespace
 
-Values emitRuns(const Lines &lines, const IterationPoint &row, RowRange range, const Nest &nest,
-                const Values &initial, PointEmitter emitPoint) {
-  auto emitAll = [&] { return RunLoops(lines, row, range, nest, emitPoint).emit(initial); };
+Values emitRuns(const Lines &lines, const IterationPoint &row, RowRange range,
+                std::optional<Band> band, const Nest &nest, const Values &initial,
+                PointEmitter emitPoint) {
+  auto emitAll = [&] { return RunLoops(lines, row, range, nest, emitPoint).emit(band, initial); };
   return row.code.branch(row.code.less(range.begin, range.end), emitAll, [&] { return initial; });
 }
 

@@ -17,9 +17,16 @@ namespace ridge::cpu {
 using PointEmitter =
     llvm::function_ref<Values(const IterationPoint &, mlir::Value position, const Values &carried)>;
 
-/// Emits the positions of `row` in `range`, which lie in its inside zone, in no particular order.
-/// The lines must be long (see `Lines::areLong`).
-Values emitRuns(const Lines &lines, const IterationPoint &row, RowRange range, const Nest &nest,
-                const Values &initial, PointEmitter emitPoint);
+/// The rows that have the same runs as some row: from that one up to `end` along `axis`.
+struct Band {
+  int axis;
+  mlir::Value end;
+};
+
+/// Emits the positions of `row` in `range`, which lie in its inside zone, in no particular order;
+/// and those of the other rows in its `band`. The lines must be long (see `Lines::areLong`).
+Values emitRuns(const Lines &lines, const IterationPoint &row, RowRange range,
+                std::optional<Band> band, const Nest &nest, const Values &initial,
+                PointEmitter emitPoint);
 
 } // namespace ridge::cpu

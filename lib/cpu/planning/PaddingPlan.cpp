@@ -1,6 +1,7 @@
 #include "lib/cpu/planning/PaddingPlan.h"
 
 #include "lib/analysis/Access.h"
+#include "lib/analysis/Nesting.h"
 #include "lib/analysis/Ranges.h"
 #include "lib/cpu/planning/TileExpression.h"
 
@@ -48,7 +49,8 @@ static Value findEndOfTerms(ReduceOp reduce, const FusionPlan &fusion) {
   return range.getSignedMin().sge(1) && range.getSignedMax().sle(size) ? bound->limit : Value();
 }
 
-PaddingPlan::PaddingPlan(func::FuncOp kernel, const FusionPlan &fusion) {
+PaddingPlan::PaddingPlan(func::FuncOp kernel, const FusionPlan &fusion)
+    : hasDots(containsOp<DotOp>(kernel)) {
   do {
     hasChanged = false;
     kernel.walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) { visit(op, fusion); });
@@ -111,6 +113,15 @@ void PaddingPlan::visit(Operation *op, const FusionPlan &fusion) {
             limit = access.upper[axis];
         require(store.getValue(), stored);
         requireAll({store.getAddress(), store.getMask()});
+      })
+      .Case([&](ViewOp view) {
+        if (!view.getOffsets())
+          return;
+        Limits used(view.getUpper().size());
+        int axis = getVectorAxis(getShape(view.getOffsets().getType()));
+        if (!hasDots && axis >= 0 && !matchPattern(view.getUpper()[axis], m_Constant()))
+          used[axis] = view.getUpper()[axis];
+        require(view.getOffsets(), used);
       })
       .Case([&](PermuteOp permute) {
         Limits needed = get(permute), source(needed.size());

@@ -18,8 +18,9 @@ void meet(Limits &limits, const Limits &other);
 ///
 /// Limits flow backwards from the upper bounds of stores' views, through every op that does not mix
 /// positions along the axis. For a dot, the result's limit on rows goes to the left operand and its
-/// limit on columns to the right one. Addresses and masks are always needed in full. A limit is
-/// dropped if its value is not computed before the tile is.
+/// limit on columns to the right one. A view's offsets are needed up to the end of its own rows,
+/// unless a dot may look at them; other addresses and masks are needed in full. A limit is dropped
+/// if its value is not computed before the tile is.
 class PaddingPlan {
 public:
   /// Every element of every tile is needed.
@@ -37,7 +38,7 @@ private:
   /// A tile without an entry has no use that has been seen.
   llvm::DenseMap<mlir::Value, Limits> limits;
   mlir::DominanceInfo dominance;
-  bool hasChanged = false;
+  bool hasDots = false, hasChanged = false;
 };
 
 } // namespace ridge::cpu

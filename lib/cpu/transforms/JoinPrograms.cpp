@@ -232,7 +232,7 @@ private:
           sharesLoads ? kLongLineInArena : std::max(kLongLine * getGrowth(), getLeastRoom());
       return isShort ? line / size : 1;
     }
-    return bytes <= kMaxNarrowRowBytes ? kLongRowBytes * getGrowth() / bytes : 1;
+    return bytes <= kMaxNarrowRowBytes * getGrowth() ? kLongRowBytes * getGrowth() / bytes : 1;
   }
 
   static bool isDecoding(DotOp dot) {
