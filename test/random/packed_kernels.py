@@ -45,7 +45,9 @@ class PackedKernels(BlockedKernels):
             k = self.name(f"first + tl.arange(0, {self.depth})")
             decode = self.choose_decoding(k if spelling else None)
             if spelling:
-                self.emit(f"{total} += tl.dot({self.load_rows(k)}, {decode(spelling(words))})")
+                scales = f" * tl.load({self.input('float32')} + first + {self.n})[None, :]"
+                product = f"tl.dot({self.load_rows(k)}, {decode(spelling(words))})"
+                self.emit(f"{total} += {product}{scales * self.choose.chance(0.3)}")
             for number in range(0 if spelling else self.fields):
                 weights = decode(self.take_field(words, number))
                 self.emit(f"{total} += tl.dot({self.load_rows(self.meet(number))}, {weights})")
@@ -199,5 +201,5 @@ class PackedKernels(BlockedKernels):
         scale = self.name(f"tl.load({self.input(self.dtype)} + {at})")
         forms = [f"({{}}.to(tl.int32) - {zero})", f"({{}}.to(tl.{self.dtype}) - {zero})"]
         forms += [f"tl.load({self.input(self.dtype)} + {self.choose.pick([0, 7, 1020])} + {{}})"]
-        form, factor = self.choose.pick(forms), self.choose.pick([f" * {scale}"] * 3 + [""])
+        form, factor = self.choose.pick(forms), self.choose.pick([f" * {scale}"] * 2 + [""])
         return lambda fields: f"({form.format(fields)}{factor}).to(tl.{self.dtype})"

@@ -236,21 +236,28 @@ Value FieldReader::convertInPlace(TileRef tile) {
 /// The lanes of a load whose words follow each other along the vector, or null.
 Value FieldReader::readAdjacentWords(LoadOp load, const TileRef &tile) {
   Access access = *Access::of(load);
-  int axis = findAxis(tile, wordAxis);
-  int64_t own = countFields(access, axis, program.plan.facts);
-  if (!isAlongVector || access.mask || own >= getSpan() ||
+  int axis = findAxis(tile, point.vectorAxis);
+  if (!tile.dependsOn(point.vectorAxis) || access.mask ||
       !areWordsAdjacent(access, axis, program.plan.facts))
     return {};
   Type element = getLoweredElement(access.type);
-  int64_t bits = element.getIntOrFloatBitWidth(), together = fields / own;
-  if (together > 1 && (!isa<IntegerType>(element) || bits < 8 || bits * together > 32))
+  int64_t own = countFields(access, axis, program.plan.facts), perLane = isAlongVector ? fields : 1;
+  int64_t bits = element.getIntOrFloatBitWidth(), together = perLane / own;
+  if (bits < 8 || (together > 1 && (!isa<IntegerType>(element) || bits * together > 32)))
     return {};
-  IterationPoint first(program, point.index, wordAxis, 1, point.zone);
-  Value words =
-      code.load(GlobalAccess(first, load, tile.loops).getPointer(), element, getSpan() / own);
+  IterationPoint first(program, point.index, point.vectorAxis, 1, point.zone);
+  first.index[wordAxis] = code.add(first.index[wordAxis], isAlongVector ? 0 : field);
+  Value start = GlobalAccess(first, load, tile.loops).getPointer();
+  // A word that fills a register is broadcast as it is loaded.
+  if (int64_t sharers = std::min(own / perLane, point.lanes), next = 0;
+      sharers >= std::min(program.machine.lanes(sizeof(float)), point.lanes))
+    return code.inPieces(code.laneNumbers(point.lanes), sharers, [&](const Values &) {
+      return code.splat(code.load(code.advance(start, element, next++), element), sharers);
+    });
+  Value words = code.load(start, element, point.lanes * perLane / own);
   if (together <= 1)
     return code.shuffle(words, words, point.lanes,
-                        [&](int64_t lane) { return lane * fields / own; });
+                        [&](int64_t lane) { return lane * perLane / own; });
   words = LLVM::BitcastOp::create(
       code, withLanes(code.getIntegerType(bits * together), point.lanes), words);
   return code.resize(code.shiftRight(words, field / own * bits), bits);

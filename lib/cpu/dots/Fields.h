@@ -36,6 +36,9 @@ public:
   /// The lanes of one field of `operand`, widened to `element`.
   mlir::Value read(mlir::Value operand, int64_t field, mlir::Type element);
 
+  /// Whether `read` takes all of `operand` from a table.
+  bool isLookedUp(mlir::Value operand) { return lookUp(TileRef::of(operand)) != nullptr; }
+
   /// Evaluates the parts of `operand` that so many `rows` have in common, such as zero points.
   void hoist(mlir::Value operand, int64_t rows) { hoist(TileRef::of(operand), rows); }
   /// A reader for one of those rows.

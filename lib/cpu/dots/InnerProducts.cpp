@@ -1,6 +1,7 @@
 #include "lib/cpu/dots/Fields.h"
 #include "lib/cpu/dots/OperandReader.h"
 #include "lib/cpu/dots/RowPrefetcher.h"
+#include "lib/cpu/dots/Scaling.h"
 #include "lib/cpu/dots/ThinEmitter.h"
 #include "lib/cpu/lowering/Elementwise.h"
 
@@ -252,10 +253,23 @@ private:
           IterationPoint(program, {column, step}, /*vectorAxis=*/1, block.lanes, zone),
           /*wordAxis=*/1, fields);
     }
+    // With one row, it is quicker to scale a word's sum than its fields, unless a table does that.
+    std::optional<Scaling> scaling = Scaling::match(program, operand, /*depthAxis=*/1);
+    bool scalesSums =
+        scaling && !scaling->rounded && block.height == 1 && !words[0].isLookedUp(operand);
+    Values unscaled(words.size(), code.splat(code.constant(element, -0.0), block.lanes));
     for (int64_t field : llvm::seq(fields))
-      addProducts(block, sums.drop_front(field * block.height * words.size() % sums.size()),
+      addProducts(block,
+                  scalesSums ? unscaled
+                             : sums.drop_front(field * block.height * words.size() % sums.size()),
                   code.advance(left, program.arena.getStoredType(lhs), field * block.lanes),
-                  [&](size_t stream) { return words[stream].read(operand, field, element); });
+                  [&](size_t stream) {
+                    return words[stream].read(scalesSums ? scaling->weights : operand, field,
+                                              element);
+                  });
+    for (size_t stream : llvm::seq(scalesSums ? words.size() : 0))
+      sums[stream] = code.mulAdd(unscaled[stream], words[stream].read(scaling->scales, 0, element),
+                                 sums[stream]);
   }
 
   /// The columns from `begin` to `end` of the iteration at `start`, at least `unit` at a time.

@@ -33,7 +33,7 @@ public:
         fields = parts = 1;
     }
     if (products == 1)
-      scaling = Scaling::match(program, operand);
+      scaling = Scaling::match(program, operand, /*depthAxis=*/0);
     if (scaling) {
       steps.tile = scaling->weights;
       steps.type = element;
@@ -118,8 +118,10 @@ private:
     int64_t lanes =
         height == 1 || height > 4 || scaling ? Nest::kMaxLanes : kCacheLineBytes / leastBytes;
     // Zero points and scales that round take registers for each vector.
+    bool rounds = getElementTypeOrSelf(operand) != element;
+    bool isQuick = height == 1 && !rounds && program.machine.hasAvx512();
     if (fields > 1)
-      lanes = (height > 2 && getElementTypeOrSelf(operand) == element ? 4 : 2) * native;
+      lanes = (isQuick || (height > 2 && !rounds) ? 4 : 2) * native;
     lanes = std::max(std::min({lanes, Nest::kMaxLanes, numSums / height * native}), native);
     lanes = parts > 1 ? native : limitToRuns(program, operand, std::min(lanes, dot.getN()), native);
 
@@ -134,6 +136,8 @@ private:
       count = std::clamp<int64_t>(
           height > 1 ? 2 * height * getElementBytes(element) / leastBytes : 0, ThinDot::kStreams,
           kMaxStreams / (products > 1 || waitsForMemory(height, getBitsOfLane()) ? 1 : 2));
+    else
+      count = std::max({isQuick ? 0 : count, rowsPerWord, kDepthOfScaled});
     count = std::min({count, scaling ? scaling->rows : count, dot.getK()});
     return {height, lanes, count, fields > 1 ? std::max(rowsPerWord, products) : count};
   }

@@ -23,7 +23,7 @@ static bool isWidenedFrom(Value scales, Type half) {
   return widening && getElementTypeOrSelf(widening.getIn()) == half;
 }
 
-std::optional<Scaling> Scaling::match(ProgramEmitter &program, Value operand) {
+std::optional<Scaling> Scaling::match(ProgramEmitter &program, Value operand, int depthAxis) {
   FloatType rounded;
   if (auto round = operand.getDefiningOp<arith::TruncFOp>()) {
     rounded = cast<FloatType>(getElementTypeOrSelf(operand));
@@ -36,7 +36,7 @@ std::optional<Scaling> Scaling::match(ProgramEmitter &program, Value operand) {
   // Only whole weights are sure to keep their unscaled sums in range.
   for (int side : {1, 0}) {
     Value weights = product->getOperand(1 - side), scales = product->getOperand(side);
-    int64_t rows = getInsideConstancy(program, TileRef::of(scales), /*loop=*/0);
+    int64_t rows = getInsideConstancy(program, TileRef::of(scales), depthAxis);
     if (rows >= kMinRows &&
         (rounded
              ? isWidenedFrom(scales, rounded) && getLargestWhole(weights) <= kMaxWeight

@@ -4,14 +4,14 @@
 
 namespace ridge::cpu {
 
-/// A right operand that is `weights * scales`, where runs of rows share their scales. Dequantising
+/// A right operand that is `weights * scales`, where runs along K share their scales. Dequantising
 /// gives that form, and it saves instructions in one of two ways:
 ///
 /// - If the product is not rounded, the scales multiply the sums of such a run instead.
 /// - If it is rounded to a 16-bit float, and the weights are small whole numbers, two operations
 ///   both multiply and round.
 struct Scaling {
-  static std::optional<Scaling> match(ProgramEmitter &program, mlir::Value operand);
+  static std::optional<Scaling> match(ProgramEmitter &program, mlir::Value operand, int depthAxis);
 
   /// The mask of the `lanes` of the scales for which `multiply` is right.
   mlir::Value isInRange(VectorBuilder &code, mlir::Value lanes) const;

@@ -1,13 +1,18 @@
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/ir/Ops.h"
+#include "lib/cpu/planning/FastPathPlan.h"
 #include "lib/cpu/planning/PackedWords.h"
 #include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/planning/WholeNumbers.h"
 #include "lib/cpu/transforms/BatchPrograms.h"
 #include "lib/cpu/transforms/MatrixAndVector.h"
+#include "lib/cpu/transforms/ParallelAxis.h"
 #include "lib/cpu/transforms/Reindexer.h"
 #include "lib/transforms/CarryOffsets.h"
+#include "lib/transforms/ModuleOptions.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -237,6 +242,50 @@ static bool raiseDot(ReduceOp sum) {
   return true;
 }
 
+/// Whether the mask of a dot's left operand shows it to have too few rows to gain from pairs.
+static bool hasFewRows(DotOp dot) {
+  constexpr int64_t kFewRows = 4;
+  auto load = dot.getLhs().getDefiningOp<LoadOp>();
+  auto isLow = [](arith::CmpIOp compare) {
+    APInt limit;
+    return compare.getPredicate() == arith::CmpIPredicate::slt &&
+           matchPattern(compare.getRhs(), m_ConstantInt(&limit)) && limit.sle(kFewRows);
+  };
+  return dot.getM() <= kFewRows ||
+         (load && llvm::any_of(findComparisons(load.getMask(), isTile), isLow));
+}
+
+/// `total + dot(x, w) * scales` is `dot(x, w * scales, total)`, whose loop can be streamed.
+static void scaleWeights(DotOp dot) {
+  auto scaled = dot->hasOneUse() ? dyn_cast<arith::MulFOp>(*dot->user_begin()) : nullptr;
+  auto add =
+      scaled && scaled->hasOneUse() ? dyn_cast<arith::AddFOp>(*scaled->user_begin()) : nullptr;
+  Type element = getElementTypeOrSelf(dot.getRhs()), single = dot.getType().getElementType();
+  if (!add || !isa<scf::ForOp>(dot->getParentOp()) || add->getBlock() != dot->getBlock() ||
+      dot.getType().getRank() != 2 || dot.getM() > ThinDot::kMaxRows || !single.isF32() ||
+      !isZeroTile(dot.getAccumulator()) || !getCodeOptions(dot).fusesMultiplyAdd ||
+      !(element.isF32() || element.isF16() || (element.isBF16() && hasFewRows(dot))) ||
+      getLargestWhole(dot.getRhs()) > std::ldexp(1, cast<FloatType>(element).getFPMantissaWidth()))
+    return;
+  auto scales = scaled->getOperand(scaled.getLhs() == dot).getDefiningOp<BroadcastOp>();
+  if (!scales || scales.getSource().getType().getDimSize(0) > 1)
+    return;
+  ImplicitLocOpBuilder builder(dot.getLoc(), add);
+  auto widen = [&](Value tile) -> Value {
+    Type type = withElementType(tile.getType(), single);
+    return type == tile.getType() ? tile : arith::ExtFOp::create(builder, type, tile);
+  };
+  Type type = withElementType(dot.getRhs().getType(), single);
+  auto convert = dot.getRhs().getDefiningOp<arith::SIToFPOp>();
+  Value weights = arith::MulFOp::create(
+      builder,
+      convert ? arith::SIToFPOp::create(builder, type, convert.getIn()) : widen(dot.getRhs()),
+      builder.createOrFold<BroadcastOp>(type, scales.getSource()));
+  add.replaceAllUsesWith(DotOp::create(builder, widen(dot.getLhs()), weights,
+                                       add->getOperand(add.getLhs() == scaled), DotPrecision::IEEE)
+                             .getResult());
+}
+
 static void removeDeadCode(func::FuncOp kernel) {
   IRRewriter rewriter(kernel.getContext());
   (void)runRegionDCE(rewriter, kernel->getRegions());
@@ -286,6 +335,7 @@ struct RaiseDots : impl::RaiseDotsBase<RaiseDots> {
 
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
+    kernel.walk(scaleWeights);
     bool hasWords = false, sumsRows = false;
     for (ReduceOp sum : findSums(kernel)) {
       bool unpacks = isUnpacked(sum.getSources()[0]);

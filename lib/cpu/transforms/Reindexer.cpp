@@ -197,6 +197,8 @@ private:
       Bits rest(llvm::drop_begin(bits));
       Value first = build(join.getFirst(), rest, depth);
       Value second = build(join.getSecond(), rest, depth);
+      // What another join has chosen may lie further down.
+      chosen.clear();
       return first && second
                  ? choose(builder, bits[0], builder.createOrFold<BroadcastOp>(type, first),
                           builder.createOrFold<BroadcastOp>(type, second))
