@@ -5,6 +5,7 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/Owners.h"
 #include "lib/cpu/lowering/PrivateCopies.h"
+#include "lib/cpu/lowering/SeparateLanes.h"
 #include "lib/cpu/lowering/SoftHalf.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 
@@ -140,12 +141,36 @@ static Value updateElement(IterationPoint &point, Operation *atomic, Value point
         .setOrdering(getOrdering(update.getOrder()));
     return code.constant(element, 0);
   }
-  if (isTile(update) && update.getScope() != MemoryScope::System)
-    return updateUnderLock(code, update, pointer, operand);
   if (isa<FloatType>(element) && element != operand.getType())
     return addToHalf(code, update, pointer, operand);
   return LLVM::AtomicRMWOp::create(code, getBinaryOp(update.getKind(), isa<FloatType>(element)),
                                    pointer, operand, getOrdering(update.getOrder()));
+}
+
+/// Updates the lanes of a point one by one, and puts what they held in the result's place.
+static void updateLanes(IterationPoint &point, AtomicRMWOp update) {
+  ProgramEmitter &program = point.program;
+  VectorBuilder &code = point.code;
+  Arena::Borrowing borrowing(program.arena);
+  Value mask = code.splat(GlobalAccess(point, update).getMask(), point.lanes);
+  SeparateLanes addresses(program, point.evaluateLanes(update.getAddress()));
+  SeparateLanes operands(program, point.evaluateLanes(update.getValue()));
+  const TileBuffer &result = program.getBuffer(update);
+  auto updateLane = [&](Value lane) {
+    Values index = point.index;
+    index[point.vectorAxis] = code.add(index[point.vectorAxis], lane);
+    Value pointer = code.toPointer(addresses.get(lane));
+    program.arena.write(result, index, updateUnderLock(code, update, pointer, operands.get(lane)));
+  };
+  auto updateSome = [&] {
+    code.forEachActiveLane(mask, updateLane);
+    Value old = program.arena.read(result, point.index, point.lanes);
+    program.arena.write(result, point.index, code.select(mask, old, 0));
+  };
+  code.when(
+      code.allLanes(mask),
+      [&] { code.forEachActiveLane(code.splat(code.boolean(true), point.lanes), updateLane); },
+      updateSome);
 }
 
 void emitAtomic(ProgramEmitter &program, Operation *atomic) {
@@ -165,8 +190,18 @@ void emitAtomic(ProgramEmitter &program, Operation *atomic) {
     else
       program.setScalar(result, old);
   };
-  if (auto update = dyn_cast<AtomicRMWOp>(atomic); update && update.getKind() == AtomicKind::Load)
+  auto update = dyn_cast<AtomicRMWOp>(atomic);
+  if (update && update.getKind() == AtomicKind::Load)
     return nest.emit(program, emitElement);
+  if (update && isTile(result) && update.getKind() != AtomicKind::Store &&
+      update.getScope() != MemoryScope::System) {
+    nest.maxLanes =
+        std::min(program.getBuffer(result).format.axes[getVectorAxis(nest.space.shape)].block,
+                 program.machine.lanes(1) / 2);
+    return holdLocks(program, code.index(kAllLocks), [&] {
+      nest.emit(program, [&](IterationPoint &point) { updateLanes(point, update); });
+    });
+  }
   Value pointer =
       isTile(result) ? Value() : code.toPointer(program.getScalar(atomic->getOperand(0)));
   holdLocks(program, pointer ? getLocks(code, pointer, pointer) : code.index(kAllLocks),
