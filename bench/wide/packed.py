@@ -173,6 +173,8 @@ def dequantise(fields, scale, table):
     *((dtype, 1, "NT", how, "table") for dtype in (F32, BF16) for how in ("divide", "join")),
     (F32, 1, "NN", "divide", "table"),
     *((BF16, rows, "NT", "join", "table") for rows in (4, 16, 64)),
+    (F32, 64, "NN", "two dots", "offset"),
+    (BF16, 64, "NT", "two dots", "offset"),
 )
 def nibbles(dtype, rows, form, how, code):
     n, k, height = choose_sizes(rows)

@@ -80,7 +80,7 @@ def RaiseFields : Pass<"ridge-cpu-raise-fields", "::mlir::func::FuncOp"> {
   let description = [{
     That form loads a word anew for each of its fields, and shifts it by the field's number. It
     replaces joins and reshapes that unpack words, unless a load would then do more than repeat its
-    elements. Dots of up to 16 rows that each take one field of the same words become one, which
+    elements. Dots that each take one field of the same words become one, which
     changes the order of sums. A mask on the words of an aligned block becomes one on its fields.
 
     ```mlir

@@ -1,7 +1,6 @@
 #include "lib/analysis/AxisAnalysis.h"
 #include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/Passes.h"
-#include "lib/cpu/planning/FastPathPlan.h"
 #include "lib/cpu/planning/PackedWords.h"
 #include "lib/cpu/planning/TileExpression.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
@@ -37,11 +36,11 @@ static SetVector<ReshapeOp> findUnpackings(func::FuncOp kernel) {
   return found;
 }
 
-/// `last` and the dots that lead up to it, as far as they are thin and take fields of one word.
+/// `last` and the dots that lead up to it, as far as they take fields of one word.
 static SmallVector<DotOp> findChain(DotOp last) {
   SmallVector<DotOp> chain{last};
   LoadOp words = findWords(last.getRhs());
-  if (!words || last.getType().getRank() != 2 || last.getM() > ThinDot::kMaxRows)
+  if (!words || last.getType().getRank() != 2)
     return chain;
   int64_t most = std::min<int64_t>(kMaxFields, kMaxTileElements / last.getK() /
                                                    std::max(last.getM(), last.getN()));
