@@ -48,12 +48,17 @@ std::optional<TilePrefetcher> TilePrefetcher::of(ProgramEmitter &program, Operat
       llvm::bit_floor<uint64_t>(std::max<int64_t>(linesPerRow / linesPerChunk, 1));
   prefetcher.rowsPerShare = std::min(llvm::divideCeilSigned(linesPerChunk, linesPerRow), rows);
   prefetcher.lines = llvm::divideCeilSigned(linesPerRow, sharesPerRow);
-  // A joined tile may be far wider than its matrix.
-  Value bytes = code.mul(program.getIndex(access.upper[columnAxis]), getElementBytes(access.type));
-  prefetcher.rowShift = code.index(0);
-  for (int64_t shares = 1; shares < sharesPerRow; shares *= 2)
-    prefetcher.rowShift = code.select(code.less(shares * prefetcher.lines * kCacheLineBytes, bytes),
-                                      llvm::Log2_64(2 * shares), prefetcher.rowShift);
+  prefetcher.rowShift = code.index(llvm::Log2_64(sharesPerRow));
+  // The tile of a joined store may be far wider than its matrix. Dots with few rows, whose chunks
+  // are short, could not afford a shift that is not a constant for their loads.
+  if (isa<StoreOp>(op)) {
+    Value bytes =
+        code.mul(program.getIndex(access.upper[columnAxis]), getElementBytes(access.type));
+    for (int64_t shares = sharesPerRow / 2; shares > 0; shares /= 2)
+      prefetcher.rowShift =
+          code.select(code.atMost(bytes, shares * prefetcher.lines * kCacheLineBytes),
+                      llvm::Log2_64(shares), prefetcher.rowShift);
+  }
   return prefetcher;
 }
 
@@ -98,20 +103,12 @@ void TilePrefetcher::finishCopy(VectorBuilder &code, Value chunk) const {
 }
 
 void TilePrefetcher::prefetch(VectorBuilder &code, Value chunk) const {
-  // Most chunks have nothing to do, and should find that out at once.
-  Value chunks = code.add(countShares(code, *this), copy.source ? kChunksUntilCopy : 0);
-  code.when(code.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, code.sub(chunk, firstChunk),
-                                             chunks),
-            [&] { doShares(code, chunk); });
-}
-
-void TilePrefetcher::doShares(VectorBuilder &code, Value chunk) const {
   if (copy.source)
     copyRows(code, *this, getRowToCopy(code, *this, chunk),
              getRowToCopy(code, *this, code.add(chunk, 1)));
   Value first = code.mul(code.sub(chunk, firstChunk), sharesPerChunk);
   Value end = code.min(code.add(first, sharesPerChunk), countShares(code, *this));
-  code.forEach(first, end, 1, [&](Value share) {
+  code.forEach(code.max(first, 0), end, 1, [&](Value share) {
     Value row = code.mul(code.shiftRight(share, rowShift), rowsPerShare);
     Value column = code.mul(code.bitAnd(share, code.sub(code.shiftLeft(1, rowShift), 1)),
                             lines * kCacheLineBytes);

@@ -34,9 +34,6 @@ struct TilePrefetcher {
     mlir::Value source, panels, lines;
     int64_t panelBytes = 0;
   } copy;
-
-private:
-  void doShares(VectorBuilder &code, mlir::Value chunk) const;
 };
 
 } // namespace ridge::cpu
