@@ -271,6 +271,24 @@ def test_rows_of_any_length_end_where_they_should(launch, dtype, form, rows):
         np.testing.assert_array_equal(out, want)
 
 
+@ridge.jit
+def mask_bytes(out, x, n, width, start, low, high):
+    i = tl.program_id(0) * 512 + tl.arange(0, 512)
+    column = start + i % width
+    on = (column > low) & (column <= high) & (column.to(tl.int64) < 2147483640)
+    tl.store(out + i, tl.load(x + i // width * 200 + i % width, (i < n) & on, 0), i < n)
+
+
+def test_masks_on_a_row_of_bytes_also_where_its_index_wraps(launch):
+    x, i = (np.arange(9000) % 99 + 1).astype(np.int8), np.arange(3000)
+    top = 2**31 - 1
+    for start, low, high in [(0, 2, 140), (-9, -200, 63), (7, 70, top), (top - 90, -top + 9, top)]:
+        out, column = np.ones(i.size, np.int8), (start + i % 150).astype(np.int32)
+        launch(mask_bytes, (6,), out, x, i.size, 150, start, low, high)
+        on = (column > low) & (column <= high) & (column < 2147483640)
+        np.testing.assert_array_equal(out, x[i // 150 * 200 + i % 150] * on)
+
+
 def test_a_row_that_is_updated_in_place_is_done_once(launch):
     x = np.zeros(128, np.float32)
     launch(move_rows, (1, 1), x, x, 1, 100, 0, "same", 1)

@@ -4,6 +4,7 @@
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/LaneAccess.h"
 #include "lib/cpu/lowering/LanePattern.h"
+#include "lib/cpu/lowering/Lines.h"
 #include "lib/cpu/lowering/UniformDivision.h"
 
 #include "mlir/IR/Matchers.h"
@@ -84,6 +85,28 @@ Value IterationPoint::compute(const TileRef &tile) {
   return remember(tile, value);
 }
 
+/// Null unless `tile` compares a line that counts up with a scalar, in as many lanes as a register
+/// has bytes. Comparing the lanes' numbers as bytes then takes one register in place of four.
+Value IterationPoint::compareWithLine(const TileRef &tile, const Values &operands) {
+  auto comparison = tile.value.getDefiningOp<arith::CmpIOp>();
+  if (!comparison || !isOrdering(comparison) || lanes < program.machine.lanes(1))
+    return {};
+  const Line *line = findLine({comparison.getLhs(), tile.loops});
+  if (!line || !matchPattern(line->slope, m_One()) || cpu::getLanes(operands[1]) > 1 ||
+      !line->first.getType().isInteger(32))
+    return {};
+  Value first = getFirstLane(*line);
+  auto compareNarrowly = [&] {
+    arith::CmpIPredicate predicate = comparison.getPredicate();
+    Value distance = code.sub(code.resize(operands[1], 64), code.resize(first, 64));
+    distance = code.resize(code.min(code.max(distance, -1), lanes), 8);
+    return code.createOrFold<arith::CmpIOp>(predicate, code.resize(code.laneNumbers(lanes), 8),
+                                            code.splat(distance, lanes));
+  };
+  return code.choose(code.atMost(first, INT32_MAX - lanes), compareNarrowly,
+                     [&] { return emitElementwise(code, comparison, operands)[0]; });
+}
+
 Value IterationPoint::computeElementwise(const TileRef &tile, Operation *op) {
   // A bit of an index is most often a constant vector, or the same in all lanes.
   std::optional<LanePattern> bits =
@@ -94,6 +117,8 @@ Value IterationPoint::computeElementwise(const TileRef &tile, Operation *op) {
   Values operands;
   for (Value operand : op->getOperands())
     operands.push_back(evaluate(TileRef{operand, tile.loops}));
+  if (Value result = compareWithLine(tile, operands))
+    return result;
   if (program.isEnabled("lane-patterns"))
     if (Value result = emitUniformDivision(code, op, operands))
       return result;

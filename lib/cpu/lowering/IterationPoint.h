@@ -76,6 +76,7 @@ public:
   mlir::Value isInRun;
 
 private:
+  mlir::Value compareWithLine(const TileRef &tile, const Values &operands);
   mlir::Value computeElementwise(const TileRef &tile, mlir::Operation *op);
   mlir::Value computeSplit(const TileRef &tile, SplitOp split);
   mlir::Value computeGather(const TileRef &tile, GatherOp gather);

@@ -23,22 +23,30 @@ static std::optional<int64_t> getConstant(Value tile) {
   return matchPattern(tile, m_ConstantInt(&value)) ? value.trySExtValue() : std::nullopt;
 }
 
-/// Whether masks should end runs. That pays where they choose between loads, as a concatenation's
-/// do, but not for the few elements of a margin, unless masks are slow.
-static bool shouldCutAtMasks(const Machine &machine,
-                             ArrayRef<std::pair<Operation *, TileRef>> accesses) {
+namespace {
+/// Which of the places where masks change should end runs.
+enum class MaskCuts : uint8_t { None, Periodic, All };
+} // namespace
+
+/// Cuts pay where masks choose between loads, as a concatenation's do, but not for the few elements
+/// of a margin, unless masks are slow.
+static MaskCuts chooseMaskCuts(const Machine &machine,
+                               ArrayRef<std::pair<Operation *, TileRef>> accesses) {
   SmallVector<llvm::SmallBitVector> buffers;
   for (Operation *op : llvm::make_first_range(accesses)) {
     Access access = *Access::of(op);
     if (!access.mask)
       continue;
     if (isa<StoreOp>(op) || !LaneAccess::hasMaskedMoves(machine, getElementTypeOrSelf(access.type)))
-      return true;
+      return MaskCuts::All;
     buffers.push_back(getOrigins(op->getOperand(0)));
   }
-  // Many masks, as a window has, would cut a row into crumbs.
-  return !llvm::all_equal(buffers) ||
-         (buffers.size() <= kMaxMasksToCutAt && (buffers.size() > 1 || !machine.hasAvx512()));
+  if (!llvm::all_equal(buffers))
+    return MaskCuts::All;
+  // Many masks, as a window has, would leave only short runs.
+  return buffers.size() <= kMaxMasksToCutAt && (buffers.size() > 1 || !machine.hasAvx512())
+             ? MaskCuts::Periodic
+             : MaskCuts::None;
 }
 
 Lines::Lines(ProgramEmitter &program, int axis, ArrayRef<Value> defines,
@@ -57,10 +65,23 @@ Lines::Lines(ProgramEmitter &program, int axis, ArrayRef<Value> defines,
     arePlain &= slopes && stride && !slopes->isScaled &&
                 llvm::is_contained({int64_t{0}, adjacent}, *stride + slopes->getUsual());
   }
-  bool cutsAtMasks = shouldCutAtMasks(program.machine, accesses);
+  MaskCuts cuts = chooseMaskCuts(program.machine, accesses);
+  // A cut that moves with a quotient, as a triangle's does, leaves the runs no pattern.
+  auto isWandering = [&](const Entry &entry) {
+    return entry.cut == Cut::Kink && follows(entry, [](const Entry &source) {
+             return source.divides() && source.tile.value.getDefiningOp<arith::DivSIOp>();
+           });
+  };
   for (const auto &[op, tile] : accesses) {
     TileRef mask{Access::of(op)->mask, tile.loops};
-    if (mask.value && visit(mask, {.mayRead = true, .mayKink = cutsAtMasks}) && isa<StoreOp>(op))
+    size_t known = entries.size();
+    if (mask.value && cuts == MaskCuts::Periodic) {
+      visit(mask, {.mayRead = true, .mayKink = true});
+      if (llvm::any_of(llvm::drop_begin(entries, known), isWandering))
+        entries.resize(known);
+    }
+    if (mask.value && visit(mask, {.mayRead = true, .mayKink = cuts == MaskCuts::All}) &&
+        isa<StoreOp>(op))
       entries[*find(mask)].isStoreMask = true;
     if (isa<LoadOp>(op))
       visit(tile, {.mayRead = true, .mayKink = false});

@@ -98,12 +98,17 @@ static Value rebuildNarrow(PatternRewriter &rewriter, Value wide) {
   return rewriter.create(op->getLoc(), op->getName().getIdentifier(), source, narrow)->getResult(0);
 }
 
-/// Compares extended rows with extended columns in 32 bits, which takes half as many vectors.
+/// Compares extended rows with extended columns or a constant in 32 bits, which takes half as many
+/// vectors.
 static LogicalResult narrowComparison(arith::CmpIOp compare, PatternRewriter &rewriter) {
-  if (!findNarrowSource(compare.getLhs()) || !findNarrowSource(compare.getRhs()))
+  APInt limit;
+  bool isConstant = matchPattern(compare.getRhs(), m_ConstantInt(&limit)) && limit.isSignedIntN(32);
+  if (!findNarrowSource(compare.getLhs()) || !(isConstant || findNarrowSource(compare.getRhs())))
     return failure();
+  ImplicitLocOpBuilder builder(compare.getLoc(), rewriter);
   Value lhs = rebuildNarrow(rewriter, compare.getLhs());
-  Value rhs = rebuildNarrow(rewriter, compare.getRhs());
+  Value rhs = isConstant ? makeInteger(builder, lhs.getType(), limit.getSExtValue())
+                         : rebuildNarrow(rewriter, compare.getRhs());
   rewriter.replaceOpWithNewOp<arith::CmpIOp>(compare, compare.getPredicate(), lhs, rhs);
   return success();
 }
