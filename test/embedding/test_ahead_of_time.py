@@ -527,6 +527,49 @@ def test_short_arrays_keep_the_variants_made_for_them(tmp_path):
     assert allows_long(4096, 16, 16, -(1 << 20))
 
 
+OFFSETS = """
+def offsets(x, a, b, n, FORM: tl.constexpr):
+    pid, i = tl.program_id(0), tl.arange(0, 8)
+    if FORM == 0:
+        tl.store(x + (pid // n * 8 + i) * a + pid % n * b, 1)
+    elif FORM == 1:
+        for k in range(n, 0, -2):
+            tl.store(x + (k * a - b + i), 1)
+    elif FORM == 2:
+        for _ in range(0, n, 4):
+            tl.store(x + i, 1)
+            i += a
+    elif FORM == 3:
+        tl.store(x + pid.to(tl.int64) * a + i, a * b, mask=tl.minimum(i << 4, b) + n > 0)
+    else:
+        tl.store(x + tl.load(x + i).to(tl.int32) * a, 1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("form", "grid", "safe", "wrapping"),
+    [
+        (0, 4096, (1 << 22, 1 << 20, 64), [(1 << 22, 1 << 20, 32), (5, 1 << 26, 64)]),
+        (1, 1, (1 << 20, 9, 2000), [(1 << 20, 9, 2048), (-(1 << 20), 1 << 30, 2000)]),
+        (2, 1, (1 << 20, 0, 8000), [(1 << 20, 0, 8196), (-(1 << 20), 0, 8200)]),
+        (3, 1 << 30, (1 << 30, 1 << 30, 2**31 - 200), [(1, 1 << 30, 2**31 - 100)]),
+        (4, 1, (1 << 23, 0, 0), [(1 << 25, 0, 0)]),
+    ],
+)
+def test_a_signature_allows_for_long_arrays_where_an_offset_could_wrap(
+    tmp_path, form, grid, safe, wrapping
+):
+    kernel, signature = write_kernel(tmp_path, OFFSETS), f"*i8,i32,i32,i32,{form}"
+    launch = Launcher(tmp_path, kernel, "--signature", signature, "--grid", str(grid))
+
+    def allows_long(scalars):
+        number = launch.library.offsets_choose(ctypes.c_void_p(64), *scalars)
+        return "any length" in re.search(f"Variant {number}: .*", launch.report["header"])[0]
+
+    assert not allows_long(safe)
+    assert all(map(allows_long, wrapping))
+
+
 def test_a_workload_with_a_long_array_compiles_as_such():
     def compile_for(*flags):
         return run(RIDGE, "compile", MATMUL, "--target=sm_80", "--disable=prefetch", *flags)

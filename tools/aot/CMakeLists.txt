@@ -14,4 +14,5 @@ ridge_library(RidgeAheadOfTime
     LauncherText.cpp
     RuntimeFiles.cpp
     WorkloadPlan.cpp
+    WrapTest.cpp
   LINK RidgeSearch LLVMObject)

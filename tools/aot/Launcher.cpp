@@ -1,10 +1,13 @@
 #include "tools/aot/Launcher.h"
 
 #include "autotune/roofline/Resources.h"
+#include "lib/compiler/KernelModule.h"
 #include "lib/core/LongArrays.h"
 #include "lib/runtime/ThreadPool.h"
 #include "tools/aot/CText.h"
+#include "tools/aot/EmbeddedCode.h"
 #include "tools/aot/Formulas.h"
+#include "tools/aot/WrapTest.h"
 
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -52,6 +55,30 @@ void Launcher::compile(Target target, const std::set<std::string> &disabled, boo
   variants = std::move(kept);
 }
 
+static void addVariantWithoutWraps(Launcher &launcher, Variant variant) {
+  std::vector<std::string> given(variant.grid.begin(), variant.grid.end());
+  std::vector<std::string> names{"grid_x", "grid_y", "grid_z"}, arguments;
+  for (auto [spec, value] : llvm::zip(variant.signature, variant.values)) {
+    if (!spec.isPassedAtLaunch())
+      continue;
+    arguments.push_back(value);
+    if (spec.kind != ArgumentSpec::Kind::Pointer && !isFloat(spec.type)) {
+      given.push_back(value);
+      names.push_back(value);
+    }
+  }
+  KernelModule module(*launcher.kernel, variant.signature, variant.options);
+  launcher.functions =
+      getRuntimeFiles({"ranges.c"}) +
+      llvm::formatv("\nstatic int ridge_never_wraps(int64_t {0}) {{\n  (void){1};\n{2}}\n",
+                    llvm::join(names, ", int64_t "), llvm::join(names, ", (void)"),
+                    writeWrapTest(module.function(), arguments, names))
+          .str();
+  variant.conditions.push_back("ridge_never_wraps(" + llvm::join(given, ", ") + ")");
+  variant.isOptional = true;
+  launcher.variants.push_back(std::move(variant));
+}
+
 Launcher planForSignature(tuner::KernelRef kernel, const tuner::Call &call,
                           const std::optional<tuner::Formula> &grid) {
   const std::vector<frontend::Parameter> &formals = kernel->parameters();
@@ -62,8 +89,6 @@ Launcher planForSignature(tuner::KernelRef kernel, const tuner::Call &call,
 
   Launcher launcher{kernel};
   Variant variant{.signature = call.signature, .options = call.options};
-  // Nothing tells the launcher how long the arrays are.
-  allowLongArrays(variant.options);
   tuner::Config scope;
   for (auto [index, formal, spec] : llvm::enumerate(formals, call.signature)) {
     std::string variable = spec.isPassedAtLaunch() ? makeIdentifier("arg", formal.name, index) : "";
@@ -86,6 +111,10 @@ Launcher planForSignature(tuner::KernelRef kernel, const tuner::Call &call,
     for (const std::string &variable : variant.grid)
       launcher.parameters.push_back({variable});
   }
+  // Nothing tells the launcher how long the arrays are.
+  if (!allowsLongArrays(variant.options))
+    addVariantWithoutWraps(launcher, variant);
+  allowLongArrays(variant.options);
   launcher.variants.push_back(std::move(variant));
   return launcher;
 }

@@ -41,6 +41,8 @@ struct Launcher {
   tuner::KernelRef kernel;
   std::vector<Parameter> parameters;
   std::vector<Variant> variants;
+  /// C functions that the variants' conditions call.
+  std::string functions;
   /// Lines for the header's comment.
   std::vector<std::string> notes;
   /// Variants that compile to the same code share it.
@@ -54,7 +56,7 @@ struct Launcher {
 CompiledKernel compileLaunchable(const frontend::JitFunction &kernel, const Signature &signature,
                                  const CompileOptions &options);
 
-/// A launcher with one variant. `grid` uses the names of the kernel's parameters; without it, the
+/// A launcher for one signature. `grid` uses the names of the kernel's parameters; without it, the
 /// caller passes the grid. Throws `Error`.
 Launcher planForSignature(tuner::KernelRef kernel, const tuner::Call &call,
                           const std::optional<tuner::Formula> &grid);

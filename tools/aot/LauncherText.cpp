@@ -200,9 +200,9 @@ LauncherText writeLauncher(const Launcher &launcher, const std::string &prefix) 
                                writeParameters(launcher, false), writeParameters(launcher, true));
   std::string code = getTarget(launcher).isCuda() ? embedGpuCode(launcher.codes)
                                                   : embedCpuCode(launcher.codes, prefix);
-  return {header,
-          llvm::join_items("\n", "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n", header,
-                           getRuntimeFiles({"common.c"}), code + writeFunctions(launcher, prefix))};
+  return {header, llvm::join_items("\n", "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n",
+                                   header, getRuntimeFiles({"common.c"}),
+                                   code + launcher.functions + writeFunctions(launcher, prefix))};
 }
 
 } // namespace ridge::aot

@@ -126,7 +126,10 @@ static aot::Launcher plan(const CompileRequest &request) {
   if (request.signature)
     return aot::planForSignature(
         tuner::loadKernel(request.kernel.file, request.kernel.kernelName),
-        {.signature = *request.signature, .options = request.config.applyTo({})}, request.grid);
+        {.signature = *request.signature,
+         .options = request.config.applyTo(
+             {.target = request.target, .disabled = request.kernel.disabled})},
+        request.grid);
   std::vector<Choice> choices = chooseConfigs(request);
   aot::Launcher launcher = aot::planForWorkload(choices);
   for (const Choice &choice : choices)
