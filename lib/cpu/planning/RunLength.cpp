@@ -8,6 +8,9 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
+/// As in the thread pool.
+static constexpr int64_t kLongestEvenRun = 256;
+
 RunLength chooseRunLength(func::FuncOp kernel) {
   if (kernel.getOps<JoinProgramsOp>().empty())
     return RunLength::Short;
@@ -18,8 +21,10 @@ RunLength chooseRunLength(func::FuncOp kernel) {
     isDecoding |= dot.getM() <= ThinDot::kMaxRows && dot.getN() > dot.getM() &&
                   !dot->getParentOfType<scf::IfOp>();
   });
-  // The same goes for programs that walk down a few columns each.
-  bool walksColumns = !containsOp<DotOp>(kernel) && !kernel.getOps<scf::ForOp>().empty();
+  // The same goes for programs that walk down a few columns each, if an even run can hold them.
+  JoinProgramsOp join = *kernel.getOps<JoinProgramsOp>().begin();
+  bool walksColumns = !containsOp<DotOp>(kernel) && !kernel.getOps<scf::ForOp>().empty() &&
+                      join.getLimits()[0] <= kLongestEvenRun;
   return isDecoding || walksColumns ? RunLength::Even : RunLength::Long;
 }
 
