@@ -355,8 +355,10 @@ void emitUpdate(ProgramEmitter &program, Nest nest,
   } else {
     Value isInCopy = copy ? staysInCopy(program, nest, *copy) : code.boolean(false);
     auto meetsRun = [&](const IterationPoint &row) { return owned->meetsRun(row, update); };
-    if (owned)
+    if (owned) {
       nest.needsRun = meetsRun;
+      nest.skipsRuns = code.bitNot(owned->holdsAll());
+    }
     guard(isInCopy, [&] { return code.index(kAllLocks); }, emitNest);
   }
   LLVM::FenceOp::create(code, LLVM::AtomicOrdering::acquire, StringRef());

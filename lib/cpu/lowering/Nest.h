@@ -54,6 +54,8 @@ struct Nest {
   mlir::Value endOfFills;
   /// If not null, it gives an i1 for a point in a run: whether that run is to be done at all.
   llvm::function_ref<mlir::Value(const IterationPoint &)> needsRun;
+  /// Null, or an i1: whether that is likely to leave out many.
+  mlir::Value skipsRuns;
   /// If not null, it is called for each row with its index, and with what emits the row's loops.
   llvm::function_ref<void(Values, llvm::function_ref<void()>)> aroundRow;
 };

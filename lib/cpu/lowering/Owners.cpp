@@ -83,6 +83,10 @@ Value OwnedPart::meets(Value first, Value last) const {
   return code.bitAnd(reaches, code.less(code.toAddress(first), end));
 }
 
+Value OwnedPart::holdsAll() const {
+  return code.bitAnd(code.equal(begin, 0), code.equal(end, INT64_MAX));
+}
+
 Value OwnedPart::meetsRun(const IterationPoint &row, StoreOp update) {
   if (!row.findLine(TileRef::of(Access::of(update)->offsets)))
     return code.boolean(true);
@@ -112,8 +116,7 @@ void OwnedPart::restrict(const IterationPoint &point, const LaneAccess &all, Typ
     perform(some);
   };
   if (getLanes(all.pointers) == all.lanes) {
-    Value isAll = code.bitAnd(code.equal(begin, 0), code.equal(end, INT64_MAX));
-    return code.when(isAll, [&] { perform(all); }, [&] { performAt(all.pointers); });
+    return code.when(holdsAll(), [&] { perform(all); }, [&] { performAt(all.pointers); });
   }
   Value last = code.advance(all.pointers, element, all.lanes - 1);
   auto performAtBorder = [&] {

@@ -26,6 +26,7 @@ public:
   /// Whether it has any of the elements from the pointer `first` to `last`, and whether it has all.
   mlir::Value meets(mlir::Value first, mlir::Value last) const;
   mlir::Value holds(mlir::Value first, mlir::Value last) const { return meets(last, first); }
+  mlir::Value holdsAll() const;
   /// Whether it may have an element that `update` reaches in the run of `row`, which begins now.
   mlir::Value meetsRun(const IterationPoint &row, StoreOp update);
 

@@ -71,7 +71,28 @@ public:
   }
 
 private:
-  Values emitPasses(ArrayRef<Value> places, Values state) {
+  /// The bits of the runs that the nest needs. A branch for each run could not be predicted.
+  Value findNeeded(ArrayRef<Value> places) {
+    Value all = code.index(0);
+    for (Value own : places)
+      all = code.bitOr(all, own);
+    return forEachPlace(all, {code.index(0)}, [&](Value place, const Values &needed) {
+      Run run = readRun(0, place);
+      IterationPoint point = row;
+      point.run = &run;
+      Value bit = code.resize(nest.needsRun(point), 64, /*isSigned=*/false);
+      return Values{code.bitOr(needed[0], LLVM::ShlOp::create(code, bit, place).getResult())};
+    })[0];
+  }
+
+  Values emitPasses(ArrayRef<Value> all, Values state) {
+    Values places(all);
+    if (nest.skipsRuns) {
+      Value needed = code.choose(
+          nest.skipsRuns, [&] { return findNeeded(all); }, [&] { return code.index(-1); });
+      for (Value &own : places)
+        own = code.bitAnd(own, needed);
+    }
     for (auto [pass, own] : llvm::enumerate(places))
       state = pass == 0 && llvm::any_of(entries, leaps) ? emitStrips(own, state)
                                                         : emitPass(pass, own, {}, state);
@@ -171,12 +192,19 @@ private:
     return after;
   }
 
-  Values emitPass(size_t pass, Value places, Value skipped, Values state) {
+  Values emitPass(size_t pass, Value places, Value skipped, const Values &state) {
+    return forEachPlace(places, state, [&](Value place, const Values &before) {
+      return emitRun(pass, place, skipped, before);
+    });
+  }
+
+  Values forEachPlace(Value places, Values state,
+                      function_ref<Values(Value, const Values &)> body) {
     auto areNone = [&](Value bits) { return code.resize(code.equal(bits, 0), 64, false); };
     auto emitNext = [&](Value, Values before) {
       Value left = before.pop_back_val();
       Value place = LLVM::CountTrailingZerosOp::create(code, left, /*is_zero_poison=*/true);
-      Values after = emitRun(pass, place, skipped, before);
+      Values after = body(place, before);
       after.push_back(code.bitAnd(left, code.sub(left, 1)));
       return std::pair{areNone(after.back()), after};
     };
