@@ -105,20 +105,33 @@ Value RunTable::write(const Round &round, Value isWanted, Value place) {
           code.select(code.equal(round.slopes[number], entry.slopes.getUsual()), inVectors, 0);
   }
 
-  Value done = code.constant(code.getI32Type(), 0), lanes = code.index(0);
-  for (auto [number, pass] : llvm::enumerate(passes)) {
-    Value left = code.sub(inVectors, done), stop = code.add(done, code.roundDown(left, pass.lanes));
+  Value done = code.constant(code.getI32Type(), 0);
+  auto findWanted = [&](Value stop) {
+    return toBits(code.bitAnd(isWanted, code.less(done, stop)));
+  };
+  auto writePass = [&](size_t number) {
+    Value left = code.sub(inVectors, done);
+    Value stop = code.add(done, code.roundDown(left, passes[number].lanes));
     if (number + 1 == passes.size())
       stop = length;
-    else if (pass.isMasked)
+    else if (passes[number].isMasked)
       stop = code.select(code.less(kMaxSingleElements, left), inVectors, done);
     else if (mayOverlap)
       stop = code.select(code.bitAnd(mayOverlap, code.less(done, stop)), inVectors, stop);
     writeColumn(stops[number], stop);
-    Value needing = toBits(code.bitAnd(isWanted, code.less(std::exchange(done, stop), stop)));
-    lanes = code.bitOr(lanes, code.shiftLeft(needing, number * count));
-  }
-  return lanes;
+    Value lanes = code.shiftLeft(findWanted(stop), number * count);
+    done = stop;
+    return lanes;
+  };
+  Value first = writePass(0);
+  auto writeLaterPasses = [&] {
+    Value lanes = first;
+    for (size_t number : llvm::seq<size_t>(1, passes.size()))
+      lanes = code.bitOr(lanes, writePass(number));
+    return lanes;
+  };
+  // Whole vectors most often leave nothing.
+  return code.choose(code.equal(findWanted(length), 0), [&] { return first; }, writeLaterPasses);
 }
 
 /// The bits of the runs that merely continue the one in the lane before, in all the lines that
