@@ -12,6 +12,7 @@ static constexpr int64_t kMaxSingleElements = 2;
 /// The search for a series takes longer than cutting a round, so a shorter one does not repay it.
 /// After a few vain searches in a row, there are no more.
 static constexpr int64_t kMinRoundsInSeries = 4, kMaxAttempts = 3;
+static constexpr int64_t kMaxVectorsToMerge = 4;
 
 RunTable::Progress RunTable::Progress::take(Values &values) {
   Values own(ArrayRef(values).take_back(4));
@@ -190,7 +191,9 @@ Value RunTable::writePattern(Value place, Value number, Value period) {
   period = code.resize(period, 32);
   Value stride = code.mul(period, code.apply<arith::DivUIOp>(count, code.resize(number, 32)));
   Value origin = arena.read(begins.buffer, place, 1);
-  arena.write(lastContinuing, {}, code.index(1));
+  // Longer runs gain too little from being merged.
+  arena.write(lastContinuing, {},
+              toBits(code.less(period, kMaxVectorsToMerge * passes.front().lanes)));
   code.forEach(0, number, 1, [&](Value lane) {
     arena.write(pattern, lane,
                 code.sub(arena.read(begins.buffer, code.add(place, lane), 1), origin));
