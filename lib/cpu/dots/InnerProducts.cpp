@@ -41,7 +41,7 @@ public:
   /// Long streams read memory best, but each line of the left operand that comes from L2 delays
   /// them. So a batch is cut to fit L1 if that would be more lines than the streams have. The
   /// streams pass through L1 too, and evict some of a left operand that fills more than a third.
-  Value chooseBatchDepth() {
+  Value chooseBatchDepth(int64_t room) {
     int64_t bytes = getElementBytes(factor);
     Value chosen = chooseHeight(), isCut = code.boolean(false);
     for (int64_t height : plan.bands)
@@ -49,7 +49,8 @@ public:
         isCut = code.bitOr(isCut, code.equal(chosen, height));
     Value third = code.div(program.machine.l1Bytes / 3 / bytes, countRows());
     Value depth = code.max(third, kMinStreamBytes / leastBytes * fieldsPerWord);
-    return code.select(isCut, code.min(depth, code.mul(third, 2)), Batch::kMaxDepth);
+    depth = code.select(isCut, code.min(depth, code.mul(third, 2)), Batch::kMaxDepth);
+    return code.min(depth, code.div(room * plan.maxRows, countRows()));
   }
 
   Values emit(const TileBuffer &sums, const Batch *iterations) {
@@ -119,10 +120,12 @@ private:
   int64_t getPiece() { return batch ? getLine() : lhs.format.axes[0].inner; }
   /// The pointer to the first element of a row, in a copy for bands of this `height`.
   Value locateRow(const TileBuffer &copy, Value row, Value height) {
-    Value top = batch ? code.bitAnd(row, code.sub(0, height)) : row;
-    return code.advance(program.arena.getPointer(copy, {top, code.index(0)}),
-                        program.arena.getStoredType(copy),
-                        code.mul(code.sub(row, top), getPiece()));
+    if (!batch)
+      return program.arena.getPointer(copy, {row, code.index(0)});
+    Value top = code.bitAnd(row, code.sub(0, height));
+    Value depth = code.mul(code.sub(batch->end, batch->begin), dot.getK());
+    return code.advance(program.arena.getPointer(copy), program.arena.getStoredType(copy),
+                        code.mulAdd(top, depth, code.mul(code.sub(row, top), getPiece())));
   }
   /// Moves such a pointer on by a `column`, which is a multiple of `unit`.
   Value locateColumn(Value row, Value column, Value height, int64_t unit = 1) {
@@ -139,7 +142,7 @@ private:
   /// Also finds `insideDepth` and `totalDepth`. Returns the scalars that the batch leaves.
   Values copyLeftOperands() {
     TileFormat format =
-        TileFormat::spacedRows(factor, plan.maxRows, batch ? batch->depth : dot.getK());
+        TileFormat::spacedRows(factor, plan.maxRows, batch ? batch->room : dot.getK());
     lhs = program.arena.borrow(format);
     chosenHeight = chooseHeight();
     if (fields > 1)
@@ -175,9 +178,8 @@ private:
 
   Value readRhs(Value row, Value column, int64_t lanes, Zone zone) {
     IterationPoint point(program, {row, column}, /*vectorAxis=*/1, lanes, zone);
-    if (factor.isBF16())
-      return evaluateForPairs(point, operand);
-    return widen(code, point.evaluateLanes(operand), getElementTypeOrSelf(operand), factor);
+    return factor.isBF16() ? evaluateForPairs(point, operand)
+                           : evaluateWidened(point, operand, factor);
   }
 
   Value multiply(Value left, Value right, Value sum) {
@@ -305,10 +307,6 @@ private:
   int64_t countStreams(int64_t height) {
     int64_t streams =
         std::min(ThinDot::kStreams, numSums / std::max<int64_t>(height, fields > 1 ? 4 : 1));
-    // With bytes the left operand stays in L1, and then two streams are read faster than four.
-    if (plan.loop && fields == 1 && leastBytes == 1 && (height == 1 || isBiased()) &&
-        program.machine.hasAvx512())
-      streams = std::min<int64_t>(streams, 2);
     return std::min(streams, dot.getN());
   }
 
@@ -449,8 +447,8 @@ Values emitInnerProducts(ProgramEmitter &program, DotOp dot, const ThinDot &plan
   return InnerProducts(program, dot, plan).emit(result, batch);
 }
 
-Value chooseBatchDepth(ProgramEmitter &program, DotOp dot, const ThinDot &plan) {
-  return InnerProducts(program, dot, plan).chooseBatchDepth();
+Value chooseBatchDepth(ProgramEmitter &program, DotOp dot, const ThinDot &plan, int64_t room) {
+  return InnerProducts(program, dot, plan).chooseBatchDepth(room);
 }
 
 } // namespace ridge::cpu

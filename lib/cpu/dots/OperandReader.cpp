@@ -97,6 +97,16 @@ Value evaluateForPairs(IterationPoint &point, Value operand) {
                    : point.evaluateLanes(operand);
 }
 
+Value evaluateWidened(IterationPoint &point, Value operand, Type type) {
+  // A byte is exact in bf16, so it can skip that.
+  if (Value source = findUnrounded(point.program, operand);
+      source && type.isF32() && getElementTypeOrSelf(source).isInteger(8))
+    return point.code.cast<arith::SIToFPOp>(point.evaluateLanes(source), type);
+  const TileBuffer *stored = point.program.findBuffer(operand);
+  return widen(point.code, point.evaluateLanes(operand),
+               stored ? stored->format.element : getElementTypeOrSelf(operand), type);
+}
+
 /// Lane `i` of the result, a `word`, holds lane `i` of each of `rows`, which are one, two or four.
 static Value interleaveRows(VectorBuilder &code, const Values &rows, Type word) {
   if (rows.size() == 1)
@@ -104,6 +114,8 @@ static Value interleaveRows(VectorBuilder &code, const Values &rows, Type word) 
   Value all = rows.size() == 2 ? code.interleave(rows[0], rows[1])
                                : code.interleave(code.interleave(rows[0], rows[2]),
                                                  code.interleave(rows[1], rows[3]));
+  if (rows.size() == 2 && getElementTypeOrSelf(all).isInteger(8))
+    all = code.resize(all, 16);
   return LLVM::BitcastOp::create(code, withLanes(word, getLanes(rows[0])), all);
 }
 
@@ -126,13 +138,12 @@ StepReader::StepReader(ProgramEmitter &program, const DotBlocking &blocking, Val
     type = getElementTypeOrSelf(tile);
     rounds = true;
   }
+  // Bytes are quicker to interleave before they are widened.
+  if (type.isInteger(16) && tile.getDefiningOp<LoadOp>() && !program.findBuffer(tile))
+    type = getElementTypeOrSelf(tile);
 }
 
-Value StepReader::read(IterationPoint &point) const {
-  const TileBuffer *stored = point.program.findBuffer(tile);
-  return widen(code, point.evaluateLanes(tile),
-               stored ? stored->format.element : getElementTypeOrSelf(tile), type);
-}
+Value StepReader::read(IterationPoint &point) const { return evaluateWidened(point, tile, type); }
 
 Value StepReader::combine(function_ref<Value(int64_t)> getRow) const {
   Values rows;

@@ -30,6 +30,9 @@ struct Rows {
 /// The lanes of `operand` at `point` as bf16, for an instruction that treats subnormals as zero.
 mlir::Value evaluateForPairs(IterationPoint &point, mlir::Value operand);
 
+/// The lanes of `operand` at `point`, widened to `type`.
+mlir::Value evaluateWidened(IterationPoint &point, mlir::Value operand, mlir::Type type);
+
 /// Makes the *steps* (see `DotBlocking`) of a right operand from its rows. Each lane of a step
 /// holds a column's factors side by side.
 struct StepReader {

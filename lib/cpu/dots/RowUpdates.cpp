@@ -127,6 +127,7 @@ private:
 
     // A few streams are read fastest, but each block also loads and stores its sums, which should
     // be no more than half as many lines. Where arithmetic is the limit, registers run out sooner.
+    bool hasRegisters = products > 1 && numSums >= kMaxStreams;
     int64_t count = ThinDot::kStreams * std::max(rowsPerWord, products);
     if (parts > 1)
       count = kDepthOfParts;
@@ -135,7 +136,7 @@ private:
     else if (fields == 1)
       count = std::clamp<int64_t>(
           height > 1 ? 2 * height * getElementBytes(element) / leastBytes : 0, ThinDot::kStreams,
-          kMaxStreams / (products > 1 || waitsForMemory(height, getBitsOfLane()) ? 1 : 2));
+          kMaxStreams / (hasRegisters || waitsForMemory(height, getBitsOfLane()) ? 1 : 2));
     else
       count = std::max({isQuick ? 0 : count, rowsPerWord, kDepthOfScaled});
     count = std::min({count, scaling ? scaling->rows : count, dot.getK()});

@@ -38,8 +38,8 @@ static void emitStreamedLoop(ProgramEmitter &program, scf::ForOp loop) {
   ThinDot thin = *program.plan.fastPaths.getThinDot(first);
   int64_t most = llvm::divideCeilSigned(
       std::min(Batch::kMaxDepth, Batch::kMaxElements / thin.maxRows), first.getK());
-  Value iterations =
-      code.min(code.max(code.div(chooseBatchDepth(program, first, thin), first.getK()), 1), most);
+  Value depth = chooseBatchDepth(program, first, thin, most * first.getK());
+  Value iterations = code.max(code.div(depth, first.getK()), 1);
   Value step = code.max(program.getIndex(loop.getStep()), 1);
   Value span =
       code.sub(program.getIndex(loop.getUpperBound()), program.getIndex(loop.getLowerBound()));
@@ -48,7 +48,7 @@ static void emitStreamedLoop(ProgramEmitter &program, scf::ForOp loop) {
     program.emitStopCheck();
     batch = {begin, code.min(code.add(begin, iterations), end), scalars};
     for (DotOp dot : dots) {
-      batch.depth = most * dot.getK();
+      batch.room = most * dot.getK();
       ThinDot plan = *program.plan.fastPaths.getThinDot(dot);
       const TileBuffer &result = program.getBuffer(dot.getAccumulator());
       scalars = emitInnerProducts(program, dot, plan, result, &batch);

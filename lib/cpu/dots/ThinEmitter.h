@@ -15,16 +15,16 @@ struct Batch {
   mlir::Value begin, end;
   /// What the loop carries into the first, tiles aside.
   Values scalars;
-  /// The most that the K of all can be.
-  int64_t depth = 0;
+  /// The most that the K of all can be with `ThinDot::maxRows` rows. Fewer share the same room.
+  int64_t room = 0;
 };
 
 /// For a right operand that lies transposed. `batch` is null unless the dot is streamed; the result
 /// is then the scalars that the loop carries out of it.
 Values emitInnerProducts(ProgramEmitter &program, DotOp dot, const ThinDot &plan,
                          const TileBuffer &result, const Batch *batch);
-/// An i64: the K that a batch of such a dot is best limited to.
-mlir::Value chooseBatchDepth(ProgramEmitter &program, DotOp dot, const ThinDot &plan);
+/// An i64: the K that a batch of such a dot is best limited to. `room` is as in `Batch`.
+mlir::Value chooseBatchDepth(ProgramEmitter &program, DotOp dot, const ThinDot &plan, int64_t room);
 
 /// For any other.
 void emitRowUpdates(ProgramEmitter &program, DotOp dot, const ThinDot &plan,
