@@ -364,7 +364,7 @@ private:
     // With one instruction for each vector, the loads themselves run far enough ahead.
     if (height > 1 || !isOnlyLoaded() || getRowBytes(operand.getType()) < kMinUnaidedRowBytes)
       prefetcher.aimAlongStreams(streams, totalDepth);
-    if (waitsForMemory(height, leastBytes * 8 * products / fieldsPerWord))
+    if (needsPace(height, leastBytes * 8 * products / fieldsPerWord))
       prefetcher.pace(dot, getStep());
     Batch inside = *batch;
     inside.end =

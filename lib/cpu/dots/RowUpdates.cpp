@@ -115,8 +115,7 @@ private:
 
   Shape chooseShape(int64_t height) {
     int64_t rowsPerWord = getRowsPerWord();
-    int64_t lanes =
-        height == 1 || height > 4 || scaling ? Nest::kMaxLanes : kCacheLineBytes / leastBytes;
+    int64_t lanes = height == 1 || scaling ? Nest::kMaxLanes : kCacheLineBytes / leastBytes;
     // Zero points and scales that round take registers for each vector.
     bool rounds = getElementTypeOrSelf(operand) != element;
     bool isQuick = height == 1 && !rounds && program.machine.hasAvx512();
@@ -127,7 +126,6 @@ private:
 
     // A few streams are read fastest, but each block also loads and stores its sums, which should
     // be no more than half as many lines. Where arithmetic is the limit, registers run out sooner.
-    bool hasRegisters = products > 1 && numSums >= kMaxStreams;
     int64_t count = ThinDot::kStreams * std::max(rowsPerWord, products);
     if (parts > 1)
       count = kDepthOfParts;
@@ -136,7 +134,7 @@ private:
     else if (fields == 1)
       count = std::clamp<int64_t>(
           height > 1 ? 2 * height * getElementBytes(element) / leastBytes : 0, ThinDot::kStreams,
-          kMaxStreams / (hasRegisters || waitsForMemory(height, getBitsOfLane()) ? 1 : 2));
+          kMaxStreams / (waitsForMemory(height, getBitsOfLane()) ? 1 : 2));
     else
       count = std::max({isQuick ? 0 : count, rowsPerWord, kDepthOfScaled});
     count = std::min({count, scaling ? scaling->rows : count, dot.getK()});
@@ -195,7 +193,7 @@ private:
               readLefts(streams.lhs, code.index(0), shape.height, streams.column, step));
       RowPrefetcher prefetcher(program, operand, getWordAxis(), fields);
       prefetcher.aimAtNextRows(shape.depth, toNext, space.end[1], isBrief(shape.height));
-      if (waitsForMemory(shape.height, getBitsOfLane()))
+      if (needsPace(shape.height, getBitsOfLane()))
         prefetcher.pace(dot, shape.lanes * parts);
       prefetcher.beginRows(width);
       code.forEach(0, width, shape.lanes * parts, [&](Value column) {

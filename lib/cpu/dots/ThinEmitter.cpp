@@ -33,11 +33,10 @@ void ThinEmitter::forEachBand(function_ref<void(int64_t)> emit) {
 }
 
 bool ThinEmitter::waitsForMemory(int64_t height, int64_t bits) const {
-  // A core makes about so many multiply-adds while memory delivers a cache line. Taller bands also
-  // have more operands to load than that, and parts of bytes take longer to unpack.
-  constexpr int64_t kMaxPerLine = 8, kMaxHeight = 4;
-  return height <= kMaxHeight && bits >= 8 &&
-         height * kCacheLineBytes * 8 <= kMaxPerLine * native * bits;
+  // A core makes about so many multiply-adds while memory delivers a cache line. Parts of bytes
+  // take longer than that to unpack.
+  constexpr int64_t kMaxPerLine = 8;
+  return bits >= 8 && height * kCacheLineBytes * 8 <= kMaxPerLine * native * bits;
 }
 
 void ThinEmitter::rarely(Value condition, function_ref<void()> body) {

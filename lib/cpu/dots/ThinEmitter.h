@@ -50,6 +50,10 @@ protected:
   /// Whether memory limits a band of that `height` rather than arithmetic does, if each lane of an
   /// instruction takes so many `bits` of the right operand.
   bool waitsForMemory(int64_t height, int64_t bits) const;
+  /// Whether such a band would outrun its prefetches. A taller one has too many factors to load.
+  bool needsPace(int64_t height, int64_t bits) const {
+    return height <= 4 && waitsForMemory(height, bits);
+  }
   /// Runs `body` if `condition` holds. The registers are allocated for
   /// the code outside, however deep the loops of `body` are.
   void rarely(mlir::Value condition, llvm::function_ref<void()> body);

@@ -27,7 +27,6 @@ static constexpr int64_t kThinBandRows = 4, kTallBandRows = 8;
 static constexpr int kMaxRepeatedRhsCost = 4;
 /// With shorter rows in its right operand, a thin dot would spend its time between its loops.
 static constexpr int64_t kMinThinRowElements = 32;
-static constexpr int64_t kMaxRowBytesInPanels = 4096;
 /// A left operand whose rows come in shorter pieces is packed by an ordinary nest.
 static constexpr int64_t kMinRowPiece = 16;
 /// All slots together: a core's share of a typical last-level cache.
@@ -118,10 +117,8 @@ std::optional<ThinDot> FastPathPlan::planThinDot(DotOp dot) {
     if (getFields(dot) == 1 && plan.fusion.collect({rhs}).cost > kMaxRepeatedRhsCost)
       rows = kThinBandRows;
   } else if (dot.getM() > rows ||
-             (rhs.getDefiningOp<LoadOp>() && getElementTypeOrSelf(rhs) == blocking.sumType &&
-              getRowBytes(rhs.getType()) <= kMaxRowBytesInPanels)) {
-    // Micro-kernels are faster with more rows, unless they need an operand packed for so few, or
-    // would cut long rows of it into narrow panels.
+             (rhs.getDefiningOp<LoadOp>() && getElementTypeOrSelf(rhs) == blocking.sumType)) {
+    // Micro-kernels are faster with more rows, unless they need an operand packed for so few.
     rows /= 2;
   }
   // Micro-kernels multiply pairs of bf16, and dequantise only once for all their bands.

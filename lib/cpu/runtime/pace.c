@@ -13,7 +13,8 @@ enum {
   RIDGE_FREE_LAPS = 2,
   RIDGE_LAPS_OF_ROUND = 32,
   RIDGE_MAX_SLOW_LAPS = 2,
-  /* No core reads DRAM faster, so such weights come from a cache. */
+  /* Slower weights wait for something else than DRAM, and faster ones come from a cache. */
+  RIDGE_MIN_BYTES_PER_NANOSECOND = 8,
   RIDGE_MAX_BYTES_PER_NANOSECOND = 64,
   RIDGE_TIMED_SQUARES = 1024
 };
@@ -49,7 +50,8 @@ static void ridge_end_lap(struct ridge_pace *pace) {
   pace->lap = ended % RIDGE_LAPS_OF_ROUND + 1;
   if (ended == 1 || (ended == RIDGE_FREE_LAPS && time < pace->free_time))
     pace->free_time = time;
-  if (ended == RIDGE_FREE_LAPS && pace->free_time * (int)RIDGE_MAX_BYTES_PER_NANOSECOND > 1) {
+  if (ended == RIDGE_FREE_LAPS && pace->free_time * (int)RIDGE_MIN_BYTES_PER_NANOSECOND < 1 &&
+      pace->free_time * (int)RIDGE_MAX_BYTES_PER_NANOSECOND > 1) {
     pace->squares_per_nanosecond = ridge_measure_squares();
     now = ridge_read_nanoseconds();
   }
