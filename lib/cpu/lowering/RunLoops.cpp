@@ -71,13 +71,11 @@ public:
   }
 
 private:
-  /// The bits of the runs that the nest needs. A branch for each run could not be predicted.
-  Value findNeeded(ArrayRef<Value> places) {
-    Value all = code.index(0);
-    for (Value own : places)
-      all = code.bitOr(all, own);
-    return forEachPlace(all, {code.index(0)}, [&](Value place, const Values &needed) {
-      Run run = readRun(0, place);
+  /// Those of the `places` of a pass that the nest needs. A branch for each run could not be
+  /// predicted.
+  Value findNeeded(size_t pass, Value places) {
+    return forEachPlace(places, {code.index(0)}, [&](Value place, const Values &needed) {
+      Run run = readRun(pass, place);
       IterationPoint point = row;
       point.run = &run;
       Value bit = code.resize(nest.needsRun(point), 64, /*isSigned=*/false);
@@ -87,12 +85,9 @@ private:
 
   Values emitPasses(ArrayRef<Value> all, Values state) {
     Values places(all);
-    if (nest.skipsRuns) {
-      Value needed = code.choose(
-          nest.skipsRuns, [&] { return findNeeded(all); }, [&] { return code.index(-1); });
-      for (Value &own : places)
-        own = code.bitAnd(own, needed);
-    }
+    for (size_t pass : llvm::seq(nest.skipsRuns ? all.size() : 0))
+      places[pass] = code.choose(
+          nest.skipsRuns, [&] { return findNeeded(pass, all[pass]); }, [&] { return all[pass]; });
     for (auto [pass, own] : llvm::enumerate(places))
       state = pass == 0 && llvm::any_of(entries, leaps) ? emitStrips(own, state)
                                                         : emitPass(pass, own, {}, state);
