@@ -87,6 +87,10 @@ int64_t chooseLanes(ProgramEmitter &program, const Nest &nest, const NestBody &b
     int64_t line = kCacheLineBytes / (store ? getElementBytes(store.getValue().getType()) : bytes);
     if (isNarrowCopy)
       return std::min({line, 4 * native, nest.maxLanes});
+    // A band goes down its rows again for each vector of a run, so that should be one if it can.
+    if (nest.reductions.size() == 1 && ReduceOp(nest.reductions[0]).getAxis() != unsigned(axis) &&
+        nest.defines.empty() && !expression.hasPolynomial && cost <= kMaxCostForTwoVectors)
+      return std::min({4 * line, kMaxHeldVectors * native, nest.maxLanes});
     // A light reduction would spend as long on its loop as on one cache line.
     if (!nest.reductions.empty() && !expression.hasPolynomial && cost <= kMaxCostForTwoVectors)
       return std::min({2 * line, 4 * native, nest.maxLanes});
