@@ -1,7 +1,9 @@
 #include "autotune/roofline/CpuWork.h"
 
+#include "lib/analysis/Nesting.h"
 #include "lib/cpu/Backend.h"
 #include "lib/cpu/Passes.h"
+#include "lib/cpu/planning/JoinLimit.h"
 #include "lib/cpu/planning/RunLength.h"
 #include "lib/cpu/transforms/GridOrder.h"
 #include "lib/transforms/ModuleOptions.h"
@@ -68,12 +70,27 @@ static Sides findSides(cpu::JoinProgramsOp join, const Launch &launch, int64_t l
   return orient(line, lines);
 }
 
+/// How many programs the first is offered, and cares to take on.
+static int64_t findRunLength(cpu::JoinProgramsOp join, const Launch &launch,
+                             const CompileOptions &options, int threads) {
+  auto kernel = join->getParentOfType<func::FuncOp>();
+  int64_t length = getTypicalRun(launch.grid.numPrograms(), cpu::chooseRunLength(kernel), threads);
+  if (!containsOp<DotOp>(kernel))
+    return length;
+  ExpressionBuilder builder;
+  Slicer slicer(builder, launch);
+  for (const cpu::JoinLimit &limit : cpu::JoinLimit::find(cpu::KernelPlan(kernel, options), join))
+    if (!limit.rows ||
+        evaluateIn(builder, slicer.get(limit.rows), launch.grid, 0).value_or(0) > limit.maxThinRows)
+      length = std::min(length, limit.programs);
+  return length;
+}
+
 /// Makes program `i` of the grid that it returns the `i`th of those that take on others.
-static Grid keepLeaders(cpu::JoinProgramsOp join, const Launch &launch, int threads) {
+static Grid keepLeaders(cpu::JoinProgramsOp join, const Launch &launch, int64_t runLength) {
   int64_t programs = launch.grid.numPrograms();
   auto kernel = join->getParentOfType<func::FuncOp>();
-  Sides sides =
-      findSides(join, launch, getTypicalRun(programs, cpu::chooseRunLength(kernel), threads));
+  Sides sides = findSides(join, launch, runLength);
   int64_t count = sides[0] * sides[1];
   auto builder = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
   auto makeI32 = [&](int64_t value) { return makeInteger(builder, builder.getI32Type(), value); };
@@ -118,7 +135,8 @@ CpuWork::CpuWork(ModuleOp unoptimised, WorkAnalysis &written, const CompileOptio
   auto joins = function.getOps<cpu::JoinProgramsOp>();
   bool joinsPrograms = !joins.empty();
   if (joinsPrograms)
-    launch.grid = keepLeaders(*joins.begin(), launch, threads);
+    launch.grid = keepLeaders(*joins.begin(), launch,
+                              findRunLength(*joins.begin(), launch, options, threads));
   work.emplace(function, launch, written.getIndexArrays());
   if (double stored = work->getCounts().storedBytes.expected; joinsPrograms && stored > 0)
     scale = written.getCounts().storedBytes.expected / stored;

@@ -73,6 +73,7 @@ ridge_library(RidgeCpu MLIR
     planning/DotBlocking.cpp
     planning/FastPathPlan.cpp
     planning/FusionPlan.cpp
+    planning/JoinLimit.cpp
     planning/KernelPlan.cpp
     planning/NestSchedule.cpp
     planning/PackedWords.cpp

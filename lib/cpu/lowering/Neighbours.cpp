@@ -3,6 +3,7 @@
 #include "lib/analysis/Access.h"
 #include "lib/analysis/Induction.h"
 #include "lib/cpu/lowering/Elementwise.h"
+#include "lib/cpu/planning/JoinLimit.h"
 #include "lib/cpu/runtime/EntryPoint.h"
 #include "lib/cpu/transforms/GridOrder.h"
 
@@ -12,8 +13,6 @@ namespace ridge::cpu {
 
 /// The runtime looks for an interrupt only between two calls.
 static constexpr int64_t kMaxProgramsInLoop = 256;
-/// With longer rows, the tile that micro-kernels prefetch would not fit in L2.
-static constexpr int64_t kMaxRowBytesInPlace = 4096;
 
 Value recompute(VectorBuilder &code, Value scalar, function_ref<Value(Value)> getLeaf) {
   DenseMap<Value, Value> known;
@@ -321,24 +320,18 @@ static std::array<Value, 2> measureRectangle(ProgramEmitter &program, JoinProgra
   return {code.select(end[3], end[2], end[1]), code.select(end[3], end[1], end[2])};
 }
 
-/// An i32: how many programs are best joined. A decoding dot has long rows for the case that it is
-/// thin, and its micro-kernels would read those more slowly.
+/// An i32: how many programs are best joined.
 static Value chooseMostPrograms(ProgramEmitter &program, JoinProgramsOp join) {
   VectorBuilder &code = program.code;
-  const FastPathPlan &fastPaths = program.plan.fastPaths;
   Value most = program.readProgramInfo(offsetof(ProgramInfo, num_left), 0);
-  program.plan.kernel->walk([&](DotOp dot) {
-    int64_t excess = getRowBytes(dot.getType()) / kMaxRowBytesInPlace;
-    if (excess <= 1 || dot.getM() > ThinDot::kMaxRows || !fastPaths.getRhsInPlace(dot))
-      return;
-    Value isThin = code.boolean(false), rows = program.plan.padding.get(dot).front();
-    if (std::optional<ThinDot> thin = fastPaths.getThinDot(dot); thin && rows) {
-      rows = recompute(code, rows, [&](Value scalar) { return program.findScalar(scalar); });
-      isThin = rows ? code.atMost(rows, thin->maxRows) : code.boolean(true);
+  for (const JoinLimit &limit : JoinLimit::find(program.plan, join)) {
+    Value isThin = code.boolean(false);
+    if (limit.rows) {
+      Value rows = recompute(code, limit.rows, [&](Value own) { return program.findScalar(own); });
+      isThin = rows ? code.atMost(rows, limit.maxThinRows) : code.boolean(true);
     }
-    int64_t few = std::max<int64_t>(join.getLimits()[0] / excess, 1);
-    most = code.select(isThin, most, code.min(most, few));
-  });
+    most = code.select(isThin, most, code.min(most, limit.programs));
+  }
   return most;
 }
 

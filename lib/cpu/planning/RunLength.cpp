@@ -23,8 +23,9 @@ RunLength chooseRunLength(func::FuncOp kernel) {
   });
   // The same goes for programs that walk down a few columns each, if an even run can hold them.
   JoinProgramsOp join = *kernel.getOps<JoinProgramsOp>().begin();
-  bool walksColumns = !containsOp<DotOp>(kernel) && !kernel.getOps<scf::ForOp>().empty() &&
-                      join.getLimits()[0] <= kLongestEvenRun;
+  bool isBatch = llvm::is_contained(join.getFirstSteps(), 1);
+  bool walksColumns = !containsOp<DotOp>(kernel) && join.getLimits()[0] <= kLongestEvenRun &&
+                      (isBatch || !kernel.getOps<scf::ForOp>().empty());
   return isDecoding || walksColumns ? RunLength::Even : RunLength::Long;
 }
 
