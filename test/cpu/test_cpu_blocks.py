@@ -75,7 +75,7 @@ def test_programs_are_joined_only_as_far_as_they_continue_each_other(launch, shu
     """The grid leaves the last columns out, which joined programs must not take on."""
     x, out = whole_numbers(3, 21, 3000), np.full((3, 3000), 99, np.float32)
     compiled = launch(sum_columns, (3, 168), out, x, 21, 3000, shuffle)
-    assert "ridge.long_runs" in compiled.asm["asm"]
+    assert "ridge.even_runs" in compiled.asm["asm"]
     np.testing.assert_array_equal(out[:, : 168 * 16], x.sum(1)[:, : 168 * 16])
     assert (out[:, 168 * 16 :] == 99).all()
 

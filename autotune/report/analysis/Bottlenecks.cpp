@@ -198,10 +198,11 @@ private:
 } // namespace
 
 std::vector<Bottleneck> findBottlenecks(const autotune::WorkAnalysis &written,
-const autotune::WorkAnalysis &work,
+                                        const autotune::WorkAnalysis &work,
                                         const autotune::DeviceDescription &device,
                                         double roofSeconds) {
-  return roofSeconds > 0 ? Inspector(work, device, roofSeconds).run(written.getCounts().programs) : std::vector<Bottleneck>();
+  return roofSeconds > 0 ? Inspector(work, device, roofSeconds).run(written.getCounts().programs)
+                         : std::vector<Bottleneck>();
 }
 
 } // namespace ridge::report
