@@ -541,8 +541,10 @@ def offsets(x, a, b, n, FORM: tl.constexpr):
             i += a
     elif FORM == 3:
         tl.store(x + pid.to(tl.int64) * a + i, a * b, mask=tl.minimum(i << 4, b) + n > 0)
-    else:
+    elif FORM == 4:
         tl.store(x + tl.load(x + i).to(tl.int32) * a, 1)
+    else:
+        tl.store(x + (2 * tl.arange(0, 2) - 1) * a, 1)
 """
 
 
@@ -554,6 +556,8 @@ def offsets(x, a, b, n, FORM: tl.constexpr):
         (2, 1, (1 << 20, 0, 8000), [(1 << 20, 0, 8196), (-(1 << 20), 0, 8200)]),
         (3, 1 << 30, (1 << 30, 1 << 30, 2**31 - 200), [(1, 1 << 30, 2**31 - 100)]),
         (4, 1, (1 << 23, 0, 0), [(1 << 25, 0, 0)]),
+        # Both offsets fit in 32 bits, but the stride between them does not.
+        (5, 1, (2**30 - 1, 0, 0), [(2**30, 0, 0), (-(2**30) - 5, 0, 0)]),
     ],
 )
 def test_a_signature_allows_for_long_arrays_where_an_offset_could_wrap(

@@ -86,6 +86,11 @@ private:
     text += formatv("  struct ridge_range {0} __attribute__((unused)) =\n"
                     "      ridge_range_fit(&wraps, {1}, {2});\n",
                     name, range, always.getBitWidth());
+    // The stride between two elements is computed in 32 bits too, and may wrap where neither does.
+    if (always.getBitWidth() == 32 &&
+        isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp,
+                        arith::TruncIOp>(value.getDefiningOp()))
+      text += formatv("  wraps |= {0}.high - {0}.low > INT32_MAX;\n", name);
     return ranges[value] = name;
   }
 
