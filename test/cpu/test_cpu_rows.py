@@ -253,6 +253,22 @@ def test_extremes_that_are_spelled_with_where_are_merged_and_keep_nan(launch, dt
 
 
 @ridge.jit
+def show_running_minima(out, x, n):
+    i = tl.arange(0, 64)
+    best = tl.load(out + i)
+    for row in range(n):
+        tl.store(out + row * 64 + i, best)
+        best = smaller(best, tl.load(x + row * 64 + i).to(tl.float32))
+    tl.store(out + n * 64, tl.reduce(best, 0, smaller))
+
+
+def test_a_running_extreme_that_is_stored_keeps_the_sign_of_its_zeros(launch):
+    out = np.full((4, 64), -0.0, np.float32)
+    launch(show_running_minima, (1,), out, np.zeros((3, 64), np.int32), 3)
+    assert np.signbit(out[0]).all() and not np.signbit(out[1:3]).any()
+
+
+@ridge.jit
 def reduce_columns(out, x, height, OTHER: tl.constexpr):
     rows, columns = tl.arange(0, 32)[:, None], tl.arange(0, 64)
     tile = tl.load(x + rows * 64 + columns[None, :], rows < height, OTHER)

@@ -61,8 +61,17 @@ static void raiseExtrema(ReduceOp reduce) {
     return;
   Value next = loop.getYieldedValues()[total.getResultNumber()];
   auto guard = next.getDefiningOp<arith::SelectOp>();
-  if (guard && next.hasOneUse())
-    raiseExtremum(matchExtremum(guard) ? next : guard.getTrueValue());
+  if (!guard || !next.hasOneUse())
+    return;
+  auto step = matchExtremum(guard) ? guard : guard.getTrueValue().getDefiningOp<arith::SelectOp>();
+  // Any other use of the running result could see the sign.
+  auto isInStep = [&](Operation *user) {
+    return user == guard || user == step ||
+           (user->hasOneUse() && *user->user_begin() == step.getCondition().getDefiningOp());
+  };
+  if (step && step->hasOneUse() &&
+      llvm::all_of(loop.getRegionIterArg(total.getResultNumber()).getUsers(), isInStep))
+    raiseExtremum(step);
 }
 
 static void narrowExtremum(ReduceOp reduce) {
