@@ -1,10 +1,6 @@
 #include "lib/cpu/lowering/Bands.h"
 
-#include "lib/cpu/lowering/Cutoffs.h"
-#include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
-
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -34,15 +30,9 @@ bool Bands::suit(ProgramEmitter &program, const Nest &nest, const NestBody &body
          !(lines && lines->dependsOn(across));
 }
 
-Bands::Bands(ProgramEmitter &program, const Nest &nest, const NestBody &body,
-             MutableArrayRef<Reduction> reductions, bool hasRuns)
-    : axis(findAxis(nest)),
-      starts(llvm::map_to_vector<4>(reductions, std::mem_fn(&Reduction::getNeutral))),
-      program(program), nest(nest), expression(body.expression), height(chooseHeight(hasRuns)),
-      end(nest.space.end[axis]) {
-  if (!nest.store && program.isEnabled("skip-padding"))
-    skipPadding(reductions);
-}
+Bands::Bands(ProgramEmitter &program, const Nest &nest, const NestBody &body, bool hasRuns)
+    : axis(findAxis(nest)), program(program), nest(nest), expression(body.expression),
+      height(chooseHeight(hasRuns)) {}
 
 Value Bands::chooseHeight(bool hasRuns) const {
   VectorBuilder &code = program.code;
@@ -70,45 +60,9 @@ Value Bands::chooseHeight(bool hasRuns) const {
       kRows);
 }
 
-/// Past the loads' bounds and the cutoffs, all rows may be one constant of which one is as good as
-/// many, as is zero in a sum. The bands then start from that, and leave those rows out.
-void Bands::skipPadding(MutableArrayRef<Reduction> reductions) {
-  VectorBuilder &code = program.code;
-  IterationPoint point(program, Values(nest.space.shape.size(), code.index(0)), axis);
-  Cutoffs cutoffs(program, expression, axis, nest.space.shape[axis]);
-  Value last = cutoffs.findLast(point);
-  cutoffs.decide(point, /*holds=*/false);
-  for (const TileRef &tile : expression.loads) {
-    auto load = tile.value.getDefiningOp<LoadOp>();
-    Access access = *Access::of(load);
-    std::optional<int> own = point.getLaneAxis(tile);
-    Attribute other;
-    if (!own || !access.isView() || !access.hasUpperBound(*own) || !load.getOther() ||
-        !matchPattern(load.getOther(), m_Constant(&other)) || !isa<SplatElementsAttr>(other))
-      continue;
-    point.remember(tile, emitConstant(code, cast<TypedAttr>(other)));
-    last = code.max(last, program.getIndex(access.upper[*own]));
-  }
-
-  SmallVector<TypedAttr> constants;
-  {
-    // This code is thrown away; only what it folds to counts.
-    Block draft;
-    OpBuilder::InsertionGuard guard(code);
-    code.setInsertionPointToEnd(&draft);
-    for (auto [reduce, reduction] : llvm::zip_equal(nest.reductions, reductions))
-      if (!matchPattern(point.evaluate(reduce->getOperand(0)),
-                        m_Constant(&constants.emplace_back())) ||
-          !matchPattern(reduction.ignoresRepeats(point), m_One()))
-        return;
-  }
-  for (auto [start, constant] : llvm::zip_equal(starts, constants))
-    start = code.select(code.less(last, end), code.constant(constant), start);
-  end = code.min(code.max(last, 1), end);
-}
-
 void Bands::forEach(function_ref<void(Value, Value)> emitBand) const {
   VectorBuilder &code = program.code;
+  Value end = nest.space.end[axis];
   code.loopUnevenly(nest.space.begin[axis], end, {}, [&](Value first, const Values &) {
     Value next = code.min(code.add(first, height), end);
     for (const TileRef &load : expression.loads)

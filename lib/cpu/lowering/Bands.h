@@ -17,8 +17,7 @@ public:
   static bool suit(ProgramEmitter &program, const Nest &nest, const NestBody &body,
                    llvm::ArrayRef<Reduction> reductions, const Lines *lines);
 
-  Bands(ProgramEmitter &program, const Nest &nest, const NestBody &body,
-        llvm::MutableArrayRef<Reduction> reductions, bool hasRuns);
+  Bands(ProgramEmitter &program, const Nest &nest, const NestBody &body, bool hasRuns);
 
   /// Emits a loop whose body gets the first row of a band, and its end. No band lies across a
   /// bound, so its first row stands for all.
@@ -26,17 +25,14 @@ public:
 
   /// The axis across which they lie.
   int axis;
-  /// For each reduction, the scalar that a band starts from.
-  Values starts;
 
 private:
   mlir::Value chooseHeight(bool hasRuns) const;
-  void skipPadding(llvm::MutableArrayRef<Reduction> reductions);
 
   ProgramEmitter &program;
   const Nest &nest;
   const FusedExpression &expression;
-  mlir::Value height, end;
+  mlir::Value height;
 };
 
 } // namespace ridge::cpu

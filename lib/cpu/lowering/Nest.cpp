@@ -74,7 +74,7 @@ public:
     if (!lines)
       edgeLanes = chooseEdgeLanes(program, nest, body, lanes);
     if (Bands::suit(program, nest, body, reductions, lines ? &*lines : nullptr))
-      bands.emplace(program, nest, body, reductions, lines.has_value());
+      bands.emplace(program, nest, body, lines.has_value());
     for (const TileRef &tile : body.expression.comparisons)
       if (std::optional<UpperBound> bound = UpperBound::match(tile);
           bound && !reductions.empty() && nest.space.limits[bound->loop] == bound->limit)
@@ -421,8 +421,8 @@ private:
       return after;
     };
     Values partials;
-    for (Value start : bands->starts)
-      partials.push_back(code.splat(start, lanes));
+    for (Reduction &reduction : reductions)
+      partials.push_back(code.splat(reduction.getNeutral(), lanes));
     partials = code.loop(top.index[bands->axis], bandEnd, 1, partials, emitOne);
     for (auto [reduction, partial] : llvm::zip_equal(reductions, partials))
       reduction.finishBand(top, partial);
