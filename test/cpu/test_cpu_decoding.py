@@ -139,6 +139,26 @@ def test_a_scale_keeps_floats_in_range(launch, activation, weight):
 
 
 @ridge.jit
+def scaled_sums(c, a, b, scale, K, SCALED: tl.constexpr):
+    n, total = tl.arange(0, 64), tl.zeros((64,), tl.float32)
+    for first in range(0, K, 32):
+        k = first + tl.arange(0, 32)[:, None]
+        products = tl.load(a + k) * tl.load(b + k * 64 + n[None, :])
+        total += tl.sum(products, 0) * scale if SCALED == "sums" else tl.sum(products * scale, 0)
+    tl.store(c + n, total)
+
+
+@pytest.mark.parametrize("scaled", ["sums", "products"])
+def test_a_scale_does_not_move_into_a_matrix_of_floats(launch, scaled):
+    """The product of a weight and the scale would overflow, or underflow."""
+    for weight in 2.0**70, 2.0**-80:
+        a, b = np.full(96, 1 / weight, np.float32), np.full((96, 64), weight, np.float32)
+        c = np.zeros(64, np.float32)
+        launch(scaled_sums, (1,), c, a, b, weight, 96, scaled)
+        np.testing.assert_array_equal(c, np.float32(96 * weight))
+
+
+@ridge.jit
 def by_table(c, a, pairs, table, scales, M, N, K, w_k, w_n, FORM: tl.constexpr):
     """Each byte holds two indices along K."""
     m, n = tl.arange(0, 16)[:, None], tl.program_id(0) * 32 + tl.arange(0, 32)[None, :]

@@ -1,6 +1,9 @@
 #include "lib/cpu/transforms/MatrixAndVector.h"
 
+#include "lib/cpu/planning/TileExpression.h"
+#include "lib/cpu/planning/WholeNumbers.h"
 #include "lib/cpu/transforms/ParallelAxis.h"
+#include "lib/cpu/transforms/Reindexer.h"
 #include "lib/transforms/ModuleOptions.h"
 
 using namespace mlir;
@@ -17,6 +20,14 @@ bool isSum(ReduceOp reduce) {
          isa_and_present<arith::AddIOp, arith::AddFOp>(add) &&
          llvm::is_contained(add->getOperands(), combiner.getArgument(0)) &&
          llvm::is_contained(add->getOperands(), combiner.getArgument(1));
+}
+
+bool isQuantised(Value tile) {
+  int axis = 0;
+  LoadOp load = findSourceLoad(tile, axis);
+  Type stored = getElementTypeOrSelf(load ? load.getResult() : tile);
+  return stored.isF16() || isFloat8(stored) || findWords(tile) ||
+         std::isfinite(getLargestWhole(tile));
 }
 
 /// The tile that a dot can take for `factor`: bytes for an i32, or itself for a float. Else null.
@@ -49,9 +60,10 @@ std::optional<MatrixAndVector> MatrixAndVector::match(Value products, unsigned a
       return factors;
   }
   for (unsigned side : llvm::seq(isa<arith::MulFOp>(multiply) ? 2 : 0)) {
+    Value scales = multiply->getOperand(1 - side);
     if (std::optional<MatrixAndVector> factors = match(multiply->getOperand(side), axis);
-        factors && !factors->scales) {
-      factors->scales = multiply->getOperand(1 - side);
+        factors && !factors->scales && (isQuantised(factors->matrix) || isQuantised(scales))) {
+      factors->scales = scales;
       return factors;
     }
   }

@@ -193,9 +193,10 @@ static bool raiseAccumulation(ReduceOp sum, const MatrixAndVector &factors) {
   auto loop = dyn_cast<scf::ForOp>(sum->getParentOp());
   if (!loop || !sum->hasOneUse())
     return false;
-  // The sums may be scaled before they are added.
+  // The sums of quantised weights may be scaled before they are added. Only those have `scales`.
   Value term = sum.getResult(0), scalesOfSums;
-  if (auto scaled = dyn_cast<arith::MulFOp>(*term.user_begin()); scaled && scaled->hasOneUse()) {
+  if (auto scaled = dyn_cast<arith::MulFOp>(*term.user_begin());
+      scaled && scaled->hasOneUse() && (factors.scales || isQuantised(factors.matrix))) {
     scalesOfSums = scaled->getOperand(scaled.getLhs() == term);
     term = scaled;
   }
