@@ -9,7 +9,8 @@ using namespace mlir;
 
 namespace ridge::cpu {
 
-/// With more rows than the first, a streamed loop needs so much K for each of them.
+/// A loop with more than `kMaxRowsOfAnyDepth` rows is streamed only if its K has `kMinDepthPerRow`
+/// for each row.
 static constexpr int64_t kMaxRowsOfAnyDepth = 4, kMinDepthPerRow = 16;
 
 void emitThinDot(ProgramEmitter &program, DotOp dot, const ThinDot &plan,

@@ -1,4 +1,5 @@
 #include "lib/analysis/Access.h"
+#include "lib/analysis/Effects.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/DotBlocking.h"
 #include "lib/cpu/planning/FastPathPlan.h"
@@ -16,11 +17,7 @@ namespace ridge::cpu {
 
 /// Moves whatever does not depend on `producer` from between it and the next store to before it.
 static void clearWayToStore(Operation *producer) {
-  auto onlyReads = [](Operation *op) {
-    auto load = dyn_cast<LoadOp>(op);
-    return load ? !load.getIsVolatile() : isMemoryEffectFree(op);
-  };
-  auto writes = [&](Operation *op) {
+  auto writes = [](Operation *op) {
     return op->getNumRegions() > 0 || onlyReads(op) ? WalkResult::advance()
                                                     : WalkResult::interrupt();
   };

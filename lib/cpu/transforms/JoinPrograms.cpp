@@ -320,6 +320,7 @@ private:
       return std::nullopt;
     unsigned rows = gridAxes.lookup(directions[0].range.start);
     unsigned columns = gridAxes.lookup(directions[1].range.start);
+    // One depends only on the grid's first axis, and the other only on its second.
     return rows * columns == 2 ? std::optional(llvm::Log2_32(rows)) : std::nullopt;
   }
 

@@ -1,3 +1,4 @@
+#include "lib/analysis/Effects.h"
 #include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/TileExpression.h"
@@ -67,9 +68,7 @@ static Value findGroups(DotOp dot) {
 static bool mayRunTwice(scf::ForOp loop) {
   return !loop.getUnsignedCmp() &&
          llvm::all_of(loop.getBody()->without_terminator(), [](Operation &op) {
-           auto load = dyn_cast<LoadOp>(op);
-           return (load ? !load.getIsVolatile() : isMemoryEffectFree(&op)) &&
-                  op.getNumRegions() == 0 &&
+           return onlyReads(&op) && op.getNumRegions() == 0 &&
                   (llvm::all_of(op.getResults(), isTile) ||
                    llvm::none_of(op.getOperands(), isTile));
          });

@@ -1,3 +1,4 @@
+#include "lib/analysis/Nesting.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/FastPathPlan.h"
@@ -193,7 +194,7 @@ static bool raiseAccumulation(ReduceOp sum, const MatrixAndVector &factors) {
   auto loop = dyn_cast<scf::ForOp>(sum->getParentOp());
   if (!loop || !sum->hasOneUse())
     return false;
-  // The sums of quantised weights may be scaled before they are added. Only those have `scales`.
+  // The sums of quantised weights may be scaled before they are added.
   Value term = sum.getResult(0), scalesOfSums;
   if (auto scaled = dyn_cast<arith::MulFOp>(*term.user_begin());
       scaled && scaled->hasOneUse() && (factors.scales || isQuantised(factors.matrix))) {
@@ -320,8 +321,7 @@ static bool raiseAcrossPrograms(func::FuncOp kernel, unsigned axis, int64_t widt
                ? WalkResult::interrupt()
                : WalkResult::advance();
   };
-  auto isDot = [](DotOp) { return WalkResult::interrupt(); };
-  if (raiseDots(kernel, /*hasWords=*/true) && kernel.walk(isDot).wasInterrupted() &&
+  if (raiseDots(kernel, /*hasWords=*/true) && containsOp<DotOp>(kernel) &&
       !kernel.walk(carriesRows).wasInterrupted())
     return true;
   kernel.getBody().takeBody(before);

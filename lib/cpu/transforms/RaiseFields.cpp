@@ -1,4 +1,5 @@
 #include "lib/analysis/AxisAnalysis.h"
+#include "lib/analysis/Nesting.h"
 #include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/PackedWords.h"
@@ -84,10 +85,7 @@ static void mergeDots(ArrayRef<DotOp> chain) {
 /// `start + i // fields < limit` is `start * fields + i < limit * fields`, which views take for a
 /// bound.
 static void boundFields(arith::CmpIOp compare, std::optional<AxisAnalysis> &facts) {
-  TileRef index = TileRef::of(compare.getLhs());
-  while (isRearrangement(index.value.getDefiningOp()) &&
-         !picksFromMemory(index.value.getDefiningOp()))
-    index = getInputs(index).front();
+  TileRef index = stripRearrangements(TileRef::of(compare.getLhs()));
   std::optional<WordRange> range = WordRange::match(index.value);
   if (!range || range->fields == 1 || compare.getPredicate() != arith::CmpIPredicate::slt ||
       !isSplat(compare.getRhs()) || !getElementTypeOrSelf(index.value).isInteger(32))
@@ -113,7 +111,7 @@ namespace {
 struct RaiseFields : impl::RaiseFieldsBase<RaiseFields> {
   void runOnOperation() override {
     func::FuncOp kernel = getOperation();
-    if (!kernel.walk([](DotOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    if (!containsOp<DotOp>(kernel))
       return;
     if (!findUnpackings(kernel).empty() || !findChains(kernel).empty()) {
       // A tile that a loop carries could not be computed anew.

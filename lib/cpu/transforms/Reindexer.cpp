@@ -1,5 +1,6 @@
 #include "lib/cpu/transforms/Reindexer.h"
 
+#include "lib/analysis/Effects.h"
 #include "lib/analysis/Rearrangement.h"
 #include "lib/cpu/planning/PackedWords.h"
 #include "lib/cpu/planning/TileExpression.h"
@@ -218,10 +219,8 @@ private:
   /// Whether a load would give the same where `builder` is.
   static bool mayMove(LoadOp load, const OpBuilder &builder) {
     return load->getBlock() == builder.getInsertionBlock() &&
-           std::all_of(load->getIterator(), builder.getInsertionPoint(), [](Operation &op) {
-             auto other = dyn_cast<LoadOp>(op);
-             return other ? !other.getIsVolatile() : isMemoryEffectFree(&op);
-           });
+           std::all_of(load->getIterator(), builder.getInsertionPoint(),
+                       [](Operation &op) { return onlyReads(&op); });
   }
 
   /// The operands with which `op` would give `tile`, or none.
