@@ -2,6 +2,7 @@
 
 #include "python/src/Devices.h"
 #include "python/src/Objects.h"
+#include "python/src/TensorView.h"
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -177,11 +178,12 @@ static Array inspectNumPy(nb::handle object) {
                        getTypeName(array).c_str());
 }
 
+/// A view of no memory has its offset for an address. Real memory seldom lies this low.
+static constexpr uint64_t kLowAddresses = uint64_t{1} << 40;
+
 /// The address of a tensor's first element, or 0 if it has no memory.
 static uint64_t readAddress(nb::handle tensor, ElementType type) {
   static const Name kDataPtr("data_ptr"), kStorageOffset("storage_offset");
-  // A view of no memory has its offset for an address. Real memory seldom lies this low.
-  static constexpr uint64_t kLowAddresses = uint64_t{1} << 40;
   try {
     auto address = nb::cast<uint64_t>(kDataPtr.callOn(tensor));
     bool isOffset = address < kLowAddresses &&
@@ -206,12 +208,22 @@ static uint64_t makeUpAddress(nb::handle tensor, ElementType type) {
          nb::cast<uint64_t>(kStorageOffset.callOn(tensor)) * byteWidth(type);
 }
 
-/// DLPack would take microseconds here, and refuses tensors that require a gradient.
+/// `__dlpack__` would take microseconds here, and refuses tensors that require a gradient.
 static Array inspectTorch(nb::handle tensor) {
   static const Name kIsCpu("is_cpu"), kIsCuda("is_cuda"), kIsMeta("is_meta"), kDevice("device"),
       kGetDevice("get_device"), kIsContiguous("is_contiguous"), kNumel("numel"), kShape("shape"),
       kStride("stride");
   Array array{.type = readElementType(tensor)};
+  if (std::optional<nb::dlpack::dltensor> view = viewTensor(tensor);
+      view && view->device.device_type == nb::device::cpu::value &&
+      reinterpret_cast<uint64_t>(view->data) >= kLowAddresses) {
+    measure(array, reinterpret_cast<uint64_t>(view->data) + view->byte_offset, view->ndim,
+            [&](size_t axis) {
+              return ArrayAxis{view->shape[axis], view->strides[axis] * byteWidth(array.type)};
+            });
+    array.allocation = findStorage(tensor, array.argument.end - array.argument.begin);
+    return array;
+  }
   bool isOnMeta = false;
   if (!kIsCpu.of(tensor).is(Py_True)) {
     if (kIsCuda.of(tensor).is(Py_True))
