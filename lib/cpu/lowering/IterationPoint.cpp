@@ -1,5 +1,6 @@
 #include "lib/cpu/lowering/IterationPoint.h"
 
+#include "lib/analysis/Ranges.h"
 #include "lib/cpu/lowering/Elementwise.h"
 #include "lib/cpu/lowering/GlobalAccess.h"
 #include "lib/cpu/lowering/LaneAccess.h"
@@ -119,6 +120,12 @@ Value IterationPoint::computeElementwise(const TileRef &tile, Operation *op) {
     operands.push_back(evaluate(TileRef{operand, tile.loops}));
   if (Value result = compareWithLine(tile, operands))
     return result;
+  // LLVM cannot see that a position is not negative, and would correct for its sign.
+  if (APInt divisor; isa<arith::DivSIOp, arith::RemSIOp>(op) &&
+                     matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) &&
+                     divisor.isStrictlyPositive() && getRange(op->getOperand(0)).isAllNonNegative())
+    return isa<arith::DivSIOp>(op) ? code.apply<arith::DivUIOp>(operands[0], operands[1])
+                                   : code.apply<arith::RemUIOp>(operands[0], operands[1]);
   if (program.isEnabled("lane-patterns"))
     if (Value result = emitUniformDivision(code, op, operands))
       return result;
