@@ -8,7 +8,7 @@ def Simplify : Pass<"ridge-cpu-simplify", "::mlir::func::FuncOp"> {
   let description = [{
     Generated kernels have most of these: minima and maxima made of comparisons, indices that are
     compared in 64 bits, a reduction of two axes through a reshape, and branches that only do a
-    little arithmetic on tiles, which become a `where`.
+    little arithmetic on tiles, which become a `where`. A loop over a few taps of a filter is unrolled.
 
     ```mlir
     %a * (%a <= %b) + %b * (%b < %a)   =>   minsi %a, %b
@@ -179,7 +179,8 @@ def JoinPrograms : Pass<"ridge-cpu-join-programs", "::mlir::func::FuncOp"> {
     `rcpu.join_programs` finds out at run time how many of the next programs continue the tile, and
     masks turn the rest off. `rcpu.fastest_axis` orders the grid so that such programs follow each other.
     Where that takes strides which are arguments, `rcpu.any_order` leaves the order to the code.
-    Declines kernels that wait, print, assert or keep an atomic.
+    Programs that lie one element apart get a new last axis instead (see BatchPrograms.h).
+    Declines kernels that wait, print, assert or keep the result of a tile's atomic.
 
     ```mlir
     %i = %start + arange(32)          %n, %_ = rcpu.join_programs %start
@@ -196,7 +197,8 @@ def FlattenPairs : Pass<"ridge-cpu-flatten-pairs", "::mlir::func::FuncOp"> {
     Vectors lie along the last axis, so one of size 2 would leave them two lanes. A split becomes a
     load for each half, or else gathers from whole rows, and pairs are stored as whole rows. Two stores of the even
     and of the odd elements become one, of integers twice as wide if they are aligned. A tile that
-    is interleaved with itself becomes a gather too.
+    is interleaved with itself becomes a gather too. Rows of under a cache line that follow each other
+    without gaps are stored as one.
 
     ```mlir
     store view(%p, strides [2]), %a
