@@ -65,6 +65,7 @@ def RaiseDots : Pass<"ridge-cpu-raise-dots", "::mlir::func::FuncOp"> {
     with an add. The order of sums changes, and a further factor of the products or of their sums
     goes into the matrix. A matrix of packed weights needs no loop, and the sums of a word's fields
     are merged first. The scales of a dot with up to 16 rows and whole weights go into it too.
+    A scale moves only into weights that come from integers, fp16 or fp8, which leave it room.
 
     ```mlir
     for { %sums += reduce(%x[:, None] * %w) axis 0 }   =>   for { %sums = dot %x[None, :], %w, %sums }
