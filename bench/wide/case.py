@@ -53,6 +53,11 @@ def random(*shape: int, dtype: torch.dtype = F32) -> torch.Tensor:
     return torch.empty(shape, dtype=dtype).random_(torch.iinfo(dtype).min, torch.iinfo(dtype).max)
 
 
+def random_factors(*shape: int, dtype: torch.dtype) -> torch.Tensor:
+    """Bytes get seven bits, since without VNNI PyTorch's sums of two products saturate."""
+    return random(*shape, dtype=dtype) // 2 if dtype == I8 else random(*shape, dtype=dtype)
+
+
 def indices(end: int, *shape: int) -> torch.Tensor:
     return torch.randint(end, shape, dtype=torch.int32)
 

@@ -9,7 +9,7 @@ import ridge
 import ridge.language as tl
 from ridge import cdiv
 
-from .case import BF16, F16, F32, I8, Problem, case, indices, random, unpack
+from .case import BF16, F16, F32, I8, Problem, case, indices, random, random_factors, unpack
 
 
 @ridge.jit
@@ -44,7 +44,7 @@ def matmul(
 def product(dtype, shape, form, tile, weights=None, split=1):
     """`form` is NT for a right operand that lies transposed, as a linear layer's weights do."""
     (m, n, k), (bm, bn, bk) = (map(int, text.split("x")) for text in (shape, tile))
-    a, b = random(m, k, dtype=dtype), random(n, k, dtype=weights or dtype).T
+    a, b = random(m, k, dtype=dtype), random_factors(n, k, dtype=weights or dtype).T
     b = b if form == "NT" else b.contiguous()
     converted, multiply = b.to(dtype), torch._int_mm if dtype == I8 else torch.mm
     grid, arguments = (cdiv(m, bm) * cdiv(n, bn), split), (m, n, k, *b.stride(), bm, bn, bk, split)

@@ -10,7 +10,7 @@ import ridge
 import ridge.language as tl
 from ridge import cdiv
 
-from ..case import BF16, F16, F32, I8, I32, Problem, case, random, unpack
+from ..case import BF16, F16, F32, I8, I32, Problem, case, random, random_factors, unpack
 
 
 @ridge.jit
@@ -198,7 +198,7 @@ def multiply_bytes(out, a, b, a_scales, b_scales, N, K, BLOCK: tl.constexpr):
 
 @case("serving", (384, 1536, 768), (64, 256, 256))
 def scaled_bytes(m, n, k):
-    a, b, scales = random(m, k, dtype=I8), random(k, n, dtype=I8), (random(m, 1), random(n))
+    a, b, scales = random(m, k, dtype=I8), random_factors(k, n, dtype=I8), (random(m, 1), random(n))
 
     def peer():
         return torch._int_mm(a, b) * scales[0] * scales[1]
