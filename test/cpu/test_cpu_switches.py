@@ -85,3 +85,24 @@ def test_a_switch_changes_the_code_and_not_the_result(launch, switch):
         code.add(launch(kernel, grid, out, x, *arguments, disabled_optimisations=off).asm["llvm"])
         np.testing.assert_array_equal(out, want)
     assert len(code) == 2
+
+
+@ridge.jit
+def multiply_in_two_loops(out, x, middle, side):
+    m, n = tl.arange(0, 16)[:, None], tl.program_id(0) * 32 + tl.arange(0, 32)[None, :]
+    total, k = tl.zeros((16, 32), tl.float32), tl.arange(0, 32)
+    for half in tl.static_range(2):
+        for first in range(half * middle, side if half else middle, 32):
+            rows = tl.load(x + m * side + first + k[None, :], m < 2, 0)
+            total += tl.dot(rows, tl.load(x + (first + k[:, None]) * side + n))
+    tl.store(out + m * side + n, total, m < 2)
+
+
+def test_two_loops_of_dots_get_no_team(launch):
+    x, code = np.random.default_rng(0).integers(-4, 5, (256, 256)).astype(np.float32), set()
+    for off in [], ["teams"]:
+        out = np.zeros((2, 256), np.float32)
+        compiled = launch(multiply_in_two_loops, (8,), out, x, 96, 256, disabled_optimisations=off)
+        code.add(compiled.asm["llvm"])
+        np.testing.assert_array_equal(out, x[:2] @ x)
+    assert len(code) == 1

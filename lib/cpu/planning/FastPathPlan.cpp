@@ -1,5 +1,6 @@
 #include "lib/cpu/planning/FastPathPlan.h"
 
+#include "lib/analysis/Nesting.h"
 #include "lib/analysis/PointerOrigins.h"
 #include "lib/cpu/ir/Ops.h"
 #include "lib/cpu/planning/DotBlocking.h"
@@ -188,6 +189,10 @@ void FastPathPlan::planStreaming(scf::ForOp loop) {
 void FastPathPlan::planTeam() {
   func::FuncOp kernel = plan.kernel;
   if (!plan.options.isEnabled("teams") || kernel.getOps<JoinProgramsOp>().empty())
+    return;
+  // Every member would repeat an earlier loop of dots, and one alone would do a later one.
+  auto hasDots = [](scf::ForOp loop) { return containsOp<DotOp>(loop); };
+  if (llvm::count_if(kernel.getOps<scf::ForOp>(), hasDots) != 1)
     return;
   // A member that skips an iteration computes only its scalars.
   auto maySkip = [&](Operation &op) {
