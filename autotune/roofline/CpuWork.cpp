@@ -79,7 +79,7 @@ static int64_t findRunLength(cpu::JoinProgramsOp join, const Launch &launch,
     return length;
   ExpressionBuilder builder;
   Slicer slicer(builder, launch);
-  for (const cpu::JoinLimit &limit : cpu::JoinLimit::find(cpu::KernelPlan(kernel, options), join))
+  for (const cpu::JoinLimit &limit : cpu::JoinLimit::findAll(cpu::KernelPlan(kernel, options)))
     if (!limit.rows ||
         evaluateIn(builder, slicer.get(limit.rows), launch.grid, 0).value_or(0) > limit.maxThinRows)
       length = std::min(length, limit.programs);

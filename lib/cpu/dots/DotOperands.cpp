@@ -6,6 +6,7 @@
 #include "lib/cpu/lowering/PrefetchDistance.h"
 #include "lib/cpu/lowering/Rearrange.h"
 #include "lib/cpu/lowering/SeparableLoad.h"
+#include "lib/cpu/planning/JoinLimit.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -256,10 +257,13 @@ void RightOperand::prefetchNextTile(MicroKernel &kernel) {
   Value distance = source ? getDistanceToNextTile(program, source) : Value();
   if (!distance)
     return;
-  ArrayRef<int64_t> shape = getShape(source.getType());
+  std::optional<JoinLimit> limit = JoinLimit::of(program.plan, dot);
+  int64_t shortfall = limit ? limit->shortfall : 1;
+  SmallVector<int64_t> shape(getShape(source.getType()));
+  shape.back() /= shortfall;
   std::optional<TilePrefetcher> prefetcher =
       TilePrefetcher::of(program, source, Values(shape.size(), code.index(0)), shape, distance,
-                         countChunks(dot, blocking, dot.getM()));
+                         std::max<int64_t>(countChunks(dot, blocking, dot.getM()) / shortfall, 1));
   if (!prefetcher)
     return;
   // After a tile that was kept, so most likely are the others of this program.

@@ -321,10 +321,10 @@ static std::array<Value, 2> measureRectangle(ProgramEmitter &program, JoinProgra
 }
 
 /// An i32: how many programs are best joined.
-static Value chooseMostPrograms(ProgramEmitter &program, JoinProgramsOp join) {
+static Value chooseMostPrograms(ProgramEmitter &program) {
   VectorBuilder &code = program.code;
   Value most = program.readProgramInfo(offsetof(ProgramInfo, num_left), 0);
-  for (const JoinLimit &limit : JoinLimit::find(program.plan, join)) {
+  for (const JoinLimit &limit : JoinLimit::findAll(program.plan)) {
     Value isThin = code.boolean(false);
     if (limit.rows) {
       Value rows = recompute(code, limit.rows, [&](Value own) { return program.findScalar(own); });
@@ -337,7 +337,7 @@ static Value chooseMostPrograms(ProgramEmitter &program, JoinProgramsOp join) {
 
 void emitJoinPrograms(ProgramEmitter &program, JoinProgramsOp join) {
   VectorBuilder &code = program.code;
-  Value numLeft = chooseMostPrograms(program, join);
+  Value numLeft = chooseMostPrograms(program);
   DenseMap<Value, int> degrees;
   auto isLinear = [&](Value scalar) { return getDegree(join, scalar, degrees) <= 1; };
   auto [first, second] =

@@ -1,5 +1,7 @@
 #include "lib/cpu/planning/JoinLimit.h"
 
+#include "lib/cpu/ir/Ops.h"
+
 using namespace mlir;
 
 namespace ridge::cpu {
@@ -7,16 +9,26 @@ namespace ridge::cpu {
 /// With longer rows, the tile that micro-kernels prefetch would not fit in L2.
 static constexpr int64_t kMaxRowBytesInPlace = 4096;
 
-std::vector<JoinLimit> JoinLimit::find(const KernelPlan &plan, JoinProgramsOp join) {
+std::optional<JoinLimit> JoinLimit::of(const KernelPlan &plan, DotOp dot) {
+  auto joins = func::FuncOp(plan.kernel).getOps<JoinProgramsOp>();
+  int64_t excess = getRowBytes(dot.getType()) / kMaxRowBytesInPlace;
+  if (joins.empty() || excess <= 1 || dot.getM() > ThinDot::kMaxRows ||
+      !plan.fastPaths.getRhsInPlace(dot))
+    return std::nullopt;
+  int64_t most = (*joins.begin()).getLimits()[0], shortfall = std::min(excess, most);
+  JoinLimit limit{most / shortfall, shortfall};
+  if (std::optional<ThinDot> thin = plan.fastPaths.getThinDot(dot)) {
+    limit.rows = plan.padding.get(dot).front();
+    limit.maxThinRows = thin->maxRows;
+  }
+  return limit;
+}
+
+std::vector<JoinLimit> JoinLimit::findAll(const KernelPlan &plan) {
   std::vector<JoinLimit> limits;
   plan.kernel->walk([&](DotOp dot) {
-    int64_t excess = getRowBytes(dot.getType()) / kMaxRowBytesInPlace;
-    if (excess <= 1 || dot.getM() > ThinDot::kMaxRows || !plan.fastPaths.getRhsInPlace(dot))
-      return;
-    int64_t few = std::max<int64_t>(join.getLimits()[0] / excess, 1);
-    std::optional<ThinDot> thin = plan.fastPaths.getThinDot(dot);
-    limits.push_back(thin ? JoinLimit{few, plan.padding.get(dot).front(), thin->maxRows}
-                          : JoinLimit{few});
+    if (std::optional<JoinLimit> limit = of(plan, dot))
+      limits.push_back(*limit);
   });
   return limits;
 }
