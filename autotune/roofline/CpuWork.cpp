@@ -1,6 +1,5 @@
 #include "autotune/roofline/CpuWork.h"
 
-#include "lib/analysis/Nesting.h"
 #include "lib/cpu/Backend.h"
 #include "lib/cpu/Passes.h"
 #include "lib/cpu/planning/JoinLimit.h"
@@ -75,7 +74,10 @@ static int64_t findRunLength(cpu::JoinProgramsOp join, const Launch &launch,
                              const CompileOptions &options, int threads) {
   auto kernel = join->getParentOfType<func::FuncOp>();
   int64_t length = getTypicalRun(launch.grid.numPrograms(), cpu::chooseRunLength(kernel), threads);
-  if (!containsOp<DotOp>(kernel))
+  // Only a dot with few rows has a limit, and finding that takes a whole plan.
+  bool hasFewRows = false;
+  kernel.walk([&](DotOp dot) { hasFewRows |= dot.getM() <= cpu::ThinDot::kMaxRows; });
+  if (!hasFewRows)
     return length;
   ExpressionBuilder builder;
   Slicer slicer(builder, launch);

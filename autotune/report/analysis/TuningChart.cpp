@@ -55,6 +55,7 @@ static void inspect(const tuner::Job &job, const tuner::Call &call, const Device
     if (mlir::isa<DotOp>(compute.op))
       dotFlops += compute.useful.expected;
   Chart roof{.device = device};
+  std::optional<autotune::CpuWork> planned;
   for (Point *point : points) {
     point->tiles = tiles;
     point->distinctBytes = work.getCounts().uniqueBytes.expected;
@@ -63,8 +64,9 @@ static void inspect(const tuner::Job &job, const tuner::Call &call, const Device
     point->bottlenecks = findBottlenecks(work, work, device, seconds);
     // The CPU's back end mends some of them itself, as by joining small tiles.
     if (!device.isGpu() && !point->bottlenecks.empty()) {
-      autotune::CpuWork planned(module.unoptimisedModule(), work, onTarget, device.units);
-      point->bottlenecks = findBottlenecks(work, planned.get(), device, seconds);
+      if (!planned)
+        planned.emplace(module.unoptimisedModule(), work, onTarget, device.units);
+      point->bottlenecks = findBottlenecks(work, planned->get(), device, seconds);
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "lib/cpu/transforms/GridOrder.h"
 
+#include "lib/analysis/Effects.h"
 #include "lib/transforms/Scalars.h"
 
 #include "mlir/IR/Matchers.h"
@@ -57,10 +58,7 @@ Value getFirstValue(Value value) {
 }
 
 bool tellsProgramsApart(Operation *op) {
-  if (auto load = dyn_cast<LoadOp>(op))
-    return load.getIsVolatile();
-  return isa<scf::WhileOp>(op) ||
-         (!isa<StoreOp>(op) && op->getNumRegions() == 0 && !isMemoryEffectFree(op));
+  return isa<scf::WhileOp>(op) || (!isa<StoreOp>(op) && op->getNumRegions() == 0 && !onlyReads(op));
 }
 
 /// What the program's id along `axis` is multiplied by, in the first term of `value` that has it.
